@@ -1,0 +1,31 @@
+# One library for each folder. tools/check_layers.py holds the rule for who may include whom.
+function(tandem_library folder)
+  cmake_parse_arguments(PARSE_ARGV 1 library "" "" "PUBLIC;PRIVATE")
+  cmake_path(GET folder FILENAME name)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_library(tandem_${name} STATIC ${sources})
+  target_include_directories(tandem_${name} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(tandem_${name} PUBLIC ${library_PUBLIC} PRIVATE ${library_PRIVATE})
+endfunction()
+
+tandem_library(base PUBLIC fmt::fmt Threads::Threads PRIVATE spdlog::spdlog PkgConfig::xxhash)
+tandem_library(model PUBLIC tandem_base)
+tandem_library(trail PUBLIC tandem_model PRIVATE PkgConfig::lz4)
+tandem_library(rules PUBLIC tandem_model PRIVATE PkgConfig::re2)
+tandem_library(connector PUBLIC tandem_model)
+tandem_library(config PUBLIC tandem_model PRIVATE PkgConfig::tomlplusplus)
+tandem_library(capture PUBLIC tandem_connector tandem_rules tandem_trail)
+tandem_library(copy PUBLIC tandem_connector)
+tandem_library(apply PUBLIC tandem_connector tandem_trail)
+tandem_library(engines/postgres PUBLIC tandem_connector PostgreSQL::PostgreSQL)
+tandem_library(engines/sqlite PUBLIC tandem_connector SQLite::SQLite3)
+tandem_library(runtime
+  PUBLIC tandem_apply tandem_capture tandem_config tandem_copy
+  PRIVATE tandem_postgres tandem_sqlite nlohmann_json::nlohmann_json)
+tandem_library(cli PUBLIC tandem_runtime PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_compile_definitions(tandem_cli PRIVATE TANDEM_VERSION="${PROJECT_VERSION}")
+
+add_executable(tandem main.cpp)
+target_link_libraries(tandem PRIVATE tandem_cli)
+set_target_properties(tandem PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+install(TARGETS tandem)

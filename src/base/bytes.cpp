@@ -1,0 +1,63 @@
+#include "base/bytes.h"
+
+#include <xxhash.h>
+
+#include <random>
+
+#include "base/error.h"
+
+namespace tandem {
+namespace {
+
+int hex_value(char digit) {
+  if (digit >= '0' && digit <= '9') return digit - '0';
+  if (digit >= 'a' && digit <= 'f') return digit - 'a' + 10;
+  if (digit >= 'A' && digit <= 'F') return digit - 'A' + 10;
+  return -1;
+}
+
+}  // namespace
+
+std::string_view ByteReader::zero_terminated() {
+  const std::string_view text = bytes(rest_.find('\0'));
+  byte();
+  return text;
+}
+
+void ByteReader::fail(std::string_view why) const {
+  throw operator_error(fmt::format("cannot read {}: {}", subject_, why));
+}
+
+uint64_t checksum(std::string_view bytes, uint64_t seed) {
+  return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
+}
+
+void append_hex(std::string& out, std::string_view bytes) {
+  constexpr std::string_view digits = "0123456789abcdef";
+  size_t at = out.size();
+  out.resize(at + 2 * bytes.size());
+  for (const char byte : bytes) {
+    out[at++] = digits[static_cast<uint8_t>(byte) >> 4];
+    out[at++] = digits[static_cast<uint8_t>(byte) & 15];
+  }
+}
+
+bool append_unhexed(std::string& out, std::string_view digits) {
+  if (digits.size() % 2 != 0) return false;
+  size_t at = out.size();
+  out.resize(at + digits.size() / 2);
+  for (size_t i = 0; i < digits.size(); i += 2) {
+    const int high = hex_value(digits[i]);
+    const int low = hex_value(digits[i + 1]);
+    if (high < 0 || low < 0) return false;
+    out[at++] = static_cast<char>(high << 4 | low);
+  }
+  return true;
+}
+
+uint64_t random_number() {
+  std::random_device device;
+  return static_cast<uint64_t>(device()) << 32 | device();
+}
+
+}  // namespace tandem

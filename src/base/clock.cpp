@@ -1,0 +1,26 @@
+#include "base/clock.h"
+
+#include "base/doorbell.h"
+
+namespace tandem {
+namespace {
+
+class SystemClock : public Clock {
+ public:
+  int64_t wall_time_us() override {
+    return std::chrono::duration_cast<Duration>(std::chrono::system_clock::now().time_since_epoch()).count();
+  }
+  Duration elapsed() override {
+    return std::chrono::duration_cast<Duration>(std::chrono::steady_clock::now().time_since_epoch());
+  }
+  void sleep(Duration duration, const std::stop_token& stop) override { Doorbell().wait(0, duration, stop); }
+};
+
+}  // namespace
+
+Clock& system_clock() {
+  static SystemClock clock;
+  return clock;
+}
+
+}  // namespace tandem

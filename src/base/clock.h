@@ -1,0 +1,45 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <stop_token>
+
+namespace tandem {
+
+using Duration = std::chrono::microseconds;
+using namespace std::chrono_literals;
+
+// Thread-safe.
+class Clock {
+ public:
+  virtual ~Clock() = default;
+  // Microseconds since 1970, UTC.
+  virtual int64_t wall_time_us() = 0;
+  // Time since some fixed moment; never goes back.
+  virtual Duration elapsed() = 0;
+  // Throws Stopped as soon as a stop is requested.
+  virtual void sleep(Duration duration, const std::stop_token& stop) = 0;
+};
+
+Clock& system_clock();
+
+// Tells a loop when to do something that it does only now and then.
+class Interval {
+ public:
+  Interval(Clock& clock, Duration length) : clock_(clock), length_(length), last_(clock.elapsed()) {}
+
+  // True at most once in each interval.
+  bool due() {
+    const Duration now = clock_.elapsed();
+    if (now - last_ < length_) return false;
+    last_ = now;
+    return true;
+  }
+
+ private:
+  Clock& clock_;
+  Duration length_;
+  Duration last_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <exception>
+#include <stdexcept>
+#include <stop_token>
+#include <string>
+
+namespace tandem {
+
+// The kind alone decides what happens next: retry, bisect, stop the stage, or an exit status.
+enum class ErrorKind {
+  transient,       // may pass by itself: a lost connection, a lock time-out
+  rejected,        // the target would not take these rows
+  needs_operator,  // stays until somebody acts
+  usage,           // a wrong command line or config
+  bug,
+};
+
+class Error : public std::runtime_error {
+ public:
+  // `cause` says what is wrong and `fix` what to do about it. Neither may hold a secret.
+  Error(ErrorKind kind, const std::string& cause, std::string fix = {})
+      : std::runtime_error(cause), kind_(kind), fix_(std::move(fix)) {}
+
+  ErrorKind kind() const { return kind_; }
+  const std::string& fix() const { return fix_; }
+  std::string cause_and_fix() const;
+
+ private:
+  ErrorKind kind_;
+  std::string fix_;
+};
+
+// A server turned a connection down. A running stage keeps trying, since a password or a database may
+// come back, but it is no reason to put off reporting a mistake at the start.
+class Refusal : public Error {
+ public:
+  Refusal(const std::string& cause, std::string fix) : Error(ErrorKind::transient, cause, std::move(fix)) {}
+};
+
+Error transient_error(const std::string& cause, std::string fix = {});
+Error operator_error(const std::string& cause, std::string fix = {});
+Error usage_error(const std::string& cause, std::string fix = {});
+
+// Unwinds a thread that was asked to stop. It is not a failure.
+struct Stopped : std::exception {
+  const char* what() const noexcept override { return "stopped"; }
+};
+
+inline void throw_if_stopped(const std::stop_token& stop) {
+  if (stop.stop_requested()) throw Stopped();
+}
+
+[[noreturn]] void fail_invariant(const char* condition, const char* file, int line);
+
+}  // namespace tandem
+
+// Checked in every build: going on past a broken invariant could alter data.
+#define TANDEM_ASSERT(condition) \
+  ((condition) ? static_cast<void>(0) : ::tandem::fail_invariant(#condition, __FILE__, __LINE__))

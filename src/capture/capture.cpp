@@ -1,0 +1,179 @@
+#include "capture/capture.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "capture/table_selection.h"
+
+namespace tandem {
+namespace {
+
+// Several segments fit under the limit, so that consumers can free some before it is reached.
+uint64_t segment_bytes_for(uint64_t trail_limit_bytes) { return std::min(16 * mebibyte, trail_limit_bytes / 4); }
+
+void log_difference(const Manifest& before, const Manifest& after) {
+  std::vector<std::string> joined;
+  std::vector<std::string> left;
+  for (const CapturedTable& table : after.tables) {
+    if (before.find(table.schema.name) == nullptr) joined.push_back(table.schema.name.to_string());
+  }
+  for (const CapturedTable& table : before.tables) {
+    if (after.find(table.schema.name) == nullptr) left.push_back(table.schema.name.to_string());
+  }
+  if (!joined.empty()) log::info("now capturing {}", name_some(joined));
+  if (!left.empty()) {
+    log::warning("no longer capturing {}: dropped, renamed or not selected; targets keep what they have", name_some(left));
+  }
+}
+
+}  // namespace
+
+// Notes the commit time of what passes into the trail.
+class Capture::Recorder : public ChangeSink {
+ public:
+  Recorder(TrailWriter& writer, bool& writing) : writer_(writer), writing_(writing) {}
+
+  void begin(const TransactionHeader& header) override {
+    writing_ = true;
+    last_commit_time_us = header.commit_time_us;
+    writer_.begin(header);
+  }
+  void add(const Change& change) override { writer_.add(change); }
+  void commit() override { writer_.commit(); }
+
+  std::optional<int64_t> last_commit_time_us;
+
+ private:
+  TrailWriter& writer_;
+  bool& writing_;
+};
+
+Capture::Capture(Source& source, Trail trail, const CaptureSettings& settings, Clock& clock, std::stop_token stop)
+    : source_(source), trail_(std::move(trail)), settings_(settings), clock_(clock), stop_(std::move(stop)) {
+  if (!trail_.exists()) install();
+  require_same_origin(source_, trail_.oldest_segment().origin, settings_.setup);
+  writer_.emplace(trail_, segment_bytes_for(settings_.trail_limit_bytes));
+  source_.verify(writer_->synced());
+  manifest_ = trail_.read_manifest().value_or(Manifest());
+  while (!try_to_follow_tables()) clock_.sleep(1s, stop_);
+  size_offset_ = static_cast<int64_t>(trail_.size_bytes() - writer_->bytes_written());
+}
+
+// The tables are logged before the log is held, and the trail exists only once both are so.
+void Capture::install() {
+  while (!source_.follow(select_tables(source_.list_tables(), settings_.filter), true)) {
+    log::warning("waiting for a moment when the tables can be locked without holding up the application");
+    clock_.sleep(1s, stop_);
+  }
+  const Checkpoint start = source_.hold_log();
+  trail_.create(source_.origin(), start);
+}
+
+bool Capture::try_to_follow_tables() {
+  const Duration start = clock_.elapsed();
+  auto tables = source_.follow(select_tables(source_.list_tables(), settings_.filter), false);
+  // Looking costs the source about a hundredth of a core at most, however many tables it has.
+  const Duration now = clock_.elapsed();
+  tables_due_at_ = now + std::clamp<Duration>(100 * (now - start), 2s, tables ? 30s : 2s);
+  if (!tables) {
+    log::warning("cannot change the set of captured tables yet: one of them is locked");
+    return false;
+  }
+  // Applies must learn of a table before they meet its changes.
+  Manifest manifest = next_manifest(std::move(*tables), manifest_);
+  if (manifest != manifest_ || !trail_.manifest_digest()) {
+    trail_.write_manifest(manifest);
+    log_difference(manifest_, manifest);
+    manifest_ = std::move(manifest);
+  }
+  return true;
+}
+
+void Capture::run(CaptureLink& link, ProgressBoard& board) {
+  if (settings_.once && !link.goal()) link.set_goal(source_.mark());
+  link.set_starting(false);
+  board.update([&](StageProgress& progress) {
+    progress.connected = true;
+    progress.position = writer_->synced().position;
+  });
+  try {
+    while (true) {
+      throw_if_stopped(stop_);
+      const uint64_t rings = link.bell.rings();
+      if (clock_.elapsed() >= tables_due_at_) try_to_follow_tables();
+      if (const auto goal = link.goal(); goal && writer_->synced().position >= std::max(*goal, link.demand())) {
+        close_reader();
+        board.update([](StageProgress& progress) { progress.behind_since_us.reset(); });
+        link.bell.wait(rings, 1s, stop_);
+        continue;
+      }
+      if (size_offset_ + writer_->bytes_written() >= settings_.trail_limit_bytes) wait_for_room(board);
+      read_some(link, board);
+    }
+  } catch (const Stopped&) {
+    try {
+      close_reader();
+    } catch (const Error& error) {
+      log::debug("the source was not told the last position: {}", error.what());
+    }
+    throw;
+  }
+}
+
+void Capture::read_some(CaptureLink& link, ProgressBoard& board) {
+  if (!reader_) reader_ = source_.read_log(writer_->synced(), settings_.boundaries);
+  Recorder recorder(*writer_, writing_);
+  const LogProgress log = reader_->read(recorder);
+
+  // Progress with no change in it is worth a sync only now and then.
+  const bool is_awaited = log.wants_acknowledgement || settings_.once;
+  if (log.reached.position > writer_->synced().position && (writing_ || is_awaited || progress_interval_.due())) {
+    writing_ = true;
+    writer_->sync(log.reached);
+    writing_ = false;
+    link.bell.ring();
+  }
+  board.update([&](StageProgress& progress) {
+    progress.position = writer_->synced().position;
+    if (recorder.last_commit_time_us) progress.behind_since_us = recorder.last_commit_time_us;
+    if (log.caught_up) progress.behind_since_us.reset();
+  });
+  if (log.wants_acknowledgement || acknowledge_interval_.due()) acknowledge();
+  if (log.tables_changed) try_to_follow_tables();
+}
+
+void Capture::acknowledge() {
+  if (reader_) reader_->acknowledge(writer_->persist());
+  trail_.prune(settings_.consumers);
+  size_offset_ = static_cast<int64_t>(trail_.size_bytes() - writer_->bytes_written());
+}
+
+void Capture::wait_for_room(ProgressBoard& board) {
+  const auto is_full = [&] { return size_offset_ + writer_->bytes_written() >= settings_.trail_limit_bytes; };
+  acknowledge();
+  if (!is_full()) return;
+
+  const std::map<std::string, Position> cursors = trail_.cursors();
+  const auto slowest = std::ranges::min_element(cursors, {}, [](const auto& cursor) { return cursor.second; });
+  const std::string reason = fmt::format("the trail has reached its limit of {}{}", format_size(settings_.trail_limit_bytes),
+                                         slowest == cursors.end() ? "" : fmt::format(", held by {}", slowest->first));
+  if (!std::exchange(has_told_of_limit_, true) || limit_warning_interval_.due()) {
+    log::warning("pausing: {}; the source keeps its log meanwhile. Let the applies catch up, or raise trail_limit", reason);
+  }
+  board.update([&](StageProgress& progress) { progress.held_because = reason; });
+  // A short wait keeps the reader, and with it whatever the source has decoded already.
+  for (const Duration since = clock_.elapsed(); is_full(); acknowledge()) {
+    if (clock_.elapsed() - since > 10s) close_reader();
+    clock_.sleep(100ms, stop_);
+  }
+  board.update([](StageProgress& progress) { progress.held_because.clear(); });
+}
+
+void Capture::close_reader() {
+  const auto reader = std::move(reader_);
+  if (reader && !writing_) reader->close(writer_->persist());
+}
+
+}  // namespace tandem

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "capture/capture_link.h"
+#include "connector/source.h"
+#include "model/stage_progress.h"
+#include "rules/table_filter.h"
+#include "trail/trail_writer.h"
+
+namespace tandem {
+
+struct CaptureSettings {
+  CaptureSetup setup;
+  TableFilter filter;
+  uint64_t trail_limit_bytes = 0;
+  // The stages that read the trail; it is kept for each, even one that has not run yet.
+  std::vector<std::string> consumers;
+  // Positions at which a target was loaded by other means.
+  std::vector<Position> boundaries;
+  // Sets the link's goal, and reads no further than that and the link's demand.
+  bool once = false;
+};
+
+// Moves a source's changes into a trail. One attempt, on one thread: after an error, make another.
+class Capture {
+ public:
+  // The references must outlive it. Installs the capture and creates the trail, if that is still to do.
+  Capture(Source& source, Trail trail, const CaptureSettings& settings, Clock& clock, std::stop_token stop);
+
+  // Ends only by throwing: Stopped, once the source has been told how far the trail has come, or an Error.
+  [[noreturn]] void run(CaptureLink& link, ProgressBoard& board);
+
+ private:
+  class Recorder;
+
+  void install();
+  bool try_to_follow_tables();
+  void read_some(CaptureLink& link, ProgressBoard& board);
+  void acknowledge();
+  void wait_for_room(ProgressBoard& board);
+  void close_reader();
+
+  Source& source_;
+  Trail trail_;
+  const CaptureSettings& settings_;
+  Clock& clock_;
+  std::stop_token stop_;
+  Manifest manifest_;
+  std::optional<TrailWriter> writer_;
+  std::unique_ptr<LogReader> reader_;
+  // Set while the writer may be inside a transaction, or broken.
+  bool writing_ = false;
+
+  Interval progress_interval_{clock_, 200ms};
+  Interval acknowledge_interval_{clock_, 1s};
+  Interval limit_warning_interval_{clock_, 1min};
+  bool has_told_of_limit_ = false;
+  Duration tables_due_at_{0};
+  // The trail's size is this plus what the writer has written.
+  int64_t size_offset_ = 0;
+};
+
+}  // namespace tandem

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+
+#include "base/doorbell.h"
+#include "model/position.h"
+
+namespace tandem {
+
+// What a capture shares with the stages in the same process that read its trail. Thread-safe.
+class CaptureLink {
+ public:
+  // Rings when the trail has grown, or when anything below has changed.
+  Doorbell bell;
+
+  // Whether the manifest may still be about to change for the config now in force.
+  bool is_starting() const { return read(&CaptureLink::starting_); }
+  void set_starting(bool starting) { write([&] { starting_ = starting; }); }
+
+  // For a run that ends by itself: a position after everything that was committed before it began.
+  std::optional<Position> goal() const { return read(&CaptureLink::goal_); }
+  void set_goal(Position goal) { write([&] { goal_ = goal; }); }
+
+  // Such a run reads no further than it must, but a copy needs the trail to reach its snapshot.
+  Position demand() const { return read(&CaptureLink::demand_); }
+  void raise_demand(Position position) { write([&] { demand_ = std::max(demand_, position); }); }
+
+ private:
+  template <typename Member>
+  Member read(Member CaptureLink::*member) const {
+    const std::lock_guard lock(mutex_);
+    return this->*member;
+  }
+
+  template <typename Edit>
+  void write(Edit edit) {
+    std::unique_lock lock(mutex_);
+    edit();
+    lock.unlock();
+    bell.ring();
+  }
+
+  mutable std::mutex mutex_;
+  bool starting_ = false;
+  std::optional<Position> goal_;
+  Position demand_;
+};
+
+}  // namespace tandem

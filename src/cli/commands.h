@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace tandem {
+class Setup;
+}
+
+namespace tandem::cli {
+
+enum class Exit { done = 0, unhealthy = 1, bad_usage = 2, could_not = 3 };
+
+// Everything that can be typed. Each command reads its own part.
+struct Arguments {
+  std::optional<std::string> config_file;
+  std::optional<std::string> state_directory;
+  bool verbose = false;
+
+  std::string source;
+  std::string target;
+  std::vector<std::string> tables;
+  std::vector<std::string> excluded;
+  std::optional<std::string> copy;
+  std::optional<std::string> copy_rate;
+  std::optional<std::string> position;
+
+  std::string stage;
+  std::vector<std::string> stages;
+  std::optional<std::string> command;
+  std::string timeout = "60s";
+  bool once = false;
+  bool all = false;
+  bool json = false;
+  bool watch = false;
+  bool yes = false;
+  bool force = false;
+
+  std::string trail;
+  std::vector<std::string> operations;
+  std::optional<std::string> from;
+  std::optional<std::string> to;
+  std::optional<uint64_t> limit;
+};
+
+Setup find_setup(const Arguments& arguments);
+
+Exit sync(const Arguments& arguments);
+Exit init(const Arguments& arguments);
+Exit check(const Arguments& arguments);
+Exit run_stages(const Arguments& arguments);
+Exit prepare(const Arguments& arguments);
+Exit demo(const Arguments& arguments);
+
+Exit status(const Arguments& arguments);
+Exit wait(const Arguments& arguments);
+Exit pause(const Arguments& arguments);
+Exit resume(const Arguments& arguments);
+Exit recopy(const Arguments& arguments);
+Exit skip(const Arguments& arguments);
+Exit teardown(const Arguments& arguments);
+
+Exit trail_dump(const Arguments& arguments);
+Exit trail_stats(const Arguments& arguments);
+Exit trail_verify(const Arguments& arguments);
+
+}  // namespace tandem::cli

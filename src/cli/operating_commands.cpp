@@ -1,0 +1,114 @@
+// The commands that look at a setup or steer it, whether or not it is running.
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "cli/commands.h"
+#include "cli/terminal.h"
+#include "runtime/operations.h"
+#include "runtime/overview.h"
+
+namespace tandem::cli {
+namespace {
+
+std::string details_of(const StageStatus& stage) {
+  if (const auto& copy = stage.progress.copy) {
+    return fmt::format("{:.0f}%, {}/{} tables, {} rows", 100 * copy->fraction_done, copy->tables_done, copy->tables, copy->rows);
+  }
+  std::string details = stage.trail_bytes ? "trail " + format_size(*stage.trail_bytes) : "";
+  if (stage.source_log_bytes) details += ", source log " + format_size(*stage.source_log_bytes);
+  return details;
+}
+
+void print_statuses(const Setup& setup, const std::vector<StageStatus>& stages) {
+  std::vector<std::vector<std::string>> rows = {{"STAGE", "KIND", "STATE", "POSITION", "LAG"}};
+  for (const StageStatus& stage : stages) {
+    const auto& position = stage.progress.position;
+    const auto lag = std::chrono::duration_cast<Duration>(std::chrono::duration<double>(stage.lag_seconds.value_or(0)));
+    rows.push_back({stage.name, stage.kind, std::string(name_of(stage.state)), position ? position->to_string() : "-",
+                    stage.lag_seconds ? format_duration(lag) : "-", details_of(stage)});
+  }
+  print_table(rows);
+  for (const StageStatus& stage : stages) {
+    if (!stage.error.empty()) fmt::print("\n{}: {}\n", stage.name, operator_error(stage.error, stage.fix).cause_and_fix());
+    if (!stage.progress.held_because.empty()) {
+      fmt::print("\n{}: {}\n  Fix: let the applies catch up, or raise trail_limit\n", stage.name, stage.progress.held_because);
+    } else if (stage.state == StageState::paused) {
+      fmt::print("\n{0} is paused: `tandem resume {0}{1}` lets it go on\n", stage.name, setup.command_suffix());
+    }
+  }
+}
+
+Confirm confirmation(const Arguments& arguments) {
+  return [yes = arguments.yes](const std::string& what) { return confirm(what, yes); };
+}
+
+std::string_view when(const Setup& setup, const std::string& stage) {
+  return setup.stage(stage).is_running() ? "now" : "when Tandem next runs";
+}
+
+}  // namespace
+
+Exit status(const Arguments& arguments) {
+  const Setup setup = find_setup(arguments);
+  const std::stop_token never;
+  for (;; system_clock().sleep(1s, never)) {
+    const std::vector<StageStatus> stages = read_statuses(setup, system_clock());
+    if (arguments.watch && isatty(STDOUT_FILENO) == 1) fmt::print("\x1b[H\x1b[J");
+    if (arguments.json) {
+      fmt::print("{}\n", to_json(stages));
+    } else {
+      print_statuses(setup, stages);
+    }
+    if (!arguments.watch) return std::ranges::all_of(stages, &StageStatus::is_healthy) ? Exit::done : Exit::unhealthy;
+    if (std::fflush(stdout) != 0) return Exit::could_not;
+  }
+}
+
+Exit wait(const Arguments& arguments) {
+  const auto timeout = parse_duration(arguments.timeout);
+  if (!timeout) throw usage_error(fmt::format("--timeout needs a duration, not \"{}\"", arguments.timeout), "write it like 90s, 5m or 2h");
+  const std::vector<std::string> missing = wait_until_applied(find_setup(arguments), *timeout, system_clock(), {});
+  if (missing.empty()) return Exit::done;
+  fmt::print(stderr, "Not everything is applied:\n");
+  for (const std::string& line : missing) fmt::print(stderr, "  {}\n", line);
+  return Exit::unhealthy;
+}
+
+Exit pause(const Arguments& arguments) {
+  const Setup setup = find_setup(arguments);
+  pause_stage(setup, arguments.stage, system_clock());
+  fmt::print("{0} is paused until `tandem resume {0}{1}`. Changes pile up meanwhile.\n", arguments.stage, setup.command_suffix());
+  return Exit::done;
+}
+
+Exit resume(const Arguments& arguments) {
+  const Setup setup = find_setup(arguments);
+  resume_stage(setup, arguments.stage, system_clock());
+  fmt::print("{} goes on {}.\n", arguments.stage, when(setup, arguments.stage));
+  return Exit::done;
+}
+
+Exit recopy(const Arguments& arguments) {
+  if (arguments.all != arguments.tables.empty()) throw usage_error("recopy needs either some tables or --all", "see `tandem recopy --help`");
+  const Setup setup = find_setup(arguments);
+  if (!request_recopy(setup, setup.config().apply(arguments.stage), arguments.tables, confirmation(arguments))) return Exit::unhealthy;
+  fmt::print("The copy starts {}. `tandem wait{}` returns once it is in place.\n", when(setup, arguments.stage), setup.command_suffix());
+  return Exit::done;
+}
+
+Exit skip(const Arguments& arguments) {
+  const Position position = parse_position(arguments.position.value_or(""), "--position");
+  const Setup setup = find_setup(arguments);
+  if (!skip_transaction(setup, setup.config().apply(arguments.stage), position, confirmation(arguments))) return Exit::unhealthy;
+  fmt::print("Recorded on the target. {} goes on {}.\n", arguments.stage, when(setup, arguments.stage));
+  return Exit::done;
+}
+
+Exit teardown(const Arguments& arguments) {
+  if (!tear_down(find_setup(arguments), arguments.stages, arguments.force, confirmation(arguments))) return Exit::unhealthy;
+  fmt::print("Removed.\n");
+  return Exit::done;
+}
+
+}  // namespace tandem::cli

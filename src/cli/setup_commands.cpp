@@ -1,0 +1,155 @@
+// The commands that set replication up and run it.
+#include <algorithm>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/terminal.h"
+#include "runtime/demo.h"
+#include "runtime/engines.h"
+#include "runtime/operations.h"
+#include "runtime/runner.h"
+
+namespace tandem::cli {
+namespace {
+
+SyncOptions sync_options(const Arguments& arguments) {
+  const auto parse = [](const std::string& text, std::string_view role) {
+    try {
+      DatabaseUrl url = DatabaseUrl::parse(text, ".");
+      engine_for(url);
+      return url;
+    } catch (const Error& error) {
+      throw usage_error(fmt::format("{}: {}", role, error.what()), error.fix());
+    }
+  };
+  SyncOptions options{.source = parse(arguments.source, "SOURCE"),
+                      .target = parse(arguments.target, "TARGET"),
+                      .tables = arguments.tables,
+                      .excluded = arguments.excluded,
+                      .copy = arguments.copy,
+                      .start_position = arguments.position,
+                      .copy_rate = arguments.copy_rate};
+  options.state_directory = arguments.state_directory.value_or(options.state_directory);
+  if (options.source.address == options.target.address) {
+    throw usage_error("the source and the target are the same database", "correct one of the URLs");
+  }
+  return options;
+}
+
+// A bar on a terminal, and a line in the log now and then anywhere else.
+class CopyDisplay {
+ public:
+  void operator()(const std::vector<StageStatus>& stages) {
+    const auto copying = std::ranges::find(stages, StageState::copying, &StageStatus::state);
+    if (copying == stages.end()) return log::show_progress("");
+    const CopyProgress copy = copying->progress.copy.value_or(CopyProgress());
+    constexpr size_t width = 20;
+    const auto filled = static_cast<size_t>(std::clamp(copy.fraction_done, 0.0, 1.0) * width);
+    const std::string line = fmt::format("{}: copying [{}{}] {:3.0f}%  {}/{} tables  {} rows", copying->name.substr(0, width),
+                                         std::string(filled, '#'), std::string(width - filled, '-'), 100 * copy.fraction_done,
+                                         copy.tables_done, copy.tables, copy.rows);
+    log::show_progress(line);
+    if (!log::on_terminal() && log_interval_.due()) log::info("{}", line);
+  }
+
+ private:
+  Interval log_interval_{system_clock(), 5s};
+};
+
+Exit run_and_report(const Setup& setup, const Arguments& arguments) {
+  const std::stop_token stop = stop_on_signal();
+  try {
+    switch (run_setup(setup, {arguments.once, arguments.stages, CopyDisplay()}, system_clock(), stop)) {
+      case RunOutcome::done: return Exit::done;
+      case RunOutcome::unfinished: return Exit::unhealthy;
+      case RunOutcome::bad_config: return Exit::bad_usage;
+      case RunOutcome::failed: break;
+    }
+    return Exit::could_not;
+  } catch (const Stopped&) {
+    return arguments.once ? Exit::unhealthy : Exit::done;
+  }
+}
+
+std::string_view heading_of(Finding::Kind kind) {
+  if (kind == Finding::Kind::notice) return "note";
+  return kind == Finding::Kind::installation ? "will install" : "problem";
+}
+
+}  // namespace
+
+Setup find_setup(const Arguments& arguments) {
+  return Setup::find(local_file_system(), arguments.config_file, arguments.state_directory);
+}
+
+Exit sync(const Arguments& arguments) {
+  if (arguments.config_file) throw usage_error("sync takes no config file", "use `tandem run -c FILE`");
+  return run_and_report(Setup::for_sync(local_file_system(), sync_options(arguments)), arguments);
+}
+
+Exit run_stages(const Arguments& arguments) { return run_and_report(find_setup(arguments), arguments); }
+
+Exit init(const Arguments& arguments) {
+  FileSystem& files = local_file_system();
+  const std::string path = arguments.config_file.value_or("tandem.toml");
+  if (files.exists(path)) throw usage_error(path + " exists already", "edit it, remove it, or name another file with -c FILE");
+  SyncOptions options = sync_options(arguments);
+  filter_for(Setup::for_sync(files, options).config().captures.front().tables);
+  // In the file, a relative path would start from the file's folder.
+  if (arguments.state_directory && absolute_path(parent_directory(path)) != absolute_path(".")) {
+    options.state_directory = absolute_path(options.state_directory);
+  }
+  files.replace_file(path, write_sync_config(options, Secrets::as_variables));
+  fmt::print("Wrote {}.\n", path);
+  for (const std::string& variable : secret_variables(options)) fmt::print("It holds no password: export {} first.\n", variable);
+  const std::string suffix = arguments.config_file ? " -c " + shell_word(path) : "";
+  fmt::print("Next: tandem check{0}, then tandem run{0}\n", suffix);
+  return Exit::done;
+}
+
+Exit check(const Arguments& arguments) {
+  const Setup setup = find_setup(arguments);
+  std::map<Finding::Kind, uint64_t> counts;
+  uint64_t problems = 0;
+  for (const StageReport& report : check_setup(setup, setup.config().stage_names(), {})) {
+    fmt::print("{}: {}\n", report.stage, report.summary);
+    std::vector<Finding> findings = report.findings.all();
+    std::ranges::stable_sort(findings, {}, &Finding::kind);
+    for (const Finding& finding : findings) {
+      fmt::print("  {}: {}\n", heading_of(finding.kind), finding.what);
+      if (!finding.fix.empty()) fmt::print("    Fix: {}\n", finding.fix);
+      ++counts[finding.kind];
+      if (finding.blocks()) ++problems;
+    }
+  }
+  fmt::print("{}\n", problems == 0 ? "Ready to run." : fmt::format("Not ready: {}.", counted(problems, "problem")));
+  if (counts.contains(Finding::Kind::bad_config)) return Exit::bad_usage;
+  if (counts.contains(Finding::Kind::unreachable)) return Exit::could_not;
+  return problems == 0 ? Exit::done : Exit::unhealthy;
+}
+
+Exit prepare(const Arguments& arguments) {
+  const Setup setup = find_setup(arguments);
+  const CaptureConfig& capture = setup.config().capture(arguments.stage);
+  const auto position = prepare_capture(setup, capture, arguments.command, system_clock(), stop_on_signal());
+  if (!position) return Exit::could_not;
+  fmt::print("{}\n", position->to_string());
+  if (!arguments.command) {
+    log::info("a dump stands at this position only if nothing is written before it is taken; otherwise use --exec");
+  }
+  log::info("once the target is loaded, give its apply copy = \"none\" and start_position = \"{}\"", position->to_string());
+  say_what_holds_log(setup, capture);
+  return Exit::done;
+}
+
+Exit demo(const Arguments& arguments) {
+  if (!arguments.verbose) log::set_level(log::Level::warning);
+  const auto say = [](const std::string& text) {
+    fmt::print("{}\n", text);
+    static_cast<void>(std::fflush(stdout));
+  };
+  return run_demo(say, stop_on_signal()) ? Exit::done : Exit::unhealthy;
+}
+
+}  // namespace tandem::cli

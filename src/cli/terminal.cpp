@@ -1,0 +1,69 @@
+#include "cli/terminal.h"
+
+#include <algorithm>
+#include <csignal>
+#include <iostream>
+#include <thread>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace tandem::cli {
+
+std::stop_token stop_on_signal() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int signal : {SIGINT, SIGTERM}) sigaddset(&signals, signal);
+  // Under nohup, a hang-up is meant to be ignored.
+  struct sigaction on_hang_up {};
+  sigaction(SIGHUP, nullptr, &on_hang_up);
+  if (on_hang_up.sa_handler != SIG_IGN) sigaddset(&signals, SIGHUP);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  // Losing the reader of the log must not end replication.
+  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+
+  std::stop_source source;
+  std::thread([signals, source]() mutable {
+    int signal = 0;
+    sigwait(&signals, &signal);
+    source.request_stop();
+    sigwait(&signals, &signal);
+    std::_Exit(128 + signal);
+  }).detach();
+  return source.get_token();
+}
+
+bool confirm(const std::string& what, bool answered_yes) {
+  fmt::print(stderr, "{}\n", what);
+  if (answered_yes) return true;
+  fmt::print(stderr, "Go ahead? [y/N] ");
+  std::string answer;
+  if (!std::getline(std::cin, answer)) {
+    fmt::print(stderr, "\n");
+    throw usage_error("nobody answered, so nothing was changed", "add --yes");
+  }
+  answer = ascii_lower(trim(answer));
+  if (answer == "y" || answer == "yes") return true;
+  fmt::print(stderr, "Nothing was changed.\n");
+  return false;
+}
+
+void print_table(const std::vector<std::vector<std::string>>& rows) {
+  std::vector<size_t> widths;
+  for (const auto& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (size_t column = 0; column < row.size(); ++column) widths[column] = std::max(widths[column], row[column].size());
+  }
+  for (const auto& row : rows) {
+    std::string line;
+    for (size_t column = 0; column < row.size(); ++column) line += fmt::format("{:<{}}  ", row[column], widths[column]);
+    fmt::print("{}\n", trim(line));
+  }
+}
+
+Position parse_position(const std::string& text, std::string_view option) {
+  if (const auto position = Position::parse(text)) return *position;
+  throw usage_error(fmt::format("{} needs a position, not \"{}\"", option, text), "write it as Tandem shows it, like 0/1A2B3C8 or 1234");
+}
+
+}  // namespace tandem::cli

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "model/position.h"
+
+namespace tandem::cli {
+
+// From now on SIGINT, SIGTERM and SIGHUP request this stop, and a second one ends the process at once.
+// Call it before any thread is started.
+std::stop_token stop_on_signal();
+
+// Shows `what` and asks. Throws a usage error if nobody is there to answer.
+bool confirm(const std::string& what, bool answered_yes);
+
+// In aligned columns, on standard output.
+void print_table(const std::vector<std::vector<std::string>>& rows);
+
+// `option` is for the error.
+Position parse_position(const std::string& text, std::string_view option);
+
+}  // namespace tandem::cli

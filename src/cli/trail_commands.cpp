@@ -1,0 +1,202 @@
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <map>
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/terminal.h"
+#include "runtime/setup.h"
+#include "trail/trail_reader.h"
+
+namespace tandem::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+void print(const Json& json, int indent) { fmt::print("{}\n", json.dump(indent, ' ', false, Json::error_handler_t::replace)); }
+
+Trail find_trail(const Arguments& arguments) {
+  const bool is_path = arguments.trail.find('/') != std::string::npos || arguments.trail == ".";
+  Trail trail(local_file_system(), arguments.trail);
+  if (!is_path) {
+    const Setup setup = find_setup(arguments);
+    trail = setup.trail(arguments.trail);
+    if (!trail.exists()) setup.config().capture(arguments.trail);
+  }
+  const auto is_part = [](const std::string& name) { return name == "head" || name.ends_with(".segment"); };
+  if (std::ranges::none_of(trail.files().list(trail.directory()), is_part)) {
+    throw usage_error(fmt::format("there is no trail in {}", trail.directory()), "a capture creates its trail when it first runs");
+  }
+  return trail;
+}
+
+// The changes of a trail that the command line's filters let through.
+class Selection {
+ public:
+  Selection(const Trail& trail, const Arguments& arguments)
+      : start_(trail.oldest_segment().start.position),
+        reader_(trail, start_),
+        manifest_(trail.read_manifest().value_or(Manifest())),
+        tables_(arguments.tables, {}),
+        operations_(arguments.operations) {
+    if (arguments.to) last_ = parse_position(*arguments.to, "--to");
+    const Position first = arguments.from ? parse_position(*arguments.from, "--from") : start_;
+    if (first > start_) reader_.seek({first.ordinal - 1});
+  }
+
+  Position start() const { return start_; }
+  Position end() const { return reader_.end_position(); }
+  const TransactionHeader& transaction() const { return *transaction_; }
+
+  const Change* next() {
+    while (true) {
+      const Change* change = transaction_ == nullptr ? nullptr : reader_.next_change();
+      if (change != nullptr && is_wanted(*change)) return change;
+      if (change == nullptr) transaction_ = reader_.next_transaction(last_);
+      if (transaction_ == nullptr) return nullptr;
+    }
+  }
+
+ private:
+  bool is_wanted(const Change& change) {
+    if (!operations_.empty() && std::ranges::count(operations_, name_of(change.operation)) == 0) return false;
+    const auto [verdict, is_new] = verdicts_.try_emplace(&change.table());
+    if (is_new) {
+      const TableName& name = change.table().name;
+      const CapturedTable* captured = manifest_.find(name);
+      verdict->second = tables_.selects(captured != nullptr ? captured->aliases : TableAliases{{name.to_string()}, {name.name}});
+    }
+    return verdict->second;
+  }
+
+  Position start_;
+  TrailReader reader_;
+  Manifest manifest_;
+  TableFilter tables_;
+  std::vector<std::string> operations_;
+  std::optional<Position> last_;
+  std::map<const TableSchema*, bool> verdicts_;
+  const TransactionHeader* transaction_ = nullptr;
+};
+
+// Only integers become JSON numbers. Everything else stays text, so that nothing is rounded.
+Json to_json(const Value& value) {
+  if (value.is_null()) return nullptr;
+  if (value.form() == Value::Form::integer) return parse_integer<int64_t>(value.content()).value_or(0);
+  if (value.form() != Value::Form::bytes && is_valid_utf8(value.content())) return value.content();
+  std::string hex;
+  append_hex(hex, value.content());
+  return {{"hex", hex}};
+}
+
+Json to_json(const TransactionHeader& transaction, const Change& change) {
+  Json json = {{"position", transaction.position.to_string()},
+               {"commit_time", format_time(transaction.commit_time_us)},
+               {"transaction", transaction.source_id},
+               {"operation", name_of(change.operation)},
+               {"table", change.table().name.to_string()}};
+  for (const auto& [key, row] : {std::pair{"before", change.before}, {"after", change.after}}) {
+    for (size_t column = 0; column < row.size(); ++column) {
+      if (row[column].is_sent()) json[key][change.table().columns[column].name] = to_json(row[column]);
+    }
+  }
+  return json;
+}
+
+struct Tally {
+  uint64_t transactions = 0;
+  uint64_t changes = 0;
+  std::map<TableName, std::array<uint64_t, 4>> by_table;
+
+  void count(Selection& selection) {
+    Position last;
+    while (const Change* change = selection.next()) {
+      if (selection.transaction().position != last) ++transactions;
+      last = selection.transaction().position;
+      ++changes;
+      ++by_table[change->table().name].at(static_cast<size_t>(change->operation));
+    }
+  }
+};
+
+}  // namespace
+
+Exit trail_dump(const Arguments& arguments) {
+  Selection selection(find_trail(arguments), arguments);
+  Position last;
+  for (uint64_t left = arguments.limit.value_or(std::numeric_limits<uint64_t>::max()); left > 0; --left) {
+    const Change* change = selection.next();
+    if (change == nullptr) break;
+    const TransactionHeader& transaction = selection.transaction();
+    if (arguments.json) {
+      print(to_json(transaction, *change), -1);
+      continue;
+    }
+    if (std::exchange(last, transaction.position) != transaction.position) {
+      fmt::print("{} committed {}{}\n", transaction.position.to_string(), format_time(transaction.commit_time_us),
+                 transaction.source_id == 0 ? "" : fmt::format(", transaction {}", transaction.source_id));
+    }
+    fmt::print("  {}\n", change->describe());
+  }
+  return Exit::done;
+}
+
+Exit trail_stats(const Arguments& arguments) {
+  const Trail trail = find_trail(arguments);
+  Selection selection(trail, arguments);
+  Tally tally;
+  tally.count(selection);
+  const size_t segments = trail.segment_numbers().size();
+
+  Json json = {{"segments", segments}, {"bytes", trail.size_bytes()}, {"start", selection.start().to_string()},
+               {"end", selection.end().to_string()}, {"transactions", tally.transactions}, {"changes", tally.changes},
+               {"tables", Json::array()}, {"consumers", Json::array()}};
+  std::vector<std::vector<std::string>> rows = {{"TABLE", "INSERTS", "UPDATES", "DELETES", "TRUNCATES"}};
+  for (const auto& [table, counts] : tally.by_table) {
+    json["tables"].push_back({{"table", table.to_string()}, {"inserts", counts[0]}, {"updates", counts[1]}, {"deletes", counts[2]}, {"truncates", counts[3]}});
+    rows.push_back({table.to_string()});
+    for (const uint64_t count : counts) rows.back().push_back(std::to_string(count));
+  }
+  std::string consumers;
+  for (const auto& [name, position] : trail.cursors()) {
+    json["consumers"].push_back({{"name", name}, {"position", position.to_string()}});
+    consumers += fmt::format("{} has released it up to {}\n", name, position.to_string());
+  }
+  if (arguments.json) {
+    print(json, 2);
+    return Exit::done;
+  }
+  fmt::print("{} in {}, from position {} to {}\n{}{} in {}\n", format_size(trail.size_bytes()), counted(segments, "segment"),
+             selection.start().to_string(), selection.end().to_string(), consumers, counted(tally.changes, "change"),
+             counted(tally.transactions, "transaction"));
+  if (tally.changes > 0) print_table(rows);
+  return Exit::done;
+}
+
+Exit trail_verify(const Arguments& arguments) {
+  const Trail trail = find_trail(arguments);
+  Tally tally;
+  std::optional<Error> damage;
+  try {
+    Selection selection(trail, arguments);
+    tally.count(selection);
+    trail.cursors();
+  } catch (const Error& error) {
+    damage = error;
+  }
+  if (arguments.json) {
+    Json json = {{"intact", !damage}, {"transactions", tally.transactions}, {"changes", tally.changes}};
+    if (damage) json["error"] = damage->what();
+    print(json, 2);
+  } else if (damage) {
+    fmt::print("{}\n", damage->cause_and_fix());
+  } else {
+    fmt::print("The trail is intact: {} in {}.\n", counted(tally.changes, "change"), counted(tally.transactions, "transaction"));
+  }
+  return damage ? Exit::unhealthy : Exit::done;
+}
+
+}  // namespace tandem::cli

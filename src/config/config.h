@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "base/error.h"
+#include "base/file_system.h"
+#include "base/units.h"
+#include "model/database_url.h"
+#include "model/table_copy.h"
+
+namespace tandem {
+
+struct DatabaseConfig {
+  std::string name;
+  // A variable that is not set is an error only for a command that connects.
+  std::variant<DatabaseUrl, Error> url_or_error;
+
+  const DatabaseUrl& url() const;
+};
+
+// Table patterns, as written.
+struct TableRules {
+  std::vector<std::string> include;
+  std::vector<std::string> exclude;
+};
+
+enum class LogLimitAction { alert, release };
+
+struct CaptureConfig {
+  std::string name;
+  DatabaseConfig database;
+  TableRules tables;
+  BeforeImage before_image = BeforeImage::key;
+  uint64_t trail_limit_bytes = 50 * gibibyte;
+  uint64_t source_log_limit_bytes = 100 * gibibyte;
+  LogLimitAction on_log_limit = LogLimitAction::alert;
+};
+
+struct ApplyConfig {
+  std::string name;
+  std::string trail;
+  DatabaseConfig database;
+  TableRules tables;
+  CopyMode copy = CopyMode::if_empty;
+  std::optional<Position> start_position;
+  size_t copy_workers = 4;
+  std::optional<uint64_t> copy_bytes_per_second;
+};
+
+struct Config {
+  // Absolute.
+  std::string state_directory;
+  std::vector<CaptureConfig> captures;
+  std::vector<ApplyConfig> applies;
+
+  // Each throws a usage error that names the likely stage.
+  const CaptureConfig& capture(const std::string& name) const;
+  const ApplyConfig& apply(const std::string& name) const;
+  void require_stage(const std::string& name) const;
+
+  std::vector<std::string> stage_names() const;
+  std::vector<std::string> consumers_of(const std::string& trail) const;
+};
+
+// `path` names the text in errors, and relative paths in it start from that file's folder.
+Config parse_config(std::string_view text, const std::string& path);
+Config load_config(FileSystem& files, const std::string& path);
+
+}  // namespace tandem

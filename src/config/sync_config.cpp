@@ -1,0 +1,105 @@
+#include "config/sync_config.h"
+
+#include <fmt/core.h>
+
+#include <cctype>
+
+#include "base/text.h"
+
+namespace tandem {
+namespace {
+
+// The inside of a TOML string in which nothing is taken for a variable.
+std::string escaped(std::string_view text) {
+  std::string inside;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const auto code = static_cast<unsigned char>(text[at]);
+    if (text[at] == '"' || text[at] == '\\') inside += '\\';
+    if (text.substr(at).starts_with("${")) inside += '$';
+    inside += code < 0x20 || code == 0x7f ? fmt::format("\\u{:04X}", code) : std::string(1, text[at]);
+  }
+  return inside;
+}
+
+std::string in_quotes(const std::string& text) { return '"' + escaped(text) + '"'; }
+
+std::string variable_for(std::string_view database, std::string_view secret) {
+  std::string name = fmt::format("{}_{}", database, secret);
+  for (char& letter : name) letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
+  return name;
+}
+
+std::string url_text(std::string_view database, const DatabaseUrl& url, Secrets secrets) {
+  std::string text = escaped(url.address);
+  if (secrets == Secrets::left_out) return text;
+  for (const auto& [secret, value] : url.secrets) {
+    const std::string variable = "${" + variable_for(database, secret) + "}";
+    if (const size_t at = text.find('@'); secret == "password" && at < text.find('?')) {
+      text.insert(at, ":" + variable);
+    } else {
+      text += fmt::format("{}{}={}", text.find('?') == std::string::npos ? '?' : '&', secret, variable);
+    }
+  }
+  return text;
+}
+
+// Commented out, with its default or an example, unless it was given.
+std::string setting(std::string_view key, const std::optional<std::string>& given, std::string_view example,
+                    std::string_view comment) {
+  const std::string line = given ? fmt::format("{} = {}", key, *given) : fmt::format("# {} = {}", key, example);
+  return fmt::format("{:<46} # {}\n", line, comment);
+}
+
+std::optional<std::string> quoted_if_given(const std::optional<std::string>& text) {
+  return text ? std::optional(in_quotes(*text)) : std::nullopt;
+}
+
+template <typename Describe>
+std::optional<std::string> list_if_given(const std::vector<std::string>& items, Describe describe) {
+  return items.empty() ? std::nullopt : std::optional("[" + join(items, ", ", describe) + "]");
+}
+
+}  // namespace
+
+std::string write_sync_config(const SyncOptions& options, Secrets secrets) {
+  const auto as_rule = [](const std::string& pattern) { return "{ table = " + in_quotes(pattern) + " }"; };
+  const std::optional<std::string> copy = options.start_position && !options.copy ? "none" : options.copy;
+  return fmt::format(R"(# `tandem check` says what this would do, and `tandem run` does it.
+# Relative paths start from this file's folder, and ${{NAME}} reads the environment.
+state_dir = {}
+
+[database.source]
+url = "{}"
+
+[database.target]
+url = "{}"
+
+# Reads the source's committed changes into a trail of the same name.
+[capture.capture]
+database = "source"
+)", in_quotes(options.state_directory), url_text("source", options.source, secrets), url_text("target", options.target, secrets)) +
+         setting("tables", list_if_given(options.tables, in_quotes), R"(["public.*"])", "globs, or regular expressions after re:") +
+         setting("exclude", list_if_given(options.excluded, as_rule), R"([{ table = "public.audit_*" }])", "wins over tables") +
+         setting("before_image", {}, R"("key")", R"(or "all", to notice rows changed on the target)") +
+         setting("trail_limit", {}, R"("50GB")", "capture pauses here") +
+         setting("source_log_limit", {}, R"("100GB")", "log held on the source") +
+         setting("on_log_limit", {}, R"("alert")", R"(or "release", which ends the capture)") + R"(
+# Copies the tables, then writes the trail into the target.
+[apply.apply]
+trail = "capture"
+database = "target"
+)" + setting("copy", quoted_if_given(copy), R"("if-empty")", R"(or "replace", or "none")") +
+         setting("start_position", quoted_if_given(options.start_position), R"("0/1A2B3C8")", R"(with copy = "none": see `tandem prepare`)") +
+         setting("copy_rate", quoted_if_given(options.copy_rate), R"("50MB")", "a second; no limit by default") +
+         setting("copy_workers", {}, "4", "connections on each side");
+}
+
+std::vector<std::string> secret_variables(const SyncOptions& options) {
+  std::vector<std::string> names;
+  for (const auto& [database, url] : {std::pair{"source", &options.source}, {"target", &options.target}}) {
+    for (const auto& [secret, value] : url->secrets) names.push_back(variable_for(database, secret));
+  }
+  return names;
+}
+
+}  // namespace tandem

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/database_url.h"
+
+namespace tandem {
+
+// What `tandem sync` and `tandem init` take, as typed.
+struct SyncOptions {
+  DatabaseUrl source;
+  DatabaseUrl target;
+  std::string state_directory = "tandem-state";
+  std::vector<std::string> tables;
+  std::vector<std::string> excluded;
+  std::optional<std::string> copy;
+  std::optional<std::string> start_position;
+  std::optional<std::string> copy_rate;
+};
+
+enum class Secrets { left_out, as_variables };
+
+// The commented config that does the same. It never holds a secret.
+std::string write_sync_config(const SyncOptions& options, Secrets secrets);
+
+// The environment variables that such a config reads.
+std::vector<std::string> secret_variables(const SyncOptions& options);
+
+}  // namespace tandem

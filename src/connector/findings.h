@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+
+namespace tandem {
+
+struct Finding {
+  enum class Kind {
+    bad_config,    // `run` refuses to start
+    problem,       // likewise, but the fix is in a database
+    unreachable,   // a database could not be examined
+    notice,        // something that is not replicated, or that is worth knowing
+    installation,  // something that `run` will add to a database
+  };
+
+  Kind kind = Kind::problem;
+  std::string what;
+  std::string fix;
+
+  bool blocks() const { return kind != Kind::notice && kind != Kind::installation; }
+};
+
+// What `tandem check` found for one stage.
+class Findings {
+ public:
+  void problem(std::string what, std::string fix) { add(Finding::Kind::problem, std::move(what), std::move(fix)); }
+  void notice(std::string what, std::string fix = {}) { add(Finding::Kind::notice, std::move(what), std::move(fix)); }
+  void will_install(std::string what) { add(Finding::Kind::installation, std::move(what), {}); }
+  void record(const Error& error);
+
+  const std::vector<Finding>& all() const { return findings_; }
+
+ private:
+  void add(Finding::Kind kind, std::string what, std::string fix);
+
+  std::vector<Finding> findings_;
+};
+
+}  // namespace tandem

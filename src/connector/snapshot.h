@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "model/position.h"
+#include "model/table_copy.h"
+#include "model/value.h"
+
+namespace tandem {
+
+// A part of a table that one reader takes. With neither range set, the whole table.
+struct Chunk {
+  // For a table with an integer key. Such a chunk means the same rows in any snapshot.
+  std::optional<KeyRange> keys;
+  // In the engine's own terms, and only for this snapshot.
+  std::optional<KeyRange> places;
+  uint64_t estimated_bytes = 0;
+};
+
+// For one thread.
+class ChunkReader {
+ public:
+  virtual ~ChunkReader() = default;
+  // A row is valid only during its call. Throws a transient error if the snapshot can no longer see
+  // the table as it was.
+  virtual void read(const TableSchema& table, const Chunk& chunk, const std::function<void(Row)>& take) = 0;
+};
+
+// The source as it was at one position. It must outlive its readers.
+class Snapshot {
+ public:
+  virtual ~Snapshot() = default;
+
+  virtual Position position() const = 0;
+  // What the engine's own tools need in order to read the same state.
+  virtual std::string share() = 0;
+
+  // Chunks of roughly `chunk_bytes` that cover the table once. If it has an integer key, each has
+  // `keys`, in order.
+  virtual std::vector<Chunk> split(const TableSchema& table, uint64_t chunk_bytes) = 0;
+
+  virtual size_t most_readers() const = 0;
+  // Thread-safe.
+  virtual std::unique_ptr<ChunkReader> open_reader(const std::stop_token& stop) = 0;
+};
+
+// The ranges that cover all integers, each but the first starting at one of `starts`, which are sorted.
+std::vector<KeyRange> ranges_starting_at(const std::vector<int64_t>& starts);
+
+}  // namespace tandem

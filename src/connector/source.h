@@ -1,0 +1,119 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "connector/findings.h"
+#include "connector/schema_step.h"
+#include "connector/snapshot.h"
+#include "model/change.h"
+#include "model/manifest.h"
+
+namespace tandem {
+
+struct CaptureSetup {
+  std::string name;
+  // Lower-case letters, digits and '_'. It names the capture's objects in the database.
+  std::string id;
+  BeforeImage before_image = BeforeImage::key;
+  // For spools and snapshots. Belongs to one stage.
+  std::string scratch_directory;
+};
+
+struct SourceTable {
+  // As it will be logged once captured.
+  TableSchema schema;
+  TableAliases aliases;
+  // Why its rows cannot be replicated, if so, as in "it is unlogged"; and what would change that.
+  std::string left_out_because;
+  std::string left_out_fix;
+  // It has triggers, rules or foreign keys, which must not act again on the target.
+  bool has_side_effects = false;
+};
+
+struct LogProgress {
+  // Every commit up to here has been delivered.
+  Checkpoint reached;
+  // The log had nothing more.
+  bool caught_up = false;
+  // The reader cannot go on until what it has delivered is acknowledged.
+  bool wants_acknowledgement = false;
+  // The reader cannot go on until Source::follow() has been called.
+  bool tables_changed = false;
+};
+
+class LogReader {
+ public:
+  virtual ~LogReader() = default;
+
+  // Delivers whole transactions that come after the starting checkpoint, each once, in commit order.
+  // Returns when it has some and would have to wait for more, and at least ten times a second unless
+  // one transaction takes longer.
+  virtual LogProgress read(ChangeSink& sink) = 0;
+
+  // Lets the source drop its log up to `durable`, which must be safe in the trail. May be put off.
+  virtual void acknowledge(Position durable) = 0;
+  // The same, at once, as the last call. For a few seconds it works even after a stop was requested.
+  virtual void close(Position durable) = 0;
+};
+
+enum class SchemaScope {
+  database,  // everything that a schema dump holds
+  schemas,   // the tables, and the types, functions and views beside them
+  tables,    // the tables and what they depend on
+};
+
+// One capture's connection to its database, for one thread. It must outlive the readers and snapshots
+// that it makes. Every call throws Stopped soon after the stop that it was opened with is requested.
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  // These change nothing.
+
+  // Names the database, wherever it is reached. Empty if it has no name until something is installed.
+  virtual std::string origin() = 0;
+  // Something by which Target::sees() can tell, while this lives, that it is the very same database.
+  virtual std::string presence() = 0;
+  // Every user table, in name order.
+  virtual std::vector<SourceTable> list_tables() = 0;
+  // `installed` says whether the capture has a trail already.
+  virtual void check(const std::vector<SourceTable>& tables, bool installed, Findings& findings) = 0;
+  // Throws if describe_schema() lacks a program that it needs.
+  virtual void check_schema_tools() = 0;
+  // Throws unless the source still holds its log from `resume` on, and it is the same log.
+  virtual void verify(const Checkpoint& resume) = 0;
+  // False only if certainly no captured change was committed after `resume`, up to `goal`.
+  virtual bool has_changes(const Checkpoint& resume, Position goal) = 0;
+  // How much log the capture keeps the source from dropping. Nothing if it holds none.
+  virtual std::optional<uint64_t> held_log_bytes() = 0;
+  // The capture's objects, for people.
+  virtual std::vector<std::string> installed_objects() = 0;
+  virtual std::vector<SchemaStep> describe_schema(const std::vector<TableName>& tables, SchemaScope scope) = 0;
+
+  // These install, or write.
+
+  // Makes `tables` exactly those whose changes are logged, and returns them with their revisions.
+  // Returns nothing, with the logged tables as they were, if a lock could not be had in a short time.
+  // `installing` allows it to create what holds the list.
+  virtual std::optional<std::vector<CapturedTable>> follow(const std::vector<SourceTable>& tables,
+                                                           bool installing) = 0;
+  // Starts holding the log, if it is not held yet, and says from where. Comes after follow().
+  virtual Checkpoint hold_log() = 0;
+  // Comes after follow(). No transaction that the reader delivers spans one of `boundaries`.
+  virtual std::unique_ptr<LogReader> read_log(const Checkpoint& resume, const std::vector<Position>& boundaries) = 0;
+  // A position at or after everything committed so far, which a reader will reach without more writes.
+  virtual Position mark() = 0;
+  virtual std::unique_ptr<Snapshot> take_snapshot() = 0;
+  // Stops holding the log. The capture cannot be resumed afterwards.
+  virtual void release_log() = 0;
+  virtual void uninstall() = 0;
+};
+
+// What to do when a capture's changes are gone for good.
+std::string restart_capture_advice(const CaptureSetup& setup);
+
+}  // namespace tandem

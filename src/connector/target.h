@@ -1,0 +1,110 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "connector/source.h"
+#include "connector/table_writer.h"
+
+namespace tandem {
+
+// The version of the tables that Tandem keeps in a database, and of the records in them.
+constexpr int64_t database_format_version = 1;
+
+// Throws if `found` is not a version that this Tandem reads.
+void require_database_format(int64_t found);
+
+// Something that an apply keeps on its target, so that it commits together with rows.
+struct TargetRecord {
+  std::string apply_id;
+  std::string key;
+  std::string value;
+};
+
+// The right to write for an apply. It ends when anybody takes over from it.
+struct WriterPermit {
+  int64_t epoch = 0;
+  // Transactions that run side by side use different slots.
+  size_t slot = 0;
+};
+
+// One connection of one apply to its database, for one thread. It must outlive its table writers.
+// Every call throws Stopped soon after the stop that it was opened with is requested.
+class Target {
+ public:
+  virtual ~Target() = default;
+
+  // These change nothing, and work before anything is installed.
+
+  virtual bool sees(const std::string& source_presence) = 0;
+  virtual void check(const std::vector<SourceTable>& tables, Findings& findings) = 0;
+  virtual bool has_table(const TableName& table) = 0;
+  virtual bool has_rows(const TableName& table) = 0;
+  // Nothing until the first copy has been loaded.
+  virtual std::optional<Position> read_position() = 0;
+  // Of every apply, in key order. Inside a transaction, it also keeps other applies from doing the
+  // same until that one ends.
+  virtual std::vector<TargetRecord> read_records(const std::string& kind) = 0;
+  // Where the database stands, if it is a backup of that capture's source and shows it.
+  virtual std::optional<Position> position_as_backup_of(const std::string& capture_id) = 0;
+  virtual std::vector<std::string> installed_objects() = 0;
+  // The statement for a schema step that brings the table's statistics up to date.
+  virtual std::string analyze_statement(const TableName& table) const = 0;
+  // How many connections can usefully write at once.
+  virtual size_t most_writers() const = 0;
+
+  // Becoming the apply's one writer.
+
+  // False if another connection has the lock. It is held until this one closes.
+  virtual bool try_lock() = 0;
+  // Installs what is missing, waits for the transactions of earlier writers, ends their permits, and
+  // returns the epoch of the new ones.
+  virtual int64_t take_over(const std::string& origin, size_t slots) = 0;
+
+  // Begins by counting itself in the progress table. Throws a transient error, by commit() at the
+  // latest, if the permit has ended.
+  virtual void begin(const WriterPermit& permit) = 0;
+  virtual void commit() = 0;
+  virtual void rollback() = 0;
+
+  // Inside a transaction.
+
+  virtual void write_position(Position position) = 0;
+  // This one also works outside a transaction.
+  virtual void write_record(const std::string& kind, const std::string& key, const std::string& value) = 0;
+  // Those whose key starts with `key_prefix`.
+  virtual void erase_records(const std::string& apply_id, const std::string& kind, const std::string& key_prefix) = 0;
+  virtual void end_permits_of(const std::string& apply_id) = 0;
+  // Returns false if the object exists already; the transaction must then be rolled back.
+  virtual bool run(const SchemaStep& step) = 0;
+  // Readers that began earlier go on seeing the rows.
+  virtual void delete_all(const TableName& table) = 0;
+  // Removes what a backup of that capture's source has brought along.
+  virtual void remove_capture_objects(const std::string& capture_id) = 0;
+
+  // A staging table holds the next copy of a table, out of sight.
+  virtual TableName staging_name(const TableName& table) const = 0;
+  virtual void create_staging(const TableSchema& table) = 0;
+  // Adds its rows to the table itself.
+  virtual void insert_from_staging(const TableSchema& table) = 0;
+  // A missing one is no error.
+  virtual void drop_staging(const TableName& table) = 0;
+
+  // Throws if `destination` is missing or could not hold the rows of `source` exactly.
+  virtual std::unique_ptr<TableWriter> open_table(const TableSchema& source, const TableName& destination, Use use) = 0;
+
+  // Outside a transaction. Leaves user tables as they are.
+  virtual void uninstall() = 0;
+};
+
+// Errors that every engine words alike.
+Error permit_ended_error();
+Error missing_table_error(const TableName& table);
+Error missing_column_error(const TableName& table, const Column& column);
+Error unfit_column_error(const TableName& table, const Column& column, const std::string& target_type);
+Error row_count_error(const TableName& table);
+
+}  // namespace tandem

@@ -1,0 +1,142 @@
+#include "copy/copy_plan.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace tandem {
+namespace {
+
+constexpr std::string_view replace_advice = R"(set copy = "replace" (for sync: --copy replace))";
+
+const TableCopy* find_in(const std::map<TableName, TableCopy>& copies, const TableName& name) {
+  const auto found = copies.find(name);
+  return found == copies.end() ? nullptr : &found->second;
+}
+
+class Planner {
+ public:
+  Planner(const CopyGoal& goal, const StoredCopies& stored, std::optional<Position> position, Target& target)
+      : goal_(goal), stored_(stored), position_(position), target_(target) {}
+
+  CopyPlan plan() {
+    plan_.starts_over = has_lost_track();
+    forget_what_is_not_wanted();
+    for (const CapturedTable& table : goal_.tables) plan_table(table);
+
+    const std::string recopy = fmt::format("`tandem recopy {} TABLE`", goal_.apply_name);
+    refuse(claimed_, "another Tandem setup already replicates {} from the same source to this target",
+           fmt::format("use that setup's state folder; if it is lost, {} to take the tables over", replace_advice));
+    refuse(occupied_, "the target already holds rows in {}",
+           fmt::format("empty them; or {} to have their rows replaced; or, if they were loaded from this source, set "
+                       "copy = \"none\" and start_position (see `tandem prepare`)", replace_advice));
+    refuse(absent_, "copy is \"none\", but the target lacks {}", "create and load them, or have that done with " + recopy);
+    refuse(interrupted_, "the capture may have missed changes to {}, and copy is \"none\"", "copy them again with " + recopy);
+    return std::move(plan_);
+  }
+
+ private:
+  static void refuse(const std::vector<std::string>& tables, std::string_view cause, const std::string& fix) {
+    if (!tables.empty()) throw operator_error(fmt::format(fmt::runtime(cause), name_some(tables)), fix);
+  }
+
+  bool has_lost_track() const {
+    const bool is_new_trail = stored_.trail_id && *stored_.trail_id != goal_.trail_id;
+    std::string why;
+    if (is_new_trail) {
+      why = "the capture has been set up anew since the target was last written";
+    } else if (position_ && *position_ < goal_.trail_start) {
+      why = fmt::format("the target stands at position {}, but the trail starts at {} (was the target restored from a backup?)",
+                        position_->to_string(), goal_.trail_start.to_string());
+    } else if (!stored_.trail_id && goal_.has_run) {
+      why = "the target holds no record of this apply: it is another database, or it was emptied";
+    } else {
+      return false;
+    }
+    const auto is_requested = [&](const CapturedTable& table) { return goal_.requested.contains(table.schema.name); };
+    const bool was_loaded_anew = is_new_trail && goal_.start_position && *goal_.start_position >= goal_.trail_start;
+    if (std::ranges::all_of(goal_.tables, is_requested) || was_loaded_anew || (is_new_trail && goal_.mode == CopyMode::replace)) {
+      return true;
+    }
+    throw operator_error(why, fmt::format("copy everything again with `tandem recopy {} --all`{}", goal_.apply_name,
+                                          stored_.trail_id ? "" : "; for a second target, use another state folder or apply"));
+  }
+
+  // A table that is no longer captured keeps its record, for the changes that are still on their way.
+  void forget_what_is_not_wanted() {
+    std::set<TableName> wanted;
+    for (const CapturedTable& table : goal_.tables) wanted.insert(table.schema.name);
+    for (const auto* copies : {&stored_.direct, &stored_.staged}) {
+      for (const auto& [name, copy] : *copies) {
+        const bool is_unfinished = !copy.is_live() || stored_.staged.contains(name);
+        if (plan_.starts_over || goal_.unwanted.contains(name) || (!wanted.contains(name) && is_unfinished)) {
+          plan_.forgotten.push_back(copy);
+        }
+      }
+    }
+  }
+
+  void plan_table(const CapturedTable& table) {
+    const TableName& name = table.schema.name;
+    const TableCopy* direct = plan_.starts_over ? nullptr : find_in(stored_.direct, name);
+    const TableCopy* staged = plan_.starts_over ? nullptr : find_in(stored_.staged, name);
+    const TableCopy* latest = staged != nullptr ? staged : direct;
+    const bool requested = goal_.requested.contains(name);
+    const bool is_ours = latest != nullptr && latest->membership == table.membership;
+    if (is_ours && latest->revision == table.revision && !requested) return;
+
+    const bool copies = goal_.mode != CopyMode::none || requested;
+    const bool may_replace = goal_.mode == CopyMode::replace || requested;
+    if (!target_.has_table(name)) {
+      plan_.missing.push_back(name);
+      if (!copies) absent_.push_back(name.to_string());
+    } else if (copies && !is_ours && !may_replace && target_.has_rows(name)) {
+      occupied_.push_back(name.to_string());
+    }
+    if (!copies && latest != nullptr) interrupted_.push_back(name.to_string());
+    settle_claims(name, may_replace);
+
+    // Once apply has begun, the target has readers who must not see a table half loaded.
+    const bool stages = copies && position_.has_value();
+    if (staged != nullptr) plan_.forgotten.push_back(*staged);
+    if (direct != nullptr && (!stages || direct->membership != table.membership)) plan_.forgotten.push_back(*direct);
+    plan_.begun.push_back({.name = name,
+                           .origin = goal_.origin,
+                           .table_id = table.schema.id,
+                           .membership = table.membership,
+                           .revision = table.revision,
+                           .staged = stages,
+                           .loaded = !copies,
+                           .position = copies ? Position() : goal_.start_position.value_or(goal_.trail_start)});
+  }
+
+  void settle_claims(const TableName& name, bool may_replace) {
+    const auto [first, last] = stored_.foreign.equal_range(name);
+    for (auto claim = first; claim != last; ++claim) {
+      if (claim->second.second.origin != goal_.origin) continue;
+      if (may_replace) {
+        plan_.taken_over.push_back(claim->second);
+      } else if (claimed_.empty() || claimed_.back() != name.to_string()) {
+        claimed_.push_back(name.to_string());
+      }
+    }
+  }
+
+  const CopyGoal& goal_;
+  const StoredCopies& stored_;
+  std::optional<Position> position_;
+  Target& target_;
+  CopyPlan plan_;
+  std::vector<std::string> claimed_;
+  std::vector<std::string> occupied_;
+  std::vector<std::string> absent_;
+  std::vector<std::string> interrupted_;
+};
+
+}  // namespace
+
+CopyPlan plan_copy(const CopyGoal& goal, const StoredCopies& stored, std::optional<Position> position, Target& target) {
+  return Planner(goal, stored, position, target).plan();
+}
+
+}  // namespace tandem

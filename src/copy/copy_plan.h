@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "copy/copy_records.h"
+#include "model/manifest.h"
+
+namespace tandem {
+
+// What an apply should have on its target.
+struct CopyGoal {
+  std::string apply_name;
+  std::vector<CapturedTable> tables;
+  // Captured, but not for this apply.
+  std::set<TableName> unwanted;
+  CopyMode mode = CopyMode::if_empty;
+  std::optional<Position> start_position;
+  // The user has asked for these to be copied again, whatever they hold.
+  std::set<TableName> requested;
+
+  std::string origin;
+  uint64_t trail_id = 0;
+  // The trail holds the commits after this.
+  Position trail_start;
+  // The apply has run before, as far as the state folder knows.
+  bool has_run = false;
+};
+
+// The difference between a goal and what a target has.
+struct CopyPlan {
+  // Copies that begin now, and those that a user's own load stands in for.
+  std::vector<TableCopy> begun;
+  std::vector<TableCopy> forgotten;
+  std::vector<std::pair<std::string, TableCopy>> taken_over;
+  // The target lacks these.
+  std::vector<TableName> missing;
+  // The stored position is of no use in this trail, and every table starts again.
+  bool starts_over = false;
+};
+
+// Only reads. Throws, naming the tables and the choices, if going on could lose or double rows.
+CopyPlan plan_copy(const CopyGoal& goal, const StoredCopies& stored, std::optional<Position> position, Target& target);
+
+}  // namespace tandem

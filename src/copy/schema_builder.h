@@ -1,0 +1,33 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "copy/copy_records.h"
+#include "copy/writer_pool.h"
+
+namespace tandem {
+
+// Runs the schema steps that are stored on a target. Each commits together with the removal of its
+// record, so after a crash the work goes on where it was.
+class SchemaBuilder {
+ public:
+  // `target` and `pool` must outlive it.
+  SchemaBuilder(Target& target, WriterPermit permit, const WriterPool& pool);
+
+  bool is_done() const { return pending_.empty(); }
+  void run(SchemaStep::Phase phase, const std::stop_token& stop);
+
+ private:
+  void build_indexes(SchemaStep::Phase phase, const std::stop_token& stop);
+  void run_step(Target& target, const WriterPermit& permit, const SchemaStep& step);
+  std::vector<uint64_t> forget_with_parts(uint64_t number);
+
+  Target& target_;
+  WriterPermit permit_;
+  const WriterPool& pool_;
+  std::mutex mutex_;
+  std::map<uint64_t, SchemaStep> pending_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,228 @@
+#include "copy/table_loader.h"
+
+#include <algorithm>
+#include <utility>
+#include <atomic>
+#include <mutex>
+
+#include "base/log.h"
+#include "base/parallel.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "copy/copy_records.h"
+#include "copy/throttle.h"
+
+namespace tandem {
+namespace {
+
+constexpr uint64_t usual_chunk_bytes = 32 * mebibyte;
+// Where there is one writer at a time, apply waits for each chunk.
+constexpr uint64_t shared_writer_chunk_bytes = 4 * mebibyte;
+constexpr uint64_t report_bytes = 32 * kibibyte;
+
+class Loader {
+ public:
+  Loader(Snapshot& snapshot, const WriterPool& pool, const LoadSettings& settings, bool shares_writer)
+      : snapshot_(snapshot),
+        pool_(pool),
+        settings_(settings),
+        throttle_(*settings.clock, settings.bytes_per_second),
+        shares_writer_(shares_writer),
+        chunk_bytes_(shares_writer ? shared_writer_chunk_bytes : usual_chunk_bytes) {
+    // At a low rate, a crash should still cost only seconds of work.
+    if (settings.bytes_per_second) chunk_bytes_ = std::clamp(*settings.bytes_per_second, 64 * kibibyte, chunk_bytes_);
+  }
+
+  void add(TableLoad& table, Target& target) {
+    prepare(table, target);
+    const size_t first = jobs_.size();
+    for (const Chunk& chunk : snapshot_.split(table.schema, chunk_bytes_)) {
+      if (!chunk.keys) jobs_.push_back({&table, chunk});
+      for (const KeyRange& keys : chunk.keys ? ranges_left(*chunk.keys, table.copy.ranges) : std::vector<KeyRange>()) {
+        jobs_.push_back({&table, {.keys = keys, .estimated_bytes = chunk.estimated_bytes}});
+      }
+    }
+    for (size_t job = first; job < jobs_.size(); ++job) total_bytes_ += jobs_[job].chunk.estimated_bytes;
+    jobs_left_[&table] = jobs_.size() - first;
+    ++progress_.tables;
+    if (jobs_.size() == first) finish(table, target, pool_.permit_of_worker(0));
+  }
+
+  void run(const std::stop_token& stop) {
+    report(0, 0);
+    std::atomic<size_t> next = 0;
+    const size_t workers = std::min({pool_.size, snapshot_.most_readers(), jobs_.size()});
+    run_in_parallel(workers, stop, [&](size_t worker, const std::stop_token& worker_stop) {
+      const auto reader = snapshot_.open_reader(worker_stop);
+      const auto target = pool_.connect(worker_stop);
+      for (size_t mine = next++; mine < jobs_.size(); mine = next++) {
+        try {
+          load(jobs_[mine], *reader, *target, pool_.permit_of_worker(worker), worker_stop);
+        } catch (const Error& error) {
+          if (error.kind() != ErrorKind::rejected) throw;
+          throw operator_error(fmt::format("cannot copy {}: {}", jobs_[mine].table->schema.name.to_string(), error.what()),
+                               "change the table on the target so that it takes these rows");
+        }
+      }
+    });
+  }
+
+  uint64_t rows() const { return progress_.rows; }
+
+ private:
+  struct Job {
+    TableLoad* table;
+    Chunk chunk;
+  };
+
+  static TableName destination(const TableLoad& table, const Target& target) {
+    return table.copy.staged ? target.staging_name(table.copy.name) : table.copy.name;
+  }
+
+  void prepare(TableLoad& table, Target& target) {
+    TableCopy& copy = table.copy;
+    const auto writer = target.open_table(table.schema, copy.name, Use::load);
+    // Ranges from two snapshots could hold the same unique value in different rows.
+    const bool can_mix = copy.staged || writer->layout().constrained.empty();
+    if (!copy.ranges.empty() && table.schema.integer_key() && can_mix) {
+      log::info("resuming the copy of {} after {}", copy.name.to_string(), counted(copy.ranges.size(), "finished range"));
+      return;
+    }
+    if (!copy.staged && copy.ranges.empty() && !target.has_rows(copy.name)) return;
+    target.begin(pool_.permit_of_worker(0));
+    CopyRecords(target, pool_.apply_id).erase_ranges(copy);
+    if (copy.staged) {
+      target.drop_staging(copy.name);
+      target.create_staging(table.schema);
+    } else {
+      writer->truncate();
+    }
+    target.commit();
+    copy.ranges.clear();
+  }
+
+  void load(const Job& job, ChunkReader& reader, Target& target, const WriterPermit& permit, const std::stop_token& stop) {
+    TableLoad& table = *job.table;
+    const auto writer = target.open_table(table.schema, destination(table, target), Use::load);
+    target.begin(permit);
+    auto rows_out = writer->load();
+    const auto commit_and_give_way = [&] {
+      target.commit();
+      throttle_.wait(stop);
+      if (shares_writer_ && table.copy.staged) settings_.clock->sleep(3ms, stop);
+    };
+
+    uint64_t rows = 0;
+    uint64_t bytes = 0;
+    uint64_t uncommitted_bytes = 0;
+    uint64_t estimate_left = job.chunk.estimated_bytes;
+    const auto account = [&](uint64_t share_of_estimate) {
+      throttle_.spend(bytes);
+      uncommitted_bytes += std::exchange(bytes, 0);
+      estimate_left -= share_of_estimate;
+      report(std::exchange(rows, 0), share_of_estimate);
+    };
+    reader.read(table.schema, job.chunk, [&](Row row) {
+      rows_out->add(row);
+      ++rows;
+      for (const Value& value : row) bytes += value.content().size() + 1;
+      if (bytes < report_bytes) return;
+      account(std::min(bytes, estimate_left));
+      if (!shares_writer_) return throttle_.wait(stop);
+      // Nothing is recorded for a chunk without keys, so it need not be one transaction.
+      if (job.chunk.keys || uncommitted_bytes < chunk_bytes_) return;
+      rows_out->finish();
+      commit_and_give_way();
+      uncommitted_bytes = 0;
+      target.begin(permit);
+      rows_out = writer->load();
+    });
+    rows_out->finish();
+    account(estimate_left);
+    const CopiedRange range{job.chunk.keys.value_or(KeyRange()), snapshot_.position()};
+    if (job.chunk.keys) CopyRecords(target, pool_.apply_id).write_range(table.copy, range);
+    commit_and_give_way();
+
+    std::unique_lock lock(mutex_);
+    if (job.chunk.keys) table.copy.ranges.push_back(range);
+    if (--jobs_left_[&table] > 0) return;
+    lock.unlock();
+    finish(table, target, permit);
+  }
+
+  void finish(TableLoad& table, Target& target, const WriterPermit& permit) {
+    TableCopy& copy = table.copy;
+    std::ranges::sort(copy.ranges, {}, [](const CopiedRange& range) { return range.keys.low; });
+    copy.loaded = true;
+    copy.position = snapshot_.position();
+    for (const CopiedRange& range : copy.ranges) copy.position = std::min(copy.position, range.position);
+
+    CopyRecords records(target, pool_.apply_id);
+    target.begin(permit);
+    if (copy.newest_position() == copy.position) {
+      records.erase_ranges(copy);
+      copy.ranges.clear();
+    }
+    records.write_copy(copy);
+    target.commit();
+    report(0, 0, 1);
+  }
+
+  void report(uint64_t rows, uint64_t estimated_bytes, uint64_t tables = 0) {
+    const std::lock_guard lock(mutex_);
+    done_bytes_ += estimated_bytes;
+    progress_.rows += rows;
+    progress_.tables_done += tables;
+    progress_.fraction_done = static_cast<double>(done_bytes_) / static_cast<double>(std::max<uint64_t>(total_bytes_, 1));
+    settings_.board->update([&](StageProgress& stage) { stage.copy = progress_; });
+  }
+
+  Snapshot& snapshot_;
+  const WriterPool& pool_;
+  const LoadSettings& settings_;
+  Throttle throttle_;
+  bool shares_writer_;
+  uint64_t chunk_bytes_;
+  std::vector<Job> jobs_;
+  uint64_t total_bytes_ = 0;
+
+  std::mutex mutex_;
+  std::map<const TableLoad*, size_t> jobs_left_;
+  CopyProgress progress_;
+  uint64_t done_bytes_ = 0;
+};
+
+}  // namespace
+
+std::vector<KeyRange> ranges_left(KeyRange chunk, const std::vector<CopiedRange>& done) {
+  std::vector<KeyRange> left;
+  for (const auto& [keys, position] : done) {
+    if (keys.high < chunk.low || keys.low > chunk.high) continue;
+    if (keys.low > chunk.low) left.push_back({chunk.low, keys.low - 1});
+    if (keys.high >= chunk.high) return left;
+    chunk.low = keys.high + 1;
+  }
+  left.push_back(chunk);
+  return left;
+}
+
+void load_tables(std::vector<TableLoad>& tables, Source& source, const WriterPool& pool, const LoadSettings& settings,
+                 const std::stop_token& stop) {
+  const auto count = static_cast<uint64_t>(std::ranges::count_if(tables, [](const TableLoad& table) { return !table.copy.loaded; }));
+  if (count == 0) return;
+  settings.board->update([&](StageProgress& stage) { stage.copy = CopyProgress{.tables = count}; });
+  const Duration start = settings.clock->elapsed();
+  auto target = pool.connect(stop);
+  const auto snapshot = source.take_snapshot();
+  log::info("copying {} as of position {}", counted(count, "table"), snapshot->position().to_string());
+
+  Loader loader(*snapshot, pool, settings, target->most_writers() == 1);
+  for (TableLoad& table : tables) {
+    if (!table.copy.loaded) loader.add(table, *target);
+  }
+  target.reset();
+  loader.run(stop);
+  log::info("copied {} in {}", counted(loader.rows(), "row"), format_duration(settings.clock->elapsed() - start));
+}
+
+}  // namespace tandem

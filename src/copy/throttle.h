@@ -1,0 +1,41 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <mutex>
+#include <optional>
+
+#include "base/clock.h"
+
+namespace tandem {
+
+// Holds several threads to one rate. Spending and waiting are apart, so that a thread can wait where it
+// holds no lock.
+class Throttle {
+ public:
+  Throttle(Clock& clock, std::optional<uint64_t> bytes_per_second)
+      : clock_(clock), rate_(bytes_per_second), paid_until_(clock.elapsed()) {}
+
+  void spend(uint64_t bytes) {
+    if (!rate_) return;
+    const std::lock_guard lock(mutex_);
+    // Time spent idle earns a short burst at most.
+    paid_until_ = std::max(paid_until_, clock_.elapsed() - Duration(100ms)) + Duration(bytes * 1'000'000 / *rate_);
+  }
+
+  void wait(const std::stop_token& stop) {
+    if (!rate_) return;
+    std::unique_lock lock(mutex_);
+    const Duration owed = paid_until_ - clock_.elapsed();
+    lock.unlock();
+    if (owed > Duration::zero()) clock_.sleep(owed, stop);
+  }
+
+ private:
+  Clock& clock_;
+  std::optional<uint64_t> rate_;
+  std::mutex mutex_;
+  Duration paid_until_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,115 @@
+#include "engines/postgres/catalog.h"
+
+#include <map>
+
+#include "base/text.h"
+#include "engines/postgres/values.h"
+
+namespace tandem::postgres {
+namespace {
+
+constexpr std::string_view with_domain_bases = R"(
+  WITH RECURSIVE chain AS (
+    SELECT oid AS domain, typbasetype AS base FROM pg_type WHERE typtype = 'd'
+    UNION ALL SELECT domain, t.typbasetype FROM chain JOIN pg_type t ON t.oid = base AND t.typtype = 'd'),
+  domains AS (SELECT chain.* FROM chain JOIN pg_type t ON t.oid = base AND t.typtype <> 'd'))";
+
+void add_alias(TableAliases& aliases, const TableName& name) {
+  aliases.qualified.push_back(name.to_string());
+  if (name.schema == "public") aliases.bare.push_back(name.name);
+}
+
+void leave_out(SourceTable& table, std::string because, std::string fix = {}) {
+  table.left_out_because = std::move(because);
+  table.left_out_fix = std::move(fix);
+}
+
+void read_columns(Connection& connection, const std::map<int64_t, SourceTable*>& tables) {
+  const Result columns = connection.execute(fmt::format(R"({}
+    SELECT c.oid, a.attname, coalesce(base, a.atttypid), format_type(a.atttypid, a.atttypmod), a.attnum = ANY (k.columns)
+    FROM (SELECT c.oid, k.columns FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace {}
+          WHERE c.relkind = 'r' AND {} OFFSET 0) k
+    JOIN pg_class c ON c.oid = k.oid
+    JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped AND a.attgenerated = ''
+    LEFT JOIN domains ON domain = a.atttypid
+    ORDER BY c.oid, a.attnum)", with_domain_bases, join_key, is_user_schema));
+  for (int row = 0; row < columns.rows(); ++row) {
+    const auto table = tables.find(columns.number(row, 0));
+    if (table == tables.end()) continue;
+    TableSchema& schema = table->second->schema;
+    if (columns.flag(row, 4)) schema.key.push_back(schema.columns.size());
+    schema.columns.push_back({columns.text(row, 1), logical_type_of(columns.number(row, 2)), columns.text(row, 3)});
+  }
+}
+
+void read_ancestors(Connection& connection, const std::map<int64_t, SourceTable*>& tables) {
+  const Result ancestors = connection.execute(R"(
+    WITH RECURSIVE up AS (
+      SELECT inhrelid AS leaf, inhparent AS parent, 1 AS depth FROM pg_inherits
+      JOIN pg_class ON oid = inhrelid AND relispartition AND relkind IN ('r', 'f')
+      UNION ALL SELECT leaf, inhparent, depth + 1 FROM up JOIN pg_inherits ON inhrelid = parent)
+    SELECT leaf, n.nspname, c.relname FROM up JOIN pg_class c ON c.oid = parent
+    JOIN pg_namespace n ON n.oid = c.relnamespace ORDER BY depth)");
+  for (int row = 0; row < ancestors.rows(); ++row) {
+    if (const auto table = tables.find(ancestors.number(row, 0)); table != tables.end()) {
+      add_alias(table->second->aliases, {ancestors.text(row, 1), ancestors.text(row, 2)});
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<SourceTable> list_tables(Connection& connection, BeforeImage wanted) {
+  connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
+  const Result found = connection.execute(fmt::format(R"(
+    SELECT c.oid, n.nspname, c.relname, coalesce(k.is_identity, false), {}, c.relkind = 'f', c.relpersistence = 'u',
+           EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
+    FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace {}
+    WHERE c.relkind IN ('r', 'f') AND {} ORDER BY n.nspname, c.relname)", has_side_effects, join_key, is_user_schema));
+
+  std::vector<SourceTable> tables(found.rows());
+  std::map<int64_t, SourceTable*> by_oid;
+  for (int row = 0; row < found.rows(); ++row) {
+    SourceTable& table = tables[row];
+    by_oid[found.number(row, 0)] = &table;
+    table.schema.id = found.number(row, 0);
+    table.schema.name = {found.text(row, 1), found.text(row, 2)};
+    table.schema.before_image = found.flag(row, 3) ? wanted : BeforeImage::all;
+    table.has_side_effects = found.flag(row, 4);
+    add_alias(table.aliases, table.schema.name);
+    if (found.flag(row, 5)) leave_out(table, "it is a foreign table");
+    if (found.flag(row, 6)) leave_out(table, "it is unlogged", "ALTER TABLE ... SET LOGGED");
+    if (found.flag(row, 7)) leave_out(table, "it belongs to an extension, which fills it");
+  }
+  read_columns(connection, by_oid);
+  read_ancestors(connection, by_oid);
+  connection.execute("COMMIT");
+
+  for (SourceTable& table : tables) {
+    if (table.schema.columns.empty() && table.left_out_because.empty()) leave_out(table, "it stores no columns");
+  }
+  return tables;
+}
+
+TableFacts read_table_facts(Connection& connection, uint32_t table_oid) {
+  const Result columns = connection.query(fmt::format(R"(
+    SELECT a.attname, a.attnum = ANY (k.columns), a.attgenerated <> '' FROM pg_class c {}
+    JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
+    WHERE c.oid = $1 ORDER BY a.attnum)", join_key), {std::to_string(table_oid)});
+  TableFacts facts;
+  for (int row = 0; row < columns.rows(); ++row) {
+    if (columns.flag(row, 1)) facts.key.push_back(columns.text(row, 0));
+    if (columns.flag(row, 2)) facts.generated_columns.push_back(columns.text(row, 0));
+  }
+  return facts;
+}
+
+Column describe_type(Connection& connection, uint32_t type_oid, int32_t modifier) {
+  const Result type = connection.query(
+      fmt::format("{} SELECT coalesce((SELECT base FROM domains WHERE domain = $1), $1), format_type($1, $2)",
+                  with_domain_bases),
+      {std::to_string(type_oid), std::to_string(modifier)});
+  return {.type = logical_type_of(type.number(0, 0)), .native_type = type.text(0, 1)};
+}
+
+}  // namespace tandem::postgres

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "connector/source.h"
+#include "engines/postgres/connection.h"
+
+namespace tandem::postgres {
+
+// An SQL condition on `n`, a row of pg_namespace.
+constexpr std::string_view is_user_schema = "n.nspname !~ '^pg_' AND n.nspname NOT IN ('information_schema', 'tandem')";
+// An SQL condition on `c`, a row of pg_class: writing to it would set off triggers, rules or key checks.
+constexpr std::string_view has_side_effects = R"(
+  (c.relhasrules OR EXISTS (SELECT FROM pg_trigger g WHERE g.tgrelid = c.oid AND g.tgenabled IN ('O', 'A')
+                            AND g.tgfoid <> 'unique_key_recheck'::regproc)))";
+
+// Joins `k` to `c`: the index that identifies rows best. Only one that the server would accept as a
+// replica identity will do, and only without generated columns, which most versions do not log.
+constexpr std::string_view join_key = R"(
+  LEFT JOIN LATERAL (
+    SELECT i.indkey[0:i.indnkeyatts - 1] AS columns,
+           i.indisreplident AND c.relreplident = 'i' OR i.indisprimary AND c.relreplident = 'd' AS is_identity,
+           i.indexrelid AS index
+    FROM pg_index i
+    WHERE i.indrelid = c.oid AND i.indisunique AND NOT i.indisexclusion AND i.indimmediate AND i.indisvalid
+      AND i.indpred IS NULL AND i.indexprs IS NULL
+      AND NOT EXISTS (SELECT FROM pg_attribute a
+                      WHERE a.attrelid = c.oid AND a.attnum = ANY (i.indkey[0:i.indnkeyatts - 1])
+                        AND (NOT a.attnotnull OR a.attgenerated <> ''))
+    ORDER BY 2 DESC, i.indisprimary DESC, i.indnkeyatts, i.indexrelid LIMIT 1) k ON true)";
+
+// Reads the catalog only, and locks no table.
+std::vector<SourceTable> list_tables(Connection& connection, BeforeImage wanted);
+
+// What the log leaves to the catalog to tell about a table.
+struct TableFacts {
+  std::vector<std::string> key;
+  std::vector<std::string> generated_columns;
+};
+
+// Empty for a table that has been dropped.
+TableFacts read_table_facts(Connection& connection, uint32_t table_oid);
+
+// Without its name.
+Column describe_type(Connection& connection, uint32_t type_oid, int32_t modifier);
+
+}  // namespace tandem::postgres

@@ -1,0 +1,232 @@
+#include "engines/postgres/connection.h"
+
+#include <poll.h>
+
+#include <algorithm>
+#include <array>
+#include <thread>
+
+#include "base/log.h"
+#include "base/text.h"
+
+namespace tandem::postgres {
+namespace {
+
+constexpr Duration stop_check_interval = 50ms;
+constexpr Duration connect_timeout = 15s;
+
+// With an empty search path, every name that is not qualified is pg_catalog's. Row security must fail
+// rather than hide rows. The role's own time-outs must not cut a long copy short.
+constexpr const char* pinned_settings = R"(
+  SET search_path = ''; SET standard_conforming_strings = on; SET row_security = off;
+  SET datestyle = 'ISO, YMD'; SET intervalstyle = postgres; SET timezone = 'UTC';
+  SET extra_float_digits = 3; SET bytea_output = hex; SET lc_monetary = 'C';
+  SET xmloption = content; SET array_nulls = on; SET quote_all_identifiers = off;
+  SET default_transaction_isolation = 'read committed'; SET jit = off;
+  SET statement_timeout = 0; SET lock_timeout = 0; SET idle_in_transaction_session_timeout = 0;
+  SELECT set_config(name, '0', false) FROM pg_settings
+    WHERE name IN ('idle_session_timeout', 'transaction_timeout');
+  SELECT set_config('synchronous_commit', 'local', false) WHERE current_setting('synchronous_commit') = 'off')";
+
+// Empty unless the server itself has turned the connection down.
+std::string refusal_advice(std::string_view message) {
+  const auto says = [&](std::string_view words) { return message.find(words) != std::string_view::npos; };
+  if (says("password")) return "give the right password in the URL, in PGPASSWORD or in ~/.pgpass";
+  if (says("pg_hba.conf")) return "allow this host and user in the server's pg_hba.conf";
+  if (says("database \"") && says("does not exist")) return "create the database, or correct its name in the URL";
+  if (says("role \"") && says("does not exist")) return "create the role, or correct the user in the URL";
+  if (says("max_wal_senders")) return "raise max_wal_senders and restart the server";
+  if (says("replication role") || says("WAL sender")) return "`tandem check` prints the grants that are needed";
+  return {};
+}
+
+}  // namespace
+
+Connection::Connection(const DatabaseUrl& url, std::stop_token stop, Mode mode)
+    : stop_(std::move(stop)), streams_log_(mode == Mode::replication) {
+  connect(url, mode);
+  pin_settings();
+}
+
+Connection::~Connection() {
+  if (PQtransactionStatus(handle()) != PQTRANS_ACTIVE || (streams_log_ && received_)) return;
+  // On a thread of its own, since cancelling blocks while the server cannot be reached.
+  if (PGcancel* request = PQgetCancel(handle())) {
+    std::thread([request] {
+      std::array<char, 256> ignored{};
+      PQcancel(request, ignored.data(), ignored.size());
+      PQfreeCancel(request);
+    }).detach();
+  }
+}
+
+void Connection::connect(const DatabaseUrl& url, Mode mode) {
+  char* complaint = nullptr;
+  PQconninfoOption* parsed = PQconninfoParse(url.address.c_str(), &complaint);
+  const std::string why = one_line(complaint == nullptr ? "" : complaint);
+  PQfreemem(complaint);
+  if (parsed == nullptr) {
+    throw usage_error(fmt::format("{} is not a valid URL: {}", url.address, why),
+                      "write postgresql://user@host:5432/db?option=value");
+  }
+  PQconninfoFree(parsed);
+
+  // The URL overrides what comes before it, and is overridden by what follows.
+  std::vector<const char*> names;
+  std::vector<const char*> values;
+  const auto set = [&](const char* name, const char* value) {
+    names.push_back(name);
+    values.push_back(value);
+  };
+  set("fallback_application_name", "tandem");
+  set("keepalives_idle", "20");
+  set("keepalives_interval", "10");
+  set("keepalives_count", "4");
+  set("tcp_user_timeout", "60000");
+  set("dbname", url.address.c_str());
+  for (const auto& [name, value] : url.secrets) set(name.c_str(), value.c_str());
+  set("client_encoding", "UTF8");
+  set("replication", mode == Mode::replication ? "database" : "false");
+  set(nullptr, nullptr);
+  connection_.reset(PQconnectStartParams(names.data(), values.data(), 1));
+  if (!connection_) throw std::bad_alloc();
+  PQsetNoticeProcessor(handle(), [](void*, const char* notice) { log::debug("server: {}", one_line(notice)); }, nullptr);
+
+  PostgresPollingStatusType state = PGRES_POLLING_WRITING;
+  while (state != PGRES_POLLING_OK) {
+    const bool failed = state == PGRES_POLLING_FAILED || PQstatus(handle()) == CONNECTION_BAD;
+    if (failed || !wait(state == PGRES_POLLING_READING ? POLLIN : POLLOUT, connect_timeout)) {
+      const std::string message = failed ? one_line(PQerrorMessage(handle())) : "the server does not answer";
+      const std::string cause = fmt::format("cannot connect to {}: {}", url.address, message);
+      if (const std::string advice = refusal_advice(message); !advice.empty()) throw Refusal(cause, advice);
+      throw transient_error(cause, "check the host and port in the URL, and that the server is running");
+    }
+    state = PQconnectPoll(handle());
+  }
+  if (PQsetnonblocking(handle(), 1) != 0) fail();
+}
+
+void Connection::pin_settings() {
+  constexpr int oldest_version = 140000;
+  if (version() < oldest_version) {
+    throw operator_error(fmt::format("the server runs PostgreSQL {}", PQparameterStatus(handle(), "server_version")),
+                         "Tandem needs PostgreSQL 14 or later");
+  }
+  execute(pinned_settings);
+  if (std::string_view(PQparameterStatus(handle(), "server_encoding")) == "SQL_ASCII") {
+    execute("SET client_encoding = 'SQL_ASCII'");
+  }
+  // Lets the server notice a killed Tandem in mid-statement and free its slot and locks.
+  try_to_set("client_connection_check_interval = '500ms'");
+}
+
+bool Connection::try_to_set(const std::string& assignment) {
+  try {
+    execute("SET " + assignment);
+    return true;
+  } catch (const ServerError& error) {
+    if (error.kind() == ErrorKind::transient) throw;
+    return false;
+  }
+}
+
+Result Connection::execute(const std::string& statements) {
+  if (PQsendQuery(handle(), statements.c_str()) == 0) fail();
+  return last_result();
+}
+
+Result Connection::query(const std::string& statement, const std::vector<std::string>& parameters) {
+  std::vector<const char*> values;
+  values.reserve(parameters.size());
+  for (const std::string& parameter : parameters) values.push_back(parameter.c_str());
+  const int count = static_cast<int>(values.size());
+  if (PQsendQueryParams(handle(), statement.c_str(), count, nullptr, values.data(), nullptr, nullptr, 0) == 0) fail();
+  return last_result();
+}
+
+Result Connection::last_result() {
+  flush();
+  Result last;
+  while (Result result = next_result()) {
+    const ExecStatusType status = result.status();
+    if (status == PGRES_COPY_IN || status == PGRES_COPY_OUT || status == PGRES_COPY_BOTH) return result;
+    if (!last || !last.failed()) last = std::move(result);
+    if (PQstatus(handle()) == CONNECTION_BAD) break;
+  }
+  if (!last) fail();
+  if (last.failed()) throw last.error();
+  return last;
+}
+
+Result Connection::next_result() {
+  while (PQisBusy(handle()) != 0) {
+    // On failure libpq stops being busy, and the result tells why.
+    if (wait(POLLIN, stop_check_interval) && PQconsumeInput(handle()) == 0) break;
+  }
+  return Result(PQgetResult(handle()));
+}
+
+void Connection::flush() {
+  for (int unsent = PQflush(handle()); unsent != 0; unsent = PQflush(handle())) {
+    if (unsent < 0) fail();
+    // The server may be unable to read until its own output has been taken.
+    if (wait(POLLIN | POLLOUT, stop_check_interval) && PQconsumeInput(handle()) == 0) fail();
+  }
+}
+
+std::optional<std::string_view> Connection::receive(Duration patience) {
+  while (true) {
+    char* data = nullptr;
+    const int size = PQgetCopyData(handle(), &data, 1);
+    if (size > 0) {
+      received_.reset(data);
+      return std::string_view(data, size);
+    }
+    if (size == -1) {
+      last_result();
+      return std::string_view();
+    }
+    if (size < 0) fail();
+    if (!wait(POLLIN, patience)) return std::nullopt;
+    if (PQconsumeInput(handle()) == 0) fail();
+  }
+}
+
+void Connection::send(std::string_view data) {
+  // In pieces, so that libpq's buffer stays small.
+  constexpr size_t piece_bytes = 1 << 20;
+  for (; !data.empty(); data.remove_prefix(std::min(data.size(), piece_bytes))) {
+    check_stop();
+    if (PQputCopyData(handle(), data.data(), static_cast<int>(std::min(data.size(), piece_bytes))) != 1) fail();
+    flush();
+  }
+}
+
+Result Connection::end_sending() {
+  if (PQputCopyEnd(handle(), nullptr) != 1) fail();
+  return last_result();
+}
+
+bool Connection::wait(short events, Duration patience) {
+  if (PQsocket(handle()) < 0) fail();
+  for (Duration left = patience;; left -= stop_check_interval) {
+    check_stop();
+    pollfd socket{PQsocket(handle()), events, 0};
+    const auto slice = std::chrono::ceil<std::chrono::milliseconds>(std::min(left, stop_check_interval));
+    if (poll(&socket, 1, static_cast<int>(slice.count())) > 0) return true;
+    if (left <= stop_check_interval) return false;
+  }
+}
+
+void Connection::check_stop() {
+  if (!stop_.stop_requested()) return;
+  const Duration now = system_clock().elapsed();
+  if (!stop_seen_at_) stop_seen_at_ = now;
+  if (now - *stop_seen_at_ >= grace_) throw Stopped();
+}
+
+void Connection::fail() const {
+  throw transient_error("lost the connection to PostgreSQL: " + one_line(PQerrorMessage(handle())));
+}
+
+}  // namespace tandem::postgres

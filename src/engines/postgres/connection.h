@@ -1,0 +1,74 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/clock.h"
+#include "engines/postgres/result.h"
+#include "model/database_url.h"
+
+namespace tandem::postgres {
+
+// A connection with encoding, time zone, styles and search path pinned. No call blocks for long after
+// a stop is requested: it throws Stopped, and closing then cancels the statement. For one thread.
+class Connection {
+ public:
+  enum class Mode { sql, replication };
+
+  Connection(const DatabaseUrl& url, std::stop_token stop, Mode mode = Mode::sql);
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+  ~Connection();
+
+  // Like 150004.
+  int version() const { return PQserverVersion(handle()); }
+  std::string user() const { return PQuser(handle()); }
+  std::string database() const { return PQdb(handle()); }
+  // UTF8, or SQL_ASCII for a database whose bytes have no known meaning.
+  std::string encoding() const { return PQparameterStatus(handle(), "client_encoding"); }
+  bool in_transaction() const { return PQtransactionStatus(handle()) != PQTRANS_IDLE; }
+
+  // Any number of statements. Returns the last result, or the one that starts a COPY.
+  Result execute(const std::string& statements);
+  // One statement with text parameters.
+  Result query(const std::string& statement, const std::vector<std::string>& parameters);
+  // For a setting that this server or role may lack. Not inside a transaction.
+  bool try_to_set(const std::string& assignment);
+
+  // The next row or message of a COPY from the server, valid until the next call. Nothing if none came
+  // within `patience`; empty once the COPY has ended well.
+  std::optional<std::string_view> receive(Duration patience);
+  void send(std::string_view data);
+  // Ends a COPY to the server and returns its result.
+  Result end_sending();
+
+  // From now on, a requested stop takes effect only after this long.
+  void allow_after_stop(Duration grace) { grace_ = grace; }
+
+  // For Pipeline.
+  PGconn* handle() const { return connection_.get(); }
+  void flush();
+  // Null between the results of two statements.
+  Result next_result();
+  [[noreturn]] void fail() const;
+
+ private:
+  void connect(const DatabaseUrl& url, Mode mode);
+  void pin_settings();
+  Result last_result();
+  bool wait(short events, Duration patience);
+  void check_stop();
+
+  std::unique_ptr<PGconn, void (*)(PGconn*)> connection_{nullptr, PQfinish};
+  std::unique_ptr<char, void (*)(void*)> received_{nullptr, PQfreemem};
+  std::stop_token stop_;
+  Duration grace_{0};
+  std::optional<Duration> stop_seen_at_;
+  bool streams_log_;
+};
+
+}  // namespace tandem::postgres

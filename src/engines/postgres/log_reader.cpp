@@ -1,0 +1,227 @@
+// There are two ways to get the same messages. The replication protocol is live, but the walsender
+// makes a system call for each message. Peeking through SQL is several times faster, but each call
+// decodes again from the slot's restart position and answers only when it has finished. So a backlog
+// is read in slices through SQL, and the protocol takes over when little is left.
+#include "engines/postgres/log_reader.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/log.h"
+#include "base/units.h"
+#include "engines/postgres/pgoutput_decoder.h"
+#include "engines/postgres/resume_filter.h"
+#include "engines/postgres/slot.h"
+
+namespace tandem::postgres {
+namespace {
+
+constexpr uint64_t smallest_slice_bytes = 2 * mebibyte;
+constexpr uint64_t usual_slice_bytes = 256 * mebibyte;
+// The server spools a slice, so this bounds its temporary files.
+constexpr uint64_t largest_slice_bytes = 4 * gibibyte;
+// Leaving the protocol costs a reconnection, which a short burst does not repay.
+constexpr uint64_t fallen_behind_bytes = 32 * mebibyte;
+constexpr Duration longest_read = 50ms;
+
+// Where the next slice should end; nothing if the protocol is the better way.
+std::optional<Position> choose_slice_end(const SlotState& slot, Position reached) {
+  const uint64_t backlog = slot.log_end.ordinal - reached.ordinal;
+  const uint64_t read_again = reached.ordinal - slot.restart.ordinal;
+  // An old open transaction pins the restart position. Slices then grow, to keep the total work linear.
+  const uint64_t size = std::clamp(2 * read_again, usual_slice_bytes, largest_slice_bytes);
+  if (backlog < smallest_slice_bytes || read_again > 4 * std::min(backlog, size)) return std::nullopt;
+  if (backlog < size + size / 2) return slot.log_end;
+  return Position{reached.ordinal + size, Position::Notation::lsn};
+}
+
+// One row of COPY's binary format with one field. Empty for the trailer.
+std::string_view unwrap_copy_row(std::string_view data) {
+  constexpr std::string_view signature("PGCOPY\n\377\r\n\0", 11);
+  ByteReader in(data, "a slice of PostgreSQL's log");
+  if (data.starts_with(signature)) {
+    in.bytes(signature.size() + 4);
+    in.bytes(in.fixed<uint32_t>());
+  }
+  if (in.fixed<int16_t>() == -1) return {};
+  return in.bytes(in.fixed<uint32_t>());
+}
+
+class SlotReader : public LogReader {
+ public:
+  SlotReader(DatabaseUrl url, Connection& control, const CaptureSetup& setup, const Checkpoint& resume,
+             const std::stop_token& stop)
+      : url_(std::move(url)),
+        control_(control),
+        stop_(stop),
+        slot_(control, setup),
+        filter_(resume, setup),
+        decoder_(catalog_lookup(), local_file_system(), setup.scratch_directory, stop),
+        acknowledged_(resume.position) {}
+
+  LogProgress read(ChangeSink& sink) override {
+    filter_.deliver_to(sink);
+    if (!stream_) open_stream();
+    LogProgress progress = slice_end_ ? read_slice() : read_protocol();
+    progress.reached = filter_.checkpoint();
+    return progress;
+  }
+
+  void acknowledge(Position durable) override {
+    acknowledged_ = durable;
+    if (!stream_) {
+      advance_slot();
+    } else if (!slice_end_) {
+      send_feedback();
+    }
+  }
+
+  void close(Position durable) override {
+    acknowledged_ = durable;
+    control_.allow_after_stop(stop_grace);
+    if (stream_ && !slice_end_) {
+      stream_->allow_after_stop(stop_grace);
+      send_feedback();
+    }
+    stream_.reset();
+    advance_slot();
+  }
+
+ private:
+  static constexpr Duration stop_grace = 3s;
+
+  CatalogLookup catalog_lookup() {
+    return {[this](uint32_t table) { return read_table_facts(control_, table); },
+            [this](uint32_t type, int32_t modifier) {
+              const auto [known, is_new] = types_.try_emplace({type, modifier});
+              if (is_new) known->second = describe_type(control_, type, modifier);
+              return known->second;
+            }};
+  }
+
+  void open_stream() {
+    slot_.wait_until_free();
+    const SlotState slot = slot_.verify(filter_.reached());
+    decoder_.forget_open_transactions();
+    filter_.restart_from(slot.confirmed);
+    slice_end_ = slices_fail_ ? std::nullopt : choose_slice_end(slot, filter_.reached());
+    if (!slice_end_) {
+      stream_ = std::make_unique<Connection>(url_, stop_, Connection::Mode::replication);
+      stream_->execute(slot_.start_replication_command());
+      return;
+    }
+    log::debug("reading the log from {} to {} as one slice", filter_.reached().to_string(), slice_end_->to_string());
+    stream_ = std::make_unique<Connection>(url_, stop_);
+    stream_->execute(fmt::format("SET work_mem = '128MB'; COPY (SELECT data FROM {}) TO STDOUT (FORMAT binary)",
+                                 slot_.peek(*slice_end_)));
+  }
+
+  // Feeds messages to `take` until it is time to let the caller sync. Returns false if none was waiting.
+  template <typename Take>
+  bool pump(Take take) {
+    const Position before = filter_.reached();
+    const Duration deadline = clock_.elapsed() + longest_read;
+    for (uint64_t messages = 1; stream_; ++messages) {
+      const auto data = stream_->receive(filter_.reached() > before && !slice_end_ ? 0ms : longest_read);
+      if (!data) return false;
+      take(*data);
+      constexpr uint64_t clock_check_messages = 64;
+      const bool check_clock = !slice_end_ || messages % clock_check_messages == 0;
+      if (check_clock && clock_.elapsed() >= deadline) break;
+    }
+    return true;
+  }
+
+  LogProgress read_slice() {
+    try {
+      pump([&](std::string_view data) {
+        if (data.empty()) {
+          filter_.pass(*slice_end_);
+          stream_.reset();
+        } else if (const std::string_view message = unwrap_copy_row(data); !message.empty()) {
+          decoder_.feed(message, filter_);
+        }
+      });
+    } catch (const ServerError& error) {
+      // Out of disk, memory or temp_file_limit, or a message too large for a row.
+      const bool spool_failed = error.sqlstate().starts_with("53") || error.sqlstate().starts_with("54");
+      if (!spool_failed) throw;
+      log::warning("reading the backlog the slower way, since the source cannot spool it: {}", error.what());
+      slices_fail_ = true;
+      stream_.reset();
+    }
+    return {.wants_acknowledgement = !stream_};
+  }
+
+  LogProgress read_protocol() {
+    const bool busy = pump([&](std::string_view data) {
+      if (data.empty()) throw transient_error("the source ended the replication stream");
+      ByteReader in(data, "a message from PostgreSQL's walsender");
+      const auto type = static_cast<char>(in.byte());
+      if (type == 'w') {
+        in.bytes(3 * sizeof(uint64_t));
+        decoder_.feed(in.rest(), filter_);
+      } else if (type == 'k') {
+        filter_.pass({in.fixed<uint64_t>(), Position::Notation::lsn});
+        in.bytes(sizeof(uint64_t));
+        if (const bool wants_reply = in.byte() != 0; wants_reply) send_feedback();
+      } else {
+        in.fail("its type is unknown");
+      }
+    });
+    if (lag_check_.due() && has_fallen_behind()) {
+      stream_.reset();
+      return {.wants_acknowledgement = true};
+    }
+    return {.caught_up = !busy && !decoder_.has_open_transactions()};
+  }
+
+  bool has_fallen_behind() {
+    if (slices_fail_ || decoder_.has_open_transactions()) return false;
+    const SlotState slot = slot_.verify(filter_.reached());
+    return slot.log_end.ordinal - filter_.reached().ordinal > fallen_behind_bytes &&
+           choose_slice_end(slot, filter_.reached()).has_value();
+  }
+
+  void send_feedback() {
+    std::string message = "r";
+    for (int written_flushed_applied = 0; written_flushed_applied < 3; ++written_flushed_applied) {
+      put_fixed(message, acknowledged_.ordinal);
+    }
+    put_fixed<uint64_t>(message, 0);
+    put_byte(message, 0);
+    stream_->send(message);
+  }
+
+  void advance_slot() {
+    control_.allow_after_stop(stop_grace);
+    if (slot_.wait_until_free() && slot_.verify(filter_.reached()).confirmed < acknowledged_) {
+      slot_.advance(acknowledged_);
+    }
+  }
+
+  DatabaseUrl url_;
+  Connection& control_;
+  std::stop_token stop_;
+  Clock& clock_ = system_clock();
+  Slot slot_;
+  ResumeFilter filter_;
+  std::map<std::pair<uint32_t, int32_t>, Column> types_;
+  PgoutputDecoder decoder_;
+
+  std::unique_ptr<Connection> stream_;
+  // Set while the stream is a slice.
+  std::optional<Position> slice_end_;
+  bool slices_fail_ = false;
+  Interval lag_check_{clock_, 1s};
+  Position acknowledged_;
+};
+
+}  // namespace
+
+std::unique_ptr<LogReader> open_log_reader(const DatabaseUrl& url, Connection& control, const CaptureSetup& setup,
+                                           const Checkpoint& resume, const std::stop_token& stop) {
+  return std::make_unique<SlotReader>(url, control, setup, resume, stop);
+}
+
+}  // namespace tandem::postgres

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+
+#include "connector/source.h"
+#include "engines/postgres/connection.h"
+
+namespace tandem::postgres {
+
+// `control` and `setup` must outlive the reader.
+std::unique_ptr<LogReader> open_log_reader(const DatabaseUrl& url, Connection& control, const CaptureSetup& setup,
+                                           const Checkpoint& resume, const std::stop_token& stop);
+
+}  // namespace tandem::postgres

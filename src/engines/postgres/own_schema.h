@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+
+#include "connector/findings.h"
+#include "engines/postgres/connection.h"
+
+// The schema `tandem`, which every capture and apply on a database shares.
+namespace tandem::postgres {
+
+bool has_own_table(Connection& connection, const std::string& table);
+
+// Creates the schema and runs `definitions`, unless `table` exists. Inside a transaction.
+void install_own_tables(Connection& connection, const std::string& table, const std::string& definitions);
+
+// Drops `tables` if the first of them is empty, and then the schema if it holds nothing else. Inside a
+// transaction.
+void drop_own_tables_if_unused(Connection& connection, const std::vector<std::string>& tables);
+
+// Keeps other Tandems from doing the same until the transaction ends.
+void lock_own_schema(Connection& connection);
+
+// The privileges and the format version.
+void check_own_schema(Connection& connection, Findings& findings);
+
+}  // namespace tandem::postgres

@@ -1,0 +1,121 @@
+#include "engines/postgres/pgoutput_decoder.h"
+
+namespace tandem::postgres {
+namespace {
+
+constexpr int64_t microseconds_from_1970_to_2000 = 946'684'800'000'000;
+
+}  // namespace
+
+PgoutputDecoder::PgoutputDecoder(CatalogLookup catalog, FileSystem& files, std::string spool_directory,
+                                 std::stop_token stop)
+    : rows_(std::move(catalog)),
+      files_(files),
+      spool_directory_(std::move(spool_directory)),
+      stop_(std::move(stop)),
+      unstreamed_(files_, spool_directory_) {}
+
+void PgoutputDecoder::feed(std::string_view message, ChangeSink& sink) {
+  ByteReader in(message, "a message from PostgreSQL's log");
+  const auto type = static_cast<char>(in.byte());
+  const auto expect = [&](bool in_place) {
+    if (!in_place) in.fail(fmt::format("a message of type '{}' is out of place", type));
+  };
+  switch (type) {
+    case 'R': case 'I': case 'U': case 'D': case 'T':
+      expect(current_ != nullptr);
+      if (current_ != &unstreamed_) current_->enter(in.fixed<uint32_t>());
+      current_->add(type, in.rest());
+      break;
+    case 'Y':  // a type's name: the catalog gives it with its modifier
+    case 'O':  // the replication origin of some other tool
+      break;
+    case 'B':
+      expect(current_ == nullptr);
+      in.bytes(16);
+      unstreamed_xid_ = in.fixed<uint32_t>();
+      current_ = &unstreamed_;
+      break;
+    case 'C':
+      expect(current_ == &unstreamed_);
+      current_ = nullptr;
+      deliver(unstreamed_, unstreamed_xid_, in, sink);
+      break;
+    case 'S': {
+      expect(current_ == nullptr);
+      const auto xid = in.fixed<uint32_t>();
+      if (const bool is_first = in.byte() != 0; is_first) {
+        streamed_.erase(xid);
+        streamed_.try_emplace(xid, files_, spool_directory_);
+      }
+      current_ = &streamed(xid, in);
+      break;
+    }
+    case 'E':
+      expect(current_ != nullptr && current_ != &unstreamed_);
+      current_->park();
+      current_ = nullptr;
+      break;
+    case 'c': {
+      expect(current_ == nullptr);
+      const auto xid = in.fixed<uint32_t>();
+      deliver(streamed(xid, in), xid, in, sink);
+      streamed_.erase(xid);
+      break;
+    }
+    case 'A': {
+      expect(current_ == nullptr);
+      const auto xid = in.fixed<uint32_t>();
+      const auto aborted = in.fixed<uint32_t>();
+      // The server also announces the end of transactions of which it streamed nothing.
+      if (aborted == xid) {
+        streamed_.erase(xid);
+      } else if (const auto open = streamed_.find(xid); open != streamed_.end()) {
+        open->second.roll_back(aborted);
+      }
+      break;
+    }
+    default: in.fail(fmt::format("its type, {:#04x}, is unknown", static_cast<uint8_t>(type)));
+  }
+}
+
+TransactionSpool& PgoutputDecoder::streamed(uint32_t xid, ByteReader& in) {
+  const auto open = streamed_.find(xid);
+  if (open == streamed_.end()) in.fail("it continues a transaction that never began");
+  return open->second;
+}
+
+void PgoutputDecoder::deliver(TransactionSpool& spool, uint32_t xid, ByteReader& commit, ChangeSink& sink) {
+  commit.bytes(1 + 8);  // flags, and the start of the commit record
+  struct {
+    ChangeSink& sink;
+    TransactionHeader header;
+    bool begun = false;
+  } transaction{sink};
+  transaction.header.position = {commit.fixed<uint64_t>(), Position::Notation::lsn};
+  transaction.header.commit_time_us = static_cast<int64_t>(commit.fixed<uint64_t>() + microseconds_from_1970_to_2000);
+  transaction.header.source_id = xid;
+
+  const std::function<void(const Change&)> take = [&transaction](const Change& change) {
+    if (!transaction.begun) transaction.sink.begin(transaction.header);
+    transaction.begun = true;
+    transaction.sink.add(change);
+  };
+  uint64_t messages = 0;
+  const auto decode = [&](std::string_view message) {
+    // Only a long transaction is worth abandoning.
+    constexpr uint64_t stop_check_messages = 65536;
+    if (++messages % stop_check_messages == 0) throw_if_stopped(stop_);
+    rows_.decode(message, take);
+  };
+  spool.drain(std::cref(decode));
+  if (transaction.begun) sink.commit();
+}
+
+void PgoutputDecoder::forget_open_transactions() {
+  streamed_.clear();
+  unstreamed_.drain([](std::string_view) {});
+  current_ = nullptr;
+}
+
+}  // namespace tandem::postgres

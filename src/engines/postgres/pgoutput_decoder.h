@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <stop_token>
+#include <string>
+
+#include "engines/postgres/row_decoder.h"
+#include "engines/postgres/transaction_spool.h"
+
+namespace tandem::postgres {
+
+// Assembles pgoutput's messages (protocol 2, streaming) into whole transactions. A transaction is held
+// back until its commit, because only that message gives its position: the end of its commit record.
+class PgoutputDecoder {
+ public:
+  PgoutputDecoder(CatalogLookup catalog, FileSystem& files, std::string spool_directory, std::stop_token stop);
+
+  // Every transaction with a change goes to `sink`, those that the caller has seen before included.
+  void feed(std::string_view message, ChangeSink& sink);
+
+  // For a new stream, which starts every open transaction again.
+  void forget_open_transactions();
+  bool has_open_transactions() const { return current_ != nullptr || !streamed_.empty(); }
+
+ private:
+  void deliver(TransactionSpool& spool, uint32_t xid, ByteReader& commit, ChangeSink& sink);
+  TransactionSpool& streamed(uint32_t xid, ByteReader& in);
+
+  RowDecoder rows_;
+  FileSystem& files_;
+  std::string spool_directory_;
+  std::stop_token stop_;
+
+  TransactionSpool unstreamed_;
+  uint32_t unstreamed_xid_ = 0;
+  std::map<uint32_t, TransactionSpool> streamed_;
+  // Where row messages go now.
+  TransactionSpool* current_ = nullptr;
+};
+
+}  // namespace tandem::postgres

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "engines/postgres/connection.h"
+
+namespace tandem::postgres {
+
+struct Statement {
+  struct Parameter {
+    std::optional<std::string> value;
+    bool binary = false;
+  };
+
+  std::string text;
+  std::vector<Parameter> parameters;
+  // Planned once and kept. Not for statements whose best plan depends on their parameters.
+  bool prepared = true;
+
+  // Each returns the placeholder.
+  std::string add_text(std::optional<std::string> value) { return add({std::move(value), false}); }
+  std::string add_binary(std::string value) { return add({std::move(value), true}); }
+
+ private:
+  std::string add(Parameter parameter) {
+    parameters.push_back(std::move(parameter));
+    return "$" + std::to_string(parameters.size());
+  }
+};
+
+// Sends statements without waiting for the answers, which are checked later, in order.
+class Pipeline {
+ public:
+  explicit Pipeline(Connection& connection) : connection_(connection) {}
+
+  // `inspect` sees the result and may throw. It runs inside a later call, unless an earlier statement
+  // has failed.
+  void enqueue(const Statement& statement, std::function<void(const Result&)> inspect = {});
+
+  // Waits for every answer, and throws the first failure. Returns the connection, free for other use.
+  Connection& settle();
+
+ private:
+  struct Awaited {
+    std::function<void(const Result&)> inspect;
+    // Set for the preparing of a statement, which must be forgotten if it did not happen.
+    const std::string* prepares = nullptr;
+  };
+
+  const std::string* name_for(const Statement& statement);
+
+  Connection& connection_;
+  std::vector<Awaited> awaited_;
+  std::unordered_map<std::string, std::string> prepared_names_;
+  uint64_t names_used_ = 0;
+};
+
+}  // namespace tandem::postgres

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <memory>
+#include <stop_token>
+
+#include "connector/source.h"
+#include "connector/target.h"
+#include "model/database_url.h"
+
+namespace tandem::postgres {
+
+std::unique_ptr<Source> open_source(const DatabaseUrl& url, const CaptureSetup& setup, const std::stop_token& stop);
+// For people: what holds the source's log for that capture.
+std::string describe_log_holder(const std::string& capture_id);
+std::unique_ptr<Target> open_target(const DatabaseUrl& url, const std::string& apply_id, const std::stop_token& stop);
+
+}  // namespace tandem::postgres

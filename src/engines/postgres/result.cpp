@@ -1,0 +1,77 @@
+#include "engines/postgres/result.h"
+
+#include <algorithm>
+#include <initializer_list>
+
+#include "base/bytes.h"
+#include "base/text.h"
+
+namespace tandem::postgres {
+namespace {
+
+ErrorKind kind_of(std::string_view sqlstate) {
+  const auto is_one_of = [&](std::initializer_list<std::string_view> prefixes) {
+    return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return sqlstate.starts_with(prefix); });
+  };
+  // No code means that libpq itself lost the connection. The rest: connection, deadlock, resources,
+  // shutdown or cancel, lock time-out, object in use, read-only during a failover, idle time-out.
+  if (sqlstate.empty() || is_one_of({"08", "40", "53", "57", "55P03", "55006", "25006", "25P03"})) {
+    return ErrorKind::transient;
+  }
+  // Data, constraint, trigger, check option, size limit, and an exception raised by a function.
+  if (is_one_of({"22", "23", "27", "44", "54", "P0"})) return ErrorKind::rejected;
+  return ErrorKind::needs_operator;
+}
+
+}  // namespace
+
+ServerError::ServerError(std::string sqlstate, const std::string& message)
+    : Error(kind_of(sqlstate), message, sqlstate == "42501" ? "`tandem check` prints the grants that are needed" : ""),
+      sqlstate_(std::move(sqlstate)) {}
+
+ServerError Result::error() const {
+  const auto field = [&](int code) {
+    const char* text = PQresultErrorField(result_.get(), code);
+    return one_line(text == nullptr ? "" : text);
+  };
+  std::string message = field(PG_DIAG_MESSAGE_PRIMARY);
+  if (message.empty()) message = one_line(PQresultErrorMessage(result_.get()));
+  if (const std::string detail = field(PG_DIAG_MESSAGE_DETAIL); !detail.empty()) message += " (" + detail + ")";
+  if (const std::string context = field(PG_DIAG_CONTEXT); context.starts_with("COPY ")) message += " in " + context;
+  return {field(PG_DIAG_SQLSTATE), message};
+}
+
+uint64_t Result::rows_affected() const { return parse_integer<uint64_t>(PQcmdTuples(result_.get())).value_or(0); }
+
+std::string_view Result::view(int row, int column) const {
+  TANDEM_ASSERT(row < rows() && column < PQnfields(result_.get()));
+  return {PQgetvalue(result_.get(), row, column), static_cast<size_t>(PQgetlength(result_.get(), row, column))};
+}
+
+int64_t Result::number(int row, int column) const {
+  const auto parsed = parse_integer<int64_t>(view(row, column));
+  TANDEM_ASSERT(parsed.has_value());
+  return *parsed;
+}
+
+std::vector<std::string> Result::first_column() const {
+  std::vector<std::string> texts;
+  texts.reserve(rows());
+  for (int row = 0; row < rows(); ++row) texts.push_back(text(row, 0));
+  return texts;
+}
+
+std::string Result::bytes(int row, int column) const {
+  std::string raw;
+  const std::string_view text = view(row, column);
+  const bool is_hex = text.starts_with("\\x") && append_unhexed(raw, text.substr(2));
+  TANDEM_ASSERT(is_hex);
+  return raw;
+}
+
+std::string one_line(std::string_view message) {
+  constexpr size_t longest = 2000;
+  return join(split(trim(message.substr(0, longest)), '\n'), " ", [](std::string_view line) { return trim(line); });
+}
+
+}  // namespace tandem::postgres

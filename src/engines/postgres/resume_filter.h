@@ -1,0 +1,38 @@
+#pragma once
+
+#include "connector/source.h"
+
+namespace tandem::postgres {
+
+// Drops the transactions that the trail already has. A slot often stands behind the trail: it is
+// advanced later, and a server crash can undo an advance. What is sent again must end with the trail's
+// own last commit, which the checkpoint's token names. If not, the server has another history.
+class ResumeFilter : public ChangeSink {
+ public:
+  ResumeFilter(const Checkpoint& resume, const CaptureSetup& setup);
+
+  // Before each new stream, with the slot's confirmed position.
+  void restart_from(Position confirmed);
+  void deliver_to(ChangeSink& sink) { sink_ = &sink; }
+
+  void begin(const TransactionHeader& header) override;
+  void add(const Change& change) override;
+  void commit() override;
+  // The server has sent every commit up to `position`.
+  void pass(Position position);
+
+  Position reached() const { return reached_; }
+  Checkpoint checkpoint() const { return {reached_, last_commit_.to_string()}; }
+
+ private:
+  [[noreturn]] void fail_diverged() const;
+
+  const CaptureSetup& setup_;
+  ChangeSink* sink_ = nullptr;
+  Position reached_;
+  Position last_commit_;
+  bool awaits_last_commit_ = false;
+  bool is_repeat_ = false;
+};
+
+}  // namespace tandem::postgres

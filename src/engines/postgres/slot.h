@@ -1,0 +1,55 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "connector/source.h"
+#include "engines/postgres/connection.h"
+
+namespace tandem::postgres {
+
+// The name of both the capture's slot and its publication. It needs no quoting.
+inline std::string object_name(const std::string& capture_id) { return "tandem_" + capture_id; }
+
+Position parse_lsn(std::string_view text);
+
+struct SlotState {
+  // Decoding reads the log from here, and sends the commits after `confirmed`.
+  Position restart;
+  Position confirmed;
+  // How far the server has flushed its log.
+  Position log_end;
+  bool lost = false;
+  bool active = false;
+};
+
+// A capture's replication slot. Both arguments must outlive it.
+class Slot {
+ public:
+  Slot(Connection& connection, const CaptureSetup& setup)
+      : connection_(connection), setup_(setup), name_(object_name(setup.id)) {}
+
+  const std::string& name() const { return name_; }
+
+  // Nothing if there is no such slot.
+  std::optional<SlotState> state();
+  // Throws unless the slot can deliver everything after `resume`.
+  SlotState verify(Position resume);
+  // Waits for the transactions that are open. Returns where the slot stands.
+  Position create();
+  void advance(Position position);
+  // Waits a moment for a reader that is just leaving. False if the slot stays in use.
+  bool wait_until_free();
+  void drop();
+
+  // The FROM item that decodes the slot up to `end` without consuming it.
+  std::string peek(Position end, std::optional<int> most_messages = std::nullopt) const;
+  std::string start_replication_command() const;
+
+ private:
+  Connection& connection_;
+  const CaptureSetup& setup_;
+  std::string name_;
+};
+
+}  // namespace tandem::postgres

@@ -1,0 +1,162 @@
+// Only a new slot gives a snapshot together with its exact position. Creating one waits for open
+// transactions, so no table is locked meanwhile: a waiting ALTER TABLE and Tandem would block each other,
+// and the application behind them. Instead each read locks its table and then proves that it has not been
+// rewritten since the snapshot, which would make it read as empty.
+#include "engines/postgres/snapshot.h"
+
+#include <algorithm>
+
+#include "engines/postgres/slot.h"
+#include "engines/postgres/sql.h"
+#include "engines/postgres/values.h"
+
+namespace tandem::postgres {
+namespace {
+
+constexpr uint64_t most_chunks = 20000;
+
+std::string begin_in(const std::string& snapshot) {
+  return fmt::format("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT {}", literal(snapshot));
+}
+
+// Runs `work`, and reports a table or column that has gone as something that a new attempt will settle.
+template <typename Work>
+auto reading(const TableSchema& table, Work work) {
+  try {
+    return work();
+  } catch (const ServerError& error) {
+    const bool altered = error.sqlstate() == "42P01" || error.sqlstate() == "42703";
+    throw Error(altered ? ErrorKind::transient : error.kind(),
+                fmt::format("cannot read {} on the source: {}", table.name.to_string(), error.what()), error.fix());
+  }
+}
+
+std::string condition_for(const TableSchema& table, const Chunk& chunk) {
+  const KeyRange everything;
+  const KeyRange range = chunk.keys.value_or(chunk.places.value_or(everything));
+  std::vector<std::string> terms = {"true"};
+  if (chunk.keys) {
+    const std::string key = identifier(table.columns[table.key.front()].name);
+    if (range.low != everything.low) terms.push_back(fmt::format("{} >= '{}'::int8", key, range.low));
+    if (range.high != everything.high) terms.push_back(fmt::format("{} <= '{}'::int8", key, range.high));
+  } else {
+    if (range.low != everything.low) terms.push_back(fmt::format("ctid >= '({},0)'::tid", range.low));
+    if (range.high != everything.high) terms.push_back(fmt::format("ctid < '({},0)'::tid", range.high + 1));
+  }
+  return join(terms, " AND ");
+}
+
+class SnapshotReader : public ChunkReader {
+ public:
+  SnapshotReader(const DatabaseUrl& url, std::string snapshot, const std::stop_token& stop)
+      : connection_(url, stop), snapshot_(std::move(snapshot)) {
+    connection_.execute("SET lock_timeout = '2s'; SET max_parallel_workers_per_gather = 0; SET random_page_cost = 1.1");
+  }
+
+  void read(const TableSchema& table, const Chunk& chunk, const std::function<void(Row)>& take) override {
+    reading(table, [&] {
+      lock_unchanged(table);
+      connection_.execute(fmt::format("COPY (SELECT {} FROM ONLY {} WHERE {}) TO STDOUT", column_list(table),
+                                      identifier(table.name), condition_for(table, chunk)));
+    });
+    CopyLineDecoder decoder(table);
+    while (true) {
+      const auto line = reading(table, [&] { return connection_.receive(1s); });
+      if (line && line->empty()) break;
+      if (line) take(decoder.decode(*line));
+    }
+    connection_.execute("COMMIT");
+  }
+
+ private:
+  void lock_unchanged(const TableSchema& table) {
+    const std::string name = identifier(table.name);
+    // The row of pg_class is the snapshot's; the functions see the present.
+    const Result unchanged = connection_.execute(fmt::format(R"(
+      {}; LOCK TABLE ONLY {} IN ACCESS SHARE MODE;
+      SELECT FROM pg_class WHERE oid = {} AND oid = {}::regclass AND relfilenode = pg_relation_filenode(oid))",
+                                                             begin_in(snapshot_), name, table.id, literal(name)));
+    if (unchanged.rows() == 0) {
+      throw transient_error(fmt::format("{} was truncated or rewritten during the copy", table.name.to_string()));
+    }
+  }
+
+  Connection connection_;
+  std::string snapshot_;
+};
+
+class ExportedSnapshot : public Snapshot {
+ public:
+  ExportedSnapshot(DatabaseUrl url, Connection& control, const std::stop_token& stop)
+      : url_(std::move(url)), control_(control), holder_(url_, stop) {
+    // The snapshot moves to an ordinary connection, so that the slot can go at once.
+    Connection walsender(url_, stop, Connection::Mode::replication);
+    const Result slot = walsender.execute(fmt::format(
+        "CREATE_REPLICATION_SLOT tandem_snapshot_{:016x} TEMPORARY LOGICAL pgoutput EXPORT_SNAPSHOT", random_number()));
+    position_ = parse_lsn(slot.view(0, 1));
+    name_ = holder_.execute(begin_in(slot.text(0, 2)) + "; SELECT pg_export_snapshot()").text();
+    walsender.execute("DROP_REPLICATION_SLOT " + slot.text(0, 0));
+  }
+
+  Position position() const override { return position_; }
+  std::string share() override { return name_; }
+  size_t most_readers() const override { return std::numeric_limits<size_t>::max(); }
+
+  std::unique_ptr<ChunkReader> open_reader(const std::stop_token& stop) override {
+    return std::make_unique<SnapshotReader>(url_, name_, stop);
+  }
+
+  std::vector<Chunk> split(const TableSchema& table, uint64_t chunk_bytes) override {
+    return reading(table, [&] {
+      const Result size = control_.execute(fmt::format(R"(
+        SET LOCAL lock_timeout = '2s';
+        SELECT coalesce(pg_table_size({0}), 0),
+               coalesce(pg_relation_size({0}), 0) / current_setting('block_size')::int)", table.id));
+      const auto bytes = static_cast<uint64_t>(size.number(0, 0));
+      const int64_t pages = size.number(0, 1);
+      const auto count = static_cast<int64_t>(std::min((bytes + chunk_bytes - 1) / chunk_bytes, most_chunks));
+
+      std::vector<int64_t> starts;
+      if (count > 1 && table.integer_key()) {
+        starts = sample_keys(table, count, pages);
+      } else {
+        for (int64_t chunk = 1; chunk < count; ++chunk) starts.push_back(pages * chunk / count);
+      }
+      const std::vector<KeyRange> ranges = ranges_starting_at(starts);
+      std::vector<Chunk> chunks(ranges.size(), {.estimated_bytes = bytes / ranges.size()});
+      for (size_t i = 0; i < ranges.size(); ++i) (table.integer_key() ? chunks[i].keys : chunks[i].places) = ranges[i];
+      return chunks;
+    });
+  }
+
+ private:
+  // Keys that cut the table into `count` parts with about as many rows each, however the keys are spread.
+  std::vector<int64_t> sample_keys(const TableSchema& table, int64_t count, int64_t pages) {
+    constexpr double sampled_pages_per_chunk = 50;
+    const double percent = std::min(100.0, 100 * sampled_pages_per_chunk * static_cast<double>(count) /
+                                               static_cast<double>(pages + 1));
+    const Result keys = control_.execute(fmt::format(R"(
+      SET LOCAL lock_timeout = '2s';
+      SELECT unnest(percentile_disc(ARRAY(SELECT i / {0}::float8 FROM generate_series(1, {0} - 1) i))
+                    WITHIN GROUP (ORDER BY {1}::int8)) FROM ONLY {2} TABLESAMPLE SYSTEM ({3}))",
+        count, identifier(table.columns[table.key.front()].name), identifier(table.name), percent));
+    std::vector<int64_t> starts;
+    starts.reserve(keys.rows());
+    for (int row = 0; row < keys.rows(); ++row) starts.push_back(keys.number(row, 0));
+    return starts;
+  }
+
+  DatabaseUrl url_;
+  Connection& control_;
+  Connection holder_;
+  Position position_;
+  std::string name_;
+};
+
+}  // namespace
+
+std::unique_ptr<Snapshot> take_snapshot(const DatabaseUrl& url, Connection& control, const std::stop_token& stop) {
+  return std::make_unique<ExportedSnapshot>(url, control, stop);
+}
+
+}  // namespace tandem::postgres

@@ -1,0 +1,213 @@
+#include "engines/postgres/statements.h"
+
+#include <algorithm>
+
+#include "engines/postgres/sql.h"
+#include "engines/postgres/values.h"
+
+namespace tandem::postgres {
+namespace {
+
+using Image = const Value* RowChange::*;
+
+// Builds one statement over the table `t`. For one row its values are parameters. For a set they are
+// the columns of `v`, unnested from one array parameter each.
+class Builder {
+ public:
+  Builder(const TargetTable& table, std::span<const RowChange> rows, bool as_set)
+      : table_(table), rows_(rows), as_set_(as_set) {
+    statement_.prepared = !as_set;
+  }
+
+  Statement insert() {
+    std::vector<std::string> values;
+    for (size_t column = 0; column < table_.columns.size(); ++column) values.push_back(new_value(column));
+    return finish(fmt::format("INSERT INTO {} ({}) OVERRIDING SYSTEM VALUE VALUES ({})", identifier(table_.name),
+                              column_list(table_.source), join(values, ", ")));
+  }
+
+  Statement select_by_key(const std::string& list) {
+    const std::string condition = join(lookup_terms(), " AND ");
+    return finish(fmt::format("SELECT {} FROM {} t{} WHERE {}", list, table_.scanned, joined(", "), condition));
+  }
+
+  Statement erase() {
+    const std::string condition = match();
+    return finish(fmt::format("DELETE FROM {} t{} WHERE {}", table_.scanned, joined(" USING "), condition));
+  }
+
+  Statement update() {
+    std::vector<std::string> assignments;
+    std::string same_identities;
+    for (size_t column = 0; column < table_.columns.size(); ++column) {
+      if (!may_change(column)) continue;
+      const TargetTable::Column& target = table_.columns[column];
+      if (target.always_identity) {
+        same_identities += fmt::format(" AND t.{} = {}", target.name, new_value(column));
+      } else {
+        assignments.push_back(fmt::format("{} = {}", target.name, new_value(column)));
+      }
+    }
+    const std::string condition = match() + same_identities;
+    if (assignments.empty()) return finish(fmt::format("SELECT FROM {} t{} WHERE {}", table_.scanned, joined(", "), condition));
+    return finish(fmt::format("UPDATE {} t SET {}{} WHERE {}", table_.scanned, join(assignments, ", "),
+                              joined(" FROM "), condition));
+  }
+
+  Statement rewrite() {
+    std::vector<std::string> names = table_.other_columns;
+    std::vector<std::string> values = table_.other_columns;
+    for (size_t column = 0; column < table_.columns.size(); ++column) {
+      names.push_back(table_.columns[column].name);
+      values.push_back(rows_.front().after[column].is_sent() ? new_value(column) : names.back());
+    }
+    const std::string condition = match();
+    return finish(fmt::format("WITH old AS (DELETE FROM {} t{} WHERE {} RETURNING t.*) "
+                              "INSERT INTO {} ({}) OVERRIDING SYSTEM VALUE SELECT {} FROM old",
+                              table_.scanned, joined(" USING "), condition, identifier(table_.name), join(names, ", "),
+                              join(values, ", ")));
+  }
+
+ private:
+  Statement finish(std::string text) {
+    statement_.text = std::move(text);
+    return std::move(statement_);
+  }
+
+  bool has_key() const { return !table_.layout.key.empty(); }
+  bool in_key(size_t column) const { return std::ranges::count(table_.layout.key, column) > 0; }
+
+  bool may_change(size_t column) const {
+    return std::ranges::any_of(rows_, [&](const RowChange& row) {
+      return row.after[column].is_sent() && !(in_key(column) && row.after[column] == row.before[column]);
+    });
+  }
+
+  template <typename Pick>
+  std::string array_input(Pick pick) {
+    TextArray array(rows_.size());
+    for (const RowChange& row : rows_) array.add(pick(row));
+    const std::string placeholder = statement_.add_binary(array.take());
+    unnested_.push_back(fmt::format("unnest({}::text[]) AS p{}", placeholder, unnested_.size()));
+    return fmt::format("v.p{}", unnested_.size() - 1);
+  }
+
+  std::string input(Image image, size_t column, const std::string& type) {
+    if (as_set_) return array_input([&](const RowChange& row) { return (row.*image)[column]; }) + "::" + type;
+    const Value& value = (rows_.front().*image)[column];
+    TANDEM_ASSERT(value.is_sent());
+    std::optional<std::string> text;
+    if (!value.is_null()) append_input(text.emplace(), value);
+    // libpq would end the parameter there.
+    if (text && text->find('\0') != std::string::npos) {
+      throw Error(ErrorKind::rejected, fmt::format("column {} cannot hold a zero byte", table_.columns[column].name));
+    }
+    return statement_.add_text(std::move(text)) + "::" + type;
+  }
+
+  std::string new_value(size_t column) {
+    const TargetTable::Column& target = table_.columns[column];
+    std::string value = input(&RowChange::after, column, target.type);
+    if (std::ranges::all_of(rows_, [&](const RowChange& row) { return row.after[column].is_sent(); })) return value;
+    const std::string kept = array_input([&](const RowChange& row) {
+      return row.after[column].is_sent() ? Value::null() : Value(Value::Form::text, "");
+    });
+    return fmt::format("CASE WHEN {} IS NULL THEN {} ELSE t.{} END", kept, value, target.name);
+  }
+
+  std::vector<std::string> lookup_terms() {
+    std::vector<std::string> terms;
+    for (const auto& [column, equals] : table_.lookup) {
+      if (!has_key() && rows_.front().before[column].is_null()) continue;
+      terms.push_back(fmt::format("t.{} {} {}", table_.columns[column].name, equals,
+                                  input(&RowChange::before, column, table_.columns[column].type)));
+    }
+    return terms;
+  }
+
+  // The found and the expected values as text, which is exact where `=` is lax (1.0 and 1.00), missing
+  // (json) or unknown (NULL). Empty if there is nothing to compare.
+  std::pair<std::string, std::string> images() {
+    std::vector<std::string> found;
+    std::vector<std::string> expected;
+    for (size_t column = 0; column < table_.columns.size(); ++column) {
+      if (in_key(column) || !rows_.front().before[column].is_sent()) continue;
+      found.push_back("t." + table_.columns[column].name);
+      expected.push_back(input(&RowChange::before, column, table_.columns[column].full_type));
+    }
+    if (found.empty()) return {};
+    const auto as_text = [](const auto& values) { return fmt::format("ROW({})::text COLLATE \"C\"", join(values, ", ")); };
+    return {as_text(found), as_text(expected)};
+  }
+
+  // Comes after every other input of the statement.
+  std::string match() {
+    std::vector<std::string> terms = has_key() || !as_set_ ? lookup_terms() : std::vector<std::string>();
+    const auto [found, expected] = images();
+    if (!found.empty()) terms.push_back(fmt::format("{} = {}", found, expected));
+    if (has_key()) return join(terms, " AND ");
+
+    if (as_set_) {
+      // One pass over the table, pairing the nth duplicate that is wanted with the nth that is there.
+      places_ = fmt::format(R"((
+        WITH wanted AS (SELECT *, row_number() OVER (PARTITION BY image) AS nth
+                        FROM (SELECT v.*, {} AS image FROM {}) v)
+        SELECT * FROM wanted JOIN (
+          SELECT *, row_number() OVER (PARTITION BY image) AS nth
+          FROM (SELECT t.tableoid AS part, t.ctid AS place, {} AS image FROM {} t) t
+          WHERE image IN (SELECT image FROM wanted)) present USING (image, nth)) v)",
+                            expected, unnesting(), found, table_.scanned);
+    } else {
+      places_ = fmt::format("(SELECT t.tableoid AS part, t.ctid AS place FROM {} t WHERE {} LIMIT 1) v", table_.scanned,
+                            join(terms, " AND "));
+    }
+    return "t.ctid = v.place AND t.tableoid = v.part";
+  }
+
+  std::string unnesting() const { return fmt::format("(SELECT {}) v", join(unnested_, ", ")); }
+
+  std::string joined(std::string_view keyword) const {
+    if (!places_.empty()) return fmt::format("{}{}", keyword, places_);
+    return as_set_ ? fmt::format("{}{}", keyword, unnesting()) : "";
+  }
+
+  const TargetTable& table_;
+  std::span<const RowChange> rows_;
+  bool as_set_;
+  Statement statement_;
+  std::vector<std::string> unnested_;
+  // For a table with no key: the subquery that says where the rows lie.
+  std::string places_;
+};
+
+Statement build(Builder builder, SetOperation operation) {
+  switch (operation) {
+    case SetOperation::erase: return builder.erase();
+    case SetOperation::expect_absent: return builder.select_by_key("");
+    case SetOperation::update: return builder.update();
+    case SetOperation::insert: break;
+  }
+  return builder.insert();
+}
+
+}  // namespace
+
+Statement statement_for_row(const TargetTable& table, SetOperation operation, const RowChange& row) {
+  return build(Builder(table, {&row, 1}, false), operation);
+}
+
+Statement statement_for_set(const TargetTable& table, SetOperation operation, std::span<const RowChange> rows) {
+  TANDEM_ASSERT(operation != SetOperation::insert);
+  return build(Builder(table, rows, true), operation);
+}
+
+Statement statement_to_rewrite(const TargetTable& table, const RowChange& row) {
+  return Builder(table, {&row, 1}, false).rewrite();
+}
+
+Statement statement_to_find(const TargetTable& table, const Value* image) {
+  const RowChange row{.before = image};
+  return Builder(table, {&row, 1}, false).select_by_key(column_list(table.source));
+}
+
+}  // namespace tandem::postgres

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <span>
+
+#include "engines/postgres/pipeline.h"
+#include "engines/postgres/target_table.h"
+
+// The SQL that writes changes. Values travel as parameters only.
+namespace tandem::postgres {
+
+// Each statement touches one row for each change whose row is as expected. One that would have to set
+// an identity column touches none.
+Statement statement_for_row(const TargetTable& table, SetOperation operation, const RowChange& row);
+// Not for inserts. All before-images must have sent the same columns.
+Statement statement_for_set(const TargetTable& table, SetOperation operation, std::span<const RowChange> rows);
+
+// An update by way of a delete and an insert, which can set identity columns.
+Statement statement_to_rewrite(const TargetTable& table, const RowChange& row);
+// Selects the source's columns by key.
+Statement statement_to_find(const TargetTable& table, const Value* image);
+
+}  // namespace tandem::postgres

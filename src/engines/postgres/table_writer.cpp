@@ -1,0 +1,153 @@
+#include "engines/postgres/table_writer.h"
+
+#include <algorithm>
+
+#include "base/units.h"
+#include "connector/target.h"
+#include "engines/postgres/sql.h"
+#include "engines/postgres/statements.h"
+#include "engines/postgres/values.h"
+
+namespace tandem::postgres {
+namespace {
+
+// Below these, prepared statements beat planning a join, or the round trips of a COPY.
+constexpr size_t fewest_rows_for_set = 8;
+constexpr size_t fewest_rows_for_copy = 32;
+// Small enough that the server starts early and libpq's buffer stays small.
+constexpr size_t most_rows_in_set = 20000;
+
+class CopyLoader : public RowLoader {
+ public:
+  CopyLoader(Connection& connection, const TargetTable& table) : connection_(connection), table_(table) {
+    connection_.execute(fmt::format("COPY {} ({}) FROM STDIN", identifier(table.name), column_list(table.source)));
+  }
+
+  void add(Row row) override {
+    append_copy_line(lines_, row);
+    ++rows_;
+    if (lines_.size() < 128 * kibibyte) return;
+    connection_.send(lines_);
+    lines_.clear();
+  }
+
+  void finish() override {
+    connection_.send(lines_);
+    if (connection_.end_sending().rows_affected() != rows_) throw row_count_error(table_.name);
+  }
+
+ private:
+  Connection& connection_;
+  const TargetTable& table_;
+  std::string lines_;
+  uint64_t rows_ = 0;
+};
+
+class PostgresTableWriter : public TableWriter {
+ public:
+  PostgresTableWriter(Pipeline& pipeline, TargetTable table) : pipeline_(pipeline), table_(std::move(table)) {}
+
+  const TableLayout& layout() const override { return table_.layout; }
+
+  void write_set(SetOperation operation, std::span<const RowChange> rows) override {
+    if (operation == SetOperation::insert && rows.size() >= fewest_rows_for_copy) {
+      const auto loader = load();
+      for (const RowChange& row : rows) loader->add({row.after, table_.columns.size()});
+      loader->finish();
+    } else if (operation == SetOperation::insert || is_faster_row_by_row(rows.size())) {
+      for (const RowChange& row : rows) enqueue(statement_for_row(table_, operation, row), operation, 1);
+    } else {
+      write_in_sets(operation, rows);
+    }
+  }
+
+  bool write_row(Operation operation, const RowChange& row) override {
+    if (operation == Operation::insert) return touches_one(statement_for_row(table_, SetOperation::insert, row));
+    if (operation == Operation::erase) return touches_one(statement_for_row(table_, SetOperation::erase, row));
+    if (touches_one(statement_for_row(table_, SetOperation::update, row))) return true;
+    return std::ranges::any_of(table_.columns, &TargetTable::Column::always_identity) &&
+           touches_one(statement_to_rewrite(table_, row));
+  }
+
+  void truncate() override {
+    pipeline_.enqueue({.text = (table_.can_truncate ? "TRUNCATE " : "DELETE FROM ") + table_.scanned, .prepared = false});
+  }
+
+  std::unique_ptr<RowLoader> load() override { return std::make_unique<CopyLoader>(pipeline_.settle(), table_); }
+
+  void find(const Value* image, const std::function<void(Row)>& show) override {
+    pipeline_.enqueue(statement_to_find(table_, image), [&](const Result& found) {
+      if (found.rows() == 0) return;
+      std::vector<Value> values(table_.columns.size(), Value::null());
+      std::vector<std::string> storage(values.size());
+      for (size_t column = 0; column < values.size(); ++column) {
+        const int field = static_cast<int>(column);
+        if (found.is_null(0, field)) continue;
+        values[column] = decode_value(table_.source.columns[column].type, found.view(0, field), storage[column]);
+      }
+      show(values);
+    });
+    pipeline_.settle();
+  }
+
+ private:
+  bool has_key() const { return !table_.layout.key.empty(); }
+
+  // Without a key, a set costs a pass over the whole table. So does each row, unless an index helps.
+  bool is_faster_row_by_row(size_t rows) const {
+    if (has_key()) return rows < fewest_rows_for_set;
+    constexpr size_t most_lookups_by_loose_index = 64;
+    if (table_.lookup.empty()) return rows < 3;
+    return table_.lookup_is_unique || rows <= most_lookups_by_loose_index;
+  }
+
+  void write_in_sets(SetOperation operation, std::span<const RowChange> rows) {
+    if (!has_key()) pipeline_.enqueue({.text = planner_setting(false, true)});
+    while (!rows.empty()) {
+      const size_t most = has_key() ? std::min(rows.size(), most_rows_in_set) : rows.size();
+      size_t count = 1;
+      while (count < most && sends_same_columns(rows[0].before, rows[count].before)) ++count;
+      enqueue(statement_for_set(table_, operation, rows.first(count)), operation, count);
+      rows = rows.subspan(count);
+    }
+    if (!has_key()) pipeline_.enqueue({.text = planner_setting(true, true)});
+  }
+
+  bool sends_same_columns(const Value* a, const Value* b) const {
+    return std::equal(a, a + table_.columns.size(), b,
+                      [](const Value& x, const Value& y) { return x.is_sent() == y.is_sent(); });
+  }
+
+  void enqueue(const Statement& statement, SetOperation operation, uint64_t rows) {
+    const uint64_t expected = operation == SetOperation::expect_absent ? 0 : rows;
+    // The name is copied, since the answer may come after this writer has gone.
+    pipeline_.enqueue(statement, [expected, name = table_.name](const Result& result) {
+      if (result.rows_affected() != expected) throw row_count_error(name);
+    });
+  }
+
+  bool touches_one(const Statement& statement) {
+    uint64_t touched = 0;
+    pipeline_.enqueue(statement, [&](const Result& result) { touched = result.rows_affected(); });
+    pipeline_.settle();
+    if (touched > 1) throw row_count_error(table_.name);
+    return touched == 1;
+  }
+
+  Pipeline& pipeline_;
+  TargetTable table_;
+};
+
+}  // namespace
+
+std::string planner_setting(bool lookups_only, bool for_transaction) {
+  return fmt::format("SELECT set_config('enable_' || method, '{}', {}) "
+                     "FROM unnest('{{seqscan,hashjoin,mergejoin,material,memoize,bitmapscan}}'::text[]) method",
+                     lookups_only ? "off" : "on", for_transaction);
+}
+
+std::unique_ptr<TableWriter> make_table_writer(Pipeline& pipeline, TargetTable table) {
+  return std::make_unique<PostgresTableWriter>(pipeline, std::move(table));
+}
+
+}  // namespace tandem::postgres

@@ -1,0 +1,82 @@
+#include "engines/postgres/target_check.h"
+
+#include <set>
+#include <utility>
+
+#include "engines/postgres/own_schema.h"
+#include "engines/postgres/sql.h"
+#include "engines/postgres/target_table.h"
+
+namespace tandem::postgres {
+namespace {
+
+void check_schema_privilege(Connection& connection, const std::string& schema, const std::string& privilege,
+                            Findings& findings) {
+  const Result lacking = connection.query(
+      "SELECT FROM pg_namespace WHERE nspname = $1 AND NOT has_schema_privilege(oid, $2)", {schema, privilege});
+  if (lacking.rows() == 0) return;
+  const std::string user = identifier(connection.user());
+  findings.problem(fmt::format("{} lacks {} on schema {} of the target", user, privilege, schema),
+                   fmt::format("GRANT {} ON SCHEMA {} TO {};", privilege, identifier(schema), user));
+}
+
+void check_table_privileges(Connection& connection, const std::vector<int64_t>& oids, Findings& findings) {
+  const Result tables = connection.query(R"(
+    SELECT t::regclass::text, (SELECT bool_and(has_table_privilege(t, privilege))
+                               FROM unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) privilege),
+           row_security_active(t), EXISTS (SELECT FROM pg_trigger WHERE tgrelid = t AND tgenabled = 'R')
+    FROM unnest($1::oid[]) t ORDER BY 1)", {oid_array(oids, std::identity())});
+  std::vector<std::string> unwritable;
+  std::vector<std::string> filtered;
+  std::vector<std::string> firing;
+  for (int row = 0; row < tables.rows(); ++row) {
+    if (!tables.flag(row, 1)) unwritable.push_back(tables.text(row, 0));
+    if (tables.flag(row, 2)) filtered.push_back(tables.text(row, 0));
+    if (tables.flag(row, 3)) firing.push_back(tables.text(row, 0));
+  }
+  const std::string user = identifier(connection.user());
+  if (!unwritable.empty()) {
+    findings.problem(fmt::format("{} may not write {} on the target", user, name_some(unwritable)),
+                     fmt::format("GRANT SELECT, INSERT, UPDATE, DELETE, TRUNCATE ON {} TO {};", join(unwritable, ", "), user));
+  }
+  if (!filtered.empty()) {
+    findings.problem(fmt::format("row security on the target would hide rows of {}", name_some(filtered)),
+                     fmt::format("ALTER ROLE {} BYPASSRLS;", user));
+  }
+  if (!firing.empty()) {
+    findings.notice(fmt::format("the ENABLE REPLICA triggers of {} on the target fire for each batch's net changes",
+                                name_some(firing)));
+  }
+}
+
+}  // namespace
+
+void check_target(Connection& connection, const std::vector<SourceTable>& tables, bool is_replica, Findings& findings) {
+  if (connection.execute("SELECT current_setting('transaction_read_only')::bool").flag()) {
+    findings.problem("the target is read-only", "point the URL at a primary that takes writes");
+  }
+  check_own_schema(connection, findings);
+  if (!has_own_table(connection, "progress")) {
+    findings.will_install("the schema tandem, with tables that record how far the target has come");
+  }
+
+  std::set<std::pair<std::string, std::string>> schema_privileges;
+  std::vector<int64_t> existing;
+  bool needs_replica_role = false;
+  for (const SourceTable& table : tables) {
+    const TableName& name = table.schema.name;
+    schema_privileges.emplace(name.schema, "USAGE");
+    if (const auto oid = find_table(connection, name)) {
+      existing.push_back(*oid);
+      continue;
+    }
+    schema_privileges.emplace(name.schema, "CREATE");
+    if (table.has_side_effects && !is_replica && !std::exchange(needs_replica_role, true)) {
+      findings.record(side_effects_error(connection, name));
+    }
+  }
+  for (const auto& [schema, privilege] : schema_privileges) check_schema_privilege(connection, schema, privilege, findings);
+  check_table_privileges(connection, existing, findings);
+}
+
+}  // namespace tandem::postgres

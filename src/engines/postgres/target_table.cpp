@@ -1,0 +1,206 @@
+#include "engines/postgres/target_table.h"
+
+#include <algorithm>
+#include <set>
+
+#include "connector/target.h"
+#include "engines/postgres/catalog.h"
+#include "engines/postgres/sql.h"
+
+namespace tandem::postgres {
+namespace {
+
+struct TypeName {
+  std::string base;
+  std::vector<int> modifiers;
+};
+
+// "timestamp(3) with time zone" is "timestamp with time zone" and 3.
+TypeName take_apart(const std::string& type) {
+  const size_t open = type.find('(');
+  const size_t close = type.find(')');
+  if (open == std::string::npos || close == std::string::npos || close < open) return {type, {}};
+  TypeName name{type.substr(0, open) + type.substr(close + 1), {}};
+  for (const std::string_view number : split(std::string_view(type).substr(open + 1, close - open - 1), ',')) {
+    const auto modifier = parse_integer<int>(number);
+    if (!modifier) return {type, {}};
+    name.modifiers.push_back(*modifier);
+  }
+  return name;
+}
+
+struct Index {
+  std::vector<TargetTable::IndexColumn> columns;
+  bool unique = false;
+  // Unique or exclusion.
+  bool constrains = false;
+  // A valid btree, not partial, over columns that the source has.
+  bool searchable = false;
+  // Checked row by row, over columns that are never null.
+  bool identifies = false;
+  // An expression, a predicate or a generated column may depend on any column.
+  bool opaque = false;
+};
+
+std::vector<Index> read_indexes(Connection& connection, int64_t oid, const TableSchema& source) {
+  const Result found = connection.query(R"(
+    SELECT i.indexrelid, i.indisunique, i.indisunique OR i.indisexclusion, i.indisvalid, i.indimmediate,
+           i.indpred IS NOT NULL OR a.attname IS NULL OR a.attgenerated <> '', a.attname, a.attnotnull,
+           (SELECT format('OPERATOR(%s.%s)', o.oprnamespace::regnamespace, o.oprname)
+            FROM pg_opclass c JOIN pg_am m ON m.oid = c.opcmethod AND m.amname = 'btree'
+            JOIN pg_amop p ON p.amopfamily = c.opcfamily AND p.amopstrategy = 3
+                          AND p.amoplefttype = c.opcintype AND p.amoprighttype = c.opcintype
+            JOIN pg_operator o ON o.oid = p.amopopr WHERE c.oid = i.indclass[place])
+    FROM pg_index i CROSS JOIN generate_series(0, i.indnkeyatts - 1) place
+    LEFT JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = i.indkey[place]
+    WHERE i.indrelid = $1 ORDER BY i.indisprimary DESC, i.indnkeyatts, i.indexrelid, place)", {std::to_string(oid)});
+
+  std::vector<Index> indexes;
+  for (int row = 0; row < found.rows(); ++row) {
+    if (row == 0 || found.view(row, 0) != found.view(row - 1, 0)) {
+      indexes.push_back({.unique = found.flag(row, 1),
+                         .constrains = found.flag(row, 2),
+                         .searchable = found.flag(row, 3),
+                         .identifies = found.flag(row, 1) && found.flag(row, 4)});
+    }
+    Index& index = indexes.back();
+    const auto column = source.find_column(found.view(row, 6));
+    if (found.flag(row, 5)) index.opaque = true;
+    if (index.opaque || !column || found.is_null(row, 8)) index.searchable = false;
+    // A column of the source's key is never null, whatever the target declares.
+    if (!column || (!found.flag(row, 7) && std::ranges::count(source.key, *column) == 0)) index.identifies = false;
+    if (column) index.columns.push_back({*column, found.text(row, 8)});
+  }
+  return indexes;
+}
+
+const Index* choose_key(const std::vector<Index>& indexes, const TableSchema& source, Use use) {
+  const Index* any = nullptr;
+  for (const Index& index : indexes) {
+    if (!index.searchable || !index.identifies) continue;
+    const auto in_key = [&](const auto& part) { return std::ranges::count(source.key, part.column) > 0; };
+    if (std::ranges::all_of(index.columns, in_key)) return &index;
+    if (any == nullptr) any = &index;
+  }
+  if (source.before_image == BeforeImage::all) return any;
+  if (use == Use::load) return nullptr;
+  const std::string key = join(source.key, ", ", [&](size_t column) { return identifier(source.columns[column].name); });
+  throw operator_error(fmt::format("table {} on the target has no unique index on ({}), by which the source "
+                                   "identifies rows", source.name.to_string(), key),
+                       fmt::format("CREATE UNIQUE INDEX ON {} ({});", identifier(source.name), key));
+}
+
+void bind_indexes(TargetTable& table, const std::vector<Index>& indexes, Use use) {
+  const Index* key = choose_key(indexes, table.source, use);
+  const Index* lookup = key;
+  std::set<size_t> constrained;
+  for (const Index& index : indexes) {
+    if (&index == key) continue;
+    if (key == nullptr && index.searchable && (lookup == nullptr || (index.unique && !lookup->unique))) lookup = &index;
+    if (!index.constrains) continue;
+    for (const auto& part : index.columns) constrained.insert(part.column);
+    for (size_t column = 0; index.opaque && column < table.columns.size(); ++column) constrained.insert(column);
+  }
+  table.layout.constrained.assign(constrained.begin(), constrained.end());
+  if (lookup == nullptr) return;
+  table.lookup = lookup->columns;
+  table.lookup_is_unique = lookup->unique;
+  for (const auto& part : table.lookup) {
+    if (key != nullptr) table.layout.key.push_back(part.column);
+  }
+}
+
+void bind_columns(Connection& connection, int64_t oid, TargetTable& table) {
+  const Result found = connection.query(R"(
+    SELECT attname, format_type(atttypid, -1), format_type(atttypid, atttypmod), attidentity = 'a',
+           attnotnull AND NOT atthasdef AND attidentity = ''
+    FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped AND attgenerated = '')",
+                                        {std::to_string(oid)});
+  table.columns.resize(table.source.columns.size());
+  std::string unfilled;
+  for (int row = 0; row < found.rows(); ++row) {
+    const std::string name = identifier(found.view(row, 0));
+    if (const auto column = table.source.find_column(found.view(row, 0))) {
+      table.columns[*column] = {name, found.text(row, 1), found.text(row, 2), found.flag(row, 3)};
+    } else {
+      table.other_columns.push_back(name);
+      if (found.flag(row, 4)) unfilled = name;
+    }
+  }
+  for (size_t column = 0; column < table.columns.size(); ++column) {
+    const Column& wanted = table.source.columns[column];
+    if (table.columns[column].name.empty()) throw missing_column_error(table.source.name, wanted);
+    if (!holds_exactly(wanted, table.columns[column].full_type)) {
+      throw unfit_column_error(table.source.name, wanted, table.columns[column].full_type);
+    }
+  }
+  if (!unfilled.empty()) {
+    throw operator_error(fmt::format("column {} of {} on the target needs a value, and the source has no such column",
+                                     unfilled, table.source.name.to_string()),
+                         "drop it, give it a default, or allow NULL");
+  }
+}
+
+}  // namespace
+
+bool holds_exactly(const Column& source, const std::string& target_type) {
+  if (source.native_type == target_type) return true;
+  const TypeName from = take_apart(source.native_type);
+  const TypeName to = take_apart(target_type);
+  if (source.type == LogicalType::integer) {
+    const bool keeps_units = to.base == "numeric" && (to.modifiers.empty() || to.modifiers.back() >= 0);
+    return to.base == "smallint" || to.base == "integer" || to.base == "bigint" || keeps_units;
+  }
+  // A shorter varchar would drop trailing spaces; a smaller scale or precision would round.
+  const bool no_tighter = to.modifiers.empty() || (!from.modifiers.empty() && to.modifiers.back() >= from.modifiers.back());
+  const auto is_varying_text = [](const TypeName& type) { return type.base == "text" || type.base == "character varying"; };
+  if (is_varying_text(from)) return is_varying_text(to) && no_tighter;
+  return from.base == to.base && no_tighter && (from.base == "numeric" || from.base.starts_with("time"));
+}
+
+std::optional<int64_t> find_table(Connection& connection, const TableName& name) {
+  const Result found = connection.query(R"(
+    SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+    WHERE n.nspname = $1 AND c.relname = $2 AND c.relkind IN ('r', 'p'))", {name.schema, name.name});
+  if (found.rows() == 0) return std::nullopt;
+  return found.number();
+}
+
+Error side_effects_error(const Connection& connection, const TableName& table) {
+  constexpr int grants_parameters = 150000;
+  return operator_error(
+      fmt::format("the triggers or foreign keys of {} would act a second time on the target, and {} may not switch them off",
+                  table.to_string(), identifier(connection.user())),
+      connection.version() >= grants_parameters
+          ? fmt::format("GRANT SET ON PARAMETER session_replication_role TO {};", identifier(connection.user()))
+          : "connect as a role that may set session_replication_role: on PostgreSQL 14, a superuser or the "
+            "managed service's administrator");
+}
+
+TargetTable bind_table(Connection& connection, const TableSchema& source, const TableName& destination, Use use, bool is_replica) {
+  const auto oid = find_table(connection, destination);
+  if (!oid) throw missing_table_error(destination);
+  const Result facts = connection.query(fmt::format(R"(
+    SELECT c.relkind = 'p', {},
+           c.relkind = 'r' AND has_table_privilege(c.oid, 'TRUNCATE')
+             AND NOT EXISTS (SELECT FROM pg_constraint WHERE confrelid = c.oid AND conrelid <> c.oid),
+           (SELECT quote_ident(min(tgname::text)) FROM pg_trigger WHERE tgrelid = c.oid AND tgenabled = 'A')
+    FROM pg_class c WHERE c.oid = $1)", has_side_effects), {std::to_string(*oid)});
+  if (!is_replica && facts.flag(0, 1)) throw side_effects_error(connection, destination);
+  if (!facts.is_null(0, 3)) {
+    throw operator_error(
+        fmt::format("trigger {} of {} is ENABLE ALWAYS on the target, so it would fire for replicated rows too",
+                    facts.text(0, 3), destination.to_string()),
+        fmt::format("ALTER TABLE {} ENABLE TRIGGER {};", identifier(destination), facts.text(0, 3)));
+  }
+
+  TargetTable table{.source = source, .name = destination};
+  table.scanned = (facts.flag(0, 0) ? "" : "ONLY ") + identifier(destination);
+  // Outside replica mode, a deferred unique check that is pending makes TRUNCATE fail.
+  table.can_truncate = facts.flag(0, 2) && is_replica;
+  bind_columns(connection, *oid, table);
+  bind_indexes(table, read_indexes(connection, *oid, source), use);
+  return table;
+}
+
+}  // namespace tandem::postgres

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "connector/table_writer.h"
+#include "engines/postgres/connection.h"
+
+namespace tandem::postgres {
+
+// A table on the target, matched up with one source schema. Names and types are ready for SQL.
+struct TargetTable {
+  struct Column {
+    std::string name;
+    // Without its modifier: an explicit cast would cut a value short where an assignment refuses it.
+    std::string type;
+    std::string full_type;
+    // GENERATED ALWAYS AS IDENTITY, which no UPDATE can set.
+    bool always_identity = false;
+  };
+
+  struct IndexColumn {
+    size_t column = 0;
+    // The index's own operator, which for an extension's type is not on the search path.
+    std::string equals;
+  };
+
+  TableSchema source;
+  TableName name;
+  // The name, after ONLY unless the table is partitioned.
+  std::string scanned;
+  // One for each column of the source.
+  std::vector<Column> columns;
+  // The stored columns that the source does not have.
+  std::vector<std::string> other_columns;
+  TableLayout layout;
+  // The key's index or, without a key, the one that narrows a search best. May be empty.
+  std::vector<IndexColumn> lookup;
+  bool lookup_is_unique = false;
+  bool can_truncate = false;
+};
+
+// Nothing if there is no such table. Needs no privilege.
+std::optional<int64_t> find_table(Connection& connection, const TableName& name);
+
+// As Target::open_table(). `is_replica` says whether the session has triggers switched off.
+TargetTable bind_table(Connection& connection, const TableSchema& source, const TableName& destination, Use use, bool is_replica);
+
+Error side_effects_error(const Connection& connection, const TableName& table);
+
+// Whether every value of the first type is the same value in the second, or is refused by it.
+bool holds_exactly(const Column& source, const std::string& target_type);
+
+}  // namespace tandem::postgres

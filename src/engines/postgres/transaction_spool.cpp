@@ -1,0 +1,91 @@
+#include "engines/postgres/transaction_spool.h"
+
+#include <algorithm>
+
+#include "base/bytes.h"
+#include "base/error.h"
+#include "base/units.h"
+
+namespace tandem::postgres {
+namespace {
+
+constexpr size_t memory_bytes = mebibyte;
+constexpr size_t size_field_bytes = 4;
+
+// Transaction ids wrap around.
+bool precedes(uint32_t a, uint32_t b) { return static_cast<int32_t>(a - b) < 0; }
+
+uint32_t size_at(std::string_view bytes) { return ByteReader(bytes, "a spooled transaction").fixed<uint32_t>(); }
+
+// Returns how many bytes held whole messages.
+size_t take_whole_messages(std::string_view bytes, const std::function<void(std::string_view)>& take) {
+  size_t used = 0;
+  while (bytes.size() - used >= size_field_bytes) {
+    const size_t size = size_at(bytes.substr(used));
+    if (bytes.size() - used - size_field_bytes < size) break;
+    take(bytes.substr(used + size_field_bytes, size));
+    used += size_field_bytes + size;
+  }
+  return used;
+}
+
+}  // namespace
+
+void TransactionSpool::add(char type, std::string_view body) {
+  put_fixed(tail_, static_cast<uint32_t>(body.size() + 1));
+  tail_ += type;
+  if (tail_.size() + body.size() <= memory_bytes) {
+    tail_.append(body);
+    return;
+  }
+  write(tail_);
+  tail_.clear();
+  write(body);
+}
+
+void TransactionSpool::write(std::string_view bytes) {
+  if (!file_) file_ = files_.open_scratch(directory_);
+  file_->write_at(file_size_, bytes);
+  file_size_ += bytes.size();
+}
+
+void TransactionSpool::enter(uint32_t subtransaction) {
+  if (starts_.empty() || precedes(starts_.back().subtransaction, subtransaction)) {
+    starts_.push_back({subtransaction, file_size_ + tail_.size()});
+  }
+}
+
+void TransactionSpool::roll_back(uint32_t subtransaction) {
+  const auto first = std::ranges::partition_point(
+      starts_, [&](const Start& start) { return precedes(start.subtransaction, subtransaction); });
+  if (first == starts_.end()) return;
+  file_size_ = std::min(file_size_, first->offset);
+  tail_.resize(first->offset - file_size_);
+  starts_.erase(first, starts_.end());
+}
+
+void TransactionSpool::park() {
+  if (!tail_.empty()) write(tail_);
+  tail_.clear();
+  tail_.shrink_to_fit();
+}
+
+void TransactionSpool::drain(const std::function<void(std::string_view)>& take) {
+  size_t wanted = memory_bytes;
+  for (uint64_t offset = 0; offset < file_size_;) {
+    const size_t size = std::min<uint64_t>(wanted, file_size_ - offset);
+    const std::string window = file_->read(offset, size);
+    TANDEM_ASSERT(window.size() == size);
+    const size_t used = take_whole_messages(window, take);
+    offset += used;
+    wanted = used > 0 ? memory_bytes : size_field_bytes + size_at(window);
+    TANDEM_ASSERT(used > 0 || wanted <= file_size_ - offset);
+  }
+  take_whole_messages(tail_, take);
+  tail_.clear();
+  starts_.clear();
+  file_.reset();
+  file_size_ = 0;
+}
+
+}  // namespace tandem::postgres

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "connector/source.h"
+#include "engines/sqlite/database.h"
+
+namespace tandem::sqlite {
+
+// An SQL condition on the column `name`.
+constexpr std::string_view is_user_object = R"(name NOT LIKE 'sqlite\_%' ESCAPE '\' AND name NOT GLOB '_tandem*')";
+
+enum class Affinity { none, text, numeric, real };
+
+struct Table {
+  struct Column {
+    std::string name;
+    std::string declared_type;
+    Affinity affinity = Affinity::none;
+    bool never_null = false;
+    bool generated = false;
+    // SQL; empty if there is none.
+    std::string default_value;
+  };
+
+  struct Term {
+    // Nothing for an expression.
+    std::optional<size_t> column;
+    // SQL.
+    std::string expression;
+    std::string collation;
+  };
+
+  struct UniqueIndex {
+    std::vector<Term> terms;
+    std::string predicate;
+    // Every column on which its entries depend.
+    std::vector<size_t> inputs;
+    bool is_primary_key = false;
+  };
+
+  std::string name;
+  // Generated ones too. Positions in this struct count in these.
+  std::vector<Column> columns;
+  // The columns that are not generated, which are those of the schema.
+  std::vector<size_t> stored;
+  bool without_rowid = false;
+  // The INTEGER PRIMARY KEY, if there is one.
+  std::optional<size_t> rowid_column;
+  // SQL for the rowid. Empty if there is none, or if columns hide all its names.
+  std::string rowid;
+  // The primary key's first.
+  std::vector<UniqueIndex> unique_indexes;
+
+  // The index that can be a key: over stored columns that are never null. Null if there is none, or if
+  // the rowid column is the key.
+  const UniqueIndex* key_index() const;
+  // Positions among the stored columns, in index order.
+  std::vector<size_t> key() const;
+  // The stored columns, by position among them, on which unique indexes other than `except` depend.
+  std::vector<size_t> constrained(const UniqueIndex* except) const;
+  size_t stored_position(size_t column) const;
+  TableSchema schema() const;
+};
+
+Affinity affinity_of(std::string_view declared_type);
+
+// Nothing if there is no such ordinary table.
+std::optional<Table> read_table(Database& database, const std::string& name);
+
+std::vector<SourceTable> list_tables(Database& database);
+
+std::string column_list(const TableSchema& table);
+
+}  // namespace tandem::sqlite

@@ -1,0 +1,174 @@
+#include "engines/sqlite/change_log.h"
+
+#include <algorithm>
+
+#include "connector/target.h"
+#include "engines/sqlite/triggers.h"
+
+namespace tandem::sqlite {
+namespace {
+
+constexpr int64_t fixed_columns = 5;
+
+}  // namespace
+
+void install_database_marker(Database& database) {
+  if (!read_origin(database).empty()) return;
+  database.execute(fmt::format("CREATE TABLE _tandem (format INTEGER NOT NULL, origin TEXT NOT NULL);"
+                               "INSERT INTO _tandem VALUES ({}, 'sqlite:{:016x}')",
+                               database_format_version, random_number()));
+}
+
+void remove_database_marker_if_unused(Database& database) {
+  if (database.number("SELECT count(*) FROM sqlite_master WHERE name GLOB '_tandem_*'") == 0) {
+    database.execute("DROP TABLE IF EXISTS _tandem");
+  }
+}
+
+std::string read_origin(Database& database) {
+  if (!database.has_table("_tandem")) return {};
+  require_database_format(database.number("SELECT format FROM _tandem"));
+  return database.text("SELECT origin FROM _tandem");
+}
+
+std::vector<std::string> ChangeLog::object_names() const {
+  return database_.first_column(fmt::format("SELECT name FROM sqlite_master WHERE name GLOB '{}_*'", name_));
+}
+
+int64_t ChangeLog::first_row() const { return database_.number("SELECT min(position) FROM " + name_); }
+
+int64_t ChangeLog::last_row() const { return database_.number("SELECT max(position) FROM " + name_); }
+
+std::optional<std::string> ChangeLog::time_of(int64_t row) const {
+  Statement time = database_.prepare(fmt::format("SELECT time_ms FROM {} WHERE position = ?1", name_));
+  if (!time.bind(1, row).step()) return std::nullopt;
+  return time.text();
+}
+
+// The value columns have no type, so that each value keeps its storage class.
+void ChangeLog::create() {
+  if (exists()) return;
+  install_database_marker(database_);
+  database_.execute(fmt::format(R"(CREATE TABLE {} (
+  position INTEGER PRIMARY KEY,
+  time_ms INTEGER DEFAULT (CAST((julianday('now') - 2440587.5) * 86400000 AS INTEGER)),
+  source INTEGER, observation INTEGER, row_id INTEGER))", name_));
+  add_boundary();
+}
+
+int64_t ChangeLog::add_boundary() {
+  database_.execute(fmt::format("INSERT INTO {} (observation) VALUES ({})", name_, static_cast<int>(Observation::boundary)));
+  return sqlite3_last_insert_rowid(database_.handle());
+}
+
+void ChangeLog::drop() {
+  for (const std::string& object : object_names()) drop_object(object);
+  database_.execute("DROP TABLE IF EXISTS " + name_);
+  remove_database_marker_if_unused(database_);
+}
+
+void ChangeLog::drop_object(const std::string& object) {
+  database_.execute(fmt::format("DROP {} IF EXISTS main.{}", object.ends_with("_rowids") ? "INDEX" : "TRIGGER", identifier(object)));
+}
+
+std::vector<CapturedTable> ChangeLog::set_tables(const std::vector<SourceTable>& tables) {
+  // Usually nothing has to change, and then the application's writers need not wait.
+  for (const bool may_write : {false, true}) {
+    Transaction transaction(database_, may_write ? Transaction::Kind::write : Transaction::Kind::read);
+    if (!reconcile(tables, may_write)) continue;
+    const int64_t version = database_.number("PRAGMA schema_version");
+    transaction.commit();
+    schema_version_ = version;
+    break;
+  }
+
+  std::map<TableName, const SharedSchema*> schemas;
+  for (const auto& [number, logged] : tables_) schemas[logged.schema->name] = &logged.schema;
+  std::vector<CapturedTable> captured;
+  for (const SourceTable& table : tables) {
+    if (const auto schema = schemas.find(table.schema.name); schema != schemas.end()) {
+      captured.push_back({.schema = **schema->second, .aliases = table.aliases, .revision = (*schema->second)->id});
+    }
+  }
+  return captured;
+}
+
+bool ChangeLog::reconcile(const std::vector<SourceTable>& tables, bool may_write) {
+  std::map<std::string, std::string> unclaimed;
+  std::map<std::string, int64_t> numbers;
+  Statement objects = database_.prepare(fmt::format("SELECT name, sql, tbl_name FROM sqlite_master WHERE name GLOB '{}_*'", name_));
+  while (objects.step()) {
+    const std::string object = objects.text(0);
+    unclaimed[object] = objects.text(1);
+    const std::string_view suffix = std::string_view(object).substr(name_.size() + 1);
+    numbers[objects.text(2)] = parse_integer<int64_t>(suffix.substr(0, suffix.find('_'))).value_or(0);
+  }
+
+  std::map<int64_t, LoggedTable> logged;
+  for (const SourceTable& listed : tables) {
+    const auto table = read_table(database_, listed.schema.name.name);
+    if (!table) continue;  // dropped a moment ago
+    int64_t number = numbers[table->name];
+    const auto wanted = logging_objects(name_, number, *table);
+    const auto is_in_place = [&](const auto& object) {
+      const auto found = unclaimed.find(object.first);
+      return found != unclaimed.end() && found->second == object.second;
+    };
+    if (std::ranges::all_of(wanted, is_in_place)) {
+      for (const auto& [object, statement] : wanted) unclaimed.erase(object);
+    } else {
+      if (!may_write) return false;
+      number = add_boundary();
+      widen(table->stored.size());
+      install_logging(number, *table);
+    }
+    TableSchema schema = table->schema();
+    schema.id = number;
+    logged[number] = {*table, std::make_shared<const TableSchema>(std::move(schema))};
+  }
+  if (!unclaimed.empty() && !may_write) return false;
+  for (const auto& [object, statement] : unclaimed) drop_object(object);
+  tables_ = std::move(logged);
+  return true;
+}
+
+// SQLite checks a trigger's body only when a statement would fire it. If Tandem's do not compile, the
+// application must not be the one to find out. A statement that fails without them proves nothing: it
+// may need a function that only the application has.
+void ChangeLog::install_logging(int64_t number, const Table& table) {
+  const std::string name = "main." + identifier(table.name);
+  const std::string column = identifier(table.columns[table.stored.front()].name);
+  const auto first_failure = [&]() -> std::optional<std::string> {
+    try {
+      database_.prepare(fmt::format("INSERT INTO {} DEFAULT VALUES", name));
+      database_.prepare(fmt::format("UPDATE {0} SET {1} = {1}", name, column));
+      database_.prepare(fmt::format("DELETE FROM {}", name));
+      return std::nullopt;
+    } catch (const Error& error) {
+      return error.what();
+    }
+  };
+  const bool failed_before = first_failure().has_value();
+  for (const auto& [object, statement] : logging_objects(name_, number, table)) database_.execute(statement);
+  if (const auto failure = first_failure(); failure && !failed_before) {
+    throw operator_error(fmt::format("cannot make working triggers for table {}: {}", table.name, *failure),
+                         "exclude the table, and report this as a bug in Tandem");
+  }
+}
+
+void ChangeLog::widen(size_t columns) {
+  auto width = static_cast<size_t>(database_.number(fmt::format("SELECT count(*) FROM pragma_table_info('{}')", name_)) - fixed_columns);
+  for (; width < columns; ++width) database_.execute(fmt::format("ALTER TABLE {} ADD COLUMN c{}", name_, width));
+}
+
+void ChangeLog::prune_before(int64_t row) {
+  constexpr int64_t rows_at_a_time = 10000;
+  Statement prune = database_.prepare(fmt::format("DELETE FROM {} WHERE position < ?1", name_));
+  for (int64_t first = first_row(); first < row;) {
+    first = std::min(first + rows_at_a_time, row);
+    prune.bind(1, first).run();
+    if (first < row) system_clock().sleep(2ms, {});
+  }
+}
+
+}  // namespace tandem::sqlite

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "connector/source.h"
+#include "engines/sqlite/catalog.h"
+
+namespace tandem::sqlite {
+
+// Creates the table that names the database and holds the format version, if it is missing. Inside a
+// transaction.
+void install_database_marker(Database& database);
+// Drops it if nothing else of Tandem's is left.
+void remove_database_marker_if_unused(Database& database);
+// Empty if there is no marker. Throws if the format is a newer one.
+std::string read_origin(Database& database);
+
+// One capture's change table and the triggers that fill it. A position is a row number in it. The
+// row at the acknowledged position is never pruned, so numbers are not used twice.
+class ChangeLog {
+ public:
+  struct LoggedTable {
+    Table table;
+    SharedSchema schema;
+  };
+
+  // `database` must outlive it.
+  ChangeLog(Database& database, const std::string& capture_id) : database_(database), name_(name_for(capture_id)) {}
+
+  // It needs no quoting.
+  static std::string name_for(const std::string& capture_id) { return "_tandem_" + capture_id; }
+
+  Database& database() const { return database_; }
+  const std::string& name() const { return name_; }
+  bool exists() const { return database_.has_table(name_); }
+  std::vector<std::string> object_names() const;
+
+  int64_t first_row() const;
+  int64_t last_row() const;
+  // When that row was written, as text; nothing if it is not there.
+  std::optional<std::string> time_of(int64_t row) const;
+
+  // Inside a write transaction.
+  void create();
+  int64_t add_boundary();
+  void drop();
+
+  // As Source::follow(). A table whose triggers had to be made again gets a new number.
+  std::vector<CapturedTable> set_tables(const std::vector<SourceTable>& tables);
+  // As of the last set_tables(), by number.
+  const std::map<int64_t, LoggedTable>& tables() const { return tables_; }
+  // Inside a transaction.
+  bool schema_changed_since_set() const { return database_.number("PRAGMA schema_version") != schema_version_; }
+
+  // Deletes the rows before `row`, a few at a time so that the application is not held up.
+  void prune_before(int64_t row);
+
+ private:
+  bool reconcile(const std::vector<SourceTable>& tables, bool may_write);
+  void install_logging(int64_t number, const Table& table);
+  void widen(size_t columns);
+  void drop_object(const std::string& object);
+
+  Database& database_;
+  std::string name_;
+  std::map<int64_t, LoggedTable> tables_;
+  int64_t schema_version_ = -1;
+};
+
+}  // namespace tandem::sqlite

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tandem::sqlite {
+
+// The parts of a CREATE INDEX statement that no pragma shows, ready to be used in another statement:
+// without comments, sort orders or table names before columns.
+struct IndexText {
+  std::vector<std::string> terms;
+  // Empty unless the index is partial.
+  std::string predicate;
+  // Those of the table's columns that appear anywhere in them, by position.
+  std::vector<size_t> columns_named;
+};
+
+IndexText read_index_text(std::string_view statement, const std::vector<std::string>& column_names);
+
+}  // namespace tandem::sqlite

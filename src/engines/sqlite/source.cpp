@@ -1,0 +1,143 @@
+#include <set>
+
+#include "engines/sqlite/change_log.h"
+#include "engines/sqlite/log_reader.h"
+#include "engines/sqlite/snapshot.h"
+#include "engines/sqlite/sqlite.h"
+
+namespace tandem::sqlite {
+namespace {
+
+class SqliteSource : public Source {
+ public:
+  SqliteSource(const DatabaseUrl& url, CaptureSetup setup, std::stop_token stop)
+      : setup_(std::move(setup)), stop_(std::move(stop)), database_(path_of(url), Database::Mode::existing, stop_) {
+    // A lost commit would take back a position that the trail already has.
+    database_.execute("PRAGMA synchronous = FULL; PRAGMA temp_store = FILE");
+  }
+
+  std::string origin() override { return read_origin(database_); }
+  std::string presence() override { return file_identity(database_.path()); }
+
+  std::vector<SourceTable> list_tables() override {
+    const Transaction snapshot(database_, Transaction::Kind::read);
+    return sqlite::list_tables(database_);
+  }
+
+  void check(const std::vector<SourceTable>& tables, bool installed, Findings& findings) override {
+    if (sqlite3_db_readonly(database_.handle(), "main") == 1) {
+      findings.problem(fmt::format("{} is read-only, and capture keeps a change table in it", database_.path()),
+                       "let Tandem's user write the file and its folder");
+    }
+    if (!database_.uses_wal()) {
+      findings.notice("the source is not in WAL mode, so the application's commits wait while Tandem reads it",
+                      "PRAGMA journal_mode = WAL;");
+    }
+    findings.notice("Tandem writes to the source for moments, when an application with no busy timeout would get SQLITE_BUSY",
+                    "set PRAGMA busy_timeout in the application");
+    findings.notice("incremental blob writes (sqlite3_blob_write) are not replicated: they fire no trigger",
+                    "write blobs with INSERT or UPDATE");
+    findings.notice("schema changes to existing tables are not replicated; a table that changes is copied again, and "
+                    "Tandem's triggers make DROP COLUMN fail",
+                    "make the same change on the target; to drop a column, rebuild the table");
+    if (!installed) {
+      findings.will_install(fmt::format("a change table, and triggers on {} that fill it", counted(tables.size(), "table")));
+    }
+  }
+
+  void check_schema_tools() override {}
+
+  void verify(const Checkpoint& resume) override { verify_log(log_, setup_, resume); }
+
+  bool has_changes(const Checkpoint& resume, Position goal) override { return goal > resume.position; }
+
+  std::optional<uint64_t> held_log_bytes() override {
+    if (!log_.exists()) return std::nullopt;
+    if (sqlite3_compileoption_used("ENABLE_DBSTAT_VTAB") == 0) return 0;
+    return database_.number(fmt::format("SELECT pgsize FROM dbstat WHERE aggregate AND name = '{}'", log_.name()));
+  }
+
+  std::vector<std::string> installed_objects() override {
+    if (!log_.exists()) return {};
+    return {describe_log_holder(setup_.id) + " and the triggers that fill it"};
+  }
+
+  std::vector<SchemaStep> describe_schema(const std::vector<TableName>& tables, SchemaScope scope) override {
+    std::set<std::string> chosen;
+    for (const TableName& table : tables) chosen.insert(ascii_lower(table.name));
+    std::vector<SchemaStep> steps;
+    std::map<std::string, uint64_t> creations;
+    Statement objects = database_.prepare(fmt::format(R"(
+      SELECT type, name, lower(tbl_name), sql FROM sqlite_master WHERE sql IS NOT NULL AND {}
+        AND name NOT IN (SELECT name FROM pragma_table_list WHERE type = 'shadow')
+      ORDER BY type IN ('index', 'trigger'), rowid)", is_user_object));
+    while (objects.step()) {
+      const std::string type = objects.text(0);
+      const std::string table = objects.text(2);
+      SchemaStep step{.number = steps.size(), .description = type + " " + objects.text(1), .statement = objects.text(3)};
+      step.required = chosen.contains(table);
+      if (type == "table" || type == "view") {
+        if (!step.required && scope != SchemaScope::database) continue;
+        creations[table] = step.number;
+      } else {
+        if (!creations.contains(table)) continue;
+        step.owner = creations[table];
+        step.phase = SchemaStep::Phase::finish;
+      }
+      steps.push_back(step);
+    }
+    for (const std::string pragma : {"user_version", "application_id"}) {
+      const int64_t value = database_.number("PRAGMA " + pragma);
+      if (value == 0 || scope != SchemaScope::database || steps.empty()) continue;
+      steps.push_back({.number = steps.size(), .description = pragma, .statement = fmt::format("PRAGMA {} = {}", pragma, value), .owner = 0});
+    }
+    return steps;
+  }
+
+  std::optional<std::vector<CapturedTable>> follow(const std::vector<SourceTable>& tables, bool installing) override {
+    if (installing) {
+      Transaction transaction(database_, Transaction::Kind::write);
+      log_.create();
+      transaction.commit();
+    }
+    if (!log_.exists()) verify({});
+    return log_.set_tables(tables);
+  }
+
+  Checkpoint hold_log() override {
+    const int64_t last = log_.last_row();
+    return {{static_cast<uint64_t>(last)}, log_.time_of(last).value_or("")};
+  }
+
+  std::unique_ptr<LogReader> read_log(const Checkpoint& resume, const std::vector<Position>& boundaries) override {
+    return open_log_reader(log_, setup_, resume, boundaries, stop_);
+  }
+
+  Position mark() override { return log_.exists() ? Position{static_cast<uint64_t>(log_.last_row())} : Position(); }
+
+  std::unique_ptr<Snapshot> take_snapshot() override { return sqlite::take_snapshot(database_.path(), setup_, stop_); }
+
+  void release_log() override { uninstall(); }
+
+  void uninstall() override {
+    Transaction transaction(database_, Transaction::Kind::write);
+    log_.drop();
+    transaction.commit();
+  }
+
+ private:
+  CaptureSetup setup_;
+  std::stop_token stop_;
+  Database database_;
+  ChangeLog log_{database_, setup_.id};
+};
+
+}  // namespace
+
+std::string describe_log_holder(const std::string& capture_id) { return "change table " + ChangeLog::name_for(capture_id); }
+
+std::unique_ptr<Source> open_source(const DatabaseUrl& url, const CaptureSetup& setup, const std::stop_token& stop) {
+  return std::make_unique<SqliteSource>(url, setup, stop);
+}
+
+}  // namespace tandem::sqlite

@@ -1,0 +1,233 @@
+// SQLite runs in this process, so a prepared statement for each row is as fast as a set can be. The
+// exception is a table with no key and no index, where each row would cost a pass over the table.
+#include "engines/sqlite/table_writer.h"
+
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+
+#include "connector/target.h"
+#include "engines/sqlite/catalog.h"
+
+namespace tandem::sqlite {
+namespace {
+
+constexpr size_t fewest_rows_for_one_pass = 8;
+
+std::string exact_image(Row row) {
+  std::string image;
+  for (const Value& value : row) {
+    put_byte(image, static_cast<uint8_t>(value.form()));
+    put_string(image, value.content());
+  }
+  return image;
+}
+
+class SqliteTableWriter : public TableWriter {
+ public:
+  SqliteTableWriter(Database& database, TableSchema source, Table table)
+      : database_(database), source_(std::move(source)), table_(std::move(table)), name_("main." + identifier(table_.name)) {
+    bind_columns();
+    bind_key();
+  }
+
+  const TableLayout& layout() const override { return layout_; }
+
+  void write_set(SetOperation operation, std::span<const RowChange> rows) override {
+    const bool searches = operation == SetOperation::erase || operation == SetOperation::update;
+    if (searches && lookup_.empty() && !table_.rowid.empty() && rows.size() >= fewest_rows_for_one_pass) {
+      return write_in_one_pass(operation, rows);
+    }
+    for (const RowChange& row : rows) {
+      bool as_expected = true;
+      if (operation == SetOperation::insert) insert(row.after);
+      if (operation == SetOperation::expect_absent) find(row.before, [&](Row) { as_expected = false; });
+      if (searches) as_expected = change(row, std::nullopt);
+      if (!as_expected) throw row_count_error(source_.name);
+    }
+  }
+
+  bool write_row(Operation operation, const RowChange& row) override {
+    if (operation != Operation::insert) return change(row, std::nullopt);
+    insert(row.after);
+    return true;
+  }
+
+  void truncate() override { database_.execute("DELETE FROM " + name_); }
+
+  std::unique_ptr<RowLoader> load() override {
+    struct Loader : RowLoader {
+      explicit Loader(SqliteTableWriter& writer) : writer(writer) {}
+      void add(Row row) override { writer.insert(row.data()); }
+      void finish() override {}
+      SqliteTableWriter& writer;
+    };
+    return std::make_unique<Loader>(*this);
+  }
+
+  void find(const Value* image, const std::function<void(Row)>& show) override {
+    Statement& query = prepared("find", [&] {
+      return fmt::format("SELECT {} FROM {} WHERE {}", column_list(source_), name_, join(lookup_, " AND "));
+    });
+    for (const size_t column : layout_.key) query.bind(before_parameter(column), image[column]);
+    if (query.step()) show(query.row(0, width()));
+    query.reset();
+  }
+
+ private:
+  size_t width() const { return source_.columns.size(); }
+  static int before_parameter(size_t column) { return static_cast<int>(column) + 1; }
+  int after_parameter(size_t column) const { return before_parameter(width() + column); }
+  int rowid_parameter() const { return before_parameter(2 * width()); }
+  std::string column_name(size_t column) const { return identifier(source_.columns[column].name); }
+
+  // For a position among the target's stored columns.
+  std::optional<size_t> source_column(size_t position) const {
+    const auto found = std::ranges::find(positions_, position);
+    if (found == positions_.end()) return std::nullopt;
+    return found - positions_.begin();
+  }
+
+  void bind_columns() {
+    for (const Column& wanted : source_.columns) {
+      const auto has_name = [&](size_t column) { return ascii_lower(table_.columns[column].name) == ascii_lower(wanted.name); };
+      const auto found = std::ranges::find_if(table_.stored, has_name);
+      if (found == table_.stored.end()) throw missing_column_error(source_.name, wanted);
+      const Table::Column& column = table_.columns[*found];
+      // A rowid would also turn a NULL into a number.
+      const bool becomes_rowid = table_.rowid_column == *found && wanted.type != LogicalType::integer;
+      if (becomes_rowid || (column.affinity != Affinity::none && column.affinity != affinity_of(wanted.native_type))) {
+        throw unfit_column_error(source_.name, wanted, column.declared_type + (becomes_rowid ? " PRIMARY KEY" : ""));
+      }
+      positions_.push_back(found - table_.stored.begin());
+    }
+  }
+
+  void bind_key() {
+    const auto is_sent = [&](size_t position) { return source_column(position).has_value(); };
+    const std::vector<size_t> key = table_.key();
+    const bool has_key = !key.empty() && std::ranges::all_of(key, is_sent);
+    for (const size_t position : has_key ? key : std::vector<size_t>()) layout_.key.push_back(source_column(position).value_or(0));
+    for (const size_t position : table_.constrained(has_key ? table_.key_index() : nullptr)) {
+      if (const auto column = source_column(position)) layout_.constrained.push_back(*column);
+    }
+
+    const auto add_lookup = [&](size_t position, const std::string& collation) {
+      const size_t column = source_column(position).value_or(0);
+      lookup_.push_back(fmt::format("{} IS ?{} COLLATE {}", column_name(column), before_parameter(column), identifier(collation)));
+    };
+    if (has_key && table_.rowid_column) return add_lookup(key.front(), "BINARY");
+    const auto can_search = [&](const Table::UniqueIndex& index) {
+      return index.predicate.empty() && std::ranges::all_of(index.terms, [&](const Table::Term& term) {
+               return term.column && is_sent(table_.stored_position(*term.column));
+             });
+    };
+    const auto usable = std::ranges::find_if(table_.unique_indexes, can_search);
+    if (usable == table_.unique_indexes.end()) return;
+    for (const Table::Term& term : (has_key ? *table_.key_index() : *usable).terms) {
+      add_lookup(table_.stored_position(term.column.value_or(0)), term.collation);
+    }
+  }
+
+  template <typename Write>
+  Statement& prepared(const std::string& shape, Write write_text) {
+    auto found = statements_.find(shape);
+    if (found == statements_.end()) found = statements_.try_emplace(shape, database_, write_text()).first;
+    return found->second;
+  }
+
+  // OR ABORT overrides a table's own ON CONFLICT clauses, which would hide a conflict.
+  void insert(const Value* row) {
+    Statement& statement = prepared("insert", [&] {
+      return fmt::format("INSERT OR ABORT INTO {} ({}) VALUES ({})", name_, column_list(source_),
+                         join(source_.columns, ", ", [](const Column&) { return "?"; }));
+    });
+    for (size_t column = 0; column < width(); ++column) {
+      TANDEM_ASSERT(row[column].is_sent());
+      statement.bind(before_parameter(column), row[column]);
+    }
+    statement.run();
+  }
+
+  std::string match(const Value* before) const {
+    std::vector<std::string> terms = lookup_;
+    for (size_t column = 0; column < width(); ++column) {
+      if (!before[column].is_sent()) continue;
+      terms.push_back(fmt::format("({0} IS ?{1} COLLATE BINARY AND typeof({0}) = typeof(?{1}))", column_name(column), before_parameter(column)));
+    }
+    // In groups, since SQLite limits the depth of an expression to 1000.
+    constexpr size_t group_size = 50;
+    std::string condition = "(1";
+    for (size_t term = 0; term < terms.size(); ++term) condition += (term % group_size == 0 ? ") AND (" : " AND ") + terms[term];
+    condition += ")";
+    if (!layout_.key.empty() || table_.rowid.empty()) return condition;
+    return fmt::format("{0} = (SELECT {0} FROM {1} WHERE {2} LIMIT 1)", table_.rowid, name_, condition);
+  }
+
+  // An update, or a delete if there is no after-image.
+  bool change(const RowChange& row, std::optional<int64_t> rowid) {
+    std::string shape = rowid ? "rowid " : "match ";
+    std::vector<size_t> assigned;
+    for (size_t column = 0; column < width(); ++column) {
+      const bool keeps_key = std::ranges::count(layout_.key, column) > 0 && row.after != nullptr && row.after[column] == row.before[column];
+      if (row.after != nullptr && row.after[column].is_sent() && (!keeps_key || column + 1 == width())) assigned.push_back(column);
+      shape += static_cast<char>('0' + (row.before[column].is_sent() ? 1 : 0) + (!assigned.empty() && assigned.back() == column ? 2 : 0));
+    }
+    TANDEM_ASSERT(row.after == nullptr || !assigned.empty());
+    Statement& statement = prepared(shape, [&] {
+      const std::string condition = rowid ? fmt::format("{} = ?{}", table_.rowid, rowid_parameter()) : match(row.before);
+      if (row.after == nullptr) return fmt::format("DELETE FROM {} WHERE {}", name_, condition);
+      const auto assign = [&](size_t column) { return fmt::format("{} = ?{}", column_name(column), after_parameter(column)); };
+      return fmt::format("UPDATE OR ABORT {} SET {} WHERE {}", name_, join(assigned, ", ", assign), condition);
+    });
+    for (size_t column = 0; column < width() && !rowid; ++column) {
+      if (row.before[column].is_sent()) statement.bind(before_parameter(column), row.before[column]);
+    }
+    for (const size_t column : assigned) statement.bind(after_parameter(column), row.after[column]);
+    if (rowid) statement.bind(rowid_parameter(), *rowid);
+    statement.run();
+    const int touched = sqlite3_changes(database_.handle());
+    if (touched > 1) throw row_count_error(source_.name);
+    return touched == 1;
+  }
+
+  void write_in_one_pass(SetOperation operation, std::span<const RowChange> rows) {
+    std::unordered_multimap<std::string, size_t> wanted;
+    for (size_t i = 0; i < rows.size(); ++i) wanted.emplace(exact_image({rows[i].before, width()}), i);
+    std::vector<int64_t> rowids(rows.size());
+    Statement scan = database_.prepare(fmt::format("SELECT {}, {} FROM {}", table_.rowid, column_list(source_), name_));
+    while (!wanted.empty() && scan.step()) {
+      if (const auto found = wanted.find(exact_image(scan.row(1, width()))); found != wanted.end()) {
+        rowids[found->second] = scan.number(0);
+        wanted.erase(found);
+      }
+    }
+    scan.reset();
+    if (!wanted.empty()) throw row_count_error(source_.name);
+    for (size_t i = 0; i < rows.size(); ++i) {
+      const RowChange row{rows[i].before, operation == SetOperation::update ? rows[i].after : nullptr};
+      if (!change(row, rowids[i])) throw row_count_error(source_.name);
+    }
+  }
+
+  Database& database_;
+  TableSchema source_;
+  Table table_;
+  std::string name_;
+  // For each column of the source, its position among the target's stored columns.
+  std::vector<size_t> positions_;
+  TableLayout layout_;
+  // Conditions that let SQLite use the key's index or, without a key, some unique index.
+  std::vector<std::string> lookup_;
+  std::map<std::string, Statement> statements_;
+};
+
+}  // namespace
+
+std::unique_ptr<TableWriter> open_table_writer(Database& database, const TableSchema& source, const TableName& destination) {
+  auto table = read_table(database, destination.name);
+  if (!table) throw missing_table_error(destination);
+  return std::make_unique<SqliteTableWriter>(database, source, std::move(*table));
+}
+
+}  // namespace tandem::sqlite

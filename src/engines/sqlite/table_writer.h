@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "connector/table_writer.h"
+#include "engines/sqlite/database.h"
+
+namespace tandem::sqlite {
+
+// As Target::open_table(). `database` must outlive the writer.
+std::unique_ptr<TableWriter> open_table_writer(Database& database, const TableSchema& source, const TableName& destination);
+
+}  // namespace tandem::sqlite

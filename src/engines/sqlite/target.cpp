@@ -1,0 +1,238 @@
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/file_system.h"
+#include "engines/sqlite/change_log.h"
+#include "engines/sqlite/sqlite.h"
+#include "engines/sqlite/table_writer.h"
+
+namespace tandem::sqlite {
+namespace {
+
+constexpr const char* apply_tables_definition = R"(
+  CREATE TABLE IF NOT EXISTS _tandem_progress (
+    apply_id TEXT PRIMARY KEY, epoch INTEGER NOT NULL, writes INTEGER NOT NULL, origin TEXT NOT NULL, position TEXT
+  ) WITHOUT ROWID;
+  CREATE TABLE IF NOT EXISTS _tandem_records (
+    apply_id TEXT, kind TEXT, key TEXT, value BLOB NOT NULL, PRIMARY KEY (kind, apply_id, key)
+  ) WITHOUT ROWID)";
+
+class SqliteTarget : public Target {
+ public:
+  SqliteTarget(const DatabaseUrl& url, std::string apply_id, std::stop_token stop)
+      : path_(path_of(url)), apply_id_(std::move(apply_id)), stop_(std::move(stop)) {
+    // Until take_over(), an empty database in memory stands in for a file that is not there yet.
+    open(file_identity(path_).empty() ? ":memory:" : path_);
+  }
+
+  bool sees(const std::string& source_presence) override { return file_identity(path_) == source_presence; }
+
+  void check(const std::vector<SourceTable>& /*tables*/, Findings& findings) override {
+    if (access(parent_directory(path_).c_str(), W_OK) != 0 || sqlite3_db_readonly(database_->handle(), "main") == 1) {
+      findings.problem(fmt::format("{} cannot be written", path_), "create its folder, and let Tandem's user write both");
+    }
+    if (read_origin(*database_).empty() || !is_installed()) {
+      findings.will_install("the tables _tandem, _tandem_progress and _tandem_records, which record how far the target has come");
+    }
+  }
+
+  bool has_table(const TableName& table) override { return database_->has_table(table.name); }
+
+  bool has_rows(const TableName& table) override {
+    return database_->number(fmt::format("SELECT EXISTS (SELECT 1 FROM {})", identifier(table.name))) != 0;
+  }
+
+  std::optional<Position> read_position() override {
+    if (!is_installed()) return std::nullopt;
+    Statement found = own("SELECT position FROM _tandem_progress WHERE apply_id = ?1");
+    return found.step() ? Position::parse(found.text()) : std::nullopt;
+  }
+
+  std::vector<TargetRecord> read_records(const std::string& kind) override {
+    std::vector<TargetRecord> records;
+    if (!is_installed()) return records;
+    Statement found = database_->prepare("SELECT apply_id, key, value FROM _tandem_records WHERE kind = ?1 ORDER BY key");
+    for (found.bind(1, kind); found.step();) records.push_back({found.text(0), found.text(1), found.text(2)});
+    return records;
+  }
+
+  std::optional<Position> position_as_backup_of(const std::string& capture_id) override {
+    const ChangeLog log(*database_, capture_id);
+    if (!log.exists()) return std::nullopt;
+    return Position{static_cast<uint64_t>(log.last_row())};
+  }
+
+  std::vector<std::string> installed_objects() override {
+    if (!is_installed() || !own("SELECT 1 FROM _tandem_progress WHERE apply_id = ?1").step()) return {};
+    std::vector<std::string> objects = {"its rows in _tandem_progress and _tandem_records, and those tables if nothing else uses them"};
+    for (const std::string& table : staging_tables()) objects.push_back("staging table " + table);
+    return objects;
+  }
+
+  size_t most_writers() const override { return 1; }
+
+  // SQLite has no lock that outlasts a transaction. Permits alone keep a second writer out.
+  bool try_lock() override { return true; }
+
+  int64_t take_over(const std::string& origin, size_t /*slots*/) override {
+    if (database_->path() != path_) open(path_);
+    // In a file of Tandem's own making, readers and apply should not have to wait for each other.
+    if (database_->number("PRAGMA page_count") == 0) database_->execute("PRAGMA journal_mode = WAL");
+    const auto epoch = static_cast<int64_t>(random_number() >> 1);
+    Transaction transaction(*database_, Transaction::Kind::write);
+    install_database_marker(*database_);
+    database_->execute(apply_tables_definition);
+    own("INSERT INTO _tandem_progress VALUES (?1, ?2, 0, ?3, NULL) ON CONFLICT DO UPDATE SET epoch = ?2, origin = ?3")
+        .bind(2, epoch).bind(3, origin).run();
+    transaction.commit();
+    return epoch;
+  }
+
+  void begin(const WriterPermit& permit) override {
+    database_->require_same_file();
+    database_->execute("BEGIN IMMEDIATE");
+    own("UPDATE _tandem_progress SET writes = writes + 1 WHERE apply_id = ?1 AND epoch = ?2").bind(2, permit.epoch).run();
+    if (sqlite3_changes(database_->handle()) != 1) throw permit_ended_error();
+    keep_captures_working();
+  }
+
+  void commit() override { database_->execute("COMMIT"); }
+
+  void rollback() override {
+    if (database_->in_transaction()) database_->execute("ROLLBACK");
+    schema_version_ = -1;
+  }
+
+  void write_position(Position position) override {
+    own("UPDATE _tandem_progress SET position = ?2 WHERE apply_id = ?1").bind(2, position.to_string()).run();
+  }
+
+  void write_record(const std::string& kind, const std::string& key, const std::string& value) override {
+    own("INSERT OR REPLACE INTO _tandem_records VALUES (?1, ?2, ?3, ?4)").bind(2, kind).bind(3, key).bind_bytes(4, value).run();
+  }
+
+  void erase_records(const std::string& apply_id, const std::string& kind, const std::string& key_prefix) override {
+    database_->prepare("DELETE FROM _tandem_records WHERE apply_id = ?1 AND kind = ?2 AND key >= ?3 AND key < ?3 || '~'")
+        .bind(1, apply_id).bind(2, kind).bind(3, key_prefix).run();
+  }
+
+  void end_permits_of(const std::string& apply_id) override {
+    database_->prepare("UPDATE _tandem_progress SET epoch = 0 WHERE apply_id = ?1").bind(1, apply_id).run();
+  }
+
+  bool run(const SchemaStep& step) override {
+    try {
+      database_->prepare(step.statement).run();
+      return true;
+    } catch (const Error& error) {
+      if (std::string_view(error.what()).ends_with("already exists")) return false;
+      throw;
+    }
+  }
+
+  void delete_all(const TableName& table) override { database_->execute("DELETE FROM " + identifier(table.name)); }
+
+  std::string analyze_statement(const TableName& table) const override { return "ANALYZE main." + identifier(table.name); }
+
+  void remove_capture_objects(const std::string& capture_id) override {
+    ChangeLog log(*database_, capture_id);
+    if (!log.exists()) return;
+    log.drop();
+    // The backup also brought along its source's name.
+    database_->execute(fmt::format("UPDATE _tandem SET origin = 'sqlite:{:016x}'", random_number()));
+  }
+
+  TableName staging_name(const TableName& table) const override {
+    return {"main", fmt::format("{}{:016x}", staging_prefix(), checksum(table.name))};
+  }
+
+  void create_staging(const TableSchema& table) override {
+    std::vector<std::string> parts;
+    std::vector<std::string> key;
+    for (size_t column = 0; column < table.columns.size(); ++column) {
+      const bool in_key = std::ranges::count(table.key, column) > 0;
+      parts.push_back(identifier(table.columns[column].name) + (in_key ? " NOT NULL" : ""));
+      if (in_key) key.push_back(identifier(table.columns[column].name));
+    }
+    if (!key.empty()) parts.push_back(fmt::format("UNIQUE ({})", join(key, ", ")));
+    database_->execute(fmt::format("CREATE TABLE {} ({})", staging_name(table.name).name, join(parts, ", ")));
+  }
+
+  void insert_from_staging(const TableSchema& table) override {
+    database_->execute(fmt::format("INSERT OR ABORT INTO {0} ({1}) SELECT {1} FROM {2}", identifier(table.name.name),
+                                   column_list(table), staging_name(table.name).name));
+  }
+
+  void drop_staging(const TableName& table) override { database_->execute("DROP TABLE IF EXISTS " + staging_name(table).name); }
+
+  std::unique_ptr<TableWriter> open_table(const TableSchema& source, const TableName& destination, Use /*use*/) override {
+    return open_table_writer(*database_, source, destination);
+  }
+
+  void uninstall() override {
+    if (!is_installed()) return;
+    Transaction transaction(*database_, Transaction::Kind::write);
+    for (const std::string& table : staging_tables()) database_->execute("DROP TABLE " + table);
+    own("DELETE FROM _tandem_records WHERE apply_id = ?1").run();
+    own("DELETE FROM _tandem_progress WHERE apply_id = ?1").run();
+    if (database_->number("SELECT count(*) FROM _tandem_progress") == 0) {
+      database_->execute("DROP TABLE _tandem_progress; DROP TABLE _tandem_records");
+      remove_database_marker_if_unused(*database_);
+    }
+    transaction.commit();
+  }
+
+ private:
+  void open(const std::string& path) {
+    database_ = std::make_unique<Database>(path, Database::Mode::create, stop_);
+    sqlite3_db_config(database_->handle(), SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, nullptr);
+    // EXTRA also syncs the removal of a rollback journal, without which a power cut can undo a commit.
+    database_->execute("PRAGMA foreign_keys = OFF; PRAGMA synchronous = EXTRA; PRAGMA cache_size = -32768;"
+ "PRAGMA analysis_limit = 1000");
+  }
+
+  bool is_installed() { return database_->has_table("_tandem_progress"); }
+
+  // With this apply's id as its first parameter.
+  Statement own(const std::string& text) {
+    Statement statement = database_->prepare(text);
+    statement.bind(1, apply_id_);
+    return statement;
+  }
+
+  // Switching triggers off would hide these rows from a capture on this database, but it spares
+  // temporary ones. So each capture trigger gets a temporary twin.
+  void keep_captures_working() {
+    const int64_t version = database_->number("PRAGMA main.schema_version");
+    if (version == schema_version_) return;
+    for (const std::string& twin : database_->first_column("SELECT name FROM temp.sqlite_master WHERE type = 'trigger'")) {
+      database_->execute("DROP TRIGGER temp." + identifier(twin));
+    }
+    for (const std::string& statement :
+         database_->first_column("SELECT sql FROM main.sqlite_master WHERE type = 'trigger' AND name GLOB '_tandem_*'")) {
+      database_->execute("CREATE TEMP" + statement.substr(std::string_view("CREATE").size()));
+    }
+    schema_version_ = version;
+  }
+
+  std::string staging_prefix() const { return fmt::format("_tandem_staging_{:016x}_", checksum(apply_id_)); }
+
+  std::vector<std::string> staging_tables() {
+    return database_->first_column(fmt::format("SELECT name FROM sqlite_master WHERE type = 'table' AND name GLOB '{}*'", staging_prefix()));
+  }
+
+  std::string path_;
+  std::string apply_id_;
+  std::stop_token stop_;
+  std::unique_ptr<Database> database_;
+  int64_t schema_version_ = -1;
+};
+
+}  // namespace
+
+std::unique_ptr<Target> open_target(const DatabaseUrl& url, const std::string& apply_id, const std::stop_token& stop) {
+  return std::make_unique<SqliteTarget>(url, apply_id, stop);
+}
+
+}  // namespace tandem::sqlite

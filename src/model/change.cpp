@@ -1,0 +1,34 @@
+#include "model/change.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.h"
+
+namespace tandem {
+
+std::string_view name_of(Operation operation) {
+  constexpr std::array<std::string_view, 4> names = {"insert", "update", "delete", "truncate"};
+  return names.at(static_cast<size_t>(operation));
+}
+
+std::string describe_row(const TableSchema& table, Row row, const std::vector<size_t>& columns) {
+  std::vector<std::string> parts;
+  for (size_t column = 0; column < row.size(); ++column) {
+    if (row[column].is_sent() && (columns.empty() || std::ranges::count(columns, column) > 0)) {
+      parts.push_back(fmt::format("{} = {}", table.columns[column].name, row[column].describe()));
+    }
+  }
+  return join(parts, ", ");
+}
+
+std::string Change::describe() const {
+  std::string line = fmt::format("{} {}", name_of(operation), table().name.to_string());
+  if (!before.empty()) line += fmt::format(" old ({})", describe_row(table(), before));
+  if (!after.empty()) line += fmt::format(" new ({})", describe_row(table(), after));
+  return line;
+}
+
+}  // namespace tandem

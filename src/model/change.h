@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/position.h"
+#include "model/table_schema.h"
+#include "model/value.h"
+
+namespace tandem {
+
+enum class Operation : uint8_t { insert, update, erase, truncate };
+
+// As in SQL, in lower case.
+std::string_view name_of(Operation operation);
+
+// A view, valid only until its producer is asked for the next one.
+struct Change {
+  Operation operation = Operation::insert;
+  // Never null. Copy the shared pointer to keep the schema for longer.
+  const SharedSchema* schema = nullptr;
+  // Empty for an update that keeps its key, unless the table has full before-images.
+  Row before;
+  Row after;
+
+  const TableSchema& table() const { return **schema; }
+  // One line for people.
+  std::string describe() const;
+};
+
+// "id = 7, name = 'x'" for the values that were sent; of `columns` only, if any are given.
+std::string describe_row(const TableSchema& table, Row row, const std::vector<size_t>& columns = {});
+
+struct TransactionHeader {
+  Position position;
+  int64_t commit_time_us = 0;
+  // The source's own number for it, or 0.
+  uint64_t source_id = 0;
+  // Set if this is the net effect of all commits after that position, so no position in between can
+  // be told apart.
+  std::optional<Position> merged_after;
+  // The database where it began; empty for the trail's own source.
+  std::string origin;
+  std::string tag;
+  // The databases that it has passed through since.
+  std::vector<std::string> route;
+
+  friend bool operator==(const TransactionHeader&, const TransactionHeader&) = default;
+};
+
+// Takes whole transactions in commit order.
+class ChangeSink {
+ public:
+  virtual ~ChangeSink() = default;
+  virtual void begin(const TransactionHeader& header) = 0;
+  virtual void add(const Change& change) = 0;
+  virtual void commit() = 0;
+};
+
+}  // namespace tandem

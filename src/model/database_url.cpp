@@ -1,0 +1,122 @@
+#include "model/database_url.h"
+
+#include <cctype>
+#include <vector>
+
+#include "base/bytes.h"
+#include "base/error.h"
+#include "base/file_system.h"
+#include "base/text.h"
+
+namespace tandem {
+namespace {
+
+constexpr size_t nowhere = std::string_view::npos;
+constexpr std::string_view url_forms = "write postgresql://user@host:5432/db or sqlite:path/to.db";
+
+// A '%' that starts no escape stands for itself, as people type passwords.
+std::string percent_decode(std::string_view text) {
+  std::string decoded;
+  for (size_t at = 0; at < text.size(); ++at) {
+    std::string byte;
+    if (text[at] == '%' && at + 2 < text.size() && append_unhexed(byte, text.substr(at + 1, 2))) {
+      decoded += byte;
+      at += 2;
+    } else {
+      decoded += text[at];
+    }
+  }
+  return decoded;
+}
+
+// The '@' that ends the user and password. A password that was not percent-encoded may hold '@', '/'
+// or '?', so it is the last one that is not in the value of an option.
+size_t end_of_credentials(std::string_view rest) {
+  const size_t query = rest.find('?', rest.find('/'));
+  const size_t options = query == nowhere ? nowhere : rest.find('=', query);
+  return rest.rfind('@', options);
+}
+
+std::string without_secrets(std::string_view rest, std::map<std::string, std::string>& secrets) {
+  std::string address;
+  if (const size_t at = end_of_credentials(rest); at != nowhere) {
+    const std::string_view credentials = rest.substr(0, at);
+    const size_t colon = credentials.find(':');
+    if (colon != nowhere) secrets["password"] = percent_decode(credentials.substr(colon + 1));
+    for (const char letter : credentials.substr(0, colon)) address += letter == '@' ? "%40" : std::string(1, letter);
+    if (!address.empty()) address += '@';
+    rest.remove_prefix(at + 1);
+  }
+  const size_t query = rest.find('?');
+  address += rest.substr(0, query);
+  if (query == nowhere) return address;
+
+  std::vector<std::string> kept;
+  for (const std::string_view option : split(rest.substr(query + 1), '&')) {
+    const size_t equals = option.find('=');
+    const std::string name = ascii_lower(percent_decode(option.substr(0, equals)));
+    if (equals != nowhere && (name.find("password") != nowhere || name.ends_with("secret"))) {
+      secrets[name] = percent_decode(option.substr(equals + 1));
+    } else {
+      kept.emplace_back(option);
+    }
+  }
+  return kept.empty() ? address : address + "?" + join(kept, "&");
+}
+
+}  // namespace
+
+DatabaseUrl DatabaseUrl::parse(std::string_view text, const std::string& base_directory) {
+  text = trim(text);
+  const size_t colon = text.find(':');
+  const std::string scheme = colon == nowhere ? "" : ascii_lower(text.substr(0, colon));
+  std::string_view rest = text.substr(colon + 1);
+
+  if (scheme == "sqlite" || scheme == "sqlite3") {
+    if (rest.starts_with("//")) rest.remove_prefix(2);
+    if (rest.empty() || rest.ends_with(":memory:") || rest.find('\0') != nowhere) {
+      throw usage_error("an SQLite URL must name a file", "write sqlite:path/to.db");
+    }
+    return {.engine = "sqlite", .address = "sqlite:" + absolute_path(std::string(rest), base_directory)};
+  }
+
+  DatabaseUrl url;
+  if (scheme == "postgresql" || scheme == "postgres") url.engine = "postgresql";
+  if (scheme == "mysql" || scheme == "mariadb") url.engine = "mysql";
+  if (url.engine.empty() || !rest.starts_with("//")) {
+    throw usage_error("a database URL must start with postgresql:// or sqlite:", std::string(url_forms));
+  }
+  url.address = url.engine + "://" + without_secrets(rest.substr(2), url.secrets);
+
+  // What follows a colon in the host part is a port. Anything else may be a password whose host was
+  // forgotten, and must not be shown.
+  std::string_view hosts = std::string_view(url.address).substr(url.engine.size() + 3);
+  hosts = hosts.substr(0, hosts.find_first_of("/?"));
+  for (const std::string_view host : split(hosts.substr(hosts.find('@') + 1), ',')) {
+    const size_t port = host.find(':', host.starts_with('[') ? host.find(']') : 0);
+    if (port != nowhere && port + 1 < host.size() && !parse_integer<uint16_t>(host.substr(port + 1))) {
+      throw usage_error("the port in a database URL is not a number up to 65535",
+                        fmt::format("{}, and percent-encode any special character in a password", url_forms));
+    }
+  }
+  return url;
+}
+
+std::string percent_encode(std::string_view text) {
+  std::string encoded;
+  for (const char letter : text) {
+    const auto code = static_cast<unsigned char>(letter);
+    const bool plain = code < 0x80 && (std::isalnum(code) != 0 || letter == '-' || letter == '_' || letter == '.');
+    encoded += plain ? std::string(1, letter) : fmt::format("%{:02X}", code);
+  }
+  return encoded;
+}
+
+std::string hide_passwords(std::string_view text) {
+  const size_t url = text.find("://");
+  const size_t option = ascii_lower(text).find("password=");
+  const size_t start = std::min(url == nowhere ? nowhere : url + 3, option);
+  return start == nowhere ? std::string(text) : fmt::format("{}...", text.substr(0, start));
+}
+
+}  // namespace tandem

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+
+namespace tandem {
+
+// A database's address, with its secrets taken out so that the rest can be logged and stored.
+struct DatabaseUrl {
+  // "postgresql", "sqlite" or "mysql".
+  std::string engine;
+  // The URL without secrets. For SQLite, "sqlite:" and an absolute path.
+  std::string address;
+  // Decoded, by the name of their connection option, such as "password".
+  std::map<std::string, std::string> secrets;
+
+  // A relative SQLite path starts from `base_directory`. Errors never repeat the text.
+  static DatabaseUrl parse(std::string_view text, const std::string& base_directory);
+};
+
+std::string percent_encode(std::string_view text);
+
+// For text that may quote a command line: hides whatever could be the password of a URL.
+std::string hide_passwords(std::string_view text);
+
+}  // namespace tandem

@@ -1,0 +1,48 @@
+#include "model/position.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+
+namespace tandem {
+
+std::optional<Position> Position::parse(std::string_view text) {
+  text = trim(text);
+  const size_t slash = text.find('/');
+  if (slash == std::string_view::npos) {
+    const auto number = parse_integer<uint64_t>(text);
+    if (!number) return std::nullopt;
+    return Position{*number, Notation::decimal};
+  }
+  const auto high = parse_integer<uint32_t>(text.substr(0, slash), 16);
+  const auto low = parse_integer<uint32_t>(text.substr(slash + 1), 16);
+  if (!high || !low) return std::nullopt;
+  return Position{static_cast<uint64_t>(*high) << 32 | *low, Notation::lsn};
+}
+
+std::string Position::to_string() const {
+  if (notation == Notation::decimal) return std::to_string(ordinal);
+  return fmt::format("{:X}/{:X}", ordinal >> 32, ordinal & 0xffffffff);
+}
+
+void Position::encode(std::string& out) const {
+  put_byte(out, static_cast<uint8_t>(notation));
+  put_varint(out, ordinal);
+}
+
+Position Position::decode(ByteReader& in) {
+  const Notation notation = in.enumerator(Notation::lsn);
+  return {in.varint(), notation};
+}
+
+void Checkpoint::encode(std::string& out) const {
+  position.encode(out);
+  put_string(out, token);
+}
+
+Checkpoint Checkpoint::decode(ByteReader& in) {
+  const Position position = Position::decode(in);
+  return {position, std::string(in.string())};
+}
+
+}  // namespace tandem

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "model/position.h"
+
+namespace tandem {
+
+struct CopyProgress {
+  uint64_t tables = 0;
+  uint64_t tables_done = 0;
+  uint64_t rows = 0;
+  // From the source's size estimates.
+  double fraction_done = 0;
+
+  friend bool operator==(const CopyProgress&, const CopyProgress&) = default;
+};
+
+// What a stage tells about its work.
+struct StageProgress {
+  // The attempt has got past connecting and setting up.
+  bool connected = false;
+  // Everything at or before it is done.
+  std::optional<Position> position;
+  // For a capture: when what it last read was committed. Nothing once it has caught up.
+  std::optional<int64_t> behind_since_us;
+  std::optional<CopyProgress> copy;
+  // Why the stage is holding back by itself, if it is.
+  std::string held_because;
+  // For an apply: the digest of what it was asked for, once all those tables are copied, built and flowing.
+  std::optional<uint64_t> settled_on;
+  // For an apply: the transaction that stopped it.
+  std::optional<Position> stopped_at;
+};
+
+// Written by a stage's threads and read by its supervisor.
+class ProgressBoard {
+ public:
+  template <typename Edit>
+  void update(Edit edit) {
+    const std::lock_guard lock(mutex_);
+    edit(progress_);
+  }
+
+  StageProgress read() const {
+    const std::lock_guard lock(mutex_);
+    return progress_;
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  StageProgress progress_;
+};
+
+}  // namespace tandem

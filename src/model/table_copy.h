@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <string>
+#include <vector>
+
+#include "model/position.h"
+#include "model/table_schema.h"
+
+namespace tandem {
+
+// What an apply does about the rows that the source held before capture began.
+enum class CopyMode { if_empty, replace, none };
+
+// Both ends are included.
+struct KeyRange {
+  int64_t low = std::numeric_limits<int64_t>::min();
+  int64_t high = std::numeric_limits<int64_t>::max();
+
+  friend bool operator==(const KeyRange&, const KeyRange&) = default;
+};
+
+struct CopiedRange {
+  KeyRange keys;
+  Position position;
+
+  friend bool operator==(const CopiedRange&, const CopiedRange&) = default;
+};
+
+// How far the copy of one table has come, and the positions at which its rows stand. It is stored on
+// the target, in the same transactions as those rows.
+struct TableCopy {
+  TableName name;
+  // The database that the rows come from.
+  std::string origin;
+  // These three are those of the captured table when the copy began.
+  uint64_t table_id = 0;
+  uint64_t membership = 0;
+  uint64_t revision = 0;
+
+  // The rows go to a staging table, and replace the table's own once they have caught up.
+  bool staged = false;
+  bool loaded = false;
+  // No row is older than this.
+  Position position;
+  // The finished ranges of an integer key, in key order. Each may be newer than `position`.
+  std::vector<CopiedRange> ranges;
+
+  bool is_live() const { return loaded && !staged; }
+  Position position_of_key(int64_t key) const;
+  Position newest_position() const;
+
+  // Without the ranges, which are stored one by one as they finish.
+  std::string encode() const;
+  static TableCopy decode(ByteReader& in);
+};
+
+}  // namespace tandem

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/bytes.h"
+
+namespace tandem {
+
+struct TableName {
+  std::string schema;
+  std::string name;
+
+  std::string to_string() const { return schema + "." + name; }
+  void encode(std::string& out) const;
+  static TableName decode(ByteReader& in);
+
+  friend auto operator<=>(const TableName&, const TableName&) = default;
+};
+
+// The numbers are stored in trails.
+enum class LogicalType : uint8_t {
+  other = 0,  // known only to its own engine; passes through as text
+  dynamic,    // each value has a type of its own, as in SQLite
+  boolean,
+  integer,
+  real,
+  decimal,
+  text,
+  bytes,
+  date,
+  time,
+  timestamp,
+  timestamp_with_zone,
+  interval,
+  uuid,
+  json,
+};
+
+struct Column {
+  std::string name;
+  LogicalType type = LogicalType::other;
+  std::string native_type;
+
+  friend bool operator==(const Column&, const Column&) = default;
+};
+
+// How much of the old row an update or a delete carries.
+enum class BeforeImage : uint8_t { key, all };
+
+// A table as it was when a change was made. Generated columns are left out: the target computes them.
+struct TableSchema {
+  // The source's own number for the table. A table dropped and made again gets another.
+  uint64_t id = 0;
+  TableName name;
+  std::vector<Column> columns;
+  // Columns that are never null and are unique together at all times. Empty if there are none.
+  std::vector<size_t> key;
+  BeforeImage before_image = BeforeImage::key;
+
+  std::optional<size_t> find_column(std::string_view column_name) const;
+  // The key's column, if the key is one column that holds only integers.
+  std::optional<size_t> integer_key() const;
+
+  void encode(std::string& out) const;
+  static TableSchema decode(ByteReader& in);
+
+  friend bool operator==(const TableSchema&, const TableSchema&) = default;
+};
+
+using SharedSchema = std::shared_ptr<const TableSchema>;
+
+}  // namespace tandem

@@ -1,0 +1,53 @@
+#include "model/value.h"
+
+#include <fmt/core.h>
+
+#include "base/bytes.h"
+#include "base/text.h"
+
+namespace tandem {
+namespace {
+
+constexpr size_t longest_shown = 80;
+
+std::string printable(std::string_view text) {
+  const bool valid = is_valid_utf8(text);
+  std::string shown;
+  for (const char letter : text) {
+    const auto code = static_cast<uint8_t>(letter);
+    if (code < 0x20 || code == 0x7f || (code >= 0x80 && !valid)) {
+      shown += fmt::format("\\x{:02x}", code);
+    } else {
+      shown += letter;
+    }
+  }
+  return shown;
+}
+
+// Cuts between characters.
+std::string_view opening(std::string_view text, size_t size) {
+  if (text.size() <= size) return text;
+  for (int step = 0; step < 3 && (static_cast<uint8_t>(text[size]) & 0xc0) == 0x80; ++step) --size;
+  return text.substr(0, size);
+}
+
+}  // namespace
+
+std::string Value::describe() const {
+  if (form_ == Form::not_sent) return "(not sent)";
+  if (form_ == Form::null) return "NULL";
+  if (form_ == Form::integer || form_ == Form::real) return std::string(content());
+
+  const bool raw = form_ == Form::bytes;
+  const std::string_view start = raw ? content().substr(0, longest_shown / 2) : opening(content(), longest_shown);
+  std::string shown;
+  if (raw) {
+    append_hex(shown, start);
+    shown = fmt::format("x'{}'", shown);
+  } else {
+    shown = enquote(printable(start), '\'');
+  }
+  return start.size() == size_ ? shown : fmt::format("{}... ({} bytes)", shown, size_);
+}
+
+}  // namespace tandem

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "model/manifest.h"
+
+namespace re2 {
+class RE2;
+}
+
+namespace tandem {
+
+// A glob (`*`, `?`, `[a-z]`, and `\` to escape), or a regular expression after "re:". It must match the
+// whole of `schema.table`, or the whole name of a table in the default schema. Letter case matters.
+class TablePattern {
+ public:
+  // Throws a usage error if `text` is not a valid pattern.
+  explicit TablePattern(std::string text);
+
+  const std::string& text() const { return text_; }
+  bool matches(const TableAliases& table) const;
+
+ private:
+  std::string text_;
+  std::shared_ptr<const re2::RE2> expression_;
+};
+
+// Chooses tables: none that `exclude` matches, and of the rest those that `include` matches, or all if
+// it is empty.
+class TableFilter {
+ public:
+  TableFilter() = default;
+  TableFilter(const std::vector<std::string>& include, const std::vector<std::string>& exclude);
+
+  bool selects(const TableAliases& table) const;
+  bool selects_everything() const { return include_.empty() && exclude_.empty(); }
+
+  // Throws a usage error for the first pattern that matches none of `tables`. A mistyped exclusion
+  // counts too, since it would let data out.
+  void require_matches(const std::vector<TableAliases>& tables) const;
+
+ private:
+  std::vector<TablePattern> include_;
+  std::vector<TablePattern> exclude_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,55 @@
+#include "runtime/apply_goal.h"
+
+namespace tandem {
+
+std::optional<uint64_t> apply_goal_digest(const Setup& setup, const ApplyConfig& apply) {
+  const auto manifest = setup.trail(apply.trail).manifest_digest();
+  if (!manifest) return std::nullopt;
+  std::string inputs = setup.stage(apply.name).last_request();
+  for (const auto* patterns : {&apply.tables.include, &apply.tables.exclude}) {
+    put_varint(inputs, patterns->size());
+    for (const std::string& pattern : *patterns) put_string(inputs, pattern);
+  }
+  return checksum(inputs, *manifest);
+}
+
+CopyGoal make_copy_goal(const Setup& setup, const ApplyConfig& apply, const Manifest& manifest, const RecopyRequests& requests) {
+  CopyGoal goal{.apply_name = apply.name, .mode = apply.copy, .start_position = apply.start_position, .requested = requests.tables};
+  const TableFilter filter = filter_for(apply.tables);
+  for (const CapturedTable& table : manifest.tables) {
+    if (filter.selects(table.aliases)) {
+      goal.tables.push_back(table);
+    } else {
+      goal.unwanted.insert(table.schema.name);
+    }
+    if (requests.everything) goal.requested.insert(table.schema.name);
+  }
+  if (const Trail trail = setup.trail(apply.trail); trail.exists()) {
+    const SegmentHeader oldest = trail.oldest_segment();
+    goal.origin = oldest.origin;
+    goal.trail_id = oldest.trail_id;
+    goal.trail_start = oldest.start.position;
+    goal.has_run = trail.cursors().contains(apply.name);
+  }
+  return goal;
+}
+
+void require_fit_pair(const Setup& setup, const ApplyConfig& apply, Source& source, Target& target) {
+  const CaptureConfig& capture = setup.config().capture(apply.trail);
+  const DatabaseUrl& from = capture.database.url();
+  const DatabaseUrl& to = apply.database.url();
+  if (from.engine != to.engine) {
+    throw usage_error(fmt::format("replicating from {} to {} is not supported by this version of Tandem", from.engine, to.engine),
+                      "use the same engine on both sides");
+  }
+  if (target.sees(source.presence())) {
+    throw usage_error(fmt::format("the source and the target are the same database ({})", to.address), "correct one of the URLs");
+  }
+  const auto actual = target.position_as_backup_of(setup.stage(capture.name).id());
+  if (actual && apply.copy == CopyMode::none && actual != apply.start_position) {
+    throw usage_error(fmt::format("the target is a backup of the source as of position {}", actual->to_string()),
+                      fmt::format("set start_position = \"{}\"", actual->to_string()));
+  }
+}
+
+}  // namespace tandem

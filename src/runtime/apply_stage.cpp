@@ -1,0 +1,268 @@
+#include "runtime/apply_stage.h"
+
+#include <algorithm>
+
+#include "apply/conflict.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "copy/schema_builder.h"
+#include "runtime/apply_goal.h"
+#include "runtime/restager.h"
+
+namespace tandem {
+namespace {
+
+using Phase = SchemaStep::Phase;
+const std::string skip_kind = "skipped";
+
+// An apply's work for as long as its goal stays the same.
+class ApplySession {
+ public:
+  ApplySession(const Setup& setup, const ApplyConfig& apply, CaptureLink& link, ProgressBoard& board, Clock& clock,
+               std::stop_token stop)
+      : setup_(setup),
+        apply_(apply),
+        link_(link),
+        board_(board),
+        clock_(clock),
+        stop_(std::move(stop)),
+        folder_(setup.stage(apply.name)),
+        trail_(setup.trail(apply.trail)),
+        digest_(apply_goal_digest(setup, apply)),
+        target_(setup.open_target(apply, stop_)),
+        pool_{.apply_id = folder_.id(),
+              .connect = [&setup, &apply](const std::stop_token& token) { return setup.open_target(apply, token); },
+              .size = std::min(apply.copy_workers, target_->most_writers())},
+        records_(*target_, pool_.apply_id) {}
+
+  void run() {
+    if (!target_->try_lock()) throw Standby("another Tandem holds this apply's lock on the target");
+    const RecopyRequests requests = folder_.recopy_requests();
+    goal_ = make_copy_goal(setup_, apply_, trail_.read_manifest().value_or(Manifest()), requests);
+    // A target that is refused must be left as it was found.
+    if (!records_.read_copies().trail_id) {
+      require_fit_pair(setup_, apply_, *connect_source(stop_), *target_);
+      plan_copy(goal_, records_.read_copies(), std::nullopt, *target_);
+    }
+    pool_.epoch = permit_.epoch = target_->take_over(goal_.origin, pool_.slots());
+    begin_copies();
+    folder_.forget(requests);
+    board_.update([](StageProgress& progress) { progress.connected = true; });
+
+    SchemaBuilder builder(*target_, permit_, pool_);
+    builder.run(Phase::tables, stop_);
+    std::optional<Position> position = target_->read_position();
+    if (!position) position = copy_first();
+    builder.run(Phase::keys, stop_);
+    follow(*position, builder);
+  }
+
+ private:
+  std::unique_ptr<Source> connect_source(const std::stop_token& stop) const {
+    return setup_.open_source(setup_.config().capture(apply_.trail), apply_.name, stop);
+  }
+
+  LoadSettings load_settings() const { return {apply_.copy_bytes_per_second, &clock_, &board_}; }
+
+  void begin_copies() {
+    const auto make_plan = [&] { return plan_copy(goal_, records_.read_copies(), target_->read_position(), *target_); };
+    CopyPlan plan = make_plan();
+    if (plan.begun.empty() && plan.forgotten.empty() && records_.read_copies().trail_id == goal_.trail_id) return;
+    std::vector<SchemaStep> steps = schema_steps(plan);
+
+    // Planned again under the lock that keeps another setup from claiming the same tables just now.
+    target_->begin(permit_);
+    plan = make_plan();
+    for (const TableCopy& copy : plan.forgotten) records_.erase_copy(copy);
+    for (const auto& [other, copy] : plan.taken_over) records_.erase_foreign_copy(other, copy);
+    for (const TableCopy& copy : plan.begun) {
+      records_.write_copy(copy);
+      if (copy.loaded) continue;
+      steps.push_back({.number = steps.size(), .phase = Phase::finish,
+                       .description = "statistics for " + copy.name.to_string(),
+                       .statement = target_->analyze_statement(copy.name)});
+    }
+    records_.append_steps(std::move(steps));
+    records_.write_trail_id(goal_.trail_id);
+    if (plan.starts_over && target_->read_position()) target_->write_position(restart_position(plan));
+    if (!plan.begun.empty()) target_->remove_capture_objects(setup_.stage(apply_.trail).id());
+    target_->commit();
+    if (!goal_.has_run || plan.starts_over) trail_.write_cursor(apply_.name, goal_.trail_start);
+  }
+
+  Position restart_position(const CopyPlan& plan) const {
+    Position position = trail_.head().position;
+    for (const TableCopy& copy : plan.begun) {
+      if (copy.loaded) position = std::min(position, copy.position);
+    }
+    return position;
+  }
+
+  std::vector<SchemaStep> schema_steps(const CopyPlan& plan) {
+    if (plan.begun.empty()) return {};
+    const auto source = connect_source(stop_);
+    require_fit_pair(setup_, apply_, *source, *target_);
+    const auto is_user_loaded = [&](const TableCopy& copy) { return copy.loaded && apply_.start_position; };
+    if (std::ranges::any_of(plan.begun, is_user_loaded) && !target_->read_position()) require_known_start(*source);
+    if (plan.missing.empty()) return {};
+
+    board_.update([&](StageProgress& progress) { progress.copy = CopyProgress{.tables = plan.begun.size()}; });
+    const bool takes_everything = filter_for(apply_.tables).selects_everything() &&
+                                  filter_for(setup_.config().capture(apply_.trail).tables).selects_everything();
+    SchemaScope scope = takes_everything ? SchemaScope::database : SchemaScope::schemas;
+    if (target_->read_position()) scope = SchemaScope::tables;
+    return source->describe_schema(plan.missing, scope);
+  }
+
+  // A position in the future would silently skip what is committed until then.
+  void require_known_start(Source& source) const {
+    const Position start = apply_.start_position.value_or(goal_.trail_start);
+    const Position now = source.mark();
+    if (start >= goal_.trail_start && start <= now) return;
+    throw usage_error(fmt::format("start_position {} is not between the start of the trail, {}, and the source's position now, {}",
+                                  start.to_string(), goal_.trail_start.to_string(), now.to_string()),
+                      "give the position that `tandem prepare` printed before the target was loaded");
+  }
+
+  std::vector<TableLoad> loads_for(const std::map<TableName, TableCopy>& copies) const {
+    std::vector<TableLoad> loads;
+    for (const CapturedTable& table : goal_.tables) {
+      if (const auto copy = copies.find(table.schema.name); copy != copies.end()) loads.push_back({table.schema, copy->second});
+    }
+    return loads;
+  }
+
+  Position copy_first() {
+    std::vector<TableLoad> tables = loads_for(records_.read_copies().direct);
+    load_tables(tables, *connect_source(stop_), pool_, load_settings(), stop_);
+    Position oldest = tables.empty() ? goal_.trail_start : tables.front().copy.position;
+    for (const TableLoad& table : tables) oldest = std::min(oldest, table.copy.position);
+    target_->begin(permit_);
+    target_->write_position(oldest);
+    target_->commit();
+    return oldest;
+  }
+
+  std::set<Position> skipped_positions() {
+    std::set<Position> positions;
+    for (const TargetRecord& record : target_->read_records(skip_kind)) {
+      const auto position = Position::parse(record.key);
+      if (position && record.apply_id == pool_.apply_id) positions.insert(*position);
+    }
+    return positions;
+  }
+
+  ApplierSettings applier_settings(const StoredCopies& copies) {
+    ApplierSettings settings{
+        .skipped = skipped_positions(),
+        .record_progress = [this](Position position) { target_->write_position(position); }};
+    std::set<TableName> captured;
+    for (const CapturedTable& table : goal_.tables) captured.insert(table.schema.name);
+    for (const auto& [name, copy] : copies.direct) {
+      settings.destinations.push_back({copy, name, copies.staged.contains(name) || !captured.contains(name)});
+    }
+    return settings;
+  }
+
+  void follow(Position position, SchemaBuilder& builder) {
+    const StoredCopies copies = records_.read_copies();
+    // From here on, all tables show the same moment of the source.
+    Position consistent_at;
+    for (const auto& [name, copy] : copies.direct) consistent_at = std::max(consistent_at, copy.newest_position());
+    link_.raise_demand(consistent_at);
+    Applier applier(*target_, permit_, trail_, position, applier_settings(copies), stop_);
+    std::optional<Restager> restager;
+    if (!copies.staged.empty()) {
+      restager.emplace(Restager::Job{loads_for(copies.staged), [this](const std::stop_token& token) { return connect_source(token); },
+                                     load_settings(), skipped_positions()},
+                       trail_, pool_, link_, stop_);
+    }
+
+    while (true) {
+      const uint64_t rings = link_.bell.rings();
+      // In this order: a table is in the manifest before its changes are in the trail.
+      applier.refresh();
+      if (apply_goal_digest(setup_, apply_) != digest_) return;
+      const bool had_work = applier.apply_next();
+      if (restager && restager->is_ready_at(applier.position())) return restager->publish(*target_, permit_, applier.position());
+
+      const bool is_consistent = !restager && applier.position() >= consistent_at;
+      if (is_consistent && !builder.is_done()) builder.run(Phase::finish, stop_);
+      const auto needed_after = restager ? restager->needs_trail_after() : applier.recorded_position();
+      if (needed_after) release_trail(std::min(*needed_after, applier.recorded_position()), !had_work);
+      board_.update([&](StageProgress& progress) {
+        progress.position = applier.position();
+        if (is_consistent) progress.copy.reset();
+        progress.settled_on = is_consistent ? digest_ : std::nullopt;
+      });
+      if (!had_work) link_.bell.wait(rings, 100ms, stop_);
+    }
+  }
+
+  // Each write costs two syncs, so it is done now and then, or at once if it frees a segment.
+  void release_trail(Position position, bool is_idle) {
+    if (position == released_) return;
+    const bool is_due = release_interval_.due();
+    if (!is_due && !(is_idle && trail_.segment_numbers().size() > 1 && trail_.head().segment != released_in_segment_)) return;
+    released_in_segment_ = trail_.head().segment;
+    trail_.write_cursor(apply_.name, position);
+    released_ = position;
+  }
+
+  const Setup& setup_;
+  const ApplyConfig& apply_;
+  CaptureLink& link_;
+  ProgressBoard& board_;
+  Clock& clock_;
+  std::stop_token stop_;
+  StageFolder folder_;
+  Trail trail_;
+  std::optional<uint64_t> digest_;
+  std::unique_ptr<Target> target_;
+  WriterPool pool_;
+  WriterPermit permit_;
+  CopyRecords records_;
+  CopyGoal goal_;
+
+  Interval release_interval_{clock_, 1s};
+  Position released_;
+  uint64_t released_in_segment_ = 0;
+};
+
+Error with_ways_out(const Conflict& conflict, const Setup& setup, const ApplyConfig& apply) {
+  const auto command = [&](const std::string& words) { return fmt::format("`tandem {}{}`", words, setup.command_suffix()); };
+  return operator_error(
+      conflict.what(),
+      fmt::format("{}, then {}; or copy the table again with {}; or pass over the whole transaction with {}",
+                  conflict.fix().empty() ? "correct the target" : conflict.fix(), command("resume " + apply.name),
+                  command(fmt::format("recopy {} {}", apply.name, shell_word(conflict.table().to_string()))),
+                  command(fmt::format("skip {} --position {}", apply.name, conflict.position().to_string()))));
+}
+
+}  // namespace
+
+void run_apply(const Setup& setup, const ApplyConfig& apply, CaptureLink& link, ProgressBoard& board, Clock& clock,
+               const std::stop_token& stop) {
+  while (true) {
+    const uint64_t rings = link.bell.rings();
+    if (link.is_starting() || !apply_goal_digest(setup, apply)) {
+      link.bell.wait(rings, 100ms, stop);
+      continue;
+    }
+    try {
+      ApplySession(setup, apply, link, board, clock, stop).run();
+    } catch (const NeedsNewCopy& need) {
+      log::warning("{}", need.what());
+      setup.stage(apply.name).request_recopy({need.table()});
+    } catch (const Conflict& conflict) {
+      board.update([&](StageProgress& progress) { progress.stopped_at = conflict.position(); });
+      throw with_ways_out(conflict, setup, apply);
+    }
+  }
+}
+
+void record_skip(Target& target, Position position, const std::string& summary) {
+  target.write_record(skip_kind, position.to_string(), summary);
+}
+
+}  // namespace tandem

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <set>
+#include <stop_token>
+
+#include "capture/capture_link.h"
+#include "model/stage_progress.h"
+#include "runtime/setup.h"
+
+namespace tandem {
+
+// Another Tandem is doing the stage's work.
+class Standby : public Error {
+ public:
+  explicit Standby(const std::string& cause) : Error(ErrorKind::transient, cause) {}
+};
+
+// One attempt at an apply: creates what the target lacks, copies, and follows the trail. Ends only by
+// throwing.
+[[noreturn]] void run_apply(const Setup& setup, const ApplyConfig& apply, CaptureLink& link, ProgressBoard& board,
+                            Clock& clock, const std::stop_token& stop);
+
+// Records on the target that the apply is to pass over a transaction. `summary` is kept with it.
+void record_skip(Target& target, Position position, const std::string& summary);
+
+}  // namespace tandem

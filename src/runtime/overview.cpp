@@ -1,0 +1,166 @@
+#include "runtime/overview.h"
+
+#include <algorithm>
+#include <list>
+
+#include "capture/table_selection.h"
+#include "runtime/apply_goal.h"
+#include "trail/trail_reader.h"
+
+namespace tandem {
+namespace {
+
+StageStatus read_status(const Setup& setup, const std::string& name, const std::string& kind) {
+  const StageFolder folder = setup.stage(name);
+  StageStatus status = folder.read_status().value_or(StageStatus{.name = name, .kind = kind});
+  if (folder.is_running()) return status;
+  if (status.state != StageState::failed) {
+    status.state = folder.is_paused() ? StageState::paused : StageState::stopped;
+    status.error.clear();
+    status.fix.clear();
+  }
+  status.progress.connected = false;
+  status.progress.copy.reset();
+  status.progress.held_because.clear();
+  return status;
+}
+
+// Since when a capture has had work in hand. Nothing if that is not known, which is never the same as no lag.
+std::optional<int64_t> behind_since(const StageStatus& status, int64_t now_us) {
+  const bool is_at_work = status.state == StageState::running || status.state == StageState::copying;
+  if (status.progress.behind_since_us) return status.progress.behind_since_us;
+  return is_at_work && status.progress.connected && status.progress.position ? std::optional(now_us) : std::nullopt;
+}
+
+std::optional<int64_t> oldest_unapplied(const Trail& trail, Position applied) {
+  try {
+    TrailReader reader(trail, applied);
+    const TransactionHeader* next = reader.next_transaction();
+    return next == nullptr ? std::nullopt : std::optional(next->commit_time_us);
+  } catch (const Error&) {
+    // The apply has moved on and the segment has gone, or else the apply itself reports what is wrong.
+    return std::nullopt;
+  }
+}
+
+// One capture and its applies, on their way to a position.
+class Pursuit {
+ public:
+  Pursuit(const Setup& setup, const CaptureConfig& capture, Clock& clock, std::stop_token stop)
+      : setup_(setup), capture_(capture), trail_(setup.trail(capture.name)), relist_(clock, 1s), stop_(std::move(stop)) {}
+
+  // Adds what is still missing. Returns false if it will not come without somebody's help.
+  bool look(std::vector<std::string>& missing) {
+    std::vector<StageStatus> stages = {read_status(setup_, capture_.name, "capture")};
+    const size_t before = missing.size();
+    const std::string for_capture = what_capture_lacks();
+    if (!for_capture.empty()) missing.push_back(describe(stages.front(), for_capture));
+    if (for_capture.empty()) stages.clear();
+    for (const std::string& name : setup_.config().consumers_of(capture_.name)) {
+      const StageStatus status = read_status(setup_, name, "apply");
+      const bool is_settled = status.progress.settled_on && status.progress.settled_on == apply_goal_digest(setup_, setup_.config().apply(name));
+      if (goal_ && is_settled && status.progress.position >= goal_) continue;
+      missing.push_back(describe(status, is_settled ? "has changes to apply" : "has not finished its copy"));
+      stages.push_back(status);
+    }
+    const auto needs_help = [&](const StageStatus& status) { return status.state == StageState::failed && setup_.stage(status.name).is_running(); };
+    return missing.size() == before || std::ranges::none_of(stages, needs_help);
+  }
+
+ private:
+  static std::string describe(const StageStatus& status, std::string_view lack) {
+    if (!status.error.empty()) return fmt::format("{} ({}): {}", status.name, name_of(status.state), status.error);
+    return fmt::format("{} ({}) {}", status.name, name_of(status.state), lack);
+  }
+
+  std::string what_capture_lacks() {
+    const auto manifest = trail_.read_manifest();
+    if (!manifest) return "has not started yet";
+    try {
+      if (!source_) source_ = setup_.open_source(capture_, capture_.name, stop_);
+      const bool is_first_look = !goal_;
+      if (is_first_look) {
+        require_same_origin(*source_, trail_.oldest_segment().origin, setup_.capture_setup(capture_));
+        goal_ = source_->mark();
+      }
+      if (is_first_look || (!has_every_table(*manifest) && relist_.due())) {
+        tables_ = select_tables(source_->list_tables(), filter_for(capture_.tables));
+      }
+      if (!has_every_table(*manifest)) return "has not taken up every table yet";
+      // The source's position also moves without any change, and a capture that is not running cannot follow it.
+      if (is_first_look && !setup_.stage(capture_.name).is_running()) {
+        const Checkpoint reached = trail_.last_checkpoint();
+        if (reached.position < goal_ && !source_->has_changes(reached, *goal_)) goal_ = reached.position;
+      }
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::transient || dynamic_cast<const Refusal*>(&error) != nullptr) throw;
+      source_.reset();
+      return fmt::format("cannot be asked: {}", error.what());
+    }
+    return trail_.head().position >= goal_ ? "" : "has changes to read";
+  }
+
+  bool has_every_table(const Manifest& manifest) const {
+    return std::ranges::all_of(tables_, [&](const SourceTable& table) {
+      const CapturedTable* captured = manifest.find(table.schema.name);
+      return captured != nullptr && captured->schema.columns == table.schema.columns &&
+             (table.schema.id == 0 || table.schema.id == captured->schema.id);
+    });
+  }
+
+  const Setup& setup_;
+  const CaptureConfig& capture_;
+  Trail trail_;
+  Interval relist_;
+  std::stop_token stop_;
+  std::unique_ptr<Source> source_;
+  std::optional<Position> goal_;
+  std::vector<SourceTable> tables_;
+};
+
+}  // namespace
+
+std::vector<StageStatus> read_statuses(const Setup& setup, Clock& clock) {
+  const int64_t now_us = clock.wall_time_us();
+  const auto seconds_since = [&](std::optional<int64_t> time_us) {
+    return time_us ? std::optional(static_cast<double>(std::max<int64_t>(now_us - *time_us, 0) / 1000) / 1000) : std::nullopt;
+  };
+  std::vector<StageStatus> stages;
+  for (const CaptureConfig& config : setup.config().captures) {
+    const Trail trail = setup.trail(config.name);
+    StageStatus capture = read_status(setup, config.name, "capture");
+    const auto capture_since = behind_since(capture, now_us);
+    capture.lag_seconds = seconds_since(capture_since);
+    if (trail.exists()) {
+      capture.trail_bytes = trail.size_bytes();
+      capture.progress.position = trail.head().position;
+    }
+    stages.push_back(capture);
+
+    for (const std::string& name : setup.config().consumers_of(config.name)) {
+      StageStatus apply = read_status(setup, name, "apply");
+      // An apply lags by its oldest unapplied commit, whether that is in the trail or still on the source.
+      const auto in_trail = apply.progress.position && trail.exists() ? oldest_unapplied(trail, *apply.progress.position) : std::nullopt;
+      if (apply.progress.position) apply.lag_seconds = seconds_since(in_trail ? in_trail : capture_since);
+      stages.push_back(apply);
+    }
+  }
+  return stages;
+}
+
+std::vector<std::string> wait_until_applied(const Setup& setup, Duration timeout, Clock& clock, const std::stop_token& stop) {
+  const Duration start = clock.elapsed();
+  std::list<Pursuit> pursuits;
+  for (const CaptureConfig& capture : setup.config().captures) pursuits.emplace_back(setup, capture, clock, stop);
+  // A stage that was just nudged needs a moment to leave its failed state.
+  for (Duration last_hope = start;; clock.sleep(20ms, stop)) {
+    std::vector<std::string> missing;
+    bool has_hope = true;
+    for (Pursuit& pursuit : pursuits) has_hope = pursuit.look(missing) && has_hope;
+    const Duration now = clock.elapsed();
+    if (has_hope) last_hope = now;
+    if (missing.empty() || now - start >= timeout || now - last_hope > 1s) return missing;
+  }
+}
+
+}  // namespace tandem

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "connector/findings.h"
+#include "runtime/setup.h"
+
+namespace tandem {
+
+struct StageReport {
+  std::string stage;
+  // Like "capture of 12 tables from postgresql://north/shop".
+  std::string summary;
+  // It has not been set up yet.
+  bool is_new = false;
+  Findings findings;
+};
+
+// Examines those stages and their databases, and changes nothing.
+std::vector<StageReport> check_setup(const Setup& setup, const std::vector<std::string>& stages, const std::stop_token& stop);
+
+}  // namespace tandem

@@ -1,0 +1,125 @@
+#include "runtime/restager.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "copy/copy_records.h"
+
+namespace tandem {
+
+Restager::Restager(Job job, Trail trail, const WriterPool& pool, CaptureLink& link, const std::stop_token& stop)
+    : job_(std::move(job)),
+      trail_(std::move(trail)),
+      pool_(pool),
+      link_(link),
+      pass_stop_on_(stop, [this] { stop_.request_stop(); }),
+      thread_([this, label = log::thread_label()] {
+        log::set_thread_label(label);
+        try {
+          work(stop_.get_token());
+        } catch (...) {
+          const std::lock_guard lock(mutex_);
+          failure_ = std::current_exception();
+        }
+        link_.bell.ring();
+      }) {}
+
+Restager::~Restager() {
+  stop_.request_stop();
+  thread_.join();
+}
+
+void Restager::work(const std::stop_token& stop) {
+  if (std::ranges::any_of(job_.tables, [](const TableLoad& table) { return !table.copy.loaded; })) {
+    load_tables(job_.tables, *job_.connect_source(stop), pool_, job_.load, stop);
+  }
+  Position newest;
+  for (const TableLoad& table : job_.tables) newest = std::max(newest, table.copy.newest_position());
+  link_.raise_demand(newest);
+  start_catching_up(stop);
+
+  // The apply waits for whatever is left at the end, so rounds go on until they are short, or no longer
+  // get shorter.
+  Clock& clock = *job_.load.clock;
+  for (Duration last_round = Duration::max();;) {
+    std::unique_lock lock(mutex_);
+    const Position applied = applied_;
+    lock.unlock();
+    const Duration start = clock.elapsed();
+    catch_up_to(applied);
+    const Duration round = clock.elapsed() - start;
+    if (applied < newest) {
+      clock.sleep(20ms, stop);
+    } else if (round < 200ms || round >= std::exchange(last_round, round)) {
+      break;
+    }
+  }
+  const std::lock_guard lock(mutex_);
+  handed_over_ = true;
+}
+
+void Restager::start_catching_up(const std::stop_token& stop) {
+  target_ = pool_.connect(stop);
+  ApplierSettings settings{.skipped = job_.skipped};
+  Position oldest = job_.tables.front().copy.position;
+  for (const TableLoad& table : job_.tables) {
+    oldest = std::min(oldest, table.copy.position);
+    settings.destinations.push_back({table.copy, target_->staging_name(table.copy.name)});
+  }
+  settings.record_progress = [this](Position position) {
+    for (const TableLoad& table : job_.tables) {
+      TableCopy copy = table.copy;
+      copy.position = std::max(copy.position, position);
+      CopyRecords(*target_, pool_.apply_id).write_copy(copy);
+    }
+  };
+  applier_.emplace(*target_, pool_.permit_for_staging(), trail_, oldest, std::move(settings), stop);
+}
+
+void Restager::catch_up_to(Position position) {
+  TANDEM_ASSERT(applier_.has_value());
+  applier_->refresh();
+  for (bool more = true; more;) {
+    more = applier_->position() < position && applier_->apply_next(position);
+    const std::lock_guard lock(mutex_);
+    needs_trail_after_ = applier_->recorded_position();
+  }
+}
+
+bool Restager::is_ready_at(Position applied) {
+  const std::lock_guard lock(mutex_);
+  if (failure_) std::rethrow_exception(failure_);
+  applied_ = applied;
+  return handed_over_;
+}
+
+std::optional<Position> Restager::needs_trail_after() const {
+  const std::lock_guard lock(mutex_);
+  return needs_trail_after_;
+}
+
+void Restager::publish(Target& target, const WriterPermit& permit, Position position) {
+  catch_up_to(position);
+  TANDEM_ASSERT(applier_.has_value() && applier_->position() == position);
+  CopyRecords records(target, pool_.apply_id);
+  target.begin(permit);
+  std::vector<std::string> names;
+  for (const auto& [schema, staged] : job_.tables) {
+    target.delete_all(staged.name);
+    target.insert_from_staging(schema);
+    records.erase_copy(staged);
+    TableCopy live = staged;
+    live.staged = false;
+    live.position = position;
+    records.erase_ranges(live);
+    records.write_copy(live);
+    names.push_back(live.name.to_string());
+  }
+  target.write_position(position);
+  target.commit();
+  log::info("the new copy of {} is in place at position {}", name_some(names), position.to_string());
+}
+
+}  // namespace tandem

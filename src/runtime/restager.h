@@ -1,0 +1,67 @@
+#pragma once
+
+#include <exception>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "apply/applier.h"
+#include "capture/capture_link.h"
+#include "copy/table_loader.h"
+
+namespace tandem {
+
+// Copies tables while the apply flows. A thread of its own loads them into staging tables, and brings
+// those close to the apply's position with a second pass over the trail. The apply then takes over,
+// closes the gap, and puts the rows in place in one transaction.
+class Restager {
+ public:
+  struct Job {
+    std::vector<TableLoad> tables;
+    std::function<std::unique_ptr<Source>(const std::stop_token&)> connect_source;
+    LoadSettings load;
+    std::set<Position> skipped;
+  };
+
+  // `pool` and `link` must outlive it.
+  Restager(Job job, Trail trail, const WriterPool& pool, CaptureLink& link, const std::stop_token& stop);
+  Restager(const Restager&) = delete;
+  Restager& operator=(const Restager&) = delete;
+  ~Restager();
+
+  // Tells it where the apply stands. Returns true once publish() can be called at that position, and
+  // rethrows what the thread failed with.
+  bool is_ready_at(Position applied);
+  // The trail is needed after this position. Nothing while that is not known yet.
+  std::optional<Position> needs_trail_after() const;
+
+  // In one transaction of `target`, which also records that the apply stands at `position`.
+  void publish(Target& target, const WriterPermit& permit, Position position);
+
+ private:
+  void work(const std::stop_token& stop);
+  void start_catching_up(const std::stop_token& stop);
+  void catch_up_to(Position position);
+
+  Job job_;
+  Trail trail_;
+  const WriterPool& pool_;
+  CaptureLink& link_;
+  std::unique_ptr<Target> target_;
+  std::optional<Applier> applier_;
+
+  mutable std::mutex mutex_;
+  Position applied_;
+  std::optional<Position> needs_trail_after_;
+  bool handed_over_ = false;
+  std::exception_ptr failure_;
+
+  std::stop_source stop_;
+  std::stop_callback<std::function<void()>> pass_stop_on_;
+  std::thread thread_;
+};
+
+}  // namespace tandem

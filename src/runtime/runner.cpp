@@ -1,0 +1,240 @@
+#include "runtime/runner.h"
+
+#include <algorithm>
+#include <list>
+#include <map>
+
+#include "base/log.h"
+#include "capture/capture.h"
+#include "runtime/apply_goal.h"
+#include "runtime/apply_stage.h"
+#include "runtime/engines.h"
+#include "runtime/log_watch.h"
+
+namespace tandem {
+namespace {
+
+// A run that should end by itself does not wait for ever for a database to come back.
+constexpr Duration patience_when_once = 30s;
+
+class Runner {
+ public:
+  Runner(const Setup& setup, const RunOptions& options, const std::vector<std::string>& stages, Clock& clock)
+      : setup_(setup), options_(options), clock_(clock) {
+    const auto is_wanted = [&](const std::string& name) { return std::ranges::count(stages, name) > 0; };
+    for (const CaptureConfig& capture : setup.config().captures) {
+      CaptureLink& link = links_[capture.name];
+      if (is_wanted(capture.name)) {
+        start(capture, link);
+      } else if (const Trail trail = setup.trail(capture.name); options.once && trail.exists()) {
+        link.set_goal(trail.head().position);
+      }
+    }
+    for (const ApplyConfig& apply : setup.config().applies) {
+      if (is_wanted(apply.name)) start(apply, links_.at(apply.trail));
+    }
+  }
+
+  Runner(const Runner&) = delete;
+  Runner& operator=(const Runner&) = delete;
+  ~Runner() {
+    watchers_.clear();
+    for (auto& [name, supervisor] : supervisors_) supervisor.request_stop();
+  }
+
+  RunOutcome run(const std::stop_token& stop) {
+    try {
+      while (true) {
+        std::vector<StageStatus> stages;
+        stages.reserve(supervisors_.size());
+        for (auto& [name, supervisor] : supervisors_) stages.push_back(supervisor.tend());
+        for (const StageStatus& stage : stages) {
+          // Applies need not wait for a capture that is getting nowhere.
+          const bool is_idle = stage.kind == "capture" && stage.state != StageState::running;
+          if (is_idle && links_.at(stage.name).is_starting()) links_.at(stage.name).set_starting(false);
+        }
+        if (options_.on_status) options_.on_status(stages);
+        if (const auto outcome = options_.once ? outcome_when_once(stages) : outcome_when_following(stages)) return *outcome;
+        clock_.sleep(options_.once ? 10ms : 100ms, stop);
+      }
+    } catch (const Stopped&) {
+      log::info("stopping");
+      return options_.once ? RunOutcome::unfinished : RunOutcome::done;
+    }
+  }
+
+ private:
+  Supervisor& supervise(const std::string& name, const std::string& kind, Supervisor::Attempt attempt) {
+    return supervisors_.try_emplace(name, setup_.stage(name), kind, clock_, std::move(attempt)).first->second;
+  }
+
+  void start(const CaptureConfig& capture, CaptureLink& link) {
+    link.set_starting(true);
+    Supervisor& supervisor = supervise(capture.name, "capture", [&](ProgressBoard& board, const std::stop_token& stop) {
+      const CaptureSettings settings = capture_settings(setup_, capture, options_.once);
+      const auto source = setup_.open_source(capture, capture.name, stop);
+      Capture(*source, setup_.trail(capture.name), settings, clock_, stop).run(link, board);
+    });
+    watchers_.emplace_back([&](const std::stop_token& stop) { watch_source_log(setup_, capture, supervisor, clock_, stop); });
+  }
+
+  void start(const ApplyConfig& apply, CaptureLink& link) {
+    supervise(apply.name, "apply", [&](ProgressBoard& board, const std::stop_token& stop) {
+      run_apply(setup_, apply, link, board, clock_, stop);
+    });
+  }
+
+  RunOutcome failure_of(const StageStatus& stage) const {
+    const auto error = supervisors_.at(stage.name).error();
+    return error && error->kind() == ErrorKind::usage ? RunOutcome::bad_config : RunOutcome::failed;
+  }
+
+  // While any stage works, the process stays: a capture keeps relieving its source, and a failed stage
+  // can be mended and resumed.
+  std::optional<RunOutcome> outcome_when_following(const std::vector<StageStatus>& stages) const {
+    const auto has_failed = [](const StageStatus& stage) { return stage.state == StageState::failed; };
+    return std::ranges::all_of(stages, has_failed) ? std::optional(failure_of(stages.front())) : std::nullopt;
+  }
+
+  std::optional<RunOutcome> outcome_when_once(const std::vector<StageStatus>& stages) {
+    // The worst outcome counts, once no stage can get any further.
+    RunOutcome worst = RunOutcome::done;
+    std::vector<std::string> reasons;
+    for (const StageStatus& stage : stages) {
+      if (stage.state == StageState::failed) {
+        worst = std::max(worst, failure_of(stage));
+      } else if (supervisors_.at(stage.name).time_in_trouble() > patience_when_once) {
+        worst = std::max(worst, RunOutcome::failed);
+        reasons.push_back(fmt::format("{}: giving up: {}", stage.name, operator_error(stage.error, stage.fix).cause_and_fix()));
+      } else if (!is_done(stage)) {
+        const std::string reason = why_held_up(stage, stages);
+        if (reason.empty()) return std::nullopt;
+        worst = std::max(worst, RunOutcome::unfinished);
+        reasons.push_back(fmt::format("{}: not finished: {}", stage.name, reason));
+      }
+    }
+    for (const std::string& reason : reasons) log::write(log::Level::error, reason);
+    return worst;
+  }
+
+  bool is_done(const StageStatus& stage) {
+    const ApplyConfig* apply = stage.kind == "apply" ? &setup_.config().apply(stage.name) : nullptr;
+    const auto goal = links_.at(apply != nullptr ? apply->trail : stage.name).goal();
+    if (!goal || !stage.progress.connected || stage.progress.position < goal) return false;
+    return apply == nullptr || (stage.progress.settled_on && stage.progress.settled_on == apply_goal_digest(setup_, *apply));
+  }
+
+  bool is_working(const std::string& name, const std::vector<StageStatus>& stages) const {
+    const auto stage = std::ranges::find(stages, name, &StageStatus::name);
+    if (stage == stages.end()) return setup_.stage(name).is_running() && !setup_.stage(name).is_paused();
+    return stage->state != StageState::failed && !setup_.stage(name).is_paused() &&
+           supervisors_.at(name).time_in_trouble() <= patience_when_once;
+  }
+
+  // Empty if it can still get further.
+  std::string why_held_up(const StageStatus& stage, const std::vector<StageStatus>& stages) const {
+    if (setup_.stage(stage.name).is_paused()) {
+      return fmt::format("it is paused; `tandem resume {}{}` lets it go on", stage.name, setup_.command_suffix());
+    }
+    if (stage.kind == "capture") {
+      const std::vector<std::string> consumers = setup_.config().consumers_of(stage.name);
+      const bool will_be_freed = !consumers.empty() && setup_.orphaned_stages().empty() &&
+                                 std::ranges::all_of(consumers, [&](const std::string& name) { return is_working(name, stages); });
+      return will_be_freed ? "" : stage.progress.held_because;
+    }
+    const std::string& capture = setup_.config().apply(stage.name).trail;
+    const auto running = std::ranges::find(stages, capture, &StageStatus::name);
+    if (is_working(capture, stages) && (running == stages.end() || why_held_up(*running, stages).empty())) return {};
+    const Trail trail = setup_.trail(capture);
+    if (trail.manifest_digest()) {
+      const Position end = trail.head().position;
+      const bool can_settle = !stage.progress.settled_on && links_.at(capture).demand() <= end;
+      if (!stage.progress.connected || stage.progress.position < end || can_settle) return {};
+    }
+    return fmt::format("it needs changes that capture {} is not bringing in", capture);
+  }
+
+  const Setup& setup_;
+  const RunOptions& options_;
+  Clock& clock_;
+  std::map<std::string, CaptureLink> links_;
+  std::map<std::string, Supervisor> supervisors_;
+  std::list<std::jthread> watchers_;
+};
+
+}  // namespace
+
+CaptureSettings capture_settings(const Setup& setup, const CaptureConfig& capture, bool once) {
+  CaptureSettings settings{.setup = setup.capture_setup(capture),
+                           .filter = filter_for(capture.tables),
+                           .trail_limit_bytes = capture.trail_limit_bytes,
+                           .consumers = setup.config().consumers_of(capture.name),
+                           .once = once};
+  for (const ApplyConfig& apply : setup.config().applies) {
+    if (apply.trail == capture.name && apply.start_position) settings.boundaries.push_back(*apply.start_position);
+  }
+  return settings;
+}
+
+RunOutcome report_preflight(const std::vector<StageReport>& reports) {
+  RunOutcome outcome = RunOutcome::done;
+  for (const StageReport& report : reports) {
+    for (const Finding& finding : report.findings.all()) {
+      // A setup that has worked before is retried until its database is back.
+      const bool can_wait = finding.kind == Finding::Kind::unreachable && !report.is_new;
+      if (!finding.blocks() || can_wait) continue;
+      log::write(log::Level::error, fmt::format("{}: {}", report.stage, operator_error(finding.what, finding.fix).cause_and_fix()));
+      outcome = std::max(outcome, finding.kind == Finding::Kind::bad_config ? RunOutcome::bad_config : RunOutcome::failed);
+    }
+  }
+  for (const StageReport& report : reports) {
+    if (outcome != RunOutcome::done) break;
+    log::info("{}: {}", report.stage, report.summary);
+    for (const Finding& finding : report.findings.all()) {
+      if (report.is_new && finding.kind == Finding::Kind::notice) log::info("{}: note: {}", report.stage, finding.what);
+    }
+  }
+  return outcome;
+}
+
+void say_what_holds_log(const Setup& setup, const CaptureConfig& capture) {
+  const StageFolder folder = setup.stage(capture.name);
+  const auto status = folder.read_status();
+  const auto bytes = status ? status->source_log_bytes : std::nullopt;
+  log::info("{}: {} stays on the source and holds every change until Tandem runs again{}. To remove it: tandem teardown{}",
+            capture.name, engine_for(capture.database.url()).describe_log_holder(folder.id()),
+            bytes ? fmt::format(" ({} at the last look)", format_size(*bytes)) : "", setup.command_suffix());
+}
+
+RunOutcome run_setup(const Setup& setup, const RunOptions& options, Clock& clock, const std::stop_token& stop) {
+  const Config& config = setup.config();
+  for (const std::string& name : options.only) config.require_stage(name);
+  std::vector<std::string> stages = config.stage_names();
+  std::erase_if(stages, [&](const std::string& name) { return !options.only.empty() && std::ranges::count(options.only, name) == 0; });
+
+  // Nothing is created, here or in a database, unless the check passes.
+  if (const RunOutcome outcome = report_preflight(check_setup(setup, stages, stop)); outcome != RunOutcome::done) return outcome;
+  setup.create_state();
+  std::vector<std::unique_ptr<FileLock>> locks;
+  locks.reserve(stages.size());
+  for (const std::string& name : stages) locks.push_back(setup.stage(name).lock());
+  setup.remember_config();
+  std::vector<const CaptureConfig*> captures;
+  for (const std::string& name : stages) {
+    const auto capture = std::ranges::find(config.captures, name, &CaptureConfig::name);
+    const bool is_capture = capture != config.captures.end();
+    if (is_capture) captures.push_back(&*capture);
+    setup.stage(name).clear_scratch();
+    setup.stage(name).establish_identity(is_capture ? "capture" : "apply", (is_capture ? capture->database : config.apply(name).database).url());
+  }
+
+  const RunOutcome outcome = Runner(setup, options, stages, clock).run(stop);
+  log::show_progress("");
+  for (const CaptureConfig* capture : captures) {
+    if (const Trail trail = setup.trail(capture->name); trail.exists()) trail.prune(config.consumers_of(capture->name));
+    say_what_holds_log(setup, *capture);
+  }
+  return outcome;
+}
+
+}  // namespace tandem

@@ -1,0 +1,136 @@
+#include "runtime/setup.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.h"
+#include "runtime/engines.h"
+
+namespace tandem {
+namespace {
+
+constexpr int state_format_version = 1;
+constexpr std::string_view format_prefix = "tandem-state ";
+const std::string default_config = "tandem.toml";
+const std::string default_state = "tandem-state";
+
+// The options are checked as a config, but the user never saw that file.
+Config parse_sync_config(const std::string& text) {
+  constexpr std::string_view name = "sync";
+  try {
+    return parse_config(text, std::string(name));
+  } catch (const Error& error) {
+    const std::string_view cause = error.what();
+    throw Error(error.kind(), std::string(cause.substr(cause.starts_with(name) ? cause.find(' ') + 1 : 0)), error.fix());
+  }
+}
+
+}  // namespace
+
+Setup Setup::find(FileSystem& files, const std::optional<std::string>& config_file,
+                  const std::optional<std::string>& state_directory) {
+  const std::string state = absolute_path(state_directory.value_or(default_state));
+  const bool from_config = config_file || (!state_directory && files.exists(default_config));
+  const auto path = from_config ? config_file.value_or(default_config) : files.read_file(state + "/config-path");
+  if (!path && !files.exists(state + "/sync.toml")) {
+    throw usage_error(state_directory ? fmt::format("{} holds no Tandem setup", state)
+                                      : "there is no tandem.toml or tandem-state in this folder",
+                      "name a setup with -c FILE or --state-dir DIR, or start one with `tandem sync SOURCE TARGET`");
+  }
+  Setup setup(files, load_config(files, path.value_or(state + "/sync.toml")));
+  if (path) setup.config_path_ = absolute_path(*path);
+  if (state_directory || !from_config) setup.config_.state_directory = state;
+  if (config_file) setup.command_suffix_ += " -c " + shell_word(*config_file);
+  if (state_directory) setup.command_suffix_ += " --state-dir " + shell_word(*state_directory);
+  setup.has_state();
+  return setup;
+}
+
+Setup Setup::for_sync(FileSystem& files, SyncOptions options) {
+  const std::string state = std::exchange(options.state_directory, ".");
+  const std::string text = write_sync_config(options, Secrets::left_out);
+  Setup setup(files, parse_sync_config(text));
+  setup.sync_config_ = text;
+  setup.config_.state_directory = absolute_path(state);
+  setup.config_.captures.front().database.url_or_error = options.source;
+  setup.config_.applies.front().database.url_or_error = options.target;
+  if (state != default_state || files.exists(default_config)) setup.command_suffix_ = " --state-dir " + shell_word(state);
+  setup.has_state();
+  return setup;
+}
+
+bool Setup::has_state() const {
+  const std::string& directory = config_.state_directory;
+  const auto format = files_->read_file(directory + "/format");
+  if (!format) {
+    const auto is_harmless = [](const std::string& name) { return name == "lost+found" || name.starts_with("format"); };
+    if (std::ranges::all_of(files_->list(directory), is_harmless) || files_->exists(directory + "/format")) return false;
+    throw usage_error(fmt::format("{} is not a Tandem state folder, and is not empty", directory), "name a new or empty folder");
+  }
+  if (trim(*format) != fmt::format("{}{}", format_prefix, state_format_version)) {
+    throw operator_error(fmt::format("{} has a format that this Tandem does not read (it reads version {})", directory,
+                                     state_format_version),
+                         "use the newer Tandem that wrote it");
+  }
+  return true;
+}
+
+void Setup::create_state() const {
+  const std::string& directory = config_.state_directory;
+  const bool is_new = !has_state();
+  files_->make_directory(directory);
+  files_->restrict_to_owner(directory);
+  if (is_new) files_->replace_file(directory + "/format", fmt::format("{}{}\n", format_prefix, state_format_version));
+}
+
+void Setup::remember_config() const {
+  if (config_path_.empty() && sync_config_.empty()) return;
+  const std::string pointer = config_.state_directory + "/config-path";
+  const std::string stored_sync = config_.state_directory + "/sync.toml";
+  const bool is_sync = config_path_.empty();
+  if (config_path_ == stored_sync) return;
+  const std::string& contents = is_sync ? sync_config_ : config_path_;
+  if (files_->read_file(is_sync ? stored_sync : pointer) != contents) files_->replace_file(is_sync ? stored_sync : pointer, contents);
+  files_->remove(is_sync ? pointer : stored_sync);
+}
+
+void Setup::remove_state_if_unused() const {
+  const std::string& directory = config_.state_directory;
+  if (!has_state() || !files_->list(directory + "/stages").empty()) return;
+  for (const std::string_view name : {"stages", "trails", "config-path", "sync.toml", "format"}) {
+    files_->remove(fmt::format("{}/{}", directory, name));
+  }
+  try {
+    if (files_->list(directory).empty()) files_->remove(directory);
+  } catch (const Error&) {
+    // A mount point, or a folder that somebody else made for Tandem, may stay.
+    return;
+  }
+}
+
+StageFolder Setup::stage(const std::string& name) const { return {*files_, config_.state_directory + "/stages/" + name, name}; }
+
+std::vector<std::string> Setup::orphaned_stages() const {
+  const std::vector<std::string> configured = config_.stage_names();
+  std::vector<std::string> names = files_->list(config_.state_directory + "/stages");
+  std::erase_if(names, [&](const std::string& name) { return std::ranges::count(configured, name) > 0 || !stage(name).identity(); });
+  return names;
+}
+
+CaptureSetup Setup::capture_setup(const CaptureConfig& capture) const {
+  const StageFolder folder = stage(capture.name);
+  return {capture.name, folder.id(), capture.before_image, folder.scratch_directory()};
+}
+
+std::unique_ptr<Source> Setup::open_source(const CaptureConfig& capture, const std::string& user,
+                                           const std::stop_token& stop) const {
+  CaptureSetup setup = capture_setup(capture);
+  setup.scratch_directory = stage(user).scratch_directory();
+  return engine_for(capture.database.url()).open_source(capture.database.url(), setup, stop);
+}
+
+std::unique_ptr<Target> Setup::open_target(const ApplyConfig& apply, const std::stop_token& stop) const {
+  return engine_for(apply.database.url()).open_target(apply.database.url(), stage(apply.name).id(), stop);
+}
+
+}  // namespace tandem

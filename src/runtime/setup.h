@@ -1,0 +1,63 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "config/config.h"
+#include "config/sync_config.h"
+#include "connector/source.h"
+#include "connector/target.h"
+#include "rules/table_filter.h"
+#include "runtime/stage_folder.h"
+#include "trail/trail.h"
+
+namespace tandem {
+
+// A config together with its state folder. Thread-safe.
+class Setup {
+ public:
+  // From a config file, or from the state folder that remembers one. With neither, from tandem.toml and
+  // then tandem-state.
+  static Setup find(FileSystem& files, const std::optional<std::string>& config_file,
+                    const std::optional<std::string>& state_directory);
+  static Setup for_sync(FileSystem& files, SyncOptions options);
+
+  const Config& config() const { return config_; }
+  // What a command needs in order to find this setup, with a leading space; often nothing.
+  const std::string& command_suffix() const { return command_suffix_; }
+
+  // Throws if the folder is somebody else's, or has a newer format.
+  bool has_state() const;
+  // Creates the state folder if need be, for its owner only.
+  void create_state() const;
+  // Lets commands find the config from the state folder alone.
+  void remember_config() const;
+  void remove_state_if_unused() const;
+
+  StageFolder stage(const std::string& name) const;
+  Trail trail(const std::string& name) const { return {*files_, config_.state_directory + "/trails/" + name}; }
+  // Stages that have run from this state folder but are no longer in the config.
+  std::vector<std::string> orphaned_stages() const;
+
+  CaptureSetup capture_setup(const CaptureConfig& capture) const;
+  // `user` is the stage whose scratch folder it may use.
+  std::unique_ptr<Source> open_source(const CaptureConfig& capture, const std::string& user, const std::stop_token& stop) const;
+  std::unique_ptr<Target> open_target(const ApplyConfig& apply, const std::stop_token& stop) const;
+
+ private:
+  Setup(FileSystem& files, Config config) : files_(&files), config_(std::move(config)) {}
+
+  FileSystem* files_;
+  Config config_;
+  std::string command_suffix_;
+  // One of them: the config's absolute path, or the text of a sync's config.
+  std::string config_path_;
+  std::string sync_config_;
+};
+
+inline TableFilter filter_for(const TableRules& rules) { return {rules.include, rules.exclude}; }
+
+}  // namespace tandem

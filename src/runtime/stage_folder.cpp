@@ -1,0 +1,109 @@
+#include "runtime/stage_folder.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace tandem {
+namespace {
+
+constexpr std::string_view request_suffix = ".recopy";
+
+std::string unique_word() { return fmt::format("{:016x}", random_number()); }
+
+}  // namespace
+
+std::unique_ptr<FileLock> StageFolder::lock() const {
+  files_->make_directory(scratch_directory());
+  auto held = files_->try_lock(directory_ + "/lock");
+  if (held) return held;
+  throw operator_error(fmt::format("another Tandem is already running stage {} from {}", name_,
+                                   parent_directory(parent_directory(directory_))),
+                       "stop that one first; `tandem status` shows what it is doing");
+}
+
+void StageFolder::clear_scratch() const {
+  files_->remove(scratch_directory());
+  files_->make_directory(scratch_directory());
+}
+
+std::optional<StageIdentity> StageFolder::identity() const {
+  const std::string path = directory_ + "/identity";
+  const auto text = files_->read_file(path);
+  if (!text) return std::nullopt;
+  const std::vector<std::string_view> lines = split(*text, '\n');
+  // The id goes into SQL as a name.
+  if (lines.size() < 3 || lines[1].empty() || lines[1].find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") != std::string::npos) {
+    throw operator_error(path + " is damaged", "restore it from a backup");
+  }
+  const size_t address_start = lines[0].size() + lines[1].size() + 2;
+  return StageIdentity{std::string(lines[0]), std::string(lines[1]), text->substr(address_start, text->size() - address_start - 1)};
+}
+
+std::string StageFolder::id() const {
+  if (const auto stored = identity()) return stored->id;
+  std::string name = ascii_lower(name_);
+  std::ranges::replace(name, '-', '_');
+  return fmt::format("{}_{}", name, unique_word().substr(0, 12));
+}
+
+void StageFolder::establish_identity(const std::string& kind, const DatabaseUrl& url) const {
+  const auto stored = identity();
+  if (stored && stored->kind != kind) {
+    throw usage_error(fmt::format("stage {} has run as a {} in this state folder", name_, stored->kind), "give it another name");
+  }
+  if (stored && stored->address == url.address) return;
+  files_->replace_file(directory_ + "/identity", fmt::format("{}\n{}\n{}\n", kind, id(), url.address));
+}
+
+std::optional<StageStatus> StageFolder::read_status() const {
+  return StageStatus::decode(files_->read_file(directory_ + "/status.json").value_or(""));
+}
+
+void StageFolder::write_status(const std::string& encoded) const {
+  files_->replace_file(directory_ + "/status.json", encoded, FileSystem::Durability::cached);
+}
+
+void StageFolder::set_paused(bool paused) const {
+  files_->make_directory(directory_);
+  if (paused) return files_->replace_file(directory_ + "/paused", "");
+  files_->remove(directory_ + "/paused");
+  files_->sync_directory(directory_);
+}
+
+void StageFolder::nudge() const {
+  files_->make_directory(directory_);
+  files_->replace_file(directory_ + "/nudge", unique_word(), FileSystem::Durability::cached);
+}
+
+void StageFolder::request_recopy(const std::set<TableName>& tables) const {
+  files_->make_directory(directory_);
+  std::string names;
+  for (const TableName& table : tables) table.encode(names);
+  const std::string word = unique_word();
+  files_->replace_file(fmt::format("{}/{}{}", directory_, word, request_suffix), names);
+  const std::string draft = fmt::format("{}/{}.last", directory_, word);
+  files_->replace_file(draft, word);
+  files_->rename(draft, directory_ + "/last-request");
+}
+
+RecopyRequests StageFolder::recopy_requests() const {
+  RecopyRequests requests;
+  for (const std::string& name : files_->list(directory_)) {
+    const std::string path = fmt::format("{}/{}", directory_, name);
+    const auto names = name.ends_with(request_suffix) ? files_->read_file(path) : std::nullopt;
+    if (!names) continue;
+    requests.files.push_back(path);
+    if (names->empty()) requests.everything = true;
+    for (ByteReader in(*names, path); !in.at_end();) requests.tables.insert(TableName::decode(in));
+  }
+  return requests;
+}
+
+void StageFolder::forget(const RecopyRequests& requests) const {
+  for (const std::string& path : requests.files) files_->remove(path);
+  if (!requests.files.empty()) files_->sync_directory(directory_);
+}
+
+}  // namespace tandem

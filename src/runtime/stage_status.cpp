@@ -1,0 +1,98 @@
+#include "runtime/stage_status.h"
+
+#include <algorithm>
+#include <array>
+#include <nlohmann/json.hpp>
+
+namespace tandem {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr std::array<std::string_view, 7> state_names = {"copying", "running", "retrying", "paused",
+                                                         "standby", "stopped", "failed"};
+
+template <typename Field>
+void put(Json& json, const char* key, const std::optional<Field>& field) {
+  if (field) json[key] = *field;
+}
+
+void put(Json& json, const char* key, const std::optional<Position>& position) {
+  if (position) json[key] = position->to_string();
+}
+
+void put(Json& json, const char* key, const std::string& text) {
+  if (!text.empty()) json[key] = text;
+}
+
+template <typename Field>
+std::optional<Field> get(const Json& json, const char* key) {
+  return json.contains(key) ? std::optional(json[key].get<Field>()) : std::nullopt;
+}
+
+Json public_fields(const StageStatus& status) {
+  Json json = {{"name", status.name}, {"kind", status.kind}, {"state", name_of(status.state)}};
+  put(json, "position", status.progress.position);
+  put(json, "lag_seconds", status.lag_seconds);
+  put(json, "source_log_bytes", status.source_log_bytes);
+  put(json, "trail_bytes", status.trail_bytes);
+  if (const auto& copy = status.progress.copy) {
+    json["copy"] = {{"tables", copy->tables}, {"tables_done", copy->tables_done}, {"rows", copy->rows}, {"fraction_done", copy->fraction_done}};
+  }
+  put(json, "reason", status.progress.held_because);
+  put(json, "error", status.error);
+  put(json, "fix", status.fix);
+  put(json, "stopped_at", status.progress.stopped_at);
+  return json;
+}
+
+// A database's text need not be valid UTF-8.
+std::string dump(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace); }
+
+}  // namespace
+
+std::string_view name_of(StageState state) { return state_names.at(static_cast<size_t>(state)); }
+
+bool StageStatus::is_healthy() const { return error.empty() && progress.held_because.empty(); }
+
+std::string StageStatus::encode() const {
+  Json json = public_fields(*this);
+  json["connected"] = progress.connected;
+  put(json, "behind_since_us", progress.behind_since_us);
+  put(json, "settled_on", progress.settled_on);
+  return dump(json);
+}
+
+std::optional<StageStatus> StageStatus::decode(std::string_view text) {
+  try {
+    const Json json = Json::parse(text);
+    const auto* state = std::ranges::find(state_names, json.at("state").get<std::string>());
+    if (state == state_names.end()) return std::nullopt;
+    StageStatus status{.name = json.at("name"),
+                       .kind = json.at("kind"),
+                       .state = static_cast<StageState>(state - state_names.begin()),
+                       .error = json.value("error", ""),
+                       .fix = json.value("fix", ""),
+                       .source_log_bytes = get<uint64_t>(json, "source_log_bytes")};
+    status.progress = {.connected = json.value("connected", false),
+                       .position = Position::parse(json.value("position", "")),
+                       .behind_since_us = get<int64_t>(json, "behind_since_us"),
+                       .held_because = json.value("reason", ""),
+                       .settled_on = get<uint64_t>(json, "settled_on"),
+                       .stopped_at = Position::parse(json.value("stopped_at", ""))};
+    if (const auto copy = get<Json>(json, "copy")) {
+      status.progress.copy = {copy->at("tables"), copy->at("tables_done"), copy->at("rows"), copy->at("fraction_done")};
+    }
+    return status;
+  } catch (const Json::exception&) {
+    return std::nullopt;
+  }
+}
+
+std::string to_json(const std::vector<StageStatus>& stages) {
+  Json list = Json::array();
+  for (const StageStatus& stage : stages) list.push_back(public_fields(stage));
+  return dump({{"stages", list}});
+}
+
+}  // namespace tandem

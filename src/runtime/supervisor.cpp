@@ -1,0 +1,179 @@
+#include "runtime/supervisor.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/log.h"
+#include "runtime/apply_stage.h"
+
+namespace tandem {
+namespace {
+
+constexpr Duration first_backoff = 50ms;
+constexpr Duration longest_backoff = 5s;
+
+}  // namespace
+
+Supervisor::Supervisor(StageFolder folder, std::string kind, Clock& clock, Attempt attempt)
+    : folder_(std::move(folder)),
+      kind_(std::move(kind)),
+      clock_(clock),
+      attempt_(std::move(attempt)),
+      last_nudge_(folder_.last_nudge()),
+      paused_(folder_.is_paused()) {
+  if (const auto earlier = folder_.read_status()) {
+    board_.update([&](StageProgress& progress) { progress.position = earlier->progress.position; });
+  }
+  thread_ = std::jthread([this](const std::stop_token& stop) { supervise(stop); });
+}
+
+void Supervisor::supervise(const std::stop_token& stop) {
+  log::set_thread_label(folder_.name());
+  while (!stop.stop_requested()) {
+    const uint64_t rings = bell_.rings();
+    try {
+      if (const auto token = begin_attempt()) {
+        const std::stop_callback pass_on(stop, [source = attempt_stop_]() mutable { source.request_stop(); });
+        attempt_(board_, *token);
+      } else {
+        bell_.wait(rings, first_backoff, stop);
+      }
+    } catch (const Stopped&) {
+      log::debug("stopped");
+    } catch (const Error& error) {
+      handle(error);
+    } catch (const std::exception& error) {
+      handle(Error(ErrorKind::bug, fmt::format("internal error: {}", error.what()), "report this as a bug in Tandem"));
+    }
+    const std::lock_guard lock(mutex_);
+    if (std::exchange(attempting_, false)) bell_.ring();
+  }
+}
+
+std::optional<std::stop_token> Supervisor::begin_attempt() {
+  const std::lock_guard lock(mutex_);
+  if (paused_ || failed_ || clock_.elapsed() < retry_at_) return std::nullopt;
+  attempting_ = true;
+  attempt_stop_ = {};
+  board_.update([](StageProgress& progress) { progress = {.position = progress.position, .behind_since_us = progress.behind_since_us}; });
+  return attempt_stop_.get_token();
+}
+
+void Supervisor::handle(const Error& error) {
+  const StageProgress progress = board_.read();
+  board_.update([](StageProgress& ended) {
+    ended.connected = false;
+    ended.settled_on.reset();
+  });
+  const std::lock_guard lock(mutex_);
+  if (failed_) return;
+  const bool is_repeat = error_ && std::string_view(error_->what()) == error.what();
+  error_ = error;
+  standing_by_ = dynamic_cast<const Standby*>(&error) != nullptr;
+  if (error.kind() != ErrorKind::transient) {
+    failed_ = true;
+    log::write(log::Level::error, error.cause_and_fix());
+    return;
+  }
+  const Duration now = clock_.elapsed();
+  const bool got_somewhere = progress.position != trouble_position_ || (progress.connected && now - retry_at_ > longest_backoff);
+  if (!trouble_since_ || got_somewhere) {
+    trouble_since_ = now;
+    trouble_position_ = progress.position;
+    backoff_ = {};
+  }
+  backoff_ = std::clamp(2 * backoff_, first_backoff, standing_by_ ? Duration(500ms) : longest_backoff);
+  retry_at_ = now + backoff_;
+  if (!is_repeat) log::warning("{}; {}", error.what(), standing_by_ ? "standing by" : "retrying");
+}
+
+StageStatus Supervisor::status() {
+  const std::lock_guard lock(mutex_);
+  StageStatus status{.name = folder_.name(), .kind = kind_, .progress = board_.read(), .source_log_bytes = source_log_bytes_};
+  if (error_ && !failed_ && attempting_ && status.progress.connected) {
+    log::info("{}: working again", folder_.name());
+    error_.reset();
+  }
+  status.state = status.progress.copy ? StageState::copying : StageState::running;
+  if (!status.progress.held_because.empty()) status.state = StageState::paused;
+  if (error_) status.state = standing_by_ ? StageState::standby : StageState::retrying;
+  if (stopped_) status.state = StageState::stopped;
+  if (failed_) status.state = StageState::failed;
+  if (paused_ && !attempting_) status.state = StageState::paused;
+  if (const auto& error = error_ ? error_ : source_log_alert_) {
+    status.error = error->what();
+    status.fix = error->fix();
+  }
+  return status;
+}
+
+StageStatus Supervisor::tend() {
+  try {
+    const bool paused = folder_.is_paused();
+    const std::string nudge = folder_.last_nudge();
+    const std::lock_guard lock(mutex_);
+    if (std::exchange(paused_, paused) != paused) log::info("{}: {}", folder_.name(), paused ? "pausing" : "resuming");
+    if (paused) attempt_stop_.request_stop();
+    if (std::exchange(last_nudge_, nudge) != nudge) {
+      if (std::exchange(failed_, false)) error_.reset();
+      retry_at_ = {};
+      bell_.ring();
+    }
+  } catch (const Error& error) {
+    log::debug("{}", error.what());
+  }
+  StageStatus now = status();
+  try {
+    if (std::string encoded = now.encode(); encoded != written_status_) {
+      folder_.write_status(encoded);
+      written_status_ = std::move(encoded);
+    }
+  } catch (const Error& error) {
+    // A full disk must not end the process: the stage itself reports it, and retries.
+    log::debug("{}", error.what());
+  }
+  return now;
+}
+
+void Supervisor::fail(const Error& error) {
+  std::unique_lock lock(mutex_);
+  failed_ = true;
+  error_ = error;
+  log::write(log::Level::error, error.cause_and_fix());
+  attempt_stop_.request_stop();
+  while (attempting_) {
+    const uint64_t rings = bell_.rings();
+    lock.unlock();
+    bell_.wait(rings, first_backoff, {});
+    lock.lock();
+  }
+}
+
+void Supervisor::set_source_log(std::optional<uint64_t> bytes, const std::optional<Error>& alert) {
+  const std::lock_guard lock(mutex_);
+  source_log_bytes_ = bytes;
+  source_log_alert_ = alert;
+}
+
+std::optional<Error> Supervisor::error() const {
+  const std::lock_guard lock(mutex_);
+  return error_;
+}
+
+Duration Supervisor::time_in_trouble() const {
+  const std::lock_guard lock(mutex_);
+  return error_ && trouble_since_ ? clock_.elapsed() - *trouble_since_ : Duration::zero();
+}
+
+void Supervisor::request_stop() { thread_.request_stop(); }
+
+void Supervisor::stop() {
+  if (!thread_.joinable()) return;
+  thread_.request_stop();
+  thread_.join();
+  stopped_ = true;
+  last_nudge_ = folder_.last_nudge();
+  tend();
+}
+
+}  // namespace tandem

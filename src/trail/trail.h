@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/file_system.h"
+#include "model/manifest.h"
+#include "trail/head.h"
+#include "trail/segment.h"
+
+namespace tandem {
+
+// The folder that holds one trail: its segments, head, manifest and cursors. Cheap to copy. One writer
+// and any number of readers may use it at once, from any process.
+class Trail {
+ public:
+  Trail(FileSystem& files, std::string directory) : files_(&files), directory_(std::move(directory)) {}
+
+  FileSystem& files() const { return *files_; }
+  const std::string& directory() const { return directory_; }
+  std::string head_path() const { return directory_ + "/head"; }
+  std::string segment_path(uint64_t number) const;
+
+  bool exists() const { return files_->exists(directory_); }
+  // All or nothing. The trail will hold the commits after `start`.
+  void create(const std::string& origin, const Checkpoint& start) const;
+  // All or nothing.
+  void remove() const;
+
+  HeadFile open_head() const;
+  Head head() const { return open_head().read(); }
+  std::vector<uint64_t> segment_numbers() const;
+  // Null if it has been deleted.
+  std::unique_ptr<SegmentReader> open_segment(uint64_t number) const;
+  // The trail holds every commit after its oldest segment's start.
+  SegmentHeader oldest_segment() const;
+  // The last one in the synced part.
+  Checkpoint last_checkpoint() const;
+  uint64_t size_bytes() const;
+
+  // Nothing until the capture has first listed its tables.
+  std::optional<Manifest> read_manifest() const;
+  // Differs whenever the manifest does, and is much cheaper to read.
+  std::optional<uint64_t> manifest_digest() const;
+  void write_manifest(const Manifest& manifest) const;
+
+  // A consumer's cursor says that it will never again need the commits at or before a position.
+  std::map<std::string, Position> cursors() const;
+  void write_cursor(const std::string& consumer, Position position) const;
+  void remove_cursor(const std::string& consumer) const;
+
+  // Deletes the segments that every cursor has passed. One of `expected_consumers` that has no cursor
+  // yet holds them all, as does having no consumer.
+  void prune(const std::vector<std::string>& expected_consumers) const;
+
+ private:
+  std::optional<std::string> read_sealed(std::string_view magic, const std::string& path) const;
+  std::string cursor_path(const std::string& consumer) const;
+
+  FileSystem* files_;
+  std::string directory_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,177 @@
+#include "trail/trail_reader.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/error.h"
+#include "trail/record.h"
+#include "trail/sealed.h"
+
+namespace tandem {
+
+TrailReader::TrailReader(Trail trail, Position position)
+    : trail_(std::move(trail)), head_file_(trail_.open_head()), end_(head_file_.read()) {
+  seek(position);
+}
+
+void TrailReader::refresh() {
+  // A slot that is being written reads as invalid, which leaves an older one.
+  const Head latest = head_file_.read();
+  if (std::tie(latest.segment, latest.offset) > std::tie(end_.segment, end_.offset)) end_ = latest;
+}
+
+void TrailReader::seek(Position position) {
+  const std::vector<uint64_t> numbers = trail_.segment_numbers();
+  if (numbers.front() > end_.segment) refresh();
+  segment_.reset();
+  for (auto number = numbers.rbegin(); number != numbers.rend() && !segment_; ++number) {
+    auto candidate = *number <= end_.segment ? trail_.open_segment(*number) : nullptr;
+    if (candidate && candidate->header().start.position <= position) segment_ = std::move(candidate);
+  }
+  if (!segment_) {
+    throw operator_error(
+        fmt::format("the changes after position {} are needed, but the trail starts at {}", position.to_string(),
+                    trail_.oldest_segment().start.position.to_string()),
+        "copy the tables again with `tandem recopy APPLY --all`");
+  }
+
+  // Groups that end at or before the position are passed without decompressing their records.
+  schemas_by_number_.clear();
+  scanned_ = segment_->header().start.position;
+  uint64_t resume_offset = segment_->offset();
+  const uint64_t end = segment_end();
+  while (scanned_ < position) {
+    const auto kind = segment_->next(end);
+    if (!kind) break;
+    if (kind == BlockKind::schema) learn_schema();
+    if (kind != BlockKind::checkpoint) continue;
+    const Position reached = segment_->checkpoint().position;
+    if (reached > position) break;
+    scanned_ = reached;
+    resume_offset = segment_->offset();
+  }
+  segment_->seek(resume_offset);
+  position_ = {position.ordinal, scanned_.notation};
+  buffer_.clear();
+  consumed_ = 0;
+  place_ = Place::between;
+}
+
+const TransactionHeader* TrailReader::next_transaction(std::optional<Position> limit) {
+  while (place_ != Place::before_begin) {
+    while (place_ == Place::inside) next_change();
+    if (!next_record()) return nullptr;
+    ByteReader in(record_, segment_->path());
+    if (in.byte() != static_cast<uint8_t>(RecordType::begin)) in.fail("a record lies outside any transaction");
+    header_ = decode_header(in);
+    if (header_.position <= scanned_) in.fail("its transactions are out of order");
+    scanned_ = header_.position;
+    place_ = header_.position > position_ ? Place::before_begin : Place::inside;
+  }
+  if (limit && header_.position > *limit) {
+    position_ = std::max(position_, *limit);
+    return nullptr;
+  }
+  place_ = Place::inside;
+  return &header_;
+}
+
+const Change* TrailReader::next_change() {
+  TANDEM_ASSERT(place_ == Place::inside);
+  if (!next_record()) fail_damaged(segment_->path(), "it ends inside a transaction");
+  ByteReader in(record_, segment_->path());
+  const RecordType type = in.enumerator(RecordType::truncate);
+  if (type == RecordType::commit) {
+    place_ = Place::between;
+    position_ = std::max(position_, header_.position);
+    return nullptr;
+  }
+  if (type < RecordType::insert) in.fail("a transaction has no commit");
+  const uint64_t number = in.varint();
+  if (number >= schemas_by_number_.size()) in.fail("a change names an unknown table");
+  change_.operation = operation_of(type);
+  change_.schema = schemas_by_number_[number];
+  change_.before = read_row(in, before_);
+  change_.after = read_row(in, after_);
+  return &change_;
+}
+
+Row TrailReader::read_row(ByteReader& in, std::vector<Value>& values) const {
+  if (in.byte() == 0) return {};
+  values.resize(change_.table().columns.size());
+  for (Value& value : values) value = decode_value(in);
+  return values;
+}
+
+bool TrailReader::next_record() {
+  constexpr size_t longest_varint = 10;
+  while (true) {
+    const std::string_view rest = std::string_view(buffer_).substr(consumed_);
+    size_t needed = 0;
+    const auto ends_varint = [](char byte) { return static_cast<uint8_t>(byte) < 0x80; };
+    if (rest.size() >= longest_varint || std::ranges::any_of(rest, ends_varint)) {
+      ByteReader in(rest, segment_->path());
+      const uint64_t size = in.varint();
+      if (size <= in.rest().size()) {
+        record_ = in.bytes(size);
+        consumed_ = buffer_.size() - in.rest().size();
+        return true;
+      }
+      needed = std::min<uint64_t>(size, 4 * gibibyte);
+    }
+    buffer_.erase(0, consumed_);
+    consumed_ = 0;
+    // A large record gets its memory at once rather than by doubling, and gives it back afterwards.
+    if (needed > buffer_.capacity()) buffer_.reserve(needed + largest_block_bytes);
+    if (needed < mebibyte && buffer_.capacity() > 4 * largest_block_bytes) buffer_.shrink_to_fit();
+    if (!read_block()) return false;
+  }
+}
+
+bool TrailReader::read_block() {
+  const uint64_t end = segment_end();
+  if (segment_->offset() >= end) return enter_next_segment();
+  switch (segment_->next_synced(end)) {
+    case BlockKind::records: segment_->append_payload(buffer_); break;
+    case BlockKind::schema: learn_schema(); break;
+    case BlockKind::checkpoint:
+      if (!buffer_.empty() || place_ != Place::between) {
+        fail_damaged(segment_->path(), "a checkpoint lies inside a transaction");
+      }
+      scanned_ = segment_->checkpoint().position;
+      position_ = std::max(position_, scanned_);
+      break;
+  }
+  return true;
+}
+
+bool TrailReader::enter_next_segment() {
+  if (segment_number() >= end_.segment) return false;
+  const std::string path = trail_.segment_path(segment_number() + 1);
+  auto following = trail_.open_segment(segment_number() + 1);
+  if (!following) fail_damaged(path, "it is missing");
+  if (following->header().trail_id != segment_->header().trail_id) fail_damaged(path, "it belongs to another trail");
+  if (following->header().start.position != scanned_ || !buffer_.empty() || place_ != Place::between) {
+    fail_damaged(segment_->path(), "its end is missing");
+  }
+  segment_ = std::move(following);
+  schemas_by_number_.clear();
+  return true;
+}
+
+uint64_t TrailReader::segment_end() {
+  return segment_number() == end_.segment ? end_.offset : segment_->file_size();
+}
+
+void TrailReader::learn_schema() {
+  const std::string payload = segment_->payload();
+  ByteReader in(payload, segment_->path());
+  const uint64_t number = in.varint();
+  if (number > schemas_by_number_.size()) in.fail("its table schemas are out of order");
+  if (number < schemas_by_number_.size()) return;
+  SharedSchema& schema = schemas_by_encoding_[std::string(in.rest())];
+  if (!schema) schema = std::make_shared<const TableSchema>(TableSchema::decode(in));
+  schemas_by_number_.push_back(&schema);
+}
+
+}  // namespace tandem

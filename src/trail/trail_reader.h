@@ -1,0 +1,69 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/change.h"
+#include "trail/trail.h"
+
+namespace tandem {
+
+// Reads the synced transactions of a trail in order, holding one record in memory at a time.
+// Damage throws; nothing is ever passed over. Not thread-safe.
+class TrailReader {
+ public:
+  // Starts after `position`. Throws if the trail no longer reaches back that far.
+  TrailReader(Trail trail, Position position);
+
+  // Goes back, or ahead, to just after `position`.
+  void seek(Position position);
+
+  // The reader stops at the end that the trail had when it was opened or last refreshed.
+  void refresh();
+  Position end_position() const { return end_.position; }
+
+  // Moves to the next transaction, past whatever is left of the current one. Null at the end, or if
+  // the next one lies after `limit`.
+  const TransactionHeader* next_transaction(std::optional<Position> limit = std::nullopt);
+  // The next change of the current transaction, or null at its commit. A schema that is equal to an
+  // earlier one has the same address, for as long as the reader lives.
+  const Change* next_change();
+
+  // Every commit at or before it has been read in full.
+  Position position() const { return position_; }
+  uint64_t segment_number() const { return segment_->header().number; }
+
+ private:
+  bool next_record();
+  bool read_block();
+  bool enter_next_segment();
+  uint64_t segment_end();
+  void learn_schema();
+  Row read_row(ByteReader& in, std::vector<Value>& values) const;
+
+  Trail trail_;
+  HeadFile head_file_;
+  Head end_;
+  std::unique_ptr<SegmentReader> segment_;
+  // The last position seen in the segment; it must be where the next segment starts.
+  Position scanned_;
+  Position position_;
+
+  std::string buffer_;
+  size_t consumed_ = 0;
+  std::string_view record_;
+
+  std::map<std::string, SharedSchema> schemas_by_encoding_;
+  std::vector<const SharedSchema*> schemas_by_number_;
+
+  enum class Place { between, before_begin, inside } place_ = Place::between;
+  TransactionHeader header_;
+  Change change_;
+  std::vector<Value> before_;
+  std::vector<Value> after_;
+};
+
+}  // namespace tandem

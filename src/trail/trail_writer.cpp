@@ -1,0 +1,193 @@
+#include "trail/trail_writer.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "trail/record.h"
+#include "trail/sealed.h"
+
+namespace tandem {
+namespace {
+
+constexpr size_t records_block_bytes = 256 * kibibyte;
+
+HeadFile open_head_to_write(const Trail& trail) {
+  trail.open_head();  // opening to write would create a missing one
+  return {trail.files().open_to_write(trail.head_path()), trail.head_path()};
+}
+
+}  // namespace
+
+TrailWriter::TrailWriter(Trail trail, uint64_t segment_bytes)
+    : trail_(std::move(trail)), segment_bytes_(segment_bytes), head_file_(open_head_to_write(trail_)) {
+  recover();
+}
+
+void TrailWriter::recover() {
+  const Head known = head_file_.read();
+  const uint64_t number = std::max(known.segment, trail_.segment_numbers().back());
+  const auto reader = trail_.open_segment(number);
+  if (!reader) fail_damaged(trail_.segment_path(number), "it is missing");
+  segment_ = reader->header();
+  synced_ = segment_.start;
+  offset_ = reader->offset();
+  const uint64_t known_end = number == known.segment ? known.offset : offset_;
+
+  const uint64_t file_size = reader->file_size();
+  uint64_t schemas = 0;
+  while (const auto kind = reader->next(file_size)) {
+    if (kind == BlockKind::schema) ++schemas;
+    if (kind == BlockKind::checkpoint) {
+      synced_ = reader->checkpoint();
+      offset_ = reader->offset();
+      next_schema_number_ = schemas;
+    }
+  }
+  if (offset_ < known_end) {
+    fail_damaged(reader->path(), fmt::format("no valid block at byte {}, inside the synced part", reader->offset()));
+  }
+  last_position_ = synced_.position;
+
+  // Whole groups past the head are kept, since readers may have seen them. They are written again
+  // because after a failed sync the cache can hold bytes that the disk will never be sent.
+  file_ = trail_.files().open_to_write(reader->path());
+  for (uint64_t at = known_end; at < offset_; at += largest_block_bytes) {
+    file_->write_at(at, file_->read(at, std::min<uint64_t>(largest_block_bytes, offset_ - at)));
+  }
+  if (file_size != known_end || number != known.segment) {
+    file_->truncate(offset_);
+    file_->sync();
+    trail_.files().sync_directory(trail_.directory());
+    head_file_.announce(head());
+  }
+  if (offset_ >= segment_bytes_ && synced_.position > segment_.start.position) start_next_segment();
+}
+
+void TrailWriter::begin(const TransactionHeader& header) {
+  TANDEM_ASSERT(!in_transaction_ && header.position > last_position_);
+  in_transaction_ = true;
+  last_position_ = header.position;
+  scratch_.clear();
+  put_byte(scratch_, static_cast<uint8_t>(RecordType::begin));
+  encode_header(header, scratch_);
+  put_varint(records_, scratch_.size());
+  append(scratch_);
+}
+
+void TrailWriter::add(const Change& change) {
+  TANDEM_ASSERT(in_transaction_);
+  const uint64_t schema_number = number_of(*change.schema);
+  const size_t width = change.table().columns.size();
+  uint64_t size = 1 + varint_size(schema_number);
+  for (const Row row : {change.before, change.after}) {
+    TANDEM_ASSERT(row.empty() || row.size() == width);
+    size += 1;
+    for (const Value& value : row) size += varint_size(value_prefix(value)) + value.content().size();
+  }
+
+  put_varint(records_, size);
+  put_byte(records_, static_cast<uint8_t>(record_type_of(change.operation)));
+  put_varint(records_, schema_number);
+  for (const Row row : {change.before, change.after}) {
+    put_byte(records_, row.empty() ? 0 : 1);
+    for (const Value& value : row) {
+      put_varint(records_, value_prefix(value));
+      append(value.content());
+    }
+  }
+  append({});
+}
+
+void TrailWriter::commit() {
+  TANDEM_ASSERT(in_transaction_);
+  in_transaction_ = false;
+  put_varint(records_, 1);
+  put_byte(records_, static_cast<uint8_t>(RecordType::commit));
+}
+
+uint64_t TrailWriter::number_of(const SharedSchema& schema) {
+  if (const auto known = schema_numbers_.find(schema); known != schema_numbers_.end()) return known->second;
+  std::string payload;
+  put_varint(payload, next_schema_number_);
+  schema->encode(payload);
+  add_block(BlockKind::schema, payload);
+  return schema_numbers_[schema] = next_schema_number_++;
+}
+
+// Records run on from one block into the next, so a value of any size travels in block-sized chunks.
+void TrailWriter::append(std::string_view bytes) {
+  while (records_.size() + bytes.size() >= records_block_bytes) {
+    const size_t room = records_block_bytes - std::min(records_.size(), records_block_bytes);
+    records_.append(bytes.substr(0, room));
+    bytes.remove_prefix(room);
+    end_records_block();
+    write_blocks();
+  }
+  records_.append(bytes);
+}
+
+void TrailWriter::end_records_block() {
+  if (!records_.empty()) add_block(BlockKind::records, records_);
+  records_.clear();
+}
+
+void TrailWriter::add_block(BlockKind kind, std::string_view payload) {
+  encode_block(segment_, offset_ + blocks_.size(), kind, payload, blocks_);
+}
+
+void TrailWriter::write_blocks() {
+  TANDEM_ASSERT(!broken_);
+  broken_ = true;
+  file_->write_at(offset_, blocks_);
+  broken_ = false;
+  offset_ += blocks_.size();
+  bytes_written_ += blocks_.size();
+  blocks_.clear();
+}
+
+void TrailWriter::sync(const Checkpoint& reached) {
+  TANDEM_ASSERT(!in_transaction_ && reached.position >= last_position_);
+  if (reached.position == synced_.position) return;
+  end_records_block();
+  scratch_.clear();
+  reached.encode(scratch_);
+  add_block(BlockKind::checkpoint, scratch_);
+  write_blocks();
+
+  broken_ = true;
+  file_->sync();
+  synced_ = reached;
+  last_position_ = reached.position;
+  head_persisted_ = false;
+  head_file_.announce(head());
+  if (offset_ >= segment_bytes_) start_next_segment();
+  broken_ = false;
+}
+
+void TrailWriter::start_next_segment() {
+  ++segment_.number;
+  segment_.start = synced_;
+  const std::string header = segment_.encode();
+  const std::string path = trail_.segment_path(segment_.number);
+  trail_.files().replace_file(path, header);
+  file_ = trail_.files().open_to_write(path);
+  offset_ = header.size();
+  bytes_written_ += header.size();
+  schema_numbers_.clear();
+  next_schema_number_ = 0;
+  head_file_.persist(head());
+  head_persisted_ = true;
+}
+
+Position TrailWriter::persist() {
+  TANDEM_ASSERT(!broken_ && !in_transaction_ && !has_unsynced_transactions());
+  if (!head_persisted_) {
+    broken_ = true;
+    head_file_.persist(head());
+    broken_ = false;
+    head_persisted_ = true;
+  }
+  return synced_.position;
+}
+
+}  // namespace tandem
