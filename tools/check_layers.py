@@ -8,7 +8,16 @@ from pathlib import Path
 ROWS = [
     ["cli", "web"],
     ["runtime"],
-    ["capture", "copy", "apply", "verify", "transport", "engines/postgres", "engines/mysql", "engines/sqlite"],
+    [
+        "capture",
+        "copy",
+        "apply",
+        "verify",
+        "transport",
+        "engines/postgres",
+        "engines/mysql",
+        "engines/sqlite",
+    ],
     ["trail", "rules", "connector", "config"],
     ["model"],
     ["base"],

@@ -14,8 +14,8 @@ bool would_fail_again(const Error& error) {
 
 }  // namespace
 
-Applier::Applier(Target& target, WriterPermit permit, Trail trail, Position position, ApplierSettings settings,
-                 std::stop_token stop)
+Applier::Applier(Target& target, WriterPermit permit, Trail trail, Position position,
+                 ApplierSettings settings, std::stop_token stop)
     : target_(target),
       permit_(permit),
       settings_(std::move(settings)),
@@ -57,7 +57,7 @@ void Applier::apply_as_sets(size_t most_transactions, std::optional<Position> li
     if (transaction == nullptr) break;
     while (const Change* read = next_change()) {
       Router::Route* route = router_.route_for(read->table());
-      const auto wanted = route == nullptr ? std::nullopt : route->outlet->filter.pass(*transaction, *read);
+      const auto wanted = route == nullptr ? std::nullopt : route->outlet->pass(*transaction, *read);
       if (!wanted) continue;
       begin();
       const Change change = router_.complete(*route, *wanted);
@@ -78,6 +78,8 @@ void Applier::apply_as_sets(size_t most_transactions, std::optional<Position> li
     full = full || reader_.segment_number() > segment + 1;
   }
   write_batches();
+  if (in_transaction_ && transactions_read_ > 100)
+    log::debug("committing {} transactions", transactions_read_);
   commit();
 }
 
@@ -94,7 +96,8 @@ void Applier::apply_as_rows(std::optional<Position> limit) {
       const Conflict conflict(*transaction, *change, error);
       rewind(start);
       if (!route->outlet->expendable) throw Conflict(conflict);
-      log::warning("no longer applying changes to the old rows of {}: {}", conflict.table().to_string(), error.what());
+      log::warning("no longer applying changes to the old rows of {}: {}", conflict.table().to_string(),
+                   error.what());
       route->outlet->abandoned = true;
       return;
     }
@@ -103,12 +106,13 @@ void Applier::apply_as_rows(std::optional<Position> limit) {
 }
 
 void Applier::write_row(Router::Route& route, const TransactionHeader& transaction, const Change& change) {
-  const auto wanted = route.outlet->filter.pass(transaction, change);
+  const auto wanted = route.outlet->pass(transaction, change);
   if (!wanted) return;
   begin();
   const Change whole = router_.complete(route, *wanted);
   if (whole.operation == Operation::truncate) return route.writer->truncate();
-  const RowChange row{whole.before.empty() ? nullptr : whole.before.data(), whole.after.empty() ? nullptr : whole.after.data()};
+  const RowChange row{whole.before.empty() ? nullptr : whole.before.data(),
+                      whole.after.empty() ? nullptr : whole.after.data()};
   if (!route.writer->write_row(whole.operation, row)) throw explain_missing_row(*route.writer, whole);
 }
 

@@ -46,9 +46,11 @@ class Applier {
   Position position() const { return reader_.position(); }
   // The same as the target records it, which lags while there is nothing to write.
   Position recorded_position() const { return recorded_; }
-  void record_position();
+  // The trail's segment in which that position lies.
+  uint64_t recorded_segment() const { return recorded_segment_; }
 
  private:
+  void record_position();
   void apply_as_sets(size_t most_transactions, std::optional<Position> limit);
   void apply_as_rows(std::optional<Position> limit);
   void write_row(Router::Route& route, const TransactionHeader& transaction, const Change& change);

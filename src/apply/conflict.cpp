@@ -10,7 +10,8 @@ std::string describe(const TransactionHeader& transaction, const Change& change,
   const TableSchema& table = change.table();
   const Row identifying = change.before.empty() ? change.after : change.before;
   std::string text = fmt::format("cannot {} {}", name_of(change.operation), table.name.to_string());
-  if (!table.key.empty() && !identifying.empty()) text += fmt::format(" ({})", describe_row(table, identifying, table.key));
+  if (!table.key.empty() && !identifying.empty())
+    text += fmt::format(" ({})", describe_row(table, identifying, table.key));
   text += fmt::format(": {}\n  transaction{} at position {}, committed {}", problem.what(),
                       transaction.source_id == 0 ? "" : fmt::format(" {}", transaction.source_id),
                       transaction.position.to_string(), format_time(transaction.commit_time_us));
@@ -27,7 +28,8 @@ Conflict::Conflict(const TransactionHeader& transaction, const Change& change, c
       table_(change.table().name) {}
 
 Error explain_missing_row(TableWriter& writer, const Change& change) {
-  if (writer.layout().key.empty()) return {ErrorKind::rejected, "the target has no row with these old values"};
+  if (writer.layout().key.empty())
+    return {ErrorKind::rejected, "the target has no row with these old values"};
   std::string why = "the row is missing on the target";
   writer.find(change.before.data(), [&](Row found) {
     std::vector<std::string> differences;

@@ -7,8 +7,10 @@ namespace tandem {
 bool CopyFilter::is_news(const TransactionHeader& transaction, Position copied_at) const {
   if (transaction.position <= copied_at) return false;
   if (transaction.merged_after && *transaction.merged_after < copied_at) {
-    throw operator_error(fmt::format("the table stands at position {}, in the middle of what the capture read as one "
-                                     "transaction", copied_at.to_string()));
+    throw operator_error(
+        fmt::format("the table stands at position {}, in the middle of what the capture read as one "
+                    "transaction",
+                    copied_at.to_string()));
   }
   return true;
 }

@@ -10,6 +10,16 @@ Router::Router(Target& target, const std::vector<Destination>& destinations) : t
   }
 }
 
+std::optional<Change> Router::Outlet::pass(const TransactionHeader& transaction, const Change& change) {
+  try {
+    return filter.pass(transaction, change);
+  } catch (const NeedsNewCopy&) {
+    if (!expendable) throw;
+    abandoned = true;
+    return std::nullopt;
+  }
+}
+
 Router::Route* Router::route_for(const TableSchema& schema) {
   const auto [entry, is_new] = routes_.try_emplace(&schema);
   Route& route = entry->second;

@@ -26,6 +26,9 @@ struct Destination {
 class Router {
  public:
   struct Outlet {
+    // As CopyFilter::pass().
+    std::optional<Change> pass(const TransactionHeader& transaction, const Change& change);
+
     CopyFilter filter;
     TableName table;
     bool expendable = false;

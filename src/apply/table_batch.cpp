@@ -71,7 +71,8 @@ void TableBatch::add_keyed(Operation operation, Row before, Row after) {
       found->second = entries_.size();
       return append(operation, before, after);
     }
-    if (operation != Operation::insert && !row_is_gone && can_fold(entry, before, after)) return fold(entry, before, after);
+    if (operation != Operation::insert && !row_is_gone && can_fold(entry, before, after))
+      return fold(entry, before, after);
   }
   if (found != index_.end() || (moves && index_.contains(after.data()))) flush();
 
@@ -118,7 +119,9 @@ bool TableBatch::can_fold(const Entry& entry, Row before, Row after) const {
     if (before[column].is_sent() && known.is_sent() && before[column] != known) return false;
   }
   // An update keeps its first place among the updates, which is too early to take another unique value.
-  const auto changes = [&](size_t column) { return after[column].is_sent() && after[column] != entry.after[column]; };
+  const auto changes = [&](size_t column) {
+    return after[column].is_sent() && after[column] != entry.after[column];
+  };
   return entry.net != Net::updated || after.empty() || std::ranges::none_of(layout_.constrained, changes);
 }
 
@@ -170,9 +173,12 @@ void TableBatch::write(Net net, SetOperation operation) {
     if (entry.net == net) rows.push_back({entry.before, entry.after});
   }
   if (rows.empty()) return;
-  const bool order_matters = net == Net::inserted || (net == Net::updated && (has_moves_ || !layout_.constrained.empty()));
+  const bool order_matters =
+      net == Net::inserted || (net == Net::updated && (has_moves_ || !layout_.constrained.empty()));
   if (!order_matters && !layout_.key.empty()) {
-    std::ranges::sort(rows, [&](const RowChange& a, const RowChange& b) { return sorts_before(a.before, b.before, layout_.key); });
+    std::ranges::sort(rows, [&](const RowChange& a, const RowChange& b) {
+      return sorts_before(a.before, b.before, layout_.key);
+    });
   }
   writer_.write_set(operation, rows);
 }

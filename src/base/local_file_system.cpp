@@ -14,7 +14,8 @@ namespace tandem {
 namespace {
 
 [[noreturn]] void fail(std::string_view action, const std::string& path, int code = errno) {
-  const std::string cause = fmt::format("cannot {} {}: {}", action, path, std::generic_category().message(code));
+  const std::string cause =
+      fmt::format("cannot {} {}: {}", action, path, std::generic_category().message(code));
   if ((code == ENOSPC || code == EDQUOT) && action != "sync") {
     throw transient_error(cause, "free some space on that disk");
   }
@@ -29,8 +30,8 @@ class LocalFile : public File, public FileLock {
   size_t read_at(uint64_t offset, std::span<char> buffer) override {
     size_t done = 0;
     while (done < buffer.size()) {
-      const ssize_t got =
-          pread(descriptor_.get(), buffer.data() + done, buffer.size() - done, static_cast<off_t>(offset + done));
+      const ssize_t got = pread(descriptor_.get(), buffer.data() + done, buffer.size() - done,
+                                static_cast<off_t>(offset + done));
       if (got == 0) break;
       if (got < 0 && errno != EINTR) fail("read", path_);
       if (got > 0) done += got;
@@ -41,8 +42,8 @@ class LocalFile : public File, public FileLock {
   void write_at(uint64_t offset, std::string_view bytes) override {
     size_t done = 0;
     while (done < bytes.size()) {
-      const ssize_t put =
-          pwrite(descriptor_.get(), bytes.data() + done, bytes.size() - done, static_cast<off_t>(offset + done));
+      const ssize_t put = pwrite(descriptor_.get(), bytes.data() + done, bytes.size() - done,
+                                 static_cast<off_t>(offset + done));
       if (put < 0 && errno != EINTR) fail("write", path_);
       if (put > 0) done += put;
     }
@@ -64,14 +65,18 @@ class LocalFile : public File, public FileLock {
 
   // Open-file-description locks can be tested without being taken, and hold between threads too.
   bool try_lock() {
-    struct flock whole {.l_type = F_WRLCK, .l_whence = SEEK_SET};
+    struct flock whole {
+      .l_type = F_WRLCK, .l_whence = SEEK_SET
+    };
     if (fcntl(descriptor_.get(), F_OFD_SETLK, &whole) == 0) return true;
     if (errno != EAGAIN && errno != EACCES) fail("lock", path_);
     return false;
   }
 
   bool is_locked() {
-    struct flock whole {.l_type = F_WRLCK, .l_whence = SEEK_SET};
+    struct flock whole {
+      .l_type = F_WRLCK, .l_whence = SEEK_SET
+    };
     if (fcntl(descriptor_.get(), F_OFD_GETLK, &whole) != 0) fail("test the lock on", path_);
     return whole.l_type != F_UNLCK;
   }

@@ -31,7 +31,8 @@ std::string join(const std::vector<std::string>& items, std::string_view separat
 std::string name_some(const std::vector<std::string>& names) {
   constexpr size_t most = 10;
   if (names.size() <= most) return join(names, ", ");
-  return fmt::format("{} and {} more", join({names.begin(), names.begin() + most}, ", "), names.size() - most);
+  return fmt::format("{} and {} more", join({names.begin(), names.begin() + most}, ", "),
+                     names.size() - most);
 }
 
 std::string counted(uint64_t count, std::string_view noun) {

@@ -25,7 +25,8 @@ std::optional<uint64_t> parse_quantity(std::string_view text, std::initializer_l
   if (problem != std::errc() || !(amount >= 0)) return std::nullopt;
   const std::string name = ascii_lower(trim(text.substr(end - text.data())));
   for (const Unit& unit : units) {
-    if (unit.name == name && amount * unit.factor < largest) return static_cast<uint64_t>(amount * unit.factor);
+    if (unit.name == name && amount * unit.factor < largest)
+      return static_cast<uint64_t>(amount * unit.factor);
   }
   return std::nullopt;
 }
@@ -33,11 +34,20 @@ std::optional<uint64_t> parse_quantity(std::string_view text, std::initializer_l
 }  // namespace
 
 std::optional<uint64_t> parse_size(std::string_view text) {
-  return parse_quantity(text, {{"", 1}, {"b", 1},
-                               {"k", 0x1p10}, {"kb", 0x1p10}, {"kib", 0x1p10},
-                               {"m", 0x1p20}, {"mb", 0x1p20}, {"mib", 0x1p20},
-                               {"g", 0x1p30}, {"gb", 0x1p30}, {"gib", 0x1p30},
-                               {"t", 0x1p40}, {"tb", 0x1p40}, {"tib", 0x1p40}});
+  return parse_quantity(text, {{"", 1},
+                               {"b", 1},
+                               {"k", 0x1p10},
+                               {"kb", 0x1p10},
+                               {"kib", 0x1p10},
+                               {"m", 0x1p20},
+                               {"mb", 0x1p20},
+                               {"mib", 0x1p20},
+                               {"g", 0x1p30},
+                               {"gb", 0x1p30},
+                               {"gib", 0x1p30},
+                               {"t", 0x1p40},
+                               {"tb", 0x1p40},
+                               {"tib", 0x1p40}});
 }
 
 std::optional<Duration> parse_duration(std::string_view text) {

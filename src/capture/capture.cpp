@@ -11,7 +11,9 @@ namespace tandem {
 namespace {
 
 // Several segments fit under the limit, so that consumers can free some before it is reached.
-uint64_t segment_bytes_for(uint64_t trail_limit_bytes) { return std::min(16 * mebibyte, trail_limit_bytes / 4); }
+uint64_t segment_bytes_for(uint64_t trail_limit_bytes) {
+  return std::min(16 * mebibyte, trail_limit_bytes / 4);
+}
 
 void log_difference(const Manifest& before, const Manifest& after) {
   std::vector<std::string> joined;
@@ -24,33 +26,36 @@ void log_difference(const Manifest& before, const Manifest& after) {
   }
   if (!joined.empty()) log::info("now capturing {}", name_some(joined));
   if (!left.empty()) {
-    log::warning("no longer capturing {}: dropped, renamed or not selected; targets keep what they have", name_some(left));
+    log::warning("no longer capturing {}: dropped, renamed or not selected; targets keep what they have",
+                 name_some(left));
   }
 }
 
 }  // namespace
 
-// Notes the commit time of what passes into the trail.
+// Stands between the source and the writer for one read.
 class Capture::Recorder : public ChangeSink {
  public:
-  Recorder(TrailWriter& writer, bool& writing) : writer_(writer), writing_(writing) {}
+  explicit Recorder(Capture& capture) : capture_(capture), writer_(*capture.writer_) {}
 
   void begin(const TransactionHeader& header) override {
-    writing_ = true;
+    capture_.writing_ = true;
     last_commit_time_us = header.commit_time_us;
     writer_.begin(header);
   }
   void add(const Change& change) override { writer_.add(change); }
   void commit() override { writer_.commit(); }
+  bool is_full() const override { return capture_.is_trail_full(); }
 
   std::optional<int64_t> last_commit_time_us;
 
  private:
+  Capture& capture_;
   TrailWriter& writer_;
-  bool& writing_;
 };
 
-Capture::Capture(Source& source, Trail trail, const CaptureSettings& settings, Clock& clock, std::stop_token stop)
+Capture::Capture(Source& source, Trail trail, const CaptureSettings& settings, Clock& clock,
+                 std::stop_token stop)
     : source_(source), trail_(std::move(trail)), settings_(settings), clock_(clock), stop_(std::move(stop)) {
   if (!trail_.exists()) install();
   require_same_origin(source_, trail_.oldest_segment().origin, settings_.setup);
@@ -103,13 +108,13 @@ void Capture::run(CaptureLink& link, ProgressBoard& board) {
       throw_if_stopped(stop_);
       const uint64_t rings = link.bell.rings();
       if (clock_.elapsed() >= tables_due_at_) try_to_follow_tables();
-      if (const auto goal = link.goal(); goal && writer_->synced().position >= std::max(*goal, link.demand())) {
+      if (const auto goal = link.goal();
+          goal && writer_->synced().position >= std::max(*goal, link.demand())) {
         close_reader();
-        board.update([](StageProgress& progress) { progress.behind_since_us.reset(); });
         link.bell.wait(rings, 1s, stop_);
         continue;
       }
-      if (size_offset_ + writer_->bytes_written() >= settings_.trail_limit_bytes) wait_for_room(board);
+      if (is_trail_full()) wait_for_room(board);
       read_some(link, board);
     }
   } catch (const Stopped&) {
@@ -124,12 +129,13 @@ void Capture::run(CaptureLink& link, ProgressBoard& board) {
 
 void Capture::read_some(CaptureLink& link, ProgressBoard& board) {
   if (!reader_) reader_ = source_.read_log(writer_->synced(), settings_.boundaries);
-  Recorder recorder(*writer_, writing_);
+  Recorder recorder(*this);
   const LogProgress log = reader_->read(recorder);
 
   // Progress with no change in it is worth a sync only now and then.
   const bool is_awaited = log.wants_acknowledgement || settings_.once;
-  if (log.reached.position > writer_->synced().position && (writing_ || is_awaited || progress_interval_.due())) {
+  if (log.reached.position > writer_->synced().position &&
+      (writing_ || is_awaited || progress_interval_.due())) {
     writing_ = true;
     writer_->sync(log.reached);
     writing_ = false;
@@ -137,8 +143,8 @@ void Capture::read_some(CaptureLink& link, ProgressBoard& board) {
   }
   board.update([&](StageProgress& progress) {
     progress.position = writer_->synced().position;
-    if (recorder.last_commit_time_us) progress.behind_since_us = recorder.last_commit_time_us;
-    if (log.caught_up) progress.behind_since_us.reset();
+    if (recorder.last_commit_time_us) progress.last_commit_time_us = recorder.last_commit_time_us;
+    progress.caught_up = log.caught_up;
   });
   if (log.wants_acknowledgement || acknowledge_interval_.due()) acknowledge();
   if (log.tables_changed) try_to_follow_tables();
@@ -150,21 +156,31 @@ void Capture::acknowledge() {
   size_offset_ = static_cast<int64_t>(trail_.size_bytes() - writer_->bytes_written());
 }
 
+bool Capture::is_trail_full() const {
+  return size_offset_ + writer_->bytes_written() + writer_->bytes_buffered() >= settings_.trail_limit_bytes;
+}
+
 void Capture::wait_for_room(ProgressBoard& board) {
-  const auto is_full = [&] { return size_offset_ + writer_->bytes_written() >= settings_.trail_limit_bytes; };
   acknowledge();
-  if (!is_full()) return;
+  if (!is_trail_full()) return;
 
   const std::map<std::string, Position> cursors = trail_.cursors();
-  const auto slowest = std::ranges::min_element(cursors, {}, [](const auto& cursor) { return cursor.second; });
-  const std::string reason = fmt::format("the trail has reached its limit of {}{}", format_size(settings_.trail_limit_bytes),
-                                         slowest == cursors.end() ? "" : fmt::format(", held by {}", slowest->first));
+  const auto slowest =
+      std::ranges::min_element(cursors, {}, [](const auto& cursor) { return cursor.second; });
+  const std::string reason =
+      fmt::format("the trail has reached its limit of {}{}", format_size(settings_.trail_limit_bytes),
+                  slowest == cursors.end() ? "" : fmt::format(", held by {}", slowest->first));
   if (!std::exchange(has_told_of_limit_, true) || limit_warning_interval_.due()) {
-    log::warning("pausing: {}; the source keeps its log meanwhile. Let the applies catch up, or raise trail_limit", reason);
+    log::warning(
+        "pausing: {}; the source keeps its log meanwhile. Let the applies catch up, or raise trail_limit",
+        reason);
   }
-  board.update([&](StageProgress& progress) { progress.held_because = reason; });
+  board.update([&](StageProgress& progress) {
+    progress.held_because = reason;
+    progress.caught_up = false;
+  });
   // A short wait keeps the reader, and with it whatever the source has decoded already.
-  for (const Duration since = clock_.elapsed(); is_full(); acknowledge()) {
+  for (const Duration since = clock_.elapsed(); is_trail_full(); acknowledge()) {
     if (clock_.elapsed() - since > 10s) close_reader();
     clock_.sleep(100ms, stop_);
   }

@@ -41,6 +41,7 @@ class Capture {
   bool try_to_follow_tables();
   void read_some(CaptureLink& link, ProgressBoard& board);
   void acknowledge();
+  bool is_trail_full() const;
   void wait_for_room(ProgressBoard& board);
   void close_reader();
 

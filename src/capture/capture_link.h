@@ -16,15 +16,21 @@ class CaptureLink {
 
   // Whether the manifest may still be about to change for the config now in force.
   bool is_starting() const { return read(&CaptureLink::starting_); }
-  void set_starting(bool starting) { write([&] { starting_ = starting; }); }
+  void set_starting(bool starting) {
+    write([&] { starting_ = starting; });
+  }
 
   // For a run that ends by itself: a position after everything that was committed before it began.
   std::optional<Position> goal() const { return read(&CaptureLink::goal_); }
-  void set_goal(Position goal) { write([&] { goal_ = goal; }); }
+  void set_goal(Position goal) {
+    write([&] { goal_ = goal; });
+  }
 
   // Such a run reads no further than it must, but a copy needs the trail to reach its snapshot.
   Position demand() const { return read(&CaptureLink::demand_); }
-  void raise_demand(Position position) { write([&] { demand_ = std::max(demand_, position); }); }
+  void raise_demand(Position position) {
+    write([&] { demand_ = std::max(demand_, position); });
+  }
 
  private:
   template <typename Member>

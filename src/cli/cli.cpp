@@ -18,11 +18,15 @@ class CommandLine {
  public:
   CommandLine() {
     app_.set_version_flag("--version", "tandem " TANDEM_VERSION);
-    app_.add_option("-c,--config", arguments_.config_file, "The config file (default: tandem.toml)")->type_name("FILE");
-    app_.add_option("--state-dir", arguments_.state_directory, "The state folder (default: tandem-state)")->type_name("DIR");
+    app_.add_option("-c,--config", arguments_.config_file, "The config file (default: tandem.toml)")
+        ->type_name("FILE");
+    app_.add_option("--state-dir", arguments_.state_directory, "The state folder (default: tandem-state)")
+        ->type_name("DIR");
     app_.add_flag("-v,--verbose", arguments_.verbose, "Log more");
-    app_.footer("A database is a URL: postgresql://user@host:5432/db or sqlite:path/to.db\n"
-                "Exit status: 0 done or healthy; 1 unhealthy or timed out; 2 bad usage or config; 3 could not do the job");
+    app_.footer(
+        "A database is a URL: postgresql://user@host:5432/db or sqlite:path/to.db\n"
+        "Exit status: 0 done or healthy; 1 unhealthy or timed out; 2 bad usage or config; 3 could not do the "
+        "job");
     app_.fallthrough();
     app_.require_subcommand(0, 1);
     add_setup_commands();
@@ -46,9 +50,11 @@ class CommandLine {
   }
 
  private:
-  CLI::App& add(CLI::App& parent, const std::string& name, const std::string& description, const std::string& example, Command command) {
+  CLI::App& add(CLI::App& parent, const std::string& name, const std::string& description,
+                const std::string& example, Command command) {
     CLI::App& app = *parent.add_subcommand(name, description);
-    app.footer("Example: tandem " + example + "\nEvery command also takes -c FILE, --state-dir DIR and --verbose.");
+    app.footer("Example: tandem " + example +
+               "\nEvery command also takes -c FILE, --state-dir DIR and --verbose.");
     app.callback([this, command] { chosen_ = command; });
     return app;
   }
@@ -56,19 +62,29 @@ class CommandLine {
   void add_pair(CLI::App& app) {
     app.add_option("SOURCE", arguments_.source, "The database to read")->required();
     app.add_option("TARGET", arguments_.target, "The database to write")->required();
-    repeatable(app, "--tables", arguments_.tables, "Only these tables: a glob, or a regular expression after re:")->type_name("PATTERN");
+    repeatable(app, "--tables", arguments_.tables,
+               "Only these tables: a glob, or a regular expression after re:")
+        ->type_name("PATTERN");
     repeatable(app, "--exclude", arguments_.excluded, "Not these tables")->type_name("PATTERN");
-    app.add_option("--copy", arguments_.copy, "if-empty (default), replace the target's rows, or none")->type_name("MODE");
-    app.add_option("--start-position", arguments_.position, "Where a target that was loaded by other means stands")->type_name("P");
-    app.add_option("--copy-rate", arguments_.copy_rate, "Copy no more than this a second, such as 50MB")->type_name("SIZE");
+    app.add_option("--copy", arguments_.copy, "if-empty (default), replace the target's rows, or none")
+        ->type_name("MODE");
+    app.add_option("--start-position", arguments_.position,
+                   "Where a target that was loaded by other means stands")
+        ->type_name("P");
+    app.add_option("--copy-rate", arguments_.copy_rate, "Copy no more than this a second, such as 50MB")
+        ->type_name("SIZE");
   }
 
   // One value each time, so that it cannot swallow a positional argument.
-  static CLI::Option* repeatable(CLI::App& app, const std::string& name, std::vector<std::string>& values, const std::string& description) {
+  static CLI::Option* repeatable(CLI::App& app, const std::string& name, std::vector<std::string>& values,
+                                 const std::string& description) {
     return app.add_option(name, values, description + "; can be repeated")->allow_extra_args(false);
   }
 
-  void add_once(CLI::App& app) { app.add_flag("--once", arguments_.once, "Exit when everything committed before the start is on the target"); }
+  void add_once(CLI::App& app) {
+    app.add_flag("--once", arguments_.once,
+                 "Exit when everything committed before the start is on the target");
+  }
   void add_yes(CLI::App& app) { app.add_flag("-y,--yes", arguments_.yes, "Do not ask"); }
 
   void add_setup_commands() {
@@ -76,56 +92,76 @@ class CommandLine {
                              "sync postgresql://app@old/shop postgresql://app@new/shop", sync);
     add_pair(sync_app);
     add_once(sync_app);
-    add_pair(add(app_, "init", "Write the tandem.toml that does the same as sync", "init sqlite:shop.db sqlite:replica.db", init));
-    add(app_, "check", "Name every problem, and what is not replicated; changes nothing", "check -c shop.toml", check);
+    add_pair(add(app_, "init", "Write the tandem.toml that does the same as sync",
+                 "init sqlite:shop.db sqlite:replica.db", init));
+    add(app_, "check", "Name every problem, and what is not replicated; changes nothing",
+        "check -c shop.toml", check);
 
     CLI::App& run_app = add(app_, "run", "Run the config's stages", "run --once", run_stages);
     add_once(run_app);
     repeatable(run_app, "--only", arguments_.stages, "Run only this stage")->type_name("STAGE");
 
-    CLI::App& prepare_app = add(app_, "prepare", "Start retaining changes, for a target loaded from a dump or backup",
-                                R"(prepare capture --exec 'pg_dump --snapshot="$TANDEM_SNAPSHOT" -f shop.sql shop')", prepare);
+    CLI::App& prepare_app =
+        add(app_, "prepare", "Start retaining changes, for a target loaded from a dump or backup",
+            R"(prepare capture --exec 'pg_dump --snapshot="$TANDEM_SNAPSHOT" -f shop.sql shop')", prepare);
     prepare_app.add_option("CAPTURE", arguments_.stage, "The capture's name")->required();
-    prepare_app.add_option("--exec", arguments_.command, "A shell command to run while TANDEM_SNAPSHOT holds that very position")
+    prepare_app
+        .add_option("--exec", arguments_.command,
+                    "A shell command to run while TANDEM_SNAPSHOT holds that very position")
         ->type_name("COMMAND");
     add(app_, "demo", "A self-contained tour with two SQLite files", "demo", demo);
   }
 
   void add_operating_commands() {
-    CLI::App& status_app = add(app_, "status", "Show the state, position and lag of each stage", "status --watch", status);
+    CLI::App& status_app =
+        add(app_, "status", "Show the state, position and lag of each stage", "status --watch", status);
     status_app.add_flag("--json", arguments_.json, "Print JSON");
     status_app.add_flag("--watch", arguments_.watch, "Show it again every second");
-    add(app_, "wait", "Return once all that the sources have committed so far is applied", "wait --timeout 5m", wait)
-        .add_option("--timeout", arguments_.timeout, "Give up after this long (default: 60s)")->type_name("DURATION");
+    add(app_, "wait", "Return once all that the sources have committed so far is applied",
+        "wait --timeout 5m", wait)
+        .add_option("--timeout", arguments_.timeout, "Give up after this long (default: 60s)")
+        ->type_name("DURATION");
     add(app_, "pause", "Hold a stage, across restarts too", "pause apply", pause)
-        .add_option("STAGE", arguments_.stage, "The stage's name")->required();
+        .add_option("STAGE", arguments_.stage, "The stage's name")
+        ->required();
     add(app_, "resume", "Let a paused stage go on, or a failed one try again", "resume apply", resume)
-        .add_option("STAGE", arguments_.stage, "The stage's name")->required();
+        .add_option("STAGE", arguments_.stage, "The stage's name")
+        ->required();
 
-    CLI::App& recopy_app = add(app_, "recopy", "Copy tables again while the rest keeps flowing", "recopy apply public.orders", recopy);
+    CLI::App& recopy_app = add(app_, "recopy", "Copy tables again while the rest keeps flowing",
+                               "recopy apply public.orders", recopy);
     recopy_app.add_option("APPLY", arguments_.stage, "The apply's name")->required();
     recopy_app.add_option("TABLE", arguments_.tables, "Names or patterns");
     recopy_app.add_flag("--all", arguments_.all, "Every table");
     add_yes(recopy_app);
 
-    CLI::App& skip_app = add(app_, "skip", "Pass over the transaction that stopped an apply", "skip apply --position 0/1A2B3C8", skip);
+    CLI::App& skip_app = add(app_, "skip", "Pass over the transaction that stopped an apply",
+                             "skip apply --position 0/1A2B3C8", skip);
     skip_app.add_option("APPLY", arguments_.stage, "The apply's name")->required();
-    skip_app.add_option("--position", arguments_.position, "As the error shows it")->type_name("P")->required();
+    skip_app.add_option("--position", arguments_.position, "As the error shows it")
+        ->type_name("P")
+        ->required();
     add_yes(skip_app);
 
-    CLI::App& teardown_app = add(app_, "teardown", "Remove all that Tandem installed; user data stays", "teardown --yes", teardown);
+    CLI::App& teardown_app = add(app_, "teardown", "Remove all that Tandem installed; user data stays",
+                                 "teardown --yes", teardown);
     teardown_app.add_option("STAGE", arguments_.stages, "Only these stages");
-    teardown_app.add_flag("--force", arguments_.force, "Forget a stage even if its database cannot be reached");
+    teardown_app.add_flag("--force", arguments_.force,
+                          "Forget a stage even if its database cannot be reached");
     add_yes(teardown_app);
   }
 
   void add_trail_commands() {
-    CLI::App& trail = *app_.add_subcommand("trail", "Read a trail: dump, stats or verify")->require_subcommand(1);
-    CLI::App& dump = add(trail, "dump", "Print the changes", "trail dump capture --table public.orders --limit 10", trail_dump);
+    CLI::App& trail =
+        *app_.add_subcommand("trail", "Read a trail: dump, stats or verify")->require_subcommand(1);
+    CLI::App& dump = add(trail, "dump", "Print the changes",
+                         "trail dump capture --table public.orders --limit 10", trail_dump);
     CLI::App& stats = add(trail, "stats", "Count the changes by table", "trail stats capture", trail_stats);
-    CLI::App& verify = add(trail, "verify", "Read every block and report any damage", "trail verify capture", trail_verify);
+    CLI::App& verify =
+        add(trail, "verify", "Read every block and report any damage", "trail verify capture", trail_verify);
     for (CLI::App* app : {&dump, &stats, &verify}) {
-      app->add_option("TRAIL", arguments_.trail, "A capture's name, or the path of a trail's folder")->required();
+      app->add_option("TRAIL", arguments_.trail, "A capture's name, or the path of a trail's folder")
+          ->required();
       app->add_flag("--json", arguments_.json, app == &dump ? "Print one JSON object a line" : "Print JSON");
     }
     for (CLI::App* app : {&dump, &stats}) {
@@ -135,23 +171,32 @@ class CommandLine {
       app->add_option("--from", arguments_.from, "From this position on")->type_name("P");
       app->add_option("--to", arguments_.to, "Up to and including this position")->type_name("P");
     }
-    dump.add_option("--limit", arguments_.limit, "At most this many changes")->type_name("N")->check(CLI::NonNegativeNumber);
+    dump.add_option("--limit", arguments_.limit, "At most this many changes")
+        ->type_name("N")
+        ->check(CLI::NonNegativeNumber);
   }
 
   Error explain(const CLI::ParseError& error) {
     const std::vector<CLI::App*> chosen = app_.get_subcommands();
     const std::vector<std::string> unknown = app_.remaining(true);
     std::vector<std::string> known;
-    for (const CLI::App* command : app_.get_subcommands([](CLI::App*) { return true; })) known.push_back(command->get_name());
-    for (const CLI::Option* option : chosen.empty() ? app_.get_options() : chosen.front()->get_options()) known.push_back(option->get_name());
-    std::string fix = fmt::format("see `tandem {}--help`", chosen.empty() ? "" : chosen.front()->get_name() + " ");
+    for (const CLI::App* command : app_.get_subcommands([](CLI::App*) { return true; }))
+      known.push_back(command->get_name());
+    for (const CLI::Option* option : chosen.empty() ? app_.get_options() : chosen.front()->get_options())
+      known.push_back(option->get_name());
+    std::string fix =
+        fmt::format("see `tandem {}--help`", chosen.empty() ? "" : chosen.front()->get_name() + " ");
     if (const auto likely = unknown.empty() ? std::nullopt : closest_match(unknown.front(), known)) {
       fix = fmt::format("did you mean \"{}\"?", *likely);
     }
-    return usage_error(unknown.empty() ? hide_passwords(error.what()) : fmt::format("\"{}\" was not expected", hide_passwords(unknown.front())), fix);
+    return usage_error(unknown.empty()
+                           ? hide_passwords(error.what())
+                           : fmt::format("\"{}\" was not expected", hide_passwords(unknown.front())),
+                       fix);
   }
 
-  CLI::App app_{"Tandem keeps databases in step: it copies one into another and then follows its changes.", "tandem"};
+  CLI::App app_{"Tandem keeps databases in step: it copies one into another and then follows its changes.",
+                "tandem"};
   Arguments arguments_;
   Command chosen_ = nullptr;
 };

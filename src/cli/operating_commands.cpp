@@ -13,7 +13,8 @@ namespace {
 
 std::string details_of(const StageStatus& stage) {
   if (const auto& copy = stage.progress.copy) {
-    return fmt::format("{:.0f}%, {}/{} tables, {} rows", 100 * copy->fraction_done, copy->tables_done, copy->tables, copy->rows);
+    return fmt::format("{:.0f}%, {}/{} tables, {} rows", 100 * copy->fraction_done, copy->tables_done,
+                       copy->tables, copy->rows);
   }
   std::string details = stage.trail_bytes ? "trail " + format_size(*stage.trail_bytes) : "";
   if (stage.source_log_bytes) details += ", source log " + format_size(*stage.source_log_bytes);
@@ -24,17 +25,22 @@ void print_statuses(const Setup& setup, const std::vector<StageStatus>& stages) 
   std::vector<std::vector<std::string>> rows = {{"STAGE", "KIND", "STATE", "POSITION", "LAG"}};
   for (const StageStatus& stage : stages) {
     const auto& position = stage.progress.position;
-    const auto lag = std::chrono::duration_cast<Duration>(std::chrono::duration<double>(stage.lag_seconds.value_or(0)));
-    rows.push_back({stage.name, stage.kind, std::string(name_of(stage.state)), position ? position->to_string() : "-",
-                    stage.lag_seconds ? format_duration(lag) : "-", details_of(stage)});
+    const auto lag =
+        std::chrono::duration_cast<Duration>(std::chrono::duration<double>(stage.lag_seconds.value_or(0)));
+    rows.push_back({stage.name, stage.kind, std::string(name_of(stage.state)),
+                    position ? position->to_string() : "-", stage.lag_seconds ? format_duration(lag) : "-",
+                    details_of(stage)});
   }
   print_table(rows);
   for (const StageStatus& stage : stages) {
-    if (!stage.error.empty()) fmt::print("\n{}: {}\n", stage.name, operator_error(stage.error, stage.fix).cause_and_fix());
+    if (!stage.error.empty())
+      fmt::print("\n{}: {}\n", stage.name, operator_error(stage.error, stage.fix).cause_and_fix());
     if (!stage.progress.held_because.empty()) {
-      fmt::print("\n{}: {}\n  Fix: let the applies catch up, or raise trail_limit\n", stage.name, stage.progress.held_because);
+      fmt::print("\n{}: {}\n  Fix: let the applies catch up, or raise trail_limit\n", stage.name,
+                 stage.progress.held_because);
     } else if (stage.state == StageState::paused) {
-      fmt::print("\n{0} is paused: `tandem resume {0}{1}` lets it go on\n", stage.name, setup.command_suffix());
+      fmt::print("\n{0} is paused: `tandem resume {0}{1}` lets it go on\n", stage.name,
+                 setup.command_suffix());
     }
   }
 }
@@ -60,15 +66,19 @@ Exit status(const Arguments& arguments) {
     } else {
       print_statuses(setup, stages);
     }
-    if (!arguments.watch) return std::ranges::all_of(stages, &StageStatus::is_healthy) ? Exit::done : Exit::unhealthy;
+    if (!arguments.watch)
+      return std::ranges::all_of(stages, &StageStatus::is_healthy) ? Exit::done : Exit::unhealthy;
     if (std::fflush(stdout) != 0) return Exit::could_not;
   }
 }
 
 Exit wait(const Arguments& arguments) {
   const auto timeout = parse_duration(arguments.timeout);
-  if (!timeout) throw usage_error(fmt::format("--timeout needs a duration, not \"{}\"", arguments.timeout), "write it like 90s, 5m or 2h");
-  const std::vector<std::string> missing = wait_until_applied(find_setup(arguments), *timeout, system_clock(), {});
+  if (!timeout)
+    throw usage_error(fmt::format("--timeout needs a duration, not \"{}\"", arguments.timeout),
+                      "write it like 90s, 5m or 2h");
+  const std::vector<std::string> missing =
+      wait_until_applied(find_setup(arguments), *timeout, system_clock(), {});
   if (missing.empty()) return Exit::done;
   fmt::print(stderr, "Not everything is applied:\n");
   for (const std::string& line : missing) fmt::print(stderr, "  {}\n", line);
@@ -78,7 +88,8 @@ Exit wait(const Arguments& arguments) {
 Exit pause(const Arguments& arguments) {
   const Setup setup = find_setup(arguments);
   pause_stage(setup, arguments.stage, system_clock());
-  fmt::print("{0} is paused until `tandem resume {0}{1}`. Changes pile up meanwhile.\n", arguments.stage, setup.command_suffix());
+  fmt::print("{0} is paused until `tandem resume {0}{1}`. Changes pile up meanwhile.\n", arguments.stage,
+             setup.command_suffix());
   return Exit::done;
 }
 
@@ -90,23 +101,29 @@ Exit resume(const Arguments& arguments) {
 }
 
 Exit recopy(const Arguments& arguments) {
-  if (arguments.all != arguments.tables.empty()) throw usage_error("recopy needs either some tables or --all", "see `tandem recopy --help`");
+  if (arguments.all != arguments.tables.empty())
+    throw usage_error("recopy needs either some tables or --all", "see `tandem recopy --help`");
   const Setup setup = find_setup(arguments);
-  if (!request_recopy(setup, setup.config().apply(arguments.stage), arguments.tables, confirmation(arguments))) return Exit::unhealthy;
-  fmt::print("The copy starts {}. `tandem wait{}` returns once it is in place.\n", when(setup, arguments.stage), setup.command_suffix());
+  if (!request_recopy(setup, setup.config().apply(arguments.stage), arguments.tables,
+                      confirmation(arguments)))
+    return Exit::unhealthy;
+  fmt::print("The copy starts {}. `tandem wait{}` returns once it is in place.\n",
+             when(setup, arguments.stage), setup.command_suffix());
   return Exit::done;
 }
 
 Exit skip(const Arguments& arguments) {
   const Position position = parse_position(arguments.position.value_or(""), "--position");
   const Setup setup = find_setup(arguments);
-  if (!skip_transaction(setup, setup.config().apply(arguments.stage), position, confirmation(arguments))) return Exit::unhealthy;
+  if (!skip_transaction(setup, setup.config().apply(arguments.stage), position, confirmation(arguments)))
+    return Exit::unhealthy;
   fmt::print("Recorded on the target. {} goes on {}.\n", arguments.stage, when(setup, arguments.stage));
   return Exit::done;
 }
 
 Exit teardown(const Arguments& arguments) {
-  if (!tear_down(find_setup(arguments), arguments.stages, arguments.force, confirmation(arguments))) return Exit::unhealthy;
+  if (!tear_down(find_setup(arguments), arguments.stages, arguments.force, confirmation(arguments)))
+    return Exit::unhealthy;
   fmt::print("Removed.\n");
   return Exit::done;
 }

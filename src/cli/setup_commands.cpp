@@ -46,9 +46,10 @@ class CopyDisplay {
     const CopyProgress copy = copying->progress.copy.value_or(CopyProgress());
     constexpr size_t width = 20;
     const auto filled = static_cast<size_t>(std::clamp(copy.fraction_done, 0.0, 1.0) * width);
-    const std::string line = fmt::format("{}: copying [{}{}] {:3.0f}%  {}/{} tables  {} rows", copying->name.substr(0, width),
-                                         std::string(filled, '#'), std::string(width - filled, '-'), 100 * copy.fraction_done,
-                                         copy.tables_done, copy.tables, copy.rows);
+    const std::string line =
+        fmt::format("{}: copying [{}{}] {:3.0f}%  {}/{} tables  {} rows", copying->name.substr(0, width),
+                    std::string(filled, '#'), std::string(width - filled, '-'), 100 * copy.fraction_done,
+                    copy.tables_done, copy.tables, copy.rows);
     log::show_progress(line);
     if (!log::on_terminal() && log_interval_.due()) log::info("{}", line);
   }
@@ -93,7 +94,8 @@ Exit run_stages(const Arguments& arguments) { return run_and_report(find_setup(a
 Exit init(const Arguments& arguments) {
   FileSystem& files = local_file_system();
   const std::string path = arguments.config_file.value_or("tandem.toml");
-  if (files.exists(path)) throw usage_error(path + " exists already", "edit it, remove it, or name another file with -c FILE");
+  if (files.exists(path))
+    throw usage_error(path + " exists already", "edit it, remove it, or name another file with -c FILE");
   SyncOptions options = sync_options(arguments);
   filter_for(Setup::for_sync(files, options).config().captures.front().tables);
   // In the file, a relative path would start from the file's folder.
@@ -102,7 +104,8 @@ Exit init(const Arguments& arguments) {
   }
   files.replace_file(path, write_sync_config(options, Secrets::as_variables));
   fmt::print("Wrote {}.\n", path);
-  for (const std::string& variable : secret_variables(options)) fmt::print("It holds no password: export {} first.\n", variable);
+  for (const std::string& variable : secret_variables(options))
+    fmt::print("It holds no password: export {} first.\n", variable);
   const std::string suffix = arguments.config_file ? " -c " + shell_word(path) : "";
   fmt::print("Next: tandem check{0}, then tandem run{0}\n", suffix);
   return Exit::done;
@@ -123,7 +126,8 @@ Exit check(const Arguments& arguments) {
       if (finding.blocks()) ++problems;
     }
   }
-  fmt::print("{}\n", problems == 0 ? "Ready to run." : fmt::format("Not ready: {}.", counted(problems, "problem")));
+  fmt::print("{}\n",
+             problems == 0 ? "Ready to run." : fmt::format("Not ready: {}.", counted(problems, "problem")));
   if (counts.contains(Finding::Kind::bad_config)) return Exit::bad_usage;
   if (counts.contains(Finding::Kind::unreachable)) return Exit::could_not;
   return problems == 0 ? Exit::done : Exit::unhealthy;
@@ -136,9 +140,11 @@ Exit prepare(const Arguments& arguments) {
   if (!position) return Exit::could_not;
   fmt::print("{}\n", position->to_string());
   if (!arguments.command) {
-    log::info("a dump stands at this position only if nothing is written before it is taken; otherwise use --exec");
+    log::info(
+        "a dump stands at this position only if nothing is written before it is taken; otherwise use --exec");
   }
-  log::info("once the target is loaded, give its apply copy = \"none\" and start_position = \"{}\"", position->to_string());
+  log::info("once the target is loaded, give its apply copy = \"none\" and start_position = \"{}\"",
+            position->to_string());
   say_what_holds_log(setup, capture);
   return Exit::done;
 }

@@ -52,18 +52,21 @@ void print_table(const std::vector<std::vector<std::string>>& rows) {
   std::vector<size_t> widths;
   for (const auto& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
-    for (size_t column = 0; column < row.size(); ++column) widths[column] = std::max(widths[column], row[column].size());
+    for (size_t column = 0; column < row.size(); ++column)
+      widths[column] = std::max(widths[column], row[column].size());
   }
   for (const auto& row : rows) {
     std::string line;
-    for (size_t column = 0; column < row.size(); ++column) line += fmt::format("{:<{}}  ", row[column], widths[column]);
+    for (size_t column = 0; column < row.size(); ++column)
+      line += fmt::format("{:<{}}  ", row[column], widths[column]);
     fmt::print("{}\n", trim(line));
   }
 }
 
 Position parse_position(const std::string& text, std::string_view option) {
   if (const auto position = Position::parse(text)) return *position;
-  throw usage_error(fmt::format("{} needs a position, not \"{}\"", option, text), "write it as Tandem shows it, like 0/1A2B3C8 or 1234");
+  throw usage_error(fmt::format("{} needs a position, not \"{}\"", option, text),
+                    "write it as Tandem shows it, like 0/1A2B3C8 or 1234");
 }
 
 }  // namespace tandem::cli

@@ -16,7 +16,9 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-void print(const Json& json, int indent) { fmt::print("{}\n", json.dump(indent, ' ', false, Json::error_handler_t::replace)); }
+void print(const Json& json, int indent) {
+  fmt::print("{}\n", json.dump(indent, ' ', false, Json::error_handler_t::replace));
+}
 
 Trail find_trail(const Arguments& arguments) {
   const bool is_path = arguments.trail.find('/') != std::string::npos || arguments.trail == ".";
@@ -28,7 +30,8 @@ Trail find_trail(const Arguments& arguments) {
   }
   const auto is_part = [](const std::string& name) { return name == "head" || name.ends_with(".segment"); };
   if (std::ranges::none_of(trail.files().list(trail.directory()), is_part)) {
-    throw usage_error(fmt::format("there is no trail in {}", trail.directory()), "a capture creates its trail when it first runs");
+    throw usage_error(fmt::format("there is no trail in {}", trail.directory()),
+                      "a capture creates its trail when it first runs");
   }
   return trail;
 }
@@ -67,7 +70,8 @@ class Selection {
     if (is_new) {
       const TableName& name = change.table().name;
       const CapturedTable* captured = manifest_.find(name);
-      verdict->second = tables_.selects(captured != nullptr ? captured->aliases : TableAliases{{name.to_string()}, {name.name}});
+      verdict->second = tables_.selects(captured != nullptr ? captured->aliases
+                                                            : TableAliases{{name.to_string()}, {name.name}});
     }
     return verdict->second;
   }
@@ -136,7 +140,8 @@ Exit trail_dump(const Arguments& arguments) {
       continue;
     }
     if (std::exchange(last, transaction.position) != transaction.position) {
-      fmt::print("{} committed {}{}\n", transaction.position.to_string(), format_time(transaction.commit_time_us),
+      fmt::print("{} committed {}{}\n", transaction.position.to_string(),
+                 format_time(transaction.commit_time_us),
                  transaction.source_id == 0 ? "" : fmt::format(", transaction {}", transaction.source_id));
     }
     fmt::print("  {}\n", change->describe());
@@ -151,12 +156,21 @@ Exit trail_stats(const Arguments& arguments) {
   tally.count(selection);
   const size_t segments = trail.segment_numbers().size();
 
-  Json json = {{"segments", segments}, {"bytes", trail.size_bytes()}, {"start", selection.start().to_string()},
-               {"end", selection.end().to_string()}, {"transactions", tally.transactions}, {"changes", tally.changes},
-               {"tables", Json::array()}, {"consumers", Json::array()}};
+  Json json = {{"segments", segments},
+               {"bytes", trail.size_bytes()},
+               {"start", selection.start().to_string()},
+               {"end", selection.end().to_string()},
+               {"transactions", tally.transactions},
+               {"changes", tally.changes},
+               {"tables", Json::array()},
+               {"consumers", Json::array()}};
   std::vector<std::vector<std::string>> rows = {{"TABLE", "INSERTS", "UPDATES", "DELETES", "TRUNCATES"}};
   for (const auto& [table, counts] : tally.by_table) {
-    json["tables"].push_back({{"table", table.to_string()}, {"inserts", counts[0]}, {"updates", counts[1]}, {"deletes", counts[2]}, {"truncates", counts[3]}});
+    json["tables"].push_back({{"table", table.to_string()},
+                              {"inserts", counts[0]},
+                              {"updates", counts[1]},
+                              {"deletes", counts[2]},
+                              {"truncates", counts[3]}});
     rows.push_back({table.to_string()});
     for (const uint64_t count : counts) rows.back().push_back(std::to_string(count));
   }
@@ -169,9 +183,9 @@ Exit trail_stats(const Arguments& arguments) {
     print(json, 2);
     return Exit::done;
   }
-  fmt::print("{} in {}, from position {} to {}\n{}{} in {}\n", format_size(trail.size_bytes()), counted(segments, "segment"),
-             selection.start().to_string(), selection.end().to_string(), consumers, counted(tally.changes, "change"),
-             counted(tally.transactions, "transaction"));
+  fmt::print("{} in {}, from position {} to {}\n{}{} in {}\n", format_size(trail.size_bytes()),
+             counted(segments, "segment"), selection.start().to_string(), selection.end().to_string(),
+             consumers, counted(tally.changes, "change"), counted(tally.transactions, "transaction"));
   if (tally.changes > 0) print_table(rows);
   return Exit::done;
 }
@@ -194,7 +208,8 @@ Exit trail_verify(const Arguments& arguments) {
   } else if (damage) {
     fmt::print("{}\n", damage->cause_and_fix());
   } else {
-    fmt::print("The trail is intact: {} in {}.\n", counted(tally.changes, "change"), counted(tally.transactions, "transaction"));
+    fmt::print("The trail is intact: {} in {}.\n", counted(tally.changes, "change"),
+               counted(tally.transactions, "transaction"));
   }
   return damage ? Exit::unhealthy : Exit::done;
 }

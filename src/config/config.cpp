@@ -17,8 +17,9 @@ std::vector<std::string> names_of(const std::vector<Stage>& stages) {
 
 Error no_such(std::string_view kind, const std::string& name, const std::vector<std::string>& names) {
   const auto likely = closest_match(name, names);
-  return usage_error(fmt::format("there is no {} named \"{}\"", kind, hide_passwords(name)),
-                     likely ? fmt::format("did you mean \"{}\"?", *likely) : "name one of: " + name_some(names));
+  return usage_error(
+      fmt::format("there is no {} named \"{}\"", kind, hide_passwords(name)),
+      likely ? fmt::format("did you mean \"{}\"?", *likely) : "name one of: " + name_some(names));
 }
 
 template <typename Stage>
@@ -36,7 +37,9 @@ const DatabaseUrl& DatabaseConfig::url() const {
   return std::get<DatabaseUrl>(url_or_error);
 }
 
-const CaptureConfig& Config::capture(const std::string& name) const { return find_stage(captures, "capture", name); }
+const CaptureConfig& Config::capture(const std::string& name) const {
+  return find_stage(captures, "capture", name);
+}
 
 const ApplyConfig& Config::apply(const std::string& name) const { return find_stage(applies, "apply", name); }
 

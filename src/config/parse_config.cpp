@@ -29,13 +29,15 @@ void refuse_deep_keys(std::string_view text, const std::string& path) {
     } else if (letter == '"' || letter == '\'' || letter == '#') {
       quote = letter;
     } else if (letter == '.' && ++dots >= most_key_parts) {
-      throw usage_error(fmt::format("{}:{}: a line may have keys of at most {} parts", path, line, most_key_parts));
+      throw usage_error(
+          fmt::format("{}:{}: a line may have keys of at most {} parts", path, line, most_key_parts));
     }
   }
 }
 
 toml::table parse_toml(std::string_view text, const std::string& path) {
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff") || text.find('\0') != std::string_view::npos) {
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff") ||
+      text.find('\0') != std::string_view::npos) {
     throw usage_error(path + " is saved as UTF-16, or is not text", "save it as UTF-8");
   }
   refuse_deep_keys(text, path);
@@ -48,26 +50,33 @@ toml::table parse_toml(std::string_view text, const std::string& path) {
     // The parser quotes what it saw, which on such a line may be part of a password.
     const bool may_hold_secret = hide_passwords(written) != written;
     std::string fix = R"(write each setting as key = "value", with straight quotes)";
-    if (written.find('\\') != std::string_view::npos) fix += "; for text with backslashes, use 'single quotes'";
+    if (written.find('\\') != std::string_view::npos)
+      fix += "; for text with backslashes, use 'single quotes'";
     if (!is_valid_utf8(text)) fix = "save the file as UTF-8";
-    throw usage_error(fmt::format("{}:{}: {}", path, line, may_hold_secret ? "this line is not valid TOML" : error.description()), fix);
+    throw usage_error(fmt::format("{}:{}: {}", path, line,
+                                  may_hold_secret ? "this line is not valid TOML" : error.description()),
+                      fix);
   }
 }
 
 class ConfigParser {
  public:
-  ConfigParser(const toml::table& root, const std::string& path) : root_(root, path, "the file"), folder_(parent_directory(path)) {}
+  ConfigParser(const toml::table& root, const std::string& path)
+      : root_(root, path, "the file"), folder_(parent_directory(path)) {}
 
   Config parse() {
-    root_.allow_only({"state_dir", "database", "capture", "apply"}, {"validate", "send", "receive", "publish", "web", "alert"});
+    root_.allow_only({"state_dir", "database", "capture", "apply"},
+                     {"validate", "send", "receive", "publish", "web", "alert"});
     const std::string state_directory = root_.text("state_dir").value_or("tandem-state");
-    if (state_directory.empty()) throw root_.error("state_dir", "state_dir is empty", "name a folder, or remove the key");
+    if (state_directory.empty())
+      throw root_.error("state_dir", "state_dir is empty", "name a folder, or remove the key");
     config_.state_directory = absolute_path(state_directory, folder_);
     for (const auto& [name, section] : root_.named_sections("database")) read_database(name, section);
     for (const auto& [name, section] : root_.named_sections("capture")) read_capture(name, section);
     for (const auto& [name, section] : root_.named_sections("apply")) read_apply(name, section);
     if (config_.captures.empty()) {
-      throw root_.error("", "the config has no stage", "add [capture.NAME] and [apply.NAME], or start from `tandem init SOURCE TARGET`");
+      throw root_.error("", "the config has no stage",
+                        "add [capture.NAME] and [apply.NAME], or start from `tandem init SOURCE TARGET`");
     }
     return std::move(config_);
   }
@@ -92,8 +101,8 @@ class ConfigParser {
   }
 
   template <typename Named>
-  static const Named& refer(const Section& section, const std::string& key, const std::map<std::string, Named>& known,
-                            const std::string& kind) {
+  static const Named& refer(const Section& section, const std::string& key,
+                            const std::map<std::string, Named>& known, const std::string& kind) {
     const std::string name = section.required_text(key, known.empty() ? "NAME" : known.begin()->first);
     if (const auto found = known.find(name); found != known.end()) return found->second;
     std::vector<std::string> names;
@@ -101,17 +110,20 @@ class ConfigParser {
     for (const auto& [other, value] : known) names.push_back(other);
     const auto likely = closest_match(name, names);
     throw section.error(key, fmt::format("there is no [{}.{}]", kind, hide_passwords(name)),
-                        likely ? fmt::format("did you mean \"{}\"?", *likely) : "add that section, or name one that is there");
+                        likely ? fmt::format("did you mean \"{}\"?", *likely)
+                               : "add that section, or name one that is there");
   }
 
   void claim_stage_name(const std::string& name, const Section& section) {
     constexpr std::string_view allowed = "abcdefghijklmnopqrstuvwxyz0123456789_-";
     const std::string lower = ascii_lower(name);
-    if (name.empty() || name.size() > longest_stage_name || name[0] == '-' || lower.find_first_not_of(allowed) != std::string::npos) {
+    if (name.empty() || name.size() > longest_stage_name || name[0] == '-' ||
+        lower.find_first_not_of(allowed) != std::string::npos) {
       throw section.error("", fmt::format("\"{}\" cannot be the name of a stage", name),
                           fmt::format("use up to {} letters, digits, '_' and '-'", longest_stage_name));
     }
-    if (!stage_names_.insert(lower).second) throw section.error("", fmt::format("two stages are named \"{}\"", name), "rename one");
+    if (!stage_names_.insert(lower).second)
+      throw section.error("", fmt::format("two stages are named \"{}\"", name), "rename one");
   }
 
   static TableRules read_rules(const Section& section) {
@@ -132,23 +144,31 @@ class ConfigParser {
 
   void read_capture(const std::string& name, const Section& section) {
     claim_stage_name(name, section);
-    section.allow_only({"database", "tables", "include", "exclude", "before_image", "trail_limit", "source_log_limit", "on_log_limit"},
+    section.allow_only({"database", "tables", "include", "exclude", "before_image", "trail_limit",
+                        "source_log_limit", "on_log_limit"},
                        {"sequences", "map", "forward", "method"});
-    CaptureConfig capture{.name = name, .database = refer(section, "database", databases_, "database"), .tables = read_rules(section)};
-    capture.before_image = section.choice<BeforeImage>("before_image", {{"key", BeforeImage::key}, {"all", BeforeImage::all}})
-                               .value_or(capture.before_image);
-    capture.trail_limit_bytes = section.size("trail_limit", 64 * kibibyte).value_or(capture.trail_limit_bytes);
-    capture.source_log_limit_bytes = section.size("source_log_limit", 64 * kibibyte).value_or(capture.source_log_limit_bytes);
-    capture.on_log_limit =
-        section.choice<LogLimitAction>("on_log_limit", {{"alert", LogLimitAction::alert}, {"release", LogLimitAction::release}})
-            .value_or(capture.on_log_limit);
+    CaptureConfig capture{.name = name,
+                          .database = refer(section, "database", databases_, "database"),
+                          .tables = read_rules(section)};
+    capture.before_image =
+        section.choice<BeforeImage>("before_image", {{"key", BeforeImage::key}, {"all", BeforeImage::all}})
+            .value_or(capture.before_image);
+    capture.trail_limit_bytes =
+        section.size("trail_limit", 64 * kibibyte).value_or(capture.trail_limit_bytes);
+    capture.source_log_limit_bytes =
+        section.size("source_log_limit", 64 * kibibyte).value_or(capture.source_log_limit_bytes);
+    capture.on_log_limit = section
+                               .choice<LogLimitAction>("on_log_limit", {{"alert", LogLimitAction::alert},
+                                                                        {"release", LogLimitAction::release}})
+                               .value_or(capture.on_log_limit);
     capture_databases_[name] = capture.database.name;
     config_.captures.push_back(capture);
   }
 
   void read_apply(const std::string& name, const Section& section) {
     claim_stage_name(name, section);
-    section.allow_only({"trail", "database", "tables", "include", "exclude", "copy", "start_position", "copy_workers", "copy_rate", "on_error"},
+    section.allow_only({"trail", "database", "tables", "include", "exclude", "copy", "start_position",
+                        "copy_workers", "copy_rate", "on_error"},
                        {"map", "conflict", "handler", "ddl"});
     const std::string& source = refer(section, "trail", capture_databases_, "capture");
     ApplyConfig apply{.name = name,
@@ -156,22 +176,28 @@ class ConfigParser {
                       .database = refer(section, "database", databases_, "database"),
                       .tables = read_rules(section)};
     add_flow(source, apply.database.name, section);
-    apply.copy = section.choice<CopyMode>("copy", {{"if-empty", CopyMode::if_empty}, {"replace", CopyMode::replace}, {"none", CopyMode::none}})
+    apply.copy = section
+                     .choice<CopyMode>("copy", {{"if-empty", CopyMode::if_empty},
+                                                {"replace", CopyMode::replace},
+                                                {"none", CopyMode::none}})
                      .value_or(apply.copy);
     if (const auto written = section.text("start_position")) {
       apply.start_position = Position::parse(*written);
       if (!apply.start_position) {
-        throw section.error("start_position", fmt::format("\"{}\" is not a position", *written), "write what `tandem prepare` printed");
+        throw section.error("start_position", fmt::format("\"{}\" is not a position", *written),
+                            "write what `tandem prepare` printed");
       }
       if (apply.copy != CopyMode::none) {
-        throw section.error("start_position", "start_position is for a target that was loaded by other means", "add copy = \"none\"");
+        throw section.error("start_position", "start_position is for a target that was loaded by other means",
+                            "add copy = \"none\"");
       }
     }
     constexpr int64_t most_workers = 64;
     apply.copy_workers = section.number("copy_workers", 1, most_workers).value_or(apply.copy_workers);
     apply.copy_bytes_per_second = section.size("copy_rate", kibibyte);
     if (section.text("on_error") == "park") {
-      throw section.error("on_error", "on_error = \"park\" is not supported by this version of Tandem", "remove it");
+      throw section.error("on_error", "on_error = \"park\" is not supported by this version of Tandem",
+                          "remove it");
     }
     section.choice<bool>("on_error", {{"stop", true}});
     config_.applies.push_back(apply);
@@ -179,7 +205,9 @@ class ConfigParser {
 
   // A change that came back to its own database would be applied, and captured, again and again.
   void add_flow(const std::string& from, const std::string& to, const Section& section) {
-    if (from == to) throw section.error("database", "the source and the target are the same database", "name another database");
+    if (from == to)
+      throw section.error("database", "the source and the target are the same database",
+                          "name another database");
     flows_.emplace(from, to);
     std::set<std::string> reached = {to};
     for (size_t before = 0; before != reached.size();) {
@@ -189,8 +217,11 @@ class ConfigParser {
       }
     }
     if (reached.contains(from)) {
-      throw section.error("database", fmt::format("this apply closes a loop through database \"{}\", and this version of "
-                                                  "Tandem replicates one way only", from), "remove one of the applies");
+      throw section.error("database",
+                          fmt::format("this apply closes a loop through database \"{}\", and this version of "
+                                      "Tandem replicates one way only",
+                                      from),
+                          "remove one of the applies");
     }
   }
 
@@ -205,7 +236,9 @@ class ConfigParser {
 
 }  // namespace
 
-Config parse_config(std::string_view text, const std::string& path) { return ConfigParser(parse_toml(text, path), path).parse(); }
+Config parse_config(std::string_view text, const std::string& path) {
+  return ConfigParser(parse_toml(text, path), path).parse();
+}
 
 Config load_config(FileSystem& files, const std::string& path) {
   std::optional<std::string> text;
@@ -215,10 +248,13 @@ Config load_config(FileSystem& files, const std::string& path) {
   } catch (const Error& error) {
     throw usage_error(error.what(), "name a config file that can be read");
   }
-  if (!text) throw usage_error(fmt::format("there is no config file {}", hide_passwords(path)), "write one with `tandem init SOURCE TARGET`");
+  if (!text)
+    throw usage_error(fmt::format("there is no config file {}", hide_passwords(path)),
+                      "write one with `tandem init SOURCE TARGET`");
   if (text->size() > largest_config_bytes) {
-    throw usage_error(fmt::format("{} is larger than {}, the limit for a config", path, format_size(largest_config_bytes)),
-                      "use patterns in place of long lists of tables");
+    throw usage_error(
+        fmt::format("{} is larger than {}, the limit for a config", path, format_size(largest_config_bytes)),
+        "use patterns in place of long lists of tables");
   }
   return parse_config(*text, path);
 }

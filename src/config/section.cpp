@@ -13,7 +13,8 @@ namespace {
 bool is_password_place(std::string_view before, std::string_view after) {
   const size_t scheme_end = before.find("://");
   if (scheme_end == std::string_view::npos) return false;
-  const bool in_credentials = before.ends_with(':') && before.size() > scheme_end + 3 && after.starts_with('@');
+  const bool in_credentials =
+      before.ends_with(':') && before.size() > scheme_end + 3 && after.starts_with('@');
   return in_credentials || before.ends_with("password=");
 }
 
@@ -27,15 +28,18 @@ Error Section::error(const std::string& key, const std::string& cause, const std
   return usage_error(fmt::format("{}:{}: {}", file_, std::max<uint32_t>(line, 1), cause), fix);
 }
 
-void Section::allow_only(const std::vector<std::string>& keys, const std::vector<std::string>& unsupported) const {
+void Section::allow_only(const std::vector<std::string>& keys,
+                         const std::vector<std::string>& unsupported) const {
   for (const auto& entry : *table_) {
     const std::string key(entry.first.str());
     if (std::ranges::count(keys, key) > 0) continue;
     if (std::ranges::count(unsupported, key) > 0) {
-      throw error(key, fmt::format("\"{}\" in {} is not supported by this version of Tandem", key, title_), "remove it");
+      throw error(key, fmt::format("\"{}\" in {} is not supported by this version of Tandem", key, title_),
+                  "remove it");
     }
     const auto likely = closest_match(key, keys);
-    std::string fix = likely ? fmt::format("did you mean \"{}\"?", *likely) : "the keys here are " + join(keys, ", ");
+    std::string fix =
+        likely ? fmt::format("did you mean \"{}\"?", *likely) : "the keys here are " + join(keys, ", ");
     if (key == "state_dir") fix = "move it to the top of the file, above the first section";
     throw error(key, fmt::format("unknown key \"{}\" in {}", hide_passwords(key), title_), fix);
   }
@@ -43,7 +47,8 @@ void Section::allow_only(const std::vector<std::string>& keys, const std::vector
 
 std::string Section::text_of(const std::string& key, const toml::node& node, bool is_url) const {
   if (const auto* integer = node.as_integer()) return std::to_string(integer->get());
-  if (!node.is_string()) throw error(key, fmt::format("{} must be text", key), fmt::format("write {} = \"...\"", key));
+  if (!node.is_string())
+    throw error(key, fmt::format("{} must be text", key), fmt::format("write {} = \"...\"", key));
   std::string_view rest = node.as_string()->get();
   std::string text;
   for (size_t start = rest.find("${"); start != std::string_view::npos; start = rest.find("${")) {
@@ -54,11 +59,14 @@ std::string Section::text_of(const std::string& key, const toml::node& node, boo
       continue;
     }
     const size_t end = rest.find('}');
-    if (end == std::string_view::npos) throw error(key, key + " has a ${ with no }", "close it, or write $${ for a plain ${");
+    if (end == std::string_view::npos)
+      throw error(key, key + " has a ${ with no }", "close it, or write $${ for a plain ${");
     const std::string name(rest.substr(0, end));
     rest.remove_prefix(end + 1);
     const auto value = environment_variable(name);
-    if (!value) throw error(key, fmt::format("the environment variable {} is not set", name), fmt::format("export {}=...", name));
+    if (!value)
+      throw error(key, fmt::format("the environment variable {} is not set", name),
+                  fmt::format("export {}=...", name));
     text += is_url && is_password_place(text, rest) ? percent_encode(*value) : *value;
   }
   return text.append(rest);
@@ -71,7 +79,8 @@ std::optional<std::string> Section::text(const std::string& key) const {
 
 std::string Section::required_text(const std::string& key, const std::string& example) const {
   if (auto found = text(key)) return *found;
-  throw error(key, fmt::format("{} lacks the key \"{}\"", title_, key), fmt::format("add {} = \"{}\"", key, example));
+  throw error(key, fmt::format("{} lacks the key \"{}\"", title_, key),
+              fmt::format("add {} = \"{}\"", key, example));
 }
 
 std::string Section::url(const std::string& key) const { return text_of(key, *table_->get(key), true); }
@@ -91,13 +100,15 @@ std::optional<uint64_t> Section::size(const std::string& key, uint64_t least) co
   if (written->ends_with("/s")) written->resize(written->size() - 2);
   const auto bytes = parse_size(*written);
   if (bytes && *bytes >= least) return bytes;
-  throw error(key, fmt::format("{} must be a size of at least {}, not \"{}\"", key, format_size(least), *written),
+  throw error(key,
+              fmt::format("{} must be a size of at least {}, not \"{}\"", key, format_size(least), *written),
               R"(write a number and a unit, such as "500MB" or "50GB")");
 }
 
 std::optional<int64_t> Section::number(const std::string& key, int64_t least, int64_t most) const {
   if (!has(key)) return std::nullopt;
-  const auto parsed = table_->get(key)->is_floating_point() ? std::nullopt : parse_integer<int64_t>(text(key).value_or(""));
+  const auto parsed =
+      table_->get(key)->is_floating_point() ? std::nullopt : parse_integer<int64_t>(text(key).value_or(""));
   if (parsed && *parsed >= least && *parsed <= most) return parsed;
   throw error(key, fmt::format("{} must be a whole number from {} to {}", key, least, most), "");
 }
@@ -105,23 +116,29 @@ std::optional<int64_t> Section::number(const std::string& key, int64_t least, in
 std::optional<size_t> Section::choose(const std::string& key, const std::vector<std::string>& names) const {
   const auto written = text(key);
   if (!written) return std::nullopt;
-  if (const auto found = std::ranges::find(names, *written); found != names.end()) return found - names.begin();
+  if (const auto found = std::ranges::find(names, *written); found != names.end())
+    return found - names.begin();
   const auto likely = closest_match(*written, names);
-  throw error(key, fmt::format("{} cannot be \"{}\"", key, hide_passwords(*written)),
-              likely ? fmt::format("did you mean \"{}\"?", *likely) : "write one of " + join(names, ", ", in_quotes));
+  throw error(
+      key, fmt::format("{} cannot be \"{}\"", key, hide_passwords(*written)),
+      likely ? fmt::format("did you mean \"{}\"?", *likely) : "write one of " + join(names, ", ", in_quotes));
 }
 
 std::vector<std::pair<std::string, Section>> Section::named_sections(const std::string& key) const {
   if (!has(key)) return {};
-  const auto needs_name = [&] { return error(key, fmt::format("each {} needs a name", key), fmt::format("write [{}.NAME]", key)); };
+  const auto needs_name = [&] {
+    return error(key, fmt::format("each {} needs a name", key), fmt::format("write [{}.NAME]", key));
+  };
   const toml::table* group = table_->get(key)->as_table();
   if (group == nullptr) throw needs_name();
   std::vector<std::pair<std::string, Section>> sections;
   for (const auto& [name, node] : *group) {
     if (!node.is_table()) throw needs_name();
-    sections.emplace_back(name.str(), Section(*node.as_table(), file_, fmt::format("[{}.{}]", key, name.str())));
+    sections.emplace_back(name.str(),
+                          Section(*node.as_table(), file_, fmt::format("[{}.{}]", key, name.str())));
   }
-  std::ranges::stable_sort(sections, {}, [](const auto& section) { return section.second.table_->source().begin.line; });
+  std::ranges::stable_sort(sections, {},
+                           [](const auto& section) { return section.second.table_->source().begin.line; });
   return sections;
 }
 
@@ -129,10 +146,12 @@ std::vector<Section> Section::listed_sections(const std::string& key, const std:
   if (!has(key)) return {};
   const toml::array* items = table_->get(key)->as_array();
   if (items == nullptr || (!items->empty() && !items->is_array_of_tables())) {
-    throw error(key, fmt::format("{} must be a list of rules", key), fmt::format("write {} = {}", key, example));
+    throw error(key, fmt::format("{} must be a list of rules", key),
+                fmt::format("write {} = {}", key, example));
   }
   std::vector<Section> sections;
-  for (const toml::node& item : *items) sections.emplace_back(*item.as_table(), file_, fmt::format("a rule of {}", title_));
+  for (const toml::node& item : *items)
+    sections.emplace_back(*item.as_table(), file_, fmt::format("a rule of {}", title_));
   return sections;
 }
 

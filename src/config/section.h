@@ -19,7 +19,8 @@ class Section {
       : table_(&table), file_(std::move(file)), title_(std::move(title)) {}
 
   // Refuses any other key. `unsupported` are names that are reserved for what this version cannot do.
-  void allow_only(const std::vector<std::string>& keys, const std::vector<std::string>& unsupported = {}) const;
+  void allow_only(const std::vector<std::string>& keys,
+                  const std::vector<std::string>& unsupported = {}) const;
 
   bool has(const std::string& key) const { return table_->contains(key); }
   // With ${NAME} replaced from the environment. An integer counts as its digits.
@@ -33,7 +34,8 @@ class Section {
   std::optional<int64_t> number(const std::string& key, int64_t least, int64_t most) const;
 
   template <typename Choice>
-  std::optional<Choice> choice(const std::string& key, const std::vector<std::pair<std::string, Choice>>& choices) const {
+  std::optional<Choice> choice(const std::string& key,
+                               const std::vector<std::pair<std::string, Choice>>& choices) const {
     std::vector<std::string> names;
     names.reserve(choices.size());
     for (const auto& [name, value] : choices) names.push_back(name);

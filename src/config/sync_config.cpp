@@ -46,7 +46,8 @@ std::string url_text(std::string_view database, const DatabaseUrl& url, Secrets 
 // Commented out, with its default or an example, unless it was given.
 std::string setting(std::string_view key, const std::optional<std::string>& given, std::string_view example,
                     std::string_view comment) {
-  const std::string line = given ? fmt::format("{} = {}", key, *given) : fmt::format("# {} = {}", key, example);
+  const std::string line =
+      given ? fmt::format("{} = {}", key, *given) : fmt::format("# {} = {}", key, example);
   return fmt::format("{:<46} # {}\n", line, comment);
 }
 
@@ -77,9 +78,13 @@ url = "{}"
 # Reads the source's committed changes into a trail of the same name.
 [capture.capture]
 database = "source"
-)", in_quotes(options.state_directory), url_text("source", options.source, secrets), url_text("target", options.target, secrets)) +
-         setting("tables", list_if_given(options.tables, in_quotes), R"(["public.*"])", "globs, or regular expressions after re:") +
-         setting("exclude", list_if_given(options.excluded, as_rule), R"([{ table = "public.audit_*" }])", "wins over tables") +
+)",
+                     in_quotes(options.state_directory), url_text("source", options.source, secrets),
+                     url_text("target", options.target, secrets)) +
+         setting("tables", list_if_given(options.tables, in_quotes), R"(["public.*"])",
+                 "globs, or regular expressions after re:") +
+         setting("exclude", list_if_given(options.excluded, as_rule), R"([{ table = "public.audit_*" }])",
+                 "wins over tables") +
          setting("before_image", {}, R"("key")", R"(or "all", to notice rows changed on the target)") +
          setting("trail_limit", {}, R"("50GB")", "capture pauses here") +
          setting("source_log_limit", {}, R"("100GB")", "log held on the source") +
@@ -89,8 +94,10 @@ database = "source"
 trail = "capture"
 database = "target"
 )" + setting("copy", quoted_if_given(copy), R"("if-empty")", R"(or "replace", or "none")") +
-         setting("start_position", quoted_if_given(options.start_position), R"("0/1A2B3C8")", R"(with copy = "none": see `tandem prepare`)") +
-         setting("copy_rate", quoted_if_given(options.copy_rate), R"("50MB")", "a second; no limit by default") +
+         setting("start_position", quoted_if_given(options.start_position), R"("0/1A2B3C8")",
+                 R"(with copy = "none": see `tandem prepare`)") +
+         setting("copy_rate", quoted_if_given(options.copy_rate), R"("50MB")",
+                 "a second; no limit by default") +
          setting("copy_workers", {}, "4", "connections on each side");
 }
 

@@ -26,8 +26,12 @@ struct Finding {
 // What `tandem check` found for one stage.
 class Findings {
  public:
-  void problem(std::string what, std::string fix) { add(Finding::Kind::problem, std::move(what), std::move(fix)); }
-  void notice(std::string what, std::string fix = {}) { add(Finding::Kind::notice, std::move(what), std::move(fix)); }
+  void problem(std::string what, std::string fix) {
+    add(Finding::Kind::problem, std::move(what), std::move(fix));
+  }
+  void notice(std::string what, std::string fix = {}) {
+    add(Finding::Kind::notice, std::move(what), std::move(fix));
+  }
   void will_install(std::string what) { add(Finding::Kind::installation, std::move(what), {}); }
   void record(const Error& error);
 

@@ -82,8 +82,8 @@ class Source {
   virtual std::vector<SourceTable> list_tables() = 0;
   // `installed` says whether the capture has a trail already.
   virtual void check(const std::vector<SourceTable>& tables, bool installed, Findings& findings) = 0;
-  // Throws if describe_schema() lacks a program that it needs.
-  virtual void check_schema_tools() = 0;
+  // Throws if describe_schema() lacks a program that it needs. Returns the roles that the schema names.
+  virtual std::vector<std::string> check_schema() = 0;
   // Throws unless the source still holds its log from `resume` on, and it is the same log.
   virtual void verify(const Checkpoint& resume) = 0;
   // False only if certainly no captured change was committed after `resume`, up to `goal`.
@@ -92,7 +92,8 @@ class Source {
   virtual std::optional<uint64_t> held_log_bytes() = 0;
   // The capture's objects, for people.
   virtual std::vector<std::string> installed_objects() = 0;
-  virtual std::vector<SchemaStep> describe_schema(const std::vector<TableName>& tables, SchemaScope scope) = 0;
+  virtual std::vector<SchemaStep> describe_schema(const std::vector<TableName>& tables,
+                                                  SchemaScope scope) = 0;
 
   // These install, or write.
 
@@ -104,7 +105,8 @@ class Source {
   // Starts holding the log, if it is not held yet, and says from where. Comes after follow().
   virtual Checkpoint hold_log() = 0;
   // Comes after follow(). No transaction that the reader delivers spans one of `boundaries`.
-  virtual std::unique_ptr<LogReader> read_log(const Checkpoint& resume, const std::vector<Position>& boundaries) = 0;
+  virtual std::unique_ptr<LogReader> read_log(const Checkpoint& resume,
+                                              const std::vector<Position>& boundaries) = 0;
   // A position at or after everything committed so far, which a reader will reach without more writes.
   virtual Position mark() = 0;
   virtual std::unique_ptr<Snapshot> take_snapshot() = 0;

@@ -22,15 +22,16 @@ Error missing_table_error(const TableName& table) {
 Error missing_column_error(const TableName& table, const Column& column) {
   return operator_error(
       fmt::format("table {} on the target has no writable column \"{}\"", table.to_string(), column.name),
-      fmt::format("add or rename it there as on the source{}{}", column.native_type.empty() ? "" : ", with type ",
-                  column.native_type));
+      fmt::format("add or rename it there as on the source{}{}",
+                  column.native_type.empty() ? "" : ", with type ", column.native_type));
 }
 
 Error unfit_column_error(const TableName& table, const Column& column, const std::string& target_type) {
-  return operator_error(fmt::format("column \"{}\" of {} is \"{}\" on the source but \"{}\" on the target, which "
-                                    "could change its values",
-                                    column.name, table.to_string(), column.native_type, target_type),
-                        "give it the source's type on the target");
+  return operator_error(
+      fmt::format("column \"{}\" of {} is \"{}\" on the source but \"{}\" on the target, which "
+                  "could change its values",
+                  column.name, table.to_string(), column.native_type, target_type),
+      "give it the source's type on the target");
 }
 
 Error row_count_error(const TableName& table) {

@@ -41,6 +41,8 @@ class Target {
 
   virtual bool sees(const std::string& source_presence) = 0;
   virtual void check(const std::vector<SourceTable>& tables, Findings& findings) = 0;
+  // Of a schema that is about to be created.
+  virtual void check_roles(const std::vector<std::string>& roles, Findings& findings) = 0;
   virtual bool has_table(const TableName& table) = 0;
   virtual bool has_rows(const TableName& table) = 0;
   // Nothing until the first copy has been loaded.
@@ -76,7 +78,8 @@ class Target {
   // This one also works outside a transaction.
   virtual void write_record(const std::string& kind, const std::string& key, const std::string& value) = 0;
   // Those whose key starts with `key_prefix`.
-  virtual void erase_records(const std::string& apply_id, const std::string& kind, const std::string& key_prefix) = 0;
+  virtual void erase_records(const std::string& apply_id, const std::string& kind,
+                             const std::string& key_prefix) = 0;
   virtual void end_permits_of(const std::string& apply_id) = 0;
   // Returns false if the object exists already; the transaction must then be rolled back.
   virtual bool run(const SchemaStep& step) = 0;
@@ -94,7 +97,8 @@ class Target {
   virtual void drop_staging(const TableName& table) = 0;
 
   // Throws if `destination` is missing or could not hold the rows of `source` exactly.
-  virtual std::unique_ptr<TableWriter> open_table(const TableSchema& source, const TableName& destination, Use use) = 0;
+  virtual std::unique_ptr<TableWriter> open_table(const TableSchema& source, const TableName& destination,
+                                                  Use use) = 0;
 
   // Outside a transaction. Leaves user tables as they are.
   virtual void uninstall() = 0;

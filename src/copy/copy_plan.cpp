@@ -26,12 +26,17 @@ class Planner {
 
     const std::string recopy = fmt::format("`tandem recopy {} TABLE`", goal_.apply_name);
     refuse(claimed_, "another Tandem setup already replicates {} from the same source to this target",
-           fmt::format("use that setup's state folder; if it is lost, {} to take the tables over", replace_advice));
+           fmt::format("use that setup's state folder; if it is lost, {} to take the tables over",
+                       replace_advice));
     refuse(occupied_, "the target already holds rows in {}",
-           fmt::format("empty them; or {} to have their rows replaced; or, if they were loaded from this source, set "
-                       "copy = \"none\" and start_position (see `tandem prepare`)", replace_advice));
-    refuse(absent_, "copy is \"none\", but the target lacks {}", "create and load them, or have that done with " + recopy);
-    refuse(interrupted_, "the capture may have missed changes to {}, and copy is \"none\"", "copy them again with " + recopy);
+           fmt::format(
+               "empty them; or {} to have their rows replaced; or, if they were loaded from this source, set "
+               "copy = \"none\" and start_position (see `tandem prepare`)",
+               replace_advice));
+    refuse(absent_, "copy is \"none\", but the target lacks {}",
+           "create and load them, or have that done with " + recopy);
+    refuse(interrupted_, "the capture may have missed changes to {}, and copy is \"none\"",
+           "copy them again with " + recopy);
     return std::move(plan_);
   }
 
@@ -46,20 +51,27 @@ class Planner {
     if (is_new_trail) {
       why = "the capture has been set up anew since the target was last written";
     } else if (position_ && *position_ < goal_.trail_start) {
-      why = fmt::format("the target stands at position {}, but the trail starts at {} (was the target restored from a backup?)",
-                        position_->to_string(), goal_.trail_start.to_string());
+      why = fmt::format(
+          "the target stands at position {}, but the trail starts at {} (was the target restored from a "
+          "backup?)",
+          position_->to_string(), goal_.trail_start.to_string());
     } else if (!stored_.trail_id && goal_.has_run) {
       why = "the target holds no record of this apply: it is another database, or it was emptied";
     } else {
       return false;
     }
-    const auto is_requested = [&](const CapturedTable& table) { return goal_.requested.contains(table.schema.name); };
-    const bool was_loaded_anew = is_new_trail && goal_.start_position && *goal_.start_position >= goal_.trail_start;
-    if (std::ranges::all_of(goal_.tables, is_requested) || was_loaded_anew || (is_new_trail && goal_.mode == CopyMode::replace)) {
+    const auto is_requested = [&](const CapturedTable& table) {
+      return goal_.requested.contains(table.schema.name);
+    };
+    const bool was_loaded_anew =
+        is_new_trail && goal_.start_position && *goal_.start_position >= goal_.trail_start;
+    if (std::ranges::all_of(goal_.tables, is_requested) || was_loaded_anew ||
+        (is_new_trail && goal_.mode == CopyMode::replace)) {
       return true;
     }
-    throw operator_error(why, fmt::format("copy everything again with `tandem recopy {} --all`{}", goal_.apply_name,
-                                          stored_.trail_id ? "" : "; for a second target, use another state folder or apply"));
+    throw operator_error(
+        why, fmt::format("copy everything again with `tandem recopy {} --all`{}", goal_.apply_name,
+                         stored_.trail_id ? "" : "; for a second target, use another state folder or apply"));
   }
 
   // A table that is no longer captured keeps its record, for the changes that are still on their way.
@@ -99,15 +111,17 @@ class Planner {
     // Once apply has begun, the target has readers who must not see a table half loaded.
     const bool stages = copies && position_.has_value();
     if (staged != nullptr) plan_.forgotten.push_back(*staged);
-    if (direct != nullptr && (!stages || direct->membership != table.membership)) plan_.forgotten.push_back(*direct);
-    plan_.begun.push_back({.name = name,
-                           .origin = goal_.origin,
-                           .table_id = table.schema.id,
-                           .membership = table.membership,
-                           .revision = table.revision,
-                           .staged = stages,
-                           .loaded = !copies,
-                           .position = copies ? Position() : goal_.start_position.value_or(goal_.trail_start)});
+    if (direct != nullptr && (!stages || direct->membership != table.membership))
+      plan_.forgotten.push_back(*direct);
+    plan_.begun.push_back(
+        {.name = name,
+         .origin = goal_.origin,
+         .table_id = table.schema.id,
+         .membership = table.membership,
+         .revision = table.revision,
+         .staged = stages,
+         .loaded = !copies,
+         .position = copies ? Position() : goal_.start_position.value_or(goal_.trail_start)});
   }
 
   void settle_claims(const TableName& name, bool may_replace) {
@@ -135,7 +149,8 @@ class Planner {
 
 }  // namespace
 
-CopyPlan plan_copy(const CopyGoal& goal, const StoredCopies& stored, std::optional<Position> position, Target& target) {
+CopyPlan plan_copy(const CopyGoal& goal, const StoredCopies& stored, std::optional<Position> position,
+                   Target& target) {
   return Planner(goal, stored, position, target).plan();
 }
 

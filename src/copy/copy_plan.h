@@ -42,6 +42,7 @@ struct CopyPlan {
 };
 
 // Only reads. Throws, naming the tables and the choices, if going on could lose or double rows.
-CopyPlan plan_copy(const CopyGoal& goal, const StoredCopies& stored, std::optional<Position> position, Target& target);
+CopyPlan plan_copy(const CopyGoal& goal, const StoredCopies& stored, std::optional<Position> position,
+                   Target& target);
 
 }  // namespace tandem

@@ -26,7 +26,8 @@ std::vector<TargetRecord> CopyRecords::own(const std::string& kind) {
 
 StoredCopies CopyRecords::read_copies() {
   StoredCopies stored;
-  for (const TargetRecord& record : own("trail")) stored.trail_id = ByteReader(record.value, subject).fixed<uint64_t>();
+  for (const TargetRecord& record : own("trail"))
+    stored.trail_id = ByteReader(record.value, subject).fixed<uint64_t>();
 
   std::map<std::string, TableCopy*> by_key;
   for (const TargetRecord& record : target_.read_records("table")) {
@@ -65,7 +66,9 @@ void CopyRecords::write_trail_id(uint64_t trail_id) {
   target_.write_record("trail", "id", value);
 }
 
-void CopyRecords::write_copy(const TableCopy& copy) { target_.write_record("table", key_of(copy), copy.encode()); }
+void CopyRecords::write_copy(const TableCopy& copy) {
+  target_.write_record("table", key_of(copy), copy.encode());
+}
 
 void CopyRecords::write_range(const TableCopy& copy, const CopiedRange& range) {
   std::string value;
@@ -75,7 +78,9 @@ void CopyRecords::write_range(const TableCopy& copy, const CopiedRange& range) {
   target_.write_record("range", fmt::format("{}/{}", key_of(copy), range.keys.low), value);
 }
 
-void CopyRecords::erase_ranges(const TableCopy& copy) { target_.erase_records(apply_id_, "range", key_of(copy)); }
+void CopyRecords::erase_ranges(const TableCopy& copy) {
+  target_.erase_records(apply_id_, "range", key_of(copy));
+}
 
 void CopyRecords::erase_copy(const TableCopy& copy) {
   erase_ranges(copy);
@@ -99,6 +104,8 @@ void CopyRecords::append_steps(std::vector<SchemaStep> steps) {
   }
 }
 
-void CopyRecords::erase_step(uint64_t number) { target_.erase_records(apply_id_, "step", key_of_step(number)); }
+void CopyRecords::erase_step(uint64_t number) {
+  target_.erase_records(apply_id_, "step", key_of_step(number));
+}
 
 }  // namespace tandem

@@ -34,11 +34,13 @@ void SchemaBuilder::build_indexes(SchemaStep::Phase phase, const std::stop_token
   log::info("building {} indexes", steps.size());
   std::atomic<size_t> next = 0;
   const std::string label = log::thread_label();
-  run_in_parallel(std::min(pool_.size, steps.size()), stop, [&](size_t worker, const std::stop_token& worker_stop) {
-    log::set_thread_label(label);
-    const auto target = pool_.connect(worker_stop);
-    for (size_t mine = next++; mine < steps.size(); mine = next++) run_step(*target, pool_.permit_of_worker(worker), steps[mine]);
-  });
+  run_in_parallel(std::min(pool_.size, steps.size()), stop,
+                  [&](size_t worker, const std::stop_token& worker_stop) {
+                    log::set_thread_label(label);
+                    const auto target = pool_.connect(worker_stop);
+                    for (size_t mine = next++; mine < steps.size(); mine = next++)
+                      run_step(*target, pool_.permit_of_worker(worker), steps[mine]);
+                  });
 }
 
 void SchemaBuilder::run_step(Target& target, const WriterPermit& permit, const SchemaStep& step) {
@@ -55,7 +57,8 @@ void SchemaBuilder::run_step(Target& target, const WriterPermit& permit, const S
     log::debug("the target already has {}", step.description);
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::transient || error.kind() == ErrorKind::bug) throw;
-    const std::string cause = fmt::format("cannot create {} on the target: {}", step.description, error.what());
+    const std::string cause =
+        fmt::format("cannot create {} on the target: {}", step.description, error.what());
     if (step.required) throw operator_error(cause, "mend that, or create it there yourself");
     log::warning("{}; going on without it", cause);
   }

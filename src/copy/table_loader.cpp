@@ -1,9 +1,9 @@
 #include "copy/table_loader.h"
 
 #include <algorithm>
-#include <utility>
 #include <atomic>
 #include <mutex>
+#include <utility>
 
 #include "base/log.h"
 #include "base/parallel.h"
@@ -30,7 +30,8 @@ class Loader {
         shares_writer_(shares_writer),
         chunk_bytes_(shares_writer ? shared_writer_chunk_bytes : usual_chunk_bytes) {
     // At a low rate, a crash should still cost only seconds of work.
-    if (settings.bytes_per_second) chunk_bytes_ = std::clamp(*settings.bytes_per_second, 64 * kibibyte, chunk_bytes_);
+    if (settings.bytes_per_second)
+      chunk_bytes_ = std::clamp(*settings.bytes_per_second, 64 * kibibyte, chunk_bytes_);
   }
 
   void add(TableLoad& table, Target& target) {
@@ -38,7 +39,8 @@ class Loader {
     const size_t first = jobs_.size();
     for (const Chunk& chunk : snapshot_.split(table.schema, chunk_bytes_)) {
       if (!chunk.keys) jobs_.push_back({&table, chunk});
-      for (const KeyRange& keys : chunk.keys ? ranges_left(*chunk.keys, table.copy.ranges) : std::vector<KeyRange>()) {
+      for (const KeyRange& keys :
+           chunk.keys ? ranges_left(*chunk.keys, table.copy.ranges) : std::vector<KeyRange>()) {
         jobs_.push_back({&table, {.keys = keys, .estimated_bytes = chunk.estimated_bytes}});
       }
     }
@@ -60,8 +62,9 @@ class Loader {
           load(jobs_[mine], *reader, *target, pool_.permit_of_worker(worker), worker_stop);
         } catch (const Error& error) {
           if (error.kind() != ErrorKind::rejected) throw;
-          throw operator_error(fmt::format("cannot copy {}: {}", jobs_[mine].table->schema.name.to_string(), error.what()),
-                               "change the table on the target so that it takes these rows");
+          throw operator_error(
+              fmt::format("cannot copy {}: {}", jobs_[mine].table->schema.name.to_string(), error.what()),
+              "change the table on the target so that it takes these rows");
         }
       }
     });
@@ -85,7 +88,8 @@ class Loader {
     // Ranges from two snapshots could hold the same unique value in different rows.
     const bool can_mix = copy.staged || writer->layout().constrained.empty();
     if (!copy.ranges.empty() && table.schema.integer_key() && can_mix) {
-      log::info("resuming the copy of {} after {}", copy.name.to_string(), counted(copy.ranges.size(), "finished range"));
+      log::info("resuming the copy of {} after {}", copy.name.to_string(),
+                counted(copy.ranges.size(), "finished range"));
       return;
     }
     if (!copy.staged && copy.ranges.empty() && !target.has_rows(copy.name)) return;
@@ -101,7 +105,8 @@ class Loader {
     copy.ranges.clear();
   }
 
-  void load(const Job& job, ChunkReader& reader, Target& target, const WriterPermit& permit, const std::stop_token& stop) {
+  void load(const Job& job, ChunkReader& reader, Target& target, const WriterPermit& permit,
+            const std::stop_token& stop) {
     TableLoad& table = *job.table;
     const auto writer = target.open_table(table.schema, destination(table, target), Use::load);
     target.begin(permit);
@@ -173,7 +178,8 @@ class Loader {
     done_bytes_ += estimated_bytes;
     progress_.rows += rows;
     progress_.tables_done += tables;
-    progress_.fraction_done = static_cast<double>(done_bytes_) / static_cast<double>(std::max<uint64_t>(total_bytes_, 1));
+    progress_.fraction_done =
+        static_cast<double>(done_bytes_) / static_cast<double>(std::max<uint64_t>(total_bytes_, 1));
     settings_.board->update([&](StageProgress& stage) { stage.copy = progress_; });
   }
 
@@ -206,9 +212,10 @@ std::vector<KeyRange> ranges_left(KeyRange chunk, const std::vector<CopiedRange>
   return left;
 }
 
-void load_tables(std::vector<TableLoad>& tables, Source& source, const WriterPool& pool, const LoadSettings& settings,
-                 const std::stop_token& stop) {
-  const auto count = static_cast<uint64_t>(std::ranges::count_if(tables, [](const TableLoad& table) { return !table.copy.loaded; }));
+void load_tables(std::vector<TableLoad>& tables, Source& source, const WriterPool& pool,
+                 const LoadSettings& settings, const std::stop_token& stop) {
+  const auto count = static_cast<uint64_t>(
+      std::ranges::count_if(tables, [](const TableLoad& table) { return !table.copy.loaded; }));
   if (count == 0) return;
   settings.board->update([&](StageProgress& stage) { stage.copy = CopyProgress{.tables = count}; });
   const Duration start = settings.clock->elapsed();
@@ -222,7 +229,8 @@ void load_tables(std::vector<TableLoad>& tables, Source& source, const WriterPoo
   }
   target.reset();
   loader.run(stop);
-  log::info("copied {} in {}", counted(loader.rows(), "row"), format_duration(settings.clock->elapsed() - start));
+  log::info("copied {} in {}", counted(loader.rows(), "row"),
+            format_duration(settings.clock->elapsed() - start));
 }
 
 }  // namespace tandem

@@ -24,8 +24,8 @@ struct LoadSettings {
 // Fills the tables whose copies are not loaded yet from one new snapshot, in parallel chunks, and
 // leaves each copy as it is then stored. A chunk of an integer key commits together with its range, and
 // is not read again after a crash. Any other unfinished table is emptied and starts again.
-void load_tables(std::vector<TableLoad>& tables, Source& source, const WriterPool& pool, const LoadSettings& settings,
-                 const std::stop_token& stop);
+void load_tables(std::vector<TableLoad>& tables, Source& source, const WriterPool& pool,
+                 const LoadSettings& settings, const std::stop_token& stop);
 
 // The parts of `chunk` that none of `done`, which are in key order, covers.
 std::vector<KeyRange> ranges_left(KeyRange chunk, const std::vector<CopiedRange>& done);

@@ -20,7 +20,8 @@ class Throttle {
     if (!rate_) return;
     const std::lock_guard lock(mutex_);
     // Time spent idle earns a short burst at most.
-    paid_until_ = std::max(paid_until_, clock_.elapsed() - Duration(100ms)) + Duration(bytes * 1'000'000 / *rate_);
+    paid_until_ =
+        std::max(paid_until_, clock_.elapsed() - Duration(100ms)) + Duration(bytes * 1'000'000 / *rate_);
   }
 
   void wait(const std::stop_token& stop) {

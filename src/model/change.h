@@ -57,6 +57,8 @@ class ChangeSink {
   virtual void begin(const TransactionHeader& header) = 0;
   virtual void add(const Change& change) = 0;
   virtual void commit() = 0;
+  // Asks for a break after the current transaction.
+  virtual bool is_full() const { return false; }
 };
 
 }  // namespace tandem

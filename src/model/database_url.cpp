@@ -1,5 +1,6 @@
 #include "model/database_url.h"
 
+#include <algorithm>
 #include <cctype>
 #include <vector>
 
@@ -29,23 +30,43 @@ std::string percent_decode(std::string_view text) {
   return decoded;
 }
 
-// The '@' that ends the user and password. A password that was not percent-encoded may hold '@', '/'
-// or '?', so it is the last one that is not in the value of an option.
-size_t end_of_credentials(std::string_view rest) {
-  const size_t query = rest.find('?', rest.find('/'));
-  const size_t options = query == nowhere ? nowhere : rest.find('=', query);
-  return rest.rfind('@', options);
+// Whether all that follows a colon among the hosts, at the start of `address`, is a port.
+bool has_valid_ports(std::string_view address) {
+  return std::ranges::all_of(
+      split(address.substr(0, address.find_first_of("/?")), ','), [](std::string_view host) {
+        const size_t colon = host.find(':', host.starts_with('[') ? host.find(']') : 0);
+        return colon == nowhere || colon + 1 == host.size() ||
+               parse_integer<uint16_t>(host.substr(colon + 1));
+      });
+}
+
+// Where the hosts start. A password that was not percent-encoded may hold '@', '/' or '?', so it is the
+// first place from which the rest reads as hosts and a path, with any further '@' in an option's value.
+size_t start_of_hosts(std::string_view rest) {
+  for (size_t start = 0;;) {
+    const std::string_view address = rest.substr(start);
+    const size_t at = address.find('@');
+    if (has_valid_ports(address) && (at == nowhere || address.find('=', address.find('?')) < at))
+      return start;
+    // This may be a password whose host was forgotten, so it is not shown.
+    if (at == nowhere) {
+      throw usage_error("the port in a database URL is not a number up to 65535",
+                        fmt::format("{}, and percent-encode any special character in a password", url_forms));
+    }
+    start += at + 1;
+  }
 }
 
 std::string without_secrets(std::string_view rest, std::map<std::string, std::string>& secrets) {
   std::string address;
-  if (const size_t at = end_of_credentials(rest); at != nowhere) {
-    const std::string_view credentials = rest.substr(0, at);
+  if (const size_t hosts = start_of_hosts(rest); hosts > 0) {
+    const std::string_view credentials = rest.substr(0, hosts - 1);
     const size_t colon = credentials.find(':');
     if (colon != nowhere) secrets["password"] = percent_decode(credentials.substr(colon + 1));
-    for (const char letter : credentials.substr(0, colon)) address += letter == '@' ? "%40" : std::string(1, letter);
+    for (const char letter : credentials.substr(0, colon))
+      address += letter == '@' ? "%40" : std::string(1, letter);
     if (!address.empty()) address += '@';
-    rest.remove_prefix(at + 1);
+    rest.remove_prefix(hosts);
   }
   const size_t query = rest.find('?');
   address += rest.substr(0, query);
@@ -87,18 +108,6 @@ DatabaseUrl DatabaseUrl::parse(std::string_view text, const std::string& base_di
     throw usage_error("a database URL must start with postgresql:// or sqlite:", std::string(url_forms));
   }
   url.address = url.engine + "://" + without_secrets(rest.substr(2), url.secrets);
-
-  // What follows a colon in the host part is a port. Anything else may be a password whose host was
-  // forgotten, and must not be shown.
-  std::string_view hosts = std::string_view(url.address).substr(url.engine.size() + 3);
-  hosts = hosts.substr(0, hosts.find_first_of("/?"));
-  for (const std::string_view host : split(hosts.substr(hosts.find('@') + 1), ',')) {
-    const size_t port = host.find(':', host.starts_with('[') ? host.find(']') : 0);
-    if (port != nowhere && port + 1 < host.size() && !parse_integer<uint16_t>(host.substr(port + 1))) {
-      throw usage_error("the port in a database URL is not a number up to 65535",
-                        fmt::format("{}, and percent-encode any special character in a password", url_forms));
-    }
-  }
   return url;
 }
 
@@ -106,7 +115,8 @@ std::string percent_encode(std::string_view text) {
   std::string encoded;
   for (const char letter : text) {
     const auto code = static_cast<unsigned char>(letter);
-    const bool plain = code < 0x80 && (std::isalnum(code) != 0 || letter == '-' || letter == '_' || letter == '.');
+    const bool plain =
+        code < 0x80 && (std::isalnum(code) != 0 || letter == '-' || letter == '_' || letter == '.');
     encoded += plain ? std::string(1, letter) : fmt::format("%{:02X}", code);
   }
   return encoded;

@@ -25,8 +25,9 @@ struct StageProgress {
   bool connected = false;
   // Everything at or before it is done.
   std::optional<Position> position;
-  // For a capture: when what it last read was committed. Nothing once it has caught up.
-  std::optional<int64_t> behind_since_us;
+  // For a capture: whether its last read found the end of the log, and else how far in time it has come.
+  bool caught_up = false;
+  std::optional<int64_t> last_commit_time_us;
   std::optional<CopyProgress> copy;
   // Why the stage is holding back by itself, if it is.
   std::string held_because;

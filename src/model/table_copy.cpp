@@ -5,8 +5,8 @@
 namespace tandem {
 
 Position TableCopy::position_of_key(int64_t key) const {
-  const auto range =
-      std::ranges::partition_point(ranges, [key](const CopiedRange& copied) { return copied.keys.high < key; });
+  const auto range = std::ranges::partition_point(
+      ranges, [key](const CopiedRange& copied) { return copied.keys.high < key; });
   if (range == ranges.end() || range->keys.low > key) return position;
   return std::max(position, range->position);
 }

@@ -39,7 +39,8 @@ std::string Value::describe() const {
   if (form_ == Form::integer || form_ == Form::real) return std::string(content());
 
   const bool raw = form_ == Form::bytes;
-  const std::string_view start = raw ? content().substr(0, longest_shown / 2) : opening(content(), longest_shown);
+  const std::string_view start =
+      raw ? content().substr(0, longest_shown / 2) : opening(content(), longest_shown);
   std::string shown;
   if (raw) {
     append_hex(shown, start);

@@ -70,6 +70,16 @@ TablePattern::TablePattern(std::string text) : text_(std::move(text)) {
   }
 }
 
+std::string TablePattern::only(std::string_view name) {
+  constexpr std::string_view special = "*?[\\:";
+  std::string pattern;
+  for (const char letter : name) {
+    if (special.find(letter) != std::string_view::npos) pattern += '\\';
+    pattern += letter;
+  }
+  return pattern;
+}
+
 bool TablePattern::matches(const TableAliases& table) const {
   const auto is_match = [&](const std::string& name) { return RE2::FullMatch(name, *expression_); };
   return std::ranges::any_of(table.qualified, is_match) || std::ranges::any_of(table.bare, is_match);

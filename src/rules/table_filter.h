@@ -19,6 +19,9 @@ class TablePattern {
   // Throws a usage error if `text` is not a valid pattern.
   explicit TablePattern(std::string text);
 
+  // The pattern that matches just this name.
+  static std::string only(std::string_view name);
+
   const std::string& text() const { return text_; }
   bool matches(const TableAliases& table) const;
 

@@ -13,8 +13,12 @@ std::optional<uint64_t> apply_goal_digest(const Setup& setup, const ApplyConfig&
   return checksum(inputs, *manifest);
 }
 
-CopyGoal make_copy_goal(const Setup& setup, const ApplyConfig& apply, const Manifest& manifest, const RecopyRequests& requests) {
-  CopyGoal goal{.apply_name = apply.name, .mode = apply.copy, .start_position = apply.start_position, .requested = requests.tables};
+CopyGoal make_copy_goal(const Setup& setup, const ApplyConfig& apply, const Manifest& manifest,
+                        const RecopyRequests& requests) {
+  CopyGoal goal{.apply_name = apply.name,
+                .mode = apply.copy,
+                .start_position = apply.start_position,
+                .requested = requests.tables};
   const TableFilter filter = filter_for(apply.tables);
   for (const CapturedTable& table : manifest.tables) {
     if (filter.selects(table.aliases)) {
@@ -39,16 +43,19 @@ void require_fit_pair(const Setup& setup, const ApplyConfig& apply, Source& sour
   const DatabaseUrl& from = capture.database.url();
   const DatabaseUrl& to = apply.database.url();
   if (from.engine != to.engine) {
-    throw usage_error(fmt::format("replicating from {} to {} is not supported by this version of Tandem", from.engine, to.engine),
+    throw usage_error(fmt::format("replicating from {} to {} is not supported by this version of Tandem",
+                                  from.engine, to.engine),
                       "use the same engine on both sides");
   }
   if (target.sees(source.presence())) {
-    throw usage_error(fmt::format("the source and the target are the same database ({})", to.address), "correct one of the URLs");
+    throw usage_error(fmt::format("the source and the target are the same database ({})", to.address),
+                      "correct one of the URLs");
   }
   const auto actual = target.position_as_backup_of(setup.stage(capture.name).id());
   if (actual && apply.copy == CopyMode::none && actual != apply.start_position) {
-    throw usage_error(fmt::format("the target is a backup of the source as of position {}", actual->to_string()),
-                      fmt::format("set start_position = \"{}\"", actual->to_string()));
+    throw usage_error(
+        fmt::format("the target is a backup of the source as of position {}", actual->to_string()),
+        fmt::format("set start_position = \"{}\"", actual->to_string()));
   }
 }
 

@@ -1,6 +1,7 @@
 #include "runtime/apply_stage.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "apply/conflict.h"
 #include "base/log.h"
@@ -18,8 +19,8 @@ const std::string skip_kind = "skipped";
 // An apply's work for as long as its goal stays the same.
 class ApplySession {
  public:
-  ApplySession(const Setup& setup, const ApplyConfig& apply, CaptureLink& link, ProgressBoard& board, Clock& clock,
-               std::stop_token stop)
+  ApplySession(const Setup& setup, const ApplyConfig& apply, CaptureLink& link, ProgressBoard& board,
+               Clock& clock, std::stop_token stop)
       : setup_(setup),
         apply_(apply),
         link_(link),
@@ -31,7 +32,8 @@ class ApplySession {
         digest_(apply_goal_digest(setup, apply)),
         target_(setup.open_target(apply, stop_)),
         pool_{.apply_id = folder_.id(),
-              .connect = [&setup, &apply](const std::stop_token& token) { return setup.open_target(apply, token); },
+              .connect = [&setup,
+                          &apply](const std::stop_token& token) { return setup.open_target(apply, token); },
               .size = std::min(apply.copy_workers, target_->most_writers())},
         records_(*target_, pool_.apply_id) {}
 
@@ -65,9 +67,12 @@ class ApplySession {
   LoadSettings load_settings() const { return {apply_.copy_bytes_per_second, &clock_, &board_}; }
 
   void begin_copies() {
-    const auto make_plan = [&] { return plan_copy(goal_, records_.read_copies(), target_->read_position(), *target_); };
+    const auto make_plan = [&] {
+      return plan_copy(goal_, records_.read_copies(), target_->read_position(), *target_);
+    };
     CopyPlan plan = make_plan();
-    if (plan.begun.empty() && plan.forgotten.empty() && records_.read_copies().trail_id == goal_.trail_id) return;
+    if (plan.begun.empty() && plan.forgotten.empty() && records_.read_copies().trail_id == goal_.trail_id)
+      return;
     std::vector<SchemaStep> steps = schema_steps(plan);
 
     // Planned again under the lock that keeps another setup from claiming the same tables just now.
@@ -78,7 +83,8 @@ class ApplySession {
     for (const TableCopy& copy : plan.begun) {
       records_.write_copy(copy);
       if (copy.loaded) continue;
-      steps.push_back({.number = steps.size(), .phase = Phase::finish,
+      steps.push_back({.number = steps.size(),
+                       .phase = Phase::finish,
                        .description = "statistics for " + copy.name.to_string(),
                        .statement = target_->analyze_statement(copy.name)});
     }
@@ -103,12 +109,15 @@ class ApplySession {
     const auto source = connect_source(stop_);
     require_fit_pair(setup_, apply_, *source, *target_);
     const auto is_user_loaded = [&](const TableCopy& copy) { return copy.loaded && apply_.start_position; };
-    if (std::ranges::any_of(plan.begun, is_user_loaded) && !target_->read_position()) require_known_start(*source);
+    if (std::ranges::any_of(plan.begun, is_user_loaded) && !target_->read_position())
+      require_known_start(*source);
     if (plan.missing.empty()) return {};
 
-    board_.update([&](StageProgress& progress) { progress.copy = CopyProgress{.tables = plan.begun.size()}; });
-    const bool takes_everything = filter_for(apply_.tables).selects_everything() &&
-                                  filter_for(setup_.config().capture(apply_.trail).tables).selects_everything();
+    board_.update(
+        [&](StageProgress& progress) { progress.copy = CopyProgress{.tables = plan.begun.size()}; });
+    const bool takes_everything =
+        filter_for(apply_.tables).selects_everything() &&
+        filter_for(setup_.config().capture(apply_.trail).tables).selects_everything();
     SchemaScope scope = takes_everything ? SchemaScope::database : SchemaScope::schemas;
     if (target_->read_position()) scope = SchemaScope::tables;
     return source->describe_schema(plan.missing, scope);
@@ -119,15 +128,18 @@ class ApplySession {
     const Position start = apply_.start_position.value_or(goal_.trail_start);
     const Position now = source.mark();
     if (start >= goal_.trail_start && start <= now) return;
-    throw usage_error(fmt::format("start_position {} is not between the start of the trail, {}, and the source's position now, {}",
-                                  start.to_string(), goal_.trail_start.to_string(), now.to_string()),
-                      "give the position that `tandem prepare` printed before the target was loaded");
+    throw usage_error(
+        fmt::format(
+            "start_position {} is not between the start of the trail, {}, and the source's position now, {}",
+            start.to_string(), goal_.trail_start.to_string(), now.to_string()),
+        "give the position that `tandem prepare` printed before the target was loaded");
   }
 
   std::vector<TableLoad> loads_for(const std::map<TableName, TableCopy>& copies) const {
     std::vector<TableLoad> loads;
     for (const CapturedTable& table : goal_.tables) {
-      if (const auto copy = copies.find(table.schema.name); copy != copies.end()) loads.push_back({table.schema, copy->second});
+      if (const auto copy = copies.find(table.schema.name); copy != copies.end())
+        loads.push_back({table.schema, copy->second});
     }
     return loads;
   }
@@ -153,9 +165,9 @@ class ApplySession {
   }
 
   ApplierSettings applier_settings(const StoredCopies& copies) {
-    ApplierSettings settings{
-        .skipped = skipped_positions(),
-        .record_progress = [this](Position position) { target_->write_position(position); }};
+    ApplierSettings settings{.skipped = skipped_positions(), .record_progress = [this](Position position) {
+                               target_->write_position(position);
+                             }};
     std::set<TableName> captured;
     for (const CapturedTable& table : goal_.tables) captured.insert(table.schema.name);
     for (const auto& [name, copy] : copies.direct) {
@@ -168,12 +180,14 @@ class ApplySession {
     const StoredCopies copies = records_.read_copies();
     // From here on, all tables show the same moment of the source.
     Position consistent_at;
-    for (const auto& [name, copy] : copies.direct) consistent_at = std::max(consistent_at, copy.newest_position());
+    for (const auto& [name, copy] : copies.direct)
+      consistent_at = std::max(consistent_at, copy.newest_position());
     link_.raise_demand(consistent_at);
     Applier applier(*target_, permit_, trail_, position, applier_settings(copies), stop_);
     std::optional<Restager> restager;
     if (!copies.staged.empty()) {
-      restager.emplace(Restager::Job{loads_for(copies.staged), [this](const std::stop_token& token) { return connect_source(token); },
+      restager.emplace(Restager::Job{loads_for(copies.staged),
+                                     [this](const std::stop_token& token) { return connect_source(token); },
                                      load_settings(), skipped_positions()},
                        trail_, pool_, link_, stop_);
     }
@@ -184,12 +198,14 @@ class ApplySession {
       applier.refresh();
       if (apply_goal_digest(setup_, apply_) != digest_) return;
       const bool had_work = applier.apply_next();
-      if (restager && restager->is_ready_at(applier.position())) return restager->publish(*target_, permit_, applier.position());
+      if (restager && restager->is_ready_at(applier.position()))
+        return restager->publish(*target_, permit_, applier.position());
 
       const bool is_consistent = !restager && applier.position() >= consistent_at;
       if (is_consistent && !builder.is_done()) builder.run(Phase::finish, stop_);
       const auto needed_after = restager ? restager->needs_trail_after() : applier.recorded_position();
-      if (needed_after) release_trail(std::min(*needed_after, applier.recorded_position()), !had_work);
+      if (needed_after)
+        release_trail(std::min(*needed_after, applier.recorded_position()), applier.recorded_segment());
       board_.update([&](StageProgress& progress) {
         progress.position = applier.position();
         if (is_consistent) progress.copy.reset();
@@ -200,11 +216,9 @@ class ApplySession {
   }
 
   // Each write costs two syncs, so it is done now and then, or at once if it frees a segment.
-  void release_trail(Position position, bool is_idle) {
-    if (position == released_) return;
-    const bool is_due = release_interval_.due();
-    if (!is_due && !(is_idle && trail_.segment_numbers().size() > 1 && trail_.head().segment != released_in_segment_)) return;
-    released_in_segment_ = trail_.head().segment;
+  void release_trail(Position position, uint64_t segment) {
+    const bool frees_segment = std::exchange(last_segment_, segment) != segment;
+    if (position == released_ || !(frees_segment || release_interval_.due())) return;
     trail_.write_cursor(apply_.name, position);
     released_ = position;
   }
@@ -226,23 +240,27 @@ class ApplySession {
 
   Interval release_interval_{clock_, 1s};
   Position released_;
-  uint64_t released_in_segment_ = 0;
+  uint64_t last_segment_ = 0;
 };
 
 Error with_ways_out(const Conflict& conflict, const Setup& setup, const ApplyConfig& apply) {
-  const auto command = [&](const std::string& words) { return fmt::format("`tandem {}{}`", words, setup.command_suffix()); };
+  const auto command = [&](const std::string& words) {
+    return fmt::format("`tandem {}{}`", words, setup.command_suffix());
+  };
   return operator_error(
       conflict.what(),
-      fmt::format("{}, then {}; or copy the table again with {}; or pass over the whole transaction with {}",
-                  conflict.fix().empty() ? "correct the target" : conflict.fix(), command("resume " + apply.name),
-                  command(fmt::format("recopy {} {}", apply.name, shell_word(conflict.table().to_string()))),
-                  command(fmt::format("skip {} --position {}", apply.name, conflict.position().to_string()))));
+      fmt::format(
+          "{}, then {}; or copy the table again with {}; or pass over the whole transaction with {}",
+          conflict.fix().empty() ? "correct the target" : conflict.fix(), command("resume " + apply.name),
+          command(fmt::format("recopy {} {}", apply.name,
+                              shell_word(TablePattern::only(conflict.table().to_string())))),
+          command(fmt::format("skip {} --position {}", apply.name, conflict.position().to_string()))));
 }
 
 }  // namespace
 
-void run_apply(const Setup& setup, const ApplyConfig& apply, CaptureLink& link, ProgressBoard& board, Clock& clock,
-               const std::stop_token& stop) {
+void run_apply(const Setup& setup, const ApplyConfig& apply, CaptureLink& link, ProgressBoard& board,
+               Clock& clock, const std::stop_token& stop) {
   while (true) {
     const uint64_t rings = link.bell.rings();
     if (link.is_starting() || !apply_goal_digest(setup, apply)) {

@@ -17,8 +17,8 @@ class Standby : public Error {
 
 // One attempt at an apply: creates what the target lacks, copies, and follows the trail. Ends only by
 // throwing.
-[[noreturn]] void run_apply(const Setup& setup, const ApplyConfig& apply, CaptureLink& link, ProgressBoard& board,
-                            Clock& clock, const std::stop_token& stop);
+[[noreturn]] void run_apply(const Setup& setup, const ApplyConfig& apply, CaptureLink& link,
+                            ProgressBoard& board, Clock& clock, const std::stop_token& stop);
 
 // Records on the target that the apply is to pass over a transaction. `summary` is kept with it.
 void record_skip(Target& target, Position position, const std::string& summary);

@@ -44,7 +44,8 @@ class TemporaryFolder {
     std::filesystem::remove_all(path, ignored);
   }
 
-  const std::string path = std::filesystem::temp_directory_path() / fmt::format("tandem-demo-{:016x}", random_number());
+  const std::string path =
+      std::filesystem::temp_directory_path() / fmt::format("tandem-demo-{:016x}", random_number());
 };
 
 void require_success(RunOutcome outcome, const std::stop_token& stop) {
@@ -77,14 +78,19 @@ bool run_demo(const std::function<void(const std::string&)>& say, const std::sto
   say(fmt::format("1. shop.db has {} products and {} orders.", source.number("SELECT count(*) FROM products"),
                   source.number("SELECT count(*) FROM orders")));
 
-  const Setup setup = Setup::for_sync(local_file_system(), {.source = DatabaseUrl::parse("sqlite:shop.db", folder.path),
-                                                            .target = DatabaseUrl::parse("sqlite:replica.db", folder.path),
-                                                            .state_directory = folder.path + "/state"});
+  const Setup setup =
+      Setup::for_sync(local_file_system(), {.source = DatabaseUrl::parse("sqlite:shop.db", folder.path),
+                                            .target = DatabaseUrl::parse("sqlite:replica.db", folder.path),
+                                            .state_directory = folder.path + "/state"});
   constexpr int orders = 500;
-  say(fmt::format("2. tandem sync sqlite:shop.db sqlite:replica.db\n   copies and follows, while the shop takes {} orders.", orders));
+  say(
+      fmt::format("2. tandem sync sqlite:shop.db sqlite:replica.db\n   copies and follows, while the shop "
+                  "takes {} orders.",
+                  orders));
   sync_under_load(setup, source, orders, stop);
 
-  say("3. Tandem is stopped, and the shop takes one more order.\n   tandem sync sqlite:shop.db sqlite:replica.db --once\n"
+  say("3. Tandem is stopped, and the shop takes one more order.\n   tandem sync sqlite:shop.db "
+      "sqlite:replica.db --once\n"
       "   resumes where it was. The trail shows what it carried:");
   const Position before = setup.trail("capture").head().position;
   take_orders(source, 1);
@@ -99,11 +105,14 @@ bool run_demo(const std::function<void(const std::string&)>& say, const std::sto
   for (const std::string_view table : {"products", "orders"}) {
     const int64_t differences = source.number(fmt::format(R"(
       SELECT (SELECT count(*) FROM (SELECT * FROM main.{0} EXCEPT SELECT * FROM replica.{0})) +
-             (SELECT count(*) FROM (SELECT * FROM replica.{0} EXCEPT SELECT * FROM main.{0})))", table));
-    say(fmt::format("     {}: {} rows, {} different", table, source.number(fmt::format("SELECT count(*) FROM replica.{}", table)), differences));
+             (SELECT count(*) FROM (SELECT * FROM replica.{0} EXCEPT SELECT * FROM main.{0})))",
+                                                          table));
+    say(fmt::format("     {}: {} rows, {} different", table,
+                    source.number(fmt::format("SELECT count(*) FROM replica.{}", table)), differences));
     equal = equal && differences == 0;
   }
-  say(equal ? "The replica is equal to its source. Try your own: tandem sync SOURCE TARGET" : "The replica differs from its source.");
+  say(equal ? "The replica is equal to its source. Try your own: tandem sync SOURCE TARGET"
+            : "The replica differs from its source.");
   return equal;
 }
 

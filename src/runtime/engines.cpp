@@ -10,7 +10,8 @@ const Engine& engine_for(const DatabaseUrl& url) {
   static const Engine sqlite{sqlite::open_source, sqlite::open_target, sqlite::describe_log_holder};
   if (url.engine == "postgresql") return postgres;
   if (url.engine == "sqlite") return sqlite;
-  throw usage_error(fmt::format("{} is not supported by this version of Tandem", url.engine), "use PostgreSQL or SQLite");
+  throw usage_error(fmt::format("{} is not supported by this version of Tandem", url.engine),
+                    "use PostgreSQL or SQLite");
 }
 
 }  // namespace tandem

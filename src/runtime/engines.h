@@ -13,7 +13,8 @@ namespace tandem {
 // The way into one kind of database.
 struct Engine {
   std::unique_ptr<Source> (*open_source)(const DatabaseUrl&, const CaptureSetup&, const std::stop_token&);
-  std::unique_ptr<Target> (*open_target)(const DatabaseUrl&, const std::string& apply_id, const std::stop_token&);
+  std::unique_ptr<Target> (*open_target)(const DatabaseUrl&, const std::string& apply_id,
+                                         const std::stop_token&);
   std::string (*describe_log_holder)(const std::string& capture_id);
 };
 

@@ -23,8 +23,9 @@ void watch_source_log(const Setup& setup, const CaptureConfig& capture, Supervis
     const bool has_just_crossed = !std::exchange(was_over_limit, is_over_limit) && is_over_limit;
     if (!is_over_limit) return supervisor.set_source_log(held, std::nullopt);
 
-    const std::string cause = fmt::format("the source holds {} of log for Tandem, over source_log_limit ({})",
-                                          format_size(held.value_or(0)), format_size(capture.source_log_limit_bytes));
+    const std::string cause =
+        fmt::format("the source holds {} of log for Tandem, over source_log_limit ({})",
+                    format_size(held.value_or(0)), format_size(capture.source_log_limit_bytes));
     const Error alert = operator_error(cause, "get the capture and its applies moving, or raise the limit");
     supervisor.set_source_log(held, alert);
     if (capture.on_log_limit == LogLimitAction::release) {

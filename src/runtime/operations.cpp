@@ -19,7 +19,8 @@ void wait_for_stage(const StageFolder& folder, Clock& clock, Condition has_obeye
   const Duration deadline = clock.elapsed() + 30s;
   for (; folder.is_running(); clock.sleep(20ms, {})) {
     if (const auto status = folder.read_status(); status && has_obeyed(*status)) return;
-    if (clock.elapsed() > deadline) throw transient_error(fmt::format("{} has been told, but has not answered yet", folder.name()));
+    if (clock.elapsed() > deadline)
+      throw transient_error(fmt::format("{} has been told, but has not answered yet", folder.name()));
   }
 }
 
@@ -27,14 +28,17 @@ std::string describe_transaction(const Trail& trail, Position position) {
   constexpr uint64_t most_shown = 20;
   TrailReader reader(trail, {position.ordinal - 1, position.notation});
   const TransactionHeader* transaction = reader.next_transaction(position);
-  if (transaction == nullptr) throw usage_error(fmt::format("the trail has no transaction at position {}", position.to_string()));
-  const std::string heading = fmt::format("transaction at position {}, committed {}", position.to_string(), format_time(transaction->commit_time_us));
+  if (transaction == nullptr)
+    throw usage_error(fmt::format("the trail has no transaction at position {}", position.to_string()));
+  const std::string heading = fmt::format("transaction at position {}, committed {}", position.to_string(),
+                                          format_time(transaction->commit_time_us));
   std::string lines;
   uint64_t changes = 0;
   while (const Change* change = reader.next_change()) {
     if (++changes <= most_shown) lines += "\n  " + change->describe();
   }
-  return fmt::format("{}, with {}:{}{}", heading, counted(changes, "change"), lines, changes > most_shown ? "\n  ..." : "");
+  return fmt::format("{}, with {}:{}{}", heading, counted(changes, "change"), lines,
+                     changes > most_shown ? "\n  ..." : "");
 }
 
 // One stage on its way out.
@@ -49,7 +53,8 @@ class Removal {
     try {
       objects = connect();
     } catch (const Error& error) {
-      if (!force) throw Error(error.kind(), error.what(), error.fix() + "; or forget the stage anyway with --force");
+      if (!force)
+        throw Error(error.kind(), error.what(), error.fix() + "; or forget the stage anyway with --force");
       source_.reset();
       target_.reset();
       objects = {fmt::format("nothing in its database, which keeps what was installed: {}", error.what())};
@@ -58,7 +63,8 @@ class Removal {
       objects.emplace_back("its trail, with any changes in it that are not applied yet");
     }
     objects.emplace_back("its state");
-    return fmt::format("\n{} {} on {}:\n  {}", identity_->kind, folder_.name(), identity_->address, join(objects, "\n  "));
+    return fmt::format("\n{} {} on {}:\n  {}", identity_->kind, folder_.name(), identity_->address,
+                       join(objects, "\n  "));
   }
 
   void carry_out() {
@@ -78,7 +84,9 @@ class Removal {
     const auto capture = std::ranges::find(config.captures, folder_.name(), &CaptureConfig::name);
     if (capture != config.captures.end()) return capture->database.url();
     const auto apply = std::ranges::find(config.applies, folder_.name(), &ApplyConfig::name);
-    return apply != config.applies.end() ? apply->database.url() : DatabaseUrl::parse(identity_.value_or(StageIdentity()).address, ".");
+    return apply != config.applies.end()
+               ? apply->database.url()
+               : DatabaseUrl::parse(identity_.value_or(StageIdentity()).address, ".");
   }
 
   std::vector<std::string> connect() {
@@ -127,8 +135,10 @@ void resume_stage(const Setup& setup, const std::string& name, Clock& clock) {
   });
 }
 
-bool request_recopy(const Setup& setup, const ApplyConfig& apply, const std::vector<std::string>& patterns, const Confirm& confirm) {
-  if (!setup.has_state()) throw usage_error("this setup has not run yet", "`tandem run` makes the first copy");
+bool request_recopy(const Setup& setup, const ApplyConfig& apply, const std::vector<std::string>& patterns,
+                    const Confirm& confirm) {
+  if (!setup.has_state())
+    throw usage_error("this setup has not run yet", "`tandem run` makes the first copy");
   std::vector<TableAliases> candidates;
   std::set<TableName> tables;
   std::vector<std::string> names;
@@ -142,8 +152,9 @@ bool request_recopy(const Setup& setup, const ApplyConfig& apply, const std::vec
     names.push_back(table.schema.name.to_string());
   }
   asked.require_matches(candidates);
-  if (!confirm(fmt::format("This replaces the rows of {} on the target of {} with a new copy from the source.",
-                           patterns.empty() ? "every table" : name_some(names), apply.name))) {
+  if (!confirm(
+          fmt::format("This replaces the rows of {} on the target of {} with a new copy from the source.",
+                      patterns.empty() ? "every table" : name_some(names), apply.name))) {
     return false;
   }
   setup.stage(apply.name).request_recopy(tables);
@@ -151,12 +162,16 @@ bool request_recopy(const Setup& setup, const ApplyConfig& apply, const std::vec
   return true;
 }
 
-bool skip_transaction(const Setup& setup, const ApplyConfig& apply, Position position, const Confirm& confirm) {
+bool skip_transaction(const Setup& setup, const ApplyConfig& apply, Position position,
+                      const Confirm& confirm) {
   const StageFolder folder = setup.stage(apply.name);
   const auto stopped_at = folder.read_status().value_or(StageStatus()).progress.stopped_at;
-  if (!stopped_at) throw usage_error(fmt::format("no transaction has stopped {}", apply.name), "`tandem status` shows what it is doing");
+  if (!stopped_at)
+    throw usage_error(fmt::format("no transaction has stopped {}", apply.name),
+                      "`tandem status` shows what it is doing");
   if (*stopped_at != position) {
-    throw usage_error(fmt::format("{} stopped at position {}, not {}", apply.name, stopped_at->to_string(), position.to_string()),
+    throw usage_error(fmt::format("{} stopped at position {}, not {}", apply.name, stopped_at->to_string(),
+                                  position.to_string()),
                       "only the transaction that stopped it can be skipped");
   }
   const std::string summary = describe_transaction(setup.trail(apply.trail), *stopped_at);
@@ -179,15 +194,18 @@ bool tear_down(const Setup& setup, std::vector<std::string> names, bool force, c
   }
   std::vector<Removal> removals;
   std::string what;
-  for (const std::string& name : std::set<std::string>(names.begin(), names.end())) what += removals.emplace_back(setup, name).describe(force);
-  if (!what.empty() && !confirm("This removes the following. Your tables and their rows stay." + what)) return false;
+  for (const std::string& name : std::set<std::string>(names.begin(), names.end()))
+    what += removals.emplace_back(setup, name).describe(force);
+  if (!what.empty() && !confirm("This removes the following. Your tables and their rows stay." + what))
+    return false;
   for (Removal& removal : removals) removal.carry_out();
   setup.remove_state_if_unused();
   return true;
 }
 
 std::optional<Position> prepare_capture(const Setup& setup, const CaptureConfig& capture,
-                                        const std::optional<std::string>& command, Clock& clock, const std::stop_token& stop) {
+                                        const std::optional<std::string>& command, Clock& clock,
+                                        const std::stop_token& stop) {
   if (report_preflight(check_setup(setup, {capture.name}, stop)) != RunOutcome::done) return std::nullopt;
   setup.create_state();
   const StageFolder folder = setup.stage(capture.name);
@@ -202,15 +220,18 @@ std::optional<Position> prepare_capture(const Setup& setup, const CaptureConfig&
     const CaptureSettings settings = capture_settings(setup, capture, false);
     const Capture installed(*source, setup.trail(capture.name), settings, clock, stop);
   }
-  if (!setup.trail(capture.name).manifest_digest()) throw transient_error("the capture is still starting", "try again in a moment");
+  if (!setup.trail(capture.name).manifest_digest())
+    throw transient_error("the capture is still starting", "try again in a moment");
 
   const auto snapshot = source->take_snapshot();
   if (command) {
     const Program shell{.arguments = {"/bin/sh", "-c", *command},
-                        .environment = {{"TANDEM_SNAPSHOT", snapshot->share()}, {"TANDEM_POSITION", snapshot->position().to_string()}},
+                        .environment = {{"TANDEM_SNAPSHOT", snapshot->share()},
+                                        {"TANDEM_POSITION", snapshot->position().to_string()}},
                         .show_output = true};
     if (const int status = run_program(shell, stop).exit_status; status != 0) {
-      throw operator_error(fmt::format("the command given with --exec ended with status {}", status), "mend it and run `tandem prepare` again");
+      throw operator_error(fmt::format("the command given with --exec ended with status {}", status),
+                           "mend it and run `tandem prepare` again");
     }
   }
   return snapshot->position();

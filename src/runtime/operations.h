@@ -22,14 +22,17 @@ void resume_stage(const Setup& setup, const std::string& name, Clock& clock);
 // These return false if they were not confirmed.
 
 // No patterns means every table.
-bool request_recopy(const Setup& setup, const ApplyConfig& apply, const std::vector<std::string>& patterns, const Confirm& confirm);
-bool skip_transaction(const Setup& setup, const ApplyConfig& apply, Position position, const Confirm& confirm);
+bool request_recopy(const Setup& setup, const ApplyConfig& apply, const std::vector<std::string>& patterns,
+                    const Confirm& confirm);
+bool skip_transaction(const Setup& setup, const ApplyConfig& apply, Position position,
+                      const Confirm& confirm);
 // No names means every stage. With `force`, a stage whose database cannot be reached is forgotten anyway.
 bool tear_down(const Setup& setup, std::vector<std::string> names, bool force, const Confirm& confirm);
 
 // Starts holding the capture's log, and returns a position from which a target can follow. `command`, if
 // given, runs in a shell while a snapshot of exactly that position is held. Nothing if the check fails.
 std::optional<Position> prepare_capture(const Setup& setup, const CaptureConfig& capture,
-                                        const std::optional<std::string>& command, Clock& clock, const std::stop_token& stop);
+                                        const std::optional<std::string>& command, Clock& clock,
+                                        const std::stop_token& stop);
 
 }  // namespace tandem

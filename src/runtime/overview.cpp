@@ -27,9 +27,8 @@ StageStatus read_status(const Setup& setup, const std::string& name, const std::
 
 // Since when a capture has had work in hand. Nothing if that is not known, which is never the same as no lag.
 std::optional<int64_t> behind_since(const StageStatus& status, int64_t now_us) {
-  const bool is_at_work = status.state == StageState::running || status.state == StageState::copying;
-  if (status.progress.behind_since_us) return status.progress.behind_since_us;
-  return is_at_work && status.progress.connected && status.progress.position ? std::optional(now_us) : std::nullopt;
+  if (status.state != StageState::running) return std::nullopt;
+  return status.progress.caught_up ? now_us : status.progress.last_commit_time_us;
 }
 
 std::optional<int64_t> oldest_unapplied(const Trail& trail, Position applied) {
@@ -47,7 +46,11 @@ std::optional<int64_t> oldest_unapplied(const Trail& trail, Position applied) {
 class Pursuit {
  public:
   Pursuit(const Setup& setup, const CaptureConfig& capture, Clock& clock, std::stop_token stop)
-      : setup_(setup), capture_(capture), trail_(setup.trail(capture.name)), relist_(clock, 1s), stop_(std::move(stop)) {}
+      : setup_(setup),
+        capture_(capture),
+        trail_(setup.trail(capture.name)),
+        relist_(clock, 1s),
+        stop_(std::move(stop)) {}
 
   // Adds what is still missing. Returns false if it will not come without somebody's help.
   bool look(std::vector<std::string>& missing) {
@@ -58,18 +61,23 @@ class Pursuit {
     if (for_capture.empty()) stages.clear();
     for (const std::string& name : setup_.config().consumers_of(capture_.name)) {
       const StageStatus status = read_status(setup_, name, "apply");
-      const bool is_settled = status.progress.settled_on && status.progress.settled_on == apply_goal_digest(setup_, setup_.config().apply(name));
+      const bool is_settled =
+          status.progress.settled_on &&
+          status.progress.settled_on == apply_goal_digest(setup_, setup_.config().apply(name));
       if (goal_ && is_settled && status.progress.position >= goal_) continue;
       missing.push_back(describe(status, is_settled ? "has changes to apply" : "has not finished its copy"));
       stages.push_back(status);
     }
-    const auto needs_help = [&](const StageStatus& status) { return status.state == StageState::failed && setup_.stage(status.name).is_running(); };
+    const auto needs_help = [&](const StageStatus& status) {
+      return status.state == StageState::failed && setup_.stage(status.name).is_running();
+    };
     return missing.size() == before || std::ranges::none_of(stages, needs_help);
   }
 
  private:
   static std::string describe(const StageStatus& status, std::string_view lack) {
-    if (!status.error.empty()) return fmt::format("{} ({}): {}", status.name, name_of(status.state), status.error);
+    if (!status.error.empty())
+      return fmt::format("{} ({}): {}", status.name, name_of(status.state), status.error);
     return fmt::format("{} ({}) {}", status.name, name_of(status.state), lack);
   }
 
@@ -87,7 +95,8 @@ class Pursuit {
         tables_ = select_tables(source_->list_tables(), filter_for(capture_.tables));
       }
       if (!has_every_table(*manifest)) return "has not taken up every table yet";
-      // The source's position also moves without any change, and a capture that is not running cannot follow it.
+      // The source's position also moves without any change, and a capture that is not running cannot follow
+      // it.
       if (is_first_look && !setup_.stage(capture_.name).is_running()) {
         const Checkpoint reached = trail_.last_checkpoint();
         if (reached.position < goal_ && !source_->has_changes(reached, *goal_)) goal_ = reached.position;
@@ -123,7 +132,8 @@ class Pursuit {
 std::vector<StageStatus> read_statuses(const Setup& setup, Clock& clock) {
   const int64_t now_us = clock.wall_time_us();
   const auto seconds_since = [&](std::optional<int64_t> time_us) {
-    return time_us ? std::optional(static_cast<double>(std::max<int64_t>(now_us - *time_us, 0) / 1000) / 1000) : std::nullopt;
+    return time_us ? std::optional(static_cast<double>(std::max<int64_t>(now_us - *time_us, 0) / 1000) / 1000)
+                   : std::nullopt;
   };
   std::vector<StageStatus> stages;
   for (const CaptureConfig& config : setup.config().captures) {
@@ -140,7 +150,9 @@ std::vector<StageStatus> read_statuses(const Setup& setup, Clock& clock) {
     for (const std::string& name : setup.config().consumers_of(config.name)) {
       StageStatus apply = read_status(setup, name, "apply");
       // An apply lags by its oldest unapplied commit, whether that is in the trail or still on the source.
-      const auto in_trail = apply.progress.position && trail.exists() ? oldest_unapplied(trail, *apply.progress.position) : std::nullopt;
+      const auto in_trail = apply.progress.position && trail.exists()
+                                ? oldest_unapplied(trail, *apply.progress.position)
+                                : std::nullopt;
       if (apply.progress.position) apply.lag_seconds = seconds_since(in_trail ? in_trail : capture_since);
       stages.push_back(apply);
     }
@@ -148,10 +160,12 @@ std::vector<StageStatus> read_statuses(const Setup& setup, Clock& clock) {
   return stages;
 }
 
-std::vector<std::string> wait_until_applied(const Setup& setup, Duration timeout, Clock& clock, const std::stop_token& stop) {
+std::vector<std::string> wait_until_applied(const Setup& setup, Duration timeout, Clock& clock,
+                                            const std::stop_token& stop) {
   const Duration start = clock.elapsed();
   std::list<Pursuit> pursuits;
-  for (const CaptureConfig& capture : setup.config().captures) pursuits.emplace_back(setup, capture, clock, stop);
+  for (const CaptureConfig& capture : setup.config().captures)
+    pursuits.emplace_back(setup, capture, clock, stop);
   // A stage that was just nudged needs a moment to leave its failed state.
   for (Duration last_hope = start;; clock.sleep(20ms, stop)) {
     std::vector<std::string> missing;

@@ -42,33 +42,40 @@ class Preflight {
       filter_ = filter_for(capture_.tables);
       report.summary = "capture from " + capture_.database.url().address;
       auto source = setup_.open_source(capture_, capture_.name, stop_);
-      if (!report.is_new) require_same_origin(*source, trail_.oldest_segment().origin, setup_.capture_setup(capture_));
+      if (!report.is_new)
+        require_same_origin(*source, trail_.oldest_segment().origin, setup_.capture_setup(capture_));
       all = source->list_tables();
       source_ = std::move(source);
     });
     if (!listed) return report;
     tables_ = select_tables(all, filter_);
-    report.summary = fmt::format("capture of {} from {}", counted(tables_.size(), "table"), capture_.database.url().address);
+    report.summary = fmt::format("capture of {} from {}", counted(tables_.size(), "table"),
+                                 capture_.database.url().address);
     if (!in_depth) return report;
 
     if (attempt(findings, [&] { filter_.require_matches(aliases_of(all)); }) && tables_.empty()) {
-      findings.record(usage_error("the source has no table to replicate", "check the database in the URL, and the table patterns"));
+      findings.record(usage_error("the source has no table to replicate",
+                                  "check the database in the URL, and the table patterns"));
     }
     for (const SourceTable& table : all) {
       if (table.left_out_because.empty() || !filter_.selects(table.aliases)) continue;
-      findings.notice(fmt::format("{} is not replicated: {}", table.schema.name.to_string(), table.left_out_because), table.left_out_fix);
+      findings.notice(
+          fmt::format("{} is not replicated: {}", table.schema.name.to_string(), table.left_out_because),
+          table.left_out_fix);
     }
     attempt(findings, [&] { source_->check(tables_, !report.is_new, findings); });
     if (!report.is_new) attempt(findings, [&] { verify_log(); });
     for (const std::string& orphan : setup_.orphaned_stages()) {
-      findings.notice(fmt::format("stage {} is no longer in the config, but may still hold log or trail", orphan),
-                      fmt::format("tandem teardown {}{}", orphan, setup_.command_suffix()));
+      findings.notice(
+          fmt::format("stage {} is no longer in the config, but may still hold log or trail", orphan),
+          fmt::format("tandem teardown {}{}", orphan, setup_.command_suffix()));
     }
     return report;
   }
 
   StageReport check_apply(const ApplyConfig& apply) {
-    StageReport report{.stage = apply.name, .summary = "apply", .is_new = !setup_.stage(apply.name).identity()};
+    StageReport report{
+        .stage = apply.name, .summary = "apply", .is_new = !setup_.stage(apply.name).identity()};
     Findings& findings = report.findings;
     attempt(findings, [&] {
       const TableFilter filter = filter_for(apply.tables);
@@ -97,12 +104,15 @@ class Preflight {
     if (!setup_.stage(capture_.name).is_running()) source_->verify(trail_.last_checkpoint());
   }
 
-  void check_table_definitions(const ApplyConfig& apply, const std::vector<SourceTable>& tables, Target& target, Findings& findings) {
+  void check_table_definitions(const ApplyConfig& apply, const std::vector<SourceTable>& tables,
+                               Target& target, Findings& findings) {
     // While steps are left, a key may be one of the things that are still to be built.
     const bool is_building = !CopyRecords(target, setup_.stage(apply.name).id()).read_steps().empty();
     for (const SourceTable& table : tables) {
       if (!target.has_table(table.schema.name)) continue;
-      attempt(findings, [&] { target.open_table(table.schema, table.schema.name, is_building ? Use::load : Use::apply); });
+      attempt(findings, [&] {
+        target.open_table(table.schema, table.schema.name, is_building ? Use::load : Use::apply);
+      });
     }
   }
 
@@ -111,7 +121,9 @@ class Preflight {
     std::vector<CapturedTable> captured;
     for (const SourceTable& table : tables_) {
       const CapturedTable* known = stored.find(table.schema.name);
-      captured.push_back({.schema = table.schema, .aliases = table.aliases, .revision = known == nullptr ? 0 : known->revision});
+      captured.push_back({.schema = table.schema,
+                          .aliases = table.aliases,
+                          .revision = known == nullptr ? 0 : known->revision});
     }
     const StageFolder folder = setup_.stage(apply.name);
     CopyGoal goal = make_copy_goal(setup_, apply, next_manifest(captured, stored), folder.recopy_requests());
@@ -126,13 +138,15 @@ class Preflight {
     std::vector<std::string> names;
     for (const TableName& table : plan.missing) names.push_back(table.to_string());
     if (!names.empty()) {
-      source_->check_schema_tools();
-      findings.will_install(fmt::format("{} that the target lacks, with their indexes and the rest of the schema: {}",
-                                        counted(names.size(), "table"), name_some(names)));
+      target.check_roles(source_->check_schema(), findings);
+      findings.will_install(
+          fmt::format("{} that the target lacks, with their indexes and the rest of the schema: {}",
+                      counted(names.size(), "table"), name_some(names)));
     }
     names.clear();
     for (const TableCopy& copy : plan.begun) {
-      if (!copy.loaded && target.has_table(copy.name) && target.has_rows(copy.name)) names.push_back(copy.name.to_string());
+      if (!copy.loaded && target.has_table(copy.name) && target.has_rows(copy.name))
+        names.push_back(copy.name.to_string());
     }
     if (!names.empty()) findings.will_install("a new copy, which replaces the rows of " + name_some(names));
   }
@@ -148,7 +162,8 @@ class Preflight {
 
 }  // namespace
 
-std::vector<StageReport> check_setup(const Setup& setup, const std::vector<std::string>& stages, const std::stop_token& stop) {
+std::vector<StageReport> check_setup(const Setup& setup, const std::vector<std::string>& stages,
+                                     const std::stop_token& stop) {
   const auto is_wanted = [&](const std::string& name) { return std::ranges::count(stages, name) > 0; };
   std::vector<StageReport> reports;
   for (const CaptureConfig& capture : setup.config().captures) {

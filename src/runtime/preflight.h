@@ -19,6 +19,7 @@ struct StageReport {
 };
 
 // Examines those stages and their databases, and changes nothing.
-std::vector<StageReport> check_setup(const Setup& setup, const std::vector<std::string>& stages, const std::stop_token& stop);
+std::vector<StageReport> check_setup(const Setup& setup, const std::vector<std::string>& stages,
+                                     const std::stop_token& stop);
 
 }  // namespace tandem

@@ -9,7 +9,8 @@
 
 namespace tandem {
 
-Restager::Restager(Job job, Trail trail, const WriterPool& pool, CaptureLink& link, const std::stop_token& stop)
+Restager::Restager(Job job, Trail trail, const WriterPool& pool, CaptureLink& link,
+                   const std::stop_token& stop)
     : job_(std::move(job)),
       trail_(std::move(trail)),
       pool_(pool),

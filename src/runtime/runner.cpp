@@ -54,7 +54,8 @@ class Runner {
           if (is_idle && links_.at(stage.name).is_starting()) links_.at(stage.name).set_starting(false);
         }
         if (options_.on_status) options_.on_status(stages);
-        if (const auto outcome = options_.once ? outcome_when_once(stages) : outcome_when_following(stages)) return *outcome;
+        if (const auto outcome = options_.once ? outcome_when_once(stages) : outcome_when_following(stages))
+          return *outcome;
         clock_.sleep(options_.once ? 10ms : 100ms, stop);
       }
     } catch (const Stopped&) {
@@ -70,12 +71,14 @@ class Runner {
 
   void start(const CaptureConfig& capture, CaptureLink& link) {
     link.set_starting(true);
-    Supervisor& supervisor = supervise(capture.name, "capture", [&](ProgressBoard& board, const std::stop_token& stop) {
-      const CaptureSettings settings = capture_settings(setup_, capture, options_.once);
-      const auto source = setup_.open_source(capture, capture.name, stop);
-      Capture(*source, setup_.trail(capture.name), settings, clock_, stop).run(link, board);
-    });
-    watchers_.emplace_back([&](const std::stop_token& stop) { watch_source_log(setup_, capture, supervisor, clock_, stop); });
+    Supervisor& supervisor =
+        supervise(capture.name, "capture", [&](ProgressBoard& board, const std::stop_token& stop) {
+          const CaptureSettings settings = capture_settings(setup_, capture, options_.once);
+          const auto source = setup_.open_source(capture, capture.name, stop);
+          Capture(*source, setup_.trail(capture.name), settings, clock_, stop).run(link, board);
+        });
+    watchers_.emplace_back(
+        [&](const std::stop_token& stop) { watch_source_log(setup_, capture, supervisor, clock_, stop); });
   }
 
   void start(const ApplyConfig& apply, CaptureLink& link) {
@@ -105,7 +108,8 @@ class Runner {
         worst = std::max(worst, failure_of(stage));
       } else if (supervisors_.at(stage.name).time_in_trouble() > patience_when_once) {
         worst = std::max(worst, RunOutcome::failed);
-        reasons.push_back(fmt::format("{}: giving up: {}", stage.name, operator_error(stage.error, stage.fix).cause_and_fix()));
+        reasons.push_back(fmt::format("{}: giving up: {}", stage.name,
+                                      operator_error(stage.error, stage.fix).cause_and_fix()));
       } else if (!is_done(stage)) {
         const std::string reason = why_held_up(stage, stages);
         if (reason.empty()) return std::nullopt;
@@ -121,7 +125,8 @@ class Runner {
     const ApplyConfig* apply = stage.kind == "apply" ? &setup_.config().apply(stage.name) : nullptr;
     const auto goal = links_.at(apply != nullptr ? apply->trail : stage.name).goal();
     if (!goal || !stage.progress.connected || stage.progress.position < goal) return false;
-    return apply == nullptr || (stage.progress.settled_on && stage.progress.settled_on == apply_goal_digest(setup_, *apply));
+    return apply == nullptr ||
+           (stage.progress.settled_on && stage.progress.settled_on == apply_goal_digest(setup_, *apply));
   }
 
   bool is_working(const std::string& name, const std::vector<StageStatus>& stages) const {
@@ -134,17 +139,20 @@ class Runner {
   // Empty if it can still get further.
   std::string why_held_up(const StageStatus& stage, const std::vector<StageStatus>& stages) const {
     if (setup_.stage(stage.name).is_paused()) {
-      return fmt::format("it is paused; `tandem resume {}{}` lets it go on", stage.name, setup_.command_suffix());
+      return fmt::format("it is paused; `tandem resume {}{}` lets it go on", stage.name,
+                         setup_.command_suffix());
     }
     if (stage.kind == "capture") {
       const std::vector<std::string> consumers = setup_.config().consumers_of(stage.name);
-      const bool will_be_freed = !consumers.empty() && setup_.orphaned_stages().empty() &&
-                                 std::ranges::all_of(consumers, [&](const std::string& name) { return is_working(name, stages); });
+      const bool will_be_freed =
+          !consumers.empty() && setup_.orphaned_stages().empty() &&
+          std::ranges::all_of(consumers, [&](const std::string& name) { return is_working(name, stages); });
       return will_be_freed ? "" : stage.progress.held_because;
     }
     const std::string& capture = setup_.config().apply(stage.name).trail;
     const auto running = std::ranges::find(stages, capture, &StageStatus::name);
-    if (is_working(capture, stages) && (running == stages.end() || why_held_up(*running, stages).empty())) return {};
+    if (is_working(capture, stages) && (running == stages.end() || why_held_up(*running, stages).empty()))
+      return {};
     const Trail trail = setup_.trail(capture);
     if (trail.manifest_digest()) {
       const Position end = trail.head().position;
@@ -171,7 +179,8 @@ CaptureSettings capture_settings(const Setup& setup, const CaptureConfig& captur
                            .consumers = setup.config().consumers_of(capture.name),
                            .once = once};
   for (const ApplyConfig& apply : setup.config().applies) {
-    if (apply.trail == capture.name && apply.start_position) settings.boundaries.push_back(*apply.start_position);
+    if (apply.trail == capture.name && apply.start_position)
+      settings.boundaries.push_back(*apply.start_position);
   }
   return settings;
 }
@@ -183,15 +192,18 @@ RunOutcome report_preflight(const std::vector<StageReport>& reports) {
       // A setup that has worked before is retried until its database is back.
       const bool can_wait = finding.kind == Finding::Kind::unreachable && !report.is_new;
       if (!finding.blocks() || can_wait) continue;
-      log::write(log::Level::error, fmt::format("{}: {}", report.stage, operator_error(finding.what, finding.fix).cause_and_fix()));
-      outcome = std::max(outcome, finding.kind == Finding::Kind::bad_config ? RunOutcome::bad_config : RunOutcome::failed);
+      log::write(log::Level::error, fmt::format("{}: {}", report.stage,
+                                                operator_error(finding.what, finding.fix).cause_and_fix()));
+      outcome = std::max(
+          outcome, finding.kind == Finding::Kind::bad_config ? RunOutcome::bad_config : RunOutcome::failed);
     }
   }
   for (const StageReport& report : reports) {
     if (outcome != RunOutcome::done) break;
     log::info("{}: {}", report.stage, report.summary);
     for (const Finding& finding : report.findings.all()) {
-      if (report.is_new && finding.kind == Finding::Kind::notice) log::info("{}: note: {}", report.stage, finding.what);
+      if (report.is_new && finding.kind == Finding::Kind::notice)
+        log::info("{}: note: {}", report.stage, finding.what);
     }
   }
   return outcome;
@@ -201,19 +213,28 @@ void say_what_holds_log(const Setup& setup, const CaptureConfig& capture) {
   const StageFolder folder = setup.stage(capture.name);
   const auto status = folder.read_status();
   const auto bytes = status ? status->source_log_bytes : std::nullopt;
-  log::info("{}: {} stays on the source and holds every change until Tandem runs again{}. To remove it: tandem teardown{}",
-            capture.name, engine_for(capture.database.url()).describe_log_holder(folder.id()),
-            bytes ? fmt::format(" ({} at the last look)", format_size(*bytes)) : "", setup.command_suffix());
+  log::info(
+      "{}: {} stays on the source and holds every change until Tandem runs again{}. To remove it: tandem "
+      "teardown{}",
+      capture.name, engine_for(capture.database.url()).describe_log_holder(folder.id()),
+      bytes ? fmt::format(" ({} at the last look)", format_size(*bytes)) : "", setup.command_suffix());
 }
 
-RunOutcome run_setup(const Setup& setup, const RunOptions& options, Clock& clock, const std::stop_token& stop) {
+RunOutcome run_setup(const Setup& setup, const RunOptions& options, Clock& clock,
+                     const std::stop_token& stop) {
   const Config& config = setup.config();
   for (const std::string& name : options.only) config.require_stage(name);
   std::vector<std::string> stages = config.stage_names();
-  std::erase_if(stages, [&](const std::string& name) { return !options.only.empty() && std::ranges::count(options.only, name) == 0; });
+  std::erase_if(stages, [&](const std::string& name) {
+    return !options.only.empty() && std::ranges::count(options.only, name) == 0;
+  });
+
+  for (const std::string& name : stages) setup.stage(name).require_not_running();
 
   // Nothing is created, here or in a database, unless the check passes.
-  if (const RunOutcome outcome = report_preflight(check_setup(setup, stages, stop)); outcome != RunOutcome::done) return outcome;
+  if (const RunOutcome outcome = report_preflight(check_setup(setup, stages, stop));
+      outcome != RunOutcome::done)
+    return outcome;
   setup.create_state();
   std::vector<std::unique_ptr<FileLock>> locks;
   locks.reserve(stages.size());
@@ -225,13 +246,16 @@ RunOutcome run_setup(const Setup& setup, const RunOptions& options, Clock& clock
     const bool is_capture = capture != config.captures.end();
     if (is_capture) captures.push_back(&*capture);
     setup.stage(name).clear_scratch();
-    setup.stage(name).establish_identity(is_capture ? "capture" : "apply", (is_capture ? capture->database : config.apply(name).database).url());
+    setup.stage(name).establish_identity(
+        is_capture ? "capture" : "apply",
+        (is_capture ? capture->database : config.apply(name).database).url());
   }
 
   const RunOutcome outcome = Runner(setup, options, stages, clock).run(stop);
   log::show_progress("");
   for (const CaptureConfig* capture : captures) {
-    if (const Trail trail = setup.trail(capture->name); trail.exists()) trail.prune(config.consumers_of(capture->name));
+    if (const Trail trail = setup.trail(capture->name); trail.exists())
+      trail.prune(config.consumers_of(capture->name));
     say_what_holds_log(setup, *capture);
   }
   return outcome;

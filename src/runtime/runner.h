@@ -30,7 +30,8 @@ enum class RunOutcome {
 };
 
 // Checks, then runs the stages until `stop`, or until they are done or have all failed.
-RunOutcome run_setup(const Setup& setup, const RunOptions& options, Clock& clock, const std::stop_token& stop);
+RunOutcome run_setup(const Setup& setup, const RunOptions& options, Clock& clock,
+                     const std::stop_token& stop);
 
 CaptureSettings capture_settings(const Setup& setup, const CaptureConfig& capture, bool once);
 

@@ -21,7 +21,8 @@ Config parse_sync_config(const std::string& text) {
     return parse_config(text, std::string(name));
   } catch (const Error& error) {
     const std::string_view cause = error.what();
-    throw Error(error.kind(), std::string(cause.substr(cause.starts_with(name) ? cause.find(' ') + 1 : 0)), error.fix());
+    throw Error(error.kind(), std::string(cause.substr(cause.starts_with(name) ? cause.find(' ') + 1 : 0)),
+                error.fix());
   }
 }
 
@@ -31,11 +32,13 @@ Setup Setup::find(FileSystem& files, const std::optional<std::string>& config_fi
                   const std::optional<std::string>& state_directory) {
   const std::string state = absolute_path(state_directory.value_or(default_state));
   const bool from_config = config_file || (!state_directory && files.exists(default_config));
-  const auto path = from_config ? config_file.value_or(default_config) : files.read_file(state + "/config-path");
+  const auto path =
+      from_config ? config_file.value_or(default_config) : files.read_file(state + "/config-path");
   if (!path && !files.exists(state + "/sync.toml")) {
-    throw usage_error(state_directory ? fmt::format("{} holds no Tandem setup", state)
-                                      : "there is no tandem.toml or tandem-state in this folder",
-                      "name a setup with -c FILE or --state-dir DIR, or start one with `tandem sync SOURCE TARGET`");
+    throw usage_error(
+        state_directory ? fmt::format("{} holds no Tandem setup", state)
+                        : "there is no tandem.toml or tandem-state in this folder",
+        "name a setup with -c FILE or --state-dir DIR, or start one with `tandem sync SOURCE TARGET`");
   }
   Setup setup(files, load_config(files, path.value_or(state + "/sync.toml")));
   if (path) setup.config_path_ = absolute_path(*path);
@@ -54,7 +57,8 @@ Setup Setup::for_sync(FileSystem& files, SyncOptions options) {
   setup.config_.state_directory = absolute_path(state);
   setup.config_.captures.front().database.url_or_error = options.source;
   setup.config_.applies.front().database.url_or_error = options.target;
-  if (state != default_state || files.exists(default_config)) setup.command_suffix_ = " --state-dir " + shell_word(state);
+  if (state != default_state || files.exists(default_config))
+    setup.command_suffix_ = " --state-dir " + shell_word(state);
   setup.has_state();
   return setup;
 }
@@ -63,13 +67,17 @@ bool Setup::has_state() const {
   const std::string& directory = config_.state_directory;
   const auto format = files_->read_file(directory + "/format");
   if (!format) {
-    const auto is_harmless = [](const std::string& name) { return name == "lost+found" || name.starts_with("format"); };
-    if (std::ranges::all_of(files_->list(directory), is_harmless) || files_->exists(directory + "/format")) return false;
-    throw usage_error(fmt::format("{} is not a Tandem state folder, and is not empty", directory), "name a new or empty folder");
+    const auto is_harmless = [](const std::string& name) {
+      return name == "lost+found" || name.starts_with("format");
+    };
+    if (std::ranges::all_of(files_->list(directory), is_harmless) || files_->exists(directory + "/format"))
+      return false;
+    throw usage_error(fmt::format("{} is not a Tandem state folder, and is not empty", directory),
+                      "name a new or empty folder");
   }
   if (trim(*format) != fmt::format("{}{}", format_prefix, state_format_version)) {
-    throw operator_error(fmt::format("{} has a format that this Tandem does not read (it reads version {})", directory,
-                                     state_format_version),
+    throw operator_error(fmt::format("{} has a format that this Tandem does not read (it reads version {})",
+                                     directory, state_format_version),
                          "use the newer Tandem that wrote it");
   }
   return true;
@@ -80,7 +88,8 @@ void Setup::create_state() const {
   const bool is_new = !has_state();
   files_->make_directory(directory);
   files_->restrict_to_owner(directory);
-  if (is_new) files_->replace_file(directory + "/format", fmt::format("{}{}\n", format_prefix, state_format_version));
+  if (is_new)
+    files_->replace_file(directory + "/format", fmt::format("{}{}\n", format_prefix, state_format_version));
 }
 
 void Setup::remember_config() const {
@@ -90,7 +99,8 @@ void Setup::remember_config() const {
   const bool is_sync = config_path_.empty();
   if (config_path_ == stored_sync) return;
   const std::string& contents = is_sync ? sync_config_ : config_path_;
-  if (files_->read_file(is_sync ? stored_sync : pointer) != contents) files_->replace_file(is_sync ? stored_sync : pointer, contents);
+  if (files_->read_file(is_sync ? stored_sync : pointer) != contents)
+    files_->replace_file(is_sync ? stored_sync : pointer, contents);
   files_->remove(is_sync ? pointer : stored_sync);
 }
 
@@ -108,12 +118,16 @@ void Setup::remove_state_if_unused() const {
   }
 }
 
-StageFolder Setup::stage(const std::string& name) const { return {*files_, config_.state_directory + "/stages/" + name, name}; }
+StageFolder Setup::stage(const std::string& name) const {
+  return {*files_, config_.state_directory + "/stages/" + name, name};
+}
 
 std::vector<std::string> Setup::orphaned_stages() const {
   const std::vector<std::string> configured = config_.stage_names();
   std::vector<std::string> names = files_->list(config_.state_directory + "/stages");
-  std::erase_if(names, [&](const std::string& name) { return std::ranges::count(configured, name) > 0 || !stage(name).identity(); });
+  std::erase_if(names, [&](const std::string& name) {
+    return std::ranges::count(configured, name) > 0 || !stage(name).identity();
+  });
   return names;
 }
 

@@ -38,13 +38,16 @@ class Setup {
   void remove_state_if_unused() const;
 
   StageFolder stage(const std::string& name) const;
-  Trail trail(const std::string& name) const { return {*files_, config_.state_directory + "/trails/" + name}; }
+  Trail trail(const std::string& name) const {
+    return {*files_, config_.state_directory + "/trails/" + name};
+  }
   // Stages that have run from this state folder but are no longer in the config.
   std::vector<std::string> orphaned_stages() const;
 
   CaptureSetup capture_setup(const CaptureConfig& capture) const;
   // `user` is the stage whose scratch folder it may use.
-  std::unique_ptr<Source> open_source(const CaptureConfig& capture, const std::string& user, const std::stop_token& stop) const;
+  std::unique_ptr<Source> open_source(const CaptureConfig& capture, const std::string& user,
+                                      const std::stop_token& stop) const;
   std::unique_ptr<Target> open_target(const ApplyConfig& apply, const std::stop_token& stop) const;
 
  private:

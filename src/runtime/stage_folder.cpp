@@ -17,7 +17,15 @@ std::string unique_word() { return fmt::format("{:016x}", random_number()); }
 std::unique_ptr<FileLock> StageFolder::lock() const {
   files_->make_directory(scratch_directory());
   auto held = files_->try_lock(directory_ + "/lock");
-  if (held) return held;
+  if (!held) fail_running();
+  return held;
+}
+
+void StageFolder::require_not_running() const {
+  if (is_running()) fail_running();
+}
+
+void StageFolder::fail_running() const {
   throw operator_error(fmt::format("another Tandem is already running stage {} from {}", name_,
                                    parent_directory(parent_directory(directory_))),
                        "stop that one first; `tandem status` shows what it is doing");
@@ -34,11 +42,13 @@ std::optional<StageIdentity> StageFolder::identity() const {
   if (!text) return std::nullopt;
   const std::vector<std::string_view> lines = split(*text, '\n');
   // The id goes into SQL as a name.
-  if (lines.size() < 3 || lines[1].empty() || lines[1].find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") != std::string::npos) {
+  if (lines.size() < 3 || lines[1].empty() ||
+      lines[1].find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") != std::string::npos) {
     throw operator_error(path + " is damaged", "restore it from a backup");
   }
   const size_t address_start = lines[0].size() + lines[1].size() + 2;
-  return StageIdentity{std::string(lines[0]), std::string(lines[1]), text->substr(address_start, text->size() - address_start - 1)};
+  return StageIdentity{std::string(lines[0]), std::string(lines[1]),
+                       text->substr(address_start, text->size() - address_start - 1)};
 }
 
 std::string StageFolder::id() const {
@@ -51,7 +61,8 @@ std::string StageFolder::id() const {
 void StageFolder::establish_identity(const std::string& kind, const DatabaseUrl& url) const {
   const auto stored = identity();
   if (stored && stored->kind != kind) {
-    throw usage_error(fmt::format("stage {} has run as a {} in this state folder", name_, stored->kind), "give it another name");
+    throw usage_error(fmt::format("stage {} has run as a {} in this state folder", name_, stored->kind),
+                      "give it another name");
   }
   if (stored && stored->address == url.address) return;
   files_->replace_file(directory_ + "/identity", fmt::format("{}\n{}\n{}\n", kind, id(), url.address));

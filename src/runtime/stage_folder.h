@@ -43,6 +43,7 @@ class StageFolder {
   // Throws if the stage is running. Creates the folder.
   std::unique_ptr<FileLock> lock() const;
   bool is_running() const { return files_->is_locked(directory_ + "/lock"); }
+  void require_not_running() const;
   // Needs the lock.
   void clear_scratch() const;
   void remove() const { files_->remove(directory_); }
@@ -72,6 +73,8 @@ class StageFolder {
   std::string last_request() const { return files_->read_file(directory_ + "/last-request").value_or(""); }
 
  private:
+  [[noreturn]] void fail_running() const;
+
   FileSystem* files_;
   std::string directory_;
   std::string name_;

@@ -37,7 +37,10 @@ Json public_fields(const StageStatus& status) {
   put(json, "source_log_bytes", status.source_log_bytes);
   put(json, "trail_bytes", status.trail_bytes);
   if (const auto& copy = status.progress.copy) {
-    json["copy"] = {{"tables", copy->tables}, {"tables_done", copy->tables_done}, {"rows", copy->rows}, {"fraction_done", copy->fraction_done}};
+    json["copy"] = {{"tables", copy->tables},
+                    {"tables_done", copy->tables_done},
+                    {"rows", copy->rows},
+                    {"fraction_done", copy->fraction_done}};
   }
   put(json, "reason", status.progress.held_because);
   put(json, "error", status.error);
@@ -58,7 +61,8 @@ bool StageStatus::is_healthy() const { return error.empty() && progress.held_bec
 std::string StageStatus::encode() const {
   Json json = public_fields(*this);
   json["connected"] = progress.connected;
-  put(json, "behind_since_us", progress.behind_since_us);
+  json["caught_up"] = progress.caught_up;
+  put(json, "last_commit_time_us", progress.last_commit_time_us);
   put(json, "settled_on", progress.settled_on);
   return dump(json);
 }
@@ -76,12 +80,14 @@ std::optional<StageStatus> StageStatus::decode(std::string_view text) {
                        .source_log_bytes = get<uint64_t>(json, "source_log_bytes")};
     status.progress = {.connected = json.value("connected", false),
                        .position = Position::parse(json.value("position", "")),
-                       .behind_since_us = get<int64_t>(json, "behind_since_us"),
+                       .caught_up = json.value("caught_up", false),
+                       .last_commit_time_us = get<int64_t>(json, "last_commit_time_us"),
                        .held_because = json.value("reason", ""),
                        .settled_on = get<uint64_t>(json, "settled_on"),
                        .stopped_at = Position::parse(json.value("stopped_at", ""))};
     if (const auto copy = get<Json>(json, "copy")) {
-      status.progress.copy = {copy->at("tables"), copy->at("tables_done"), copy->at("rows"), copy->at("fraction_done")};
+      status.progress.copy = {copy->at("tables"), copy->at("tables_done"), copy->at("rows"),
+                              copy->at("fraction_done")};
     }
     return status;
   } catch (const Json::exception&) {

@@ -43,7 +43,8 @@ void Supervisor::supervise(const std::stop_token& stop) {
     } catch (const Error& error) {
       handle(error);
     } catch (const std::exception& error) {
-      handle(Error(ErrorKind::bug, fmt::format("internal error: {}", error.what()), "report this as a bug in Tandem"));
+      handle(Error(ErrorKind::bug, fmt::format("internal error: {}", error.what()),
+                   "report this as a bug in Tandem"));
     }
     const std::lock_guard lock(mutex_);
     if (std::exchange(attempting_, false)) bell_.ring();
@@ -55,7 +56,7 @@ std::optional<std::stop_token> Supervisor::begin_attempt() {
   if (paused_ || failed_ || clock_.elapsed() < retry_at_) return std::nullopt;
   attempting_ = true;
   attempt_stop_ = {};
-  board_.update([](StageProgress& progress) { progress = {.position = progress.position, .behind_since_us = progress.behind_since_us}; });
+  board_.update([](StageProgress& progress) { progress = {.position = progress.position}; });
   return attempt_stop_.get_token();
 }
 
@@ -76,7 +77,8 @@ void Supervisor::handle(const Error& error) {
     return;
   }
   const Duration now = clock_.elapsed();
-  const bool got_somewhere = progress.position != trouble_position_ || (progress.connected && now - retry_at_ > longest_backoff);
+  const bool got_somewhere =
+      progress.position != trouble_position_ || (progress.connected && now - retry_at_ > longest_backoff);
   if (!trouble_since_ || got_somewhere) {
     trouble_since_ = now;
     trouble_position_ = progress.position;
@@ -89,7 +91,10 @@ void Supervisor::handle(const Error& error) {
 
 StageStatus Supervisor::status() {
   const std::lock_guard lock(mutex_);
-  StageStatus status{.name = folder_.name(), .kind = kind_, .progress = board_.read(), .source_log_bytes = source_log_bytes_};
+  StageStatus status{.name = folder_.name(),
+                     .kind = kind_,
+                     .progress = board_.read(),
+                     .source_log_bytes = source_log_bytes_};
   if (error_ && !failed_ && attempting_ && status.progress.connected) {
     log::info("{}: working again", folder_.name());
     error_.reset();
@@ -112,7 +117,8 @@ StageStatus Supervisor::tend() {
     const bool paused = folder_.is_paused();
     const std::string nudge = folder_.last_nudge();
     const std::lock_guard lock(mutex_);
-    if (std::exchange(paused_, paused) != paused) log::info("{}: {}", folder_.name(), paused ? "pausing" : "resuming");
+    if (std::exchange(paused_, paused) != paused)
+      log::info("{}: {}", folder_.name(), paused ? "pausing" : "resuming");
     if (paused) attempt_stop_.request_stop();
     if (std::exchange(last_nudge_, nudge) != nudge) {
       if (std::exchange(failed_, false)) error_.reset();

@@ -19,7 +19,8 @@ std::string seal(std::string_view magic, std::string_view payload) {
   return sealed.append(payload);
 }
 
-std::optional<std::string_view> unseal(std::string_view magic, std::string_view bytes, const std::string& path) {
+std::optional<std::string_view> unseal(std::string_view magic, std::string_view bytes,
+                                       const std::string& path) {
   if (bytes.size() < seal_bytes || !bytes.starts_with(magic)) return std::nullopt;
   ByteReader in(bytes.substr(magic.size()), path);
   const auto version = in.fixed<uint32_t>();
@@ -29,9 +30,9 @@ std::optional<std::string_view> unseal(std::string_view magic, std::string_view 
   const std::string_view payload = in.bytes(size);
   if (checksum(payload, checksum(bytes.substr(0, checked_prefix_bytes))) != expected) return std::nullopt;
   if (version != trail_format_version) {
-    throw operator_error(
-        fmt::format("{} has format version {}, and this Tandem reads version {}", path, version, trail_format_version),
-        "use the newer Tandem that wrote it");
+    throw operator_error(fmt::format("{} has format version {}, and this Tandem reads version {}", path,
+                                     version, trail_format_version),
+                         "use the newer Tandem that wrote it");
   }
   return payload;
 }

@@ -17,7 +17,8 @@ std::string seal(std::string_view magic, std::string_view payload);
 
 // The payload at the start of `bytes`, or nothing if it is damaged. Throws if it is whole but of a
 // newer format; `path` is for that message.
-std::optional<std::string_view> unseal(std::string_view magic, std::string_view bytes, const std::string& path);
+std::optional<std::string_view> unseal(std::string_view magic, std::string_view bytes,
+                                       const std::string& path);
 
 [[noreturn]] void fail_damaged(const std::string& path, std::string_view what);
 

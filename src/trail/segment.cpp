@@ -49,11 +49,13 @@ void encode_block(const SegmentHeader& segment, uint64_t offset, BlockKind kind,
   put_fixed(fields, static_cast<uint32_t>(size));
   fields.copy(&out[start + checksum_bytes], fields.size());
   fields.clear();
-  put_fixed(fields, checksum(std::string_view(out).substr(start + checksum_bytes), block_seed(segment, offset)));
+  put_fixed(fields,
+            checksum(std::string_view(out).substr(start + checksum_bytes), block_seed(segment, offset)));
   fields.copy(&out[start], fields.size());
 }
 
-std::unique_ptr<SegmentReader> SegmentReader::open(FileSystem& files, const std::string& path, uint64_t number) {
+std::unique_ptr<SegmentReader> SegmentReader::open(FileSystem& files, const std::string& path,
+                                                   uint64_t number) {
   auto reader = std::make_unique<SegmentReader>();
   reader->file_ = files.open_to_read(path);
   if (!reader->file_) return nullptr;

@@ -30,8 +30,8 @@ void TrailReader::seek(Position position) {
   }
   if (!segment_) {
     throw operator_error(
-        fmt::format("the changes after position {} are needed, but the trail starts at {}", position.to_string(),
-                    trail_.oldest_segment().start.position.to_string()),
+        fmt::format("the changes after position {} are needed, but the trail starts at {}",
+                    position.to_string(), trail_.oldest_segment().start.position.to_string()),
         "copy the tables again with `tandem recopy APPLY --all`");
   }
 
@@ -62,7 +62,8 @@ const TransactionHeader* TrailReader::next_transaction(std::optional<Position> l
     while (place_ == Place::inside) next_change();
     if (!next_record()) return nullptr;
     ByteReader in(record_, segment_->path());
-    if (in.byte() != static_cast<uint8_t>(RecordType::begin)) in.fail("a record lies outside any transaction");
+    if (in.byte() != static_cast<uint8_t>(RecordType::begin))
+      in.fail("a record lies outside any transaction");
     header_ = decode_header(in);
     if (header_.position <= scanned_) in.fail("its transactions are out of order");
     scanned_ = header_.position;
@@ -150,7 +151,8 @@ bool TrailReader::enter_next_segment() {
   const std::string path = trail_.segment_path(segment_number() + 1);
   auto following = trail_.open_segment(segment_number() + 1);
   if (!following) fail_damaged(path, "it is missing");
-  if (following->header().trail_id != segment_->header().trail_id) fail_damaged(path, "it belongs to another trail");
+  if (following->header().trail_id != segment_->header().trail_id)
+    fail_damaged(path, "it belongs to another trail");
   if (following->header().start.position != scanned_ || !buffer_.empty() || place_ != Place::between) {
     fail_damaged(segment_->path(), "its end is missing");
   }

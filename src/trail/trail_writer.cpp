@@ -44,7 +44,8 @@ void TrailWriter::recover() {
     }
   }
   if (offset_ < known_end) {
-    fail_damaged(reader->path(), fmt::format("no valid block at byte {}, inside the synced part", reader->offset()));
+    fail_damaged(reader->path(),
+                 fmt::format("no valid block at byte {}, inside the synced part", reader->offset()));
   }
   last_position_ = synced_.position;
 
@@ -180,7 +181,7 @@ void TrailWriter::start_next_segment() {
 }
 
 Position TrailWriter::persist() {
-  TANDEM_ASSERT(!broken_ && !in_transaction_ && !has_unsynced_transactions());
+  TANDEM_ASSERT(!broken_ && !in_transaction_ && last_position_ == synced_.position);
   if (!head_persisted_) {
     broken_ = true;
     head_file_.persist(head());

@@ -30,10 +30,10 @@ class TrailWriter : public ChangeSink {
   Position persist();
 
   const Checkpoint& synced() const { return synced_; }
-  bool has_unsynced_transactions() const { return last_position_ > synced_.position; }
-  uint64_t segment_number() const { return segment_.number; }
   // Grows by what is written, and lets a caller track the trail's size without asking the disk.
   uint64_t bytes_written() const { return bytes_written_; }
+  // Before compression.
+  uint64_t bytes_buffered() const { return records_.size() + blocks_.size(); }
 
  private:
   void recover();

@@ -32,13 +32,15 @@ void read_columns(Connection& connection, const std::map<int64_t, SourceTable*>&
     JOIN pg_class c ON c.oid = k.oid
     JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped AND a.attgenerated = ''
     LEFT JOIN domains ON domain = a.atttypid
-    ORDER BY c.oid, a.attnum)", with_domain_bases, join_key, is_user_schema));
+    ORDER BY c.oid, a.attnum)",
+                                                        with_domain_bases, join_key, is_user_schema));
   for (int row = 0; row < columns.rows(); ++row) {
     const auto table = tables.find(columns.number(row, 0));
     if (table == tables.end()) continue;
     TableSchema& schema = table->second->schema;
     if (columns.flag(row, 4)) schema.key.push_back(schema.columns.size());
-    schema.columns.push_back({columns.text(row, 1), logical_type_of(columns.number(row, 2)), columns.text(row, 3)});
+    schema.columns.push_back(
+        {columns.text(row, 1), logical_type_of(columns.number(row, 2)), columns.text(row, 3)});
   }
 }
 
@@ -65,7 +67,8 @@ std::vector<SourceTable> list_tables(Connection& connection, BeforeImage wanted)
     SELECT c.oid, n.nspname, c.relname, coalesce(k.is_identity, false), {}, c.relkind = 'f', c.relpersistence = 'u',
            EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace {}
-    WHERE c.relkind IN ('r', 'f') AND {} ORDER BY n.nspname, c.relname)", has_side_effects, join_key, is_user_schema));
+    WHERE c.relkind IN ('r', 'f') AND {} ORDER BY n.nspname, c.relname)",
+                                                      has_side_effects, join_key, is_user_schema));
 
   std::vector<SourceTable> tables(found.rows());
   std::map<int64_t, SourceTable*> by_oid;
@@ -86,7 +89,8 @@ std::vector<SourceTable> list_tables(Connection& connection, BeforeImage wanted)
   connection.execute("COMMIT");
 
   for (SourceTable& table : tables) {
-    if (table.schema.columns.empty() && table.left_out_because.empty()) leave_out(table, "it stores no columns");
+    if (table.schema.columns.empty() && table.left_out_because.empty())
+      leave_out(table, "it stores no columns");
   }
   return tables;
 }
@@ -95,7 +99,9 @@ TableFacts read_table_facts(Connection& connection, uint32_t table_oid) {
   const Result columns = connection.query(fmt::format(R"(
     SELECT a.attname, a.attnum = ANY (k.columns), a.attgenerated <> '' FROM pg_class c {}
     JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
-    WHERE c.oid = $1 ORDER BY a.attnum)", join_key), {std::to_string(table_oid)});
+    WHERE c.oid = $1 ORDER BY a.attnum)",
+                                                      join_key),
+                                          {std::to_string(table_oid)});
   TableFacts facts;
   for (int row = 0; row < columns.rows(); ++row) {
     if (columns.flag(row, 1)) facts.key.push_back(columns.text(row, 0));

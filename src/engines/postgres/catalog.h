@@ -11,7 +11,8 @@
 namespace tandem::postgres {
 
 // An SQL condition on `n`, a row of pg_namespace.
-constexpr std::string_view is_user_schema = "n.nspname !~ '^pg_' AND n.nspname NOT IN ('information_schema', 'tandem')";
+constexpr std::string_view is_user_schema =
+    "n.nspname !~ '^pg_' AND n.nspname NOT IN ('information_schema', 'tandem')";
 // An SQL condition on `c`, a row of pg_class: writing to it would set off triggers, rules or key checks.
 constexpr std::string_view has_side_effects = R"(
   (c.relhasrules OR EXISTS (SELECT FROM pg_trigger g WHERE g.tgrelid = c.oid AND g.tgenabled IN ('O', 'A')

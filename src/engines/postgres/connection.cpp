@@ -33,10 +33,12 @@ std::string refusal_advice(std::string_view message) {
   const auto says = [&](std::string_view words) { return message.find(words) != std::string_view::npos; };
   if (says("password")) return "give the right password in the URL, in PGPASSWORD or in ~/.pgpass";
   if (says("pg_hba.conf")) return "allow this host and user in the server's pg_hba.conf";
-  if (says("database \"") && says("does not exist")) return "create the database, or correct its name in the URL";
+  if (says("database \"") && says("does not exist"))
+    return "create the database, or correct its name in the URL";
   if (says("role \"") && says("does not exist")) return "create the role, or correct the user in the URL";
   if (says("max_wal_senders")) return "raise max_wal_senders and restart the server";
-  if (says("replication role") || says("WAL sender")) return "`tandem check` prints the grants that are needed";
+  if (says("replication role") || says("WAL sender"))
+    return "`tandem check` prints the grants that are needed";
   return {};
 }
 
@@ -90,7 +92,8 @@ void Connection::connect(const DatabaseUrl& url, Mode mode) {
   set(nullptr, nullptr);
   connection_.reset(PQconnectStartParams(names.data(), values.data(), 1));
   if (!connection_) throw std::bad_alloc();
-  PQsetNoticeProcessor(handle(), [](void*, const char* notice) { log::debug("server: {}", one_line(notice)); }, nullptr);
+  PQsetNoticeProcessor(
+      handle(), [](void*, const char* notice) { log::debug("server: {}", one_line(notice)); }, nullptr);
 
   PostgresPollingStatusType state = PGRES_POLLING_WRITING;
   while (state != PGRES_POLLING_OK) {
@@ -109,8 +112,9 @@ void Connection::connect(const DatabaseUrl& url, Mode mode) {
 void Connection::pin_settings() {
   constexpr int oldest_version = 140000;
   if (version() < oldest_version) {
-    throw operator_error(fmt::format("the server runs PostgreSQL {}", PQparameterStatus(handle(), "server_version")),
-                         "Tandem needs PostgreSQL 14 or later");
+    throw operator_error(
+        fmt::format("the server runs PostgreSQL {}", PQparameterStatus(handle(), "server_version")),
+        "Tandem needs PostgreSQL 14 or later");
   }
   execute(pinned_settings);
   if (std::string_view(PQparameterStatus(handle(), "server_encoding")) == "SQL_ASCII") {
@@ -140,7 +144,8 @@ Result Connection::query(const std::string& statement, const std::vector<std::st
   values.reserve(parameters.size());
   for (const std::string& parameter : parameters) values.push_back(parameter.c_str());
   const int count = static_cast<int>(values.size());
-  if (PQsendQueryParams(handle(), statement.c_str(), count, nullptr, values.data(), nullptr, nullptr, 0) == 0) fail();
+  if (PQsendQueryParams(handle(), statement.c_str(), count, nullptr, values.data(), nullptr, nullptr, 0) == 0)
+    fail();
   return last_result();
 }
 
@@ -197,7 +202,8 @@ void Connection::send(std::string_view data) {
   constexpr size_t piece_bytes = 1 << 20;
   for (; !data.empty(); data.remove_prefix(std::min(data.size(), piece_bytes))) {
     check_stop();
-    if (PQputCopyData(handle(), data.data(), static_cast<int>(std::min(data.size(), piece_bytes))) != 1) fail();
+    if (PQputCopyData(handle(), data.data(), static_cast<int>(std::min(data.size(), piece_bytes))) != 1)
+      fail();
     flush();
   }
 }

@@ -16,16 +16,17 @@ class ArchiveReader {
     const uint8_t major = in_.byte();
     minor_ = in_.byte();
     if (major != 1 || minor_ < 14 || minor_ > 16) {
-      throw operator_error(fmt::format("pg_dump wrote archive version {}.{}, which this Tandem cannot read", major, minor_),
-                           "set PG_BIN to the folder of a pg_dump of version 14 to 18, or create the tables yourself");
+      throw operator_error(
+          fmt::format("pg_dump wrote archive version {}.{}, which this Tandem cannot read", major, minor_),
+          "set PG_BIN to the folder of a pg_dump of version 14 to 18, or create the tables yourself");
     }
     in_.byte();  // revision
     integer_bytes_ = in_.byte();
     offset_bytes_ = in_.byte();
     if (integer_bytes_ > 7) in_.fail("its integers are too wide");
-    in_.byte();                                       // format
+    in_.byte();                                        // format
     in_.bytes(minor_ >= 15 ? 1 : 1 + integer_bytes_);  // compression
-    in_.bytes(7 * (1 + integer_bytes_));              // time of day and date
+    in_.bytes(7 * (1 + integer_bytes_));               // time of day and date
     for (int database_and_versions = 0; database_and_versions < 3; ++database_and_versions) text();
 
     std::vector<DumpEntry> entries;
@@ -106,20 +107,22 @@ std::string find_pg_dump(int server_version, const std::stop_token& stop) {
       return candidate;
     }
   }
-  throw operator_error(fmt::format("creating tables on the target needs pg_dump {} or later", server_major),
-                       fmt::format("install postgresql-client-{}, or set PG_BIN to the folder that holds it, or "
-                                   "create the tables on the target yourself", server_major));
+  throw operator_error(
+      fmt::format("creating tables on the target needs pg_dump {} or later", server_major),
+      fmt::format("install postgresql-client-{}, or set PG_BIN to the folder that holds it, or "
+                  "create the tables on the target yourself",
+                  server_major));
 }
 
 std::vector<DumpEntry> dump_schema(const DatabaseUrl& url, const Connection& connection,
                                    const std::vector<TableName>& excluded, const std::stop_token& stop) {
-  Program pg_dump{
-      .arguments = {find_pg_dump(connection.version(), stop), "--format=custom", "--schema-only", "--no-password",
-                    "--no-publications", "--no-subscriptions", "--exclude-schema=tandem", "--lock-wait-timeout=5000",
-                    "--encoding=" + connection.encoding(), "--dbname=" + url.address},
-      .environment = {{"PGOPTIONS", environment_variable("PGOPTIONS").value_or("") +
-                                        " -c standard_conforming_strings=on -c lc_monetary=C"},
-                      {"LC_MESSAGES", "C"}}};
+  Program pg_dump{.arguments = {find_pg_dump(connection.version(), stop), "--format=custom", "--schema-only",
+                                "--no-password", "--no-publications", "--no-subscriptions",
+                                "--exclude-schema=tandem", "--lock-wait-timeout=5000",
+                                "--encoding=" + connection.encoding(), "--dbname=" + url.address},
+                  .environment = {{"PGOPTIONS", environment_variable("PGOPTIONS").value_or("") +
+                                                    " -c standard_conforming_strings=on -c lc_monetary=C"},
+                                  {"LC_MESSAGES", "C"}}};
   for (const TableName& table : excluded) pg_dump.arguments.push_back("--exclude-table=" + identifier(table));
   if (const auto password = url.secrets.find("password"); password != url.secrets.end()) {
     pg_dump.environment["PGPASSWORD"] = password->second;

@@ -110,10 +110,12 @@ class SlotReader : public LogReader {
       stream_->execute(slot_.start_replication_command());
       return;
     }
-    log::debug("reading the log from {} to {} as one slice", filter_.reached().to_string(), slice_end_->to_string());
+    log::debug("reading the log from {} to {} as one slice", filter_.reached().to_string(),
+               slice_end_->to_string());
     stream_ = std::make_unique<Connection>(url_, stop_);
-    stream_->execute(fmt::format("SET work_mem = '128MB'; COPY (SELECT data FROM {}) TO STDOUT (FORMAT binary)",
-                                 slot_.peek(*slice_end_)));
+    stream_->execute(
+        fmt::format("SET work_mem = '128MB'; COPY (SELECT data FROM {}) TO STDOUT (FORMAT binary)",
+                    slot_.peek(*slice_end_)));
   }
 
   // Feeds messages to `take` until it is time to let the caller sync. Returns false if none was waiting.
@@ -127,7 +129,7 @@ class SlotReader : public LogReader {
       take(*data);
       constexpr uint64_t clock_check_messages = 64;
       const bool check_clock = !slice_end_ || messages % clock_check_messages == 0;
-      if (check_clock && clock_.elapsed() >= deadline) break;
+      if (filter_.is_full() || (check_clock && clock_.elapsed() >= deadline)) break;
     }
     return true;
   }
@@ -173,7 +175,7 @@ class SlotReader : public LogReader {
       stream_.reset();
       return {.wants_acknowledgement = true};
     }
-    return {.caught_up = !busy && !decoder_.has_open_transactions()};
+    return {.caught_up = !busy};
   }
 
   bool has_fallen_behind() {
@@ -196,6 +198,7 @@ class SlotReader : public LogReader {
   void advance_slot() {
     control_.allow_after_stop(stop_grace);
     if (slot_.wait_until_free() && slot_.verify(filter_.reached()).confirmed < acknowledged_) {
+      log::debug("advancing the slot to {}", acknowledged_.to_string());
       slot_.advance(acknowledged_);
     }
   }
@@ -219,8 +222,9 @@ class SlotReader : public LogReader {
 
 }  // namespace
 
-std::unique_ptr<LogReader> open_log_reader(const DatabaseUrl& url, Connection& control, const CaptureSetup& setup,
-                                           const Checkpoint& resume, const std::stop_token& stop) {
+std::unique_ptr<LogReader> open_log_reader(const DatabaseUrl& url, Connection& control,
+                                           const CaptureSetup& setup, const Checkpoint& resume,
+                                           const std::stop_token& stop) {
   return std::make_unique<SlotReader>(url, control, setup, resume, stop);
 }
 

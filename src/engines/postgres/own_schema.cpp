@@ -14,8 +14,10 @@ void require_format(Connection& connection) {
 
 bool has_own_table(Connection& connection, const std::string& table) {
   return connection
-      .query("SELECT EXISTS (SELECT FROM pg_class WHERE relname = $1 AND relnamespace = to_regnamespace('tandem'))",
-             {table})
+      .query(
+          "SELECT EXISTS (SELECT FROM pg_class WHERE relname = $1 AND relnamespace = "
+          "to_regnamespace('tandem'))",
+          {table})
       .flag();
 }
 
@@ -43,7 +45,8 @@ void drop_own_tables_if_unused(Connection& connection, const std::vector<std::st
   lock_own_schema(connection);
   if (!has_own_table(connection, tables.front())) return;
   if (connection.execute(fmt::format("SELECT EXISTS (SELECT FROM tandem.{})", tables.front())).flag()) return;
-  connection.execute("DROP TABLE " + join(tables, ", ", [](const std::string& table) { return "tandem." + table; }));
+  connection.execute("DROP TABLE " +
+                     join(tables, ", ", [](const std::string& table) { return "tandem." + table; }));
   const Result others = connection.execute(R"(
     SELECT EXISTS (SELECT FROM pg_depend WHERE refclassid = 'pg_namespace'::regclass
                    AND refobjid = 'tandem'::regnamespace AND objid <> 'tandem.format'::regclass AND deptype = 'n'))");
@@ -61,8 +64,9 @@ void check_own_schema(Connection& connection, Findings& findings) {
     require_format(connection);
   }
   if (!connection.execute("SELECT has_database_privilege(current_database(), 'CREATE')").flag()) {
-    findings.problem(fmt::format("{} may not create Tandem's objects in database {}", user, connection.database()),
-                     fmt::format("GRANT CREATE ON DATABASE {} TO {};", identifier(connection.database()), user));
+    findings.problem(
+        fmt::format("{} may not create Tandem's objects in database {}", user, connection.database()),
+        fmt::format("GRANT CREATE ON DATABASE {} TO {};", identifier(connection.database()), user));
   }
 }
 

@@ -22,7 +22,11 @@ void PgoutputDecoder::feed(std::string_view message, ChangeSink& sink) {
     if (!in_place) in.fail(fmt::format("a message of type '{}' is out of place", type));
   };
   switch (type) {
-    case 'R': case 'I': case 'U': case 'D': case 'T':
+    case 'R':
+    case 'I':
+    case 'U':
+    case 'D':
+    case 'T':
       expect(current_ != nullptr);
       if (current_ != &unstreamed_) current_->enter(in.fixed<uint32_t>());
       current_->add(type, in.rest());
@@ -93,7 +97,8 @@ void PgoutputDecoder::deliver(TransactionSpool& spool, uint32_t xid, ByteReader&
     bool begun = false;
   } transaction{sink};
   transaction.header.position = {commit.fixed<uint64_t>(), Position::Notation::lsn};
-  transaction.header.commit_time_us = static_cast<int64_t>(commit.fixed<uint64_t>() + microseconds_from_1970_to_2000);
+  transaction.header.commit_time_us =
+      static_cast<int64_t>(commit.fixed<uint64_t>() + microseconds_from_1970_to_2000);
   transaction.header.source_id = xid;
 
   const std::function<void(const Change&)> take = [&transaction](const Change& change) {

@@ -14,7 +14,8 @@ namespace tandem::postgres {
 // back until its commit, because only that message gives its position: the end of its commit record.
 class PgoutputDecoder {
  public:
-  PgoutputDecoder(CatalogLookup catalog, FileSystem& files, std::string spool_directory, std::stop_token stop);
+  PgoutputDecoder(CatalogLookup catalog, FileSystem& files, std::string spool_directory,
+                  std::stop_token stop);
 
   // Every transaction with a change goes to `sink`, those that the caller has seen before included.
   void feed(std::string_view message, ChangeSink& sink);

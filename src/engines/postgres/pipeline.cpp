@@ -29,10 +29,10 @@ void Pipeline::enqueue(const Statement& statement, std::function<void(const Resu
   }
   const int count = static_cast<int>(values.size());
   const std::string* name = name_for(statement);
-  const int sent = name != nullptr ? PQsendQueryPrepared(handle, name->c_str(), count, values.data(), sizes.data(),
-                                                         formats.data(), 0)
-                                   : PQsendQueryParams(handle, statement.text.c_str(), count, nullptr, values.data(),
-                                                       sizes.data(), formats.data(), 0);
+  const int sent = name != nullptr ? PQsendQueryPrepared(handle, name->c_str(), count, values.data(),
+                                                         sizes.data(), formats.data(), 0)
+                                   : PQsendQueryParams(handle, statement.text.c_str(), count, nullptr,
+                                                       values.data(), sizes.data(), formats.data(), 0);
   if (sent == 0) connection_.fail();
   awaited_.push_back({.inspect = std::move(inspect)});
 
@@ -43,9 +43,11 @@ void Pipeline::enqueue(const Statement& statement, std::function<void(const Resu
 
 const std::string* Pipeline::name_for(const Statement& statement) {
   if (!statement.prepared) return nullptr;
-  if (const auto known = prepared_names_.find(statement.text); known != prepared_names_.end()) return &known->second;
+  if (const auto known = prepared_names_.find(statement.text); known != prepared_names_.end())
+    return &known->second;
   if (prepared_names_.size() >= most_prepared) return nullptr;
-  const auto& [text, name] = *prepared_names_.emplace(statement.text, fmt::format("s{}", ++names_used_)).first;
+  const auto& [text, name] =
+      *prepared_names_.emplace(statement.text, fmt::format("s{}", ++names_used_)).first;
   if (PQsendPrepare(connection_.handle(), name.c_str(), text.c_str(), 0, nullptr) == 0) connection_.fail();
   awaited_.push_back({.prepares = &text});
   return &name;
@@ -62,7 +64,8 @@ Connection& Pipeline::settle() {
     const Result result = connection_.next_result();
     if (!result || PQstatus(connection_.handle()) == CONNECTION_BAD) connection_.fail();
     const bool ran = !result.failed() && result.status() != PGRES_PIPELINE_ABORTED;
-    if (!ran && statement.prepares != nullptr) prepared_names_.erase(prepared_names_.find(*statement.prepares));
+    if (!ran && statement.prepares != nullptr)
+      prepared_names_.erase(prepared_names_.find(*statement.prepares));
     try {
       if (!failure && result.failed()) throw result.error();
       if (!failure && statement.inspect) statement.inspect(result);

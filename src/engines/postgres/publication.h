@@ -29,8 +29,6 @@ class Publication {
   std::vector<TableName> lacking_identity(const std::vector<SourceTable>& tables);
   // Throws if a full identity would make the application's updates of one of `tables` fail.
   void require_harmless(const std::vector<SourceTable>& tables);
-  // The tables whose identity Tandem changed and no other publication needs.
-  std::vector<TableName> changed_identities();
 
  private:
   struct Member {
@@ -41,8 +39,6 @@ class Publication {
 
   std::map<uint64_t, Member> members();
   bool change_members(const std::vector<TableName>& added, const std::vector<TableName>& dropped);
-  bool give_full_identity(const TableName& table);
-  bool restore_identities();
 
   Connection& connection_;
   const CaptureSetup& setup_;

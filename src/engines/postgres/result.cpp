@@ -11,7 +11,8 @@ namespace {
 
 ErrorKind kind_of(std::string_view sqlstate) {
   const auto is_one_of = [&](std::initializer_list<std::string_view> prefixes) {
-    return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return sqlstate.starts_with(prefix); });
+    return std::ranges::any_of(prefixes,
+                               [&](std::string_view prefix) { return sqlstate.starts_with(prefix); });
   };
   // No code means that libpq itself lost the connection. The rest: connection, deadlock, resources,
   // shutdown or cancel, lock time-out, object in use, read-only during a failover, idle time-out.
@@ -26,7 +27,8 @@ ErrorKind kind_of(std::string_view sqlstate) {
 }  // namespace
 
 ServerError::ServerError(std::string sqlstate, const std::string& message)
-    : Error(kind_of(sqlstate), message, sqlstate == "42501" ? "`tandem check` prints the grants that are needed" : ""),
+    : Error(kind_of(sqlstate), message,
+            sqlstate == "42501" ? "`tandem check` prints the grants that are needed" : ""),
       sqlstate_(std::move(sqlstate)) {}
 
 ServerError Result::error() const {
@@ -36,16 +38,21 @@ ServerError Result::error() const {
   };
   std::string message = field(PG_DIAG_MESSAGE_PRIMARY);
   if (message.empty()) message = one_line(PQresultErrorMessage(result_.get()));
-  if (const std::string detail = field(PG_DIAG_MESSAGE_DETAIL); !detail.empty()) message += " (" + detail + ")";
-  if (const std::string context = field(PG_DIAG_CONTEXT); context.starts_with("COPY ")) message += " in " + context;
+  if (const std::string detail = field(PG_DIAG_MESSAGE_DETAIL); !detail.empty())
+    message += " (" + detail + ")";
+  if (const std::string context = field(PG_DIAG_CONTEXT); context.starts_with("COPY "))
+    message += " in " + context;
   return {field(PG_DIAG_SQLSTATE), message};
 }
 
-uint64_t Result::rows_affected() const { return parse_integer<uint64_t>(PQcmdTuples(result_.get())).value_or(0); }
+uint64_t Result::rows_affected() const {
+  return parse_integer<uint64_t>(PQcmdTuples(result_.get())).value_or(0);
+}
 
 std::string_view Result::view(int row, int column) const {
   TANDEM_ASSERT(row < rows() && column < PQnfields(result_.get()));
-  return {PQgetvalue(result_.get(), row, column), static_cast<size_t>(PQgetlength(result_.get(), row, column))};
+  return {PQgetvalue(result_.get(), row, column),
+          static_cast<size_t>(PQgetlength(result_.get(), row, column))};
 }
 
 int64_t Result::number(int row, int column) const {
@@ -71,7 +78,8 @@ std::string Result::bytes(int row, int column) const {
 
 std::string one_line(std::string_view message) {
   constexpr size_t longest = 2000;
-  return join(split(trim(message.substr(0, longest)), '\n'), " ", [](std::string_view line) { return trim(line); });
+  return join(split(trim(message.substr(0, longest)), '\n'), " ",
+              [](std::string_view line) { return trim(line); });
 }
 
 }  // namespace tandem::postgres

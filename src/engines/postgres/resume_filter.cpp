@@ -3,7 +3,9 @@
 namespace tandem::postgres {
 
 ResumeFilter::ResumeFilter(const Checkpoint& resume, const CaptureSetup& setup)
-    : setup_(setup), reached_(resume.position), last_commit_(Position::parse(resume.token).value_or(Position())) {}
+    : setup_(setup),
+      reached_(resume.position),
+      last_commit_(Position::parse(resume.token).value_or(Position())) {}
 
 void ResumeFilter::restart_from(Position confirmed) { awaits_last_commit_ = confirmed < last_commit_; }
 

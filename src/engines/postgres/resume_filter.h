@@ -18,6 +18,7 @@ class ResumeFilter : public ChangeSink {
   void begin(const TransactionHeader& header) override;
   void add(const Change& change) override;
   void commit() override;
+  bool is_full() const override { return sink_->is_full(); }
   // The server has sent every commit up to `position`.
   void pass(Position position);
 

@@ -6,6 +6,7 @@
 
 #include "engines/postgres/catalog.h"
 #include "engines/postgres/dump_archive.h"
+#include "engines/postgres/replica_identity.h"
 #include "engines/postgres/sql.h"
 
 namespace tandem::postgres {
@@ -32,9 +33,9 @@ bool is_annotation(const DumpEntry& entry) { return is_one_of(entry, {"COMMENT",
 bool is_part_of_another(const DumpEntry& entry) {
   const bool identity_sequence = entry.kind == "SEQUENCE" && entry.definition.starts_with("ALTER ");
   return identity_sequence || is_annotation(entry) ||
-         is_one_of(entry, {"DEFAULT", "CONSTRAINT", "CHECK CONSTRAINT", "FK CONSTRAINT", "INDEX", "INDEX ATTACH",
-                           "TABLE ATTACH", "TRIGGER", "RULE", "POLICY", "ROW SECURITY", "SEQUENCE OWNED BY",
-                           "STATISTICS"});
+         is_one_of(entry, {"DEFAULT", "CONSTRAINT", "CHECK CONSTRAINT", "FK CONSTRAINT", "INDEX",
+                           "INDEX ATTACH", "TABLE ATTACH", "TRIGGER", "RULE", "POLICY", "ROW SECURITY",
+                           "SEQUENCE OWNED BY", "STATISTICS"});
 }
 
 // A trigger or rule that fires during replication would repeat, or add to, what the source's rows
@@ -65,9 +66,11 @@ std::vector<std::string> split_grants(std::string_view definition) {
 
 class Planner {
  public:
-  Planner(std::vector<DumpEntry> entries, std::set<int64_t> key_oids)
+  Planner(std::vector<DumpEntry> entries, std::set<int64_t> key_oids,
+          const std::vector<ChangedIdentity>& identities)
       : entries_(std::move(entries)), key_oids_(std::move(key_oids)) {
     for (const DumpEntry& entry : entries_) by_id_[entry.id] = &entry;
+    for (const ChangedIdentity& identity : identities) identities_[identity.table] = identity;
   }
 
   std::vector<SchemaStep> plan(const std::set<TableName>& tables, SchemaScope scope) {
@@ -105,7 +108,9 @@ class Planner {
     for (std::vector<int64_t> pending = {root.id}; !pending.empty();) {
       const auto entry = by_id_.find(pending.back());
       pending.pop_back();
-      if (entry == by_id_.end() || is_about_session_or_data(*entry->second) || !ids.insert(entry->first).second) continue;
+      if (entry == by_id_.end() || is_about_session_or_data(*entry->second) ||
+          !ids.insert(entry->first).second)
+        continue;
       pending.insert(pending.end(), entry->second->dependencies.begin(), entry->second->dependencies.end());
     }
   }
@@ -155,13 +160,14 @@ class Planner {
     if (builds_index && key_oids_.contains(entry.oid)) step.phase = Phase::keys;
     step.parallel = builds_index;
     const bool shapes_table = builds_index || entry.kind == "TABLE ATTACH";
-    step.required = required_.contains(entry.id) || (shapes_table && owner != nullptr && required_.contains(owner->id));
+    step.required =
+        required_.contains(entry.id) || (shapes_table && owner != nullptr && required_.contains(owner->id));
 
     if (is_one_of(entry, {"TRIGGER", "RULE"})) step.statement = without_replica_firing(step.statement);
     if (!entry.tablespace.empty()) step.statement = prefer_tablespace(entry.tablespace) + step.statement;
     if (!entry.access_method.empty()) {
-      step.statement = fmt::format("SET LOCAL default_table_access_method = {};\n{}", literal(entry.access_method),
-                                   step.statement);
+      step.statement = fmt::format("SET LOCAL default_table_access_method = {};\n{}",
+                                   literal(entry.access_method), step.statement);
     }
 
     // One missing role must not cost an object its other grants and revocations.
@@ -173,34 +179,48 @@ class Planner {
       return;
     }
     step_numbers_[entry.id] = add_step(step);
-    if (has_own_owner(entry)) add_change_of_owner(entry);
+    if (const std::string object = owned_object(entry); !object.empty()) {
+      add_part(entry, "the owner", fmt::format("ALTER {} OWNER TO {}", object, identifier(entry.owner)));
+    }
+    // The dump shows the identity that Tandem set. Teardown is to undo that on both sides.
+    const auto identity = identities_.find({entry.schema, entry.tag});
+    if (entry.kind == "TABLE" && identity != identities_.end()) {
+      add_part(entry, "the earlier replica identity", statement_to_remember(identity->second));
+    }
   }
 
   // A tablespace that the target lacks gives way to its default.
   static std::string prefer_tablespace(const std::string& tablespace) {
-    return fmt::format("SELECT set_config('default_tablespace', spcname, true) FROM pg_tablespace WHERE spcname = {};\n",
-                       literal(tablespace));
+    return fmt::format(
+        "SELECT set_config('default_tablespace', spcname, true) FROM pg_tablespace WHERE spcname = {};\n",
+        literal(tablespace));
   }
 
-  static bool has_own_owner(const DumpEntry& entry) {
-    return !entry.owner.empty() && entry.drop_statement.starts_with("DROP ") &&
-           (!is_part_of_another(entry) || entry.kind == "STATISTICS") &&
-           !is_one_of(entry, {"USER MAPPING", "SHELL TYPE", "CAST", "TRANSFORM"});
-  }
-
-  void add_change_of_owner(const DumpEntry& entry) {
-    const SchemaStep& creation = steps_.back();
+  // What ALTER ... OWNER TO calls the object, which is what DROP calls it. Empty if it has no owner of its
+  // own.
+  static std::string owned_object(const DumpEntry& entry) {
+    const bool has_owner = !entry.owner.empty() &&
+                           (!is_part_of_another(entry) || entry.kind == "STATISTICS") &&
+                           !is_one_of(entry, {"USER MAPPING", "SHELL TYPE", "CAST", "TRANSFORM"});
+    if (has_owner && entry.kind == "SCHEMA") return "SCHEMA " + identifier(entry.tag);
+    if (!has_owner || !entry.drop_statement.starts_with("DROP ")) return {};
     std::string_view object = trim(entry.drop_statement).substr(std::string_view("DROP ").size());
     object.remove_suffix(object.ends_with(" CASCADE;") ? 9 : 1);
+    return std::string(object);
+  }
+
+  void add_part(const DumpEntry& entry, std::string_view what, const std::string& statement) {
+    const SchemaStep& creation = steps_[step_numbers_.at(entry.id)];
     add_step({.phase = creation.phase,
-              .description = "the owner of " + creation.description,
-              .statement = fmt::format("ALTER {} OWNER TO {}", object, identifier(entry.owner)),
+              .description = fmt::format("{} of {}", what, creation.description),
+              .statement = statement,
               .owner = creation.number});
   }
 
   std::vector<DumpEntry> entries_;
   std::set<int64_t> key_oids_;
   std::map<int64_t, const DumpEntry*> by_id_;
+  std::map<TableName, ChangedIdentity> identities_;
   std::set<int64_t> required_;
   std::map<int64_t, uint64_t> step_numbers_;
   std::vector<SchemaStep> steps_;
@@ -229,16 +249,21 @@ std::vector<SchemaStep> plan_schema(const DatabaseUrl& url, Connection& connecti
                                          {chosen_oids, scope == SchemaScope::database ? "true" : "false"});
   std::vector<TableName> excluded;
   excluded.reserve(others.rows());
-  for (int row = 0; row < others.rows(); ++row) excluded.push_back({others.text(row, 0), others.text(row, 1)});
+  for (int row = 0; row < others.rows(); ++row)
+    excluded.push_back({others.text(row, 0), others.text(row, 1)});
 
   // pg_dump lists an index that backs a constraint under the constraint's oid.
   const Result keys = connection.query(fmt::format(R"(
     SELECT coalesce((SELECT oid FROM pg_constraint WHERE conindid = k.index AND contype IN ('p', 'u')), k.index)
-    FROM pg_class c {} WHERE c.oid = ANY ($1) AND k.index IS NOT NULL)", join_key), {chosen_oids});
+    FROM pg_class c {} WHERE c.oid = ANY ($1) AND k.index IS NOT NULL)",
+                                                   join_key),
+                                       {chosen_oids});
   std::set<int64_t> key_oids;
   for (int row = 0; row < keys.rows(); ++row) key_oids.insert(keys.number(row, 0));
 
-  return Planner(dump_schema(url, connection, excluded, stop), std::move(key_oids)).plan(chosen, scope);
+  return Planner(dump_schema(url, connection, excluded, stop), std::move(key_oids),
+                 changed_identities(connection, std::nullopt))
+      .plan(chosen, scope);
 }
 
 }  // namespace tandem::postgres

@@ -14,7 +14,8 @@ std::optional<SlotState> Slot::state() {
   const Result slot = connection_.query(R"(
     SELECT coalesce(restart_lsn, '0/0'), coalesce(confirmed_flush_lsn, '0/0'), pg_current_wal_flush_lsn(),
            wal_status = 'lost', active
-    FROM pg_replication_slots WHERE slot_name = $1 AND database = current_database())", {name_});
+    FROM pg_replication_slots WHERE slot_name = $1 AND database = current_database())",
+                                        {name_});
   if (slot.rows() == 0) return std::nullopt;
   return SlotState{parse_lsn(slot.view(0, 0)), parse_lsn(slot.view(0, 1)), parse_lsn(slot.view(0, 2)),
                    slot.flag(0, 3), slot.flag(0, 4)};
@@ -31,8 +32,10 @@ SlotState Slot::verify(Position resume) {
   if (!slot) throw fail("is gone (it was dropped, or this is another server)");
   if (slot->lost) throw fail("was invalidated by the server (see max_slot_wal_keep_size)");
   if (slot->confirmed > resume) {
-    throw fail(fmt::format("stands at {} (it was made again, or read by something else, or the state folder is "
-                           "an old one)", slot->confirmed.to_string()));
+    throw fail(
+        fmt::format("stands at {} (it was made again, or read by something else, or the state folder is "
+                    "an old one)",
+                    slot->confirmed.to_string()));
   }
   if (slot->log_end < resume) {
     throw fail(fmt::format("is on a server whose log ends at {} (it was restored from a backup)",
@@ -46,9 +49,11 @@ Position Slot::create() {
     if (!existing->active && !existing->lost) return existing->confirmed;
     drop();
   }
-  log::info("creating replication slot {}; this waits for the transactions that are open on the source", name_);
+  log::info("creating replication slot {}; this waits for the transactions that are open on the source",
+            name_);
   return parse_lsn(
-      connection_.query("SELECT lsn FROM pg_create_logical_replication_slot($1, 'pgoutput')", {name_}).view(0, 0));
+      connection_.query("SELECT lsn FROM pg_create_logical_replication_slot($1, 'pgoutput')", {name_})
+          .view(0, 0));
 }
 
 void Slot::advance(Position position) {
@@ -72,14 +77,16 @@ void Slot::drop() {
 }
 
 std::string Slot::peek(Position end, std::optional<int> most_messages) const {
-  return fmt::format("pg_logical_slot_peek_binary_changes('{0}', '{1}', {2}, 'proto_version', '2', "
-                     "'streaming', 'on', 'publication_names', '{0}')",
-                     name_, end.to_string(), most_messages ? std::to_string(*most_messages) : "NULL");
+  return fmt::format(
+      "pg_logical_slot_peek_binary_changes('{0}', '{1}', {2}, 'proto_version', '2', "
+      "'streaming', 'on', 'publication_names', '{0}')",
+      name_, end.to_string(), most_messages ? std::to_string(*most_messages) : "NULL");
 }
 
 std::string Slot::start_replication_command() const {
   return fmt::format(
-      "START_REPLICATION SLOT {0} LOGICAL 0/0 (proto_version '2', streaming 'on', publication_names '{0}')", name_);
+      "START_REPLICATION SLOT {0} LOGICAL 0/0 (proto_version '2', streaming 'on', publication_names '{0}')",
+      name_);
 }
 
 }  // namespace tandem::postgres

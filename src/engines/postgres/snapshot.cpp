@@ -16,7 +16,8 @@ namespace {
 constexpr uint64_t most_chunks = 20000;
 
 std::string begin_in(const std::string& snapshot) {
-  return fmt::format("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT {}", literal(snapshot));
+  return fmt::format("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT {}",
+                     literal(snapshot));
 }
 
 // Runs `work`, and reports a table or column that has gone as something that a new attempt will settle.
@@ -27,7 +28,8 @@ auto reading(const TableSchema& table, Work work) {
   } catch (const ServerError& error) {
     const bool altered = error.sqlstate() == "42P01" || error.sqlstate() == "42703";
     throw Error(altered ? ErrorKind::transient : error.kind(),
-                fmt::format("cannot read {} on the source: {}", table.name.to_string(), error.what()), error.fix());
+                fmt::format("cannot read {} on the source: {}", table.name.to_string(), error.what()),
+                error.fix());
   }
 }
 
@@ -50,7 +52,8 @@ class SnapshotReader : public ChunkReader {
  public:
   SnapshotReader(const DatabaseUrl& url, std::string snapshot, const std::stop_token& stop)
       : connection_(url, stop), snapshot_(std::move(snapshot)) {
-    connection_.execute("SET lock_timeout = '2s'; SET max_parallel_workers_per_gather = 0; SET random_page_cost = 1.1");
+    connection_.execute(
+        "SET lock_timeout = '2s'; SET max_parallel_workers_per_gather = 0; SET random_page_cost = 1.1");
   }
 
   void read(const TableSchema& table, const Chunk& chunk, const std::function<void(Row)>& take) override {
@@ -72,12 +75,14 @@ class SnapshotReader : public ChunkReader {
   void lock_unchanged(const TableSchema& table) {
     const std::string name = identifier(table.name);
     // The row of pg_class is the snapshot's; the functions see the present.
-    const Result unchanged = connection_.execute(fmt::format(R"(
+    const Result unchanged =
+        connection_.execute(fmt::format(R"(
       {}; LOCK TABLE ONLY {} IN ACCESS SHARE MODE;
       SELECT FROM pg_class WHERE oid = {} AND oid = {}::regclass AND relfilenode = pg_relation_filenode(oid))",
-                                                             begin_in(snapshot_), name, table.id, literal(name)));
+                                        begin_in(snapshot_), name, table.id, literal(name)));
     if (unchanged.rows() == 0) {
-      throw transient_error(fmt::format("{} was truncated or rewritten during the copy", table.name.to_string()));
+      throw transient_error(
+          fmt::format("{} was truncated or rewritten during the copy", table.name.to_string()));
     }
   }
 
@@ -92,7 +97,8 @@ class ExportedSnapshot : public Snapshot {
     // The snapshot moves to an ordinary connection, so that the slot can go at once.
     Connection walsender(url_, stop, Connection::Mode::replication);
     const Result slot = walsender.execute(fmt::format(
-        "CREATE_REPLICATION_SLOT tandem_snapshot_{:016x} TEMPORARY LOGICAL pgoutput EXPORT_SNAPSHOT", random_number()));
+        "CREATE_REPLICATION_SLOT tandem_snapshot_{:016x} TEMPORARY LOGICAL pgoutput EXPORT_SNAPSHOT",
+        random_number()));
     position_ = parse_lsn(slot.view(0, 1));
     name_ = holder_.execute(begin_in(slot.text(0, 2)) + "; SELECT pg_export_snapshot()").text();
     walsender.execute("DROP_REPLICATION_SLOT " + slot.text(0, 0));
@@ -111,7 +117,8 @@ class ExportedSnapshot : public Snapshot {
       const Result size = control_.execute(fmt::format(R"(
         SET LOCAL lock_timeout = '2s';
         SELECT coalesce(pg_table_size({0}), 0),
-               coalesce(pg_relation_size({0}), 0) / current_setting('block_size')::int)", table.id));
+               coalesce(pg_relation_size({0}), 0) / current_setting('block_size')::int)",
+                                                       table.id));
       const auto bytes = static_cast<uint64_t>(size.number(0, 0));
       const int64_t pages = size.number(0, 1);
       const auto count = static_cast<int64_t>(std::min((bytes + chunk_bytes - 1) / chunk_bytes, most_chunks));
@@ -124,7 +131,8 @@ class ExportedSnapshot : public Snapshot {
       }
       const std::vector<KeyRange> ranges = ranges_starting_at(starts);
       std::vector<Chunk> chunks(ranges.size(), {.estimated_bytes = bytes / ranges.size()});
-      for (size_t i = 0; i < ranges.size(); ++i) (table.integer_key() ? chunks[i].keys : chunks[i].places) = ranges[i];
+      for (size_t i = 0; i < ranges.size(); ++i)
+        (table.integer_key() ? chunks[i].keys : chunks[i].places) = ranges[i];
       return chunks;
     });
   }
@@ -133,13 +141,14 @@ class ExportedSnapshot : public Snapshot {
   // Keys that cut the table into `count` parts with about as many rows each, however the keys are spread.
   std::vector<int64_t> sample_keys(const TableSchema& table, int64_t count, int64_t pages) {
     constexpr double sampled_pages_per_chunk = 50;
-    const double percent = std::min(100.0, 100 * sampled_pages_per_chunk * static_cast<double>(count) /
-                                               static_cast<double>(pages + 1));
+    const double percent = std::min(
+        100.0, 100 * sampled_pages_per_chunk * static_cast<double>(count) / static_cast<double>(pages + 1));
     const Result keys = control_.execute(fmt::format(R"(
       SET LOCAL lock_timeout = '2s';
       SELECT unnest(percentile_disc(ARRAY(SELECT i / {0}::float8 FROM generate_series(1, {0} - 1) i))
                     WITHIN GROUP (ORDER BY {1}::int8)) FROM ONLY {2} TABLESAMPLE SYSTEM ({3}))",
-        count, identifier(table.columns[table.key.front()].name), identifier(table.name), percent));
+                                                     count, identifier(table.columns[table.key.front()].name),
+                                                     identifier(table.name), percent));
     std::vector<int64_t> starts;
     starts.reserve(keys.rows());
     for (int row = 0; row < keys.rows(); ++row) starts.push_back(keys.number(row, 0));
@@ -155,7 +164,8 @@ class ExportedSnapshot : public Snapshot {
 
 }  // namespace
 
-std::unique_ptr<Snapshot> take_snapshot(const DatabaseUrl& url, Connection& control, const std::stop_token& stop) {
+std::unique_ptr<Snapshot> take_snapshot(const DatabaseUrl& url, Connection& control,
+                                        const std::stop_token& stop) {
   return std::make_unique<ExportedSnapshot>(url, control, stop);
 }
 

@@ -3,6 +3,7 @@
 #include "engines/postgres/log_reader.h"
 #include "engines/postgres/postgres.h"
 #include "engines/postgres/publication.h"
+#include "engines/postgres/replica_identity.h"
 #include "engines/postgres/schema_plan.h"
 #include "engines/postgres/slot.h"
 #include "engines/postgres/snapshot.h"
@@ -17,9 +18,11 @@ class PostgresSource : public Source {
       : url_(std::move(url)), setup_(std::move(setup)), stop_(std::move(stop)), connection_(url_, stop_) {}
 
   std::string origin() override {
-    return connection_.execute(R"(
+    return connection_
+        .execute(R"(
       SELECT format('postgresql:%s:%s', system_identifier, oid)
-      FROM pg_control_system(), pg_database WHERE datname = current_database())").text();
+      FROM pg_control_system(), pg_database WHERE datname = current_database())")
+        .text();
   }
 
   // A restored backup has the same origin as its source, but does not share its locks.
@@ -29,13 +32,23 @@ class PostgresSource : public Source {
     return key;
   }
 
-  std::vector<SourceTable> list_tables() override { return postgres::list_tables(connection_, setup_.before_image); }
+  std::vector<SourceTable> list_tables() override {
+    return postgres::list_tables(connection_, setup_.before_image);
+  }
 
   void check(const std::vector<SourceTable>& tables, bool installed, Findings& findings) override {
     check_source(connection_, setup_, tables, installed, findings);
   }
 
-  void check_schema_tools() override { find_pg_dump(connection_.version(), stop_); }
+  std::vector<std::string> check_schema() override {
+    find_pg_dump(connection_.version(), stop_);
+    return connection_
+        .execute(R"(
+      SELECT DISTINCT r.rolname FROM pg_shdepend d JOIN pg_roles r ON r.oid = d.refobjid
+      WHERE d.refclassid = 'pg_authid'::regclass AND d.dbid = (SELECT oid FROM pg_database WHERE datname = current_database())
+      ORDER BY 1)")
+        .first_column();
+  }
 
   void verify(const Checkpoint& resume) override {
     slot_.verify(resume.position);
@@ -47,8 +60,10 @@ class PostgresSource : public Source {
     if (slot.active) return true;
     // Anything but the begin and commit of an empty transaction, which PostgreSQL 14 sends, is a change.
     constexpr int most_messages = 10000;
-    return connection_.execute(fmt::format("SELECT count(*) >= {} OR bool_or(get_byte(data, 0) NOT IN (66, 67)) FROM {}",
-                                           most_messages, slot_.peek(goal, most_messages))).flag();
+    return connection_
+        .execute(fmt::format("SELECT count(*) >= {} OR bool_or(get_byte(data, 0) NOT IN (66, 67)) FROM {}",
+                             most_messages, slot_.peek(goal, most_messages)))
+        .flag();
   }
 
   std::optional<uint64_t> held_log_bytes() override {
@@ -61,8 +76,8 @@ class PostgresSource : public Source {
     std::vector<std::string> objects;
     if (slot_.state()) objects.push_back(describe_log_holder(setup_.id));
     if (publication_.exists()) objects.push_back("publication " + slot_.name());
-    for (const TableName& table : publication_.changed_identities()) {
-      objects.push_back("REPLICA IDENTITY FULL on " + table.to_string());
+    for (const ChangedIdentity& identity : changed_identities(connection_, slot_.name())) {
+      objects.push_back("REPLICA IDENTITY FULL on " + identity.table.to_string());
     }
     return objects;
   }
@@ -71,7 +86,8 @@ class PostgresSource : public Source {
     return plan_schema(url_, connection_, tables, scope, stop_);
   }
 
-  std::optional<std::vector<CapturedTable>> follow(const std::vector<SourceTable>& tables, bool installing) override {
+  std::optional<std::vector<CapturedTable>> follow(const std::vector<SourceTable>& tables,
+                                                   bool installing) override {
     if (installing) publication_.create();
     publication_.verify();
     return publication_.set_tables(tables);
@@ -79,18 +95,23 @@ class PostgresSource : public Source {
 
   Checkpoint hold_log() override { return {.position = slot_.create()}; }
 
-  std::unique_ptr<LogReader> read_log(const Checkpoint& resume, const std::vector<Position>& /*boundaries*/) override {
+  std::unique_ptr<LogReader> read_log(const Checkpoint& resume,
+                                      const std::vector<Position>& /*boundaries*/) override {
     return open_log_reader(url_, connection_, setup_, resume, stop_);
   }
 
   // Committing something flushes the log, and with it every earlier commit that did not wait for that.
   Position mark() override {
     return parse_lsn(
-        connection_.execute("SET LOCAL synchronous_commit = local; SELECT pg_logical_emit_message(true, 'tandem', '')")
+        connection_
+            .execute(
+                "SET LOCAL synchronous_commit = local; SELECT pg_logical_emit_message(true, 'tandem', '')")
             .view(0, 0));
   }
 
-  std::unique_ptr<Snapshot> take_snapshot() override { return postgres::take_snapshot(url_, connection_, stop_); }
+  std::unique_ptr<Snapshot> take_snapshot() override {
+    return postgres::take_snapshot(url_, connection_, stop_);
+  }
 
   void release_log() override { slot_.drop(); }
 
@@ -110,9 +131,12 @@ class PostgresSource : public Source {
 
 }  // namespace
 
-std::string describe_log_holder(const std::string& capture_id) { return "replication slot " + object_name(capture_id); }
+std::string describe_log_holder(const std::string& capture_id) {
+  return "replication slot " + object_name(capture_id);
+}
 
-std::unique_ptr<Source> open_source(const DatabaseUrl& url, const CaptureSetup& setup, const std::stop_token& stop) {
+std::unique_ptr<Source> open_source(const DatabaseUrl& url, const CaptureSetup& setup,
+                                    const std::stop_token& stop) {
   return std::make_unique<PostgresSource>(url, setup, stop);
 }
 

@@ -30,8 +30,10 @@ class SourceCheck {
     name_what_is_left_out();
     name_idle_slots();
     if (!installed) {
-      findings_.will_install(fmt::format("a publication of {}, and a replication slot that holds the source's log "
-                                         "until Tandem has read it", counted(tables_.size(), "table")));
+      findings_.will_install(
+          fmt::format("a publication of {}, and a replication slot that holds the source's log "
+                      "until Tandem has read it",
+                      counted(tables_.size(), "table")));
     }
   }
 
@@ -41,16 +43,18 @@ class SourceCheck {
       SELECT current_setting('wal_level'), pg_is_in_recovery(), current_setting('max_replication_slots')::int,
              (SELECT count(*) FROM pg_replication_slots), current_setting('max_wal_senders')::int)");
     if (server.text(0, 0) != "logical") {
-      findings_.problem(fmt::format("wal_level is \"{}\", so the log does not hold rows", server.text(0, 0)),
-                        "ALTER SYSTEM SET wal_level = logical; and restart the server (on a managed service, turn "
-                        "on its logical replication setting)");
+      findings_.problem(
+          fmt::format("wal_level is \"{}\", so the log does not hold rows", server.text(0, 0)),
+          "ALTER SYSTEM SET wal_level = logical; and restart the server (on a managed service, turn "
+          "on its logical replication setting)");
     }
     if (server.flag(0, 1)) findings_.problem("the source is a standby", "point the URL at the primary");
     // One slot for the capture, and one for a moment at the start of each copy.
     if (!installed && server.number(0, 3) + 2 > server.number(0, 2)) {
-      findings_.problem(
-          fmt::format("{} of {} replication slots are taken, and Tandem needs two", server.number(0, 3), server.number(0, 2)),
-          fmt::format("ALTER SYSTEM SET max_replication_slots = {}; and restart the server", server.number(0, 3) + 10));
+      findings_.problem(fmt::format("{} of {} replication slots are taken, and Tandem needs two",
+                                    server.number(0, 3), server.number(0, 2)),
+                        fmt::format("ALTER SYSTEM SET max_replication_slots = {}; and restart the server",
+                                    server.number(0, 3) + 10));
     }
     if (server.number(0, 4) < 2) {
       findings_.problem("max_wal_senders is too low: Tandem needs two",
@@ -72,34 +76,46 @@ class SourceCheck {
   void check_table_privileges() {
     const Result strangers = connection_.query(R"(
       SELECT c.oid::regclass, c.relowner::regrole, r.rolsuper FROM pg_class c JOIN pg_roles r ON r.oid = c.relowner
-      WHERE c.oid = ANY ($1) AND NOT pg_has_role(c.relowner, 'USAGE') ORDER BY 2, c.oid::regclass::text)", {oids_});
+      WHERE c.oid = ANY ($1) AND NOT pg_has_role(c.relowner, 'USAGE') ORDER BY 2, c.oid::regclass::text)",
+                                               {oids_});
     for (int row = 0; row < strangers.rows();) {
       const std::string owner = strangers.text(row, 1);
       const bool is_superuser = strangers.flag(row, 2);
       std::vector<std::string> names;
-      for (; row < strangers.rows() && strangers.text(row, 1) == owner; ++row) names.push_back(strangers.text(row, 0));
+      for (; row < strangers.rows() && strangers.text(row, 1) == owner; ++row)
+        names.push_back(strangers.text(row, 0));
       // Membership of a superuser's role would hand over far more than is needed.
-      const auto hand_over = [&](const std::string& name) { return fmt::format("ALTER TABLE {} OWNER TO {};", name, user_); };
-      findings_.problem(fmt::format("only its owner can publish a table, and {} owns {}", owner, name_some(names)),
-                        is_superuser ? join(names, " ", hand_over) : fmt::format("GRANT {} TO {};", owner, user_));
+      const auto hand_over = [&](const std::string& name) {
+        return fmt::format("ALTER TABLE {} OWNER TO {};", name, user_);
+      };
+      findings_.problem(
+          fmt::format("only its owner can publish a table, and {} owns {}", owner, name_some(names)),
+          is_superuser ? join(names, " ", hand_over) : fmt::format("GRANT {} TO {};", owner, user_));
     }
 
-    for (const std::string& schema : connection_.query(R"(
+    for (const std::string& schema : connection_
+                                         .query(R"(
         SELECT DISTINCT relnamespace::regnamespace::text FROM pg_class
-        WHERE oid = ANY ($1) AND NOT has_schema_privilege(relnamespace, 'USAGE'))", {oids_}).first_column()) {
+        WHERE oid = ANY ($1) AND NOT has_schema_privilege(relnamespace, 'USAGE'))",
+                                                {oids_})
+                                         .first_column()) {
       findings_.problem(fmt::format("{} may not use schema {}", user_, schema),
                         fmt::format("GRANT USAGE ON SCHEMA {} TO {};", schema, user_));
     }
-    const std::vector<std::string> unreadable = connection_.query(R"(
+    const std::vector<std::string> unreadable = connection_
+                                                    .query(R"(
       WITH RECURSIVE needed AS (
         SELECT unnest($1::oid[]) AS oid UNION SELECT inhparent FROM needed JOIN pg_inherits ON inhrelid = needed.oid)
-      SELECT oid::regclass::text FROM needed WHERE NOT has_table_privilege(oid, 'SELECT') ORDER BY 1)", {oids_}).first_column();
+      SELECT oid::regclass::text FROM needed WHERE NOT has_table_privilege(oid, 'SELECT') ORDER BY 1)",
+                                                           {oids_})
+                                                    .first_column();
     if (!unreadable.empty()) {
       findings_.problem(fmt::format("{} may not read {}", user_, name_some(unreadable)),
                         fmt::format("GRANT SELECT ON {} TO {};", join(unreadable, ", "), user_));
     }
     const std::vector<std::string> filtered = tables_where(
-        "c.relrowsecurity AND (c.relforcerowsecurity OR NOT pg_has_role(c.relowner, 'USAGE')) AND row_security_active(c.oid)");
+        "c.relrowsecurity AND (c.relforcerowsecurity OR NOT pg_has_role(c.relowner, 'USAGE')) AND "
+        "row_security_active(c.oid)");
     if (!filtered.empty()) {
       findings_.problem(fmt::format("row security would hide rows of {} from the copy", name_some(filtered)),
                         fmt::format("ALTER ROLE {} BYPASSRLS;", user_));
@@ -113,7 +129,8 @@ class SourceCheck {
       names.push_back(table.to_string());
     }
     if (!names.empty()) {
-      findings_.will_install("REPLICA IDENTITY FULL, so that the log holds whole old rows, on " + name_some(names));
+      findings_.will_install("REPLICA IDENTITY FULL, so that the log holds whole old rows, on " +
+                             name_some(names));
     }
     try {
       publication.require_harmless(tables_);
@@ -124,20 +141,27 @@ class SourceCheck {
       EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgenabled IN ('A', 'R'))
       OR EXISTS (SELECT FROM pg_rewrite WHERE ev_class = c.oid AND ev_enabled IN ('A', 'R')))");
     if (!firing.empty()) {
-      findings_.notice(fmt::format("the ENABLE ALWAYS and ENABLE REPLICA triggers and rules of {} are created on the "
-                                   "target so that replicated rows do not fire them", name_some(firing)));
+      findings_.notice(
+          fmt::format("the ENABLE ALWAYS and ENABLE REPLICA triggers and rules of {} are created on the "
+                      "target so that replicated rows do not fire them",
+                      name_some(firing)));
     }
   }
 
   void name_what_is_left_out() {
     const auto relations_of_kind = [&](const std::string& kind) {
-      return connection_.query(fmt::format(
-          "SELECT c.oid::regclass::text FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace "
-          "WHERE c.relkind = $1 AND {} ORDER BY 1", is_user_schema), {kind}).first_column();
+      return connection_
+          .query(fmt::format("SELECT c.oid::regclass::text FROM pg_class c JOIN pg_namespace n ON n.oid = "
+                             "c.relnamespace "
+                             "WHERE c.relkind = $1 AND {} ORDER BY 1",
+                             is_user_schema),
+                 {kind})
+          .first_column();
     };
     if (connection_.execute("SELECT EXISTS (SELECT FROM pg_largeobject_metadata)").flag()) {
-      findings_.notice("large objects (lo_* functions, pg_largeobject) are not replicated: the log leaves them out",
-                       "keep such data in bytea columns, or move it with pg_dump");
+      findings_.notice(
+          "large objects (lo_* functions, pg_largeobject) are not replicated: the log leaves them out",
+          "keep such data in bytea columns, or move it with pg_dump");
     }
     if (const auto sequences = relations_of_kind("S"); !sequences.empty()) {
       findings_.notice("the current values of sequences are not replicated: " + name_some(sequences),
@@ -147,27 +171,33 @@ class SourceCheck {
       findings_.notice("the rows of materialized views are not replicated: " + name_some(views),
                        "run REFRESH MATERIALIZED VIEW on the target");
     }
-    findings_.notice("schema changes to existing tables are not replicated; a table whose columns change is copied again",
-                     "make the same change on the target, and set REPLICA IDENTITY FULL before dropping a primary key");
+    findings_.notice(
+        "schema changes to existing tables are not replicated; a table whose columns change is copied again",
+        "make the same change on the target, and set REPLICA IDENTITY FULL before dropping a primary key");
   }
 
   void name_idle_slots() {
     const Result slots = connection_.query(R"(
       SELECT slot_name, greatest(pg_current_wal_flush_lsn() - restart_lsn, 0) FROM pg_replication_slots
       WHERE slot_name LIKE 'tandem\_%' AND slot_name <> $1 AND NOT active AND database = current_database()
-        AND NOT pg_is_in_recovery())", {object_name(setup_.id)});
+        AND NOT pg_is_in_recovery())",
+                                           {object_name(setup_.id)});
     for (int row = 0; row < slots.rows(); ++row) {
       findings_.notice(
           fmt::format("slot {} of another Tandem setup is idle and holds {} of log", slots.text(row, 0),
                       format_size(slots.number(row, 1))),
-          fmt::format("if that setup is gone: SELECT pg_drop_replication_slot('{0}'); DROP PUBLICATION {0};", slots.text(row, 0)));
+          fmt::format("if that setup is gone: SELECT pg_drop_replication_slot('{0}'); DROP PUBLICATION {0};",
+                      slots.text(row, 0)));
     }
   }
 
   std::vector<std::string> tables_where(std::string_view condition) {
-    return connection_.query(
-        fmt::format("SELECT c.oid::regclass::text FROM pg_class c WHERE c.oid = ANY ($1) AND ({}) ORDER BY 1", condition),
-        {oids_}).first_column();
+    return connection_
+        .query(fmt::format(
+                   "SELECT c.oid::regclass::text FROM pg_class c WHERE c.oid = ANY ($1) AND ({}) ORDER BY 1",
+                   condition),
+               {oids_})
+        .first_column();
   }
 
   Connection& connection_;

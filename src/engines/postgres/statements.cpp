@@ -22,13 +22,14 @@ class Builder {
   Statement insert() {
     std::vector<std::string> values;
     for (size_t column = 0; column < table_.columns.size(); ++column) values.push_back(new_value(column));
-    return finish(fmt::format("INSERT INTO {} ({}) OVERRIDING SYSTEM VALUE VALUES ({})", identifier(table_.name),
-                              column_list(table_.source), join(values, ", ")));
+    return finish(fmt::format("INSERT INTO {} ({}) OVERRIDING SYSTEM VALUE VALUES ({})",
+                              identifier(table_.name), column_list(table_.source), join(values, ", ")));
   }
 
   Statement select_by_key(const std::string& list) {
     const std::string condition = join(lookup_terms(), " AND ");
-    return finish(fmt::format("SELECT {} FROM {} t{} WHERE {}", list, table_.scanned, joined(", "), condition));
+    return finish(
+        fmt::format("SELECT {} FROM {} t{} WHERE {}", list, table_.scanned, joined(", "), condition));
   }
 
   Statement erase() {
@@ -49,7 +50,8 @@ class Builder {
       }
     }
     const std::string condition = match() + same_identities;
-    if (assignments.empty()) return finish(fmt::format("SELECT FROM {} t{} WHERE {}", table_.scanned, joined(", "), condition));
+    if (assignments.empty())
+      return finish(fmt::format("SELECT FROM {} t{} WHERE {}", table_.scanned, joined(", "), condition));
     return finish(fmt::format("UPDATE {} t SET {}{} WHERE {}", table_.scanned, join(assignments, ", "),
                               joined(" FROM "), condition));
   }
@@ -62,10 +64,11 @@ class Builder {
       values.push_back(rows_.front().after[column].is_sent() ? new_value(column) : names.back());
     }
     const std::string condition = match();
-    return finish(fmt::format("WITH old AS (DELETE FROM {} t{} WHERE {} RETURNING t.*) "
-                              "INSERT INTO {} ({}) OVERRIDING SYSTEM VALUE SELECT {} FROM old",
-                              table_.scanned, joined(" USING "), condition, identifier(table_.name), join(names, ", "),
-                              join(values, ", ")));
+    return finish(
+        fmt::format("WITH old AS (DELETE FROM {} t{} WHERE {} RETURNING t.*) "
+                    "INSERT INTO {} ({}) OVERRIDING SYSTEM VALUE SELECT {} FROM old",
+                    table_.scanned, joined(" USING "), condition, identifier(table_.name), join(names, ", "),
+                    join(values, ", ")));
   }
 
  private:
@@ -100,7 +103,8 @@ class Builder {
     if (!value.is_null()) append_input(text.emplace(), value);
     // libpq would end the parameter there.
     if (text && text->find('\0') != std::string::npos) {
-      throw Error(ErrorKind::rejected, fmt::format("column {} cannot hold a zero byte", table_.columns[column].name));
+      throw Error(ErrorKind::rejected,
+                  fmt::format("column {} cannot hold a zero byte", table_.columns[column].name));
     }
     return statement_.add_text(std::move(text)) + "::" + type;
   }
@@ -108,7 +112,8 @@ class Builder {
   std::string new_value(size_t column) {
     const TargetTable::Column& target = table_.columns[column];
     std::string value = input(&RowChange::after, column, target.type);
-    if (std::ranges::all_of(rows_, [&](const RowChange& row) { return row.after[column].is_sent(); })) return value;
+    if (std::ranges::all_of(rows_, [&](const RowChange& row) { return row.after[column].is_sent(); }))
+      return value;
     const std::string kept = array_input([&](const RowChange& row) {
       return row.after[column].is_sent() ? Value::null() : Value(Value::Form::text, "");
     });
@@ -136,7 +141,9 @@ class Builder {
       expected.push_back(input(&RowChange::before, column, table_.columns[column].full_type));
     }
     if (found.empty()) return {};
-    const auto as_text = [](const auto& values) { return fmt::format("ROW({})::text COLLATE \"C\"", join(values, ", ")); };
+    const auto as_text = [](const auto& values) {
+      return fmt::format("ROW({})::text COLLATE \"C\"", join(values, ", "));
+    };
     return {as_text(found), as_text(expected)};
   }
 
@@ -158,8 +165,8 @@ class Builder {
           WHERE image IN (SELECT image FROM wanted)) present USING (image, nth)) v)",
                             expected, unnesting(), found, table_.scanned);
     } else {
-      places_ = fmt::format("(SELECT t.tableoid AS part, t.ctid AS place FROM {} t WHERE {} LIMIT 1) v", table_.scanned,
-                            join(terms, " AND "));
+      places_ = fmt::format("(SELECT t.tableoid AS part, t.ctid AS place FROM {} t WHERE {} LIMIT 1) v",
+                            table_.scanned, join(terms, " AND "));
     }
     return "t.ctid = v.place AND t.tableoid = v.part";
   }
@@ -196,7 +203,8 @@ Statement statement_for_row(const TargetTable& table, SetOperation operation, co
   return build(Builder(table, {&row, 1}, false), operation);
 }
 
-Statement statement_for_set(const TargetTable& table, SetOperation operation, std::span<const RowChange> rows) {
+Statement statement_for_set(const TargetTable& table, SetOperation operation,
+                            std::span<const RowChange> rows) {
   TANDEM_ASSERT(operation != SetOperation::insert);
   return build(Builder(table, rows, true), operation);
 }

@@ -12,7 +12,8 @@ namespace tandem::postgres {
 // an identity column touches none.
 Statement statement_for_row(const TargetTable& table, SetOperation operation, const RowChange& row);
 // Not for inserts. All before-images must have sent the same columns.
-Statement statement_for_set(const TargetTable& table, SetOperation operation, std::span<const RowChange> rows);
+Statement statement_for_set(const TargetTable& table, SetOperation operation,
+                            std::span<const RowChange> rows);
 
 // An update by way of a delete and an insert, which can set identity columns.
 Statement statement_to_rewrite(const TargetTable& table, const RowChange& row);

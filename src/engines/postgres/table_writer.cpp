@@ -20,7 +20,8 @@ constexpr size_t most_rows_in_set = 20000;
 class CopyLoader : public RowLoader {
  public:
   CopyLoader(Connection& connection, const TargetTable& table) : connection_(connection), table_(table) {
-    connection_.execute(fmt::format("COPY {} ({}) FROM STDIN", identifier(table.name), column_list(table.source)));
+    connection_.execute(
+        fmt::format("COPY {} ({}) FROM STDIN", identifier(table.name), column_list(table.source)));
   }
 
   void add(Row row) override {
@@ -45,7 +46,8 @@ class CopyLoader : public RowLoader {
 
 class PostgresTableWriter : public TableWriter {
  public:
-  PostgresTableWriter(Pipeline& pipeline, TargetTable table) : pipeline_(pipeline), table_(std::move(table)) {}
+  PostgresTableWriter(Pipeline& pipeline, TargetTable table)
+      : pipeline_(pipeline), table_(std::move(table)) {}
 
   const TableLayout& layout() const override { return table_.layout; }
 
@@ -62,18 +64,23 @@ class PostgresTableWriter : public TableWriter {
   }
 
   bool write_row(Operation operation, const RowChange& row) override {
-    if (operation == Operation::insert) return touches_one(statement_for_row(table_, SetOperation::insert, row));
-    if (operation == Operation::erase) return touches_one(statement_for_row(table_, SetOperation::erase, row));
+    if (operation == Operation::insert)
+      return touches_one(statement_for_row(table_, SetOperation::insert, row));
+    if (operation == Operation::erase)
+      return touches_one(statement_for_row(table_, SetOperation::erase, row));
     if (touches_one(statement_for_row(table_, SetOperation::update, row))) return true;
     return std::ranges::any_of(table_.columns, &TargetTable::Column::always_identity) &&
            touches_one(statement_to_rewrite(table_, row));
   }
 
   void truncate() override {
-    pipeline_.enqueue({.text = (table_.can_truncate ? "TRUNCATE " : "DELETE FROM ") + table_.scanned, .prepared = false});
+    pipeline_.enqueue(
+        {.text = (table_.can_truncate ? "TRUNCATE " : "DELETE FROM ") + table_.scanned, .prepared = false});
   }
 
-  std::unique_ptr<RowLoader> load() override { return std::make_unique<CopyLoader>(pipeline_.settle(), table_); }
+  std::unique_ptr<RowLoader> load() override {
+    return std::make_unique<CopyLoader>(pipeline_.settle(), table_);
+  }
 
   void find(const Value* image, const std::function<void(Row)>& show) override {
     pipeline_.enqueue(statement_to_find(table_, image), [&](const Result& found) {
@@ -83,7 +90,8 @@ class PostgresTableWriter : public TableWriter {
       for (size_t column = 0; column < values.size(); ++column) {
         const int field = static_cast<int>(column);
         if (found.is_null(0, field)) continue;
-        values[column] = decode_value(table_.source.columns[column].type, found.view(0, field), storage[column]);
+        values[column] =
+            decode_value(table_.source.columns[column].type, found.view(0, field), storage[column]);
       }
       show(values);
     });
@@ -141,9 +149,10 @@ class PostgresTableWriter : public TableWriter {
 }  // namespace
 
 std::string planner_setting(bool lookups_only, bool for_transaction) {
-  return fmt::format("SELECT set_config('enable_' || method, '{}', {}) "
-                     "FROM unnest('{{seqscan,hashjoin,mergejoin,material,memoize,bitmapscan}}'::text[]) method",
-                     lookups_only ? "off" : "on", for_transaction);
+  return fmt::format(
+      "SELECT set_config('enable_' || method, '{}', {}) "
+      "FROM unnest('{{seqscan,hashjoin,mergejoin,material,memoize,bitmapscan}}'::text[]) method",
+      lookups_only ? "off" : "on", for_transaction);
 }
 
 std::unique_ptr<TableWriter> make_table_writer(Pipeline& pipeline, TargetTable table) {

@@ -12,8 +12,9 @@ namespace {
 
 void check_schema_privilege(Connection& connection, const std::string& schema, const std::string& privilege,
                             Findings& findings) {
-  const Result lacking = connection.query(
-      "SELECT FROM pg_namespace WHERE nspname = $1 AND NOT has_schema_privilege(oid, $2)", {schema, privilege});
+  const Result lacking =
+      connection.query("SELECT FROM pg_namespace WHERE nspname = $1 AND NOT has_schema_privilege(oid, $2)",
+                       {schema, privilege});
   if (lacking.rows() == 0) return;
   const std::string user = identifier(connection.user());
   findings.problem(fmt::format("{} lacks {} on schema {} of the target", user, privilege, schema),
@@ -25,7 +26,8 @@ void check_table_privileges(Connection& connection, const std::vector<int64_t>& 
     SELECT t::regclass::text, (SELECT bool_and(has_table_privilege(t, privilege))
                                FROM unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) privilege),
            row_security_active(t), EXISTS (SELECT FROM pg_trigger WHERE tgrelid = t AND tgenabled = 'R')
-    FROM unnest($1::oid[]) t ORDER BY 1)", {oid_array(oids, std::identity())});
+    FROM unnest($1::oid[]) t ORDER BY 1)",
+                                         {oid_array(oids, std::identity())});
   std::vector<std::string> unwritable;
   std::vector<std::string> filtered;
   std::vector<std::string> firing;
@@ -37,21 +39,24 @@ void check_table_privileges(Connection& connection, const std::vector<int64_t>& 
   const std::string user = identifier(connection.user());
   if (!unwritable.empty()) {
     findings.problem(fmt::format("{} may not write {} on the target", user, name_some(unwritable)),
-                     fmt::format("GRANT SELECT, INSERT, UPDATE, DELETE, TRUNCATE ON {} TO {};", join(unwritable, ", "), user));
+                     fmt::format("GRANT SELECT, INSERT, UPDATE, DELETE, TRUNCATE ON {} TO {};",
+                                 join(unwritable, ", "), user));
   }
   if (!filtered.empty()) {
     findings.problem(fmt::format("row security on the target would hide rows of {}", name_some(filtered)),
                      fmt::format("ALTER ROLE {} BYPASSRLS;", user));
   }
   if (!firing.empty()) {
-    findings.notice(fmt::format("the ENABLE REPLICA triggers of {} on the target fire for each batch's net changes",
-                                name_some(firing)));
+    findings.notice(
+        fmt::format("the ENABLE REPLICA triggers of {} on the target fire for each batch's net changes",
+                    name_some(firing)));
   }
 }
 
 }  // namespace
 
-void check_target(Connection& connection, const std::vector<SourceTable>& tables, bool is_replica, Findings& findings) {
+void check_target(Connection& connection, const std::vector<SourceTable>& tables, bool is_replica,
+                  Findings& findings) {
   if (connection.execute("SELECT current_setting('transaction_read_only')::bool").flag()) {
     findings.problem("the target is read-only", "point the URL at a primary that takes writes");
   }
@@ -75,8 +80,23 @@ void check_target(Connection& connection, const std::vector<SourceTable>& tables
       findings.record(side_effects_error(connection, name));
     }
   }
-  for (const auto& [schema, privilege] : schema_privileges) check_schema_privilege(connection, schema, privilege, findings);
+  for (const auto& [schema, privilege] : schema_privileges)
+    check_schema_privilege(connection, schema, privilege, findings);
   check_table_privileges(connection, existing, findings);
+}
+
+void check_roles(Connection& connection, const std::vector<std::string>& roles, Findings& findings) {
+  std::vector<std::string> missing;
+  for (const std::string& role : roles) {
+    if (connection.query("SELECT FROM pg_roles WHERE rolname = $1", {role}).rows() == 0)
+      missing.push_back(role);
+  }
+  if (missing.empty()) return;
+  findings.notice(
+      fmt::format("the owners, grants and policies that name {} are left out: the target has no such role",
+                  name_some(missing)),
+      join(missing, " ",
+           [](const std::string& role) { return fmt::format("CREATE ROLE {};", identifier(role)); }));
 }
 
 }  // namespace tandem::postgres

@@ -8,6 +8,10 @@
 namespace tandem::postgres {
 
 // As Target::check(). `is_replica` says whether the session could switch triggers off.
-void check_target(Connection& connection, const std::vector<SourceTable>& tables, bool is_replica, Findings& findings);
+void check_target(Connection& connection, const std::vector<SourceTable>& tables, bool is_replica,
+                  Findings& findings);
+
+// As Target::check_roles().
+void check_roles(Connection& connection, const std::vector<std::string>& roles, Findings& findings);
 
 }  // namespace tandem::postgres

@@ -21,7 +21,8 @@ TypeName take_apart(const std::string& type) {
   const size_t close = type.find(')');
   if (open == std::string::npos || close == std::string::npos || close < open) return {type, {}};
   TypeName name{type.substr(0, open) + type.substr(close + 1), {}};
-  for (const std::string_view number : split(std::string_view(type).substr(open + 1, close - open - 1), ',')) {
+  for (const std::string_view number :
+       split(std::string_view(type).substr(open + 1, close - open - 1), ',')) {
     const auto modifier = parse_integer<int>(number);
     if (!modifier) return {type, {}};
     name.modifiers.push_back(*modifier);
@@ -53,7 +54,8 @@ std::vector<Index> read_indexes(Connection& connection, int64_t oid, const Table
             JOIN pg_operator o ON o.oid = p.amopopr WHERE c.oid = i.indclass[place])
     FROM pg_index i CROSS JOIN generate_series(0, i.indnkeyatts - 1) place
     LEFT JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = i.indkey[place]
-    WHERE i.indrelid = $1 ORDER BY i.indisprimary DESC, i.indnkeyatts, i.indexrelid, place)", {std::to_string(oid)});
+    WHERE i.indrelid = $1 ORDER BY i.indisprimary DESC, i.indnkeyatts, i.indexrelid, place)",
+                                        {std::to_string(oid)});
 
   std::vector<Index> indexes;
   for (int row = 0; row < found.rows(); ++row) {
@@ -68,7 +70,8 @@ std::vector<Index> read_indexes(Connection& connection, int64_t oid, const Table
     if (found.flag(row, 5)) index.opaque = true;
     if (index.opaque || !column || found.is_null(row, 8)) index.searchable = false;
     // A column of the source's key is never null, whatever the target declares.
-    if (!column || (!found.flag(row, 7) && std::ranges::count(source.key, *column) == 0)) index.identifies = false;
+    if (!column || (!found.flag(row, 7) && std::ranges::count(source.key, *column) == 0))
+      index.identifies = false;
     if (column) index.columns.push_back({*column, found.text(row, 8)});
   }
   return indexes;
@@ -84,9 +87,11 @@ const Index* choose_key(const std::vector<Index>& indexes, const TableSchema& so
   }
   if (source.before_image == BeforeImage::all) return any;
   if (use == Use::load) return nullptr;
-  const std::string key = join(source.key, ", ", [&](size_t column) { return identifier(source.columns[column].name); });
+  const std::string key =
+      join(source.key, ", ", [&](size_t column) { return identifier(source.columns[column].name); });
   throw operator_error(fmt::format("table {} on the target has no unique index on ({}), by which the source "
-                                   "identifies rows", source.name.to_string(), key),
+                                   "identifies rows",
+                                   source.name.to_string(), key),
                        fmt::format("CREATE UNIQUE INDEX ON {} ({});", identifier(source.name), key));
 }
 
@@ -96,10 +101,12 @@ void bind_indexes(TargetTable& table, const std::vector<Index>& indexes, Use use
   std::set<size_t> constrained;
   for (const Index& index : indexes) {
     if (&index == key) continue;
-    if (key == nullptr && index.searchable && (lookup == nullptr || (index.unique && !lookup->unique))) lookup = &index;
+    if (key == nullptr && index.searchable && (lookup == nullptr || (index.unique && !lookup->unique)))
+      lookup = &index;
     if (!index.constrains) continue;
     for (const auto& part : index.columns) constrained.insert(part.column);
-    for (size_t column = 0; index.opaque && column < table.columns.size(); ++column) constrained.insert(column);
+    for (size_t column = 0; index.opaque && column < table.columns.size(); ++column)
+      constrained.insert(column);
   }
   table.layout.constrained.assign(constrained.begin(), constrained.end());
   if (lookup == nullptr) return;
@@ -135,9 +142,10 @@ void bind_columns(Connection& connection, int64_t oid, TargetTable& table) {
     }
   }
   if (!unfilled.empty()) {
-    throw operator_error(fmt::format("column {} of {} on the target needs a value, and the source has no such column",
-                                     unfilled, table.source.name.to_string()),
-                         "drop it, give it a default, or allow NULL");
+    throw operator_error(
+        fmt::format("column {} of {} on the target needs a value, and the source has no such column",
+                    unfilled, table.source.name.to_string()),
+        "drop it, give it a default, or allow NULL");
   }
 }
 
@@ -152,8 +160,11 @@ bool holds_exactly(const Column& source, const std::string& target_type) {
     return to.base == "smallint" || to.base == "integer" || to.base == "bigint" || keeps_units;
   }
   // A shorter varchar would drop trailing spaces; a smaller scale or precision would round.
-  const bool no_tighter = to.modifiers.empty() || (!from.modifiers.empty() && to.modifiers.back() >= from.modifiers.back());
-  const auto is_varying_text = [](const TypeName& type) { return type.base == "text" || type.base == "character varying"; };
+  const bool no_tighter =
+      to.modifiers.empty() || (!from.modifiers.empty() && to.modifiers.back() >= from.modifiers.back());
+  const auto is_varying_text = [](const TypeName& type) {
+    return type.base == "text" || type.base == "character varying";
+  };
   if (is_varying_text(from)) return is_varying_text(to) && no_tighter;
   return from.base == to.base && no_tighter && (from.base == "numeric" || from.base.starts_with("time"));
 }
@@ -161,7 +172,8 @@ bool holds_exactly(const Column& source, const std::string& target_type) {
 std::optional<int64_t> find_table(Connection& connection, const TableName& name) {
   const Result found = connection.query(R"(
     SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-    WHERE n.nspname = $1 AND c.relname = $2 AND c.relkind IN ('r', 'p'))", {name.schema, name.name});
+    WHERE n.nspname = $1 AND c.relname = $2 AND c.relkind IN ('r', 'p'))",
+                                        {name.schema, name.name});
   if (found.rows() == 0) return std::nullopt;
   return found.number();
 }
@@ -169,15 +181,18 @@ std::optional<int64_t> find_table(Connection& connection, const TableName& name)
 Error side_effects_error(const Connection& connection, const TableName& table) {
   constexpr int grants_parameters = 150000;
   return operator_error(
-      fmt::format("the triggers or foreign keys of {} would act a second time on the target, and {} may not switch them off",
+      fmt::format("the triggers or foreign keys of {} would act a second time on the target, and {} may not "
+                  "switch them off",
                   table.to_string(), identifier(connection.user())),
       connection.version() >= grants_parameters
-          ? fmt::format("GRANT SET ON PARAMETER session_replication_role TO {};", identifier(connection.user()))
+          ? fmt::format("GRANT SET ON PARAMETER session_replication_role TO {};",
+                        identifier(connection.user()))
           : "connect as a role that may set session_replication_role: on PostgreSQL 14, a superuser or the "
             "managed service's administrator");
 }
 
-TargetTable bind_table(Connection& connection, const TableSchema& source, const TableName& destination, Use use, bool is_replica) {
+TargetTable bind_table(Connection& connection, const TableSchema& source, const TableName& destination,
+                       Use use, bool is_replica) {
   const auto oid = find_table(connection, destination);
   if (!oid) throw missing_table_error(destination);
   const Result facts = connection.query(fmt::format(R"(
@@ -185,12 +200,15 @@ TargetTable bind_table(Connection& connection, const TableSchema& source, const 
            c.relkind = 'r' AND has_table_privilege(c.oid, 'TRUNCATE')
              AND NOT EXISTS (SELECT FROM pg_constraint WHERE confrelid = c.oid AND conrelid <> c.oid),
            (SELECT quote_ident(min(tgname::text)) FROM pg_trigger WHERE tgrelid = c.oid AND tgenabled = 'A')
-    FROM pg_class c WHERE c.oid = $1)", has_side_effects), {std::to_string(*oid)});
+    FROM pg_class c WHERE c.oid = $1)",
+                                                    has_side_effects),
+                                        {std::to_string(*oid)});
   if (!is_replica && facts.flag(0, 1)) throw side_effects_error(connection, destination);
   if (!facts.is_null(0, 3)) {
     throw operator_error(
-        fmt::format("trigger {} of {} is ENABLE ALWAYS on the target, so it would fire for replicated rows too",
-                    facts.text(0, 3), destination.to_string()),
+        fmt::format(
+            "trigger {} of {} is ENABLE ALWAYS on the target, so it would fire for replicated rows too",
+            facts.text(0, 3), destination.to_string()),
         fmt::format("ALTER TABLE {} ENABLE TRIGGER {};", identifier(destination), facts.text(0, 3)));
   }
 

@@ -45,7 +45,8 @@ struct TargetTable {
 std::optional<int64_t> find_table(Connection& connection, const TableName& name);
 
 // As Target::open_table(). `is_replica` says whether the session has triggers switched off.
-TargetTable bind_table(Connection& connection, const TableSchema& source, const TableName& destination, Use use, bool is_replica);
+TargetTable bind_table(Connection& connection, const TableSchema& source, const TableName& destination,
+                       Use use, bool is_replica);
 
 Error side_effects_error(const Connection& connection, const TableName& table);
 

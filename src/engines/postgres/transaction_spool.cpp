@@ -15,7 +15,9 @@ constexpr size_t size_field_bytes = 4;
 // Transaction ids wrap around.
 bool precedes(uint32_t a, uint32_t b) { return static_cast<int32_t>(a - b) < 0; }
 
-uint32_t size_at(std::string_view bytes) { return ByteReader(bytes, "a spooled transaction").fixed<uint32_t>(); }
+uint32_t size_at(std::string_view bytes) {
+  return ByteReader(bytes, "a spooled transaction").fixed<uint32_t>();
+}
 
 // Returns how many bytes held whole messages.
 size_t take_whole_messages(std::string_view bytes, const std::function<void(std::string_view)>& take) {

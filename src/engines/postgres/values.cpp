@@ -51,10 +51,17 @@ LogicalType logical_type_of(int64_t type_oid) {
   switch (type_oid) {
     case 16: return LogicalType::boolean;
     case 17: return LogicalType::bytes;
-    case 20: case 21: case 23: return LogicalType::integer;
-    case 19: case text_oid: case 1042: case 1043: return LogicalType::text;
-    case 114: case 3802: return LogicalType::json;
-    case 700: case 701: return LogicalType::real;
+    case 20:
+    case 21:
+    case 23: return LogicalType::integer;
+    case 19:
+    case text_oid:
+    case 1042:
+    case 1043: return LogicalType::text;
+    case 114:
+    case 3802: return LogicalType::json;
+    case 700:
+    case 701: return LogicalType::real;
     case 1082: return LogicalType::date;
     case 1083: return LogicalType::time;
     case 1114: return LogicalType::timestamp;
@@ -111,15 +118,16 @@ Row CopyLineDecoder::decode(std::string_view line) {
     const std::string_view field = line.substr(0, end);
     line.remove_prefix(end + 1);
     values_[column] = field == "\\N" ? Value::null()
-                                     : decode_value(table_.columns[column].type, unescape(field, unescaped_[column]),
-                                                    decoded_[column]);
+                                     : decode_value(table_.columns[column].type,
+                                                    unescape(field, unescaped_[column]), decoded_[column]);
   }
   return values_;
 }
 
 TextArray::TextArray(size_t elements) {
   // Dimensions, whether there may be NULLs, element type, length and lower bound.
-  for (const uint32_t field : {1U, 1U, text_oid, static_cast<uint32_t>(elements), 1U}) put_fixed(bytes_, field);
+  for (const uint32_t field : {1U, 1U, text_oid, static_cast<uint32_t>(elements), 1U})
+    put_fixed(bytes_, field);
 }
 
 void TextArray::add(const Value& value) {

@@ -19,10 +19,12 @@ void read_unique_indexes(Database& database, Table& table) {
   Statement indexes = database.prepare(R"(
     SELECT i.name, i.origin = 'pk', m.sql FROM pragma_index_list(?1, 'main') i
     LEFT JOIN main.sqlite_master m ON m.type = 'index' AND m.name = i.name WHERE i."unique" ORDER BY 2 DESC, 1)");
-  Statement terms = database.prepare("SELECT cid, coll FROM pragma_index_xinfo(?1, 'main') WHERE key ORDER BY seqno");
+  Statement terms =
+      database.prepare("SELECT cid, coll FROM pragma_index_xinfo(?1, 'main') WHERE key ORDER BY seqno");
   for (indexes.bind(1, table.name); indexes.step();) {
     const IndexText text = read_index_text(indexes.text(2), names);
-    Table::UniqueIndex index{.predicate = text.predicate, .inputs = text.columns_named, .is_primary_key = indexes.number(1) != 0};
+    Table::UniqueIndex index{
+        .predicate = text.predicate, .inputs = text.columns_named, .is_primary_key = indexes.number(1) != 0};
     for (terms.bind(1, indexes.bytes(0)); terms.step();) {
       Table::Term term{.collation = terms.text(1)};
       if (terms.number(0) >= 0) {
@@ -39,7 +41,8 @@ void read_unique_indexes(Database& database, Table& table) {
 void find_rowid(Table& table, const std::vector<size_t>& primary_key) {
   if (table.without_rowid) return;
   // A primary key with no index of its own is the rowid.
-  if (primary_key.size() == 1 && (table.unique_indexes.empty() || !table.unique_indexes.front().is_primary_key)) {
+  if (primary_key.size() == 1 &&
+      (table.unique_indexes.empty() || !table.unique_indexes.front().is_primary_key)) {
     table.rowid_column = primary_key.front();
     table.rowid = identifier(table.columns[primary_key.front()].name);
     return;
@@ -73,7 +76,9 @@ const Table::UniqueIndex* Table::key_index() const {
   return nullptr;
 }
 
-size_t Table::stored_position(size_t column) const { return std::ranges::find(stored, column) - stored.begin(); }
+size_t Table::stored_position(size_t column) const {
+  return std::ranges::find(stored, column) - stored.begin();
+}
 
 std::vector<size_t> Table::key() const {
   if (rowid_column) return {stored_position(*rowid_column)};
@@ -102,22 +107,25 @@ TableSchema Table::schema() const {
   for (const size_t column : stored) {
     // In a STRICT table, ANY converts nothing. Elsewhere that is said by declaring no type.
     const bool converts = columns[column].affinity == affinity_of(columns[column].declared_type);
-    table.columns.push_back({columns[column].name, column == rowid_column ? LogicalType::integer : LogicalType::dynamic,
+    table.columns.push_back({columns[column].name,
+                             column == rowid_column ? LogicalType::integer : LogicalType::dynamic,
                              converts ? columns[column].declared_type : ""});
   }
   return table;
 }
 
 std::optional<Table> read_table(Database& database, const std::string& name) {
-  Statement kind = database.prepare("SELECT name, wr, strict FROM pragma_table_list(?1) WHERE schema = 'main' AND type = 'table'");
+  Statement kind = database.prepare(
+      "SELECT name, wr, strict FROM pragma_table_list(?1) WHERE schema = 'main' AND type = 'table'");
   if (!kind.bind(1, name).step()) return std::nullopt;
   Table table{.name = kind.text(0), .without_rowid = kind.number(1) != 0};
   const bool strict = kind.number(2) != 0;
 
   std::vector<size_t> primary_key;
-  Statement columns = database.prepare(R"(SELECT name, type, "notnull", hidden, dflt_value, pk FROM pragma_table_xinfo(?1, 'main'))");
+  Statement columns = database.prepare(
+      R"(SELECT name, type, "notnull", hidden, dflt_value, pk FROM pragma_table_xinfo(?1, 'main'))");
   for (columns.bind(1, name); columns.step();) {
-    Table::Column column{columns.text(0), columns.text(1), affinity_of(columns.text(1)),
+    Table::Column column{columns.text(0),        columns.text(1),        affinity_of(columns.text(1)),
                          columns.number(2) != 0, columns.number(3) != 0, columns.text(4)};
     if (strict && ascii_lower(column.declared_type) == "any") column.affinity = Affinity::none;
     if (columns.number(5) != 0) primary_key.push_back(table.columns.size());
@@ -132,12 +140,14 @@ std::optional<Table> read_table(Database& database, const std::string& name) {
 std::vector<SourceTable> list_tables(Database& database) {
   std::vector<SourceTable> tables;
   // The tables in which a virtual table keeps its data have the type 'shadow', and are left to it.
-  Statement names = database.prepare(fmt::format(
-      "SELECT name FROM pragma_table_list WHERE schema = 'main' AND type IN ('table', 'virtual') AND {} ORDER BY 1",
-      is_user_object));
+  Statement names =
+      database.prepare(fmt::format("SELECT name FROM pragma_table_list WHERE schema = 'main' AND type IN "
+                                   "('table', 'virtual') AND {} ORDER BY 1",
+                                   is_user_object));
   while (names.step()) {
     const std::string name = names.text();
-    SourceTable listed{.schema = {.name = {"main", name}}, .aliases = {{"main." + name, "public." + name}, {name}}};
+    SourceTable listed{.schema = {.name = {"main", name}},
+                       .aliases = {{"main." + name, "public." + name}, {name}}};
     const auto table = read_table(database, name);
     if (!table) {
       listed.left_out_because = "it is a virtual table, which cannot have triggers";

@@ -10,7 +10,8 @@
 namespace tandem::sqlite {
 
 // An SQL condition on the column `name`.
-constexpr std::string_view is_user_object = R"(name NOT LIKE 'sqlite\_%' ESCAPE '\' AND name NOT GLOB '_tandem*')";
+constexpr std::string_view is_user_object =
+    R"(name NOT LIKE 'sqlite\_%' ESCAPE '\' AND name NOT GLOB '_tandem*')";
 
 enum class Affinity { none, text, numeric, real };
 

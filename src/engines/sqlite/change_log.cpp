@@ -14,9 +14,10 @@ constexpr int64_t fixed_columns = 5;
 
 void install_database_marker(Database& database) {
   if (!read_origin(database).empty()) return;
-  database.execute(fmt::format("CREATE TABLE _tandem (format INTEGER NOT NULL, origin TEXT NOT NULL);"
-                               "INSERT INTO _tandem VALUES ({}, 'sqlite:{:016x}')",
-                               database_format_version, random_number()));
+  database.execute(
+      fmt::format("CREATE TABLE _tandem (format INTEGER NOT NULL, origin TEXT NOT NULL);"
+                  "INSERT INTO _tandem VALUES ({}, 'sqlite:{:016x}')",
+                  database_format_version, random_number()));
 }
 
 void remove_database_marker_if_unused(Database& database) {
@@ -52,12 +53,14 @@ void ChangeLog::create() {
   database_.execute(fmt::format(R"(CREATE TABLE {} (
   position INTEGER PRIMARY KEY,
   time_ms INTEGER DEFAULT (CAST((julianday('now') - 2440587.5) * 86400000 AS INTEGER)),
-  source INTEGER, observation INTEGER, row_id INTEGER))", name_));
+  source INTEGER, observation INTEGER, row_id INTEGER))",
+                                name_));
   add_boundary();
 }
 
 int64_t ChangeLog::add_boundary() {
-  database_.execute(fmt::format("INSERT INTO {} (observation) VALUES ({})", name_, static_cast<int>(Observation::boundary)));
+  database_.execute(fmt::format("INSERT INTO {} (observation) VALUES ({})", name_,
+                                static_cast<int>(Observation::boundary)));
   return sqlite3_last_insert_rowid(database_.handle());
 }
 
@@ -68,7 +71,8 @@ void ChangeLog::drop() {
 }
 
 void ChangeLog::drop_object(const std::string& object) {
-  database_.execute(fmt::format("DROP {} IF EXISTS main.{}", object.ends_with("_rowids") ? "INDEX" : "TRIGGER", identifier(object)));
+  database_.execute(fmt::format("DROP {} IF EXISTS main.{}",
+                                object.ends_with("_rowids") ? "INDEX" : "TRIGGER", identifier(object)));
 }
 
 std::vector<CapturedTable> ChangeLog::set_tables(const std::vector<SourceTable>& tables) {
@@ -87,7 +91,8 @@ std::vector<CapturedTable> ChangeLog::set_tables(const std::vector<SourceTable>&
   std::vector<CapturedTable> captured;
   for (const SourceTable& table : tables) {
     if (const auto schema = schemas.find(table.schema.name); schema != schemas.end()) {
-      captured.push_back({.schema = **schema->second, .aliases = table.aliases, .revision = (*schema->second)->id});
+      captured.push_back(
+          {.schema = **schema->second, .aliases = table.aliases, .revision = (*schema->second)->id});
     }
   }
   return captured;
@@ -96,7 +101,8 @@ std::vector<CapturedTable> ChangeLog::set_tables(const std::vector<SourceTable>&
 bool ChangeLog::reconcile(const std::vector<SourceTable>& tables, bool may_write) {
   std::map<std::string, std::string> unclaimed;
   std::map<std::string, int64_t> numbers;
-  Statement objects = database_.prepare(fmt::format("SELECT name, sql, tbl_name FROM sqlite_master WHERE name GLOB '{}_*'", name_));
+  Statement objects = database_.prepare(
+      fmt::format("SELECT name, sql, tbl_name FROM sqlite_master WHERE name GLOB '{}_*'", name_));
   while (objects.step()) {
     const std::string object = objects.text(0);
     unclaimed[object] = objects.text(1);
@@ -157,8 +163,10 @@ void ChangeLog::install_logging(int64_t number, const Table& table) {
 }
 
 void ChangeLog::widen(size_t columns) {
-  auto width = static_cast<size_t>(database_.number(fmt::format("SELECT count(*) FROM pragma_table_info('{}')", name_)) - fixed_columns);
-  for (; width < columns; ++width) database_.execute(fmt::format("ALTER TABLE {} ADD COLUMN c{}", name_, width));
+  auto width = static_cast<size_t>(
+      database_.number(fmt::format("SELECT count(*) FROM pragma_table_info('{}')", name_)) - fixed_columns);
+  for (; width < columns; ++width)
+    database_.execute(fmt::format("ALTER TABLE {} ADD COLUMN c{}", name_, width));
 }
 
 void ChangeLog::prune_before(int64_t row) {

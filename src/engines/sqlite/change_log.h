@@ -29,7 +29,8 @@ class ChangeLog {
   };
 
   // `database` must outlive it.
-  ChangeLog(Database& database, const std::string& capture_id) : database_(database), name_(name_for(capture_id)) {}
+  ChangeLog(Database& database, const std::string& capture_id)
+      : database_(database), name_(name_for(capture_id)) {}
 
   // It needs no quoting.
   static std::string name_for(const std::string& capture_id) { return "_tandem_" + capture_id; }
@@ -54,7 +55,9 @@ class ChangeLog {
   // As of the last set_tables(), by number.
   const std::map<int64_t, LoggedTable>& tables() const { return tables_; }
   // Inside a transaction.
-  bool schema_changed_since_set() const { return database_.number("PRAGMA schema_version") != schema_version_; }
+  bool schema_changed_since_set() const {
+    return database_.number("PRAGMA schema_version") != schema_version_;
+  }
 
   // Deletes the rows before `row`, a few at a time so that the application is not held up.
   void prune_before(int64_t row);

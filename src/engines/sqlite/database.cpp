@@ -37,7 +37,8 @@ std::string file_identity(const std::string& path) {
 
 Statement::Statement(Database& database, const std::string& text) : database_(&database) {
   sqlite3_stmt* prepared = nullptr;
-  if (sqlite3_prepare_v2(database.handle(), text.c_str(), -1, &prepared, nullptr) != SQLITE_OK) database.fail();
+  if (sqlite3_prepare_v2(database.handle(), text.c_str(), -1, &prepared, nullptr) != SQLITE_OK)
+    database.fail();
   statement_.reset(prepared);
 }
 
@@ -50,9 +51,15 @@ Statement& Statement::bind(int parameter, const Value& value) {
   switch (value.form()) {
     case Value::Form::not_sent:
     case Value::Form::null: code = sqlite3_bind_null(statement, parameter); break;
-    case Value::Form::integer: code = sqlite3_bind_int64(statement, parameter, read_digits<int64_t>(content)); break;
-    case Value::Form::real: code = sqlite3_bind_double(statement, parameter, read_digits<double>(content)); break;
-    case Value::Form::bytes: code = sqlite3_bind_blob64(statement, parameter, data, content.size(), SQLITE_STATIC); break;
+    case Value::Form::integer:
+      code = sqlite3_bind_int64(statement, parameter, read_digits<int64_t>(content));
+      break;
+    case Value::Form::real:
+      code = sqlite3_bind_double(statement, parameter, read_digits<double>(content));
+      break;
+    case Value::Form::bytes:
+      code = sqlite3_bind_blob64(statement, parameter, data, content.size(), SQLITE_STATIC);
+      break;
     case Value::Form::text:
       code = sqlite3_bind_text64(statement, parameter, data, content.size(), SQLITE_STATIC, SQLITE_UTF8);
       break;
@@ -67,7 +74,9 @@ Statement& Statement::bind(int parameter, int64_t number) {
   return *this;
 }
 
-Statement& Statement::bind(int parameter, std::string_view text) { return bind(parameter, Value(Value::Form::text, text)); }
+Statement& Statement::bind(int parameter, std::string_view text) {
+  return bind(parameter, Value(Value::Form::text, text));
+}
 
 bool Statement::step() {
   const int code = sqlite3_step(statement_.get());
@@ -84,8 +93,9 @@ void Statement::run() {
 
 std::string_view Statement::bytes(int column) const {
   sqlite3_stmt* statement = statement_.get();
-  const void* data = sqlite3_column_type(statement, column) == SQLITE_BLOB ? sqlite3_column_blob(statement, column)
-                                                                           : sqlite3_column_text(statement, column);
+  const void* data = sqlite3_column_type(statement, column) == SQLITE_BLOB
+                         ? sqlite3_column_blob(statement, column)
+                         : sqlite3_column_text(statement, column);
   if (data == nullptr && sqlite3_errcode(database_->handle()) == SQLITE_NOMEM) throw std::bad_alloc();
   if (data == nullptr) return "";
   return {static_cast<const char*>(data), static_cast<size_t>(sqlite3_column_bytes(statement, column))};
@@ -97,9 +107,12 @@ Row Statement::row(int first_column, size_t count) {
   for (size_t i = 0; i < count; ++i) {
     const int column = first_column + static_cast<int>(i);
     switch (sqlite3_column_type(statement_.get(), column)) {
-      case SQLITE_INTEGER: values_[i] = {Value::Form::integer, write_digits(digits_[i], number(column))}; break;
+      case SQLITE_INTEGER:
+        values_[i] = {Value::Form::integer, write_digits(digits_[i], number(column))};
+        break;
       case SQLITE_FLOAT:
-        values_[i] = {Value::Form::real, write_digits(digits_[i], sqlite3_column_double(statement_.get(), column))};
+        values_[i] = {Value::Form::real,
+                      write_digits(digits_[i], sqlite3_column_double(statement_.get(), column))};
         break;
       case SQLITE_TEXT: values_[i] = {Value::Form::text, bytes(column)}; break;
       case SQLITE_BLOB: values_[i] = {Value::Form::bytes, bytes(column)}; break;
@@ -109,15 +122,19 @@ Row Statement::row(int first_column, size_t count) {
   return values_;
 }
 
-Database::Database(std::string path, Mode mode, std::stop_token stop) : path_(std::move(path)), stop_(std::move(stop)) {
-  const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (mode == Mode::create ? SQLITE_OPEN_CREATE : 0);
+Database::Database(std::string path, Mode mode, std::stop_token stop)
+    : path_(std::move(path)), stop_(std::move(stop)) {
+  const int flags =
+      SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (mode == Mode::create ? SQLITE_OPEN_CREATE : 0);
   if (sqlite3_open_v2(path_.c_str(), &handle_, flags, nullptr) != SQLITE_OK) {
     const std::string why = std::generic_category().message(sqlite3_system_errno(handle_));
     sqlite3_close_v2(handle_);
     throw operator_error(fmt::format("cannot open the SQLite database {}: {}", path_, why),
                          "correct the path in the URL, or the permissions of the file and its folder");
   }
-  sqlite3_busy_handler(handle_, [](void* self, int attempts) { return static_cast<Database*>(self)->on_busy(attempts); }, this);
+  sqlite3_busy_handler(
+      handle_, [](void* self, int attempts) { return static_cast<Database*>(self)->on_busy(attempts); },
+      this);
   constexpr int steps_between_stop_checks = 100000;
   sqlite3_progress_handler(
       handle_, steps_between_stop_checks,
@@ -159,7 +176,9 @@ std::vector<std::string> Database::first_column(const std::string& query) {
 }
 
 bool Database::has_table(const std::string& name) {
-  return prepare("SELECT 1 FROM main.sqlite_master WHERE type = 'table' AND name = ?1 COLLATE NOCASE").bind(1, name).step();
+  return prepare("SELECT 1 FROM main.sqlite_master WHERE type = 'table' AND name = ?1 COLLATE NOCASE")
+      .bind(1, name)
+      .step();
 }
 
 void Database::require_same_file() {
@@ -173,10 +192,16 @@ void Database::fail() const {
   if (code == SQLITE_BUSY || code == SQLITE_INTERRUPT) throw_if_stopped(stop_);
   const std::string cause = fmt::format("{}: {}", path_, sqlite3_errmsg(handle_));
   switch (code) {
-    case SQLITE_BUSY: case SQLITE_LOCKED: case SQLITE_PROTOCOL: case SQLITE_SCHEMA: throw transient_error(cause);
+    case SQLITE_BUSY:
+    case SQLITE_LOCKED:
+    case SQLITE_PROTOCOL:
+    case SQLITE_SCHEMA: throw transient_error(cause);
     case SQLITE_FULL: throw transient_error(cause, "free some space on that disk");
-    case SQLITE_CONSTRAINT: case SQLITE_MISMATCH: case SQLITE_TOOBIG: throw Error(ErrorKind::rejected, cause);
-    case SQLITE_READONLY: case SQLITE_CANTOPEN: throw operator_error(cause, "let Tandem's user write the file and its folder");
+    case SQLITE_CONSTRAINT:
+    case SQLITE_MISMATCH:
+    case SQLITE_TOOBIG: throw Error(ErrorKind::rejected, cause);
+    case SQLITE_READONLY:
+    case SQLITE_CANTOPEN: throw operator_error(cause, "let Tandem's user write the file and its folder");
     case SQLITE_NOTADB: throw operator_error(cause, "correct the path in the URL");
     default: throw operator_error(cause);
   }

@@ -36,7 +36,9 @@ class Statement {
   Statement& bind(int parameter, const Value& value);
   Statement& bind(int parameter, int64_t number);
   Statement& bind(int parameter, std::string_view text);
-  Statement& bind_bytes(int parameter, std::string_view bytes) { return bind(parameter, Value(Value::Form::bytes, bytes)); }
+  Statement& bind_bytes(int parameter, std::string_view bytes) {
+    return bind(parameter, Value(Value::Form::bytes, bytes));
+  }
 
   // False at the end, after which it can run again.
   bool step();

@@ -46,7 +46,8 @@ std::vector<Token> tokenize(std::string_view statement) {
   for (bool after_space = false; !statement.empty();) {
     const std::string_view text = statement.substr(0, token_size(statement));
     statement.remove_prefix(text.size());
-    const bool is_space = trim(text).empty() || text == "\f" || text.starts_with("--") || text.starts_with("/*");
+    const bool is_space =
+        trim(text).empty() || text == "\f" || text.starts_with("--") || text.starts_with("/*");
     if (!is_space) tokens.push_back({text, after_space});
     after_space = is_space;
   }
@@ -85,7 +86,8 @@ class Rewriter {
       const auto column = std::ranges::find(columns_, ascii_lower(unquote(token->text)));
       if (column != columns_.end()) named_.push_back(column - columns_.begin());
       // SQLite takes an unknown name in double quotes for a string, but not every build does so in a trigger.
-      const bool is_string = token->text[0] == '"' && column == columns_.end() && !(has_next && token[1].text == "(") &&
+      const bool is_string = token->text[0] == '"' && column == columns_.end() &&
+                             !(has_next && token[1].text == "(") &&
                              !(token != first && token[-1].is("collate"));
       text += is_string ? enquote(unquote(token->text), '\'') : std::string(token->text);
     }

@@ -14,8 +14,8 @@ constexpr Duration longest_pause = 100ms;
 
 class ChangeLogReader : public LogReader {
  public:
-  ChangeLogReader(ChangeLog& log, const CaptureSetup& setup, Checkpoint resume, std::vector<Position> boundaries,
-                  std::stop_token stop)
+  ChangeLogReader(ChangeLog& log, const CaptureSetup& setup, Checkpoint resume,
+                  std::vector<Position> boundaries, std::stop_token stop)
       : log_(log),
         database_(log.database()),
         setup_(setup),
@@ -57,10 +57,11 @@ class ChangeLogReader : public LogReader {
 
   int64_t window_end(int64_t last) {
     // Boundaries with no change before them need no window of their own.
-    const int64_t marked = database_.number(fmt::format(R"(
+    const int64_t marked =
+        database_.number(fmt::format(R"(
       SELECT min(position) FROM {0} WHERE observation = {1} AND position > (
         SELECT min(position) FROM {0} WHERE observation <> {1} AND position > {2}))",
-                                                        log_.name(), static_cast<int>(Observation::boundary), position()));
+                                     log_.name(), static_cast<int>(Observation::boundary), position()));
     uint64_t end = marked == 0 ? last : marked;
     for (const Position boundary : boundaries_) {
       if (boundary > reached_.position) end = std::min(end, boundary.ordinal);
@@ -70,9 +71,9 @@ class ChangeLogReader : public LogReader {
 
   void deliver_up_to(int64_t end, ChangeSink& sink) {
     const Checkpoint after{{static_cast<uint64_t>(end)}, log_.time_of(end).value_or("")};
-    const int64_t first_change = database_.number(fmt::format(
-        "SELECT min(position) FROM {} WHERE observation <> {} AND position > {}", log_.name(),
-        static_cast<int>(Observation::boundary), position()));
+    const int64_t first_change =
+        database_.number(fmt::format("SELECT min(position) FROM {} WHERE observation <> {} AND position > {}",
+                                     log_.name(), static_cast<int>(Observation::boundary), position()));
     bool begun = false;
     read_net_changes(log_, position(), end, [&](const Change& change) {
       if (!begun) {
@@ -108,13 +109,15 @@ void verify_log(const ChangeLog& log, const CaptureSetup& setup, const Checkpoin
     what = row < log.first_row() ? "was pruned past this state folder's trail"
                                  : "is not the one that was captured (the file was restored from a backup)";
   }
-  throw operator_error(fmt::format("the change table {} in {} {}, so the changes after position {} cannot be read",
-                                   log.name(), log.database().path(), what, resume.position.to_string()),
-                       restart_capture_advice(setup));
+  throw operator_error(
+      fmt::format("the change table {} in {} {}, so the changes after position {} cannot be read", log.name(),
+                  log.database().path(), what, resume.position.to_string()),
+      restart_capture_advice(setup));
 }
 
-std::unique_ptr<LogReader> open_log_reader(ChangeLog& log, const CaptureSetup& setup, const Checkpoint& resume,
-                                           const std::vector<Position>& boundaries, const std::stop_token& stop) {
+std::unique_ptr<LogReader> open_log_reader(ChangeLog& log, const CaptureSetup& setup,
+                                           const Checkpoint& resume, const std::vector<Position>& boundaries,
+                                           const std::stop_token& stop) {
   return std::make_unique<ChangeLogReader>(log, setup, resume, boundaries, stop);
 }
 

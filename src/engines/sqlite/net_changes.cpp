@@ -70,7 +70,8 @@ class TableRows {
         return fmt::format("{} = ? COLLATE {}", term.expression, identifier(term.collation));
       });
     }
-    return fmt::format("SELECT {} FROM main.{} WHERE {}", column_list(*schema), identifier(table.name), condition);
+    return fmt::format("SELECT {} FROM main.{} WHERE {}", column_list(*schema), identifier(table.name),
+                       condition);
   }
 
   std::vector<size_t> key_;
@@ -84,27 +85,33 @@ class Window {
         database_(log.database()),
         take_(take),
         touch_(database_, "INSERT OR IGNORE INTO temp._tandem_touched VALUES (?1, ?2, ?3, NULL)"),
-        settle_(database_, "UPDATE temp._tandem_touched SET at_end = ?3 WHERE source = ?1 AND key = ?2 AND at_end IS NULL"),
+        settle_(
+            database_,
+            "UPDATE temp._tandem_touched SET at_end = ?3 WHERE source = ?1 AND key = ?2 AND at_end IS NULL"),
         start_row_(database_, fmt::format("SELECT * FROM main.{} WHERE position = ?1", log.name())),
         end_row_(database_, fmt::format("SELECT * FROM main.{} WHERE position = ?1", log.name())) {}
 
   void collect(int64_t from, int64_t to) {
-    Statement entries = database_.prepare(fmt::format("SELECT * FROM main.{} WHERE position > ?1 ORDER BY 1", log_.name()));
+    Statement entries =
+        database_.prepare(fmt::format("SELECT * FROM main.{} WHERE position > ?1 ORDER BY 1", log_.name()));
     for (entries.bind(1, from); entries.step();) {
       // A table that was dropped or given new triggers is copied again.
       if (TableRows* rows = table(entries.number(2))) observe(entries, *rows, entries.number(0) <= to);
     }
     for (auto& [number, rows] : tables_) {
       if (rows.window_limit == no_limit) continue;
-      database_.execute(fmt::format("INSERT OR IGNORE INTO temp._tandem_touched SELECT {0}, {1}, {2}, NULL FROM main.{3} WHERE {1} > {4}",
-                                    number, rows.table.rowid, was_absent, identifier(rows.table.name), rows.window_limit));
+      database_.execute(
+          fmt::format("INSERT OR IGNORE INTO temp._tandem_touched SELECT {0}, {1}, {2}, NULL FROM main.{3} "
+                      "WHERE {1} > {4}",
+                      number, rows.table.rowid, was_absent, identifier(rows.table.name), rows.window_limit));
     }
   }
 
   // Deletes and updates come first, then inserts. Updates of constrained columns could block each other
   // (two rows swap values), so all but one for each table become a delete and an insert.
   void emit() {
-    Statement split = database_.prepare("UPDATE temp._tandem_touched SET at_start = 0 WHERE source = ?1 AND key = ?2");
+    Statement split =
+        database_.prepare("UPDATE temp._tandem_touched SET at_start = 0 WHERE source = ?1 AND key = ?2");
     for_each_touched("at_start <> 0", [&](TableRows& rows, const Value& key, Row before, Row after) {
       const auto changes = [&](size_t column) { return before[column] != after[column]; };
       if (after.empty()) return send(Operation::erase, rows, before, {});
@@ -119,9 +126,12 @@ class Window {
     });
     for (const auto& [number, rows] : tables_) {
       if (!rows.deferred_update) continue;
-      for_each_touched(fmt::format("source = {} AND key = ?1", number),
-                       [&](TableRows& same, const Value&, Row before, Row after) { send(Operation::update, same, before, after); },
-                       Value(rows.deferred_update->first, rows.deferred_update->second));
+      for_each_touched(
+          fmt::format("source = {} AND key = ?1", number),
+          [&](TableRows& same, const Value&, Row before, Row after) {
+            send(Operation::update, same, before, after);
+          },
+          Value(rows.deferred_update->first, rows.deferred_update->second));
     }
     for_each_touched("at_start = 0", [&](TableRows& rows, const Value&, Row, Row after) {
       if (!after.empty()) send(Operation::insert, rows, {}, after);
@@ -149,7 +159,8 @@ class Window {
     }
 
     const bool by_rowid = !rows.table.without_rowid;
-    const std::string key = by_rowid ? "" : rows.encode_key(entry.row(first_value_column, rows.schema->columns.size()));
+    const std::string key =
+        by_rowid ? "" : rows.encode_key(entry.row(first_value_column, rows.schema->columns.size()));
     const auto note = [&](Statement& statement, int64_t state) {
       statement.bind(1, entry.number(2)).bind(3, state);
       (by_rowid ? statement.bind(2, rowid) : statement.bind_bytes(2, key)).run();
@@ -167,8 +178,10 @@ class Window {
   }
 
   template <typename Visit>
-  void for_each_touched(const std::string& condition, Visit visit, std::optional<Value> parameter = std::nullopt) {
-    Statement touched = database_.prepare("SELECT source, key, at_start, at_end FROM temp._tandem_touched WHERE " + condition);
+  void for_each_touched(const std::string& condition, Visit visit,
+                        std::optional<Value> parameter = std::nullopt) {
+    Statement touched = database_.prepare(
+        "SELECT source, key, at_start, at_end FROM temp._tandem_touched WHERE " + condition);
     if (parameter) touched.bind(1, *parameter);
     while (touched.step()) {
       TableRows& rows = tables_.at(touched.number(0));
@@ -199,7 +212,8 @@ class Window {
 
 }  // namespace
 
-void read_net_changes(const ChangeLog& log, int64_t from, int64_t to, const std::function<void(const Change&)>& take) {
+void read_net_changes(const ChangeLog& log, int64_t from, int64_t to,
+                      const std::function<void(const Change&)>& take) {
   log.database().execute(touched_definition);
   {
     Window window(log, take);

@@ -9,6 +9,7 @@ namespace tandem::sqlite {
 
 // Finds what turns the tables as they were at position `from` into the tables at position `to`, in an
 // order that no unique index objects to. Both must lie between commits. Inside a transaction.
-void read_net_changes(const ChangeLog& log, int64_t from, int64_t to, const std::function<void(const Change&)>& take);
+void read_net_changes(const ChangeLog& log, int64_t from, int64_t to,
+                      const std::function<void(const Change&)>& take);
 
 }  // namespace tandem::sqlite

@@ -76,19 +76,23 @@ class SqliteSnapshot : public Snapshot {
       return fmt::format("total(length({}))", identifier(column.name));
     });
     constexpr int64_t sampled_rows = 100;
-    Statement sample = database_->prepare(fmt::format("SELECT count(*), {} FROM (SELECT * FROM {} LIMIT {})", sizes, name, sampled_rows));
+    Statement sample = database_->prepare(
+        fmt::format("SELECT count(*), {} FROM (SELECT * FROM {} LIMIT {})", sizes, name, sampled_rows));
     sample.step();
     int64_t sampled_bytes = 0;
-    for (int column = 1; column <= static_cast<int>(table.columns.size()); ++column) sampled_bytes += sample.number(column);
+    for (int column = 1; column <= static_cast<int>(table.columns.size()); ++column)
+      sampled_bytes += sample.number(column);
     const uint64_t row_bytes = sampled_bytes / std::max<int64_t>(sample.number(0), 1) + table.columns.size();
     const uint64_t bytes = row_bytes * database_->number("SELECT count(*) FROM " + name);
     if (!table.integer_key()) return {{.estimated_bytes = bytes}};
 
     const std::string key = identifier(table.columns[table.key.front()].name);
-    Statement later_key = database_->prepare(fmt::format("SELECT {0} FROM {1} WHERE {0} >= ?1 ORDER BY 1 LIMIT 1 OFFSET {2}", key,
-                                                         name, chunk_bytes / row_bytes + 1));
+    Statement later_key =
+        database_->prepare(fmt::format("SELECT {0} FROM {1} WHERE {0} >= ?1 ORDER BY 1 LIMIT 1 OFFSET {2}",
+                                       key, name, chunk_bytes / row_bytes + 1));
     std::vector<int64_t> starts;
-    for (int64_t start = KeyRange().low; later_key.bind(1, start).step(); starts.push_back(start)) start = later_key.number();
+    for (int64_t start = KeyRange().low; later_key.bind(1, start).step(); starts.push_back(start))
+      start = later_key.number();
     std::vector<Chunk> chunks;
     for (const KeyRange& range : ranges_starting_at(starts)) {
       chunks.push_back({.keys = range, .estimated_bytes = bytes / (starts.size() + 1)});
@@ -112,7 +116,8 @@ class SqliteSnapshot : public Snapshot {
     if (backup == nullptr) copy->fail();
     constexpr int pages_between_stop_checks = 10000;
     int code = SQLITE_OK;
-    while (code == SQLITE_OK && !stop_.stop_requested()) code = sqlite3_backup_step(backup, pages_between_stop_checks);
+    while (code == SQLITE_OK && !stop_.stop_requested())
+      code = sqlite3_backup_step(backup, pages_between_stop_checks);
     sqlite3_backup_finish(backup);
     throw_if_stopped(stop_);
     if (code != SQLITE_DONE) copy->fail();
@@ -127,7 +132,8 @@ class SqliteSnapshot : public Snapshot {
 
 }  // namespace
 
-std::unique_ptr<Snapshot> take_snapshot(const std::string& path, const CaptureSetup& setup, const std::stop_token& stop) {
+std::unique_ptr<Snapshot> take_snapshot(const std::string& path, const CaptureSetup& setup,
+                                        const std::stop_token& stop) {
   return std::make_unique<SqliteSnapshot>(path, setup, stop);
 }
 

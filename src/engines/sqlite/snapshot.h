@@ -6,6 +6,7 @@
 
 namespace tandem::sqlite {
 
-std::unique_ptr<Snapshot> take_snapshot(const std::string& path, const CaptureSetup& setup, const std::stop_token& stop);
+std::unique_ptr<Snapshot> take_snapshot(const std::string& path, const CaptureSetup& setup,
+                                        const std::stop_token& stop);
 
 }  // namespace tandem::sqlite

@@ -11,7 +11,9 @@ namespace {
 class SqliteSource : public Source {
  public:
   SqliteSource(const DatabaseUrl& url, CaptureSetup setup, std::stop_token stop)
-      : setup_(std::move(setup)), stop_(std::move(stop)), database_(path_of(url), Database::Mode::existing, stop_) {
+      : setup_(std::move(setup)),
+        stop_(std::move(stop)),
+        database_(path_of(url), Database::Mode::existing, stop_) {
     // A lost commit would take back a position that the trail already has.
     database_.execute("PRAGMA synchronous = FULL; PRAGMA temp_store = FILE");
   }
@@ -26,26 +28,32 @@ class SqliteSource : public Source {
 
   void check(const std::vector<SourceTable>& tables, bool installed, Findings& findings) override {
     if (sqlite3_db_readonly(database_.handle(), "main") == 1) {
-      findings.problem(fmt::format("{} is read-only, and capture keeps a change table in it", database_.path()),
-                       "let Tandem's user write the file and its folder");
+      findings.problem(
+          fmt::format("{} is read-only, and capture keeps a change table in it", database_.path()),
+          "let Tandem's user write the file and its folder");
     }
     if (!database_.uses_wal()) {
-      findings.notice("the source is not in WAL mode, so the application's commits wait while Tandem reads it",
-                      "PRAGMA journal_mode = WAL;");
+      findings.notice(
+          "the source is not in WAL mode, so the application's commits wait while Tandem reads it",
+          "PRAGMA journal_mode = WAL;");
     }
-    findings.notice("Tandem writes to the source for moments, when an application with no busy timeout would get SQLITE_BUSY",
-                    "set PRAGMA busy_timeout in the application");
+    findings.notice(
+        "Tandem writes to the source for moments, when an application with no busy timeout would get "
+        "SQLITE_BUSY",
+        "set PRAGMA busy_timeout in the application");
     findings.notice("incremental blob writes (sqlite3_blob_write) are not replicated: they fire no trigger",
                     "write blobs with INSERT or UPDATE");
-    findings.notice("schema changes to existing tables are not replicated; a table that changes is copied again, and "
-                    "Tandem's triggers make DROP COLUMN fail",
-                    "make the same change on the target; to drop a column, rebuild the table");
+    findings.notice(
+        "schema changes to existing tables are not replicated; a table that changes is copied again, and "
+        "Tandem's triggers make DROP COLUMN fail",
+        "make the same change on the target; to drop a column, rebuild the table");
     if (!installed) {
-      findings.will_install(fmt::format("a change table, and triggers on {} that fill it", counted(tables.size(), "table")));
+      findings.will_install(
+          fmt::format("a change table, and triggers on {} that fill it", counted(tables.size(), "table")));
     }
   }
 
-  void check_schema_tools() override {}
+  std::vector<std::string> check_schema() override { return {}; }
 
   void verify(const Checkpoint& resume) override { verify_log(log_, setup_, resume); }
 
@@ -54,7 +62,8 @@ class SqliteSource : public Source {
   std::optional<uint64_t> held_log_bytes() override {
     if (!log_.exists()) return std::nullopt;
     if (sqlite3_compileoption_used("ENABLE_DBSTAT_VTAB") == 0) return 0;
-    return database_.number(fmt::format("SELECT pgsize FROM dbstat WHERE aggregate AND name = '{}'", log_.name()));
+    return database_.number(
+        fmt::format("SELECT pgsize FROM dbstat WHERE aggregate = TRUE AND name = '{}'", log_.name()));
   }
 
   std::vector<std::string> installed_objects() override {
@@ -70,11 +79,13 @@ class SqliteSource : public Source {
     Statement objects = database_.prepare(fmt::format(R"(
       SELECT type, name, lower(tbl_name), sql FROM sqlite_master WHERE sql IS NOT NULL AND {}
         AND name NOT IN (SELECT name FROM pragma_table_list WHERE type = 'shadow')
-      ORDER BY type IN ('index', 'trigger'), rowid)", is_user_object));
+      ORDER BY type IN ('index', 'trigger'), rowid)",
+                                                      is_user_object));
     while (objects.step()) {
       const std::string type = objects.text(0);
       const std::string table = objects.text(2);
-      SchemaStep step{.number = steps.size(), .description = type + " " + objects.text(1), .statement = objects.text(3)};
+      SchemaStep step{
+          .number = steps.size(), .description = type + " " + objects.text(1), .statement = objects.text(3)};
       step.required = chosen.contains(table);
       if (type == "table" || type == "view") {
         if (!step.required && scope != SchemaScope::database) continue;
@@ -89,12 +100,16 @@ class SqliteSource : public Source {
     for (const std::string pragma : {"user_version", "application_id"}) {
       const int64_t value = database_.number("PRAGMA " + pragma);
       if (value == 0 || scope != SchemaScope::database || steps.empty()) continue;
-      steps.push_back({.number = steps.size(), .description = pragma, .statement = fmt::format("PRAGMA {} = {}", pragma, value), .owner = 0});
+      steps.push_back({.number = steps.size(),
+                       .description = pragma,
+                       .statement = fmt::format("PRAGMA {} = {}", pragma, value),
+                       .owner = 0});
     }
     return steps;
   }
 
-  std::optional<std::vector<CapturedTable>> follow(const std::vector<SourceTable>& tables, bool installing) override {
+  std::optional<std::vector<CapturedTable>> follow(const std::vector<SourceTable>& tables,
+                                                   bool installing) override {
     if (installing) {
       Transaction transaction(database_, Transaction::Kind::write);
       log_.create();
@@ -109,13 +124,18 @@ class SqliteSource : public Source {
     return {{static_cast<uint64_t>(last)}, log_.time_of(last).value_or("")};
   }
 
-  std::unique_ptr<LogReader> read_log(const Checkpoint& resume, const std::vector<Position>& boundaries) override {
+  std::unique_ptr<LogReader> read_log(const Checkpoint& resume,
+                                      const std::vector<Position>& boundaries) override {
     return open_log_reader(log_, setup_, resume, boundaries, stop_);
   }
 
-  Position mark() override { return log_.exists() ? Position{static_cast<uint64_t>(log_.last_row())} : Position(); }
+  Position mark() override {
+    return log_.exists() ? Position{static_cast<uint64_t>(log_.last_row())} : Position();
+  }
 
-  std::unique_ptr<Snapshot> take_snapshot() override { return sqlite::take_snapshot(database_.path(), setup_, stop_); }
+  std::unique_ptr<Snapshot> take_snapshot() override {
+    return sqlite::take_snapshot(database_.path(), setup_, stop_);
+  }
 
   void release_log() override { uninstall(); }
 
@@ -134,9 +154,12 @@ class SqliteSource : public Source {
 
 }  // namespace
 
-std::string describe_log_holder(const std::string& capture_id) { return "change table " + ChangeLog::name_for(capture_id); }
+std::string describe_log_holder(const std::string& capture_id) {
+  return "change table " + ChangeLog::name_for(capture_id);
+}
 
-std::unique_ptr<Source> open_source(const DatabaseUrl& url, const CaptureSetup& setup, const std::stop_token& stop) {
+std::unique_ptr<Source> open_source(const DatabaseUrl& url, const CaptureSetup& setup,
+                                    const std::stop_token& stop) {
   return std::make_unique<SqliteSource>(url, setup, stop);
 }
 

@@ -9,9 +9,11 @@
 
 namespace tandem::sqlite {
 
-std::unique_ptr<Source> open_source(const DatabaseUrl& url, const CaptureSetup& setup, const std::stop_token& stop);
+std::unique_ptr<Source> open_source(const DatabaseUrl& url, const CaptureSetup& setup,
+                                    const std::stop_token& stop);
 // For people: what holds the source's changes for that capture.
 std::string describe_log_holder(const std::string& capture_id);
-std::unique_ptr<Target> open_target(const DatabaseUrl& url, const std::string& apply_id, const std::stop_token& stop);
+std::unique_ptr<Target> open_target(const DatabaseUrl& url, const std::string& apply_id,
+                                    const std::stop_token& stop);
 
 }  // namespace tandem::sqlite

@@ -26,7 +26,10 @@ std::string exact_image(Row row) {
 class SqliteTableWriter : public TableWriter {
  public:
   SqliteTableWriter(Database& database, TableSchema source, Table table)
-      : database_(database), source_(std::move(source)), table_(std::move(table)), name_("main." + identifier(table_.name)) {
+      : database_(database),
+        source_(std::move(source)),
+        table_(std::move(table)),
+        name_("main." + identifier(table_.name)) {
     bind_columns();
     bind_key();
   }
@@ -90,14 +93,18 @@ class SqliteTableWriter : public TableWriter {
 
   void bind_columns() {
     for (const Column& wanted : source_.columns) {
-      const auto has_name = [&](size_t column) { return ascii_lower(table_.columns[column].name) == ascii_lower(wanted.name); };
+      const auto has_name = [&](size_t column) {
+        return ascii_lower(table_.columns[column].name) == ascii_lower(wanted.name);
+      };
       const auto found = std::ranges::find_if(table_.stored, has_name);
       if (found == table_.stored.end()) throw missing_column_error(source_.name, wanted);
       const Table::Column& column = table_.columns[*found];
       // A rowid would also turn a NULL into a number.
       const bool becomes_rowid = table_.rowid_column == *found && wanted.type != LogicalType::integer;
-      if (becomes_rowid || (column.affinity != Affinity::none && column.affinity != affinity_of(wanted.native_type))) {
-        throw unfit_column_error(source_.name, wanted, column.declared_type + (becomes_rowid ? " PRIMARY KEY" : ""));
+      if (becomes_rowid ||
+          (column.affinity != Affinity::none && column.affinity != affinity_of(wanted.native_type))) {
+        throw unfit_column_error(source_.name, wanted,
+                                 column.declared_type + (becomes_rowid ? " PRIMARY KEY" : ""));
       }
       positions_.push_back(found - table_.stored.begin());
     }
@@ -107,14 +114,16 @@ class SqliteTableWriter : public TableWriter {
     const auto is_sent = [&](size_t position) { return source_column(position).has_value(); };
     const std::vector<size_t> key = table_.key();
     const bool has_key = !key.empty() && std::ranges::all_of(key, is_sent);
-    for (const size_t position : has_key ? key : std::vector<size_t>()) layout_.key.push_back(source_column(position).value_or(0));
+    for (const size_t position : has_key ? key : std::vector<size_t>())
+      layout_.key.push_back(source_column(position).value_or(0));
     for (const size_t position : table_.constrained(has_key ? table_.key_index() : nullptr)) {
       if (const auto column = source_column(position)) layout_.constrained.push_back(*column);
     }
 
     const auto add_lookup = [&](size_t position, const std::string& collation) {
       const size_t column = source_column(position).value_or(0);
-      lookup_.push_back(fmt::format("{} IS ?{} COLLATE {}", column_name(column), before_parameter(column), identifier(collation)));
+      lookup_.push_back(fmt::format("{} IS ?{} COLLATE {}", column_name(column), before_parameter(column),
+                                    identifier(collation)));
     };
     if (has_key && table_.rowid_column) return add_lookup(key.front(), "BINARY");
     const auto can_search = [&](const Table::UniqueIndex& index) {
@@ -153,12 +162,14 @@ class SqliteTableWriter : public TableWriter {
     std::vector<std::string> terms = lookup_;
     for (size_t column = 0; column < width(); ++column) {
       if (!before[column].is_sent()) continue;
-      terms.push_back(fmt::format("({0} IS ?{1} COLLATE BINARY AND typeof({0}) = typeof(?{1}))", column_name(column), before_parameter(column)));
+      terms.push_back(fmt::format("({0} IS ?{1} COLLATE BINARY AND typeof({0}) = typeof(?{1}))",
+                                  column_name(column), before_parameter(column)));
     }
     // In groups, since SQLite limits the depth of an expression to 1000.
     constexpr size_t group_size = 50;
     std::string condition = "(1";
-    for (size_t term = 0; term < terms.size(); ++term) condition += (term % group_size == 0 ? ") AND (" : " AND ") + terms[term];
+    for (size_t term = 0; term < terms.size(); ++term)
+      condition += (term % group_size == 0 ? ") AND (" : " AND ") + terms[term];
     condition += ")";
     if (!layout_.key.empty() || table_.rowid.empty()) return condition;
     return fmt::format("{0} = (SELECT {0} FROM {1} WHERE {2} LIMIT 1)", table_.rowid, name_, condition);
@@ -169,16 +180,23 @@ class SqliteTableWriter : public TableWriter {
     std::string shape = rowid ? "rowid " : "match ";
     std::vector<size_t> assigned;
     for (size_t column = 0; column < width(); ++column) {
-      const bool keeps_key = std::ranges::count(layout_.key, column) > 0 && row.after != nullptr && row.after[column] == row.before[column];
-      if (row.after != nullptr && row.after[column].is_sent() && (!keeps_key || column + 1 == width())) assigned.push_back(column);
-      shape += static_cast<char>('0' + (row.before[column].is_sent() ? 1 : 0) + (!assigned.empty() && assigned.back() == column ? 2 : 0));
+      const bool keeps_key = std::ranges::count(layout_.key, column) > 0 && row.after != nullptr &&
+                             row.after[column] == row.before[column];
+      if (row.after != nullptr && row.after[column].is_sent() && (!keeps_key || column + 1 == width()))
+        assigned.push_back(column);
+      shape += static_cast<char>('0' + (row.before[column].is_sent() ? 1 : 0) +
+                                 (!assigned.empty() && assigned.back() == column ? 2 : 0));
     }
     TANDEM_ASSERT(row.after == nullptr || !assigned.empty());
     Statement& statement = prepared(shape, [&] {
-      const std::string condition = rowid ? fmt::format("{} = ?{}", table_.rowid, rowid_parameter()) : match(row.before);
+      const std::string condition =
+          rowid ? fmt::format("{} = ?{}", table_.rowid, rowid_parameter()) : match(row.before);
       if (row.after == nullptr) return fmt::format("DELETE FROM {} WHERE {}", name_, condition);
-      const auto assign = [&](size_t column) { return fmt::format("{} = ?{}", column_name(column), after_parameter(column)); };
-      return fmt::format("UPDATE OR ABORT {} SET {} WHERE {}", name_, join(assigned, ", ", assign), condition);
+      const auto assign = [&](size_t column) {
+        return fmt::format("{} = ?{}", column_name(column), after_parameter(column));
+      };
+      return fmt::format("UPDATE OR ABORT {} SET {} WHERE {}", name_, join(assigned, ", ", assign),
+                         condition);
     });
     for (size_t column = 0; column < width() && !rowid; ++column) {
       if (row.before[column].is_sent()) statement.bind(before_parameter(column), row.before[column]);
@@ -195,7 +213,8 @@ class SqliteTableWriter : public TableWriter {
     std::unordered_multimap<std::string, size_t> wanted;
     for (size_t i = 0; i < rows.size(); ++i) wanted.emplace(exact_image({rows[i].before, width()}), i);
     std::vector<int64_t> rowids(rows.size());
-    Statement scan = database_.prepare(fmt::format("SELECT {}, {} FROM {}", table_.rowid, column_list(source_), name_));
+    Statement scan =
+        database_.prepare(fmt::format("SELECT {}, {} FROM {}", table_.rowid, column_list(source_), name_));
     while (!wanted.empty() && scan.step()) {
       if (const auto found = wanted.find(exact_image(scan.row(1, width()))); found != wanted.end()) {
         rowids[found->second] = scan.number(0);
@@ -224,7 +243,8 @@ class SqliteTableWriter : public TableWriter {
 
 }  // namespace
 
-std::unique_ptr<TableWriter> open_table_writer(Database& database, const TableSchema& source, const TableName& destination) {
+std::unique_ptr<TableWriter> open_table_writer(Database& database, const TableSchema& source,
+                                               const TableName& destination) {
   auto table = read_table(database, destination.name);
   if (!table) throw missing_table_error(destination);
   return std::make_unique<SqliteTableWriter>(database, source, std::move(*table));

@@ -8,6 +8,7 @@
 namespace tandem::sqlite {
 
 // As Target::open_table(). `database` must outlive the writer.
-std::unique_ptr<TableWriter> open_table_writer(Database& database, const TableSchema& source, const TableName& destination);
+std::unique_ptr<TableWriter> open_table_writer(Database& database, const TableSchema& source,
+                                               const TableName& destination);
 
 }  // namespace tandem::sqlite

@@ -29,13 +29,19 @@ class SqliteTarget : public Target {
   bool sees(const std::string& source_presence) override { return file_identity(path_) == source_presence; }
 
   void check(const std::vector<SourceTable>& /*tables*/, Findings& findings) override {
-    if (access(parent_directory(path_).c_str(), W_OK) != 0 || sqlite3_db_readonly(database_->handle(), "main") == 1) {
-      findings.problem(fmt::format("{} cannot be written", path_), "create its folder, and let Tandem's user write both");
+    if (access(parent_directory(path_).c_str(), W_OK) != 0 ||
+        sqlite3_db_readonly(database_->handle(), "main") == 1) {
+      findings.problem(fmt::format("{} cannot be written", path_),
+                       "create its folder, and let Tandem's user write both");
     }
     if (read_origin(*database_).empty() || !is_installed()) {
-      findings.will_install("the tables _tandem, _tandem_progress and _tandem_records, which record how far the target has come");
+      findings.will_install(
+          "the tables _tandem, _tandem_progress and _tandem_records, which record how far the target has "
+          "come");
     }
   }
+
+  void check_roles(const std::vector<std::string>& /*roles*/, Findings& /*findings*/) override {}
 
   bool has_table(const TableName& table) override { return database_->has_table(table.name); }
 
@@ -52,7 +58,8 @@ class SqliteTarget : public Target {
   std::vector<TargetRecord> read_records(const std::string& kind) override {
     std::vector<TargetRecord> records;
     if (!is_installed()) return records;
-    Statement found = database_->prepare("SELECT apply_id, key, value FROM _tandem_records WHERE kind = ?1 ORDER BY key");
+    Statement found =
+        database_->prepare("SELECT apply_id, key, value FROM _tandem_records WHERE kind = ?1 ORDER BY key");
     for (found.bind(1, kind); found.step();) records.push_back({found.text(0), found.text(1), found.text(2)});
     return records;
   }
@@ -65,7 +72,8 @@ class SqliteTarget : public Target {
 
   std::vector<std::string> installed_objects() override {
     if (!is_installed() || !own("SELECT 1 FROM _tandem_progress WHERE apply_id = ?1").step()) return {};
-    std::vector<std::string> objects = {"its rows in _tandem_progress and _tandem_records, and those tables if nothing else uses them"};
+    std::vector<std::string> objects = {
+        "its rows in _tandem_progress and _tandem_records, and those tables if nothing else uses them"};
     for (const std::string& table : staging_tables()) objects.push_back("staging table " + table);
     return objects;
   }
@@ -83,8 +91,11 @@ class SqliteTarget : public Target {
     Transaction transaction(*database_, Transaction::Kind::write);
     install_database_marker(*database_);
     database_->execute(apply_tables_definition);
-    own("INSERT INTO _tandem_progress VALUES (?1, ?2, 0, ?3, NULL) ON CONFLICT DO UPDATE SET epoch = ?2, origin = ?3")
-        .bind(2, epoch).bind(3, origin).run();
+    own("INSERT INTO _tandem_progress VALUES (?1, ?2, 0, ?3, NULL) ON CONFLICT DO UPDATE SET epoch = ?2, "
+        "origin = ?3")
+        .bind(2, epoch)
+        .bind(3, origin)
+        .run();
     transaction.commit();
     return epoch;
   }
@@ -92,7 +103,9 @@ class SqliteTarget : public Target {
   void begin(const WriterPermit& permit) override {
     database_->require_same_file();
     database_->execute("BEGIN IMMEDIATE");
-    own("UPDATE _tandem_progress SET writes = writes + 1 WHERE apply_id = ?1 AND epoch = ?2").bind(2, permit.epoch).run();
+    own("UPDATE _tandem_progress SET writes = writes + 1 WHERE apply_id = ?1 AND epoch = ?2")
+        .bind(2, permit.epoch)
+        .run();
     if (sqlite3_changes(database_->handle()) != 1) throw permit_ended_error();
     keep_captures_working();
   }
@@ -109,12 +122,22 @@ class SqliteTarget : public Target {
   }
 
   void write_record(const std::string& kind, const std::string& key, const std::string& value) override {
-    own("INSERT OR REPLACE INTO _tandem_records VALUES (?1, ?2, ?3, ?4)").bind(2, kind).bind(3, key).bind_bytes(4, value).run();
+    own("INSERT OR REPLACE INTO _tandem_records VALUES (?1, ?2, ?3, ?4)")
+        .bind(2, kind)
+        .bind(3, key)
+        .bind_bytes(4, value)
+        .run();
   }
 
-  void erase_records(const std::string& apply_id, const std::string& kind, const std::string& key_prefix) override {
-    database_->prepare("DELETE FROM _tandem_records WHERE apply_id = ?1 AND kind = ?2 AND key >= ?3 AND key < ?3 || '~'")
-        .bind(1, apply_id).bind(2, kind).bind(3, key_prefix).run();
+  void erase_records(const std::string& apply_id, const std::string& kind,
+                     const std::string& key_prefix) override {
+    database_
+        ->prepare(
+            "DELETE FROM _tandem_records WHERE apply_id = ?1 AND kind = ?2 AND key >= ?3 AND key < ?3 || '~'")
+        .bind(1, apply_id)
+        .bind(2, kind)
+        .bind(3, key_prefix)
+        .run();
   }
 
   void end_permits_of(const std::string& apply_id) override {
@@ -131,9 +154,13 @@ class SqliteTarget : public Target {
     }
   }
 
-  void delete_all(const TableName& table) override { database_->execute("DELETE FROM " + identifier(table.name)); }
+  void delete_all(const TableName& table) override {
+    database_->execute("DELETE FROM " + identifier(table.name));
+  }
 
-  std::string analyze_statement(const TableName& table) const override { return "ANALYZE main." + identifier(table.name); }
+  std::string analyze_statement(const TableName& table) const override {
+    return "ANALYZE main." + identifier(table.name);
+  }
 
   void remove_capture_objects(const std::string& capture_id) override {
     ChangeLog log(*database_, capture_id);
@@ -160,13 +187,17 @@ class SqliteTarget : public Target {
   }
 
   void insert_from_staging(const TableSchema& table) override {
-    database_->execute(fmt::format("INSERT OR ABORT INTO {0} ({1}) SELECT {1} FROM {2}", identifier(table.name.name),
-                                   column_list(table), staging_name(table.name).name));
+    database_->execute(fmt::format("INSERT OR ABORT INTO {0} ({1}) SELECT {1} FROM {2}",
+                                   identifier(table.name.name), column_list(table),
+                                   staging_name(table.name).name));
   }
 
-  void drop_staging(const TableName& table) override { database_->execute("DROP TABLE IF EXISTS " + staging_name(table).name); }
+  void drop_staging(const TableName& table) override {
+    database_->execute("DROP TABLE IF EXISTS " + staging_name(table).name);
+  }
 
-  std::unique_ptr<TableWriter> open_table(const TableSchema& source, const TableName& destination, Use /*use*/) override {
+  std::unique_ptr<TableWriter> open_table(const TableSchema& source, const TableName& destination,
+                                          Use /*use*/) override {
     return open_table_writer(*database_, source, destination);
   }
 
@@ -188,8 +219,9 @@ class SqliteTarget : public Target {
     database_ = std::make_unique<Database>(path, Database::Mode::create, stop_);
     sqlite3_db_config(database_->handle(), SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, nullptr);
     // EXTRA also syncs the removal of a rollback journal, without which a power cut can undo a commit.
-    database_->execute("PRAGMA foreign_keys = OFF; PRAGMA synchronous = EXTRA; PRAGMA cache_size = -32768;"
- "PRAGMA analysis_limit = 1000");
+    database_->execute(
+        "PRAGMA foreign_keys = OFF; PRAGMA synchronous = EXTRA; PRAGMA cache_size = -32768;"
+        "PRAGMA analysis_limit = 1000");
   }
 
   bool is_installed() { return database_->has_table("_tandem_progress"); }
@@ -206,11 +238,12 @@ class SqliteTarget : public Target {
   void keep_captures_working() {
     const int64_t version = database_->number("PRAGMA main.schema_version");
     if (version == schema_version_) return;
-    for (const std::string& twin : database_->first_column("SELECT name FROM temp.sqlite_master WHERE type = 'trigger'")) {
+    for (const std::string& twin :
+         database_->first_column("SELECT name FROM temp.sqlite_master WHERE type = 'trigger'")) {
       database_->execute("DROP TRIGGER temp." + identifier(twin));
     }
-    for (const std::string& statement :
-         database_->first_column("SELECT sql FROM main.sqlite_master WHERE type = 'trigger' AND name GLOB '_tandem_*'")) {
+    for (const std::string& statement : database_->first_column(
+             "SELECT sql FROM main.sqlite_master WHERE type = 'trigger' AND name GLOB '_tandem_*'")) {
       database_->execute("CREATE TEMP" + statement.substr(std::string_view("CREATE").size()));
     }
     schema_version_ = version;
@@ -219,7 +252,8 @@ class SqliteTarget : public Target {
   std::string staging_prefix() const { return fmt::format("_tandem_staging_{:016x}_", checksum(apply_id_)); }
 
   std::vector<std::string> staging_tables() {
-    return database_->first_column(fmt::format("SELECT name FROM sqlite_master WHERE type = 'table' AND name GLOB '{}*'", staging_prefix()));
+    return database_->first_column(fmt::format(
+        "SELECT name FROM sqlite_master WHERE type = 'table' AND name GLOB '{}*'", staging_prefix()));
   }
 
   std::string path_;
@@ -231,7 +265,8 @@ class SqliteTarget : public Target {
 
 }  // namespace
 
-std::unique_ptr<Target> open_target(const DatabaseUrl& url, const std::string& apply_id, const std::stop_token& stop) {
+std::unique_ptr<Target> open_target(const DatabaseUrl& url, const std::string& apply_id,
+                                    const std::stop_token& stop) {
   return std::make_unique<SqliteTarget>(url, apply_id, stop);
 }
 

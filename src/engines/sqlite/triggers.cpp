@@ -13,7 +13,10 @@ namespace {
 class TriggerWriter {
  public:
   TriggerWriter(const std::string& log, int64_t number, const Table& table)
-      : log_(identifier(log)), number_(number), table_(table), from_(identifier(table.name) + " AS _tandem_row") {}
+      : log_(identifier(log)),
+        number_(number),
+        table_(table),
+        from_(identifier(table.name) + " AS _tandem_row") {}
 
   std::string before_insert() const {
     std::string body = rivals("1");
@@ -42,17 +45,21 @@ class TriggerWriter {
  private:
   const std::vector<Table::Term>& primary_key() const { return table_.unique_indexes.front().terms; }
 
-  std::string insert(Observation observation, const std::string& columns, const std::string& selection) const {
-    return fmt::format("  INSERT INTO {} (source, observation, {}) SELECT {}, {}, {};\n", log_, columns, number_,
-                       static_cast<int>(observation), selection);
+  std::string insert(Observation observation, const std::string& columns,
+                     const std::string& selection) const {
+    return fmt::format("  INSERT INTO {} (source, observation, {}) SELECT {}, {}, {};\n", log_, columns,
+                       number_, static_cast<int>(observation), selection);
   }
 
   std::string slot(size_t column) const { return fmt::format("c{}", table_.stored_position(column)); }
 
   std::string present(const std::string& condition) const {
-    const std::string values = join(table_.stored, ", ", [&](size_t column) { return identifier(table_.columns[column].name); });
-    return insert(Observation::present, "row_id, " + join(table_.stored, ", ", [&](size_t column) { return slot(column); }),
-                  fmt::format("{}, {} FROM {} WHERE {}", table_.without_rowid ? "NULL" : table_.rowid, values, from_, condition));
+    const std::string values =
+        join(table_.stored, ", ", [&](size_t column) { return identifier(table_.columns[column].name); });
+    return insert(Observation::present,
+                  "row_id, " + join(table_.stored, ", ", [&](size_t column) { return slot(column); }),
+                  fmt::format("{}, {} FROM {} WHERE {}", table_.without_rowid ? "NULL" : table_.rowid, values,
+                              from_, condition));
   }
 
   std::string absent(const std::string& condition) const {
@@ -60,14 +67,18 @@ class TriggerWriter {
       return insert(Observation::absent, "row_id", fmt::format("NEW.{} WHERE {}", table_.rowid, condition));
     }
     const auto column_of = [](const Table::Term& term) { return term.column.value_or(0); };
-    return insert(Observation::absent, join(primary_key(), ", ", [&](const auto& term) { return slot(column_of(term)); }),
-                  fmt::format("{} WHERE {}", join(primary_key(), ", ", [&](const auto& term) { return new_value(column_of(term)); }),
-                              condition));
+    return insert(
+        Observation::absent,
+        join(primary_key(), ", ", [&](const auto& term) { return slot(column_of(term)); }),
+        fmt::format("{} WHERE {}",
+                    join(primary_key(), ", ", [&](const auto& term) { return new_value(column_of(term)); }),
+                    condition));
   }
 
   std::string none_above(const std::string& among, const std::string& condition) const {
     return insert(Observation::none_above, "row_id",
-                  fmt::format("coalesce((SELECT max({}) FROM {} WHERE {}), 0) WHERE {}", table_.rowid, from_, among, condition));
+                  fmt::format("coalesce((SELECT max({}) FROM {} WHERE {}), 0) WHERE {}", table_.rowid, from_,
+                              among, condition));
   }
 
   std::string is_old_row() const {
@@ -80,7 +91,8 @@ class TriggerWriter {
   std::string key_changes() const {
     if (!table_.without_rowid) return fmt::format("NEW.{0} IS NOT OLD.{0}", table_.rowid);
     return join(primary_key(), " OR ", [](const Table::Term& term) {
-      return fmt::format("NEW.{0} IS NOT OLD.{0} COLLATE BINARY OR typeof(NEW.{0}) <> typeof(OLD.{0})", term.expression);
+      return fmt::format("NEW.{0} IS NOT OLD.{0} COLLATE BINARY OR typeof(NEW.{0}) <> typeof(OLD.{0})",
+                         term.expression);
     });
   }
 
@@ -95,10 +107,13 @@ class TriggerWriter {
   // As a default, a name, quoted or bare, is a string; elsewhere it would be a column.
   static std::string default_expression(const std::string& text) {
     constexpr std::string_view name_quotes = "\"`[";
-    if (name_quotes.find(text.front()) != std::string_view::npos) return enquote(text.substr(1, text.size() - 2), '\'');
+    if (name_quotes.find(text.front()) != std::string_view::npos)
+      return enquote(text.substr(1, text.size() - 2), '\'');
     const std::string lower = ascii_lower(text);
-    const bool is_word = lower.find_first_of("'( .+-") == std::string::npos && (lower[0] < '0' || lower[0] > '9');
-    const bool is_keyword = lower == "null" || lower == "true" || lower == "false" || lower.starts_with("current_");
+    const bool is_word =
+        lower.find_first_of("'( .+-") == std::string::npos && (lower[0] < '0' || lower[0] > '9');
+    const bool is_keyword =
+        lower == "null" || lower == "true" || lower == "false" || lower.starts_with("current_");
     return is_word && !is_keyword ? enquote(text, '\'') : "(" + text + "\n)";
   }
 
@@ -118,9 +133,11 @@ class TriggerWriter {
     if (!table_.without_rowid) body += present(fmt::format("{0} = NEW.{0} AND {1}", table_.rowid, condition));
     for (const Table::UniqueIndex& index : table_.unique_indexes) {
       const std::string collides = join(index.terms, " AND ", [&](const Table::Term& term) {
-        return fmt::format("({}) COLLATE {} = {}", term.expression, identifier(term.collation), new_term(index, term));
+        return fmt::format("({}) COLLATE {} = {}", term.expression, identifier(term.collation),
+                           new_term(index, term));
       });
-      body += present(fmt::format("{} AND ({}) AND {}", collides, index.predicate.empty() ? "1" : index.predicate, condition));
+      body += present(fmt::format("{} AND ({}) AND {}", collides,
+                                  index.predicate.empty() ? "1" : index.predicate, condition));
     }
     return body;
   }
@@ -134,12 +151,14 @@ class TriggerWriter {
 
 }  // namespace
 
-std::map<std::string, std::string> logging_objects(const std::string& log, int64_t number, const Table& table) {
+std::map<std::string, std::string> logging_objects(const std::string& log, int64_t number,
+                                                   const Table& table) {
   const TriggerWriter writer(log, number, table);
   std::map<std::string, std::string> objects;
   const auto add = [&](std::string_view suffix, std::string_view event, const std::string& body) {
     const std::string name = fmt::format("{}_{}_{}", log, number, suffix);
-    objects[name] = fmt::format("CREATE TRIGGER {} {} ON {} BEGIN\n{}END", identifier(name), event, identifier(table.name), body);
+    objects[name] = fmt::format("CREATE TRIGGER {} {} ON {} BEGIN\n{}END", identifier(name), event,
+                                identifier(table.name), body);
   };
   add("insert", "BEFORE INSERT", writer.before_insert());
   add("inserted", "AFTER INSERT", writer.after_insert());
@@ -149,7 +168,8 @@ std::map<std::string, std::string> logging_objects(const std::string& log, int64
   // VACUUM renumbers the rows of a table that has no index. This one never has an entry.
   if (!table.without_rowid && !table.rowid_column && table.unique_indexes.empty()) {
     const std::string name = fmt::format("{}_{}_rowids", log, number);
-    objects[name] = fmt::format("CREATE INDEX {} ON {} (0) WHERE 0", identifier(name), identifier(table.name));
+    objects[name] =
+        fmt::format("CREATE INDEX {} ON {} (0) WHERE 0", identifier(name), identifier(table.name));
   }
   return objects;
 }

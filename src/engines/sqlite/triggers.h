@@ -22,6 +22,7 @@ enum class Observation : uint8_t {
 
 // The statements that create what logs one table's changes, by the name of each object. `log` is the
 // change table's name, and `number` stands for the table in it.
-std::map<std::string, std::string> logging_objects(const std::string& log, int64_t number, const Table& table);
+std::map<std::string, std::string> logging_objects(const std::string& log, int64_t number,
+                                                   const Table& table);
 
 }  // namespace tandem::sqlite

@@ -1,0 +1,103 @@
+"""Drives the real binary in a folder of its own."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+from databases import eventually
+
+BINARY = Path(os.environ.get("TANDEM", Path(__file__).parents[2] / "build/tandem")).resolve()
+
+
+class Process:
+    def __init__(self, popen, log_path):
+        self.popen, self.log_path = popen, log_path
+
+    def log(self):
+        return self.log_path.read_text(errors="replace")
+
+    def wait_for_log(self, text):
+        eventually(lambda: text in self.log())
+
+    def kill(self):
+        assert self.popen.poll() is None, self.log()
+        self.popen.kill()
+        self.popen.wait()
+
+    def stop(self):
+        self.popen.terminate()
+        assert self.popen.wait(60) == 0, self.log()
+
+
+class Tandem:
+    def __init__(self, folder):
+        self.folder = folder
+        self.state = folder / "tandem-state"
+        self.environment = dict(os.environ)
+        self.processes = []
+
+    def __call__(self, *arguments, code=0, answer=""):
+        """Returns the finished process, whose `text` is both its outputs."""
+        done = subprocess.run(
+            [BINARY, *map(str, arguments)],
+            cwd=self.folder,
+            env=self.environment,
+            input=answer,
+            capture_output=True,
+            text=True,
+            errors="replace",
+        )
+        done.text = done.stdout + done.stderr
+        assert code is None or done.returncode == code, done.text
+        return done
+
+    def start(self, *arguments):
+        log_path = self.folder / f"tandem-{len(self.processes)}.log"
+        with open(log_path, "wb") as log:
+            popen = subprocess.Popen(
+                [BINARY, *map(str, arguments)],
+                cwd=self.folder,
+                env=self.environment,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+        self.processes.append(Process(popen, log_path))
+        return self.processes[-1]
+
+    def sync(self, source, target, *options, code=0):
+        return self("sync", source.url, target.url, "--once", *options, code=code)
+
+    def configure(self, source, target, capture="", apply=""):
+        (self.folder / "tandem.toml").write_text(f"""
+            [database.a]
+            url = "{getattr(source, "url", source)}"
+            [database.b]
+            url = "{getattr(target, "url", target)}"
+            [capture.capture]
+            database = "a"
+            {capture}
+            [apply.apply]
+            trail = "capture"
+            database = "b"
+            {apply}
+            """)
+
+    def status(self, stage):
+        """Empty while there is no setup yet."""
+        done = self("status", "--json", code=None)
+        stages = json.loads(done.stdout)["stages"] if done.returncode in (0, 1) else []
+        return next((found for found in stages if found["name"] == stage), {})
+
+    def wait_for_state(self, stage, state):
+        return eventually(lambda: (status := self.status(stage)).get("state") == state and status)
+
+    def wait_for_copied_rows(self, rows):
+        eventually(lambda: self.status("apply").get("copy", {}).get("rows", 0) >= rows)
+
+    def close(self):
+        for process in self.processes:
+            process.popen.kill()
+            process.popen.wait()
+            print(f"--- {process.log_path.name}\n{process.log()[-4000:]}")

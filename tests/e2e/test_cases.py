@@ -1,0 +1,63 @@
+"""Small databases that break replicators. Each file is copied after its setup and followed after its changes."""
+
+import re
+from pathlib import Path
+
+import pytest
+from databases import assert_same
+
+CASES = Path(__file__).parent / "cases"
+SAMPLES = Path(__file__).parents[3] / "shared/data"
+
+
+def play(tandem, case, source, target):
+    for step in re.split(r"(?m)^-- (?:setup|changes)$", case.read_text())[1:]:
+        source.sql(step)
+        tandem.sync(source, target)
+        assert_same(source, target)
+
+
+@pytest.mark.parametrize(
+    "case", sorted(CASES.glob("*/*.sql")), ids=lambda path: f"{path.parent.name}-{path.stem}"
+)
+def test_case(tandem, new_database, case):
+    play(tandem, case, new_database(case.parent.name, 0), new_database(case.parent.name, 1))
+
+
+@pytest.mark.parametrize("version", [14, 16, 17, 18])
+def test_every_case_on_other_versions(tandem, new_server, version):
+    server = new_server(version)
+    tandem.environment["PG_BIN"] = str(server.programs)
+    for case in sorted(CASES.glob("postgres/*.sql")):
+        source, target = server.database(), server.database()
+        play(tandem, case, source, target)
+        tandem("teardown", "--yes")
+        assert source.own_objects() == target.own_objects() == [], case.name
+
+
+def sample(path):
+    if not (SAMPLES / path).exists():
+        pytest.skip(f"the sample database {path} is not beside the checkout")
+    return (SAMPLES / path).read_text(encoding="utf-8-sig")
+
+
+def test_pagila_arrives_with_its_whole_schema(tandem, postgres):
+    source, target = postgres
+    source.sql(sample("pagila/pagila-schema.sql") + sample("pagila/pagila-data.sql"))
+    tandem.sync(source, target)
+    source.sql(
+        "update actor set actor_id = actor_id + 1000 where actor_id < 20; delete from payment where amount < 1"
+    )
+    tandem.sync(source, target)
+    assert_same(source, target)
+    assert target.schema_dump() == source.schema_dump()
+
+
+def test_chinook_arrives_with_its_whole_schema(tandem, sqlite):
+    source, target = sqlite
+    source.sql(f"begin; {sample('chinook/Chinook_Sqlite.sql')}; commit")
+    tandem.sync(source, target)
+    source.sql("update Track set Name = upper(Name); delete from PlaylistTrack where TrackId % 2 = 0")
+    tandem.sync(source, target)
+    assert_same(source, target)
+    assert target.schema_dump() == source.schema_dump()

@@ -1,0 +1,106 @@
+"""What only SQLite has: triggers, a change table, and a file."""
+
+import shutil
+import subprocess
+
+from databases import assert_same, eventually
+from workloads import fill
+
+
+def change_table(source):
+    return source.value(
+        "select name from sqlite_master where type = 'table' and name glob '_tandem_capture_*'"
+    )
+
+
+def test_any_client_can_write_and_the_change_table_is_pruned(tandem, sqlite):
+    source, target = sqlite
+    fill(source, "t", 30000)
+    tandem.configure(source, target)
+    tandem.start("run")
+    tandem("wait")
+    script = ".timeout 60000\npragma trusted_schema = off; update t set v = 'shell'; insert into t (v) values ('new'); select last_insert_rowid(), changes();"
+    assert subprocess.check_output(["sqlite3", "-bail", source.path], input=script, text=True) == "30001|1\n"
+    tandem("wait")
+    assert_same(source, target)
+    eventually(lambda: source.value(f"select count(*) from {change_table(source)}") == 1)
+
+
+def test_a_virtual_table_is_named_and_blocks_nothing(tandem, sqlite):
+    source, target = sqlite
+    fill(source, "t", 3)
+    source.sql("""create virtual table search using fts5(v);
+        create trigger indexed after insert on t begin insert into search values (new.v); end""")
+    tandem.configure(source, target)
+    report = tandem("check").stdout
+    assert (
+        "main.search is not replicated: it is a virtual table" in report
+        and "incremental blob writes" in report
+    )
+    tandem("run", "--once")
+    source.sql("insert into t values (4, 'found')")
+    tandem("run", "--once")
+    assert_same(source, target)
+    assert target.value("select count(*) from search") == 0
+
+
+def test_views_triggers_indexes_and_the_user_version_are_created(tandem, sqlite):
+    source, target = sqlite
+    fill(source, "t", 3)
+    source.sql("""create index by_v on t (v); create view few as select * from t where id < 3; pragma user_version = 42;
+        create trigger through instead of delete on few begin delete from t where id = old.id; end""")
+    tandem.sync(source, target)
+    assert target.schema_dump() == source.schema_dump() and target.value("pragma user_version") == 42
+    assert target.value("select count(*) from sqlite_stat1 where idx = 'by_v'") == 1
+
+
+def test_a_source_restored_from_a_backup_is_noticed(tandem, sqlite):
+    source, target = sqlite
+    fill(source, "t", 3)
+    tandem.sync(source, target)
+    shutil.copy(source.path, tandem.folder / "backup.db")
+    source.sql("delete from t where id = 1")
+    tandem.sync(source, target)
+    shutil.copy(tandem.folder / "backup.db", source.path)
+    source.sql("update t set v = 'another history'")
+    assert "restored from a backup" in tandem.sync(source, target, code=3).stderr
+
+
+def test_changes_made_while_the_triggers_were_gone_are_copied_again(tandem, sqlite):
+    source, target = sqlite
+    fill(source, "t", 3)
+    tandem.sync(source, target)
+    source.sql("""create table rebuilt (id integer primary key, v text); insert into rebuilt select id, 'rebuilt' from t;
+        drop table t; alter table rebuilt rename to t""")
+    tandem.sync(source, target)
+    assert_same(source, target)
+
+
+def test_a_unique_index_added_later_does_not_hide_replaced_rows(tandem, sqlite):
+    source, target = sqlite
+    fill(source, "t", 3, width=0)
+    tandem.sync(source, target)
+    source.sql("create unique index one_v on t (v); replace into t values (4, '1')")
+    tandem.sync(source, target)
+    assert_same(source, target)
+
+
+def test_a_slow_copy_does_not_block_the_writers_of_a_source_without_wal(tandem, sqlite):
+    source, target = sqlite
+    fill(source, "t", 5000, width=100)
+    tandem.start("sync", source.url, target.url, "--copy-rate", "5kB")
+    tandem.wait_for_copied_rows(1)
+    source.sql("delete from t where id = 1")
+    assert tandem.status("apply")["state"] == "copying"
+
+
+def test_the_widest_table_and_utf16(tandem, sqlite):
+    source, target = sqlite
+    columns = ", ".join(f"c{number} default {number}" for number in range(1995))
+    source.sql(
+        f"pragma encoding = 'UTF-16le'; create table wide ({columns}); insert into wide (c0) values ('é😀')"
+    )
+    tandem.sync(source, target)
+    source.sql("update wide set c1994 = '表'")
+    tandem.sync(source, target)
+    assert_same(source, target)

@@ -1,0 +1,70 @@
+"""Writers and readers that run beside Tandem."""
+
+import random
+import threading
+from contextlib import contextmanager
+
+from databases import eventually
+
+ACCOUNTS = 5000
+
+
+def series(count):
+    return f"with recursive n(i) as (select 1 union all select i + 1 from n where i < {count})"
+
+
+def fill(database, table, rows, width=20):
+    database.sql(f"""create table {table} (id integer primary key, v text);
+        {series(rows)} insert into {table} select i, '{"x" * width}' || i from n""")
+
+
+def open_bank(database):
+    database.sql(f"""
+        create table account (id integer primary key, balance bigint not null, note text);
+        {series(ACCOUNTS)} insert into account select i, 100, '{"n" * 100}' from n;
+        create table counter (id integer primary key, n bigint not null);
+        insert into counter values (1, 0);
+        create table ledger (n bigint, note text)""")
+
+
+def transfer(connection, chance):
+    payer, payee, amount = chance.randint(1, ACCOUNTS), chance.randint(1, ACCOUNTS), chance.randint(1, 9)
+    connection.execute("begin")
+    connection.execute("update counter set n = n + 1")
+    connection.execute(f"update account set balance = balance - {amount} where id = {payer}")
+    connection.execute(f"update account set balance = balance + {amount} where id = {payee}")
+    connection.execute("insert into ledger select n, 'transfer' from counter")
+    connection.execute("commit")
+
+
+def audit(connection, _chance=None):
+    books = connection.execute("""select (select sum(balance) from account), (select count(*) from ledger) - n,
+        (select count(distinct n) from ledger) - n from counter""").fetchall()
+    assert books == [(100 * ACCOUNTS, 0, 0)]
+
+
+@contextmanager
+def repeating(database, step, seed=1, pause=0.002):
+    """Runs `step` again and again during the block, and at least once. A failure fails the block."""
+    stop, outcome = threading.Event(), {"steps": 0}
+
+    def work():
+        chance = random.Random(seed)
+        try:
+            with database.connect() as connection:
+                while not stop.wait(pause):
+                    step(connection, chance)
+                    outcome["steps"] += 1
+        except BaseException as error:
+            outcome["error"] = error
+
+    thread = threading.Thread(target=work)
+    thread.start()
+    try:
+        eventually(lambda: outcome["steps"] or "error" in outcome)
+        yield
+    finally:
+        stop.set()
+        thread.join()
+    if "error" in outcome:
+        raise outcome["error"]

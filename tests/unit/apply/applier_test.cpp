@@ -1,0 +1,187 @@
+// The row-by-row path is the oracle for the set-based one, on a real SQLite target.
+#include "apply/applier.h"
+
+#include <gtest/gtest.h>
+#include <rapidcheck.h>
+
+#include <algorithm>
+#include <list>
+
+#include "apply/conflict.h"
+#include "engines/sqlite/database.h"
+#include "engines/sqlite/sqlite.h"
+#include "support.h"
+#include "trail/trail_writer.h"
+
+namespace tandem {
+namespace {
+
+using Cells = std::array<int, 3>;
+
+enum class Shape { keyed, second_unique_index, keyless };
+
+int small() { return *rc::gen::resize(100, rc::gen::inRange(0, 6)); }
+
+std::vector<Value> values_of(const Cells& cells) {
+  static const std::array<std::string, 6> digits = {"0", "1", "2", "3", "4", "5"};
+  std::vector<Value> values;
+  for (const int cell : cells) values.push_back(integer(digits.at(cell)));
+  return values;
+}
+
+// Makes changes that a source with this table could make, logged as PostgreSQL would log them.
+struct SourceModel {
+  SourceModel(Shape shape, bool full_images)
+      : shape(shape), full_images(full_images || shape == Shape::keyless) {
+    TableSchema table{1, {"main", "t"}, {{"id", LogicalType::integer}, {"u"}, {"large"}}, {0}};
+    if (shape == Shape::keyless) table.key.clear();
+    table.before_image = this->full_images ? BeforeImage::all : BeforeImage::key;
+    schema = std::make_shared<const TableSchema>(table);
+  }
+
+  bool allows(const Cells& row, const Cells* except) const {
+    return std::ranges::none_of(rows, [&](const Cells& other) {
+      const bool collides = other[0] == row[0] || (shape == Shape::second_unique_index && other[1] == row[1]);
+      return shape != Shape::keyless && &other != except && collides;
+    });
+  }
+
+  void change(ChangeSink& sink) {
+    const int choice = *rc::gen::resize(100, rc::gen::inRange(0, 100));
+    if (choice == 99) {
+      rows.clear();
+      return sink.add({Operation::truncate, &schema});
+    }
+    if (rows.empty() || choice < 35) {
+      const Cells row = {small(), small(), small()};
+      if (!allows(row, nullptr)) return;
+      rows.push_back(row);
+      return sink.add({Operation::insert, &schema, {}, values_of(row)});
+    }
+    const auto row = std::next(rows.begin(), small() % static_cast<int>(rows.size()));
+    std::vector<Value> before = values_of(*row);
+    if (!full_images) before[1] = before[2] = Value();
+    if (choice < 55) {
+      rows.erase(row);
+      return sink.add({Operation::erase, &schema, before, {}});
+    }
+    Cells changed = *row;
+    changed.at(small() % 3) = small();
+    if (!allows(changed, &*row)) return;
+    std::vector<Value> after = values_of(changed);
+    if (changed[2] == (*row)[2]) after[2] = Value();
+    if (!full_images && changed[0] == (*row)[0]) before.clear();
+    *row = changed;
+    sink.add({Operation::update, &schema, before, after});
+  }
+
+  Shape shape;
+  bool full_images;
+  SharedSchema schema;
+  std::list<Cells> rows;
+};
+
+struct Outcome {
+  std::vector<std::string> rows;
+  uint64_t position = 0;
+  uint64_t conflict_at = 0;
+  int64_t target_transactions = 0;
+};
+
+std::vector<std::string> lines_of(const std::list<Cells>& rows) {
+  std::vector<std::string> lines;
+  for (const Cells& row : rows) lines.push_back(fmt::format("{},{},{}", row[0], row[1], row[2]));
+  std::ranges::sort(lines);
+  return lines;
+}
+
+Outcome apply_all(const Trail& trail, const SourceModel& model, const std::string& preparation,
+                  bool row_by_row, uint64_t batch_bytes) {
+  const ScratchFolder folder;
+  const DatabaseUrl url = DatabaseUrl::parse("sqlite:target.db", folder.path);
+  sqlite::Database database(sqlite::path_of(url), sqlite::Database::Mode::create, {});
+  database.execute(fmt::format("CREATE TABLE t (id {}, u {}, large); {}",
+                               model.shape == Shape::keyless ? "" : "NOT NULL PRIMARY KEY",
+                               model.shape == Shape::second_unique_index ? "UNIQUE" : "", preparation));
+  const auto target = sqlite::open_target(url, "test", {});
+  const WriterPermit permit{target->take_over("origin", 1)};
+  Applier applier(*target, permit, trail, {0},
+                  {.destinations = {{{.table_id = 1}, model.schema->name}},
+                   .record_progress = [&](Position position) { target->write_position(position); },
+                   .batch_bytes = batch_bytes,
+                   .row_by_row = row_by_row},
+                  {});
+  Outcome outcome;
+  try {
+    while (applier.apply_next()) {
+    }
+  } catch (const Conflict& conflict) {
+    outcome.conflict_at = conflict.position().ordinal;
+  }
+  outcome.position = applier.position().ordinal;
+  outcome.rows = database.first_column("SELECT format('%d,%d,%d', id, u, large) FROM t ORDER BY 1");
+  outcome.target_transactions = database.number("SELECT writes FROM _tandem_progress");
+  return outcome;
+}
+
+// Returns the statements that put the first rows on a target.
+std::string write_history(SourceModel& model, const Trail& trail) {
+  Transcript ignored;
+  for (int change = 0; change < 10; ++change) model.change(ignored);
+  std::string preparation;
+  for (const std::string& row : lines_of(model.rows))
+    preparation += fmt::format("INSERT INTO t VALUES ({});", row);
+
+  trail.create("origin", {{0}});
+  TrailWriter writer(trail, gibibyte);
+  const auto transactions = *rc::gen::inRange<uint64_t>(1, 40);
+  for (uint64_t position = 1; position <= transactions; ++position) {
+    writer.begin({.position = {position}});
+    for (int changes = small(); changes >= 0; --changes) model.change(writer);
+    writer.commit();
+  }
+  writer.sync({{transactions}});
+  return preparation;
+}
+
+class ApplierTest : public testing::TestWithParam<Shape> {};
+
+TEST_P(ApplierTest, AnIntactTargetTakesAnyHistoryInOneBatch) {
+  EXPECT_TRUE(rc::check([&] {
+    const ScratchFolder folder;
+    const Trail trail(local_file_system(), folder.path + "/trail");
+    SourceModel model(GetParam(), *rc::gen::arbitrary<bool>());
+    const std::string preparation = write_history(model, trail);
+    const Outcome outcome = apply_all(trail, model, preparation, false, gibibyte);
+    RC_ASSERT(outcome.rows == lines_of(model.rows));
+    RC_ASSERT(outcome.target_transactions <= 1);
+  }));
+}
+
+TEST_P(ApplierTest, SetsAndRowsStopAtTheSameTransactionWithTheSameRows) {
+  int conflicts = 0;
+  EXPECT_TRUE(rc::check([&] {
+    const ScratchFolder folder;
+    const Trail trail(local_file_system(), folder.path + "/trail");
+    SourceModel model(GetParam(), *rc::gen::arbitrary<bool>());
+    std::string preparation = write_history(model, trail);
+    preparation += fmt::format(fmt::runtime(*rc::gen::element<std::string>(
+                                   "DELETE FROM t WHERE id = {}", "UPDATE t SET large = 9 WHERE id = {}",
+                                   "INSERT OR IGNORE INTO t VALUES ({}, 9, 9)")),
+                               small());
+    const Outcome sets =
+        apply_all(trail, model, preparation, false, *rc::gen::element<uint64_t>(700, gibibyte));
+    const Outcome rows = apply_all(trail, model, preparation, true, gibibyte);
+    RC_ASSERT(sets.conflict_at == rows.conflict_at);
+    RC_ASSERT(sets.position == rows.position);
+    RC_ASSERT(sets.rows == rows.rows);
+    conflicts += rows.conflict_at == 0 ? 0 : 1;
+  }));
+  EXPECT_GT(conflicts, 10);
+}
+
+INSTANTIATE_TEST_SUITE_P(Shapes, ApplierTest,
+                         testing::Values(Shape::keyed, Shape::second_unique_index, Shape::keyless));
+
+}  // namespace
+}  // namespace tandem

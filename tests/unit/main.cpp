@@ -1,0 +1,13 @@
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+
+#include "base/log.h"
+
+int main(int argument_count, char** arguments) {
+  // Properties are seeded, so that a run can be repeated. Set RC_PARAMS to try other cases.
+  setenv("RC_PARAMS", "seed=1 max_success=150", 0);
+  tandem::log::set_level(tandem::log::Level::error);
+  testing::InitGoogleTest(&argument_count, arguments);
+  return RUN_ALL_TESTS();
+}
