@@ -18,8 +18,8 @@ def digest_of_inputs(entry: dict[str, str]) -> str:
     flags = words[: words.index("-o")]
     rule = subprocess.check_output([*flags, "-MM", entry["file"]], cwd=entry["directory"], text=True)
     digest = hashlib.sha256((TIDY + entry["command"]).encode())
-    for name in [ROOT / ".clang-tidy", *shlex.split(rule.replace("\\\n", ""))[1:]]:
-        digest.update(Path(name).read_bytes())
+    for path in [ROOT / ".clang-tidy", *map(Path, shlex.split(rule.replace("\\\n", ""))[1:])]:
+        digest.update(path.read_bytes())
     return digest.hexdigest()
 
 

@@ -97,6 +97,8 @@ class Source {
 
   // These install, or write.
 
+  // False if another connection has the capture's lock. It is held until this one closes.
+  virtual bool try_lock() = 0;
   // Makes `tables` exactly those whose changes are logged, and returns them with their revisions.
   // Returns nothing, with the logged tables as they were, if a lock could not be had in a short time.
   // `installing` allows it to create what holds the list.

@@ -9,6 +9,7 @@
 #include "copy/schema_builder.h"
 #include "runtime/apply_goal.h"
 #include "runtime/restager.h"
+#include "runtime/supervisor.h"
 
 namespace tandem {
 namespace {
@@ -38,7 +39,7 @@ class ApplySession {
         records_(*target_, pool_.apply_id) {}
 
   void run() {
-    if (!target_->try_lock()) throw Standby("another Tandem holds this apply's lock on the target");
+    if (!target_->try_lock()) throw Standby();
     const RecopyRequests requests = folder_.recopy_requests();
     goal_ = make_copy_goal(setup_, apply_, trail_.read_manifest().value_or(Manifest()), requests);
     // A target that is refused must be left as it was found.

@@ -9,12 +9,6 @@
 
 namespace tandem {
 
-// Another Tandem is doing the stage's work.
-class Standby : public Error {
- public:
-  explicit Standby(const std::string& cause) : Error(ErrorKind::transient, cause) {}
-};
-
 // One attempt at an apply: creates what the target lacks, copies, and follows the trail. Ends only by
 // throwing.
 [[noreturn]] void run_apply(const Setup& setup, const ApplyConfig& apply, CaptureLink& link,

@@ -15,9 +15,10 @@ StageStatus read_status(const Setup& setup, const std::string& name, const std::
   StageStatus status = folder.read_status().value_or(StageStatus{.name = name, .kind = kind});
   if (folder.is_running()) return status;
   if (status.state != StageState::failed) {
+    const bool was_killed = status.state != StageState::stopped && status.state != StageState::paused;
     status.state = folder.is_paused() ? StageState::paused : StageState::stopped;
-    status.error.clear();
-    status.fix.clear();
+    status.error = was_killed ? "its process ended without stopping it" : "";
+    status.fix = was_killed ? "start Tandem again; it goes on where it was" : "";
   }
   status.progress.connected = false;
   status.progress.copy.reset();

@@ -75,6 +75,7 @@ class Runner {
         supervise(capture.name, "capture", [&](ProgressBoard& board, const std::stop_token& stop) {
           const CaptureSettings settings = capture_settings(setup_, capture, options_.once);
           const auto source = setup_.open_source(capture, capture.name, stop);
+          if (!source->try_lock()) throw Standby();
           Capture(*source, setup_.trail(capture.name), settings, clock_, stop).run(link, board);
         });
     watchers_.emplace_back(

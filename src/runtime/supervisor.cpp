@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "base/log.h"
-#include "runtime/apply_stage.h"
 
 namespace tandem {
 namespace {

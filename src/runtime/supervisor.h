@@ -10,6 +10,12 @@
 
 namespace tandem {
 
+// Another Tandem is doing the stage's work.
+class Standby : public Error {
+ public:
+  Standby() : Error(ErrorKind::transient, "another Tandem holds this stage's lock in the database") {}
+};
+
 // Keeps one stage going on a thread of its own. This is the one place where an error's kind decides what
 // happens: a transient one is retried with back-off, and any other waits for a nudge.
 class Supervisor {

@@ -51,6 +51,7 @@ void TrailReader::seek(Position position) {
     resume_offset = segment_->offset();
   }
   segment_->seek(resume_offset);
+  checkpoint_ = scanned_;
   position_ = {position.ordinal, scanned_.notation};
   buffer_.clear();
   consumed_ = 0;
@@ -139,7 +140,7 @@ bool TrailReader::read_block() {
       if (!buffer_.empty() || place_ != Place::between) {
         fail_damaged(segment_->path(), "a checkpoint lies inside a transaction");
       }
-      scanned_ = segment_->checkpoint().position;
+      scanned_ = checkpoint_ = segment_->checkpoint().position;
       position_ = std::max(position_, scanned_);
       break;
   }
@@ -153,7 +154,7 @@ bool TrailReader::enter_next_segment() {
   if (!following) fail_damaged(path, "it is missing");
   if (following->header().trail_id != segment_->header().trail_id)
     fail_damaged(path, "it belongs to another trail");
-  if (following->header().start.position != scanned_ || !buffer_.empty() || place_ != Place::between) {
+  if (following->header().start.position != checkpoint_ || !buffer_.empty() || place_ != Place::between) {
     fail_damaged(segment_->path(), "its end is missing");
   }
   segment_ = std::move(following);

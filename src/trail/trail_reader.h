@@ -48,8 +48,9 @@ class TrailReader {
   HeadFile head_file_;
   Head end_;
   std::unique_ptr<SegmentReader> segment_;
-  // The last position seen in the segment; it must be where the next segment starts.
+  // The last position seen, and the last checkpoint, which is where the next segment must start.
   Position scanned_;
+  Position checkpoint_;
   Position position_;
 
   std::string buffer_;

@@ -169,7 +169,8 @@ class Postgres:
 
     def own_objects(self):
         return self.rows("""
-            select nspname from pg_namespace where nspname = 'tandem' union all select pubname from pg_publication
+            select nspname from pg_namespace where nspname = 'tandem' union all select pubname from
+            pg_publication
             union all select slot_name from pg_replication_slots where database = current_database()""")
 
     def schema_dump(self):
@@ -220,7 +221,8 @@ class SQLite:
 
     def schema_dump(self):
         return self.rows(
-            "select sql from sqlite_master where name not glob '_tandem*' and name not glob 'sqlite_*' order by name"
+            "select sql from sqlite_master where name not glob '_tandem*' "
+            "and name not glob 'sqlite_*' order by name"
         )
 
 

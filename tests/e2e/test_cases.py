@@ -1,4 +1,5 @@
-"""Small databases that break replicators. Each file is copied after its setup and followed after its changes."""
+"""Small databases that break replicators. Each file is copied after its setup and followed after its
+changes."""
 
 import re
 from pathlib import Path
@@ -46,7 +47,8 @@ def test_pagila_arrives_with_its_whole_schema(tandem, postgres):
     source.sql(sample("pagila/pagila-schema.sql") + sample("pagila/pagila-data.sql"))
     tandem.sync(source, target)
     source.sql(
-        "update actor set actor_id = actor_id + 1000 where actor_id < 20; delete from payment where amount < 1"
+        "update actor set actor_id = actor_id + 1000 where actor_id < 20;"
+        "delete from payment where amount < 1"
     )
     tandem.sync(source, target)
     assert_same(source, target)

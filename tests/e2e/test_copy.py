@@ -33,7 +33,8 @@ def test_finished_ranges_stay_and_join_the_stream_at_their_own_positions(tandem,
     kill_midway(tandem, source, target)
     source.sql("""update t set v = 'early' where id = 1; update t set v = 'late' where id = 19999;
         update t set id = 30000 where id = 2; update t set id = -1 where id = 19998;
-        update t set v = 'moves on' where id = 3; delete from t where id = 3; update t set v = 'moves on' where id = 19997""")
+        update t set v = 'moves on' where id = 3; delete from t where id = 3;
+        update t set v = 'moves on' where id = 19997""")
     log = tandem("run", "--once").stderr
     assert "resuming the copy" in log and copied_rows(log) < 19999
     assert_same(source, target)
@@ -81,7 +82,8 @@ def test_rows_on_the_target_are_refused_by_name_unless_replaced(tandem, pair):
 def test_a_target_table_that_would_change_values_is_refused(tandem, pair):
     source, target = pair
     source.sql(
-        "create table t (id integer primary key, amount numeric(10, 4)); create table u (id integer primary key, v text)"
+        "create table t (id integer primary key, amount numeric(10, 4));"
+        "create table u (id integer primary key, v text)"
     )
     lossy = "numeric(10, 2)" if source.engine == "postgres" else "real"
     target.sql(

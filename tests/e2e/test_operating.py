@@ -6,7 +6,7 @@ import stat
 
 import pytest
 from databases import assert_same, eventually
-from workloads import fill, open_bank, repeating, transfer
+from workloads import fill, open_bank, repeating, series, transfer
 
 
 def test_demo(tandem):
@@ -49,6 +49,16 @@ def test_sigterm_stops_cleanly_and_says_what_holds_the_log(tandem, pair):
     assert "stays on the source" in process.log() and "tandem teardown" in process.log()
     assert tandem.status("apply")["state"] == "stopped" and "lag_seconds" not in tandem.status("apply")
     tandem("status")
+
+
+def test_status_is_unhealthy_once_tandem_has_been_killed(tandem, sqlite):
+    fill(sqlite[0], "t", 1)
+    tandem.configure(*sqlite)
+    process = tandem.start("run")
+    tandem("wait")
+    process.kill()
+    assert "ended without stopping" in tandem("status", code=1).stdout
+    assert tandem.status("apply")["state"] == "stopped"
 
 
 def test_wait_tells_the_truth_when_nothing_runs(tandem, pair):
@@ -108,18 +118,21 @@ def test_a_second_tandem_on_the_same_state_is_refused(tandem, pair):
         assert "already running" in tandem(*command, code=3).stderr
 
 
-def test_a_second_tandem_with_a_copy_of_the_state_stands_by(tandem, postgres):
+@pytest.mark.parametrize("stage", ["capture", "apply"])
+def test_a_second_tandem_with_a_copy_of_the_state_stands_by(tandem, postgres, stage):
     source, target = postgres
     fill(source, "t", 3)
     tandem.configure(source, target)
     tandem("run", "--once")
     shutil.copytree(tandem.state, tandem.folder / "copy")
-    first = tandem.start("run", "-c", "tandem.toml", "--state-dir", "copy", "--only", "apply")
-    eventually(lambda: target.value("select count(*) from pg_locks where locktype = 'advisory'"))
+    first = tandem.start("run", "-c", "tandem.toml", "--state-dir", "copy", "--only", stage)
+    eventually(
+        lambda: '"connected": true' in (tandem.folder / f"copy/stages/{stage}/status.json").read_text()
+    )
     tandem.start("run")
-    tandem.wait_for_state("apply", "standby")
-    source.sql("delete from t where id = 1")
+    assert "holds this stage's lock" in tandem.wait_for_state(stage, "standby")["error"]
     first.kill()
+    source.sql("delete from t where id = 1")
     tandem("wait")
     assert_same(source, target)
 
@@ -197,9 +210,7 @@ def test_the_source_log_limit_alerts_or_releases(tandem, pair):
     tandem.configure(source, target, limit)
     tandem("run", "--once")
     tandem("pause", "capture")
-    source.sql(
-        "with recursive n(i) as (select 2 union all select i + 1 from n where i < 20000) insert into t select i, 'x' from n"
-    )
+    source.sql(f"{series(20000)} insert into t select i + 1, 'x' from n")
     process = tandem.start("run")
     eventually(lambda: "over source_log_limit" in tandem.status("capture").get("error", ""))
     tandem("status", code=1)

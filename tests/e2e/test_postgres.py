@@ -130,7 +130,8 @@ def test_a_role_with_only_the_grants_that_check_prints(tandem, new_server):
             database.sql("\n".join(re.findall(r"problem: .*\n +Fix: ((?:GRANT|ALTER) .*;)\n", part)))
     tandem("run", "--once")
     source.sql(
-        "delete from shop.parent where id = 1; update shop.child set parent = null; insert into secret values (2)"
+        "delete from shop.parent where id = 1; update shop.child set parent = null;"
+        "insert into secret values (2)"
     )
     tandem("run", "--once")
     assert_same(source, target)
@@ -167,17 +168,21 @@ def test_the_whole_schema_is_created_and_what_the_target_has_is_left_alone(tande
         --
         -- Name: t; Type: TABLE; Schema: public; Owner: -
         --' $$;
-        create table t (id bigint generated always as identity primary key, s "Odd".size, name text collate loose,
-            n serial, note text default tricky(), during tsrange, exclude using gist (during with &&)) with (fillfactor = 80);
+        create table t (id bigint generated always as identity primary key, s "Odd".size,
+            name text collate loose, n serial, note text default tricky(), during tsrange,
+            exclude using gist (during with &&)) with (fillfactor = 80);
         create index on t using gin (note gin_trgm_ops); create statistics t_stats on s, n from t;
         create table parts (id int primary key, t bigint references t) partition by range (id);
         create table parts_1 partition of parts for values from (0) to (10); create index on parts (t);
         create view grouped as select id, name from t group by id; comment on column t.name is 'it''s a name';
-        alter table t enable row level security, owner to keeper; create policy mine on t to reader using (n > 0);
-        grant select on t, grouped to reader; grant update (name) on t to reader; revoke all on function tricky from public;
+        alter table t enable row level security, owner to keeper;
+        create policy mine on t to reader using (n > 0);
+        grant select on t, grouped to reader; grant update (name) on t to reader;
+        revoke all on function tricky from public;
         alter default privileges grant select on tables to reader;
         insert into t (name) values ('a'); insert into parts values (1, 1);
-        create table theirs (id int primary key, v text); create index unwanted on theirs (v); insert into theirs values (1, 'a')""")
+        create table theirs (id int primary key, v text); create index unwanted on theirs (v);
+        insert into theirs values (1, 'a')""")
     target.sql("create table theirs (id int primary key, v text, extra int default 7)")
     assert "warning" not in tandem.sync(source, target).stderr
     assert (
@@ -192,13 +197,17 @@ def test_the_whole_schema_is_created_and_what_the_target_has_is_left_alone(tande
 
 def test_a_subset_brings_what_its_tables_need(tandem, postgres):
     source, target = postgres
-    source.sql("""create schema types; create domain types.code as text; create table unwanted (id serial primary key);
-        create table parts (id int primary key, c types.code, u int references unwanted) partition by range (id);
-        create table parts_1 partition of parts for values from (0) to (10); insert into parts values (1, 'a')""")
+    source.sql("""create schema types; create domain types.code as text;
+        create table unwanted (id serial primary key);
+        create table parts (id int primary key, c types.code, u int references unwanted)
+            partition by range (id);
+        create table parts_1 partition of parts for values from (0) to (10);
+        insert into parts values (1, 'a')""")
     tandem.sync(source, target, "--tables", "public.parts")
     assert target.tables() == {"parts_1"} and target.rows("table parts") == [(1, "a", None)]
     source.sql(
-        "create table parts_2 partition of parts for values from (10) to (20); insert into parts values (11, 'b')"
+        "create table parts_2 partition of parts for values from (10) to (20);"
+        "insert into parts values (11, 'b')"
     )
     tandem.sync(source, target, "--tables", "public.parts")
     source.sql("update parts set id = 12 where id = 1")
@@ -215,7 +224,8 @@ def test_text_is_converted_between_encodings(tandem, new_database, source_encodi
         for side, encoding in enumerate((source_encoding, target_encoding))
     )
     source.sql(
-        """create table "größe" (k text primary key, "é" text default 'ü'); insert into "größe" values ('ä', 'ö')"""
+        """create table "größe" (k text primary key, "é" text default 'ü');
+        insert into "größe" values ('ä', 'ö')"""
     )
     tandem.sync(source, target)
     source.sql("""update "größe" set "é" = 'ß'; insert into "größe" values ('ÿ')""")
@@ -293,7 +303,8 @@ def test_a_backlog_is_read_in_slices_around_an_open_transaction(tandem, postgres
 def test_a_slice_that_the_server_cannot_spool_is_read_by_protocol(tandem, postgres):
     source, target = postgres
     source.sql(
-        f"create table t (id int primary key, v text); alter database {source.name} set temp_file_limit = '1MB'"
+        f"create table t (id int primary key, v text);"
+        f"alter database {source.name} set temp_file_limit = '1MB'"
     )
     tandem.sync(source, target)
     source.sql("insert into t select g, repeat('x', 1000000) from generate_series(1, 200) g")

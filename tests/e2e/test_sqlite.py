@@ -19,7 +19,8 @@ def test_any_client_can_write_and_the_change_table_is_pruned(tandem, sqlite):
     tandem.configure(source, target)
     tandem.start("run")
     tandem("wait")
-    script = ".timeout 60000\npragma trusted_schema = off; update t set v = 'shell'; insert into t (v) values ('new'); select last_insert_rowid(), changes();"
+    script = """.timeout 60000\npragma trusted_schema = off; update t set v = 'shell';
+        insert into t (v) values ('new'); select last_insert_rowid(), changes();"""
     assert subprocess.check_output(["sqlite3", "-bail", source.path], input=script, text=True) == "30001|1\n"
     tandem("wait")
     assert_same(source, target)
@@ -47,7 +48,8 @@ def test_a_virtual_table_is_named_and_blocks_nothing(tandem, sqlite):
 def test_views_triggers_indexes_and_the_user_version_are_created(tandem, sqlite):
     source, target = sqlite
     fill(source, "t", 3)
-    source.sql("""create index by_v on t (v); create view few as select * from t where id < 3; pragma user_version = 42;
+    source.sql("""create index by_v on t (v); create view few as select * from t where id < 3;
+        pragma user_version = 42;
         create trigger through instead of delete on few begin delete from t where id = old.id; end""")
     tandem.sync(source, target)
     assert target.schema_dump() == source.schema_dump() and target.value("pragma user_version") == 42
@@ -70,7 +72,8 @@ def test_changes_made_while_the_triggers_were_gone_are_copied_again(tandem, sqli
     source, target = sqlite
     fill(source, "t", 3)
     tandem.sync(source, target)
-    source.sql("""create table rebuilt (id integer primary key, v text); insert into rebuilt select id, 'rebuilt' from t;
+    source.sql("""create table rebuilt (id integer primary key, v text);
+        insert into rebuilt select id, 'rebuilt' from t;
         drop table t; alter table rebuilt rename to t""")
     tandem.sync(source, target)
     assert_same(source, target)

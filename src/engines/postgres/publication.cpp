@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "engines/postgres/locks.h"
 #include "engines/postgres/replica_identity.h"
 #include "engines/postgres/slot.h"
 #include "engines/postgres/sql.h"

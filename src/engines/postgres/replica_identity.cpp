@@ -1,6 +1,7 @@
 #include "engines/postgres/replica_identity.h"
 
 #include "base/log.h"
+#include "engines/postgres/locks.h"
 #include "engines/postgres/own_schema.h"
 #include "engines/postgres/sql.h"
 
@@ -21,21 +22,6 @@ std::string clause_for(Connection& connection, const ChangedIdentity& identity) 
 }
 
 }  // namespace
-
-bool try_with_locks(Connection& connection, LockStrength strength, const std::function<void()>& work) {
-  try {
-    connection.execute(fmt::format("BEGIN; SET LOCAL lock_timeout = '{}'",
-                                   strength == LockStrength::strong ? "200ms" : "2s"));
-    work();
-    connection.execute("COMMIT");
-    return true;
-  } catch (const ServerError& error) {
-    const bool table_just_went = error.sqlstate() == "42P01";
-    if (!error.is_lock_timeout() && !table_just_went) throw;
-    connection.execute("ROLLBACK");
-    return false;
-  }
-}
 
 bool give_full_identity(Connection& connection, const TableName& table) {
   const bool done = try_with_locks(connection, LockStrength::strong, [&] {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,16 +10,6 @@
 // The replica identities that Tandem has changed. What they were is kept in the database, since several
 // setups may come to rely on one change.
 namespace tandem::postgres {
-
-enum class LockStrength {
-  // The application's statements queue behind a wait for it, so the wait is very short.
-  strong,
-  // It holds up no reads or writes. Waiting over a second makes autovacuum give way.
-  weak,
-};
-
-// Runs `work` in a transaction. Returns false, having changed nothing, if a lock was not to be had.
-bool try_with_locks(Connection& connection, LockStrength strength, const std::function<void()>& work);
 
 // Returns false if the table could not be locked.
 bool give_full_identity(Connection& connection, const TableName& table);

@@ -19,6 +19,8 @@ struct SlotState {
   Position confirmed;
   // How far the server has flushed its log.
   Position log_end;
+  // About how many transactions have written since the restart position.
+  uint64_t transactions = 0;
   bool lost = false;
   bool active = false;
 };

@@ -1,5 +1,6 @@
 #include "engines/postgres/catalog.h"
 #include "engines/postgres/dump_archive.h"
+#include "engines/postgres/locks.h"
 #include "engines/postgres/log_reader.h"
 #include "engines/postgres/postgres.h"
 #include "engines/postgres/publication.h"
@@ -85,6 +86,9 @@ class PostgresSource : public Source {
   std::vector<SchemaStep> describe_schema(const std::vector<TableName>& tables, SchemaScope scope) override {
     return plan_schema(url_, connection_, tables, scope, stop_);
   }
+
+  // The slot is no lock of its own, since it is free between two slices.
+  bool try_lock() override { return try_stage_lock(connection_, setup_.id); }
 
   std::optional<std::vector<CapturedTable>> follow(const std::vector<SourceTable>& tables,
                                                    bool installing) override {

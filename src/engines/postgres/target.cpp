@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 
+#include "engines/postgres/locks.h"
 #include "engines/postgres/own_schema.h"
 #include "engines/postgres/postgres.h"
 #include "engines/postgres/replica_identity.h"
@@ -99,12 +100,7 @@ class PostgresTarget : public Target {
 
   size_t most_writers() const override { return std::numeric_limits<size_t>::max(); }
 
-  bool try_lock() override {
-    // A session that has just been closed takes a moment to let go.
-    return try_with_locks(sql(), LockStrength::weak, [&] {
-      connection_.query("SELECT pg_advisory_lock($1)", {std::to_string(checksum(apply_id_) >> 1)});
-    });
-  }
+  bool try_lock() override { return try_stage_lock(sql(), apply_id_); }
 
   int64_t take_over(const std::string& origin, size_t slots) override {
     const auto epoch = static_cast<int64_t>(random_number() >> 1);

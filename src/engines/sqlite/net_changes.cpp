@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "engines/sqlite/triggers.h"
 
@@ -148,15 +149,13 @@ class Window {
 
   void observe(Statement& entry, TableRows& rows, bool in_window) {
     const auto observation = static_cast<Observation>(entry.number(3));
-    if (observation > Observation::none_above) {
+    if (observation > Observation::unassigned) {
       throw operator_error(fmt::format("row {} of {} is of an unknown kind", entry.number(0), log_.name()));
     }
     int64_t& limit = in_window ? rows.window_limit : rows.later_limit;
-    const int64_t rowid = entry.number(4);
-    if (observation == Observation::none_above) {
-      limit = std::min(limit, rowid);
-      return;
-    }
+    int64_t rowid = entry.number(4);
+    if (observation >= Observation::none_above) limit = std::min(limit, std::exchange(rowid, -1));
+    if (observation == Observation::none_above) return;
 
     const bool by_rowid = !rows.table.without_rowid;
     const std::string key =

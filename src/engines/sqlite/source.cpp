@@ -108,6 +108,9 @@ class SqliteSource : public Source {
     return steps;
   }
 
+  // SQLite has no lock that outlasts a transaction. A second reader finds the change table pruned, and stops.
+  bool try_lock() override { return true; }
+
   std::optional<std::vector<CapturedTable>> follow(const std::vector<SourceTable>& tables,
                                                    bool installing) override {
     if (installing) {

@@ -23,10 +23,10 @@ class TriggerWriter {
     if (table_.without_rowid) return body + absent("1");
     // An unassigned rowid shows as -1, and will be above the highest.
     const std::string unassigned = fmt::format("NEW.{} = -1", table_.rowid);
-    return body + absent("NOT " + unassigned) + none_above("1", unassigned);
+    return body + absent("NOT " + unassigned) + none_above(Observation::unassigned, "1", unassigned);
   }
 
-  // For the rowids that none_above cannot foresee: -1 itself, and random ones once the largest is used.
+  // For the rowids that cannot be foreseen: random ones, once the largest is in use.
   std::string after_insert() const { return absent("1"); }
 
   std::string before_update() const {
@@ -38,7 +38,7 @@ class TriggerWriter {
     if (table_.without_rowid) return present(is_old_row());
     // A user trigger may delete the highest row in the midst of an insert, which lowers the new rowid.
     return present(is_old_row()) +
-           none_above(fmt::format("{0} < OLD.{0}", table_.rowid),
+           none_above(Observation::none_above, fmt::format("{0} < OLD.{0}", table_.rowid),
                       fmt::format("OLD.{0} = (SELECT max({0}) FROM {1})", table_.rowid, from_));
   }
 
@@ -75,8 +75,9 @@ class TriggerWriter {
                     condition));
   }
 
-  std::string none_above(const std::string& among, const std::string& condition) const {
-    return insert(Observation::none_above, "row_id",
+  std::string none_above(Observation observation, const std::string& among,
+                         const std::string& condition) const {
+    return insert(observation, "row_id",
                   fmt::format("coalesce((SELECT max({}) FROM {} WHERE {}), 0) WHERE {}", table_.rowid, from_,
                               among, condition));
   }

@@ -16,8 +16,10 @@ enum class Observation : uint8_t {
   present = 1,
   // There was no row with a rowid above `row_id`, except those observed before.
   none_above = 2,
+  // The same, and no row had the rowid -1, which a trigger cannot tell from one that is not assigned yet.
+  unassigned = 3,
   // Not about a table: a place where a transaction in the trail must end.
-  boundary = 3,
+  boundary = 4,
 };
 
 // The statements that create what logs one table's changes, by the name of each object. `log` is the

@@ -1,0 +1,29 @@
+#include "engines/postgres/locks.h"
+
+#include "base/bytes.h"
+
+namespace tandem::postgres {
+
+bool try_with_locks(Connection& connection, LockStrength strength, const std::function<void()>& work) {
+  try {
+    connection.execute(fmt::format("BEGIN; SET LOCAL lock_timeout = '{}'",
+                                   strength == LockStrength::strong ? "200ms" : "2s"));
+    work();
+    connection.execute("COMMIT");
+    return true;
+  } catch (const ServerError& error) {
+    const bool table_just_went = error.sqlstate() == "42P01";
+    if (!error.is_lock_timeout() && !table_just_went) throw;
+    connection.execute("ROLLBACK");
+    return false;
+  }
+}
+
+// It waits, because a session that has just been closed takes a moment to let go.
+bool try_stage_lock(Connection& connection, const std::string& stage_id) {
+  return try_with_locks(connection, LockStrength::weak, [&] {
+    connection.query("SELECT pg_advisory_lock($1)", {std::to_string(checksum(stage_id) >> 1)});
+  });
+}
+
+}  // namespace tandem::postgres

@@ -1,0 +1,111 @@
+"""Tandem and PostgreSQL's built-in subscription drain the same backlog in turn. Run it with ./dev bench."""
+
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from databases import PostgresServer, eventually
+from tandem import Tandem
+
+ROUNDS = 3
+SETTINGS = {
+    "fsync": "on",
+    "shared_buffers": "2GB",
+    "max_wal_size": "16GB",
+    "checkpoint_timeout": "1h",
+    "autovacuum": "off",
+    "logical_decoding_work_mem": "64MB",
+    "wal_retrieve_retry_interval": "50ms",
+}
+EVENTS = (
+    "create table events (id bigint primary key, kind int, price numeric(10, 2), body text, at timestamptz);"
+)
+EVENT = "i, i % 100, i % 9999 / 100.0, repeat(md5(i::text), 2), clock_timestamp()"
+MILLION_EVENTS = f"insert into events select {EVENT} from generate_series(1, 1000000) i;"
+
+
+def commits(count, body):
+    return f"""set synchronous_commit = off;
+        do $$ declare r int; begin for i in 1..{count} loop r := random() * 999999; {body}; commit; end loop; end $$;"""
+
+
+# name: the tables, or None for pgbench's; the backlog
+WORKLOADS = {
+    "pgbench": (
+        None,
+        commits(
+            150_000,
+            """update pgbench_accounts set abalance = abalance + 1 where aid = r + 1;
+            update pgbench_tellers set tbalance = tbalance + 1 where tid = r % 100 + 1;
+            update pgbench_branches set bbalance = bbalance + 1 where bid = r % 10 + 1;
+            insert into pgbench_history values (r % 100 + 1, r % 10 + 1, r + 1, 1, now())""",
+        ),
+    ),
+    "inserts": (EVENTS, commits(300_000, f"insert into events values ({EVENT})")),
+    "bulk": (EVENTS, MILLION_EVENTS),
+}
+
+
+def digest(database):
+    sums = "select count(*), sum(hashtextextended(t::text, 0)::numeric) from {} t"
+    return {table: database.rows(sums.format(table)) for table in database.tables()}
+
+
+def subscribe(source, target, name):
+    dump = [source.server.programs / "pg_dump", "-s", "-Ntandem", "--no-publications", source.url]
+    target.sql(subprocess.check_output(dump, text=True))
+    target.sql(f"create subscription {name} connection '{source.url}' publication peer with (binary)")
+    eventually(lambda: target.value("select bool_and(srsubstate = 'r') from pg_subscription_rel"), 300)
+    target.sql(f"alter subscription {name} disable; analyze")
+
+
+def seconds_for(target, drain):
+    target.sql("checkpoint")
+    start = time.monotonic()
+    drain()
+    return time.monotonic() - start
+
+
+def drain_subscription(target, name):
+    with target.connect() as connection:
+        connection.execute(f"alter subscription {name} enable")
+        eventually(lambda: connection.execute("table finished").fetchall(), 300)
+
+
+def measure(workload, stack):
+    tables, backlog = WORKLOADS[workload]
+    near, far = (stack.enter_context(closing(PostgresServer(**SETTINGS))) for _ in range(2))
+    tandem = Tandem(Path(stack.enter_context(tempfile.TemporaryDirectory())))
+    source = near.database()
+    if tables is None:
+        near.run("pgbench", "-iq", "-s10", source.url)
+    source.sql(f"""{tables or ""} create table finished (id int primary key); analyze;
+        create publication peer for tables in schema public""")
+    rounds = [(far.database(), far.database()) for _ in range(ROUNDS)]
+    for ours, theirs in rounds:
+        subscribe(source, theirs, theirs.name)
+        tandem.sync(source, ours, "--state-dir", ours.name)
+
+    source.sql(backlog + "set synchronous_commit = on; insert into finished values (1); checkpoint")
+    wanted, times = digest(source), []
+    for ours, theirs in rounds:
+        peer = seconds_for(theirs, lambda theirs=theirs: drain_subscription(theirs, theirs.name))
+        theirs.sql(f"drop subscription {theirs.name}")
+        own = seconds_for(ours, lambda ours=ours: tandem.sync(source, ours, "--state-dir", ours.name))
+        assert digest(ours) == digest(theirs) == wanted
+        times.append((peer, own, peer / own))
+    return [statistics.median(column) for column in zip(*times, strict=True)]
+
+
+if __name__ == "__main__":
+    for chosen in sys.argv[1:] or WORKLOADS:
+        with ExitStack() as resources:
+            print(
+                "{}: subscription {:.1f} s, Tandem {:.1f} s, {:.1f}x".format(
+                    chosen, *measure(chosen, resources)
+                )
+            )
