@@ -78,8 +78,9 @@ void Applier::apply_as_sets(size_t most_transactions, std::optional<Position> li
     full = full || reader_.segment_number() > segment + 1;
   }
   write_batches();
-  if (in_transaction_ && transactions_read_ > 100)
+  if (in_transaction_ && transactions_read_ > 100) {
     log::debug("committing {} transactions", transactions_read_);
+  }
   commit();
 }
 

@@ -1,7 +1,6 @@
 #include "apply/conflict.h"
 
 #include "base/text.h"
-#include "base/units.h"
 
 namespace tandem {
 namespace {
@@ -10,11 +9,10 @@ std::string describe(const TransactionHeader& transaction, const Change& change,
   const TableSchema& table = change.table();
   const Row identifying = change.before.empty() ? change.after : change.before;
   std::string text = fmt::format("cannot {} {}", name_of(change.operation), table.name.to_string());
-  if (!table.key.empty() && !identifying.empty())
+  if (!table.key.empty() && !identifying.empty()) {
     text += fmt::format(" ({})", describe_row(table, identifying, table.key));
-  text += fmt::format(": {}\n  transaction{} at position {}, committed {}", problem.what(),
-                      transaction.source_id == 0 ? "" : fmt::format(" {}", transaction.source_id),
-                      transaction.position.to_string(), format_time(transaction.commit_time_us));
+  }
+  text += fmt::format(": {}\n  {}", problem.what(), transaction.describe());
   if (!change.before.empty()) text += "\n  old row: " + describe_row(table, change.before);
   if (!change.after.empty()) text += "\n  new row: " + describe_row(table, change.after);
   return text;
@@ -28,8 +26,9 @@ Conflict::Conflict(const TransactionHeader& transaction, const Change& change, c
       table_(change.table().name) {}
 
 Error explain_missing_row(TableWriter& writer, const Change& change) {
-  if (writer.layout().key.empty())
+  if (writer.layout().key.empty()) {
     return {ErrorKind::rejected, "the target has no row with these old values"};
+  }
   std::string why = "the row is missing on the target";
   writer.find(change.before.data(), [&](Row found) {
     std::vector<std::string> differences;

@@ -71,8 +71,9 @@ void TableBatch::add_keyed(Operation operation, Row before, Row after) {
       found->second = entries_.size();
       return append(operation, before, after);
     }
-    if (operation != Operation::insert && !row_is_gone && can_fold(entry, before, after))
+    if (operation != Operation::insert && !row_is_gone && can_fold(entry, before, after)) {
       return fold(entry, before, after);
+    }
   }
   if (found != index_.end() || (moves && index_.contains(after.data()))) flush();
 

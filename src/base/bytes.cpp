@@ -18,6 +18,17 @@ int hex_value(char digit) {
 
 }  // namespace
 
+void put_strings(std::string& out, const std::vector<std::string>& texts) {
+  put_varint(out, texts.size());
+  for (const std::string& text : texts) put_string(out, text);
+}
+
+std::vector<std::string> ByteReader::strings() {
+  std::vector<std::string> texts(count());
+  for (std::string& text : texts) text = string();
+  return texts;
+}
+
 std::string_view ByteReader::zero_terminated() {
   const std::string_view text = bytes(rest_.find('\0'));
   byte();

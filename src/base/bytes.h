@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace tandem {
 
@@ -24,6 +25,8 @@ inline void put_string(std::string& out, std::string_view text) {
   put_varint(out, text.size());
   out.append(text);
 }
+
+void put_strings(std::string& out, const std::vector<std::string>& texts);
 
 // Big-endian, as on the network.
 template <typename Integer>
@@ -86,6 +89,7 @@ class ByteReader {
   }
 
   std::string_view string() { return bytes(varint()); }
+  std::vector<std::string> strings();
   std::string_view zero_terminated();
 
   [[noreturn]] void fail(std::string_view why) const;

@@ -25,8 +25,9 @@ std::optional<uint64_t> parse_quantity(std::string_view text, std::initializer_l
   if (problem != std::errc() || !(amount >= 0)) return std::nullopt;
   const std::string name = ascii_lower(trim(text.substr(end - text.data())));
   for (const Unit& unit : units) {
-    if (unit.name == name && amount * unit.factor < largest)
+    if (unit.name == name && amount * unit.factor < largest) {
       return static_cast<uint64_t>(amount * unit.factor);
+    }
   }
   return std::nullopt;
 }

@@ -54,52 +54,57 @@ class Capture::Recorder : public ChangeSink {
   TrailWriter& writer_;
 };
 
-Capture::Capture(Source& source, Trail trail, const CaptureSettings& settings, Clock& clock,
-                 std::stop_token stop)
-    : source_(source), trail_(std::move(trail)), settings_(settings), clock_(clock), stop_(std::move(stop)) {
+Capture::Capture(Source& source, Trail trail, const CaptureSettings& settings, ProgressBoard& board,
+                 Clock& clock, std::stop_token stop)
+    : source_(source),
+      trail_(std::move(trail)),
+      settings_(settings),
+      board_(board),
+      clock_(clock),
+      stop_(std::move(stop)) {
   if (!trail_.exists()) install();
   require_same_origin(source_, trail_.oldest_segment().origin, settings_.setup);
   writer_.emplace(trail_, segment_bytes_for(settings_.trail_limit_bytes));
   source_.verify(writer_->synced());
   manifest_ = trail_.read_manifest().value_or(Manifest());
-  while (!try_to_follow_tables()) clock_.sleep(1s, stop_);
+  follow_tables();
   size_offset_ = static_cast<int64_t>(trail_.size_bytes() - writer_->bytes_written());
 }
 
 // The tables are logged before the log is held, and the trail exists only once both are so.
 void Capture::install() {
-  while (!source_.follow(select_tables(source_.list_tables(), settings_.filter), true)) {
-    log::warning("waiting for a moment when the tables can be locked without holding up the application");
-    clock_.sleep(1s, stop_);
-  }
+  while (!follow(true).put_off.empty()) clock_.sleep(1s, stop_);
   const Checkpoint start = source_.hold_log();
   trail_.create(source_.origin(), start);
 }
 
-bool Capture::try_to_follow_tables() {
+Following Capture::follow(bool installing) {
+  Following following = source_.follow(select_tables(source_.list_tables(), settings_.filter), installing);
+  const std::string put_off =
+      following.put_off.empty() ? "" : "cannot capture " + name_some(following.put_off);
+  if (std::exchange(put_off_, put_off) != put_off && !put_off.empty()) log::warning("{}", put_off);
+  board_.update([&](StageProgress& progress) { progress.put_off = put_off_; });
+  return following;
+}
+
+void Capture::follow_tables() {
   const Duration start = clock_.elapsed();
-  auto tables = source_.follow(select_tables(source_.list_tables(), settings_.filter), false);
+  Following following = follow(false);
   // Looking costs the source about a hundredth of a core at most, however many tables it has.
   const Duration now = clock_.elapsed();
-  tables_due_at_ = now + std::clamp<Duration>(100 * (now - start), 2s, tables ? 30s : 2s);
-  if (!tables) {
-    log::warning("cannot change the set of captured tables yet: one of them is locked");
-    return false;
-  }
+  tables_due_at_ = now + std::clamp<Duration>(100 * (now - start), 2s, put_off_.empty() ? 30s : 2s);
   // Applies must learn of a table before they meet its changes.
-  Manifest manifest = next_manifest(std::move(*tables), manifest_);
+  Manifest manifest = next_manifest(std::move(following.tables), manifest_);
   if (manifest != manifest_ || !trail_.manifest_digest()) {
     trail_.write_manifest(manifest);
     log_difference(manifest_, manifest);
     manifest_ = std::move(manifest);
   }
-  return true;
 }
 
-void Capture::run(CaptureLink& link, ProgressBoard& board) {
-  if (settings_.once && !link.goal()) link.set_goal(source_.mark());
+void Capture::run(CaptureLink& link) {
   link.set_starting(false);
-  board.update([&](StageProgress& progress) {
+  board_.update([&](StageProgress& progress) {
     progress.connected = true;
     progress.position = writer_->synced().position;
   });
@@ -107,15 +112,16 @@ void Capture::run(CaptureLink& link, ProgressBoard& board) {
     while (true) {
       throw_if_stopped(stop_);
       const uint64_t rings = link.bell.rings();
-      if (clock_.elapsed() >= tables_due_at_) try_to_follow_tables();
+      if (clock_.elapsed() >= tables_due_at_) follow_tables();
+      if (settings_.once && put_off_.empty() && !link.goal()) link.set_goal(source_.mark());
       if (const auto goal = link.goal();
           goal && writer_->synced().position >= std::max(*goal, link.demand())) {
         close_reader();
         link.bell.wait(rings, 1s, stop_);
         continue;
       }
-      if (is_trail_full()) wait_for_room(board);
-      read_some(link, board);
+      if (is_trail_full()) wait_for_room();
+      read_some(link);
     }
   } catch (const Stopped&) {
     try {
@@ -127,7 +133,7 @@ void Capture::run(CaptureLink& link, ProgressBoard& board) {
   }
 }
 
-void Capture::read_some(CaptureLink& link, ProgressBoard& board) {
+void Capture::read_some(CaptureLink& link) {
   if (!reader_) reader_ = source_.read_log(writer_->synced(), settings_.boundaries);
   Recorder recorder(*this);
   const LogProgress log = reader_->read(recorder);
@@ -141,13 +147,13 @@ void Capture::read_some(CaptureLink& link, ProgressBoard& board) {
     writing_ = false;
     link.bell.ring();
   }
-  board.update([&](StageProgress& progress) {
+  board_.update([&](StageProgress& progress) {
     progress.position = writer_->synced().position;
     if (recorder.last_commit_time_us) progress.last_commit_time_us = recorder.last_commit_time_us;
     progress.caught_up = log.caught_up;
   });
   if (log.wants_acknowledgement || acknowledge_interval_.due()) acknowledge();
-  if (log.tables_changed) try_to_follow_tables();
+  if (log.tables_changed) follow_tables();
 }
 
 void Capture::acknowledge() {
@@ -160,7 +166,7 @@ bool Capture::is_trail_full() const {
   return size_offset_ + writer_->bytes_written() + writer_->bytes_buffered() >= settings_.trail_limit_bytes;
 }
 
-void Capture::wait_for_room(ProgressBoard& board) {
+void Capture::wait_for_room() {
   acknowledge();
   if (!is_trail_full()) return;
 
@@ -175,7 +181,7 @@ void Capture::wait_for_room(ProgressBoard& board) {
         "pausing: {}; the source keeps its log meanwhile. Let the applies catch up, or raise trail_limit",
         reason);
   }
-  board.update([&](StageProgress& progress) {
+  board_.update([&](StageProgress& progress) {
     progress.held_because = reason;
     progress.caught_up = false;
   });
@@ -184,7 +190,7 @@ void Capture::wait_for_room(ProgressBoard& board) {
     if (clock_.elapsed() - since > 10s) close_reader();
     clock_.sleep(100ms, stop_);
   }
-  board.update([](StageProgress& progress) { progress.held_because.clear(); });
+  board_.update([](StageProgress& progress) { progress.held_because.clear(); });
 }
 
 void Capture::close_reader() {

@@ -29,28 +29,32 @@ struct CaptureSettings {
 class Capture {
  public:
   // The references must outlive it. Installs the capture and creates the trail, if that is still to do.
-  Capture(Source& source, Trail trail, const CaptureSettings& settings, Clock& clock, std::stop_token stop);
+  Capture(Source& source, Trail trail, const CaptureSettings& settings, ProgressBoard& board, Clock& clock,
+          std::stop_token stop);
 
   // Ends only by throwing: Stopped, once the source has been told how far the trail has come, or an Error.
-  [[noreturn]] void run(CaptureLink& link, ProgressBoard& board);
+  [[noreturn]] void run(CaptureLink& link);
 
  private:
   class Recorder;
 
   void install();
-  bool try_to_follow_tables();
-  void read_some(CaptureLink& link, ProgressBoard& board);
+  Following follow(bool installing);
+  void follow_tables();
+  void read_some(CaptureLink& link);
   void acknowledge();
   bool is_trail_full() const;
-  void wait_for_room(ProgressBoard& board);
+  void wait_for_room();
   void close_reader();
 
   Source& source_;
   Trail trail_;
   const CaptureSettings& settings_;
+  ProgressBoard& board_;
   Clock& clock_;
   std::stop_token stop_;
   Manifest manifest_;
+  std::string put_off_;
   std::optional<TrailWriter> writer_;
   std::unique_ptr<LogReader> reader_;
   // Set while the writer may be inside a transaction, or broken.

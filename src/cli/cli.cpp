@@ -43,6 +43,7 @@ class CommandLine {
     } catch (const CLI::ParseError& error) {
       throw explain(error);
     }
+    refuse_misplaced_urls({words + 1, words + argument_count});
     if (arguments_.verbose) log::set_level(log::Level::debug);
     if (chosen_ != nullptr) return chosen_(arguments_);
     fmt::print(stderr, "{}", app_.help());
@@ -176,14 +177,28 @@ class CommandLine {
         ->check(CLI::NonNegativeNumber);
   }
 
+  // Anywhere else, an error would repeat the URL together with its password.
+  void refuse_misplaced_urls(const std::vector<std::string>& words) const {
+    for (const std::string& word : words) {
+      const bool is_in_place = word == arguments_.source || word == arguments_.target ||
+                               (arguments_.command && word.ends_with(*arguments_.command));
+      if (!is_in_place && word.find("://") != std::string::npos) {
+        throw usage_error(fmt::format("\"{}\" was not expected", hide_passwords(word)),
+                          "only SOURCE and TARGET are URLs");
+      }
+    }
+  }
+
   Error explain(const CLI::ParseError& error) {
     const std::vector<CLI::App*> chosen = app_.get_subcommands();
     const std::vector<std::string> unknown = app_.remaining(true);
     std::vector<std::string> known;
-    for (const CLI::App* command : app_.get_subcommands([](CLI::App*) { return true; }))
+    for (const CLI::App* command : app_.get_subcommands([](CLI::App*) { return true; })) {
       known.push_back(command->get_name());
-    for (const CLI::Option* option : chosen.empty() ? app_.get_options() : chosen.front()->get_options())
+    }
+    for (const CLI::Option* option : chosen.empty() ? app_.get_options() : chosen.front()->get_options()) {
       known.push_back(option->get_name());
+    }
     std::string fix =
         fmt::format("see `tandem {}--help`", chosen.empty() ? "" : chosen.front()->get_name() + " ");
     if (const auto likely = unknown.empty() ? std::nullopt : closest_match(unknown.front(), known)) {

@@ -33,8 +33,9 @@ void print_statuses(const Setup& setup, const std::vector<StageStatus>& stages) 
   }
   print_table(rows);
   for (const StageStatus& stage : stages) {
-    if (!stage.error.empty())
+    if (!stage.error.empty()) {
       fmt::print("\n{}: {}\n", stage.name, operator_error(stage.error, stage.fix).cause_and_fix());
+    }
     if (!stage.progress.held_because.empty()) {
       fmt::print("\n{}: {}\n  Fix: let the applies catch up, or raise trail_limit\n", stage.name,
                  stage.progress.held_because);
@@ -66,17 +67,19 @@ Exit status(const Arguments& arguments) {
     } else {
       print_statuses(setup, stages);
     }
-    if (!arguments.watch)
+    if (!arguments.watch) {
       return std::ranges::all_of(stages, &StageStatus::is_healthy) ? Exit::done : Exit::unhealthy;
+    }
     if (std::fflush(stdout) != 0) return Exit::could_not;
   }
 }
 
 Exit wait(const Arguments& arguments) {
   const auto timeout = parse_duration(arguments.timeout);
-  if (!timeout)
+  if (!timeout) {
     throw usage_error(fmt::format("--timeout needs a duration, not \"{}\"", arguments.timeout),
                       "write it like 90s, 5m or 2h");
+  }
   const std::vector<std::string> missing =
       wait_until_applied(find_setup(arguments), *timeout, system_clock(), {});
   if (missing.empty()) return Exit::done;
@@ -101,12 +104,14 @@ Exit resume(const Arguments& arguments) {
 }
 
 Exit recopy(const Arguments& arguments) {
-  if (arguments.all != arguments.tables.empty())
+  if (arguments.all != arguments.tables.empty()) {
     throw usage_error("recopy needs either some tables or --all", "see `tandem recopy --help`");
+  }
   const Setup setup = find_setup(arguments);
   if (!request_recopy(setup, setup.config().apply(arguments.stage), arguments.tables,
-                      confirmation(arguments)))
+                      confirmation(arguments))) {
     return Exit::unhealthy;
+  }
   fmt::print("The copy starts {}. `tandem wait{}` returns once it is in place.\n",
              when(setup, arguments.stage), setup.command_suffix());
   return Exit::done;
@@ -115,15 +120,17 @@ Exit recopy(const Arguments& arguments) {
 Exit skip(const Arguments& arguments) {
   const Position position = parse_position(arguments.position.value_or(""), "--position");
   const Setup setup = find_setup(arguments);
-  if (!skip_transaction(setup, setup.config().apply(arguments.stage), position, confirmation(arguments)))
+  if (!skip_transaction(setup, setup.config().apply(arguments.stage), position, confirmation(arguments))) {
     return Exit::unhealthy;
+  }
   fmt::print("Recorded on the target. {} goes on {}.\n", arguments.stage, when(setup, arguments.stage));
   return Exit::done;
 }
 
 Exit teardown(const Arguments& arguments) {
-  if (!tear_down(find_setup(arguments), arguments.stages, arguments.force, confirmation(arguments)))
+  if (!tear_down(find_setup(arguments), arguments.stages, arguments.force, confirmation(arguments))) {
     return Exit::unhealthy;
+  }
   fmt::print("Removed.\n");
   return Exit::done;
 }

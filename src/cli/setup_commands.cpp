@@ -94,8 +94,9 @@ Exit run_stages(const Arguments& arguments) { return run_and_report(find_setup(a
 Exit init(const Arguments& arguments) {
   FileSystem& files = local_file_system();
   const std::string path = arguments.config_file.value_or("tandem.toml");
-  if (files.exists(path))
+  if (files.exists(path)) {
     throw usage_error(path + " exists already", "edit it, remove it, or name another file with -c FILE");
+  }
   SyncOptions options = sync_options(arguments);
   filter_for(Setup::for_sync(files, options).config().captures.front().tables);
   // In the file, a relative path would start from the file's folder.
@@ -104,8 +105,9 @@ Exit init(const Arguments& arguments) {
   }
   files.replace_file(path, write_sync_config(options, Secrets::as_variables));
   fmt::print("Wrote {}.\n", path);
-  for (const std::string& variable : secret_variables(options))
+  for (const std::string& variable : secret_variables(options)) {
     fmt::print("It holds no password: export {} first.\n", variable);
+  }
   const std::string suffix = arguments.config_file ? " -c " + shell_word(path) : "";
   fmt::print("Next: tandem check{0}, then tandem run{0}\n", suffix);
   return Exit::done;

@@ -52,13 +52,15 @@ void print_table(const std::vector<std::vector<std::string>>& rows) {
   std::vector<size_t> widths;
   for (const auto& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
-    for (size_t column = 0; column < row.size(); ++column)
+    for (size_t column = 0; column < row.size(); ++column) {
       widths[column] = std::max(widths[column], row[column].size());
+    }
   }
   for (const auto& row : rows) {
     std::string line;
-    for (size_t column = 0; column < row.size(); ++column)
+    for (size_t column = 0; column < row.size(); ++column) {
       line += fmt::format("{:<{}}  ", row[column], widths[column]);
+    }
     fmt::print("{}\n", trim(line));
   }
 }

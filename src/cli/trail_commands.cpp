@@ -140,9 +140,7 @@ Exit trail_dump(const Arguments& arguments) {
       continue;
     }
     if (std::exchange(last, transaction.position) != transaction.position) {
-      fmt::print("{} committed {}{}\n", transaction.position.to_string(),
-                 format_time(transaction.commit_time_us),
-                 transaction.source_id == 0 ? "" : fmt::format(", transaction {}", transaction.source_id));
+      fmt::print("{}\n", transaction.describe());
     }
     fmt::print("  {}\n", change->describe());
   }

@@ -22,7 +22,8 @@ void refuse_deep_keys(std::string_view text, const std::string& path) {
     const char letter = text[at];
     if (letter == '\n') {
       ++line;
-      dots = quote = 0;
+      dots = 0;
+      quote = 0;
     } else if (quote != 0) {
       if (letter == '\\' && quote == '"') ++at;
       if (letter == quote && quote != '#') quote = 0;
@@ -50,8 +51,9 @@ toml::table parse_toml(std::string_view text, const std::string& path) {
     // The parser quotes what it saw, which on such a line may be part of a password.
     const bool may_hold_secret = hide_passwords(written) != written;
     std::string fix = R"(write each setting as key = "value", with straight quotes)";
-    if (written.find('\\') != std::string_view::npos)
+    if (written.find('\\') != std::string_view::npos) {
       fix += "; for text with backslashes, use 'single quotes'";
+    }
     if (!is_valid_utf8(text)) fix = "save the file as UTF-8";
     throw usage_error(fmt::format("{}:{}: {}", path, line,
                                   may_hold_secret ? "this line is not valid TOML" : error.description()),
@@ -68,8 +70,9 @@ class ConfigParser {
     root_.allow_only({"state_dir", "database", "capture", "apply"},
                      {"validate", "send", "receive", "publish", "web", "alert"});
     const std::string state_directory = root_.text("state_dir").value_or("tandem-state");
-    if (state_directory.empty())
+    if (state_directory.empty()) {
       throw root_.error("state_dir", "state_dir is empty", "name a folder, or remove the key");
+    }
     config_.state_directory = absolute_path(state_directory, folder_);
     for (const auto& [name, section] : root_.named_sections("database")) read_database(name, section);
     for (const auto& [name, section] : root_.named_sections("capture")) read_capture(name, section);
@@ -122,8 +125,9 @@ class ConfigParser {
       throw section.error("", fmt::format("\"{}\" cannot be the name of a stage", name),
                           fmt::format("use up to {} letters, digits, '_' and '-'", longest_stage_name));
     }
-    if (!stage_names_.insert(lower).second)
+    if (!stage_names_.insert(lower).second) {
       throw section.error("", fmt::format("two stages are named \"{}\"", name), "rename one");
+    }
   }
 
   static TableRules read_rules(const Section& section) {
@@ -205,9 +209,10 @@ class ConfigParser {
 
   // A change that came back to its own database would be applied, and captured, again and again.
   void add_flow(const std::string& from, const std::string& to, const Section& section) {
-    if (from == to)
+    if (from == to) {
       throw section.error("database", "the source and the target are the same database",
                           "name another database");
+    }
     flows_.emplace(from, to);
     std::set<std::string> reached = {to};
     for (size_t before = 0; before != reached.size();) {
@@ -248,9 +253,10 @@ Config load_config(FileSystem& files, const std::string& path) {
   } catch (const Error& error) {
     throw usage_error(error.what(), "name a config file that can be read");
   }
-  if (!text)
+  if (!text) {
     throw usage_error(fmt::format("there is no config file {}", hide_passwords(path)),
                       "write one with `tandem init SOURCE TARGET`");
+  }
   if (text->size() > largest_config_bytes) {
     throw usage_error(
         fmt::format("{} is larger than {}, the limit for a config", path, format_size(largest_config_bytes)),

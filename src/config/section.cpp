@@ -47,8 +47,9 @@ void Section::allow_only(const std::vector<std::string>& keys,
 
 std::string Section::text_of(const std::string& key, const toml::node& node, bool is_url) const {
   if (const auto* integer = node.as_integer()) return std::to_string(integer->get());
-  if (!node.is_string())
+  if (!node.is_string()) {
     throw error(key, fmt::format("{} must be text", key), fmt::format("write {} = \"...\"", key));
+  }
   std::string_view rest = node.as_string()->get();
   std::string text;
   for (size_t start = rest.find("${"); start != std::string_view::npos; start = rest.find("${")) {
@@ -59,14 +60,16 @@ std::string Section::text_of(const std::string& key, const toml::node& node, boo
       continue;
     }
     const size_t end = rest.find('}');
-    if (end == std::string_view::npos)
+    if (end == std::string_view::npos) {
       throw error(key, key + " has a ${ with no }", "close it, or write $${ for a plain ${");
+    }
     const std::string name(rest.substr(0, end));
     rest.remove_prefix(end + 1);
     const auto value = environment_variable(name);
-    if (!value)
+    if (!value) {
       throw error(key, fmt::format("the environment variable {} is not set", name),
                   fmt::format("export {}=...", name));
+    }
     text += is_url && is_password_place(text, rest) ? percent_encode(*value) : *value;
   }
   return text.append(rest);
@@ -116,8 +119,9 @@ std::optional<int64_t> Section::number(const std::string& key, int64_t least, in
 std::optional<size_t> Section::choose(const std::string& key, const std::vector<std::string>& names) const {
   const auto written = text(key);
   if (!written) return std::nullopt;
-  if (const auto found = std::ranges::find(names, *written); found != names.end())
+  if (const auto found = std::ranges::find(names, *written); found != names.end()) {
     return found - names.begin();
+  }
   const auto likely = closest_match(*written, names);
   throw error(
       key, fmt::format("{} cannot be \"{}\"", key, hide_passwords(*written)),
@@ -150,8 +154,9 @@ std::vector<Section> Section::listed_sections(const std::string& key, const std:
                 fmt::format("write {} = {}", key, example));
   }
   std::vector<Section> sections;
-  for (const toml::node& item : *items)
+  for (const toml::node& item : *items) {
     sections.emplace_back(*item.as_table(), file_, fmt::format("a rule of {}", title_));
+  }
   return sections;
 }
 

@@ -7,8 +7,9 @@ namespace tandem {
 void Findings::record(const Error& error) {
   Finding::Kind kind = Finding::Kind::problem;
   if (error.kind() == ErrorKind::usage) kind = Finding::Kind::bad_config;
-  if (error.kind() == ErrorKind::transient && dynamic_cast<const Refusal*>(&error) == nullptr)
+  if (error.kind() == ErrorKind::transient && dynamic_cast<const Refusal*>(&error) == nullptr) {
     kind = Finding::Kind::unreachable;
+  }
   add(kind, error.what(), error.fix());
 }
 

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "model/position.h"
 #include "model/table_copy.h"
 #include "model/value.h"
@@ -23,12 +24,18 @@ struct Chunk {
   uint64_t estimated_bytes = 0;
 };
 
+// A table cannot be read in this snapshot, though others still can.
+class TableUnreadable : public Error {
+ public:
+  explicit TableUnreadable(const std::string& cause) : Error(ErrorKind::transient, cause) {}
+};
+
 // For one thread.
 class ChunkReader {
  public:
   virtual ~ChunkReader() = default;
-  // A row is valid only during its call. Throws a transient error if the snapshot can no longer see
-  // the table as it was.
+  // A row is valid only during its call. After any exception, TableUnreadable too, the reader is of no
+  // further use.
   virtual void read(const TableSchema& table, const Chunk& chunk, const std::function<void(Row)>& take) = 0;
 };
 

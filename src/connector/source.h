@@ -32,6 +32,15 @@ struct SourceTable {
   std::string left_out_fix;
   // It has triggers, rules or foreign keys, which must not act again on the target.
   bool has_side_effects = false;
+  // Its policies hold for its owner too.
+  bool forces_row_security = false;
+};
+
+struct Following {
+  // With their revisions.
+  std::vector<CapturedTable> tables;
+  // What could not be done yet, and why, as in "public.t: it is locked". The rest is done regardless.
+  std::vector<std::string> put_off;
 };
 
 struct LogProgress {
@@ -99,11 +108,9 @@ class Source {
 
   // False if another connection has the capture's lock. It is held until this one closes.
   virtual bool try_lock() = 0;
-  // Makes `tables` exactly those whose changes are logged, and returns them with their revisions.
-  // Returns nothing, with the logged tables as they were, if a lock could not be had in a short time.
+  // Makes `tables` exactly those whose changes are logged, without waiting long for any lock.
   // `installing` allows it to create what holds the list.
-  virtual std::optional<std::vector<CapturedTable>> follow(const std::vector<SourceTable>& tables,
-                                                           bool installing) = 0;
+  virtual Following follow(const std::vector<SourceTable>& tables, bool installing) = 0;
   // Starts holding the log, if it is not held yet, and says from where. Comes after follow().
   virtual Checkpoint hold_log() = 0;
   // Comes after follow(). No transaction that the reader delivers spans one of `boundaries`.

@@ -16,7 +16,7 @@ Error permit_ended_error() {
 
 Error missing_table_error(const TableName& table) {
   return operator_error(fmt::format("the target has no table {}", table.to_string()),
-                        "create it, or have it created and filled with `tandem recopy APPLY TABLE`");
+                        "have it created and filled with `tandem recopy APPLY TABLE`");
 }
 
 Error missing_column_error(const TableName& table, const Column& column) {
@@ -32,6 +32,14 @@ Error unfit_column_error(const TableName& table, const Column& column, const std
                   "could change its values",
                   column.name, table.to_string(), column.native_type, target_type),
       "give it the source's type on the target");
+}
+
+Error uncomputed_column_error(const TableName& table, const std::string& column) {
+  return operator_error(
+      fmt::format(
+          "column \"{}\" of {} is generated on the source but not on the target, where nothing would fill it",
+          column, table.to_string()),
+      "make it a generated column there too, or drop it");
 }
 
 Error row_count_error(const TableName& table) {

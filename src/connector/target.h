@@ -109,6 +109,7 @@ Error permit_ended_error();
 Error missing_table_error(const TableName& table);
 Error missing_column_error(const TableName& table, const Column& column);
 Error unfit_column_error(const TableName& table, const Column& column, const std::string& target_type);
+Error uncomputed_column_error(const TableName& table, const std::string& column);
 Error row_count_error(const TableName& table);
 
 }  // namespace tandem

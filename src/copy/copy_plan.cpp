@@ -111,8 +111,9 @@ class Planner {
     // Once apply has begun, the target has readers who must not see a table half loaded.
     const bool stages = copies && position_.has_value();
     if (staged != nullptr) plan_.forgotten.push_back(*staged);
-    if (direct != nullptr && (!stages || direct->membership != table.membership))
+    if (direct != nullptr && (!stages || direct->membership != table.membership)) {
       plan_.forgotten.push_back(*direct);
+    }
     plan_.begun.push_back(
         {.name = name,
          .origin = goal_.origin,

@@ -26,8 +26,9 @@ std::vector<TargetRecord> CopyRecords::own(const std::string& kind) {
 
 StoredCopies CopyRecords::read_copies() {
   StoredCopies stored;
-  for (const TargetRecord& record : own("trail"))
+  for (const TargetRecord& record : own("trail")) {
     stored.trail_id = ByteReader(record.value, subject).fixed<uint64_t>();
+  }
 
   std::map<std::string, TableCopy*> by_key;
   for (const TargetRecord& record : target_.read_records("table")) {

@@ -33,13 +33,14 @@ void SchemaBuilder::build_indexes(SchemaStep::Phase phase, const std::stop_token
   if (steps.size() < 2 || pool_.size < 2) return;
   log::info("building {} indexes", steps.size());
   std::atomic<size_t> next = 0;
-  const std::string label = log::thread_label();
+  const std::string& label = log::thread_label();
   run_in_parallel(std::min(pool_.size, steps.size()), stop,
                   [&](size_t worker, const std::stop_token& worker_stop) {
                     log::set_thread_label(label);
                     const auto target = pool_.connect(worker_stop);
-                    for (size_t mine = next++; mine < steps.size(); mine = next++)
+                    for (size_t mine = next++; mine < steps.size(); mine = next++) {
                       run_step(*target, pool_.permit_of_worker(worker), steps[mine]);
+                    }
                   });
 }
 
@@ -54,7 +55,9 @@ void SchemaBuilder::run_step(Target& target, const WriterPermit& permit, const S
       pending_.erase(step.number);
       return;
     }
-    log::debug("the target already has {}", step.description);
+    // For a part of a new table, this is usually some other object of the same name.
+    log::write(step.owner && step.required ? log::Level::warning : log::Level::debug,
+               fmt::format("{} is not created: the target already has one", step.description));
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::transient || error.kind() == ErrorKind::bug) throw;
     const std::string cause =

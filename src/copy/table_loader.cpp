@@ -30,8 +30,9 @@ class Loader {
         shares_writer_(shares_writer),
         chunk_bytes_(shares_writer ? shared_writer_chunk_bytes : usual_chunk_bytes) {
     // At a low rate, a crash should still cost only seconds of work.
-    if (settings.bytes_per_second)
+    if (settings.bytes_per_second) {
       chunk_bytes_ = std::clamp(*settings.bytes_per_second, 64 * kibibyte, chunk_bytes_);
+    }
   }
 
   void add(TableLoad& table, Target& target) {
@@ -53,13 +54,24 @@ class Loader {
   void run(const std::stop_token& stop) {
     report(0, 0);
     std::atomic<size_t> next = 0;
+    std::once_flag first_unreadable;
+    std::exception_ptr unreadable;
     const size_t workers = std::min({pool_.size, snapshot_.most_readers(), jobs_.size()});
     run_in_parallel(workers, stop, [&](size_t worker, const std::stop_token& worker_stop) {
-      const auto reader = snapshot_.open_reader(worker_stop);
-      const auto target = pool_.connect(worker_stop);
+      std::unique_ptr<ChunkReader> reader;
+      std::unique_ptr<Target> target;
       for (size_t mine = next++; mine < jobs_.size(); mine = next++) {
+        if (!reader) {
+          reader = snapshot_.open_reader(worker_stop);
+          target = pool_.connect(worker_stop);
+        }
         try {
           load(jobs_[mine], *reader, *target, pool_.permit_of_worker(worker), worker_stop);
+        } catch (const TableUnreadable&) {
+          // It waits for the next snapshot, which must not cost the other tables their work in this one.
+          std::call_once(first_unreadable, [&] { unreadable = std::current_exception(); });
+          reader.reset();
+          target.reset();
         } catch (const Error& error) {
           if (error.kind() != ErrorKind::rejected) throw;
           throw operator_error(
@@ -68,6 +80,7 @@ class Loader {
         }
       }
     });
+    if (unreadable) std::rethrow_exception(unreadable);
   }
 
   uint64_t rows() const { return progress_.rows; }

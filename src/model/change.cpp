@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "base/units.h"
 
 namespace tandem {
 
@@ -22,6 +23,14 @@ std::string describe_row(const TableSchema& table, Row row, const std::vector<si
     }
   }
   return join(parts, ", ");
+}
+
+std::string TransactionHeader::describe() const {
+  return fmt::format(
+      "transaction{} at position {}, committed {}{}", source_id == 0 ? "" : fmt::format(" {}", source_id),
+      position.to_string(), format_time(commit_time_us),
+      merged_after ? fmt::format(" (every commit after position {}, merged)", merged_after->to_string())
+                   : "");
 }
 
 std::string Change::describe() const {

@@ -47,6 +47,9 @@ struct TransactionHeader {
   // The databases that it has passed through since.
   std::vector<std::string> route;
 
+  // For people.
+  std::string describe() const;
+
   friend bool operator==(const TransactionHeader&, const TransactionHeader&) = default;
 };
 

@@ -1,6 +1,7 @@
 #include "model/database_url.h"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <vector>
 
@@ -40,19 +41,31 @@ bool has_valid_ports(std::string_view address) {
       });
 }
 
+// Whether the '@' at that place is in the value of an option that may well hold one.
+bool is_in_option(std::string_view address, size_t at) {
+  if (address.find('?') > at) return false;
+  const std::string_view option = address.substr(address.find_last_of("?&", at) + 1);
+  constexpr std::array names = {
+      "user=", "password=", "application_name=", "options=", "dbname=", "host=", "passfile=", "ssl"};
+  return std::ranges::any_of(names, [&](const char* name) { return option.starts_with(name); });
+}
+
+[[noreturn]] void fail_without_showing(const std::string& cause) {
+  throw usage_error(
+      cause,
+      fmt::format("{}; options go after ? and between &; percent-encode any special character in a password",
+                  url_forms));
+}
+
 // Where the hosts start. A password that was not percent-encoded may hold '@', '/' or '?', so it is the
 // first place from which the rest reads as hosts and a path, with any further '@' in an option's value.
 size_t start_of_hosts(std::string_view rest) {
   for (size_t start = 0;;) {
     const std::string_view address = rest.substr(start);
     const size_t at = address.find('@');
-    if (has_valid_ports(address) && (at == nowhere || address.find('=', address.find('?')) < at))
-      return start;
-    // This may be a password whose host was forgotten, so it is not shown.
-    if (at == nowhere) {
-      throw usage_error("the port in a database URL is not a number up to 65535",
-                        fmt::format("{}, and percent-encode any special character in a password", url_forms));
-    }
+    if (has_valid_ports(address) && (at == nowhere || is_in_option(address, at))) return start;
+    // This may be a password whose host was forgotten.
+    if (at == nowhere) fail_without_showing("the port in a database URL is not a number up to 65535");
     start += at + 1;
   }
 }
@@ -63,8 +76,9 @@ std::string without_secrets(std::string_view rest, std::map<std::string, std::st
     const std::string_view credentials = rest.substr(0, hosts - 1);
     const size_t colon = credentials.find(':');
     if (colon != nowhere) secrets["password"] = percent_decode(credentials.substr(colon + 1));
-    for (const char letter : credentials.substr(0, colon))
+    for (const char letter : credentials.substr(0, colon)) {
       address += letter == '@' ? "%40" : std::string(1, letter);
+    }
     if (!address.empty()) address += '@';
     rest.remove_prefix(hosts);
   }
@@ -76,7 +90,8 @@ std::string without_secrets(std::string_view rest, std::map<std::string, std::st
   for (const std::string_view option : split(rest.substr(query + 1), '&')) {
     const size_t equals = option.find('=');
     const std::string name = ascii_lower(percent_decode(option.substr(0, equals)));
-    if (equals != nowhere && (name.find("password") != nowhere || name.ends_with("secret"))) {
+    if (equals == nowhere) fail_without_showing("an option in a database URL has no value");
+    if (name.find("password") != nowhere || name.ends_with("secret")) {
       secrets[name] = percent_decode(option.substr(equals + 1));
     } else {
       kept.emplace_back(option);
@@ -98,6 +113,9 @@ DatabaseUrl DatabaseUrl::parse(std::string_view text, const std::string& base_di
     if (rest.empty() || rest.ends_with(":memory:") || rest.find('\0') != nowhere) {
       throw usage_error("an SQLite URL must name a file", "write sqlite:path/to.db");
     }
+    if (rest.find('=', rest.find('?')) != nowhere) {
+      throw usage_error("an SQLite URL takes no options", "write sqlite:path/to.db");
+    }
     return {.engine = "sqlite", .address = "sqlite:" + absolute_path(std::string(rest), base_directory)};
   }
 
@@ -108,6 +126,9 @@ DatabaseUrl DatabaseUrl::parse(std::string_view text, const std::string& base_di
     throw usage_error("a database URL must start with postgresql:// or sqlite:", std::string(url_forms));
   }
   url.address = url.engine + "://" + without_secrets(rest.substr(2), url.secrets);
+  if (ascii_lower(url.address).find("password=") != nowhere) {
+    fail_without_showing("the password in a database URL is out of place");
+  }
   return url;
 }
 

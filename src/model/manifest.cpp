@@ -1,20 +1,15 @@
 #include "model/manifest.h"
 
 namespace tandem {
-namespace {
 
-void put_names(std::string& out, const std::vector<std::string>& names) {
-  put_varint(out, names.size());
-  for (const std::string& name : names) put_string(out, name);
+uint64_t revision_of(const TableSchema& table, uint64_t logging) {
+  std::string columns;
+  for (const Column& column : table.columns) {
+    put_string(columns, column.name);
+    put_string(columns, column.native_type);
+  }
+  return checksum(columns, logging);
 }
-
-std::vector<std::string> read_names(ByteReader& in) {
-  std::vector<std::string> names(in.count());
-  for (std::string& name : names) name = in.string();
-  return names;
-}
-
-}  // namespace
 
 const CapturedTable* Manifest::find(const TableName& name) const {
   for (const CapturedTable& table : tables) {
@@ -28,8 +23,8 @@ std::string Manifest::encode() const {
   put_varint(out, tables.size());
   for (const CapturedTable& table : tables) {
     table.schema.encode(out);
-    put_names(out, table.aliases.qualified);
-    put_names(out, table.aliases.bare);
+    put_strings(out, table.aliases.qualified);
+    put_strings(out, table.aliases.bare);
     put_varint(out, table.membership);
     put_varint(out, table.revision);
   }
@@ -41,8 +36,8 @@ Manifest Manifest::decode(ByteReader& in) {
   manifest.tables.resize(in.count());
   for (CapturedTable& table : manifest.tables) {
     table.schema = TableSchema::decode(in);
-    table.aliases.qualified = read_names(in);
-    table.aliases.bare = read_names(in);
+    table.aliases.qualified = in.strings();
+    table.aliases.bare = in.strings();
     table.membership = in.varint();
     table.revision = in.varint();
   }

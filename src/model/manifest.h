@@ -30,6 +30,10 @@ struct CapturedTable {
   friend bool operator==(const CapturedTable&, const CapturedTable&) = default;
 };
 
+// `logging` is the engine's number for one unbroken stretch of logging the table. Changing a column can
+// rewrite rows without logging them, so that makes a new revision too.
+uint64_t revision_of(const TableSchema& table, uint64_t logging);
+
 // The tables whose changes flow into a trail now.
 struct Manifest {
   std::vector<CapturedTable> tables;

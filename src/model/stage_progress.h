@@ -29,6 +29,8 @@ struct StageProgress {
   bool caught_up = false;
   std::optional<int64_t> last_commit_time_us;
   std::optional<CopyProgress> copy;
+  // For a capture: the tables that it cannot take up yet, and why.
+  std::string put_off;
   // Why the stage is holding back by itself, if it is.
   std::string held_because;
   // For an apply: the digest of what it was asked for, once all those tables are copied, built and flowing.

@@ -38,6 +38,7 @@ void TableSchema::encode(std::string& out) const {
   }
   put_varint(out, key.size());
   for (const size_t column : key) put_varint(out, column);
+  put_strings(out, generated);
 }
 
 TableSchema TableSchema::decode(ByteReader& in) {
@@ -56,6 +57,7 @@ TableSchema TableSchema::decode(ByteReader& in) {
     column = in.varint();
     if (column >= table.columns.size()) in.fail("a key names a column that its table lacks");
   }
+  table.generated = in.strings();
   return table;
 }
 

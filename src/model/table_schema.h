@@ -61,6 +61,8 @@ struct TableSchema {
   // Columns that are never null and are unique together at all times. Empty if there are none.
   std::vector<size_t> key;
   BeforeImage before_image = BeforeImage::key;
+  // The names of the columns that are left out.
+  std::vector<std::string> generated;
 
   std::optional<size_t> find_column(std::string_view column_name) const;
   // The key's column, if the key is one column that holds only integers.

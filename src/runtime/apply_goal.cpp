@@ -6,10 +6,8 @@ std::optional<uint64_t> apply_goal_digest(const Setup& setup, const ApplyConfig&
   const auto manifest = setup.trail(apply.trail).manifest_digest();
   if (!manifest) return std::nullopt;
   std::string inputs = setup.stage(apply.name).last_request();
-  for (const auto* patterns : {&apply.tables.include, &apply.tables.exclude}) {
-    put_varint(inputs, patterns->size());
-    for (const std::string& pattern : *patterns) put_string(inputs, pattern);
-  }
+  put_strings(inputs, apply.tables.include);
+  put_strings(inputs, apply.tables.exclude);
   return checksum(inputs, *manifest);
 }
 

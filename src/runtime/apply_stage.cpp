@@ -1,7 +1,6 @@
 #include "runtime/apply_stage.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "apply/conflict.h"
 #include "base/log.h"
@@ -57,7 +56,13 @@ class ApplySession {
     std::optional<Position> position = target_->read_position();
     if (!position) position = copy_first();
     builder.run(Phase::keys, stop_);
-    follow(*position, builder);
+    start_following(*position);
+    try {
+      follow(builder);
+    } catch (const Stopped&) {
+      release_trail();
+      throw;
+    }
   }
 
  private:
@@ -72,8 +77,9 @@ class ApplySession {
       return plan_copy(goal_, records_.read_copies(), target_->read_position(), *target_);
     };
     CopyPlan plan = make_plan();
-    if (plan.begun.empty() && plan.forgotten.empty() && records_.read_copies().trail_id == goal_.trail_id)
+    if (plan.begun.empty() && plan.forgotten.empty() && records_.read_copies().trail_id == goal_.trail_id) {
       return;
+    }
     std::vector<SchemaStep> steps = schema_steps(plan);
 
     // Planned again under the lock that keeps another setup from claiming the same tables just now.
@@ -110,8 +116,9 @@ class ApplySession {
     const auto source = connect_source(stop_);
     require_fit_pair(setup_, apply_, *source, *target_);
     const auto is_user_loaded = [&](const TableCopy& copy) { return copy.loaded && apply_.start_position; };
-    if (std::ranges::any_of(plan.begun, is_user_loaded) && !target_->read_position())
+    if (std::ranges::any_of(plan.begun, is_user_loaded) && !target_->read_position()) {
       require_known_start(*source);
+    }
     if (plan.missing.empty()) return {};
 
     board_.update(
@@ -139,8 +146,9 @@ class ApplySession {
   std::vector<TableLoad> loads_for(const std::map<TableName, TableCopy>& copies) const {
     std::vector<TableLoad> loads;
     for (const CapturedTable& table : goal_.tables) {
-      if (const auto copy = copies.find(table.schema.name); copy != copies.end())
+      if (const auto copy = copies.find(table.schema.name); copy != copies.end()) {
         loads.push_back({table.schema, copy->second});
+      }
     }
     return loads;
   }
@@ -177,38 +185,38 @@ class ApplySession {
     return settings;
   }
 
-  void follow(Position position, SchemaBuilder& builder) {
+  void start_following(Position position) {
     const StoredCopies copies = records_.read_copies();
-    // From here on, all tables show the same moment of the source.
-    Position consistent_at;
-    for (const auto& [name, copy] : copies.direct)
-      consistent_at = std::max(consistent_at, copy.newest_position());
-    link_.raise_demand(consistent_at);
-    Applier applier(*target_, permit_, trail_, position, applier_settings(copies), stop_);
-    std::optional<Restager> restager;
-    if (!copies.staged.empty()) {
-      restager.emplace(Restager::Job{loads_for(copies.staged),
-                                     [this](const std::stop_token& token) { return connect_source(token); },
-                                     load_settings(), skipped_positions()},
-                       trail_, pool_, link_, stop_);
+    for (const auto& [name, copy] : copies.direct) {
+      consistent_at_ = std::max(consistent_at_, copy.newest_position());
     }
+    link_.raise_demand(consistent_at_);
+    applier_.emplace(*target_, permit_, trail_, position, applier_settings(copies), stop_);
+    if (copies.staged.empty()) return;
+    const auto connect = [this](const std::stop_token& token) { return connect_source(token); };
+    restager_.emplace(Restager::Job{loads_for(copies.staged), connect, load_settings(), skipped_positions()},
+                      trail_, pool_, link_, stop_);
+  }
 
-    while (true) {
+  void follow(SchemaBuilder& builder) {
+    for (uint64_t segment = 0;;) {
       const uint64_t rings = link_.bell.rings();
       // In this order: a table is in the manifest before its changes are in the trail.
-      applier.refresh();
+      applier_->refresh();
       if (apply_goal_digest(setup_, apply_) != digest_) return;
-      const bool had_work = applier.apply_next();
-      if (restager && restager->is_ready_at(applier.position()))
-        return restager->publish(*target_, permit_, applier.position());
+      const bool had_work = applier_->apply_next();
+      const Position position = applier_->position();
+      if (restager_ && restager_->is_ready_at(position)) {
+        return restager_->publish(*target_, permit_, position);
+      }
 
-      const bool is_consistent = !restager && applier.position() >= consistent_at;
+      const bool is_consistent = !restager_ && position >= consistent_at_;
       if (is_consistent && !builder.is_done()) builder.run(Phase::finish, stop_);
-      const auto needed_after = restager ? restager->needs_trail_after() : applier.recorded_position();
-      if (needed_after)
-        release_trail(std::min(*needed_after, applier.recorded_position()), applier.recorded_segment());
+      // Writing the cursor costs two syncs, so it is done now and then, or at once if that frees a segment.
+      if (segment != applier_->recorded_segment() || release_interval_.due()) release_trail();
+      segment = applier_->recorded_segment();
       board_.update([&](StageProgress& progress) {
-        progress.position = applier.position();
+        progress.position = position;
         if (is_consistent) progress.copy.reset();
         progress.settled_on = is_consistent ? digest_ : std::nullopt;
       });
@@ -216,11 +224,11 @@ class ApplySession {
     }
   }
 
-  // Each write costs two syncs, so it is done now and then, or at once if it frees a segment.
-  void release_trail(Position position, uint64_t segment) {
-    const bool frees_segment = std::exchange(last_segment_, segment) != segment;
-    if (position == released_ || !(frees_segment || release_interval_.due())) return;
-    trail_.write_cursor(apply_.name, position);
+  void release_trail() {
+    const auto needed_after = restager_ ? restager_->needs_trail_after() : applier_->recorded_position();
+    if (!needed_after) return;
+    const Position position = std::min(*needed_after, applier_->recorded_position());
+    if (position != released_) trail_.write_cursor(apply_.name, position);
     released_ = position;
   }
 
@@ -239,9 +247,12 @@ class ApplySession {
   CopyRecords records_;
   CopyGoal goal_;
 
+  // From here on, all tables show the same moment of the source.
+  Position consistent_at_;
+  std::optional<Applier> applier_;
+  std::optional<Restager> restager_;
   Interval release_interval_{clock_, 1s};
   Position released_;
-  uint64_t last_segment_ = 0;
 };
 
 Error with_ways_out(const Conflict& conflict, const Setup& setup, const ApplyConfig& apply) {

@@ -19,8 +19,9 @@ void wait_for_stage(const StageFolder& folder, Clock& clock, Condition has_obeye
   const Duration deadline = clock.elapsed() + 30s;
   for (; folder.is_running(); clock.sleep(20ms, {})) {
     if (const auto status = folder.read_status(); status && has_obeyed(*status)) return;
-    if (clock.elapsed() > deadline)
+    if (clock.elapsed() > deadline) {
       throw transient_error(fmt::format("{} has been told, but has not answered yet", folder.name()));
+    }
   }
 }
 
@@ -28,10 +29,10 @@ std::string describe_transaction(const Trail& trail, Position position) {
   constexpr uint64_t most_shown = 20;
   TrailReader reader(trail, {position.ordinal - 1, position.notation});
   const TransactionHeader* transaction = reader.next_transaction(position);
-  if (transaction == nullptr)
+  if (transaction == nullptr) {
     throw usage_error(fmt::format("the trail has no transaction at position {}", position.to_string()));
-  const std::string heading = fmt::format("transaction at position {}, committed {}", position.to_string(),
-                                          format_time(transaction->commit_time_us));
+  }
+  const std::string heading = transaction->describe();
   std::string lines;
   uint64_t changes = 0;
   while (const Change* change = reader.next_change()) {
@@ -53,8 +54,9 @@ class Removal {
     try {
       objects = connect();
     } catch (const Error& error) {
-      if (!force)
+      if (!force) {
         throw Error(error.kind(), error.what(), error.fix() + "; or forget the stage anyway with --force");
+      }
       source_.reset();
       target_.reset();
       objects = {fmt::format("nothing in its database, which keeps what was installed: {}", error.what())};
@@ -78,15 +80,19 @@ class Removal {
   }
 
  private:
-  // The config's URL if the stage is still in it, since only that one has the password.
+  // Where the stage installed itself, even if the config has since changed. Only the config has the password.
   DatabaseUrl url() const {
+    const std::string address = identity_.value_or(StageIdentity()).address;
     const Config& config = setup_.config();
     const auto capture = std::ranges::find(config.captures, folder_.name(), &CaptureConfig::name);
-    if (capture != config.captures.end()) return capture->database.url();
+    if (capture != config.captures.end() && capture->database.url().address == address) {
+      return capture->database.url();
+    }
     const auto apply = std::ranges::find(config.applies, folder_.name(), &ApplyConfig::name);
-    return apply != config.applies.end()
-               ? apply->database.url()
-               : DatabaseUrl::parse(identity_.value_or(StageIdentity()).address, ".");
+    if (apply != config.applies.end() && apply->database.url().address == address) {
+      return apply->database.url();
+    }
+    return DatabaseUrl::parse(address, ".");
   }
 
   std::vector<std::string> connect() {
@@ -137,8 +143,9 @@ void resume_stage(const Setup& setup, const std::string& name, Clock& clock) {
 
 bool request_recopy(const Setup& setup, const ApplyConfig& apply, const std::vector<std::string>& patterns,
                     const Confirm& confirm) {
-  if (!setup.has_state())
+  if (!setup.has_state()) {
     throw usage_error("this setup has not run yet", "`tandem run` makes the first copy");
+  }
   std::vector<TableAliases> candidates;
   std::set<TableName> tables;
   std::vector<std::string> names;
@@ -166,9 +173,10 @@ bool skip_transaction(const Setup& setup, const ApplyConfig& apply, Position pos
                       const Confirm& confirm) {
   const StageFolder folder = setup.stage(apply.name);
   const auto stopped_at = folder.read_status().value_or(StageStatus()).progress.stopped_at;
-  if (!stopped_at)
+  if (!stopped_at) {
     throw usage_error(fmt::format("no transaction has stopped {}", apply.name),
                       "`tandem status` shows what it is doing");
+  }
   if (*stopped_at != position) {
     throw usage_error(fmt::format("{} stopped at position {}, not {}", apply.name, stopped_at->to_string(),
                                   position.to_string()),
@@ -194,10 +202,12 @@ bool tear_down(const Setup& setup, std::vector<std::string> names, bool force, c
   }
   std::vector<Removal> removals;
   std::string what;
-  for (const std::string& name : std::set<std::string>(names.begin(), names.end()))
+  for (const std::string& name : std::set<std::string>(names.begin(), names.end())) {
     what += removals.emplace_back(setup, name).describe(force);
-  if (!what.empty() && !confirm("This removes the following. Your tables and their rows stay." + what))
+  }
+  if (!what.empty() && !confirm("This removes the following. Your tables and their rows stay." + what)) {
     return false;
+  }
   for (Removal& removal : removals) removal.carry_out();
   setup.remove_state_if_unused();
   return true;
@@ -218,10 +228,12 @@ std::optional<Position> prepare_capture(const Setup& setup, const CaptureConfig&
   const auto source = setup.open_source(capture, capture.name, stop);
   if (lock) {
     const CaptureSettings settings = capture_settings(setup, capture, false);
-    const Capture installed(*source, setup.trail(capture.name), settings, clock, stop);
+    ProgressBoard unread;
+    const Capture installed(*source, setup.trail(capture.name), settings, unread, clock, stop);
   }
-  if (!setup.trail(capture.name).manifest_digest())
+  if (!setup.trail(capture.name).manifest_digest()) {
     throw transient_error("the capture is still starting", "try again in a moment");
+  }
 
   const auto snapshot = source->take_snapshot();
   if (command) {

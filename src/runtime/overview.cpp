@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <list>
+#include <thread>
 
 #include "capture/table_selection.h"
 #include "runtime/apply_goal.h"
@@ -65,7 +66,12 @@ class Pursuit {
       const bool is_settled =
           status.progress.settled_on &&
           status.progress.settled_on == apply_goal_digest(setup_, setup_.config().apply(name));
-      if (goal_ && is_settled && status.progress.position >= goal_) continue;
+      if (goal_ && is_settled && status.progress.position >= goal_) {
+        if (!is_target_as_left(name)) {
+          missing.push_back(describe(status, "has a target that is not as it left it"));
+        }
+        continue;
+      }
       missing.push_back(describe(status, is_settled ? "has changes to apply" : "has not finished its copy"));
       stages.push_back(status);
     }
@@ -77,9 +83,17 @@ class Pursuit {
 
  private:
   static std::string describe(const StageStatus& status, std::string_view lack) {
-    if (!status.error.empty())
+    if (!status.error.empty()) {
       return fmt::format("{} ({}): {}", status.name, name_of(status.state), status.error);
+    }
     return fmt::format("{} ({}) {}", status.name, name_of(status.state), lack);
+  }
+
+  // Only a running apply would notice by itself that its target was replaced or restored.
+  bool is_target_as_left(const std::string& name) const {
+    if (setup_.stage(name).is_running()) return true;
+    const auto recorded = setup_.open_target(setup_.config().apply(name), stop_)->read_position();
+    return recorded && *recorded >= trail_.cursors()[name];
   }
 
   std::string what_capture_lacks() {
@@ -114,7 +128,7 @@ class Pursuit {
     return std::ranges::all_of(tables_, [&](const SourceTable& table) {
       const CapturedTable* captured = manifest.find(table.schema.name);
       return captured != nullptr && captured->schema.columns == table.schema.columns &&
-             (table.schema.id == 0 || table.schema.id == captured->schema.id);
+             table.schema.id == captured->schema.id;
     });
   }
 
@@ -133,7 +147,7 @@ class Pursuit {
 std::vector<StageStatus> read_statuses(const Setup& setup, Clock& clock) {
   const int64_t now_us = clock.wall_time_us();
   const auto seconds_since = [&](std::optional<int64_t> time_us) {
-    return time_us ? std::optional(static_cast<double>(std::max<int64_t>(now_us - *time_us, 0) / 1000) / 1000)
+    return time_us ? std::optional(static_cast<double>(std::max<int64_t>(now_us - *time_us, 0)) / 1e6)
                    : std::nullopt;
   };
   std::vector<StageStatus> stages;
@@ -164,14 +178,31 @@ std::vector<StageStatus> read_statuses(const Setup& setup, Clock& clock) {
 std::vector<std::string> wait_until_applied(const Setup& setup, Duration timeout, Clock& clock,
                                             const std::stop_token& stop) {
   const Duration start = clock.elapsed();
+  // A locked or silent database must not stretch the time-out. One look is always allowed for.
+  std::stop_source give_up;
+  const std::stop_callback pass_on(stop, [&] { give_up.request_stop(); });
+  const std::jthread alarm([&](const std::stop_token& done) {
+    try {
+      clock.sleep(std::max<Duration>(timeout + 1s, 5s), done);
+      give_up.request_stop();
+    } catch (const Stopped&) {
+      return;
+    }
+  });
   std::list<Pursuit> pursuits;
-  for (const CaptureConfig& capture : setup.config().captures)
-    pursuits.emplace_back(setup, capture, clock, stop);
+  for (const CaptureConfig& capture : setup.config().captures) {
+    pursuits.emplace_back(setup, capture, clock, give_up.get_token());
+  }
   // A stage that was just nudged needs a moment to leave its failed state.
   for (Duration last_hope = start;; clock.sleep(20ms, stop)) {
     std::vector<std::string> missing;
     bool has_hope = true;
-    for (Pursuit& pursuit : pursuits) has_hope = pursuit.look(missing) && has_hope;
+    try {
+      for (Pursuit& pursuit : pursuits) has_hope = pursuit.look(missing) && has_hope;
+    } catch (const Stopped&) {
+      throw_if_stopped(stop);
+      return {"a database is locked, or does not answer"};
+    }
     const Duration now = clock.elapsed();
     if (has_hope) last_hope = now;
     if (missing.empty() || now - start >= timeout || now - last_hope > 1s) return missing;

@@ -42,8 +42,9 @@ class Preflight {
       filter_ = filter_for(capture_.tables);
       report.summary = "capture from " + capture_.database.url().address;
       auto source = setup_.open_source(capture_, capture_.name, stop_);
-      if (!report.is_new)
+      if (!report.is_new) {
         require_same_origin(*source, trail_.oldest_segment().origin, setup_.capture_setup(capture_));
+      }
       all = source->list_tables();
       source_ = std::move(source);
     });
@@ -135,6 +136,13 @@ class Preflight {
     const StoredCopies copies = CopyRecords(target, folder.id()).read_copies();
     const CopyPlan plan = plan_copy(goal, copies, target.read_position(), target);
 
+    for (const CapturedTable& table : goal.tables) {
+      const TableName& name = table.schema.name;
+      const auto copy = copies.direct.find(name);
+      const bool was_dropped = copy != copies.direct.end() && copy->second.loaded && !target.has_table(name);
+      if (was_dropped && !goal.requested.contains(name)) findings.record(missing_table_error(name));
+    }
+
     std::vector<std::string> names;
     for (const TableName& table : plan.missing) names.push_back(table.to_string());
     if (!names.empty()) {
@@ -145,8 +153,9 @@ class Preflight {
     }
     names.clear();
     for (const TableCopy& copy : plan.begun) {
-      if (!copy.loaded && target.has_table(copy.name) && target.has_rows(copy.name))
+      if (!copy.loaded && target.has_table(copy.name) && target.has_rows(copy.name)) {
         names.push_back(copy.name.to_string());
+      }
     }
     if (!names.empty()) findings.will_install("a new copy, which replaces the rows of " + name_some(names));
   }

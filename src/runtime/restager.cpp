@@ -108,8 +108,16 @@ void Restager::publish(Target& target, const WriterPermit& permit, Position posi
   target.begin(permit);
   std::vector<std::string> names;
   for (const auto& [schema, staged] : job_.tables) {
-    target.delete_all(staged.name);
-    target.insert_from_staging(schema);
+    try {
+      target.delete_all(staged.name);
+      target.insert_from_staging(schema);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::rejected) throw;
+      throw operator_error(
+          fmt::format("cannot put the new copy of {} in place: {}", staged.name.to_string(), error.what()),
+          "the source's rows break that constraint or index, so drop it on the target and `tandem resume` "
+          "the apply; a NOT VALID one can be added again afterwards");
+    }
     records.erase_copy(staged);
     TableCopy live = staged;
     live.staged = false;

@@ -54,8 +54,9 @@ class Runner {
           if (is_idle && links_.at(stage.name).is_starting()) links_.at(stage.name).set_starting(false);
         }
         if (options_.on_status) options_.on_status(stages);
-        if (const auto outcome = options_.once ? outcome_when_once(stages) : outcome_when_following(stages))
+        if (const auto outcome = options_.once ? outcome_when_once(stages) : outcome_when_following(stages)) {
           return *outcome;
+        }
         clock_.sleep(options_.once ? 10ms : 100ms, stop);
       }
     } catch (const Stopped&) {
@@ -65,8 +66,9 @@ class Runner {
   }
 
  private:
-  Supervisor& supervise(const std::string& name, const std::string& kind, Supervisor::Attempt attempt) {
-    return supervisors_.try_emplace(name, setup_.stage(name), kind, clock_, std::move(attempt)).first->second;
+  Supervisor& supervise(const std::string& name, const std::string& kind,
+                        const Supervisor::Attempt& attempt) {
+    return supervisors_.try_emplace(name, setup_.stage(name), kind, clock_, attempt).first->second;
   }
 
   void start(const CaptureConfig& capture, CaptureLink& link) {
@@ -76,7 +78,7 @@ class Runner {
           const CaptureSettings settings = capture_settings(setup_, capture, options_.once);
           const auto source = setup_.open_source(capture, capture.name, stop);
           if (!source->try_lock()) throw Standby();
-          Capture(*source, setup_.trail(capture.name), settings, clock_, stop).run(link, board);
+          Capture(*source, setup_.trail(capture.name), settings, board, clock_, stop).run(link);
         });
     watchers_.emplace_back(
         [&](const std::stop_token& stop) { watch_source_log(setup_, capture, supervisor, clock_, stop); });
@@ -152,8 +154,9 @@ class Runner {
     }
     const std::string& capture = setup_.config().apply(stage.name).trail;
     const auto running = std::ranges::find(stages, capture, &StageStatus::name);
-    if (is_working(capture, stages) && (running == stages.end() || why_held_up(*running, stages).empty()))
+    if (is_working(capture, stages) && (running == stages.end() || why_held_up(*running, stages).empty())) {
       return {};
+    }
     const Trail trail = setup_.trail(capture);
     if (trail.manifest_digest()) {
       const Position end = trail.head().position;
@@ -180,8 +183,9 @@ CaptureSettings capture_settings(const Setup& setup, const CaptureConfig& captur
                            .consumers = setup.config().consumers_of(capture.name),
                            .once = once};
   for (const ApplyConfig& apply : setup.config().applies) {
-    if (apply.trail == capture.name && apply.start_position)
+    if (apply.trail == capture.name && apply.start_position) {
       settings.boundaries.push_back(*apply.start_position);
+    }
   }
   return settings;
 }
@@ -203,8 +207,9 @@ RunOutcome report_preflight(const std::vector<StageReport>& reports) {
     if (outcome != RunOutcome::done) break;
     log::info("{}: {}", report.stage, report.summary);
     for (const Finding& finding : report.findings.all()) {
-      if (report.is_new && finding.kind == Finding::Kind::notice)
+      if (report.is_new && finding.kind == Finding::Kind::notice) {
         log::info("{}: note: {}", report.stage, finding.what);
+      }
     }
   }
   return outcome;
@@ -234,8 +239,9 @@ RunOutcome run_setup(const Setup& setup, const RunOptions& options, Clock& clock
 
   // Nothing is created, here or in a database, unless the check passes.
   if (const RunOutcome outcome = report_preflight(check_setup(setup, stages, stop));
-      outcome != RunOutcome::done)
+      outcome != RunOutcome::done) {
     return outcome;
+  }
   setup.create_state();
   std::vector<std::unique_ptr<FileLock>> locks;
   locks.reserve(stages.size());
@@ -255,8 +261,9 @@ RunOutcome run_setup(const Setup& setup, const RunOptions& options, Clock& clock
   const RunOutcome outcome = Runner(setup, options, stages, clock).run(stop);
   log::show_progress("");
   for (const CaptureConfig* capture : captures) {
-    if (const Trail trail = setup.trail(capture->name); trail.exists())
+    if (const Trail trail = setup.trail(capture->name); trail.exists()) {
       trail.prune(config.consumers_of(capture->name));
+    }
     say_what_holds_log(setup, *capture);
   }
   return outcome;

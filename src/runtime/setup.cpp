@@ -57,8 +57,9 @@ Setup Setup::for_sync(FileSystem& files, SyncOptions options) {
   setup.config_.state_directory = absolute_path(state);
   setup.config_.captures.front().database.url_or_error = options.source;
   setup.config_.applies.front().database.url_or_error = options.target;
-  if (state != default_state || files.exists(default_config))
+  if (state != default_state || files.exists(default_config)) {
     setup.command_suffix_ = " --state-dir " + shell_word(state);
+  }
   setup.has_state();
   return setup;
 }
@@ -70,8 +71,9 @@ bool Setup::has_state() const {
     const auto is_harmless = [](const std::string& name) {
       return name == "lost+found" || name.starts_with("format");
     };
-    if (std::ranges::all_of(files_->list(directory), is_harmless) || files_->exists(directory + "/format"))
+    if (std::ranges::all_of(files_->list(directory), is_harmless) || files_->exists(directory + "/format")) {
       return false;
+    }
     throw usage_error(fmt::format("{} is not a Tandem state folder, and is not empty", directory),
                       "name a new or empty folder");
   }
@@ -88,8 +90,9 @@ void Setup::create_state() const {
   const bool is_new = !has_state();
   files_->make_directory(directory);
   files_->restrict_to_owner(directory);
-  if (is_new)
+  if (is_new) {
     files_->replace_file(directory + "/format", fmt::format("{}{}\n", format_prefix, state_format_version));
+  }
 }
 
 void Setup::remember_config() const {
@@ -99,8 +102,9 @@ void Setup::remember_config() const {
   const bool is_sync = config_path_.empty();
   if (config_path_ == stored_sync) return;
   const std::string& contents = is_sync ? sync_config_ : config_path_;
-  if (files_->read_file(is_sync ? stored_sync : pointer) != contents)
+  if (files_->read_file(is_sync ? stored_sync : pointer) != contents) {
     files_->replace_file(is_sync ? stored_sync : pointer, contents);
+  }
   files_->remove(is_sync ? pointer : stored_sync);
 }
 

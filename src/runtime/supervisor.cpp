@@ -98,12 +98,18 @@ StageStatus Supervisor::status() {
     log::info("{}: working again", folder_.name());
     error_.reset();
   }
+  if (status.progress.put_off.empty()) {
+    put_off_since_.reset();
+  } else if (!put_off_since_) {
+    put_off_since_ = clock_.elapsed();
+  }
   status.state = status.progress.copy ? StageState::copying : StageState::running;
   if (!status.progress.held_because.empty()) status.state = StageState::paused;
   if (error_) status.state = standing_by_ ? StageState::standby : StageState::retrying;
   if (stopped_) status.state = StageState::stopped;
   if (failed_) status.state = StageState::failed;
   if (paused_ && !attempting_) status.state = StageState::paused;
+  status.error = status.progress.put_off;
   if (const auto& error = error_ ? error_ : source_log_alert_) {
     status.error = error->what();
     status.fix = error->fix();
@@ -116,8 +122,9 @@ StageStatus Supervisor::tend() {
     const bool paused = folder_.is_paused();
     const std::string nudge = folder_.last_nudge();
     const std::lock_guard lock(mutex_);
-    if (std::exchange(paused_, paused) != paused)
+    if (std::exchange(paused_, paused) != paused) {
       log::info("{}: {}", folder_.name(), paused ? "pausing" : "resuming");
+    }
     if (paused) attempt_stop_.request_stop();
     if (std::exchange(last_nudge_, nudge) != nudge) {
       if (std::exchange(failed_, false)) error_.reset();
@@ -167,7 +174,8 @@ std::optional<Error> Supervisor::error() const {
 
 Duration Supervisor::time_in_trouble() const {
   const std::lock_guard lock(mutex_);
-  return error_ && trouble_since_ ? clock_.elapsed() - *trouble_since_ : Duration::zero();
+  const auto since = error_ ? trouble_since_ : put_off_since_;
+  return since ? clock_.elapsed() - *since : Duration::zero();
 }
 
 void Supervisor::request_stop() { thread_.request_stop(); }

@@ -37,7 +37,7 @@ class Supervisor {
 
   // Why it has failed or is retrying.
   std::optional<Error> error() const;
-  // How long it has been retrying without getting anywhere.
+  // How long it has been retrying without getting anywhere, or putting tables off.
   Duration time_in_trouble() const;
 
   void request_stop();
@@ -71,6 +71,7 @@ class Supervisor {
   Duration backoff_{0};
   std::optional<Duration> trouble_since_;
   std::optional<Position> trouble_position_;
+  std::optional<Duration> put_off_since_;
   std::optional<uint64_t> source_log_bytes_;
   std::optional<Error> source_log_alert_;
 

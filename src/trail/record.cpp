@@ -18,8 +18,7 @@ void encode_header(const TransactionHeader& header, std::string& out) {
   if (provenance) {
     put_string(out, header.origin);
     put_string(out, header.tag);
-    put_varint(out, header.route.size());
-    for (const std::string& database : header.route) put_string(out, database);
+    put_strings(out, header.route);
   }
 }
 
@@ -34,8 +33,7 @@ TransactionHeader decode_header(ByteReader& in) {
   if ((flags & has_provenance) != 0) {
     header.origin = in.string();
     header.tag = in.string();
-    header.route.resize(in.count());
-    for (std::string& database : header.route) database = in.string();
+    header.route = in.strings();
   }
   return header;
 }

@@ -63,8 +63,9 @@ const TransactionHeader* TrailReader::next_transaction(std::optional<Position> l
     while (place_ == Place::inside) next_change();
     if (!next_record()) return nullptr;
     ByteReader in(record_, segment_->path());
-    if (in.byte() != static_cast<uint8_t>(RecordType::begin))
+    if (in.byte() != static_cast<uint8_t>(RecordType::begin)) {
       in.fail("a record lies outside any transaction");
+    }
     header_ = decode_header(in);
     if (header_.position <= scanned_) in.fail("its transactions are out of order");
     scanned_ = header_.position;
@@ -152,8 +153,9 @@ bool TrailReader::enter_next_segment() {
   const std::string path = trail_.segment_path(segment_number() + 1);
   auto following = trail_.open_segment(segment_number() + 1);
   if (!following) fail_damaged(path, "it is missing");
-  if (following->header().trail_id != segment_->header().trail_id)
+  if (following->header().trail_id != segment_->header().trail_id) {
     fail_damaged(path, "it belongs to another trail");
+  }
   if (following->header().start.position != checkpoint_ || !buffer_.empty() || place_ != Place::between) {
     fail_damaged(segment_->path(), "its end is missing");
   }

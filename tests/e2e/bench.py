@@ -30,7 +30,8 @@ MILLION_EVENTS = f"insert into events select {EVENT} from generate_series(1, 100
 
 def commits(count, body):
     return f"""set synchronous_commit = off;
-        do $$ declare r int; begin for i in 1..{count} loop r := random() * 999999; {body}; commit; end loop; end $$;"""
+        do $$ declare r int; begin for i in 1..{count} loop r := random() * 999999;
+        {body}; commit; end loop; end $$;"""
 
 
 # name: the tables, or None for pgbench's; the backlog

@@ -10,6 +10,8 @@ from workloads import fill
     [
         (["stauts"], 'did you mean "status"'),
         (["run", "--onec"], 'did you mean "--once"'),
+        (["trail", "dump", "postgresql://u:pw@127.0.0.1:1/d"], '"postgresql://..." was not expected'),
+        (["sync", "sqlite:a.db", "sqlite:b.db?mode=rwc"], "takes no options"),
         (["status"], "no tandem.toml or tandem-state"),
         (["run", "-c", "nowhere.toml"], "no config file nowhere.toml"),
         (["sync", "a.db", "sqlite:b.db"], "sqlite:path/to.db"),

@@ -36,6 +36,7 @@ def test_a_conflict_stops_apply_and_changes_nothing(tandem, synced, damage, chan
     status = tandem.status("apply")
     assert explanation.lower() in message.lower() and "7)" in message and f"{source.schema}.t" in message
     assert status["state"] == "failed" and f"skip apply --position {status['stopped_at']}" in message
+    assert ("merged" in message) == (source.engine == "sqlite")
     assert target.contents("t") == before
     tandem("status", code=1)
 

@@ -238,3 +238,10 @@ def test_a_terminal_shows_a_progress_bar(tandem, sqlite):
         process.terminate()
     os.close(screen)
     assert process.returncode == 0
+
+
+def test_a_generated_column_that_the_target_would_leave_empty_is_refused(tandem, pair):
+    source, target = pair
+    source.sql("create table t (id integer primary key, twice int generated always as (id * 2) stored)")
+    target.sql("create table t (id integer primary key, twice int)")
+    assert "generated on the source but not on the target" in tandem.sync(source, target, code=3).stderr

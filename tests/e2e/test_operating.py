@@ -119,8 +119,8 @@ def test_a_second_tandem_on_the_same_state_is_refused(tandem, pair):
 
 
 @pytest.mark.parametrize("stage", ["capture", "apply"])
-def test_a_second_tandem_with_a_copy_of_the_state_stands_by(tandem, postgres, stage):
-    source, target = postgres
+def test_a_second_tandem_with_a_copy_of_the_state_stands_by(tandem, pair, stage):
+    source, target = pair
     fill(source, "t", 3)
     tandem.configure(source, target)
     tandem("run", "--once")
@@ -227,4 +227,39 @@ def test_the_source_log_limit_alerts_or_releases(tandem, pair):
     assert "recopy apply --all" in tandem("run", "--once", code=3).stderr
     tandem("recopy", "apply", "--all", "--yes")
     tandem("run", "--once")
+    assert_same(source, target)
+
+
+def test_teardown_goes_to_where_things_were_installed(tandem, pair, new_database):
+    source, target = pair
+    fill(source, "t", 1)
+    tandem.configure(source, target)
+    tandem("run", "--once")
+    tandem.configure(new_database(source.engine), new_database(source.engine))
+    tandem("teardown", "--yes")
+    assert source.own_objects() == target.own_objects() == [] and not list(tandem.folder.glob("*.lock"))
+
+
+def test_wait_notices_a_rebuilt_table_and_a_replaced_target(tandem, pair, new_database):
+    source, target = pair
+    fill(source, "t", 1)
+    tandem.configure(source, target)
+    tandem("run", "--once")
+    fill(source, "rebuilt", 2)
+    source.sql("drop table t; alter table rebuilt rename to t")
+    tandem("wait", "--timeout", "0s", code=1)
+    tandem("run", "--once")
+    tandem("wait", "--timeout", "0s")
+    tandem.configure(source, new_database(source.engine))
+    assert "not as it left it" in tandem("wait", "--timeout", "0s", code=1).stderr
+
+
+def test_a_table_dropped_on_the_target_is_named_and_recopy_brings_it_back(tandem, pair):
+    source, target = pair
+    fill(source, "t", 3)
+    tandem.sync(source, target)
+    target.sql("drop table t")
+    assert "the target has no table" in tandem.sync(source, target, code=3).stderr
+    tandem("recopy", "apply", "t", "--yes")
+    tandem.sync(source, target)
     assert_same(source, target)

@@ -264,8 +264,8 @@ def test_setting_up_never_holds_the_application_behind_a_lock(tandem, postgres):
 
     with source.connect() as long_reader, repeating(source, update):
         long_reader.execute("begin; table keyless")
-        process = tandem.start("sync", source.url, target.url)
-        eventually(lambda: process.log().count("waiting for a moment") >= 2)
+        tandem.start("sync", source.url, target.url)
+        eventually(lambda: "public.keyless: waiting" in tandem.status("capture").get("error", ""))
         long_reader.execute("commit")
         tandem("wait")
     tandem("wait")
@@ -339,3 +339,101 @@ def test_a_migration_from_14_to_18(tandem, new_server):
         tandem.sync(source, target)
     tandem.sync(source, target)
     assert_same(source, target)
+
+
+def test_commits_never_wait_for_tandem_as_a_synchronous_standby(tandem, new_server, new_database):
+    server = new_server(synchronous_standby_names="*", synchronous_commit="local")
+    source, target = server.database(), new_database("postgres")
+    fill(source, "t", 3)
+    tandem.configure(source, target)
+    assert "synchronous_standby_names" in tandem("check").stdout
+    tandem.start("run")
+    for key in (1, 2):
+        source.sql(f"delete from t where id = {key}")
+        tandem("wait")
+        assert source.rows("select sync_state from pg_stat_replication where state = 'streaming'") == []
+    assert_same(source, target)
+
+
+def test_a_column_list_on_a_partitions_parent_forbids_a_full_identity(tandem, postgres):
+    source, target = postgres
+    source.sql("""create table p (id int primary key, a int, secret text) partition by range (id);
+        create table p1 partition of p for values from (0) to (100); insert into p values (1, 1, 's');
+        create publication other for table p (id, a) with (publish_via_partition_root)""")
+    tandem.configure(source, target, 'before_image = "all"')
+    assert "public.p1 cannot be published" in tandem("run", "--once", code=3).stderr
+    source.sql("update p set a = 2")
+
+
+def test_a_table_that_cannot_join_holds_up_no_other(tandem, new_server, new_database):
+    source, target = new_server().database(), new_database("postgres")
+    fill(source, "t", 3)
+    source.sql(f"""create role mover login replication; alter table t owner to mover;
+        grant create on database {source.name} to mover""")
+    tandem.configure(source.url_as("mover"), target)
+    tandem("run", "--once")
+    source.sql("create table locked (v int); alter table locked owner to mover")
+    with source.connect() as long_reader:
+        long_reader.execute("begin; table locked")
+        tandem.start("run")
+        eventually(lambda: "public.locked: waiting" in tandem.status("capture").get("error", ""))
+        source.sql("create table strangers (v int)")
+        eventually(lambda: "public.strangers: Tandem's role" in tandem.status("capture").get("error", ""))
+        source.sql("delete from t")
+        eventually(lambda: target.value("select count(*) from t") == 0)
+        tandem("wait", "--timeout", "0s", code=1)
+    source.sql("alter table strangers owner to mover")
+    tandem("wait")
+    assert_same(source, target)
+
+
+def test_a_table_that_is_truncated_again_and_again_costs_the_others_nothing(tandem, postgres):
+    source, target = postgres
+    source.sql("""create table a_log as select repeat('x', 100) || g as v from generate_series(1, 3000) g;
+        create table z_stage (id int primary key)""")
+    tandem.configure(source, target, apply='copy_rate = "100kB"')
+    process = tandem.start("run")
+    tandem.wait_for_copied_rows(1)
+    refill = "truncate z_stage; insert into z_stage values (1)"
+    with repeating(source, lambda connection, _: connection.execute(refill), pause=0.2):
+        eventually(lambda: target.value("select count(*) from a_log") == 3000)
+    tandem("wait")
+    assert process.log().count("copying 2 tables") == 1
+    assert_same(source, target)
+
+
+def test_a_recopy_that_the_target_refuses_says_why(tandem, postgres):
+    source, target = postgres
+    source.sql("""create table t (id int primary key); insert into t values (-1);
+        alter table t add constraint positive check (id > 0) not valid""")
+    tandem.sync(source, target)
+    tandem("recopy", "apply", "t", "--yes")
+    assert "cannot put the new copy of public.t in place" in tandem.sync(source, target, code=3).stderr
+    target.sql("alter table t drop constraint positive")
+    tandem.sync(source, target)
+    assert_same(source, target)
+
+
+def test_check_foresees_what_the_new_schema_will_need_on_the_target(tandem, new_server):
+    source, target = new_server().database(), new_server().database()
+    source.sql("""create role reader; create table t (id int primary key); grant select on t to reader;
+        alter table t enable row level security, force row level security;
+        create schema tandem; create table tandem.mine (id int)""")
+    target.sql(f"create role mover login; alter database {target.name} owner to mover")
+    tandem.configure(source, target.url_as("mover"))
+    report = tandem("check", code=1).stdout
+    assert 'ALTER ROLE "mover" BYPASSRLS' in report and "tandem.mine is not replicated" in report
+    target.sql("alter role mover bypassrls")
+    assert 'CREATE ROLE "reader";' in tandem("check").stdout
+
+
+def test_teardown_restores_replica_identities_on_both_sides(tandem, postgres):
+    source, target = postgres
+    source.sql("""create table keyless (v int); create table indexed (v int not null);
+        create unique index chosen on indexed (v); alter table indexed replica identity using index chosen""")
+    schema = source.schema_dump()
+    tandem.configure(source, target, 'before_image = "all"')
+    tandem("run", "--once")
+    assert source.schema_dump() != schema
+    tandem("teardown", "--yes")
+    assert source.schema_dump() == target.schema_dump() == schema

@@ -9,7 +9,7 @@ from workloads import fill
 
 def change_table(source):
     return source.value(
-        "select name from sqlite_master where type = 'table' and name glob '_tandem_capture_*'"
+        "select name from sqlite_master where type = 'table' and name glob '_tandem_capture_????????????'"
     )
 
 
@@ -107,3 +107,77 @@ def test_the_widest_table_and_utf16(tandem, sqlite):
     source.sql("update wide set c1994 = '表'")
     tandem.sync(source, target)
     assert_same(source, target)
+
+
+def test_the_content_table_of_a_full_text_index_is_the_users(tandem, sqlite):
+    source, target = sqlite
+    fill(source, "docs_content", 3)
+    source.sql("create virtual table docs using fts5(v, content = 'docs_content', content_rowid = 'id')")
+    tandem.sync(source, target)
+    source.sql("delete from docs_content where id = 1")
+    tandem.sync(source, target)
+    assert target.rows("select id from docs_content") == [(2,), (3,)]
+
+
+def test_a_dump_and_reload_that_renumbers_rows_makes_a_new_copy(tandem, sqlite):
+    source, target = sqlite
+    source.sql("create table t (k text primary key not null); insert into t values ('a'), ('b'), ('c')")
+    source.sql("delete from t where k = 'a'")
+    tandem.sync(source, target)
+    source.sql("insert into t values ('d')")
+    dump = subprocess.check_output(["sqlite3", source.path, ".dump"], text=True)
+    source.path.unlink()
+    source.sql(dump)
+    tandem.sync(source, target)
+    assert_same(source, target)
+
+
+def test_columns_that_swap_names_make_a_new_copy(tandem, sqlite):
+    source, target = sqlite
+    source.sql("create table t (p, q); insert into t values (1, 2)")
+    tandem.sync(source, target)
+    source.sql("alter table t rename p to x; alter table t rename q to p; alter table t rename x to q")
+    tandem.sync(source, target)
+    assert target.rows("select p, q from t") == [(2, 1)]
+
+
+def test_pruning_gives_way_to_readers_without_wal(tandem, sqlite):
+    source, target = sqlite
+    fill(source, "t", 3)
+    tandem.sync(source, target)
+    source.sql("update t set v = 'new'")
+    with source.connect() as long_reader:
+        long_reader.execute("begin")
+        long_reader.execute("select * from t").fetchall()
+        process = tandem.start("sync", source.url, target.url, "--verbose")
+        process.wait_for_log("pruning later")
+        subprocess.run(["sqlite3", "-cmd", ".timeout 10000", source.path, "select * from t"], check=True)
+        assert tandem.status("capture")["state"] == "running"
+    eventually(lambda: source.value(f"select count(*) from {change_table(source)}") == 1)
+
+
+def test_wait_keeps_its_time_out_while_the_source_is_locked(tandem, sqlite):
+    source, target = sqlite
+    fill(source, "t", 3)
+    tandem.sync(source, target)
+    with source.connect() as writer:
+        writer.execute("begin exclusive")
+        assert "is locked, or does not answer" in tandem("wait", "--timeout", "0s", code=1).stderr
+
+
+def test_a_table_that_needs_the_applications_collation_is_named_first(tandem, sqlite):
+    source, target = sqlite
+    with source.connect() as application:
+        application.create_collation("LOCALIZED", lambda a, b: (a > b) - (a < b))
+        application.execute("create table names (name text collate LOCALIZED)")
+    message = tandem.sync(source, target, code=3).stderr
+    assert "main.names" in message and "exclude" in message and source.own_objects() == []
+
+
+def test_what_the_target_had_is_kept_and_a_name_that_is_taken_is_reported(tandem, sqlite):
+    source, target = sqlite
+    fill(source, "t", 3)
+    source.sql("create unique index one on t (v); pragma user_version = 3")
+    target.sql("create table theirs (v); create index one on theirs (v); pragma user_version = 77")
+    assert "index one is not created" in tandem.sync(source, target).stderr
+    assert target.value("pragma user_version") == 77

@@ -39,7 +39,8 @@ def transfer(connection, chance):
 
 def audit(connection, _chance=None):
     books = connection.execute("""select (select sum(balance) from account),
-        (select count(*) from ledger) - n, (select count(distinct n) from ledger) - n from counter""").fetchall()
+        (select count(*) from ledger) - n, (select count(distinct n) from ledger) - n
+        from counter""").fetchall()
     assert books == [(100 * ACCOUNTS, 0, 0)]
 
 

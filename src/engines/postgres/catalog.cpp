@@ -8,12 +8,6 @@
 namespace tandem::postgres {
 namespace {
 
-constexpr std::string_view with_domain_bases = R"(
-  WITH RECURSIVE chain AS (
-    SELECT oid AS domain, typbasetype AS base FROM pg_type WHERE typtype = 'd'
-    UNION ALL SELECT domain, t.typbasetype FROM chain JOIN pg_type t ON t.oid = base AND t.typtype = 'd'),
-  domains AS (SELECT chain.* FROM chain JOIN pg_type t ON t.oid = base AND t.typtype <> 'd'))";
-
 void add_alias(TableAliases& aliases, const TableName& name) {
   aliases.qualified.push_back(name.to_string());
   if (name.schema == "public") aliases.bare.push_back(name.name);
@@ -26,11 +20,12 @@ void leave_out(SourceTable& table, std::string because, std::string fix = {}) {
 
 void read_columns(Connection& connection, const std::map<int64_t, SourceTable*>& tables) {
   const Result columns = connection.execute(fmt::format(R"({}
-    SELECT c.oid, a.attname, coalesce(base, a.atttypid), format_type(a.atttypid, a.atttypmod), a.attnum = ANY (k.columns)
+    SELECT c.oid, a.attname, coalesce(base, a.atttypid), format_type(a.atttypid, a.atttypmod), a.attnum = ANY (k.columns),
+           a.attgenerated <> ''
     FROM (SELECT c.oid, k.columns FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace {}
           WHERE c.relkind = 'r' AND {} OFFSET 0) k
     JOIN pg_class c ON c.oid = k.oid
-    JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped AND a.attgenerated = ''
+    JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
     LEFT JOIN domains ON domain = a.atttypid
     ORDER BY c.oid, a.attnum)",
                                                         with_domain_bases, join_key, is_user_schema));
@@ -38,6 +33,10 @@ void read_columns(Connection& connection, const std::map<int64_t, SourceTable*>&
     const auto table = tables.find(columns.number(row, 0));
     if (table == tables.end()) continue;
     TableSchema& schema = table->second->schema;
+    if (columns.flag(row, 5)) {
+      schema.generated.push_back(columns.text(row, 1));
+      continue;
+    }
     if (columns.flag(row, 4)) schema.key.push_back(schema.columns.size());
     schema.columns.push_back(
         {columns.text(row, 1), logical_type_of(columns.number(row, 2)), columns.text(row, 3)});
@@ -65,7 +64,8 @@ std::vector<SourceTable> list_tables(Connection& connection, BeforeImage wanted)
   connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
   const Result found = connection.execute(fmt::format(R"(
     SELECT c.oid, n.nspname, c.relname, coalesce(k.is_identity, false), {}, c.relkind = 'f', c.relpersistence = 'u',
-           EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
+           EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e'),
+           c.relrowsecurity AND c.relforcerowsecurity
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace {}
     WHERE c.relkind IN ('r', 'f') AND {} ORDER BY n.nspname, c.relname)",
                                                       has_side_effects, join_key, is_user_schema));
@@ -79,6 +79,7 @@ std::vector<SourceTable> list_tables(Connection& connection, BeforeImage wanted)
     table.schema.name = {found.text(row, 1), found.text(row, 2)};
     table.schema.before_image = found.flag(row, 3) ? wanted : BeforeImage::all;
     table.has_side_effects = found.flag(row, 4);
+    table.forces_row_security = found.flag(row, 8);
     add_alias(table.aliases, table.schema.name);
     if (found.flag(row, 5)) leave_out(table, "it is a foreign table");
     if (found.flag(row, 6)) leave_out(table, "it is unlogged", "ALTER TABLE ... SET LOGGED");
@@ -89,8 +90,9 @@ std::vector<SourceTable> list_tables(Connection& connection, BeforeImage wanted)
   connection.execute("COMMIT");
 
   for (SourceTable& table : tables) {
-    if (table.schema.columns.empty() && table.left_out_because.empty())
+    if (table.schema.columns.empty() && table.left_out_because.empty()) {
       leave_out(table, "it stores no columns");
+    }
   }
   return tables;
 }

@@ -33,6 +33,13 @@ constexpr std::string_view join_key = R"(
                         AND (NOT a.attnotnull OR a.attgenerated <> ''))
     ORDER BY 2 DESC, i.indisprimary DESC, i.indnkeyatts, i.indexrelid LIMIT 1) k ON true)";
 
+// Defines `domains`, with each `domain` and the `base` type at the end of its chain.
+constexpr std::string_view with_domain_bases = R"(
+  WITH RECURSIVE chain AS (
+    SELECT oid AS domain, typbasetype AS base FROM pg_type WHERE typtype = 'd'
+    UNION ALL SELECT domain, t.typbasetype FROM chain JOIN pg_type t ON t.oid = base AND t.typtype = 'd'),
+  domains AS (SELECT chain.* FROM chain JOIN pg_type t ON t.oid = base AND t.typtype <> 'd'))";
+
 // Reads the catalog only, and locks no table.
 std::vector<SourceTable> list_tables(Connection& connection, BeforeImage wanted);
 

@@ -33,12 +33,14 @@ std::string refusal_advice(std::string_view message) {
   const auto says = [&](std::string_view words) { return message.find(words) != std::string_view::npos; };
   if (says("password")) return "give the right password in the URL, in PGPASSWORD or in ~/.pgpass";
   if (says("pg_hba.conf")) return "allow this host and user in the server's pg_hba.conf";
-  if (says("database \"") && says("does not exist"))
+  if (says("database \"") && says("does not exist")) {
     return "create the database, or correct its name in the URL";
+  }
   if (says("role \"") && says("does not exist")) return "create the role, or correct the user in the URL";
   if (says("max_wal_senders")) return "raise max_wal_senders and restart the server";
-  if (says("replication role") || says("WAL sender"))
+  if (says("replication role") || says("WAL sender")) {
     return "`tandem check` prints the grants that are needed";
+  }
   return {};
 }
 
@@ -144,8 +146,10 @@ Result Connection::query(const std::string& statement, const std::vector<std::st
   values.reserve(parameters.size());
   for (const std::string& parameter : parameters) values.push_back(parameter.c_str());
   const int count = static_cast<int>(values.size());
-  if (PQsendQueryParams(handle(), statement.c_str(), count, nullptr, values.data(), nullptr, nullptr, 0) == 0)
+  if (PQsendQueryParams(handle(), statement.c_str(), count, nullptr, values.data(), nullptr, nullptr, 0) ==
+      0) {
     fail();
+  }
   return last_result();
 }
 
@@ -202,8 +206,9 @@ void Connection::send(std::string_view data) {
   constexpr size_t piece_bytes = 1 << 20;
   for (; !data.empty(); data.remove_prefix(std::min(data.size(), piece_bytes))) {
     check_stop();
-    if (PQputCopyData(handle(), data.data(), static_cast<int>(std::min(data.size(), piece_bytes))) != 1)
+    if (PQputCopyData(handle(), data.data(), static_cast<int>(std::min(data.size(), piece_bytes))) != 1) {
       fail();
+    }
     flush();
   }
 }

@@ -1,11 +1,13 @@
 // There are two ways to get the same messages. The replication protocol is live, but the walsender
 // makes a system call for each message. Peeking through SQL is several times faster, but each call
 // decodes again from the slot's restart position and answers only when it has finished. So a backlog
-// is read in slices through SQL, and the protocol takes over when little is left.
+// is read in slices through SQL, and the protocol takes over when little is left. Where a walsender would
+// count as a synchronous standby, and commits would wait for Tandem, slices are the only way.
 #include "engines/postgres/log_reader.h"
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "base/log.h"
 #include "base/units.h"
@@ -23,6 +25,7 @@ constexpr uint64_t largest_slice_bytes = 4 * gibibyte;
 // Leaving the protocol costs a reconnection, which a short burst does not repay.
 constexpr uint64_t fallen_behind_bytes = 32 * mebibyte;
 constexpr Duration longest_read = 50ms;
+constexpr Duration polling_pause = 500ms;
 
 // Where the next slice should end; nothing if the protocol is the better way.
 std::optional<Position> choose_slice_end(const SlotState& slot, Position reached) {
@@ -35,7 +38,8 @@ std::optional<Position> choose_slice_end(const SlotState& slot, Position reached
       has_small_transactions ? std::clamp(backlog / 2, 16 * mebibyte, usual_slice_bytes) : usual_slice_bytes;
   // An old open transaction pins the restart position. Slices then grow, to keep the total work linear.
   const uint64_t size = std::clamp(2 * read_again, wanted, largest_slice_bytes);
-  if (backlog < smallest_slice_bytes || read_again > 4 * std::min(backlog, size)) return std::nullopt;
+  const bool pays = backlog >= smallest_slice_bytes && read_again <= 4 * std::min(backlog, size);
+  if (!pays && !slot.would_be_synchronous) return std::nullopt;
   if (backlog < size + size / 2) return slot.log_end;
   return Position{reached.ordinal + size, Position::Notation::lsn};
 }
@@ -67,6 +71,7 @@ class SlotReader : public LogReader {
   LogProgress read(ChangeSink& sink) override {
     filter_.deliver_to(sink);
     if (!stream_) open_stream();
+    if (!stream_) return {.reached = filter_.checkpoint(), .caught_up = true};
     LogProgress progress = slice_end_ ? read_slice() : read_protocol();
     progress.reached = filter_.checkpoint();
     return progress;
@@ -105,11 +110,15 @@ class SlotReader : public LogReader {
   }
 
   void open_stream() {
+    if (std::exchange(is_polling_, false)) clock_.sleep(polling_pause, stop_);
     slot_.wait_until_free();
     const SlotState slot = slot_.verify(filter_.reached());
     decoder_.forget_open_transactions();
     filter_.restart_from(slot.confirmed);
-    slice_end_ = slices_fail_ ? std::nullopt : choose_slice_end(slot, filter_.reached());
+    slice_end_ =
+        slices_fail_ && !slot.would_be_synchronous ? std::nullopt : choose_slice_end(slot, filter_.reached());
+    is_polling_ = slot.would_be_synchronous && slice_end_ == slot.log_end;
+    if (slice_end_ == filter_.reached()) return;
     if (!slice_end_) {
       stream_ = std::make_unique<Connection>(url_, stop_, Connection::Mode::replication);
       stream_->execute(slot_.start_replication_command());
@@ -152,12 +161,12 @@ class SlotReader : public LogReader {
     } catch (const ServerError& error) {
       // Out of disk, memory or temp_file_limit, or a message too large for a row.
       const bool spool_failed = error.sqlstate().starts_with("53") || error.sqlstate().starts_with("54");
-      if (!spool_failed) throw;
+      if (!spool_failed || slices_fail_) throw;
       log::warning("reading the backlog the slower way, since the source cannot spool it: {}", error.what());
       slices_fail_ = true;
       stream_.reset();
     }
-    return {.wants_acknowledgement = !stream_};
+    return {.caught_up = !stream_ && is_polling_, .wants_acknowledgement = !stream_};
   }
 
   LogProgress read_protocol() {
@@ -176,16 +185,17 @@ class SlotReader : public LogReader {
         in.fail("its type is unknown");
       }
     });
-    if (lag_check_.due() && has_fallen_behind()) {
+    if (lag_check_.due() && should_leave_protocol()) {
       stream_.reset();
       return {.wants_acknowledgement = true};
     }
     return {.caught_up = !busy};
   }
 
-  bool has_fallen_behind() {
-    if (slices_fail_ || decoder_.has_open_transactions()) return false;
+  bool should_leave_protocol() {
     const SlotState slot = slot_.verify(filter_.reached());
+    if (slot.would_be_synchronous) return true;
+    if (slices_fail_ || decoder_.has_open_transactions()) return false;
     return slot.log_end.ordinal - filter_.reached().ordinal > fallen_behind_bytes &&
            choose_slice_end(slot, filter_.reached()).has_value();
   }
@@ -221,6 +231,8 @@ class SlotReader : public LogReader {
   // Set while the stream is a slice.
   std::optional<Position> slice_end_;
   bool slices_fail_ = false;
+  // The last slice reached the end of the log, and the protocol cannot take over.
+  bool is_polling_ = false;
   Interval lag_check_{clock_, 1s};
   Position acknowledged_;
 };

@@ -43,8 +43,9 @@ void Pipeline::enqueue(const Statement& statement, std::function<void(const Resu
 
 const std::string* Pipeline::name_for(const Statement& statement) {
   if (!statement.prepared) return nullptr;
-  if (const auto known = prepared_names_.find(statement.text); known != prepared_names_.end())
+  if (const auto known = prepared_names_.find(statement.text); known != prepared_names_.end()) {
     return &known->second;
+  }
   if (prepared_names_.size() >= most_prepared) return nullptr;
   const auto& [text, name] =
       *prepared_names_.emplace(statement.text, fmt::format("s{}", ++names_used_)).first;
@@ -64,8 +65,9 @@ Connection& Pipeline::settle() {
     const Result result = connection_.next_result();
     if (!result || PQstatus(connection_.handle()) == CONNECTION_BAD) connection_.fail();
     const bool ran = !result.failed() && result.status() != PGRES_PIPELINE_ABORTED;
-    if (!ran && statement.prepares != nullptr)
+    if (!ran && statement.prepares != nullptr) {
       prepared_names_.erase(prepared_names_.find(*statement.prepares));
+    }
     try {
       if (!failure && result.failed()) throw result.error();
       if (!failure && statement.inspect) statement.inspect(result);

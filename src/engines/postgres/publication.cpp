@@ -10,6 +10,9 @@
 namespace tandem::postgres {
 namespace {
 
+const std::string locked_reason =
+    "waiting for a moment when it can be locked without holding up the application";
+
 // Earlier releases could lose the changes of a table that was published while being written.
 bool publishes_safely_under_writes(int version) {
   const std::map<int, int> first_fixed = {{14, 18}, {15, 13}, {16, 9}, {17, 5}};
@@ -21,25 +24,14 @@ std::string table_list(const std::vector<TableName>& tables) {
   return join(tables, ", ", [](const TableName& table) { return "ONLY " + identifier(table); });
 }
 
-std::vector<TableName> names_in(const Result& result) {
-  std::vector<TableName> names;
-  names.reserve(result.rows());
-  for (int row = 0; row < result.rows(); ++row) names.push_back({result.text(row, 0), result.text(row, 1)});
-  return names;
+Publication::TableSet table_set(const Result& result) {
+  Publication::TableSet tables;
+  for (int row = 0; row < result.rows(); ++row) tables[result.number(row, 0)] = result.text(row, 1);
+  return tables;
 }
 
 uint64_t oid_if_full(const SourceTable& table) {
   return table.schema.before_image == BeforeImage::all ? table.schema.id : 0;
-}
-
-// Changing a column can rewrite rows without logging them, so it counts as a new revision too.
-uint64_t revision_of(const TableSchema& table, int64_t membership_oid) {
-  std::string columns;
-  for (const Column& column : table.columns) {
-    put_string(columns, column.name);
-    put_string(columns, column.native_type);
-  }
-  return checksum(columns, membership_oid);
 }
 
 }  // namespace
@@ -83,84 +75,98 @@ std::map<uint64_t, Publication::Member> Publication::members() {
   return members;
 }
 
-std::vector<TableName> Publication::lacking_identity(const std::vector<SourceTable>& tables) {
-  return names_in(connection_.query(R"(
-    SELECT n.nspname, c.relname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-    WHERE c.oid = ANY ($1) AND c.relreplident <> 'f' ORDER BY 1, 2)",
-                                    {oid_array(tables, oid_if_full)}));
+Publication::TableSet Publication::lacking_identity(const std::vector<SourceTable>& tables) {
+  return table_set(connection_.query(
+      "SELECT oid, oid::regclass FROM pg_class WHERE oid = ANY ($1) AND relreplident <> 'f'",
+      {oid_array(tables, oid_if_full)}));
 }
 
-// A full identity needs every column in every publication of the table. A column list, from 15 on, or a
-// generated column, from 18 on, can stand in the way. Rows go through JSON for columns that 14 lacks.
-void Publication::require_harmless(const std::vector<SourceTable>& tables) {
-  const std::vector<std::string> names = connection_
-                                             .query(R"(
+// A full identity needs every column in every publication of the table, or of a table that it is a
+// partition of. A column list, from 15 on, or a generated column, from 18 on, can stand in the way. Rows
+// go through JSON for the columns that 14 lacks.
+Publication::TableSet Publication::harmed_by_identity(const std::vector<SourceTable>& tables) {
+  return table_set(connection_.query(R"(
     WITH others AS (SELECT * FROM pg_publication p WHERE (pubupdate OR pubdelete) AND pubname <> $2)
-    SELECT c.oid::regclass::text FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+    SELECT c.oid, c.oid::regclass FROM pg_class c
+    CROSS JOIN LATERAL (SELECT c.oid || ARRAY(SELECT relid::oid FROM pg_partition_ancestors(c.oid)) AS oids) family
     WHERE c.oid = ANY ($1) AND (
       EXISTS (SELECT FROM pg_attribute a WHERE a.attrelid = c.oid AND NOT a.attisdropped AND a.attgenerated = 'v')
       OR c.relreplident <> 'f' AND (
         EXISTS (SELECT FROM pg_publication_rel r JOIN others p ON p.oid = r.prpubid
-                WHERE r.prrelid = c.oid AND to_jsonb(r) ->> 'prattrs' IS NOT NULL)
+                WHERE r.prrelid = ANY (family.oids) AND to_jsonb(r) ->> 'prattrs' IS NOT NULL)
         OR EXISTS (SELECT FROM pg_attribute a WHERE a.attrelid = c.oid AND NOT a.attisdropped AND a.attgenerated = 's')
-           AND (n.nspname, c.relname) IN (SELECT schemaname, tablename FROM pg_publication_tables
-                                          JOIN others p USING (pubname) WHERE to_jsonb(p) ->> 'pubgencols' = 'n')))
-    ORDER BY 1)",
-                                                    {oid_array(tables, oid_if_full), name_})
-                                             .first_column();
-  if (names.empty()) return;
-  throw operator_error(
-      fmt::format(
-          "publishing {} needs REPLICA IDENTITY FULL, which would make the application's updates fail "
-          "because of a virtual generated column, or a publication that leaves columns out",
-          name_some(names)),
-      R"(give each a primary key and use before_image = "key", or exclude it)");
+           AND EXISTS (SELECT FROM others p, pg_get_publication_tables(p.pubname) t
+                       WHERE t.relid = ANY (family.oids) AND to_jsonb(p) ->> 'pubgencols' = 'n'))))",
+                                     {oid_array(tables, oid_if_full), name_}));
 }
 
-std::optional<std::vector<CapturedTable>> Publication::set_tables(const std::vector<SourceTable>& tables) {
-  require_harmless(tables);
-  for (const TableName& table : lacking_identity(tables)) {
-    if (!give_full_identity(connection_, table)) return std::nullopt;
+std::map<uint64_t, std::string> Publication::make_fit(const std::vector<SourceTable>& tables) {
+  std::map<uint64_t, std::string> unfit = table_set(
+      connection_.query(R"(
+    SELECT oid, 'Tandem''s role may not publish or read it; `tandem check` prints the grants' FROM pg_class
+    WHERE oid = ANY ($1) AND NOT (pg_has_role(relowner, 'USAGE') AND has_table_privilege(oid, 'SELECT')
+                                  AND has_schema_privilege(relnamespace, 'USAGE')))",
+                        {oid_array(tables, [](const SourceTable& table) { return table.schema.id; })}));
+  for (const auto& [oid, name] : harmed_by_identity(tables)) unfit[oid] = full_identity_harm;
+  const TableSet lacking = lacking_identity(tables);
+  for (const SourceTable& table : tables) {
+    const uint64_t oid = table.schema.id;
+    if (lacking.contains(oid) && !unfit.contains(oid) &&
+        !give_full_identity(connection_, table.schema.name)) {
+      unfit[oid] = locked_reason;
+    }
   }
+  return unfit;
+}
 
+Following Publication::set_tables(const std::vector<SourceTable>& tables) {
+  const std::map<uint64_t, std::string> unfit = make_fit(tables);
   std::map<uint64_t, Member> published = members();
   std::vector<TableName> added;
   std::set<uint64_t> wanted;
   for (const SourceTable& table : tables) {
     wanted.insert(table.schema.id);
-    if (!published.contains(table.schema.id)) added.push_back(table.schema.name);
+    if (!published.contains(table.schema.id) && !unfit.contains(table.schema.id)) {
+      added.push_back(table.schema.name);
+    }
   }
   std::vector<TableName> dropped;
   for (const auto& [oid, member] : published) {
     if (!wanted.contains(oid)) dropped.push_back(member.name);
   }
-  if (!added.empty() || !dropped.empty()) {
-    if (!change_members(added, dropped)) return std::nullopt;
+  if ((!added.empty() || !dropped.empty()) && change_members(added, dropped)) {
     published = members();
+    if (!dropped.empty()) try_to_restore_identities(connection_);
   }
-  if (!dropped.empty()) try_to_restore_identities(connection_);
 
-  std::vector<CapturedTable> captured;
+  Following following;
   for (const SourceTable& table : tables) {
     const auto member = published.find(table.schema.id);
-    if (member == published.end()) continue;  // dropped a moment ago
-    captured.push_back({.schema = table.schema,
-                        .aliases = table.aliases,
-                        .revision = revision_of(table.schema, member->second.membership_oid)});
+    const auto reason = unfit.find(table.schema.id);
+    if (reason != unfit.end() || member == published.end()) {
+      following.put_off.push_back(fmt::format("{}: {}", table.schema.name.to_string(),
+                                              reason != unfit.end() ? reason->second : locked_reason));
+    }
+    if (member == published.end()) continue;
+    following.tables.push_back({.schema = table.schema,
+                                .aliases = table.aliases,
+                                .revision = revision_of(table.schema, member->second.membership_oid)});
   }
-  return captured;
+  return following;
 }
 
 bool Publication::change_members(const std::vector<TableName>& added, const std::vector<TableName>& dropped) {
   const bool must_lock = !added.empty() && !publishes_safely_under_writes(connection_.version());
   return try_with_locks(connection_, must_lock ? LockStrength::strong : LockStrength::weak, [&] {
-    if (must_lock)
+    if (must_lock) {
       connection_.execute(fmt::format("LOCK TABLE {} IN SHARE ROW EXCLUSIVE MODE", table_list(added)));
+    }
     if (!dropped.empty()) {
       connection_.execute(fmt::format("ALTER PUBLICATION {} DROP TABLE {}", name_, table_list(dropped)));
     }
-    if (!added.empty())
+    if (!added.empty()) {
       connection_.execute(fmt::format("ALTER PUBLICATION {} ADD TABLE {}", name_, table_list(added)));
+    }
   });
 }
 

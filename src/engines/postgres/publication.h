@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,6 +8,10 @@
 #include "engines/postgres/connection.h"
 
 namespace tandem::postgres {
+
+constexpr std::string_view full_identity_harm =
+    "it needs REPLICA IDENTITY FULL, which would make the application's updates fail because of a virtual "
+    "generated column, or of a publication that leaves columns out";
 
 // A capture's publication, and the replica identities that its tables need. Publishing a table with no
 // identity would make the application's updates fail, so the identity always comes first and goes last.
@@ -22,13 +25,15 @@ class Publication {
   void verify();
   void create();
   // As Source::follow().
-  std::optional<std::vector<CapturedTable>> set_tables(const std::vector<SourceTable>& tables);
+  Following set_tables(const std::vector<SourceTable>& tables);
   void drop();
 
+  // Names by oid.
+  using TableSet = std::map<uint64_t, std::string>;
   // Those of `tables` whose identity must become FULL.
-  std::vector<TableName> lacking_identity(const std::vector<SourceTable>& tables);
-  // Throws if a full identity would make the application's updates of one of `tables` fail.
-  void require_harmless(const std::vector<SourceTable>& tables);
+  TableSet lacking_identity(const std::vector<SourceTable>& tables);
+  // Those whose updates would fail if they were published with the full identity that they need.
+  TableSet harmed_by_identity(const std::vector<SourceTable>& tables);
 
  private:
   struct Member {
@@ -38,6 +43,8 @@ class Publication {
   };
 
   std::map<uint64_t, Member> members();
+  // Gives each table the identity that it needs. Returns, by oid, why some are not fit to be published.
+  std::map<uint64_t, std::string> make_fit(const std::vector<SourceTable>& tables);
   bool change_members(const std::vector<TableName>& added, const std::vector<TableName>& dropped);
 
   Connection& connection_;

@@ -51,8 +51,9 @@ std::vector<ChangedIdentity> changed_identities(Connection& connection,
       WHERE (p.pubupdate OR p.pubdelete) AND p.pubname <> $1 AND $2))",
                                         {publication.value_or(""), publication ? "true" : "false"});
   std::vector<ChangedIdentity> identities;
-  for (int row = 0; row < found.rows(); ++row)
+  for (int row = 0; row < found.rows(); ++row) {
     identities.push_back({{found.text(row, 0), found.text(row, 1)}, found.text(row, 2)});
+  }
   return identities;
 }
 

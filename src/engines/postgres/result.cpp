@@ -38,10 +38,12 @@ ServerError Result::error() const {
   };
   std::string message = field(PG_DIAG_MESSAGE_PRIMARY);
   if (message.empty()) message = one_line(PQresultErrorMessage(result_.get()));
-  if (const std::string detail = field(PG_DIAG_MESSAGE_DETAIL); !detail.empty())
+  if (const std::string detail = field(PG_DIAG_MESSAGE_DETAIL); !detail.empty()) {
     message += " (" + detail + ")";
-  if (const std::string context = field(PG_DIAG_CONTEXT); context.starts_with("COPY "))
+  }
+  if (const std::string context = field(PG_DIAG_CONTEXT); context.starts_with("COPY ")) {
     message += " in " + context;
+  }
   return {field(PG_DIAG_SQLSTATE), message};
 }
 

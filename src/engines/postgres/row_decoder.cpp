@@ -13,8 +13,9 @@ void RowDecoder::decode(std::string_view message, const std::function<void(const
   if (type == 'T') {
     const auto tables = in.fixed<uint32_t>();
     in.byte();  // every table that a cascade reached is listed
-    for (uint32_t i = 0; i < tables; ++i)
+    for (uint32_t i = 0; i < tables; ++i) {
       take({.operation = Operation::truncate, .schema = &relation(in).schema});
+    }
     return;
   }
 
@@ -84,12 +85,14 @@ void RowDecoder::learn_relation(ByteReader& in) {
     relation.kept.push_back(std::ranges::count(facts.generated_columns, name) == 0);
     if (!relation.kept.back()) continue;
     // A full identity flags every column, so the key must come from the catalog.
-    if (full ? std::ranges::count(facts.key, name) > 0 : in_identity)
+    if (full ? std::ranges::count(facts.key, name) > 0 : in_identity) {
       table.key.push_back(table.columns.size());
+    }
     table.columns.push_back(catalog_.describe_type(type, modifier));
     table.columns.back().name = name;
   }
   if (full && table.key.size() != facts.key.size()) table.key.clear();
+  table.generated = facts.generated_columns;
   table.before_image = full || table.key.empty() ? BeforeImage::all : BeforeImage::key;
   relation.schema = std::make_shared<const TableSchema>(std::move(table));
   known = std::move(relation);

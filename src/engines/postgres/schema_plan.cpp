@@ -97,7 +97,9 @@ class Planner {
     // Grants come last, so that nobody can read a table before its policies exist.
     for (const bool grants : {false, true}) {
       for (const DumpEntry& entry : entries_) {
-        if (wanted.contains(entry.id) && is_one_of(entry, {"ACL", "DEFAULT ACL"}) == grants) add_steps(entry);
+        if (wanted.contains(entry.id) && is_one_of(entry, {"ACL", "DEFAULT ACL"}) == grants) {
+          add_steps(entry, scope);
+        }
       }
     }
     return std::move(steps_);
@@ -109,8 +111,9 @@ class Planner {
       const auto entry = by_id_.find(pending.back());
       pending.pop_back();
       if (entry == by_id_.end() || is_about_session_or_data(*entry->second) ||
-          !ids.insert(entry->first).second)
+          !ids.insert(entry->first).second) {
         continue;
+      }
       pending.insert(pending.end(), entry->second->dependencies.begin(), entry->second->dependencies.end());
     }
   }
@@ -144,7 +147,7 @@ class Planner {
     return steps_.back().number;
   }
 
-  void add_steps(const DumpEntry& entry) {
+  void add_steps(const DumpEntry& entry, SchemaScope scope) {
     SchemaStep step{.description = fmt::format("{} {}{}{}", ascii_lower(entry.kind), entry.schema,
                                                entry.schema.empty() ? "" : ".", entry.tag),
                     .statement = entry.definition};
@@ -155,6 +158,9 @@ class Planner {
     }
     if (entry.section == DumpEntry::Section::after_data || entry.kind == "ACL") step.phase = Phase::finish;
     if (step.owner && steps_[*step.owner].phase != Phase::tables) step.phase = Phase::finish;
+
+    // The rows of a partition that joins later may still be on their way out of the default partition.
+    if (entry.kind == "TABLE ATTACH" && scope == SchemaScope::tables) step.phase = Phase::finish;
 
     const bool builds_index = is_one_of(entry, {"INDEX", "CONSTRAINT"});
     if (builds_index && key_oids_.contains(entry.oid)) step.phase = Phase::keys;
@@ -249,8 +255,9 @@ std::vector<SchemaStep> plan_schema(const DatabaseUrl& url, Connection& connecti
                                          {chosen_oids, scope == SchemaScope::database ? "true" : "false"});
   std::vector<TableName> excluded;
   excluded.reserve(others.rows());
-  for (int row = 0; row < others.rows(); ++row)
+  for (int row = 0; row < others.rows(); ++row) {
     excluded.push_back({others.text(row, 0), others.text(row, 1)});
+  }
 
   // pg_dump lists an index that backs a constraint under the constraint's oid.
   const Result keys = connection.query(fmt::format(R"(

@@ -11,11 +11,11 @@ Position parse_lsn(std::string_view text) {
 }
 
 std::optional<SlotState> Slot::state() {
-  const Result slot = connection_.query(R"(
+  const Result slot = connection_.query(fmt::format(R"(
     SELECT coalesce(restart_lsn, '0/0'), coalesce(confirmed_flush_lsn, '0/0'), pg_current_wal_flush_lsn(),
-           wal_status = 'lost', active,
-           greatest(age(catalog_xmin), 0)
+           wal_status = 'lost', active, greatest(age(catalog_xmin), 0), {}
     FROM pg_replication_slots WHERE slot_name = $1 AND database = current_database())",
+                                                    is_named_as_standby),
                                         {name_});
   if (slot.rows() == 0) return std::nullopt;
   return SlotState{parse_lsn(slot.view(0, 0)),
@@ -23,7 +23,8 @@ std::optional<SlotState> Slot::state() {
                    parse_lsn(slot.view(0, 2)),
                    static_cast<uint64_t>(slot.number(0, 5)),
                    slot.flag(0, 3),
-                   slot.flag(0, 4)};
+                   slot.flag(0, 4),
+                   slot.flag(0, 6)};
 }
 
 SlotState Slot::verify(Position resume) {

@@ -11,6 +11,11 @@ namespace tandem::postgres {
 // The name of both the capture's slot and its publication. It needs no quoting.
 inline std::string object_name(const std::string& capture_id) { return "tandem_" + capture_id; }
 
+// An SQL condition: synchronous_standby_names matches this session's name.
+constexpr std::string_view is_named_as_standby = R"(
+  (strpos(current_setting('synchronous_standby_names'), '*') > 0 OR lower(current_setting('application_name')) =
+   ANY (regexp_split_to_array(lower(nullif(current_setting('synchronous_standby_names'), '')), '[\s,"()]+'))))";
+
 Position parse_lsn(std::string_view text);
 
 struct SlotState {
@@ -23,6 +28,8 @@ struct SlotState {
   uint64_t transactions = 0;
   bool lost = false;
   bool active = false;
+  // A walsender of ours could be taken for a synchronous standby.
+  bool would_be_synchronous = false;
 };
 
 // A capture's replication slot. Both arguments must outlive it.

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "base/log.h"
 #include "engines/postgres/slot.h"
 #include "engines/postgres/sql.h"
 #include "engines/postgres/values.h"
@@ -20,16 +21,18 @@ std::string begin_in(const std::string& snapshot) {
                      literal(snapshot));
 }
 
-// Runs `work`, and reports a table or column that has gone as something that a new attempt will settle.
+// Runs `work`, and reports a table that is locked, or has lost a column or gone, as something that a new
+// attempt will settle.
 template <typename Work>
 auto reading(const TableSchema& table, Work work) {
   try {
     return work();
   } catch (const ServerError& error) {
     const bool altered = error.sqlstate() == "42P01" || error.sqlstate() == "42703";
-    throw Error(altered ? ErrorKind::transient : error.kind(),
-                fmt::format("cannot read {} on the source: {}", table.name.to_string(), error.what()),
-                error.fix());
+    const std::string cause =
+        fmt::format("cannot read {} on the source: {}", table.name.to_string(), error.what());
+    if (altered || error.is_lock_timeout()) throw TableUnreadable(cause);
+    throw Error(error.kind(), cause, error.fix());
   }
 }
 
@@ -81,7 +84,7 @@ class SnapshotReader : public ChunkReader {
       SELECT FROM pg_class WHERE oid = {} AND oid = {}::regclass AND relfilenode = pg_relation_filenode(oid))",
                                         begin_in(snapshot_), name, table.id, literal(name)));
     if (unchanged.rows() == 0) {
-      throw transient_error(
+      throw TableUnreadable(
           fmt::format("{} was truncated or rewritten during the copy", table.name.to_string()));
     }
   }
@@ -95,6 +98,7 @@ class ExportedSnapshot : public Snapshot {
   ExportedSnapshot(DatabaseUrl url, Connection& control, const std::stop_token& stop)
       : url_(std::move(url)), control_(control), holder_(url_, stop) {
     // The snapshot moves to an ordinary connection, so that the slot can go at once.
+    log::info("taking a snapshot; this waits for the transactions that are open on the source");
     Connection walsender(url_, stop, Connection::Mode::replication);
     const Result slot = walsender.execute(fmt::format(
         "CREATE_REPLICATION_SLOT tandem_snapshot_{:016x} TEMPORARY LOGICAL pgoutput EXPORT_SNAPSHOT",
@@ -131,8 +135,9 @@ class ExportedSnapshot : public Snapshot {
       }
       const std::vector<KeyRange> ranges = ranges_starting_at(starts);
       std::vector<Chunk> chunks(ranges.size(), {.estimated_bytes = bytes / ranges.size()});
-      for (size_t i = 0; i < ranges.size(); ++i)
+      for (size_t i = 0; i < ranges.size(); ++i) {
         (table.integer_key() ? chunks[i].keys : chunks[i].places) = ranges[i];
+      }
       return chunks;
     });
   }

@@ -90,8 +90,7 @@ class PostgresSource : public Source {
   // The slot is no lock of its own, since it is free between two slices.
   bool try_lock() override { return try_stage_lock(connection_, setup_.id); }
 
-  std::optional<std::vector<CapturedTable>> follow(const std::vector<SourceTable>& tables,
-                                                   bool installing) override {
+  Following follow(const std::vector<SourceTable>& tables, bool installing) override {
     if (installing) publication_.create();
     publication_.verify();
     return publication_.set_tables(tables);

@@ -49,6 +49,12 @@ class SourceCheck {
           "on its logical replication setting)");
     }
     if (server.flag(0, 1)) findings_.problem("the source is a standby", "point the URL at the primary");
+    if (connection_.execute(fmt::format("SELECT {}", is_named_as_standby)).flag()) {
+      findings_.notice(
+          "synchronous_standby_names would make a streaming Tandem a synchronous standby, so it polls "
+          "instead, which adds lag and load",
+          "name the real standbys there in place of *");
+    }
     // One slot for the capture, and one for a moment at the start of each copy.
     if (!installed && server.number(0, 3) + 2 > server.number(0, 2)) {
       findings_.problem(fmt::format("{} of {} replication slots are taken, and Tandem needs two",
@@ -82,8 +88,9 @@ class SourceCheck {
       const std::string owner = strangers.text(row, 1);
       const bool is_superuser = strangers.flag(row, 2);
       std::vector<std::string> names;
-      for (; row < strangers.rows() && strangers.text(row, 1) == owner; ++row)
+      for (; row < strangers.rows() && strangers.text(row, 1) == owner; ++row) {
         names.push_back(strangers.text(row, 0));
+      }
       // Membership of a superuser's role would hand over far more than is needed.
       const auto hand_over = [&](const std::string& name) {
         return fmt::format("ALTER TABLE {} OWNER TO {};", name, user_);
@@ -125,17 +132,16 @@ class SourceCheck {
   void check_identities() {
     std::vector<std::string> names;
     Publication publication(connection_, setup_);
-    for (const TableName& table : publication.lacking_identity(tables_)) {
-      names.push_back(table.to_string());
+    for (const auto& [oid, name] : publication.lacking_identity(tables_)) {
+      names.push_back(name);
     }
     if (!names.empty()) {
       findings_.will_install("REPLICA IDENTITY FULL, so that the log holds whole old rows, on " +
                              name_some(names));
     }
-    try {
-      publication.require_harmless(tables_);
-    } catch (const Error& error) {
-      findings_.record(error);
+    for (const auto& [oid, name] : publication.harmed_by_identity(tables_)) {
+      findings_.problem(fmt::format("{} cannot be published: {}", name, full_identity_harm),
+                        R"(give it a primary key and use before_image = "key", or exclude it)");
     }
     const std::vector<std::string> firing = tables_where(R"(
       EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgenabled IN ('A', 'R'))
@@ -162,6 +168,16 @@ class SourceCheck {
       findings_.notice(
           "large objects (lo_* functions, pg_largeobject) are not replicated: the log leaves them out",
           "keep such data in bytea columns, or move it with pg_dump");
+    }
+    const std::vector<std::string> in_own_schema = connection_
+                                                       .execute(R"(
+      SELECT oid::regclass::text FROM pg_class WHERE relnamespace = to_regnamespace('tandem') AND relkind = 'r'
+        AND relname !~ '^(format|progress|records|replica_identities|staging_[0-9a-f_]{33})$' ORDER BY 1)")
+                                                       .first_column();
+    if (!in_own_schema.empty()) {
+      findings_.notice(
+          fmt::format("{} is not replicated: the schema tandem is Tandem's own", name_some(in_own_schema)),
+          "ALTER TABLE ... SET SCHEMA");
     }
     if (const auto sequences = relations_of_kind("S"); !sequences.empty()) {
       findings_.notice("the current values of sequences are not replicated: " + name_some(sequences),

@@ -50,8 +50,9 @@ class Builder {
       }
     }
     const std::string condition = match() + same_identities;
-    if (assignments.empty())
+    if (assignments.empty()) {
       return finish(fmt::format("SELECT FROM {} t{} WHERE {}", table_.scanned, joined(", "), condition));
+    }
     return finish(fmt::format("UPDATE {} t SET {}{} WHERE {}", table_.scanned, join(assignments, ", "),
                               joined(" FROM "), condition));
   }
@@ -82,7 +83,7 @@ class Builder {
 
   bool may_change(size_t column) const {
     return std::ranges::any_of(rows_, [&](const RowChange& row) {
-      return row.after[column].is_sent() && !(in_key(column) && row.after[column] == row.before[column]);
+      return row.after[column].is_sent() && row.after[column] != row.before[column];
     });
   }
 
@@ -112,8 +113,9 @@ class Builder {
   std::string new_value(size_t column) {
     const TargetTable::Column& target = table_.columns[column];
     std::string value = input(&RowChange::after, column, target.type);
-    if (std::ranges::all_of(rows_, [&](const RowChange& row) { return row.after[column].is_sent(); }))
+    if (std::ranges::all_of(rows_, [&](const RowChange& row) { return row.after[column].is_sent(); })) {
       return value;
+    }
     const std::string kept = array_input([&](const RowChange& row) {
       return row.after[column].is_sent() ? Value::null() : Value(Value::Form::text, "");
     });
@@ -124,8 +126,10 @@ class Builder {
     std::vector<std::string> terms;
     for (const auto& [column, equals] : table_.lookup) {
       if (!has_key() && rows_.front().before[column].is_null()) continue;
-      terms.push_back(fmt::format("t.{} {} {}", table_.columns[column].name, equals,
-                                  input(&RowChange::before, column, table_.columns[column].type)));
+      const TargetTable::Column& target = table_.columns[column];
+      const std::string cast = target.base_type == target.type ? "" : "::" + target.base_type;
+      terms.push_back(fmt::format("t.{}{} {} {}", target.name, cast, equals,
+                                  input(&RowChange::before, column, target.base_type)));
     }
     return terms;
   }
@@ -138,7 +142,7 @@ class Builder {
     for (size_t column = 0; column < table_.columns.size(); ++column) {
       if (in_key(column) || !rows_.front().before[column].is_sent()) continue;
       found.push_back("t." + table_.columns[column].name);
-      expected.push_back(input(&RowChange::before, column, table_.columns[column].full_type));
+      expected.push_back(input(&RowChange::before, column, table_.columns[column].full_base_type));
     }
     if (found.empty()) return {};
     const auto as_text = [](const auto& values) {

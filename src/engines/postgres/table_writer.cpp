@@ -64,10 +64,12 @@ class PostgresTableWriter : public TableWriter {
   }
 
   bool write_row(Operation operation, const RowChange& row) override {
-    if (operation == Operation::insert)
+    if (operation == Operation::insert) {
       return touches_one(statement_for_row(table_, SetOperation::insert, row));
-    if (operation == Operation::erase)
+    }
+    if (operation == Operation::erase) {
       return touches_one(statement_for_row(table_, SetOperation::erase, row));
+    }
     if (touches_one(statement_for_row(table_, SetOperation::update, row))) return true;
     return std::ranges::any_of(table_.columns, &TargetTable::Column::always_identity) &&
            touches_one(statement_to_rewrite(table_, row));

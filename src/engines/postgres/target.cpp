@@ -78,8 +78,9 @@ class PostgresTarget : public Target {
         sql().query("SELECT apply_id, key, value FROM tandem.records WHERE kind = $1 ORDER BY key", {kind});
     std::vector<TargetRecord> records;
     records.reserve(found.rows());
-    for (int row = 0; row < found.rows(); ++row)
+    for (int row = 0; row < found.rows(); ++row) {
       records.push_back({found.text(row, 0), found.text(row, 1), found.bytes(row, 2)});
+    }
     return records;
   }
 

@@ -21,7 +21,9 @@ void check_schema_privilege(Connection& connection, const std::string& schema, c
                    fmt::format("GRANT {} ON SCHEMA {} TO {};", privilege, identifier(schema), user));
 }
 
-void check_table_privileges(Connection& connection, const std::vector<int64_t>& oids, Findings& findings) {
+// `filtered` are tables still to be created whose rows would be hidden.
+void check_table_privileges(Connection& connection, const std::vector<int64_t>& oids,
+                            std::vector<std::string> filtered, Findings& findings) {
   const Result tables = connection.query(R"(
     SELECT t::regclass::text, (SELECT bool_and(has_table_privilege(t, privilege))
                                FROM unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) privilege),
@@ -29,7 +31,6 @@ void check_table_privileges(Connection& connection, const std::vector<int64_t>& 
     FROM unnest($1::oid[]) t ORDER BY 1)",
                                          {oid_array(oids, std::identity())});
   std::vector<std::string> unwritable;
-  std::vector<std::string> filtered;
   std::vector<std::string> firing;
   for (int row = 0; row < tables.rows(); ++row) {
     if (!tables.flag(row, 1)) unwritable.push_back(tables.text(row, 0));
@@ -67,6 +68,9 @@ void check_target(Connection& connection, const std::vector<SourceTable>& tables
 
   std::set<std::pair<std::string, std::string>> schema_privileges;
   std::vector<int64_t> existing;
+  std::vector<std::string> filtered;
+  const bool bypasses_row_security =
+      connection.execute("SELECT rolsuper OR rolbypassrls FROM pg_roles WHERE rolname = current_user").flag();
   bool needs_replica_role = false;
   for (const SourceTable& table : tables) {
     const TableName& name = table.schema.name;
@@ -76,20 +80,23 @@ void check_target(Connection& connection, const std::vector<SourceTable>& tables
       continue;
     }
     schema_privileges.emplace(name.schema, "CREATE");
+    if (table.forces_row_security && !bypasses_row_security) filtered.push_back(name.to_string());
     if (table.has_side_effects && !is_replica && !std::exchange(needs_replica_role, true)) {
       findings.record(side_effects_error(connection, name));
     }
   }
-  for (const auto& [schema, privilege] : schema_privileges)
+  for (const auto& [schema, privilege] : schema_privileges) {
     check_schema_privilege(connection, schema, privilege, findings);
-  check_table_privileges(connection, existing, findings);
+  }
+  check_table_privileges(connection, existing, std::move(filtered), findings);
 }
 
 void check_roles(Connection& connection, const std::vector<std::string>& roles, Findings& findings) {
   std::vector<std::string> missing;
   for (const std::string& role : roles) {
-    if (connection.query("SELECT FROM pg_roles WHERE rolname = $1", {role}).rows() == 0)
+    if (connection.query("SELECT FROM pg_roles WHERE rolname = $1", {role}).rows() == 0) {
       missing.push_back(role);
+    }
   }
   if (missing.empty()) return;
   findings.notice(

@@ -70,8 +70,9 @@ std::vector<Index> read_indexes(Connection& connection, int64_t oid, const Table
     if (found.flag(row, 5)) index.opaque = true;
     if (index.opaque || !column || found.is_null(row, 8)) index.searchable = false;
     // A column of the source's key is never null, whatever the target declares.
-    if (!column || (!found.flag(row, 7) && std::ranges::count(source.key, *column) == 0))
+    if (!column || (!found.flag(row, 7) && std::ranges::count(source.key, *column) == 0)) {
       index.identifies = false;
+    }
     if (column) index.columns.push_back({*column, found.text(row, 8)});
   }
   return indexes;
@@ -101,12 +102,14 @@ void bind_indexes(TargetTable& table, const std::vector<Index>& indexes, Use use
   std::set<size_t> constrained;
   for (const Index& index : indexes) {
     if (&index == key) continue;
-    if (key == nullptr && index.searchable && (lookup == nullptr || (index.unique && !lookup->unique)))
+    if (key == nullptr && index.searchable && (lookup == nullptr || (index.unique && !lookup->unique))) {
       lookup = &index;
+    }
     if (!index.constrains) continue;
     for (const auto& part : index.columns) constrained.insert(part.column);
-    for (size_t column = 0; index.opaque && column < table.columns.size(); ++column)
+    for (size_t column = 0; index.opaque && column < table.columns.size(); ++column) {
       constrained.insert(column);
+    }
   }
   table.layout.constrained.assign(constrained.begin(), constrained.end());
   if (lookup == nullptr) return;
@@ -118,17 +121,27 @@ void bind_indexes(TargetTable& table, const std::vector<Index>& indexes, Use use
 }
 
 void bind_columns(Connection& connection, int64_t oid, TargetTable& table) {
-  const Result found = connection.query(R"(
+  const Result found = connection.query(fmt::format(R"({}
     SELECT attname, format_type(atttypid, -1), format_type(atttypid, atttypmod), attidentity = 'a',
-           attnotnull AND NOT atthasdef AND attidentity = ''
-    FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped AND attgenerated = '')",
+           attnotnull AND NOT atthasdef AND attidentity = '', format_type(coalesce(base, atttypid), -1),
+           format_type(coalesce(base, atttypid), atttypmod)
+    FROM pg_attribute LEFT JOIN domains ON domain = atttypid
+    WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped AND attgenerated = '')",
+                                                    with_domain_bases),
                                         {std::to_string(oid)});
   table.columns.resize(table.source.columns.size());
   std::string unfilled;
   for (int row = 0; row < found.rows(); ++row) {
     const std::string name = identifier(found.view(row, 0));
     if (const auto column = table.source.find_column(found.view(row, 0))) {
-      table.columns[*column] = {name, found.text(row, 1), found.text(row, 2), found.flag(row, 3)};
+      table.columns[*column] = {name,
+                                found.text(row, 1),
+                                found.text(row, 2),
+                                found.text(row, 5),
+                                found.text(row, 6),
+                                found.flag(row, 3)};
+    } else if (std::ranges::count(table.source.generated, found.view(row, 0)) > 0) {
+      throw uncomputed_column_error(table.source.name, found.text(row, 0));
     } else {
       table.other_columns.push_back(name);
       if (found.flag(row, 4)) unfilled = name;

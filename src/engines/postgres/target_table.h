@@ -16,6 +16,9 @@ struct TargetTable {
     // Without its modifier: an explicit cast would cut a value short where an assignment refuses it.
     std::string type;
     std::string full_type;
+    // The same for comparing, where a domain's operators and constraints are only in the way.
+    std::string base_type;
+    std::string full_base_type;
     // GENERATED ALWAYS AS IDENTITY, which no UPDATE can set.
     bool always_identity = false;
   };

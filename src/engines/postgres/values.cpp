@@ -126,8 +126,9 @@ Row CopyLineDecoder::decode(std::string_view line) {
 
 TextArray::TextArray(size_t elements) {
   // Dimensions, whether there may be NULLs, element type, length and lower bound.
-  for (const uint32_t field : {1U, 1U, text_oid, static_cast<uint32_t>(elements), 1U})
+  for (const uint32_t field : {1U, 1U, text_oid, static_cast<uint32_t>(elements), 1U}) {
     put_fixed(bytes_, field);
+  }
 }
 
 void TextArray::add(const Value& value) {

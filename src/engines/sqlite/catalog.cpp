@@ -111,12 +111,16 @@ TableSchema Table::schema() const {
                              column == rowid_column ? LogicalType::integer : LogicalType::dynamic,
                              converts ? columns[column].declared_type : ""});
   }
+  for (const Column& column : columns) {
+    if (column.generated) table.generated.push_back(column.name);
+  }
   return table;
 }
 
 std::optional<Table> read_table(Database& database, const std::string& name) {
   Statement kind = database.prepare(
-      "SELECT name, wr, strict FROM pragma_table_list(?1) WHERE schema = 'main' AND type = 'table'");
+      "SELECT name, wr, strict FROM pragma_table_list(?1) WHERE schema = 'main' AND type IN ('table', "
+      "'shadow')");
   if (!kind.bind(1, name).step()) return std::nullopt;
   Table table{.name = kind.text(0), .without_rowid = kind.number(1) != 0};
   const bool strict = kind.number(2) != 0;
@@ -127,6 +131,10 @@ std::optional<Table> read_table(Database& database, const std::string& name) {
   for (columns.bind(1, name); columns.step();) {
     Table::Column column{columns.text(0),        columns.text(1),        affinity_of(columns.text(1)),
                          columns.number(2) != 0, columns.number(3) != 0, columns.text(4)};
+    const char* collation = nullptr;
+    sqlite3_table_column_metadata(database.handle(), "main", name.c_str(), column.name.c_str(), nullptr,
+                                  &collation, nullptr, nullptr, nullptr);
+    column.collation = collation == nullptr ? "BINARY" : collation;
     if (strict && ascii_lower(column.declared_type) == "any") column.affinity = Affinity::none;
     if (columns.number(5) != 0) primary_key.push_back(table.columns.size());
     if (!column.generated) table.stored.push_back(table.columns.size());
@@ -139,11 +147,10 @@ std::optional<Table> read_table(Database& database, const std::string& name) {
 
 std::vector<SourceTable> list_tables(Database& database) {
   std::vector<SourceTable> tables;
-  // The tables in which a virtual table keeps its data have the type 'shadow', and are left to it.
   Statement names =
-      database.prepare(fmt::format("SELECT name FROM pragma_table_list WHERE schema = 'main' AND type IN "
-                                   "('table', 'virtual') AND {} ORDER BY 1",
-                                   is_user_object));
+      database.prepare(fmt::format("SELECT name FROM pragma_table_list WHERE schema = 'main' AND type <> "
+                                   "'view' AND {} AND name NOT IN ({}) ORDER BY 1",
+                                   is_user_object, shadow_tables));
   while (names.step()) {
     const std::string name = names.text();
     SourceTable listed{.schema = {.name = {"main", name}},
@@ -151,7 +158,8 @@ std::vector<SourceTable> list_tables(Database& database) {
     const auto table = read_table(database, name);
     if (!table) {
       listed.left_out_because = "it is a virtual table, which cannot have triggers";
-      listed.left_out_fix = "fill or rebuild it on the target, where it is created empty";
+      listed.left_out_fix =
+          "it is created empty on the target: fill or rebuild it before the application writes there";
     } else if (table->rowid.empty() && !table->without_rowid) {
       listed.left_out_because = "its columns hide every name of its rowid";
       listed.left_out_fix = "rename the column rowid, _rowid_ or oid";

@@ -13,6 +13,13 @@ namespace tandem::sqlite {
 constexpr std::string_view is_user_object =
     R"(name NOT LIKE 'sqlite\_%' ESCAPE '\' AND name NOT GLOB '_tandem*')";
 
+// A query for the names of the tables in which virtual tables keep their data. SQLite goes by the name
+// alone, but a full-text table with external content has no "_content" table: that one is the user's.
+constexpr std::string_view shadow_tables = R"(
+  SELECT s.name FROM pragma_table_list s WHERE s.type = 'shadow' AND NOT EXISTS (
+    SELECT 1 FROM sqlite_master v WHERE lower(v.name) || '_content' = lower(s.name)
+      AND replace(lower(v.sql), ' ', '') GLOB '*[^a-z0-9_]content=*'))";
+
 enum class Affinity { none, text, numeric, real };
 
 struct Table {
@@ -24,6 +31,7 @@ struct Table {
     bool generated = false;
     // SQL; empty if there is none.
     std::string default_value;
+    std::string collation;
   };
 
   struct Term {
@@ -62,6 +70,8 @@ struct Table {
   std::vector<size_t> key() const;
   // The stored columns, by position among them, on which unique indexes other than `except` depend.
   std::vector<size_t> constrained(const UniqueIndex* except) const;
+  // Its rows are told apart by rowids that nothing promises to keep.
+  bool has_hidden_rowid() const { return !without_rowid && !rowid_column; }
   size_t stored_position(size_t column) const;
   TableSchema schema() const;
 };

@@ -9,6 +9,8 @@ namespace tandem::sqlite {
 namespace {
 
 constexpr int64_t fixed_columns = 5;
+// Whatever renumbers rows, such as a dump and reload, moves the canary's only row too.
+constexpr int64_t canary_rowid = 1000;
 
 }  // namespace
 
@@ -56,6 +58,13 @@ void ChangeLog::create() {
   source INTEGER, observation INTEGER, row_id INTEGER))",
                                 name_));
   add_boundary();
+  database_.execute(fmt::format("CREATE TABLE {}_canary (mark UNIQUE)", name_));
+  reset_canary();
+}
+
+void ChangeLog::reset_canary() {
+  database_.execute(fmt::format(
+      "DELETE FROM {0}_canary; INSERT INTO {0}_canary (rowid, mark) VALUES ({1}, 0)", name_, canary_rowid));
 }
 
 int64_t ChangeLog::add_boundary() {
@@ -71,8 +80,10 @@ void ChangeLog::drop() {
 }
 
 void ChangeLog::drop_object(const std::string& object) {
-  database_.execute(fmt::format("DROP {} IF EXISTS main.{}",
-                                object.ends_with("_rowids") ? "INDEX" : "TRIGGER", identifier(object)));
+  database_.execute(fmt::format(
+      "DROP {} main.{}",
+      database_.text(fmt::format("SELECT type FROM sqlite_master WHERE name = {}", enquote(object, '\''))),
+      identifier(object)));
 }
 
 std::vector<CapturedTable> ChangeLog::set_tables(const std::vector<SourceTable>& tables) {
@@ -91,38 +102,61 @@ std::vector<CapturedTable> ChangeLog::set_tables(const std::vector<SourceTable>&
   std::vector<CapturedTable> captured;
   for (const SourceTable& table : tables) {
     if (const auto schema = schemas.find(table.schema.name); schema != schemas.end()) {
-      captured.push_back(
-          {.schema = **schema->second, .aliases = table.aliases, .revision = (*schema->second)->id});
+      captured.push_back({.schema = **schema->second,
+                          .aliases = table.aliases,
+                          .revision = revision_of(**schema->second, (*schema->second)->id)});
     }
   }
   return captured;
 }
 
-bool ChangeLog::reconcile(const std::vector<SourceTable>& tables, bool may_write) {
-  std::map<std::string, std::string> unclaimed;
-  std::map<std::string, int64_t> numbers;
+ChangeLog::Installed ChangeLog::read_installed() const {
+  Installed installed;
+  if (!exists()) return installed;
+  installed.rowids_moved =
+      database_.number(fmt::format("SELECT rowid FROM {}_canary", name_)) != canary_rowid;
   Statement objects = database_.prepare(
-      fmt::format("SELECT name, sql, tbl_name FROM sqlite_master WHERE name GLOB '{}_*'", name_));
+      fmt::format("SELECT name, sql, tbl_name FROM sqlite_master WHERE name GLOB '{}_[0-9]*'", name_));
   while (objects.step()) {
     const std::string object = objects.text(0);
-    unclaimed[object] = objects.text(1);
+    installed.statements[object] = objects.text(1);
     const std::string_view suffix = std::string_view(object).substr(name_.size() + 1);
-    numbers[objects.text(2)] = parse_integer<int64_t>(suffix.substr(0, suffix.find('_'))).value_or(0);
+    installed.numbers[objects.text(2)] =
+        parse_integer<int64_t>(suffix.substr(0, suffix.find('_'))).value_or(0);
   }
+  return installed;
+}
 
+int64_t ChangeLog::claim(const Table& table, Installed& installed) const {
+  const auto number = installed.numbers.find(table.name);
+  if (number == installed.numbers.end() || (installed.rowids_moved && table.has_hidden_rowid())) return 0;
+  const auto wanted = logging_objects(name_, number->second, table);
+  for (const auto& [object, statement] : wanted) {
+    const auto found = installed.statements.find(object);
+    if (found == installed.statements.end() || found->second != statement) return 0;
+  }
+  for (const auto& [object, statement] : wanted) installed.statements.erase(object);
+  return number->second;
+}
+
+void ChangeLog::identify(std::vector<SourceTable>& tables) const {
+  Installed installed = read_installed();
+  for (SourceTable& listed : tables) {
+    const auto table = installed.numbers.contains(listed.schema.name.name)
+                           ? read_table(database_, listed.schema.name.name)
+                           : std::nullopt;
+    if (table) listed.schema.id = claim(*table, installed);
+  }
+}
+
+bool ChangeLog::reconcile(const std::vector<SourceTable>& tables, bool may_write) {
+  Installed unclaimed = read_installed();
   std::map<int64_t, LoggedTable> logged;
   for (const SourceTable& listed : tables) {
     const auto table = read_table(database_, listed.schema.name.name);
     if (!table) continue;  // dropped a moment ago
-    int64_t number = numbers[table->name];
-    const auto wanted = logging_objects(name_, number, *table);
-    const auto is_in_place = [&](const auto& object) {
-      const auto found = unclaimed.find(object.first);
-      return found != unclaimed.end() && found->second == object.second;
-    };
-    if (std::ranges::all_of(wanted, is_in_place)) {
-      for (const auto& [object, statement] : wanted) unclaimed.erase(object);
-    } else {
+    int64_t number = claim(*table, unclaimed);
+    if (number == 0) {
       if (!may_write) return false;
       number = add_boundary();
       widen(table->stored.size());
@@ -132,8 +166,9 @@ bool ChangeLog::reconcile(const std::vector<SourceTable>& tables, bool may_write
     schema.id = number;
     logged[number] = {*table, std::make_shared<const TableSchema>(std::move(schema))};
   }
-  if (!unclaimed.empty() && !may_write) return false;
-  for (const auto& [object, statement] : unclaimed) drop_object(object);
+  if ((!unclaimed.statements.empty() || unclaimed.rowids_moved) && !may_write) return false;
+  for (const auto& [object, statement] : unclaimed.statements) drop_object(object);
+  if (unclaimed.rowids_moved) reset_canary();
   tables_ = std::move(logged);
   return true;
 }
@@ -165,8 +200,9 @@ void ChangeLog::install_logging(int64_t number, const Table& table) {
 void ChangeLog::widen(size_t columns) {
   auto width = static_cast<size_t>(
       database_.number(fmt::format("SELECT count(*) FROM pragma_table_info('{}')", name_)) - fixed_columns);
-  for (; width < columns; ++width)
+  for (; width < columns; ++width) {
     database_.execute(fmt::format("ALTER TABLE {} ADD COLUMN c{}", name_, width));
+  }
 }
 
 void ChangeLog::prune_before(int64_t row) {
@@ -174,7 +210,9 @@ void ChangeLog::prune_before(int64_t row) {
   Statement prune = database_.prepare(fmt::format("DELETE FROM {} WHERE position < ?1", name_));
   for (int64_t first = first_row(); first < row;) {
     first = std::min(first + rows_at_a_time, row);
+    Transaction transaction(database_, Transaction::Kind::write);
     prune.bind(1, first).run();
+    transaction.commit();
     if (first < row) system_clock().sleep(2ms, {});
   }
 }

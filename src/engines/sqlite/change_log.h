@@ -52,6 +52,8 @@ class ChangeLog {
 
   // As Source::follow(). A table whose triggers had to be made again gets a new number.
   std::vector<CapturedTable> set_tables(const std::vector<SourceTable>& tables);
+  // Gives each table that is being logged properly its number as its id.
+  void identify(std::vector<SourceTable>& tables) const;
   // As of the last set_tables(), by number.
   const std::map<int64_t, LoggedTable>& tables() const { return tables_; }
   // Inside a transaction.
@@ -63,6 +65,18 @@ class ChangeLog {
   void prune_before(int64_t row);
 
  private:
+  struct Installed {
+    // By the name of each object that logs a table.
+    std::map<std::string, std::string> statements;
+    // By table name.
+    std::map<std::string, int64_t> numbers;
+    bool rowids_moved = false;
+  };
+
+  Installed read_installed() const;
+  // The table's number if its logging is as it should be, which is then taken out of `installed`; else 0.
+  int64_t claim(const Table& table, Installed& installed) const;
+  void reset_canary();
   bool reconcile(const std::vector<SourceTable>& tables, bool may_write);
   void install_logging(int64_t number, const Table& table);
   void widen(size_t columns);

@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cmath>
 #include <thread>
+#include <utility>
 
 #include "base/error.h"
 
@@ -37,8 +38,9 @@ std::string file_identity(const std::string& path) {
 
 Statement::Statement(Database& database, const std::string& text) : database_(&database) {
   sqlite3_stmt* prepared = nullptr;
-  if (sqlite3_prepare_v2(database.handle(), text.c_str(), -1, &prepared, nullptr) != SQLITE_OK)
+  if (sqlite3_prepare_v2(database.handle(), text.c_str(), -1, &prepared, nullptr) != SQLITE_OK) {
     database.fail();
+  }
   statement_.reset(prepared);
 }
 
@@ -148,6 +150,13 @@ int Database::on_busy(int attempts) {
   if (stop_.stop_requested() || now - busy_since_ > lock_patience_) return 0;
   std::this_thread::sleep_for(1ms);
   return 1;
+}
+
+void Database::commit_promptly() {
+  const Duration usual = std::exchange(lock_patience_, 200ms);
+  const int code = sqlite3_exec(handle_, "COMMIT", nullptr, nullptr, nullptr);
+  lock_patience_ = usual;
+  if (code != SQLITE_OK) fail();
 }
 
 void Database::finish_despite_stop() {

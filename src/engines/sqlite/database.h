@@ -88,6 +88,10 @@ class Database {
   // Throws if another file has taken its place, since changes would go to one that nobody sees.
   void require_same_file();
 
+  // Without WAL, a commit that waits for readers keeps new ones out. This one soon gives up, with a
+  // transient error.
+  void commit_promptly();
+
   // From now on, a requested stop interrupts nothing, and locks are waited for only briefly.
   void finish_despite_stop();
   [[noreturn]] void fail() const;
@@ -116,7 +120,7 @@ class Transaction {
     if (database_.in_transaction()) sqlite3_exec(database_.handle(), "ROLLBACK", nullptr, nullptr, nullptr);
   }
 
-  void commit() { database_.execute("COMMIT"); }
+  void commit() { database_.commit_promptly(); }
 
  private:
   Database& database_;

@@ -86,9 +86,9 @@ class Rewriter {
       const auto column = std::ranges::find(columns_, ascii_lower(unquote(token->text)));
       if (column != columns_.end()) named_.push_back(column - columns_.begin());
       // SQLite takes an unknown name in double quotes for a string, but not every build does so in a trigger.
-      const bool is_string = token->text[0] == '"' && column == columns_.end() &&
-                             !(has_next && token[1].text == "(") &&
-                             !(token != first && token[-1].is("collate"));
+      const bool is_other_name =
+          (has_next && token[1].text == "(") || (token != first && token[-1].is("collate"));
+      const bool is_string = token->text[0] == '"' && column == columns_.end() && !is_other_name;
       text += is_string ? enquote(unquote(token->text), '\'') : std::string(token->text);
     }
     return text;

@@ -1,7 +1,9 @@
 #include "engines/sqlite/log_reader.h"
 
 #include <algorithm>
+#include <utility>
 
+#include "base/log.h"
 #include "engines/sqlite/net_changes.h"
 #include "engines/sqlite/triggers.h"
 
@@ -11,6 +13,7 @@ namespace {
 // SQLite cannot wake a reader, so it polls: often after a change, less so when idle.
 constexpr Duration shortest_pause = 5ms;
 constexpr Duration longest_pause = 100ms;
+constexpr uint64_t rows_worth_pruning = 10000;
 
 class ChangeLogReader : public LogReader {
  public:
@@ -42,17 +45,29 @@ class ChangeLogReader : public LogReader {
   }
 
   void acknowledge(Position durable) override {
-    if (durable == pruned_) return;
-    log_.prune_before(static_cast<int64_t>(durable.ordinal));
-    pruned_ = durable;
+    // Each write is a chance to get in the application's way, so it waits for a lull, or until it is worth
+    // it.
+    const bool is_lull = std::exchange(acknowledged_, durable) == durable;
+    if (is_lull || durable.ordinal - pruned_.ordinal >= rows_worth_pruning) prune(durable);
   }
 
   void close(Position durable) override {
     database_.finish_despite_stop();
-    acknowledge(durable);
+    prune(durable);
   }
 
  private:
+  void prune(Position durable) {
+    if (durable == pruned_) return;
+    try {
+      log_.prune_before(static_cast<int64_t>(durable.ordinal));
+      pruned_ = durable;
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::transient) throw;
+      log::debug("pruning later: {}", error.what());
+    }
+  }
+
   int64_t position() const { return static_cast<int64_t>(reached_.position.ordinal); }
 
   int64_t window_end(int64_t last) {
@@ -94,7 +109,8 @@ class ChangeLogReader : public LogReader {
   Checkpoint reached_;
   std::vector<Position> boundaries_;
   std::stop_token stop_;
-  Position pruned_;
+  Position acknowledged_;
+  Position pruned_{static_cast<uint64_t>(log_.first_row())};
   bool caught_up_ = false;
   Duration pause_ = shortest_pause;
 };

@@ -164,7 +164,7 @@ class Window {
       statement.bind(1, entry.number(2)).bind(3, state);
       (by_rowid ? statement.bind(2, rowid) : statement.bind_bytes(2, key)).run();
     };
-    const bool was_present = observation == Observation::present && !(by_rowid && rowid > limit);
+    const bool was_present = observation == Observation::present && (!by_rowid || rowid <= limit);
     if (!in_window && by_rowid && rowid > rows.window_limit) note(touch_, was_absent);
     note(in_window ? touch_ : settle_, was_present ? entry.number(0) : was_absent);
   }

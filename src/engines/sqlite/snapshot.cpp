@@ -15,7 +15,7 @@ class SnapshotReader : public ChunkReader {
   void read(const TableSchema& table, const Chunk& chunk, const std::function<void(Row)>& take) override {
     const auto actual = read_table(database_, table.name.name);
     if (!actual || actual->schema().columns != table.columns) {
-      throw transient_error(fmt::format("{} was altered just before the copy", table.name.to_string()));
+      throw TableUnreadable(fmt::format("{} was altered just before the copy", table.name.to_string()));
     }
     std::string query = fmt::format("SELECT {} FROM {}", column_list(table), identifier(table.name.name));
     if (chunk.keys) query += fmt::format(" WHERE {} BETWEEN ?1 AND ?2", actual->rowid);
@@ -49,7 +49,8 @@ class SqliteSnapshot : public Snapshot {
     {
       Statement open_query = database_->prepare("SELECT position FROM " + log.name());
       open_query.step();
-      database_->execute("COMMIT; BEGIN");
+      database_->commit_promptly();
+      database_->execute("BEGIN");
     }
     TANDEM_ASSERT(static_cast<uint64_t>(log.last_row()) == position_.ordinal);
     if (readers_block_writers) move_to_private_copy();
@@ -80,8 +81,9 @@ class SqliteSnapshot : public Snapshot {
         fmt::format("SELECT count(*), {} FROM (SELECT * FROM {} LIMIT {})", sizes, name, sampled_rows));
     sample.step();
     int64_t sampled_bytes = 0;
-    for (int column = 1; column <= static_cast<int>(table.columns.size()); ++column)
+    for (int column = 1; column <= static_cast<int>(table.columns.size()); ++column) {
       sampled_bytes += sample.number(column);
+    }
     const uint64_t row_bytes = sampled_bytes / std::max<int64_t>(sample.number(0), 1) + table.columns.size();
     const uint64_t bytes = row_bytes * database_->number("SELECT count(*) FROM " + name);
     if (!table.integer_key()) return {{.estimated_bytes = bytes}};
@@ -91,8 +93,9 @@ class SqliteSnapshot : public Snapshot {
         database_->prepare(fmt::format("SELECT {0} FROM {1} WHERE {0} >= ?1 ORDER BY 1 LIMIT 1 OFFSET {2}",
                                        key, name, chunk_bytes / row_bytes + 1));
     std::vector<int64_t> starts;
-    for (int64_t start = KeyRange().low; later_key.bind(1, start).step(); starts.push_back(start))
+    for (int64_t start = KeyRange().low; later_key.bind(1, start).step(); starts.push_back(start)) {
       start = later_key.number();
+    }
     std::vector<Chunk> chunks;
     for (const KeyRange& range : ranges_starting_at(starts)) {
       chunks.push_back({.keys = range, .estimated_bytes = bytes / (starts.size() + 1)});
@@ -116,8 +119,9 @@ class SqliteSnapshot : public Snapshot {
     if (backup == nullptr) copy->fail();
     constexpr int pages_between_stop_checks = 10000;
     int code = SQLITE_OK;
-    while (code == SQLITE_OK && !stop_.stop_requested())
+    while (code == SQLITE_OK && !stop_.stop_requested()) {
       code = sqlite3_backup_step(backup, pages_between_stop_checks);
+    }
     sqlite3_backup_finish(backup);
     throw_if_stopped(stop_);
     if (code != SQLITE_DONE) copy->fail();

@@ -4,6 +4,7 @@
 #include "engines/sqlite/log_reader.h"
 #include "engines/sqlite/snapshot.h"
 #include "engines/sqlite/sqlite.h"
+#include "engines/sqlite/stage_lock.h"
 
 namespace tandem::sqlite {
 namespace {
@@ -15,7 +16,8 @@ class SqliteSource : public Source {
         stop_(std::move(stop)),
         database_(path_of(url), Database::Mode::existing, stop_) {
     // A lost commit would take back a position that the trail already has.
-    database_.execute("PRAGMA synchronous = FULL; PRAGMA temp_store = FILE");
+    database_.execute(
+        "PRAGMA synchronous = FULL; PRAGMA temp_store = FILE; PRAGMA main.cache_spill = 100000");
   }
 
   std::string origin() override { return read_origin(database_); }
@@ -23,7 +25,9 @@ class SqliteSource : public Source {
 
   std::vector<SourceTable> list_tables() override {
     const Transaction snapshot(database_, Transaction::Kind::read);
-    return sqlite::list_tables(database_);
+    std::vector<SourceTable> tables = sqlite::list_tables(database_);
+    log_.identify(tables);
+    return tables;
   }
 
   void check(const std::vector<SourceTable>& tables, bool installed, Findings& findings) override {
@@ -38,15 +42,15 @@ class SqliteSource : public Source {
           "PRAGMA journal_mode = WAL;");
     }
     findings.notice(
-        "Tandem writes to the source for moments, when an application with no busy timeout would get "
-        "SQLITE_BUSY",
-        "set PRAGMA busy_timeout in the application");
+        "Tandem writes to the source for moments, which can give the application SQLITE_BUSY",
+        "set a busy timeout there, and start transactions that read and then write with BEGIN IMMEDIATE");
     findings.notice("incremental blob writes (sqlite3_blob_write) are not replicated: they fire no trigger",
                     "write blobs with INSERT or UPDATE");
     findings.notice(
         "schema changes to existing tables are not replicated; a table that changes is copied again, and "
         "Tandem's triggers make DROP COLUMN fail",
         "make the same change on the target; to drop a column, rebuild the table");
+    for (const SourceTable& table : tables) check_definition(table.schema.name, findings);
     if (!installed) {
       findings.will_install(
           fmt::format("a change table, and triggers on {} that fill it", counted(tables.size(), "table")));
@@ -78,9 +82,9 @@ class SqliteSource : public Source {
     std::map<std::string, uint64_t> creations;
     Statement objects = database_.prepare(fmt::format(R"(
       SELECT type, name, lower(tbl_name), sql FROM sqlite_master WHERE sql IS NOT NULL AND {}
-        AND name NOT IN (SELECT name FROM pragma_table_list WHERE type = 'shadow')
+        AND name NOT IN ({})
       ORDER BY type IN ('index', 'trigger'), rowid)",
-                                                      is_user_object));
+                                                      is_user_object, shadow_tables));
     while (objects.step()) {
       const std::string type = objects.text(0);
       const std::string table = objects.text(2);
@@ -108,18 +112,16 @@ class SqliteSource : public Source {
     return steps;
   }
 
-  // SQLite has no lock that outlasts a transaction. A second reader finds the change table pruned, and stops.
-  bool try_lock() override { return true; }
+  bool try_lock() override { return lock_.try_to_take(); }
 
-  std::optional<std::vector<CapturedTable>> follow(const std::vector<SourceTable>& tables,
-                                                   bool installing) override {
+  Following follow(const std::vector<SourceTable>& tables, bool installing) override {
     if (installing) {
       Transaction transaction(database_, Transaction::Kind::write);
       log_.create();
       transaction.commit();
     }
     if (!log_.exists()) verify({});
-    return log_.set_tables(tables);
+    return {log_.set_tables(tables)};
   }
 
   Checkpoint hold_log() override {
@@ -146,12 +148,31 @@ class SqliteSource : public Source {
     Transaction transaction(database_, Transaction::Kind::write);
     log_.drop();
     transaction.commit();
+    lock_.remove();
   }
 
  private:
+  // It may name a collation or a function that only the application has.
+  void check_definition(const TableName& table, Findings& findings) {
+    Database trial(":memory:", Database::Mode::create, stop_);
+    Statement definitions =
+        database_.prepare(fmt::format("SELECT sql FROM sqlite_master WHERE tbl_name = ?1 AND type IN "
+                                      "('table', 'index') AND {} ORDER BY type DESC",
+                                      is_user_object));
+    try {
+      for (definitions.bind(1, table.name); definitions.step();) trial.execute(definitions.text());
+    } catch (const Error& error) {
+      const std::string_view why = error.what();
+      findings.problem(fmt::format("Tandem could not write {} on a target:{}", table.to_string(),
+                                   why.substr(why.find(' '))),
+                       "exclude the table");
+    }
+  }
+
   CaptureSetup setup_;
   std::stop_token stop_;
   Database database_;
+  StageLock lock_{database_.path(), setup_.id};
   ChangeLog log_{database_, setup_.id};
 };
 

@@ -39,19 +39,20 @@ class SqliteTableWriter : public TableWriter {
   void write_set(SetOperation operation, std::span<const RowChange> rows) override {
     const bool searches = operation == SetOperation::erase || operation == SetOperation::update;
     if (searches && lookup_.empty() && !table_.rowid.empty() && rows.size() >= fewest_rows_for_one_pass) {
-      return write_in_one_pass(operation, rows);
+      if (!change_in_one_pass(rows)) throw row_count_error(source_.name);
+      return;
     }
     for (const RowChange& row : rows) {
       bool as_expected = true;
       if (operation == SetOperation::insert) insert(row.after);
       if (operation == SetOperation::expect_absent) find(row.before, [&](Row) { as_expected = false; });
-      if (searches) as_expected = change(row, std::nullopt);
+      if (searches) as_expected = change_one(row);
       if (!as_expected) throw row_count_error(source_.name);
     }
   }
 
   bool write_row(Operation operation, const RowChange& row) override {
-    if (operation != Operation::insert) return change(row, std::nullopt);
+    if (operation != Operation::insert) return change_one(row);
     insert(row.after);
     return true;
   }
@@ -92,6 +93,10 @@ class SqliteTableWriter : public TableWriter {
   }
 
   void bind_columns() {
+    for (const size_t column : table_.stored) {
+      const std::string& name = table_.columns[column].name;
+      if (std::ranges::count(source_.generated, name) > 0) throw uncomputed_column_error(source_.name, name);
+    }
     for (const Column& wanted : source_.columns) {
       const auto has_name = [&](size_t column) {
         return ascii_lower(table_.columns[column].name) == ascii_lower(wanted.name);
@@ -114,8 +119,9 @@ class SqliteTableWriter : public TableWriter {
     const auto is_sent = [&](size_t position) { return source_column(position).has_value(); };
     const std::vector<size_t> key = table_.key();
     const bool has_key = !key.empty() && std::ranges::all_of(key, is_sent);
-    for (const size_t position : has_key ? key : std::vector<size_t>())
+    for (const size_t position : has_key ? key : std::vector<size_t>()) {
       layout_.key.push_back(source_column(position).value_or(0));
+    }
     for (const size_t position : table_.constrained(has_key ? table_.key_index() : nullptr)) {
       if (const auto column = source_column(position)) layout_.constrained.push_back(*column);
     }
@@ -168,8 +174,9 @@ class SqliteTableWriter : public TableWriter {
     // In groups, since SQLite limits the depth of an expression to 1000.
     constexpr size_t group_size = 50;
     std::string condition = "(1";
-    for (size_t term = 0; term < terms.size(); ++term)
+    for (size_t term = 0; term < terms.size(); ++term) {
       condition += (term % group_size == 0 ? ") AND (" : " AND ") + terms[term];
+    }
     condition += ")";
     if (!layout_.key.empty() || table_.rowid.empty()) return condition;
     return fmt::format("{0} = (SELECT {0} FROM {1} WHERE {2} LIMIT 1)", table_.rowid, name_, condition);
@@ -182,8 +189,9 @@ class SqliteTableWriter : public TableWriter {
     for (size_t column = 0; column < width(); ++column) {
       const bool keeps_key = std::ranges::count(layout_.key, column) > 0 && row.after != nullptr &&
                              row.after[column] == row.before[column];
-      if (row.after != nullptr && row.after[column].is_sent() && (!keeps_key || column + 1 == width()))
+      if (row.after != nullptr && row.after[column].is_sent() && (!keeps_key || column + 1 == width())) {
         assigned.push_back(column);
+      }
       shape += static_cast<char>('0' + (row.before[column].is_sent() ? 1 : 0) +
                                  (!assigned.empty() && assigned.back() == column ? 2 : 0));
     }
@@ -209,7 +217,18 @@ class SqliteTableWriter : public TableWriter {
     return touched == 1;
   }
 
-  void write_in_one_pass(SetOperation operation, std::span<const RowChange> rows) {
+  bool change_one(const RowChange& row) {
+    // SQL cannot tell 0.0 from -0.0.
+    const auto is_zero = [](const Value& value) {
+      return value.form() == Value::Form::real &&
+             value.content().substr(value.content().starts_with('-') ? 1 : 0) == "0";
+    };
+    const bool may_be_mistaken =
+        lookup_.empty() && !table_.rowid.empty() && std::any_of(row.before, row.before + width(), is_zero);
+    return may_be_mistaken ? change_in_one_pass({&row, 1}) : change(row, std::nullopt);
+  }
+
+  bool change_in_one_pass(std::span<const RowChange> rows) {
     std::unordered_multimap<std::string, size_t> wanted;
     for (size_t i = 0; i < rows.size(); ++i) wanted.emplace(exact_image({rows[i].before, width()}), i);
     std::vector<int64_t> rowids(rows.size());
@@ -222,11 +241,9 @@ class SqliteTableWriter : public TableWriter {
       }
     }
     scan.reset();
-    if (!wanted.empty()) throw row_count_error(source_.name);
-    for (size_t i = 0; i < rows.size(); ++i) {
-      const RowChange row{rows[i].before, operation == SetOperation::update ? rows[i].after : nullptr};
-      if (!change(row, rowids[i])) throw row_count_error(source_.name);
-    }
+    bool found_all = wanted.empty();
+    for (size_t i = 0; found_all && i < rows.size(); ++i) found_all = change(rows[i], rowids[i]);
+    return found_all;
   }
 
   Database& database_;

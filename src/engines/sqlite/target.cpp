@@ -5,6 +5,7 @@
 #include "base/file_system.h"
 #include "engines/sqlite/change_log.h"
 #include "engines/sqlite/sqlite.h"
+#include "engines/sqlite/stage_lock.h"
 #include "engines/sqlite/table_writer.h"
 
 namespace tandem::sqlite {
@@ -80,8 +81,7 @@ class SqliteTarget : public Target {
 
   size_t most_writers() const override { return 1; }
 
-  // SQLite has no lock that outlasts a transaction. Permits alone keep a second writer out.
-  bool try_lock() override { return true; }
+  bool try_lock() override { return lock_.try_to_take(); }
 
   int64_t take_over(const std::string& origin, size_t /*slots*/) override {
     if (database_->path() != path_) open(path_);
@@ -145,6 +145,10 @@ class SqliteTarget : public Target {
   }
 
   bool run(const SchemaStep& step) override {
+    const bool sets_pragma = step.statement.starts_with("PRAGMA ");
+    if (sets_pragma && database_->number(step.statement.substr(0, step.statement.find('='))) != 0) {
+      return false;
+    }
     try {
       database_->prepare(step.statement).run();
       return true;
@@ -202,6 +206,7 @@ class SqliteTarget : public Target {
   }
 
   void uninstall() override {
+    lock_.remove();
     if (!is_installed()) return;
     Transaction transaction(*database_, Transaction::Kind::write);
     for (const std::string& table : staging_tables()) database_->execute("DROP TABLE " + table);
@@ -259,6 +264,7 @@ class SqliteTarget : public Target {
   std::string path_;
   std::string apply_id_;
   std::stop_token stop_;
+  StageLock lock_{path_, apply_id_};
   std::unique_ptr<Database> database_;
   int64_t schema_version_ = -1;
 };

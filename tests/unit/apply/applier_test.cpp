@@ -129,8 +129,9 @@ std::string write_history(SourceModel& model, const Trail& trail) {
   Transcript ignored;
   for (int change = 0; change < 10; ++change) model.change(ignored);
   std::string preparation;
-  for (const std::string& row : lines_of(model.rows))
+  for (const std::string& row : lines_of(model.rows)) {
     preparation += fmt::format("INSERT INTO t VALUES ({});", row);
+  }
 
   trail.create("origin", {{0}});
   TrailWriter writer(trail, gibibyte);

@@ -35,8 +35,9 @@ TEST(Units, Sizes) {
   EXPECT_EQ(parse_size("50GB"), 50 * gibibyte);
   EXPECT_EQ(parse_size(" 1.5 mib "), 1536 * kibibyte);
   EXPECT_EQ(parse_size("100"), 100);
-  for (const char* bad : {"", "GB", "-1GB", "1,5GB", "nan", "inf", "1e9", "99999999TB"})
+  for (const char* bad : {"", "GB", "-1GB", "1,5GB", "nan", "inf", "1e9", "99999999TB"}) {
     EXPECT_EQ(parse_size(bad), std::nullopt) << bad;
+  }
   EXPECT_EQ(format_size(1536), "1.5 kB");
 }
 
@@ -49,8 +50,9 @@ TEST(Units, Times) {
 
 TEST(Text, Utf8) {
   EXPECT_TRUE(is_valid_utf8("aé表😀"));
-  for (const char* bad : {"\xc0\x80", "\xed\xa0\x80", "\xf4\x90\x80\x80", "\xe2\x82", "\x80"})
+  for (const char* bad : {"\xc0\x80", "\xed\xa0\x80", "\xf4\x90\x80\x80", "\xe2\x82", "\x80"}) {
     EXPECT_FALSE(is_valid_utf8(bad));
+  }
 }
 
 TEST(Text, SuggestsOnlyWhatIsClose) {

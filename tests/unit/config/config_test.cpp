@@ -54,8 +54,9 @@ TEST(Config, EachMistakeNamesItsLineAndItsFix) {
       {"[capture.c]\ndatabase = \"b\"\n[apply.d]\ntrail = \"c\"\ndatabase = \"a\"", "t.toml:14",
        "closes a loop"},
   };
-  for (const auto& [addition, cause, fix] : cases)
+  for (const auto& [addition, cause, fix] : cases) {
     EXPECT_THAT(error_in(base + addition), AllOf(HasSubstr(cause), HasSubstr(fix)));
+  }
   EXPECT_THAT(error_in(""), HasSubstr("no stage"));
   EXPECT_THAT(error_in(std::string("\xff\xfe[\0", 4)), HasSubstr("save it as UTF-8"));
 }

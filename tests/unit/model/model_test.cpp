@@ -13,8 +13,9 @@ TEST(Position, IsWrittenAsItsEngineWritesIt) {
   EXPECT_EQ(Position::parse("16/b374D848"), Position{0x16B374D848});
   EXPECT_EQ(Position::parse("16/b374D848")->to_string(), "16/B374D848");
   EXPECT_EQ(Position::parse("42")->to_string(), "42");
-  for (const char* bad : {"", "-1", "1/", "1/100000000", "1/2/3", "now"})
+  for (const char* bad : {"", "-1", "1/", "1/100000000", "1/2/3", "now"}) {
     EXPECT_EQ(Position::parse(bad), std::nullopt) << bad;
+  }
 }
 
 TEST(Value, IsDescribedOnOneShortLine) {
@@ -32,6 +33,7 @@ TEST(DatabaseUrl, PasswordsAreTakenOutHoweverTheyAreTyped) {
       {"postgresql://u:p@s/s#%zz@h/d", "postgresql://u@h/d", "p@s/s#%zz"},
       {"postgresql://u:a?b=c@h/d", "postgresql://u@h/d", "a?b=c"},
       {"postgresql://u:a/b?c=d@h/d", "postgresql://u@h/d", "a/b?c=d"},
+      {"postgresql://u:12?a=b@c?d=e@h/d", "postgresql://u@h/d", "12?a=b@c?d=e"},
       {"postgresql://u@corp:pw@h/d", "postgresql://u%40corp@h/d", "pw"},
       {"postgresql://h:1/d?user=a@b&password=p%26&sslmode=require",
        "postgresql://h:1/d?user=a@b&sslmode=require", "p&"},
@@ -46,8 +48,9 @@ TEST(DatabaseUrl, PasswordsAreTakenOutHoweverTheyAreTyped) {
 }
 
 TEST(DatabaseUrl, ErrorsDoNotRepeatTheText) {
-  for (const char* typed :
-       {"postgresql://u:hunter2/d", "postgre://u:hunter2@h/d", "host=h password=hunter2"}) {
+  for (const char* typed : {"postgresql://u:hunter2/d", "postgre://u:hunter2@h/d", "host=h password=hunter2",
+                            "postgresql://h/d&password=hunter2", "postgresql://h/d?user=a;password=hunter2",
+                            "postgresql://h/d?password=a&hunter2"}) {
     EXPECT_THAT(error_of([&] { DatabaseUrl::parse(typed, "."); }),
                 AllOf(HasSubstr("postgresql://"), Not(HasSubstr("hunter2"))));
   }

@@ -46,8 +46,9 @@ class TrailTest : public testing::Test {
   std::vector<uint64_t> read(uint64_t after = 10) const {
     std::vector<uint64_t> positions;
     TrailReader reader(trail, {after});
-    while (const TransactionHeader* header = reader.next_transaction())
+    while (const TransactionHeader* header = reader.next_transaction()) {
       positions.push_back(header->position.ordinal);
+    }
     return positions;
   }
 
