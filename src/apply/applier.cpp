@@ -1,5 +1,6 @@
 #include "apply/applier.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "apply/conflict.h"
@@ -7,6 +8,9 @@
 
 namespace tandem {
 namespace {
+
+// A batch ends with the transaction that fills this many.
+constexpr size_t most_parts = 8;
 
 bool would_fail_again(const Error& error) {
   return error.kind() == ErrorKind::rejected || error.kind() == ErrorKind::needs_operator;
@@ -51,6 +55,7 @@ bool Applier::apply_next(std::optional<Position> limit) {
 
 void Applier::apply_as_sets(size_t most_transactions, std::optional<Position> limit) {
   const uint64_t segment = reader_.segment_number();
+  size_t parts = 0;
   bool full = false;
   while (!full && transactions_read_ < most_transactions) {
     const TransactionHeader* transaction = next_transaction(limit);
@@ -68,19 +73,15 @@ void Applier::apply_as_sets(size_t most_transactions, std::optional<Position> li
         batched_.push_back(route);
       }
       route->batch->add(change.operation, change.before, change.after);
-      // A transaction larger than a batch is written in parts, and committed at its end.
-      if (arena_.used_bytes() >= settings_.batch_bytes) {
+      if (arena_.used_bytes() >= settings_.part_bytes) {
         write_batches();
-        full = true;
+        full = ++parts >= most_parts;
       }
     }
     // A stretch of changes that are folded away or not wanted must not keep the position from moving.
     full = full || reader_.segment_number() > segment + 1;
   }
   write_batches();
-  if (in_transaction_ && transactions_read_ > 100) {
-    log::debug("committing {} transactions", transactions_read_);
-  }
   commit();
 }
 
@@ -141,9 +142,10 @@ void Applier::begin() {
 }
 
 void Applier::write_batches() {
-  for (Router::Route* route : batched_) {
-    if (route->batch) route->batch->flush();
-  }
+  // Loading rows may wait for all that was sent before. What comes last is left to run meanwhile.
+  std::ranges::stable_partition(batched_,
+                                [](const Router::Route* route) { return route->batch->has_inserts(); });
+  for (Router::Route* route : batched_) route->batch->flush();
   drop_batches();
 }
 

@@ -19,7 +19,8 @@ struct ApplierSettings {
   std::set<Position> skipped;
   // Stores how far the destinations have come, inside the transaction that brings them there.
   std::function<void(Position)> record_progress;
-  uint64_t batch_bytes = 48 * mebibyte;
+  // A batch is sent in parts of this size, and the target works on one while the next is folded.
+  uint64_t part_bytes = 12 * mebibyte;
   // Leaves out the set-based path, which is then held to this one's result in tests.
   bool row_by_row = false;
 };

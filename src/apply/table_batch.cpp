@@ -156,6 +156,10 @@ Value* TableBatch::keep(Row row) {
   return values;
 }
 
+bool TableBatch::has_inserts() const {
+  return std::ranges::any_of(entries_, [](const Entry& entry) { return entry.net == Net::inserted; });
+}
+
 void TableBatch::flush() {
   if (entries_.empty()) return;
   write(Net::erased, SetOperation::erase);

@@ -22,6 +22,7 @@ class TableBatch {
   // For a table with no key, that means every value.
   void add(Operation operation, Row before, Row after);
   void flush();
+  bool has_inserts() const;
 
  private:
   enum class Net : uint8_t { inserted, updated, erased, came_and_went };

@@ -31,11 +31,11 @@ constexpr Duration polling_pause = 500ms;
 std::optional<Position> choose_slice_end(const SlotState& slot, Position reached) {
   const uint64_t backlog = slot.log_end.ordinal - reached.ordinal;
   const uint64_t read_again = reached.ordinal - slot.restart.ordinal;
-  // Nothing arrives until a slice is decoded, so taking half lets apply work during the other half. A
+  // Nothing arrives until a slice is decoded, so taking a third lets apply work during the rest. A
   // large transaction would only be cut in two and decoded again.
   const bool has_small_transactions = (backlog + read_again) / (slot.transactions + 1) < 64 * kibibyte;
   const uint64_t wanted =
-      has_small_transactions ? std::clamp(backlog / 2, 16 * mebibyte, usual_slice_bytes) : usual_slice_bytes;
+      has_small_transactions ? std::clamp(backlog / 3, 16 * mebibyte, usual_slice_bytes) : usual_slice_bytes;
   // An old open transaction pins the restart position. Slices then grow, to keep the total work linear.
   const uint64_t size = std::clamp(2 * read_again, wanted, largest_slice_bytes);
   const bool pays = backlog >= smallest_slice_bytes && read_again <= 4 * std::min(backlog, size);

@@ -96,7 +96,7 @@ std::vector<std::string> lines_of(const std::list<Cells>& rows) {
 }
 
 Outcome apply_all(const Trail& trail, const SourceModel& model, const std::string& preparation,
-                  bool row_by_row, uint64_t batch_bytes) {
+                  bool row_by_row, uint64_t part_bytes) {
   const ScratchFolder folder;
   const DatabaseUrl url = DatabaseUrl::parse("sqlite:target.db", folder.path);
   sqlite::Database database(sqlite::path_of(url), sqlite::Database::Mode::create, {});
@@ -108,7 +108,7 @@ Outcome apply_all(const Trail& trail, const SourceModel& model, const std::strin
   Applier applier(*target, permit, trail, {0},
                   {.destinations = {{{.table_id = 1}, model.schema->name}},
                    .record_progress = [&](Position position) { target->write_position(position); },
-                   .batch_bytes = batch_bytes,
+                   .part_bytes = part_bytes,
                    .row_by_row = row_by_row},
                   {});
   Outcome outcome;
