@@ -54,6 +54,7 @@ std::optional<std::stop_token> Supervisor::begin_attempt() {
   const std::lock_guard lock(mutex_);
   if (paused_ || failed_ || clock_.elapsed() < retry_at_) return std::nullopt;
   attempting_ = true;
+  nudged_ = false;
   attempt_stop_ = {};
   board_.update([](StageProgress& progress) { progress = {.position = progress.position}; });
   return attempt_stop_.get_token();
@@ -71,8 +72,9 @@ void Supervisor::handle(const Error& error) {
   error_ = error;
   standing_by_ = dynamic_cast<const Standby*>(&error) != nullptr;
   if (error.kind() != ErrorKind::transient) {
-    failed_ = true;
-    log::write(log::Level::error, error.cause_and_fix());
+    // What was asked for during this attempt, such as a new copy, may be the very cure.
+    failed_ = !nudged_;
+    if (failed_) log::write(log::Level::error, error.cause_and_fix());
     return;
   }
   const Duration now = clock_.elapsed();
@@ -128,6 +130,7 @@ StageStatus Supervisor::tend() {
     if (paused) attempt_stop_.request_stop();
     if (std::exchange(last_nudge_, nudge) != nudge) {
       if (std::exchange(failed_, false)) error_.reset();
+      nudged_ = true;
       retry_at_ = {};
       bell_.ring();
     }

@@ -64,6 +64,7 @@ class Supervisor {
   bool attempting_ = false;
   bool paused_;
   bool failed_ = false;
+  bool nudged_ = false;
   bool standing_by_ = false;
   bool stopped_ = false;
   std::optional<Error> error_;

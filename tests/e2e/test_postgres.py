@@ -437,3 +437,13 @@ def test_teardown_restores_replica_identities_on_both_sides(tandem, postgres):
     assert source.schema_dump() != schema
     tandem("teardown", "--yes")
     assert source.schema_dump() == target.schema_dump() == schema
+
+
+def test_slices_that_are_cut_short_lose_nothing_even_inside_a_transaction(tandem, new_server, new_database):
+    source, target = new_server().database(), new_database("postgres")
+    source.sql("create table t (id int primary key)")
+    tandem.sync(source, target)
+    source.sql("""do $$ begin for i in 1..120000 loop insert into t values (i); commit; end loop; end $$;
+        insert into t select generate_series(120001, 500000); insert into t values (500001)""")
+    assert tandem.sync(source, target, "--verbose").stderr.count("as one slice") >= 3
+    assert target.rows("select count(*), max(id) from t") == [(500001, 500001)]

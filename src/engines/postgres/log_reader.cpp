@@ -22,26 +22,39 @@ constexpr uint64_t smallest_slice_bytes = 2 * mebibyte;
 constexpr uint64_t usual_slice_bytes = 256 * mebibyte;
 // The server spools a slice, so this bounds its temporary files.
 constexpr uint64_t largest_slice_bytes = 4 * gibibyte;
+constexpr uint64_t fewest_slice_messages = 320000;
+// Passing over this much log costs about as much as decoding one message.
+constexpr uint64_t bytes_read_again_per_message = 200;
 // Leaving the protocol costs a reconnection, which a short burst does not repay.
 constexpr uint64_t fallen_behind_bytes = 32 * mebibyte;
 constexpr Duration longest_read = 50ms;
 constexpr Duration polling_pause = 500ms;
 
-// Where the next slice should end; nothing if the protocol is the better way.
-std::optional<Position> choose_slice_end(const SlotState& slot, Position reached) {
+struct Slice {
+  Position end;
+  // It ends sooner, between transactions, once it has this many.
+  std::optional<int> most_messages;
+};
+
+// Nothing if the protocol is the better way.
+std::optional<Slice> choose_slice(const SlotState& slot, Position reached) {
   const uint64_t backlog = slot.log_end.ordinal - reached.ordinal;
   const uint64_t read_again = reached.ordinal - slot.restart.ordinal;
-  // Nothing arrives until a slice is decoded, so taking a third lets apply work during the rest. A
-  // large transaction would only be cut in two and decoded again.
-  const bool has_small_transactions = (backlog + read_again) / (slot.transactions + 1) < 64 * kibibyte;
-  const uint64_t wanted =
-      has_small_transactions ? std::clamp(backlog / 3, 16 * mebibyte, usual_slice_bytes) : usual_slice_bytes;
   // An old open transaction pins the restart position. Slices then grow, to keep the total work linear.
-  const uint64_t size = std::clamp(2 * read_again, wanted, largest_slice_bytes);
+  const uint64_t size = std::clamp(2 * read_again, usual_slice_bytes, largest_slice_bytes);
   const bool pays = backlog >= smallest_slice_bytes && read_again <= 4 * std::min(backlog, size);
   if (!pays && !slot.would_be_synchronous) return std::nullopt;
-  if (backlog < size + size / 2) return slot.log_end;
-  return Position{reached.ordinal + size, Position::Notation::lsn};
+  Slice slice{backlog < size + size / 2 ? slot.log_end
+                                        : Position{reached.ordinal + size, Position::Notation::lsn}};
+
+  // Nothing arrives until a slice is decoded, so short ones let apply work during the next. A large
+  // transaction would only be cut in two and decoded again.
+  const bool has_small_transactions = (backlog + read_again) / (slot.transactions + 1) < 64 * kibibyte;
+  if (has_small_transactions && read_again < usual_slice_bytes) {
+    slice.most_messages =
+        static_cast<int>(std::max(fewest_slice_messages, read_again / bytes_read_again_per_message));
+  }
+  return slice;
 }
 
 // One row of COPY's binary format with one field. Empty for the trailer.
@@ -72,7 +85,7 @@ class SlotReader : public LogReader {
     filter_.deliver_to(sink);
     if (!stream_) open_stream();
     if (!stream_) return {.reached = filter_.checkpoint(), .caught_up = true};
-    LogProgress progress = slice_end_ ? read_slice() : read_protocol();
+    LogProgress progress = slice_ ? read_slice() : read_protocol();
     progress.reached = filter_.checkpoint();
     return progress;
   }
@@ -81,7 +94,7 @@ class SlotReader : public LogReader {
     acknowledged_ = durable;
     if (!stream_) {
       advance_slot();
-    } else if (!slice_end_) {
+    } else if (!slice_) {
       send_feedback();
     }
   }
@@ -89,7 +102,7 @@ class SlotReader : public LogReader {
   void close(Position durable) override {
     acknowledged_ = durable;
     control_.allow_after_stop(stop_grace);
-    if (stream_ && !slice_end_) {
+    if (stream_ && !slice_) {
       stream_->allow_after_stop(stop_grace);
       send_feedback();
     }
@@ -115,21 +128,25 @@ class SlotReader : public LogReader {
     const SlotState slot = slot_.verify(filter_.reached());
     decoder_.forget_open_transactions();
     filter_.restart_from(slot.confirmed);
-    slice_end_ =
-        slices_fail_ && !slot.would_be_synchronous ? std::nullopt : choose_slice_end(slot, filter_.reached());
-    is_polling_ = slot.would_be_synchronous && slice_end_ == slot.log_end;
-    if (slice_end_ == filter_.reached()) return;
-    if (!slice_end_) {
+    slice_ =
+        slices_fail_ && !slot.would_be_synchronous ? std::nullopt : choose_slice(slot, filter_.reached());
+    // A transaction longer than the last slice gets room enough.
+    if (slice_ && slice_start_ == filter_.reached()) slice_->most_messages.reset();
+    slice_start_ = filter_.reached();
+    slice_messages_ = 0;
+    is_polling_ = slot.would_be_synchronous && slice_->end == slot.log_end;
+    if (slice_ && slice_->end == filter_.reached()) return;
+    if (!slice_) {
       stream_ = std::make_unique<Connection>(url_, stop_, Connection::Mode::replication);
       stream_->execute(slot_.start_replication_command());
       return;
     }
     log::debug("reading the log from {} to {} as one slice", filter_.reached().to_string(),
-               slice_end_->to_string());
+               slice_->end.to_string());
     stream_ = std::make_unique<Connection>(url_, stop_);
     stream_->execute(
         fmt::format("SET work_mem = '128MB'; COPY (SELECT data FROM {}) TO STDOUT (FORMAT binary)",
-                    slot_.peek(*slice_end_)));
+                    slot_.peek(slice_->end, slice_->most_messages)));
   }
 
   // Feeds messages to `take` until it is time to let the caller sync. Returns false if none was waiting.
@@ -138,11 +155,11 @@ class SlotReader : public LogReader {
     const Position before = filter_.reached();
     const Duration deadline = clock_.elapsed() + longest_read;
     for (uint64_t messages = 1; stream_; ++messages) {
-      const auto data = stream_->receive(filter_.reached() > before && !slice_end_ ? 0ms : longest_read);
+      const auto data = stream_->receive(filter_.reached() > before && !slice_ ? 0ms : longest_read);
       if (!data) return false;
       take(*data);
       constexpr uint64_t clock_check_messages = 64;
-      const bool check_clock = !slice_end_ || messages % clock_check_messages == 0;
+      const bool check_clock = !slice_ || messages % clock_check_messages == 0;
       if (filter_.is_full() || (check_clock && clock_.elapsed() >= deadline)) break;
     }
     return true;
@@ -152,9 +169,12 @@ class SlotReader : public LogReader {
     try {
       pump([&](std::string_view data) {
         if (data.empty()) {
-          filter_.pass(*slice_end_);
+          const bool was_cut_short = slice_->most_messages && slice_messages_ >= *slice_->most_messages;
+          if (!was_cut_short) filter_.pass(slice_->end);
+          is_polling_ = is_polling_ && !was_cut_short;
           stream_.reset();
         } else if (const std::string_view message = unwrap_copy_row(data); !message.empty()) {
+          ++slice_messages_;
           decoder_.feed(message, filter_);
         }
       });
@@ -197,7 +217,7 @@ class SlotReader : public LogReader {
     if (slot.would_be_synchronous) return true;
     if (slices_fail_ || decoder_.has_open_transactions()) return false;
     return slot.log_end.ordinal - filter_.reached().ordinal > fallen_behind_bytes &&
-           choose_slice_end(slot, filter_.reached()).has_value();
+           choose_slice(slot, filter_.reached()).has_value();
   }
 
   void send_feedback() {
@@ -229,7 +249,9 @@ class SlotReader : public LogReader {
 
   std::unique_ptr<Connection> stream_;
   // Set while the stream is a slice.
-  std::optional<Position> slice_end_;
+  std::optional<Slice> slice_;
+  std::optional<Position> slice_start_;
+  int64_t slice_messages_ = 0;
   bool slices_fail_ = false;
   // The last slice reached the end of the log, and the protocol cannot take over.
   bool is_polling_ = false;
