@@ -66,7 +66,7 @@ class Pursuit {
       const bool is_settled =
           status.progress.settled_on &&
           status.progress.settled_on == apply_goal_digest(setup_, setup_.config().apply(name));
-      if (goal_ && is_settled && status.progress.position >= goal_) {
+      if (is_settled && has_reached_goal(status)) {
         if (!is_target_as_left(name)) {
           missing.push_back(describe(status, "has a target that is not as it left it"));
         }
@@ -87,6 +87,15 @@ class Pursuit {
       return fmt::format("{} ({}): {}", status.name, name_of(status.state), status.error);
     }
     return fmt::format("{} ({}) {}", status.name, name_of(status.state), lack);
+  }
+
+  bool has_reached_goal(const StageStatus& apply) const {
+    const std::optional<Position>& position = apply.progress.position;
+    if (!goal_ || !position) return false;
+    if (*position >= *goal_ || setup_.stage(apply.name).is_running()) return *position >= *goal_;
+    // One that is not running cannot follow a position that moves without changes.
+    TrailReader reader(trail_, *position);
+    return reader.next_transaction(goal_) == nullptr && reader.position() >= *goal_;
   }
 
   // Only a running apply would notice by itself that its target was replaced or restored.

@@ -148,7 +148,7 @@ class Preflight {
     if (!names.empty()) {
       target.check_roles(source_->check_schema(), findings);
       findings.will_install(
-          fmt::format("{} that the target lacks, with their indexes and the rest of the schema: {}",
+          fmt::format("{} that the target lacks, with indexes and the rest of the schema: {}",
                       counted(names.size(), "table"), name_some(names)));
     }
     names.clear();

@@ -72,6 +72,18 @@ def test_wait_tells_the_truth_when_nothing_runs(tandem, pair):
     )
 
 
+def test_wait_does_not_count_a_position_without_changes_against_a_stopped_apply(tandem, postgres):
+    source, target = postgres
+    fill(source, "t", 3)
+    tandem.sync(source, target)
+    tandem("run", "--once", "--only", "capture")
+    assert tandem.status("capture")["position"] != tandem.status("apply")["position"]
+    tandem("wait", "--timeout", "0s")
+    source.sql("delete from t")
+    tandem("run", "--once", "--only", "capture")
+    assert "apply (stopped) has changes" in tandem("wait", "--timeout", "0s", code=1).stderr
+
+
 @pytest.mark.parametrize("stage", ["capture", "apply"])
 def test_pause_holds_across_a_restart_until_resume(tandem, pair, stage):
     source, target = pair
@@ -129,7 +141,11 @@ def test_a_second_tandem_with_a_copy_of_the_state_stands_by(tandem, pair, stage)
     eventually(
         lambda: '"connected": true' in (tandem.folder / f"copy/stages/{stage}/status.json").read_text()
     )
-    tandem.start("run")
+    second = tandem.start("run")
+    if stage == "capture":
+        # Once the first has acknowledged more of the log, the second's trail is too old to stand by with.
+        eventually(lambda: tandem.status(stage)["state"] == "standby" or "cannot be read" in second.log())
+        return
     assert "holds this stage's lock" in tandem.wait_for_state(stage, "standby")["error"]
     first.kill()
     source.sql("delete from t where id = 1")

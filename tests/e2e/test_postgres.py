@@ -274,7 +274,7 @@ def test_setting_up_never_holds_the_application_behind_a_lock(tandem, postgres):
 
 def test_a_table_rewritten_after_the_snapshot_is_not_copied_as_empty(tandem, postgres):
     source, target = postgres
-    fill(source, "a_slow", 2000, width=100)
+    fill(source, "a_slow", 6000, width=100)
     fill(source, "b_rewritten", 10)
     tandem.configure(source, target, apply='copy_rate = "100kB"\ncopy_workers = 1')
     process = tandem.start("run")
@@ -399,6 +399,15 @@ def test_a_table_that_is_truncated_again_and_again_costs_the_others_nothing(tand
         eventually(lambda: target.value("select count(*) from a_log") == 3000)
     tandem("wait")
     assert process.log().count("copying 2 tables") == 1
+    assert_same(source, target)
+
+
+def test_a_column_dropped_and_made_again_makes_a_new_copy(tandem, postgres):
+    source, target = postgres
+    fill(source, "t", 3)
+    tandem.sync(source, target)
+    source.sql("alter table t drop v, add v text default 'again'")
+    tandem.sync(source, target)
     assert_same(source, target)
 
 

@@ -65,7 +65,8 @@ void Publication::create() {
 
 std::map<uint64_t, Publication::Member> Publication::members() {
   const Result found = connection_.query(R"(
-    SELECT c.oid, n.nspname, c.relname, r.oid FROM pg_publication p JOIN pg_publication_rel r ON r.prpubid = p.oid
+    SELECT c.oid, n.nspname, c.relname, r.oid::int8 << 16 | c.relnatts
+    FROM pg_publication p JOIN pg_publication_rel r ON r.prpubid = p.oid
     JOIN pg_class c ON c.oid = r.prrelid JOIN pg_namespace n ON n.oid = c.relnamespace WHERE p.pubname = $1)",
                                          {name_});
   std::map<uint64_t, Member> members;
@@ -150,7 +151,7 @@ Following Publication::set_tables(const std::vector<SourceTable>& tables) {
     if (member == published.end()) continue;
     following.tables.push_back({.schema = table.schema,
                                 .aliases = table.aliases,
-                                .revision = revision_of(table.schema, member->second.membership_oid)});
+                                .revision = revision_of(table.schema, member->second.stretch)});
   }
   return following;
 }

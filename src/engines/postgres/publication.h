@@ -38,8 +38,8 @@ class Publication {
  private:
   struct Member {
     TableName name;
-    // Of its row in pg_publication_rel, which is new each time that the table is added.
-    int64_t membership_oid = 0;
+    // Differs once the table has been added again, or has had a column dropped and made again.
+    int64_t stretch = 0;
   };
 
   std::map<uint64_t, Member> members();
