@@ -138,9 +138,9 @@ def test_a_second_tandem_with_a_copy_of_the_state_stands_by(tandem, pair, stage)
     tandem("run", "--once")
     shutil.copytree(tandem.state, tandem.folder / "copy")
     first = tandem.start("run", "-c", "tandem.toml", "--state-dir", "copy", "--only", stage)
-    eventually(
-        lambda: '"connected": true' in (tandem.folder / f"copy/stages/{stage}/status.json").read_text()
-    )
+    status = tandem.folder / f"copy/stages/{stage}/status.json"
+    at_work = {"state": "running", "connected": True}
+    eventually(lambda: at_work.items() <= json.loads(status.read_text()).items())
     second = tandem.start("run")
     if stage == "capture":
         # Once the first has acknowledged more of the log, the second's trail is too old to stand by with.
