@@ -121,7 +121,18 @@ class PostgresServer:
         self.admin.sql(f"drop database if exists {database.name} with (force)")
 
 
-class Postgres:
+class Database:
+    """What is the same for every engine, given its connect()."""
+
+    def rows(self, query):
+        with self.connect() as connection:
+            return connection.execute(query).fetchall()
+
+    def value(self, query):
+        return self.rows(query)[0][0]
+
+
+class Postgres(Database):
     engine = "postgres"
     schema = "public"
 
@@ -141,13 +152,6 @@ class Postgres:
         environment = {**os.environ, "PGCLIENTENCODING": "UTF8"}
         done = subprocess.run(command, input=script, capture_output=True, text=True, env=environment)
         assert done.returncode == 0, done.stderr
-
-    def rows(self, query):
-        with self.connect() as connection:
-            return connection.execute(query).fetchall()
-
-    def value(self, query):
-        return self.rows(query)[0][0]
 
     def tables(self):
         return {
@@ -179,7 +183,7 @@ class Postgres:
         return [line for line in lines if line and not line.startswith(("--", "\\"))]
 
 
-class SQLite:
+class SQLite(Database):
     engine = "sqlite"
     schema = "main"
 
@@ -195,13 +199,6 @@ class SQLite:
     def sql(self, script):
         with self.connect() as connection:
             connection.executescript(script)
-
-    def rows(self, query):
-        with self.connect() as connection:
-            return connection.execute(query).fetchall()
-
-    def value(self, query):
-        return self.rows(query)[0][0]
 
     def tables(self):
         names = self.rows("select name from pragma_table_list where type = 'table' and schema = 'main'")
