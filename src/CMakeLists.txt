@@ -8,7 +8,7 @@ function(tandem_library folder)
   target_link_libraries(tandem_${name} PUBLIC ${library_PUBLIC} PRIVATE ${library_PRIVATE})
 endfunction()
 
-tandem_library(base PUBLIC fmt::fmt Threads::Threads PRIVATE spdlog::spdlog PkgConfig::xxhash)
+tandem_library(base PUBLIC fmt::fmt Threads::Threads PRIVATE spdlog::spdlog OpenSSL::Crypto PkgConfig::xxhash)
 tandem_library(model PUBLIC tandem_base)
 tandem_library(trail PUBLIC tandem_model PRIVATE PkgConfig::lz4)
 tandem_library(rules PUBLIC tandem_model PRIVATE PkgConfig::re2)

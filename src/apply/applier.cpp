@@ -3,179 +3,183 @@
 #include <algorithm>
 #include <utility>
 
-#include "apply/conflict.h"
 #include "base/log.h"
 
 namespace tandem {
 namespace {
 
-// A batch ends with the transaction that fills this many.
-constexpr size_t most_parts = 8;
-
 bool would_fail_again(const Error& error) {
-  return error.kind() == ErrorKind::rejected || error.kind() == ErrorKind::needs_operator;
+  return error.kind() != ErrorKind::transient && error.kind() != ErrorKind::bug;
 }
 
 }  // namespace
 
+// The transaction that the reader has just begun.
+class Applier::TrailChanges : public ChangeStream {
+ public:
+  TrailChanges(Applier& applier, TransactionHeader header) : applier_(applier), header_(std::move(header)) {}
+
+  const TransactionHeader& header() const override { return header_; }
+
+  void for_each(const std::function<void(const Change&)>& visit) override {
+    TrailReader& reader = applier_.reader_;
+    if (std::exchange(has_begun_, true)) {
+      reader.put_back();
+      reader.next_transaction();
+    }
+    while (const Change* change = reader.next_change()) {
+      throw_if_stopped(applier_.stop_);
+      visit(*change);
+    }
+  }
+
+ private:
+  Applier& applier_;
+  TransactionHeader header_;
+  bool has_begun_ = false;
+};
+
 Applier::Applier(Target& target, WriterPermit permit, Trail trail, Position position,
-                 ApplierSettings settings, std::stop_token stop)
-    : target_(target),
-      permit_(permit),
-      settings_(std::move(settings)),
+                 ApplierSettings settings, Clock& clock, std::stop_token stop)
+    : settings_(std::move(settings)),
       stop_(std::move(stop)),
       reader_(std::move(trail), position),
-      router_(target, settings_.destinations),
+      delivery_(target, permit, settings_.delivery, clock),
+      parking_(target, delivery_, settings_.parking),
       recorded_(position),
       recorded_segment_(reader_.segment_number()) {}
 
 bool Applier::apply_next(std::optional<Position> limit) {
+  parking_.learn_dependencies();
   const Position start = position();
+  const bool by_rows = suspects_ == 1 || settings_.row_by_row;
   transactions_read_ = 0;
-  if (suspects_ == 1 || settings_.row_by_row) {
-    apply_as_rows(limit);
-    suspects_ = 0;
-    most_transactions_ = 1;
-  } else {
-    try {
+  has_read_on_ = false;
+  try {
+    if (by_rows) {
+      apply_as_rows(limit, std::nullopt);
+      suspects_ = 0;
+      most_transactions_ = 1;
+    } else {
       apply_as_sets(suspects_ == 0 ? most_transactions_ : suspects_ / 2, limit);
       suspects_ -= std::min(suspects_, transactions_read_);
       if (transactions_read_ == most_transactions_) most_transactions_ *= 2;
-    } catch (const Error& error) {
-      if (!would_fail_again(error) || transactions_read_ == 0) throw;
-      log::debug("a batch of {} transactions failed: {}", transactions_read_, error.what());
-      rewind(start);
+    }
+  } catch (const Error& error) {
+    const bool is_contended = error.detail() == ErrorDetail::contention;
+    if (transactions_read_ == 0 || (!is_contended && (by_rows || !would_fail_again(error)))) throw;
+    log::debug("a batch of {} transactions failed: {}", transactions_read_, error.what());
+    rewind(start);
+    if (!is_contended) {
       suspects_ = transactions_read_;
+    } else if (transactions_read_ > 1) {
+      most_transactions_ = suspects_ = 1;
+    } else {
+      delivery_.grow_patient();
     }
   }
   // With nothing to write the target is left alone, unless that would keep a segment from being deleted.
-  if (reader_.segment_number() > recorded_segment_ && suspects_ == 0) record_position();
+  const bool must_record = reader_.segment_number() > recorded_segment_ || parking_.is_past_stop(position());
+  if (must_record && suspects_ == 0) record_position();
   return transactions_read_ > 0;
 }
 
 void Applier::apply_as_sets(size_t most_transactions, std::optional<Position> limit) {
   const uint64_t segment = reader_.segment_number();
-  size_t parts = 0;
-  bool full = false;
-  while (!full && transactions_read_ < most_transactions) {
-    const TransactionHeader* transaction = next_transaction(limit);
+  while (transactions_read_ < most_transactions) {
+    has_read_on_ = transactions_read_ > 0;
+    const TransactionHeader* transaction = reader_.next_transaction(limit);
     if (transaction == nullptr) break;
-    while (const Change* read = next_change()) {
-      Router::Route* route = router_.route_for(read->table());
-      const auto wanted = route == nullptr ? std::nullopt : route->outlet->pass(*transaction, *read);
-      if (!wanted) continue;
-      begin();
-      const Change change = router_.complete(*route, *wanted);
-      const TableSchema* previous = std::exchange(route->outlet->last_schema, &change.table());
-      if (previous != nullptr && previous != &change.table()) write_batches();
-      if (!route->batch) {
-        route->batch.emplace(*route->writer, change.table().columns.size(), arena_);
-        batched_.push_back(route);
-      }
-      route->batch->add(change.operation, change.before, change.after);
-      if (arena_.used_bytes() >= settings_.part_bytes) {
-        write_batches();
-        full = ++parts >= most_parts;
-      }
+    const bool is_wanted = delivery_.admit(*transaction) && !is_skipped(*transaction);
+    if (is_wanted && !delivery_.can_join()) {
+      reader_.put_back();
+      break;
     }
+    ++transactions_read_;
+    while (const Change* change = reader_.next_change()) {
+      throw_if_stopped(stop_);
+      if (is_wanted) delivery_.add_to_sets(*change, parking_.dependencies());
+    }
+    delivery_.end_transaction();
     // A stretch of changes that are folded away or not wanted must not keep the position from moving.
-    full = full || reader_.segment_number() > segment + 1;
+    if (delivery_.is_full() || reader_.segment_number() > segment + 1) break;
   }
-  write_batches();
-  commit();
+  delivery_.commit(record_progress_);
+  note_commit();
 }
 
-void Applier::apply_as_rows(std::optional<Position> limit) {
-  const Position start = position();
-  const TransactionHeader* transaction = next_transaction(limit);
-  if (transaction == nullptr) return;
-  while (const Change* change = next_change()) {
-    Router::Route* route = router_.route_for(change->table());
-    try {
-      if (route != nullptr) write_row(*route, *transaction, *change);
-    } catch (const Error& error) {
-      if (!would_fail_again(error)) throw;
-      const Conflict conflict(*transaction, *change, error);
-      rewind(start);
-      if (!route->outlet->expendable) throw Conflict(conflict);
-      log::warning("no longer applying changes to the old rows of {}: {}", conflict.table().to_string(),
-                   error.what());
-      route->outlet->abandoned = true;
-      return;
-    }
-  }
-  commit();
-}
-
-void Applier::write_row(Router::Route& route, const TransactionHeader& transaction, const Change& change) {
-  const auto wanted = route.outlet->pass(transaction, change);
-  if (!wanted) return;
-  begin();
-  const Change whole = router_.complete(route, *wanted);
-  if (whole.operation == Operation::truncate) return route.writer->truncate();
-  const RowChange row{whole.before.empty() ? nullptr : whole.before.data(),
-                      whole.after.empty() ? nullptr : whole.after.data()};
-  if (!route.writer->write_row(whole.operation, row)) throw explain_missing_row(*route.writer, whole);
-}
-
-const TransactionHeader* Applier::next_transaction(std::optional<Position> limit) {
+void Applier::apply_as_rows(std::optional<Position> limit, std::optional<Method> one_off) {
   const TransactionHeader* transaction = reader_.next_transaction(limit);
-  if (transaction == nullptr) return nullptr;
+  if (transaction == nullptr) return;
   ++transactions_read_;
-  skipping_ = settings_.skipped.contains(transaction->position);
-  if (skipping_) {
-    log::warning("skipping the transaction at position {}, as was asked", transaction->position.to_string());
-    begin();
+  TrailChanges changes(*this, *transaction);
+  try {
+    if (!delivery_.admit(changes.header()) || is_skipped(changes.header())) {
+      changes.for_each([](const Change&) {});
+      delivery_.commit(record_progress_);
+    } else {
+      parking_.apply_or_park(changes, one_off, record_progress_);
+    }
+  } catch (const Conflict&) {
+    being_recorded_.reset();
+    reader_.put_back();
+    throw;
   }
-  return transaction;
+  note_commit();
 }
 
-const Change* Applier::next_change() {
-  throw_if_stopped(stop_);
-  const Change* change = reader_.next_change();
-  while (skipping_ && change != nullptr) change = reader_.next_change();
-  return change;
+std::optional<std::string> Applier::retry(uint64_t id, std::optional<Method> one_off) {
+  const auto stopped_at = parking_.position_of_stop(id);
+  if (!stopped_at) return parking_.retry(id, one_off);
+  try {
+    while (position() < *stopped_at && apply_next(Position{stopped_at->ordinal - 1, stopped_at->notation})) {
+    }
+    parking_.learn_dependencies();
+    apply_as_rows(stopped_at, one_off);
+    record_position();
+    return parking_.reason_at(*stopped_at);
+  } catch (const Conflict& conflict) {
+    return conflict.report().describe();
+  }
 }
 
-void Applier::begin() {
-  if (!std::exchange(in_transaction_, true)) target_.begin(permit_);
+bool Applier::is_skipped(const TransactionHeader& transaction) {
+  if (!settings_.skipped.contains(transaction.position)) return false;
+  log::warning("skipping the transaction at position {}, as was asked", transaction.position.to_string());
+  delivery_.begin();
+  return true;
 }
 
-void Applier::write_batches() {
-  // Loading rows may wait for all that was sent before. What comes last is left to run meanwhile.
-  std::ranges::stable_partition(batched_,
-                                [](const Router::Route* route) { return route->batch->has_inserts(); });
-  for (Router::Route* route : batched_) route->batch->flush();
-  drop_batches();
-}
-
-void Applier::drop_batches() {
-  for (Router::Route* route : batched_) route->batch.reset();
-  batched_.clear();
-  arena_.clear();
-}
-
-void Applier::commit() {
-  if (!in_transaction_) return;
+void Applier::record_progress() {
   settings_.record_progress(position());
-  target_.commit();
-  in_transaction_ = false;
-  recorded_ = position();
+  parking_.remove_stop_if_past(position());
+  being_recorded_ = position();
+}
+
+void Applier::note_commit() {
+  if (!being_recorded_) return;
+  recorded_ = *std::exchange(being_recorded_, std::nullopt);
   recorded_segment_ = reader_.segment_number();
+  parking_.forget_stop_if_past(recorded_);
 }
 
 void Applier::record_position() {
-  if (recorded_ != position()) {
-    begin();
-    commit();
+  if (recorded_ != position() || parking_.is_past_stop(position())) {
+    delivery_.begin();
+    delivery_.commit(record_progress_);
+    note_commit();
   }
   recorded_segment_ = reader_.segment_number();
 }
 
 void Applier::rewind(Position position) {
-  drop_batches();
-  if (std::exchange(in_transaction_, false)) target_.rollback();
-  reader_.seek(position);
+  being_recorded_.reset();
+  delivery_.rollback();
+  if (transactions_read_ == 1 && !has_read_on_) {
+    reader_.put_back();
+  } else {
+    reader_.seek(position);
+  }
 }
 
 }  // namespace tandem

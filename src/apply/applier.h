@@ -5,22 +5,21 @@
 #include <optional>
 #include <set>
 #include <stop_token>
-#include <vector>
 
-#include "apply/router.h"
-#include "base/units.h"
+#include "apply/delivery.h"
+#include "apply/parking.h"
 #include "trail/trail_reader.h"
 
 namespace tandem {
 
 struct ApplierSettings {
-  std::vector<Destination> destinations;
+  DeliverySettings delivery;
+  // Unset for an applier whose conflicts nobody is to see in an error queue.
+  std::optional<ParkingSettings> parking;
   // Transactions to pass over.
   std::set<Position> skipped;
   // Stores how far the destinations have come, inside the transaction that brings them there.
   std::function<void(Position)> record_progress;
-  // A batch is sent in parts of this size, and the target works on one while the next is folded.
-  uint64_t part_bytes = 12 * mebibyte;
   // Leaves out the set-based path, which is then held to this one's result in tests.
   bool row_by_row = false;
 };
@@ -29,54 +28,57 @@ struct ApplierSettings {
 //
 // A batch of whole transactions is folded and written as sets. If the target refuses it, the batch is
 // halved until one transaction is left, and that is written row by row. Only this last, simple path
-// declares a conflict, so the fast one never has to explain itself.
+// stops or parks, so the fast one never has to explain itself.
 class Applier {
  public:
-  // `target` must outlive it. The destinations stand at `position`, or later by their copies.
+  // `target` and `clock` must outlive it. The destinations stand at `position`, or later by their copies.
   Applier(Target& target, WriterPermit permit, Trail trail, Position position, ApplierSettings settings,
-          std::stop_token stop);
+          Clock& clock, std::stop_token stop);
 
   // Takes in what has been added to the trail.
   void refresh() { reader_.refresh(); }
-
   // Works on the next batch, of transactions no later than `limit`. Returns false if there are none.
   // Throws Conflict, with everything before that transaction committed.
   bool apply_next(std::optional<Position> limit = std::nullopt);
 
-  // The target has every change up to here.
+  // For an entry of the error queue, oldest first. Returns why it stays there, or nothing if it was applied.
+  std::optional<std::string> retry(uint64_t id, std::optional<Method> one_off);
+
+  // The target has every change up to here, or has parked it.
   Position position() const { return reader_.position(); }
   // The same as the target records it, which lags while there is nothing to write.
   Position recorded_position() const { return recorded_; }
   // The trail's segment in which that position lies.
   uint64_t recorded_segment() const { return recorded_segment_; }
 
+  Parking& parking() { return parking_; }
+  ConflictLog& conflict_log() { return delivery_.conflict_log(); }
+
  private:
-  void record_position();
+  class TrailChanges;
+
   void apply_as_sets(size_t most_transactions, std::optional<Position> limit);
-  void apply_as_rows(std::optional<Position> limit);
-  void write_row(Router::Route& route, const TransactionHeader& transaction, const Change& change);
-  const TransactionHeader* next_transaction(std::optional<Position> limit);
-  const Change* next_change();
-  void begin();
-  void write_batches();
-  void drop_batches();
-  void commit();
+  void apply_as_rows(std::optional<Position> limit, std::optional<Method> one_off);
+  bool is_skipped(const TransactionHeader& transaction);
+
+  void record_progress();
+  void note_commit();
+  void record_position();
   void rewind(Position position);
 
-  Target& target_;
-  WriterPermit permit_;
   ApplierSettings settings_;
   std::stop_token stop_;
   TrailReader reader_;
-  Arena arena_;
-  Router router_;
-  std::vector<Router::Route*> batched_;
+  Delivery delivery_;
+  Parking parking_;
+  std::function<void()> record_progress_ = [this] { record_progress(); };
 
-  bool in_transaction_ = false;
-  bool skipping_ = false;
   Position recorded_;
   uint64_t recorded_segment_;
+  std::optional<Position> being_recorded_;
   size_t transactions_read_ = 0;
+  // The reader has looked past the first of them.
+  bool has_read_on_ = false;
   // While bisecting: how many of the next transactions are known to hold a failure.
   size_t suspects_ = 0;
   // Starts small after a failure and doubles, so that frequent ones do not each cost a full batch.

@@ -1,47 +1,81 @@
 #include "apply/conflict.h"
 
-#include "base/text.h"
+#include <fmt/format.h>
+
+#include "base/clock.h"
+#include "trail/record.h"
 
 namespace tandem {
 namespace {
 
-std::string describe(const TransactionHeader& transaction, const Change& change, const Error& problem) {
-  const TableSchema& table = change.table();
-  const Row identifying = change.before.empty() ? change.after : change.before;
-  std::string text = fmt::format("cannot {} {}", name_of(change.operation), table.name.to_string());
-  if (!table.key.empty() && !identifying.empty()) {
-    text += fmt::format(" ({})", describe_row(table, identifying, table.key));
-  }
-  text += fmt::format(": {}\n  {}", problem.what(), transaction.describe());
-  if (!change.before.empty()) text += "\n  old row: " + describe_row(table, change.before);
-  if (!change.after.empty()) text += "\n  new row: " + describe_row(table, change.after);
+std::string describe_in_full(const ConflictReport& report) {
+  std::string text = fmt::format("{}\n  {}", report.describe(), report.transaction.describe());
+  if (!report.expected.empty()) text += "\n  old row: " + describe_row(report.table, report.expected.view());
+  if (!report.incoming.empty()) text += "\n  new row: " + describe_row(report.table, report.incoming.view());
   return text;
 }
 
 }  // namespace
 
-Conflict::Conflict(const TransactionHeader& transaction, const Change& change, const Error& problem)
-    : Error(ErrorKind::needs_operator, describe(transaction, change, problem), problem.fix()),
-      position_(transaction.position),
-      table_(change.table().name) {}
-
-Error explain_missing_row(TableWriter& writer, const Change& change) {
-  if (writer.layout().key.empty()) {
-    return {ErrorKind::rejected, "the target has no row with these old values"};
-  }
-  std::string why = "the row is missing on the target";
-  writer.find(change.before.data(), [&](Row found) {
-    std::vector<std::string> differences;
-    for (size_t column = 0; column < found.size(); ++column) {
-      const Value& expected = change.before[column];
-      if (!expected.is_sent() || expected == found[column]) continue;
-      differences.push_back(fmt::format("{} is {} where {} was expected", change.table().columns[column].name,
-                                        found[column].describe(), expected.describe()));
-    }
-    why = differences.empty() ? "a trigger or rule on the target kept the row from changing"
-                              : "the row differs on the target: " + join(differences, ", ");
-  });
-  return {ErrorKind::rejected, why};
+std::string ConflictReport::describe_key() const {
+  if (table.key.empty()) return {};
+  return describe_row(table, (expected.empty() ? incoming : expected).view(), table.key);
 }
+
+std::string ConflictReport::describe() const {
+  if (table.name.name.empty()) return "cannot commit: " + why;
+  const std::string key = describe_key();
+  return fmt::format("cannot {} {}{}: {}", name_of(operation), table.name.to_string(),
+                     key.empty() ? "" : " (" + key + ")", why);
+}
+
+std::string ConflictReport::encode() const {
+  std::string out;
+  put_fixed(out, time_us);
+  encode_header(transaction, out);
+  put_byte(out, static_cast<uint8_t>(kind));
+  put_byte(out, static_cast<uint8_t>(method));
+  put_byte(out, static_cast<uint8_t>(winner));
+  put_string(out, why);
+  table.encode(out);
+  put_byte(out, static_cast<uint8_t>(operation));
+  for (const OwnedRow* row : {&expected, &found, &incoming}) row->encode(out);
+  return out;
+}
+
+ConflictReport ConflictReport::decode(ByteReader& in) {
+  ConflictReport report{in.fixed<int64_t>(),
+                        decode_header(in),
+                        in.enumerator(ConflictKind::rejected),
+                        in.enumerator(Method::additive),
+                        in.enumerator(Winner::both),
+                        std::string(in.string()),
+                        TableSchema::decode(in),
+                        in.enumerator(Operation::truncate)};
+  for (OwnedRow* row : {&report.expected, &report.found, &report.incoming}) {
+    *row = OwnedRow::decode(in);
+    if (!row->empty() && row->view().size() != report.table.columns.size()) {
+      in.fail("a row does not fit its table");
+    }
+  }
+  return report;
+}
+
+ConflictReport report_of(const TransactionHeader& transaction, const Change* change, const Error& error) {
+  ConflictReport report{
+      .time_us = system_clock().wall_time_us(), .transaction = transaction, .why = error.what()};
+  if (error.detail() == ErrorDetail::duplicate) report.kind = ConflictKind::unique;
+  if (change == nullptr) return report;
+  report.table = change->table();
+  report.operation = change->operation;
+  report.expected = OwnedRow::summary_of(change->before);
+  report.incoming = OwnedRow::summary_of(change->after);
+  return report;
+}
+
+Conflict::Conflict(ConflictReport report, std::string fix, bool may_be_parked)
+    : Error(ErrorKind::needs_operator, describe_in_full(report), std::move(fix)),
+      report_(std::make_shared<const ConflictReport>(std::move(report))),
+      may_be_parked_(may_be_parked) {}
 
 }  // namespace tandem

@@ -4,9 +4,10 @@
 
 namespace tandem {
 
-Router::Router(Target& target, const std::vector<Destination>& destinations) : target_(target) {
+Router::Router(Target& target, const std::vector<Destination>& destinations, Use use)
+    : target_(target), use_(use) {
   for (const Destination& destination : destinations) {
-    outlets_.push_back({CopyFilter(destination.copy), destination.table, destination.expendable});
+    outlets_.push_back({destination, CopyFilter(destination.copy)});
   }
 }
 
@@ -14,29 +15,64 @@ std::optional<Change> Router::Outlet::pass(const TransactionHeader& transaction,
   try {
     return filter.pass(transaction, change);
   } catch (const NeedsNewCopy&) {
-    if (!expendable) throw;
+    if (!destination.expendable) throw;
     abandoned = true;
     return std::nullopt;
   }
 }
 
+// By id, so that changes made while a table had another name are not lost.
+Router::Outlet* Router::outlet_of(const TableSchema& schema) {
+  Outlet* best = nullptr;
+  for (Outlet& outlet : outlets_) {
+    if (outlet.destination.copy.table_id != schema.id || schema.name.name.empty()) continue;
+    // After a rename, the table that is captured now must get them; the one left behind need not.
+    if (best == nullptr || (best->destination.expendable && !outlet.destination.expendable)) best = &outlet;
+  }
+  return best;
+}
+
 Router::Route* Router::route_for(const TableSchema& schema) {
   const auto [entry, is_new] = routes_.try_emplace(&schema);
   Route& route = entry->second;
-  // By id, so that changes made while a table had another name are not lost.
-  for (auto outlet = outlets_.begin(); is_new && outlet != outlets_.end(); ++outlet) {
-    const TableCopy& copy = outlet->filter.copy();
-    if (copy.table_id != schema.id) continue;
-    // After a rename, the table that is captured now must get them; the one left behind need not.
-    const bool is_better = route.outlet == nullptr || (route.outlet->expendable && !outlet->expendable);
-    if (is_better) route.outlet = &*outlet;
-  }
+  if (is_new) route.outlet = outlet_of(schema);
   return route.outlet == nullptr || route.outlet->abandoned ? nullptr : &route;
+}
+
+void Router::open(Route& route, const TableSchema& table) {
+  const Destination& destination = route.outlet->destination;
+  auto writer = target_.open_table(table, destination.table, use_);
+  TableSchema as_found = table;
+  as_found.key = writer->layout().key;
+  route.policy = Policy::bind(destination.rules, as_found);
+  if (destination.is_versioned && !table.key.empty()) {
+    if (!std::ranges::is_permutation(as_found.key, table.key)) {
+      throw operator_error(
+          fmt::format("table {} has another key on the target, so its rows cannot have versions",
+                      destination.table.to_string()),
+          "give it the same primary key on every site");
+    }
+    as_found.name = destination.table;
+    route.versions =
+        target_.open_table(version_schema(as_found), target_.version_table(as_found), Use::apply);
+  }
+  route.writer = std::move(writer);
+}
+
+Change Router::without_ignored(const Route& route, Change change) {
+  if (route.policy.ignored.empty() || change.before.empty()) return change;
+  compared_.assign(change.before.begin(), change.before.end());
+  written_.assign(change.after.begin(), change.after.end());
+  for (const size_t column : route.policy.ignored) {
+    if (!written_.empty() && written_[column] == compared_[column]) written_[column] = Value();
+    compared_[column] = Value();
+  }
+  return {change.operation, change.schema, compared_, written_};
 }
 
 Change Router::complete(Route& route, Change change) {
   const TableSchema& table = change.table();
-  if (!route.writer) route.writer = target_.open_table(table, route.outlet->table, Use::apply);
+  if (!route.writer) open(route, table);
   if (change.operation != Operation::update) return change;
 
   if (change.before.empty()) {

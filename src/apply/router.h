@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "apply/copy_filter.h"
+#include "apply/policy.h"
 #include "apply/table_batch.h"
 #include "connector/target.h"
 
@@ -20,6 +21,8 @@ struct Destination {
   // It is being copied again, or is no longer captured. It follows the source for as long as it can,
   // but a change that it refuses does not stop the apply.
   bool expendable = false;
+  std::vector<ConflictRule> rules;
+  bool is_versioned = false;
 };
 
 // Leads each change to the table writer for its schema.
@@ -29,9 +32,8 @@ class Router {
     // As CopyFilter::pass().
     std::optional<Change> pass(const TransactionHeader& transaction, const Change& change);
 
+    Destination destination;
     CopyFilter filter;
-    TableName table;
-    bool expendable = false;
     bool abandoned = false;
     // A table's changes under two schemas must not be batched side by side.
     const TableSchema* last_schema = nullptr;
@@ -40,25 +42,37 @@ class Router {
   struct Route {
     Outlet* outlet = nullptr;
     std::unique_ptr<TableWriter> writer;
+    // Of its version table, if it has one.
+    std::unique_ptr<TableWriter> versions;
+    Policy policy;
     std::optional<TableBatch> batch;
   };
 
   // `target` must outlive the router.
-  Router(Target& target, const std::vector<Destination>& destinations);
+  Router(Target& target, const std::vector<Destination>& destinations, Use use);
 
   // Null if the table's changes are not wanted. `schema` must keep its address.
   Route* route_for(const TableSchema& schema);
+  Outlet* outlet_of(const TableSchema& schema);
 
   // The change with the images that writers expect: an update's old key is in its before-image, and its
-  // new key in its after-image. Opens the route's writer if need be. The result may view this router.
+  // new key in its after-image. Opens the route's writers if need be. The result may view this router.
   Change complete(Route& route, Change change);
+  // A complete change with no old values for the columns that are left out of the comparison. The result
+  // may view this router.
+  Change without_ignored(const Route& route, Change change);
 
  private:
+  void open(Route& route, const TableSchema& table);
+
   Target& target_;
+  Use use_;
   std::list<Outlet> outlets_;
   std::unordered_map<const TableSchema*, Route> routes_;
   std::vector<Value> before_;
   std::vector<Value> after_;
+  std::vector<Value> compared_;
+  std::vector<Value> written_;
 };
 
 }  // namespace tandem

@@ -4,6 +4,9 @@
 
 #include <random>
 
+#include <openssl/evp.h>
+#include <openssl/sha.h>
+#include <array>
 #include "base/error.h"
 
 namespace tandem {
@@ -41,6 +44,13 @@ void ByteReader::fail(std::string_view why) const {
 
 uint64_t checksum(std::string_view bytes, uint64_t seed) {
   return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
+}
+
+std::string sha256(std::string_view bytes) {
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
+  const int done = EVP_Digest(bytes.data(), bytes.size(), digest.data(), nullptr, EVP_sha256(), nullptr);
+  TANDEM_ASSERT(done == 1);
+  return {digest.begin(), digest.end()};
 }
 
 void append_hex(std::string& out, std::string_view bytes) {

@@ -101,6 +101,8 @@ class ByteReader {
 
 // XXH3, 64 bits. Stored formats depend on it.
 uint64_t checksum(std::string_view bytes, uint64_t seed = 0);
+// 32 bytes. Database servers can compute it too.
+std::string sha256(std::string_view bytes);
 
 void append_hex(std::string& out, std::string_view bytes);
 // Returns false if `digits` is not whole pairs of hexadecimal digits.

@@ -18,18 +18,28 @@ enum class ErrorKind {
   bug,
 };
 
+// What an apply can do more about than the kind says.
+enum class ErrorDetail {
+  none,
+  duplicate,   // a unique index or an exclusion constraint objected
+  contention,  // a deadlock or a lock time-out: the connection is fine, and so may be the next try
+};
+
 class Error : public std::runtime_error {
  public:
   // `cause` says what is wrong and `fix` what to do about it. Neither may hold a secret.
-  Error(ErrorKind kind, const std::string& cause, std::string fix = {})
-      : std::runtime_error(cause), kind_(kind), fix_(std::move(fix)) {}
+  Error(ErrorKind kind, const std::string& cause, std::string fix = {},
+        ErrorDetail detail = ErrorDetail::none)
+      : std::runtime_error(cause), kind_(kind), detail_(detail), fix_(std::move(fix)) {}
 
   ErrorKind kind() const { return kind_; }
+  ErrorDetail detail() const { return detail_; }
   const std::string& fix() const { return fix_; }
   std::string cause_and_fix() const;
 
  private:
   ErrorKind kind_;
+  ErrorDetail detail_;
   std::string fix_;
 };
 

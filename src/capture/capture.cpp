@@ -61,12 +61,13 @@ Capture::Capture(Source& source, Trail trail, const CaptureSettings& settings, P
       settings_(settings),
       board_(board),
       clock_(clock),
-      stop_(std::move(stop)) {
+      stop_(std::move(stop)),
+      refiner_(settings.transactions, trail_.files(), settings.setup.scratch_directory) {
+  manifest_ = trail_.read_manifest().value_or(Manifest());
   if (!trail_.exists()) install();
   require_same_origin(source_, trail_.oldest_segment().origin, settings_.setup);
   writer_.emplace(trail_, segment_bytes_for(settings_.trail_limit_bytes));
   source_.verify(writer_->synced());
-  manifest_ = trail_.read_manifest().value_or(Manifest());
   follow_tables();
   size_offset_ = static_cast<int64_t>(trail_.size_bytes() - writer_->bytes_written());
 }
@@ -78,8 +79,30 @@ void Capture::install() {
   trail_.create(source_.origin(), start);
 }
 
+std::vector<SourceTable> Capture::wanted_tables() {
+  std::vector<SourceTable> tables = select_tables(source_.list_tables(), settings_.filter);
+  if (!settings_.unfinished_tables) return tables;
+  const auto is_new = [&](const SourceTable& table) { return manifest_.find(table.schema.name) == nullptr; };
+  expects_tables_ = tables.empty();
+  if (std::ranges::none_of(tables, is_new)) return tables;
+  // Asked after the listing: an apply records its work before it creates a table.
+  const std::set<TableName> unfinished = settings_.unfinished_tables(stop_);
+  expects_tables_ = std::erase_if(tables, [&](const SourceTable& table) {
+                      return is_new(table) && unfinished.contains(table.schema.name);
+                    }) > 0;
+  return tables;
+}
+
 Following Capture::follow(bool installing) {
-  Following following = source_.follow(select_tables(source_.list_tables(), settings_.filter), installing);
+  std::vector<SourceTable> tables = wanted_tables();
+  std::map<TableName, TableShape> shapes;
+  for (SourceTable& table : tables) shapes[table.schema.name] = settings_.logging.shape(table);
+  Following following = source_.follow(tables, installing);
+  for (CapturedTable& table : following.tables) {
+    const TableShape& shape = shapes.at(table.schema.name);
+    table.schema = shape.apply_to(table.schema);
+    refiner_.set_shape(table.schema, shape);
+  }
   const std::string put_off =
       following.put_off.empty() ? "" : "cannot capture " + name_some(following.put_off);
   if (std::exchange(put_off_, put_off) != put_off && !put_off.empty()) log::warning("{}", put_off);
@@ -93,6 +116,7 @@ void Capture::follow_tables() {
   // Looking costs the source about a hundredth of a core at most, however many tables it has.
   const Duration now = clock_.elapsed();
   tables_due_at_ = now + std::clamp<Duration>(100 * (now - start), 2s, put_off_.empty() ? 30s : 2s);
+  if (expects_tables_) tables_due_at_ = now + std::clamp<Duration>(10 * (now - start), 100ms, 2s);
   // Applies must learn of a table before they meet its changes.
   Manifest manifest = next_manifest(std::move(following.tables), manifest_);
   if (manifest != manifest_ || !trail_.manifest_digest()) {
@@ -112,12 +136,13 @@ void Capture::run(CaptureLink& link) {
     while (true) {
       throw_if_stopped(stop_);
       const uint64_t rings = link.bell.rings();
-      if (clock_.elapsed() >= tables_due_at_) follow_tables();
+      const uint64_t round = link.round();
+      if (std::exchange(round_, round) != round || clock_.elapsed() >= tables_due_at_) follow_tables();
       if (settings_.once && put_off_.empty() && !link.goal()) link.set_goal(source_.mark());
       if (const auto goal = link.goal();
           goal && writer_->synced().position >= std::max(*goal, link.demand())) {
         close_reader();
-        link.bell.wait(rings, 1s, stop_);
+        link.bell.wait(rings, 100ms, stop_);
         continue;
       }
       if (is_trail_full()) wait_for_room();
@@ -136,7 +161,8 @@ void Capture::run(CaptureLink& link) {
 void Capture::read_some(CaptureLink& link) {
   if (!reader_) reader_ = source_.read_log(writer_->synced(), settings_.boundaries);
   Recorder recorder(*this);
-  const LogProgress log = reader_->read(recorder);
+  refiner_.deliver_to(recorder);
+  const LogProgress log = reader_->read(refiner_);
 
   // Progress with no change in it is worth a sync only now and then.
   const bool is_awaited = log.wants_acknowledgement || settings_.once;

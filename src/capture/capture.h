@@ -5,7 +5,9 @@
 #include <string>
 #include <vector>
 
+#include <set>
 #include "capture/capture_link.h"
+#include "capture/refiner.h"
 #include "connector/source.h"
 #include "model/stage_progress.h"
 #include "rules/table_filter.h"
@@ -16,6 +18,10 @@ namespace tandem {
 struct CaptureSettings {
   CaptureSetup setup;
   TableFilter filter;
+  LoggingPlan logging;
+  TransactionFilter transactions;
+  // Set if applies write the source: the tables that they are still creating there.
+  std::function<std::set<TableName>(const std::stop_token&)> unfinished_tables;
   uint64_t trail_limit_bytes = 0;
   // The stages that read the trail; it is kept for each, even one that has not run yet.
   std::vector<std::string> consumers;
@@ -39,6 +45,7 @@ class Capture {
   class Recorder;
 
   void install();
+  std::vector<SourceTable> wanted_tables();
   Following follow(bool installing);
   void follow_tables();
   void read_some(CaptureLink& link);
@@ -55,6 +62,10 @@ class Capture {
   std::stop_token stop_;
   Manifest manifest_;
   std::string put_off_;
+  // Tables are about to appear.
+  bool expects_tables_ = false;
+  uint64_t round_ = 0;
+  Refiner refiner_;
   std::optional<TrailWriter> writer_;
   std::unique_ptr<LogReader> reader_;
   // Set while the writer may be inside a transaction, or broken.

@@ -26,6 +26,15 @@ class CaptureLink {
     write([&] { goal_ = goal; });
   }
 
+  // What applies have written to the source since must be read too: the capture is to set a new goal.
+  void begin_round() {
+    write([&] {
+      goal_.reset();
+      ++round_;
+    });
+  }
+  uint64_t round() const { return read(&CaptureLink::round_); }
+
   // Such a run reads no further than it must, but a copy needs the trail to reach its snapshot.
   Position demand() const { return read(&CaptureLink::demand_); }
   void raise_demand(Position position) {
@@ -50,6 +59,7 @@ class CaptureLink {
   mutable std::mutex mutex_;
   bool starting_ = false;
   std::optional<Position> goal_;
+  uint64_t round_ = 0;
   Position demand_;
 };
 

@@ -31,6 +31,7 @@ class CommandLine {
     app_.require_subcommand(0, 1);
     add_setup_commands();
     add_operating_commands();
+    add_conflict_commands();
     add_trail_commands();
   }
 
@@ -93,8 +94,11 @@ class CommandLine {
                              "sync postgresql://app@old/shop postgresql://app@new/shop", sync);
     add_pair(sync_app);
     add_once(sync_app);
-    add_pair(add(app_, "init", "Write the tandem.toml that does the same as sync",
-                 "init sqlite:shop.db sqlite:replica.db", init));
+    CLI::App& init_app = add(app_, "init", "Write the tandem.toml that does the same as sync",
+                             "init sqlite:shop.db sqlite:replica.db", init);
+    add_pair(init_app);
+    init_app.add_flag("--two-way", arguments_.two_way,
+                      "Replicate back as well; the later write to a row wins");
     add(app_, "check", "Name every problem, and what is not replicated; changes nothing",
         "check -c shop.toml", check);
 
@@ -150,6 +154,44 @@ class CommandLine {
     teardown_app.add_flag("--force", arguments_.force,
                           "Forget a stage even if its database cannot be reached");
     add_yes(teardown_app);
+  }
+
+  void add_conflict_commands() {
+    CLI::App& errors =
+        *app_.add_subcommand("errors", "The error queue: list, show, retry or delete")->require_subcommand(1);
+    CLI::App& list = add(errors, "list", "List the transactions that are parked, or have stopped an apply",
+                         "errors list", errors_list);
+    CLI::App& show =
+        add(errors, "show", "Show what was expected, found and to be written", "errors show 3", errors_show);
+    CLI::App& retry =
+        add(errors, "retry", "Apply transactions again, in their order", "errors retry --all", errors_retry);
+    CLI::App& erase =
+        add(errors, "delete", "Give transactions up for good", "errors delete 3", errors_delete);
+    for (CLI::App* app : {&list, &show, &retry, &erase}) {
+      app->add_option("ID", arguments_.id, "As `errors list` shows it")->check(CLI::NonNegativeNumber);
+      app->add_flag("--all", arguments_.all, "Every transaction in the queue");
+    }
+    show.add_option("--limit", arguments_.limit, "At most this many changes of each (default: 50)")
+        ->type_name("N")
+        ->check(CLI::NonNegativeNumber);
+    retry
+        .add_option("--resolve", arguments_.resolve,
+                    "For this once, let the change overwrite what is in its way, or discard it")
+        ->check(CLI::IsMember({"overwrite", "discard"}));
+    add_yes(erase);
+    // It never asks, but a script may say so for every command.
+    retry.add_flag("-y,--yes", arguments_.yes)->group("");
+
+    CLI::App& resolved = add(app_, "conflicts", "Show the resolved conflicts, with the losing values",
+                             "conflicts --table public.items --limit 10", conflicts);
+    repeatable(resolved, "--table,--tables", arguments_.tables, "Only these tables")->type_name("PATTERN");
+    resolved.add_option("--limit", arguments_.limit, "Only the newest")
+        ->type_name("N")
+        ->check(CLI::NonNegativeNumber);
+    for (CLI::App* app : {&list, &show, &retry, &erase, &resolved}) {
+      app->add_option("--stage", arguments_.stage, "Only this apply")->type_name("APPLY");
+      app->add_flag("--json", arguments_.json, "Print JSON");
+    }
   }
 
   void add_trail_commands() {

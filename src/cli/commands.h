@@ -37,6 +37,9 @@ struct Arguments {
   bool watch = false;
   bool yes = false;
   bool force = false;
+  bool two_way = false;
+  std::optional<uint64_t> id;
+  std::optional<std::string> resolve;
 
   std::string trail;
   std::vector<std::string> operations;
@@ -61,6 +64,12 @@ Exit resume(const Arguments& arguments);
 Exit recopy(const Arguments& arguments);
 Exit skip(const Arguments& arguments);
 Exit teardown(const Arguments& arguments);
+
+Exit errors_list(const Arguments& arguments);
+Exit errors_show(const Arguments& arguments);
+Exit errors_retry(const Arguments& arguments);
+Exit errors_delete(const Arguments& arguments);
+Exit conflicts(const Arguments& arguments);
 
 Exit trail_dump(const Arguments& arguments);
 Exit trail_stats(const Arguments& arguments);

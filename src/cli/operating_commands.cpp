@@ -16,6 +16,7 @@ std::string details_of(const StageStatus& stage) {
     return fmt::format("{:.0f}%, {}/{} tables, {} rows", 100 * copy->fraction_done, copy->tables_done,
                        copy->tables, copy->rows);
   }
+  if (!stage.progress.waiting_for.empty()) return "waiting for " + stage.progress.waiting_for;
   std::string details = stage.trail_bytes ? "trail " + format_size(*stage.trail_bytes) : "";
   if (stage.source_log_bytes) details += ", source log " + format_size(*stage.source_log_bytes);
   return details;
@@ -36,6 +37,7 @@ void print_statuses(const Setup& setup, const std::vector<StageStatus>& stages) 
     if (!stage.error.empty()) {
       fmt::print("\n{}: {}\n", stage.name, operator_error(stage.error, stage.fix).cause_and_fix());
     }
+    if (stage.parked > 0) fmt::print("\n{}: {}\n", stage.name, describe_parked(setup, *stage.parked));
     if (!stage.progress.held_because.empty()) {
       fmt::print("\n{}: {}\n  Fix: let the applies catch up, or raise trail_limit\n", stage.name,
                  stage.progress.held_because);

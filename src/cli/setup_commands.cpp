@@ -99,6 +99,7 @@ Exit init(const Arguments& arguments) {
   }
   SyncOptions options = sync_options(arguments);
   filter_for(Setup::for_sync(files, options).config().captures.front().tables);
+  options.two_way = arguments.two_way;
   // In the file, a relative path would start from the file's folder.
   if (arguments.state_directory && absolute_path(parent_directory(path)) != absolute_path(".")) {
     options.state_directory = absolute_path(options.state_directory);

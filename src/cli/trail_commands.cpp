@@ -2,23 +2,18 @@
 #include <array>
 #include <limits>
 #include <map>
-#include <nlohmann/json.hpp>
+
 #include <utility>
 
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/json_output.h"
 #include "cli/terminal.h"
 #include "runtime/setup.h"
 #include "trail/trail_reader.h"
 
 namespace tandem::cli {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-void print(const Json& json, int indent) {
-  fmt::print("{}\n", json.dump(indent, ' ', false, Json::error_handler_t::replace));
-}
 
 Trail find_trail(const Arguments& arguments) {
   const bool is_path = arguments.trail.find('/') != std::string::npos || arguments.trail == ".";
@@ -86,30 +81,6 @@ class Selection {
   const TransactionHeader* transaction_ = nullptr;
 };
 
-// Only integers become JSON numbers. Everything else stays text, so that nothing is rounded.
-Json to_json(const Value& value) {
-  if (value.is_null()) return nullptr;
-  if (value.form() == Value::Form::integer) return parse_integer<int64_t>(value.content()).value_or(0);
-  if (value.form() != Value::Form::bytes && is_valid_utf8(value.content())) return value.content();
-  std::string hex;
-  append_hex(hex, value.content());
-  return {{"hex", hex}};
-}
-
-Json to_json(const TransactionHeader& transaction, const Change& change) {
-  Json json = {{"position", transaction.position.to_string()},
-               {"commit_time", format_time(transaction.commit_time_us)},
-               {"transaction", transaction.source_id},
-               {"operation", name_of(change.operation)},
-               {"table", change.table().name.to_string()}};
-  for (const auto& [key, row] : {std::pair{"before", change.before}, {"after", change.after}}) {
-    for (size_t column = 0; column < row.size(); ++column) {
-      if (row[column].is_sent()) json[key][change.table().columns[column].name] = to_json(row[column]);
-    }
-  }
-  return json;
-}
-
 struct Tally {
   uint64_t transactions = 0;
   uint64_t changes = 0;
@@ -136,7 +107,10 @@ Exit trail_dump(const Arguments& arguments) {
     if (change == nullptr) break;
     const TransactionHeader& transaction = selection.transaction();
     if (arguments.json) {
-      print(to_json(transaction, *change), -1);
+      Json json;
+      add_transaction(json, transaction);
+      add_change(json, *change);
+      print(json, -1);
       continue;
     }
     if (std::exchange(last, transaction.position) != transaction.position) {

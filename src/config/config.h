@@ -10,7 +10,9 @@
 #include "base/error.h"
 #include "base/file_system.h"
 #include "base/units.h"
+#include "model/conflict_rule.h"
 #include "model/database_url.h"
+#include "model/logging_rule.h"
 #include "model/table_copy.h"
 
 namespace tandem {
@@ -35,7 +37,12 @@ struct CaptureConfig {
   std::string name;
   DatabaseConfig database;
   TableRules tables;
-  BeforeImage before_image = BeforeImage::key;
+  // For each setting, a table's first rule that has it counts.
+  std::vector<LoggingRule> logging;
+  // Whether it passes on what applies have written.
+  bool forward = true;
+  // Tagged transactions stay local, except those with these tags, or all for "*".
+  std::vector<std::string> tags;
   uint64_t trail_limit_bytes = 50 * gibibyte;
   uint64_t source_log_limit_bytes = 100 * gibibyte;
   LogLimitAction on_log_limit = LogLimitAction::alert;
@@ -50,6 +57,14 @@ struct ApplyConfig {
   std::optional<Position> start_position;
   size_t copy_workers = 4;
   std::optional<uint64_t> copy_bytes_per_second;
+  std::vector<ConflictRule> conflicts;
+  bool parks = false;
+  uint64_t park_limit_bytes = 256 * mebibyte;
+  // Unset: where the config shows that the target has other writers.
+  std::optional<bool> check_constraints;
+  Duration conflict_retention = std::chrono::days(7);
+  uint64_t conflict_limit_bytes = 100 * mebibyte;
+  Duration tombstone_retention = std::chrono::days(30);
 };
 
 struct Config {

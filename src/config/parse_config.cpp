@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "config/config.h"
+#include "config/parse_rules.h"
 #include "config/section.h"
 
 namespace tandem {
@@ -130,33 +131,17 @@ class ConfigParser {
     }
   }
 
-  static TableRules read_rules(const Section& section) {
-    TableRules rules{.include = section.texts("tables")};
-    for (const auto& [key, patterns] : {std::pair{"include", &rules.include}, {"exclude", &rules.exclude}}) {
-      for (const Section& rule : section.listed_sections(key, R"([{ table = "public.audit_*" }])")) {
-        rule.allow_only({"table"}, {"where", "operation", "tag", "origin"});
-        patterns->push_back(rule.required_text("table", "public.orders"));
-      }
-    }
-    for (const std::string key : {"tables", "include"}) {
-      if (section.has(key) && rules.include.empty()) {
-        throw section.error(key, key + " is empty", "list some tables, or remove the key to take them all");
-      }
-    }
-    return rules;
-  }
-
   void read_capture(const std::string& name, const Section& section) {
     claim_stage_name(name, section);
-    section.allow_only({"database", "tables", "include", "exclude", "before_image", "trail_limit",
-                        "source_log_limit", "on_log_limit"},
-                       {"sequences", "map", "forward", "method"});
+    section.allow_only({"database", "tables", "include", "exclude", "before_image", "logging", "forward",
+                        "tags", "trail_limit", "source_log_limit", "on_log_limit"},
+                       {"sequences", "map", "method"});
     CaptureConfig capture{.name = name,
                           .database = refer(section, "database", databases_, "database"),
-                          .tables = read_rules(section)};
-    capture.before_image =
-        section.choice<BeforeImage>("before_image", {{"key", BeforeImage::key}, {"all", BeforeImage::all}})
-            .value_or(capture.before_image);
+                          .tables = read_table_rules(section)};
+    capture.logging = read_logging_rules(section);
+    capture.forward = section.flag("forward").value_or(capture.forward);
+    capture.tags = section.texts("tags");
     capture.trail_limit_bytes =
         section.size("trail_limit", 64 * kibibyte).value_or(capture.trail_limit_bytes);
     capture.source_log_limit_bytes =
@@ -172,14 +157,18 @@ class ConfigParser {
   void read_apply(const std::string& name, const Section& section) {
     claim_stage_name(name, section);
     section.allow_only({"trail", "database", "tables", "include", "exclude", "copy", "start_position",
-                        "copy_workers", "copy_rate", "on_error"},
-                       {"map", "conflict", "handler", "ddl"});
+                        "copy_workers", "copy_rate", "on_error", "park_limit", "conflict",
+                        "check_constraints", "conflict_retention", "conflict_limit", "tombstone_retention"},
+                       {"map", "handler", "ddl"});
     const std::string& source = refer(section, "trail", capture_databases_, "capture");
     ApplyConfig apply{.name = name,
                       .trail = section.required_text("trail", ""),
                       .database = refer(section, "database", databases_, "database"),
-                      .tables = read_rules(section)};
-    add_flow(source, apply.database.name, section);
+                      .tables = read_table_rules(section)};
+    if (source == apply.database.name) {
+      throw section.error("database", "the source and the target are the same database",
+                          "name another database");
+    }
     apply.copy = section
                      .choice<CopyMode>("copy", {{"if-empty", CopyMode::if_empty},
                                                 {"replace", CopyMode::replace},
@@ -199,35 +188,22 @@ class ConfigParser {
     constexpr int64_t most_workers = 64;
     apply.copy_workers = section.number("copy_workers", 1, most_workers).value_or(apply.copy_workers);
     apply.copy_bytes_per_second = section.size("copy_rate", kibibyte);
-    if (section.text("on_error") == "park") {
-      throw section.error("on_error", "on_error = \"park\" is not supported by this version of Tandem",
-                          "remove it");
-    }
-    section.choice<bool>("on_error", {{"stop", true}});
+    read_conflict_settings(section, apply);
     config_.applies.push_back(apply);
   }
 
-  // A change that came back to its own database would be applied, and captured, again and again.
-  void add_flow(const std::string& from, const std::string& to, const Section& section) {
-    if (from == to) {
-      throw section.error("database", "the source and the target are the same database",
-                          "name another database");
-    }
-    flows_.emplace(from, to);
-    std::set<std::string> reached = {to};
-    for (size_t before = 0; before != reached.size();) {
-      before = reached.size();
-      for (const auto& [start, end] : flows_) {
-        if (reached.contains(start)) reached.insert(end);
-      }
-    }
-    if (reached.contains(from)) {
-      throw section.error("database",
-                          fmt::format("this apply closes a loop through database \"{}\", and this version of "
-                                      "Tandem replicates one way only",
-                                      from),
-                          "remove one of the applies");
-    }
+  void read_conflict_settings(const Section& section, ApplyConfig& apply) const {
+    std::vector<std::string> databases;
+    databases.reserve(databases_.size());
+    for (const auto& [name, database] : databases_) databases.push_back(name);
+    apply.conflicts = read_conflict_rules(section, databases);
+    apply.parks = section.choice<bool>("on_error", {{"stop", false}, {"park", true}}).value_or(apply.parks);
+    apply.park_limit_bytes = section.size("park_limit", kibibyte).value_or(apply.park_limit_bytes);
+    apply.check_constraints = section.flag("check_constraints");
+    apply.conflict_retention = section.duration("conflict_retention").value_or(apply.conflict_retention);
+    apply.conflict_limit_bytes =
+        section.size("conflict_limit", kibibyte).value_or(apply.conflict_limit_bytes);
+    apply.tombstone_retention = section.duration("tombstone_retention").value_or(apply.tombstone_retention);
   }
 
   Section root_;
@@ -236,7 +212,6 @@ class ConfigParser {
   std::map<std::string, DatabaseConfig> databases_;
   std::map<std::string, std::string> capture_databases_;
   std::set<std::string> stage_names_;
-  std::set<std::pair<std::string, std::string>> flows_;
 };
 
 }  // namespace

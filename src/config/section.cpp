@@ -108,6 +108,20 @@ std::optional<uint64_t> Section::size(const std::string& key, uint64_t least) co
               R"(write a number and a unit, such as "500MB" or "50GB")");
 }
 
+std::optional<Duration> Section::duration(const std::string& key) const {
+  const auto written = text(key);
+  if (!written) return std::nullopt;
+  if (const auto length = parse_duration(*written); length && *length >= 1s) return length;
+  throw error(key, fmt::format("{} must be a duration of at least 1s, not \"{}\"", key, *written),
+              R"(write a number and a unit, such as "12h" or "30d")");
+}
+
+std::optional<bool> Section::flag(const std::string& key) const {
+  if (!has(key)) return std::nullopt;
+  if (const auto* boolean = table_->get(key)->as_boolean()) return boolean->get();
+  return choice<bool>(key, {{"true", true}, {"false", false}});
+}
+
 std::optional<int64_t> Section::number(const std::string& key, int64_t least, int64_t most) const {
   if (!has(key)) return std::nullopt;
   const auto parsed =

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/clock.h"
 #include "base/error.h"
 
 namespace tandem {
@@ -23,6 +24,7 @@ class Section {
                   const std::vector<std::string>& unsupported = {}) const;
 
   bool has(const std::string& key) const { return table_->contains(key); }
+  bool is_list(const std::string& key) const { return has(key) && table_->get(key)->is_array(); }
   // With ${NAME} replaced from the environment. An integer counts as its digits.
   std::optional<std::string> text(const std::string& key) const;
   std::string required_text(const std::string& key, const std::string& example) const;
@@ -31,6 +33,8 @@ class Section {
   // A single string counts as a list of one.
   std::vector<std::string> texts(const std::string& key) const;
   std::optional<uint64_t> size(const std::string& key, uint64_t least) const;
+  std::optional<Duration> duration(const std::string& key) const;
+  std::optional<bool> flag(const std::string& key) const;
   std::optional<int64_t> number(const std::string& key, int64_t least, int64_t most) const;
 
   template <typename Choice>

@@ -60,11 +60,78 @@ std::optional<std::string> list_if_given(const std::vector<std::string>& items, 
   return items.empty() ? std::nullopt : std::optional("[" + join(items, ", ", describe) + "]");
 }
 
+std::string capture_section(const SyncOptions& options, std::string_view name, std::string_view database) {
+  const auto as_rule = [](const std::string& pattern) { return "{ table = " + in_quotes(pattern) + " }"; };
+  return fmt::format(R"(
+# Reads the {1}'s committed changes into a trail of the same name.
+[capture.{0}]
+database = "{1}"
+)",
+                     name, database) +
+         setting("tables", list_if_given(options.tables, in_quotes), R"(["public.*"])",
+                 "globs, or regular expressions after re:") +
+         setting("exclude", list_if_given(options.excluded, as_rule), R"([{ table = "public.audit_*" }])",
+                 "wins over tables") +
+         (options.two_way ? setting("before_image", R"("all")", "", "a loop needs whole old rows")
+                          : setting("before_image", {}, R"("key")",
+                                    R"(or "all", to notice rows changed on the target)")) +
+         setting("trail_limit", {}, R"("50GB")", "capture pauses here") +
+         setting("source_log_limit", {}, R"("100GB")", "log held on the source") +
+         setting("on_log_limit", {}, R"("alert")", R"(or "release", which ends the capture)");
+}
+
+std::string on_error_setting() {
+  return setting("on_error", {}, R"("stop")", R"(or "park", to set a conflict aside and go on)");
+}
+
+std::string apply_section(const SyncOptions& options, std::string_view name, std::string_view trail) {
+  const std::optional<std::string> copy = options.start_position && !options.copy ? "none" : options.copy;
+  return fmt::format(R"(
+# Copies the tables, then writes the trail into the target.
+[apply.{}]
+trail = "{}"
+database = "target"
+)",
+                     name, trail) +
+         setting("copy", quoted_if_given(copy), R"("if-empty")", R"(or "replace", or "none")") +
+         setting("start_position", quoted_if_given(options.start_position), R"("0/1A2B3C8")",
+                 R"(with copy = "none": see `tandem prepare`)") +
+         setting("copy_rate", quoted_if_given(options.copy_rate), R"("50MB")",
+                 "a second; no limit by default") +
+         setting("copy_workers", {}, "4", "connections on each side") + on_error_setting();
+}
+
+std::string conflict_section(std::string_view apply) {
+  return fmt::format(R"(
+# Keep the rules of both directions the same.
+[[apply.{}.conflict]]
+table = "*"
+)",
+                     apply) +
+         setting("resolve", R"("latest")", "", "the later write to a row wins");
+}
+
+std::string two_way_stages(const SyncOptions& options) {
+  return capture_section(options, "from_source", "source") +
+         apply_section(options, "to_target", "from_source") + conflict_section("to_target") + R"(
+# Counters can add up instead:
+# [[apply.to_target.conflict]]
+# table = "public.items"
+# additive = ["stock"]
+)" + capture_section(options, "from_target", "target") +
+         R"(
+# Writes the target's own changes back into the source.
+[apply.to_source]
+trail = "from_target"
+database = "source"
+copy = "none"
+)" + on_error_setting() +
+         conflict_section("to_source");
+}
+
 }  // namespace
 
 std::string write_sync_config(const SyncOptions& options, Secrets secrets) {
-  const auto as_rule = [](const std::string& pattern) { return "{ table = " + in_quotes(pattern) + " }"; };
-  const std::optional<std::string> copy = options.start_position && !options.copy ? "none" : options.copy;
   return fmt::format(R"(# `tandem check` says what this would do, and `tandem run` does it.
 # Relative paths start from this file's folder, and ${{NAME}} reads the environment.
 state_dir = {}
@@ -74,31 +141,12 @@ url = "{}"
 
 [database.target]
 url = "{}"
-
-# Reads the source's committed changes into a trail of the same name.
-[capture.capture]
-database = "source"
 )",
                      in_quotes(options.state_directory), url_text("source", options.source, secrets),
                      url_text("target", options.target, secrets)) +
-         setting("tables", list_if_given(options.tables, in_quotes), R"(["public.*"])",
-                 "globs, or regular expressions after re:") +
-         setting("exclude", list_if_given(options.excluded, as_rule), R"([{ table = "public.audit_*" }])",
-                 "wins over tables") +
-         setting("before_image", {}, R"("key")", R"(or "all", to notice rows changed on the target)") +
-         setting("trail_limit", {}, R"("50GB")", "capture pauses here") +
-         setting("source_log_limit", {}, R"("100GB")", "log held on the source") +
-         setting("on_log_limit", {}, R"("alert")", R"(or "release", which ends the capture)") + R"(
-# Copies the tables, then writes the trail into the target.
-[apply.apply]
-trail = "capture"
-database = "target"
-)" + setting("copy", quoted_if_given(copy), R"("if-empty")", R"(or "replace", or "none")") +
-         setting("start_position", quoted_if_given(options.start_position), R"("0/1A2B3C8")",
-                 R"(with copy = "none": see `tandem prepare`)") +
-         setting("copy_rate", quoted_if_given(options.copy_rate), R"("50MB")",
-                 "a second; no limit by default") +
-         setting("copy_workers", {}, "4", "connections on each side");
+         (options.two_way
+              ? two_way_stages(options)
+              : capture_section(options, "capture", "source") + apply_section(options, "apply", "capture"));
 }
 
 std::vector<std::string> secret_variables(const SyncOptions& options) {

@@ -18,6 +18,7 @@ struct SyncOptions {
   std::optional<std::string> copy;
   std::optional<std::string> start_position;
   std::optional<std::string> copy_rate;
+  bool two_way = false;
 };
 
 enum class Secrets { left_out, as_variables };

@@ -17,7 +17,7 @@ std::string SchemaStep::encode() const {
 SchemaStep SchemaStep::decode(ByteReader& in) {
   SchemaStep step;
   step.number = in.varint();
-  step.phase = in.enumerator(Phase::finish);
+  step.phase = in.enumerator(Phase::statistics);
   step.description = in.string();
   step.statement = in.string();
   if (const uint64_t owner = in.varint(); owner != 0) step.owner = owner - 1;

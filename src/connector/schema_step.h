@@ -16,6 +16,7 @@ struct SchemaStep {
     tables,  // before the rows
     keys,    // after the rows: what apply needs to find a row
     finish,  // once every table stands at one position: other indexes, foreign keys, triggers, grants
+    statistics,
   };
 
   // Steps of a phase run in this order.

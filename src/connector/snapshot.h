@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include <map>
 #include "base/error.h"
 #include "model/position.h"
 #include "model/table_copy.h"
@@ -51,6 +52,11 @@ class Snapshot {
   // Chunks of roughly `chunk_bytes` that cover the table once. If it has an integer key, each has
   // `keys`, in order.
   virtual std::vector<Chunk> split(const TableSchema& table, uint64_t chunk_bytes) = 0;
+
+  // What a site that is copied from this one inherits beside the rows: the rows of a table's version
+  // table, if it has one, and the shared records of a kind, by key.
+  virtual void read_versions(const TableSchema& table, const std::function<void(Row)>& take) = 0;
+  virtual std::map<std::string, std::string> read_shared_records(const std::string& kind) = 0;
 
   virtual size_t most_readers() const = 0;
   // Thread-safe.

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <limits>
 #include "connector/findings.h"
 #include "connector/schema_step.h"
 #include "connector/snapshot.h"
@@ -18,9 +19,12 @@ struct CaptureSetup {
   std::string name;
   // Lower-case letters, digits and '_'. It names the capture's objects in the database.
   std::string id;
-  BeforeImage before_image = BeforeImage::key;
+  // The database's name in the config.
+  std::string site;
   // For spools and snapshots. Belongs to one stage.
   std::string scratch_directory;
+  // For a database that an apply is about to fill, and that may not exist yet.
+  enum class IfMissing { fail, read_as_empty, create } if_missing = IfMissing::fail;
 };
 
 struct SourceTable {
@@ -34,6 +38,29 @@ struct SourceTable {
   bool has_side_effects = false;
   // Its policies hold for its owner too.
   bool forces_row_security = false;
+  // Two rows with different keys can collide, or one can need another.
+  bool has_second_unique_key = false;
+  bool has_foreign_key = false;
+  // A primary key that is no key only because it allows NULL.
+  std::vector<size_t> loose_key;
+  // Set by the caller: each write is to be given a version, which is logged too.
+  bool is_versioned = false;
+  // Likewise: the columns that the trail's before-images leave out, if they are listed.
+  std::vector<size_t> unlisted;
+};
+
+// What numbers a column of a unique key.
+struct KeySequence {
+  TableName table;
+  std::string column;
+  // For the user's SQL. Empty if its settings cannot be changed.
+  std::string name;
+  // It gives `next`, and then every `step`th number up to `last`.
+  int64_t next = 1;
+  int64_t step = 1;
+  int64_t last = std::numeric_limits<int64_t>::max();
+  // The column is numbered whenever an insert leaves it out, though nobody declared that.
+  bool is_implicit = false;
 };
 
 struct Following {
@@ -59,6 +86,7 @@ class LogReader {
   virtual ~LogReader() = default;
 
   // Delivers whole transactions that come after the starting checkpoint, each once, in commit order.
+  // A transaction starts with the rows that it wrote to version tables.
   // Returns when it has some and would have to wait for more, and at least ten times a second unless
   // one transaction takes longer.
   virtual LogProgress read(ChangeSink& sink) = 0;
@@ -87,8 +115,9 @@ class Source {
   virtual std::string origin() = 0;
   // Something by which Target::sees() can tell, while this lives, that it is the very same database.
   virtual std::string presence() = 0;
-  // Every user table, in name order.
+  // Every user table, in name order, with the least before-image that it can have.
   virtual std::vector<SourceTable> list_tables() = 0;
+  virtual std::vector<KeySequence> list_key_sequences() = 0;
   // `installed` says whether the capture has a trail already.
   virtual void check(const std::vector<SourceTable>& tables, bool installed, Findings& findings) = 0;
   // Throws if describe_schema() lacks a program that it needs. Returns the roles that the schema names.

@@ -5,7 +5,10 @@
 #include <span>
 #include <vector>
 
+#include <optional>
+#include "connector/constraint.h"
 #include "model/change.h"
+#include "model/owned_row.h"
 
 namespace tandem {
 
@@ -15,6 +18,14 @@ struct TableLayout {
   std::vector<size_t> key;
   // The columns under any other unique index or exclusion constraint. Changes to them keep their order.
   std::vector<size_t> constrained;
+  // Those other unique indexes that are over plain columns, and checked row by row.
+  std::vector<std::vector<size_t>> unique_keys;
+  // Only for Use::share.
+  std::vector<Constraint> unchecked;
+  // Numbers that the target writes with more places than the source.
+  std::vector<size_t> widened;
+  // False for a substitute key with no unique index.
+  bool key_is_enforced = true;
 };
 
 // Each image is null, or has one value for each column of the schema.
@@ -23,10 +34,13 @@ struct RowChange {
   const Value* before = nullptr;
   // Values that were not sent stay as they are.
   const Value* after = nullptr;
+  // An update that changes nothing must still show in the target's log.
+  bool must_be_logged = false;
 };
 
-// Loading rows needs no index to find them by, and comes before the key is built.
-enum class Use { load, apply };
+// Loading rows needs no index to find them by, and comes before the key is built. To share a table with
+// other writers, Tandem must know more of its constraints.
+enum class Use { load, apply, share };
 
 enum class SetOperation { erase, expect_absent, update, insert };
 
@@ -55,8 +69,15 @@ class TableWriter {
   virtual void truncate() = 0;
   virtual std::unique_ptr<RowLoader> load() = 0;
 
-  // Shows the row that has the same key as `image`, if there is one. Only for a table with a key.
-  virtual void find(const Value* image, const std::function<void(Row)>& show) = 0;
+  // Locks the row that has the same key as `image`, or the same values in one of the layout's unique keys,
+  // and returns its summary. Empty if there is none. Only for a table with a key.
+  virtual OwnedRow find(const Value* image, std::optional<size_t> unique_key) = 0;
+
+  // For one of the layout's unchecked constraints. Each of `values` has that constraint's columns.
+  // Returns the indexes of those that break it now, and keeps the parents of the rest from being deleted.
+  virtual std::vector<size_t> find_violations(size_t constraint, std::span<const OwnedRow> values) = 0;
+  // Whether any row refers to this table through that foreign key, and has no parent.
+  virtual bool has_orphans(size_t constraint) = 0;
 };
 
 }  // namespace tandem

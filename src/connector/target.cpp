@@ -42,6 +42,11 @@ Error uncomputed_column_error(const TableName& table, const std::string& column)
       "make it a generated column there too, or drop it");
 }
 
+Error duplicate_key_error(const TableName& table) {
+  return {ErrorKind::rejected,
+          fmt::format("several rows of {} on the target have this substitute key", table.to_string())};
+}
+
 Error row_count_error(const TableName& table) {
   return {ErrorKind::rejected, fmt::format("the rows of {} are not as expected", table.to_string())};
 }

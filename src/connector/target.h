@@ -6,8 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "base/clock.h"
 #include "connector/source.h"
 #include "connector/table_writer.h"
+#include "model/provenance.h"
 
 namespace tandem {
 
@@ -29,6 +31,8 @@ struct WriterPermit {
   int64_t epoch = 0;
   // Transactions that run side by side use different slots.
   size_t slot = 0;
+  // How long to wait for a row that somebody else has locked. Without limit if not set.
+  std::optional<Duration> lock_patience;
 };
 
 // One connection of one apply to its database, for one thread. It must outlive its table writers.
@@ -50,6 +54,10 @@ class Target {
   // Of every apply, in key order. Inside a transaction, it also keeps other applies from doing the
   // same until that one ends.
   virtual std::vector<TargetRecord> read_records(const std::string& kind) = 0;
+  // One of this apply's. Empty if there is none.
+  virtual std::string read_record(const std::string& kind, const std::string& key) = 0;
+  // Whether that capture reads this very database, and not one of which this is a backup.
+  virtual bool has_capture(const std::string& capture_id) = 0;
   // Where the database stands, if it is a backup of that capture's source and shows it.
   virtual std::optional<Position> position_as_backup_of(const std::string& capture_id) = 0;
   virtual std::vector<std::string> installed_objects() = 0;
@@ -63,8 +71,16 @@ class Target {
   // False if another connection has the lock. It is held until this one closes.
   virtual bool try_lock() = 0;
   // Installs what is missing, waits for the transactions of earlier writers, ends their permits, and
-  // returns the epoch of the new ones.
-  virtual int64_t take_over(const std::string& origin, size_t slots) = 0;
+  // returns the epoch of the new ones. `capture_id` is of the capture that the apply follows.
+  virtual int64_t take_over(const std::string& capture_id, size_t slots) = 0;
+  // Makes `tables` exactly those whose writes are given versions for this apply's sake. Outside a
+  // transaction.
+  virtual void keep_versions(const std::vector<TableSchema>& tables, const std::string& site) = 0;
+  virtual TableName version_table(const TableSchema& table) const = 0;
+  // These two write only if there is something to remove. Outside a transaction.
+  virtual void prune_tombstones(const TableSchema& table, int64_t older_than_us) = 0;
+  // Keeps the records with the highest keys, from `lowest_key` on, that fit in `most_bytes`.
+  virtual void trim_records(const std::string& kind, const std::string& lowest_key, uint64_t most_bytes) = 0;
 
   // Begins by counting itself in the progress table. Throws a transient error, by commit() at the
   // latest, if the permit has ended.
@@ -75,6 +91,14 @@ class Target {
   // Inside a transaction.
 
   virtual void write_position(Position position) = 0;
+  // Tells the captures on this database where the transaction comes from. Without it, they take it for a
+  // copy.
+  virtual void write_provenance(const Provenance& provenance) = 0;
+  // Records that belong to no apply. Reading one makes other applies wait to do the same until the
+  // transaction ends.
+  virtual std::string read_shared_record(const std::string& kind, const std::string& key) = 0;
+  virtual void write_shared_record(const std::string& kind, const std::string& key,
+                                   const std::string& value) = 0;
   // This one also works outside a transaction.
   virtual void write_record(const std::string& kind, const std::string& key, const std::string& value) = 0;
   // Those whose key starts with `key_prefix`.
@@ -110,6 +134,7 @@ Error missing_table_error(const TableName& table);
 Error missing_column_error(const TableName& table, const Column& column);
 Error unfit_column_error(const TableName& table, const Column& column, const std::string& target_type);
 Error uncomputed_column_error(const TableName& table, const std::string& column);
+Error duplicate_key_error(const TableName& table);
 Error row_count_error(const TableName& table);
 
 }  // namespace tandem

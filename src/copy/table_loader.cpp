@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "copy/copy_records.h"
+#include "copy/inheritance.h"
 #include "copy/throttle.h"
 
 namespace tandem {
@@ -37,6 +38,7 @@ class Loader {
 
   void add(TableLoad& table, Target& target) {
     prepare(table, target);
+    if (table.inherits()) inherit(table, target);
     const size_t first = jobs_.size();
     for (const Chunk& chunk : snapshot_.split(table.schema, chunk_bytes_)) {
       if (!chunk.keys) jobs_.push_back({&table, chunk});
@@ -98,8 +100,9 @@ class Loader {
   void prepare(TableLoad& table, Target& target) {
     TableCopy& copy = table.copy;
     const auto writer = target.open_table(table.schema, copy.name, Use::load);
-    // Ranges from two snapshots could hold the same unique value in different rows.
-    const bool can_mix = copy.staged || writer->layout().constrained.empty();
+    // Ranges from two snapshots could hold the same unique value in different rows, and what is inherited
+    // fits only one.
+    const bool can_mix = !table.inherits() && (copy.staged || writer->layout().constrained.empty());
     if (!copy.ranges.empty() && table.schema.integer_key() && can_mix) {
       log::info("resuming the copy of {} after {}", copy.name.to_string(),
                 counted(copy.ranges.size(), "finished range"));
@@ -116,6 +119,15 @@ class Loader {
     }
     target.commit();
     copy.ranges.clear();
+  }
+
+  void inherit(const TableLoad& table, Target& target) {
+    target.begin(pool_.permit_of_worker(0));
+    if (!table.inherits_marks_of.empty()) {
+      inherit_marks(snapshot_, table.copy.name, destination(table, target), table.inherits_marks_of, target);
+    }
+    if (table.inherits_versions) inherit_versions(snapshot_, table.schema, target);
+    target.commit();
   }
 
   void load(const Job& job, ChunkReader& reader, Target& target, const WriterPermit& permit,

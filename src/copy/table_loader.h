@@ -13,6 +13,11 @@ namespace tandem {
 struct TableLoad {
   TableSchema schema;
   TableCopy copy;
+  bool inherits_versions = false;
+  // The source's capture, if the target keeps marks.
+  std::string inherits_marks_of;
+
+  bool inherits() const { return inherits_versions || !inherits_marks_of.empty(); }
 };
 
 struct LoadSettings {

@@ -27,16 +27,20 @@ std::string describe_row(const TableSchema& table, Row row, const std::vector<si
 
 std::string TransactionHeader::describe() const {
   return fmt::format(
-      "transaction{} at position {}, committed {}{}", source_id == 0 ? "" : fmt::format(" {}", source_id),
+      "transaction{} at position {}, committed {}{}{}", source_id == 0 ? "" : fmt::format(" {}", source_id),
       position.to_string(), format_time(commit_time_us),
-      merged_after ? fmt::format(" (every commit after position {}, merged)", merged_after->to_string())
-                   : "");
+      merged_after ? fmt::format(" (every commit after position {}, merged)", merged_after->to_string()) : "",
+      provenance.describe());
 }
 
 std::string Change::describe() const {
   std::string line = fmt::format("{} {}", name_of(operation), table().name.to_string());
   if (!before.empty()) line += fmt::format(" old ({})", describe_row(table(), before));
   if (!after.empty()) line += fmt::format(" new ({})", describe_row(table(), after));
+  if (version != nullptr) {
+    line += fmt::format(" {} {} at {}", is_bare_tombstone ? "tombstone" : "version",
+                        format_time(version->time_us), version->site);
+  }
   return line;
 }
 

@@ -6,8 +6,10 @@
 #include <vector>
 
 #include "model/position.h"
+#include "model/provenance.h"
 #include "model/table_schema.h"
 #include "model/value.h"
+#include "model/version.h"
 
 namespace tandem {
 
@@ -24,6 +26,10 @@ struct Change {
   // Empty for an update that keeps its key, unless the table has full before-images.
   Row before;
   Row after;
+  // On a multi-writer table: the row's version at the end of the transaction.
+  const Version* version = nullptr;
+  // A delete that removed no row but left a tombstone. Its before-image is only the key.
+  bool is_bare_tombstone = false;
 
   const TableSchema& table() const { return **schema; }
   // One line for people.
@@ -41,11 +47,7 @@ struct TransactionHeader {
   // Set if this is the net effect of all commits after that position, so no position in between can
   // be told apart.
   std::optional<Position> merged_after;
-  // The database where it began; empty for the trail's own source.
-  std::string origin;
-  std::string tag;
-  // The databases that it has passed through since.
-  std::vector<std::string> route;
+  Provenance provenance;
 
   // For people.
   std::string describe() const;

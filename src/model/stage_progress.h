@@ -37,6 +37,9 @@ struct StageProgress {
   std::optional<uint64_t> settled_on;
   // For an apply: the transaction that stopped it.
   std::optional<Position> stopped_at;
+
+  // For an apply: what another stage must do before it can begin.
+  std::string waiting_for;
 };
 
 // Written by a stage's threads and read by its supervisor.

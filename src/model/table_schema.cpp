@@ -1,4 +1,7 @@
 #include "model/table_schema.h"
+#include <fmt/format.h>
+#include "base/error.h"
+#include "base/text.h"
 
 namespace tandem {
 
@@ -21,8 +24,29 @@ std::optional<size_t> TableSchema::find_column(std::string_view column_name) con
   return std::nullopt;
 }
 
+std::vector<size_t> TableSchema::columns_named(const std::vector<std::string>& names,
+                                               std::string_view setting) const {
+  std::vector<size_t> found;
+  for (const std::string& wanted : names) {
+    if (const auto column = find_column(wanted)) {
+      found.push_back(*column);
+      continue;
+    }
+    std::vector<std::string> known;
+    known.reserve(columns.size());
+    for (const Column& column : columns) known.push_back(column.name);
+    const auto likely = closest_match(wanted, known);
+    throw usage_error(
+        fmt::format("{} names \"{}\", but {} has no such column", setting, wanted, name.to_string()),
+        likely ? fmt::format("did you mean \"{}\"?", *likely) : "name some of " + name_some(known));
+  }
+  return found;
+}
+
 std::optional<size_t> TableSchema::integer_key() const {
-  if (key.size() != 1 || columns[key[0]].type != LogicalType::integer) return std::nullopt;
+  if (key.size() != 1 || key_is_substitute || columns[key[0]].type != LogicalType::integer) {
+    return std::nullopt;
+  }
   return key[0];
 }
 
@@ -39,13 +63,14 @@ void TableSchema::encode(std::string& out) const {
   put_varint(out, key.size());
   for (const size_t column : key) put_varint(out, column);
   put_strings(out, generated);
+  put_byte(out, key_is_substitute ? 1 : 0);
 }
 
 TableSchema TableSchema::decode(ByteReader& in) {
   TableSchema table;
   table.id = in.varint();
   table.name = TableName::decode(in);
-  table.before_image = in.enumerator(BeforeImage::all);
+  table.before_image = in.enumerator(BeforeImage::listed);
   table.columns.resize(in.count());
   for (Column& column : table.columns) {
     column.name = in.string();
@@ -58,6 +83,7 @@ TableSchema TableSchema::decode(ByteReader& in) {
     if (column >= table.columns.size()) in.fail("a key names a column that its table lacks");
   }
   table.generated = in.strings();
+  table.key_is_substitute = in.byte() != 0;
   return table;
 }
 

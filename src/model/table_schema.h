@@ -50,7 +50,7 @@ struct Column {
 };
 
 // How much of the old row an update or a delete carries.
-enum class BeforeImage : uint8_t { key, all };
+enum class BeforeImage : uint8_t { key, all, listed };
 
 // A table as it was when a change was made. Generated columns are left out: the target computes them.
 struct TableSchema {
@@ -63,8 +63,12 @@ struct TableSchema {
   BeforeImage before_image = BeforeImage::key;
   // The names of the columns that are left out.
   std::vector<std::string> generated;
+  // The key is the user's word, and no index need stand behind it.
+  bool key_is_substitute = false;
 
   std::optional<size_t> find_column(std::string_view column_name) const;
+  // Throws a usage error for a name that it lacks. `setting` is where the config has them.
+  std::vector<size_t> columns_named(const std::vector<std::string>& names, std::string_view setting) const;
   // The key's column, if the key is one column that holds only integers.
   std::optional<size_t> integer_key() const;
 

@@ -33,7 +33,24 @@ std::string_view opening(std::string_view text, size_t size) {
 
 }  // namespace
 
+std::string digest_of(const Value& value) {
+  std::string digest;
+  put_byte(digest, static_cast<uint8_t>(value.form()));
+  put_fixed<uint64_t>(digest, value.content().size());
+  return digest.append(sha256(value.content())).append(value.content().substr(0, digest_opening_bytes));
+}
+
 std::string Value::describe() const {
+  if (form_ == Form::digest) {
+    ByteReader in(content(), "a large value's digest");
+    const Form form = in.enumerator(Form::real);
+    const auto size = in.fixed<uint64_t>();
+    std::string hash;
+    append_hex(hash, in.bytes(32).substr(0, 8));
+    const std::string_view start =
+        form == Form::text ? opening(in.rest(), digest_opening_bytes - 4) : in.rest();
+    return fmt::format("{}... ({} bytes, SHA-256 {}...)", Value(form, start).describe(), size, hash);
+  }
   if (form_ == Form::not_sent) return "(not sent)";
   if (form_ == Form::null) return "NULL";
   if (form_ == Form::integer || form_ == Form::real) return std::string(content());

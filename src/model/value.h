@@ -1,11 +1,16 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
 
 namespace tandem {
+
+// A longer value is never copied into a batch, and is compared by its digest.
+constexpr size_t large_value_bytes = 1 << 20;
+constexpr size_t digest_opening_bytes = 40;
 
 // One column of one row: a view of bytes that somebody else owns.
 class Value {
@@ -18,6 +23,7 @@ class Value {
     bytes = 3,    // raw
     integer = 4,  // decimal digits
     real = 5,     // decimal text that reads back as the same floating-point number
+    digest = 6,   // stands for a large value where rows are compared or reported; never in a trail
   };
 
   Value() = default;
@@ -30,6 +36,7 @@ class Value {
   Form form() const { return form_; }
   bool is_sent() const { return form_ != Form::not_sent; }
   bool is_null() const { return form_ == Form::null; }
+  bool is_large() const { return size_ > large_value_bytes; }
   std::string_view content() const { return {data_, size_}; }
 
   // For people: like an SQL literal, on one line, and cut short if long.
@@ -44,6 +51,9 @@ class Value {
   uint32_t size_ = 0;
   Form form_ = Form::not_sent;
 };
+
+// Its form (1 byte), size (8), SHA-256 (32) and first `digest_opening_bytes`.
+std::string digest_of(const Value& value);
 
 // One value for each column of its table's schema, or empty where a change has no such image.
 using Row = std::span<const Value>;

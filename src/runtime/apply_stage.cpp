@@ -2,11 +2,15 @@
 
 #include <algorithm>
 
+#include <utility>
 #include "apply/conflict.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "copy/schema_builder.h"
 #include "runtime/apply_goal.h"
+#include "runtime/apply_role.h"
+#include "runtime/housekeeper.h"
+#include "runtime/neighbours.h"
 #include "runtime/restager.h"
 #include "runtime/supervisor.h"
 
@@ -14,7 +18,6 @@ namespace tandem {
 namespace {
 
 using Phase = SchemaStep::Phase;
-const std::string skip_kind = "skipped";
 
 // An apply's work for as long as its goal stays the same.
 class ApplySession {
@@ -27,6 +30,7 @@ class ApplySession {
         board_(board),
         clock_(clock),
         stop_(std::move(stop)),
+        role_(setup, apply),
         folder_(setup.stage(apply.name)),
         trail_(setup.trail(apply.trail)),
         digest_(apply_goal_digest(setup, apply)),
@@ -41,19 +45,29 @@ class ApplySession {
     if (!target_->try_lock()) throw Standby();
     const RecopyRequests requests = folder_.recopy_requests();
     goal_ = make_copy_goal(setup_, apply_, trail_.read_manifest().value_or(Manifest()), requests);
+    if (!await([&] { return what_comes_first(); })) return;
     // A target that is refused must be left as it was found.
     if (!records_.read_copies().trail_id) {
       require_fit_pair(setup_, apply_, *connect_source(stop_), *target_);
       plan_copy(goal_, records_.read_copies(), std::nullopt, *target_);
     }
-    pool_.epoch = permit_.epoch = target_->take_over(goal_.origin, pool_.slots());
+    pool_.epoch = permit_.epoch = target_->take_over(setup_.stage(apply_.trail).id(), pool_.slots());
     begin_copies();
     folder_.forget(requests);
     board_.update([](StageProgress& progress) { progress.connected = true; });
 
     SchemaBuilder builder(*target_, permit_, pool_);
     builder.run(Phase::tables, stop_);
+    // Users will write this target, so its captures must have the finished tables before any row shows.
+    if (role_.is_in_loop()) {
+      for (const Phase phase : {Phase::keys, Phase::finish}) builder.run(phase, stop_);
+    }
+    target_->keep_versions(role_.versioned(goal_.tables), apply_.database.name);
     std::optional<Position> position = target_->read_position();
+    if (!position && role_.is_in_loop() && apply_.copy != CopyMode::none &&
+        !await([&] { return what_must_be_captured_first(setup_, apply_, goal_.tables); })) {
+      return;
+    }
     if (!position) position = copy_first();
     builder.run(Phase::keys, stop_);
     start_following(*position);
@@ -68,6 +82,28 @@ class ApplySession {
  private:
   std::unique_ptr<Source> connect_source(const std::stop_token& stop) const {
     return setup_.open_source(setup_.config().capture(apply_.trail), apply_.name, stop);
+  }
+
+  // Until `awaited` is empty. Returns false if the goal has changed meanwhile.
+  bool await(const std::function<std::string()>& awaited) {
+    for (;; clock_.sleep(100ms, stop_)) {
+      if (apply_goal_digest(setup_, apply_) != digest_) return false;
+      const std::string what = awaited();
+      board_.update([&](StageProgress& progress) { progress.waiting_for = what; });
+      if (what.empty()) return true;
+    }
+  }
+
+  std::string what_comes_first() {
+    if (setup_.config().applies.size() == 1) return {};
+    const StoredCopies copies = records_.read_copies();
+    std::vector<CapturedTable> tables = goal_.tables;
+    std::erase_if(tables, [&](const CapturedTable& table) {
+      return copies.direct.contains(table.schema.name) || copies.staged.contains(table.schema.name);
+    });
+    return tables.empty() && copies.trail_id
+               ? ""
+               : what_must_be_copied_first(setup_, apply_, tables, *target_, stop_);
   }
 
   LoadSettings load_settings() const { return {apply_.copy_bytes_per_second, &clock_, &board_}; }
@@ -91,13 +127,14 @@ class ApplySession {
       records_.write_copy(copy);
       if (copy.loaded) continue;
       steps.push_back({.number = steps.size(),
-                       .phase = Phase::finish,
+                       .phase = Phase::statistics,
                        .description = "statistics for " + copy.name.to_string(),
                        .statement = target_->analyze_statement(copy.name)});
     }
     records_.append_steps(std::move(steps));
     records_.write_trail_id(goal_.trail_id);
     if (plan.starts_over && target_->read_position()) target_->write_position(restart_position(plan));
+    if (plan.starts_over) ErrorQueue(*target_, pool_.apply_id).clear();
     if (!plan.begun.empty()) target_->remove_capture_objects(setup_.stage(apply_.trail).id());
     target_->commit();
     if (!goal_.has_run || plan.starts_over) trail_.write_cursor(apply_.name, goal_.trail_start);
@@ -147,7 +184,7 @@ class ApplySession {
     std::vector<TableLoad> loads;
     for (const CapturedTable& table : goal_.tables) {
       if (const auto copy = copies.find(table.schema.name); copy != copies.end()) {
-        loads.push_back({table.schema, copy->second});
+        loads.push_back(role_.load_for(table, copy->second));
       }
     }
     return loads;
@@ -164,41 +201,22 @@ class ApplySession {
     return oldest;
   }
 
-  std::set<Position> skipped_positions() {
-    std::set<Position> positions;
-    for (const TargetRecord& record : target_->read_records(skip_kind)) {
-      const auto position = Position::parse(record.key);
-      if (position && record.apply_id == pool_.apply_id) positions.insert(*position);
-    }
-    return positions;
-  }
-
-  ApplierSettings applier_settings(const StoredCopies& copies) {
-    ApplierSettings settings{.skipped = skipped_positions(), .record_progress = [this](Position position) {
-                               target_->write_position(position);
-                             }};
-    std::set<TableName> captured;
-    for (const CapturedTable& table : goal_.tables) captured.insert(table.schema.name);
-    for (const auto& [name, copy] : copies.direct) {
-      settings.destinations.push_back({copy, name, copies.staged.contains(name) || !captured.contains(name)});
-    }
-    return settings;
-  }
-
   void start_following(Position position) {
     const StoredCopies copies = records_.read_copies();
-    for (const auto& [name, copy] : copies.direct) {
-      consistent_at_ = std::max(consistent_at_, copy.newest_position());
-    }
+    consistent_at_ = consistent_position(copies);
     link_.raise_demand(consistent_at_);
-    applier_.emplace(*target_, permit_, trail_, position, applier_settings(copies), stop_);
+    applier_.emplace(*target_, permit_, trail_, position,
+                     role_.applier_settings(*target_, goal_.tables, copies), clock_, stop_);
     if (copies.staged.empty()) return;
     const auto connect = [this](const std::stop_token& token) { return connect_source(token); };
-    restager_.emplace(Restager::Job{loads_for(copies.staged), connect, load_settings(), skipped_positions()},
-                      trail_, pool_, link_, stop_);
+    restager_.emplace(
+        Restager::Job{loads_for(copies.staged), connect, load_settings(), role_.staging_settings(*target_)},
+        trail_, pool_, link_, stop_);
   }
 
   void follow(SchemaBuilder& builder) {
+    Housekeeper housekeeper(apply_, *target_, role_.versioned(goal_.tables), clock_);
+    std::optional<uint64_t> parked;
     for (uint64_t segment = 0;;) {
       const uint64_t rings = link_.bell.rings();
       // In this order: a table is in the manifest before its changes are in the trail.
@@ -206,12 +224,18 @@ class ApplySession {
       if (apply_goal_digest(setup_, apply_) != digest_) return;
       const bool had_work = applier_->apply_next();
       const Position position = applier_->position();
+      if (const uint64_t count = applier_->parking().count(); std::exchange(parked, count) != count) {
+        folder_.set_parked(count);
+      }
+      housekeeper.tend(applier_->conflict_log(), !had_work);
       if (restager_ && restager_->is_ready_at(position)) {
         return restager_->publish(*target_, permit_, position);
       }
 
       const bool is_consistent = !restager_ && position >= consistent_at_;
-      if (is_consistent && !builder.is_done()) builder.run(Phase::finish, stop_);
+      for (const Phase phase : {Phase::finish, Phase::statistics}) {
+        if (is_consistent && !builder.is_done()) builder.run(phase, stop_);
+      }
       // Writing the cursor costs two syncs, so it is done now and then, or at once if that frees a segment.
       if (segment != applier_->recorded_segment() || release_interval_.due()) release_trail();
       segment = applier_->recorded_segment();
@@ -238,6 +262,7 @@ class ApplySession {
   ProgressBoard& board_;
   Clock& clock_;
   std::stop_token stop_;
+  ApplyRole role_;
   StageFolder folder_;
   Trail trail_;
   std::optional<uint64_t> digest_;
@@ -247,7 +272,6 @@ class ApplySession {
   CopyRecords records_;
   CopyGoal goal_;
 
-  // From here on, all tables show the same moment of the source.
   Position consistent_at_;
   std::optional<Applier> applier_;
   std::optional<Restager> restager_;
@@ -259,13 +283,15 @@ Error with_ways_out(const Conflict& conflict, const Setup& setup, const ApplyCon
   const auto command = [&](const std::string& words) {
     return fmt::format("`tandem {}{}`", words, setup.command_suffix());
   };
+  const TableName& table = conflict.report().table.name;
+  const std::string tables = table.name.empty() ? "--all" : shell_word(TablePattern::only(table.to_string()));
   return operator_error(
       conflict.what(),
       fmt::format(
-          "{}, then {}; or copy the table again with {}; or pass over the whole transaction with {}",
+          "{}, then {}; or see {} and retry it with --resolve; or copy the table again with {}; or pass over "
+          "the whole transaction with {}",
           conflict.fix().empty() ? "correct the target" : conflict.fix(), command("resume " + apply.name),
-          command(fmt::format("recopy {} {}", apply.name,
-                              shell_word(TablePattern::only(conflict.table().to_string())))),
+          command("errors show --all"), command(fmt::format("recopy {} {}", apply.name, tables)),
           command(fmt::format("skip {} --position {}", apply.name, conflict.position().to_string()))));
 }
 
@@ -289,10 +315,6 @@ void run_apply(const Setup& setup, const ApplyConfig& apply, CaptureLink& link, 
       throw with_ways_out(conflict, setup, apply);
     }
   }
-}
-
-void record_skip(Target& target, Position position, const std::string& summary) {
-  target.write_record(skip_kind, position.to_string(), summary);
 }
 
 }  // namespace tandem

@@ -14,7 +14,4 @@ namespace tandem {
 [[noreturn]] void run_apply(const Setup& setup, const ApplyConfig& apply, CaptureLink& link,
                             ProgressBoard& board, Clock& clock, const std::stop_token& stop);
 
-// Records on the target that the apply is to pass over a transaction. `summary` is kept with it.
-void record_skip(Target& target, Position position, const std::string& summary);
-
 }  // namespace tandem

@@ -6,7 +6,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "capture/capture.h"
-#include "runtime/apply_stage.h"
+#include "runtime/apply_role.h"
 #include "runtime/engines.h"
 #include "runtime/runner.h"
 #include "trail/trail_reader.h"
@@ -104,6 +104,10 @@ class Removal {
     target_ = engine_for(database).open_target(database, folder_.id(), {});
     std::vector<std::string> objects = target_->installed_objects();
     const auto is_own = [&](const TargetRecord& record) { return record.apply_id == folder_.id(); };
+    if (const size_t parked = ErrorQueue(*target_, folder_.id()).list().size(); parked > 0) {
+      objects.push_back(fmt::format("its error queue, with {} that the target will never get",
+                                    counted(parked, "transaction")));
+    }
     if (std::ranges::any_of(target_->read_records("step"), is_own)) {
       objects.emplace_back("the rest of its copy, which has not finished: the target lacks rows or indexes");
     }
@@ -159,9 +163,13 @@ bool request_recopy(const Setup& setup, const ApplyConfig& apply, const std::vec
     names.push_back(table.schema.name.to_string());
   }
   asked.require_matches(candidates);
+  const std::string warning = Topology(setup.config()).is_in_loop(apply)
+                                  ? " Writes to them on the target that have not reached the source by then "
+                                    "are lost there: stop such writes, and `tandem wait` first."
+                                  : "";
   if (!confirm(
-          fmt::format("This replaces the rows of {} on the target of {} with a new copy from the source.",
-                      patterns.empty() ? "every table" : name_some(names), apply.name))) {
+          fmt::format("This replaces the rows of {} on the target of {} with a new copy from the source.{}",
+                      patterns.empty() ? "every table" : name_some(names), apply.name, warning))) {
     return false;
   }
   setup.stage(apply.name).request_recopy(tables);
@@ -225,7 +233,7 @@ std::optional<Position> prepare_capture(const Setup& setup, const CaptureConfig&
     setup.remember_config();
     folder.establish_identity("capture", capture.database.url());
   }
-  const auto source = setup.open_source(capture, capture.name, stop);
+  const auto source = setup.open_source(capture, capture.name, stop, true);
   if (lock) {
     const CaptureSettings settings = capture_settings(setup, capture, false);
     ProgressBoard unread;

@@ -4,7 +4,9 @@
 #include <list>
 #include <thread>
 
+#include "base/text.h"
 #include "capture/table_selection.h"
+#include "config/topology.h"
 #include "runtime/apply_goal.h"
 #include "trail/trail_reader.h"
 
@@ -14,7 +16,9 @@ namespace {
 StageStatus read_status(const Setup& setup, const std::string& name, const std::string& kind) {
   const StageFolder folder = setup.stage(name);
   StageStatus status = folder.read_status().value_or(StageStatus{.name = name, .kind = kind});
+  if (kind == "apply") status.parked = folder.parked();
   if (folder.is_running()) return status;
+  status.progress.waiting_for.clear();
   if (status.state != StageState::failed) {
     const bool was_killed = status.state != StageState::stopped && status.state != StageState::paused;
     status.state = folder.is_paused() ? StageState::paused : StageState::stopped;
@@ -47,9 +51,11 @@ std::optional<int64_t> oldest_unapplied(const Trail& trail, Position applied) {
 // One capture and its applies, on their way to a position.
 class Pursuit {
  public:
-  Pursuit(const Setup& setup, const CaptureConfig& capture, Clock& clock, std::stop_token stop)
+  Pursuit(const Setup& setup, const CaptureConfig& capture, bool is_last_round, Clock& clock,
+          std::stop_token stop)
       : setup_(setup),
         capture_(capture),
+        is_last_round_(is_last_round),
         trail_(setup.trail(capture.name)),
         relist_(clock, 1s),
         stop_(std::move(stop)) {}
@@ -58,6 +64,7 @@ class Pursuit {
   bool look(std::vector<std::string>& missing) {
     std::vector<StageStatus> stages = {read_status(setup_, capture_.name, "capture")};
     const size_t before = missing.size();
+    bool has_parked = false;
     const std::string for_capture = what_capture_lacks();
     if (!for_capture.empty()) missing.push_back(describe(stages.front(), for_capture));
     if (for_capture.empty()) stages.clear();
@@ -67,7 +74,10 @@ class Pursuit {
           status.progress.settled_on &&
           status.progress.settled_on == apply_goal_digest(setup_, setup_.config().apply(name));
       if (is_settled && has_reached_goal(status)) {
-        if (!is_target_as_left(name)) {
+        if (status.parked > 0 && is_last_round_) {
+          missing.push_back(fmt::format("{}: {}", name, describe_parked(setup_, *status.parked)));
+          has_parked = true;
+        } else if (!is_target_as_left(name)) {
           missing.push_back(describe(status, "has a target that is not as it left it"));
         }
         continue;
@@ -78,7 +88,7 @@ class Pursuit {
     const auto needs_help = [&](const StageStatus& status) {
       return status.state == StageState::failed && setup_.stage(status.name).is_running();
     };
-    return missing.size() == before || std::ranges::none_of(stages, needs_help);
+    return missing.size() == before || (!has_parked && std::ranges::none_of(stages, needs_help));
   }
 
  private:
@@ -86,7 +96,9 @@ class Pursuit {
     if (!status.error.empty()) {
       return fmt::format("{} ({}): {}", status.name, name_of(status.state), status.error);
     }
-    return fmt::format("{} ({}) {}", status.name, name_of(status.state), lack);
+    const std::string& awaited = status.progress.waiting_for;
+    return fmt::format("{} ({}) {}", status.name, name_of(status.state),
+                       awaited.empty() ? std::string(lack) : "is waiting for " + awaited);
   }
 
   bool has_reached_goal(const StageStatus& apply) const {
@@ -143,6 +155,7 @@ class Pursuit {
 
   const Setup& setup_;
   const CaptureConfig& capture_;
+  bool is_last_round_;
   Trail trail_;
   Interval relist_;
   std::stop_token stop_;
@@ -152,6 +165,11 @@ class Pursuit {
 };
 
 }  // namespace
+
+std::string describe_parked(const Setup& setup, uint64_t count) {
+  return fmt::format("{} parked; see `tandem errors list{}`", counted(count, "transaction"),
+                     setup.command_suffix());
+}
 
 std::vector<StageStatus> read_statuses(const Setup& setup, Clock& clock) {
   const int64_t now_us = clock.wall_time_us();
@@ -199,9 +217,16 @@ std::vector<std::string> wait_until_applied(const Setup& setup, Duration timeout
     }
   });
   std::list<Pursuit> pursuits;
-  for (const CaptureConfig& capture : setup.config().captures) {
-    pursuits.emplace_back(setup, capture, clock, give_up.get_token());
-  }
+  // Each round takes the changes one apply further.
+  size_t rounds_left = Topology(setup.config()).most_hops();
+  const auto begin_round = [&] {
+    pursuits.clear();
+    --rounds_left;
+    for (const CaptureConfig& capture : setup.config().captures) {
+      pursuits.emplace_back(setup, capture, rounds_left == 0, clock, give_up.get_token());
+    }
+  };
+  begin_round();
   // A stage that was just nudged needs a moment to leave its failed state.
   for (Duration last_hope = start;; clock.sleep(20ms, stop)) {
     std::vector<std::string> missing;
@@ -214,6 +239,10 @@ std::vector<std::string> wait_until_applied(const Setup& setup, Duration timeout
     }
     const Duration now = clock.elapsed();
     if (has_hope) last_hope = now;
+    if (missing.empty() && rounds_left > 0) {
+      begin_round();
+      continue;
+    }
     if (missing.empty() || now - start >= timeout || now - last_hope > 1s) return missing;
   }
 }

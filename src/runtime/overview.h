@@ -17,4 +17,6 @@ std::vector<StageStatus> read_statuses(const Setup& setup, Clock& clock);
 std::vector<std::string> wait_until_applied(const Setup& setup, Duration timeout, Clock& clock,
                                             const std::stop_token& stop);
 
+std::string describe_parked(const Setup& setup, uint64_t count);
+
 }  // namespace tandem

@@ -2,9 +2,13 @@
 
 #include <algorithm>
 
+#include <utility>
 #include "base/text.h"
 #include "capture/table_selection.h"
 #include "runtime/apply_goal.h"
+#include "runtime/conflict_rules.h"
+#include "runtime/neighbours.h"
+#include "runtime/writers_check.h"
 
 namespace tandem {
 namespace {
@@ -34,31 +38,68 @@ class Preflight {
   Preflight(const Setup& setup, const CaptureConfig& capture, std::stop_token stop)
       : setup_(setup), capture_(capture), trail_(setup.trail(capture.name)), stop_(std::move(stop)) {}
 
-  StageReport check_capture(bool in_depth) {
-    StageReport report{.stage = capture_.name, .summary = "capture", .is_new = !trail_.exists()};
-    Findings& findings = report.findings;
-    std::vector<SourceTable> all;
-    const bool listed = attempt(findings, [&] {
+  void list_tables() {
+    report_ = {.stage = capture_.name, .summary = "capture", .is_new = !trail_.exists()};
+    attempt(report_.findings, [&] {
       filter_ = filter_for(capture_.tables);
-      report.summary = "capture from " + capture_.database.url().address;
+      plan_ = logging_plan(setup_.config(), capture_);
+      report_.summary = "capture from " + capture_.database.url().address;
       auto source = setup_.open_source(capture_, capture_.name, stop_);
-      if (!report.is_new) {
+      if (!report_.is_new) {
         require_same_origin(*source, trail_.oldest_segment().origin, setup_.capture_setup(capture_));
       }
-      all = source->list_tables();
+      all_ = source->list_tables();
+      if (setup_.config().applies.size() > 1) site_.sequences = source->list_key_sequences();
+      unshaped_ = tables_ = select_tables(all_, filter_);
+      for (SourceTable& table : tables_) plan_.shape(table);
+      site_.tables = tables_;
       source_ = std::move(source);
     });
-    if (!listed) return report;
-    tables_ = select_tables(all, filter_);
-    report.summary = fmt::format("capture of {} from {}", counted(tables_.size(), "table"),
-                                 capture_.database.url().address);
-    if (!in_depth) return report;
+  }
 
-    if (attempt(findings, [&] { filter_.require_matches(aliases_of(all)); }) && tables_.empty()) {
-      findings.record(usage_error("the source has no table to replicate",
-                                  "check the database in the URL, and the table patterns"));
-    }
-    for (const SourceTable& table : all) {
+  // Takes in the tables that `apply` will copy here from `upstream`. Returns whether there were new ones.
+  bool expect_tables(const Preflight& upstream, const ApplyConfig& apply) {
+    const size_t before = all_.size();
+    attempt(report_.findings, [&] {
+      for (SourceTable table : select_tables(upstream.unshaped_, filter_for(apply.tables))) {
+        const TableName name = table.schema.name;
+        if (std::ranges::any_of(all_, [&](const SourceTable& known) { return known.schema.name == name; })) {
+          continue;
+        }
+        all_.push_back(table);
+        if (!filter_.selects(table.aliases)) continue;
+        unshaped_.push_back(table);
+        plan_.shape(table);
+        site_.tables.push_back(table);
+        std::ranges::copy_if(upstream.site_.sequences, std::back_inserter(site_.sequences),
+                             [&](const KeySequence& sequence) { return sequence.table == name; });
+      }
+    });
+    return all_.size() != before;
+  }
+
+  const CapturedSite* site() const { return source_ ? &site_ : nullptr; }
+
+  // `is_complete` is false if an apply may bring tables that could not be listed.
+  StageReport check_capture(bool is_complete) {
+    StageReport report = report_;
+    Findings& findings = report.findings;
+    if (!source_) return report;
+    report.summary = fmt::format("capture of {} from {}", counted(site_.tables.size(), "table"),
+                                 capture_.database.url().address);
+    const auto require_matches = [&] {
+      filter_.require_matches(aliases_of(all_));
+      if (site_.tables.empty()) {
+        throw usage_error("the source has no table to replicate",
+                          "check the database in the URL, and the table patterns");
+      }
+      for (const LoggingRule& rule : capture_.logging) {
+        TableFilter({rule.table}, {}).require_matches(aliases_of(site_.tables));
+      }
+    };
+    if (is_complete) attempt(findings, require_matches);
+    check_logging(site_, findings);
+    for (const SourceTable& table : all_) {
       if (table.left_out_because.empty() || !filter_.selects(table.aliases)) continue;
       findings.notice(
           fmt::format("{} is not replicated: {}", table.schema.name.to_string(), table.left_out_because),
@@ -74,7 +115,7 @@ class Preflight {
     return report;
   }
 
-  StageReport check_apply(const ApplyConfig& apply) {
+  StageReport check_apply(const ApplyConfig& apply, const CapturedSites& sites, bool is_complete) {
     StageReport report{
         .stage = apply.name, .summary = "apply", .is_new = !setup_.stage(apply.name).identity()};
     Findings& findings = report.findings;
@@ -84,7 +125,16 @@ class Preflight {
       const auto target = setup_.open_target(apply, stop_);
       if (!source_) return;
       require_fit_pair(setup_, apply, *source_, *target);
-      attempt(findings, [&] { filter.require_matches(aliases_of(tables_)); });
+      attempt(findings, [&] {
+        if (is_complete) filter.require_matches(aliases_of(site_.tables));
+        for (const ConflictRule& rule : apply.conflicts) {
+          if (is_complete) {
+            TableFilter({rule.table}, {}).require_matches(aliases_of(select_tables(site_.tables, filter)));
+          }
+        }
+        check_conflict_rules(setup_.config(), apply, site_, findings);
+        check_routes(setup_.config(), apply, sites, findings);
+      });
       const std::vector<SourceTable> tables = select_tables(tables_, filter);
       const size_t earlier = findings.all().size();
       target->check(tables, findings);
@@ -94,7 +144,11 @@ class Preflight {
         return;
       }
       check_table_definitions(apply, tables, *target, findings);
-      check_copy(apply, *target, findings);
+      // Until another apply has created them, the target may lack tables that this one only follows.
+      const bool follows_another =
+          apply.copy == CopyMode::none && !copiers_into(setup_.config(), apply.database.name).empty();
+      const auto is_missing = [&](const SourceTable& table) { return !target->has_table(table.schema.name); };
+      if (!follows_another || std::ranges::none_of(tables, is_missing)) check_copy(apply, *target, findings);
     });
     return report;
   }
@@ -165,8 +219,15 @@ class Preflight {
   Trail trail_;
   std::stop_token stop_;
   TableFilter filter_;
+  LoggingPlan plan_;
+  StageReport report_;
   std::unique_ptr<Source> source_;
+  // The selected tables that the source has now.
   std::vector<SourceTable> tables_;
+  // These include the tables that are still to be copied there.
+  std::vector<SourceTable> all_;
+  std::vector<SourceTable> unshaped_;
+  CapturedSite site_;
 };
 
 }  // namespace
@@ -174,15 +235,42 @@ class Preflight {
 std::vector<StageReport> check_setup(const Setup& setup, const std::vector<std::string>& stages,
                                      const std::stop_token& stop) {
   const auto is_wanted = [&](const std::string& name) { return std::ranges::count(stages, name) > 0; };
+  const Config& config = setup.config();
+  std::map<std::string, Preflight> sources;
+  for (const CaptureConfig& capture : config.captures) {
+    if (!is_wanted(capture.name) && std::ranges::none_of(config.consumers_of(capture.name), is_wanted)) {
+      continue;
+    }
+    sources.try_emplace(capture.name, setup, capture, stop).first->second.list_tables();
+  }
+  std::set<std::string> incomplete;
+  for (bool has_grown = true; std::exchange(has_grown, false);) {
+    for (auto& [name, source] : sources) {
+      for (const ApplyConfig* copier : copiers_into(config, config.capture(name).database.name)) {
+        const auto upstream = sources.find(copier->trail);
+        const bool is_listed = upstream != sources.end() && upstream->second.site() != nullptr;
+        if (is_listed && source.site() != nullptr && source.expect_tables(upstream->second, *copier)) {
+          has_grown = true;
+        }
+        if ((!is_listed || incomplete.contains(copier->trail)) && incomplete.insert(name).second) {
+          has_grown = true;
+        }
+      }
+    }
+  }
+  CapturedSites sites;
+  for (const auto& [name, source] : sources) {
+    if (source.site() != nullptr) sites[name] = *source.site();
+  }
+
   std::vector<StageReport> reports;
-  for (const CaptureConfig& capture : setup.config().captures) {
-    const std::vector<std::string> consumers = setup.config().consumers_of(capture.name);
-    if (!is_wanted(capture.name) && std::ranges::none_of(consumers, is_wanted)) continue;
-    Preflight preflight(setup, capture, stop);
-    StageReport report = preflight.check_capture(is_wanted(capture.name));
-    if (is_wanted(capture.name)) reports.push_back(std::move(report));
-    for (const std::string& consumer : consumers) {
-      if (is_wanted(consumer)) reports.push_back(preflight.check_apply(setup.config().apply(consumer)));
+  for (const CaptureConfig& capture : config.captures) {
+    const bool is_complete = !incomplete.contains(capture.name);
+    if (is_wanted(capture.name)) reports.push_back(sources.at(capture.name).check_capture(is_complete));
+    for (const std::string& consumer : config.consumers_of(capture.name)) {
+      if (is_wanted(consumer)) {
+        reports.push_back(sources.at(capture.name).check_apply(config.apply(consumer), sites, is_complete));
+      }
     }
   }
   return reports;

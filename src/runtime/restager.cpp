@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "copy/copy_records.h"
+#include "copy/inheritance.h"
 
 namespace tandem {
 
@@ -63,11 +64,11 @@ void Restager::work(const std::stop_token& stop) {
 
 void Restager::start_catching_up(const std::stop_token& stop) {
   target_ = pool_.connect(stop);
-  ApplierSettings settings{.skipped = job_.skipped};
+  ApplierSettings settings = job_.settings;
   Position oldest = job_.tables.front().copy.position;
   for (const TableLoad& table : job_.tables) {
     oldest = std::min(oldest, table.copy.position);
-    settings.destinations.push_back({table.copy, target_->staging_name(table.copy.name)});
+    settings.delivery.destinations.push_back({table.copy, target_->staging_name(table.copy.name)});
   }
   settings.record_progress = [this](Position position) {
     for (const TableLoad& table : job_.tables) {
@@ -76,7 +77,8 @@ void Restager::start_catching_up(const std::stop_token& stop) {
       CopyRecords(*target_, pool_.apply_id).write_copy(copy);
     }
   };
-  applier_.emplace(*target_, pool_.permit_for_staging(), trail_, oldest, std::move(settings), stop);
+  applier_.emplace(*target_, pool_.permit_for_staging(), trail_, oldest, std::move(settings),
+                   *job_.load.clock, stop);
 }
 
 void Restager::catch_up_to(Position position) {
@@ -107,10 +109,12 @@ void Restager::publish(Target& target, const WriterPermit& permit, Position posi
   CopyRecords records(target, pool_.apply_id);
   target.begin(permit);
   std::vector<std::string> names;
-  for (const auto& [schema, staged] : job_.tables) {
+  for (const TableLoad& table : job_.tables) {
+    const TableCopy& staged = table.copy;
+    if (!table.inherits_marks_of.empty()) move_marks(target.staging_name(staged.name), staged.name, target);
     try {
       target.delete_all(staged.name);
-      target.insert_from_staging(schema);
+      target.insert_from_staging(table.schema);
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::rejected) throw;
       throw operator_error(

@@ -23,7 +23,8 @@ class Restager {
     std::vector<TableLoad> tables;
     std::function<std::unique_ptr<Source>(const std::stop_token&)> connect_source;
     LoadSettings load;
-    std::set<Position> skipped;
+    // Without destinations.
+    ApplierSettings settings;
   };
 
   // `pool` and `link` must outlive it.

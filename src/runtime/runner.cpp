@@ -4,23 +4,29 @@
 #include <list>
 #include <map>
 
+#include <utility>
 #include "base/log.h"
 #include "capture/capture.h"
 #include "runtime/apply_goal.h"
+#include "runtime/apply_role.h"
 #include "runtime/apply_stage.h"
 #include "runtime/engines.h"
 #include "runtime/log_watch.h"
+#include "runtime/neighbours.h"
+#include "runtime/overview.h"
 
 namespace tandem {
 namespace {
 
 // A run that should end by itself does not wait for ever for a database to come back.
 constexpr Duration patience_when_once = 30s;
+// Nor for stages that have all ended to do what an apply is waiting for.
+constexpr Duration patience_with_neighbours = 10s;
 
 class Runner {
  public:
   Runner(const Setup& setup, const RunOptions& options, const std::vector<std::string>& stages, Clock& clock)
-      : setup_(setup), options_(options), clock_(clock) {
+      : setup_(setup), options_(options), clock_(clock), rounds_left_(Topology(setup.config()).most_hops()) {
     const auto is_wanted = [&](const std::string& name) { return std::ranges::count(stages, name) > 0; };
     for (const CaptureConfig& capture : setup.config().captures) {
       CaptureLink& link = links_[capture.name];
@@ -76,7 +82,7 @@ class Runner {
     Supervisor& supervisor =
         supervise(capture.name, "capture", [&](ProgressBoard& board, const std::stop_token& stop) {
           const CaptureSettings settings = capture_settings(setup_, capture, options_.once);
-          const auto source = setup_.open_source(capture, capture.name, stop);
+          const auto source = setup_.open_source(capture, capture.name, stop, true);
           if (!source->try_lock()) throw Standby();
           Capture(*source, setup_.trail(capture.name), settings, board, clock_, stop).run(link);
         });
@@ -106,6 +112,8 @@ class Runner {
     // The worst outcome counts, once no stage can get any further.
     RunOutcome worst = RunOutcome::done;
     std::vector<std::string> reasons;
+    const Duration waited = clock_.elapsed() - std::exchange(others_busy_at_, clock_.elapsed());
+    bool is_waiting = false;
     for (const StageStatus& stage : stages) {
       if (stage.state == StageState::failed) {
         worst = std::max(worst, failure_of(stage));
@@ -113,6 +121,11 @@ class Runner {
         worst = std::max(worst, RunOutcome::failed);
         reasons.push_back(fmt::format("{}: giving up: {}", stage.name,
                                       operator_error(stage.error, stage.fix).cause_and_fix()));
+      } else if (!stage.progress.waiting_for.empty()) {
+        is_waiting = true;
+        worst = std::max(worst, RunOutcome::unfinished);
+        reasons.push_back(
+            fmt::format("{}: not finished: it is waiting for {}", stage.name, stage.progress.waiting_for));
       } else if (!is_done(stage)) {
         const std::string reason = why_held_up(stage, stages);
         if (reason.empty()) return std::nullopt;
@@ -120,8 +133,30 @@ class Runner {
         reasons.push_back(fmt::format("{}: not finished: {}", stage.name, reason));
       }
     }
+    others_busy_at_ -= waited;
+    if (is_waiting && waited < patience_with_neighbours) return std::nullopt;
+    if (worst == RunOutcome::done && --rounds_left_ > 0) {
+      begin_round();
+      return std::nullopt;
+    }
+    for (const StageStatus& stage : stages) {
+      if (const uint64_t parked = setup_.stage(stage.name).parked(); parked > 0) {
+        worst = std::max(worst, RunOutcome::unfinished);
+        reasons.push_back(fmt::format("{}: {}", stage.name, describe_parked(setup_, parked)));
+      }
+    }
     for (const std::string& reason : reasons) log::write(log::Level::error, reason);
     return worst;
+  }
+
+  // What the applies have written must go on to the next databases.
+  void begin_round() {
+    const Topology topology(setup_.config());
+    for (const CaptureConfig& capture : setup_.config().captures) {
+      if (supervisors_.contains(capture.name) && !topology.feeders_of(capture.database.name).empty()) {
+        links_.at(capture.name).begin_round();
+      }
+    }
   }
 
   bool is_done(const StageStatus& stage) {
@@ -169,6 +204,8 @@ class Runner {
   const Setup& setup_;
   const RunOptions& options_;
   Clock& clock_;
+  size_t rounds_left_;
+  Duration others_busy_at_ = clock_.elapsed();
   std::map<std::string, CaptureLink> links_;
   std::map<std::string, Supervisor> supervisors_;
   std::list<std::jthread> watchers_;
@@ -177,15 +214,24 @@ class Runner {
 }  // namespace
 
 CaptureSettings capture_settings(const Setup& setup, const CaptureConfig& capture, bool once) {
-  CaptureSettings settings{.setup = setup.capture_setup(capture),
-                           .filter = filter_for(capture.tables),
-                           .trail_limit_bytes = capture.trail_limit_bytes,
-                           .consumers = setup.config().consumers_of(capture.name),
-                           .once = once};
+  CaptureSettings settings{
+      .setup = setup.capture_setup(capture),
+      .filter = filter_for(capture.tables),
+      .logging = logging_plan(setup.config(), capture),
+      .transactions = {.forwarded = capture.forward, .copies = false, .tags = capture.tags},
+      .trail_limit_bytes = capture.trail_limit_bytes,
+      .consumers = setup.config().consumers_of(capture.name),
+      .once = once};
   for (const ApplyConfig& apply : setup.config().applies) {
-    if (apply.trail == capture.name && apply.start_position) {
-      settings.boundaries.push_back(*apply.start_position);
-    }
+    if (apply.trail != capture.name) continue;
+    if (apply.start_position) settings.boundaries.push_back(*apply.start_position);
+    if (ApplyRole(setup, apply).takes_forwarded_copies()) settings.transactions.copies = true;
+  }
+  if (settings.consumers.empty()) settings.transactions.copies = true;
+  if (!Topology(setup.config()).feeders_of(capture.database.name).empty()) {
+    settings.unfinished_tables = [&](const std::stop_token& stop) {
+      return unfinished_tables(setup, capture, stop);
+    };
   }
   return settings;
 }

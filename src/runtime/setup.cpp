@@ -137,13 +137,19 @@ std::vector<std::string> Setup::orphaned_stages() const {
 
 CaptureSetup Setup::capture_setup(const CaptureConfig& capture) const {
   const StageFolder folder = stage(capture.name);
-  return {capture.name, folder.id(), capture.before_image, folder.scratch_directory()};
+  return {capture.name, folder.id(), capture.database.name, folder.scratch_directory()};
 }
 
 std::unique_ptr<Source> Setup::open_source(const CaptureConfig& capture, const std::string& user,
-                                           const std::stop_token& stop) const {
+                                           const std::stop_token& stop, bool may_create) const {
   CaptureSetup setup = capture_setup(capture);
   setup.scratch_directory = stage(user).scratch_directory();
+  const auto fills = [&](const ApplyConfig& apply) {
+    return apply.database.name == capture.database.name && apply.copy != CopyMode::none;
+  };
+  if (std::ranges::any_of(config_.applies, fills) && !trail(capture.name).exists()) {
+    setup.if_missing = may_create ? CaptureSetup::IfMissing::create : CaptureSetup::IfMissing::read_as_empty;
+  }
   return engine_for(capture.database.url()).open_source(capture.database.url(), setup, stop);
 }
 

@@ -45,9 +45,10 @@ class Setup {
   std::vector<std::string> orphaned_stages() const;
 
   CaptureSetup capture_setup(const CaptureConfig& capture) const;
-  // `user` is the stage whose scratch folder it may use.
+  // `user` is the stage whose scratch folder it may use. A database that an apply is about to fill may be
+  // missing: it then reads as empty, unless it may be created.
   std::unique_ptr<Source> open_source(const CaptureConfig& capture, const std::string& user,
-                                      const std::stop_token& stop) const;
+                                      const std::stop_token& stop, bool may_create = false) const;
   std::unique_ptr<Target> open_target(const ApplyConfig& apply, const std::stop_token& stop) const;
 
  private:

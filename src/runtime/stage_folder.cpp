@@ -83,6 +83,23 @@ void StageFolder::set_paused(bool paused) const {
   files_->sync_directory(directory_);
 }
 
+std::unique_ptr<FileLock> StageFolder::hold() const {
+  auto held = files_->try_lock(directory_ + "/hold");
+  if (!held) {
+    throw transient_error(fmt::format("another command is working on the error queue of {}", name_),
+                          "try again when it has ended");
+  }
+  return held;
+}
+
+uint64_t StageFolder::parked() const {
+  return parse_integer<uint64_t>(files_->read_file(directory_ + "/parked").value_or("")).value_or(0);
+}
+
+void StageFolder::set_parked(uint64_t count) const {
+  files_->replace_file(directory_ + "/parked", std::to_string(count), FileSystem::Durability::cached);
+}
+
 void StageFolder::nudge() const {
   files_->make_directory(directory_);
   files_->replace_file(directory_ + "/nudge", unique_word(), FileSystem::Durability::cached);

@@ -60,6 +60,12 @@ class StageFolder {
   bool is_paused() const { return files_->exists(directory_ + "/paused"); }
   void set_paused(bool paused) const;
 
+  // Keeps an apply from working, like a pause, for as long as the lock lives. Throws if another has it.
+  std::unique_ptr<FileLock> hold() const;
+  bool is_held() const { return files_->is_locked(directory_ + "/hold"); }
+  // How many transactions an apply has parked, as noted by whoever last changed its error queue.
+  uint64_t parked() const;
+  void set_parked(uint64_t count) const;
   // Asks a stage that has failed, or is waiting to retry, to try now.
   void nudge() const;
   // Differs after each nudge.

@@ -42,6 +42,8 @@ Json public_fields(const StageStatus& status) {
                     {"rows", copy->rows},
                     {"fraction_done", copy->fraction_done}};
   }
+  put(json, "parked", status.parked);
+  put(json, "waiting_for", status.progress.waiting_for);
   put(json, "reason", status.progress.held_because);
   put(json, "error", status.error);
   put(json, "fix", status.fix);
@@ -56,7 +58,9 @@ std::string dump(const Json& json) { return json.dump(2, ' ', false, Json::error
 
 std::string_view name_of(StageState state) { return state_names.at(static_cast<size_t>(state)); }
 
-bool StageStatus::is_healthy() const { return error.empty() && progress.held_because.empty(); }
+bool StageStatus::is_healthy() const {
+  return error.empty() && progress.held_because.empty() && parked.value_or(0) == 0;
+}
 
 std::string StageStatus::encode() const {
   Json json = public_fields(*this);
@@ -84,7 +88,8 @@ std::optional<StageStatus> StageStatus::decode(std::string_view text) {
                        .last_commit_time_us = get<int64_t>(json, "last_commit_time_us"),
                        .held_because = json.value("reason", ""),
                        .settled_on = get<uint64_t>(json, "settled_on"),
-                       .stopped_at = Position::parse(json.value("stopped_at", ""))};
+                       .stopped_at = Position::parse(json.value("stopped_at", "")),
+                       .waiting_for = json.value("waiting_for", "")};
     if (const auto copy = get<Json>(json, "copy")) {
       status.progress.copy = {copy->at("tables"), copy->at("tables_done"), copy->at("rows"),
                               copy->at("fraction_done")};

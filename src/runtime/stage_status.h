@@ -26,6 +26,7 @@ struct StageStatus {
   // Filled in when it is read.
   std::optional<double> lag_seconds;
   std::optional<uint64_t> trail_bytes;
+  std::optional<uint64_t> parked;
 
   // Running or not, nothing is wrong with it.
   bool is_healthy() const;

@@ -19,7 +19,7 @@ Supervisor::Supervisor(StageFolder folder, std::string kind, Clock& clock, Attem
       clock_(clock),
       attempt_(std::move(attempt)),
       last_nudge_(folder_.last_nudge()),
-      paused_(folder_.is_paused()) {
+      paused_(folder_.is_paused() || folder_.is_held()) {
   if (const auto earlier = folder_.read_status()) {
     board_.update([&](StageProgress& progress) { progress.position = earlier->progress.position; });
   }
@@ -110,7 +110,10 @@ StageStatus Supervisor::status() {
   if (error_) status.state = standing_by_ ? StageState::standby : StageState::retrying;
   if (stopped_) status.state = StageState::stopped;
   if (failed_) status.state = StageState::failed;
-  if (paused_ && !attempting_) status.state = StageState::paused;
+  if (paused_ && !attempting_) {
+    status.state = StageState::paused;
+    status.progress.connected = false;
+  }
   status.error = status.progress.put_off;
   if (const auto& error = error_ ? error_ : source_log_alert_) {
     status.error = error->what();
@@ -121,7 +124,7 @@ StageStatus Supervisor::status() {
 
 StageStatus Supervisor::tend() {
   try {
-    const bool paused = folder_.is_paused();
+    const bool paused = folder_.is_paused() || folder_.is_held();
     const std::string nudge = folder_.last_nudge();
     const std::lock_guard lock(mutex_);
     if (std::exchange(paused_, paused) != paused) {

@@ -53,6 +53,7 @@ void TrailReader::seek(Position position) {
   segment_->seek(resume_offset);
   checkpoint_ = scanned_;
   position_ = {position.ordinal, scanned_.notation};
+  first_change_at_.reset();
   buffer_.clear();
   consumed_ = 0;
   place_ = Place::between;
@@ -76,6 +77,8 @@ const TransactionHeader* TrailReader::next_transaction(std::optional<Position> l
     return nullptr;
   }
   place_ = Place::inside;
+  first_change_at_ = consumed_;
+  position_before_ = position_;
   return &header_;
 }
 
@@ -90,20 +93,17 @@ const Change* TrailReader::next_change() {
     return nullptr;
   }
   if (type < RecordType::insert) in.fail("a transaction has no commit");
-  const uint64_t number = in.varint();
-  if (number >= schemas_by_number_.size()) in.fail("a change names an unknown table");
-  change_.operation = operation_of(type);
-  change_.schema = schemas_by_number_[number];
-  change_.before = read_row(in, before_);
-  change_.after = read_row(in, after_);
-  return &change_;
+  return &changes_.decode(type, in, schemas_by_number_);
 }
 
-Row TrailReader::read_row(ByteReader& in, std::vector<Value>& values) const {
-  if (in.byte() == 0) return {};
-  values.resize(change_.table().columns.size());
-  for (Value& value : values) value = decode_value(in);
-  return values;
+void TrailReader::put_back() {
+  if (first_change_at_) {
+    consumed_ = *first_change_at_;
+    position_ = position_before_;
+    place_ = Place::before_begin;
+  } else {
+    seek(position_before_);
+  }
 }
 
 bool TrailReader::next_record() {
@@ -122,6 +122,7 @@ bool TrailReader::next_record() {
       }
       needed = std::min<uint64_t>(size, 4 * gibibyte);
     }
+    first_change_at_.reset();
     buffer_.erase(0, consumed_);
     consumed_ = 0;
     // A large record gets its memory at once rather than by doubling, and gives it back afterwards.

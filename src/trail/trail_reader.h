@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "model/change.h"
+#include "trail/record.h"
 #include "trail/trail.h"
 
 namespace tandem {
@@ -31,6 +32,8 @@ class TrailReader {
   // The next change of the current transaction, or null at its commit. A schema that is equal to an
   // earlier one has the same address, for as long as the reader lives.
   const Change* next_change();
+  // Makes the transaction that was last returned the next one again. Cheap unless it is long.
+  void put_back();
 
   // Every commit at or before it has been read in full.
   Position position() const { return position_; }
@@ -42,7 +45,6 @@ class TrailReader {
   bool enter_next_segment();
   uint64_t segment_end();
   void learn_schema();
-  Row read_row(ByteReader& in, std::vector<Value>& values) const;
 
   Trail trail_;
   HeadFile head_file_;
@@ -62,9 +64,10 @@ class TrailReader {
 
   enum class Place { between, before_begin, inside } place_ = Place::between;
   TransactionHeader header_;
-  Change change_;
-  std::vector<Value> before_;
-  std::vector<Value> after_;
+  // Where the current transaction starts, while that is still in the buffer.
+  std::optional<size_t> first_change_at_;
+  Position position_before_;
+  ChangeDecoder changes_;
 };
 
 }  // namespace tandem

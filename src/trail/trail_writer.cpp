@@ -77,26 +77,8 @@ void TrailWriter::begin(const TransactionHeader& header) {
 
 void TrailWriter::add(const Change& change) {
   TANDEM_ASSERT(in_transaction_);
-  const uint64_t schema_number = number_of(*change.schema);
-  const size_t width = change.table().columns.size();
-  uint64_t size = 1 + varint_size(schema_number);
-  for (const Row row : {change.before, change.after}) {
-    TANDEM_ASSERT(row.empty() || row.size() == width);
-    size += 1;
-    for (const Value& value : row) size += varint_size(value_prefix(value)) + value.content().size();
-  }
-
-  put_varint(records_, size);
-  put_byte(records_, static_cast<uint8_t>(record_type_of(change.operation)));
-  put_varint(records_, schema_number);
-  for (const Row row : {change.before, change.after}) {
-    put_byte(records_, row.empty() ? 0 : 1);
-    for (const Value& value : row) {
-      put_varint(records_, value_prefix(value));
-      append(value.content());
-    }
-  }
-  append({});
+  encode_change(change, number_of(*change.schema), records_,
+                [this](std::string_view bytes) { append(bytes); });
 }
 
 void TrailWriter::commit() {

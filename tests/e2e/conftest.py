@@ -63,6 +63,12 @@ def sqlite(new_database):
 
 
 @pytest.fixture(params=["postgres", "sqlite"])
+def sites(request, new_database):
+    """Three databases of one engine, by name."""
+    return {name: new_database(request.param, side) for name, side in zip("abc", (0, 1, 1), strict=True)}
+
+
+@pytest.fixture(params=["postgres", "sqlite"])
 def pair(request):
     """A source and a target. A test that takes it is part of the contract that every engine meets."""
     return request.getfixturevalue(request.param)

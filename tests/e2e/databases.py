@@ -56,7 +56,7 @@ def free_port():
 
 
 class PostgresServer:
-    def __init__(self, version=None, port=None, **settings):
+    def __init__(self, version=None, port=None, clone_of=None, **settings):
         self.programs = postgres_programs(version)
         self.port = port or free_port()
         self.folder = Path(tempfile.mkdtemp(prefix="tandem-test-"))
@@ -76,7 +76,10 @@ class PostgresServer:
             "logical_decoding_work_mem": "64kB",  # so that modest transactions are streamed
             **settings,
         }
-        self.run("initdb", "-N", "-Atrust", "-Upostgres", "-EUTF8", "--locale=C.UTF-8", self.data)
+        if clone_of:
+            self.run("pg_basebackup", "-cfast", "-N", "-d", clone_of.admin.url, "-D", self.data)
+        else:
+            self.run("initdb", "-N", "-Atrust", "-Upostgres", "-EUTF8", "--locale=C.UTF-8", self.data)
         rules = self.data / "pg_hba.conf"
         rules.write_text("host all guarded 127.0.0.1/32 scram-sha-256\n" + rules.read_text())
         self.start()

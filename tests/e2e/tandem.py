@@ -84,6 +84,20 @@ class Tandem:
             {apply}
             """)
 
+    def link(self, sites, links, capture='before_image = "all"', apply=""):
+        """`sites` are databases by one-letter name. A link "ab" is an apply that fills b from a, and "ab-"
+        one that only follows."""
+        text = "".join(f'[database.{name}]\nurl = "{site.url}"\n' for name, site in sites.items())
+        for source in sorted({link[0] for link in links.split()}):
+            text += f'[capture.from_{source}]\ndatabase = "{source}"\n{capture}\n'
+        for link in links.split():
+            text += f'[apply.{link[:2]}]\ntrail = "from_{link[0]}"\ndatabase = "{link[1]}"\n'
+            text += ('copy = "none"\n' if link.endswith("-") else "") + apply + "\n"
+        (self.folder / "tandem.toml").write_text(text)
+
+    def json(self, *arguments, code=0):
+        return json.loads(self(*arguments, "--json", code=code).stdout)
+
     def status(self, stage):
         """Empty while there is no setup yet."""
         done = self("status", "--json", code=None)

@@ -24,7 +24,7 @@ def synced(tandem, pair):
         ),
         ("delete from t where id = 7", "update t set v = 'new'", "the row is missing"),
         ("delete from t where id = 7", "delete from t", "the row is missing"),
-        ("insert into t values (77, 'local')", "insert into t select id + 70, v from t", "unique"),
+        ("insert into t values (77, 'local')", "insert into t select id + 70, v from t", "already has a row"),
     ],
 )
 def test_a_conflict_stops_apply_and_changes_nothing(tandem, synced, damage, change, explanation):

@@ -60,12 +60,14 @@ void read_ancestors(Connection& connection, const std::map<int64_t, SourceTable*
 
 }  // namespace
 
-std::vector<SourceTable> list_tables(Connection& connection, BeforeImage wanted) {
+std::vector<SourceTable> list_tables(Connection& connection) {
   connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
   const Result found = connection.execute(fmt::format(R"(
     SELECT c.oid, n.nspname, c.relname, coalesce(k.is_identity, false), {}, c.relkind = 'f', c.relpersistence = 'u',
            EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e'),
-           c.relrowsecurity AND c.relforcerowsecurity
+           c.relrowsecurity AND c.relforcerowsecurity,
+           EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND (indisunique OR indisexclusion) AND indexrelid IS DISTINCT FROM k.index),
+           EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype = 'f')
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace {}
     WHERE c.relkind IN ('r', 'f') AND {} ORDER BY n.nspname, c.relname)",
                                                       has_side_effects, join_key, is_user_schema));
@@ -77,9 +79,11 @@ std::vector<SourceTable> list_tables(Connection& connection, BeforeImage wanted)
     by_oid[found.number(row, 0)] = &table;
     table.schema.id = found.number(row, 0);
     table.schema.name = {found.text(row, 1), found.text(row, 2)};
-    table.schema.before_image = found.flag(row, 3) ? wanted : BeforeImage::all;
+    table.schema.before_image = found.flag(row, 3) ? BeforeImage::key : BeforeImage::all;
     table.has_side_effects = found.flag(row, 4);
     table.forces_row_security = found.flag(row, 8);
+    table.has_second_unique_key = found.flag(row, 9);
+    table.has_foreign_key = found.flag(row, 10);
     add_alias(table.aliases, table.schema.name);
     if (found.flag(row, 5)) leave_out(table, "it is a foreign table");
     if (found.flag(row, 6)) leave_out(table, "it is unlogged", "ALTER TABLE ... SET LOGGED");

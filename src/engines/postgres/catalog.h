@@ -16,7 +16,7 @@ constexpr std::string_view is_user_schema =
 // An SQL condition on `c`, a row of pg_class: writing to it would set off triggers, rules or key checks.
 constexpr std::string_view has_side_effects = R"(
   (c.relhasrules OR EXISTS (SELECT FROM pg_trigger g WHERE g.tgrelid = c.oid AND g.tgenabled IN ('O', 'A')
-                            AND g.tgfoid <> 'unique_key_recheck'::regproc)))";
+                            AND g.tgfoid <> 'unique_key_recheck'::regproc AND g.tgname !~ '^_tandem_')))";
 
 // Joins `k` to `c`: the index that identifies rows best. Only one that the server would accept as a
 // replica identity will do, and only without generated columns, which most versions do not log.
@@ -41,7 +41,7 @@ constexpr std::string_view with_domain_bases = R"(
   domains AS (SELECT chain.* FROM chain JOIN pg_type t ON t.oid = base AND t.typtype <> 'd'))";
 
 // Reads the catalog only, and locks no table.
-std::vector<SourceTable> list_tables(Connection& connection, BeforeImage wanted);
+std::vector<SourceTable> list_tables(Connection& connection);
 
 // What the log leaves to the catalog to tell about a table.
 struct TableFacts {

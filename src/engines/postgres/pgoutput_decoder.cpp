@@ -1,8 +1,10 @@
 #include "engines/postgres/pgoutput_decoder.h"
+#include "engines/postgres/shared_tables.h"
 
 namespace tandem::postgres {
 namespace {
 
+constexpr std::string_view subject = "a message from PostgreSQL's log";
 constexpr int64_t microseconds_from_1970_to_2000 = 946'684'800'000'000;
 
 }  // namespace
@@ -16,7 +18,7 @@ PgoutputDecoder::PgoutputDecoder(CatalogLookup catalog, FileSystem& files, std::
       unstreamed_(files_, spool_directory_) {}
 
 void PgoutputDecoder::feed(std::string_view message, ChangeSink& sink) {
-  ByteReader in(message, "a message from PostgreSQL's log");
+  ByteReader in(message, subject);
   const auto type = static_cast<char>(in.byte());
   const auto expect = [&](bool in_place) {
     if (!in_place) in.fail(fmt::format("a message of type '{}' is out of place", type));
@@ -28,11 +30,15 @@ void PgoutputDecoder::feed(std::string_view message, ChangeSink& sink) {
     case 'D':
     case 'T':
       expect(current_ != nullptr);
-      if (current_ != &unstreamed_) current_->enter(in.fixed<uint32_t>());
-      current_->add(type, in.rest());
+      if (current_ != &unstreamed_) current_->spool.enter(in.fixed<uint32_t>());
+      spool(type, in.rest());
       break;
     case 'Y':  // a type's name: the catalog gives it with its modifier
-    case 'O':  // the replication origin of some other tool
+      break;
+    case 'O':
+      expect(current_ != nullptr);
+      in.bytes(sizeof(uint64_t));
+      current_->session_tag = session_tag_in(in.zero_terminated());
       break;
     case 'B':
       expect(current_ == nullptr);
@@ -57,7 +63,7 @@ void PgoutputDecoder::feed(std::string_view message, ChangeSink& sink) {
     }
     case 'E':
       expect(current_ != nullptr && current_ != &unstreamed_);
-      current_->park();
+      current_->spool.park();
       current_ = nullptr;
       break;
     case 'c': {
@@ -75,7 +81,7 @@ void PgoutputDecoder::feed(std::string_view message, ChangeSink& sink) {
       if (aborted == xid) {
         streamed_.erase(xid);
       } else if (const auto open = streamed_.find(xid); open != streamed_.end()) {
-        open->second.roll_back(aborted);
+        open->second.spool.roll_back(aborted);
       }
       break;
     }
@@ -83,13 +89,38 @@ void PgoutputDecoder::feed(std::string_view message, ChangeSink& sink) {
   }
 }
 
-TransactionSpool& PgoutputDecoder::streamed(uint32_t xid, ByteReader& in) {
+void PgoutputDecoder::Open::clear() {
+  spool.clear();
+  session_tag.clear();
+  has_own_messages = false;
+}
+
+void PgoutputDecoder::spool(char type, std::string_view body) {
+  if (type == 'R') {
+    ByteReader in(body, subject);
+    const auto oid = in.fixed<uint32_t>();
+    if (in.zero_terminated() == "tandem") {
+      own_tables_.insert(oid);
+    } else {
+      own_tables_.erase(oid);
+    }
+  }
+  if (is_about_own_table(type, body)) current_->has_own_messages = true;
+  current_->spool.add(type, body);
+}
+
+bool PgoutputDecoder::is_about_own_table(char type, std::string_view body) const {
+  return type != 'T' && !own_tables_.empty() &&
+         own_tables_.contains(ByteReader(body, subject).fixed<uint32_t>());
+}
+
+PgoutputDecoder::Open& PgoutputDecoder::streamed(uint32_t xid, ByteReader& in) {
   const auto open = streamed_.find(xid);
   if (open == streamed_.end()) in.fail("it continues a transaction that never began");
   return open->second;
 }
 
-void PgoutputDecoder::deliver(TransactionSpool& spool, uint32_t xid, ByteReader& commit, ChangeSink& sink) {
+void PgoutputDecoder::deliver(Open& open, uint32_t xid, ByteReader& commit, ChangeSink& sink) {
   commit.bytes(1 + 8);  // flags, and the start of the commit record
   struct {
     ChangeSink& sink;
@@ -107,19 +138,39 @@ void PgoutputDecoder::deliver(TransactionSpool& spool, uint32_t xid, ByteReader&
     transaction.sink.add(change);
   };
   uint64_t messages = 0;
-  const auto decode = [&](std::string_view message) {
-    // Only a long transaction is worth abandoning.
-    constexpr uint64_t stop_check_messages = 65536;
-    if (++messages % stop_check_messages == 0) throw_if_stopped(stop_);
-    rows_.decode(message, take);
+  const auto pass = [&](bool own_tables, const std::function<void(const Change&)>& taker) {
+    const auto decode = [&](std::string_view message) {
+      // Only a long transaction is worth abandoning.
+      constexpr uint64_t stop_check_messages = 65536;
+      if (++messages % stop_check_messages == 0) throw_if_stopped(stop_);
+      const bool is_own = open.has_own_messages && is_about_own_table(message.front(), message.substr(1));
+      if (is_own == own_tables) rows_.decode(message, taker);
+    };
+    open.spool.scan(std::cref(decode));
   };
-  spool.drain(std::cref(decode));
+
+  // Where a transaction comes from, and the versions of its rows, are logged after the rows.
+  transaction.header.provenance.tag = open.session_tag;
+  if (open.has_own_messages) {
+    bool has_versions = false;
+    pass(true, [&](const Change& change) {
+      has_versions = has_versions || is_version_table(change.table().name);
+      learn_provenance(change, transaction.header.provenance);
+    });
+    const auto take_version = [&](const Change& change) {
+      if (is_version_table(change.table().name) && !change.after.empty()) take(change);
+    };
+    if (has_versions) pass(true, take_version);
+  }
+  pass(false, take);
+  open.clear();
+  rows_.release_memory();
   if (transaction.begun) sink.commit();
 }
 
 void PgoutputDecoder::forget_open_transactions() {
   streamed_.clear();
-  unstreamed_.drain([](std::string_view) {});
+  unstreamed_.clear();
   current_ = nullptr;
 }
 

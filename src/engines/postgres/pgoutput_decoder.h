@@ -5,6 +5,7 @@
 #include <stop_token>
 #include <string>
 
+#include <unordered_set>
 #include "engines/postgres/row_decoder.h"
 #include "engines/postgres/transaction_spool.h"
 
@@ -25,19 +26,32 @@ class PgoutputDecoder {
   bool has_open_transactions() const { return current_ != nullptr || !streamed_.empty(); }
 
  private:
-  void deliver(TransactionSpool& spool, uint32_t xid, ByteReader& commit, ChangeSink& sink);
-  TransactionSpool& streamed(uint32_t xid, ByteReader& in);
+  struct Open {
+    Open(FileSystem& files, const std::string& directory) : spool(files, directory) {}
+    void clear();
+
+    TransactionSpool spool;
+    std::string session_tag;
+    // It may have messages about Tandem's own tables.
+    bool has_own_messages = false;
+  };
+
+  void spool(char type, std::string_view body);
+  bool is_about_own_table(char type, std::string_view body) const;
+  void deliver(Open& open, uint32_t xid, ByteReader& commit, ChangeSink& sink);
+  Open& streamed(uint32_t xid, ByteReader& in);
 
   RowDecoder rows_;
   FileSystem& files_;
   std::string spool_directory_;
   std::stop_token stop_;
 
-  TransactionSpool unstreamed_;
+  std::unordered_set<uint32_t> own_tables_;
+  Open unstreamed_;
   uint32_t unstreamed_xid_ = 0;
-  std::map<uint32_t, TransactionSpool> streamed_;
+  std::map<uint32_t, Open> streamed_;
   // Where row messages go now.
-  TransactionSpool* current_ = nullptr;
+  Open* current_ = nullptr;
 };
 
 }  // namespace tandem::postgres

@@ -12,6 +12,12 @@ constexpr size_t most_prepared = 10000;
 
 }  // namespace
 
+Statement statement(std::string text, const std::vector<std::string>& parameters) {
+  Statement built{.text = std::move(text)};
+  for (const std::string& parameter : parameters) built.add_text(parameter);
+  return built;
+}
+
 void Pipeline::enqueue(const Statement& statement, std::function<void(const Result&)> inspect) {
   if (awaited_.size() >= most_awaited) settle();
   PGconn* handle = connection_.handle();
@@ -22,8 +28,9 @@ void Pipeline::enqueue(const Statement& statement, std::function<void(const Resu
   std::vector<int> formats;
   size_t total_bytes = 0;
   for (const Statement::Parameter& parameter : statement.parameters) {
-    values.push_back(parameter.value ? parameter.value->c_str() : nullptr);
-    sizes.push_back(parameter.value ? static_cast<int>(parameter.value->size()) : 0);
+    const std::string_view value = parameter.value ? *parameter.value : parameter.borrowed;
+    values.push_back(value.data());
+    sizes.push_back(static_cast<int>(value.size()));
     formats.push_back(parameter.binary ? 1 : 0);
     total_bytes += sizes.back();
   }

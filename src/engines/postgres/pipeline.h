@@ -14,6 +14,8 @@ struct Statement {
   struct Parameter {
     std::optional<std::string> value;
     bool binary = false;
+    // In place of `value`. Binary, and not copied.
+    std::string_view borrowed;
   };
 
   std::string text;
@@ -25,12 +27,17 @@ struct Statement {
   std::string add_text(std::optional<std::string> value) { return add({std::move(value), false}); }
   std::string add_binary(std::string value) { return add({std::move(value), true}); }
 
+  std::string add_borrowed(std::string_view value) { return add({std::nullopt, true, value}); }
+
  private:
   std::string add(Parameter parameter) {
     parameters.push_back(std::move(parameter));
     return "$" + std::to_string(parameters.size());
   }
 };
+
+// With text parameters.
+Statement statement(std::string text, const std::vector<std::string>& parameters = {});
 
 // Sends statements without waiting for the answers, which are checked later, in order.
 class Pipeline {

@@ -2,10 +2,13 @@
 
 #include <set>
 
+#include <algorithm>
 #include "engines/postgres/locks.h"
 #include "engines/postgres/replica_identity.h"
+#include "engines/postgres/shared_tables.h"
 #include "engines/postgres/slot.h"
 #include "engines/postgres/sql.h"
+#include "engines/postgres/versions.h"
 
 namespace tandem::postgres {
 namespace {
@@ -31,7 +34,7 @@ Publication::TableSet table_set(const Result& result) {
 }
 
 uint64_t oid_if_full(const SourceTable& table) {
-  return table.schema.before_image == BeforeImage::all ? table.schema.id : 0;
+  return table.schema.before_image == BeforeImage::key ? 0 : table.schema.id;
 }
 
 }  // namespace
@@ -57,7 +60,9 @@ void Publication::create() {
   if (exists()) return;
   // From 18 on, a full identity must have its generated columns published, or updates fail.
   constexpr int publishes_generated_columns = 180000;
-  connection_.execute(fmt::format("CREATE PUBLICATION {}{}", name_,
+  connection_.execute("BEGIN");
+  install_shared_tables(connection_);
+  connection_.execute(fmt::format("CREATE PUBLICATION {}{}; COMMIT", name_,
                                   connection_.version() >= publishes_generated_columns
                                       ? " WITH (publish_generated_columns = stored)"
                                       : ""));
@@ -120,21 +125,29 @@ std::map<uint64_t, std::string> Publication::make_fit(const std::vector<SourceTa
   return unfit;
 }
 
-Following Publication::set_tables(const std::vector<SourceTable>& tables) {
-  const std::map<uint64_t, std::string> unfit = make_fit(tables);
+Following Publication::set_tables(const std::vector<SourceTable>& tables,
+                                  const std::vector<TableName>& unversioned) {
+  std::map<uint64_t, std::string> unfit = make_fit(tables);
   std::map<uint64_t, Member> published = members();
   std::vector<TableName> added;
   std::set<uint64_t> wanted;
+  std::set<TableName> own = tables_that_tell_provenance();
   for (const SourceTable& table : tables) {
     wanted.insert(table.schema.id);
+    if (std::ranges::count(unversioned, table.schema.name) > 0) {
+      unfit.emplace(table.schema.id, locked_reason);
+    } else if (table.is_versioned) {
+      own.insert(version_table(table.schema));
+    }
     if (!published.contains(table.schema.id) && !unfit.contains(table.schema.id)) {
       added.push_back(table.schema.name);
     }
   }
   std::vector<TableName> dropped;
   for (const auto& [oid, member] : published) {
-    if (!wanted.contains(oid)) dropped.push_back(member.name);
+    if (!wanted.contains(oid) && own.erase(member.name) == 0) dropped.push_back(member.name);
   }
+  added.insert(added.end(), own.begin(), own.end());
   if ((!added.empty() || !dropped.empty()) && change_members(added, dropped)) {
     published = members();
     if (!dropped.empty()) try_to_restore_identities(connection_);
@@ -174,6 +187,9 @@ bool Publication::change_members(const std::vector<TableName>& added, const std:
 void Publication::drop() {
   connection_.execute("DROP PUBLICATION IF EXISTS " + name_);
   restore_identities(connection_);
+  connection_.execute("BEGIN");
+  drop_shared_tables_if_unused(connection_);
+  connection_.execute("COMMIT");
 }
 
 }  // namespace tandem::postgres

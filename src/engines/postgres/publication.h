@@ -24,8 +24,8 @@ class Publication {
   // Throws unless it exists and publishes every kind of change.
   void verify();
   void create();
-  // As Source::follow().
-  Following set_tables(const std::vector<SourceTable>& tables);
+  // As Source::follow(). `unversioned` still lack the version triggers that they need.
+  Following set_tables(const std::vector<SourceTable>& tables, const std::vector<TableName>& unversioned);
   void drop();
 
   // Names by oid.

@@ -24,11 +24,17 @@ ErrorKind kind_of(std::string_view sqlstate) {
   return ErrorKind::needs_operator;
 }
 
+ErrorDetail detail_of(std::string_view sqlstate) {
+  if (sqlstate == "23505" || sqlstate == "23P01") return ErrorDetail::duplicate;
+  return sqlstate == "55P03" || sqlstate == "40P01" ? ErrorDetail::contention : ErrorDetail::none;
+}
+
 }  // namespace
 
 ServerError::ServerError(std::string sqlstate, const std::string& message)
     : Error(kind_of(sqlstate), message,
-            sqlstate == "42501" ? "`tandem check` prints the grants that are needed" : ""),
+            sqlstate == "42501" ? "`tandem check` prints the grants that are needed" : "",
+            detail_of(sqlstate)),
       sqlstate_(std::move(sqlstate)) {}
 
 ServerError Result::error() const {

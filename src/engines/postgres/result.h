@@ -18,7 +18,7 @@ class ServerError : public Error {
   ServerError(std::string sqlstate, const std::string& message);
 
   const std::string& sqlstate() const { return sqlstate_; }
-  bool is_lock_timeout() const { return sqlstate_ == "55P03" || sqlstate_ == "40P01"; }
+  bool is_lock_timeout() const { return detail() == ErrorDetail::contention; }
 
  private:
   std::string sqlstate_;

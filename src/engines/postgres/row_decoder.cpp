@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <utility>
 #include "engines/postgres/values.h"
 
 namespace tandem::postgres {
@@ -10,6 +11,7 @@ void RowDecoder::decode(std::string_view message, const std::function<void(const
   ByteReader in(message, "a message from PostgreSQL's log");
   const auto type = static_cast<char>(in.byte());
   if (type == 'R') return learn_relation(in);
+  if (message.size() > large_value_bytes) has_seen_large_message_ = true;
   if (type == 'T') {
     const auto tables = in.fixed<uint32_t>();
     in.byte();  // every table that a cascade reached is listed
@@ -35,6 +37,12 @@ void RowDecoder::decode(std::string_view message, const std::function<void(const
   }
   if (type == 'D' ? change.before.empty() : change.after.empty()) in.fail("a change lacks its row");
   take(change);
+}
+
+void RowDecoder::release_memory() {
+  if (!std::exchange(has_seen_large_message_, false)) return;
+  before_.storage.clear();
+  after_.storage.clear();
 }
 
 const RowDecoder::Relation& RowDecoder::relation(ByteReader& in) const {

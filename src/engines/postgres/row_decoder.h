@@ -23,6 +23,8 @@ class RowDecoder {
   explicit RowDecoder(CatalogLookup catalog) : catalog_(std::move(catalog)) {}
 
   void decode(std::string_view message, const std::function<void(const Change&)>& take);
+  // Frees what large values have left behind.
+  void release_memory();
 
  private:
   struct Relation {
@@ -45,6 +47,7 @@ class RowDecoder {
   std::unordered_map<uint32_t, Relation> relations_;
   Image before_;
   Image after_;
+  bool has_seen_large_message_ = false;
 };
 
 }  // namespace tandem::postgres

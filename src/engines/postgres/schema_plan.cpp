@@ -8,6 +8,7 @@
 #include "engines/postgres/dump_archive.h"
 #include "engines/postgres/replica_identity.h"
 #include "engines/postgres/sql.h"
+#include "model/version.h"
 
 namespace tandem::postgres {
 namespace {
@@ -69,6 +70,10 @@ class Planner {
   Planner(std::vector<DumpEntry> entries, std::set<int64_t> key_oids,
           const std::vector<ChangedIdentity>& identities)
       : entries_(std::move(entries)), key_oids_(std::move(key_oids)) {
+    std::erase_if(entries_, [](const DumpEntry& entry) {
+      return entry.kind == "TRIGGER" &&
+             entry.tag.find(fmt::format(" {}", version_table_prefix)) != std::string::npos;
+    });
     for (const DumpEntry& entry : entries_) by_id_[entry.id] = &entry;
     for (const ChangedIdentity& identity : identities) identities_[identity.table] = identity;
   }
@@ -239,7 +244,7 @@ std::vector<SchemaStep> plan_schema(const DatabaseUrl& url, Connection& connecti
                                     const std::stop_token& stop) {
   const std::set<TableName> chosen(tables.begin(), tables.end());
   std::vector<uint64_t> oids;
-  for (const SourceTable& table : list_tables(connection, BeforeImage::key)) {
+  for (const SourceTable& table : list_tables(connection)) {
     if (chosen.contains(table.schema.name)) oids.push_back(table.schema.id);
   }
   const std::string chosen_oids = oid_array(oids, std::identity());

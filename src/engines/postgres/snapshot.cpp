@@ -7,9 +7,12 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "engines/postgres/own_schema.h"
 #include "engines/postgres/slot.h"
 #include "engines/postgres/sql.h"
 #include "engines/postgres/values.h"
+#include "engines/postgres/versions.h"
+#include "model/version.h"
 
 namespace tandem::postgres {
 namespace {
@@ -114,6 +117,25 @@ class ExportedSnapshot : public Snapshot {
 
   std::unique_ptr<ChunkReader> open_reader(const std::stop_token& stop) override {
     return std::make_unique<SnapshotReader>(url_, name_, stop);
+  }
+
+  void read_versions(const TableSchema& table, const std::function<void(Row)>& take) override {
+    const TableSchema versions = version_schema(table);
+    if (!has_own_table(holder_, versions.name.name)) return;
+    holder_.execute(
+        fmt::format("COPY {} ({}) TO STDOUT", identifier(version_table(table)), column_list(versions)));
+    CopyLineDecoder decoder(versions);
+    for (auto line = holder_.receive(1s); !line || !line->empty(); line = holder_.receive(1s)) {
+      if (line) take(decoder.decode(*line));
+    }
+  }
+
+  std::map<std::string, std::string> read_shared_records(const std::string& kind) override {
+    const Result found =
+        holder_.query("SELECT key, value FROM tandem.records WHERE kind = $1 AND apply_id = ''", {kind});
+    std::map<std::string, std::string> records;
+    for (int row = 0; row < found.rows(); ++row) records[found.text(row, 0)] = found.bytes(row, 1);
+    return records;
   }
 
   std::vector<Chunk> split(const TableSchema& table, uint64_t chunk_bytes) override {

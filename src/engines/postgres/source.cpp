@@ -1,5 +1,6 @@
 #include "engines/postgres/catalog.h"
 #include "engines/postgres/dump_archive.h"
+#include "engines/postgres/key_sequences.h"
 #include "engines/postgres/locks.h"
 #include "engines/postgres/log_reader.h"
 #include "engines/postgres/postgres.h"
@@ -9,6 +10,7 @@
 #include "engines/postgres/slot.h"
 #include "engines/postgres/snapshot.h"
 #include "engines/postgres/source_check.h"
+#include "engines/postgres/versions.h"
 
 namespace tandem::postgres {
 namespace {
@@ -33,9 +35,9 @@ class PostgresSource : public Source {
     return key;
   }
 
-  std::vector<SourceTable> list_tables() override {
-    return postgres::list_tables(connection_, setup_.before_image);
-  }
+  std::vector<SourceTable> list_tables() override { return postgres::list_tables(connection_); }
+
+  std::vector<KeySequence> list_key_sequences() override { return postgres::list_key_sequences(connection_); }
 
   void check(const std::vector<SourceTable>& tables, bool installed, Findings& findings) override {
     check_source(connection_, setup_, tables, installed, findings);
@@ -77,6 +79,9 @@ class PostgresSource : public Source {
     std::vector<std::string> objects;
     if (slot_.state()) objects.push_back(describe_log_holder(setup_.id));
     if (publication_.exists()) objects.push_back("publication " + slot_.name());
+    if (versions_.has_any()) {
+      objects.emplace_back("the triggers and tables that keep row versions, if nothing else uses them");
+    }
     for (const ChangedIdentity& identity : changed_identities(connection_, slot_.name())) {
       objects.push_back("REPLICA IDENTITY FULL on " + identity.table.to_string());
     }
@@ -93,7 +98,11 @@ class PostgresSource : public Source {
   Following follow(const std::vector<SourceTable>& tables, bool installing) override {
     if (installing) publication_.create();
     publication_.verify();
-    return publication_.set_tables(tables);
+    std::vector<TableSchema> versioned;
+    for (const SourceTable& table : tables) {
+      if (table.is_versioned) versioned.push_back(table.schema);
+    }
+    return publication_.set_tables(tables, versions_.keep(versioned, setup_.site));
   }
 
   Checkpoint hold_log() override { return {.position = slot_.create()}; }
@@ -120,6 +129,7 @@ class PostgresSource : public Source {
 
   void uninstall() override {
     slot_.drop();
+    versions_.remove();
     publication_.drop();
   }
 
@@ -130,6 +140,7 @@ class PostgresSource : public Source {
   Connection connection_;
   Slot slot_{connection_, setup_};
   Publication publication_{connection_, setup_};
+  VersionTriggers versions_{connection_, setup_.id};
 };
 
 }  // namespace

@@ -30,10 +30,10 @@ class SourceCheck {
     name_what_is_left_out();
     name_idle_slots();
     if (!installed) {
-      findings_.will_install(
-          fmt::format("a publication of {}, and a replication slot that holds the source's log "
-                      "until Tandem has read it",
-                      counted(tables_.size(), "table")));
+      findings_.will_install(fmt::format(
+          "the schema tandem, a publication of {}, and a replication slot that holds the source's log "
+          "until Tandem has read it",
+          counted(tables_.size(), "table")));
     }
   }
 
@@ -144,7 +144,7 @@ class SourceCheck {
                         R"(give it a primary key and use before_image = "key", or exclude it)");
     }
     const std::vector<std::string> firing = tables_where(R"(
-      EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgenabled IN ('A', 'R'))
+      EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgenabled IN ('A', 'R') AND tgname !~ '^_tandem_')
       OR EXISTS (SELECT FROM pg_rewrite WHERE ev_class = c.oid AND ev_enabled IN ('A', 'R')))");
     if (!firing.empty()) {
       findings_.notice(
@@ -172,7 +172,7 @@ class SourceCheck {
     const std::vector<std::string> in_own_schema = connection_
                                                        .execute(R"(
       SELECT oid::regclass::text FROM pg_class WHERE relnamespace = to_regnamespace('tandem') AND relkind = 'r'
-        AND relname !~ '^(format|progress|records|replica_identities|staging_[0-9a-f_]{33})$' ORDER BY 1)")
+        AND relname !~ '^(format|progress|records|notes|replica_identities|_tandem_versions_[0-9a-f]{16}|staging_[0-9a-f_]{33})$' ORDER BY 1)")
                                                        .first_column();
     if (!in_own_schema.empty()) {
       findings_.notice(

@@ -26,11 +26,13 @@ class Builder {
                               identifier(table_.name), column_list(table_.source), join(values, ", ")));
   }
 
-  Statement select_by_key(const std::string& list) {
-    const std::string condition = join(lookup_terms(), " AND ");
+  Statement select_by(const std::vector<TargetTable::IndexColumn>& lookup, const std::string& list) {
+    const std::string condition = join(lookup_terms(lookup), " AND ");
     return finish(
         fmt::format("SELECT {} FROM {} t{} WHERE {}", list, table_.scanned, joined(", "), condition));
   }
+
+  Statement select_by_key() { return select_by(table_.lookup, ""); }
 
   Statement erase() {
     const std::string condition = match();
@@ -48,6 +50,10 @@ class Builder {
       } else {
         assignments.push_back(fmt::format("{} = {}", target.name, new_value(column)));
       }
+    }
+    const auto settable = std::ranges::find(table_.columns, false, &TargetTable::Column::always_identity);
+    if (assignments.empty() && rows_.front().must_be_logged && settable != table_.columns.end()) {
+      assignments.push_back(fmt::format("{0} = t.{0}", settable->name));
     }
     const std::string condition = match() + same_identities;
     if (assignments.empty()) {
@@ -100,6 +106,10 @@ class Builder {
     if (as_set_) return array_input([&](const RowChange& row) { return (row.*image)[column]; }) + "::" + type;
     const Value& value = (rows_.front().*image)[column];
     TANDEM_ASSERT(value.is_sent());
+    if (value.is_large()) {
+      return fmt::format("{}::{}::{}", statement_.add_borrowed(value.content()),
+                         value.form() == Value::Form::bytes ? "bytea" : "text", type);
+    }
     std::optional<std::string> text;
     if (!value.is_null()) append_input(text.emplace(), value);
     // libpq would end the parameter there.
@@ -122,9 +132,9 @@ class Builder {
     return fmt::format("CASE WHEN {} IS NULL THEN {} ELSE t.{} END", kept, value, target.name);
   }
 
-  std::vector<std::string> lookup_terms() {
+  std::vector<std::string> lookup_terms(const std::vector<TargetTable::IndexColumn>& lookup) {
     std::vector<std::string> terms;
-    for (const auto& [column, equals] : table_.lookup) {
+    for (const auto& [column, equals] : lookup) {
       if (!has_key() && rows_.front().before[column].is_null()) continue;
       const TargetTable::Column& target = table_.columns[column];
       const std::string cast = target.base_type == target.type ? "" : "::" + target.base_type;
@@ -153,7 +163,8 @@ class Builder {
 
   // Comes after every other input of the statement.
   std::string match() {
-    std::vector<std::string> terms = has_key() || !as_set_ ? lookup_terms() : std::vector<std::string>();
+    std::vector<std::string> terms =
+        has_key() || !as_set_ ? lookup_terms(table_.lookup) : std::vector<std::string>();
     const auto [found, expected] = images();
     if (!found.empty()) terms.push_back(fmt::format("{} = {}", found, expected));
     if (has_key()) return join(terms, " AND ");
@@ -191,10 +202,24 @@ class Builder {
   std::string places_;
 };
 
+std::string value_or_digest(const TargetTable& table, size_t column) {
+  const LogicalType type = table.source.columns[column].type;
+  const std::string value = "t." + table.columns[column].name;
+  if (!can_be_large(type)) return value;
+  // concat() gives what the log has, where a cast to text may not.
+  const std::string bytes =
+      type == LogicalType::bytes ? value : fmt::format("convert_to(concat({}), pg_client_encoding())", value);
+  return fmt::format(
+      "CASE WHEN length({1}) > {2} THEN 'd'::bytea || int8send(length({1})) || sha256({1}) || substr({1}, 1, "
+      "{3}) "
+      "WHEN num_nulls({0}) = 0 THEN 'v'::bytea || {1} END",
+      value, bytes, large_value_bytes, digest_opening_bytes);
+}
+
 Statement build(Builder builder, SetOperation operation) {
   switch (operation) {
     case SetOperation::erase: return builder.erase();
-    case SetOperation::expect_absent: return builder.select_by_key("");
+    case SetOperation::expect_absent: return builder.select_by_key();
     case SetOperation::update: return builder.update();
     case SetOperation::insert: break;
   }
@@ -217,9 +242,17 @@ Statement statement_to_rewrite(const TargetTable& table, const RowChange& row) {
   return Builder(table, {&row, 1}, false).rewrite();
 }
 
-Statement statement_to_find(const TargetTable& table, const Value* image) {
+Statement statement_to_find(const TargetTable& table, const std::vector<TargetTable::IndexColumn>& lookup,
+                            const Value* image) {
+  std::vector<std::string> fields;
+  fields.reserve(table.columns.size());
+  for (size_t column = 0; column < table.columns.size(); ++column) {
+    fields.push_back(value_or_digest(table, column));
+  }
   const RowChange row{.before = image};
-  return Builder(table, {&row, 1}, false).select_by_key(column_list(table.source));
+  Statement select = Builder(table, {&row, 1}, false).select_by(lookup, join(fields, ", "));
+  select.text += " LIMIT 2 FOR NO KEY UPDATE";
+  return select;
 }
 
 }  // namespace tandem::postgres

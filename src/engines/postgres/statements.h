@@ -17,7 +17,14 @@ Statement statement_for_set(const TargetTable& table, SetOperation operation,
 
 // An update by way of a delete and an insert, which can set identity columns.
 Statement statement_to_rewrite(const TargetTable& table, const RowChange& row);
-// Selects the source's columns by key.
-Statement statement_to_find(const TargetTable& table, const Value* image);
+inline bool can_be_large(LogicalType type) {
+  return type == LogicalType::text || type == LogicalType::bytes || type == LogicalType::json ||
+         type == LogicalType::other;
+}
+
+// Locks the rows that `lookup` finds. Selects the source's columns; one that can be large as
+// bytes: 'v' and the value's content, or 'd' and its digest without the form.
+Statement statement_to_find(const TargetTable& table, const std::vector<TargetTable::IndexColumn>& lookup,
+                            const Value* image);
 
 }  // namespace tandem::postgres

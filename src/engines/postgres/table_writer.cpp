@@ -25,7 +25,7 @@ class CopyLoader : public RowLoader {
   }
 
   void add(Row row) override {
-    append_copy_line(lines_, row);
+    append_copy_line(lines_, row, send_);
     ++rows_;
     if (lines_.size() < 128 * kibibyte) return;
     connection_.send(lines_);
@@ -42,7 +42,29 @@ class CopyLoader : public RowLoader {
   const TargetTable& table_;
   std::string lines_;
   uint64_t rows_ = 0;
+  std::function<void(std::string_view)> send_ = [this](std::string_view part) { connection_.send(part); };
 };
+
+// From the result of statement_to_find().
+OwnedRow summary_in(const Result& found, const TableSchema& table) {
+  OwnedRow row;
+  for (int field = 0; field < static_cast<int>(table.columns.size()); ++field) {
+    const LogicalType type = table.columns[field].type;
+    const Value::Form form = type == LogicalType::bytes ? Value::Form::bytes : Value::Form::text;
+    std::string content;
+    if (found.is_null(0, field)) {
+      row.add(Value::null());
+    } else if (!can_be_large(type)) {
+      row.add(decode_value(type, found.view(0, field), content));
+    } else if (content = found.bytes(0, field); content.front() == 'v') {
+      row.add({form, std::string_view(content).substr(1)});
+    } else {
+      content.front() = static_cast<char>(form);
+      row.add({Value::Form::digest, content});
+    }
+  }
+  return row;
+}
 
 class PostgresTableWriter : public TableWriter {
  public:
@@ -84,20 +106,35 @@ class PostgresTableWriter : public TableWriter {
     return std::make_unique<CopyLoader>(pipeline_.settle(), table_);
   }
 
-  void find(const Value* image, const std::function<void(Row)>& show) override {
-    pipeline_.enqueue(statement_to_find(table_, image), [&](const Result& found) {
-      if (found.rows() == 0) return;
-      std::vector<Value> values(table_.columns.size(), Value::null());
-      std::vector<std::string> storage(values.size());
-      for (size_t column = 0; column < values.size(); ++column) {
-        const int field = static_cast<int>(column);
-        if (found.is_null(0, field)) continue;
-        values[column] =
-            decode_value(table_.source.columns[column].type, found.view(0, field), storage[column]);
-      }
-      show(values);
+  OwnedRow find(const Value* image, std::optional<size_t> unique_key) override {
+    OwnedRow row;
+    pipeline_.enqueue(
+        statement_to_find(table_, unique_key ? table_.unique_lookups[*unique_key] : table_.lookup, image),
+        [&](const Result& found) {
+          if (found.rows() > 1) throw duplicate_key_error(table_.name);
+          if (found.rows() == 1) row = summary_in(found, table_.source);
+        });
+    pipeline_.settle();
+    return row;
+  }
+
+  std::vector<size_t> find_violations(size_t constraint, std::span<const OwnedRow> values) override {
+    Statement query{.text = table_.checks[constraint].violations};
+    for (size_t part = 0; part < table_.layout.unchecked[constraint].columns.size(); ++part) {
+      TextArray array(values.size());
+      for (const OwnedRow& row : values) array.add(row[part]);
+      query.add_binary(array.take());
+    }
+    std::vector<size_t> broken;
+    pipeline_.enqueue(query, [&](const Result& found) {
+      for (int row = 0; row < found.rows(); ++row) broken.push_back(found.number(row, 0));
     });
     pipeline_.settle();
+    return broken;
+  }
+
+  bool has_orphans(size_t constraint) override {
+    return pipeline_.settle().execute(table_.checks[constraint].orphans).rows() > 0;
   }
 
  private:

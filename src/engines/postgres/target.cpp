@@ -4,21 +4,17 @@
 #include "engines/postgres/locks.h"
 #include "engines/postgres/own_schema.h"
 #include "engines/postgres/postgres.h"
+#include "engines/postgres/records.h"
 #include "engines/postgres/replica_identity.h"
+#include "engines/postgres/shared_tables.h"
 #include "engines/postgres/slot.h"
 #include "engines/postgres/sql.h"
 #include "engines/postgres/table_writer.h"
 #include "engines/postgres/target_check.h"
+#include "engines/postgres/versions.h"
 
 namespace tandem::postgres {
 namespace {
-
-constexpr const char* apply_tables_definition = R"(
-  CREATE TABLE tandem.progress (
-    apply_id text, slot int, epoch bigint NOT NULL, writes bigint NOT NULL, origin text NOT NULL, position text,
-    PRIMARY KEY (apply_id, slot));
-  CREATE TABLE tandem.records (
-    apply_id text, kind text, key text COLLATE "C", value bytea NOT NULL, PRIMARY KEY (kind, apply_id, key)))";
 
 bool says_object_exists(const ServerError& error) {
   // Relation, other object, function, schema; and a second primary key, which attaching a partition made.
@@ -26,12 +22,6 @@ bool says_object_exists(const ServerError& error) {
   const bool second_key =
       error.sqlstate() == "42P16" && std::string_view(error.what()).starts_with("multiple primary");
   return second_key || std::ranges::find(codes, error.sqlstate()) != codes.end();
-}
-
-Statement statement(std::string text, const std::vector<std::string>& parameters = {}) {
-  Statement built{.text = std::move(text)};
-  for (const std::string& parameter : parameters) built.add_text(parameter);
-  return built;
 }
 
 class PostgresTarget : public Target {
@@ -42,7 +32,7 @@ class PostgresTarget : public Target {
         is_replica_(connection_.try_to_set("session_replication_role = replica")) {
     // A database that is read-only by default, to keep applications out, is still Tandem's to write.
     connection_.execute("SET default_transaction_read_only = off; SET check_function_bodies = off; " +
-                        planner_setting(true, false));
+                        fmt::format("SET {} = on; ", applying_setting) + planner_setting(true, false));
   }
 
   bool sees(const std::string& source_presence) override {
@@ -71,17 +61,19 @@ class PostgresTarget : public Target {
     return found.rows() == 0 ? std::nullopt : Position::parse(found.view(0, 0));
   }
 
-  std::vector<TargetRecord> read_records(const std::string& kind) override {
-    if (!has_own_table(sql(), "records")) return {};
-    if (sql().in_transaction()) lock_own_schema(sql());
-    const Result found =
-        sql().query("SELECT apply_id, key, value FROM tandem.records WHERE kind = $1 ORDER BY key", {kind});
-    std::vector<TargetRecord> records;
-    records.reserve(found.rows());
-    for (int row = 0; row < found.rows(); ++row) {
-      records.push_back({found.text(row, 0), found.text(row, 1), found.bytes(row, 2)});
-    }
-    return records;
+  std::vector<TargetRecord> read_records(const std::string& kind) override { return records_.read_all(kind); }
+
+  std::string read_record(const std::string& kind, const std::string& key) override {
+    return records_.read(apply_id_, kind, key);
+  }
+
+  bool has_capture(const std::string& capture_id) override {
+    return sql()
+               .query(
+                   "SELECT FROM pg_replication_slots JOIN pg_publication ON pubname = slot_name WHERE "
+                   "slot_name = $1 AND database = current_database()",
+                   {object_name(capture_id)})
+               .rows() > 0;
   }
 
   std::optional<Position> position_as_backup_of(const std::string& /*capture_id*/) override {
@@ -96,6 +88,9 @@ class PostgresTarget : public Target {
     std::vector<std::string> objects = {
         "its rows in tandem.progress and tandem.records, and the schema tandem if nothing else uses it"};
     for (const std::string& table : staging_tables()) objects.push_back("staging table " + table);
+    if (versions().has_any()) {
+      objects.emplace_back("the triggers and tables that keep row versions, if nothing else uses them");
+    }
     return objects;
   }
 
@@ -103,35 +98,62 @@ class PostgresTarget : public Target {
 
   bool try_lock() override { return try_stage_lock(sql(), apply_id_); }
 
-  int64_t take_over(const std::string& origin, size_t slots) override {
+  int64_t take_over(const std::string& capture_id, size_t slots) override {
     const auto epoch = static_cast<int64_t>(random_number() >> 1);
     sql().execute("BEGIN");
-    install_own_tables(sql(), "progress", apply_tables_definition);
+    install_shared_tables(sql());
     sql().execute("COMMIT");
     sql().query(R"(
       INSERT INTO tandem.progress
       SELECT $1, slot, $2, 0, $3 FROM (SELECT generate_series(0, $4 - 1) AS slot
                                        UNION SELECT slot FROM tandem.progress WHERE apply_id = $1) slots
-      ON CONFLICT (apply_id, slot) DO UPDATE SET epoch = excluded.epoch, origin = excluded.origin)",
-                {apply_id_, std::to_string(epoch), origin, std::to_string(slots)});
+      ON CONFLICT (apply_id, slot) DO UPDATE SET epoch = excluded.epoch, capture_id = excluded.capture_id)",
+                {apply_id_, std::to_string(epoch), capture_id, std::to_string(slots)});
     return epoch;
   }
 
+  void keep_versions(const std::vector<TableSchema>& tables, const std::string& site) override {
+    if (const auto locked = versions().keep(tables, site); !locked.empty()) {
+      throw transient_error(fmt::format("{} is locked, and needs a trigger that gives its rows versions",
+                                        locked.front().to_string()));
+    }
+  }
+
+  TableName version_table(const TableSchema& table) const override { return postgres::version_table(table); }
+
+  void prune_tombstones(const TableSchema& table, int64_t older_than_us) override {
+    sql().execute(
+        fmt::format("DELETE FROM {0} WHERE ctid = ANY (ARRAY(SELECT ctid FROM {0} WHERE _tandem_deleted = 1 "
+                    "AND _tandem_time < {1} FOR UPDATE SKIP LOCKED))",
+                    identifier(version_table(table)), older_than_us));
+  }
+
+  void trim_records(const std::string& kind, const std::string& lowest_key, uint64_t most_bytes) override {
+    records_.trim(apply_id_, kind, lowest_key, most_bytes);
+    sql();
+  }
+
   void begin(const WriterPermit& permit) override {
+    in_transaction_ = true;
     pipeline_.enqueue(statement("BEGIN"));
-    pipeline_.enqueue(
-        statement(
-            "UPDATE tandem.progress SET writes = writes + 1 WHERE apply_id = $1 AND slot = $2 AND epoch = $3",
-            {apply_id_, std::to_string(permit.slot), std::to_string(permit.epoch)}),
-        [](const Result& result) {
-          if (result.rows_affected() != 1) throw permit_ended_error();
-        });
+    pipeline_.enqueue(statement("UPDATE tandem.progress SET writes = writes + 1, provenance = NULL WHERE "
+                                "apply_id = $1 AND slot = $2 AND epoch = $3",
+                                {apply_id_, std::to_string(permit.slot), std::to_string(permit.epoch)}),
+                      [](const Result& result) {
+                        if (result.rows_affected() != 1) throw permit_ended_error();
+                      });
     if (!is_replica_) pipeline_.enqueue(statement("SET CONSTRAINTS ALL DEFERRED"));
+    if (permit.lock_patience) {
+      pipeline_.enqueue(statement("SELECT set_config('lock_timeout', $1, true)",
+                                  {std::to_string(*permit.lock_patience / 1ms)}));
+    }
+    slot_ = permit.slot;
   }
 
   void commit() override {
     // In a failed transaction, COMMIT rolls back without an error.
     const Result result = sql().execute("COMMIT");
+    in_transaction_ = false;
     TANDEM_ASSERT(result.command_tag() == "COMMIT");
   }
 
@@ -139,8 +161,9 @@ class PostgresTarget : public Target {
     try {
       pipeline_.settle();
     } catch (const Error& error) {
-      if (error.kind() != ErrorKind::rejected) throw;
+      if (error.kind() == ErrorKind::transient && error.detail() != ErrorDetail::contention) throw;
     }
+    in_transaction_ = false;
     if (connection_.in_transaction()) connection_.execute("ROLLBACK");
   }
 
@@ -149,21 +172,33 @@ class PostgresTarget : public Target {
                                 {apply_id_, position.to_string()}));
   }
 
+  void write_provenance(const Provenance& provenance) override {
+    Statement update =
+        statement("UPDATE tandem.progress SET provenance = $3 WHERE apply_id = $1 AND slot = $2",
+                  {apply_id_, std::to_string(slot_)});
+    update.add_binary(provenance.encode());
+    pipeline_.enqueue(update);
+  }
+
+  std::string read_shared_record(const std::string& kind, const std::string& key) override {
+    // The number spells "shared".
+    pipeline_.enqueue(statement("SELECT pg_advisory_xact_lock(x'736861726564'::bigint)"));
+    return records_.read("", kind, key);
+  }
+
+  void write_shared_record(const std::string& kind, const std::string& key,
+                           const std::string& value) override {
+    records_.write("", kind, key, value);
+  }
+
   void write_record(const std::string& kind, const std::string& key, const std::string& value) override {
-    Statement insert = statement(
-        "INSERT INTO tandem.records VALUES ($1, $2, $3, $4) ON CONFLICT (kind, apply_id, key) DO UPDATE SET "
-        "value = $4",
-        {apply_id_, kind, key});
-    insert.add_binary(value);
-    pipeline_.enqueue(insert);
-    pipeline_.settle();
+    records_.write(apply_id_, kind, key, value);
+    if (!in_transaction_) sql();
   }
 
   void erase_records(const std::string& apply_id, const std::string& kind,
                      const std::string& key_prefix) override {
-    pipeline_.enqueue(statement(
-        "DELETE FROM tandem.records WHERE apply_id = $1 AND kind = $2 AND key >= $3 AND key < $3 || '~'",
-        {apply_id, kind, key_prefix}));
+    records_.erase(apply_id, kind, key_prefix);
   }
 
   void end_permits_of(const std::string& apply_id) override {
@@ -192,6 +227,7 @@ class PostgresTarget : public Target {
         sql().query("SELECT FROM pg_publication WHERE pubname = $1 AND pg_has_role(pubowner, 'USAGE')",
                     {object_name(capture_id)});
     if (owned.rows() > 0) sql().execute("DROP PUBLICATION " + object_name(capture_id));
+    records_.erase(capture_id, "versions", "");
   }
 
   TableName staging_name(const TableName& table) const override {
@@ -227,17 +263,20 @@ class PostgresTarget : public Target {
   void uninstall() override {
     restore_identities(sql());
     if (!has_own_table(sql(), "progress")) return;
+    versions().remove();
     sql().execute("BEGIN");
     for (const std::string& table : staging_tables()) sql().execute("DROP TABLE " + table);
     sql().query("DELETE FROM tandem.records WHERE apply_id = $1", {apply_id_});
     sql().query("DELETE FROM tandem.progress WHERE apply_id = $1", {apply_id_});
-    drop_own_tables_if_unused(sql(), {"progress", "records"});
+    drop_shared_tables_if_unused(sql());
     sql().execute("COMMIT");
   }
 
  private:
   // The connection, once everything that was queued has been answered.
   Connection& sql() { return pipeline_.settle(); }
+
+  VersionTriggers versions() { return {sql(), apply_id_}; }
 
   std::string scanned(const TableName& table) {
     const bool partitioned =
@@ -261,7 +300,10 @@ class PostgresTarget : public Target {
   std::string apply_id_;
   Connection connection_;
   Pipeline pipeline_{connection_};
+  Records records_{pipeline_};
   bool is_replica_;
+  bool in_transaction_ = false;
+  size_t slot_ = 0;
 };
 
 }  // namespace

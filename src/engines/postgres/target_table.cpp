@@ -5,6 +5,7 @@
 
 #include "connector/target.h"
 #include "engines/postgres/catalog.h"
+#include "engines/postgres/constraints.h"
 #include "engines/postgres/sql.h"
 
 namespace tandem::postgres {
@@ -31,8 +32,10 @@ TypeName take_apart(const std::string& type) {
 }
 
 struct Index {
+  std::string name;
   std::vector<TargetTable::IndexColumn> columns;
   bool unique = false;
+  bool deferrable = false;
   // Unique or exclusion.
   bool constrains = false;
   // A valid btree, not partial, over columns that the source has.
@@ -45,7 +48,7 @@ struct Index {
 
 std::vector<Index> read_indexes(Connection& connection, int64_t oid, const TableSchema& source) {
   const Result found = connection.query(R"(
-    SELECT i.indexrelid, i.indisunique, i.indisunique OR i.indisexclusion, i.indisvalid, i.indimmediate,
+    SELECT i.indexrelid::regclass, i.indisunique, i.indisunique OR i.indisexclusion, i.indisvalid, i.indimmediate,
            i.indpred IS NOT NULL OR a.attname IS NULL OR a.attgenerated <> '', a.attname, a.attnotnull,
            (SELECT format('OPERATOR(%s.%s)', o.oprnamespace::regnamespace, o.oprname)
             FROM pg_opclass c JOIN pg_am m ON m.oid = c.opcmethod AND m.amname = 'btree'
@@ -60,7 +63,9 @@ std::vector<Index> read_indexes(Connection& connection, int64_t oid, const Table
   std::vector<Index> indexes;
   for (int row = 0; row < found.rows(); ++row) {
     if (row == 0 || found.view(row, 0) != found.view(row - 1, 0)) {
-      indexes.push_back({.unique = found.flag(row, 1),
+      indexes.push_back({.name = found.text(row, 0),
+                         .unique = found.flag(row, 1),
+                         .deferrable = !found.flag(row, 4),
                          .constrains = found.flag(row, 2),
                          .searchable = found.flag(row, 3),
                          .identifies = found.flag(row, 1) && found.flag(row, 4)});
@@ -86,6 +91,7 @@ const Index* choose_key(const std::vector<Index>& indexes, const TableSchema& so
     if (std::ranges::all_of(index.columns, in_key)) return &index;
     if (any == nullptr) any = &index;
   }
+  if (source.key_is_substitute) return nullptr;
   if (source.before_image == BeforeImage::all) return any;
   if (use == Use::load) return nullptr;
   const std::string key =
@@ -106,12 +112,25 @@ void bind_indexes(TargetTable& table, const std::vector<Index>& indexes, Use use
       lookup = &index;
     }
     if (!index.constrains) continue;
+    if (index.unique && index.searchable && index.deferrable) {
+      if (use == Use::share) bind_deferrable_key(index.name, index.columns, table);
+    } else if (index.unique && index.searchable) {
+      table.unique_lookups.push_back(index.columns);
+      auto& columns = table.layout.unique_keys.emplace_back();
+      for (const auto& part : index.columns) columns.push_back(part.column);
+    }
     for (const auto& part : index.columns) constrained.insert(part.column);
     for (size_t column = 0; index.opaque && column < table.columns.size(); ++column) {
       constrained.insert(column);
     }
   }
   table.layout.constrained.assign(constrained.begin(), constrained.end());
+  if (key == nullptr && table.source.key_is_substitute) {
+    table.layout.key = table.source.key;
+    table.layout.key_is_enforced = false;
+    for (const size_t column : table.source.key) table.lookup.push_back({column, "="});
+    return;
+  }
   if (lookup == nullptr) return;
   table.lookup = lookup->columns;
   table.lookup_is_unique = lookup->unique;
@@ -153,6 +172,8 @@ void bind_columns(Connection& connection, int64_t oid, TargetTable& table) {
     if (!holds_exactly(wanted, table.columns[column].full_type)) {
       throw unfit_column_error(table.source.name, wanted, table.columns[column].full_type);
     }
+    const std::string& type = table.columns[column].full_type;
+    if (type != wanted.native_type && type.starts_with("numeric")) table.layout.widened.push_back(column);
   }
   if (!unfilled.empty()) {
     throw operator_error(
@@ -212,7 +233,7 @@ TargetTable bind_table(Connection& connection, const TableSchema& source, const 
     SELECT c.relkind = 'p', {},
            c.relkind = 'r' AND has_table_privilege(c.oid, 'TRUNCATE')
              AND NOT EXISTS (SELECT FROM pg_constraint WHERE confrelid = c.oid AND conrelid <> c.oid),
-           (SELECT quote_ident(min(tgname::text)) FROM pg_trigger WHERE tgrelid = c.oid AND tgenabled = 'A')
+           (SELECT quote_ident(min(tgname::text)) FROM pg_trigger WHERE tgrelid = c.oid AND tgenabled = 'A' AND tgname !~ '^_tandem_')
     FROM pg_class c WHERE c.oid = $1)",
                                                     has_side_effects),
                                         {std::to_string(*oid)});
@@ -231,6 +252,7 @@ TargetTable bind_table(Connection& connection, const TableSchema& source, const 
   table.can_truncate = facts.flag(0, 2) && is_replica;
   bind_columns(connection, *oid, table);
   bind_indexes(table, read_indexes(connection, *oid, source), use);
+  if (use == Use::share) bind_foreign_keys(connection, *oid, table);
   return table;
 }
 

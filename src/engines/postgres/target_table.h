@@ -29,6 +29,14 @@ struct TargetTable {
     std::string equals;
   };
 
+  // For one of the layout's unchecked constraints.
+  struct Check {
+    // Takes an array of values for each column, and selects the indexes of those that break it.
+    std::string violations;
+    // Has a row if any refers to nothing. Only for a foreign key.
+    std::string orphans;
+  };
+
   TableSchema source;
   TableName name;
   // The name, after ONLY unless the table is partitioned.
@@ -41,6 +49,9 @@ struct TargetTable {
   // The key's index or, without a key, the one that narrows a search best. May be empty.
   std::vector<IndexColumn> lookup;
   bool lookup_is_unique = false;
+  // For each of the layout's unique keys.
+  std::vector<std::vector<IndexColumn>> unique_lookups;
+  std::vector<Check> checks;
   bool can_truncate = false;
 };
 

@@ -72,7 +72,7 @@ void TransactionSpool::park() {
   tail_.shrink_to_fit();
 }
 
-void TransactionSpool::drain(const std::function<void(std::string_view)>& take) {
+void TransactionSpool::scan(const std::function<void(std::string_view)>& take) {
   size_t wanted = memory_bytes;
   for (uint64_t offset = 0; offset < file_size_;) {
     const size_t size = std::min<uint64_t>(wanted, file_size_ - offset);
@@ -84,6 +84,9 @@ void TransactionSpool::drain(const std::function<void(std::string_view)>& take) 
     TANDEM_ASSERT(used > 0 || wanted <= file_size_ - offset);
   }
   take_whole_messages(tail_, take);
+}
+
+void TransactionSpool::clear() {
   tail_.clear();
   starts_.clear();
   file_.reset();

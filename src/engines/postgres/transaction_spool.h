@@ -27,8 +27,9 @@ class TransactionSpool {
   // Frees the memory of a transaction that may not be heard of for a while.
   void park();
 
-  // Hands over each message, with its type first, and leaves the spool empty.
-  void drain(const std::function<void(std::string_view)>& take);
+  // Hands over each message, with its type first.
+  void scan(const std::function<void(std::string_view)>& take);
+  void clear();
 
  private:
   struct Start {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <utility>
 #include "base/bytes.h"
 #include "base/error.h"
 
@@ -92,16 +93,20 @@ void append_input(std::string& out, const Value& value) {
   }
 }
 
-void append_copy_line(std::string& out, Row row) {
+void append_copy_line(std::string& out, Row row, const std::function<void(std::string_view)>& send) {
   for (const Value& value : row) {
     TANDEM_ASSERT(value.is_sent());
-    if (value.is_null()) {
-      out += "\\N";
-    } else if (value.form() == Value::Form::text) {
-      append_escaped(out, value.content());
-    } else {
-      if (value.form() == Value::Form::bytes) out += '\\';
-      append_input(out, value);
+    if (value.is_null()) out += "\\N";
+    if (value.form() == Value::Form::bytes) out += "\\\\x";
+    for (std::string_view rest = value.content(); !rest.empty();) {
+      const std::string_view part = rest.substr(0, large_value_bytes);
+      rest.remove_prefix(part.size());
+      if (value.form() == Value::Form::bytes) {
+        append_hex(out, part);
+      } else {
+        append_escaped(out, part);
+      }
+      if (!rest.empty() && send) send(std::exchange(out, {}));
     }
     out += '\t';
   }
@@ -117,9 +122,15 @@ Row CopyLineDecoder::decode(std::string_view line) {
     TANDEM_ASSERT(end < line.size());
     const std::string_view field = line.substr(0, end);
     line.remove_prefix(end + 1);
-    values_[column] = field == "\\N" ? Value::null()
-                                     : decode_value(table_.columns[column].type,
-                                                    unescape(field, unescaped_[column]), decoded_[column]);
+    const LogicalType type = table_.columns[column].type;
+    if (field == "\\N") {
+      values_[column] = Value::null();
+    } else {
+      // Only the first letter of bytes is escaped, and they may be too many to copy for that.
+      values_[column] = decode_value(
+          type, type == LogicalType::bytes ? field.substr(1) : unescape(field, unescaped_[column]),
+          decoded_[column]);
+    }
   }
   return values_;
 }

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include <functional>
 #include "model/table_schema.h"
 #include "model/value.h"
 
@@ -19,8 +20,9 @@ Value decode_value(LogicalType type, std::string_view text, std::string& storage
 // Adds what the type's input function reads as `value`, which is neither null nor left out.
 void append_input(std::string& out, const Value& value);
 
-// Adds one line of COPY's text format.
-void append_copy_line(std::string& out, Row row);
+// Adds one line of COPY's text format. A large value is not added whole: `out` goes to `send` and is emptied
+// meanwhile, if that is given.
+void append_copy_line(std::string& out, Row row, const std::function<void(std::string_view)>& send = {});
 
 class CopyLineDecoder {
  public:

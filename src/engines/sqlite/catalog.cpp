@@ -167,6 +167,15 @@ std::vector<SourceTable> list_tables(Database& database) {
       listed.left_out_because = fmt::format("it has more than {} columns", most_columns);
     } else {
       listed.schema = table->schema();
+      const size_t keys = table->unique_indexes.size() + (table->rowid_column ? 1 : 0);
+      listed.has_second_unique_key = keys > 1;
+      listed.has_foreign_key =
+          database.prepare("SELECT 1 FROM pragma_foreign_key_list(?1, 'main')").bind(1, name).step();
+      if (listed.schema.key.empty() && keys > 0 && table->unique_indexes.front().is_primary_key) {
+        for (const Table::Term& term : table->unique_indexes.front().terms) {
+          listed.loose_key.push_back(table->stored_position(term.column.value_or(0)));
+        }
+      }
     }
     tables.push_back(listed);
   }

@@ -4,6 +4,7 @@
 
 #include "connector/target.h"
 #include "engines/sqlite/triggers.h"
+#include "engines/sqlite/versions.h"
 
 namespace tandem::sqlite {
 namespace {
@@ -34,6 +35,12 @@ std::string read_origin(Database& database) {
   return database.text("SELECT origin FROM _tandem");
 }
 
+std::vector<std::string> ChangeLog::names_in(Database& database) {
+  return database.first_column(R"(
+    SELECT substr(name, 1, length(name) - length('_canary')) FROM main.sqlite_master
+    WHERE type = 'table' AND name GLOB '_tandem_*_canary')");
+}
+
 std::vector<std::string> ChangeLog::object_names() const {
   return database_.first_column(fmt::format("SELECT name FROM sqlite_master WHERE name GLOB '{}_*'", name_));
 }
@@ -57,8 +64,18 @@ void ChangeLog::create() {
   time_ms INTEGER DEFAULT (CAST((julianday('now') - 2440587.5) * 86400000 AS INTEGER)),
   source INTEGER, observation INTEGER, row_id INTEGER))",
                                 name_));
+  widen(2);
   add_boundary();
-  database_.execute(fmt::format("CREATE TABLE {}_canary (mark UNIQUE)", name_));
+  database_.execute(fmt::format(R"(
+    CREATE TABLE IF NOT EXISTS _tandem_tag (tag TEXT CHECK (length(tag) <= 100), only_one INTEGER UNIQUE DEFAULT 1 CHECK (only_one IS 1));
+    CREATE TRIGGER {0}_tag_set AFTER INSERT ON _tandem_tag BEGIN
+      INSERT INTO {0} (observation, c0) VALUES ({1}, NULL), ({2}, NEW.tag); END;
+    CREATE TRIGGER {0}_tag_cleared AFTER DELETE ON _tandem_tag BEGIN
+      INSERT INTO {0} (observation, c0) VALUES ({3}, OLD.tag); END;
+    CREATE TABLE {0}_canary (mark UNIQUE))",
+                                name_, static_cast<int>(Observation::boundary),
+                                static_cast<int>(Observation::tag_set),
+                                static_cast<int>(Observation::tag_cleared)));
   reset_canary();
 }
 
@@ -76,6 +93,8 @@ int64_t ChangeLog::add_boundary() {
 void ChangeLog::drop() {
   for (const std::string& object : object_names()) drop_object(object);
   database_.execute("DROP TABLE IF EXISTS " + name_);
+  VersionTriggers(database_, capture_id_).remove();
+  if (names_in(database_).empty()) database_.execute("DROP TABLE IF EXISTS _tandem_tag");
   remove_database_marker_if_unused(database_);
 }
 
@@ -87,10 +106,16 @@ void ChangeLog::drop_object(const std::string& object) {
 }
 
 std::vector<CapturedTable> ChangeLog::set_tables(const std::vector<SourceTable>& tables) {
+  std::vector<SourceTable> with_versions = tables;
+  for (const SourceTable& table : tables) {
+    if (table.is_versioned) {
+      with_versions.push_back({.schema = {.name = version_table(table.schema)}, .is_versioned = true});
+    }
+  }
   // Usually nothing has to change, and then the application's writers need not wait.
   for (const bool may_write : {false, true}) {
     Transaction transaction(database_, may_write ? Transaction::Kind::write : Transaction::Kind::read);
-    if (!reconcile(tables, may_write)) continue;
+    if (!reconcile(with_versions, may_write)) continue;
     const int64_t version = database_.number("PRAGMA schema_version");
     transaction.commit();
     schema_version_ = version;
@@ -164,7 +189,7 @@ bool ChangeLog::reconcile(const std::vector<SourceTable>& tables, bool may_write
     }
     TableSchema schema = table->schema();
     schema.id = number;
-    logged[number] = {*table, std::make_shared<const TableSchema>(std::move(schema))};
+    logged[number] = {*table, std::make_shared<const TableSchema>(std::move(schema)), listed.is_versioned};
   }
   if ((!unclaimed.statements.empty() || unclaimed.rowids_moved) && !may_write) return false;
   for (const auto& [object, statement] : unclaimed.statements) drop_object(object);

@@ -26,14 +26,19 @@ class ChangeLog {
   struct LoggedTable {
     Table table;
     SharedSchema schema;
+    // A write counts even if it leaves the row as it was.
+    bool is_versioned = false;
   };
 
   // `database` must outlive it.
   ChangeLog(Database& database, const std::string& capture_id)
-      : database_(database), name_(name_for(capture_id)) {}
+      : database_(database), capture_id_(capture_id), name_(name_for(capture_id)) {}
 
   // It needs no quoting.
   static std::string name_for(const std::string& capture_id) { return "_tandem_" + capture_id; }
+
+  // Of every capture's change table.
+  static std::vector<std::string> names_in(Database& database);
 
   Database& database() const { return database_; }
   const std::string& name() const { return name_; }
@@ -83,6 +88,7 @@ class ChangeLog {
   void drop_object(const std::string& object);
 
   Database& database_;
+  std::string capture_id_;
   std::string name_;
   std::map<int64_t, LoggedTable> tables_;
   int64_t schema_version_ = -1;

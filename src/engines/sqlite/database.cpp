@@ -52,6 +52,7 @@ Statement& Statement::bind(int parameter, const Value& value) {
   int code = SQLITE_OK;
   switch (value.form()) {
     case Value::Form::not_sent:
+    case Value::Form::digest:
     case Value::Form::null: code = sqlite3_bind_null(statement, parameter); break;
     case Value::Form::integer:
       code = sqlite3_bind_int64(statement, parameter, read_digits<int64_t>(content));
@@ -200,6 +201,8 @@ void Database::fail() const {
   const int code = sqlite3_errcode(handle_);
   if (code == SQLITE_BUSY || code == SQLITE_INTERRUPT) throw_if_stopped(stop_);
   const std::string cause = fmt::format("{}: {}", path_, sqlite3_errmsg(handle_));
+  const int extended = sqlite3_extended_errcode(handle_);
+  const bool is_duplicate = extended == SQLITE_CONSTRAINT_UNIQUE || extended == SQLITE_CONSTRAINT_PRIMARYKEY;
   switch (code) {
     case SQLITE_BUSY:
     case SQLITE_LOCKED:
@@ -208,7 +211,8 @@ void Database::fail() const {
     case SQLITE_FULL: throw transient_error(cause, "free some space on that disk");
     case SQLITE_CONSTRAINT:
     case SQLITE_MISMATCH:
-    case SQLITE_TOOBIG: throw Error(ErrorKind::rejected, cause);
+    case SQLITE_TOOBIG:
+      throw Error(ErrorKind::rejected, cause, {}, is_duplicate ? ErrorDetail::duplicate : ErrorDetail::none);
     case SQLITE_READONLY:
     case SQLITE_CANTOPEN: throw operator_error(cause, "let Tandem's user write the file and its folder");
     case SQLITE_NOTADB: throw operator_error(cause, "correct the path in the URL");

@@ -85,6 +85,10 @@ class Database {
   bool has_table(const std::string& name);
   bool in_transaction() const { return sqlite3_get_autocommit(handle_) == 0; }
   bool uses_wal() { return text("PRAGMA journal_mode") == "wal"; }
+  // In a file of Tandem's own making, readers and writers should not have to wait for each other.
+  void use_wal_if_new() {
+    if (number("PRAGMA page_count") == 0) execute("PRAGMA journal_mode = WAL");
+  }
   // Throws if another file has taken its place, since changes would go to one that nobody sees.
   void require_same_file();
 

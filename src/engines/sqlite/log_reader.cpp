@@ -13,7 +13,22 @@ namespace {
 // SQLite cannot wake a reader, so it polls: often after a change, less so when idle.
 constexpr Duration shortest_pause = 5ms;
 constexpr Duration longest_pause = 100ms;
+constexpr Duration longest_read = 50ms;
 constexpr uint64_t rows_worth_pruning = 10000;
+
+// The rows of the change table that make one transaction in the trail.
+struct Window {
+  int64_t first_change = 0;
+  int64_t end = 0;
+  Provenance provenance;
+};
+
+// Going on would keep every later change local too.
+Error tag_left_set_error(const std::string& path) {
+  return transient_error(fmt::format("a transaction on {} committed with its tag still set", path),
+                         "DELETE FROM _tandem_tag; keeps all that was written since local. To replicate it "
+                         "instead, first UPDATE _tandem_tag SET tag = NULL;");
+}
 
 class ChangeLogReader : public LogReader {
  public:
@@ -35,10 +50,16 @@ class ChangeLogReader : public LogReader {
     if (log_.schema_changed_since_set()) return {.reached = reached_, .tables_changed = true};
     if (log_.time_of(position()) != reached_.token) verify_log(log_, setup_, reached_);
     const int64_t last = log_.last_row();
-    if (last > position()) {
-      deliver_up_to(window_end(last), sink);
+    bool has_delivered = false;
+    for (const Duration deadline = system_clock().elapsed() + longest_read; last > position();) {
+      const auto window = next_window(last);
+      if (!window) break;
+      deliver(*window, sink);
       pause_ = shortest_pause;
+      has_delivered = true;
+      if (sink.is_full() || system_clock().elapsed() >= deadline) break;
     }
+    if (last > position() && !has_delivered) throw tag_left_set_error(database_.path());
     snapshot.commit();
     caught_up_ = position() == last;
     return {.reached = reached_, .caught_up = caught_up_};
@@ -70,31 +91,52 @@ class ChangeLogReader : public LogReader {
 
   int64_t position() const { return static_cast<int64_t>(reached_.position.ordinal); }
 
-  int64_t window_end(int64_t last) {
-    // Boundaries with no change before them need no window of their own.
-    const int64_t marked =
-        database_.number(fmt::format(R"(
-      SELECT min(position) FROM {0} WHERE observation = {1} AND position > (
-        SELECT min(position) FROM {0} WHERE observation <> {1} AND position > {2}))",
-                                     log_.name(), static_cast<int>(Observation::boundary), position()));
-    uint64_t end = marked == 0 ? last : marked;
-    for (const Position boundary : boundaries_) {
-      if (boundary > reached_.position) end = std::min(end, boundary.ordinal);
-    }
-    return static_cast<int64_t>(end);
+  // 0 if there is none.
+  int64_t first_row_after(int64_t row, std::string_view comparison, Observation observation) {
+    return database_.number(
+        fmt::format("SELECT position FROM {} WHERE observation {} {} AND position > {} ORDER BY 1 LIMIT 1",
+                    log_.name(), comparison, static_cast<int>(observation), row));
   }
 
-  void deliver_up_to(int64_t end, ChangeSink& sink) {
-    const Checkpoint after{{static_cast<uint64_t>(end)}, log_.time_of(end).value_or("")};
-    const int64_t first_change =
-        database_.number(fmt::format("SELECT min(position) FROM {} WHERE observation <> {} AND position > {}",
-                                     log_.name(), static_cast<int>(Observation::boundary), position()));
+  // Nothing if it begins with a tag that has no end.
+  std::optional<Window> next_window(int64_t last) {
+    // Boundaries with no change before them need no window of their own.
+    Window window{.first_change = first_row_after(position(), "<>", Observation::boundary)};
+    Statement row =
+        database_.prepare(fmt::format("SELECT observation, c0, c1 FROM {} WHERE position = ?1", log_.name()));
+    const auto observation_at = [&](int64_t place) {
+      return row.bind(1, place).step() ? static_cast<Observation>(row.number(0)) : Observation::boundary;
+    };
+    if (observation_at(window.first_change) == Observation::tag_set) {
+      window.end = first_row_after(window.first_change, "=", Observation::tag_cleared);
+      if (window.end == 0) return std::nullopt;
+    } else if (window.first_change != 0) {
+      window.end = first_row_after(window.first_change - 1, ">=", Observation::boundary);
+    }
+    if (window.end == 0) window.end = last;
+    for (const Position boundary : boundaries_) {
+      if (boundary > reached_.position) {
+        window.end = std::min(window.end, static_cast<int64_t>(boundary.ordinal));
+      }
+    }
+
+    const Observation closing = observation_at(window.end);
+    if (closing == Observation::applied) {
+      window.provenance = Provenance::of_applied(row.text(1), row.bytes(2));
+    }
+    if (closing == Observation::tag_cleared) window.provenance.tag = row.text(1);
+    return window;
+  }
+
+  void deliver(const Window& window, ChangeSink& sink) {
+    const Checkpoint after{{static_cast<uint64_t>(window.end)}, log_.time_of(window.end).value_or("")};
     bool begun = false;
-    read_net_changes(log_, position(), end, [&](const Change& change) {
+    read_net_changes(log_, later_, position(), window.end, [&](const Change& change) {
       if (!begun) {
         sink.begin({.position = after.position,
                     .commit_time_us = parse_integer<int64_t>(after.token).value_or(0) * 1000,
-                    .merged_after = Position{static_cast<uint64_t>(first_change - 1)}});
+                    .merged_after = Position{static_cast<uint64_t>(window.first_change - 1)},
+                    .provenance = window.provenance});
       }
       begun = true;
       sink.add(change);
@@ -105,6 +147,7 @@ class ChangeLogReader : public LogReader {
 
   ChangeLog& log_;
   Database& database_;
+  LaterObservations later_{database_};
   const CaptureSetup& setup_;
   Checkpoint reached_;
   std::vector<Position> boundaries_;

@@ -1,5 +1,5 @@
 // See triggers.cpp for what the change table holds. For each row that may have changed, a temporary
-// table notes where its state at each end of the window is to be found, so memory stays bounded.
+// table notes where its state at the start of the window is to be found, so memory stays bounded.
 #include "engines/sqlite/net_changes.h"
 
 #include <algorithm>
@@ -16,10 +16,9 @@ constexpr int64_t no_limit = std::numeric_limits<int64_t>::max();
 constexpr int64_t was_absent = 0;
 constexpr int first_value_column = 5;
 
-// `at_end` is null for a row that has not been observed since the window, and so is as it is now.
 constexpr const char* touched_definition = R"(
   CREATE TEMP TABLE IF NOT EXISTS _tandem_touched (
-    source INTEGER, key, at_start INTEGER NOT NULL, at_end INTEGER, PRIMARY KEY (source, key)) WITHOUT ROWID)";
+    source INTEGER, key, at_start INTEGER NOT NULL, PRIMARY KEY (source, key)) WITHOUT ROWID)";
 
 // The rows of one table, by key: the rowid, or an encoding of the primary key's exact values.
 class TableRows {
@@ -27,6 +26,7 @@ class TableRows {
   TableRows(Database& database, const ChangeLog::LoggedTable& logged)
       : table(logged.table),
         schema(logged.schema),
+        is_versioned(logged.is_versioned),
         constrained(table.constrained(table.without_rowid ? &table.unique_indexes.front() : nullptr)),
         key_(table.without_rowid ? table.key() : std::vector<size_t>()),
         current_(database, lookup_statement()) {}
@@ -56,10 +56,10 @@ class TableRows {
 
   const Table& table;
   const SharedSchema& schema;
+  bool is_versioned;
   std::vector<size_t> constrained;
-  // The lowest none_above seen so far, in the window and after it.
+  // The lowest none_above seen so far in the window.
   int64_t window_limit = no_limit;
-  int64_t later_limit = no_limit;
   // The one update of constrained columns that stays an update.
   std::optional<std::pair<Value::Form, std::string>> deferred_update;
 
@@ -81,30 +81,56 @@ class TableRows {
 
 class Window {
  public:
-  Window(const ChangeLog& log, const std::function<void(const Change&)>& take)
+  Window(const ChangeLog& log, LaterObservations& later, int64_t to,
+         const std::function<void(const Change&)>& take)
       : log_(log),
         database_(log.database()),
+        later_(later),
+        to_(to),
         take_(take),
-        touch_(database_, "INSERT OR IGNORE INTO temp._tandem_touched VALUES (?1, ?2, ?3, NULL)"),
-        settle_(
-            database_,
-            "UPDATE temp._tandem_touched SET at_end = ?3 WHERE source = ?1 AND key = ?2 AND at_end IS NULL"),
+        touch_(database_, "INSERT OR IGNORE INTO temp._tandem_touched VALUES (?1, ?2, ?3)"),
         start_row_(database_, fmt::format("SELECT * FROM main.{} WHERE position = ?1", log.name())),
         end_row_(database_, fmt::format("SELECT * FROM main.{} WHERE position = ?1", log.name())) {}
 
-  void collect(int64_t from, int64_t to) {
-    Statement entries =
-        database_.prepare(fmt::format("SELECT * FROM main.{} WHERE position > ?1 ORDER BY 1", log_.name()));
-    for (entries.bind(1, from); entries.step();) {
-      // A table that was dropped or given new triggers is copied again.
-      if (TableRows* rows = table(entries.number(2))) observe(entries, *rows, entries.number(0) <= to);
-    }
+  void collect(int64_t from) {
+    Statement entries = database_.prepare(
+        fmt::format("SELECT * FROM main.{} WHERE position > ?1 AND position <= ?2 ORDER BY 1", log_.name()));
+    const auto observe_between = [&](int64_t after, int64_t through) {
+      for (entries.bind(1, after).bind(2, through); entries.step();) {
+        // A table that was dropped or given new triggers is copied again.
+        if (TableRows* rows = table(entries.number(2))) observe(entries, *rows);
+      }
+    };
+    observe_between(from, to_);
+    const int64_t last = log_.last_row();
+    observe_between(std::max(to_, later_.end()), last);
+    later_.set_end(last);
+
+    // An insert that is cut short by a user's trigger leaves only a limit behind.
+    database_
+        .prepare(fmt::format("INSERT OR IGNORE INTO temp._tandem_touched SELECT *, {} FROM ({})", was_absent,
+                             LaterObservations::unobserved_arrivals))
+        .bind(1, from)
+        .bind(2, to_)
+        .run();
     for (auto& [number, rows] : tables_) {
       if (rows.window_limit == no_limit) continue;
       database_.execute(
-          fmt::format("INSERT OR IGNORE INTO temp._tandem_touched SELECT {0}, {1}, {2}, NULL FROM main.{3} "
-                      "WHERE {1} > {4}",
-                      number, rows.table.rowid, was_absent, identifier(rows.table.name), rows.window_limit));
+          fmt::format("INSERT OR IGNORE INTO temp._tandem_touched SELECT {0}, {1}, {2} FROM main.{3} WHERE "
+                      "{1} > {4} AND {1} <= {5}",
+                      number, rows.table.rowid, was_absent, identifier(rows.table.name), rows.window_limit,
+                      later_.limit_since(number, to_)));
+    }
+  }
+
+  void emit_versions() {
+    for (auto& [number, rows] : tables_) {
+      if (!is_version_table(rows.schema->name)) continue;
+      const std::string of_table = fmt::format("source = {}", number);
+      for_each_touched(of_table, [&](TableRows& same, const Value&, Row, Row after) {
+        if (!after.empty()) send(Operation::insert, same, {}, after);
+      });
+      database_.execute("DELETE FROM temp._tandem_touched WHERE " + of_table);
     }
   }
 
@@ -117,7 +143,9 @@ class Window {
       const auto changes = [&](size_t column) { return before[column] != after[column]; };
       if (after.empty()) return send(Operation::erase, rows, before, {});
       if (std::ranges::none_of(rows.constrained, changes)) {
-        if (!std::ranges::equal(before, after)) send(Operation::update, rows, before, after);
+        if (rows.is_versioned || !std::ranges::equal(before, after)) {
+          send(Operation::update, rows, before, after);
+        }
       } else if (!rows.deferred_update) {
         rows.deferred_update.emplace(key.form(), key.content());
       } else {
@@ -147,26 +175,34 @@ class Window {
     return &tables_.try_emplace(number, database_, logged->second).first->second;
   }
 
-  void observe(Statement& entry, TableRows& rows, bool in_window) {
+  void observe(Statement& entry, TableRows& rows) {
+    const int64_t position = entry.number(0);
+    const int64_t source = entry.number(2);
     const auto observation = static_cast<Observation>(entry.number(3));
     if (observation > Observation::unassigned) {
-      throw operator_error(fmt::format("row {} of {} is of an unknown kind", entry.number(0), log_.name()));
+      throw operator_error(fmt::format("row {} of {} is of an unknown kind", position, log_.name()));
     }
-    int64_t& limit = in_window ? rows.window_limit : rows.later_limit;
     int64_t rowid = entry.number(4);
-    if (observation >= Observation::none_above) limit = std::min(limit, std::exchange(rowid, -1));
-    if (observation == Observation::none_above) return;
+    if (observation >= Observation::none_above) {
+      if (position > to_) {
+        later_.add_limit(source, rowid, position);
+      } else {
+        rows.window_limit = std::min(rows.window_limit, rowid);
+      }
+      if (observation == Observation::none_above) return;
+      rowid = -1;
+    }
 
     const bool by_rowid = !rows.table.without_rowid;
-    const std::string key =
-        by_rowid ? "" : rows.encode_key(entry.row(first_value_column, rows.schema->columns.size()));
-    const auto note = [&](Statement& statement, int64_t state) {
-      statement.bind(1, entry.number(2)).bind(3, state);
-      (by_rowid ? statement.bind(2, rowid) : statement.bind_bytes(2, key)).run();
-    };
-    const bool was_present = observation == Observation::present && (!by_rowid || rowid <= limit);
-    if (!in_window && by_rowid && rowid > rows.window_limit) note(touch_, was_absent);
-    note(in_window ? touch_ : settle_, was_present ? entry.number(0) : was_absent);
+    const std::string encoded =
+        by_rowid ? std::to_string(rowid)
+                 : rows.encode_key(entry.row(first_value_column, rows.schema->columns.size()));
+    const Value key(by_rowid ? Value::Form::integer : Value::Form::bytes, encoded);
+    const bool is_present = observation == Observation::present;
+    if (position > to_) return later_.add(source, key, position, is_present);
+    const bool was_present = is_present && (!by_rowid || rowid <= rows.window_limit);
+    touch_.bind(1, source).bind(2, key).bind(3, was_present ? position : was_absent).run();
+    later_.forget(source, key, position);
   }
 
   static Row logged_row(Statement& lookup, int64_t position, const TableRows& rows) {
@@ -179,18 +215,16 @@ class Window {
   template <typename Visit>
   void for_each_touched(const std::string& condition, Visit visit,
                         std::optional<Value> parameter = std::nullopt) {
-    Statement touched = database_.prepare(
-        "SELECT source, key, at_start, at_end FROM temp._tandem_touched WHERE " + condition);
+    Statement touched =
+        database_.prepare("SELECT source, key, at_start FROM temp._tandem_touched WHERE " + condition);
     if (parameter) touched.bind(1, *parameter);
     while (touched.step()) {
-      TableRows& rows = tables_.at(touched.number(0));
+      TableRows* found = table(touched.number(0));
+      if (found == nullptr) continue;
+      TableRows& rows = *found;
       const Value key = touched.row(1, 1).front();
-      Row after;
-      if (!touched.is_null(3)) {
-        after = logged_row(end_row_, touched.number(3), rows);
-      } else if (rows.table.without_rowid || touched.number(1) <= rows.later_limit) {
-        after = rows.current(key);
-      }
+      const auto at_end = later_.state_at(touched.number(0), key, to_);
+      const Row after = at_end ? logged_row(end_row_, *at_end, rows) : rows.current(key);
       visit(rows, key, logged_row(start_row_, touched.number(2), rows), after);
     }
   }
@@ -201,25 +235,29 @@ class Window {
 
   const ChangeLog& log_;
   Database& database_;
+  LaterObservations& later_;
+  int64_t to_;
   const std::function<void(const Change&)>& take_;
   std::map<int64_t, TableRows> tables_;
   Statement touch_;
-  Statement settle_;
+
   Statement start_row_;
   Statement end_row_;
 };
 
 }  // namespace
 
-void read_net_changes(const ChangeLog& log, int64_t from, int64_t to,
+void read_net_changes(const ChangeLog& log, LaterObservations& later, int64_t from, int64_t to,
                       const std::function<void(const Change&)>& take) {
   log.database().execute(touched_definition);
   {
-    Window window(log, take);
-    window.collect(from, to);
+    Window window(log, later, to, take);
+    window.collect(from);
+    window.emit_versions();
     window.emit();
   }
   log.database().execute("DELETE FROM temp._tandem_touched");
+  if (!later.has_any_after(to)) later.clear();
 }
 
 }  // namespace tandem::sqlite

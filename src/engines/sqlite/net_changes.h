@@ -4,12 +4,14 @@
 #include <functional>
 
 #include "engines/sqlite/change_log.h"
+#include "engines/sqlite/later_observations.h"
 
 namespace tandem::sqlite {
 
 // Finds what turns the tables as they were at position `from` into the tables at position `to`, in an
-// order that no unique index objects to. Both must lie between commits. Inside a transaction.
-void read_net_changes(const ChangeLog& log, int64_t from, int64_t to,
+// order that no unique index objects to. Both must lie between commits. Version tables come
+// first. Inside a transaction, and for one window after the other with the same `later`.
+void read_net_changes(const ChangeLog& log, LaterObservations& later, int64_t from, int64_t to,
                       const std::function<void(const Change&)>& take);
 
 }  // namespace tandem::sqlite

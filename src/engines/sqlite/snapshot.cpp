@@ -4,6 +4,7 @@
 
 #include "base/file_system.h"
 #include "engines/sqlite/change_log.h"
+#include "model/version.h"
 
 namespace tandem::sqlite {
 namespace {
@@ -101,6 +102,23 @@ class SqliteSnapshot : public Snapshot {
       chunks.push_back({.keys = range, .estimated_bytes = bytes / (starts.size() + 1)});
     }
     return chunks;
+  }
+
+  void read_versions(const TableSchema& table, const std::function<void(Row)>& take) override {
+    const TableSchema versions = version_schema(table);
+    if (!database_->has_table(versions.name.name)) return;
+    Statement rows =
+        database_->prepare(fmt::format("SELECT {} FROM {}", column_list(versions), versions.name.name));
+    while (rows.step()) take(rows.row(0, versions.columns.size()));
+  }
+
+  std::map<std::string, std::string> read_shared_records(const std::string& kind) override {
+    std::map<std::string, std::string> records;
+    if (!database_->has_table("_tandem_records")) return records;
+    Statement found =
+        database_->prepare("SELECT key, value FROM _tandem_records WHERE kind = ?1 AND apply_id = ''");
+    for (found.bind(1, kind); found.step();) records[found.text(0)] = found.text(1);
+    return records;
   }
 
   size_t most_readers() const override { return 1; }

@@ -5,16 +5,27 @@
 #include "engines/sqlite/snapshot.h"
 #include "engines/sqlite/sqlite.h"
 #include "engines/sqlite/stage_lock.h"
+#include "engines/sqlite/versions.h"
 
 namespace tandem::sqlite {
 namespace {
+
+std::string path_to_open(const DatabaseUrl& url, const CaptureSetup& setup) {
+  const bool stands_in =
+      setup.if_missing == CaptureSetup::IfMissing::read_as_empty && file_identity(path_of(url)).empty();
+  return stands_in ? ":memory:" : path_of(url);
+}
 
 class SqliteSource : public Source {
  public:
   SqliteSource(const DatabaseUrl& url, CaptureSetup setup, std::stop_token stop)
       : setup_(std::move(setup)),
         stop_(std::move(stop)),
-        database_(path_of(url), Database::Mode::existing, stop_) {
+        database_(path_to_open(url, setup_),
+                  setup_.if_missing == CaptureSetup::IfMissing::fail ? Database::Mode::existing
+                                                                     : Database::Mode::create,
+                  stop_) {
+    if (setup_.if_missing == CaptureSetup::IfMissing::create) database_.use_wal_if_new();
     // A lost commit would take back a position that the trail already has.
     database_.execute(
         "PRAGMA synchronous = FULL; PRAGMA temp_store = FILE; PRAGMA main.cache_spill = 100000");
@@ -30,13 +41,27 @@ class SqliteSource : public Source {
     return tables;
   }
 
+  std::vector<KeySequence> list_key_sequences() override {
+    std::vector<KeySequence> sequences;
+    for (const SourceTable& table : sqlite::list_tables(database_)) {
+      const auto key = table.schema.integer_key();
+      if (!key) continue;
+      const std::string& column = table.schema.columns[*key].name;
+      int autoincrements = 0;
+      sqlite3_table_column_metadata(database_.handle(), "main", table.schema.name.name.c_str(),
+                                    column.c_str(), nullptr, nullptr, nullptr, nullptr, &autoincrements);
+      sequences.push_back({.table = table.schema.name, .column = column, .is_implicit = autoincrements == 0});
+    }
+    return sequences;
+  }
+
   void check(const std::vector<SourceTable>& tables, bool installed, Findings& findings) override {
     if (sqlite3_db_readonly(database_.handle(), "main") == 1) {
       findings.problem(
           fmt::format("{} is read-only, and capture keeps a change table in it", database_.path()),
           "let Tandem's user write the file and its folder");
     }
-    if (!database_.uses_wal()) {
+    if (!database_.uses_wal() && database_.number("PRAGMA page_count") > 0) {
       findings.notice(
           "the source is not in WAL mode, so the application's commits wait while Tandem reads it",
           "PRAGMA journal_mode = WAL;");
@@ -121,6 +146,11 @@ class SqliteSource : public Source {
       transaction.commit();
     }
     if (!log_.exists()) verify({});
+    std::vector<TableSchema> versioned;
+    for (const SourceTable& table : tables) {
+      if (table.is_versioned) versioned.push_back(table.schema);
+    }
+    versions_.keep(versioned, setup_.site);
     return {log_.set_tables(tables)};
   }
 
@@ -174,6 +204,7 @@ class SqliteSource : public Source {
   Database database_;
   StageLock lock_{database_.path(), setup_.id};
   ChangeLog log_{database_, setup_.id};
+  VersionTriggers versions_{database_, setup_.id};
 };
 
 }  // namespace

@@ -8,6 +8,7 @@
 
 #include "connector/target.h"
 #include "engines/sqlite/catalog.h"
+#include "engines/sqlite/foreign_keys.h"
 
 namespace tandem::sqlite {
 namespace {
@@ -25,13 +26,15 @@ std::string exact_image(Row row) {
 
 class SqliteTableWriter : public TableWriter {
  public:
-  SqliteTableWriter(Database& database, TableSchema source, Table table)
+  SqliteTableWriter(Database& database, TableSchema source, Table table, Use use)
       : database_(database),
         source_(std::move(source)),
         table_(std::move(table)),
         name_("main." + identifier(table_.name)) {
     bind_columns();
     bind_key();
+    if (use == Use::share) foreign_keys_ = read_foreign_keys(database_, table_.name, source_);
+    for (const ForeignKey& key : foreign_keys_) layout_.unchecked.push_back(key.constraint);
   }
 
   const TableLayout& layout() const override { return layout_; }
@@ -45,7 +48,7 @@ class SqliteTableWriter : public TableWriter {
     for (const RowChange& row : rows) {
       bool as_expected = true;
       if (operation == SetOperation::insert) insert(row.after);
-      if (operation == SetOperation::expect_absent) find(row.before, [&](Row) { as_expected = false; });
+      if (operation == SetOperation::expect_absent) as_expected = find(row.before, std::nullopt).empty();
       if (searches) as_expected = change_one(row);
       if (!as_expected) throw row_count_error(source_.name);
     }
@@ -69,13 +72,27 @@ class SqliteTableWriter : public TableWriter {
     return std::make_unique<Loader>(*this);
   }
 
-  void find(const Value* image, const std::function<void(Row)>& show) override {
-    Statement& query = prepared("find", [&] {
-      return fmt::format("SELECT {} FROM {} WHERE {}", column_list(source_), name_, join(lookup_, " AND "));
+  OwnedRow find(const Value* image, std::optional<size_t> unique_key) override {
+    Statement& query = prepared(fmt::format("find {}", unique_key ? *unique_key + 1 : 0), [&] {
+      return fmt::format("SELECT {} FROM {} WHERE {}", column_list(source_), name_,
+                         join(unique_key ? unique_lookups_[*unique_key] : lookup_, " AND "));
     });
-    for (const size_t column : layout_.key) query.bind(before_parameter(column), image[column]);
-    if (query.step()) show(query.row(0, width()));
+    for (const size_t column : unique_key ? layout_.unique_keys[*unique_key] : layout_.key) {
+      query.bind(before_parameter(column), image[column]);
+    }
+    if (!query.step()) return {};
+    OwnedRow row = OwnedRow::summary_of(query.row(0, width()));
+    if (!query.step()) return row;
     query.reset();
+    throw duplicate_key_error(source_.name);
+  }
+
+  std::vector<size_t> find_violations(size_t constraint, std::span<const OwnedRow> values) override {
+    return sqlite::find_violations(database_, foreign_keys_[constraint], values);
+  }
+
+  bool has_orphans(size_t constraint) override {
+    return database_.number(foreign_keys_[constraint].orphan_query) != 0;
   }
 
  private:
@@ -115,32 +132,61 @@ class SqliteTableWriter : public TableWriter {
     }
   }
 
-  void bind_key() {
-    const auto is_sent = [&](size_t position) { return source_column(position).has_value(); };
-    const std::vector<size_t> key = table_.key();
-    const bool has_key = !key.empty() && std::ranges::all_of(key, is_sent);
-    for (const size_t position : has_key ? key : std::vector<size_t>()) {
-      layout_.key.push_back(source_column(position).value_or(0));
+  std::string lookup_term(size_t column, const std::string& collation) const {
+    return fmt::format("{} IS ?{} COLLATE {}", column_name(column), before_parameter(column),
+                       identifier(collation));
+  }
+
+  // Adds the indexes over columns that the source has to the unique keys, the table's own key first.
+  void bind_unique_keys() {
+    const auto add = [&](const std::vector<Table::Term>& terms) {
+      std::vector<size_t> columns;
+      std::vector<std::string> lookup;
+      for (const Table::Term& term : terms) {
+        const auto column = term.column ? source_column(table_.stored_position(*term.column)) : std::nullopt;
+        if (!column) return;
+        columns.push_back(*column);
+        lookup.push_back(lookup_term(*column, term.collation));
+      }
+      layout_.unique_keys.push_back(columns);
+      unique_lookups_.push_back(lookup);
+    };
+    if (table_.rowid_column) add({{.column = table_.rowid_column, .collation = "BINARY"}});
+    if (table_.key_index() != nullptr) add(table_.key_index()->terms);
+    for (const Table::UniqueIndex& index : table_.unique_indexes) {
+      if (index.predicate.empty() && &index != table_.key_index()) add(index.terms);
     }
-    for (const size_t position : table_.constrained(has_key ? table_.key_index() : nullptr)) {
+  }
+
+  void bind_key() {
+    bind_unique_keys();
+    auto& keys = layout_.unique_keys;
+    const std::vector<size_t> own_key = table_.key();
+    const bool has_own_key = !own_key.empty() && std::ranges::all_of(own_key, [&](size_t position) {
+      return source_column(position).has_value();
+    });
+    auto key = has_own_key ? keys.begin() : keys.end();
+    if (source_.key_is_substitute) {
+      key = std::ranges::find_if(
+          keys, [&](const auto& columns) { return std::ranges::is_permutation(columns, source_.key); });
+    }
+    for (const size_t position :
+         table_.constrained(has_own_key && key == keys.begin() ? table_.key_index() : nullptr)) {
       if (const auto column = source_column(position)) layout_.constrained.push_back(*column);
     }
 
-    const auto add_lookup = [&](size_t position, const std::string& collation) {
-      const size_t column = source_column(position).value_or(0);
-      lookup_.push_back(fmt::format("{} IS ?{} COLLATE {}", column_name(column), before_parameter(column),
-                                    identifier(collation)));
-    };
-    if (has_key && table_.rowid_column) return add_lookup(key.front(), "BINARY");
-    const auto can_search = [&](const Table::UniqueIndex& index) {
-      return index.predicate.empty() && std::ranges::all_of(index.terms, [&](const Table::Term& term) {
-               return term.column && is_sent(table_.stored_position(*term.column));
-             });
-    };
-    const auto usable = std::ranges::find_if(table_.unique_indexes, can_search);
-    if (usable == table_.unique_indexes.end()) return;
-    for (const Table::Term& term : (has_key ? *table_.key_index() : *usable).terms) {
-      add_lookup(table_.stored_position(term.column.value_or(0)), term.collation);
+    if (key != keys.end()) {
+      const auto lookup = unique_lookups_.begin() + (key - keys.begin());
+      layout_.key = *key;
+      lookup_ = *lookup;
+      unique_lookups_.erase(lookup);
+      keys.erase(key);
+    } else if (source_.key_is_substitute) {
+      layout_.key = source_.key;
+      layout_.key_is_enforced = false;
+      for (const size_t column : source_.key) lookup_.push_back(lookup_term(column, "BINARY"));
+    } else if (!keys.empty()) {
+      lookup_ = unique_lookups_.front();
     }
   }
 
@@ -185,17 +231,19 @@ class SqliteTableWriter : public TableWriter {
   // An update, or a delete if there is no after-image.
   bool change(const RowChange& row, std::optional<int64_t> rowid) {
     std::string shape = rowid ? "rowid " : "match ";
+    shape += row.after == nullptr ? "delete " : "update ";
     std::vector<size_t> assigned;
     for (size_t column = 0; column < width(); ++column) {
       const bool keeps_key = std::ranges::count(layout_.key, column) > 0 && row.after != nullptr &&
                              row.after[column] == row.before[column];
-      if (row.after != nullptr && row.after[column].is_sent() && (!keeps_key || column + 1 == width())) {
+      if (row.after != nullptr && row.after[column].is_sent() && !keeps_key) {
         assigned.push_back(column);
       }
       shape += static_cast<char>('0' + (row.before[column].is_sent() ? 1 : 0) +
                                  (!assigned.empty() && assigned.back() == column ? 2 : 0));
     }
-    TANDEM_ASSERT(row.after == nullptr || !assigned.empty());
+    // Only the key was sent, and it stays.
+    if (row.after != nullptr && assigned.empty()) assigned.push_back(layout_.key.front());
     Statement& statement = prepared(shape, [&] {
       const std::string condition =
           rowid ? fmt::format("{} = ?{}", table_.rowid, rowid_parameter()) : match(row.before);
@@ -255,16 +303,18 @@ class SqliteTableWriter : public TableWriter {
   TableLayout layout_;
   // Conditions that let SQLite use the key's index or, without a key, some unique index.
   std::vector<std::string> lookup_;
+  std::vector<std::vector<std::string>> unique_lookups_;
+  std::vector<ForeignKey> foreign_keys_;
   std::map<std::string, Statement> statements_;
 };
 
 }  // namespace
 
 std::unique_ptr<TableWriter> open_table_writer(Database& database, const TableSchema& source,
-                                               const TableName& destination) {
+                                               const TableName& destination, Use use) {
   auto table = read_table(database, destination.name);
   if (!table) throw missing_table_error(destination);
-  return std::make_unique<SqliteTableWriter>(database, source, std::move(*table));
+  return std::make_unique<SqliteTableWriter>(database, source, std::move(*table), use);
 }
 
 }  // namespace tandem::sqlite

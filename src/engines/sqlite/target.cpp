@@ -4,16 +4,18 @@
 
 #include "base/file_system.h"
 #include "engines/sqlite/change_log.h"
+#include "engines/sqlite/local_captures.h"
 #include "engines/sqlite/sqlite.h"
 #include "engines/sqlite/stage_lock.h"
 #include "engines/sqlite/table_writer.h"
+#include "engines/sqlite/versions.h"
 
 namespace tandem::sqlite {
 namespace {
 
 constexpr const char* apply_tables_definition = R"(
   CREATE TABLE IF NOT EXISTS _tandem_progress (
-    apply_id TEXT PRIMARY KEY, epoch INTEGER NOT NULL, writes INTEGER NOT NULL, origin TEXT NOT NULL, position TEXT
+    apply_id TEXT PRIMARY KEY, epoch INTEGER NOT NULL, writes INTEGER NOT NULL, capture_id TEXT NOT NULL, position TEXT
   ) WITHOUT ROWID;
   CREATE TABLE IF NOT EXISTS _tandem_records (
     apply_id TEXT, kind TEXT, key TEXT, value BLOB NOT NULL, PRIMARY KEY (kind, apply_id, key)
@@ -27,7 +29,9 @@ class SqliteTarget : public Target {
     open(file_identity(path_).empty() ? ":memory:" : path_);
   }
 
-  bool sees(const std::string& source_presence) override { return file_identity(path_) == source_presence; }
+  bool sees(const std::string& source_presence) override {
+    return !source_presence.empty() && file_identity(path_) == source_presence;
+  }
 
   void check(const std::vector<SourceTable>& /*tables*/, Findings& findings) override {
     if (access(parent_directory(path_).c_str(), W_OK) != 0 ||
@@ -65,6 +69,14 @@ class SqliteTarget : public Target {
     return records;
   }
 
+  std::string read_record(const std::string& kind, const std::string& key) override {
+    return read(apply_id_, kind, key);
+  }
+
+  bool has_capture(const std::string& capture_id) override {
+    return ChangeLog(*database_, capture_id).exists();
+  }
+
   std::optional<Position> position_as_backup_of(const std::string& capture_id) override {
     const ChangeLog log(*database_, capture_id);
     if (!log.exists()) return std::nullopt;
@@ -83,21 +95,39 @@ class SqliteTarget : public Target {
 
   bool try_lock() override { return lock_.try_to_take(); }
 
-  int64_t take_over(const std::string& origin, size_t /*slots*/) override {
+  int64_t take_over(const std::string& capture_id, size_t /*slots*/) override {
     if (database_->path() != path_) open(path_);
-    // In a file of Tandem's own making, readers and apply should not have to wait for each other.
-    if (database_->number("PRAGMA page_count") == 0) database_->execute("PRAGMA journal_mode = WAL");
+    database_->use_wal_if_new();
     const auto epoch = static_cast<int64_t>(random_number() >> 1);
     Transaction transaction(*database_, Transaction::Kind::write);
     install_database_marker(*database_);
     database_->execute(apply_tables_definition);
     own("INSERT INTO _tandem_progress VALUES (?1, ?2, 0, ?3, NULL) ON CONFLICT DO UPDATE SET epoch = ?2, "
-        "origin = ?3")
+        "capture_id = ?3")
         .bind(2, epoch)
-        .bind(3, origin)
+        .bind(3, capture_id)
         .run();
     transaction.commit();
     return epoch;
+  }
+
+  void keep_versions(const std::vector<TableSchema>& tables, const std::string& site) override {
+    VersionTriggers(*database_, apply_id_).keep(tables, site);
+  }
+
+  TableName version_table(const TableSchema& table) const override { return sqlite::version_table(table); }
+
+  void prune_tombstones(const TableSchema& table, int64_t older_than_us) override {
+    delete_if_any(fmt::format("{} WHERE _tandem_deleted = 1 AND _tandem_time < {}", version_table(table).name,
+                              older_than_us));
+  }
+
+  void trim_records(const std::string& kind, const std::string& lowest_key, uint64_t most_bytes) override {
+    delete_if_any(fmt::format(R"(_tandem_records WHERE {0} AND key <= (
+      SELECT max(key) FROM (SELECT key, sum(length(value)) OVER (ORDER BY key DESC) AS bytes FROM _tandem_records WHERE {0})
+      WHERE key < {1} OR bytes > {2}))",
+                              fmt::format("apply_id = '{}' AND kind = {}", apply_id_, enquote(kind, '\'')),
+                              enquote(lowest_key, '\''), most_bytes));
   }
 
   void begin(const WriterPermit& permit) override {
@@ -107,26 +137,37 @@ class SqliteTarget : public Target {
         .bind(2, permit.epoch)
         .run();
     if (sqlite3_changes(database_->handle()) != 1) throw permit_ended_error();
-    keep_captures_working();
+    captures_.begin(*database_);
+    provenance_.clear();
   }
 
-  void commit() override { database_->execute("COMMIT"); }
+  void commit() override {
+    captures_.end(*database_, apply_id_, provenance_);
+    database_->execute("COMMIT");
+  }
 
   void rollback() override {
     if (database_->in_transaction()) database_->execute("ROLLBACK");
-    schema_version_ = -1;
+    captures_.rolled_back();
   }
 
   void write_position(Position position) override {
     own("UPDATE _tandem_progress SET position = ?2 WHERE apply_id = ?1").bind(2, position.to_string()).run();
   }
 
+  void write_provenance(const Provenance& provenance) override { provenance_ = provenance.encode(); }
+
+  std::string read_shared_record(const std::string& kind, const std::string& key) override {
+    return read("", kind, key);
+  }
+
+  void write_shared_record(const std::string& kind, const std::string& key,
+                           const std::string& value) override {
+    write("", kind, key, value);
+  }
+
   void write_record(const std::string& kind, const std::string& key, const std::string& value) override {
-    own("INSERT OR REPLACE INTO _tandem_records VALUES (?1, ?2, ?3, ?4)")
-        .bind(2, kind)
-        .bind(3, key)
-        .bind_bytes(4, value)
-        .run();
+    write(apply_id_, kind, key, value);
   }
 
   void erase_records(const std::string& apply_id, const std::string& kind,
@@ -201,8 +242,8 @@ class SqliteTarget : public Target {
   }
 
   std::unique_ptr<TableWriter> open_table(const TableSchema& source, const TableName& destination,
-                                          Use /*use*/) override {
-    return open_table_writer(*database_, source, destination);
+                                          Use use) override {
+    return open_table_writer(*database_, source, destination, use);
   }
 
   void uninstall() override {
@@ -210,6 +251,7 @@ class SqliteTarget : public Target {
     if (!is_installed()) return;
     Transaction transaction(*database_, Transaction::Kind::write);
     for (const std::string& table : staging_tables()) database_->execute("DROP TABLE " + table);
+    VersionTriggers(*database_, apply_id_).remove();
     own("DELETE FROM _tandem_records WHERE apply_id = ?1").run();
     own("DELETE FROM _tandem_progress WHERE apply_id = ?1").run();
     if (database_->number("SELECT count(*) FROM _tandem_progress") == 0) {
@@ -238,20 +280,25 @@ class SqliteTarget : public Target {
     return statement;
   }
 
-  // Switching triggers off would hide these rows from a capture on this database, but it spares
-  // temporary ones. So each capture trigger gets a temporary twin.
-  void keep_captures_working() {
-    const int64_t version = database_->number("PRAGMA main.schema_version");
-    if (version == schema_version_) return;
-    for (const std::string& twin :
-         database_->first_column("SELECT name FROM temp.sqlite_master WHERE type = 'trigger'")) {
-      database_->execute("DROP TRIGGER temp." + identifier(twin));
-    }
-    for (const std::string& statement : database_->first_column(
-             "SELECT sql FROM main.sqlite_master WHERE type = 'trigger' AND name GLOB '_tandem_*'")) {
-      database_->execute("CREATE TEMP" + statement.substr(std::string_view("CREATE").size()));
-    }
-    schema_version_ = version;
+  std::string read(const std::string& apply_id, const std::string& kind, const std::string& key) {
+    Statement found = database_->prepare(
+        "SELECT value FROM _tandem_records WHERE apply_id = ?1 AND kind = ?2 AND key = ?3");
+    return found.bind(1, apply_id).bind(2, kind).bind(3, key).step() ? found.text() : "";
+  }
+
+  void write(const std::string& apply_id, const std::string& kind, const std::string& key,
+             const std::string& value) {
+    database_->prepare("INSERT OR REPLACE INTO _tandem_records VALUES (?1, ?2, ?3, ?4)")
+        .bind(1, apply_id)
+        .bind(2, kind)
+        .bind(3, key)
+        .bind_bytes(4, value)
+        .run();
+  }
+
+  // Looking first leaves the write lock alone.
+  void delete_if_any(const std::string& rows) {
+    if (database_->number("SELECT 1 FROM " + rows) != 0) database_->execute("DELETE FROM " + rows);
   }
 
   std::string staging_prefix() const { return fmt::format("_tandem_staging_{:016x}_", checksum(apply_id_)); }
@@ -266,7 +313,8 @@ class SqliteTarget : public Target {
   std::stop_token stop_;
   StageLock lock_{path_, apply_id_};
   std::unique_ptr<Database> database_;
-  int64_t schema_version_ = -1;
+  LocalCaptures captures_;
+  std::string provenance_;
 };
 
 }  // namespace

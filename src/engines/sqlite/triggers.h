@@ -20,6 +20,12 @@ enum class Observation : uint8_t {
   unassigned = 3,
   // Not about a table: a place where a transaction in the trail must end.
   boundary = 4,
+  // Likewise, and an apply wrote what came since the last boundary. `c0` has the id of the capture that it
+  // follows, and `c1` the provenance.
+  applied = 5,
+  // A user's tag holds from the one to the other. `c0` has it.
+  tag_set = 6,
+  tag_cleared = 7,
 };
 
 // The statements that create what logs one table's changes, by the name of each object. `log` is the

@@ -106,11 +106,12 @@ Outcome apply_all(const Trail& trail, const SourceModel& model, const std::strin
   const auto target = sqlite::open_target(url, "test", {});
   const WriterPermit permit{target->take_over("origin", 1)};
   Applier applier(*target, permit, trail, {0},
-                  {.destinations = {{{.table_id = 1}, model.schema->name}},
+                  {.delivery = {.destinations = {{{.table_id = 1}, model.schema->name}},
+                                .ledger = {"origin"},
+                                .part_bytes = part_bytes},
                    .record_progress = [&](Position position) { target->write_position(position); },
-                   .part_bytes = part_bytes,
                    .row_by_row = row_by_row},
-                  {});
+                  system_clock(), {});
   Outcome outcome;
   try {
     while (applier.apply_next()) {

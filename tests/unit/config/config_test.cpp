@@ -51,8 +51,14 @@ TEST(Config, EachMistakeNamesItsLineAndItsFix) {
       {"[apply.x]\ntrail = \"shop\"\ndatabase = \"a\"", "t.toml:12", "the same database"},
       {"[apply.Shop]", "t.toml:10", "two stages"},
       {"[capture.\"../x\"]", "t.toml:10", "letters, digits"},
-      {"[capture.c]\ndatabase = \"b\"\n[apply.d]\ntrail = \"c\"\ndatabase = \"a\"", "t.toml:14",
-       "closes a loop"},
+      {"conflict = [{ table = 't', resolve = 'maximum' }]", "t.toml:10", "needs a column"},
+      {"conflict = [{ table = 't', resolve = 'lattest' }]", "t.toml:10", "did you mean \"latest\""},
+      {"conflict = [{ table = 't', on = ['update'], resolve = 'discard' }]", "t.toml:10", "update_missing"},
+      {"conflict = [{ table = 't', on = ['unique'], resolve = 'latest' }]", "t.toml:10",
+       "a rule of their own"},
+      {"conflict = [{ table = 't', resolve = 'priority', priority = ['c'] }]", "[database.c]", "a, b"},
+      {"conflict = [{ table = 't', columns = ['v'] }]", "t.toml:10", "names no method"},
+      {"tombstone_retention = 'soon'", "t.toml:10", "30d"},
   };
   for (const auto& [addition, cause, fix] : cases) {
     EXPECT_THAT(error_in(base + addition), AllOf(HasSubstr(cause), HasSubstr(fix)));

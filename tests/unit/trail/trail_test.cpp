@@ -75,7 +75,11 @@ TEST_F(TrailTest, ReadersSeeOnlyWhatIsSynced) {
 
 TEST_F(TrailTest, AHeaderAndALargeValueComeBackWhole) {
   const TransactionHeader header{
-      {11, Position::Notation::lsn}, -5, 77, Position{10}, "north", "tag", {"hub", "south"}};
+      {11, Position::Notation::lsn},
+      -5,
+      77,
+      Position{10},
+      {"north", {3}, {4}, Position{2}, {1}, {"hub", "south"}, true, "tag", {{"user", "app"}}}};
   const std::string large = noise(9 * mebibyte);
   const std::vector<Value> before = {integer("1"), Value()};
   const std::vector<Value> after = {Value::null(), Value(Value::Form::bytes, large)};

@@ -14,7 +14,8 @@ using testing::HasSubstr;
 
 std::vector<std::string> drained(TransactionSpool& spool) {
   std::vector<std::string> messages;
-  spool.drain([&](std::string_view message) { messages.emplace_back(message); });
+  spool.scan([&](std::string_view message) { messages.emplace_back(message); });
+  spool.clear();
   return messages;
 }
 

@@ -65,15 +65,20 @@ TEST_P(NetChangesTest, TurnEachBoundarysRowsIntoTheNexts) {
       database.execute(
           "CREATE TRIGGER first AFTER INSERT ON t BEGIN UPDATE OR IGNORE t SET v = 3 WHERE u IS NEW.u; END");
     }
+    if (*rc::gen::arbitrary<bool>()) {
+      database.execute(
+          "CREATE TRIGGER cut AFTER INSERT ON t WHEN NEW.v IS 1 BEGIN SELECT RAISE(IGNORE); END");
+    }
     std::map<int64_t, Rows> states = {{log.last_row(), rows_in(database)}};
     for (int window = 0; window < 4; ++window) {
       for (int writes = *rc::gen::inRange(1, 8); writes > 0; --writes) write_something(database);
       states[log.add_boundary()] = rows_in(database);
     }
 
+    LaterObservations later(database);
     for (auto to = std::next(states.begin()); to != states.end(); ++to) {
       Rows rows = std::prev(to)->second;
-      read_net_changes(log, std::prev(to)->first, to->first, [&](const Change& change) {
+      read_net_changes(log, later, std::prev(to)->first, to->first, [&](const Change& change) {
         if (!change.before.empty()) RC_ASSERT_FALSE(rows.extract(line_of(change.before)).empty());
         if (!change.after.empty()) rows.insert(line_of(change.after));
       });

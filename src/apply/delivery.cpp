@@ -1,0 +1,234 @@
+#include "apply/delivery.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/log.h"
+
+namespace tandem {
+namespace {
+
+// A batch ends with the transaction that fills this many.
+constexpr size_t most_parts = 8;
+constexpr Duration longest_locking = 50ms;
+// Well under the second after which PostgreSQL looks for a deadlock, and might pick the application to end
+// it.
+constexpr Duration usual_patience = 200ms;
+constexpr Duration most_patience = 30s;
+constexpr int most_races = 3;
+
+bool is_large(Row row) { return std::ranges::any_of(row, &Value::is_large); }
+
+}  // namespace
+
+Delivery::Delivery(Target& target, WriterPermit permit, DeliverySettings settings, Clock& clock)
+    : target_(target),
+      permit_(permit),
+      settings_(std::move(settings)),
+      clock_(clock),
+      router_(target, settings_.destinations,
+              settings_.shares_target || settings_.checks_constraints_after ? Use::share : Use::apply),
+      ledger_(target, settings_.ledger),
+      log_(target, clock),
+      resolver_(settings_.resolver, log_, checks_, clock) {
+  if (settings_.shares_target) permit_.lock_patience = usual_patience;
+}
+
+bool Delivery::admit(const TransactionHeader& transaction) {
+  transaction_ = &transaction;
+  changes_seen_ = 0;
+  has_written_ = false;
+  resolver_.begin(transaction, checks_constraints());
+  return ledger_.admit(transaction);
+}
+
+bool Delivery::checks_constraints() const {
+  return settings_.checks_constraints_after && transaction_->position > *settings_.checks_constraints_after;
+}
+
+std::optional<Delivery::Routed> Delivery::route(const Change& change, bool is_retry) {
+  ++changes_seen_;
+  Router::Route* route = router_.route_for(change.table());
+  if (route == nullptr || (change.is_bare_tombstone && !route->outlet->destination.is_versioned)) {
+    return std::nullopt;
+  }
+  const auto wanted = route->outlet->pass(*transaction_, change);
+  if (!wanted || (!is_retry && ledger_.has_had(route->outlet->destination.table, begin_))) {
+    return std::nullopt;
+  }
+  return Routed{*route, router_.complete(*route, *wanted)};
+}
+
+// Whether a set could not tell that something is wrong, or would hold too much.
+bool Delivery::needs_a_look(const Routed& routed) const {
+  const TableLayout& layout = routed.route.writer->layout();
+  const Change& change = routed.change;
+  if (routed.route.versions || !layout.key_is_enforced || is_large(change.before) || is_large(change.after)) {
+    return true;
+  }
+  const auto is_unknown = [&](size_t column) { return !change.before[column].is_sent(); };
+  const auto loses_parent_unseen = [&](const Constraint& constraint) {
+    return constraint.role == Constraint::Role::referred &&
+           std::ranges::any_of(constraint.columns, is_unknown);
+  };
+  return !change.before.empty() && checks_constraints() &&
+         std::ranges::any_of(layout.unchecked, loses_parent_unseen);
+}
+
+void Delivery::add_to_sets(const Change& change, const Dependencies& parked) {
+  const auto routed = route(change, false);
+  if (!routed) return;
+  auto& [route, whole] = *routed;
+  TableWriter& writer = *route.writer;
+  if (!parked.empty() && parked.blocker_of(whole, writer.layout())) {
+    throw Error(ErrorKind::rejected, "a change must wait for a parked transaction");
+  }
+  begin();
+  has_written_ = true;
+
+  const TableSchema* previous = std::exchange(route.outlet->last_schema, &whole.table());
+  if (previous != nullptr && previous != &whole.table()) write_batches();
+  if (needs_a_look(*routed)) {
+    if (route.batch) route.batch->flush();
+    if (!locking_since_) locking_since_ = clock_.elapsed();
+    resolver_.write(route, route.policy, whole, changes_seen_, nullptr);
+  } else {
+    if (!route.batch) {
+      route.batch.emplace(writer, whole.table().columns.size(), arena_);
+      batched_.push_back(&route);
+    }
+    if (checks_constraints()) checks_.note(writer, whole.before, whole.after, changes_seen_);
+    const Change compared = router_.without_ignored(route, whole);
+    route.batch->add(compared.operation, compared.before, compared.after);
+  }
+
+  if (arena_.used_bytes() >= settings_.part_bytes || checks_.is_due()) {
+    write_batches();
+    if (checks_.is_due()) checks_.narrow();
+    ++parts_;
+  }
+}
+
+void Delivery::end_transaction() {
+  if (has_written_) ledger_.include();
+}
+
+bool Delivery::is_full() const {
+  return parts_ >= most_parts || (locking_since_ && clock_.elapsed() - *locking_since_ > longest_locking);
+}
+
+void Delivery::for_each_wanted(ChangeStream& changes, bool is_retry, const Visit& visit) {
+  changes.for_each([&](const Change& change) {
+    if (const auto routed = route(change, is_retry)) visit(routed->change, routed->route.writer->layout());
+  });
+}
+
+// Returns what the constraints have against it.
+Objections Delivery::try_rows(ChangeStream& changes, const RowOptions& options,
+                              const Objections& objections) {
+  admit(changes.header());
+  changes.for_each([&](const Change& change) {
+    try {
+      const auto routed = route(change, options.is_retry);
+      if (!routed) return;
+      begin();
+      has_written_ = true;
+      std::optional<Policy> overridden;
+      if (options.one_off) overridden.emplace(routed->route.policy).override_with(*options.one_off);
+      const auto objection = objections.find(changes_seen_);
+      resolver_.write(routed->route, overridden ? *overridden : routed->route.policy, routed->change,
+                      changes_seen_, objection == objections.end() ? nullptr : &objection->second);
+      if (checks_.is_due()) checks_.narrow();
+    } catch (const Refused&) {
+      throw;
+    } catch (const Conflict&) {
+      throw;
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::transient || error.kind() == ErrorKind::bug) throw;
+      throw Conflict(report_of(changes.header(), &change, error), error.fix(),
+                     error.kind() == ErrorKind::rejected);
+    }
+  });
+  end_transaction();
+  return checks_.finish();
+}
+
+// Some objections show only after the write, or at the end. The transaction is then tried again with them
+// known, so that each change is judged with all that can be said against it.
+void Delivery::apply_rows(ChangeStream& changes, const RowOptions& options,
+                          const std::function<void()>& finish) {
+  Objections objections;
+  for (int races = 0;; rollback()) {
+    try {
+      Objections found = try_rows(changes, options, objections);
+      if (found.empty()) {
+        if (options.is_retry) begin();
+        return commit(finish);
+      }
+      objections.merge(found);
+    } catch (const Refused& refused) {
+      const bool looks_again = refused.may_be_a_race() && settings_.shares_target && ++races < most_races;
+      if (!looks_again) objections[changes_seen_] = refused.objection();
+    } catch (const Conflict& conflict) {
+      Router::Outlet* outlet = router_.outlet_of(conflict.report().table);
+      if (outlet == nullptr || !outlet->destination.expendable) {
+        rollback();
+        throw;
+      }
+      log::warning("no longer applying changes to the old rows of {}: {}",
+                   outlet->destination.table.to_string(), conflict.report().why);
+      outlet->abandoned = true;
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::rejected) throw;
+      rollback();
+      throw Conflict(report_of(changes.header(), nullptr, error));
+    }
+  }
+}
+
+void Delivery::begin() {
+  if (!std::exchange(is_open_, true)) target_.begin(permit_);
+}
+
+void Delivery::write_batches() {
+  // Loading rows may wait for all that was sent before. What comes last is left to run meanwhile.
+  std::ranges::stable_partition(batched_,
+                                [](const Router::Route* route) { return route->batch->has_inserts(); });
+  for (Router::Route* route : batched_) route->batch->flush();
+  drop_batches();
+}
+
+void Delivery::drop_batches() {
+  for (Router::Route* route : batched_) route->batch.reset();
+  batched_.clear();
+  arena_.clear();
+}
+
+void Delivery::commit(const std::function<void()>& finish) {
+  if (!is_open_) return;
+  write_batches();
+  if (!checks_.finish().empty()) throw Error(ErrorKind::rejected, "a constraint objects");
+  finish();
+  ledger_.write();
+  target_.commit();
+  ledger_.committed();
+  is_open_ = false;
+  parts_ = 0;
+  locking_since_.reset();
+  if (permit_.lock_patience) permit_.lock_patience = usual_patience;
+}
+
+void Delivery::rollback() {
+  drop_batches();
+  checks_.clear();
+  ledger_.rolled_back();
+  parts_ = 0;
+  locking_since_.reset();
+  if (std::exchange(is_open_, false)) target_.rollback();
+}
+
+void Delivery::grow_patient() {
+  if (permit_.lock_patience) permit_.lock_patience = std::min(*permit_.lock_patience * 3 / 2, most_patience);
+}
+
+}  // namespace tandem

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "apply/dependencies.h"
+#include "apply/error_queue.h"
+#include "apply/ledger.h"
+#include "apply/resolver.h"
+#include "apply/router.h"
+#include "base/units.h"
+
+namespace tandem {
+
+struct DeliverySettings {
+  std::vector<Destination> destinations;
+  LedgerSettings ledger;
+  ResolverSettings resolver;
+  // Somebody else writes the target too. Tandem then gives way to their locks.
+  bool shares_target = false;
+  // Tandem checks the constraints that the target does not, for the transactions after this position. Until
+  // then the tables stand at different moments.
+  std::optional<Position> checks_constraints_after;
+  // A batch is sent in parts of this size, and the target works on one while the next is folded.
+  uint64_t part_bytes = 12 * mebibyte;
+};
+
+// One target transaction after another, each filled with whole source transactions: folded into sets, or row
+// by row. The target transaction begins with the first write. For one thread.
+class Delivery {
+ public:
+  // `target` and `clock` must outlive it.
+  Delivery(Target& target, WriterPermit permit, DeliverySettings settings, Clock& clock);
+
+  // Makes `transaction` the current one, which it must outlive. False if the target must not have it.
+  bool admit(const TransactionHeader& transaction);
+  bool can_join() const { return ledger_.can_join(); }
+
+  // The next change of the current transaction. Throws a `rejected` error, now or later, if anything is
+  // not as expected or must wait for `parked`.
+  void add_to_sets(const Change& change, const Dependencies& parked);
+  void end_transaction();
+  // The batch has grown large, or has held its locks for long.
+  bool is_full() const;
+
+  struct RowOptions {
+    // Stands in for error.
+    std::optional<Method> one_off;
+    // It was parked, and so counts as had already.
+    bool is_retry = false;
+  };
+  // Writes the current transaction by itself, then calls `finish` and commits. Throws Conflict, having
+  // rolled back.
+  void apply_rows(ChangeStream& changes, const RowOptions& options, const std::function<void()>& finish);
+  // Shows the changes that the target is to get, complete and with their table's layout.
+  using Visit = std::function<void(const Change&, const TableLayout&)>;
+  void for_each_wanted(ChangeStream& changes, bool is_retry, const Visit& visit);
+
+  void begin();
+  bool is_open() const { return is_open_; }
+  // `finish` makes the last writes. Does nothing unless a transaction has begun.
+  void commit(const std::function<void()>& finish);
+  void rollback();
+  // After a lock time-out or a deadlock, so that a long transaction gets through in the end.
+  void grow_patient();
+
+  Ledger& ledger() { return ledger_; }
+  ConflictLog& conflict_log() { return log_; }
+
+ private:
+  struct Routed {
+    Router::Route& route;
+    Change change;
+  };
+
+  std::optional<Routed> route(const Change& change, bool is_retry);
+  bool needs_a_look(const Routed& routed) const;
+  bool checks_constraints() const;
+  Objections try_rows(ChangeStream& changes, const RowOptions& options, const Objections& objections);
+  void write_batches();
+  void drop_batches();
+
+  Target& target_;
+  WriterPermit permit_;
+  DeliverySettings settings_;
+  Clock& clock_;
+  Arena arena_;
+  Router router_;
+  Ledger ledger_;
+  ConflictLog log_;
+  ConstraintChecks checks_;
+  Resolver resolver_;
+  std::function<void()> begin_ = [this] { begin(); };
+
+  const TransactionHeader* transaction_ = nullptr;
+  uint64_t changes_seen_ = 0;
+  bool has_written_ = false;
+  bool is_open_ = false;
+  std::vector<Router::Route*> batched_;
+  size_t parts_ = 0;
+  std::optional<Duration> locking_since_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,117 @@
+#include "apply/ledger.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace tandem {
+namespace {
+
+std::optional<Position> older(std::optional<Position> a, std::optional<Position> b) {
+  return a && b ? std::min(a, b) : std::max(a, b);
+}
+
+}  // namespace
+
+bool Ledger::admit(const TransactionHeader& transaction) {
+  current_ = transaction.provenance;
+  current_tables_.clear();
+  if (!current_.is_forwarded()) {
+    current_.origin = settings_.capture_id;
+    current_.first = current_.last = transaction.position;
+    return true;
+  }
+  const auto& reads_target = settings_.reads_target;
+  if (reads_target && (reads_target(current_.origin) || std::ranges::any_of(current_.route, reads_target))) {
+    return false;
+  }
+  current_.route.push_back(settings_.capture_id);
+  return settings_.takes_copies || !current_.is_copy;
+}
+
+bool Ledger::can_join() const {
+  if (locked_ && locked_origin_ != current_.origin) return false;
+  if (!included_) return true;
+  const bool follows = included_->last < current_.first && included_->held_back == current_.held_back;
+  return !settings_.forwards_singly && included_->origin == current_.origin &&
+         included_->route == current_.route && included_->tag == current_.tag &&
+         included_->is_copy == current_.is_copy && (follows || current_.is_copy);
+}
+
+OriginMarks& Ledger::locked_marks() {
+  if (!locked_) {
+    locked_ = OriginMarks::decode(target_.read_shared_record(marks_record_kind, current_.origin));
+    locked_origin_ = current_.origin;
+    known_[locked_origin_] = *locked_;
+  }
+  return *locked_;
+}
+
+bool Ledger::has_had(const TableName& table, const std::function<void()>& begin) {
+  if (!settings_.keeps_marks || current_.is_copy) return false;
+  if (const auto known = current_tables_.find(table); known != current_tables_.end()) return known->second;
+
+  if (current_.last <= known_[current_.origin].tables[table].through) return current_tables_[table] = true;
+
+  begin();
+  OriginMarks& marks = locked_marks();
+  const auto had = marks.has_had(table, current_);
+  if (had == OriginMarks::Had::part) {
+    throw operator_error(
+        fmt::format(
+            "some of the transactions {} to {} of {} have come by another route, but they arrive here "
+            "merged into one",
+            current_.first.to_string(), current_.last.to_string(), current_.origin),
+        "describe every route in one config, so that they are forwarded one by one, and copy the table "
+        "again");
+  }
+  marks.note(table, current_, settings_.may_skip_copied);
+  copied_through_ = std::max(copied_through_, marks.tables[table].copied_through);
+  return current_tables_[table] = had == OriginMarks::Had::all;
+}
+
+void Ledger::set_parked(bool parked) {
+  if (!settings_.keeps_marks || current_.is_copy) return;
+  if (parked) {
+    locked_marks().parked.insert(current_.first);
+  } else {
+    locked_marks().parked.erase(current_.first);
+  }
+}
+
+void Ledger::include() {
+  if (!included_) {
+    included_ = current_;
+    return;
+  }
+  included_->last = current_.last;
+  included_->copied_through = std::max(included_->copied_through, current_.copied_through);
+  if (included_->attributes != current_.attributes) included_->attributes.clear();
+}
+
+void Ledger::write() {
+  if (locked_) target_.write_shared_record(marks_record_kind, locked_origin_, locked_->encode());
+  if (!included_) return;
+  Provenance provenance = *included_;
+  provenance.copied_through = std::max(provenance.copied_through, copied_through_);
+  if (locked_ && !locked_->parked.empty()) {
+    provenance.held_back = older(provenance.held_back, *locked_->parked.begin());
+  }
+  target_.write_provenance(provenance);
+}
+
+void Ledger::committed() {
+  if (locked_) known_[locked_origin_] = std::move(*locked_);
+  rolled_back();
+}
+
+void Ledger::rolled_back() {
+  locked_.reset();
+  included_.reset();
+  copied_through_ = {};
+  current_tables_.clear();
+}
+
+}  // namespace tandem

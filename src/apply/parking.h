@@ -1,0 +1,69 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "apply/delivery.h"
+
+namespace tandem {
+
+struct ParkingSettings {
+  std::string apply_id;
+  // Otherwise the apply stops, and the queue only shows why.
+  bool parks = false;
+  uint64_t limit_bytes = 0;
+};
+
+// What becomes of the transactions that cannot be applied, and of those that must come after them.
+class Parking {
+ public:
+  // The references must outlive it. Without settings, a conflict is only thrown.
+  Parking(Target& target, Delivery& delivery, std::optional<ParkingSettings> settings);
+
+  // Between target transactions, and before the next two are used.
+  void learn_dependencies();
+  const Dependencies& dependencies() const { return dependencies_; }
+  // Not counting one that has stopped the apply.
+  uint64_t count() const { return parked_.size(); }
+
+  // The delivery's current transaction. `record_progress` runs in the target transaction that applies or
+  // parks it. Throws Conflict if the apply must stop.
+  void apply_or_park(ChangeStream& changes, std::optional<Method> one_off,
+                     const std::function<void()>& record_progress);
+  // Oldest first. Returns why it stays parked, or nothing if it was applied.
+  std::optional<std::string> retry(uint64_t id, std::optional<Method> one_off);
+  void remove(uint64_t id);
+  // Why the transaction at that position is parked, if it is.
+  std::optional<std::string> reason_at(Position position) const;
+
+  // The entry for the transaction that stopped the apply goes when the apply passes it.
+  std::optional<Position> position_of_stop(uint64_t id) const;
+  bool is_past_stop(Position position) const { return stop_ && position >= stop_->header.position; }
+  // In the target transaction that records `position`, and after its commit.
+  void remove_stop_if_past(Position position);
+  void forget_stop_if_past(Position position);
+
+ private:
+  void learn_dependencies_before(uint64_t id);
+  std::optional<uint64_t> blocker_of(ChangeStream& changes, bool is_retry);
+  bool park(ChangeStream& changes, ParkedTransaction parked, const std::function<void()>& record_progress);
+  [[noreturn]] void stop(ChangeStream& changes, const Conflict& conflict);
+  void remember(ParkedTransaction parked);
+  void forget(uint64_t id);
+
+  Delivery& delivery_;
+  std::optional<ParkingSettings> settings_;
+  ErrorQueue queue_;
+  // Without their conflicts, which can be large.
+  std::map<uint64_t, ParkedTransaction> parked_;
+  std::map<Position, std::string> reasons_;
+  uint64_t bytes_ = 0;
+  std::optional<ParkedTransaction> stop_;
+  // Of the parked transactions up to `learnt_through_`.
+  Dependencies dependencies_;
+  uint64_t learnt_through_ = 0;
+};
+
+}  // namespace tandem

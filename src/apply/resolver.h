@@ -1,0 +1,74 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "apply/conflict_log.h"
+#include "apply/constraint_checks.h"
+#include "apply/router.h"
+#include "apply/verdict.h"
+
+namespace tandem {
+
+struct ResolverSettings {
+  // The names of the apply's two databases.
+  std::string source_site;
+  std::string target_site;
+  Duration tombstone_retention = Duration::max();
+};
+
+// The target refused a write, and the transaction must be rolled back. It can be tried again with this
+// objection.
+class Refused : public Error {
+ public:
+  Refused(const Error& error, bool may_be_a_race)
+      : Error(error), may_be_a_race_(may_be_a_race && error.detail() == ErrorDetail::duplicate) {}
+
+  Objection objection() const {
+    return {detail() == ErrorDetail::duplicate ? ConflictKind::unique : ConflictKind::rejected, what()};
+  }
+  // Somebody may have inserted the row between the look and the write.
+  bool may_be_a_race() const { return may_be_a_race_; }
+
+ private:
+  bool may_be_a_race_;
+};
+
+// Writes one change at a time: locks its row, decides, and writes the outcome. Inside a transaction.
+class Resolver {
+ public:
+  // The references must outlive it.
+  Resolver(ResolverSettings settings, ConflictLog& log, ConstraintChecks& checks, Clock& clock)
+      : settings_(std::move(settings)), log_(log), checks_(checks), clock_(clock) {}
+
+  void begin(const TransactionHeader& transaction, bool checks_constraints);
+  // `change` is complete, and the `number`th of its transaction. Throws Conflict or Refused.
+  void write(Router::Route& route, const Policy& policy, const Change& change, uint64_t number,
+             const Objection* objection);
+
+ private:
+  struct Case;
+
+  void look(Case& now) const;
+  void write_keyless(Case& now);
+  bool heed(Case& now, const Objection& objection);
+  bool make_room(Case& now, Row row);
+  void carry_out(Case& now);
+  void carry_counters(Case& now);
+  void watch(const Case& now, Row before, Row after);
+  void store_version(const Case& now) const;
+  ConflictReport report_of(const Case& now) const;
+
+  ResolverSettings settings_;
+  ConflictLog& log_;
+  ConstraintChecks& checks_;
+  Clock& clock_;
+  const TransactionHeader* transaction_ = nullptr;
+  bool checks_constraints_ = false;
+  // What other sites had added to the counters of rows that this transaction deleted in order to insert them
+  // again, by table and key.
+  std::map<std::pair<const Router::Route*, std::string>, std::vector<std::pair<size_t, OwnedRow>>> carried_;
+};
+
+}  // namespace tandem

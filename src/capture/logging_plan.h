@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "connector/source.h"
+#include "model/logging_rule.h"
+#include "rules/table_filter.h"
+
+namespace tandem {
+
+// What the applies of a trail need of one table.
+struct ConflictNeeds {
+  bool key = false;
+  bool versions = false;
+};
+
+// How the trail shows a table, where that is not how the engine logs it.
+struct TableShape {
+  std::vector<std::string> substitute_key;
+  // The columns that before-images keep beside the key, if not all that were logged.
+  std::optional<std::vector<std::string>> listed;
+  bool is_versioned = false;
+
+  // Columns that the table lacked at the time are passed over.
+  TableSchema apply_to(TableSchema logged) const;
+  std::vector<size_t> unlisted_in(const TableSchema& shaped) const;
+
+  friend bool operator==(const TableShape&, const TableShape&) = default;
+};
+
+// Supplemental logging: decides for each table what the engine must log and what the trail keeps.
+class LoggingPlan {
+ public:
+  LoggingPlan() = default;
+  LoggingPlan(const std::vector<LoggingRule>& rules, std::function<ConflictNeeds(const TableAliases&)> needs);
+
+  // Makes `table` what the engine is to be asked for. Throws a usage error if a rule does not fit it.
+  TableShape shape(SourceTable& table) const;
+
+ private:
+  std::vector<std::pair<TablePattern, LoggingRule>> rules_;
+  std::function<ConflictNeeds(const TableAliases&)> needs_;
+};
+
+}  // namespace tandem

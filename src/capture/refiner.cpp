@@ -1,0 +1,75 @@
+#include "capture/refiner.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace tandem {
+
+bool TransactionFilter::keeps(const Provenance& provenance) const {
+  if (provenance.is_forwarded()) return forwarded && (copies || !provenance.is_copy);
+  return provenance.tag.empty() || std::ranges::any_of(tags, [&](const std::string& tag) {
+           return tag == "*" || tag == provenance.tag;
+         });
+}
+
+void Refiner::set_shape(const TableSchema& shaped, const TableShape& shape) {
+  const auto [known, is_new] = shapes_.try_emplace(shaped.id, shape);
+  if (!is_new && known->second == shape) return;
+  known->second = shape;
+  tables_.clear();
+  if (shape.is_versioned) joiner_.expect(std::make_shared<const TableSchema>(shaped));
+}
+
+const Refiner::Table& Refiner::table_for(const SharedSchema& logged) {
+  if (const auto known = tables_.find(logged); known != tables_.end()) return known->second;
+  Table& table = tables_[logged] = {.holds_versions = is_version_table(logged->name)};
+  const auto found = shapes_.find(logged->id);
+  if (found == shapes_.end() || found->second == TableShape()) return table;
+
+  const TableShape& shape = found->second;
+  table.shaped = std::make_shared<const TableSchema>(shape.apply_to(*logged));
+  const TableSchema& shaped = *table.shaped;
+  table.unlisted = shape.unlisted_in(shaped);
+  if (shape.is_versioned && !shaped.key.empty()) {
+    table.version_table = version_schema(shaped).name.name;
+    joiner_.expect(table.shaped);
+  }
+  return table;
+}
+
+void Refiner::begin(const TransactionHeader& header) {
+  header_ = header;
+  state_ = filter_.keeps(header.provenance) ? State::wanted : State::unwanted;
+  joiner_.forget();
+}
+
+void Refiner::add(const Change& change) {
+  if (state_ == State::unwanted) return;
+  const Table& table = table_for(*change.schema);
+  if (table.holds_versions) {
+    if (!header_.provenance.is_copy) joiner_.learn(change);
+    return;
+  }
+  if (!table.shaped) return deliver(change);
+
+  Change shaped{change.operation, &table.shaped, change.before, change.after};
+  if (!table.unlisted.empty() && !change.before.empty()) {
+    before_.assign(change.before.begin(), change.before.end());
+    for (const size_t column : table.unlisted) before_[column] = Value();
+    shaped.before = before_;
+  }
+  if (table.version_table.empty()) return deliver(shaped);
+  joiner_.join(shaped, table.version_table, deliver_);
+}
+
+void Refiner::deliver(const Change& change) {
+  if (std::exchange(state_, State::begun) != State::begun) sink_->begin(header_);
+  sink_->add(change);
+}
+
+void Refiner::commit() {
+  joiner_.finish(deliver_);
+  if (state_ == State::begun) sink_->commit();
+}
+
+}  // namespace tandem

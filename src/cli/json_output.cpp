@@ -1,0 +1,71 @@
+#include "cli/json_output.h"
+
+#include <fmt/format.h>
+
+#include "base/text.h"
+#include "base/units.h"
+
+namespace tandem::cli {
+namespace {
+
+std::string hex_of(std::string_view bytes) {
+  std::string hex;
+  append_hex(hex, bytes);
+  return hex;
+}
+
+}  // namespace
+
+void print(const Json& json, int indent) {
+  fmt::print("{}\n", json.dump(indent, ' ', false, Json::error_handler_t::replace));
+}
+
+// Only integers become JSON numbers. Everything else stays text, so that nothing is rounded.
+Json to_json(const Value& value) {
+  if (value.is_null()) return nullptr;
+  if (value.form() == Value::Form::digest) {
+    ByteReader in(value.content().substr(1), "a large value's digest");
+    const auto size = in.fixed<uint64_t>();
+    return {{"bytes", size}, {"sha256", hex_of(in.bytes(32))}};
+  }
+  const auto integer =
+      value.form() == Value::Form::integer ? parse_integer<int64_t>(value.content()) : std::nullopt;
+  if (integer) return *integer;
+  if (value.form() != Value::Form::bytes && is_valid_utf8(value.content())) return value.content();
+  return {{"hex", hex_of(value.content())}};
+}
+
+Json to_json(const TableSchema& table, Row row) {
+  Json json;
+  for (size_t column = 0; column < row.size(); ++column) {
+    if (row[column].is_sent()) json[table.columns[column].name] = to_json(row[column]);
+  }
+  return json;
+}
+
+void add_transaction(Json& json, const TransactionHeader& transaction) {
+  json["position"] = transaction.position.to_string();
+  json["commit_time"] = format_time(transaction.commit_time_us);
+  json["transaction"] = transaction.source_id;
+  const Provenance& provenance = transaction.provenance;
+  if (provenance.is_forwarded()) {
+    json["origin"] = provenance.origin;
+    if (!provenance.is_copy) json["origin_position"] = provenance.last.to_string();
+    json["route"] = provenance.route;
+  }
+  if (!provenance.tag.empty()) json["tag"] = provenance.tag;
+  if (!provenance.attributes.empty()) json["attributes"] = provenance.attributes;
+}
+
+void add_change(Json& json, const Change& change) {
+  json["operation"] = name_of(change.operation);
+  json["table"] = change.table().name.to_string();
+  if (!change.before.empty()) json["before"] = to_json(change.table(), change.before);
+  if (!change.after.empty()) json["after"] = to_json(change.table(), change.after);
+  if (change.version != nullptr) {
+    json["version"] = {{"time", format_time(change.version->time_us)}, {"site", change.version->site}};
+  }
+  if (change.is_bare_tombstone) json["tombstone_only"] = true;
+}
+
+}  // namespace tandem::cli

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "model/change.h"
+
+namespace tandem::cli {
+
+using Json = nlohmann::ordered_json;
+
+// On one line if `indent` is -1.
+void print(const Json& json, int indent = 2);
+
+Json to_json(const Value& value);
+// By column name, without the values that were not sent. Null for an empty row.
+Json to_json(const TableSchema& table, Row row);
+// These two add to an object.
+void add_transaction(Json& json, const TransactionHeader& transaction);
+void add_change(Json& json, const Change& change);
+
+}  // namespace tandem::cli

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "config/config.h"
+#include "config/section.h"
+
+namespace tandem {
+
+// Each reads its keys from a stage's section.
+
+TableRules read_table_rules(const Section& stage);
+// The capture's own before_image comes last, as the rule for every table.
+std::vector<LoggingRule> read_logging_rules(const Section& capture);
+std::vector<ConflictRule> read_conflict_rules(const Section& apply,
+                                              const std::vector<std::string>& databases);
+
+}  // namespace tandem

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace tandem {
+
+// One table's end of a constraint that the target does not check for Tandem's writes.
+struct Constraint {
+  enum class Role {
+    refers,    // a foreign key of this table: new values must have a parent
+    referred,  // a foreign key to this table: old values must have no children left
+    unique,    // a deferrable unique key
+  };
+
+  Role role = Role::refers;
+  // For people, and the same at both ends of a foreign key.
+  std::string name;
+  // Of the source's schema, in the constraint's order.
+  std::vector<size_t> columns;
+};
+
+}  // namespace tandem

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <string>
+
+#include "model/owned_row.h"
+#include "model/table_schema.h"
+
+namespace tandem {
+
+// When and where a row of a multi-writer table was last written. Every site orders versions alike.
+struct Version {
+  // The site's clock or, if that is not later, the previous version's time plus one.
+  int64_t time_us = 0;
+  // The database's name in the config. It breaks ties.
+  std::string site;
+  // When the row was last inserted after a delete, or 0. Counters add up only within one life.
+  int64_t born_us = 0;
+  // A tombstone.
+  bool deleted = false;
+
+  bool is_older_than(const Version& other) const {
+    return time_us != other.time_us ? time_us < other.time_us : site < other.site;
+  }
+
+  void encode(std::string& out) const;
+  static Version decode(ByteReader& in);
+
+  friend bool operator==(const Version&, const Version&) = default;
+};
+
+// Versions are kept in a table of Tandem's own, with the user table's key columns and then these.
+constexpr std::string_view version_columns = "_tandem_time, _tandem_site, _tandem_born, _tandem_deleted";
+constexpr size_t version_column_count = 4;
+constexpr std::string_view version_table_prefix = "_tandem_versions_";
+
+inline bool is_version_table(const TableName& table) { return table.name.starts_with(version_table_prefix); }
+
+// The positions of the key's columns, in the order that the version table has them.
+std::vector<size_t> version_key(const TableSchema& table);
+// Its name has no schema, and changes with the table's name and key.
+TableSchema version_schema(const TableSchema& table);
+
+// Between a version and a row of the version table. `image` is a row of the user table.
+Version version_in(Row version_row);
+OwnedRow version_row(const TableSchema& table, Row image, const Version& version);
+
+}  // namespace tandem

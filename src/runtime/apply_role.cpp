@@ -1,0 +1,134 @@
+#include "runtime/apply_role.h"
+
+#include <algorithm>
+#include <map>
+
+namespace tandem {
+namespace {
+
+const std::string skip_kind = "skipped";
+const std::string local_capture_kind = "local capture";
+
+std::set<std::string> own_keys(Target& target, const std::string& kind, const std::string& apply_id) {
+  std::set<std::string> keys;
+  for (const TargetRecord& record : target.read_records(kind)) {
+    if (record.apply_id == apply_id) keys.insert(record.key);
+  }
+  return keys;
+}
+
+}  // namespace
+
+ApplyRole::ApplyRole(const Setup& setup, const ApplyConfig& apply)
+    : setup_(setup),
+      apply_(apply),
+      topology_(setup.config()),
+      rules_(setup.config(), apply),
+      apply_id_(setup.stage(apply.name).id()) {}
+
+// Otherwise the target has those rows already, or gets them by its own copy.
+bool ApplyRole::takes_forwarded_copies() const {
+  return !is_in_loop() && (apply_.copy != CopyMode::none || !has_fellow_feeders());
+}
+
+bool ApplyRole::keeps_marks() const {
+  return is_in_loop() || has_fellow_feeders() || topology_.feeds_a_meeting_of_routes(apply_);
+}
+
+bool ApplyRole::is_versioned(const CapturedTable& table) const {
+  return !table.schema.key.empty() && rules_.need_versions(table.aliases);
+}
+
+std::vector<TableSchema> ApplyRole::versioned(const std::vector<CapturedTable>& tables) const {
+  std::vector<TableSchema> schemas;
+  for (const CapturedTable& table : tables) {
+    if (is_versioned(table)) schemas.push_back(table.schema);
+  }
+  return schemas;
+}
+
+TableLoad ApplyRole::load_for(const CapturedTable& table, const TableCopy& copy) const {
+  return {table.schema, copy, is_versioned(table), keeps_marks() ? setup_.stage(apply_.trail).id() : ""};
+}
+
+LedgerSettings ApplyRole::ledger_settings(Target& target) const {
+  // They are remembered, since what a capture has read may still come round after it has been removed.
+  std::map<std::string, bool> known;
+  for (const std::string& id : own_keys(target, local_capture_kind, apply_id_)) known[id] = true;
+  for (const CaptureConfig& capture : setup_.config().captures) {
+    const auto identity = setup_.stage(capture.name).identity();
+    if (identity && capture.database.name == apply_.database.name &&
+        known.emplace(identity->id, true).second) {
+      target.write_record(local_capture_kind, identity->id, "");
+    }
+  }
+  const auto reads_target = [known = std::make_shared<decltype(known)>(known),
+                             &target](const std::string& id) {
+    if (const auto found = known->find(id); found != known->end()) return found->second;
+    const bool is_local = target.has_capture(id);
+    if (is_local) target.write_record(local_capture_kind, id, "");
+    return (*known)[id] = is_local;
+  };
+  const auto copies = [](const ApplyConfig* feeder) { return feeder->copy != CopyMode::none; };
+  return {.capture_id = setup_.stage(apply_.trail).id(),
+          .reads_target = reads_target,
+          .takes_copies = takes_forwarded_copies(),
+          .keeps_marks = keeps_marks(),
+          .forwards_singly = topology_.feeds_a_meeting_of_routes(apply_),
+          .may_skip_copied =
+              !copies(&apply_) && std::ranges::any_of(topology_.feeders_of(apply_.database.name), copies)};
+}
+
+ApplierSettings ApplyRole::staging_settings(Target& target) const {
+  ApplierSettings settings;
+  settings.delivery.ledger = {.capture_id = setup_.stage(apply_.trail).id(), .keeps_marks = keeps_marks()};
+  for (const std::string& key : own_keys(target, skip_kind, apply_id_)) {
+    if (const auto position = Position::parse(key)) settings.skipped.insert(*position);
+  }
+  return settings;
+}
+
+ApplierSettings ApplyRole::applier_settings(Target& target, const std::vector<CapturedTable>& tables,
+                                            const StoredCopies& copies) const {
+  ApplierSettings settings = staging_settings(target);
+  settings.parking = {apply_id_, apply_.parks, apply_.park_limit_bytes};
+  settings.record_progress = [&target](Position position) { target.write_position(position); };
+
+  DeliverySettings& delivery = settings.delivery;
+  delivery.ledger = ledger_settings(target);
+  delivery.resolver = {topology_.source_of(apply_), apply_.database.name, apply_.tombstone_retention};
+  delivery.shares_target = is_in_loop() || has_fellow_feeders() || apply_.parks || !apply_.conflicts.empty();
+  const bool looks_for_conflicts =
+      std::ranges::any_of(topology_.capture_of(apply_).logging, [](const LoggingRule& rule) {
+        return rule.before_image.value_or(BeforeImage::key) != BeforeImage::key;
+      });
+  if (apply_.check_constraints.value_or(delivery.shares_target || looks_for_conflicts)) {
+    delivery.checks_constraints_after = consistent_position(copies);
+  }
+
+  std::map<TableName, const CapturedTable*> captured;
+  for (const CapturedTable& table : tables) captured[table.schema.name] = &table;
+  for (const auto& [name, copy] : copies.direct) {
+    const CapturedTable* table = captured[name];
+    delivery.destinations.push_back(
+        {.copy = copy,
+         .table = name,
+         .expendable = copies.staged.contains(name) || table == nullptr,
+         .rules =
+             rules_.of(table != nullptr ? table->aliases : TableAliases{{name.to_string()}, {name.name}}),
+         .is_versioned = table != nullptr && is_versioned(*table)});
+  }
+  return settings;
+}
+
+Position consistent_position(const StoredCopies& copies) {
+  Position newest;
+  for (const auto& [name, copy] : copies.direct) newest = std::max(newest, copy.newest_position());
+  return newest;
+}
+
+void record_skip(Target& target, Position position, const std::string& summary) {
+  target.write_record(skip_kind, position.to_string(), summary);
+}
+
+}  // namespace tandem

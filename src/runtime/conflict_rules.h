@@ -1,0 +1,29 @@
+#pragma once
+
+#include <vector>
+
+#include "capture/logging_plan.h"
+#include "config/config.h"
+#include "rules/table_filter.h"
+
+namespace tandem {
+
+// An apply's conflict rules, by table.
+class ConflictRules {
+ public:
+  ConflictRules(const Config& config, const ApplyConfig& apply);
+
+  // None for a table that the apply does not write.
+  std::vector<ConflictRule> of(const TableAliases& table) const;
+  bool need_versions(const TableAliases& table) const { return needs_versions(of(table), is_in_loop_); }
+
+ private:
+  TableFilter filter_;
+  std::vector<std::pair<TablePattern, ConflictRule>> rules_;
+  bool is_in_loop_;
+};
+
+// With what the capture's applies need.
+LoggingPlan logging_plan(const Config& config, const CaptureConfig& capture);
+
+}  // namespace tandem

@@ -1,0 +1,220 @@
+#include "runtime/error_desk.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "runtime/apply_goal.h"
+#include "runtime/apply_role.h"
+
+namespace tandem {
+namespace {
+
+constexpr Duration patience = 30s;
+
+// Those that have run.
+std::vector<const ApplyConfig*> applies_named(const Setup& setup, const std::optional<std::string>& stage) {
+  if (stage) setup.config().apply(*stage);
+  std::vector<const ApplyConfig*> applies;
+  for (const ApplyConfig& apply : setup.config().applies) {
+    if (stage.value_or(apply.name) == apply.name && setup.stage(apply.name).identity()) {
+      applies.push_back(&apply);
+    }
+  }
+  return applies;
+}
+
+// Stands in for an apply for a moment. If the process dies, the apply goes on by itself.
+class StandIn {
+ public:
+  StandIn(const Setup& setup, const ApplyConfig& apply, Clock& clock)
+      : setup_(setup),
+        apply_(apply),
+        clock_(clock),
+        folder_(setup.stage(apply.name)),
+        hold_(folder_.hold()),
+        target_(setup.open_target(apply, {})) {
+    for (const Duration deadline = clock.elapsed() + patience; !target_->try_lock(); clock.sleep(20ms, {})) {
+      if (folder_.is_running() && clock.elapsed() < deadline) continue;
+      throw operator_error(fmt::format("another Tandem is writing the target of {}", apply.name),
+                           "run this command with that Tandem's state folder, or stop it");
+    }
+    permit_.epoch = target_->take_over(setup.stage(apply.trail).id(), 1);
+  }
+
+  Target& target() { return *target_; }
+
+  Applier& applier() {
+    if (applier_) return *applier_;
+    const Trail trail = setup_.trail(apply_.trail);
+    const CopyGoal goal = make_copy_goal(setup_, apply_, trail.read_manifest().value_or(Manifest()), {});
+    const StoredCopies copies = CopyRecords(*target_, folder_.id()).read_copies();
+    if (!copies.staged.empty() || copies.trail_id != goal.trail_id) {
+      throw operator_error(fmt::format("{} has tables to copy first", apply_.name),
+                           "try again when that is done");
+    }
+    const ApplyRole role(setup_, apply_);
+    target_->keep_versions(role.versioned(goal.tables), apply_.database.name);
+    return applier_.emplace(*target_, permit_, trail, target_->read_position().value_or(goal.trail_start),
+                            role.applier_settings(*target_, goal.tables, copies), clock_, std::stop_token());
+  }
+
+  // The queue may have moved on since it was listed.
+  std::set<uint64_t> queued_ids() {
+    std::set<uint64_t> ids;
+    for (const ParkedTransaction& parked : ErrorQueue(*target_, folder_.id()).list()) ids.insert(parked.id);
+    return ids;
+  }
+
+  void hand_back() {
+    folder_.set_parked(applier().parking().count());
+    StageStatus status = folder_.read_status().value_or(StageStatus());
+    if (!folder_.is_running() && status.progress.stopped_at &&
+        applier().position() >= status.progress.stopped_at) {
+      folder_.write_status(
+          StageStatus{status.name, status.kind, StageState::stopped, {.position = applier().position()}}
+              .encode());
+    }
+    applier_.reset();
+    target_.reset();
+    folder_.nudge();
+    hold_.reset();
+    // So that the next command does not find it still paused, or still failed for the same reason.
+    for (const Duration deadline = clock_.elapsed() + 2s; clock_.elapsed() < deadline;
+         clock_.sleep(20ms, {})) {
+      if (!folder_.is_running() || folder_.is_paused()) break;
+      if (folder_.read_status().value_or(StageStatus()).progress.connected) break;
+    }
+  }
+
+ private:
+  const Setup& setup_;
+  const ApplyConfig& apply_;
+  Clock& clock_;
+  StageFolder folder_;
+  std::unique_ptr<FileLock> hold_;
+  std::unique_ptr<Target> target_;
+  WriterPermit permit_;
+  std::optional<Applier> applier_;
+};
+
+template <typename Work>
+void for_each_apply(const Setup& setup, const std::vector<QueueEntry>& entries, Clock& clock, Work work) {
+  for (const ApplyConfig& apply : setup.config().applies) {
+    if (std::ranges::count(entries, &apply, &QueueEntry::apply) == 0) continue;
+    StandIn stand_in(setup, apply, clock);
+    const std::set<uint64_t> queued = stand_in.queued_ids();
+    std::vector<const QueueEntry*> own;
+    for (const QueueEntry& entry : entries) {
+      if (entry.apply == &apply && queued.contains(entry.parked.id)) own.push_back(&entry);
+    }
+    work(stand_in, own);
+    stand_in.hand_back();
+  }
+}
+
+std::string describe(const QueueEntry& entry) {
+  return fmt::format("{}, with {} to {}", entry.parked.header.describe(),
+                     counted(entry.parked.changes, "change"), name_some(entry.parked.tables));
+}
+
+}  // namespace
+
+std::vector<QueueEntry> list_errors(const Setup& setup, const std::optional<std::string>& stage) {
+  std::vector<QueueEntry> entries;
+  for (const ApplyConfig* apply : applies_named(setup, stage)) {
+    const auto target = setup.open_target(*apply, {});
+    for (ParkedTransaction& parked : ErrorQueue(*target, setup.stage(apply->name).id()).list()) {
+      entries.push_back({apply, std::move(parked)});
+    }
+  }
+  std::ranges::stable_sort(entries, {},
+                           [](const QueueEntry& entry) { return entry.parked.has_stopped_apply; });
+  return entries;
+}
+
+QueueEntry find_error(const Setup& setup, const std::optional<std::string>& stage, uint64_t id) {
+  std::vector<QueueEntry> entries = list_errors(setup, stage);
+  std::erase_if(entries, [&](const QueueEntry& entry) { return entry.parked.id != id; });
+  if (entries.size() == 1) return entries.front();
+  if (entries.empty()) {
+    throw usage_error(fmt::format("no transaction in the error queue has the id {}", id),
+                      fmt::format("`tandem errors list{}` shows them", setup.command_suffix()));
+  }
+  throw usage_error(
+      fmt::format("several applies have a transaction with the id {}", id),
+      "add " + join(entries, " or ", [](const QueueEntry& entry) { return "--stage " + entry.apply->name; }));
+}
+
+void read_changes(const Setup& setup, const QueueEntry& entry, uint64_t most,
+                  const std::function<void(const Change&)>& show) {
+  if (entry.parked.has_stopped_apply) {
+    const Position position = entry.parked.header.position;
+    TrailReader reader(setup.trail(entry.apply->trail), {position.ordinal - 1, position.notation});
+    if (reader.next_transaction(position) == nullptr) return;
+    for (const Change* change = nullptr; most-- > 0 && (change = reader.next_change()) != nullptr;) {
+      show(*change);
+    }
+    return;
+  }
+  const auto target = setup.open_target(*entry.apply, {});
+  ErrorQueue queue(*target, setup.stage(entry.apply->name).id());
+  try {
+    queue.open(entry.parked)->for_each([&](const Change& change) {
+      if (most-- == 0) throw Stopped();
+      show(change);
+    });
+  } catch (const Stopped&) {
+    return;
+  }
+}
+
+void retry_errors(const Setup& setup, const std::vector<QueueEntry>& entries, std::optional<Method> one_off,
+                  const std::function<void(const QueueEntry&, const std::optional<std::string>&)>& tell,
+                  Clock& clock) {
+  for_each_apply(setup, entries, clock, [&](StandIn& stand_in, const std::vector<const QueueEntry*>& own) {
+    for (const QueueEntry* entry : own) tell(*entry, stand_in.applier().retry(entry->parked.id, one_off));
+  });
+}
+
+bool delete_errors(const Setup& setup, const std::vector<QueueEntry>& entries, const Confirm& confirm,
+                   Clock& clock) {
+  constexpr size_t most_shown = 20;
+  std::string what = fmt::format("The target will never get {}:", counted(entries.size(), "transaction"));
+  for (const QueueEntry& entry : std::span(entries).first(std::min(entries.size(), most_shown))) {
+    what += fmt::format("\n  {} {}: {}", entry.apply->name, entry.parked.id, describe(entry));
+  }
+  if (!confirm(what + (entries.size() > most_shown ? "\n  ..." : ""))) return false;
+
+  for_each_apply(setup, entries, clock, [&](StandIn& stand_in, const std::vector<const QueueEntry*>& own) {
+    for (const QueueEntry* entry : own) {
+      if (entry->parked.has_stopped_apply) {
+        record_skip(stand_in.target(), entry->parked.header.position, describe(*entry));
+      }
+    }
+    for (const QueueEntry* entry : own) {
+      if (entry->parked.has_stopped_apply) {
+        stand_in.applier().retry(entry->parked.id, std::nullopt);
+      } else {
+        stand_in.applier().parking().remove(entry->parked.id);
+      }
+    }
+  });
+  return true;
+}
+
+std::vector<ResolvedConflict> list_conflicts(const Setup& setup, const std::optional<std::string>& stage) {
+  std::vector<ResolvedConflict> conflicts;
+  for (const ApplyConfig* apply : applies_named(setup, stage)) {
+    for (ConflictReport& report :
+         ConflictLog::read(*setup.open_target(*apply, {}), setup.stage(apply->name).id())) {
+      conflicts.push_back({apply, std::move(report)});
+    }
+  }
+  std::ranges::stable_sort(conflicts, {},
+                           [](const ResolvedConflict& conflict) { return conflict.report.time_us; });
+  return conflicts;
+}
+
+}  // namespace tandem
