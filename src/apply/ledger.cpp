@@ -15,6 +15,13 @@ std::optional<Position> older(std::optional<Position> a, std::optional<Position>
 
 }  // namespace
 
+Ledger::Ledger(Target& target, LedgerSettings settings) : target_(target), settings_(std::move(settings)) {
+  if (!settings_.keeps_marks) return;
+  for (const TargetRecord& record : target.read_records(marks_record_kind)) {
+    known_[record.key] = OriginMarks::decode(record.value);
+  }
+}
+
 bool Ledger::admit(const TransactionHeader& transaction) {
   current_ = transaction.provenance;
   current_tables_.clear();

@@ -30,7 +30,7 @@ struct LedgerSettings {
 class Ledger {
  public:
   // `target` must outlive it.
-  Ledger(Target& target, LedgerSettings settings) : target_(target), settings_(std::move(settings)) {}
+  Ledger(Target& target, LedgerSettings settings);
 
   // Makes `transaction` the current one. Returns false if the target must not have it.
   bool admit(const TransactionHeader& transaction);

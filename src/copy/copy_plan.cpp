@@ -37,6 +37,11 @@ class Planner {
            "create and load them, or have that done with " + recopy);
     refuse(interrupted_, "the capture may have missed changes to {}, and copy is \"none\"",
            "copy them again with " + recopy);
+    refuse(contested_,
+           "the capture may have missed changes to {}, but a new copy could undo the target's own writes",
+           fmt::format(
+               "stop writing to them, make sure that the source has the rows that you want to keep, and {}",
+               recopy));
     return std::move(plan_);
   }
 
@@ -105,7 +110,11 @@ class Planner {
     } else if (copies && !is_ours && !may_replace && target_.has_rows(name)) {
       occupied_.push_back(name.to_string());
     }
-    if (!copies && latest != nullptr) interrupted_.push_back(name.to_string());
+    if (goal_.is_in_loop && latest != nullptr && !requested && (!copies || position_)) {
+      contested_.push_back(name.to_string());
+    } else if (!copies && latest != nullptr) {
+      interrupted_.push_back(name.to_string());
+    }
     settle_claims(name, may_replace);
 
     // Once apply has begun, the target has readers who must not see a table half loaded.
@@ -146,6 +155,7 @@ class Planner {
   std::vector<std::string> occupied_;
   std::vector<std::string> absent_;
   std::vector<std::string> interrupted_;
+  std::vector<std::string> contested_;
 };
 
 }  // namespace

@@ -27,6 +27,8 @@ struct CopyGoal {
   Position trail_start;
   // The apply has run before, as far as the state folder knows.
   bool has_run = false;
+  // The target has writes of its own, which a new copy could cost it.
+  bool is_in_loop = false;
 };
 
 // The difference between a goal and what a target has.

@@ -1,4 +1,5 @@
 #include "runtime/apply_goal.h"
+#include "config/topology.h"
 
 namespace tandem {
 
@@ -16,7 +17,8 @@ CopyGoal make_copy_goal(const Setup& setup, const ApplyConfig& apply, const Mani
   CopyGoal goal{.apply_name = apply.name,
                 .mode = apply.copy,
                 .start_position = apply.start_position,
-                .requested = requests.tables};
+                .requested = requests.tables,
+                .is_in_loop = Topology(setup.config()).is_in_loop(apply)};
   const TableFilter filter = filter_for(apply.tables);
   for (const CapturedTable& table : manifest.tables) {
     if (filter.selects(table.aliases)) {

@@ -267,6 +267,22 @@ def test_init_writes_a_two_way_config_and_teardown_leaves_nothing(tandem, pair):
         assert site.own_objects() == [] and site.schema_dump() == schema
 
 
+def test_a_loop_never_copies_a_table_again_unasked(tandem, two_way):
+    a, b = two_way
+    for site in two_way:
+        site.sql("alter table doc add column extra text")
+    b.sql("update doc set title = 'only on b'")
+    assert "undo the target's own writes" in tandem("run", "--once", code=3).stderr
+    assert b.rows("select distinct title from doc") == [("only on b",)]
+    a.sql("update doc set title = 'only on b'")
+    for apply in ("ab", "ba"):
+        assert "are lost there" in tandem("recopy", apply, "doc", "--yes").text
+    tandem("run", "--once")
+    b.sql("update doc set extra = 'flows again'")
+    tandem("run", "--once")
+    assert_same(a, b)
+
+
 def test_the_version_trigger_never_fails_the_application(tandem, postgres):
     a, b = postgres
     a.sql(

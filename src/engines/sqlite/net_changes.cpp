@@ -103,6 +103,11 @@ class Window {
     };
     observe_between(from, to_);
     const int64_t last = log_.last_row();
+    for (const auto& [number, rows] : tables_) {
+      if (later_.end() < to_ && last > to_ && rows.window_limit != no_limit) {
+        later_.add_limit(number, rows.window_limit, to_);
+      }
+    }
     observe_between(std::max(to_, later_.end()), last);
     later_.set_end(last);
 
