@@ -78,15 +78,8 @@ void Resolver::write(Router::Route& route, const Policy& policy, const Change& c
   if (has_row) {
     look(now);
     now.verdict = decide(change.table(), policy, situation);
-    const bool may_have_expired =
-        situation.is_versioned && !situation.stored && now.verdict.kind == ConflictKind::update_missing &&
-        now.verdict.method == Method::latest &&
-        clock_.wall_time_us() - situation.version.time_us > settings_.tombstone_retention.count();
-    if (may_have_expired) {
-      now.verdict.why += fmt::format(", and the change is older than tombstones are kept ({})",
-                                     format_duration(settings_.tombstone_retention));
-      if (!policy.one_off) now.verdict.action = Action::fail;
-      if (policy.one_off == Method::discard && !heed(now, {ConflictKind::rejected, now.verdict.why})) return;
+    if (const auto expiry = tombstone_may_have_expired(now); expiry && policy.one_off != Method::overwrite) {
+      if (!heed(now, *expiry)) return;
     }
   }
   if (objection != nullptr && !heed(now, *objection)) return;
@@ -131,6 +124,19 @@ void Resolver::look(Case& now) const {
   situation.version = situation.is_stamped ? *now.change.version
                                            : Version{transaction_->commit_time_us, settings_.source_site,
                                                      situation.stored.value_or(Version()).born_us};
+}
+
+// The row may have been deleted later than the change was made, with nothing left to show it.
+std::optional<Objection> Resolver::tombstone_may_have_expired(const Case& now) const {
+  const bool is_old =
+      clock_.wall_time_us() - now.situation.version.time_us > settings_.tombstone_retention.count();
+  if (now.verdict.kind != ConflictKind::update_missing || now.verdict.method != Method::latest ||
+      now.situation.stored || !is_old) {
+    return std::nullopt;
+  }
+  return Objection{ConflictKind::rejected,
+                   fmt::format("{}, and the change is older than tombstones are kept ({})", now.verdict.why,
+                               format_duration(settings_.tombstone_retention))};
 }
 
 // Returns whether to go on with the change.

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
+#include "runtime/capture_stage.h"
 #include "runtime/demo.h"
 #include "runtime/engines.h"
 #include "runtime/operations.h"

@@ -9,6 +9,7 @@
 #include "copy/schema_builder.h"
 #include "runtime/apply_goal.h"
 #include "runtime/apply_role.h"
+#include "runtime/copy_start.h"
 #include "runtime/housekeeper.h"
 #include "runtime/neighbours.h"
 #include "runtime/restager.h"
@@ -52,7 +53,7 @@ class ApplySession {
       plan_copy(goal_, records_.read_copies(), std::nullopt, *target_);
     }
     pool_.epoch = permit_.epoch = target_->take_over(setup_.stage(apply_.trail).id(), pool_.slots());
-    begin_copies();
+    begin_copies(setup_, apply_, goal_, *target_, permit_, board_, stop_);
     folder_.forget(requests);
     board_.update([](StageProgress& progress) { progress.connected = true; });
 
@@ -107,78 +108,6 @@ class ApplySession {
   }
 
   LoadSettings load_settings() const { return {apply_.copy_bytes_per_second, &clock_, &board_}; }
-
-  void begin_copies() {
-    const auto make_plan = [&] {
-      return plan_copy(goal_, records_.read_copies(), target_->read_position(), *target_);
-    };
-    CopyPlan plan = make_plan();
-    if (plan.begun.empty() && plan.forgotten.empty() && records_.read_copies().trail_id == goal_.trail_id) {
-      return;
-    }
-    std::vector<SchemaStep> steps = schema_steps(plan);
-
-    // Planned again under the lock that keeps another setup from claiming the same tables just now.
-    target_->begin(permit_);
-    plan = make_plan();
-    for (const TableCopy& copy : plan.forgotten) records_.erase_copy(copy);
-    for (const auto& [other, copy] : plan.taken_over) records_.erase_foreign_copy(other, copy);
-    for (const TableCopy& copy : plan.begun) {
-      records_.write_copy(copy);
-      if (copy.loaded) continue;
-      steps.push_back({.number = steps.size(),
-                       .phase = Phase::statistics,
-                       .description = "statistics for " + copy.name.to_string(),
-                       .statement = target_->analyze_statement(copy.name)});
-    }
-    records_.append_steps(std::move(steps));
-    records_.write_trail_id(goal_.trail_id);
-    if (plan.starts_over && target_->read_position()) target_->write_position(restart_position(plan));
-    if (plan.starts_over) ErrorQueue(*target_, pool_.apply_id).clear();
-    if (!plan.begun.empty()) target_->remove_capture_objects(setup_.stage(apply_.trail).id());
-    target_->commit();
-    if (!goal_.has_run || plan.starts_over) trail_.write_cursor(apply_.name, goal_.trail_start);
-  }
-
-  Position restart_position(const CopyPlan& plan) const {
-    Position position = trail_.head().position;
-    for (const TableCopy& copy : plan.begun) {
-      if (copy.loaded) position = std::min(position, copy.position);
-    }
-    return position;
-  }
-
-  std::vector<SchemaStep> schema_steps(const CopyPlan& plan) {
-    if (plan.begun.empty()) return {};
-    const auto source = connect_source(stop_);
-    require_fit_pair(setup_, apply_, *source, *target_);
-    const auto is_user_loaded = [&](const TableCopy& copy) { return copy.loaded && apply_.start_position; };
-    if (std::ranges::any_of(plan.begun, is_user_loaded) && !target_->read_position()) {
-      require_known_start(*source);
-    }
-    if (plan.missing.empty()) return {};
-
-    board_.update(
-        [&](StageProgress& progress) { progress.copy = CopyProgress{.tables = plan.begun.size()}; });
-    const bool takes_everything =
-        filter_for(apply_.tables).selects_everything() &&
-        filter_for(setup_.config().capture(apply_.trail).tables).selects_everything();
-    SchemaScope scope = takes_everything ? SchemaScope::database : SchemaScope::schemas;
-    if (target_->read_position()) scope = SchemaScope::tables;
-    return source->describe_schema(plan.missing, scope);
-  }
-
-  // A position in the future would silently skip what is committed until then.
-  void require_known_start(Source& source) const {
-    const Position start = apply_.start_position.value_or(goal_.trail_start);
-    const Position now = source.mark();
-    if (start >= goal_.trail_start && start <= now) return;
-    throw usage_error(
-        fmt::format(
-            "start_position {} is not between the start of the trail, {}, and the source's position now, {}",
-            start.to_string(), goal_.trail_start.to_string(), now.to_string()),
-        "give the position that `tandem prepare` printed before the target was loaded");
-  }
 
   std::vector<TableLoad> loads_for(const std::map<TableName, TableCopy>& copies) const {
     std::vector<TableLoad> loads;

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "capture/capture.h"
 #include "runtime/apply_role.h"
+#include "runtime/capture_stage.h"
 #include "runtime/engines.h"
 #include "runtime/runner.h"
 #include "trail/trail_reader.h"

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "base/clock.h"
-#include "capture/capture.h"
 #include "runtime/preflight.h"
 
 namespace tandem {
@@ -33,12 +32,7 @@ enum class RunOutcome {
 RunOutcome run_setup(const Setup& setup, const RunOptions& options, Clock& clock,
                      const std::stop_token& stop);
 
-CaptureSettings capture_settings(const Setup& setup, const CaptureConfig& capture, bool once);
-
 // Logs what stands in the way, and for new stages what else was found. `done` if nothing does.
 RunOutcome report_preflight(const std::vector<StageReport>& reports);
-
-// Logs what stays on the capture's source, holding its log, and how to remove it.
-void say_what_holds_log(const Setup& setup, const CaptureConfig& capture);
 
 }  // namespace tandem

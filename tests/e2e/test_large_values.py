@@ -1,14 +1,13 @@
 """Large values win or lose with their rows, and cost a bounded multiple of their size."""
 
 import hashlib
-import os
 import re
 from pathlib import Path
 
 import pytest
-from databases import assert_same, eventually
+from databases import assert_same
 
-MEGABYTES = int(os.environ.get("TANDEM_LARGE_MB", "24"))
+
 LATEST = 'conflict = [{ table = "t", resolve = "latest" }]'
 
 
@@ -64,14 +63,15 @@ def test_a_difference_in_the_last_byte_is_a_conflict_and_is_parked_whole(tandem,
     assert_same(source, target)
 
 
-# What docs/conflicts.md states.
+# What docs/performance.md states.
 MULTIPLES = {"text": 9, "json": 9, "jsonb": 9, "xml": 9, "blob": 9, "bytea": 15}
 
 
+@pytest.mark.parametrize("megabytes", [24, pytest.param(200, marks=pytest.mark.torture)])
 @pytest.mark.parametrize(("engine", "kind"), KINDS)
-def test_memory_is_a_small_multiple_of_one_value(tandem, new_database, engine, kind):
+def test_memory_is_a_small_multiple_of_one_value(tandem, new_database, engine, kind, megabytes):
     source, target = new_database(engine, 0), new_database(engine, 1)
-    size = MEGABYTES * 2**20
+    size = megabytes * 2**20
     source.sql(f"""create table t (id integer primary key, title text, body {kind});
         insert into t values (1, 'old', {large(source, kind, "o", size)})""")
     tandem.configure(
@@ -92,4 +92,4 @@ def test_memory_is_a_small_multiple_of_one_value(tandem, new_database, engine, k
     else:
         assert_same(source, target)
     assert peak < MULTIPLES[kind] * size + 100 * 2**20
-    eventually(lambda: len(tandem.json("conflicts")) == 1)
+    assert len(tandem.json("conflicts")) == 1

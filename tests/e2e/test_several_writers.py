@@ -1,6 +1,5 @@
 """Sites that are all written converge under `latest`, whatever the shape of their links."""
 
-import os
 import random
 import sqlite3
 import time
@@ -81,9 +80,9 @@ class RandomWriter:
             connection.execute("rollback")
 
 
+@pytest.mark.parametrize(("seed", "kills"), [(1, 3), pytest.param(2, 25, marks=pytest.mark.torture)])
 @pytest.mark.parametrize("shape", SHAPES)
-def test_random_conflicting_writes_converge_through_pauses_and_kills(tandem, sites, shape):
-    seed = int(os.environ.get("TANDEM_SEED", "1"))
+def test_random_conflicting_writes_converge_through_pauses_and_kills(tandem, sites, shape, seed, kills):
     chance = random.Random(seed)
     sites["a"].sql(SCHEMA)
     if sites["a"].engine == "sqlite":
@@ -100,7 +99,7 @@ def test_random_conflicting_writes_converge_through_pauses_and_kills(tandem, sit
     with ExitStack() as stack:
         for number, (name, site) in enumerate(sites.items()):
             stack.enter_context(repeating(site, writers[name], seed * 10 + number, pause=0.02))
-        for _ in range(int(os.environ.get("TANDEM_ROUNDS", "3"))):
+        for _ in range(kills):
             process = tandem.start("run")
             let_everyone_write()
             paused = chance.choice(stages)

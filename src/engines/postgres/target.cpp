@@ -9,6 +9,7 @@
 #include "engines/postgres/shared_tables.h"
 #include "engines/postgres/slot.h"
 #include "engines/postgres/sql.h"
+#include "engines/postgres/staging.h"
 #include "engines/postgres/table_writer.h"
 #include "engines/postgres/target_check.h"
 #include "engines/postgres/versions.h"
@@ -87,7 +88,9 @@ class PostgresTarget : public Target {
     }
     std::vector<std::string> objects = {
         "its rows in tandem.progress and tandem.records, and the schema tandem if nothing else uses it"};
-    for (const std::string& table : staging_tables()) objects.push_back("staging table " + table);
+    for (const std::string& table : staging_tables(sql(), apply_id_)) {
+      objects.push_back("staging table " + table);
+    }
     if (versions().has_any()) {
       objects.emplace_back("the triggers and tables that keep row versions, if nothing else uses them");
     }
@@ -231,24 +234,15 @@ class PostgresTarget : public Target {
   }
 
   TableName staging_name(const TableName& table) const override {
-    return {"tandem", fmt::format("{}{:016x}", staging_prefix(), checksum(identifier(table)))};
+    return postgres::staging_name(apply_id_, table);
   }
 
   void create_staging(const TableSchema& table) override {
-    const std::string staging = identifier(staging_name(table.name));
-    sql().execute(fmt::format(
-        "CREATE TABLE {0} AS SELECT {1} FROM {2} WITH NO DATA; ALTER TABLE {0} REPLICA IDENTITY FULL",
-        staging, column_list(table), identifier(table.name)));
-    if (table.key.empty()) return;
-    sql().execute(fmt::format(
-        "ALTER TABLE {} ADD PRIMARY KEY ({})", staging,
-        join(table.key, ", ", [&](size_t column) { return identifier(table.columns[column].name); })));
+    postgres::create_staging(sql(), table, staging_name(table.name));
   }
 
   void insert_from_staging(const TableSchema& table) override {
-    sql().execute(fmt::format("INSERT INTO {0} ({1}) OVERRIDING SYSTEM VALUE SELECT {1} FROM {2}",
-                              identifier(table.name), column_list(table),
-                              identifier(staging_name(table.name))));
+    postgres::insert_from_staging(sql(), table, staging_name(table.name));
   }
 
   void drop_staging(const TableName& table) override {
@@ -265,7 +259,7 @@ class PostgresTarget : public Target {
     if (!has_own_table(sql(), "progress")) return;
     versions().remove();
     sql().execute("BEGIN");
-    for (const std::string& table : staging_tables()) sql().execute("DROP TABLE " + table);
+    for (const std::string& table : staging_tables(sql(), apply_id_)) sql().execute("DROP TABLE " + table);
     sql().query("DELETE FROM tandem.records WHERE apply_id = $1", {apply_id_});
     sql().query("DELETE FROM tandem.progress WHERE apply_id = $1", {apply_id_});
     drop_shared_tables_if_unused(sql());
@@ -284,17 +278,6 @@ class PostgresTarget : public Target {
             .query("SELECT relkind = 'p' FROM pg_class WHERE oid = $1::regclass", {identifier(table)})
             .flag();
     return (partitioned ? "" : "ONLY ") + identifier(table);
-  }
-
-  std::string staging_prefix() const { return fmt::format("staging_{:016x}_", checksum(apply_id_)); }
-
-  std::vector<std::string> staging_tables() {
-    return sql()
-        .query(R"(
-      SELECT oid::regclass FROM pg_class
-      WHERE relnamespace = 'tandem'::regnamespace AND relkind = 'r' AND starts_with(relname, $1))",
-               {staging_prefix()})
-        .first_column();
   }
 
   std::string apply_id_;

@@ -5,6 +5,7 @@
 #include "base/file_system.h"
 #include "engines/sqlite/change_log.h"
 #include "engines/sqlite/local_captures.h"
+#include "engines/sqlite/records.h"
 #include "engines/sqlite/sqlite.h"
 #include "engines/sqlite/stage_lock.h"
 #include "engines/sqlite/table_writer.h"
@@ -61,16 +62,11 @@ class SqliteTarget : public Target {
   }
 
   std::vector<TargetRecord> read_records(const std::string& kind) override {
-    std::vector<TargetRecord> records;
-    if (!is_installed()) return records;
-    Statement found =
-        database_->prepare("SELECT apply_id, key, value FROM _tandem_records WHERE kind = ?1 ORDER BY key");
-    for (found.bind(1, kind); found.step();) records.push_back({found.text(0), found.text(1), found.text(2)});
-    return records;
+    return records().read_all(kind);
   }
 
   std::string read_record(const std::string& kind, const std::string& key) override {
-    return read(apply_id_, kind, key);
+    return records().read(apply_id_, kind, key);
   }
 
   bool has_capture(const std::string& capture_id) override {
@@ -118,16 +114,13 @@ class SqliteTarget : public Target {
   TableName version_table(const TableSchema& table) const override { return sqlite::version_table(table); }
 
   void prune_tombstones(const TableSchema& table, int64_t older_than_us) override {
-    delete_if_any(fmt::format("{} WHERE _tandem_deleted = 1 AND _tandem_time < {}", version_table(table).name,
-                              older_than_us));
+    const std::string expired = fmt::format("FROM {} WHERE _tandem_deleted = 1 AND _tandem_time < {}",
+                                            version_table(table).name, older_than_us);
+    if (database_->number("SELECT 1 " + expired) != 0) database_->execute("DELETE " + expired);
   }
 
   void trim_records(const std::string& kind, const std::string& lowest_key, uint64_t most_bytes) override {
-    delete_if_any(fmt::format(R"(_tandem_records WHERE {0} AND key <= (
-      SELECT max(key) FROM (SELECT key, sum(length(value)) OVER (ORDER BY key DESC) AS bytes FROM _tandem_records WHERE {0})
-      WHERE key < {1} OR bytes > {2}))",
-                              fmt::format("apply_id = '{}' AND kind = {}", apply_id_, enquote(kind, '\'')),
-                              enquote(lowest_key, '\''), most_bytes));
+    records().trim(apply_id_, kind, lowest_key, most_bytes);
   }
 
   void begin(const WriterPermit& permit) override {
@@ -158,27 +151,21 @@ class SqliteTarget : public Target {
   void write_provenance(const Provenance& provenance) override { provenance_ = provenance.encode(); }
 
   std::string read_shared_record(const std::string& kind, const std::string& key) override {
-    return read("", kind, key);
+    return records().read("", kind, key);
   }
 
   void write_shared_record(const std::string& kind, const std::string& key,
                            const std::string& value) override {
-    write("", kind, key, value);
+    records().write("", kind, key, value);
   }
 
   void write_record(const std::string& kind, const std::string& key, const std::string& value) override {
-    write(apply_id_, kind, key, value);
+    records().write(apply_id_, kind, key, value);
   }
 
   void erase_records(const std::string& apply_id, const std::string& kind,
                      const std::string& key_prefix) override {
-    database_
-        ->prepare(
-            "DELETE FROM _tandem_records WHERE apply_id = ?1 AND kind = ?2 AND key >= ?3 AND key < ?3 || '~'")
-        .bind(1, apply_id)
-        .bind(2, kind)
-        .bind(3, key_prefix)
-        .run();
+    records().erase(apply_id, kind, key_prefix);
   }
 
   void end_permits_of(const std::string& apply_id) override {
@@ -280,26 +267,7 @@ class SqliteTarget : public Target {
     return statement;
   }
 
-  std::string read(const std::string& apply_id, const std::string& kind, const std::string& key) {
-    Statement found = database_->prepare(
-        "SELECT value FROM _tandem_records WHERE apply_id = ?1 AND kind = ?2 AND key = ?3");
-    return found.bind(1, apply_id).bind(2, kind).bind(3, key).step() ? found.text() : "";
-  }
-
-  void write(const std::string& apply_id, const std::string& kind, const std::string& key,
-             const std::string& value) {
-    database_->prepare("INSERT OR REPLACE INTO _tandem_records VALUES (?1, ?2, ?3, ?4)")
-        .bind(1, apply_id)
-        .bind(2, kind)
-        .bind(3, key)
-        .bind_bytes(4, value)
-        .run();
-  }
-
-  // Looking first leaves the write lock alone.
-  void delete_if_any(const std::string& rows) {
-    if (database_->number("SELECT 1 FROM " + rows) != 0) database_->execute("DELETE FROM " + rows);
-  }
+  Records records() { return Records(*database_); }
 
   std::string staging_prefix() const { return fmt::format("_tandem_staging_{:016x}_", checksum(apply_id_)); }
 

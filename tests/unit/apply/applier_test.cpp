@@ -86,6 +86,9 @@ struct Outcome {
   uint64_t position = 0;
   uint64_t conflict_at = 0;
   int64_t target_transactions = 0;
+  // The positions of the parked transactions, and of the resolved conflicts.
+  std::vector<uint64_t> parked;
+  std::vector<uint64_t> resolved;
 };
 
 std::vector<std::string> lines_of(const std::list<Cells>& rows) {
@@ -95,8 +98,13 @@ std::vector<std::string> lines_of(const std::list<Cells>& rows) {
   return lines;
 }
 
+struct Handling {
+  std::vector<ConflictRule> rules;
+  bool parks = false;
+};
+
 Outcome apply_all(const Trail& trail, const SourceModel& model, const std::string& preparation,
-                  bool row_by_row, uint64_t part_bytes) {
+                  bool row_by_row, uint64_t part_bytes, const Handling& handling = {}) {
   const ScratchFolder folder;
   const DatabaseUrl url = DatabaseUrl::parse("sqlite:target.db", folder.path);
   sqlite::Database database(sqlite::path_of(url), sqlite::Database::Mode::create, {});
@@ -105,13 +113,15 @@ Outcome apply_all(const Trail& trail, const SourceModel& model, const std::strin
                                model.shape == Shape::second_unique_index ? "UNIQUE" : "", preparation));
   const auto target = sqlite::open_target(url, "test", {});
   const WriterPermit permit{target->take_over("origin", 1)};
-  Applier applier(*target, permit, trail, {0},
-                  {.delivery = {.destinations = {{{.table_id = 1}, model.schema->name}},
-                                .ledger = {"origin"},
-                                .part_bytes = part_bytes},
-                   .record_progress = [&](Position position) { target->write_position(position); },
-                   .row_by_row = row_by_row},
-                  system_clock(), {});
+  Applier applier(
+      *target, permit, trail, {0},
+      {.delivery = {.destinations = {{{.table_id = 1}, model.schema->name, false, handling.rules}},
+                    .ledger = {"origin"},
+                    .part_bytes = part_bytes},
+       .parking = ParkingSettings{"test", handling.parks, gibibyte},
+       .record_progress = [&](Position position) { target->write_position(position); },
+       .row_by_row = row_by_row},
+      system_clock(), {});
   Outcome outcome;
   try {
     while (applier.apply_next()) {
@@ -122,6 +132,12 @@ Outcome apply_all(const Trail& trail, const SourceModel& model, const std::strin
   outcome.position = applier.position().ordinal;
   outcome.rows = database.first_column("SELECT format('%d,%d,%d', id, u, large) FROM t ORDER BY 1");
   outcome.target_transactions = database.number("SELECT writes FROM _tandem_progress");
+  for (const ParkedTransaction& parked : ErrorQueue(*target, "test").list()) {
+    outcome.parked.push_back(parked.header.position.ordinal);
+  }
+  for (const ConflictReport& report : ConflictLog::read(*target, "test")) {
+    outcome.resolved.push_back(report.transaction.position.ordinal);
+  }
   return outcome;
 }
 
@@ -160,7 +176,7 @@ TEST_P(ApplierTest, AnIntactTargetTakesAnyHistoryInOneBatch) {
   }));
 }
 
-TEST_P(ApplierTest, SetsAndRowsStopAtTheSameTransactionWithTheSameRows) {
+TEST_P(ApplierTest, SetsAndRowsStopParkAndResolveAlike) {
   int conflicts = 0;
   EXPECT_TRUE(rc::check([&] {
     const ScratchFolder folder;
@@ -171,13 +187,18 @@ TEST_P(ApplierTest, SetsAndRowsStopAtTheSameTransactionWithTheSameRows) {
                                    "DELETE FROM t WHERE id = {}", "UPDATE t SET large = 9 WHERE id = {}",
                                    "INSERT OR IGNORE INTO t VALUES ({}, 9, 9)")),
                                small());
+    Handling handling{{{.method = *rc::gen::element(Method::error, Method::overwrite, Method::discard)}},
+                      *rc::gen::arbitrary<bool>()};
+    if (*rc::gen::inRange(0, 4) == 3) handling.rules.push_back({.ignored = {"large"}});
     const Outcome sets =
-        apply_all(trail, model, preparation, false, *rc::gen::element<uint64_t>(700, gibibyte));
-    const Outcome rows = apply_all(trail, model, preparation, true, gibibyte);
+        apply_all(trail, model, preparation, false, *rc::gen::element<uint64_t>(700, gibibyte), handling);
+    const Outcome rows = apply_all(trail, model, preparation, true, gibibyte, handling);
     RC_ASSERT(sets.conflict_at == rows.conflict_at);
     RC_ASSERT(sets.position == rows.position);
     RC_ASSERT(sets.rows == rows.rows);
-    conflicts += rows.conflict_at == 0 ? 0 : 1;
+    RC_ASSERT(sets.parked == rows.parked);
+    RC_ASSERT(sets.resolved == rows.resolved);
+    conflicts += rows.parked.empty() && rows.resolved.empty() ? 0 : 1;
   }));
   EXPECT_GT(conflicts, 10);
 }

@@ -1,0 +1,44 @@
+#include "runtime/capture_stage.h"
+
+#include "base/log.h"
+#include "runtime/apply_role.h"
+#include "runtime/engines.h"
+#include "runtime/neighbours.h"
+
+namespace tandem {
+
+CaptureSettings capture_settings(const Setup& setup, const CaptureConfig& capture, bool once) {
+  CaptureSettings settings{
+      .setup = setup.capture_setup(capture),
+      .filter = filter_for(capture.tables),
+      .logging = logging_plan(setup.config(), capture),
+      .transactions = {.forwarded = capture.forward, .copies = false, .tags = capture.tags},
+      .trail_limit_bytes = capture.trail_limit_bytes,
+      .consumers = setup.config().consumers_of(capture.name),
+      .once = once};
+  for (const ApplyConfig& apply : setup.config().applies) {
+    if (apply.trail != capture.name) continue;
+    if (apply.start_position) settings.boundaries.push_back(*apply.start_position);
+    if (ApplyRole(setup, apply).takes_forwarded_copies()) settings.transactions.copies = true;
+  }
+  if (settings.consumers.empty()) settings.transactions.copies = true;
+  if (!Topology(setup.config()).feeders_of(capture.database.name).empty()) {
+    settings.unfinished_tables = [&](const std::stop_token& stop) {
+      return unfinished_tables(setup, capture, stop);
+    };
+  }
+  return settings;
+}
+
+void say_what_holds_log(const Setup& setup, const CaptureConfig& capture) {
+  const StageFolder folder = setup.stage(capture.name);
+  const auto status = folder.read_status();
+  const auto bytes = status ? status->source_log_bytes : std::nullopt;
+  log::info(
+      "{}: {} stays on the source and holds every change until Tandem runs again{}. To remove it: tandem "
+      "teardown{}",
+      capture.name, engine_for(capture.database.url()).describe_log_holder(folder.id()),
+      bytes ? fmt::format(" ({} at the last look)", format_size(*bytes)) : "", setup.command_suffix());
+}
+
+}  // namespace tandem

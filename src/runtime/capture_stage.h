@@ -1,0 +1,14 @@
+#pragma once
+
+#include "capture/capture.h"
+#include "runtime/setup.h"
+
+namespace tandem {
+
+// `setup` and `capture` must outlive the settings.
+CaptureSettings capture_settings(const Setup& setup, const CaptureConfig& capture, bool once);
+
+// Logs what stays on the capture's source, holding its log, and how to remove it.
+void say_what_holds_log(const Setup& setup, const CaptureConfig& capture);
+
+}  // namespace tandem

@@ -1,0 +1,108 @@
+#include "runtime/copy_start.h"
+
+#include <algorithm>
+
+#include "apply/error_queue.h"
+#include "runtime/apply_goal.h"
+
+namespace tandem {
+namespace {
+
+class CopyStart {
+ public:
+  CopyStart(const Setup& setup, const ApplyConfig& apply, const CopyGoal& goal, Target& target,
+            ProgressBoard& board, std::stop_token stop)
+      : setup_(setup), apply_(apply), goal_(goal), target_(target), board_(board), stop_(std::move(stop)) {}
+
+  void begin(const WriterPermit& permit) {
+    const auto make_plan = [&] {
+      return plan_copy(goal_, records_.read_copies(), target_.read_position(), target_);
+    };
+    CopyPlan plan = make_plan();
+    if (plan.begun.empty() && plan.forgotten.empty() && records_.read_copies().trail_id == goal_.trail_id) {
+      return;
+    }
+    std::vector<SchemaStep> steps = schema_steps(plan);
+
+    // Planned again under the lock that keeps another setup from claiming the same tables just now.
+    target_.begin(permit);
+    plan = make_plan();
+    for (const TableCopy& copy : plan.forgotten) records_.erase_copy(copy);
+    for (const auto& [other, copy] : plan.taken_over) records_.erase_foreign_copy(other, copy);
+    for (const TableCopy& copy : plan.begun) {
+      records_.write_copy(copy);
+      if (copy.loaded) continue;
+      steps.push_back({.number = steps.size(),
+                       .phase = SchemaStep::Phase::statistics,
+                       .description = "statistics for " + copy.name.to_string(),
+                       .statement = target_.analyze_statement(copy.name)});
+    }
+    records_.append_steps(std::move(steps));
+    records_.write_trail_id(goal_.trail_id);
+    if (plan.starts_over && target_.read_position()) target_.write_position(restart_position(plan));
+    if (plan.starts_over) ErrorQueue(target_, apply_id_).clear();
+    if (!plan.begun.empty()) target_.remove_capture_objects(setup_.stage(apply_.trail).id());
+    target_.commit();
+    if (!goal_.has_run || plan.starts_over) trail_.write_cursor(apply_.name, goal_.trail_start);
+  }
+
+ private:
+  Position restart_position(const CopyPlan& plan) const {
+    Position position = trail_.head().position;
+    for (const TableCopy& copy : plan.begun) {
+      if (copy.loaded) position = std::min(position, copy.position);
+    }
+    return position;
+  }
+
+  std::vector<SchemaStep> schema_steps(const CopyPlan& plan) {
+    if (plan.begun.empty()) return {};
+    const auto source = setup_.open_source(setup_.config().capture(apply_.trail), apply_.name, stop_);
+    require_fit_pair(setup_, apply_, *source, target_);
+    const auto is_user_loaded = [&](const TableCopy& copy) { return copy.loaded && apply_.start_position; };
+    if (std::ranges::any_of(plan.begun, is_user_loaded) && !target_.read_position()) {
+      require_known_start(*source);
+    }
+    if (plan.missing.empty()) return {};
+
+    board_.update(
+        [&](StageProgress& progress) { progress.copy = CopyProgress{.tables = plan.begun.size()}; });
+    const bool takes_everything =
+        filter_for(apply_.tables).selects_everything() &&
+        filter_for(setup_.config().capture(apply_.trail).tables).selects_everything();
+    SchemaScope scope = takes_everything ? SchemaScope::database : SchemaScope::schemas;
+    if (target_.read_position()) scope = SchemaScope::tables;
+    return source->describe_schema(plan.missing, scope);
+  }
+
+  // A position in the future would silently skip what is committed until then.
+  void require_known_start(Source& source) const {
+    const Position start = apply_.start_position.value_or(goal_.trail_start);
+    const Position now = source.mark();
+    if (start >= goal_.trail_start && start <= now) return;
+    throw usage_error(
+        fmt::format(
+            "start_position {} is not between the start of the trail, {}, and the source's position now, {}",
+            start.to_string(), goal_.trail_start.to_string(), now.to_string()),
+        "give the position that `tandem prepare` printed before the target was loaded");
+  }
+
+  const Setup& setup_;
+  const ApplyConfig& apply_;
+  const CopyGoal& goal_;
+  Target& target_;
+  ProgressBoard& board_;
+  std::stop_token stop_;
+  std::string apply_id_ = setup_.stage(apply_.name).id();
+  Trail trail_ = setup_.trail(apply_.trail);
+  CopyRecords records_{target_, apply_id_};
+};
+
+}  // namespace
+
+void begin_copies(const Setup& setup, const ApplyConfig& apply, const CopyGoal& goal, Target& target,
+                  const WriterPermit& permit, ProgressBoard& board, const std::stop_token& stop) {
+  CopyStart(setup, apply, goal, target, board, stop).begin(permit);
+}
+
+}  // namespace tandem

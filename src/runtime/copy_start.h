@@ -1,0 +1,15 @@
+#pragma once
+
+#include <stop_token>
+
+#include "copy/copy_plan.h"
+#include "runtime/setup.h"
+
+namespace tandem {
+
+// Stores on the target, in one transaction, the copies that `goal` calls for and the schema steps that they
+// need. Nothing is created or loaded yet.
+void begin_copies(const Setup& setup, const ApplyConfig& apply, const CopyGoal& goal, Target& target,
+                  const WriterPermit& permit, ProgressBoard& board, const std::stop_token& stop);
+
+}  // namespace tandem

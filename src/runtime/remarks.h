@@ -1,0 +1,55 @@
+#pragma once
+
+#include <fmt/format.h>
+
+#include <map>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "base/text.h"
+#include "config/config.h"
+#include "connector/source.h"
+
+namespace tandem {
+
+// Gathers the tables of which the same is to be said. `{}` in the text stands for their names.
+class Remarks {
+ public:
+  void refuse(const SourceTable& table, std::string what, std::string fix) {
+    add({true, std::move(what), std::move(fix)}, table);
+  }
+  void note(const SourceTable& table, std::string what, std::string fix = {}) {
+    add({false, std::move(what), std::move(fix)}, table);
+  }
+
+  void report(Findings& findings) const {
+    for (const auto& [remark, tables] : tables_) {
+      auto [refuses, what, fix] = remark;
+      what.replace(what.find("{}"), 2, name_some(tables));
+      if (refuses) {
+        findings.record(usage_error(what, fix));
+      } else {
+        findings.notice(what, fix);
+      }
+    }
+  }
+
+ private:
+  using Remark = std::tuple<bool, std::string, std::string>;
+
+  void add(const Remark& remark, const SourceTable& table) {
+    std::vector<std::string>& names = tables_[remark];
+    if (names.empty() || names.back() != table.schema.name.to_string()) {
+      names.push_back(table.schema.name.to_string());
+    }
+  }
+
+  std::map<Remark, std::vector<std::string>> tables_;
+};
+
+inline std::string full_images_advice(const ApplyConfig& apply) {
+  return fmt::format("set before_image = \"all\" in [capture.{}]", apply.trail);
+}
+
+}  // namespace tandem
