@@ -90,15 +90,16 @@ void Applier::apply_as_sets(size_t most_transactions, std::optional<Position> li
     has_read_on_ = transactions_read_ > 0;
     const TransactionHeader* transaction = reader_.next_transaction(limit);
     if (transaction == nullptr) break;
-    const bool is_wanted = delivery_.admit(*transaction) && !is_skipped(*transaction);
-    if (is_wanted && !delivery_.can_join()) {
+    const bool is_admitted = delivery_.admit(*transaction);
+    if (is_admitted && !delivery_.can_join()) {
       reader_.put_back();
       break;
     }
+    const bool is_wanted = is_admitted && !is_skipped(*transaction);
     ++transactions_read_;
     while (const Change* change = reader_.next_change()) {
       throw_if_stopped(stop_);
-      if (is_wanted) delivery_.add_to_sets(*change, parking_.dependencies());
+      if (is_wanted) delivery_.add_to_sets(*change);
     }
     delivery_.end_transaction();
     // A stretch of changes that are folded away or not wanted must not keep the position from moving.
@@ -147,6 +148,7 @@ bool Applier::is_skipped(const TransactionHeader& transaction) {
   if (!settings_.skipped.contains(transaction.position)) return false;
   log::warning("skipping the transaction at position {}, as was asked", transaction.position.to_string());
   delivery_.begin();
+  delivery_.ledger().give_up();
   return true;
 }
 

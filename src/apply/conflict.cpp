@@ -23,7 +23,7 @@ std::string ConflictReport::describe_key() const {
 }
 
 std::string ConflictReport::describe() const {
-  if (table.name.name.empty()) return "cannot commit: " + why;
+  if (table.name.name.empty()) return "cannot apply a transaction: " + why;
   const std::string key = describe_key();
   return fmt::format("cannot {} {}{}: {}", name_of(operation), table.name.to_string(),
                      key.empty() ? "" : " (" + key + ")", why);

@@ -10,10 +10,12 @@
 
 namespace tandem {
 
-// Why the target will not have one change of a transaction, found only after it was written.
+// Why the target will not have one change of a transaction, found only by trying.
 struct Objection {
   ConflictKind kind = ConflictKind::rejected;
   std::string why;
+  // Its row cannot even be looked up.
+  bool is_about_key = false;
 };
 // By the change's place in its transaction.
 using Objections = std::map<uint64_t, Objection>;

@@ -14,7 +14,7 @@ constexpr Duration longest_locking = 50ms;
 // Well under the second after which PostgreSQL looks for a deadlock, and might pick the application to end
 // it.
 constexpr Duration usual_patience = 200ms;
-constexpr Duration most_patience = 30s;
+constexpr Duration most_patience = 700ms;
 constexpr int most_races = 3;
 
 bool is_large(Row row) { return std::ranges::any_of(row, &Value::is_large); }
@@ -66,6 +66,13 @@ bool Delivery::needs_a_look(const Routed& routed) const {
   if (routed.route.versions || !layout.key_is_enforced || is_large(change.before) || is_large(change.after)) {
     return true;
   }
+  const auto is_null = [&](size_t column) {
+    return (change.before.empty() ? change.after : change.before)[column].is_null();
+  };
+  if (change.table().key_is_substitute && change.operation != Operation::truncate &&
+      std::ranges::any_of(layout.key, is_null)) {
+    return true;
+  }
   const auto is_unknown = [&](size_t column) { return !change.before[column].is_sent(); };
   const auto loses_parent_unseen = [&](const Constraint& constraint) {
     return constraint.role == Constraint::Role::referred &&
@@ -75,12 +82,22 @@ bool Delivery::needs_a_look(const Routed& routed) const {
          std::ranges::any_of(layout.unchecked, loses_parent_unseen);
 }
 
-void Delivery::add_to_sets(const Change& change, const Dependencies& parked) {
+void Delivery::write_row(const Routed& routed, std::optional<Method> one_off, const Objection* objection) {
+  const auto& [route, change] = routed;
+  std::optional<Policy> adjusted;
+  if (one_off) adjusted.emplace(route.policy).override_with(*one_off);
+  if (parked_.may_mend_constraints_of(change.table(), route.writer->layout())) {
+    (adjusted ? *adjusted : adjusted.emplace(route.policy)).leave_constraints_unresolved();
+  }
+  resolver_.write(route, adjusted ? *adjusted : route.policy, change, changes_seen_, objection);
+}
+
+void Delivery::add_to_sets(const Change& change) {
   const auto routed = route(change, false);
   if (!routed) return;
   auto& [route, whole] = *routed;
   TableWriter& writer = *route.writer;
-  if (!parked.empty() && parked.blocker_of(whole, writer.layout())) {
+  if (!parked_.empty() && parked_.blocker_of(whole, writer.layout())) {
     throw Error(ErrorKind::rejected, "a change must wait for a parked transaction");
   }
   begin();
@@ -91,7 +108,7 @@ void Delivery::add_to_sets(const Change& change, const Dependencies& parked) {
   if (needs_a_look(*routed)) {
     if (route.batch) route.batch->flush();
     if (!locking_since_) locking_since_ = clock_.elapsed();
-    resolver_.write(route, route.policy, whole, changes_seen_, nullptr);
+    write_row(*routed, std::nullopt, nullptr);
   } else {
     if (!route.batch) {
       route.batch.emplace(writer, whole.table().columns.size(), arena_);
@@ -129,15 +146,17 @@ Objections Delivery::try_rows(ChangeStream& changes, const RowOptions& options,
   admit(changes.header());
   changes.for_each([&](const Change& change) {
     try {
+      if (options.keeps_every_change() && router_.route_for(change.table()) == nullptr) {
+        throw Error(
+            ErrorKind::rejected,
+            "the table is no longer replicated, or has been made anew; --resolve discard drops its changes");
+      }
       const auto routed = route(change, options.is_retry);
       if (!routed) return;
       begin();
       has_written_ = true;
-      std::optional<Policy> overridden;
-      if (options.one_off) overridden.emplace(routed->route.policy).override_with(*options.one_off);
       const auto objection = objections.find(changes_seen_);
-      resolver_.write(routed->route, overridden ? *overridden : routed->route.policy, routed->change,
-                      changes_seen_, objection == objections.end() ? nullptr : &objection->second);
+      write_row(*routed, options.one_off, objection == objections.end() ? nullptr : &objection->second);
       if (checks_.is_due()) checks_.narrow();
     } catch (const Refused&) {
       throw;
@@ -171,7 +190,7 @@ void Delivery::apply_rows(ChangeStream& changes, const RowOptions& options,
       if (!looks_again) objections[changes_seen_] = refused.objection();
     } catch (const Conflict& conflict) {
       Router::Outlet* outlet = router_.outlet_of(conflict.report().table);
-      if (outlet == nullptr || !outlet->destination.expendable) {
+      if (outlet == nullptr || !outlet->destination.expendable || options.keeps_every_change()) {
         rollback();
         throw;
       }

@@ -38,8 +38,8 @@ class Delivery {
   bool can_join() const { return ledger_.can_join(); }
 
   // The next change of the current transaction. Throws a `rejected` error, now or later, if anything is
-  // not as expected or must wait for `parked`.
-  void add_to_sets(const Change& change, const Dependencies& parked);
+  // not as expected or must wait for a parked transaction.
+  void add_to_sets(const Change& change);
   void end_transaction();
   // The batch has grown large, or has held its locks for long.
   bool is_full() const;
@@ -49,6 +49,8 @@ class Delivery {
     std::optional<Method> one_off;
     // It was parked, and so counts as had already.
     bool is_retry = false;
+
+    bool keeps_every_change() const { return is_retry && one_off != Method::discard; }
   };
   // Writes the current transaction by itself, then calls `finish` and commits. Throws Conflict, having
   // rolled back.
@@ -62,9 +64,11 @@ class Delivery {
   // `finish` makes the last writes. Does nothing unless a transaction has begun.
   void commit(const std::function<void()>& finish);
   void rollback();
-  // After a lock time-out or a deadlock, so that a long transaction gets through in the end.
+  // After a lock time-out or a deadlock, so that a long transaction has a better chance.
   void grow_patient();
 
+  // Of the parked transactions that come before the current one. The caller keeps them up to date.
+  Dependencies& parked() { return parked_; }
   Ledger& ledger() { return ledger_; }
   ConflictLog& conflict_log() { return log_; }
 
@@ -77,6 +81,7 @@ class Delivery {
   std::optional<Routed> route(const Change& change, bool is_retry);
   bool needs_a_look(const Routed& routed) const;
   bool checks_constraints() const;
+  void write_row(const Routed& routed, std::optional<Method> one_off, const Objection* objection);
   Objections try_rows(ChangeStream& changes, const RowOptions& options, const Objections& objections);
   void write_batches();
   void drop_batches();
@@ -90,6 +95,7 @@ class Delivery {
   Ledger ledger_;
   ConflictLog log_;
   ConstraintChecks checks_;
+  Dependencies parked_;
   Resolver resolver_;
   std::function<void()> begin_ = [this] { begin(); };
 

@@ -70,6 +70,14 @@ void Dependencies::add(uint64_t parked_id, const Change& change, const TableLayo
   });
 }
 
+bool Dependencies::may_mend_constraints_of(const TableSchema& table, const TableLayout& layout) const {
+  const auto is_held = [&](const Constraint& constraint) {
+    return holders_.contains(checksum(constraint.name));
+  };
+  return !empty() && (holders_.contains(checksum(table.name.to_string())) ||
+                      std::ranges::any_of(layout.unchecked, is_held));
+}
+
 std::optional<uint64_t> Dependencies::blocker_of(const Change& change, const TableLayout& layout) const {
   uint64_t newest = 0;
   for_each_claim(change, layout, [&](uint64_t thing, Claim claim) {

@@ -17,6 +17,10 @@ class Dependencies {
   void add(uint64_t parked_id, const Change& change, const TableLayout& layout);
   // The newest parked transaction that `change` must come after.
   std::optional<uint64_t> blocker_of(const Change& change, const TableLayout& layout) const;
+  // Whether a parked transaction changes the table, or one that a foreign key joins it to. It may then be
+  // what frees a unique value or brings a parent, even if its old values or an index's expression are
+  // unknown.
+  bool may_mend_constraints_of(const TableSchema& table, const TableLayout& layout) const;
   bool empty() const { return holders_.empty(); }
 
  private:

@@ -74,8 +74,8 @@ bool Ledger::has_had(const TableName& table, const std::function<void()>& begin)
         "describe every route in one config, so that they are forwarded one by one, and copy the table "
         "again");
   }
-  marks.note(table, current_, settings_.may_skip_copied);
-  copied_through_ = std::max(copied_through_, marks.tables[table].copied_through);
+  marks.note(table, current_, settings_.may_have_gaps);
+  gaps_through_ = std::max({gaps_through_, marks.tables[table].gaps_through, marks.given_up});
   return current_tables_[table] = had == OriginMarks::Had::all;
 }
 
@@ -88,13 +88,19 @@ void Ledger::set_parked(bool parked) {
   }
 }
 
+void Ledger::give_up() {
+  if (!settings_.keeps_marks || current_.is_copy) return;
+  set_parked(false);
+  locked_marks().given_up = std::max(locked_marks().given_up, current_.last);
+}
+
 void Ledger::include() {
   if (!included_) {
     included_ = current_;
     return;
   }
   included_->last = current_.last;
-  included_->copied_through = std::max(included_->copied_through, current_.copied_through);
+  included_->gaps_through = std::max(included_->gaps_through, current_.gaps_through);
   if (included_->attributes != current_.attributes) included_->attributes.clear();
 }
 
@@ -102,7 +108,7 @@ void Ledger::write() {
   if (locked_) target_.write_shared_record(marks_record_kind, locked_origin_, locked_->encode());
   if (!included_) return;
   Provenance provenance = *included_;
-  provenance.copied_through = std::max(provenance.copied_through, copied_through_);
+  provenance.gaps_through = std::max(provenance.gaps_through, gaps_through_);
   if (locked_ && !locked_->parked.empty()) {
     provenance.held_back = older(provenance.held_back, *locked_->parked.begin());
   }
@@ -117,7 +123,7 @@ void Ledger::committed() {
 void Ledger::rolled_back() {
   locked_.reset();
   included_.reset();
-  copied_through_ = {};
+  gaps_through_ = {};
   current_tables_.clear();
 }
 

@@ -23,7 +23,7 @@ struct LedgerSettings {
   // Further on, a transaction may arrive twice, and so must be told apart from its neighbours.
   bool forwards_singly = false;
   // Another apply copied the tables, and only its route is sure to go on from just there.
-  bool may_skip_copied = false;
+  bool may_have_gaps = false;
 };
 
 // Keeps changes from coming back or arriving twice, and tells the target's captures where they come from.
@@ -41,6 +41,7 @@ class Ledger {
   bool has_had(const TableName& table, const std::function<void()>& begin);
   // Inside the target transaction.
   void set_parked(bool parked);
+  void give_up();
   // After its last change, if any was written or parked.
   void include();
 
@@ -58,7 +59,7 @@ class Ledger {
   std::map<TableName, bool> current_tables_;
   // What the open target transaction holds, all of one origin.
   std::optional<Provenance> included_;
-  Position copied_through_;
+  Position gaps_through_;
   std::optional<OriginMarks> locked_;
   std::string locked_origin_;
   // As last committed. Other applies may have added to them since.

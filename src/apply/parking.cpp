@@ -40,20 +40,20 @@ void Parking::forget(uint64_t id) {
   reasons_.erase(parked.header.position);
   parked_.erase(id);
   if (id > learnt_through_) return;
-  dependencies_ = {};
+  delivery_.parked() = {};
   learnt_through_ = 0;
 }
 
 void Parking::learn_dependencies_before(uint64_t id) {
   if (learnt_through_ >= id) {
-    dependencies_ = {};
+    delivery_.parked() = {};
     learnt_through_ = 0;
   }
   for (auto next = parked_.upper_bound(learnt_through_); next != parked_.end() && next->first < id; ++next) {
     const auto changes = queue_.open(next->second);
     delivery_.admit(changes->header());
     delivery_.for_each_wanted(*changes, true, [&](const Change& change, const TableLayout& layout) {
-      dependencies_.add(next->first, change, layout);
+      delivery_.parked().add(next->first, change, layout);
     });
     learnt_through_ = next->first;
   }
@@ -63,11 +63,11 @@ void Parking::learn_dependencies() { learn_dependencies_before(every_id); }
 
 std::optional<uint64_t> Parking::blocker_of(ChangeStream& changes, bool is_retry) {
   std::optional<uint64_t> newest;
-  if (dependencies_.empty()) return newest;
+  if (delivery_.parked().empty()) return newest;
   delivery_.admit(changes.header());
   try {
     delivery_.for_each_wanted(changes, is_retry, [&](const Change& change, const TableLayout& layout) {
-      newest = std::max(newest, dependencies_.blocker_of(change, layout));
+      newest = std::max(newest, delivery_.parked().blocker_of(change, layout));
     });
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::transient || error.kind() == ErrorKind::bug) throw;
@@ -172,7 +172,7 @@ void Parking::remove(uint64_t id) {
   delivery_.begin();
   delivery_.commit([&] {
     queue_.remove(id);
-    delivery_.ledger().set_parked(false);
+    delivery_.ledger().give_up();
   });
   forget(id);
 }

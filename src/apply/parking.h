@@ -22,9 +22,8 @@ class Parking {
   // The references must outlive it. Without settings, a conflict is only thrown.
   Parking(Target& target, Delivery& delivery, std::optional<ParkingSettings> settings);
 
-  // Between target transactions, and before the next two are used.
+  // Tells the delivery what is parked. Between target transactions, and before it is given new ones.
   void learn_dependencies();
-  const Dependencies& dependencies() const { return dependencies_; }
   // Not counting one that has stopped the apply.
   uint64_t count() const { return parked_.size(); }
 
@@ -61,8 +60,7 @@ class Parking {
   std::map<Position, std::string> reasons_;
   uint64_t bytes_ = 0;
   std::optional<ParkedTransaction> stop_;
-  // Of the parked transactions up to `learnt_through_`.
-  Dependencies dependencies_;
+  // The delivery knows of the parked transactions up to this one.
   uint64_t learnt_through_ = 0;
 };
 

@@ -12,7 +12,15 @@ namespace {
 
 Policy::Choice choice_of(const ConflictRule& rule, const TableSchema& table) {
   Policy::Choice choice{.method = rule.method.value_or(Method::error), .priority = rule.priority};
-  if (compares_column(choice.method)) choice.column = table.columns_named({rule.column}, "column").front();
+  if (!compares_column(choice.method)) return choice;
+  choice.column = table.columns_named({rule.column}, "column").front();
+  const Column& column = table.columns[choice.column];
+  if (column.type == LogicalType::other || column.type == LogicalType::interval ||
+      column.type == LogicalType::json) {
+    throw usage_error(fmt::format("column \"{}\" of {} is {}, which {} cannot put in order", column.name,
+                                  table.name.to_string(), column.native_type, name_of(choice.method)),
+                      "compare a number, a date, a timestamp or text");
+  }
   return choice;
 }
 
@@ -84,6 +92,12 @@ Policy Policy::bind(const std::vector<ConflictRule>& rules, const TableSchema& t
     if (!claimed.contains(column)) policy.rest.push_back(column);
   }
   return policy;
+}
+
+void Policy::leave_constraints_unresolved() {
+  for (const ConflictKind kind : {ConflictKind::unique, ConflictKind::foreign_key}) {
+    by_kind.at(static_cast<size_t>(kind)) = {};
+  }
 }
 
 void Policy::override_with(Method method) {

@@ -30,6 +30,7 @@ struct Policy {
   const Choice& for_kind(ConflictKind kind) const { return by_kind.at(static_cast<size_t>(kind)); }
   // Resolves by `method` what the rules leave as errors.
   void override_with(Method method);
+  void leave_constraints_unresolved();
 
   std::array<Choice, conflict_kind_names.size()> by_kind;
   std::vector<Group> groups;

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/units.h"
-#include "model/value_math.h"
 
 namespace tandem {
 namespace {
@@ -13,30 +12,26 @@ namespace {
 using Action = Verdict::Action;
 using Winner = ConflictReport::Winner;
 
-std::string key_of(const TableSchema& table, Row image) {
-  std::string key;
-  version_row(table, image, {}).encode(key);
-  return key;
-}
-
 std::vector<Value> key_alone(const TableLayout& layout, Row row) {
   std::vector<Value> key(row.size());
   for (const size_t column : layout.key) key[column] = row[column];
   return key;
 }
 
-bool try_to_write(TableWriter& writer, Operation operation, const RowChange& row, bool may_be_a_race) {
+bool try_to_write(TableWriter& writer, Operation operation, const RowChange& row) {
   try {
     return writer.write_row(operation, row);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::rejected) throw;
-    throw Refused(error, may_be_a_race);
+    throw Refused(error,
+                  operation == Operation::insert ? Refused::While::inserting : Refused::While::changing);
   }
 }
 
 void write_found_row(TableWriter& writer, Operation operation, const RowChange& row) {
-  if (try_to_write(writer, operation, row, operation == Operation::insert)) return;
-  throw Refused({ErrorKind::rejected, "a trigger or rule on the target kept the row from changing"}, false);
+  if (try_to_write(writer, operation, row)) return;
+  throw Refused({ErrorKind::rejected, "a trigger or rule on the target kept the row from changing"},
+                Refused::While::changing);
 }
 
 }  // namespace
@@ -61,7 +56,7 @@ struct Resolver::Case {
 void Resolver::begin(const TransactionHeader& transaction, bool checks_constraints) {
   checks_constraints_ = checks_constraints;
   transaction_ = &transaction;
-  carried_.clear();
+  counters_.clear();
 }
 
 void Resolver::write(Router::Route& route, const Policy& policy, const Change& change, uint64_t number,
@@ -75,8 +70,13 @@ void Resolver::write(Router::Route& route, const Policy& policy, const Change& c
   }
 
   const bool has_row = change.operation != Operation::truncate && !route.writer->layout().key.empty();
-  if (has_row) {
-    look(now);
+  if (has_row && (objection == nullptr || !objection->is_about_key)) {
+    try {
+      look(now);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::rejected) throw;
+      throw Refused(error, Refused::While::looking);
+    }
     now.verdict = decide(change.table(), policy, situation);
     if (const auto expiry = tombstone_may_have_expired(now); expiry && policy.one_off != Method::overwrite) {
       if (!heed(now, *expiry)) return;
@@ -102,9 +102,8 @@ void Resolver::look(Case& now) const {
   Situation& situation = now.situation;
   for (const size_t column : writer.layout().key) {
     if (!now.identifying()[column].is_null()) continue;
-    now.verdict = {.kind = ConflictKind::rejected,
-                   .why = fmt::format("{} is NULL, so it cannot serve as a key", table.columns[column].name)};
-    throw Conflict(report_of(now));
+    throw Error(ErrorKind::rejected,
+                fmt::format("{} is NULL, so it cannot serve as a key", table.columns[column].name));
   }
   situation.widened = writer.layout().widened;
   situation.found = writer.find(now.identifying().data(), std::nullopt);
@@ -113,6 +112,7 @@ void Resolver::look(Case& now) const {
   situation.is_versioned = true;
   situation.is_stamped = now.change.version != nullptr;
   situation.is_bare_tombstone = now.change.is_bare_tombstone;
+  situation.is_in_loop = settings_.is_in_loop;
   situation.site = settings_.target_site;
   const OwnedRow stored =
       now.route.versions->find(version_row(table, now.identifying(), {}).view().data(), std::nullopt);
@@ -165,7 +165,7 @@ void Resolver::write_keyless(Case& now) {
   }
   const RowChange row{change.before.empty() ? nullptr : change.before.data(),
                       change.after.empty() ? nullptr : change.after.data()};
-  if (try_to_write(writer, change.operation, row, false)) {
+  if (try_to_write(writer, change.operation, row)) {
     watch(now, change.before, change.after);
     return;
   }
@@ -192,7 +192,7 @@ bool Resolver::make_room(Case& now, Row row) {
 
   for (size_t number = 0; method != Method::error && number <= layout.unique_keys.size(); ++number) {
     const bool is_key = number == layout.unique_keys.size();
-    if (is_key && found.empty()) continue;
+    if (is_key && now.change.operation == Operation::insert) continue;
     if (values_taken_on(is_key ? layout.key : layout.unique_keys[number], found, whole).empty()) continue;
     const OwnedRow rival = writer.find(whole.data(), is_key ? std::nullopt : std::optional(number));
     const std::vector<Value> rivals_key =
@@ -213,26 +213,11 @@ bool Resolver::make_room(Case& now, Row row) {
   return true;
 }
 
-void Resolver::carry_counters(Case& now) {
-  if (now.policy.additive.empty()) return;
-  const auto place = std::pair(&now.route, key_of(now.change.table(), now.identifying()));
-  if (now.verdict.action == Action::erase) {
-    std::erase_if(now.verdict.sums, [](const auto& sum) { return sum.second[0].is_null(); });
-    if (!now.verdict.sums.empty()) carried_[place] = now.verdict.sums;
-  } else if (const auto carried = carried_.extract(place); carried && now.verdict.action == Action::insert) {
-    for (const auto& [column, rest] : carried.mapped()) {
-      if (auto sum = add_difference(rest[0], Value::null(), now.new_value(column))) {
-        now.verdict.sums.emplace_back(column, std::move(*sum));
-      }
-    }
-  }
-}
-
 void Resolver::carry_out(Case& now) {
   TableWriter& writer = *now.route.writer;
   const Action action = now.verdict.action;
   const Row found = now.situation.found.view();
-  carry_counters(now);
+  counters_.carry(now.change.table(), now.policy, now.situation, now.verdict);
 
   std::vector<Value> row;
   if (action == Action::insert || action == Action::update) {
@@ -269,7 +254,9 @@ void Resolver::watch(const Case& now, Row before, Row after) {
 void Resolver::store_version(const Case& now) const {
   const Situation& situation = now.situation;
   // A loser's delta is forwarded with the version that it lost to, so that one is written again.
-  if (!now.verdict.stores_version && (now.verdict.action == Action::none || !situation.stored)) return;
+  const bool has_lost_with_delta =
+      situation.is_stamped && situation.stored && now.verdict.action != Action::none;
+  if (!now.verdict.stores_version && !has_lost_with_delta) return;
   Version version = now.verdict.stores_version ? situation.version : situation.stored.value_or(Version());
   if (now.verdict.stores_version) version.deleted = now.change.operation == Operation::erase;
   if (!situation.is_stamped && situation.stored) {

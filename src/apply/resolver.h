@@ -1,11 +1,11 @@
 #pragma once
 
-#include <map>
 #include <optional>
 #include <string>
 
 #include "apply/conflict_log.h"
 #include "apply/constraint_checks.h"
+#include "apply/counter_carry.h"
 #include "apply/router.h"
 #include "apply/verdict.h"
 
@@ -16,23 +16,26 @@ struct ResolverSettings {
   std::string source_site;
   std::string target_site;
   Duration tombstone_retention = Duration::max();
+  bool is_in_loop = false;
 };
 
 // The target refused a write, and the transaction must be rolled back. It can be tried again with this
 // objection.
 class Refused : public Error {
  public:
-  Refused(const Error& error, bool may_be_a_race)
-      : Error(error), may_be_a_race_(may_be_a_race && error.detail() == ErrorDetail::duplicate) {}
+  enum class While { looking, inserting, changing };
+
+  Refused(const Error& error, While step) : Error(error), step_(step) {}
 
   Objection objection() const {
-    return {detail() == ErrorDetail::duplicate ? ConflictKind::unique : ConflictKind::rejected, what()};
+    return {detail() == ErrorDetail::duplicate ? ConflictKind::unique : ConflictKind::rejected, what(),
+            step_ == While::looking};
   }
   // Somebody may have inserted the row between the look and the write.
-  bool may_be_a_race() const { return may_be_a_race_; }
+  bool may_be_a_race() const { return step_ == While::inserting && detail() == ErrorDetail::duplicate; }
 
  private:
-  bool may_be_a_race_;
+  While step_;
 };
 
 // Writes one change at a time: locks its row, decides, and writes the outcome. Inside a transaction.
@@ -56,7 +59,7 @@ class Resolver {
   bool heed(Case& now, const Objection& objection);
   bool make_room(Case& now, Row row);
   void carry_out(Case& now);
-  void carry_counters(Case& now);
+
   void watch(const Case& now, Row before, Row after);
   void store_version(const Case& now) const;
   ConflictReport report_of(const Case& now) const;
@@ -67,9 +70,7 @@ class Resolver {
   Clock& clock_;
   const TransactionHeader* transaction_ = nullptr;
   bool checks_constraints_ = false;
-  // What other sites had added to the counters of rows that this transaction deleted in order to insert them
-  // again, by table and key.
-  std::map<std::pair<const Router::Route*, std::string>, std::vector<std::pair<size_t, OwnedRow>>> carried_;
+  CounterCarry counters_;
 };
 
 }  // namespace tandem

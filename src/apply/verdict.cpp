@@ -21,7 +21,8 @@ class Judge {
       : table_(table),
         policy_(policy),
         now_(situation),
-        is_newer_(!now_.stored || !now_.version.is_older_than(*now_.stored)),
+        has_no_say_(now_.is_versioned && now_.is_in_loop && !now_.is_stamped),
+        is_newer_(!now_.stored || (!has_no_say_ && !now_.version.is_older_than(*now_.stored))),
         is_same_life_(!now_.is_stamped || now_.version.born_us == now_.stored.value_or(Version()).born_us) {}
 
   Verdict decide() {
@@ -33,6 +34,7 @@ class Judge {
       decide_merge();
     }
     if (has_failed_) verdict_.action = Action::fail;
+    if (has_no_say_) verdict_.stores_version = false;
     return std::move(verdict_);
   }
 
@@ -112,6 +114,18 @@ class Judge {
     return true;
   }
 
+  bool settle_without_version(ConflictKind kind) {
+    constexpr std::string_view lack = "the change has no version, as when it is made with triggers off";
+    if (!now_.stored && !policy_.one_off) {
+      fail(kind, std::string(lack));
+    } else {
+      verdict_.why += fmt::format(", and {}", lack);
+    }
+    verdict_.target_lost = !now_.stored && policy_.one_off == Method::overwrite;
+    verdict_.change_lost = !verdict_.target_lost;
+    return verdict_.target_lost;
+  }
+
   // Whether the change gets `columns`. Notes the conflict, if there is one.
   bool wins(ConflictKind kind, const Policy::Choice& choice, const Columns& columns, bool in_conflict) {
     bool won = !in_conflict || choice.method == Method::overwrite;
@@ -121,6 +135,7 @@ class Judge {
     if (in_conflict || !won) {
       note(kind, choice.method);
       (won ? verdict_.target_lost : verdict_.change_lost) = true;
+      if (has_no_say_ && choice.method == Method::latest) return settle_without_version(kind);
     }
     return won;
   }
@@ -211,6 +226,7 @@ class Judge {
   const TableSchema& table_;
   const Policy& policy_;
   const Situation& now_;
+  bool has_no_say_;
   // An equal version is this very transaction's.
   bool is_newer_;
   bool is_same_life_;

@@ -23,6 +23,8 @@ struct Situation {
   // Made up from the commit if the change carries none, and then of use only where the rows differ.
   Version version;
   bool is_stamped = false;
+  // In a loop, a change without a version has left none at its source, where every rival therefore beats it.
+  bool is_in_loop = false;
   bool is_bare_tombstone = false;
   std::optional<Version> stored;
   // The target's own name, for a row that has no version.

@@ -36,13 +36,16 @@ std::vector<QueueEntry> chosen_entries(const Setup& setup, const Arguments& argu
 }
 
 void print_side_by_side(const ConflictReport& report) {
-  std::vector<std::vector<std::string>> rows = {{"  COLUMN", "EXPECTED", "FOUND", "NEW"}};
+  std::vector<std::vector<std::string>> rows = {{"COLUMN", "EXPECTED", "FOUND", "NEW"}};
   for (size_t column = 0; column < report.table.columns.size(); ++column) {
-    const auto shown = [&](const OwnedRow& row) { return row.empty() ? "-" : row[column].describe(); };
+    const auto shown = [&](const OwnedRow& row) {
+      const std::string text = row.empty() ? "-" : row[column].describe();
+      return !row.empty() && row[column].form() == Value::Form::digest ? text.substr(text.rfind('(')) : text;
+    };
     const OwnedRow& wanted = report.expected.empty() ? report.incoming : report.expected;
     const bool differs = !wanted.empty() && !report.found.empty() && wanted[column].is_sent() &&
                          wanted[column] != report.found[column];
-    rows.push_back({(differs ? "* " : "  ") + report.table.columns[column].name, shown(report.expected),
+    rows.push_back({report.table.columns[column].name + (differs ? " *" : ""), shown(report.expected),
                     shown(report.found), shown(report.incoming)});
   }
   if (rows.size() > 1) print_table(rows);
@@ -121,7 +124,9 @@ Exit errors_show(const Arguments& arguments) {
   const Setup setup = find_setup(arguments);
   const uint64_t most_changes = arguments.limit.value_or(usual_changes_shown);
   Json all = Json::array();
-  for (const QueueEntry& entry : chosen_entries(setup, arguments)) {
+  const std::vector<QueueEntry> entries = chosen_entries(setup, arguments);
+  if (entries.empty() && !arguments.json) fmt::print("The error queue is empty.\n");
+  for (const QueueEntry& entry : entries) {
     if (!arguments.json) {
       print_entry(setup, entry, most_changes);
       continue;
@@ -150,7 +155,8 @@ Exit errors_retry(const Arguments& arguments) {
     applied_all = applied_all && !reason;
     if (!arguments.json) {
       fmt::print("{} of {}: {}\n", entry.parked.id, entry.apply->name,
-                 reason ? "not applied: " + *reason : "applied");
+                 reason ? "not applied: " + *reason
+                        : std::string(one_off ? "resolved; `tandem conflicts` shows what lost" : "applied"));
       return;
     }
     json.push_back({{"id", entry.parked.id}, {"stage", entry.apply->name}, {"applied", !reason}});
@@ -191,13 +197,8 @@ Exit errors_delete(const Arguments& arguments) {
 
 Exit conflicts(const Arguments& arguments) {
   const Setup setup = find_setup(arguments);
-  const TableFilter tables(arguments.tables, {});
-  std::vector<ResolvedConflict> found = list_conflicts(setup, stage_of(arguments));
-  std::erase_if(found, [&](const ResolvedConflict& conflict) {
-    const TableName& name = conflict.report.table.name;
-    return !tables.selects(
-        {{name.to_string(), name.schema == "main" ? "public." + name.name : ""}, {name.name}});
-  });
+  const std::vector<ResolvedConflict> found =
+      list_conflicts(setup, stage_of(arguments), {arguments.tables, {}});
   const size_t shown = std::min<uint64_t>(found.size(), arguments.limit.value_or(found.size()));
 
   Json all = Json::array();

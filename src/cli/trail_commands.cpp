@@ -62,12 +62,7 @@ class Selection {
   bool is_wanted(const Change& change) {
     if (!operations_.empty() && std::ranges::count(operations_, name_of(change.operation)) == 0) return false;
     const auto [verdict, is_new] = verdicts_.try_emplace(&change.table());
-    if (is_new) {
-      const TableName& name = change.table().name;
-      const CapturedTable* captured = manifest_.find(name);
-      verdict->second = tables_.selects(captured != nullptr ? captured->aliases
-                                                            : TableAliases{{name.to_string()}, {name.name}});
-    }
+    if (is_new) verdict->second = tables_.selects(manifest_.aliases_of(change.table().name));
     return verdict->second;
   }
 

@@ -62,6 +62,7 @@ struct ApplyConfig {
   uint64_t park_limit_bytes = 256 * mebibyte;
   // Unset: where the config shows that the target has other writers.
   std::optional<bool> check_constraints;
+  bool check_sequences = true;
   Duration conflict_retention = std::chrono::days(7);
   uint64_t conflict_limit_bytes = 100 * mebibyte;
   Duration tombstone_retention = std::chrono::days(30);

@@ -156,10 +156,11 @@ class ConfigParser {
 
   void read_apply(const std::string& name, const Section& section) {
     claim_stage_name(name, section);
-    section.allow_only({"trail", "database", "tables", "include", "exclude", "copy", "start_position",
-                        "copy_workers", "copy_rate", "on_error", "park_limit", "conflict",
-                        "check_constraints", "conflict_retention", "conflict_limit", "tombstone_retention"},
-                       {"map", "handler", "ddl"});
+    section.allow_only(
+        {"trail", "database", "tables", "include", "exclude", "copy", "start_position", "copy_workers",
+         "copy_rate", "on_error", "park_limit", "conflict", "check_constraints", "check_sequences",
+         "conflict_retention", "conflict_limit", "tombstone_retention"},
+        {"map", "handler", "ddl"});
     const std::string& source = refer(section, "trail", capture_databases_, "capture");
     ApplyConfig apply{.name = name,
                       .trail = section.required_text("trail", ""),
@@ -200,6 +201,7 @@ class ConfigParser {
     apply.parks = section.choice<bool>("on_error", {{"stop", false}, {"park", true}}).value_or(apply.parks);
     apply.park_limit_bytes = section.size("park_limit", kibibyte).value_or(apply.park_limit_bytes);
     apply.check_constraints = section.flag("check_constraints");
+    apply.check_sequences = section.flag("check_sequences").value_or(apply.check_sequences);
     apply.conflict_retention = section.duration("conflict_retention").value_or(apply.conflict_retention);
     apply.conflict_limit_bytes =
         section.size("conflict_limit", kibibyte).value_or(apply.conflict_limit_bytes);

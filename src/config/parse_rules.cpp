@@ -57,8 +57,9 @@ void require_sense(const Section& section, const ConflictRule& rule,
   };
   const Method method = rule.method.value_or(Method::error);
   const std::string resolve = fmt::format("resolve = \"{}\"", name_of(method));
-  require(rule.method || (rule.kinds.empty() && rule.columns.empty()), "", "this rule names no method",
-          R"(add resolve = "overwrite", or another method)");
+  const bool lists_columns = !rule.additive.empty() || !rule.ignored.empty();
+  require(rule.method || (lists_columns && rule.kinds.empty() && rule.columns.empty()), "",
+          "this rule names no method", R"(add resolve = "overwrite", or another method)");
   require(!compares_column(method) || !rule.column.empty(), "resolve", resolve + " needs a column to compare",
           R"(add column = "updated_at")");
   require(compares_column(method) || rule.column.empty(), "column", "column is for maximum and minimum",

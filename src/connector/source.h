@@ -12,6 +12,7 @@
 #include "connector/snapshot.h"
 #include "model/change.h"
 #include "model/manifest.h"
+#include "model/version.h"
 
 namespace tandem {
 
@@ -19,8 +20,7 @@ struct CaptureSetup {
   std::string name;
   // Lower-case letters, digits and '_'. It names the capture's objects in the database.
   std::string id;
-  // The database's name in the config.
-  std::string site;
+  Site site;
   // For spools and snapshots. Belongs to one stage.
   std::string scratch_directory;
   // For a database that an apply is about to fill, and that may not exist yet.

@@ -10,6 +10,7 @@
 #include "connector/source.h"
 #include "connector/table_writer.h"
 #include "model/provenance.h"
+#include "model/version.h"
 
 namespace tandem {
 
@@ -75,7 +76,7 @@ class Target {
   virtual int64_t take_over(const std::string& capture_id, size_t slots) = 0;
   // Makes `tables` exactly those whose writes are given versions for this apply's sake. Outside a
   // transaction.
-  virtual void keep_versions(const std::vector<TableSchema>& tables, const std::string& site) = 0;
+  virtual void keep_versions(const std::vector<TableSchema>& tables, const Site& site) = 0;
   virtual TableName version_table(const TableSchema& table) const = 0;
   // These two write only if there is something to remove. Outside a transaction.
   virtual void prune_tombstones(const TableSchema& table, int64_t older_than_us) = 0;

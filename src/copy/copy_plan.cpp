@@ -28,6 +28,10 @@ class Planner {
     refuse(claimed_, "another Tandem setup already replicates {} from the same source to this target",
            fmt::format("use that setup's state folder; if it is lost, {} to take the tables over",
                        replace_advice));
+    if (goal_.is_in_loop && position_) {
+      refuse(occupied_, "the target has rows of its own in {}, which is new to this loop",
+             "stop writing to it, give the source those of the rows that it lacks, and then " + recopy);
+    }
     refuse(occupied_, "the target already holds rows in {}",
            fmt::format(
                "empty them; or {} to have their rows replaced; or, if they were loaded from this source, set "

@@ -18,6 +18,11 @@ const CapturedTable* Manifest::find(const TableName& name) const {
   return nullptr;
 }
 
+TableAliases Manifest::aliases_of(const TableName& name) const {
+  const CapturedTable* table = find(name);
+  return table != nullptr ? table->aliases : TableAliases{{name.to_string()}, {name.name}};
+}
+
 std::string Manifest::encode() const {
   std::string out;
   put_varint(out, tables.size());

@@ -39,6 +39,8 @@ struct Manifest {
   std::vector<CapturedTable> tables;
 
   const CapturedTable* find(const TableName& name) const;
+  // Also for a table that is no longer captured.
+  TableAliases aliases_of(const TableName& name) const;
 
   std::string encode() const;
   static Manifest decode(ByteReader& in);

@@ -7,7 +7,7 @@ namespace tandem {
 OriginMarks::Had OriginMarks::has_had(const TableName& table, const Provenance& transaction) const {
   const auto known = tables.find(table);
   if (known == tables.end()) return Had::none;
-  const auto& [through, ahead, copied_through] = known->second;
+  const auto& [through, ahead, gaps_through] = known->second;
   if (transaction.first <= through) return transaction.last <= through ? Had::all : Had::part;
 
   const auto later = ahead.upper_bound(transaction.last);
@@ -17,11 +17,11 @@ OriginMarks::Had OriginMarks::has_had(const TableName& table, const Provenance& 
   return first <= transaction.first && transaction.last <= last ? Had::all : Had::part;
 }
 
-void OriginMarks::note(const TableName& table, const Provenance& transaction, bool may_skip_copied) {
-  auto& [through, ahead, copied_through] = tables[table];
+void OriginMarks::note(const TableName& table, const Provenance& transaction, bool may_have_gaps) {
+  auto& [through, ahead, gaps_through] = tables[table];
   if (transaction.last <= through) return;
   if ((transaction.held_back && *transaction.held_back < transaction.last) ||
-      (may_skip_copied && through < transaction.copied_through)) {
+      (may_have_gaps && through < transaction.gaps_through)) {
     ahead[transaction.first] = transaction.last;
     return;
   }
@@ -35,7 +35,7 @@ std::string OriginMarks::encode() const {
   for (const auto& [name, table] : tables) {
     name.encode(out);
     table.through.encode(out);
-    table.copied_through.encode(out);
+    table.gaps_through.encode(out);
     put_varint(out, table.ahead.size());
     for (const auto& [first, last] : table.ahead) {
       first.encode(out);
@@ -44,6 +44,7 @@ std::string OriginMarks::encode() const {
   }
   put_varint(out, parked.size());
   for (const Position position : parked) position.encode(out);
+  given_up.encode(out);
   return out;
 }
 
@@ -54,13 +55,14 @@ OriginMarks OriginMarks::decode(std::string_view stored) {
   for (size_t tables = in.count(); tables > 0; --tables) {
     Table& table = marks.tables[TableName::decode(in)];
     table.through = Position::decode(in);
-    table.copied_through = Position::decode(in);
+    table.gaps_through = Position::decode(in);
     for (size_t spans = in.count(); spans > 0; --spans) {
       const Position first = Position::decode(in);
       table.ahead[first] = Position::decode(in);
     }
   }
   for (size_t left = in.count(); left > 0; --left) marks.parked.insert(Position::decode(in));
+  marks.given_up = Position::decode(in);
   return marks;
 }
 

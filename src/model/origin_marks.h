@@ -21,7 +21,7 @@ struct OriginMarks {
     // And these, from first to last, which may have overtaken others.
     std::map<Position, Position> ahead;
     // What it got by a copy.
-    Position copied_through;
+    Position gaps_through;
 
     Table as_copied() const { return {through, ahead, ahead.empty() ? through : ahead.rbegin()->second}; }
   };
@@ -31,10 +31,12 @@ struct OriginMarks {
   std::map<TableName, Table> tables;
   // Had, but waiting in one of this database's error queues.
   std::set<Position> parked;
+  // The newest that was skipped, or deleted from a queue.
+  Position given_up;
 
   Had has_had(const TableName& table, const Provenance& transaction) const;
-  // `may_skip_copied` is for a route that need not bring what its databases got by a copy.
-  void note(const TableName& table, const Provenance& transaction, bool may_skip_copied);
+  // `may_have_gaps` is for a route whose gaps another one fills.
+  void note(const TableName& table, const Provenance& transaction, bool may_have_gaps);
 
   std::string encode() const;
   // Empty text is no marks.

@@ -31,7 +31,7 @@ std::string Provenance::encode() const {
     last.encode(out);
     put_byte(out, held_back ? 1 : 0);
     if (held_back) held_back->encode(out);
-    copied_through.encode(out);
+    gaps_through.encode(out);
     put_strings(out, route);
     put_byte(out, is_copy ? 1 : 0);
   }
@@ -50,7 +50,7 @@ Provenance Provenance::decode(ByteReader& in) {
     provenance.first = Position::decode(in);
     provenance.last = Position::decode(in);
     if (in.byte() != 0) provenance.held_back = Position::decode(in);
-    provenance.copied_through = Position::decode(in);
+    provenance.gaps_through = Position::decode(in);
     provenance.route = in.strings();
     provenance.is_copy = in.byte() != 0;
   }

@@ -21,8 +21,9 @@ struct Provenance {
   Position last;
   // The oldest of the origin's transactions that is parked on the way, and so may come later.
   std::optional<Position> held_back;
-  // A database on the way got the origin's transactions up to here by a copy, and so never passes them on.
-  Position copied_through;
+  // Up to here, a database on the way does not pass on all of the origin's transactions: it got them by a
+  // copy, or gave some up.
+  Position gaps_through;
   // The databases that it has passed through since.
   std::vector<std::string> route;
   // It holds rows that Tandem copied, rather than changes.

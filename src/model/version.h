@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include <set>
 #include "model/owned_row.h"
 #include "model/table_schema.h"
 
@@ -13,7 +14,8 @@ struct Version {
   int64_t time_us = 0;
   // The database's name in the config. It breaks ties.
   std::string site;
-  // When the row was last inserted after a delete, or 0. Counters add up only within one life.
+  // The time of the delete after which the row was last inserted again, or 0. Counters add up only within one
+  // life.
   int64_t born_us = 0;
   // A tombstone.
   bool deleted = false;
@@ -26,6 +28,16 @@ struct Version {
   static Version decode(ByteReader& in);
 
   friend bool operator==(const Version&, const Version&) = default;
+};
+
+// A database, as its version triggers know it.
+struct Site {
+  std::string name;
+  // A write with any other tag stays local. It gets no version, or it would defeat changes that sites
+  // further on still need.
+  std::set<std::string> shared_tags;
+
+  bool shares_every_tag() const { return shared_tags.contains("*"); }
 };
 
 // Versions are kept in a table of Tandem's own, with the user table's key columns and then these.

@@ -75,7 +75,7 @@ LedgerSettings ApplyRole::ledger_settings(Target& target) const {
           .takes_copies = takes_forwarded_copies(),
           .keeps_marks = keeps_marks(),
           .forwards_singly = topology_.feeds_a_meeting_of_routes(apply_),
-          .may_skip_copied =
+          .may_have_gaps =
               !copies(&apply_) && std::ranges::any_of(topology_.feeders_of(apply_.database.name), copies)};
 }
 
@@ -96,7 +96,8 @@ ApplierSettings ApplyRole::applier_settings(Target& target, const std::vector<Ca
 
   DeliverySettings& delivery = settings.delivery;
   delivery.ledger = ledger_settings(target);
-  delivery.resolver = {topology_.source_of(apply_), apply_.database.name, apply_.tombstone_retention};
+  delivery.resolver = {topology_.source_of(apply_), apply_.database.name, apply_.tombstone_retention,
+                       is_in_loop()};
   delivery.shares_target = is_in_loop() || has_fellow_feeders() || apply_.parks || !apply_.conflicts.empty();
   const bool looks_for_conflicts =
       std::ranges::any_of(topology_.capture_of(apply_).logging, [](const LoggingRule& rule) {

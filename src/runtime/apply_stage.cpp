@@ -12,6 +12,7 @@
 #include "runtime/copy_start.h"
 #include "runtime/housekeeper.h"
 #include "runtime/neighbours.h"
+#include "runtime/preflight.h"
 #include "runtime/restager.h"
 #include "runtime/supervisor.h"
 
@@ -46,7 +47,7 @@ class ApplySession {
     if (!target_->try_lock()) throw Standby();
     const RecopyRequests requests = folder_.recopy_requests();
     goal_ = make_copy_goal(setup_, apply_, trail_.read_manifest().value_or(Manifest()), requests);
-    if (!await([&] { return what_comes_first(); })) return;
+    if (!prepare_for_new_tables()) return;
     // A target that is refused must be left as it was found.
     if (!records_.read_copies().trail_id) {
       require_fit_pair(setup_, apply_, *connect_source(stop_), *target_);
@@ -63,7 +64,7 @@ class ApplySession {
     if (role_.is_in_loop()) {
       for (const Phase phase : {Phase::keys, Phase::finish}) builder.run(phase, stop_);
     }
-    target_->keep_versions(role_.versioned(goal_.tables), apply_.database.name);
+    target_->keep_versions(role_.versioned(goal_.tables), setup_.site(apply_.database));
     std::optional<Position> position = target_->read_position();
     if (!position && role_.is_in_loop() && apply_.copy != CopyMode::none &&
         !await([&] { return what_must_be_captured_first(setup_, apply_, goal_.tables); })) {
@@ -95,16 +96,18 @@ class ApplySession {
     }
   }
 
-  std::string what_comes_first() {
-    if (setup_.config().applies.size() == 1) return {};
+  // Returns false if the goal has changed meanwhile.
+  bool prepare_for_new_tables() {
     const StoredCopies copies = records_.read_copies();
     std::vector<CapturedTable> tables = goal_.tables;
     std::erase_if(tables, [&](const CapturedTable& table) {
       return copies.direct.contains(table.schema.name) || copies.staged.contains(table.schema.name);
     });
-    return tables.empty() && copies.trail_id
-               ? ""
-               : what_must_be_copied_first(setup_, apply_, tables, *target_, stop_);
+    if (tables.empty() && copies.trail_id) return true;
+    if (copies.trail_id && (setup_.config().applies.size() > 1 || !apply_.conflicts.empty())) {
+      require_sound_routes(setup_, apply_, stop_);
+    }
+    return await([&] { return what_must_be_copied_first(setup_, apply_, tables, *target_, stop_); });
   }
 
   LoadSettings load_settings() const { return {apply_.copy_bytes_per_second, &clock_, &board_}; }
@@ -213,6 +216,7 @@ Error with_ways_out(const Conflict& conflict, const Setup& setup, const ApplyCon
     return fmt::format("`tandem {}{}`", words, setup.command_suffix());
   };
   const TableName& table = conflict.report().table.name;
+  if (table.name.empty() && !conflict.fix().empty()) return operator_error(conflict.what(), conflict.fix());
   const std::string tables = table.name.empty() ? "--all" : shell_word(TablePattern::only(table.to_string()));
   return operator_error(
       conflict.what(),

@@ -55,7 +55,7 @@ class StandIn {
                            "try again when that is done");
     }
     const ApplyRole role(setup_, apply_);
-    target_->keep_versions(role.versioned(goal.tables), apply_.database.name);
+    target_->keep_versions(role.versioned(goal.tables), setup_.site(apply_.database));
     return applier_.emplace(*target_, permit_, trail, target_->read_position().value_or(goal.trail_start),
                             role.applier_settings(*target_, goal.tables, copies), clock_, std::stop_token());
   }
@@ -204,12 +204,16 @@ bool delete_errors(const Setup& setup, const std::vector<QueueEntry>& entries, c
   return true;
 }
 
-std::vector<ResolvedConflict> list_conflicts(const Setup& setup, const std::optional<std::string>& stage) {
+std::vector<ResolvedConflict> list_conflicts(const Setup& setup, const std::optional<std::string>& stage,
+                                             const TableFilter& tables) {
   std::vector<ResolvedConflict> conflicts;
   for (const ApplyConfig* apply : applies_named(setup, stage)) {
+    const Manifest manifest = setup.trail(apply->trail).read_manifest().value_or(Manifest());
     for (ConflictReport& report :
          ConflictLog::read(*setup.open_target(*apply, {}), setup.stage(apply->name).id())) {
-      conflicts.push_back({apply, std::move(report)});
+      if (tables.selects(manifest.aliases_of(report.table.name))) {
+        conflicts.push_back({apply, std::move(report)});
+      }
     }
   }
   std::ranges::stable_sort(conflicts, {},

@@ -40,6 +40,7 @@ struct ResolvedConflict {
 };
 
 // Oldest first.
-std::vector<ResolvedConflict> list_conflicts(const Setup& setup, const std::optional<std::string>& stage);
+std::vector<ResolvedConflict> list_conflicts(const Setup& setup, const std::optional<std::string>& stage,
+                                             const TableFilter& tables);
 
 }  // namespace tandem

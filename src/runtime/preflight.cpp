@@ -98,7 +98,7 @@ class Preflight {
       }
     };
     if (is_complete) attempt(findings, require_matches);
-    check_logging(site_, findings);
+    check_logging(capture_, site_, findings);
     for (const SourceTable& table : all_) {
       if (table.left_out_because.empty() || !filter_.selects(table.aliases)) continue;
       findings.notice(
@@ -230,19 +230,13 @@ class Preflight {
   CapturedSite site_;
 };
 
-}  // namespace
+struct Survey {
+  CapturedSites sites;
+  // The captures to whose databases an apply may bring tables that could not be listed.
+  std::set<std::string> incomplete;
+};
 
-std::vector<StageReport> check_setup(const Setup& setup, const std::vector<std::string>& stages,
-                                     const std::stop_token& stop) {
-  const auto is_wanted = [&](const std::string& name) { return std::ranges::count(stages, name) > 0; };
-  const Config& config = setup.config();
-  std::map<std::string, Preflight> sources;
-  for (const CaptureConfig& capture : config.captures) {
-    if (!is_wanted(capture.name) && std::ranges::none_of(config.consumers_of(capture.name), is_wanted)) {
-      continue;
-    }
-    sources.try_emplace(capture.name, setup, capture, stop).first->second.list_tables();
-  }
+Survey survey(const Config& config, std::map<std::string, Preflight>& sources) {
   std::set<std::string> incomplete;
   for (bool has_grown = true; std::exchange(has_grown, false);) {
     for (auto& [name, source] : sources) {
@@ -262,6 +256,39 @@ std::vector<StageReport> check_setup(const Setup& setup, const std::vector<std::
   for (const auto& [name, source] : sources) {
     if (source.site() != nullptr) sites[name] = *source.site();
   }
+
+  return {sites, incomplete};
+}
+
+}  // namespace
+
+void require_sound_routes(const Setup& setup, const ApplyConfig& apply, const std::stop_token& stop) {
+  std::map<std::string, Preflight> sources;
+  for (const CaptureConfig& capture : setup.config().captures) {
+    sources.try_emplace(capture.name, setup, capture, stop).first->second.list_tables();
+  }
+  const CapturedSites sites = survey(setup.config(), sources).sites;
+  if (!sites.contains(apply.trail)) throw transient_error("the source cannot be examined for its new tables");
+  Findings findings;
+  check_conflict_rules(setup.config(), apply, sites.at(apply.trail), findings);
+  check_routes(setup.config(), apply, sites, findings);
+  for (const Finding& finding : findings.all()) {
+    if (finding.blocks()) throw usage_error(finding.what, finding.fix);
+  }
+}
+
+std::vector<StageReport> check_setup(const Setup& setup, const std::vector<std::string>& stages,
+                                     const std::stop_token& stop) {
+  const auto is_wanted = [&](const std::string& name) { return std::ranges::count(stages, name) > 0; };
+  const Config& config = setup.config();
+  std::map<std::string, Preflight> sources;
+  for (const CaptureConfig& capture : config.captures) {
+    if (!is_wanted(capture.name) && std::ranges::none_of(config.consumers_of(capture.name), is_wanted)) {
+      continue;
+    }
+    sources.try_emplace(capture.name, setup, capture, stop).first->second.list_tables();
+  }
+  const auto [sites, incomplete] = survey(config, sources);
 
   std::vector<StageReport> reports;
   for (const CaptureConfig& capture : config.captures) {

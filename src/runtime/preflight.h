@@ -22,4 +22,7 @@ struct StageReport {
 std::vector<StageReport> check_setup(const Setup& setup, const std::vector<std::string>& stages,
                                      const std::stop_token& stop);
 
+// For tables that join while the apply runs: throws what `check` would refuse about its rules and routes.
+void require_sound_routes(const Setup& setup, const ApplyConfig& apply, const std::stop_token& stop);
+
 }  // namespace tandem

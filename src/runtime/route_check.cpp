@@ -122,27 +122,29 @@ class RouteCheck {
   void check_sequences(const SourceTable& table, const ApplyConfig& other) {
     const std::string& here = config_.capture(apply_.trail).database.name;
     const std::string& there = config_.capture(other.trail).database.name;
-    if (here >= there || !sites_.contains(other.trail)) return;
+    if (here == there || !sites_.contains(other.trail) || !apply_.check_sequences) return;
+    const std::string what = fmt::format("{} and {} could give the same keys to different new rows of {{}}",
+                                         std::min(here, there), std::max(here, there));
+    const std::string or_else = fmt::format(
+        ". If the keys differ by site all the same, set check_sequences = false in [apply.{}]", apply_.name);
     for (const KeySequence& ours : sites_.at(apply_.trail).sequences) {
+      if (ours.table != table.schema.name) continue;
       for (const KeySequence& theirs : sites_.at(other.trail).sequences) {
-        if (ours.table != table.schema.name || theirs.table != ours.table || theirs.column != ours.column) {
-          continue;
-        }
-        if (!collide(ours, theirs)) continue;
-        const std::string what =
-            fmt::format("{} and {} would give the same keys to different new rows of {{}}", here, there);
+        if (theirs.table != ours.table || theirs.column != ours.column || !collide(ours, theirs)) continue;
         if (ours.is_implicit || theirs.is_implicit) {
           remarks_.note(table, what + ", if inserts leave the key out",
                         "let the application choose keys that differ by site");
-        } else {
+        } else if (ours.name.empty()) {
           remarks_.refuse(
               table, what,
-              ours.name.empty()
-                  ? "remove AUTOINCREMENT, and let the application choose keys that differ by site"
-                  : "give each site numbers of its own, above every key in use: for two sites, ALTER "
-                    "SEQUENCE ... INCREMENT BY 2 RESTART WITH an odd number on one and an even number on "
-                    "the other. For a site that is empty, create the schema there first (pg_dump "
-                    "--schema-only)");
+              "remove AUTOINCREMENT, and let the application choose keys that differ by site" + or_else);
+        } else {
+          remarks_.refuse(table, what,
+                          "give each site numbers of its own, above every key in use: for two sites, ALTER "
+                          "SEQUENCE ... INCREMENT BY 2 RESTART WITH an odd "
+                          "number on one and an even number on the other. Where a table is missing, create "
+                          "it first (pg_dump --schema-only)" +
+                              or_else);
         }
       }
     }

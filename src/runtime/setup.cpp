@@ -135,9 +135,19 @@ std::vector<std::string> Setup::orphaned_stages() const {
   return names;
 }
 
+Site Setup::site(const DatabaseConfig& database) const {
+  Site site{database.name};
+  for (const CaptureConfig& capture : config_.captures) {
+    if (capture.database.name == database.name) {
+      site.shared_tags.insert(capture.tags.begin(), capture.tags.end());
+    }
+  }
+  return site;
+}
+
 CaptureSetup Setup::capture_setup(const CaptureConfig& capture) const {
   const StageFolder folder = stage(capture.name);
-  return {capture.name, folder.id(), capture.database.name, folder.scratch_directory()};
+  return {capture.name, folder.id(), site(capture.database), folder.scratch_directory()};
 }
 
 std::unique_ptr<Source> Setup::open_source(const CaptureConfig& capture, const std::string& user,

@@ -44,6 +44,7 @@ class Setup {
   // Stages that have run from this state folder but are no longer in the config.
   std::vector<std::string> orphaned_stages() const;
 
+  Site site(const DatabaseConfig& database) const;
   CaptureSetup capture_setup(const CaptureConfig& capture) const;
   // `user` is the stage whose scratch folder it may use. A database that an apply is about to fill may be
   // missing: it then reads as empty, unless it may be created.

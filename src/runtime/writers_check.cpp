@@ -11,7 +11,18 @@
 
 namespace tandem {
 
-void check_logging(const CapturedSite& site, Findings& findings) {
+void check_logging(const CaptureConfig& capture, const CapturedSite& site, Findings& findings) {
+  for (const LoggingRule& rule : capture.logging) {
+    for (const std::string& name : rule.columns) {
+      const auto has_it = [&](const SourceTable& table) {
+        return table.schema.find_column(name).has_value();
+      };
+      if (site.tables.empty() || std::ranges::any_of(site.tables, has_it)) continue;
+      findings.record(
+          usage_error(fmt::format("before_image names \"{}\", but no table has such a column", name),
+                      R"(list columns, or write "all" without brackets)"));
+    }
+  }
   Remarks remarks;
   std::vector<std::string> versioned;
   for (const SourceTable& table : site.tables) {
@@ -58,11 +69,19 @@ void check_conflict_rules(const Config& config, const ApplyConfig& apply, const 
       remarks.refuse(table, "the conflict rules for {} need the old values of its rows",
                      full_images_advice(apply));
     }
+    const auto is_unlisted = [&](size_t column) {
+      const std::string& name = table.schema.columns[column].name;
+      return std::ranges::any_of(rules, [&](const ConflictRule& rule) {
+        return rule.column == name ||
+               std::ranges::count(rule.additive, name) + std::ranges::count(rule.columns, name) > 0;
+      });
+    };
+    if (std::ranges::any_of(table.unlisted, is_unlisted)) {
+      remarks.refuse(table,
+                     "the columns that the rules for {} compare, group or add up need their old values",
+                     "list them in before_image");
+    }
     for (const size_t column : policy.additive) {
-      if (std::ranges::count(table.unlisted, column) > 0) {
-        remarks.refuse(table, "the additive columns of {} need their old values",
-                       "list them in before_image");
-      }
       if (table.schema.columns[column].type != LogicalType::real) continue;
       remarks.note(table, "additive floating-point columns of {} round differently on each site",
                    "use integers or numeric");

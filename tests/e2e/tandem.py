@@ -98,6 +98,9 @@ class Tandem:
     def json(self, *arguments, code=0):
         return json.loads(self(*arguments, "--json", code=code).stdout)
 
+    def dump(self, trail):
+        return [json.loads(line) for line in self("trail", "dump", trail, "--json").stdout.splitlines()]
+
     def status(self, stage):
         """Empty while there is no setup yet."""
         done = self("status", "--json", code=None)

@@ -72,7 +72,7 @@ def test_newer_formats_are_refused(tandem, pair):
     fill(source, "t", 1)
     tandem.sync(source, target)
     target.sql(
-        "update tandem.format set version = 2"
+        "create or replace view tandem.format as select 2 as version"
         if source.engine == "postgres"
         else "update _tandem set format = 2"
     )

@@ -77,7 +77,7 @@ def test_show_puts_the_values_side_by_side(tandem, parking):
     parking[0].sql("update t set v = 'b' where id < 3")
     tandem("run", "--once", code=1)
     shown = tandem("errors", "show", 1).stdout
-    assert "* v       'a'       'local'  'b'" in shown and "2 changes" in shown
+    assert "v *     'a'       'local'  'b'" in shown and "2 changes" in shown
     entry = tandem.json("errors", "show", 1)
     assert [entry["conflict"][row]["v"] for row in ("expected", "found", "new")] == ["a", "local", "b"]
     assert [change["after"]["id"] for change in entry["first_changes"]] == [1, 2]
@@ -200,3 +200,33 @@ def test_a_deadlock_a_lock_and_a_lost_connection_are_never_parked(tandem, postgr
     tandem("wait")
     assert queue(tandem) == []
     assert_same(source, target)
+
+
+@pytest.mark.parametrize("method", ["overwrite", "discard"])
+@pytest.mark.parametrize("index", ["(u)", "(lower(u))"])
+def test_no_rule_resolves_what_a_parked_transaction_may_mend(tandem, postgres, method, index):
+    source, target = postgres
+    source.sql(f"""{SCHEMA.replace(" unique", "")}; create unique index on t {index};
+        insert into child values (1, 3)""")
+    rule = f'{{ table = "*", on = ["unique", "foreign_key"], resolve = "{method}" }}'
+    tandem.configure(source, target, apply=f'on_error = "park"\nconflict = [{rule}]')
+    tandem("run", "--once")
+    target.sql("delete from t where id = 1")
+    source.sql("""begin; update t set v = 'b' where id = 1; update t set u = 'free' where id = 2; delete from child;
+        commit; insert into t values (4, 'b', 'u2'); delete from t where id = 3""")
+    tandem("run", "--once", code=1)
+    assert len(queue(tandem)) == 3
+    target.sql("insert into t values (1, 'a', 'u1')")
+    tandem("errors", "retry", "--all")
+    assert_same(source, target)
+
+
+def test_a_retry_does_not_quietly_drop_a_table_that_is_no_longer_replicated(tandem, parking):
+    source, target = parking
+    source.sql("begin; update t set v = 'b'; insert into child values (1, 2); commit")
+    tandem("run", "--once", code=1)
+    tandem.configure(source, target, 'before_image = "all"', 'on_error = "park"\ntables = ["child"]')
+    tandem("run", "--once", code=1)
+    assert "no longer replicated" in tandem("errors", "retry", 1, code=1).stdout
+    tandem("errors", "retry", 1, "--resolve", "discard")
+    assert_same(source, target, ["child"])

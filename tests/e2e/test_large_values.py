@@ -63,10 +63,6 @@ def test_a_difference_in_the_last_byte_is_a_conflict_and_is_parked_whole(tandem,
     assert_same(source, target)
 
 
-# What docs/performance.md states.
-MULTIPLES = {"text": 9, "json": 9, "jsonb": 9, "xml": 9, "blob": 9, "bytea": 15}
-
-
 @pytest.mark.parametrize("megabytes", [24, pytest.param(200, marks=pytest.mark.torture)])
 @pytest.mark.parametrize(("engine", "kind"), KINDS)
 def test_memory_is_a_small_multiple_of_one_value(tandem, new_database, engine, kind, megabytes):
@@ -91,5 +87,5 @@ def test_memory_is_a_small_multiple_of_one_value(tandem, new_database, engine, k
         assert target.rows(digests) == source.rows(digests)
     else:
         assert_same(source, target)
-    assert peak < MULTIPLES[kind] * size + 100 * 2**20
+    assert peak < (11 if kind == "bytea" else 6) * size + 100 * 2**20
     assert len(tandem.json("conflicts")) == 1

@@ -1,20 +1,8 @@
 """Changes are passed on, but never back and never twice; tagged work stays where it was done."""
 
-import json
-
 import pytest
 from databases import assert_same, eventually
-from workloads import audit, fill, open_bank, repeating, transfer
-
-
-def dumped(tandem, trail):
-    return [json.loads(line) for line in tandem("trail", "dump", trail, "--json").stdout.splitlines()]
-
-
-def tagged(database, tag, statement):
-    if database.engine == "postgres":
-        return f"begin; select tandem.set_tag('{tag}'); {statement}; commit;"
-    return f"begin; insert into _tandem_tag (tag) values ('{tag}'); {statement}; delete from _tandem_tag; commit;"
+from workloads import audit, fill, open_bank, repeating, tagged, transfer
 
 
 def test_a_chain_fills_empty_databases_and_passes_changes_on(tandem, sites):
@@ -30,7 +18,7 @@ def test_a_chain_fills_empty_databases_and_passes_changes_on(tandem, sites):
     tandem("run", "--once")
     assert_same(b, c)
     assert c.value("select count(*) from t where v like 'from%'") == 3
-    origins = {change["after"]["v"]: change.get("origin", "")[:6] for change in dumped(tandem, "from_b")}
+    origins = {change["after"]["v"]: change.get("origin", "")[:6] for change in tandem.dump("from_b")}
     assert (origins["from a"], origins["from b"]) == ("from_a", "")
 
     a.sql("create table late (id integer primary key); insert into late values (1)")
@@ -104,6 +92,22 @@ def test_a_transaction_that_is_parked_on_one_route_still_comes_once(tandem, site
     assert_same(a, c)
 
 
+def test_a_transaction_that_one_route_gives_up_still_comes_by_the_other(tandem, sites):
+    a, b, c = sites.values()
+    a.sql("create table t (id integer primary key, n integer); insert into t values (1, 0), (2, 0)")
+    tandem.link(sites, "ab ac bc-", apply='on_error = "park"')
+    tandem("run", "--once")
+    b.sql(tagged(b, "local", "update t set n = 50 where id = 1"))
+    through_b = [f"--only={stage}" for stage in ("from_a", "ab", "from_b", "bc")]
+    a.sql("update t set n = 1 where id = 1")
+    tandem("run", "--once", *through_b, code=1)
+    tandem("errors", "delete", "--all", "--yes")
+    a.sql("update t set n = 1 where id = 2")
+    tandem("run", "--once", *through_b)
+    tandem("run", "--once")
+    assert_same(a, c)
+
+
 def test_a_chain_of_restored_backups_is_no_loop(tandem, new_server):
     servers = [new_server()]
     a = servers[0].database()
@@ -133,7 +137,7 @@ def test_tagged_work_stays_local_unless_its_tag_is_listed(tandem, pair, setting,
     )
     tandem("run", "--once")
     assert [key for (key,) in target.rows("select id from t order by id")] == arrived
-    tags = {change["after"]["id"]: change.get("tag") for change in dumped(tandem, "capture")}
+    tags = {change["after"]["id"]: change.get("tag") for change in tandem.dump("capture")}
     assert tags == {key: "share" if key == 3 else None for key in arrived}
 
 
@@ -155,7 +159,7 @@ def test_tags_and_attributes_in_postgres(tandem, postgres):
         begin; select tandem.set_attribute('ticket', 'T-1'); insert into t values (3); commit""")
     tandem("run", "--once")
     assert target.rows("select min(id), max(id), count(*) from t") == [(3, 5000, 4002)]
-    attributes = dumped(tandem, "capture")[-1]["attributes"]
+    attributes = tandem.dump("capture")[-1]["attributes"]
     assert [attributes[name] for name in ("ticket", "user", "application")] == ["T-1", "postgres", "till"]
     tandem("teardown", "--yes")
     assert source.rows("select roname from pg_replication_origin") == []

@@ -200,7 +200,7 @@ def test_a_substitute_key_lets_a_keyless_table_resolve(tandem, pair):
     logging = 'before_image = "all"\nlogging = [{ table = "t", key = ["id"] }]'
     source, target = start(tandem, pair, '{ table = "t", resolve = "latest" }', schema, logging)
     target.sql("update t set v = 'target' where id = 1; insert into t values (3, 'target')")
-    eventually(lambda: target.value("select count(*) from t") == 3)
+
     tandem("run", "--once")
     source.sql("update t set v = 'source'; insert into t values (3, 'source')")
     tandem("run", "--once")
@@ -217,15 +217,22 @@ def test_a_substitute_key_lets_a_keyless_table_resolve(tandem, pair):
         ('before_image = "all"', 'table = "tt", resolve = "latest"', "tt"),
         ('before_image = "all"', 'table = "t", additive = ["m"]', "has no such column"),
         ('before_image = "all"', 'table = "t", additive = ["v"]', "cannot be additive"),
+        (
+            'before_image = ["v"]',
+            'table = "t", resolve = "minimum", column = "n"',
+            "list them in before_image",
+        ),
+        ('before_image = ["all"]', 'table = "t", resolve = "error"', "no table has such a column"),
+        ('before_image = "all"', 'table = "t", resolve = "maximum", column = "age"', "cannot put in order"),
         ('before_image = ["v"]', 'table = "t", additive = ["n"]', "list them in before_image"),
-        ('logging = [{ table = "t", key = ["v"] }]', 'table = "t"', "takes no substitute"),
+        ('logging = [{ table = "t", key = ["v"] }]', 'table = "t", resolve = "error"', "takes no substitute"),
     ],
 )
 def test_a_rule_that_cannot_work_is_refused_before_anything_is_installed(
     tandem, postgres, capture, rule, complaint
 ):
     source, target = postgres
-    source.sql(TABLE)
+    source.sql(TABLE + "; alter table t add age interval")
     tandem.configure(source, target, capture, f"conflict = [{{ {rule} }}]")
     assert complaint in tandem("run", "--once", code=2).stderr
     assert source.own_objects() == target.own_objects() == []
@@ -243,3 +250,43 @@ def test_the_record_of_conflicts_is_bounded_by_size_and_age(tandem, pair):
     tandem.configure(source, target, 'before_image = "all"', 'conflict_retention = "1s"')
     tandem.start("run")
     eventually(lambda: tandem.json("conflicts") == [])
+
+
+@pytest.mark.parametrize("method", ["overwrite", "discard"])
+def test_a_delete_and_an_insert_of_one_key_keep_the_targets_count(tandem, pair, method):
+    schema = """create table t (id integer primary key, v text unique, n integer);
+        insert into t values (1, 'a', 100), (2, 'b', 100)"""
+    source, target = start(tandem, pair, f'{{ table = "t", resolve = "{method}", additive = ["n"] }}', schema)
+    target.sql("update t set n = 105")
+    source.sql("begin; delete from t; insert into t values (1, 'c', 101), (2, 'd', 100); commit")
+    tandem("run", "--once")
+    assert values(target, "id, n") == [(1, 106), (2, 105)]
+
+
+def test_a_row_that_both_sides_moved_to_one_key_can_be_overwritten(tandem, postgres):
+    source, target = start(tandem, postgres, "")
+    target.sql("update t set id = 9, v = 'target' where id = 1")
+    source.sql("update t set id = 9 where id = 1")
+    tandem("run", "--once", code=3)
+    tandem("errors", "retry", "--all", "--resolve", "overwrite")
+    assert_same(source, target)
+
+
+def test_a_null_in_a_substitute_key_is_rejected_and_can_be_discarded(tandem, sqlite):
+    source, target = start(
+        tandem, sqlite, '{ table = "t", resolve = "overwrite" }', "create table t (id text primary key, v)"
+    )
+    source.sql("insert into t values (null, 1), ('k', 2)")
+    assert "cannot serve as a key" in tandem("run", "--once", code=3).stderr
+    tandem("errors", "retry", "--all", "--resolve", "discard")
+    assert values(target) == [("k", 2)]
+
+
+def test_rules_and_records_reach_a_partition_by_its_parents_name(tandem, postgres):
+    schema = f"{TABLE} partition by range (id); create table part partition of t default; {ROWS}"
+    source, target = start(tandem, postgres, '{ table = "t", resolve = "latest" }', schema)
+    for database in (target, source):
+        database.sql(f"update t set v = '{database.name}' where id = 1")
+    tandem("run", "--once")
+    assert_same(source, target)
+    assert [record["table"] for record in tandem.json("conflicts", "--table", "t")] == ["public.part"]

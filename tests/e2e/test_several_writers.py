@@ -2,13 +2,14 @@
 
 import random
 import sqlite3
+import subprocess
 import time
 from contextlib import ExitStack
 
 import psycopg
 import pytest
 from databases import assert_same, eventually
-from workloads import repeating
+from workloads import repeating, tagged
 
 LATEST = 'conflict = [{ table = "*", resolve = "latest" }, { table = "counter", additive = ["n"] }]'
 SHAPES = {"mesh": "ab ac ba- bc- ca- cb-", "hub": "ab ac ba- ca-", "ring": "ab bc ca-"}
@@ -305,6 +306,12 @@ def test_the_version_trigger_never_fails_the_application(tandem, postgres):
         ("id int primary key", "", "ab ba-", "without full before-images"),
         ("id serial primary key", 'before_image = "all"', "ab ba-", "INCREMENT BY 2"),
         ("id int generated always as identity primary key", 'before_image = "all"', "ab ba-", "same keys"),
+        (
+            "tenant int, id serial, primary key (tenant, id)",
+            'before_image = "all"',
+            "ab ba-",
+            "check_sequences",
+        ),
         ("id int primary key", 'before_image = "all"', "ab ba", 'copy = "none" in [apply.ba]'),
     ],
 )
@@ -323,3 +330,86 @@ def test_interleaved_sequences_pass_and_check_says_what_is_not_promised(tandem, 
     tandem.link(dict(zip("ab", postgres, strict=True)), "ab ba-", apply=LATEST)
     notes = tandem("check").stdout
     assert "second unique key" in notes and "delta that meets a delete" in notes
+
+
+def test_a_table_with_a_colliding_sequence_is_refused_when_it_joins_too(tandem, postgres):
+    a, b = postgres
+    a.sql(SCHEMA)
+    tandem.link({"a": a, "b": b}, "ab ba-", apply=LATEST)
+    tandem.start("run")
+    tandem("wait")
+    a.sql("create table late (id serial primary key)")
+    assert "same keys" in tandem.wait_for_state("ab", "failed")["error"]
+    assert "public.late" not in b.tables() and "late" not in b.tables()
+
+
+def test_a_site_can_start_from_a_schema_dump_of_another(tandem, postgres, new_database):
+    sites = {"a": postgres[0], "b": postgres[1]}
+    sites["a"].sql(SCHEMA)
+    tandem.link(sites, "ab ba-", apply=LATEST)
+    tandem("run", "--once")
+    sites["c"] = new_database("postgres", 1)
+    dump = [sites["a"].server.programs / "pg_dump", "--schema-only", sites["a"].url]
+    sites["c"].sql(subprocess.check_output(dump, text=True))
+    tandem.link(sites, SHAPES["hub"], apply=LATEST)
+    tandem("run", "--once")
+    sites["c"].sql("update doc set title = 'c'")
+    tandem("run", "--once")
+    assert_all_same(sites)
+    assert {change["version"]["site"] for change in tandem.dump("from_c")} == {"c"}
+
+
+def test_work_that_stays_local_keeps_nothing_from_other_sites(tandem, sites):
+    a, b, c = sites.values()
+    a.sql(SCHEMA)
+    tandem.link(sites, SHAPES["hub"], 'before_image = "all"\ntags = ["share"]', LATEST)
+    tandem("run", "--once")
+    in_order(
+        (b, "update doc set title = 'b' where id < 3"),
+        (a, tagged(a, "local", "update doc set title = 'local' where id = 1")),
+        (a, tagged(a, "share", "update doc set title = 'shared' where id = 2")),
+    )
+    tandem("run", "--once")
+    assert_all_same(sites)
+    assert c.rows("select title from doc where id < 3 order by id") == [("b",), ("shared",)]
+
+
+def test_a_write_without_a_version_loses_on_every_site_or_is_an_error(tandem, postgres):
+    a, b = postgres
+    a.sql(SCHEMA)
+    tandem.link({"a": a, "b": b}, "ab ba-", apply=LATEST)
+    tandem("run", "--once")
+    unseen = "begin; alter table doc disable trigger user; {}; alter table doc enable trigger user; commit"
+    b.sql("update doc set title = 'b' where id = 1")
+    a.sql(unseen.format("update doc set title = 'a' where id < 3"))
+    tandem("run", "--once")
+    assert_same(a, b)
+    assert a.rows("select title from doc where id < 3 order by id") == [("b",), ("a",)]
+    for site in postgres:
+        site.sql(unseen.format(f"update doc set title = '{site.name}' where id = 3"))
+    assert "has no version" in tandem("run", "--once", code=3).stderr
+
+
+def test_two_sites_that_insert_a_deleted_counter_again_add_up(tandem, two_way):
+    two_way[0].sql("delete from counter")
+    tandem("run", "--once")
+    for amount, site in enumerate(two_way, 1):
+        site.sql(f"insert into counter values ('c0', {amount}, '')")
+    tandem("run", "--once")
+    assert [site.value("select n from counter") for site in two_way] == [3, 3]
+
+
+def test_the_application_is_not_the_victim_of_a_deadlock_however_long_apply_has_waited(tandem, postgres):
+    a, b = postgres
+    a.sql(SCHEMA)
+    tandem.link({"a": a, "b": b}, "ab ba-", apply=LATEST)
+    process = tandem.start("run", "--verbose")
+    tandem("wait")
+    with b.connect() as application:
+        application.execute("begin; update doc set title = 'b' where id = 2")
+        a.sql("update doc set title = 'a'")
+        eventually(lambda: process.log().count("lock timeout") >= 7)
+        eventually(lambda: b.rows("select 1 from pg_locks where not granted"))
+        application.execute("update doc set title = 'b' where id = 1; commit")
+    tandem("wait")
+    assert_same(a, b)

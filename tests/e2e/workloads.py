@@ -18,6 +18,12 @@ def fill(database, table, rows, width=20):
         {series(rows)} insert into {table} select i, '{"x" * width}' || i from n""")
 
 
+def tagged(database, tag, statement):
+    if database.engine == "postgres":
+        return f"begin; select tandem.set_tag('{tag}'); {statement}; commit;"
+    return f"begin; insert into _tandem_tag (tag) values ('{tag}'); {statement}; delete from _tandem_tag; commit;"
+
+
 def open_bank(database):
     database.sql(f"""
         create table account (id integer primary key, balance bigint not null, note text);

@@ -6,16 +6,15 @@
 
 namespace tandem::postgres {
 
-// Only a column that is a unique key by itself counts: beside another, such as a site's number, it may
-// repeat. A partition takes its identity from the table that it is part of.
+// A partition takes its identity from the table that it is part of.
 std::vector<KeySequence> list_key_sequences(Connection& connection) {
   const Result found = connection.execute(fmt::format(R"(
     SELECT DISTINCT n.nspname, c.relname, a.attname, s.seqrelid::regclass::text, s.seqincrement,
            CASE WHEN s.seqincrement > 0 THEN s.seqmax ELSE s.seqmin END,
            has_sequence_privilege(s.seqrelid, 'SELECT'), s.seqstart
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-    JOIN pg_index i ON i.indrelid = c.oid AND i.indisunique AND i.indnkeyatts = 1
-    JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = i.indkey[0]
+    JOIN pg_index i ON i.indrelid = c.oid AND i.indisunique
+    JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = ANY (i.indkey[0:i.indnkeyatts - 1])
     JOIN pg_attribute top ON top.attrelid = coalesce(pg_partition_root(c.oid), c.oid) AND top.attname = a.attname
     CROSS JOIN LATERAL (
       SELECT d.refobjid FROM pg_attrdef f JOIN pg_depend d ON d.classid = 'pg_attrdef'::regclass AND d.objid = f.oid

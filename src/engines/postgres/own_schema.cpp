@@ -7,7 +7,7 @@ namespace tandem::postgres {
 namespace {
 
 void require_format(Connection& connection) {
-  require_database_format(connection.execute("SELECT max(version) FROM tandem.format").number());
+  require_database_format(connection.execute("SELECT version FROM tandem.format").number());
 }
 
 }  // namespace
@@ -27,15 +27,15 @@ void lock_own_schema(Connection& connection) {
 }
 
 // Each table has a primary key, so that somebody's publication of all tables cannot make it read-only.
+// The version is a view, so that a dump of the schema alone has it too.
 void install_own_tables(Connection& connection, const std::string& table, const std::string& definitions) {
   lock_own_schema(connection);
   if (!has_own_table(connection, "format")) {
     if (connection.execute("SELECT to_regnamespace('tandem') IS NULL").flag()) {
       connection.execute("CREATE SCHEMA tandem");
     }
-    connection.execute(fmt::format(
-        "CREATE TABLE tandem.format (version int PRIMARY KEY); INSERT INTO tandem.format VALUES ({})",
-        database_format_version));
+    connection.execute(
+        fmt::format("CREATE VIEW tandem.format AS SELECT {} AS version", database_format_version));
   }
   require_format(connection);
   if (!has_own_table(connection, table)) connection.execute(definitions);
@@ -50,7 +50,7 @@ void drop_own_tables_if_unused(Connection& connection, const std::vector<std::st
   const Result others = connection.execute(R"(
     SELECT EXISTS (SELECT FROM pg_depend WHERE refclassid = 'pg_namespace'::regclass
                    AND refobjid = 'tandem'::regnamespace AND objid <> 'tandem.format'::regclass AND deptype = 'n'))");
-  if (!others.flag()) connection.execute("DROP TABLE tandem.format; DROP SCHEMA tandem");
+  if (!others.flag()) connection.execute("DROP VIEW tandem.format; DROP SCHEMA tandem");
 }
 
 void check_own_schema(Connection& connection, Findings& findings) {

@@ -40,6 +40,7 @@ constexpr const char* definitions = R"sql(
   DECLARE place tid;
   BEGIN
     IF octet_length(tag) > 100 THEN RAISE 'a tag may have up to 100 bytes'; END IF;
+    PERFORM set_config('tandem.tag', concat('=', tag), true);
     INSERT INTO tandem.notes VALUES (DEFAULT, NULL, tag) RETURNING ctid INTO place;
     DELETE FROM tandem.notes WHERE ctid = place;
   END $$;
@@ -50,6 +51,7 @@ constexpr const char* definitions = R"sql(
   BEGIN
     IF octet_length(tag) > 100 THEN RAISE 'a tag may have up to 100 bytes'; END IF;
     IF pg_replication_origin_session_is_setup() THEN PERFORM pg_replication_origin_session_reset(); END IF;
+    PERFORM set_config('tandem.session_tag', concat('=', tag), false);
     IF coalesce(tag, '') = '' THEN RETURN; END IF;
     FOR number IN 1..1000 LOOP
       SELECT format('tandem:%s:%s:%s', oid, number, tag) INTO origin FROM pg_database WHERE datname = current_database();

@@ -181,14 +181,14 @@ class SourceCheck {
     }
     if (const auto sequences = relations_of_kind("S"); !sequences.empty()) {
       findings_.notice("the current values of sequences are not replicated: " + name_some(sequences),
-                       "set them with setval() before writing to the target");
+                       "before moving the application to the target, set them there with setval()");
     }
     if (const auto views = relations_of_kind("m"); !views.empty()) {
       findings_.notice("the rows of materialized views are not replicated: " + name_some(views),
                        "run REFRESH MATERIALIZED VIEW on the target");
     }
     findings_.notice(
-        "schema changes to existing tables are not replicated; a table whose columns change is copied again",
+        "schema changes to existing tables are not replicated; a table whose columns change needs a new copy",
         "make the same change on the target, and set REPLICA IDENTITY FULL before dropping a primary key");
   }
 

@@ -115,7 +115,7 @@ class PostgresTarget : public Target {
     return epoch;
   }
 
-  void keep_versions(const std::vector<TableSchema>& tables, const std::string& site) override {
+  void keep_versions(const std::vector<TableSchema>& tables, const Site& site) override {
     if (const auto locked = versions().keep(tables, site); !locked.empty()) {
       throw transient_error(fmt::format("{} is locked, and needs a trigger that gives its rows versions",
                                         locked.front().to_string()));

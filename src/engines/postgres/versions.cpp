@@ -20,26 +20,38 @@ std::string each_key(const TableSchema& table, std::string_view pattern, std::st
   });
 }
 
-std::string stamp(const TableSchema& table, const std::string& site, bool deleted) {
+std::string stamp(const TableSchema& table, const Site& site, bool deleted) {
   const std::string key = each_key(table, deleted ? "_tandem_old.{0}" : "_tandem_new.{0}");
   const std::string time = "greatest(excluded._tandem_time, v._tandem_time + 1)";
   return fmt::format(R"(num_nulls({key}) = 0 THEN
     INSERT INTO {versions} AS v VALUES ({key}, extract(epoch FROM clock_timestamp()) * 1000000, {site}, 0, {deleted})
     ON CONFLICT ON CONSTRAINT {name}_pkey DO UPDATE SET {same_key}, _tandem_time = {time},
       _tandem_site = excluded._tandem_site, _tandem_deleted = {deleted},
-      _tandem_born = CASE WHEN v._tandem_deleted > {deleted} THEN {time} ELSE v._tandem_born END;
+      _tandem_born = CASE WHEN v._tandem_deleted > {deleted} THEN v._tandem_time ELSE v._tandem_born END;
   END IF;)",
                      fmt::arg("key", key), fmt::arg("versions", identifier(version_table(table))),
-                     fmt::arg("name", version_table(table).name), fmt::arg("site", literal(site)),
+                     fmt::arg("name", version_table(table).name), fmt::arg("site", literal(site.name)),
                      fmt::arg("deleted", deleted ? 1 : 0), fmt::arg("time", time),
                      fmt::arg("same_key", each_key(table, "{0} = excluded.{0}")));
 }
 
+// The functions that set tags leave them in these settings, after a letter that tells an empty one from none.
+std::string stays_local(const Site& site) {
+  if (site.shares_every_tag()) return "false";
+  std::string shared = "''";
+  for (const std::string& tag : site.shared_tags) shared += ", " + literal(tag);
+  return fmt::format(
+      "substr(coalesce(nullif(current_setting('tandem.tag', true), ''), "
+      "current_setting('tandem.session_tag', true)), 2) NOT IN ({})",
+      shared);
+}
+
 // If the key's columns have been renamed or retyped, the write goes without a version rather than fail.
-std::string function_body(const TableSchema& table, const std::string& site) {
+std::string function_body(const TableSchema& table, const Site& site) {
   return fmt::format(R"(
 DECLARE _tandem_old {0}; _tandem_new {0};
 BEGIN
+  IF {5} THEN RETURN NULL; END IF;
   BEGIN
     IF TG_OP <> 'INSERT' THEN {1} END IF;
     IF TG_OP <> 'DELETE' THEN {2} END IF;
@@ -51,7 +63,7 @@ BEGIN
 END)",
                      identifier(version_table(table)), each_key(table, "_tandem_old.{0} := OLD.{0};", " "),
                      each_key(table, "_tandem_new.{0} := NEW.{0};", " "), stamp(table, site, true),
-                     stamp(table, site, false));
+                     stamp(table, site, false), stays_local(site));
 }
 
 }  // namespace
@@ -67,7 +79,7 @@ bool VersionTriggers::has_right_key(const TableSchema& table) {
   return static_cast<size_t>(same.rows()) == table.key.size();
 }
 
-bool VersionTriggers::is_installed(const TableSchema& table, const std::string& site) {
+bool VersionTriggers::is_installed(const TableSchema& table, const Site& site) {
   const Result trigger = connection_.query(R"(
     SELECT prosrc FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid
     WHERE tgrelid = to_regclass($1) AND tgname = $2 AND tgenabled = 'A')",
@@ -76,7 +88,7 @@ bool VersionTriggers::is_installed(const TableSchema& table, const std::string& 
          has_right_key(table);
 }
 
-void VersionTriggers::install(const TableSchema& table, const std::string& site) {
+void VersionTriggers::install(const TableSchema& table, const Site& site) {
   const std::string name = version_table(table).name;
   connection_.execute(fmt::format("LOCK TABLE ONLY {} IN SHARE ROW EXCLUSIVE MODE", identifier(table.name)));
   if (!has_right_key(table)) {
@@ -99,8 +111,7 @@ void VersionTriggers::install(const TableSchema& table, const std::string& site)
                                   applying_setting));
 }
 
-std::vector<TableName> VersionTriggers::keep(const std::vector<TableSchema>& tables,
-                                             const std::string& site) {
+std::vector<TableName> VersionTriggers::keep(const std::vector<TableSchema>& tables, const Site& site) {
   const std::vector<std::string> claimed =
       connection_
           .query("SELECT key FROM tandem.records WHERE kind = 'versions' AND apply_id = $1", {stage_id_})

@@ -5,6 +5,7 @@
 
 #include "engines/postgres/connection.h"
 #include "model/table_schema.h"
+#include "model/version.h"
 
 namespace tandem::postgres {
 
@@ -23,15 +24,15 @@ class VersionTriggers {
 
   // Makes `tables` exactly the stage's. Returns those that were locked, and are still to do. Outside a
   // transaction, and after the shared tables are installed.
-  std::vector<TableName> keep(const std::vector<TableSchema>& tables, const std::string& site);
+  std::vector<TableName> keep(const std::vector<TableSchema>& tables, const Site& site);
   // Throws if a table stays locked.
   void remove();
   bool has_any();
 
  private:
   bool has_right_key(const TableSchema& table);
-  bool is_installed(const TableSchema& table, const std::string& site);
-  void install(const TableSchema& table, const std::string& site);
+  bool is_installed(const TableSchema& table, const Site& site);
+  void install(const TableSchema& table, const Site& site);
   bool drop_unused();
 
   Connection& connection_;

@@ -29,6 +29,17 @@ void remove_database_marker_if_unused(Database& database) {
   }
 }
 
+void install_tag_table(Database& database) {
+  database.execute(R"(CREATE TABLE IF NOT EXISTS _tandem_tag (
+  tag TEXT CHECK (length(tag) <= 100), only_one INTEGER UNIQUE DEFAULT 1 CHECK (only_one IS 1)))");
+}
+
+void remove_tag_table_if_unused(Database& database) {
+  if (ChangeLog::names_in(database).empty() && !database.has_table("_tandem_versioned")) {
+    database.execute("DROP TABLE IF EXISTS _tandem_tag");
+  }
+}
+
 std::string read_origin(Database& database) {
   if (!database.has_table("_tandem")) return {};
   require_database_format(database.number("SELECT format FROM _tandem"));
@@ -64,10 +75,10 @@ void ChangeLog::create() {
   time_ms INTEGER DEFAULT (CAST((julianday('now') - 2440587.5) * 86400000 AS INTEGER)),
   source INTEGER, observation INTEGER, row_id INTEGER))",
                                 name_));
+  install_tag_table(database_);
   widen(2);
   add_boundary();
   database_.execute(fmt::format(R"(
-    CREATE TABLE IF NOT EXISTS _tandem_tag (tag TEXT CHECK (length(tag) <= 100), only_one INTEGER UNIQUE DEFAULT 1 CHECK (only_one IS 1));
     CREATE TRIGGER {0}_tag_set AFTER INSERT ON _tandem_tag BEGIN
       INSERT INTO {0} (observation, c0) VALUES ({1}, NULL), ({2}, NEW.tag); END;
     CREATE TRIGGER {0}_tag_cleared AFTER DELETE ON _tandem_tag BEGIN
@@ -94,7 +105,7 @@ void ChangeLog::drop() {
   for (const std::string& object : object_names()) drop_object(object);
   database_.execute("DROP TABLE IF EXISTS " + name_);
   VersionTriggers(database_, capture_id_).remove();
-  if (names_in(database_).empty()) database_.execute("DROP TABLE IF EXISTS _tandem_tag");
+  remove_tag_table_if_unused(database_);
   remove_database_marker_if_unused(database_);
 }
 

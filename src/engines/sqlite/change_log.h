@@ -19,6 +19,10 @@ void remove_database_marker_if_unused(Database& database);
 // Empty if there is no marker. Throws if the format is a newer one.
 std::string read_origin(Database& database);
 
+// The same for the table in which a transaction sets its tag.
+void install_tag_table(Database& database);
+void remove_tag_table_if_unused(Database& database);
+
 // One capture's change table and the triggers that fill it. A position is a row number in it. The
 // row at the acknowledged position is never pruned, so numbers are not used twice.
 class ChangeLog {

@@ -72,7 +72,7 @@ class SqliteSource : public Source {
     findings.notice("incremental blob writes (sqlite3_blob_write) are not replicated: they fire no trigger",
                     "write blobs with INSERT or UPDATE");
     findings.notice(
-        "schema changes to existing tables are not replicated; a table that changes is copied again, and "
+        "schema changes to existing tables are not replicated; a table that changes needs a new copy, and "
         "Tandem's triggers make DROP COLUMN fail",
         "make the same change on the target; to drop a column, rebuild the table");
     for (const SourceTable& table : tables) check_definition(table.schema.name, findings);

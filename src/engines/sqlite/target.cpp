@@ -107,7 +107,7 @@ class SqliteTarget : public Target {
     return epoch;
   }
 
-  void keep_versions(const std::vector<TableSchema>& tables, const std::string& site) override {
+  void keep_versions(const std::vector<TableSchema>& tables, const Site& site) override {
     VersionTriggers(*database_, apply_id_).keep(tables, site);
   }
 

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "engines/sqlite/catalog.h"
+#include "engines/sqlite/change_log.h"
 #include "model/version.h"
 
 namespace tandem::sqlite {
@@ -41,17 +42,16 @@ std::string table_definition(const TableSchema& table, const Table& actual) {
 }
 
 // No upsert: the ON CONFLICT clause of the application's statement would override the trigger's.
-std::string stamp(const TableSchema& table, const std::string& site, bool deleted,
-                  const std::string& condition) {
+std::string stamp(const TableSchema& table, const Site& site, bool deleted, const std::string& condition) {
   const std::string row = deleted ? "OLD" : "NEW";
   const std::string now = "CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000";
   return fmt::format(
       R"(  UPDATE {versions} SET {same_key}, _tandem_time = {time}, _tandem_site = {site}, _tandem_deleted = {deleted},
-    _tandem_born = CASE WHEN _tandem_deleted > {deleted} THEN {time} ELSE _tandem_born END WHERE {is_row} AND {condition};
+    _tandem_born = CASE WHEN _tandem_deleted > {deleted} THEN _tandem_time ELSE _tandem_born END WHERE {is_row} AND {condition};
   INSERT INTO {versions} SELECT {key}, {now}, {site}, 0, {deleted}
     WHERE {has_key} AND {condition} AND NOT EXISTS (SELECT 1 FROM {versions} WHERE {is_row});
 )",
-      fmt::arg("versions", version_table(table).name), fmt::arg("site", enquote(site, '\'')),
+      fmt::arg("versions", version_table(table).name), fmt::arg("site", enquote(site.name, '\'')),
       fmt::arg("deleted", deleted ? 1 : 0), fmt::arg("condition", condition), fmt::arg("now", now),
       fmt::arg("time", fmt::format("max({}, _tandem_time + 1)", now)),
       fmt::arg("key", each_key(table, row + ".{0}")),
@@ -60,14 +60,20 @@ std::string stamp(const TableSchema& table, const std::string& site, bool delete
       fmt::arg("has_key", each_key(table, row + ".{0} IS NOT NULL", " AND ")));
 }
 
-std::map<std::string, std::string> trigger_definitions(const TableSchema& table, const std::string& site) {
+std::map<std::string, std::string> trigger_definitions(const TableSchema& table, const Site& site) {
   const std::string key_changes =
       "(" + each_key(table, "NEW.{0} IS NOT OLD.{0} COLLATE BINARY", " OR ") + ")";
+  std::string shared = "''";
+  for (const std::string& tag : site.shared_tags) shared += ", " + enquote(tag, '\'');
+  const std::string is_shared =
+      site.shares_every_tag()
+          ? "1"
+          : fmt::format("NOT EXISTS (SELECT 1 FROM _tandem_tag WHERE tag NOT IN ({}))", shared);
   std::map<std::string, std::string> triggers;
   const auto add = [&](std::string_view event, const std::string& body) {
     const std::string name = fmt::format("{}_{}", version_table(table).name, ascii_lower(event));
-    triggers[name] = fmt::format("CREATE TRIGGER {} AFTER {} ON {} BEGIN\n{}END", name, event,
-                                 identifier(table.name.name), body);
+    triggers[name] = fmt::format("CREATE TRIGGER {} AFTER {} ON {}\nWHEN {} BEGIN\n{}END", name, event,
+                                 identifier(table.name.name), is_shared, body);
   };
   add("INSERT", stamp(table, site, false, "1"));
   add("UPDATE", stamp(table, site, true, key_changes) + stamp(table, site, false, "1"));
@@ -85,7 +91,7 @@ std::vector<std::string> VersionTriggers::claimed() {
                                 enquote(stage_id_, '\''));
 }
 
-void VersionTriggers::keep(const std::vector<TableSchema>& tables, const std::string& site) {
+void VersionTriggers::keep(const std::vector<TableSchema>& tables, const Site& site) {
   for (const bool may_write : {false, true}) {
     Transaction transaction(database_, may_write ? Transaction::Kind::write : Transaction::Kind::read);
     if (!reconcile(tables, site, may_write)) continue;
@@ -95,8 +101,7 @@ void VersionTriggers::keep(const std::vector<TableSchema>& tables, const std::st
   has_set_site_ = true;
 }
 
-bool VersionTriggers::reconcile(const std::vector<TableSchema>& tables, const std::string& site,
-                                bool may_write) {
+bool VersionTriggers::reconcile(const std::vector<TableSchema>& tables, const Site& site, bool may_write) {
   const auto definition_of = [&](const std::string& name) {
     return database_.text(fmt::format("SELECT sql FROM main.sqlite_master WHERE name = '{}'", name));
   };
@@ -118,7 +123,7 @@ bool VersionTriggers::reconcile(const std::vector<TableSchema>& tables, const st
     }
     for (const auto& [trigger, wanted] : trigger_definitions(table, site)) {
       const std::string found = definition_of(trigger);
-      const std::string_view heading = std::string_view(wanted).substr(0, wanted.find(" BEGIN\n"));
+      const std::string_view heading = std::string_view(wanted).substr(0, wanted.find("\nWHEN ") + 1);
       if (has_set_site_ ? found.starts_with(heading) : found == wanted) continue;
       statements += fmt::format("DROP TRIGGER IF EXISTS main.{}; {};", trigger, wanted);
     }
@@ -128,6 +133,7 @@ bool VersionTriggers::reconcile(const std::vector<TableSchema>& tables, const st
                               enquote(name, '\''));
   }
   if (statements.empty() || !may_write) return statements.empty();
+  install_tag_table(database_);
   database_.execute(statements);
   drop_unused();
   return true;
@@ -146,6 +152,7 @@ void VersionTriggers::drop_unused() {
   if (database_.number("SELECT count(*) FROM _tandem_versioned") == 0) {
     database_.execute("DROP TABLE _tandem_versioned");
   }
+  remove_tag_table_if_unused(database_);
 }
 
 }  // namespace tandem::sqlite

@@ -5,6 +5,7 @@
 
 #include "engines/sqlite/database.h"
 #include "model/table_schema.h"
+#include "model/version.h"
 
 namespace tandem::sqlite {
 
@@ -19,13 +20,13 @@ class VersionTriggers {
       : database_(database), stage_id_(std::move(stage_id)) {}
 
   // Makes `tables` exactly the stage's. Outside a transaction, and only writes if it must.
-  void keep(const std::vector<TableSchema>& tables, const std::string& site);
+  void keep(const std::vector<TableSchema>& tables, const Site& site);
   // Inside a transaction.
   void remove() { reconcile({}, {}, true); }
   std::vector<std::string> claimed();
 
  private:
-  bool reconcile(const std::vector<TableSchema>& tables, const std::string& site, bool may_write);
+  bool reconcile(const std::vector<TableSchema>& tables, const Site& site, bool may_write);
   void drop_unused();
 
   Database& database_;

@@ -68,7 +68,7 @@ TEST(OriginMarks, ARouteThatBeganWithALaterCopyDoesNotHideWhatCameBefore) {
   const TableName table{"public", "t"};
   OriginMarks marks;
   Provenance relayed = at(11, 11);
-  relayed.copied_through = {10};
+  relayed.gaps_through = {10};
   marks.note(table, at(5, 5), false);
   marks.note(table, relayed, true);
   EXPECT_EQ(marks.has_had(table, at(8, 8)), OriginMarks::Had::none);
