@@ -212,8 +212,8 @@ def test_no_rule_resolves_what_a_parked_transaction_may_mend(tandem, postgres, m
     tandem.configure(source, target, apply=f'on_error = "park"\nconflict = [{rule}]')
     tandem("run", "--once")
     target.sql("delete from t where id = 1")
-    source.sql("""begin; update t set v = 'b' where id = 1; update t set u = 'free' where id = 2; delete from child;
-        commit; insert into t values (4, 'b', 'u2'); delete from t where id = 3""")
+    source.sql("""begin; update t set v = 'b' where id = 1; update t set u = 'free' where id = 2;
+        delete from child; commit; insert into t values (4, 'b', 'u2'); delete from t where id = 3""")
     tandem("run", "--once", code=1)
     assert len(queue(tandem)) == 3
     target.sql("insert into t values (1, 'a', 'u1')")

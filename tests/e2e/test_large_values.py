@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 from databases import assert_same
 
-
 LATEST = 'conflict = [{ table = "t", resolve = "latest" }]'
 
 

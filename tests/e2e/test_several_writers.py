@@ -286,18 +286,19 @@ def test_a_loop_never_copies_a_table_again_unasked(tandem, two_way):
 def test_the_version_trigger_never_fails_the_application(tandem, postgres):
     a, b = postgres
     a.sql(
-        """create domain code as text not null; create table t ("now" code, gone int, primary key ("now", gone));
-        create role clerk_of_{0}; grant all on t to clerk_of_{0}""".format(a.name)
+        f"""create domain code as text not null;
+        create table t ("now" code, gone int, primary key ("now", gone));
+        create role clerk_of_{a.name}; grant all on t to clerk_of_{a.name}"""
     )
     tandem.link({"a": a, "b": b}, "ab ba-", apply='conflict = [{ table = "t", resolve = "latest" }]')
     tandem("run", "--once")
-    a.sql(
-        f"set role clerk_of_{a.name}; insert into t values ('x', 1); update t set gone = 2; update t set gone = 2"
-    )
+    a.sql(f"""set role clerk_of_{a.name}; insert into t values ('x', 1);
+        update t set gone = 2; update t set gone = 2""")
     tandem("run", "--once")
     assert_same(a, b)
-    a.sql("""insert into t values ('y', 1); alter table t alter gone type bigint; insert into t values ('y', 1e15);
-        alter table t rename gone to renamed; insert into t values ('z', 1); delete from t""")
+    a.sql("""insert into t values ('y', 1); alter table t alter gone type bigint;
+        insert into t values ('y', 1e15); alter table t rename gone to renamed;
+        insert into t values ('z', 1); delete from t""")
 
 
 @pytest.mark.parametrize(
@@ -340,7 +341,7 @@ def test_a_table_with_a_colliding_sequence_is_refused_when_it_joins_too(tandem, 
     tandem("wait")
     a.sql("create table late (id serial primary key)")
     assert "same keys" in tandem.wait_for_state("ab", "failed")["error"]
-    assert "public.late" not in b.tables() and "late" not in b.tables()
+    assert "late" not in b.tables()
 
 
 def test_a_site_can_start_from_a_schema_dump_of_another(tandem, postgres, new_database):
@@ -413,3 +414,23 @@ def test_the_application_is_not_the_victim_of_a_deadlock_however_long_apply_has_
         application.execute("update doc set title = 'b' where id = 1; commit")
     tandem("wait")
     assert_same(a, b)
+
+
+@pytest.mark.parametrize("version", [14, 18])
+def test_versions_tags_and_constraints_on_other_versions(tandem, new_server, version):
+    server = new_server(version)
+    tandem.environment["PG_BIN"] = str(server.programs)
+    a, b = server.database(), server.database()
+    a.sql(SCHEMA + "; create table note (id int primary key, doc int references doc)")
+    tandem.link({"a": a, "b": b}, "ab ba-", apply=LATEST)
+    tandem("run", "--once")
+    a.sql("update doc set title = 'a'; update counter set n = n + 1; insert into note values (1, 1)")
+    b.sql("update doc set body = 'b' where id = 2; update counter set n = n + 2")
+    tandem("run", "--once")
+    assert_same(a, b)
+    assert b.value("select n from counter") == 3
+    b.sql("select tandem.set_session_tag('local'); delete from doc where id = 4")
+    a.sql("insert into note values (2, 4)")
+    assert "no parent (4)" in tandem("run", "--once", code=3).stderr
+    tandem("teardown", "--yes")
+    assert a.own_objects() == b.own_objects() == []

@@ -21,7 +21,8 @@ def fill(database, table, rows, width=20):
 def tagged(database, tag, statement):
     if database.engine == "postgres":
         return f"begin; select tandem.set_tag('{tag}'); {statement}; commit;"
-    return f"begin; insert into _tandem_tag (tag) values ('{tag}'); {statement}; delete from _tandem_tag; commit;"
+    return f"""begin; insert into _tandem_tag (tag) values ('{tag}'); {statement};
+        delete from _tandem_tag; commit;"""
 
 
 def open_bank(database):

@@ -204,7 +204,7 @@ class Builder {
 
 std::string value_or_digest(const TargetTable& table, size_t column) {
   const LogicalType type = table.source.columns[column].type;
-  const std::string value = "t." + table.columns[column].name;
+  std::string value = "t." + table.columns[column].name;
   if (!can_be_large(type)) return value;
   // concat() gives what the log has, where a cast to text may not.
   const std::string bytes =
