@@ -41,6 +41,9 @@ class Applier {
   // Throws Conflict, with everything before that transaction committed.
   bool apply_next(std::optional<Position> limit = std::nullopt);
 
+  // Makes the target record position(), even if there was nothing to write.
+  void record_position();
+
   // For an entry of the error queue, oldest first. Returns why it stays there, or nothing if it was applied.
   std::optional<std::string> retry(uint64_t id, std::optional<Method> one_off);
 
@@ -63,7 +66,7 @@ class Applier {
 
   void record_progress();
   void note_commit();
-  void record_position();
+
   void rewind(Position position);
 
   ApplierSettings settings_;

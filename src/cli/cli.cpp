@@ -31,6 +31,7 @@ class CommandLine {
     app_.require_subcommand(0, 1);
     add_setup_commands();
     add_operating_commands();
+    add_compare_command();
     add_conflict_commands();
     add_trail_commands();
   }
@@ -156,6 +157,46 @@ class CommandLine {
     add_yes(teardown_app);
   }
 
+  void add_compare_command() {
+    CLI::App& app = add(app_, "compare", "Find the rows that differ, and repair them",
+                        "compare --stage apply --repair", compare);
+    CompareArguments& typed = arguments_.compare;
+    app.add_option("SOURCE", arguments_.source, "The database that is right");
+    app.add_option("TARGET", arguments_.target, "The database to check");
+    app.add_option("--stage", arguments_.stage, "Compare this apply's databases, exactly even under writes")
+        ->type_name("APPLY");
+    repeatable(app, "--tables,--table", arguments_.tables, "Only these tables")->type_name("PATTERN");
+    repeatable(app, "--exclude", arguments_.excluded, "Not these tables")->type_name("PATTERN");
+    repeatable(app, "--columns", typed.columns, "Only these columns, beside the key")
+        ->delimiter(',')
+        ->type_name("A,B");
+    repeatable(app, "--key", typed.key, "Match rows by these columns")->delimiter(',')->type_name("A,B");
+    app.add_option("--where", typed.where, "Only the rows that meet this condition")->type_name("SQL");
+    app.add_option("--from", arguments_.from, "From this integer key on")->type_name("KEY");
+    app.add_option("--to", arguments_.to, "Up to and including this integer key")->type_name("KEY");
+    app.add_option("--limit", arguments_.limit, "List at most this many rows of each table (default: 100)")
+        ->type_name("N")
+        ->check(CLI::NonNegativeNumber);
+    app.add_option("--settle", typed.settle,
+                   "With two URLs: how long a row must stay different (default: 2s)")
+        ->type_name("DURATION");
+    app.add_option("--hash", typed.hash, "Where rows are hashed (default: auto)")
+        ->check(CLI::IsMember({"auto", "server", "client"}));
+    app.add_option("--rate", typed.rate, "Read no more than this a second from each side")->type_name("SIZE");
+    app.add_option("--part-rows", typed.part_rows,
+                   "Rows to read in one go, by an integer key (default: 2000000)")
+        ->type_name("N")
+        ->check(CLI::PositiveNumber);
+    app.add_option("--resume", typed.resume, "Keep the progress in this file, and go on from it")
+        ->type_name("FILE");
+    app.add_flag("--repair", typed.repair, "Make the target's rows like the source's");
+    app.add_flag("--dry-run", typed.dry_run, "Only print the SQL of the repair");
+    app.add_option("--authority", typed.authority, "With several writers: the database that is right")
+        ->type_name("DATABASE");
+    app.add_flag("--json", arguments_.json, "Print JSON");
+    add_yes(app);
+  }
+
   void add_conflict_commands() {
     CLI::App& errors =
         *app_.add_subcommand("errors", "The error queue: list, show, retry or delete")->require_subcommand(1);
@@ -222,8 +263,10 @@ class CommandLine {
   // Anywhere else, an error would repeat the URL together with its password.
   void refuse_misplaced_urls(const std::vector<std::string>& words) const {
     for (const std::string& word : words) {
-      const bool is_in_place = word == arguments_.source || word == arguments_.target ||
-                               (arguments_.command && word.ends_with(*arguments_.command));
+      const bool is_in_place =
+          word == arguments_.source || word == arguments_.target ||
+          (arguments_.command && word.ends_with(*arguments_.command)) ||
+          (!arguments_.compare.where.empty() && word.ends_with(arguments_.compare.where));
       if (!is_in_place && word.find("://") != std::string::npos) {
         throw usage_error(fmt::format("\"{}\" was not expected", hide_passwords(word)),
                           "only SOURCE and TARGET are URLs");

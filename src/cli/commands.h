@@ -13,6 +13,20 @@ namespace tandem::cli {
 
 enum class Exit { done = 0, unhealthy = 1, bad_usage = 2, could_not = 3 };
 
+struct CompareArguments {
+  std::vector<std::string> columns;
+  std::vector<std::string> key;
+  std::string where;
+  std::string hash = "auto";
+  std::string settle = "2s";
+  std::optional<std::string> rate;
+  std::optional<std::string> resume;
+  std::optional<uint64_t> part_rows;
+  std::optional<std::string> authority;
+  bool repair = false;
+  bool dry_run = false;
+};
+
 // Everything that can be typed. Each command reads its own part.
 struct Arguments {
   std::optional<std::string> config_file;
@@ -46,6 +60,8 @@ struct Arguments {
   std::optional<std::string> from;
   std::optional<std::string> to;
   std::optional<uint64_t> limit;
+
+  CompareArguments compare;
 };
 
 Setup find_setup(const Arguments& arguments);
@@ -64,6 +80,8 @@ Exit resume(const Arguments& arguments);
 Exit recopy(const Arguments& arguments);
 Exit skip(const Arguments& arguments);
 Exit teardown(const Arguments& arguments);
+
+Exit compare(const Arguments& arguments);
 
 Exit errors_list(const Arguments& arguments);
 Exit errors_show(const Arguments& arguments);

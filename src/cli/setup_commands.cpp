@@ -7,7 +7,7 @@
 #include "cli/terminal.h"
 #include "runtime/capture_stage.h"
 #include "runtime/demo.h"
-#include "runtime/engines.h"
+
 #include "runtime/operations.h"
 #include "runtime/runner.h"
 
@@ -15,17 +15,8 @@ namespace tandem::cli {
 namespace {
 
 SyncOptions sync_options(const Arguments& arguments) {
-  const auto parse = [](const std::string& text, std::string_view role) {
-    try {
-      DatabaseUrl url = DatabaseUrl::parse(text, ".");
-      engine_for(url);
-      return url;
-    } catch (const Error& error) {
-      throw usage_error(fmt::format("{}: {}", role, error.what()), error.fix());
-    }
-  };
-  SyncOptions options{.source = parse(arguments.source, "SOURCE"),
-                      .target = parse(arguments.target, "TARGET"),
+  SyncOptions options{.source = parse_url(arguments.source, "SOURCE"),
+                      .target = parse_url(arguments.target, "TARGET"),
                       .tables = arguments.tables,
                       .excluded = arguments.excluded,
                       .copy = arguments.copy,
@@ -45,12 +36,10 @@ class CopyDisplay {
     const auto copying = std::ranges::find(stages, StageState::copying, &StageStatus::state);
     if (copying == stages.end()) return log::show_progress("");
     const CopyProgress copy = copying->progress.copy.value_or(CopyProgress());
-    constexpr size_t width = 20;
-    const auto filled = static_cast<size_t>(std::clamp(copy.fraction_done, 0.0, 1.0) * width);
+    constexpr size_t longest_name = 20;
     const std::string line =
-        fmt::format("{}: copying [{}{}] {:3.0f}%  {}/{} tables  {} rows", copying->name.substr(0, width),
-                    std::string(filled, '#'), std::string(width - filled, '-'), 100 * copy.fraction_done,
-                    copy.tables_done, copy.tables, copy.rows);
+        fmt::format("{}: copying {}  {}/{} tables  {} rows", copying->name.substr(0, longest_name),
+                    progress_bar(copy.fraction_done), copy.tables_done, copy.tables, copy.rows);
     log::show_progress(line);
     if (!log::on_terminal() && log_interval_.due()) log::info("{}", line);
   }

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "runtime/engines.h"
 
 namespace tandem::cli {
 
@@ -62,6 +63,23 @@ void print_table(const std::vector<std::vector<std::string>>& rows) {
       line += fmt::format("{:<{}}  ", row[column], widths[column]);
     }
     fmt::print("{}\n", trim(line));
+  }
+}
+
+std::string progress_bar(double fraction) {
+  constexpr size_t width = 20;
+  const auto filled = static_cast<size_t>(std::clamp(fraction, 0.0, 1.0) * width);
+  return fmt::format("[{}{}] {:3.0f}%", std::string(filled, '#'), std::string(width - filled, '-'),
+                     100 * fraction);
+}
+
+DatabaseUrl parse_url(const std::string& text, std::string_view role) {
+  try {
+    DatabaseUrl url = DatabaseUrl::parse(text, ".");
+    engine_for(url);
+    return url;
+  } catch (const Error& error) {
+    throw usage_error(fmt::format("{}: {}", role, error.what()), error.fix());
   }
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "model/database_url.h"
 #include "model/position.h"
 
 namespace tandem::cli {
@@ -18,7 +19,11 @@ bool confirm(const std::string& what, bool answered_yes);
 // In aligned columns, on standard output.
 void print_table(const std::vector<std::vector<std::string>>& rows);
 
-// `option` is for the error.
+// With its percentage.
+std::string progress_bar(double fraction);
+
+// `role` and `option` are for the error.
+DatabaseUrl parse_url(const std::string& text, std::string_view role);
 Position parse_position(const std::string& text, std::string_view option);
 
 }  // namespace tandem::cli

@@ -86,6 +86,10 @@ class Target {
   // Begins by counting itself in the progress table. Throws a transient error, by commit() at the
   // latest, if the permit has ended.
   virtual void begin(const WriterPermit& permit) = 0;
+  // The epoch of the apply's permits, for somebody who writes in its name while it is held. 0 if it has none.
+  virtual int64_t current_epoch() = 0;
+  // For a target that was opened with no apply id, and installs nothing. Captures take its work for a user's.
+  virtual void begin_as_user() = 0;
   virtual void commit() = 0;
   virtual void rollback() = 0;
 

@@ -8,10 +8,10 @@
 #include "base/log.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "base/throttle.h"
 #include "base/units.h"
 #include "copy/copy_records.h"
 #include "copy/inheritance.h"
-#include "copy/throttle.h"
 
 namespace tandem {
 namespace {

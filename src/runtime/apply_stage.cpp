@@ -148,18 +148,25 @@ class ApplySession {
 
   void follow(SchemaBuilder& builder) {
     Housekeeper housekeeper(apply_, *target_, role_.versioned(goal_.tables), clock_);
+    FenceWatch fence(folder_.fence(), clock_);
     std::optional<uint64_t> parked;
     for (uint64_t segment = 0;;) {
       const uint64_t rings = link_.bell.rings();
       // In this order: a table is in the manifest before its changes are in the trail.
       applier_->refresh();
       if (apply_goal_digest(setup_, apply_) != digest_) return;
-      const bool had_work = applier_->apply_next();
+      const std::optional<Position> limit = fence.limit();
+      const bool had_work = applier_->apply_next(limit);
       const Position position = applier_->position();
+      if (limit && !had_work) {
+        // Once it has reached the fence, the target must stand still.
+        if (applier_->recorded_position() < *limit) applier_->record_position();
+        fence.set_reached(applier_->recorded_position());
+      }
       if (const uint64_t count = applier_->parking().count(); std::exchange(parked, count) != count) {
         folder_.set_parked(count);
       }
-      housekeeper.tend(applier_->conflict_log(), !had_work);
+      housekeeper.tend(applier_->conflict_log(), !had_work && !limit);
       if (restager_ && restager_->is_ready_at(position)) {
         return restager_->publish(*target_, permit_, position);
       }
@@ -176,7 +183,7 @@ class ApplySession {
         if (is_consistent) progress.copy.reset();
         progress.settled_on = is_consistent ? digest_ : std::nullopt;
       });
-      if (!had_work) link_.bell.wait(rings, 100ms, stop_);
+      if (!had_work) link_.bell.wait(rings, limit ? 1ms : 100ms, stop_);
     }
   }
 

@@ -4,8 +4,10 @@
 #include <future>
 #include <thread>
 
+#include <algorithm>
 #include "base/log.h"
 #include "engines/sqlite/database.h"
+#include "runtime/comparison.h"
 #include "runtime/overview.h"
 #include "runtime/runner.h"
 #include "trail/trail_reader.h"
@@ -69,6 +71,20 @@ void sync_under_load(const Setup& setup, Database& source, int orders, const std
   if (!missing.empty()) throw operator_error("the demo's sync did not catch up: " + join(missing, "; "));
 }
 
+// Returns whether the replica is equal afterwards.
+bool compare(const Setup& setup, RepairMode repair, const std::function<void(const std::string&)>& say,
+             const std::stop_token& stop) {
+  Comparison comparison(setup, setup.config().apply("apply"), {}, system_clock(), stop);
+  std::vector<TableReport> reports = comparison.blank_reports();
+  comparison.run(reports, repair, {});
+  for (const TableReport& report : reports) {
+    if (!say) break;
+    say(fmt::format("     {}: {} rows, {} different, {} missing, {} repaired", report.table.name, report.rows,
+                    report.different, report.missing, report.repaired));
+  }
+  return std::ranges::all_of(reports, &TableReport::is_equal);
+}
+
 }  // namespace
 
 bool run_demo(const std::function<void(const std::string&)>& say, const std::stop_token& stop) {
@@ -99,18 +115,14 @@ bool run_demo(const std::function<void(const std::string&)>& say, const std::sto
     while (const Change* change = reader.next_change()) say("     " + change->describe());
   }
 
-  say("4. Both files are read directly and compared:");
-  source.prepare("ATTACH ?1 AS replica").bind(1, folder.path + "/replica.db").run();
-  bool equal = true;
-  for (const std::string_view table : {"products", "orders"}) {
-    const int64_t differences = source.number(fmt::format(R"(
-      SELECT (SELECT count(*) FROM (SELECT * FROM main.{0} EXCEPT SELECT * FROM replica.{0})) +
-             (SELECT count(*) FROM (SELECT * FROM replica.{0} EXCEPT SELECT * FROM main.{0})))",
-                                                          table));
-    say(fmt::format("     {}: {} rows, {} different", table,
-                    source.number(fmt::format("SELECT count(*) FROM replica.{}", table)), differences));
-    equal = equal && differences == 0;
-  }
+  say("4. tandem compare --stage apply\n   reads both files directly:");
+  const bool was_equal = compare(setup, RepairMode::none, say, stop);
+  say("5. Somebody changes a row of the replica and deletes another.\n   tandem compare --stage apply "
+      "--repair\n   finds and mends both:");
+  Database(folder.path + "/replica.db", Database::Mode::existing, stop)
+      .execute("UPDATE products SET stock = 0 WHERE id = 7; DELETE FROM orders WHERE id = 10000");
+  const bool equal =
+      compare(setup, RepairMode::write, say, stop) && compare(setup, RepairMode::none, {}, stop) && was_equal;
   say(equal ? "The replica is equal to its source. Try your own: tandem sync SOURCE TARGET"
             : "The replica differs from its source.");
   return equal;

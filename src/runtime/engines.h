@@ -6,6 +6,7 @@
 
 #include "connector/source.h"
 #include "connector/target.h"
+#include "connector/viewer.h"
 #include "model/database_url.h"
 
 namespace tandem {
@@ -15,6 +16,7 @@ struct Engine {
   std::unique_ptr<Source> (*open_source)(const DatabaseUrl&, const CaptureSetup&, const std::stop_token&);
   std::unique_ptr<Target> (*open_target)(const DatabaseUrl&, const std::string& apply_id,
                                          const std::stop_token&);
+  std::unique_ptr<Viewer> (*open_viewer)(const DatabaseUrl&, const std::stop_token&);
   std::string (*describe_log_holder)(const std::string& capture_id);
 };
 

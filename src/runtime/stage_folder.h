@@ -9,6 +9,7 @@
 #include "base/file_system.h"
 #include "model/database_url.h"
 #include "model/table_schema.h"
+#include "runtime/fence_files.h"
 #include "runtime/stage_status.h"
 
 namespace tandem {
@@ -63,6 +64,7 @@ class StageFolder {
   // Keeps an apply from working, like a pause, for as long as the lock lives. Throws if another has it.
   std::unique_ptr<FileLock> hold() const;
   bool is_held() const { return files_->is_locked(directory_ + "/hold"); }
+  FenceFiles fence() const { return {*files_, directory_}; }
   // How many transactions an apply has parked, as noted by whoever last changed its error queue.
   uint64_t parked() const;
   void set_parked(uint64_t count) const;

@@ -1,5 +1,6 @@
 """Tandem and PostgreSQL's built-in subscription drain the same backlog in turn. Run it with ./dev bench."""
 
+import re
 import statistics
 import subprocess
 import sys
@@ -102,9 +103,55 @@ def measure(workload, stack):
     return [statistics.median(column) for column in zip(*times, strict=True)]
 
 
+def measure_compare(stack):
+    """Against psql copying both tables out, one after the other and then side by side."""
+    pair = [stack.enter_context(closing(PostgresServer(**SETTINGS))).database() for _ in range(2)]
+    tandem = Tandem(Path(stack.enter_context(tempfile.TemporaryDirectory())))
+    pair[0].sql(EVENTS + MILLION_EVENTS)
+    tandem.sync(*pair)
+    for database in pair:
+        database.sql("vacuum analyze")
+
+    def start_copy(database):
+        psql = [database.server.programs / "psql", database.url, "-c", "copy events to stdout"]
+        return subprocess.Popen(psql, stdout=subprocess.DEVNULL)
+
+    ways = [
+        lambda: [start_copy(database).wait() for database in pair],
+        lambda: [copy.wait() for copy in list(map(start_copy, pair))],
+        lambda: tandem("compare", *(database.url for database in pair)),
+    ]
+    times = [[seconds_for(pair[1], way) for way in ways] for _ in range(5)]
+    in_turn, at_once, own = (statistics.median(column) for column in zip(*times, strict=True))
+    print(f"compare: COPY in turn {in_turn:.2f} s, at once {at_once:.2f} s, Tandem {own:.2f} s: ", end="")
+    print(f"{own / in_turn:.2f} and {own / at_once:.2f} times as long")
+
+
+def measure_fence(stack):
+    source, target = (stack.enter_context(closing(PostgresServer(**SETTINGS))).database() for _ in range(2))
+    tandem = stack.enter_context(closing(Tandem(Path(stack.enter_context(tempfile.TemporaryDirectory())))))
+    source.server.run("pgbench", "-iq", source.url)
+    tandem.configure(source, target)
+    tandem.start("run")
+    tandem("wait")
+    pgbench = [source.server.programs / "pgbench", "-n", "-c4", "-T600", source.url]
+    stack.callback(stack.enter_context(subprocess.Popen(pgbench, stdout=subprocess.DEVNULL)).kill)
+    holds = []
+    while len(holds) < 200:
+        log = tandem("compare", "--stage", "apply", "--tables", "*branches", "--verbose").stderr
+        holds += map(int, re.findall(r"the fence stood for (\d+) ms", log))
+    print(f"fence: median {statistics.median(holds):.0f} ms, 95th percentile {sorted(holds)[189]} ms")
+    tandem.processes.pop().stop()
+
+
+CHECKER_BENCHMARKS = {"compare": measure_compare, "fence": measure_fence}
+
 if __name__ == "__main__":
-    for chosen in sys.argv[1:] or WORKLOADS:
+    for chosen in sys.argv[1:] or [*WORKLOADS, *CHECKER_BENCHMARKS]:
         with ExitStack() as resources:
+            if chosen in CHECKER_BENCHMARKS:
+                CHECKER_BENCHMARKS[chosen](resources)
+                continue
             print(
                 "{}: subscription {:.1f} s, Tandem {:.1f} s, {:.1f}x".format(
                     chosen, *measure(chosen, resources)

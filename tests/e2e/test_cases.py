@@ -1,5 +1,5 @@
 """Small databases that break replicators. Each file is copied after its setup and followed after its
-changes."""
+changes. Then the target is compared, emptied and repaired."""
 
 import re
 from pathlib import Path
@@ -8,6 +8,10 @@ import pytest
 from databases import assert_same
 
 CASES = Path(__file__).parent / "cases"
+WITHOUT_TRIGGERS = {
+    "postgres": "set session_replication_role = replica",
+    "sqlite": "pragma foreign_keys = off",
+}
 SAMPLES = Path(__file__).parents[3] / "shared/data"
 
 
@@ -16,6 +20,15 @@ def play(tandem, case, source, target):
         source.sql(step)
         tandem.sync(source, target)
         assert_same(source, target)
+    for where_hashed in ("client", "server"):
+        tandem("compare", source.url, target.url, "--hash", where_hashed)
+    # Its rows break a constraint that is NOT VALID, so nothing could put them back.
+    for table in target.tables() - {"old_rows"}:
+        target.sql(
+            f"{WITHOUT_TRIGGERS[target.engine]}; delete from {'only ' * (target.engine == 'postgres')}{table}"
+        )
+    tandem("compare", "--stage", "apply", "--repair", "--yes")
+    assert_same(source, target)
 
 
 @pytest.mark.parametrize(

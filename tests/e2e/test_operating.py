@@ -10,7 +10,8 @@ from workloads import fill, open_bank, repeating, series, transfer
 
 
 def test_demo(tandem):
-    assert "The replica is equal to its source" in tandem("demo").stdout
+    told = tandem("demo").stdout
+    assert told.count("1 repaired") == 2 and "The replica is equal to its source" in told
     assert not any(tandem.folder.iterdir())
 
 

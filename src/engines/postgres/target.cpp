@@ -153,6 +153,19 @@ class PostgresTarget : public Target {
     slot_ = permit.slot;
   }
 
+  int64_t current_epoch() override {
+    return sql()
+        .query("SELECT coalesce(max(epoch), 0) FROM tandem.progress WHERE apply_id = $1 AND slot = 0",
+               {apply_id_})
+        .number();
+  }
+
+  void begin_as_user() override {
+    sql().execute(
+        fmt::format("BEGIN; SET LOCAL lock_timeout = '500ms'; SET LOCAL {} = off", applying_setting));
+    in_transaction_ = true;
+  }
+
   void commit() override {
     // In a failed transaction, COMMIT rolls back without an error.
     const Result result = sql().execute("COMMIT");

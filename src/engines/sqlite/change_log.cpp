@@ -101,6 +101,21 @@ int64_t ChangeLog::add_boundary() {
   return sqlite3_last_insert_rowid(database_.handle());
 }
 
+// A query that is still open when its transaction commits keeps that very state readable, with no moment for
+// another writer.
+int64_t ChangeLog::begin_reading_at_new_boundary() {
+  database_.execute("BEGIN IMMEDIATE");
+  const int64_t boundary = add_boundary();
+  {
+    Statement open_query = database_.prepare("SELECT position FROM " + name_);
+    open_query.step();
+    database_.commit_promptly();
+    database_.execute("BEGIN");
+  }
+  TANDEM_ASSERT(last_row() == boundary);
+  return boundary;
+}
+
 void ChangeLog::drop() {
   for (const std::string& object : object_names()) drop_object(object);
   database_.execute("DROP TABLE IF EXISTS " + name_);

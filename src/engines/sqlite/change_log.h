@@ -59,6 +59,9 @@ class ChangeLog {
   int64_t add_boundary();
   void drop();
 
+  // Outside a transaction. Leaves one open that shows the database just at the boundary that it returns.
+  int64_t begin_reading_at_new_boundary();
+
   // As Source::follow(). A table whose triggers had to be made again gets a new number.
   std::vector<CapturedTable> set_tables(const std::vector<SourceTable>& tables);
   // Gives each table that is being logged properly its number as its id.

@@ -42,18 +42,7 @@ class SqliteSnapshot : public Snapshot {
         database_(std::make_unique<Database>(path, Database::Mode::existing, stop_)),
         copy_path_(setup.scratch_directory + "/snapshot.db") {
     const bool readers_block_writers = !database_->uses_wal();
-    // The snapshot must stand exactly at a boundary in the change table. A query that is still open when
-    // its transaction commits keeps that very state readable, with no moment for another writer.
-    ChangeLog log(*database_, setup.id);
-    database_->execute("BEGIN IMMEDIATE");
-    position_ = {static_cast<uint64_t>(log.add_boundary())};
-    {
-      Statement open_query = database_->prepare("SELECT position FROM " + log.name());
-      open_query.step();
-      database_->commit_promptly();
-      database_->execute("BEGIN");
-    }
-    TANDEM_ASSERT(static_cast<uint64_t>(log.last_row()) == position_.ordinal);
+    position_ = {static_cast<uint64_t>(ChangeLog(*database_, setup.id).begin_reading_at_new_boundary())};
     if (readers_block_writers) move_to_private_copy();
   }
 

@@ -86,7 +86,11 @@ class SqliteSource : public Source {
 
   void verify(const Checkpoint& resume) override { verify_log(log_, setup_, resume); }
 
-  bool has_changes(const Checkpoint& resume, Position goal) override { return goal > resume.position; }
+  bool has_changes(const Checkpoint& resume, Position goal) override {
+    return database_.number(
+               fmt::format("SELECT 1 FROM {} WHERE position > {} AND position <= {} AND source IS NOT NULL",
+                           log_.name(), resume.position.ordinal, goal.ordinal)) != 0;
+  }
 
   std::optional<uint64_t> held_log_bytes() override {
     if (!log_.exists()) return std::nullopt;

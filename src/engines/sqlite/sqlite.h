@@ -5,6 +5,7 @@
 
 #include "connector/source.h"
 #include "connector/target.h"
+#include "connector/viewer.h"
 #include "model/database_url.h"
 
 namespace tandem::sqlite {
@@ -15,5 +16,7 @@ std::unique_ptr<Source> open_source(const DatabaseUrl& url, const CaptureSetup& 
 std::string describe_log_holder(const std::string& capture_id);
 std::unique_ptr<Target> open_target(const DatabaseUrl& url, const std::string& apply_id,
                                     const std::stop_token& stop);
+
+std::unique_ptr<Viewer> open_viewer(const DatabaseUrl& url, const std::stop_token& stop);
 
 }  // namespace tandem::sqlite

@@ -134,8 +134,18 @@ class SqliteTarget : public Target {
     provenance_.clear();
   }
 
+  int64_t current_epoch() override {
+    Statement found = own("SELECT epoch FROM _tandem_progress WHERE apply_id = ?1");
+    return found.step() ? found.number() : 0;
+  }
+
+  void begin_as_user() override {
+    database_->execute("BEGIN IMMEDIATE");
+    captures_.begin(*database_);
+  }
+
   void commit() override {
-    captures_.end(*database_, apply_id_, provenance_);
+    if (!apply_id_.empty()) captures_.end(*database_, apply_id_, provenance_);
     database_->execute("COMMIT");
   }
 

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
+#include "base/throttle.h"
 #include "copy/table_loader.h"
-#include "copy/throttle.h"
 
 namespace tandem {
 namespace {

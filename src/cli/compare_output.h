@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "verify/report.h"
+
+namespace tandem::cli {
+
+// For people, in whole lines.
+std::string describe(const std::vector<TableReport>& reports);
+void print_as_json(const std::vector<TableReport>& reports);
+
+}  // namespace tandem::cli

@@ -1,0 +1,36 @@
+#include "connector/viewer.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace tandem {
+
+std::string write_statement(const Dialect& dialect, const TableSchema& table, Row before, Row after) {
+  const auto name_of = [](const Column& column) { return enquote(column.name, '"'); };
+  if (before.empty()) {
+    return fmt::format("INSERT INTO {} ({}){} VALUES ({});", dialect.table,
+                       join(table.columns, ", ", name_of), dialect.insert_clause,
+                       join(after, ", ", dialect.literal));
+  }
+  std::vector<std::string> terms;
+  std::vector<std::string> assignments;
+  for (size_t column = 0; column < table.columns.size(); ++column) {
+    const bool in_key = std::ranges::count(table.key, column) > 0;
+    if (before[column].is_sent() && (in_key || table.key.empty())) {
+      terms.push_back(dialect.has_value(column, before[column]));
+    }
+    if (!after.empty() && after[column].is_sent() && !in_key) {
+      assignments.push_back(
+          fmt::format("{} = {}", name_of(table.columns[column]), dialect.literal(after[column])));
+    }
+  }
+  std::string condition = join(terms, " AND ");
+  if (table.key.empty()) condition = dialect.only_one(condition);
+  if (after.empty()) return fmt::format("DELETE FROM {} WHERE {};", dialect.table, condition);
+  return fmt::format("UPDATE {} SET {} WHERE {};", dialect.table, join(assignments, ", "), condition);
+}
+
+}  // namespace tandem

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "connector/source.h"
+
+namespace tandem {
+
+// Some of a table's rows: those that meet every part that is set.
+struct RowSelection {
+  // Of an integer key. A key that is NULL counts as lower than any.
+  std::optional<int64_t> from;
+  std::optional<int64_t> before;
+  // The user's condition, in the engine's SQL.
+  std::string where;
+  // As fingerprints() numbers them.
+  std::vector<int64_t> buckets;
+  // Values of the key's columns, none of them NULL. Rows that an index takes for equal may come too.
+  std::vector<OwnedRow> keys;
+};
+
+// Stands for all the rows in one bucket.
+struct Fingerprint {
+  uint64_t rows = 0;
+  std::string hash;
+
+  friend bool operator==(const Fingerprint&, const Fingerprint&) = default;
+};
+
+// What a view of a captured database shows of the capture's trail.
+struct Sight {
+  // Set if the view shows exactly the commits up to here.
+  std::optional<Position> position;
+  std::function<bool(const TransactionHeader&)> sees;
+  // A transaction that the log has as committed may still be out of sight.
+  bool may_miss_committed = false;
+};
+
+// Reads a database's rows directly, and needs no right but that. It shares nothing with capture's log reader.
+// For one thread at a time. Every call throws Stopped soon after the stop that it was opened with is
+// requested.
+class Viewer {
+ public:
+  virtual ~Viewer() = default;
+
+  // Outside a view.
+  virtual std::vector<SourceTable> list_tables() = 0;
+  // `wanted` with this database's own names and types for its columns. Nothing if there is no such table;
+  // throws if it lacks a column.
+  virtual std::optional<TableSchema> match(const TableSchema& wanted) = 0;
+  virtual uint64_t estimate_rows(const TableSchema& table) = 0;
+  // The integer key that lies `rows` rows after `from`, if there are that many.
+  virtual std::optional<int64_t> key_after(const TableSchema& table, std::optional<int64_t> from,
+                                           uint64_t rows) = 0;
+  // Whether rows come more slowly than the server can hash them.
+  virtual bool is_far() = 0;
+
+  // Until end(), all that is read shows one moment.
+  virtual void begin() = 0;
+  // The same. With `is_running`, it may write to the capture's log, so that a transaction ends just there.
+  virtual Sight begin_for_capture(const std::string& capture_id, bool is_running) = 0;
+  // Also after an error, and when no view is open.
+  virtual void end() = 0;
+
+  // Inside a view.
+  // A row is valid only during its call.
+  virtual void read(const TableSchema& table, const RowSelection& rows,
+                    const std::function<void(Row)>& take) = 0;
+  // By bucket. Equal rows of equal types give equal ones. Nothing if the engine has no server to compute
+  // them.
+  virtual std::optional<std::map<int64_t, Fingerprint>> fingerprints(const TableSchema& table,
+                                                                     const RowSelection& rows) = 0;
+  virtual std::optional<Position> position_of_apply(const std::string& apply_id) = 0;
+
+  // SQL for people to run, with its semicolon. Without a key, it changes one of the rows that equal `before`.
+  virtual std::string statement_for(const TableSchema& table, Row before, Row after) const = 0;
+};
+
+// How an engine writes the parts of such a statement.
+struct Dialect {
+  std::string table;
+  std::string insert_clause;
+  std::function<std::string(const Value&)> literal;
+  // A condition on one column, and one that holds for a single row that meets another.
+  std::function<std::string(size_t column, const Value&)> has_value;
+  std::function<std::string(const std::string& condition)> only_one;
+};
+
+std::string write_statement(const Dialect& dialect, const TableSchema& table, Row before, Row after);
+
+}  // namespace tandem

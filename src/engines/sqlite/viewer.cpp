@@ -1,0 +1,171 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "engines/sqlite/catalog.h"
+#include "engines/sqlite/change_log.h"
+#include "engines/sqlite/sqlite.h"
+
+namespace tandem::sqlite {
+namespace {
+
+std::string literal_of(const Value& value) {
+  const std::string_view content = value.content();
+  if (value.is_null()) return "NULL";
+  if (value.form() == Value::Form::integer) return std::string(content);
+  if (value.form() == Value::Form::real) {
+    if (content.ends_with("inf")) return content.starts_with('-') ? "-9e999" : "9e999";
+    return std::string(content) + (content.find_first_of(".e") == std::string_view::npos ? ".0" : "");
+  }
+  const bool is_text = value.form() == Value::Form::text;
+  if (is_text && is_valid_utf8(content) && content.find('\0') == std::string_view::npos) {
+    return enquote(content, '\'');
+  }
+  std::string hex;
+  append_hex(hex, content);
+  return is_text ? fmt::format("CAST(x'{}' AS TEXT)", hex) : fmt::format("x'{}'", hex);
+}
+
+std::string name_of(const TableSchema& table, size_t column) {
+  return identifier(table.columns[column].name);
+}
+
+std::string condition_for(const TableSchema& table, const RowSelection& rows) {
+  std::vector<std::string> terms = {"1"};
+  if (rows.from) terms.push_back(fmt::format("{} >= {}", name_of(table, table.key.front()), *rows.from));
+  if (rows.before) {
+    const std::string key = name_of(table, table.key.front());
+    terms.push_back(rows.from ? fmt::format("{} < {}", key, *rows.before)
+                              : fmt::format("({0} < {1} OR {0} IS NULL)", key, *rows.before));
+  }
+  if (!rows.where.empty()) terms.push_back(fmt::format("({}\n)", rows.where));
+  return join(terms, " AND ");
+}
+
+class SqliteViewer : public Viewer {
+ public:
+  SqliteViewer(const DatabaseUrl& url, std::stop_token stop)
+      : stop_(std::move(stop)), database_(path_of(url), Database::Mode::existing, stop_) {
+    // Otherwise a misspelt name in double quotes would read as a string.
+    sqlite3_db_config(database_.handle(), SQLITE_DBCONFIG_DQS_DML, 0, nullptr);
+    database_.execute("PRAGMA synchronous = FULL");
+  }
+
+  std::vector<SourceTable> list_tables() override {
+    const Transaction snapshot(database_, Transaction::Kind::read);
+    return sqlite::list_tables(database_);
+  }
+
+  std::optional<TableSchema> match(const TableSchema& wanted) override {
+    const auto actual = read_table(database_, wanted.name.name);
+    if (!actual) return std::nullopt;
+    for (const Column& column : wanted.columns) {
+      const auto is_it = [&](const Table::Column& found) {
+        return ascii_lower(found.name) == ascii_lower(column.name);
+      };
+      if (std::ranges::none_of(actual->columns, is_it)) {
+        throw operator_error(fmt::format("it has no column \"{}\"", column.name));
+      }
+    }
+    return wanted;
+  }
+
+  uint64_t estimate_rows(const TableSchema& table) override {
+    return database_.number("SELECT count(*) FROM " + identifier(table.name.name));
+  }
+
+  std::optional<int64_t> key_after(const TableSchema& table, std::optional<int64_t> from,
+                                   uint64_t rows) override {
+    return parse_integer<int64_t>(database_.text(fmt::format(
+        "SELECT {} FROM {} WHERE {} ORDER BY 1 LIMIT 1 OFFSET {}", name_of(table, table.key.front()),
+        identifier(table.name.name), condition_for(table, {.from = from}), rows)));
+  }
+
+  bool is_far() override { return false; }
+
+  void begin() override {
+    database_.execute("BEGIN");
+    database_.number("SELECT count(*) FROM sqlite_master");
+  }
+
+  Sight begin_for_capture(const std::string& capture_id, bool is_running) override {
+    ChangeLog log(database_, capture_id);
+    if (is_running) {
+      log.begin_reading_at_new_boundary();
+    } else {
+      begin();
+    }
+    const Position position{static_cast<uint64_t>(log.last_row())};
+    return {position,
+            [position](const TransactionHeader& transaction) { return transaction.position <= position; }};
+  }
+
+  void end() override {
+    if (database_.in_transaction()) sqlite3_exec(database_.handle(), "ROLLBACK", nullptr, nullptr, nullptr);
+  }
+
+  void read(const TableSchema& table, const RowSelection& rows,
+            const std::function<void(Row)>& take) override {
+    const std::string query = fmt::format("SELECT {} FROM {} WHERE {}", column_list(table),
+                                          identifier(table.name.name), condition_for(table, rows));
+    if (!rows.keys.empty()) return look_up(table, query, rows.keys, take);
+    for (Statement all = database_.prepare(query); all.step();) {
+      throw_if_stopped(stop_);
+      take(all.row(0, table.columns.size()));
+    }
+  }
+
+  std::optional<std::map<int64_t, Fingerprint>> fingerprints(const TableSchema& /*table*/,
+                                                             const RowSelection& /*rows*/) override {
+    return std::nullopt;
+  }
+
+  std::optional<Position> position_of_apply(const std::string& apply_id) override {
+    if (!database_.has_table("_tandem_progress")) return std::nullopt;
+    return Position::parse(
+        database_.text("SELECT position FROM _tandem_progress WHERE apply_id = " + enquote(apply_id, '\'')));
+  }
+
+  std::string statement_for(const TableSchema& table, Row before, Row after) const override {
+    const std::string name = identifier(table.name.name);
+    const auto has_value = [&](size_t column, const Value& value) {
+      return fmt::format("{} IS {}{}", name_of(table, column), literal_of(value),
+                         table.key.empty() ? " COLLATE BINARY" : "");
+    };
+    const auto only_one = [&](const std::string& condition) {
+      return fmt::format("rowid = (SELECT rowid FROM {} WHERE {} LIMIT 1)", name, condition);
+    };
+    return write_statement({name, "", literal_of, has_value, only_one}, table, before, after);
+  }
+
+ private:
+  // An index may take 'a' for 'A', and each row must come once.
+  void look_up(const TableSchema& table, std::string query, const std::vector<OwnedRow>& keys,
+               const std::function<void(Row)>& take) {
+    for (const size_t column : table.key) query += fmt::format(" AND {} = ?", name_of(table, column));
+    Statement found = database_.prepare(query);
+    for (const OwnedRow& key : keys) {
+      throw_if_stopped(stop_);
+      for (size_t part = 0; part < table.key.size(); ++part) {
+        found.bind(static_cast<int>(part) + 1, key[part]);
+      }
+      while (found.step()) {
+        const Row row = found.row(0, table.columns.size());
+        if (std::ranges::equal(table.key, key.view(), {}, [&](size_t column) { return row[column]; })) {
+          take(row);
+        }
+      }
+    }
+  }
+
+  std::stop_token stop_;
+  Database database_;
+};
+
+}  // namespace
+
+std::unique_ptr<Viewer> open_viewer(const DatabaseUrl& url, const std::stop_token& stop) {
+  return std::make_unique<SqliteViewer>(url, stop);
+}
+
+}  // namespace tandem::sqlite

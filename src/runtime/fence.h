@@ -1,0 +1,69 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <stop_token>
+#include <string>
+
+#include "runtime/setup.h"
+#include "trail/trail_reader.h"
+#include "verify/aligner.h"
+
+namespace tandem {
+
+// Aligns the views of an apply's two databases by positions: it holds the apply, opens the source's view,
+// lets the apply run up to the last transaction that the view sees, and opens the target's.
+//
+// Verdicts do not rest on that having worked. Whatever position the target's view has, the trail tells which
+// transactions one view shows and the other does not, and their rows are unsettled. It is asked for keys
+// only, never for values.
+class Fence : public Aligner {
+ public:
+  // The references and the viewers must outlive it.
+  Fence(const Setup& setup, const ApplyConfig& apply, BySide<Viewer*> viewers, Clock& clock,
+        std::stop_token stop);
+
+  bool is_exact() const override { return true; }
+  void open(bool holds_target) override;
+  Unsettled unsettled_in(const TablePair& table) override;
+  void close() override;
+
+  // Begins a transaction as the apply. Throws unless the target still stands where its view does.
+  void begin_writing(Target& target) const;
+
+ private:
+  bool is_working(const std::string& stage) const;
+  Position applied_by(const std::string& apply) const;
+  Source& source_of(const std::string& capture);
+  bool wait_for(const std::string& stage, Position goal, const std::function<Position()>& progress) const;
+  std::optional<Position> end_of_changes(const std::string& capture, Position mark);
+  void raise();
+  void let_apply_reach_sight(Position from, Position end);
+  void add_own_changes(const TablePair& table, Unsettled& unsettled);
+  void add_other_writers(const TablePair& table, Unsettled& unsettled);
+  void add_parked(const TablePair& table, Unsettled& unsettled);
+  void require_copy(const TablePair& table, Unsettled& unsettled);
+
+  const Setup& setup_;
+  const ApplyConfig& apply_;
+  BySide<Viewer*> viewers_;
+  Clock& clock_;
+  std::stop_token stop_;
+  StageFolder folder_;
+  Trail trail_;
+  // The other applies whose work can make the two databases differ for a while.
+  std::vector<const ApplyConfig*> others_;
+  std::map<std::string, std::unique_ptr<Source>> sources_;
+  std::map<std::string, std::unique_ptr<Target>> targets_;
+
+  std::unique_ptr<FileLock> lock_;
+  Sight sight_;
+  // The trail holds all that the source's view sees by here, if it is known to.
+  std::optional<Position> end_;
+  std::optional<Position> recorded_;
+  Position applied_;
+  // Opened early, while the trails still reach back that far. By apply.
+  std::map<std::string, TrailReader> readers_;
+};
+
+}  // namespace tandem

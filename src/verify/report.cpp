@@ -1,0 +1,61 @@
+#include "verify/report.h"
+
+#include <array>
+
+namespace tandem {
+
+std::string_view name_of(RowVerdict verdict) {
+  constexpr std::array<std::string_view, 5> names = {"different", "missing", "extra", "undecided", "parked"};
+  return names.at(static_cast<size_t>(verdict));
+}
+
+void TableReport::add(RowFinding finding, size_t most_findings) {
+  const std::array counts = {&different, &missing, &extra, &undecided, &parked};
+  *counts.at(static_cast<size_t>(finding.verdict)) += finding.rows;
+  if (finding.verdict == RowVerdict::parked) undecided += finding.rows;
+  if (findings.size() < most_findings) findings.push_back(std::move(finding));
+}
+
+std::string TableReport::encode() const {
+  std::string out;
+  table.encode(out);
+  put_strings(out, identifying);
+  for (const uint64_t count : {rows, different, missing, extra, undecided, parked, repaired}) {
+    put_varint(out, count);
+  }
+  put_varint(out, findings.size());
+  for (const RowFinding& finding : findings) {
+    put_byte(out, static_cast<uint8_t>(finding.verdict));
+    finding.identity.encode(out);
+    put_varint(out, finding.rows);
+    put_strings(out, finding.columns);
+  }
+  put_string(out, why_undecided);
+  put_string(out, problem);
+  put_byte(out, is_finished ? 1 : 0);
+  put_byte(out, next_key ? 1 : 0);
+  if (next_key) put_fixed(out, *next_key);
+  return out;
+}
+
+TableReport TableReport::decode(ByteReader& in) {
+  TableReport report{TableName::decode(in), in.strings()};
+  for (uint64_t* count : {&report.rows, &report.different, &report.missing, &report.extra, &report.undecided,
+                          &report.parked, &report.repaired}) {
+    *count = in.varint();
+  }
+  for (size_t left = in.count(); left > 0; --left) {
+    report.findings.push_back(
+        {in.enumerator(RowVerdict::parked), OwnedRow::decode(in), in.varint(), in.strings()});
+    if (report.findings.back().identity.view().size() != report.identifying.size()) {
+      in.fail("a key does not fit its table");
+    }
+  }
+  report.why_undecided = in.string();
+  report.problem = in.string();
+  report.is_finished = in.byte() != 0;
+  if (in.byte() != 0) report.next_key = in.fixed<int64_t>();
+  return report;
+}
+
+}  // namespace tandem

@@ -1,0 +1,55 @@
+#include "verify/table_pair.h"
+
+#include <algorithm>
+
+namespace tandem {
+
+TablePair::TablePair(BySide<TableSchema> schemas, const std::vector<size_t>& ignored)
+    : schemas_(std::move(schemas)) {
+  for (size_t column = 0; column < schema().columns.size(); ++column) {
+    if (std::ranges::count(ignored, column) == 0) compared_.push_back(column);
+    const Column& ours = schema().columns[column];
+    const bool is_exact_number = ours.type == LogicalType::integer || ours.type == LogicalType::decimal;
+    is_widened_.push_back(
+        is_exact_number && ours.native_type != schema(Side::target).columns[column].native_type ? 1 : 0);
+  }
+}
+
+bool TablePair::can_hash_in_servers() const {
+  return schema().columns == schema(Side::target).columns && compared_.size() == schema().columns.size();
+}
+
+uint64_t TablePair::hash_of_value(size_t column, const Value& value, uint64_t seed) const {
+  std::string_view content = value.content();
+  if (is_widened_[column] != 0 && content.find('.') != std::string_view::npos) {
+    content = content.substr(0, content.find_last_not_of('0') + 1);
+    if (content.ends_with('.')) content.remove_suffix(1);
+  }
+  // Not as the seed, which XXH3 mixes only weakly into short inputs.
+  const std::array<uint64_t, 3> parts = {seed, static_cast<uint64_t>(value.form()), checksum(content)};
+  return checksum({static_cast<const char*>(static_cast<const void*>(parts.data())), sizeof(parts)});
+}
+
+uint64_t TablePair::hash_of(Row row, const std::vector<size_t>& columns) const {
+  uint64_t hash = 0;
+  for (const size_t column : columns) hash = hash_of_value(column, row[column], hash);
+  return hash;
+}
+
+std::optional<std::vector<uint64_t>> TablePair::ids_in(const Change& change) const {
+  if (change.operation == Operation::truncate) return std::nullopt;
+  std::vector<uint64_t> ids;
+  std::vector<Value> row(schema().columns.size());
+  for (const Row image : {change.before, change.after}) {
+    if (image.empty()) continue;
+    for (const size_t column : identifying()) {
+      const auto logged = change.table().find_column(schema().columns[column].name);
+      if (logged && image[*logged].is_sent()) row[column] = image[*logged];
+      if (!row[column].is_sent()) return std::nullopt;
+    }
+    ids.push_back(id_of(row));
+  }
+  return ids;
+}
+
+}  // namespace tandem
