@@ -71,6 +71,9 @@ CompareOptions options_of(const Arguments& arguments) {
       last && *last < std::numeric_limits<int64_t>::max()) {
     options.rows.before = *last + 1;
   }
+  if (options.rows.from && options.rows.before && *options.rows.from >= *options.rows.before) {
+    throw usage_error("--from is above --to, so there would be nothing to compare", "swap them");
+  }
   if (typed.hash != "auto") options.hashes_in_servers = typed.hash == "server";
   if (typed.rate) {
     options.bytes_per_second = parse_size(*typed.rate);
@@ -119,11 +122,7 @@ void require_authority(const Setup& setup, const ApplyConfig& apply, const Compa
                     apply.database.name, source),
         fmt::format("add --authority {}, or use the apply that reads the database that is right", source));
   }
-  const auto is_stranger = [&](const ApplyConfig* feeder) {
-    return !topology.joins(topology.source_of(*feeder), source);
-  };
-  if (typed.where.empty() && !typed.authority &&
-      std::ranges::any_of(topology.feeders_of(apply.database.name), is_stranger)) {
+  if (typed.where.empty() && !typed.authority && shares_target_with_strangers(setup.config(), apply)) {
     throw usage_error(
         fmt::format("other applies write {} too, and a repair would delete their rows", apply.database.name),
         fmt::format("say with --where which rows are from {0}, or with --authority {0} that all are",
@@ -180,7 +179,7 @@ bool ask_and_repair(Comparison& comparison, std::vector<TableReport>& reports,
 
 Exit run(Comparison& comparison, const Arguments& arguments) {
   const CompareArguments& typed = arguments.compare;
-  for (const std::string& note : comparison.notes()) log::info("{}", note);
+
   const Checkpoints checkpoints(typed.resume, comparison.digest());
   std::vector<TableReport> reports = comparison.blank_reports();
   checkpoints.restore(reports);
@@ -193,9 +192,11 @@ Exit run(Comparison& comparison, const Arguments& arguments) {
   }
 
   if (arguments.json) {
-    print_as_json(reports);
+    print_as_json(reports, comparison.notes());
   } else {
-    fmt::print(typed.dry_run ? stderr : stdout, "{}", describe(reports));
+    const auto as_line = [](const std::string& note) { return note + "\n"; };
+    fmt::print(typed.dry_run ? stderr : stdout, "{}{}", describe(reports),
+               join(comparison.notes(), "", as_line));
   }
   if (std::ranges::any_of(reports, &TableReport::has_failed)) {
     checkpoints.save(reports);

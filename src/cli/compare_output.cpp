@@ -76,7 +76,7 @@ std::string describe(const std::vector<TableReport>& reports) {
                      reports.size() == 1 ? "is" : "are", has_repaired ? " now" : "");
 }
 
-void print_as_json(const std::vector<TableReport>& reports) {
+void print_as_json(const std::vector<TableReport>& reports, const std::vector<std::string>& not_compared) {
   Json tables = Json::array();
   for (const TableReport& report : reports) {
     Json& table = tables.emplace_back(Json{{"table", report.table.to_string()},
@@ -101,7 +101,7 @@ void print_as_json(const std::vector<TableReport>& reports) {
       if (!finding.columns.empty()) row["columns"] = finding.columns;
     }
   }
-  print({{"tables", tables}});
+  print({{"tables", tables}, {"not_compared", not_compared}});
 }
 
 }  // namespace tandem::cli

@@ -28,7 +28,7 @@ std::string write_statement(const Dialect& dialect, const TableSchema& table, Ro
     }
   }
   std::string condition = join(terms, " AND ");
-  if (table.key.empty()) condition = dialect.only_one(condition);
+  if (table.key.empty() || table.key_is_substitute) condition = dialect.only_one(condition);
   if (after.empty()) return fmt::format("DELETE FROM {} WHERE {};", dialect.table, condition);
   return fmt::format("UPDATE {} SET {} WHERE {};", dialect.table, join(assignments, ", "), condition);
 }

@@ -52,6 +52,8 @@ class Viewer {
   // `wanted` with this database's own names and types for its columns. Nothing if there is no such table;
   // throws if it lacks a column.
   virtual std::optional<TableSchema> match(const TableSchema& wanted) = 0;
+  // Which rows a partition takes. Empty for any other table.
+  virtual std::string partition_bound(const TableSchema& table) = 0;
   virtual uint64_t estimate_rows(const TableSchema& table) = 0;
   // The integer key that lies `rows` rows after `from`, if there are that many.
   virtual std::optional<int64_t> key_after(const TableSchema& table, std::optional<int64_t> from,
@@ -76,6 +78,8 @@ class Viewer {
                                                                      const RowSelection& rows) = 0;
   virtual std::optional<Position> position_of_apply(const std::string& apply_id) = 0;
 
+  // Opens a transaction for such statements, set up like Tandem's own as far as SQL can.
+  virtual std::string script_opening() const = 0;
   // SQL for people to run, with its semicolon. Without a key, it changes one of the rows that equal `before`.
   virtual std::string statement_for(const TableSchema& table, Row before, Row after) const = 0;
 };

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include <utility>
 #include "base/process.h"
 #include "base/text.h"
 #include "capture/table_selection.h"
+#include "config/topology.h"
 #include "runtime/conflict_rules.h"
 #include "runtime/engines.h"
 
@@ -29,6 +31,14 @@ std::vector<std::string> identifying_names(const TablePair& table) {
 }
 
 }  // namespace
+
+bool shares_target_with_strangers(const Config& config, const ApplyConfig& apply) {
+  const Topology topology(config);
+  return std::ranges::any_of(topology.feeders_of(apply.database.name), [&](const ApplyConfig* feeder) {
+    return !topology.joins(topology.source_of(*feeder), topology.source_of(apply)) &&
+           !topology.joins(topology.source_of(apply), topology.source_of(*feeder));
+  });
+}
 
 Comparison::Comparison(const DatabaseUrl& source, const DatabaseUrl& target, CompareOptions options,
                        Clock& clock, std::stop_token stop)
@@ -133,10 +143,7 @@ void Comparison::choose_extra_tables(const std::vector<SourceTable>& on_source, 
     // A partition counts as part of a table that the source has whole.
     const auto is_known = [&](const std::string& name) { return known.contains(name); };
     if (std::ranges::any_of(table.aliases.qualified, is_known)) continue;
-    const TableSchema named{.name = table.schema.name};
-    if (!viewers_.source->match(named)) {
-      tables_[table.schema.name] = {.schema = table.schema, .is_on_source = false};
-    }
+    tables_[table.schema.name] = {.schema = table.schema, .is_on_source = false};
   }
 }
 
@@ -173,7 +180,7 @@ void Comparison::compare(const Table& table, Comparer& comparer, TableReport& re
                          const Listener& listener) {
   if (!table.is_on_source) {
     report.extra = comparer.count_rows(Side::target, table.schema);
-    report.problem = "the source has no such table";
+    report.problem = "the source has no such table, or has it in partitions";
     return;
   }
   std::optional<TableSchema> on_target;
@@ -186,6 +193,11 @@ void Comparison::compare(const Table& table, Comparer& comparer, TableReport& re
     report.rows = report.missing = comparer.count_rows(Side::source, table.schema);
     report.problem = "the target has no such table";
     return;
+  }
+  // A row would count as missing from one partition and extra in another. A plain table takes any.
+  const std::string bound = viewers_.target->partition_bound(*on_target);
+  if (!bound.empty() && bound != viewers_.source->partition_bound(table.schema)) {
+    throw operator_error("on the target it is a partition with other bounds", "partition both sides alike");
   }
   const TablePair pair({table.schema, *on_target}, table.schema.columns_named(table.ignored, "ignore"));
   report.identifying = identifying_names(pair);
@@ -206,7 +218,8 @@ void Comparison::run_with(std::vector<TableReport>& reports, Corrections* correc
       .bytes_per_second = options_.bytes_per_second,
       .scratch_directory = setup_ != nullptr ? setup_->config().state_directory
                                              : environment_variable("TMPDIR").value_or("/tmp"),
-      .settle = {options_.patience, options_.most_findings, corrections},
+      .settle = {options_.patience, options_.most_findings, corrections,
+                 apply_ != nullptr && shares_target_with_strangers(setup_->config(), *apply_)},
       .part_rows = options_.part_rows,
       .on_rows = listener.on_rows};
   Comparer comparer(viewers(), fence_ ? static_cast<Aligner&>(*fence_) : as_they_are, settings, clock_,
@@ -231,8 +244,13 @@ void Comparison::run_with(std::vector<TableReport>& reports, Corrections* correc
 void Comparison::run(std::vector<TableReport>& reports, RepairMode repair, const Listener& listener) {
   if (repair == RepairMode::none) return run_with(reports, nullptr, listener);
   if (repair == RepairMode::show) {
-    ShownCorrections shown(*viewers_.target, listener.on_statement);
+    bool has_opened = false;
+    ShownCorrections shown(*viewers_.target, [&](const std::string& statement) {
+      if (!std::exchange(has_opened, true)) listener.on_statement(viewers_.target->script_opening());
+      listener.on_statement(statement);
+    });
     run_with(reports, &shown, listener);
+    if (has_opened) listener.on_statement("COMMIT;");
     for (TableReport& report : reports) report.repaired = 0;
     return;
   }

@@ -27,6 +27,9 @@ struct CompareOptions {
   uint64_t part_rows = CompareSettings().part_rows;
 };
 
+// Whether the apply's target also takes rows from a database that is not joined to its source.
+bool shares_target_with_strangers(const Config& config, const ApplyConfig& apply);
+
 enum class RepairMode { none, show, write };
 
 // A comparison of two databases, or of an apply's.

@@ -120,6 +120,7 @@ void Fence::open(bool holds_target) {
   for (const ApplyConfig* other : others_) {
     readers_.try_emplace(other->name, setup_.trail(other->trail), applied_by(other->name));
   }
+  released_ = trail_.cursors()[apply_.name];
   const Position applied_before = applied_by(apply_.name);
   readers_.try_emplace(apply_.name, trail_, applied_before);
 
@@ -203,7 +204,21 @@ void Fence::require_copy(const TablePair& table, Unsettled& unsettled) {
   const bool is_in_place = recorded_ && copy != copies.direct.end() && copy->second.is_live() &&
                            !copies.staged.contains(name) && copy->second.newest_position() <= applied_ &&
                            copies.trail_id == trail_.oldest_segment().trail_id;
-  if (!is_in_place) give_up(unsettled, "its copy is not finished");
+  if (!is_in_place) return give_up(unsettled, "its copy is not finished");
+
+  const Manifest manifest = trail_.read_manifest().value_or(Manifest());
+  const CapturedTable* captured = manifest.find(name);
+  const auto is_captured = [&](const Column& column) {
+    return std::ranges::count(captured->schema.columns, column) > 0;
+  };
+  // An SQLite table has an id only in a capture's eyes.
+  const bool is_as_copied = captured != nullptr && captured->revision == copy->second.revision &&
+                            (table.schema().id == 0 || table.schema().id == captured->schema.id) &&
+                            std::ranges::all_of(table.schema().columns, is_captured);
+  if (!is_as_copied) give_up(unsettled, "its definition has changed since it was copied");
+  if (recorded_ && *recorded_ < released_) {
+    give_up(unsettled, "the target has gone back since the apply last wrote it; run the apply first");
+  }
 }
 
 Unsettled Fence::unsettled_in(const TablePair& table) {

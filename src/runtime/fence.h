@@ -62,6 +62,8 @@ class Fence : public Aligner {
   std::optional<Position> end_;
   std::optional<Position> recorded_;
   Position applied_;
+  // The target had recorded at least this before its view began.
+  Position released_;
   // Opened early, while the trails still reach back that far. By apply.
   std::map<std::string, TrailReader> readers_;
 };

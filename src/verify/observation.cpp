@@ -39,12 +39,11 @@ std::vector<uint64_t> hash_values(const TablePair& table, Row row) {
   return hashes;
 }
 
-// A row is looked up whether or not it meets the user's condition now, so one that fails it on one side only
-// is different, not missing.
-void SuspectReader::read(Side side, const std::vector<Suspect>& suspects,
-                         const std::function<void(uint64_t, Row)>& take) const {
+void SuspectReader::read_where(Side side, const std::vector<Suspect>& suspects, const std::string& where,
+                               const Take& take) const {
   std::unordered_set<uint64_t> ids;
-  RowSelection by_key;
+  RowSelection by_key{.where = where};
+  const RowSelection by_scan{scope_.from, scope_.before, where};
   for (const Suspect& suspect : suspects) {
     ids.insert(suspect.id);
     if (!suspect.key.empty() && std::ranges::none_of(suspect.key.view(), &Value::is_null)) {
@@ -52,14 +51,38 @@ void SuspectReader::read(Side side, const std::vector<Suspect>& suspects,
     }
   }
   if (suspects.empty()) return;
-  viewers_[side]->read(table_.schema(side), by_key.keys.size() == suspects.size() ? by_key : scope_,
+  viewers_[side]->read(table_.schema(side), by_key.keys.size() == suspects.size() ? by_key : by_scan,
                        [&](Row row) {
                          if (const uint64_t id = table_.id_of(row); ids.contains(id)) take(id, row);
                        });
 }
 
+std::vector<Suspect> SuspectReader::within_condition(std::vector<Suspect> suspects) const {
+  std::unordered_set<uint64_t> within;
+  read_where(Side::target, suspects, scope_.where, [&](uint64_t id, Row) { within.insert(id); });
+  std::erase_if(suspects, [&](const Suspect& suspect) { return !within.contains(suspect.id); });
+  return suspects;
+}
+
 Observations SuspectReader::observe(const std::vector<Suspect>& suspects) const {
   Observations observations;
+  add_rows(suspects, observations);
+  // A key that is found on neither side may have gone, or may not have survived a change of encoding.
+  const auto is_beyond_ascii = [](const Value& value) {
+    return value.form() == Value::Form::text &&
+           std::ranges::any_of(value.content(), [](char byte) { return static_cast<uint8_t>(byte) >= 0x80; });
+  };
+  std::vector<Suspect> to_scan_for;
+  for (const Suspect& suspect : suspects) {
+    if (!observations.contains(suspect.id) && std::ranges::any_of(suspect.key.view(), is_beyond_ascii)) {
+      to_scan_for.push_back({suspect.id});
+    }
+  }
+  add_rows(to_scan_for, observations);
+  return observations;
+}
+
+void SuspectReader::add_rows(const std::vector<Suspect>& suspects, Observations& observations) const {
   for (const Side side : both_sides) {
     read(side, suspects, [&](uint64_t id, Row row) {
       Observation& observation = observations[id];
@@ -69,7 +92,6 @@ Observations SuspectReader::observe(const std::vector<Suspect>& suspects) const 
       if (observation.identity.empty()) observation.identity = identity_of(table_, row);
     });
   }
-  return observations;
 }
 
 }  // namespace tandem

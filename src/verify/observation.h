@@ -42,11 +42,21 @@ class SuspectReader {
       : viewers_(viewers), table_(table), scope_(std::move(scope)) {}
 
   const TablePair& table() const { return table_; }
-  void read(Side side, const std::vector<Suspect>& suspects,
-            const std::function<void(uint64_t id, Row)>& take) const;
+  using Take = std::function<void(uint64_t id, Row)>;
+  // A row with a key is found whether or not it meets the user's condition, so one that fails it on one side
+  // only is different, not missing.
+  void read(Side side, const std::vector<Suspect>& suspects, const Take& take) const {
+    read_where(side, suspects, table_.has_key() ? "" : scope_.where, take);
+  }
+  // Those whose rows on the target meet the condition.
+  std::vector<Suspect> within_condition(std::vector<Suspect> suspects) const;
   Observations observe(const std::vector<Suspect>& suspects) const;
 
  private:
+  void read_where(Side side, const std::vector<Suspect>& suspects, const std::string& where,
+                  const Take& take) const;
+  void add_rows(const std::vector<Suspect>& suspects, Observations& observations) const;
+
   BySide<Viewer*> viewers_;
   const TablePair& table_;
   RowSelection scope_;

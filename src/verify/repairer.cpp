@@ -15,7 +15,8 @@ std::vector<Value> only(const std::vector<size_t>& columns, Row row) {
 
 void TargetCorrections::begin(const TablePair& table) {
   table_ = &table;
-  TableSchema schema = table.schema(Side::target);
+  // The source's, so that a column that would round its values is refused.
+  TableSchema schema = table.schema();
   // Rows are found by the key that they were compared by, whatever indexes the target has.
   schema.before_image = BeforeImage::all;
   schema.key_is_substitute = table.has_key();
@@ -40,7 +41,7 @@ bool ShownCorrections::write(Row before, Row after, const Observation& /*seen*/)
 }
 
 uint64_t correct(const SuspectReader& reader, const std::vector<Suspect>& faults,
-                 const Observations& observations, Corrections& corrections) {
+                 const Observations& observations, bool is_shared, Corrections& corrections) {
   const TablePair& table = reader.table();
   BySide<std::vector<Suspect>> surplus;
   std::vector<Suspect> different;
@@ -56,6 +57,8 @@ uint64_t correct(const SuspectReader& reader, const std::vector<Suspect>& faults
     surplus[on_source.rows > on_target.rows ? Side::source : Side::target].push_back(fault);
     left[fault.id] = std::max(on_source.rows, on_target.rows) - std::min(on_source.rows, on_target.rows);
   }
+
+  if (is_shared) different = reader.within_condition(std::move(different));
 
   uint64_t written = 0;
   const auto write = [&](uint64_t id, Row before, Row after) {

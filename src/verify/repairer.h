@@ -60,8 +60,9 @@ class ShownCorrections : public Corrections {
 };
 
 // Makes the target's rows of `faults` what the source's view shows: deletes first and inserts last, so that
-// unique values are free. Returns how many rows it wrote. The caller commits.
+// unique values are free. Returns how many rows it wrote. The caller commits. In a table that `is_shared`,
+// rows outside the user's condition are somebody else's.
 uint64_t correct(const SuspectReader& reader, const std::vector<Suspect>& faults,
-                 const Observations& observations, Corrections& corrections);
+                 const Observations& observations, bool is_shared, Corrections& corrections);
 
 }  // namespace tandem

@@ -80,7 +80,7 @@ class Settler {
               Corrections& corrections) {
     try {
       corrections.begin(table_);
-      const uint64_t written = correct(reader_, faults, observations, corrections);
+      const uint64_t written = correct(reader_, faults, observations, settings_.is_shared, corrections);
       // In SQLite without WAL, a reader would keep the commit waiting. The transaction now holds the target.
       aligner_.close();
       corrections.commit();

@@ -15,6 +15,8 @@ struct SettleSettings {
   size_t most_findings = 100;
   // Null if nothing is to be repaired.
   Corrections* corrections = nullptr;
+  // Other sources write the target too.
+  bool is_shared = false;
 };
 
 // Gives each suspect a verdict, and adds all but the equal ones to `report`.

@@ -45,7 +45,10 @@ std::optional<std::vector<uint64_t>> TablePair::ids_in(const Change& change) con
     for (const size_t column : identifying()) {
       const auto logged = change.table().find_column(schema().columns[column].name);
       if (logged && image[*logged].is_sent()) row[column] = image[*logged];
-      if (!row[column].is_sent()) return std::nullopt;
+      // With no before-image, only the table's own key is known to have stayed.
+      const bool may_have_changed = change.operation == Operation::update && change.before.empty() &&
+                                    std::ranges::count(change.table().key, logged) == 0;
+      if (!row[column].is_sent() || may_have_changed) return std::nullopt;
     }
     ids.push_back(id_of(row));
   }

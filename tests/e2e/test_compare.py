@@ -323,3 +323,80 @@ def test_a_merged_table_is_repaired_only_within_a_condition(tandem, sites):
     assert "--where" in tandem("compare", "--stage", "ac", "--repair", "--yes", code=2).stderr
     by_stage(tandem, "--repair", "--yes", "--where", "id < 1", stage="ac")
     assert sites["c"].rows("select id from t order by id") == [(0,), (2,)]
+    sites["a"].sql(tagged(sites["a"], "lost", "insert into t values (2, 'a')"))
+    tandem("run", "--once")
+    (table,) = by_stage(tandem, "--repair", "--yes", "--where", "v = 'a'", stage="ac", code=1)
+    assert (table["different"], table["repaired"]) == (1, 0)
+
+
+def test_a_target_restored_from_a_backup_is_left_to_the_apply(tandem, sqlite):
+    source, target = sqlite
+    source.sql("create table t (v text)")
+    tandem.sync(source, target)
+    target.sql(f"vacuum into '{tandem.folder}/backup.db'")
+    source.sql("insert into t values ('once')")
+    tandem.sync(source, target)
+    (tandem.folder / "backup.db").replace(target.path)
+    assert counts(by_stage(tandem, "--repair", "--yes", code=1)) == [0, 0, 0, 1]
+    tandem.sync(source, target)
+    assert_same(source, target)
+
+
+def test_a_pending_change_of_a_chosen_key_leaves_its_old_value_undecided_too(tandem, postgres):
+    source, target = postgres
+    fill(source, "t", 3)
+    tandem.sync(source, target)
+    source.sql("update t set v = 'new' where id = 1")
+    tandem("run", "--once", "--only", "capture")
+    assert counts(by_stage(tandem, "--key", "v", "--repair", "--yes", code=1)) == [0, 0, 0, 2]
+
+
+def test_a_null_key_does_not_make_other_rows_look_extra(tandem, pair):
+    for database, rows in zip(pair, ("('a', 'old'), (null, 'new')", "('a', 'new')"), strict=True):
+        database.sql(f"create table t (k text unique, v text); insert into t values {rows}")
+    assert counts(compare(tandem, pair, "--key", "k", "--where", "v = 'new'", code=1)) == [1, 1, 0, 0]
+
+
+def test_a_repair_neither_rounds_nor_empties_a_partition_with_other_bounds(tandem, postgres):
+    for database, scale, split in zip(postgres, (3, 2), (10, 5), strict=True):
+        database.sql(f"""create table t (id int primary key, v numeric(9, {scale}));
+            create table p (id int primary key) partition by range (id);
+            create table p1 partition of p for values from (0) to ({split});
+            create table p2 partition of p for values from ({split}) to (99); insert into p values (7)""")
+    postgres[0].sql("insert into t values (1, 1.234)")
+    errors = [table["error"] for table in compare(tandem, postgres, "--repair", "--yes", code=3)]
+    assert "other bounds" in errors[0] and "other bounds" in errors[1] and "could change" in errors[2]
+    assert postgres[1].rows("select id from p union all select id from t") == [(7,)]
+
+
+def test_a_dry_runs_sql_spares_inheriting_tables_and_runs_no_cascade(tandem, postgres):
+    for database in postgres:
+        database.sql("""create table t (id int primary key); create table heir () inherits (t);
+            create table child (id int references t on delete cascade); insert into heir values (1)""")
+    postgres[0].sql("insert into t values (2); insert into child values (2)")
+    postgres[1].sql("insert into t values (1)")
+    urls = [database.url for database in postgres]
+    postgres[1].sql(tandem("compare", *urls, "--settle=0s", "--repair", "--dry-run", code=1).stdout)
+    assert_same(*postgres)
+
+
+def test_sqlites_odd_values_are_told_apart(tandem, sqlite):
+    for database in sqlite:
+        database.sql("""pragma encoding = 'UTF-16le'; create table t (v); insert into t values (1);
+            create table named (k text not null primary key); create virtual table words using fts5 (v)""")
+    sqlite[0].sql("insert into named values (cast(x'ffff' as text))")
+    sqlite[1].sql("insert into t values (1.0)")
+    urls = [database.url for database in sqlite]
+    found = tandem.json("compare", *urls, "--settle=0s", code=1)
+    assert counts(found["tables"]) == [0, 1, 1, 0] and "main.words" in found["not_compared"][0]
+    sqlite[1].sql(tandem("compare", *urls, "--tables=t", "--repair", "--dry-run", code=1).stdout)
+    assert_same(*sqlite, ["t"])
+
+
+def test_a_pending_schema_change_leaves_rows_undecided(tandem, postgres):
+    source, target = postgres
+    source.sql("create table t (id int primary key, v int); insert into t values (1, 1)")
+    tandem.sync(source, target)
+    source.sql("alter table t alter v type bigint using v * 100")
+    tandem("run", "--once", "--only", "capture")
+    assert "definition has changed" in by_stage(tandem, code=1)[0]["undecided_because"]

@@ -125,6 +125,10 @@ class PostgresViewer : public Viewer {
     return table;
   }
 
+  std::string partition_bound(const TableSchema& table) override {
+    return sql().query("SELECT pg_get_partition_constraintdef($1)", {std::to_string(table.id)}).text();
+  }
+
   // A table that was never analysed is taken to have short rows.
   uint64_t estimate_rows(const TableSchema& table) override {
     return sql()
@@ -221,12 +225,21 @@ class PostgresViewer : public Viewer {
     return found.rows() == 0 ? std::nullopt : Position::parse(found.view(0, 0));
   }
 
+  std::string script_opening() const override {
+    return "BEGIN;\nSET LOCAL session_replication_role = replica; SET LOCAL search_path = ''; SET LOCAL "
+           "intervalstyle = postgres;\n"
+           "SET LOCAL lc_monetary = 'C'; SET LOCAL standard_conforming_strings = on;";
+  }
+
   std::string statement_for(const TableSchema& table, Row before, Row after) const override {
-    const std::string name = identifier(table.name);
+    const std::string name =
+        (before.empty() || partitioned_.contains(table.name) ? "" : "ONLY ") + identifier(table.name);
     const auto has_value = [&](size_t column, const Value& value) {
       const std::string found = identifier(table.columns[column].name);
       if (value.is_null()) return found + " IS NULL";
-      if (!table.key.empty()) return fmt::format("{} = {}", found, literal_of(value));
+      if (!table.key.empty() && !table.key_is_substitute) {
+        return fmt::format("{} = {}", found, literal_of(value));
+      }
       return fmt::format("{}::text = CAST({} AS {})::text", found, literal_of(value),
                          table.columns[column].native_type);
     };
@@ -258,6 +271,7 @@ class PostgresViewer : public Viewer {
       throw transient_error(
           fmt::format("{} was truncated or rewritten while it was read", table.name.to_string()));
     }
+    if (found.flag(0, 0)) partitioned_.insert(table.name);
     return found.flag(0, 0) ? name : "ONLY " + name;
   }
 
@@ -265,6 +279,7 @@ class PostgresViewer : public Viewer {
   std::stop_token stop_;
   std::unique_ptr<Connection> connection_;
   std::string snapshot_;
+  std::set<TableName> partitioned_;
 };
 
 }  // namespace

@@ -70,6 +70,8 @@ class SqliteViewer : public Viewer {
     return wanted;
   }
 
+  std::string partition_bound(const TableSchema& /*table*/) override { return {}; }
+
   uint64_t estimate_rows(const TableSchema& table) override {
     return database_.number("SELECT count(*) FROM " + identifier(table.name.name));
   }
@@ -126,11 +128,15 @@ class SqliteViewer : public Viewer {
         database_.text("SELECT position FROM _tandem_progress WHERE apply_id = " + enquote(apply_id, '\'')));
   }
 
+  std::string script_opening() const override { return "PRAGMA foreign_keys = OFF;\nBEGIN;"; }
+
   std::string statement_for(const TableSchema& table, Row before, Row after) const override {
     const std::string name = identifier(table.name.name);
     const auto has_value = [&](size_t column, const Value& value) {
-      return fmt::format("{} IS {}{}", name_of(table, column), literal_of(value),
-                         table.key.empty() ? " COLLATE BINARY" : "");
+      const bool is_exact = !table.key.empty() && !table.key_is_substitute;
+      return fmt::format(
+          fmt::runtime(is_exact ? "{0} IS {1}" : "{0} IS {1} COLLATE BINARY AND typeof({0}) = typeof({1})"),
+          name_of(table, column), literal_of(value));
     };
     const auto only_one = [&](const std::string& condition) {
       return fmt::format("rowid = (SELECT rowid FROM {} WHERE {} LIMIT 1)", name, condition);
