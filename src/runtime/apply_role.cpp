@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "runtime/neighbours.h"
+
 namespace tandem {
 namespace {
 
@@ -69,14 +71,14 @@ LedgerSettings ApplyRole::ledger_settings(Target& target) const {
     if (is_local) target.write_record(local_capture_kind, id, "");
     return (*known)[id] = is_local;
   };
-  const auto copies = [](const ApplyConfig* feeder) { return feeder->copy != CopyMode::none; };
+
   return {.capture_id = setup_.stage(apply_.trail).id(),
           .reads_target = reads_target,
           .takes_copies = takes_forwarded_copies(),
           .keeps_marks = keeps_marks(),
           .forwards_singly = topology_.feeds_a_meeting_of_routes(apply_),
           .may_have_gaps =
-              !copies(&apply_) && std::ranges::any_of(topology_.feeders_of(apply_.database.name), copies)};
+              apply_.copy == CopyMode::none && !copiers_into(setup_.config(), apply_.database.name).empty()};
 }
 
 ApplierSettings ApplyRole::staging_settings(Target& target) const {

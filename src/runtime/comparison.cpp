@@ -96,7 +96,9 @@ TableSchema Comparison::narrowed(TableSchema schema) const {
 
 void Comparison::choose_tables() {
   std::vector<SourceTable> candidates = viewers_.source->list_tables();
+  std::optional<ConflictRules> rules;
   if (apply_ != nullptr) {
+    rules.emplace(setup_->config(), *apply_);
     const CaptureConfig& capture = setup_->config().capture(apply_->trail);
     candidates =
         select_tables(select_tables(candidates, filter_for(capture.tables)), filter_for(apply_->tables));
@@ -119,16 +121,17 @@ void Comparison::choose_tables() {
       table.schema.key_is_substitute = true;
     }
     Table& chosen = tables_[table.schema.name] = {narrowed(table.schema)};
-    if (apply_ == nullptr || chosen.schema.key.empty()) continue;
-    for (const ConflictRule& rule : ConflictRules(setup_->config(), *apply_).of(table.aliases)) {
+    if (!rules || chosen.schema.key.empty()) continue;
+    for (const ConflictRule& rule : rules->of(table.aliases)) {
       std::ranges::copy_if(rule.ignored, std::back_inserter(chosen.ignored), [&](const std::string& name) {
         return chosen.schema.find_column(name).has_value();
       });
     }
   }
   if (apply_ == nullptr) {
-    choose_extra_tables(candidates, filter);
-    for (const SourceTable& table : viewers_.target->list_tables()) aliases.push_back(table.aliases);
+    const std::vector<SourceTable> on_target = viewers_.target->list_tables();
+    choose_extra_tables(candidates, select_tables(on_target, filter));
+    for (const SourceTable& table : on_target) aliases.push_back(table.aliases);
   }
   filter.require_matches(aliases);
   if (tables_.empty()) {
@@ -136,10 +139,11 @@ void Comparison::choose_tables() {
   }
 }
 
-void Comparison::choose_extra_tables(const std::vector<SourceTable>& on_source, const TableFilter& filter) {
+void Comparison::choose_extra_tables(const std::vector<SourceTable>& on_source,
+                                     const std::vector<SourceTable>& on_target) {
   std::set<std::string> known;
   for (const SourceTable& table : on_source) known.insert(table.schema.name.to_string());
-  for (const SourceTable& table : select_tables(viewers_.target->list_tables(), filter)) {
+  for (const SourceTable& table : on_target) {
     // A partition counts as part of a table that the source has whole.
     const auto is_known = [&](const std::string& name) { return known.contains(name); };
     if (std::ranges::any_of(table.aliases.qualified, is_known)) continue;

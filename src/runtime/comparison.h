@@ -68,7 +68,8 @@ class Comparison {
   BySide<Viewer*> viewers() const { return {viewers_.source.get(), viewers_.target.get()}; }
   void connect();
   void choose_tables();
-  void choose_extra_tables(const std::vector<SourceTable>& on_source, const TableFilter& filter);
+  void choose_extra_tables(const std::vector<SourceTable>& on_source,
+                           const std::vector<SourceTable>& on_target);
   TableSchema narrowed(TableSchema schema) const;
   void compare(const Table& table, Comparer& comparer, TableReport& report, const Listener& listener);
   void run_with(std::vector<TableReport>& reports, Corrections* corrections, const Listener& listener);

@@ -19,6 +19,17 @@ bool try_with_locks(Connection& connection, LockStrength strength, const std::fu
   }
 }
 
+void retry_while_locked(std::string_view table, const std::function<bool()>& try_once) {
+  constexpr int attempts = 20;
+  for (int attempt = 1; !try_once(); ++attempt) {
+    if (attempt == attempts) {
+      throw transient_error(fmt::format("{} stays locked", table),
+                            "run the command again when the long transaction that uses it has ended");
+    }
+    system_clock().sleep(500ms, {});
+  }
+}
+
 // It waits, because a session that has just been closed takes a moment to let go.
 bool try_stage_lock(Connection& connection, const std::string& stage_id) {
   return try_with_locks(connection, LockStrength::weak, [&] {

@@ -17,6 +17,10 @@ enum class LockStrength {
 // Runs `work` in a transaction. Returns false, having changed nothing, if a lock was not to be had.
 bool try_with_locks(Connection& connection, LockStrength strength, const std::function<void()>& work);
 
+// For undoing what was installed: repeats `try_once` for a while, and then throws. `table` says which is
+// locked.
+void retry_while_locked(std::string_view table, const std::function<bool()>& try_once);
+
 // Keeps a stage single-active until the connection closes. False if another has it.
 bool try_stage_lock(Connection& connection, const std::string& stage_id);
 

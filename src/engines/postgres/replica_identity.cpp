@@ -81,14 +81,8 @@ bool try_to_restore_identities(Connection& connection) {
 }
 
 void restore_identities(Connection& connection) {
-  constexpr int attempts = 20;
-  for (int attempt = 1; !try_to_restore_identities(connection); ++attempt) {
-    if (attempt == attempts) {
-      throw transient_error("a table whose replica identity must be put back stays locked",
-                            "run the command again when the long transaction that uses it has ended");
-    }
-    system_clock().sleep(500ms, {});
-  }
+  retry_while_locked("a table whose replica identity must be put back",
+                     [&] { return try_to_restore_identities(connection); });
 }
 
 }  // namespace tandem::postgres

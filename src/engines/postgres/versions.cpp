@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/log.h"
+#include "connector/version_sql.h"
 #include "engines/postgres/locks.h"
 #include "engines/postgres/own_schema.h"
 #include "engines/postgres/sql.h"
@@ -12,13 +13,6 @@
 
 namespace tandem::postgres {
 namespace {
-
-// Each key column's name in `pattern`, joined by `separator`.
-std::string each_key(const TableSchema& table, std::string_view pattern, std::string_view separator = ", ") {
-  return join(version_key(table), separator, [&](size_t column) {
-    return fmt::format(fmt::runtime(pattern), identifier(table.columns[column].name));
-  });
-}
 
 std::string stamp(const TableSchema& table, const Site& site, bool deleted) {
   const std::string key = each_key(table, deleted ? "_tandem_old.{0}" : "_tandem_new.{0}");
@@ -162,14 +156,7 @@ bool VersionTriggers::drop_unused() {
 void VersionTriggers::remove() {
   if (!has_own_table(connection_, "records")) return;
   keep({}, {});
-  constexpr int attempts = 20;
-  for (int attempt = 1; !drop_unused(); ++attempt) {
-    if (attempt == attempts) {
-      throw transient_error("a table whose version trigger must be removed stays locked",
-                            "run the command again when the long transaction that uses it has ended");
-    }
-    system_clock().sleep(500ms, {});
-  }
+  retry_while_locked("a table whose version trigger must be removed", [&] { return drop_unused(); });
 }
 
 bool VersionTriggers::has_any() {

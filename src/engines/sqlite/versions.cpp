@@ -6,19 +6,13 @@
 #include <map>
 #include <set>
 
+#include "connector/version_sql.h"
 #include "engines/sqlite/catalog.h"
 #include "engines/sqlite/change_log.h"
 #include "model/version.h"
 
 namespace tandem::sqlite {
 namespace {
-
-// Each key column's name in `pattern`, joined by `separator`.
-std::string each_key(const TableSchema& table, std::string_view pattern, std::string_view separator = ", ") {
-  return join(version_key(table), separator, [&](size_t column) {
-    return fmt::format(fmt::runtime(pattern), identifier(table.columns[column].name));
-  });
-}
 
 // The key's columns have no type, so that each value keeps its storage class, but they compare as the key
 // does.
