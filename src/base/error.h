@@ -6,6 +6,7 @@
 #include <stdexcept>
 #include <stop_token>
 #include <string>
+#include <variant>
 
 namespace tandem {
 
@@ -49,6 +50,13 @@ class Refusal : public Error {
  public:
   Refusal(const std::string& cause, std::string fix) : Error(ErrorKind::transient, cause, std::move(fix)) {}
 };
+
+// For what a config may lack until a command needs it.
+template <typename Item>
+const Item& value_or_throw(const std::variant<Item, Error>& either) {
+  if (const auto* error = std::get_if<Error>(&either)) throw *error;
+  return std::get<Item>(either);
+}
 
 Error transient_error(const std::string& cause, std::string fix = {});
 Error operator_error(const std::string& cause, std::string fix = {});

@@ -10,6 +10,7 @@
 #include <csignal>
 #include <system_error>
 
+#include <sys/mman.h>
 #include "base/descriptor.h"
 #include "base/error.h"
 
@@ -56,9 +57,11 @@ std::vector<std::string> environment_for(const Program& program) {
 }
 
 // Returns 0 or an errno.
-int spawn(const Program& program, const Pipe& output, const Pipe& errors, pid_t& child) {
+int spawn(const Program& program, const Descriptor& input, const Pipe& output, const Pipe& errors,
+          pid_t& child) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
+  if (input.get() >= 0) posix_spawn_file_actions_adddup2(&actions, input.get(), STDIN_FILENO);
   posix_spawn_file_actions_adddup2(&actions, program.show_output ? STDERR_FILENO : output.writing.get(),
                                    STDOUT_FILENO);
   if (!program.show_output) posix_spawn_file_actions_adddup2(&actions, errors.writing.get(), STDERR_FILENO);
@@ -87,29 +90,39 @@ int spawn(const Program& program, const Pipe& output, const Pipe& errors, pid_t&
 ProgramResult run_program(const Program& program, const std::stop_token& stop) {
   Pipe output;
   Pipe errors;
+  // A file, so that a program that does not read cannot block us.
+  Descriptor input;
+  if (!program.input.empty()) {
+    input.reset(memfd_create("input", MFD_CLOEXEC));
+    if (pwrite(input.get(), program.input.data(), program.input.size(), 0) != std::ssize(program.input)) {
+      return {.exit_status = 127, .errors = std::generic_category().message(errno)};
+    }
+  }
   pid_t child = 0;
-  if (const int code = spawn(program, output, errors, child); code != 0) {
+  if (const int code = spawn(program, input, output, errors, child); code != 0) {
     return {.exit_status = 127, .errors = std::generic_category().message(code)};
   }
   output.writing.reset();
   errors.writing.reset();
 
   ProgramResult result;
-  {
-    const std::stop_callback end_child(stop, [child] { kill(child, SIGTERM); });
-    while (output.reading.get() >= 0 || errors.reading.get() >= 0) {
-      std::array<pollfd, 2> ends = {{{output.reading.get(), POLLIN, 0}, {errors.reading.get(), POLLIN, 0}}};
-      poll(ends.data(), ends.size(), -1);
-      if (ends[0].revents != 0) output.drain_into(result.output);
-      if (ends[1].revents != 0) errors.drain_into(result.errors);
-    }
-    // Not reaped yet, so that the callback cannot signal a process that has taken over the id.
-    siginfo_t ignored{};
-    while (waitid(P_PID, child, &ignored, WEXITED | WNOWAIT) != 0 && errno == EINTR) {
-    }
-  }
   int status = 0;
-  waitpid(child, &status, 0);
+  // A program that is told to end gets two seconds, and its own children are not waited for.
+  constexpr int most_polls_after_stop = 100;
+  int polls_after_stop = 0;
+  const auto is_open = [&] {
+    return !stop.stop_requested() && (output.reading.get() >= 0 || errors.reading.get() >= 0);
+  };
+  while (is_open() || waitpid(child, &status, WNOHANG) == 0) {
+    std::array<pollfd, 2> ends = {{{output.reading.get(), POLLIN, 0}, {errors.reading.get(), POLLIN, 0}}};
+    poll(ends.data(), ends.size(), is_open() || stop.stop_requested() ? 20 : 1);
+    if (ends[0].revents != 0) output.drain_into(result.output);
+    if (ends[1].revents != 0) errors.drain_into(result.errors);
+    if (!stop.stop_requested()) continue;
+    if (polls_after_stop == 0) kill(child, SIGTERM);
+    if (++polls_after_stop == most_polls_after_stop) kill(child, SIGKILL);
+  }
+
   throw_if_stopped(stop);
   result.exit_status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
   return result;

@@ -13,6 +13,8 @@ struct Program {
   std::vector<std::string> arguments;
   // Added to this process's environment.
   std::map<std::string, std::string> environment;
+  // What it reads on its standard input.
+  std::string input;
   // Sends all that the program prints to our standard error, instead of collecting it.
   bool show_output = false;
 };

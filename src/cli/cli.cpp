@@ -32,6 +32,7 @@ class CommandLine {
     add_setup_commands();
     add_operating_commands();
     add_compare_command();
+    add_findings_command();
     add_conflict_commands();
     add_trail_commands();
   }
@@ -163,8 +164,9 @@ class CommandLine {
     CompareArguments& typed = arguments_.compare;
     app.add_option("SOURCE", arguments_.source, "The database that is right");
     app.add_option("TARGET", arguments_.target, "The database to check");
-    app.add_option("--stage", arguments_.stage, "Compare this apply's databases, exactly even under writes")
-        ->type_name("APPLY");
+    app.add_option("--stage", arguments_.stage,
+                   "Compare this apply's or validation's databases, even under writes")
+        ->type_name("STAGE");
     repeatable(app, "--tables,--table", arguments_.tables, "Only these tables")->type_name("PATTERN");
     repeatable(app, "--exclude", arguments_.excluded, "Not these tables")->type_name("PATTERN");
     repeatable(app, "--columns", typed.columns, "Only these columns, beside the key")
@@ -195,6 +197,15 @@ class CommandLine {
         ->type_name("DATABASE");
     app.add_flag("--json", arguments_.json, "Print JSON");
     add_yes(app);
+  }
+
+  void add_findings_command() {
+    CLI::App& app =
+        add(app_, "findings", "Show the rows that validation has found wrong", "findings --json", findings);
+    app.add_option("--stage", arguments_.stage, "Only this validation")->type_name("STAGE");
+    repeatable(app, "--table,--tables", arguments_.tables, "Only these tables")->type_name("PATTERN");
+    app.add_flag("--all", arguments_.all, "Also the rows that are undecided or parked");
+    app.add_flag("--json", arguments_.json, "Print JSON");
   }
 
   void add_conflict_commands() {

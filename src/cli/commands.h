@@ -18,7 +18,7 @@ struct CompareArguments {
   std::vector<std::string> key;
   std::string where;
   std::string hash = "auto";
-  std::string settle = "2s";
+  std::optional<std::string> settle;
   std::optional<std::string> rate;
   std::optional<std::string> resume;
   std::optional<uint64_t> part_rows;
@@ -82,6 +82,7 @@ Exit skip(const Arguments& arguments);
 Exit teardown(const Arguments& arguments);
 
 Exit compare(const Arguments& arguments);
+Exit findings(const Arguments& arguments);
 
 Exit errors_list(const Arguments& arguments);
 Exit errors_show(const Arguments& arguments);

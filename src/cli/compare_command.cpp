@@ -82,12 +82,6 @@ CompareOptions options_of(const Arguments& arguments) {
                         "write it like 50MB");
     }
   }
-  const auto patience = parse_duration(typed.settle);
-  if (!patience) {
-    throw usage_error(fmt::format("--settle needs a duration, not \"{}\"", typed.settle),
-                      "write it like 30s");
-  }
-  options.patience = *patience;
   options.most_findings = arguments.limit.value_or(options.most_findings);
   options.part_rows = typed.part_rows.value_or(options.part_rows);
   return options;
@@ -112,19 +106,29 @@ void require_sense(const Arguments& arguments) {
   }
 }
 
+std::optional<Duration> window_of(const CompareArguments& typed) {
+  const auto window = typed.settle ? parse_duration(*typed.settle) : std::nullopt;
+  if (typed.settle && !window) {
+    throw usage_error(fmt::format("--settle needs a duration, not \"{}\"", *typed.settle),
+                      "write it like 30s");
+  }
+  return window;
+}
+
 // Repairing makes the target a copy of the source, which is right only if the target has nothing of its own.
-void require_authority(const Setup& setup, const ApplyConfig& apply, const CompareArguments& typed) {
-  const Topology topology(setup.config());
-  const std::string& source = topology.source_of(apply);
-  if (typed.authority ? *typed.authority != source : topology.is_in_loop(apply)) {
+void require_authority(const Config& config, const ValidateConfig& subject, const CompareArguments& typed) {
+  const std::string& source = subject.source.name;
+  const std::string& target = subject.target.name;
+  if (typed.authority ? *typed.authority != source
+                      : !subject.has_authority && Topology(config).joins(target, source)) {
     throw usage_error(
-        fmt::format("a repair makes {} like {}, and with several writers that must be said",
-                    apply.database.name, source),
+        fmt::format("a repair makes {} like {}, and with several writers that must be said", target, source),
         fmt::format("add --authority {}, or use the apply that reads the database that is right", source));
   }
-  if (typed.where.empty() && !typed.authority && shares_target_with_strangers(setup.config(), apply)) {
+  if (typed.where.empty() && !typed.authority && subject.name == subject.apply &&
+      shares_target_with_strangers(config, config.apply(subject.apply))) {
     throw usage_error(
-        fmt::format("other applies write {} too, and a repair would delete their rows", apply.database.name),
+        fmt::format("other applies write {} too, and a repair would delete their rows", target),
         fmt::format("say with --where which rows are from {0}, or with --authority {0} that all are",
                     source));
   }
@@ -212,15 +216,20 @@ Exit compare(const Arguments& arguments) {
   require_sense(arguments);
   const CompareOptions options = options_of(arguments);
   const std::stop_token stop = stop_on_signal();
+  const std::optional<Duration> window = window_of(arguments.compare);
   if (arguments.stage.empty()) {
-    Comparison comparison(parse_url(arguments.source, "SOURCE"), parse_url(arguments.target, "TARGET"),
-                          options, system_clock(), stop);
+    const ValidateConfig subject{.source = {"SOURCE", parse_url(arguments.source, "SOURCE")},
+                                 .target = {"TARGET", parse_url(arguments.target, "TARGET")},
+                                 .window = window.value_or(2s)};
+    Comparison comparison(nullptr, subject, options, system_clock(), stop);
     return run(comparison, arguments);
   }
   const Setup setup = find_setup(arguments);
-  const ApplyConfig& apply = setup.config().apply(arguments.stage);
-  if (arguments.compare.repair) require_authority(setup, apply, arguments.compare);
-  Comparison comparison(setup, apply, options, system_clock(), stop);
+  ValidateConfig subject = subject_of_stage(setup.config(), arguments.stage);
+  if (arguments.compare.repair) require_authority(setup.config(), subject, arguments.compare);
+  if (arguments.compare.authority) subject.has_authority = true;
+  if (window) subject.window = window;
+  Comparison comparison(&setup, subject, options, system_clock(), stop);
   return run(comparison, arguments);
 }
 

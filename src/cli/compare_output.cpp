@@ -6,36 +6,13 @@
 
 #include "base/text.h"
 #include "cli/json_output.h"
-#include "model/value_math.h"
 
 namespace tandem::cli {
 namespace {
 
 std::vector<RowFinding> in_key_order(std::vector<RowFinding> findings) {
-  std::ranges::sort(findings, [](const RowFinding& a, const RowFinding& b) {
-    return std::ranges::lexicographical_compare(
-        a.identity.view(), b.identity.view(),
-        [](const Value& x, const Value& y) { return std::is_lt(compare_values(LogicalType::other, x, y)); });
-  });
+  std::ranges::sort(findings, precedes);
   return findings;
-}
-
-// A row with no key is named by all its values. The cut comes between two of them.
-std::string shortened(const std::string& values) {
-  constexpr size_t longest = 200;
-  const size_t end = values.find(", ", longest);
-  return end == std::string::npos ? values : values.substr(0, end) + ", ...";
-}
-
-std::string describe(const TableReport& report, const RowFinding& finding) {
-  std::vector<std::string> values;
-  values.reserve(report.identifying.size());
-  for (size_t part = 0; part < report.identifying.size(); ++part) {
-    values.push_back(fmt::format("{} = {}", report.identifying[part], finding.identity[part].describe()));
-  }
-  return fmt::format("  {:<9}  {}{}{}\n", name_of(finding.verdict), shortened(join(values, ", ")),
-                     finding.rows > 1 ? fmt::format(" ({} times)", finding.rows) : "",
-                     finding.columns.empty() ? "" : " in " + join(finding.columns, ", "));
 }
 
 std::string describe(const TableReport& report) {
@@ -54,7 +31,7 @@ std::string describe(const TableReport& report) {
   if (!report.problem.empty() && !report.has_failed) text += fmt::format("  {}\n", report.problem);
   uint64_t listed = 0;
   for (const RowFinding& finding : in_key_order(report.findings)) {
-    text += describe(report, finding);
+    text += fmt::format("  {:<9}  {}\n", name_of(finding.verdict), finding.describe(report.identifying));
     listed += finding.rows;
   }
   if (listed > 0 && listed < report.faults() + report.undecided) text += "  ... (--limit shows more)\n";
@@ -92,13 +69,7 @@ void print_as_json(const std::vector<TableReport>& reports, const std::vector<st
     if (!report.problem.empty()) table["error"] = report.problem;
     if (!report.why_undecided.empty()) table["undecided_because"] = report.why_undecided;
     for (const RowFinding& finding : in_key_order(report.findings)) {
-      Json& row =
-          table["keys"].emplace_back(Json{{"verdict", name_of(finding.verdict)}, {"key", Json::object()}});
-      for (size_t part = 0; part < report.identifying.size(); ++part) {
-        row["key"][report.identifying[part]] = to_json(finding.identity[part]);
-      }
-      if (finding.rows > 1) row["rows"] = finding.rows;
-      if (!finding.columns.empty()) row["columns"] = finding.columns;
+      add_finding(table["keys"].emplace_back(), finding, report.identifying);
     }
   }
   print({{"tables", tables}, {"not_compared", not_compared}});

@@ -43,6 +43,16 @@ Json to_json(const TableSchema& table, Row row) {
   return json;
 }
 
+void add_finding(Json& json, const RowFinding& finding, const std::vector<std::string>& identifying) {
+  json["verdict"] = name_of(finding.verdict);
+  json["key"] = Json::object();
+  for (size_t part = 0; part < identifying.size(); ++part) {
+    json["key"][identifying[part]] = to_json(finding.identity[part]);
+  }
+  if (finding.rows > 1) json["rows"] = finding.rows;
+  if (!finding.columns.empty()) json["columns"] = finding.columns;
+}
+
 void add_transaction(Json& json, const TransactionHeader& transaction) {
   json["position"] = transaction.position.to_string();
   json["commit_time"] = format_time(transaction.commit_time_us);

@@ -3,13 +3,44 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
 #include "runtime/operations.h"
 #include "runtime/overview.h"
+#include "runtime/waiting.h"
 
 namespace tandem::cli {
 namespace {
+
+std::string details_of(const ValidationStatus& validation) {
+  std::string details =
+      fmt::format("{} checked, {} different", counted(validation.checked, "row"), validation.different);
+  if (validation.undecided > 0) details += fmt::format(", {} undecided", validation.undecided);
+  if (validation.repaired > 0) details += fmt::format(", {} repaired", validation.repaired);
+  if (validation.sweep_coverage) details += fmt::format(", sweep {:.0f}%", 100 * *validation.sweep_coverage);
+  return details;
+}
+
+void print_verdict(const Setup& setup, const std::string& stage, const ValidationStatus& validation) {
+  fmt::print("\n");
+  if (const auto& verified = validation.verified) {
+    const auto& position = verified->as_of.position;
+    fmt::print("{}: verified as of {}{}{}\n", stage, position ? position->to_string() + ", " : "",
+               format_time(verified->as_of.time_us),
+               verified->undecided > 0
+                   ? fmt::format(", but for {} that kept changing", counted(verified->undecided, "row"))
+                   : "");
+  } else {
+    fmt::print("{}: not verified yet\n", stage);
+  }
+  if (!validation.gap.empty()) fmt::print("{}: the last pass proved nothing: {}\n", stage, validation.gap);
+  if (validation.different + validation.unchecked_tables > 0) {
+    fmt::print("{}: {} wrong, {} unchecked; see `tandem findings{}`\n", stage,
+               counted(validation.different, "row"), counted(validation.unchecked_tables, "table"),
+               setup.command_suffix());
+  }
+}
 
 std::string details_of(const StageStatus& stage) {
   if (const auto& copy = stage.progress.copy) {
@@ -17,6 +48,7 @@ std::string details_of(const StageStatus& stage) {
                        copy->tables, copy->rows);
   }
   if (!stage.progress.waiting_for.empty()) return "waiting for " + stage.progress.waiting_for;
+  if (stage.validation) return details_of(*stage.validation);
   std::string details = stage.trail_bytes ? "trail " + format_size(*stage.trail_bytes) : "";
   if (stage.source_log_bytes) details += ", source log " + format_size(*stage.source_log_bytes);
   return details;
@@ -37,6 +69,7 @@ void print_statuses(const Setup& setup, const std::vector<StageStatus>& stages) 
     if (!stage.error.empty()) {
       fmt::print("\n{}: {}\n", stage.name, operator_error(stage.error, stage.fix).cause_and_fix());
     }
+    if (stage.validation) print_verdict(setup, stage.name, *stage.validation);
     if (stage.parked > 0) fmt::print("\n{}: {}\n", stage.name, describe_parked(setup, *stage.parked));
     if (!stage.progress.held_because.empty()) {
       fmt::print("\n{}: {}\n  Fix: let the applies catch up, or raise trail_limit\n", stage.name,

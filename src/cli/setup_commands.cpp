@@ -9,7 +9,7 @@
 #include "runtime/demo.h"
 
 #include "runtime/operations.h"
-#include "runtime/runner.h"
+#include "runtime/run_setup.h"
 
 namespace tandem::cli {
 namespace {
@@ -108,6 +108,7 @@ Exit check(const Arguments& arguments) {
   const Setup setup = find_setup(arguments);
   std::map<Finding::Kind, uint64_t> counts;
   uint64_t problems = 0;
+  for (const AlertConfig& alert : setup.config().alerts) alert.channel();
   for (const StageReport& report : check_setup(setup, setup.config().stage_names(), {})) {
     fmt::print("{}: {}\n", report.stage, report.summary);
     std::vector<Finding> findings = report.findings.all();

@@ -32,16 +32,20 @@ const Stage& find_stage(const std::vector<Stage>& stages, std::string_view kind,
 
 }  // namespace
 
-const DatabaseUrl& DatabaseConfig::url() const {
-  if (const auto* error = std::get_if<Error>(&url_or_error)) throw *error;
-  return std::get<DatabaseUrl>(url_or_error);
-}
-
 const CaptureConfig& Config::capture(const std::string& name) const {
   return find_stage(captures, "capture", name);
 }
 
 const ApplyConfig& Config::apply(const std::string& name) const { return find_stage(applies, "apply", name); }
+
+const ValidateConfig& Config::validation(const std::string& name) const {
+  return find_stage(validations, "validation", name);
+}
+
+const ValidateConfig* Config::find_validation(const std::string& name) const {
+  const auto found = std::ranges::find(validations, name, &ValidateConfig::name);
+  return found == validations.end() ? nullptr : &*found;
+}
 
 void Config::require_stage(const std::string& name) const {
   const std::vector<std::string> names = stage_names();
@@ -51,6 +55,7 @@ void Config::require_stage(const std::string& name) const {
 std::vector<std::string> Config::stage_names() const {
   std::vector<std::string> names = names_of(captures);
   for (const ApplyConfig& stage : applies) names.push_back(stage.name);
+  for (const ValidateConfig& stage : validations) names.push_back(stage.name);
   return names;
 }
 

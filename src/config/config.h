@@ -4,32 +4,20 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <variant>
+
 #include <vector>
 
 #include "base/error.h"
 #include "base/file_system.h"
 #include "base/units.h"
 #include "model/conflict_rule.h"
-#include "model/database_url.h"
+
+#include "config/alert_config.h"
+#include "config/validate_config.h"
 #include "model/logging_rule.h"
 #include "model/table_copy.h"
 
 namespace tandem {
-
-struct DatabaseConfig {
-  std::string name;
-  // A variable that is not set is an error only for a command that connects.
-  std::variant<DatabaseUrl, Error> url_or_error;
-
-  const DatabaseUrl& url() const;
-};
-
-// Table patterns, as written.
-struct TableRules {
-  std::vector<std::string> include;
-  std::vector<std::string> exclude;
-};
 
 enum class LogLimitAction { alert, release };
 
@@ -73,12 +61,17 @@ struct Config {
   std::string state_directory;
   std::vector<CaptureConfig> captures;
   std::vector<ApplyConfig> applies;
+  std::vector<ValidateConfig> validations;
+  std::vector<AlertConfig> alerts;
 
   // Each throws a usage error that names the likely stage.
   const CaptureConfig& capture(const std::string& name) const;
   const ApplyConfig& apply(const std::string& name) const;
+  const ValidateConfig& validation(const std::string& name) const;
   void require_stage(const std::string& name) const;
 
+  // Null if there is none of that name.
+  const ValidateConfig* find_validation(const std::string& name) const;
   std::vector<std::string> stage_names() const;
   std::vector<std::string> consumers_of(const std::string& trail) const;
 };

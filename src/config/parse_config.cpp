@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "config/config.h"
 #include "config/parse_rules.h"
+#include "config/parse_watching.h"
 #include "config/section.h"
 
 namespace tandem {
@@ -68,8 +69,8 @@ class ConfigParser {
       : root_(root, path, "the file"), folder_(parent_directory(path)) {}
 
   Config parse() {
-    root_.allow_only({"state_dir", "database", "capture", "apply"},
-                     {"validate", "send", "receive", "publish", "web", "alert"});
+    root_.allow_only({"state_dir", "database", "capture", "apply", "validate", "alert"},
+                     {"send", "receive", "publish", "web"});
     const std::string state_directory = root_.text("state_dir").value_or("tandem-state");
     if (state_directory.empty()) {
       throw root_.error("state_dir", "state_dir is empty", "name a folder, or remove the key");
@@ -78,7 +79,14 @@ class ConfigParser {
     for (const auto& [name, section] : root_.named_sections("database")) read_database(name, section);
     for (const auto& [name, section] : root_.named_sections("capture")) read_capture(name, section);
     for (const auto& [name, section] : root_.named_sections("apply")) read_apply(name, section);
-    if (config_.captures.empty()) {
+    for (const auto& [name, section] : root_.named_sections("validate")) {
+      claim_stage_name(name, section);
+      config_.validations.push_back(read_validation(name, section, config_, databases_));
+    }
+    for (const auto& [name, section] : root_.named_sections("alert")) {
+      config_.alerts.push_back(read_alert(name, section, folder_));
+    }
+    if (config_.stage_names().empty()) {
       throw root_.error("", "the config has no stage",
                         "add [capture.NAME] and [apply.NAME], or start from `tandem init SOURCE TARGET`");
     }
@@ -104,20 +112,6 @@ class ConfigParser {
     }
   }
 
-  template <typename Named>
-  static const Named& refer(const Section& section, const std::string& key,
-                            const std::map<std::string, Named>& known, const std::string& kind) {
-    const std::string name = section.required_text(key, known.empty() ? "NAME" : known.begin()->first);
-    if (const auto found = known.find(name); found != known.end()) return found->second;
-    std::vector<std::string> names;
-    names.reserve(known.size());
-    for (const auto& [other, value] : known) names.push_back(other);
-    const auto likely = closest_match(name, names);
-    throw section.error(key, fmt::format("there is no [{}.{}]", kind, hide_passwords(name)),
-                        likely ? fmt::format("did you mean \"{}\"?", *likely)
-                               : "add that section, or name one that is there");
-  }
-
   void claim_stage_name(const std::string& name, const Section& section) {
     constexpr std::string_view allowed = "abcdefghijklmnopqrstuvwxyz0123456789_-";
     const std::string lower = ascii_lower(name);
@@ -137,7 +131,7 @@ class ConfigParser {
                         "tags", "trail_limit", "source_log_limit", "on_log_limit"},
                        {"sequences", "map", "method"});
     CaptureConfig capture{.name = name,
-                          .database = refer(section, "database", databases_, "database"),
+                          .database = section.refer("database", databases_, "database"),
                           .tables = read_table_rules(section)};
     capture.logging = read_logging_rules(section);
     capture.forward = section.flag("forward").value_or(capture.forward);
@@ -161,10 +155,10 @@ class ConfigParser {
          "copy_rate", "on_error", "park_limit", "conflict", "check_constraints", "check_sequences",
          "conflict_retention", "conflict_limit", "tombstone_retention"},
         {"map", "handler", "ddl"});
-    const std::string& source = refer(section, "trail", capture_databases_, "capture");
+    const std::string& source = section.refer("trail", capture_databases_, "capture");
     ApplyConfig apply{.name = name,
                       .trail = section.required_text("trail", ""),
-                      .database = refer(section, "database", databases_, "database"),
+                      .database = section.refer("database", databases_, "database"),
                       .tables = read_table_rules(section)};
     if (source == apply.database.name) {
       throw section.error("database", "the source and the target are the same database",

@@ -9,19 +9,6 @@
 namespace tandem {
 namespace {
 
-std::vector<std::string> column_names(const Section& section, const std::string& key) {
-  std::vector<std::string> names = section.texts(key);
-  if (section.has(key) && names.empty()) {
-    throw section.error(key, key + " is empty", "list some columns, or remove the key");
-  }
-  for (const std::string& name : names) {
-    if (std::ranges::count(names, name) > 1) {
-      throw section.error(key, fmt::format("{} lists \"{}\" twice", key, name), "remove one");
-    }
-  }
-  return names;
-}
-
 void read_before_image(const Section& section, LoggingRule& rule) {
   if (section.is_list("before_image")) {
     rule.before_image = BeforeImage::listed;
@@ -51,35 +38,55 @@ std::vector<ConflictKind> read_kinds(const Section& section) {
 
 void require_sense(const Section& section, const ConflictRule& rule,
                    const std::vector<std::string>& databases) {
-  const auto require = [&](bool holds, const std::string& key, const std::string& cause,
-                           const std::string& fix) {
-    if (!holds) throw section.error(key, cause, fix);
-  };
   const Method method = rule.method.value_or(Method::error);
   const std::string resolve = fmt::format("resolve = \"{}\"", name_of(method));
   const bool lists_columns = !rule.additive.empty() || !rule.ignored.empty();
-  require(rule.method || (lists_columns && rule.kinds.empty() && rule.columns.empty()), "",
-          "this rule names no method", R"(add resolve = "overwrite", or another method)");
-  require(!compares_column(method) || !rule.column.empty(), "resolve", resolve + " needs a column to compare",
-          R"(add column = "updated_at")");
-  require(compares_column(method) || rule.column.empty(), "column", "column is for maximum and minimum",
-          "remove it; a group of columns is written columns = [...]");
-  require((method == Method::priority) == !rule.priority.empty(), "priority",
-          R"(resolve = "priority" and a priority list go together)",
-          fmt::format("write both, with the databases from the highest down: priority = [\"{}\"]",
-                      join(databases, "\", \"")));
+  section.require(rule.method || (lists_columns && rule.kinds.empty() && rule.columns.empty()), "",
+                  "this rule names no method", R"(add resolve = "overwrite", or another method)");
+  section.require(!compares_column(method) || !rule.column.empty(), "resolve",
+                  resolve + " needs a column to compare", R"(add column = "updated_at")");
+  section.require(compares_column(method) || rule.column.empty(), "column",
+                  "column is for maximum and minimum",
+                  "remove it; a group of columns is written columns = [...]");
+  section.require((method == Method::priority) == !rule.priority.empty(), "priority",
+                  R"(resolve = "priority" and a priority list go together)",
+                  fmt::format("write both, with the databases from the highest down: priority = [\"{}\"]",
+                              join(databases, "\", \"")));
   for (const std::string& site : rule.priority) {
-    require(std::ranges::count(databases, site) > 0, "priority",
-            fmt::format("there is no [database.{}]", site), "name some of " + join(databases, ", "));
+    section.require(std::ranges::count(databases, site) > 0, "priority",
+                    fmt::format("there is no [database.{}]", site), "name some of " + join(databases, ", "));
   }
-  require(rule.columns.empty() || rule.kinds.empty(), "on",
-          "a column group is resolved wherever two rows differ, so it takes no kinds", "remove on");
-  require(method <= Method::discard || std::ranges::none_of(rule.kinds, is_about_constraint), "on",
-          resolve + " cannot resolve unique or foreign_key",
-          "give those a rule of their own, with error, overwrite or discard");
+  section.require(rule.columns.empty() || rule.kinds.empty(), "on",
+                  "a column group is resolved wherever two rows differ, so it takes no kinds", "remove on");
+  section.require(method <= Method::discard || std::ranges::none_of(rule.kinds, is_about_constraint), "on",
+                  resolve + " cannot resolve unique or foreign_key",
+                  "give those a rule of their own, with error, overwrite or discard");
 }
 
 }  // namespace
+
+std::vector<std::string> column_names(const Section& section, const std::string& key) {
+  std::vector<std::string> names = section.texts(key);
+  if (section.has(key) && names.empty()) {
+    throw section.error(key, key + " is empty", "list some columns, or remove the key");
+  }
+  for (const std::string& name : names) {
+    if (std::ranges::count(names, name) > 1) {
+      throw section.error(key, fmt::format("{} lists \"{}\" twice", key, name), "remove one");
+    }
+  }
+  return names;
+}
+
+MapRule read_map_rule(const Section& rule) {
+  rule.require(!rule.has("drop") || !rule.has("keep"), "keep",
+               "drop and keep both say which columns are left out", "remove one");
+  return {.table = rule.required_text("table", "public.orders"),
+          .to = rule.text("to").value_or(""),
+          .rename = rule.pairs("rename", R"({ total = "amount" })"),
+          .drop = column_names(rule, "drop"),
+          .keep = column_names(rule, "keep")};
+}
 
 TableRules read_table_rules(const Section& stage) {
   TableRules rules{.include = stage.texts("tables")};

@@ -8,6 +8,9 @@
 
 namespace tandem {
 
+std::vector<std::string> column_names(const Section& section, const std::string& key);
+MapRule read_map_rule(const Section& rule);
+
 // Each reads its keys from a stage's section.
 
 TableRules read_table_rules(const Section& stage);

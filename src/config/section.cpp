@@ -67,8 +67,8 @@ std::string Section::text_of(const std::string& key, const toml::node& node, boo
     rest.remove_prefix(end + 1);
     const auto value = environment_variable(name);
     if (!value) {
-      throw error(key, fmt::format("the environment variable {} is not set", name),
-                  fmt::format("export {}=...", name));
+      throw UnsetVariable(error(key, fmt::format("the environment variable {} is not set", name),
+                                fmt::format("export {}=...", name)));
     }
     text += is_url && is_password_place(text, rest) ? percent_encode(*value) : *value;
   }
@@ -108,12 +108,15 @@ std::optional<uint64_t> Section::size(const std::string& key, uint64_t least) co
               R"(write a number and a unit, such as "500MB" or "50GB")");
 }
 
-std::optional<Duration> Section::duration(const std::string& key) const {
+std::optional<Duration> Section::duration(const std::string& key, Duration least) const {
   const auto written = text(key);
   if (!written) return std::nullopt;
-  if (const auto length = parse_duration(*written); length && *length >= 1s) return length;
-  throw error(key, fmt::format("{} must be a duration of at least 1s, not \"{}\"", key, *written),
-              R"(write a number and a unit, such as "12h" or "30d")");
+  if (const auto length = parse_duration(*written); length && *length >= least) return length;
+  throw error(
+      key,
+      fmt::format("{} must be a duration of at least {}, not \"{}\"", key,
+                  least < 1s ? fmt::format("{}ms", least / 1ms) : fmt::format("{}s", least / 1s), *written),
+      R"(write a number and a unit, such as "12h" or "30d")");
 }
 
 std::optional<bool> Section::flag(const std::string& key) const {
@@ -122,24 +125,46 @@ std::optional<bool> Section::flag(const std::string& key) const {
   return choice<bool>(key, {{"true", true}, {"false", false}});
 }
 
-std::optional<int64_t> Section::number(const std::string& key, int64_t least, int64_t most) const {
+std::optional<int64_t> Section::number(const std::string& key, int64_t least, int64_t most,
+                                       const std::string& fix) const {
   if (!has(key)) return std::nullopt;
   const auto parsed =
       table_->get(key)->is_floating_point() ? std::nullopt : parse_integer<int64_t>(text(key).value_or(""));
   if (parsed && *parsed >= least && *parsed <= most) return parsed;
-  throw error(key, fmt::format("{} must be a whole number from {} to {}", key, least, most), "");
+  throw error(key, fmt::format("{} must be a whole number from {} to {}", key, least, most), fix);
 }
 
-std::optional<size_t> Section::choose(const std::string& key, const std::vector<std::string>& names) const {
-  const auto written = text(key);
-  if (!written) return std::nullopt;
-  if (const auto found = std::ranges::find(names, *written); found != names.end()) {
+std::vector<std::pair<std::string, std::string>> Section::pairs(const std::string& key,
+                                                                const std::string& example) const {
+  if (!has(key)) return {};
+  const toml::table* table = table_->get(key)->as_table();
+  if (table == nullptr) {
+    throw error(key, key + " must be a table", fmt::format("write {} = {}", key, example));
+  }
+  std::vector<std::pair<std::string, std::string>> found;
+  for (const auto& [name, node] : *table) found.emplace_back(name.str(), text_of(key, node, false));
+  return found;
+}
+
+size_t Section::choose(const std::string& key, const std::string& written,
+                       const std::vector<std::string>& names) const {
+  if (const auto found = std::ranges::find(names, written); found != names.end()) {
     return found - names.begin();
   }
-  const auto likely = closest_match(*written, names);
+  const auto likely = closest_match(written, names);
   throw error(
-      key, fmt::format("{} cannot be \"{}\"", key, hide_passwords(*written)),
+      key, fmt::format("{} cannot be \"{}\"", key, hide_passwords(written)),
       likely ? fmt::format("did you mean \"{}\"?", *likely) : "write one of " + join(names, ", ", in_quotes));
+}
+
+std::string Section::refer_by_name(const std::string& key, const std::vector<std::string>& names,
+                                   const std::string& kind) const {
+  std::string name = required_text(key, names.empty() ? "NAME" : names.front());
+  if (std::ranges::count(names, name) > 0) return name;
+  const auto likely = closest_match(name, names);
+  throw error(
+      key, fmt::format("there is no [{}.{}]", kind, hide_passwords(name)),
+      likely ? fmt::format("did you mean \"{}\"?", *likely) : "add that section, or name one that is there");
 }
 
 std::vector<std::pair<std::string, Section>> Section::named_sections(const std::string& key) const {

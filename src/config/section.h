@@ -7,10 +7,16 @@
 #include <utility>
 #include <vector>
 
+#include <map>
+#include <set>
 #include "base/clock.h"
 #include "base/error.h"
 
 namespace tandem {
+
+struct UnsetVariable : Error {
+  explicit UnsetVariable(const Error& error) : Error(error) {}
+};
 
 // One table of a config file, read strictly. Every error is a usage error with the file and line.
 class Section {
@@ -33,9 +39,13 @@ class Section {
   // A single string counts as a list of one.
   std::vector<std::string> texts(const std::string& key) const;
   std::optional<uint64_t> size(const std::string& key, uint64_t least) const;
-  std::optional<Duration> duration(const std::string& key) const;
+  std::optional<Duration> duration(const std::string& key, Duration least = 1s) const;
   std::optional<bool> flag(const std::string& key) const;
-  std::optional<int64_t> number(const std::string& key, int64_t least, int64_t most) const;
+  std::optional<int64_t> number(const std::string& key, int64_t least, int64_t most,
+                                const std::string& fix = {}) const;
+  // The keys and values of a table, in key order.
+  std::vector<std::pair<std::string, std::string>> pairs(const std::string& key,
+                                                         const std::string& example) const;
 
   template <typename Choice>
   std::optional<Choice> choice(const std::string& key,
@@ -43,8 +53,29 @@ class Section {
     std::vector<std::string> names;
     names.reserve(choices.size());
     for (const auto& [name, value] : choices) names.push_back(name);
-    const auto chosen = choose(key, names);
-    return chosen ? std::optional(choices[*chosen].second) : std::nullopt;
+    const auto written = text(key);
+    return written ? std::optional(choices[choose(key, *written, names)].second) : std::nullopt;
+  }
+
+  // A list of one or more of `names`, which are in the order of the enumerators.
+  template <typename Choice>
+  std::set<Choice> choices(const std::string& key, const std::vector<std::string>& names) const {
+    std::set<Choice> chosen;
+    for (const std::string& written : texts(key)) {
+      chosen.insert(static_cast<Choice>(choose(key, written, names)));
+    }
+    require(!chosen.empty(), key, key + " is empty", "list some, or remove the key");
+    return chosen;
+  }
+
+  // What the key names: one of the sections [kind.NAME].
+  template <typename Named>
+  const Named& refer(const std::string& key, const std::map<std::string, Named>& known,
+                     const std::string& kind) const {
+    std::vector<std::string> names;
+    names.reserve(known.size());
+    for (const auto& [name, value] : known) names.push_back(name);
+    return known.at(refer_by_name(key, names, kind));
   }
 
   // The sections [key.NAME], in the order of the file.
@@ -55,8 +86,15 @@ class Section {
   // At the key's line, or at the section's if there is no such key.
   Error error(const std::string& key, const std::string& cause, const std::string& fix) const;
 
+  void require(bool holds, const std::string& key, const std::string& cause, const std::string& fix) const {
+    if (!holds) throw error(key, cause, fix);
+  }
+
  private:
-  std::optional<size_t> choose(const std::string& key, const std::vector<std::string>& names) const;
+  size_t choose(const std::string& key, const std::string& written,
+                const std::vector<std::string>& names) const;
+  std::string refer_by_name(const std::string& key, const std::vector<std::string>& names,
+                            const std::string& kind) const;
   std::string text_of(const std::string& key, const toml::node& node, bool is_url) const;
 
   const toml::table* table_;

@@ -41,6 +41,8 @@ struct SourceTable {
   // Two rows with different keys can collide, or one can need another.
   bool has_second_unique_key = false;
   bool has_foreign_key = false;
+  // For a partition: the table at the top.
+  std::optional<TableName> root;
   // A primary key that is no key only because it allows NULL.
   std::vector<size_t> loose_key;
   // Set by the caller: each write is to be given a version, which is logged too.
@@ -48,6 +50,8 @@ struct SourceTable {
   // Likewise: the columns that the trail's before-images leave out, if they are listed.
   std::vector<size_t> unlisted;
 };
+
+std::vector<TableAliases> aliases_of(const std::vector<SourceTable>& tables);
 
 // What numbers a column of a unique key.
 struct KeySequence {
@@ -97,6 +101,12 @@ class LogReader {
   virtual void close(Position durable) = 0;
 };
 
+struct HeldLog {
+  uint64_t bytes = 0;
+  // Beyond this, the server lets go of it.
+  std::optional<uint64_t> server_limit_bytes;
+};
+
 enum class SchemaScope {
   database,  // everything that a schema dump holds
   schemas,   // the tables, and the types, functions and views beside them
@@ -127,7 +137,7 @@ class Source {
   // False only if certainly no captured change was committed after `resume`, up to `goal`.
   virtual bool has_changes(const Checkpoint& resume, Position goal) = 0;
   // How much log the capture keeps the source from dropping. Nothing if it holds none.
-  virtual std::optional<uint64_t> held_log_bytes() = 0;
+  virtual std::optional<HeldLog> held_log() = 0;
   // The capture's objects, for people.
   virtual std::vector<std::string> installed_objects() = 0;
   virtual std::vector<SchemaStep> describe_schema(const std::vector<TableName>& tables,

@@ -8,6 +8,21 @@
 
 namespace tandem {
 
+bool can_find_by(Row key) {
+  return !key.empty() &&
+         std::ranges::all_of(key, [](const Value& value) { return value.is_sent() && !value.is_null(); });
+}
+
+std::string term_of(const Column& column) {
+  return column.expression.empty() ? enquote(column.name, '"') : fmt::format("({}\n)", column.expression);
+}
+
+TableSchema key_shape_of(const TableSchema& table) {
+  TableSchema shape{.name = table.name};
+  for (const size_t column : table.key) shape.columns.push_back(table.columns[column]);
+  return shape;
+}
+
 std::string write_statement(const Dialect& dialect, const TableSchema& table, Row before, Row after) {
   const auto name_of = [](const Column& column) { return enquote(column.name, '"'); };
   if (before.empty()) {

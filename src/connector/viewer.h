@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "connector/scout.h"
 #include "connector/source.h"
 
 namespace tandem {
@@ -47,6 +48,13 @@ class Viewer {
  public:
   virtual ~Viewer() = default;
 
+  virtual Scout& scout() = 0;
+
+  // Text is converted on its way here, so a key that was read may not find its row again.
+  virtual bool converts_text() = 0;
+  // Commits wait while a view is open.
+  virtual bool blocks_writers() = 0;
+
   // Outside a view.
   virtual std::vector<SourceTable> list_tables() = 0;
   // `wanted` with this database's own names and types for its columns. Nothing if there is no such table;
@@ -72,6 +80,8 @@ class Viewer {
   // A row is valid only during its call.
   virtual void read(const TableSchema& table, const RowSelection& rows,
                     const std::function<void(Row)>& take) = 0;
+  // SQL for something that differs after each write to a row. Empty if there is none.
+  virtual std::string version_term(const TableSchema& table) = 0;
   // By bucket. Equal rows of equal types give equal ones. Nothing if the engine has no server to compute
   // them.
   virtual std::optional<std::map<int64_t, Fingerprint>> fingerprints(const TableSchema& table,
@@ -83,6 +93,24 @@ class Viewer {
   // SQL for people to run, with its semicolon. Without a key, it changes one of the rows that equal `before`.
   virtual std::string statement_for(const TableSchema& table, Row before, Row after) const = 0;
 };
+
+class OpenView {
+ public:
+  explicit OpenView(Viewer& viewer) : viewer_(viewer) { viewer.begin(); }
+  OpenView(const OpenView&) = delete;
+  OpenView& operator=(const OpenView&) = delete;
+  ~OpenView() { viewer_.end(); }
+
+ private:
+  Viewer& viewer_;
+};
+
+// Whether it can be one of a selection's keys.
+bool can_find_by(Row key);
+// The SQL that reads a column.
+std::string term_of(const Column& column);
+// The table with only the columns of its key.
+TableSchema key_shape_of(const TableSchema& table);
 
 // How an engine writes the parts of such a statement.
 struct Dialect {

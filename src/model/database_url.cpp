@@ -16,21 +16,6 @@ namespace {
 constexpr size_t nowhere = std::string_view::npos;
 constexpr std::string_view url_forms = "write postgresql://user@host:5432/db or sqlite:path/to.db";
 
-// A '%' that starts no escape stands for itself, as people type passwords.
-std::string percent_decode(std::string_view text) {
-  std::string decoded;
-  for (size_t at = 0; at < text.size(); ++at) {
-    std::string byte;
-    if (text[at] == '%' && at + 2 < text.size() && append_unhexed(byte, text.substr(at + 1, 2))) {
-      decoded += byte;
-      at += 2;
-    } else {
-      decoded += text[at];
-    }
-  }
-  return decoded;
-}
-
 // Whether all that follows a colon among the hosts, at the start of `address`, is a port.
 bool has_valid_ports(std::string_view address) {
   return std::ranges::all_of(
@@ -130,6 +115,20 @@ DatabaseUrl DatabaseUrl::parse(std::string_view text, const std::string& base_di
     fail_without_showing("the password in a database URL is out of place");
   }
   return url;
+}
+
+std::string percent_decode(std::string_view text) {
+  std::string decoded;
+  for (size_t at = 0; at < text.size(); ++at) {
+    std::string byte;
+    if (text[at] == '%' && at + 2 < text.size() && append_unhexed(byte, text.substr(at + 1, 2))) {
+      decoded += byte;
+      at += 2;
+    } else {
+      decoded += text[at];
+    }
+  }
+  return decoded;
 }
 
 std::string percent_encode(std::string_view text) {

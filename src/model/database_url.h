@@ -20,6 +20,8 @@ struct DatabaseUrl {
 };
 
 std::string percent_encode(std::string_view text);
+// A '%' that starts no escape stands for itself, as people type passwords.
+std::string percent_decode(std::string_view text);
 
 // For text that may quote a command line: hides whatever could be the password of a URL.
 std::string hide_passwords(std::string_view text);

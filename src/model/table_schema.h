@@ -45,6 +45,8 @@ struct Column {
   std::string name;
   LogicalType type = LogicalType::other;
   std::string native_type;
+  // Only in a comparison's key: the SQL that computes it.
+  std::string expression;
 
   friend bool operator==(const Column&, const Column&) = default;
 };

@@ -17,13 +17,13 @@ std::string expression_for_glob(std::string_view glob) {
   for (size_t at = 0; at < glob.size(); ++at) {
     const size_t class_end = glob[at] == '[' ? glob.find(']', at + 2) : std::string_view::npos;
     if (glob[at] == '*') {
-      expression += ".*";
+      expression += "(.*)";
     } else if (glob[at] == '?') {
-      expression += '.';
+      expression += "(.)";
     } else if (class_end != std::string_view::npos) {
       std::string members(glob.substr(at, class_end + 1 - at));
       if (members[1] == '!') members[1] = '^';
-      expression += members;
+      expression += '(' + members + ')';
       at = class_end;
     } else {
       if (glob[at] == '\\' && at + 1 < glob.size()) ++at;
@@ -83,6 +83,33 @@ std::string TablePattern::only(std::string_view name) {
 bool TablePattern::matches(const TableAliases& table) const {
   const auto is_match = [&](const std::string& name) { return RE2::FullMatch(name, *expression_); };
   return std::ranges::any_of(table.qualified, is_match) || std::ranges::any_of(table.bare, is_match);
+}
+
+size_t TablePattern::capture_count() const { return expression_->NumberOfCapturingGroups(); }
+
+std::optional<std::vector<std::string>> TablePattern::captures_in(const std::string& name) const {
+  std::vector<re2::StringPiece> groups(capture_count() + 1);
+  if (!expression_->Match(name, 0, name.size(), RE2::ANCHOR_BOTH, groups.data(),
+                          static_cast<int>(groups.size()))) {
+    return std::nullopt;
+  }
+  return std::vector<std::string>(groups.begin() + 1, groups.end());
+}
+
+// Bare names first, so that `*_old` does not capture the schema.
+std::optional<std::vector<std::string>> TablePattern::captures_in(const TableAliases& table) const {
+  for (const auto* names : {&table.bare, &table.qualified}) {
+    for (const std::string& name : *names) {
+      if (auto captures = captures_in(name)) return captures;
+    }
+  }
+  return std::nullopt;
+}
+
+bool any_matches_column(const std::vector<TablePattern>& patterns, const std::string& column) {
+  return std::ranges::any_of(patterns, [&](const TablePattern& pattern) {
+    return pattern.text() == column || pattern.captures_in(column);
+  });
 }
 
 TableFilter::TableFilter(const std::vector<std::string>& include, const std::vector<std::string>& exclude)

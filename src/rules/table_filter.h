@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include <optional>
 #include "model/manifest.h"
 
 namespace re2 {
@@ -24,11 +25,18 @@ class TablePattern {
 
   const std::string& text() const { return text_; }
   bool matches(const TableAliases& table) const;
+  // What each wildcard or group stands for. Nothing if it does not match.
+  std::optional<std::vector<std::string>> captures_in(const std::string& name) const;
+  std::optional<std::vector<std::string>> captures_in(const TableAliases& table) const;
+  size_t capture_count() const;
 
  private:
   std::string text_;
   std::shared_ptr<const re2::RE2> expression_;
 };
+
+// The same patterns serve for columns, which also match by their plain names.
+bool any_matches_column(const std::vector<TablePattern>& patterns, const std::string& column);
 
 // Chooses tables: none that `exclude` matches, and of the rest those that `include` matches, or all if
 // it is empty.

@@ -9,7 +9,8 @@
 #include "engines/sqlite/database.h"
 #include "runtime/comparison.h"
 #include "runtime/overview.h"
-#include "runtime/runner.h"
+#include "runtime/run_setup.h"
+#include "runtime/waiting.h"
 #include "trail/trail_reader.h"
 
 namespace tandem {
@@ -74,7 +75,7 @@ void sync_under_load(const Setup& setup, Database& source, int orders, const std
 // Returns whether the replica is equal afterwards.
 bool compare(const Setup& setup, RepairMode repair, const std::function<void(const std::string&)>& say,
              const std::stop_token& stop) {
-  Comparison comparison(setup, setup.config().apply("apply"), {}, system_clock(), stop);
+  Comparison comparison(&setup, subject_of_stage(setup.config(), "apply"), {}, system_clock(), stop);
   std::vector<TableReport> reports = comparison.blank_reports();
   comparison.run(reports, repair, {});
   for (const TableReport& report : reports) {

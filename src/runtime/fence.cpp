@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <set>
 #include <utility>
 #include "apply/error_queue.h"
 #include "base/log.h"
@@ -12,22 +13,12 @@ namespace tandem {
 namespace {
 
 constexpr Duration longest_standstill = 10s;
-constexpr size_t most_unsettled = 2'000'000;
 
-void add_rows(const TablePair& table, const Change& change, std::unordered_set<uint64_t>& ids,
-              Unsettled& unsettled) {
-  if (change.table().name != table.schema().name) return;
-  const auto touched = table.ids_in(change);
-  if (!touched || ids.size() > most_unsettled) {
-    unsettled.everything_because = "the whole table, or too much of it, has changes on their way";
-  } else {
-    ids.insert(touched->begin(), touched->end());
+bool add_transaction(TrailReader& reader, Doubts& doubts) {
+  while (const Change* change = reader.next_change()) {
+    if (!doubts.add_moving(*change)) return false;
   }
-}
-
-void give_up(Unsettled& unsettled, std::string why) {
-  unsettled.everything_because = std::move(why);
-  unsettled.is_lasting = true;
+  return true;
 }
 
 std::string unread_changes(const std::string& capture) {
@@ -58,8 +49,7 @@ Fence::Fence(const Setup& setup, const ApplyConfig& apply, BySide<Viewer*> viewe
 
 bool Fence::is_working(const std::string& stage) const {
   const StageFolder folder = setup_.stage(stage);
-  const StageState state = folder.read_status().value_or(StageStatus()).state;
-  return folder.is_running() && (state == StageState::running || state == StageState::copying);
+  return folder.is_running() && tandem::is_working(folder.read_status().value_or(StageStatus()).state);
 }
 
 // The target records a position only together with rows, so this may be later. It is never too late.
@@ -92,9 +82,14 @@ bool Fence::wait_for(const std::string& stage, Position goal,
 }
 
 // A position by which the capture's trail holds every change up to `mark`, if it does or soon will.
-std::optional<Position> Fence::end_of_changes(const std::string& capture, Position mark) {
+std::optional<Position> Fence::end_of_changes(const std::string& capture, Position mark,
+                                              const std::function<void()>& meanwhile) {
   const Trail trail = setup_.trail(capture);
-  if (is_working(capture) && wait_for(capture, mark, [&] { return trail.head().position; })) return mark;
+  const auto progress = [&] {
+    if (meanwhile) meanwhile();
+    return trail.head().position;
+  };
+  if (is_working(capture) && wait_for(capture, mark, progress)) return mark;
   const Checkpoint reached = trail.last_checkpoint();
   if (reached.position >= mark) return mark;
   if (is_working(capture) || source_of(capture).has_changes(reached, mark)) return std::nullopt;
@@ -105,16 +100,44 @@ void Fence::raise() {
   while (!(lock_ = folder_.fence().try_to_raise())) clock_.sleep(5ms, stop_);
 }
 
-void Fence::let_apply_reach_sight(Position from, Position end) {
-  TrailReader reader(trail_, from);
-  Position limit = from;
-  const TransactionHeader* next = reader.next_transaction(end);
-  for (; next != nullptr && sight_.sees(*next); next = reader.next_transaction(end)) limit = next->position;
-  folder_.fence().set_limit(limit);
+// The limit follows the trail, so that an apply behind a busy capture is not kept from what the view has.
+void Fence::let_apply_reach_sight(Position head, Position mark) {
+  TrailReader reader(trail_, head);
+  Position limit = head;
+  bool is_final = false;
+  const auto move_limit = [&] {
+    const Position before = limit;
+    reader.refresh();
+    while (const TransactionHeader* next =
+               is_final ? nullptr : reader.next_transaction(std::max(head, mark))) {
+      is_final = !sight_.sees(*next);
+      if (!is_final) limit = next->position;
+    }
+    if (limit != before) folder_.fence().set_limit(limit);
+  };
+  end_ = end_of_changes(apply_.trail, mark, move_limit);
+  if (!end_ || !is_working(apply_.name)) return;
+  move_limit();
   wait_for(apply_.name, limit, [&] { return folder_.fence().reached().value_or(Position()); });
 }
 
-void Fence::open(bool holds_target) {
+// A connection that has failed is not kept for the next fence.
+void Fence::disconnect() {
+  sources_.clear();
+  targets_.clear();
+}
+
+void Fence::open(bool holds_target, const std::function<void()>& read_source) {
+  try {
+    align(holds_target, read_source);
+  } catch (const Error&) {
+    disconnect();
+    throw;
+  }
+}
+
+void Fence::align(bool holds_target, const std::function<void()>& read_source) {
+  for (const Side side : both_sides) blocks_writers_[side] = viewers_[side]->blocks_writers();
   Source& source = source_of(apply_.trail);
   readers_.clear();
   for (const ApplyConfig* other : others_) {
@@ -130,14 +153,18 @@ void Fence::open(bool holds_target) {
   const Position head = trail_.head().position;
   folder_.fence().set_limit(head);
   sight_ = viewers_.source->begin_for_capture(setup_.stage(apply_.trail).id(), is_working(apply_.trail));
-  end_ = end_of_changes(apply_.trail, sight_.position ? *sight_.position : source.mark());
-  if (end_ && is_working(apply_.name)) let_apply_reach_sight(head, std::max(head, *end_));
+  if (blocks_writers_.source) {
+    read_source();
+    viewers_.source->end();
+  }
+  let_apply_reach_sight(head, sight_.position ? *sight_.position : source.mark());
   viewers_.target->begin();
   if (!holds_target) lock_.reset();
   log::debug("the fence stood for {} ms", (clock_.elapsed() - start) / 1ms);
 
   recorded_ = viewers_.target->position_of_apply(folder_.id());
   applied_ = std::max(applied_before, recorded_.value_or(Position()));
+  if (!blocks_writers_.source) read_source();
 }
 
 void Fence::close() {
@@ -145,8 +172,8 @@ void Fence::close() {
   lock_.reset();
 }
 
-void Fence::add_own_changes(const TablePair& table, Unsettled& unsettled) {
-  if (!end_) return give_up(unsettled, unread_changes(apply_.trail));
+void Fence::add_own_changes(Doubts& doubts) {
+  if (!end_) return doubts.give_up(unread_changes(apply_.trail));
   TrailReader& reader = readers_.at(apply_.name);
   // A commit that waits for a synchronous standby is in the log before anybody sees it.
   if (const auto segment =
@@ -162,27 +189,27 @@ void Fence::add_own_changes(const TablePair& table, Unsettled& unsettled) {
                                 !sight_.sees(*transaction);
     if (transaction->position > end && !is_partly_seen) break;
     if (sight_.sees(*transaction) == (transaction->position <= applied_) && !is_partly_seen) continue;
-    while (const Change* change = reader.next_change()) add_rows(table, *change, unsettled.moving, unsettled);
+    if (!add_transaction(reader, doubts)) return;
   }
-  if (!is_working(apply_.name)) unsettled.is_lasting = true;
+  if (!is_working(apply_.name)) doubts.set_lasting();
 }
 
 // Their trails are not aligned with the views, so whatever they had not applied beforehand counts.
-void Fence::add_other_writers(const TablePair& table, Unsettled& unsettled) {
+void Fence::add_other_writers(Doubts& doubts) {
   for (const ApplyConfig* other : others_) {
     const auto end = end_of_changes(other->trail, source_of(other->trail).mark());
-    if (!end) return give_up(unsettled, unread_changes(other->trail));
+    if (!end) return doubts.give_up(unread_changes(other->trail));
     TrailReader& reader = readers_.at(other->name);
     reader.refresh();
     while (reader.position() < *end && reader.next_transaction() != nullptr) {
-      while (const Change* change = reader.next_change()) {
-        add_rows(table, *change, unsettled.moving, unsettled);
-      }
+      if (!add_transaction(reader, doubts)) return;
     }
   }
 }
 
-void Fence::add_parked(const TablePair& table, Unsettled& unsettled) {
+void Fence::add_parked(Doubts& doubts) {
+  std::set<std::string> names;
+  for (const TablePair* table : doubts.tables()) names.insert(table->schema().name.to_string());
   std::vector<const ApplyConfig*> applies = others_;
   applies.push_back(&apply_);
   for (const ApplyConfig* apply : applies) {
@@ -190,44 +217,57 @@ void Fence::add_parked(const TablePair& table, Unsettled& unsettled) {
     if (!target) target = setup_.open_target(*apply, stop_);
     ErrorQueue queue(*target, setup_.stage(apply->name).id());
     for (const ParkedTransaction& parked : queue.list()) {
-      if (std::ranges::count(parked.tables, table.schema().name.to_string()) == 0) continue;
-      queue.open(parked)->for_each(
-          [&](const Change& change) { add_rows(table, change, unsettled.parked, unsettled); });
+      if (std::ranges::none_of(parked.tables,
+                               [&](const std::string& name) { return names.contains(name); })) {
+        continue;
+      }
+      queue.open(parked)->for_each([&](const Change& change) { doubts.add_parked(change); });
     }
   }
 }
 
-void Fence::require_copy(const TablePair& table, Unsettled& unsettled) {
-  const TableName& name = table.schema().name;
+void Fence::require_copies(Doubts& doubts) {
   const StoredCopies copies = CopyRecords(*targets_.at(apply_.name), folder_.id()).read_copies();
-  const auto copy = copies.direct.find(name);
-  const bool is_in_place = recorded_ && copy != copies.direct.end() && copy->second.is_live() &&
-                           !copies.staged.contains(name) && copy->second.newest_position() <= applied_ &&
-                           copies.trail_id == trail_.oldest_segment().trail_id;
-  if (!is_in_place) return give_up(unsettled, "its copy is not finished");
-
+  const bool are_of_this_trail = recorded_ && copies.trail_id == trail_.oldest_segment().trail_id;
   const Manifest manifest = trail_.read_manifest().value_or(Manifest());
-  const CapturedTable* captured = manifest.find(name);
-  const auto is_captured = [&](const Column& column) {
-    return std::ranges::count(captured->schema.columns, column) > 0;
-  };
-  // An SQLite table has an id only in a capture's eyes.
-  const bool is_as_copied = captured != nullptr && captured->revision == copy->second.revision &&
-                            (table.schema().id == 0 || table.schema().id == captured->schema.id) &&
-                            std::ranges::all_of(table.schema().columns, is_captured);
-  if (!is_as_copied) give_up(unsettled, "its definition has changed since it was copied");
+  for (const TablePair* table : doubts.tables()) {
+    const TableSchema& schema = table->schema();
+    const auto copy = copies.direct.find(schema.name);
+    const CapturedTable* captured = manifest.find(schema.name);
+    const auto is_captured = [&](const Column& column) {
+      return !column.expression.empty() || std::ranges::count(captured->schema.columns, column) > 0;
+    };
+    // An SQLite table has an id only in a capture's eyes.
+    if (!are_of_this_trail || copy == copies.direct.end() || !copy->second.is_live() ||
+        copies.staged.contains(schema.name) || copy->second.newest_position() > applied_) {
+      doubts.give_up(*table, "its copy is not finished");
+    } else if (captured == nullptr || captured->revision != copy->second.revision ||
+               (schema.id != 0 && schema.id != captured->schema.id) ||
+               !std::ranges::all_of(schema.columns, is_captured)) {
+      doubts.give_up(*table, "its definition has changed since it was copied");
+    }
+  }
   if (recorded_ && *recorded_ < released_) {
-    give_up(unsettled, "the target has gone back since the apply last wrote it; run the apply first");
+    doubts.give_up("the target has gone back since the apply last wrote it; run the apply first");
   }
 }
 
-Unsettled Fence::unsettled_in(const TablePair& table) {
-  Unsettled unsettled;
-  add_own_changes(table, unsettled);
-  add_other_writers(table, unsettled);
-  add_parked(table, unsettled);
-  require_copy(table, unsettled);
-  return unsettled;
+std::vector<Unsettled> Fence::unsettled_in(const std::vector<const TablePair*>& tables) {
+  Doubts doubts(tables);
+  if (blocks_writers_.target) viewers_.target->end();
+  try {
+    add_own_changes(doubts);
+    add_other_writers(doubts);
+    add_parked(doubts);
+    require_copies(doubts);
+  } catch (const Error&) {
+    disconnect();
+    throw;
+  }
+  for (const Side side : both_sides) {
+    if (lock_ && blocks_writers_[side]) viewers_[side]->begin();
+  }
+  return doubts.take();
 }
 
 void Fence::begin_writing(Target& target) const {

@@ -8,6 +8,7 @@
 #include "runtime/setup.h"
 #include "trail/trail_reader.h"
 #include "verify/aligner.h"
+#include "verify/doubts.h"
 
 namespace tandem {
 
@@ -24,8 +25,8 @@ class Fence : public Aligner {
         std::stop_token stop);
 
   bool is_exact() const override { return true; }
-  void open(bool holds_target) override;
-  Unsettled unsettled_in(const TablePair& table) override;
+  void open(bool holds_target, const std::function<void()>& read_source) override;
+  std::vector<Unsettled> unsettled_in(const std::vector<const TablePair*>& tables) override;
   void close() override;
 
   // Begins a transaction as the apply. Throws unless the target still stands where its view does.
@@ -36,13 +37,16 @@ class Fence : public Aligner {
   Position applied_by(const std::string& apply) const;
   Source& source_of(const std::string& capture);
   bool wait_for(const std::string& stage, Position goal, const std::function<Position()>& progress) const;
-  std::optional<Position> end_of_changes(const std::string& capture, Position mark);
+  std::optional<Position> end_of_changes(const std::string& capture, Position mark,
+                                         const std::function<void()>& meanwhile = {});
   void raise();
-  void let_apply_reach_sight(Position from, Position end);
-  void add_own_changes(const TablePair& table, Unsettled& unsettled);
-  void add_other_writers(const TablePair& table, Unsettled& unsettled);
-  void add_parked(const TablePair& table, Unsettled& unsettled);
-  void require_copy(const TablePair& table, Unsettled& unsettled);
+  void align(bool holds_target, const std::function<void()>& read_source);
+  void let_apply_reach_sight(Position head, Position mark);
+  void add_own_changes(Doubts& doubts);
+  void add_other_writers(Doubts& doubts);
+  void add_parked(Doubts& doubts);
+  void require_copies(Doubts& doubts);
+  void disconnect();
 
   const Setup& setup_;
   const ApplyConfig& apply_;
@@ -57,6 +61,8 @@ class Fence : public Aligner {
   std::map<std::string, std::unique_ptr<Target>> targets_;
 
   std::unique_ptr<FileLock> lock_;
+  // Nothing is waited for while such a view is open: a writer that waits for it keeps the capture out.
+  BySide<bool> blocks_writers_{};
   Sight sight_;
   // The trail holds all that the source's view sees by here, if it is known to.
   std::optional<Position> end_;

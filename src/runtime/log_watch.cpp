@@ -18,14 +18,14 @@ void watch_source_log(const Setup& setup, const CaptureConfig& capture, Supervis
   bool was_over_limit = false;
   const auto look = [&] {
     if (!source) source = setup.open_source(capture, capture.name, stop);
-    const auto held = source->held_log_bytes();
-    const bool is_over_limit = held > capture.source_log_limit_bytes;
+    const auto held = source->held_log();
+    const bool is_over_limit = held && held->bytes > capture.source_log_limit_bytes;
     const bool has_just_crossed = !std::exchange(was_over_limit, is_over_limit) && is_over_limit;
     if (!is_over_limit) return supervisor.set_source_log(held, std::nullopt);
 
     const std::string cause =
         fmt::format("the source holds {} of log for Tandem, over source_log_limit ({})",
-                    format_size(held.value_or(0)), format_size(capture.source_log_limit_bytes));
+                    format_size(held.value_or(HeldLog()).bytes), format_size(capture.source_log_limit_bytes));
     const Error alert = operator_error(cause, "get the capture and its applies moving, or raise the limit");
     supervisor.set_source_log(held, alert);
     if (capture.on_log_limit == LogLimitAction::release) {

@@ -9,7 +9,7 @@
 #include "runtime/apply_role.h"
 #include "runtime/capture_stage.h"
 #include "runtime/engines.h"
-#include "runtime/runner.h"
+#include "runtime/run_setup.h"
 #include "trail/trail_reader.h"
 
 namespace tandem {
@@ -97,6 +97,7 @@ class Removal {
   }
 
   std::vector<std::string> connect() {
+    if (identity_ && identity_->kind == "validate") return {};
     const DatabaseUrl database = url();
     if (identity_ && identity_->kind == "capture") {
       source_ = engine_for(database).open_source(database, {.name = folder_.name(), .id = folder_.id()}, {});

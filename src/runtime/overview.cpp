@@ -1,17 +1,61 @@
 #include "runtime/overview.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
-#include <list>
-#include <thread>
 
 #include "base/text.h"
-#include "capture/table_selection.h"
-#include "config/topology.h"
-#include "runtime/apply_goal.h"
 #include "trail/trail_reader.h"
+#include "verify/validation_record.h"
 
 namespace tandem {
 namespace {
+
+std::optional<double> seconds_since(std::optional<int64_t> time_us, Clock& clock) {
+  if (!time_us) return std::nullopt;
+  return static_cast<double>(std::max<int64_t>(clock.wall_time_us() - *time_us, 0)) / 1e6;
+}
+
+std::optional<int64_t> oldest_unapplied(const Trail& trail, Position applied) {
+  try {
+    TrailReader reader(trail, applied);
+    const TransactionHeader* next = reader.next_transaction();
+    return next == nullptr ? std::nullopt : std::optional(next->commit_time_us);
+  } catch (const Error&) {
+    // The apply has moved on and the segment has gone, or else the apply itself reports what is wrong.
+    return std::nullopt;
+  }
+}
+
+StageStatus read_validation_status(const Setup& setup, const ValidateConfig& validation) {
+  StageStatus status = read_status(setup, validation.name, "validate");
+  ValidationRecord record;
+  try {
+    record = setup.read_validation(validation.name);
+  } catch (const Error& error) {
+    status.error = error.what();
+    status.fix = error.fix();
+    return status;
+  }
+  ValidationStatus& summary = status.validation.emplace(ValidationStatus{.rounds = record.rounds,
+                                                                         .checked = record.checked,
+                                                                         .different = record.count(true),
+                                                                         .undecided = record.count(false),
+                                                                         .repaired = record.repaired,
+                                                                         .sweeps = record.sweeps,
+                                                                         .verified = record.verified,
+                                                                         .gap = record.last_gap});
+  for (const auto& [name, table] : record.tables) summary.unchecked_tables += table.problem.empty() ? 0 : 1;
+  if (!validation.modes.contains(ValidationMode::sweep)) return status;
+  summary.sweep_coverage = record.sweeps > 0 ? 1 : 0;
+  if (const auto& pass = record.cycle) {
+    summary.sweep_coverage =
+        static_cast<double>(pass->rows) / static_cast<double>(std::max(record.rows_to_sweep, pass->rows + 1));
+  }
+  return status;
+}
+
+}  // namespace
 
 StageStatus read_status(const Setup& setup, const std::string& name, const std::string& kind) {
   const StageFolder folder = setup.stage(name);
@@ -31,220 +75,50 @@ StageStatus read_status(const Setup& setup, const std::string& name, const std::
   return status;
 }
 
-// Since when a capture has had work in hand. Nothing if that is not known, which is never the same as no lag.
-std::optional<int64_t> behind_since(const StageStatus& status, int64_t now_us) {
-  if (status.state != StageState::running) return std::nullopt;
-  return status.progress.caught_up ? now_us : status.progress.last_commit_time_us;
-}
-
-std::optional<int64_t> oldest_unapplied(const Trail& trail, Position applied) {
-  try {
-    TrailReader reader(trail, applied);
-    const TransactionHeader* next = reader.next_transaction();
-    return next == nullptr ? std::nullopt : std::optional(next->commit_time_us);
-  } catch (const Error&) {
-    // The apply has moved on and the segment has gone, or else the apply itself reports what is wrong.
-    return std::nullopt;
-  }
-}
-
-// One capture and its applies, on their way to a position.
-class Pursuit {
- public:
-  Pursuit(const Setup& setup, const CaptureConfig& capture, bool is_last_round, Clock& clock,
-          std::stop_token stop)
-      : setup_(setup),
-        capture_(capture),
-        is_last_round_(is_last_round),
-        trail_(setup.trail(capture.name)),
-        relist_(clock, 1s),
-        stop_(std::move(stop)) {}
-
-  // Adds what is still missing. Returns false if it will not come without somebody's help.
-  bool look(std::vector<std::string>& missing) {
-    std::vector<StageStatus> stages = {read_status(setup_, capture_.name, "capture")};
-    const size_t before = missing.size();
-    bool has_parked = false;
-    const std::string for_capture = what_capture_lacks();
-    if (!for_capture.empty()) missing.push_back(describe(stages.front(), for_capture));
-    if (for_capture.empty()) stages.clear();
-    for (const std::string& name : setup_.config().consumers_of(capture_.name)) {
-      const StageStatus status = read_status(setup_, name, "apply");
-      const bool is_settled =
-          status.progress.settled_on &&
-          status.progress.settled_on == apply_goal_digest(setup_, setup_.config().apply(name));
-      if (is_settled && has_reached_goal(status)) {
-        if (status.parked > 0 && is_last_round_) {
-          missing.push_back(fmt::format("{}: {}", name, describe_parked(setup_, *status.parked)));
-          has_parked = true;
-        } else if (!is_target_as_left(name)) {
-          missing.push_back(describe(status, "has a target that is not as it left it"));
-        }
-        continue;
-      }
-      missing.push_back(describe(status, is_settled ? "has changes to apply" : "has not finished its copy"));
-      stages.push_back(status);
-    }
-    const auto needs_help = [&](const StageStatus& status) {
-      return status.state == StageState::failed && setup_.stage(status.name).is_running();
-    };
-    return missing.size() == before || (!has_parked && std::ranges::none_of(stages, needs_help));
-  }
-
- private:
-  static std::string describe(const StageStatus& status, std::string_view lack) {
-    if (!status.error.empty()) {
-      return fmt::format("{} ({}): {}", status.name, name_of(status.state), status.error);
-    }
-    const std::string& awaited = status.progress.waiting_for;
-    return fmt::format("{} ({}) {}", status.name, name_of(status.state),
-                       awaited.empty() ? std::string(lack) : "is waiting for " + awaited);
-  }
-
-  bool has_reached_goal(const StageStatus& apply) const {
-    const std::optional<Position>& position = apply.progress.position;
-    if (!goal_ || !position) return false;
-    if (*position >= *goal_ || setup_.stage(apply.name).is_running()) return *position >= *goal_;
-    // One that is not running cannot follow a position that moves without changes.
-    TrailReader reader(trail_, *position);
-    return reader.next_transaction(goal_) == nullptr && reader.position() >= *goal_;
-  }
-
-  // Only a running apply would notice by itself that its target was replaced or restored.
-  bool is_target_as_left(const std::string& name) const {
-    if (setup_.stage(name).is_running()) return true;
-    const auto recorded = setup_.open_target(setup_.config().apply(name), stop_)->read_position();
-    return recorded && *recorded >= trail_.cursors()[name];
-  }
-
-  std::string what_capture_lacks() {
-    const auto manifest = trail_.read_manifest();
-    if (!manifest) return "has not started yet";
-    try {
-      if (!source_) source_ = setup_.open_source(capture_, capture_.name, stop_);
-      const bool is_first_look = !goal_;
-      if (is_first_look) {
-        require_same_origin(*source_, trail_.oldest_segment().origin, setup_.capture_setup(capture_));
-        goal_ = source_->mark();
-      }
-      if (is_first_look || (!has_every_table(*manifest) && relist_.due())) {
-        tables_ = select_tables(source_->list_tables(), filter_for(capture_.tables));
-      }
-      if (!has_every_table(*manifest)) return "has not taken up every table yet";
-      // The source's position also moves without any change, and a capture that is not running cannot follow
-      // it.
-      if (is_first_look && !setup_.stage(capture_.name).is_running()) {
-        const Checkpoint reached = trail_.last_checkpoint();
-        if (reached.position < goal_ && !source_->has_changes(reached, *goal_)) goal_ = reached.position;
-      }
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::transient || dynamic_cast<const Refusal*>(&error) != nullptr) throw;
-      source_.reset();
-      return fmt::format("cannot be asked: {}", error.what());
-    }
-    return trail_.head().position >= goal_ ? "" : "has changes to read";
-  }
-
-  bool has_every_table(const Manifest& manifest) const {
-    return std::ranges::all_of(tables_, [&](const SourceTable& table) {
-      const CapturedTable* captured = manifest.find(table.schema.name);
-      return captured != nullptr && captured->schema.columns == table.schema.columns &&
-             table.schema.id == captured->schema.id;
-    });
-  }
-
-  const Setup& setup_;
-  const CaptureConfig& capture_;
-  bool is_last_round_;
-  Trail trail_;
-  Interval relist_;
-  std::stop_token stop_;
-  std::unique_ptr<Source> source_;
-  std::optional<Position> goal_;
-  std::vector<SourceTable> tables_;
-};
-
-}  // namespace
-
 std::string describe_parked(const Setup& setup, uint64_t count) {
   return fmt::format("{} parked; see `tandem errors list{}`", counted(count, "transaction"),
                      setup.command_suffix());
 }
 
-std::vector<StageStatus> read_statuses(const Setup& setup, Clock& clock) {
-  const int64_t now_us = clock.wall_time_us();
-  const auto seconds_since = [&](std::optional<int64_t> time_us) {
-    return time_us ? std::optional(static_cast<double>(std::max<int64_t>(now_us - *time_us, 0)) / 1e6)
-                   : std::nullopt;
-  };
-  std::vector<StageStatus> stages;
-  for (const CaptureConfig& config : setup.config().captures) {
-    const Trail trail = setup.trail(config.name);
-    StageStatus capture = read_status(setup, config.name, "capture");
-    const auto capture_since = behind_since(capture, now_us);
-    capture.lag_seconds = seconds_since(capture_since);
-    if (trail.exists()) {
-      capture.trail_bytes = trail.size_bytes();
-      capture.progress.position = trail.head().position;
-    }
-    stages.push_back(capture);
-
-    for (const std::string& name : setup.config().consumers_of(config.name)) {
-      StageStatus apply = read_status(setup, name, "apply");
-      // An apply lags by its oldest unapplied commit, whether that is in the trail or still on the source.
-      const auto in_trail = apply.progress.position && trail.exists()
-                                ? oldest_unapplied(trail, *apply.progress.position)
-                                : std::nullopt;
-      if (apply.progress.position) apply.lag_seconds = seconds_since(in_trail ? in_trail : capture_since);
-      stages.push_back(apply);
-    }
+// A lag that is not known is never the same as none.
+StageStatus read_capture_status(const Setup& setup, const std::string& name, Clock& clock) {
+  StageStatus capture = read_status(setup, name, "capture");
+  if (capture.state == StageState::running) {
+    capture.lag_seconds =
+        capture.progress.caught_up ? 0 : seconds_since(capture.progress.last_commit_time_us, clock);
   }
-  return stages;
+  if (const Trail trail = setup.trail(name); trail.exists()) {
+    capture.trail_bytes = trail.size_bytes();
+    capture.progress.position = trail.head().position;
+  }
+  return capture;
 }
 
-std::vector<std::string> wait_until_applied(const Setup& setup, Duration timeout, Clock& clock,
-                                            const std::stop_token& stop) {
-  const Duration start = clock.elapsed();
-  // A locked or silent database must not stretch the time-out. One look is always allowed for.
-  std::stop_source give_up;
-  const std::stop_callback pass_on(stop, [&] { give_up.request_stop(); });
-  const std::jthread alarm([&](const std::stop_token& done) {
-    try {
-      clock.sleep(std::max<Duration>(timeout + 1s, 5s), done);
-      give_up.request_stop();
-    } catch (const Stopped&) {
-      return;
+// An apply lags by its oldest unapplied commit, whether that is in the trail or still on the source.
+StageStatus read_apply_status(const Setup& setup, const ApplyConfig& apply, const StageStatus& capture,
+                              Clock& clock) {
+  StageStatus status = read_status(setup, apply.name, "apply");
+  if (!status.progress.position) return status;
+  const Trail trail = setup.trail(apply.trail);
+  const auto in_trail = trail.exists() ? oldest_unapplied(trail, *status.progress.position) : std::nullopt;
+  status.lag_seconds = in_trail ? seconds_since(in_trail, clock) : capture.lag_seconds;
+  return status;
+}
+
+std::vector<StageStatus> read_statuses(const Setup& setup, Clock& clock) {
+  const Config& config = setup.config();
+  std::vector<StageStatus> stages;
+  for (const CaptureConfig& capture : config.captures) {
+    const StageStatus status = read_capture_status(setup, capture.name, clock);
+    stages.push_back(status);
+    for (const std::string& name : config.consumers_of(capture.name)) {
+      stages.push_back(read_apply_status(setup, config.apply(name), status, clock));
     }
-  });
-  std::list<Pursuit> pursuits;
-  // Each round takes the changes one apply further.
-  size_t rounds_left = Topology(setup.config()).most_hops();
-  const auto begin_round = [&] {
-    pursuits.clear();
-    --rounds_left;
-    for (const CaptureConfig& capture : setup.config().captures) {
-      pursuits.emplace_back(setup, capture, rounds_left == 0, clock, give_up.get_token());
-    }
-  };
-  begin_round();
-  // A stage that was just nudged needs a moment to leave its failed state.
-  for (Duration last_hope = start;; clock.sleep(20ms, stop)) {
-    std::vector<std::string> missing;
-    bool has_hope = true;
-    try {
-      for (Pursuit& pursuit : pursuits) has_hope = pursuit.look(missing) && has_hope;
-    } catch (const Stopped&) {
-      throw_if_stopped(stop);
-      return {"a database is locked, or does not answer"};
-    }
-    const Duration now = clock.elapsed();
-    if (has_hope) last_hope = now;
-    if (missing.empty() && rounds_left > 0) {
-      begin_round();
-      continue;
-    }
-    if (missing.empty() || now - start >= timeout || now - last_hope > 1s) return missing;
   }
+  for (const ValidateConfig& validation : config.validations) {
+    stages.push_back(read_validation_status(setup, validation));
+  }
+  return stages;
 }
 
 }  // namespace tandem

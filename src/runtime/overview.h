@@ -9,13 +9,13 @@
 
 namespace tandem {
 
-// Of every stage in the config, from the state folder alone.
+// These read the state folder alone. The first has only what the stage left there, and no lag or sizes.
+StageStatus read_status(const Setup& setup, const std::string& name, const std::string& kind);
+StageStatus read_capture_status(const Setup& setup, const std::string& name, Clock& clock);
+StageStatus read_apply_status(const Setup& setup, const ApplyConfig& apply, const StageStatus& capture,
+                              Clock& clock);
+// Of every stage in the config.
 std::vector<StageStatus> read_statuses(const Setup& setup, Clock& clock);
-
-// Waits until everything that the sources have committed so far is applied. Returns what is still
-// missing when the time is up, or when waiting has become pointless; nothing on success.
-std::vector<std::string> wait_until_applied(const Setup& setup, Duration timeout, Clock& clock,
-                                            const std::stop_token& stop);
 
 std::string describe_parked(const Setup& setup, uint64_t count);
 

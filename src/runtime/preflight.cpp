@@ -8,6 +8,7 @@
 #include "runtime/apply_goal.h"
 #include "runtime/conflict_rules.h"
 #include "runtime/neighbours.h"
+#include "runtime/validate_check.h"
 #include "runtime/writers_check.h"
 
 namespace tandem {
@@ -23,13 +24,6 @@ bool attempt(Findings& findings, Work work) {
     findings.record(error);
     return false;
   }
-}
-
-std::vector<TableAliases> aliases_of(const std::vector<SourceTable>& tables) {
-  std::vector<TableAliases> aliases;
-  aliases.reserve(tables.size());
-  for (const SourceTable& table : tables) aliases.push_back(table.aliases);
-  return aliases;
 }
 
 // One capture's source, as its applies need it too.
@@ -299,6 +293,9 @@ std::vector<StageReport> check_setup(const Setup& setup, const std::vector<std::
         reports.push_back(sources.at(capture.name).check_apply(config.apply(consumer), sites, is_complete));
       }
     }
+  }
+  for (const ValidateConfig& validation : config.validations) {
+    if (is_wanted(validation.name)) reports.push_back(check_validation(setup, validation, stop));
   }
   return reports;
 }

@@ -7,11 +7,13 @@
 #include <utility>
 #include "base/log.h"
 #include "config/topology.h"
+#include "runtime/alerter.h"
 #include "runtime/apply_goal.h"
 #include "runtime/apply_stage.h"
 #include "runtime/capture_stage.h"
 #include "runtime/log_watch.h"
 #include "runtime/overview.h"
+#include "runtime/validate_stage.h"
 
 namespace tandem {
 namespace {
@@ -37,11 +39,20 @@ class Runner {
     for (const ApplyConfig& apply : setup.config().applies) {
       if (is_wanted(apply.name)) start(apply, links_.at(apply.trail));
     }
+    // A validation must not take their status from an earlier run for news.
+    for (auto& [name, supervisor] : supervisors_) supervisor.tend();
+    for (const ValidateConfig& validation : setup.config().validations) {
+      if (is_wanted(validation.name)) start(validation);
+    }
+    for (const AlertConfig& alert : setup.config().alerts) {
+      alerters_.emplace_back(setup, alert, options.once, clock);
+    }
   }
 
   Runner(const Runner&) = delete;
   Runner& operator=(const Runner&) = delete;
   ~Runner() {
+    alerters_.clear();
     watchers_.clear();
     for (auto& [name, supervisor] : supervisors_) supervisor.request_stop();
   }
@@ -59,6 +70,7 @@ class Runner {
         }
         if (options_.on_status) options_.on_status(stages);
         if (const auto outcome = options_.once ? outcome_when_once(stages) : outcome_when_following(stages)) {
+          for (Alerter& alerter : alerters_) alerter.finish(stop);
           return *outcome;
         }
         clock_.sleep(options_.once ? 10ms : 100ms, stop);
@@ -94,6 +106,12 @@ class Runner {
     });
   }
 
+  void start(const ValidateConfig& validation) {
+    supervise(validation.name, "validate", [&](ProgressBoard& board, const std::stop_token& stop) {
+      run_validation(setup_, validation, board, clock_, stop);
+    });
+  }
+
   RunOutcome failure_of(const StageStatus& stage) const {
     const auto error = supervisors_.at(stage.name).error();
     return error && error->kind() == ErrorKind::usage ? RunOutcome::bad_config : RunOutcome::failed;
@@ -102,8 +120,16 @@ class Runner {
   // While any stage works, the process stays: a capture keeps relieving its source, and a failed stage
   // can be mended and resumed.
   std::optional<RunOutcome> outcome_when_following(const std::vector<StageStatus>& stages) const {
-    const auto has_failed = [](const StageStatus& stage) { return stage.state == StageState::failed; };
-    return std::ranges::all_of(stages, has_failed) ? std::optional(failure_of(stages.front())) : std::nullopt;
+    std::optional<RunOutcome> outcome;
+    for (const StageStatus& stage : stages) {
+      const ValidateConfig* validation = setup_.config().find_validation(stage.name);
+      if (stage.state == StageState::failed) {
+        outcome = outcome.value_or(failure_of(stage));
+      } else if (validation == nullptr || !supervisors_.contains(validation->apply)) {
+        return std::nullopt;
+      }
+    }
+    return outcome;
   }
 
   std::optional<RunOutcome> outcome_when_once(const std::vector<StageStatus>& stages) {
@@ -207,76 +233,15 @@ class Runner {
   std::map<std::string, CaptureLink> links_;
   std::map<std::string, Supervisor> supervisors_;
   std::list<std::jthread> watchers_;
+  std::list<Alerter> alerters_;
 };
 
 }  // namespace
 
-RunOutcome report_preflight(const std::vector<StageReport>& reports) {
-  RunOutcome outcome = RunOutcome::done;
-  for (const StageReport& report : reports) {
-    for (const Finding& finding : report.findings.all()) {
-      // A setup that has worked before is retried until its database is back.
-      const bool can_wait = finding.kind == Finding::Kind::unreachable && !report.is_new;
-      if (!finding.blocks() || can_wait) continue;
-      log::write(log::Level::error, fmt::format("{}: {}", report.stage,
-                                                operator_error(finding.what, finding.fix).cause_and_fix()));
-      outcome = std::max(
-          outcome, finding.kind == Finding::Kind::bad_config ? RunOutcome::bad_config : RunOutcome::failed);
-    }
-  }
-  for (const StageReport& report : reports) {
-    if (outcome != RunOutcome::done) break;
-    log::info("{}: {}", report.stage, report.summary);
-    for (const Finding& finding : report.findings.all()) {
-      if (report.is_new && finding.kind == Finding::Kind::notice) {
-        log::info("{}: note: {}", report.stage, finding.what);
-      }
-    }
-  }
-  return outcome;
-}
-
-RunOutcome run_setup(const Setup& setup, const RunOptions& options, Clock& clock,
-                     const std::stop_token& stop) {
-  const Config& config = setup.config();
-  for (const std::string& name : options.only) config.require_stage(name);
-  std::vector<std::string> stages = config.stage_names();
-  std::erase_if(stages, [&](const std::string& name) {
-    return !options.only.empty() && std::ranges::count(options.only, name) == 0;
-  });
-
-  for (const std::string& name : stages) setup.stage(name).require_not_running();
-
-  // Nothing is created, here or in a database, unless the check passes.
-  if (const RunOutcome outcome = report_preflight(check_setup(setup, stages, stop));
-      outcome != RunOutcome::done) {
-    return outcome;
-  }
-  setup.create_state();
-  std::vector<std::unique_ptr<FileLock>> locks;
-  locks.reserve(stages.size());
-  for (const std::string& name : stages) locks.push_back(setup.stage(name).lock());
-  setup.remember_config();
-  std::vector<const CaptureConfig*> captures;
-  for (const std::string& name : stages) {
-    const auto capture = std::ranges::find(config.captures, name, &CaptureConfig::name);
-    const bool is_capture = capture != config.captures.end();
-    if (is_capture) captures.push_back(&*capture);
-    setup.stage(name).clear_scratch();
-    setup.stage(name).establish_identity(
-        is_capture ? "capture" : "apply",
-        (is_capture ? capture->database : config.apply(name).database).url());
-  }
-
-  const RunOutcome outcome = Runner(setup, options, stages, clock).run(stop);
-  log::show_progress("");
-  for (const CaptureConfig* capture : captures) {
-    if (const Trail trail = setup.trail(capture->name); trail.exists()) {
-      trail.prune(config.consumers_of(capture->name));
-    }
-    say_what_holds_log(setup, *capture);
-  }
-  return outcome;
+RunOutcome supervise_stages(const Setup& setup, const RunOptions& options,
+                            const std::vector<std::string>& stages, Clock& clock,
+                            const std::stop_token& stop) {
+  return Runner(setup, options, stages, clock).run(stop);
 }
 
 }  // namespace tandem

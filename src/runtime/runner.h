@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/clock.h"
-#include "runtime/preflight.h"
+#include "runtime/setup.h"
 
 namespace tandem {
 
@@ -28,11 +28,9 @@ enum class RunOutcome {
   bad_config,
 };
 
-// Checks, then runs the stages until `stop`, or until they are done or have all failed.
-RunOutcome run_setup(const Setup& setup, const RunOptions& options, Clock& clock,
-                     const std::stop_token& stop);
-
-// Logs what stands in the way, and for new stages what else was found. `done` if nothing does.
-RunOutcome report_preflight(const std::vector<StageReport>& reports);
+// Runs stages whose locks are held until `stop`, or until they are done or have all failed.
+RunOutcome supervise_stages(const Setup& setup, const RunOptions& options,
+                            const std::vector<std::string>& stages, Clock& clock,
+                            const std::stop_token& stop);
 
 }  // namespace tandem

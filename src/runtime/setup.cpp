@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "runtime/engines.h"
+#include "verify/validation_record.h"
 
 namespace tandem {
 namespace {
@@ -111,7 +112,7 @@ void Setup::remember_config() const {
 void Setup::remove_state_if_unused() const {
   const std::string& directory = config_.state_directory;
   if (!has_state() || !files_->list(directory + "/stages").empty()) return;
-  for (const std::string_view name : {"stages", "trails", "config-path", "sync.toml", "format"}) {
+  for (const std::string_view name : {"stages", "trails", "alerts", "config-path", "sync.toml", "format"}) {
     files_->remove(fmt::format("{}/{}", directory, name));
   }
   try {
@@ -124,6 +125,18 @@ void Setup::remove_state_if_unused() const {
 
 StageFolder Setup::stage(const std::string& name) const {
   return {*files_, config_.state_directory + "/stages/" + name, name};
+}
+
+ValidationRecord Setup::read_validation(const std::string& name) const {
+  return ValidationRecord::load(*files_, stage(name).validation_path());
+}
+
+void Setup::write_validation(const std::string& name, const ValidationRecord& record) const {
+  record.save(*files_, stage(name).validation_path());
+}
+
+std::string Setup::alert_path(const std::string& name) const {
+  return fmt::format("{}/alerts/{}.json", config_.state_directory, percent_encode(name));
 }
 
 std::vector<std::string> Setup::orphaned_stages() const {

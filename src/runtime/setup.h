@@ -16,6 +16,8 @@
 
 namespace tandem {
 
+struct ValidationRecord;
+
 // A config together with its state folder. Thread-safe.
 class Setup {
  public:
@@ -41,6 +43,11 @@ class Setup {
   Trail trail(const std::string& name) const {
     return {*files_, config_.state_directory + "/trails/" + name};
   }
+  FileSystem& files() const { return *files_; }
+  ValidationRecord read_validation(const std::string& name) const;
+  void write_validation(const std::string& name, const ValidationRecord& record) const;
+  // Where an alert notes what it has told.
+  std::string alert_path(const std::string& name) const;
   // Stages that have run from this state folder but are no longer in the config.
   std::vector<std::string> orphaned_stages() const;
 

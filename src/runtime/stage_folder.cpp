@@ -61,7 +61,7 @@ std::string StageFolder::id() const {
 void StageFolder::establish_identity(const std::string& kind, const DatabaseUrl& url) const {
   const auto stored = identity();
   if (stored && stored->kind != kind) {
-    throw usage_error(fmt::format("stage {} has run as a {} in this state folder", name_, stored->kind),
+    throw usage_error(fmt::format("stage {} has run as [{}] in this state folder", name_, stored->kind),
                       "give it another name");
   }
   if (stored && stored->address == url.address) return;

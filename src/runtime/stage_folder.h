@@ -16,7 +16,7 @@ namespace tandem {
 
 // Written before a stage installs anything, so that it can always be found again and removed.
 struct StageIdentity {
-  // "capture" or "apply".
+  // "capture", "apply" or "validate".
   std::string kind;
   // Lower-case letters, digits and '_'; different for every stage there ever is.
   std::string id;
@@ -39,6 +39,7 @@ class StageFolder {
       : files_(&files), directory_(std::move(directory)), name_(std::move(name)) {}
 
   const std::string& name() const { return name_; }
+  std::string validation_path() const { return directory_ + "/validation"; }
   std::string scratch_directory() const { return directory_ + "/scratch"; }
 
   // Throws if the stage is running. Creates the folder.

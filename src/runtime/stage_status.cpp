@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <nlohmann/json.hpp>
+#include "base/units.h"
 
 namespace tandem {
 namespace {
@@ -30,6 +31,25 @@ std::optional<Field> get(const Json& json, const char* key) {
   return json.contains(key) ? std::optional(json[key].get<Field>()) : std::nullopt;
 }
 
+void add_validation(Json& json, const ValidationStatus& validation) {
+  json.update({{"rounds", validation.rounds},
+               {"checked", validation.checked},
+               {"different", validation.different},
+               {"undecided", validation.undecided},
+               {"repaired", validation.repaired},
+               {"unchecked_tables", validation.unchecked_tables}});
+  if (validation.sweep_coverage) {
+    json.update({{"sweeps", validation.sweeps}, {"sweep_coverage", *validation.sweep_coverage}});
+  }
+  if (validation.verified) {
+    Json& verified = json["verified_as_of"];
+    put(verified, "position", validation.verified->as_of.position);
+    verified["time"] = format_time(validation.verified->as_of.time_us);
+    verified["undecided"] = validation.verified->undecided;
+  }
+  put(json, "unverified_because", validation.gap);
+}
+
 Json public_fields(const StageStatus& status) {
   Json json = {{"name", status.name}, {"kind", status.kind}, {"state", name_of(status.state)}};
   put(json, "position", status.progress.position);
@@ -43,6 +63,7 @@ Json public_fields(const StageStatus& status) {
                     {"fraction_done", copy->fraction_done}};
   }
   put(json, "parked", status.parked);
+  if (status.validation) add_validation(json, *status.validation);
   put(json, "waiting_for", status.progress.waiting_for);
   put(json, "reason", status.progress.held_because);
   put(json, "error", status.error);
@@ -59,7 +80,8 @@ std::string dump(const Json& json) { return json.dump(2, ' ', false, Json::error
 std::string_view name_of(StageState state) { return state_names.at(static_cast<size_t>(state)); }
 
 bool StageStatus::is_healthy() const {
-  return error.empty() && progress.held_because.empty() && parked.value_or(0) == 0;
+  const bool has_findings = validation && validation->different + validation->unchecked_tables > 0;
+  return !has_findings && error.empty() && progress.held_because.empty() && parked.value_or(0) == 0;
 }
 
 std::string StageStatus::encode() const {
@@ -67,6 +89,7 @@ std::string StageStatus::encode() const {
   json["connected"] = progress.connected;
   json["caught_up"] = progress.caught_up;
   put(json, "last_commit_time_us", progress.last_commit_time_us);
+  put(json, "server_log_limit_bytes", server_log_limit_bytes);
   put(json, "settled_on", progress.settled_on);
   return dump(json);
 }
@@ -81,7 +104,8 @@ std::optional<StageStatus> StageStatus::decode(std::string_view text) {
                        .state = static_cast<StageState>(state - state_names.begin()),
                        .error = json.value("error", ""),
                        .fix = json.value("fix", ""),
-                       .source_log_bytes = get<uint64_t>(json, "source_log_bytes")};
+                       .source_log_bytes = get<uint64_t>(json, "source_log_bytes"),
+                       .server_log_limit_bytes = get<uint64_t>(json, "server_log_limit_bytes")};
     status.progress = {.connected = json.value("connected", false),
                        .position = Position::parse(json.value("position", "")),
                        .caught_up = json.value("caught_up", false),

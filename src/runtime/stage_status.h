@@ -6,12 +6,33 @@
 #include <vector>
 
 #include "model/stage_progress.h"
+#include "model/verification.h"
 
 namespace tandem {
 
 enum class StageState { copying, running, retrying, paused, standby, stopped, failed };
 
 std::string_view name_of(StageState state);
+
+inline bool is_working(StageState state) {
+  return state == StageState::running || state == StageState::copying;
+}
+
+struct ValidationStatus {
+  uint64_t rounds = 0;
+  uint64_t checked = 0;
+  // As it stands now, not in all.
+  uint64_t different = 0;
+  uint64_t undecided = 0;
+  uint64_t unchecked_tables = 0;
+  uint64_t repaired = 0;
+  uint64_t sweeps = 0;
+  // Of the pass in hand. Nothing without a sweep.
+  std::optional<double> sweep_coverage;
+  std::optional<Verification> verified;
+  // Why the last pass verified nothing.
+  std::string gap;
+};
 
 // What a stage's supervisor leaves in the state folder for other commands.
 struct StageStatus {
@@ -22,11 +43,13 @@ struct StageStatus {
   std::string error;
   std::string fix;
   std::optional<uint64_t> source_log_bytes;
+  std::optional<uint64_t> server_log_limit_bytes;
 
   // Filled in when it is read.
   std::optional<double> lag_seconds;
   std::optional<uint64_t> trail_bytes;
   std::optional<uint64_t> parked;
+  std::optional<ValidationStatus> validation;
 
   // Running or not, nothing is wrong with it.
   bool is_healthy() const;

@@ -92,10 +92,11 @@ void Supervisor::handle(const Error& error) {
 
 StageStatus Supervisor::status() {
   const std::lock_guard lock(mutex_);
-  StageStatus status{.name = folder_.name(),
-                     .kind = kind_,
-                     .progress = board_.read(),
-                     .source_log_bytes = source_log_bytes_};
+  StageStatus status{.name = folder_.name(), .kind = kind_, .progress = board_.read()};
+  if (source_log_) {
+    status.source_log_bytes = source_log_->bytes;
+    status.server_log_limit_bytes = source_log_->server_limit_bytes;
+  }
   if (error_ && !failed_ && attempting_ && status.progress.connected) {
     log::info("{}: working again", folder_.name());
     error_.reset();
@@ -167,9 +168,9 @@ void Supervisor::fail(const Error& error) {
   }
 }
 
-void Supervisor::set_source_log(std::optional<uint64_t> bytes, const std::optional<Error>& alert) {
+void Supervisor::set_source_log(std::optional<HeldLog> held, const std::optional<Error>& alert) {
   const std::lock_guard lock(mutex_);
-  source_log_bytes_ = bytes;
+  source_log_ = held;
   source_log_alert_ = alert;
 }
 

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "base/doorbell.h"
+#include "connector/source.h"
 #include "runtime/stage_folder.h"
 
 namespace tandem {
@@ -33,7 +34,7 @@ class Supervisor {
 
   // Ends the attempt, waits for that, and leaves the stage failed. Thread-safe.
   void fail(const Error& error);
-  void set_source_log(std::optional<uint64_t> bytes, const std::optional<Error>& alert);
+  void set_source_log(std::optional<HeldLog> held, const std::optional<Error>& alert);
 
   // Why it has failed or is retrying.
   std::optional<Error> error() const;
@@ -73,7 +74,7 @@ class Supervisor {
   std::optional<Duration> trouble_since_;
   std::optional<Position> trouble_position_;
   std::optional<Duration> put_off_since_;
-  std::optional<uint64_t> source_log_bytes_;
+  std::optional<HeldLog> source_log_;
   std::optional<Error> source_log_alert_;
 
   std::jthread thread_;

@@ -2,7 +2,10 @@
 
 #include <string>
 #include <unordered_set>
+#include <vector>
 
+#include "base/clock.h"
+#include "connector/viewer.h"
 #include "verify/table_pair.h"
 
 namespace tandem {
@@ -22,39 +25,62 @@ class Aligner {
  public:
   virtual ~Aligner() = default;
 
-  // Whether it knows which rows were moving. If not, only time can tell.
+  // Whether it knows which rows were moving. If not, a row counts once it has stood still during a wait.
   virtual bool is_exact() const = 0;
   // With `holds_target`, replication writes nothing more to the target until close(), if it can be held.
-  virtual void open(bool holds_target) = 0;
-  virtual Unsettled unsettled_in(const TablePair& table) = 0;
+  // It calls `read_source` once. Only with `holds_target` can the source be read again, after unsettled_in(),
+  // and both sides may then have moved on.
+  virtual void open(bool holds_target, const std::function<void()>& read_source) = 0;
+  // One for each of `tables`. At most once for each opening.
+  virtual std::vector<Unsettled> unsettled_in(const std::vector<const TablePair*>& tables) = 0;
   // Also after an error.
   virtual void close() = 0;
+
+  // With no view open: waits for the target to get all that the source's last view showed.
+  virtual void begin_wait() {}
+  virtual bool is_wait_over() { return true; }
 };
 
-// For databases whose replication is out of reach.
+// For databases whose replication is out of reach, and is taken to need no longer than `window`.
 class PlainAligner : public Aligner {
  public:
-  explicit PlainAligner(BySide<Viewer*> viewers) : viewers_(viewers) {}
+  PlainAligner(BySide<Viewer*> viewers, Clock& clock, Duration window = {})
+      : viewers_(viewers), clock_(clock), window_(window) {}
 
   bool is_exact() const override { return false; }
-  void open(bool /*holds_target*/) override {
-    for (const Side side : both_sides) viewers_[side]->begin();
+  void open(bool /*holds_target*/, const std::function<void()>& read_source) override {
+    // The target's first, so that it has nothing that the source's lacks.
+    viewers_.target->begin();
+    viewers_.source->begin();
+    read_source();
   }
-  Unsettled unsettled_in(const TablePair& /*table*/) override { return {}; }
+  std::vector<Unsettled> unsettled_in(const std::vector<const TablePair*>& tables) override {
+    return std::vector<Unsettled>(tables.size());
+  }
   void close() override {
     for (const Side side : both_sides) viewers_[side]->end();
   }
+  void begin_wait() override { began_at_ = clock_.elapsed(); }
+  bool is_wait_over() override { return waited() >= window_; }
+
+ protected:
+  Scout& scout(Side side) const { return viewers_[side]->scout(); }
+  Duration waited() const { return clock_.elapsed() - began_at_; }
 
  private:
   BySide<Viewer*> viewers_;
+  Clock& clock_;
+  Duration window_;
+  Duration began_at_{0};
 };
 
 // Closes an aligner's views when it goes.
 class OpenViews {
  public:
-  OpenViews(Aligner& aligner, bool holds_target) : aligner_(aligner) {
+  OpenViews(Aligner& aligner, bool holds_target, const std::function<void()>& read_source)
+      : aligner_(aligner) {
     try {
-      aligner.open(holds_target);
+      aligner.open(holds_target, read_source);
     } catch (...) {
       aligner.close();
       throw;

@@ -20,6 +20,15 @@ OwnedRow identity_of(const TablePair& table, Row row) {
 
 }  // namespace
 
+uint64_t Observation::state() const {
+  std::string parts;
+  for (const uint64_t part :
+       {holdings.source.rows, holdings.source.sum, holdings.target.rows, holdings.target.sum, versions}) {
+    put_fixed(parts, part);
+  }
+  return checksum(parts);
+}
+
 std::vector<size_t> Observation::differing_columns(const TablePair& table) const {
   std::vector<size_t> columns;
   if (holdings.source.rows != 1 || holdings.target.rows != 1 || !table.has_key()) return columns;
@@ -39,59 +48,59 @@ std::vector<uint64_t> hash_values(const TablePair& table, Row row) {
   return hashes;
 }
 
-void SuspectReader::read_where(Side side, const std::vector<Suspect>& suspects, const std::string& where,
-                               const Take& take) const {
+void SuspectReader::read_as(Side side, const TableSchema& schema, const std::vector<Suspect>& suspects,
+                            bool is_conditional, const Take& take) const {
+  if (suspects.empty()) return;
   std::unordered_set<uint64_t> ids;
-  RowSelection by_key{.where = where};
-  const RowSelection by_scan{scope_.from, scope_.before, where};
+  RowSelection by_key{.where = is_conditional ? table_->where(side) : ""};
+  const RowSelection by_scan{range_.from, range_.before, by_key.where};
   for (const Suspect& suspect : suspects) {
     ids.insert(suspect.id);
-    if (!suspect.key.empty() && std::ranges::none_of(suspect.key.view(), &Value::is_null)) {
-      by_key.keys.push_back(suspect.key);
-    }
+    if (can_find_by(suspect.key.view())) by_key.keys.push_back(suspect.key);
   }
-  if (suspects.empty()) return;
-  viewers_[side]->read(table_.schema(side), by_key.keys.size() == suspects.size() ? by_key : by_scan,
-                       [&](Row row) {
-                         if (const uint64_t id = table_.id_of(row); ids.contains(id)) take(id, row);
-                       });
+  viewers_[side]->read(schema, by_key.keys.size() == suspects.size() ? by_key : by_scan, [&](Row row) {
+    if (const uint64_t id = table_->id_of(row); ids.contains(id)) take(id, row);
+  });
 }
 
-std::vector<Suspect> SuspectReader::within_condition(std::vector<Suspect> suspects) const {
-  std::unordered_set<uint64_t> within;
-  read_where(Side::target, suspects, scope_.where, [&](uint64_t id, Row) { within.insert(id); });
-  std::erase_if(suspects, [&](const Suspect& suspect) { return !within.contains(suspect.id); });
-  return suspects;
-}
-
-Observations SuspectReader::observe(const std::vector<Suspect>& suspects) const {
-  Observations observations;
-  add_rows(suspects, observations);
-  // A key that is found on neither side may have gone, or may not have survived a change of encoding.
+void SuspectReader::observe(Side side, const std::vector<Suspect>& suspects, bool with_versions,
+                            Observations& observations) const {
+  add_rows(side, suspects, with_versions, observations);
+  if (!viewers_[side]->converts_text()) return;
   const auto is_beyond_ascii = [](const Value& value) {
     return value.form() == Value::Form::text &&
            std::ranges::any_of(value.content(), [](char byte) { return static_cast<uint8_t>(byte) >= 0x80; });
   };
   std::vector<Suspect> to_scan_for;
   for (const Suspect& suspect : suspects) {
-    if (!observations.contains(suspect.id) && std::ranges::any_of(suspect.key.view(), is_beyond_ascii)) {
+    if (observations[suspect.id].holdings[side].rows == 0 &&
+        std::ranges::any_of(suspect.key.view(), is_beyond_ascii)) {
       to_scan_for.push_back({suspect.id});
     }
   }
-  add_rows(to_scan_for, observations);
-  return observations;
+  add_rows(side, to_scan_for, with_versions, observations);
 }
 
-void SuspectReader::add_rows(const std::vector<Suspect>& suspects, Observations& observations) const {
-  for (const Side side : both_sides) {
-    read(side, suspects, [&](uint64_t id, Row row) {
-      Observation& observation = observations[id];
-      ++observation.holdings[side].rows;
-      observation.holdings[side].sum += table_.hash_of(row);
-      if (table_.has_key()) observation.value_hashes[side] = hash_values(table_, row);
-      if (observation.identity.empty()) observation.identity = identity_of(table_, row);
-    });
-  }
+void SuspectReader::add_rows(Side side, const std::vector<Suspect>& suspects, bool with_versions,
+                             Observations& observations) const {
+  if (suspects.empty()) return;
+  TableSchema schema = table_->schema(side);
+  const std::string version = with_versions ? viewers_[side]->version_term(schema) : "";
+  if (!version.empty()) schema.columns.push_back({.expression = version});
+  const bool are_all_within = !table_->has_key() || table_->where(side).empty();
+  read_as(side, schema, suspects, !table_->has_key(), [&](uint64_t id, Row row) {
+    Observation& observation = observations[id];
+    if (!version.empty()) observation.versions += checksum(row.back().content());
+    row = row.first(table_->schema().columns.size());
+    ++observation.holdings[side].rows;
+    observation.holdings[side].sum += table_->hash_of(row);
+    observation.is_within[side] = are_all_within;
+    if (table_->has_key()) observation.value_hashes[side] = hash_values(*table_, row);
+    if (observation.identity.empty()) observation.identity = identity_of(*table_, row);
+  });
+  if (are_all_within) return;
+  read_as(side, table_->schema(side), suspects, true,
+          [&](uint64_t id, Row) { observations[id].is_within[side] = true; });
 }
 
 }  // namespace tandem

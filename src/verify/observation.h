@@ -20,11 +20,19 @@ struct Holding {
 
 // A suspect as two views show it.
 struct Observation {
-  bool is_equal() const { return holdings.source == holdings.target; }
+  // A row that meets the table's condition on neither side is of no concern.
+  bool is_equal() const {
+    return holdings.source == holdings.target || (!is_within.source && !is_within.target);
+  }
+  // Differs if either side's rows do, or have been written again.
+  uint64_t state() const;
   // For a row that each side has once.
   std::vector<size_t> differing_columns(const TablePair& table) const;
 
   BySide<Holding> holdings;
+  BySide<bool> is_within{};
+  // A sum of hashes, if they were asked for.
+  uint64_t versions = 0;
   // Of the last row read, with a large value counting as its digest.
   BySide<std::vector<uint64_t>> value_hashes;
   // The identifying values, cut short if they are long.
@@ -37,29 +45,31 @@ std::vector<uint64_t> hash_values(const TablePair& table, Row row);
 // Reads suspects again, inside open views.
 class SuspectReader {
  public:
-  // `table` must outlive it. The suspects were found among `scope`.
-  SuspectReader(BySide<Viewer*> viewers, const TablePair& table, RowSelection scope)
-      : viewers_(viewers), table_(table), scope_(std::move(scope)) {}
+  // `table` must outlive it. The suspects were found in that range of keys.
+  SuspectReader(BySide<Viewer*> viewers, const TablePair& table, RowSelection range)
+      : viewers_(viewers), table_(&table), range_(std::move(range)) {}
 
-  const TablePair& table() const { return table_; }
+  const TablePair& table() const { return *table_; }
+
   using Take = std::function<void(uint64_t id, Row)>;
-  // A row with a key is found whether or not it meets the user's condition, so one that fails it on one side
+  // A row with a key is found whether or not it meets the table's condition, so one that fails it on one side
   // only is different, not missing.
   void read(Side side, const std::vector<Suspect>& suspects, const Take& take) const {
-    read_where(side, suspects, table_.has_key() ? "" : scope_.where, take);
+    read_as(side, table_->schema(side), suspects, !table_->has_key(), take);
   }
-  // Those whose rows on the target meet the condition.
-  std::vector<Suspect> within_condition(std::vector<Suspect> suspects) const;
-  Observations observe(const std::vector<Suspect>& suspects) const;
+  // Adds what one side's view shows. `with_versions` lets state() tell a row that was written again.
+  void observe(Side side, const std::vector<Suspect>& suspects, bool with_versions,
+               Observations& observations) const;
 
  private:
-  void read_where(Side side, const std::vector<Suspect>& suspects, const std::string& where,
-                  const Take& take) const;
-  void add_rows(const std::vector<Suspect>& suspects, Observations& observations) const;
+  void read_as(Side side, const TableSchema& schema, const std::vector<Suspect>& suspects,
+               bool is_conditional, const Take& take) const;
+  void add_rows(Side side, const std::vector<Suspect>& suspects, bool with_versions,
+                Observations& observations) const;
 
   BySide<Viewer*> viewers_;
-  const TablePair& table_;
-  RowSelection scope_;
+  const TablePair* table_;
+  RowSelection range_;
 };
 
 }  // namespace tandem

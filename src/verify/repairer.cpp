@@ -1,9 +1,13 @@
 #include "verify/repairer.h"
 
 #include <algorithm>
+#include <utility>
+#include "base/error.h"
 
 namespace tandem {
 namespace {
+
+constexpr size_t most_whole_rows = 200;
 
 std::vector<Value> only(const std::vector<size_t>& columns, Row row) {
   std::vector<Value> kept(row.size());
@@ -16,16 +20,27 @@ std::vector<Value> only(const std::vector<size_t>& columns, Row row) {
 void TargetCorrections::begin(const TablePair& table) {
   table_ = &table;
   // The source's, so that a column that would round its values is refused.
-  TableSchema schema = table.schema();
+  TableSchema schema = table.written_schema(Side::source);
   // Rows are found by the key that they were compared by, whatever indexes the target has.
   schema.before_image = BeforeImage::all;
-  schema.key_is_substitute = table.has_key();
-  writer_ = target_.open_table(schema, schema.name, Use::apply);
-  begin_();
+  schema.key_is_substitute = !schema.key.empty();
+  target_ = connect_();
+  writer_ = target_->open_table(schema, schema.name, Use::apply);
+  begin_(*target_);
+}
+
+void TargetCorrections::commit() {
+  target_->commit();
+  abandon();
+}
+
+void TargetCorrections::abandon() {
+  writer_.reset();
+  target_.reset();
 }
 
 bool TargetCorrections::write(Row before, Row after, const Observation& seen) {
-  if (table_->has_key()) {
+  if (table_->has_key() && !table_->has_computed_key()) {
     const OwnedRow found = writer_->find((before.empty() ? after : before).data(), std::nullopt);
     if (found.empty() != before.empty()) return false;
     if (!found.empty() && hash_values(*table_, found.view()) != seen.value_hashes.target) return false;
@@ -36,18 +51,24 @@ bool TargetCorrections::write(Row before, Row after, const Observation& seen) {
 }
 
 bool ShownCorrections::write(Row before, Row after, const Observation& /*seen*/) {
-  show_(target_.statement_for(table_->schema(Side::target), before, after));
+  const TableSchema schema = table_->written_schema(Side::target);
+  const auto stored = [&](Row row) { return row.first(std::min(row.size(), schema.columns.size())); };
+  show_(target_.statement_for(schema, stored(before), stored(after)));
   return true;
 }
 
 uint64_t correct(const SuspectReader& reader, const std::vector<Suspect>& faults,
-                 const Observations& observations, bool is_shared, Corrections& corrections) {
+                 const Observations& observations, Corrections& corrections) {
   const TablePair& table = reader.table();
+  if (table.is_shared() && table.where(Side::target).empty()) {
+    throw usage_error("other applies write it too", "say with a condition which rows are this source's");
+  }
   BySide<std::vector<Suspect>> surplus;
   std::vector<Suspect> different;
   std::unordered_map<uint64_t, uint64_t> left;
   for (const Suspect& fault : faults) {
     const auto& [on_source, on_target] = observations.at(fault.id).holdings;
+    if (table.is_shared() && on_target.rows > 0 && !observations.at(fault.id).is_within.target) continue;
     // Several rows with one key cannot be told apart by it.
     if (table.has_key() && std::max(on_source.rows, on_target.rows) > 1) continue;
     if (on_source.rows == on_target.rows) {
@@ -58,22 +79,38 @@ uint64_t correct(const SuspectReader& reader, const std::vector<Suspect>& faults
     left[fault.id] = std::max(on_source.rows, on_target.rows) - std::min(on_source.rows, on_target.rows);
   }
 
-  if (is_shared) different = reader.within_condition(std::move(different));
-
   uint64_t written = 0;
   const auto write = [&](uint64_t id, Row before, Row after) {
     written += corrections.write(before, after, observations.at(id)) ? 1 : 0;
   };
+  // A view that keeps writers waiting is not held for long, so this may be a later one.
+  const auto read = [&](Side side, const std::vector<Suspect>& suspects, const SuspectReader::Take& take) {
+    reader.read(side, suspects, [&](uint64_t id, Row row) {
+      if (!table.has_key() || table.hash_of(row) == observations.at(id).holdings[side].sum) take(id, row);
+    });
+  };
   const auto take_one = [&](uint64_t id) { return left[id] > 0 && left[id]-- > 0; };
-  reader.read(Side::target, surplus.target, [&](uint64_t id, Row row) {
-    if (take_one(id)) write(id, only(table.identifying(), row), {});
+  // A computed key cannot be written to, so the target's whole row finds it.
+  const std::vector<size_t>& finding = table.has_computed_key() ? table.compared() : table.identifying();
+  read(Side::target, surplus.target, [&](uint64_t id, Row row) {
+    if (take_one(id)) write(id, only(finding, row), {});
   });
-  reader.read(Side::source, different, [&](uint64_t id, Row row) {
-    std::vector<size_t> columns = observations.at(id).differing_columns(table);
-    std::ranges::copy(table.identifying(), std::back_inserter(columns));
-    write(id, only(table.identifying(), row), only(columns, row));
-  });
-  reader.read(Side::source, surplus.source, [&](uint64_t id, Row row) {
+  const size_t step = table.has_computed_key() ? most_whole_rows : different.size();
+  for (auto from = different.begin(); from != different.end();) {
+    const auto to = from + std::min<ptrdiff_t>(static_cast<ptrdiff_t>(step), different.end() - from);
+    const std::vector<Suspect> some(std::exchange(from, to), to);
+    std::unordered_map<uint64_t, OwnedRow> whole_rows;
+    if (table.has_computed_key()) {
+      read(Side::target, some, [&](uint64_t id, Row row) { whole_rows.emplace(id, row); });
+    }
+    read(Side::source, some, [&](uint64_t id, Row row) {
+      if (table.has_computed_key() && !whole_rows.contains(id)) return;
+      std::vector<size_t> columns = observations.at(id).differing_columns(table);
+      std::ranges::copy(table.identifying(), std::back_inserter(columns));
+      write(id, only(finding, table.has_computed_key() ? whole_rows.at(id).view() : row), only(columns, row));
+    });
+  }
+  read(Side::source, surplus.source, [&](uint64_t id, Row row) {
     if (take_one(id)) write(id, {}, row);
   });
   return written;

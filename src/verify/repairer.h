@@ -15,8 +15,8 @@ class Corrections {
 
   // Inside the views that showed the rows.
   virtual void begin(const TablePair& table) = 0;
-  // An insert, update or delete. `before` is the key, or the whole row if there is none. Returns false if the
-  // target's row is no longer as `seen`.
+  // An insert, update or delete. `before` is the key, or the whole row if none is stored. Returns false if
+  // the target's row is no longer as `seen`.
   virtual bool write(Row before, Row after, const Observation& seen) = 0;
   // After the last read. Only now do they count.
   virtual void commit() = 0;
@@ -26,18 +26,20 @@ class Corrections {
 // Writes them to the target in one transaction.
 class TargetCorrections : public Corrections {
  public:
-  // `target` must outlive it. `begin` starts a transaction on it, and throws if replication has moved it on.
-  TargetCorrections(Target& target, std::function<void()> begin)
-      : target_(target), begin_(std::move(begin)) {}
+  // `begin` starts a transaction, and throws if replication has moved the target on.
+  TargetCorrections(std::function<std::unique_ptr<Target>()> connect, std::function<void(Target&)> begin)
+      : connect_(std::move(connect)), begin_(std::move(begin)) {}
 
   void begin(const TablePair& table) override;
   bool write(Row before, Row after, const Observation& seen) override;
-  void commit() override { target_.commit(); }
-  void abandon() override { target_.rollback(); }
+  void commit() override;
+  void abandon() override;
 
  private:
-  Target& target_;
-  std::function<void()> begin_;
+  std::function<std::unique_ptr<Target>()> connect_;
+  std::function<void(Target&)> begin_;
+  // Only during a repair.
+  std::unique_ptr<Target> target_;
   const TablePair* table_ = nullptr;
   std::unique_ptr<TableWriter> writer_;
 };
@@ -60,9 +62,8 @@ class ShownCorrections : public Corrections {
 };
 
 // Makes the target's rows of `faults` what the source's view shows: deletes first and inserts last, so that
-// unique values are free. Returns how many rows it wrote. The caller commits. In a table that `is_shared`,
-// rows outside the user's condition are somebody else's.
+// unique values are free. Returns how many rows it wrote. The caller commits.
 uint64_t correct(const SuspectReader& reader, const std::vector<Suspect>& faults,
-                 const Observations& observations, bool is_shared, Corrections& corrections);
+                 const Observations& observations, Corrections& corrections);
 
 }  // namespace tandem

@@ -12,14 +12,25 @@ namespace tandem {
 enum class RowVerdict : uint8_t { different, missing, extra, undecided, parked };
 std::string_view name_of(RowVerdict verdict);
 
+inline bool is_fault(RowVerdict verdict) { return verdict < RowVerdict::undecided; }
+
 struct RowFinding {
+  // Its key, and the columns that differ.
+  std::string describe(const std::vector<std::string>& identifying) const;
+  void encode(std::string& out) const;
+  static RowFinding decode(ByteReader& in, size_t identifying_columns);
   RowVerdict verdict = RowVerdict::different;
   // Of the report's identifying columns.
   OwnedRow identity;
   // For a table with no key: how many equal rows are missing or extra.
   uint64_t rows = 1;
   std::vector<std::string> columns;
+  // Its suspect's.
+  uint64_t id = 0;
 };
+
+// In key order.
+bool precedes(const RowFinding& a, const RowFinding& b);
 
 // What the comparison of one table has found so far.
 struct TableReport {
@@ -44,6 +55,8 @@ struct TableReport {
   uint64_t repaired = 0;
   std::vector<RowFinding> findings;
   std::string why_undecided;
+  // That is not because single rows were being written.
+  bool is_stalled = false;
   // Why it is not equal as a whole, or could not be compared or repaired.
   std::string problem;
   bool has_failed = false;

@@ -1,7 +1,9 @@
 #include "verify/settler.h"
 
 #include <algorithm>
+#include <list>
 
+#include <utility>
 #include "base/error.h"
 
 namespace tandem {
@@ -11,45 +13,57 @@ namespace {
 constexpr int most_fences = 8;
 constexpr Duration first_pause = 20ms;
 
+// Follows one inquiry through the looks.
 class Settler {
  public:
-  Settler(const SuspectReader& reader, Aligner& aligner, const SettleSettings& settings, TableReport& report)
-      : reader_(reader), table_(reader.table()), aligner_(aligner), settings_(settings), report_(report) {}
+  Settler(Inquiry inquiry, Aligner& aligner, const SettleSettings& settings)
+      : reader_(std::move(inquiry.reader)),
+        suspects_(std::move(inquiry.suspects)),
+        report_(*inquiry.report),
+        aligner_(aligner),
+        settings_(settings) {}
 
-  // Returns the suspects that are still in doubt.
-  std::vector<Suspect> look(std::vector<Suspect> suspects, bool is_last) {
-    const bool may_conclude = aligner_.is_exact() || is_last;
-    const OpenViews views(aligner_, settings_.corrections != nullptr && may_conclude);
-    Observations observations = reader_.observe(suspects);
-    std::erase_if(suspects, [&](const Suspect& suspect) { return observations[suspect.id].is_equal(); });
-    if (suspects.empty()) return {};
+  const TablePair& table() const { return reader_.table(); }
+  bool is_done() const { return suspects_.empty(); }
 
-    const Unsettled unsettled = aligner_.unsettled_in(table_);
-    std::vector<Suspect> in_doubt;
+  void observe(Side side) {
+    if (side == Side::source) observations_.clear();
+    reader_.observe(side, suspects_, !aligner_.is_exact(), observations_);
+  }
+
+  void drop_equal_rows() {
+    std::erase_if(suspects_, [&](const Suspect& suspect) { return observations_[suspect.id].is_equal(); });
+  }
+
+  // Keeps the suspects that are still in doubt.
+  void judge(const Unsettled& unsettled, bool is_last) {
     std::vector<Suspect> faults;
-    for (Suspect& suspect : suspects) {
-      const Observation& observation = observations.at(suspect.id);
+    for (Suspect& suspect : std::exchange(suspects_, {})) {
+      const Observation& observation = observations_.at(suspect.id);
       const bool is_moving = !unsettled.everything_because.empty() || unsettled.moving.contains(suspect.id) ||
                              has_moved(suspect.id, observation);
       if (unsettled.parked.contains(suspect.id)) {
-        report_.add({RowVerdict::parked, observation.identity}, settings_.most_findings);
-      } else if (may_conclude && !is_moving) {
-        report_.add(finding_for(observation), settings_.most_findings);
+        add(suspect, {RowVerdict::parked, observation.identity});
+      } else if ((aligner_.is_exact() || is_last) && !is_moving) {
+        add(suspect, finding_for(observation));
         faults.push_back(std::move(suspect));
       } else if (is_last || unsettled.is_lasting) {
-        report_.add({RowVerdict::undecided, observation.identity}, settings_.most_findings);
+        add(suspect, {RowVerdict::undecided, observation.identity});
         report_.why_undecided = why_undecided(unsettled);
+        if (unsettled.is_lasting || !unsettled.everything_because.empty()) report_.is_stalled = true;
       } else {
-        in_doubt.push_back(std::move(suspect));
+        suspects_.push_back(std::move(suspect));
       }
     }
-    if (settings_.corrections != nullptr && !faults.empty()) {
-      repair(faults, observations, *settings_.corrections);
-    }
-    return in_doubt;
+    if (settings_.corrections != nullptr && !faults.empty()) repair(faults, *settings_.corrections);
   }
 
  private:
+  void add(const Suspect& suspect, RowFinding finding) {
+    finding.id = suspect.id;
+    report_.add(std::move(finding), settings_.most_findings);
+  }
+
   std::string why_undecided(const Unsettled& unsettled) const {
     if (!unsettled.everything_because.empty()) return unsettled.everything_because;
     return aligner_.is_exact() ? "they have changes on their way" : "they kept changing";
@@ -57,10 +71,8 @@ class Settler {
 
   bool has_moved(uint64_t id, const Observation& observation) {
     if (aligner_.is_exact()) return false;
-    const BySide<Holding>& first = first_seen_.try_emplace(id, observation.holdings).first->second;
-    if (first.source != observation.holdings.source || first.target != observation.holdings.target) {
-      moved_.insert(id);
-    }
+    const uint64_t state = observation.state();
+    if (first_seen_.try_emplace(id, state).first->second != state) moved_.insert(id);
     return moved_.contains(id);
   }
 
@@ -70,17 +82,16 @@ class Settler {
     if (wanted > found) return {RowVerdict::missing, observation.identity, wanted - found};
     if (found > wanted) return {RowVerdict::extra, observation.identity, found - wanted};
     RowFinding finding{RowVerdict::different, observation.identity};
-    for (const size_t column : observation.differing_columns(table_)) {
-      finding.columns.push_back(table_.schema().columns[column].name);
+    for (const size_t column : observation.differing_columns(table())) {
+      finding.columns.push_back(table().schema().columns[column].name);
     }
     return finding;
   }
 
-  void repair(const std::vector<Suspect>& faults, const Observations& observations,
-              Corrections& corrections) {
+  void repair(const std::vector<Suspect>& faults, Corrections& corrections) {
     try {
-      corrections.begin(table_);
-      const uint64_t written = correct(reader_, faults, observations, settings_.is_shared, corrections);
+      corrections.begin(table());
+      const uint64_t written = correct(reader_, faults, observations_, corrections);
       // In SQLite without WAL, a reader would keep the commit waiting. The transaction now holds the target.
       aligner_.close();
       corrections.commit();
@@ -92,30 +103,65 @@ class Settler {
     }
   }
 
-  const SuspectReader& reader_;
-  const TablePair& table_;
+  SuspectReader reader_;
+  std::vector<Suspect> suspects_;
+  TableReport& report_;
   Aligner& aligner_;
   const SettleSettings& settings_;
-  TableReport& report_;
-  std::unordered_map<uint64_t, BySide<Holding>> first_seen_;
+  Observations observations_;
+  std::unordered_map<uint64_t, uint64_t> first_seen_;
   std::unordered_set<uint64_t> moved_;
 };
 
+void look(std::list<Settler>& settlers, Aligner& aligner, bool repairs, bool is_last) {
+  const OpenViews views(aligner, repairs && (aligner.is_exact() || is_last), [&] {
+    for (Settler& settler : settlers) settler.observe(Side::source);
+  });
+  for (Settler& settler : settlers) {
+    settler.observe(Side::target);
+    settler.drop_equal_rows();
+  }
+  std::erase_if(settlers, std::mem_fn(&Settler::is_done));
+  if (settlers.empty()) return;
+  std::vector<const TablePair*> tables;
+  tables.reserve(settlers.size());
+  for (const Settler& settler : settlers) tables.push_back(&settler.table());
+  const std::vector<Unsettled> unsettled = aligner.unsettled_in(tables);
+  auto next = unsettled.begin();
+  for (Settler& settler : settlers) settler.judge(*next++, is_last);
+  std::erase_if(settlers, std::mem_fn(&Settler::is_done));
+}
+
+// Returns true, and early, if the wait is over.
+bool pause_waiting(Aligner& aligner, Duration pause, Clock& clock, const std::stop_token& stop) {
+  for (const Duration end = clock.elapsed() + pause; clock.elapsed() < end;
+       clock.sleep(std::min<Duration>(pause, 50ms), stop)) {
+    if (aligner.is_wait_over()) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
-void settle(std::vector<Suspect> suspects, const SuspectReader& reader, Aligner& aligner,
-            const SettleSettings& settings, TableReport& report, Clock& clock, const std::stop_token& stop) {
-  Settler settler(reader, aligner, settings, report);
-  const Duration deadline = clock.elapsed() + settings.patience;
-  Duration pause = first_pause;
-  for (int looks = 1;; ++looks) {
-    const bool is_last = aligner.is_exact() ? looks == most_fences : looks > 1 && clock.elapsed() >= deadline;
-    suspects = settler.look(std::move(suspects), is_last);
-    if (suspects.empty()) return;
-    clock.sleep(
-        aligner.is_exact() ? first_pause : std::clamp(deadline - clock.elapsed(), Duration::zero(), pause),
-        stop);
-    pause = std::min(2 * pause, Duration(1s));
+void settle(std::vector<Inquiry> inquiries, Aligner& aligner, const SettleSettings& settings, Clock& clock,
+            const std::stop_token& stop) {
+  TANDEM_ASSERT(settings.corrections == nullptr || inquiries.size() == 1);
+  std::list<Settler> settlers;
+  for (Inquiry& inquiry : inquiries) settlers.emplace_back(std::move(inquiry), aligner, settings);
+  const auto look_again = [&](bool is_last) {
+    look(settlers, aligner, settings.corrections != nullptr, is_last);
+  };
+  look_again(false);
+  if (aligner.is_exact()) {
+    for (int fences = 2; !settlers.empty(); ++fences) {
+      clock.sleep(first_pause, stop);
+      look_again(fences == most_fences);
+    }
+    return;
+  }
+  if (!settlers.empty()) aligner.begin_wait();
+  for (Duration pause = first_pause; !settlers.empty(); pause *= 2) {
+    look_again(pause_waiting(aligner, pause, clock, stop));
   }
 }
 

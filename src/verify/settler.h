@@ -4,23 +4,27 @@
 
 #include "base/clock.h"
 #include "verify/aligner.h"
+#include "verify/observation.h"
 #include "verify/repairer.h"
 #include "verify/report.h"
 
 namespace tandem {
 
-struct SettleSettings {
-  // Without an exact aligner: how long a row must stay different, and as it is, to count.
-  Duration patience = 2s;
-  size_t most_findings = 100;
-  // Null if nothing is to be repaired.
-  Corrections* corrections = nullptr;
-  // Other sources write the target too.
-  bool is_shared = false;
+// One table's suspects, and where their verdicts go.
+struct Inquiry {
+  SuspectReader reader;
+  std::vector<Suspect> suspects;
+  TableReport* report = nullptr;
 };
 
-// Gives each suspect a verdict, and adds all but the equal ones to `report`.
-void settle(std::vector<Suspect> suspects, const SuspectReader& reader, Aligner& aligner,
-            const SettleSettings& settings, TableReport& report, Clock& clock, const std::stop_token& stop);
+struct SettleSettings {
+  size_t most_findings = 100;
+  // Null if nothing is to be repaired. It takes one inquiry at a time.
+  Corrections* corrections = nullptr;
+};
+
+// Gives each suspect a verdict, and adds all but the equal ones to its report. The tables share their views.
+void settle(std::vector<Inquiry> inquiries, Aligner& aligner, const SettleSettings& settings, Clock& clock,
+            const std::stop_token& stop);
 
 }  // namespace tandem

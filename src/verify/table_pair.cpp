@@ -4,15 +4,34 @@
 
 namespace tandem {
 
-TablePair::TablePair(BySide<TableSchema> schemas, const std::vector<size_t>& ignored)
-    : schemas_(std::move(schemas)) {
+TablePair::TablePair(BySide<TableSchema> schemas, PairTerms terms)
+    : schemas_(std::move(schemas)), terms_(std::move(terms)) {
   for (size_t column = 0; column < schema().columns.size(); ++column) {
-    if (std::ranges::count(ignored, column) == 0) compared_.push_back(column);
     const Column& ours = schema().columns[column];
+    if (std::ranges::count(terms_.ignored, ours.name) == 0 || std::ranges::count(schema().key, column) > 0) {
+      compared_.push_back(column);
+    }
     const bool is_exact_number = ours.type == LogicalType::integer || ours.type == LogicalType::decimal;
     is_widened_.push_back(
         is_exact_number && ours.native_type != schema(Side::target).columns[column].native_type ? 1 : 0);
   }
+}
+
+TableSchema TablePair::written_schema(Side types) const {
+  TableSchema table = schema(Side::target);
+  for (size_t column = 0; column < table.columns.size(); ++column) {
+    table.columns[column].native_type = schema(types).columns[column].native_type;
+  }
+  if (std::erase_if(table.columns, [](const Column& column) { return !column.expression.empty(); }) > 0) {
+    table.key.clear();
+  }
+  return table;
+}
+
+std::vector<std::string> TablePair::identifying_names() const {
+  std::vector<std::string> names;
+  for (const size_t column : identifying()) names.push_back(schema().columns[column].name);
+  return names;
 }
 
 bool TablePair::can_hash_in_servers() const {
@@ -37,7 +56,7 @@ uint64_t TablePair::hash_of(Row row, const std::vector<size_t>& columns) const {
 }
 
 std::optional<std::vector<uint64_t>> TablePair::ids_in(const Change& change) const {
-  if (change.operation == Operation::truncate) return std::nullopt;
+  if (change.operation == Operation::truncate || has_computed_key()) return std::nullopt;
   std::vector<uint64_t> ids;
   std::vector<Value> row(schema().columns.size());
   for (const Row image : {change.before, change.after}) {

@@ -17,19 +17,40 @@ struct BySide {
   Item& operator[](Side side) { return side == Side::source ? source : target; }
   const Item& operator[](Side side) const { return side == Side::source ? source : target; }
 
+  friend bool operator==(const BySide&, const BySide&) = default;
+
   Item source;
   Item target;
 };
 
+struct PairTerms {
+  // By the source's names.
+  std::vector<std::string> ignored;
+  // Which rows are compared, in the engine's SQL.
+  BySide<std::string> where;
+  // The target's other rows are somebody else's.
+  bool is_shared = false;
+
+  friend bool operator==(const PairTerms&, const PairTerms&) = default;
+};
+
 // A table on two databases, and what makes its rows the same. Both schemas have the same columns and key,
-// each with its own side's types.
+// each with its own side's names and types.
 class TablePair {
  public:
-  TablePair(BySide<TableSchema> schemas, const std::vector<size_t>& ignored);
+  TablePair(BySide<TableSchema> schemas, PairTerms terms);
+
+  friend bool operator==(const TablePair&, const TablePair&) = default;
 
   const TableSchema& schema(Side side = Side::source) const { return schemas_[side]; }
   const std::vector<size_t>& compared() const { return compared_; }
   bool has_key() const { return !schema().key.empty(); }
+  bool has_computed_key() const { return !schema().columns.back().expression.empty(); }
+  const std::string& where(Side side) const { return terms_.where[side]; }
+  bool is_shared() const { return terms_.is_shared; }
+  // The target's table as a repair writes it: without computed columns, and so without a key that has one.
+  TableSchema written_schema(Side types) const;
+  std::vector<std::string> identifying_names() const;
   // The key or, without one, all that is compared.
   const std::vector<size_t>& identifying() const { return has_key() ? schema().key : compared_; }
   // Whether the servers' own hashes of equal rows are equal.
@@ -47,6 +68,7 @@ class TablePair {
   uint64_t hash_of(Row row, const std::vector<size_t>& columns) const;
 
   BySide<TableSchema> schemas_;
+  PairTerms terms_;
   std::vector<size_t> compared_;
   // Numbers whose types differ, so that one side may write more zeros.
   std::vector<char> is_widened_;

@@ -127,15 +127,38 @@ def measure_compare(stack):
     print(f"{own / in_turn:.2f} and {own / at_once:.2f} times as long")
 
 
-def measure_fence(stack):
+def replicate_under_pgbench(stack, scale, settings=""):
     source, target = (stack.enter_context(closing(PostgresServer(**SETTINGS))).database() for _ in range(2))
     tandem = stack.enter_context(closing(Tandem(Path(stack.enter_context(tempfile.TemporaryDirectory())))))
-    source.server.run("pgbench", "-iq", source.url)
-    tandem.configure(source, target)
+    source.server.run("pgbench", "-iq", f"-s{scale}", source.url)
+    tandem.configure(source, target, apply=settings)
     tandem.start("run")
     tandem("wait")
-    pgbench = [source.server.programs / "pgbench", "-n", "-c4", "-T600", source.url]
+    pgbench = [source.server.programs / "pgbench", "-n", "-c4", "-T1200", source.url]
     stack.callback(stack.enter_context(subprocess.Popen(pgbench, stdout=subprocess.DEVNULL)).kill)
+    return tandem, target
+
+
+def measure_validation(stack):
+    """Windows of one interval, with a validation at its defaults and with it paused, in the order ABBA."""
+    tandem, target = replicate_under_pgbench(stack, 10, '[validate.watch]\napply = "apply"')
+    rates = {"resume": [], "pause": []}
+    for command in ["resume", "pause", "pause", "resume"] * 8:
+        tandem("pause", "watch")
+        before, start = target.value("select count(*) from pgbench_history"), time.monotonic()
+        tandem(command, "watch")
+        time.sleep(9.5)
+        applied = target.value("select count(*) from pgbench_history") - before
+        rates[command].append(applied / (time.monotonic() - start))
+    checking, paused = (statistics.mean(column) for column in rates.values())
+    status = tandem.status("watch")
+    print(f"validate: {checking:.0f} transactions a second with it, {paused:.0f} without: ", end="")
+    print(f"{checking / paused:.3f} times as many; {status['checked']} rows in {status['rounds']} rounds")
+    tandem.processes.pop().stop()
+
+
+def measure_fence(stack):
+    tandem, _ = replicate_under_pgbench(stack, 1)
     holds = []
     while len(holds) < 200:
         log = tandem("compare", "--stage", "apply", "--tables", "*branches", "--verbose").stderr
@@ -144,7 +167,7 @@ def measure_fence(stack):
     tandem.processes.pop().stop()
 
 
-CHECKER_BENCHMARKS = {"compare": measure_compare, "fence": measure_fence}
+CHECKER_BENCHMARKS = {"compare": measure_compare, "fence": measure_fence, "validate": measure_validation}
 
 if __name__ == "__main__":
     for chosen in sys.argv[1:] or [*WORKLOADS, *CHECKER_BENCHMARKS]:

@@ -56,7 +56,7 @@ def free_port():
 
 
 class PostgresServer:
-    def __init__(self, version=None, port=None, clone_of=None, **settings):
+    def __init__(self, version=None, port=None, clone_of=None, standby_of=None, **settings):
         self.programs = postgres_programs(version)
         self.port = port or free_port()
         self.folder = Path(tempfile.mkdtemp(prefix="tandem-test-"))
@@ -76,8 +76,9 @@ class PostgresServer:
             "logical_decoding_work_mem": "64kB",  # so that modest transactions are streamed
             **settings,
         }
-        if clone_of:
-            self.run("pg_basebackup", "-cfast", "-N", "-d", clone_of.admin.url, "-D", self.data)
+        if original := clone_of or standby_of:
+            following = ["-R"] if standby_of else []
+            self.run("pg_basebackup", "-cfast", "-N", *following, "-d", original.admin.url, "-D", self.data)
         else:
             self.run("initdb", "-N", "-Atrust", "-Upostgres", "-EUTF8", "--locale=C.UTF-8", self.data)
         rules = self.data / "pg_hba.conf"
@@ -142,6 +143,9 @@ class Postgres(Database):
     def __init__(self, server, name):
         self.server, self.name = server, name
         self.url = self.url_as("postgres")
+
+    def on(self, standby):
+        return Postgres(standby, self.name)
 
     def url_as(self, user):
         return f"postgresql://{user}@127.0.0.1:{self.server.port}/{self.name}"

@@ -110,6 +110,22 @@ class Tandem:
     def wait_for_state(self, stage, state):
         return eventually(lambda: (status := self.status(stage)).get("state") == state and status)
 
+    def wait_for_rounds(self, validation, rounds):
+        """Returns its status once it has made that many more."""
+        for _ in range(rounds):
+            done = self.status(validation).get("rounds", 0)
+            eventually(lambda done=done: self.status(validation).get("rounds", 0) > done)
+        return self.status(validation)
+
+    def wait_for_findings(self, wanted):
+        """Each is a verdict and the first value of its key."""
+
+        def found():
+            rows = self.json("findings", code=None)
+            return {(row["verdict"], next(iter(row.get("key", {}).values()), None)) for row in rows}
+
+        eventually(lambda: found() == wanted)
+
     def wait_for_copied_rows(self, rows):
         eventually(lambda: self.status("apply").get("copy", {}).get("rows", 0) >= rows)
 

@@ -4,10 +4,9 @@ import subprocess
 
 import pytest
 from databases import assert_same, eventually
-from workloads import fill, open_bank, repeating, tagged, transfer
+from workloads import DAMAGE, fill, open_bank, repeating, tagged, transfer
 
 COUNTS = ("different", "missing", "extra", "undecided")
-DAMAGE = "update t set v = null where id = 5; delete from t where id = 6; insert into t values (5000, 'x')"
 
 
 def compare(tandem, pair, *options, code=0):
@@ -364,8 +363,9 @@ def test_a_repair_neither_rounds_nor_empties_a_partition_with_other_bounds(tande
             create table p1 partition of p for values from (0) to ({split});
             create table p2 partition of p for values from ({split}) to (99); insert into p values (7)""")
     postgres[0].sql("insert into t values (1, 1.234)")
-    errors = [table["error"] for table in compare(tandem, postgres, "--repair", "--yes", code=3)]
-    assert "other bounds" in errors[0] and "other bounds" in errors[1] and "could change" in errors[2]
+    whole, rounding = compare(tandem, postgres, "--repair", "--yes", code=1)
+    assert whole["table"] == "public.p" and whole["equal"] and "could change" in rounding["error"]
+    assert "other bounds" in compare(tandem, postgres, "--tables=p2", "--repair", "--yes", code=3)[0]["error"]
     assert postgres[1].rows("select id from p union all select id from t") == [(7,)]
 
 

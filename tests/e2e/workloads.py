@@ -7,6 +7,9 @@ from contextlib import contextmanager
 from databases import eventually
 
 ACCOUNTS = 5000
+# For a table from fill(), and the findings that it leads to.
+DAMAGE = "update t set v = null where id = 5; delete from t where id = 6; insert into t values (5000, 'x')"
+DAMAGED = {("different", 5), ("missing", 6), ("extra", 5000)}
 
 
 def series(count):

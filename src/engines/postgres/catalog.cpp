@@ -53,12 +53,21 @@ void read_ancestors(Connection& connection, const std::map<int64_t, SourceTable*
     JOIN pg_namespace n ON n.oid = c.relnamespace ORDER BY depth)");
   for (int row = 0; row < ancestors.rows(); ++row) {
     if (const auto table = tables.find(ancestors.number(row, 0)); table != tables.end()) {
-      add_alias(table->second->aliases, {ancestors.text(row, 1), ancestors.text(row, 2)});
+      add_alias(table->second->aliases,
+                table->second->root.emplace(TableName{ancestors.text(row, 1), ancestors.text(row, 2)}));
     }
   }
 }
 
 }  // namespace
+
+std::string lineage(Connection& connection) {
+  return connection
+      .execute(R"(
+      SELECT format('postgresql:%s:%s', system_identifier, oid)
+      FROM pg_control_system(), pg_database WHERE datname = current_database())")
+      .text();
+}
 
 std::vector<SourceTable> list_tables(Connection& connection) {
   connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");

@@ -40,6 +40,9 @@ constexpr std::string_view with_domain_bases = R"(
     UNION ALL SELECT domain, t.typbasetype FROM chain JOIN pg_type t ON t.oid = base AND t.typtype = 'd'),
   domains AS (SELECT chain.* FROM chain JOIN pg_type t ON t.oid = base AND t.typtype <> 'd'))";
 
+// Names the database. Its physical standbys and restored backups have the same name.
+std::string lineage(Connection& connection);
+
 // Reads the catalog only, and locks no table.
 std::vector<SourceTable> list_tables(Connection& connection);
 

@@ -20,13 +20,7 @@ class PostgresSource : public Source {
   PostgresSource(DatabaseUrl url, CaptureSetup setup, std::stop_token stop)
       : url_(std::move(url)), setup_(std::move(setup)), stop_(std::move(stop)), connection_(url_, stop_) {}
 
-  std::string origin() override {
-    return connection_
-        .execute(R"(
-      SELECT format('postgresql:%s:%s', system_identifier, oid)
-      FROM pg_control_system(), pg_database WHERE datname = current_database())")
-        .text();
-  }
+  std::string origin() override { return lineage(connection_); }
 
   // A restored backup has the same origin as its source, but does not share its locks.
   std::string presence() override {
@@ -69,10 +63,13 @@ class PostgresSource : public Source {
         .flag();
   }
 
-  std::optional<uint64_t> held_log_bytes() override {
+  std::optional<HeldLog> held_log() override {
     const auto slot = slot_.state();
     if (!slot || slot->lost || slot->restart.ordinal == 0) return std::nullopt;
-    return slot->log_end.ordinal - std::min(slot->restart, slot->log_end).ordinal;
+    const int64_t limit =
+        connection_.execute("SELECT pg_size_bytes(current_setting('max_slot_wal_keep_size'))").number();
+    return HeldLog{slot->log_end.ordinal - std::min(slot->restart, slot->log_end).ordinal,
+                   limit < 0 ? std::nullopt : std::optional<uint64_t>(limit)};
   }
 
   std::vector<std::string> installed_objects() override {

@@ -6,6 +6,8 @@
 #include "engines/postgres/catalog.h"
 #include "engines/postgres/own_schema.h"
 #include "engines/postgres/postgres.h"
+#include "engines/postgres/scout.h"
+#include "engines/postgres/selection.h"
 #include "engines/postgres/sql.h"
 #include "engines/postgres/target_table.h"
 #include "engines/postgres/values.h"
@@ -18,64 +20,6 @@ std::string literal_of(const Value& value) {
   std::string text;
   append_input(text, value);
   return value.form() == Value::Form::integer ? text : literal(text);
-}
-
-std::string key_list(const TableSchema& table) {
-  if (table.key.empty()) return column_list(table);
-  return join(table.key, ", ", [&](size_t column) { return identifier(table.columns[column].name); });
-}
-
-// A row's text quotes its values and leaves NULL empty, so different rows never read alike.
-std::string hash_of(const std::string& columns) {
-  return fmt::format("encode(sha256(convert_to(ROW({})::text, pg_client_encoding())), 'hex')", columns);
-}
-
-std::string bucket_of(const TableSchema& table) {
-  return fmt::format("('x' || left({}, 3))::bit(12)::int", hash_of(key_list(table)));
-}
-
-// A domain compares as its base type, and an extension's type by the operator in its own schema.
-std::string has_one_of(Connection& connection, const TableSchema& table, const std::vector<OwnedRow>& keys) {
-  std::vector<std::string> arrays;
-  std::vector<std::string> terms;
-  for (size_t part = 0; part < table.key.size(); ++part) {
-    const std::string& name = table.columns[table.key[part]].name;
-    const Result type = connection.query(fmt::format(R"({}
-      SELECT format_type(t.oid, -1), coalesce((SELECT min(oprnamespace::regnamespace::text) FROM pg_operator
-                                               WHERE oprname = '=' AND oprleft = t.oid AND oprright = t.oid), 'pg_catalog')
-      FROM pg_attribute LEFT JOIN domains ON domain = atttypid JOIN pg_type t ON t.oid = coalesce(base, atttypid)
-      WHERE attrelid = $1::regclass AND attname = $2)",
-                                                     with_domain_bases),
-                                         {identifier(table.name), name});
-    if (type.rows() == 0) throw operator_error(fmt::format("it has no column \"{}\"", name));
-    const auto element = [&](const OwnedRow& key) {
-      std::string text;
-      append_input(text, key[part]);
-      return literal(text);
-    };
-    arrays.push_back(fmt::format("unnest(ARRAY[{}]::text[])::{} AS _tandem_{}", join(keys, ",", element),
-                                 type.text(0, 0), part));
-    terms.push_back(fmt::format("{}::{} OPERATOR({}.=) _tandem_{}", identifier(name), type.text(0, 0),
-                                type.text(0, 1), part));
-  }
-  return fmt::format("EXISTS (SELECT FROM (SELECT {}) _tandem_keys WHERE {})", join(arrays, ", "),
-                     join(terms, " AND "));
-}
-
-std::string condition_for(const TableSchema& table, const RowSelection& rows) {
-  std::vector<std::string> terms = {"true"};
-  if (rows.from) terms.push_back(fmt::format("{} >= '{}'::int8", key_list(table), *rows.from));
-  if (rows.before) {
-    terms.push_back(fmt::format("({0} < '{1}'::int8{2})", key_list(table), *rows.before,
-                                rows.from ? "" : fmt::format(" OR {} IS NULL", key_list(table))));
-  }
-  if (!rows.where.empty()) terms.push_back(fmt::format("({}\n)", rows.where));
-  if (!rows.buckets.empty()) {
-    terms.push_back(
-        fmt::format("{} = ANY ('{}')", bucket_of(table), oid_array(rows.buckets, std::identity())));
-  }
-
-  return join(terms, " AND ");
 }
 
 // The log has 32 bits of a transaction's id, and a snapshot all 64.
@@ -95,9 +39,14 @@ Sight sight_of(std::string_view snapshot) {
 
 class PostgresViewer : public Viewer {
  public:
-  PostgresViewer(DatabaseUrl url, std::stop_token stop) : url_(std::move(url)), stop_(std::move(stop)) {
-    sql();
+  PostgresViewer(const DatabaseUrl& url, const std::stop_token& stop) : session_(url, stop) {}
+
+  Scout& scout() override { return *scout_; }
+
+  bool converts_text() override {
+    return sql().encoding() != PQparameterStatus(sql().handle(), "server_encoding");
   }
+  bool blocks_writers() override { return false; }
 
   std::vector<SourceTable> list_tables() override { return postgres::list_tables(sql()); }
 
@@ -113,6 +62,7 @@ class PostgresViewer : public Viewer {
     TableSchema table = wanted;
     table.id = *oid;
     for (Column& column : table.columns) {
+      if (!column.expression.empty()) continue;
       const auto type = types.find(column.name);
       if (type == types.end()) throw operator_error(fmt::format("it has no column \"{}\"", column.name));
       // Anything but bytea would not read as bytes.
@@ -121,6 +71,12 @@ class PostgresViewer : public Viewer {
             fmt::format("its column \"{}\" is {}, not {}", column.name, type->second, column.native_type));
       }
       column.native_type = type->second;
+      // Ranges of keys mean the same on both sides only if both have integers.
+      const bool is_integer =
+          type->second == "smallint" || type->second == "integer" || type->second == "bigint";
+      if (!is_integer && wanted.integer_key() == wanted.find_column(column.name)) {
+        table.key_is_substitute = true;
+      }
     }
     return table;
   }
@@ -133,18 +89,20 @@ class PostgresViewer : public Viewer {
   uint64_t estimate_rows(const TableSchema& table) override {
     return sql()
         .query(R"(
-      SELECT coalesce(max(CASE WHEN reltuples > 0 AND relpages > 0 THEN reltuples / relpages ELSE 100 END
+      SELECT coalesce(sum(CASE WHEN reltuples > 0 AND relpages > 0 THEN reltuples / relpages ELSE 100 END
                           * (pg_relation_size(oid) / current_setting('block_size')::int)), 0)::int8
-      FROM pg_class WHERE oid = $1)",
+      FROM pg_class WHERE oid IN (SELECT $1::oid UNION SELECT relid FROM pg_partition_tree($1::oid)))",
                {std::to_string(table.id)})
         .number();
   }
 
   std::optional<int64_t> key_after(const TableSchema& table, std::optional<int64_t> from,
                                    uint64_t rows) override {
-    const Result found = sql().execute(
-        fmt::format("SELECT {} FROM ONLY {} WHERE {} ORDER BY 1 OFFSET {} LIMIT 1", key_list(table),
-                    identifier(table.name), condition_for(table, {.from = from}), rows));
+    const OpenView view(*this);
+    const std::string rows_from = from_of(sql(), table);
+    const Result found =
+        sql().execute(fmt::format("SELECT {} FROM {} WHERE {} ORDER BY 1 OFFSET {} LIMIT 1", key_terms(table),
+                                  rows_from, condition_for(sql(), table, rows_from, {.from = from}), rows));
     return found.rows() == 0 ? std::nullopt : parse_integer<int64_t>(found.view(0, 0));
   }
 
@@ -176,41 +134,34 @@ class PostgresViewer : public Viewer {
     return sight_of(snapshot_);
   }
 
-  // A connection that is lost, or in the middle of a COPY, is made anew.
-  void end() override {
-    if (!connection_ || !connection_->in_transaction()) return;
-    try {
-      if (PQtransactionStatus(connection_->handle()) == PQTRANS_ACTIVE) return connection_.reset();
-      connection_->execute("ROLLBACK");
-    } catch (const Error&) {
-      connection_.reset();
-    }
-  }
+  void end() override { session_.end_transaction(); }
 
   void read(const TableSchema& table, const RowSelection& rows,
             const std::function<void(Row)>& take) override {
     const std::string from = lock_unchanged(table);
-    const std::string condition =
-        condition_for(table, rows) + (rows.keys.empty() ? "" : " AND " + has_one_of(sql(), table, rows.keys));
-    // This way the server takes one statement only.
-    sql().query(
-        fmt::format("COPY (SELECT {} FROM {} WHERE {}) TO STDOUT", column_list(table), from, condition), {});
-    CopyLineDecoder decoder(table);
-    for (auto line = sql().receive(1s); !line || !line->empty(); line = sql().receive(1s)) {
-      if (line) take(decoder.decode(*line));
-    }
+    copy_out(sql(), table,
+             fmt::format("SELECT {} FROM {} WHERE {}", join(table.columns, ", ", term_of), from,
+                         condition_for(sql(), table, from, rows)),
+             take);
+  }
+
+  // A grant of some columns does not cover it.
+  std::string version_term(const TableSchema& table) override {
+    return sql().query("SELECT has_table_privilege($1, 'SELECT')", {identifier(table.name)}).flag() ? "xmin"
+                                                                                                    : "";
   }
 
   // Sums, since they need no order and, unlike an exclusive or, do not cancel a row against its duplicate.
   std::optional<std::map<int64_t, Fingerprint>> fingerprints(const TableSchema& table,
                                                              const RowSelection& rows) override {
     const std::string from = lock_unchanged(table);
-    const Result found = sql().query(
-        fmt::format(R"(
+    const Result found =
+        sql().query(fmt::format(R"(
       SELECT bucket, count(*), concat_ws(' ', sum(('x' || left(hash, 15))::bit(60)::int8), sum(('x' || right(hash, 15))::bit(60)::int8))
       FROM (SELECT {} AS bucket, {} AS hash FROM {} WHERE {} OFFSET 0) hashed GROUP BY 1)",
-                    bucket_of(table), hash_of(column_list(table)), from, condition_for(table, rows)),
-        {});
+                                bucket_of(table), hash_of(join(table.columns, ", ", term_of)), from,
+                                condition_for(sql(), table, from, rows)),
+                    {});
     std::map<int64_t, Fingerprint> buckets;
     for (int row = 0; row < found.rows(); ++row) {
       buckets[found.number(row, 0)] = {static_cast<uint64_t>(found.number(row, 1)), found.text(row, 2)};
@@ -252,10 +203,7 @@ class PostgresViewer : public Viewer {
   }
 
  private:
-  Connection& sql() {
-    if (!connection_) connection_ = std::make_unique<Connection>(url_, stop_);
-    return *connection_;
-  }
+  Connection& sql() { return session_.sql(); }
 
   // A table that was rewritten after the view began would read as empty. Returns what to select from.
   std::string lock_unchanged(const TableSchema& table) {
@@ -275,9 +223,8 @@ class PostgresViewer : public Viewer {
     return found.flag(0, 0) ? name : "ONLY " + name;
   }
 
-  DatabaseUrl url_;
-  std::stop_token stop_;
-  std::unique_ptr<Connection> connection_;
+  Session session_;
+  std::unique_ptr<Scout> scout_ = open_scout(session_);
   std::string snapshot_;
   std::set<TableName> partitioned_;
 };

@@ -46,6 +46,7 @@ class Statement {
   void run();
   void reset() { sqlite3_reset(statement_.get()); }
 
+  bool only_reads() const { return sqlite3_stmt_readonly(statement_.get()) != 0; }
   bool is_null(int column) const { return sqlite3_column_type(statement_.get(), column) == SQLITE_NULL; }
   int64_t number(int column = 0) const { return sqlite3_column_int64(statement_.get(), column); }
   std::string text(int column = 0) const { return std::string(bytes(column)); }

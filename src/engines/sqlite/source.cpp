@@ -92,11 +92,11 @@ class SqliteSource : public Source {
                            log_.name(), resume.position.ordinal, goal.ordinal)) != 0;
   }
 
-  std::optional<uint64_t> held_log_bytes() override {
+  std::optional<HeldLog> held_log() override {
     if (!log_.exists()) return std::nullopt;
-    if (sqlite3_compileoption_used("ENABLE_DBSTAT_VTAB") == 0) return 0;
-    return database_.number(
-        fmt::format("SELECT pgsize FROM dbstat WHERE aggregate = TRUE AND name = '{}'", log_.name()));
+    if (sqlite3_compileoption_used("ENABLE_DBSTAT_VTAB") == 0) return HeldLog();
+    return HeldLog{static_cast<uint64_t>(database_.number(
+        fmt::format("SELECT pgsize FROM dbstat WHERE aggregate = TRUE AND name = '{}'", log_.name())))};
   }
 
   std::vector<std::string> installed_objects() override {

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include <set>
 #include "engines/sqlite/catalog.h"
 #include "engines/sqlite/change_log.h"
+#include "engines/sqlite/scout.h"
 #include "engines/sqlite/sqlite.h"
 
 namespace tandem::sqlite {
@@ -26,9 +28,7 @@ std::string literal_of(const Value& value) {
   return is_text ? fmt::format("CAST(x'{}' AS TEXT)", hex) : fmt::format("x'{}'", hex);
 }
 
-std::string name_of(const TableSchema& table, size_t column) {
-  return identifier(table.columns[column].name);
-}
+std::string name_of(const TableSchema& table, size_t column) { return term_of(table.columns[column]); }
 
 std::string condition_for(const TableSchema& table, const RowSelection& rows) {
   std::vector<std::string> terms = {"1"};
@@ -42,6 +42,18 @@ std::string condition_for(const TableSchema& table, const RowSelection& rows) {
   return join(terms, " AND ");
 }
 
+OwnedRow key_of(const TableSchema& table, Row row) {
+  OwnedRow key;
+  for (const size_t column : table.key) key.add(row[column]);
+  return key;
+}
+
+std::string encoded(const OwnedRow& key) {
+  std::string bytes;
+  key.encode(bytes);
+  return bytes;
+}
+
 class SqliteViewer : public Viewer {
  public:
   SqliteViewer(const DatabaseUrl& url, std::stop_token stop)
@@ -50,6 +62,11 @@ class SqliteViewer : public Viewer {
     sqlite3_db_config(database_.handle(), SQLITE_DBCONFIG_DQS_DML, 0, nullptr);
     database_.execute("PRAGMA synchronous = FULL");
   }
+
+  Scout& scout() override { return *scout_; }
+
+  bool converts_text() override { return database_.text("PRAGMA encoding") != "UTF-8"; }
+  bool blocks_writers() override { return !database_.uses_wal(); }
 
   std::vector<SourceTable> list_tables() override {
     const Transaction snapshot(database_, Transaction::Kind::read);
@@ -63,11 +80,14 @@ class SqliteViewer : public Viewer {
       const auto is_it = [&](const Table::Column& found) {
         return ascii_lower(found.name) == ascii_lower(column.name);
       };
-      if (std::ranges::none_of(actual->columns, is_it)) {
+      if (column.expression.empty() && std::ranges::none_of(actual->columns, is_it)) {
         throw operator_error(fmt::format("it has no column \"{}\"", column.name));
       }
     }
-    return wanted;
+    TableSchema table = wanted;
+    // Only a rowid is sure to be an integer, so only there do ranges of keys cover every row.
+    if (wanted.integer_key() && !actual->rowid_column) table.key_is_substitute = true;
+    return table;
   }
 
   std::string partition_bound(const TableSchema& /*table*/) override { return {}; }
@@ -108,14 +128,19 @@ class SqliteViewer : public Viewer {
 
   void read(const TableSchema& table, const RowSelection& rows,
             const std::function<void(Row)>& take) override {
-    const std::string query = fmt::format("SELECT {} FROM {} WHERE {}", column_list(table),
+    const std::string query = fmt::format("SELECT {} FROM {} WHERE {}", join(table.columns, ", ", term_of),
                                           identifier(table.name.name), condition_for(table, rows));
-    if (!rows.keys.empty()) return look_up(table, query, rows.keys, take);
+    if (!rows.keys.empty() && scout_->is_indexed(table)) return look_up(table, query, rows.keys, take);
+    std::set<std::string> keys;
+    for (const OwnedRow& key : rows.keys) keys.insert(encoded(key));
     for (Statement all = database_.prepare(query); all.step();) {
       throw_if_stopped(stop_);
-      take(all.row(0, table.columns.size()));
+      const Row row = all.row(0, table.columns.size());
+      if (keys.empty() || keys.contains(encoded(key_of(table, row)))) take(row);
     }
   }
+
+  std::string version_term(const TableSchema& /*table*/) override { return {}; }
 
   std::optional<std::map<int64_t, Fingerprint>> fingerprints(const TableSchema& /*table*/,
                                                              const RowSelection& /*rows*/) override {
@@ -150,8 +175,10 @@ class SqliteViewer : public Viewer {
                const std::function<void(Row)>& take) {
     for (const size_t column : table.key) query += fmt::format(" AND {} = ?", name_of(table, column));
     Statement found = database_.prepare(query);
+    std::set<std::string> done;
     for (const OwnedRow& key : keys) {
       throw_if_stopped(stop_);
+      if (!done.insert(encoded(key)).second) continue;
       for (size_t part = 0; part < table.key.size(); ++part) {
         found.bind(static_cast<int>(part) + 1, key[part]);
       }
@@ -166,6 +193,7 @@ class SqliteViewer : public Viewer {
 
   std::stop_token stop_;
   Database database_;
+  std::unique_ptr<Scout> scout_ = open_scout(database_);
 };
 
 }  // namespace

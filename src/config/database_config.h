@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/error.h"
+#include "model/database_url.h"
+
+namespace tandem {
+
+struct DatabaseConfig {
+  std::string name;
+  // A variable that is not set is an error only for a command that connects.
+  std::variant<DatabaseUrl, Error> url_or_error;
+
+  const DatabaseUrl& url() const { return value_or_throw(url_or_error); }
+};
+
+// Table patterns, as written.
+struct TableRules {
+  std::vector<std::string> include;
+  std::vector<std::string> exclude;
+};
+
+}  // namespace tandem

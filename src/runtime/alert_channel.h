@@ -1,0 +1,16 @@
+#pragma once
+
+#include <map>
+#include <stop_token>
+#include <string>
+
+#include "config/alert_config.h"
+
+namespace tandem {
+
+// Hands `body`, which is JSON, to the webhook or the command. A command also gets `environment`. Throws
+// unless it was taken within ten seconds; the error holds no secret.
+void send_alert(const AlertChannel& channel, const std::string& body,
+                const std::map<std::string, std::string>& environment, const std::stop_token& stop);
+
+}  // namespace tandem

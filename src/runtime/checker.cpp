@@ -1,0 +1,157 @@
+#include "runtime/checker.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/process.h"
+#include "capture/table_selection.h"
+#include "config/topology.h"
+#include "runtime/conflict_rules.h"
+#include "runtime/engines.h"
+
+namespace tandem {
+namespace {
+
+constexpr Duration usual_window = 10s;
+constexpr Duration usual_window_with_position = 1min;
+
+std::vector<const ApplyConfig*> strangers_of(const Config& config, const ApplyConfig& apply) {
+  const Topology topology(config);
+  std::vector<const ApplyConfig*> feeders = topology.feeders_of(apply.database.name);
+  std::erase_if(feeders, [&](const ApplyConfig* feeder) {
+    return topology.joins(topology.source_of(*feeder), topology.source_of(apply)) ||
+           topology.joins(topology.source_of(apply), topology.source_of(*feeder));
+  });
+  return feeders;
+}
+
+bool writes(const Setup& setup, const ApplyConfig& apply, const SourceTable& table) {
+  const auto manifest = setup.trail(apply.trail).read_manifest();
+  return filter_for(apply.tables).selects(table.aliases) &&
+         (!manifest || manifest->find(table.schema.name) != nullptr);
+}
+
+}  // namespace
+
+bool shares_target_with_strangers(const Config& config, const ApplyConfig& apply) {
+  return !strangers_of(config, apply).empty();
+}
+
+ValidateConfig subject_of_stage(const Config& config, const std::string& stage) {
+  if (const ValidateConfig* validation = config.find_validation(stage)) return *validation;
+  if (config.applies.empty()) config.validation(stage);
+  const ApplyConfig& apply = config.apply(stage);
+  return {.name = stage,
+          .apply = stage,
+          .source = config.capture(apply.trail).database,
+          .target = apply.database};
+}
+
+Checker::Checker(const Setup* setup, ValidateConfig subject, Clock& clock, std::stop_token stop)
+    : setup_(setup),
+      subject_(std::move(subject)),
+      apply_(subject_.apply.empty() ? nullptr : &setup->config().apply(subject_.apply)),
+      clock_(clock),
+      stop_(std::move(stop)) {
+  const BySide<DatabaseUrl> urls{subject_.source.url(), subject_.target.url()};
+  if (urls.source.engine != urls.target.engine) {
+    throw usage_error(fmt::format("comparing {} with {} is not supported by this version of Tandem",
+                                  urls.source.engine, urls.target.engine),
+                      "use the same engine on both sides");
+  }
+  for (const Side side : both_sides) viewers_[side] = engine_for(urls[side]).open_viewer(urls[side], stop_);
+}
+
+BySide<Viewer*> Checker::spared_viewers() {
+  if (!subject_.standby) return viewers();
+  if (!standby_) standby_ = engine_for(subject_.standby->url()).open_viewer(subject_.standby->url(), stop_);
+  if (!standby_->scout().is_standby() || standby_->scout().lineage() != viewers_.source->scout().lineage()) {
+    throw usage_error(
+        fmt::format("{} is not a physical standby of {}", subject_.standby->name, subject_.source.name),
+        "name one that is, or remove standby");
+  }
+  return {standby_.get(), viewers_.target.get()};
+}
+
+ChoiceSettings Checker::choice_settings() const {
+  ChoiceSettings settings{.filters = {filter_for(subject_.tables)}, .rules = subject_.rules};
+  if (apply_ == nullptr) return settings;
+  const Config& config = setup_->config();
+  const CaptureConfig& capture = config.capture(apply_->trail);
+  settings.replicated = [filters = std::array{filter_for(capture.tables), filter_for(apply_->tables)},
+                         plan = logging_plan(config, capture)](std::vector<SourceTable> tables) {
+    for (const TableFilter& filter : filters) tables = select_tables(tables, filter);
+    for (SourceTable& table : tables) plan.shape(table);
+    return tables;
+  };
+  settings.ignored = [rules = ConflictRules(config, *apply_)](const SourceTable& table) {
+    std::vector<std::string> names;
+    if (table.schema.key.empty()) return names;
+    for (const ConflictRule& rule : rules.of(table.aliases)) {
+      std::ranges::copy(rule.ignored, std::back_inserter(names));
+    }
+    return names;
+  };
+  if (subject_.has_authority) return settings;
+  settings.is_shared = [setup = setup_, strangers = strangers_of(config, *apply_)](const SourceTable& table) {
+    return std::ranges::any_of(strangers,
+                               [&](const ApplyConfig* other) { return writes(*setup, *other, table); });
+  };
+  return settings;
+}
+
+SieveSettings Checker::sieve_settings(BySide<Viewer*> viewers, std::optional<bool> hashes_in_servers) const {
+  const bool has_state = setup_ != nullptr && setup_->has_state();
+  return {.hashes_in_servers =
+              hashes_in_servers ? *hashes_in_servers : viewers.source->is_far() || viewers.target->is_far(),
+          .scratch_directory =
+              has_state ? setup_->config().state_directory : environment_variable("TMPDIR").value_or("/tmp")};
+}
+
+// Two URLs are compared as they stand, even if their replication has stopped.
+const Gauge& Checker::gauge() {
+  if (!gauge_) {
+    gauge_ = setup_ == nullptr
+                 ? Gauge()
+                 : Gauge::find(viewers(), {subject_.source_position_query, subject_.position_query});
+  }
+  return *gauge_;
+}
+
+Aligner& Checker::aligner() {
+  if (apply_ != nullptr) return fence_ ? *fence_ : fence_.emplace(*setup_, *apply_, viewers(), clock_, stop_);
+  if (unfenced_) return *unfenced_;
+  if (gauge().kind == Gauge::Kind::none) {
+    unfenced_ = std::make_unique<PlainAligner>(viewers(), clock_, subject_.window.value_or(usual_window));
+  } else {
+    unfenced_ = std::make_unique<ReplicaAligner>(viewers(), gauge(), clock_,
+                                                 subject_.window.value_or(usual_window_with_position));
+  }
+  return *unfenced_;
+}
+
+void Checker::require_fit_for_repair() {
+  if (!subject_.repair || apply_ != nullptr) return;
+  if (viewers_.target->scout().is_standby()) {
+    throw usage_error("a standby cannot be repaired", "remove repair");
+  }
+  if (gauge().kind != Gauge::Kind::none) return;
+  throw usage_error(
+      "without the replica's position, a repair could write a change that is still on its way",
+      fmt::format(
+          "add position_query, or remove repair and run `tandem compare --stage {} --repair` when need be",
+          subject_.name));
+}
+
+TargetCorrections Checker::corrections() {
+  aligner();
+  if (fence_) {
+    return {[this] { return setup_->open_target(*apply_, stop_); },
+            [&fence = *fence_](Target& target) { fence.begin_writing(target); }};
+  }
+  return {[this] { return engine_for(subject_.target.url()).open_target(subject_.target.url(), {}, stop_); },
+          std::mem_fn(&Target::begin_as_user)};
+}
+
+}  // namespace tandem

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <stop_token>
+
+#include "runtime/fence.h"
+#include "runtime/setup.h"
+#include "verify/repairer.h"
+#include "verify/replica_aligner.h"
+#include "verify/sieve.h"
+#include "verify/table_choice.h"
+
+namespace tandem {
+
+// Whether the apply's target also takes rows from a database that is not joined to its source.
+bool shares_target_with_strangers(const Config& config, const ApplyConfig& apply);
+// What `tandem compare --stage` checks for an apply or a validation.
+ValidateConfig subject_of_stage(const Config& config, const std::string& stage);
+
+// The two databases of a comparison or a validation, connected, and the means to align and to repair them.
+class Checker {
+ public:
+  // `setup` is null for two URLs, and must otherwise outlive it.
+  Checker(const Setup* setup, ValidateConfig subject, Clock& clock, std::stop_token stop);
+  Checker(const Checker&) = delete;
+  Checker& operator=(const Checker&) = delete;
+
+  const ValidateConfig& subject() const { return subject_; }
+  BySide<Viewer*> viewers() const { return {viewers_.source.get(), viewers_.target.get()}; }
+  // The same, with the standby in the source's place if there is one. Throws if it is not the source's.
+  BySide<Viewer*> spared_viewers();
+  ChoiceSettings choice_settings() const;
+  SieveSettings sieve_settings(BySide<Viewer*> viewers, std::optional<bool> hashes_in_servers) const;
+  // For another tool's replica.
+  const Gauge& gauge();
+  Aligner& aligner();
+  // Throws if the subject's repairs cannot be made safely with nobody watching.
+  void require_fit_for_repair();
+  TargetCorrections corrections();
+
+ private:
+  const Setup* setup_;
+  ValidateConfig subject_;
+  const ApplyConfig* apply_;
+  Clock& clock_;
+  std::stop_token stop_;
+  BySide<std::unique_ptr<Viewer>> viewers_;
+  std::unique_ptr<Viewer> standby_;
+  std::optional<Gauge> gauge_;
+  std::optional<Fence> fence_;
+  std::unique_ptr<Aligner> unfenced_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,113 @@
+#include "runtime/run_setup.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "runtime/capture_stage.h"
+
+namespace tandem {
+namespace {
+
+std::vector<std::string> stages_to_run(const Config& config, const RunOptions& options) {
+  for (const std::string& name : options.only) config.require_stage(name);
+  std::vector<std::string> stages = config.stage_names();
+  std::erase_if(stages, [&](const std::string& name) {
+    return (!options.only.empty() && std::ranges::count(options.only, name) == 0) ||
+           (options.once && config.find_validation(name) != nullptr);
+  });
+  if (stages.empty()) {
+    throw usage_error("a validation never ends, so --once has nothing to run",
+                      "use `tandem compare --stage NAME`");
+  }
+  return stages;
+}
+
+void establish_identity(const Setup& setup, const std::string& name) {
+  const Config& config = setup.config();
+  const StageFolder folder = setup.stage(name);
+  if (const ValidateConfig* validation = config.find_validation(name)) {
+    return folder.establish_identity("validate", validation->target.url());
+  }
+  const auto capture = std::ranges::find(config.captures, name, &CaptureConfig::name);
+  if (capture != config.captures.end()) return folder.establish_identity("capture", capture->database.url());
+  folder.establish_identity("apply", config.apply(name).database.url());
+}
+
+// A validation holds a trail only while it runs, but may have been killed.
+void release_trails_of_validations(const Setup& setup) {
+  std::vector<std::string> names = setup.config().stage_names();
+  std::ranges::copy(setup.orphaned_stages(), std::back_inserter(names));
+  for (const std::string& name : names) {
+    const StageFolder folder = setup.stage(name);
+    if (folder.identity().value_or(StageIdentity()).kind != "validate" || folder.is_running()) continue;
+    for (const CaptureConfig& capture : setup.config().captures) {
+      setup.trail(capture.name).remove_cursor(name);
+    }
+  }
+}
+
+}  // namespace
+
+RunOutcome report_preflight(const std::vector<StageReport>& reports) {
+  RunOutcome outcome = RunOutcome::done;
+  for (const StageReport& report : reports) {
+    for (const Finding& finding : report.findings.all()) {
+      // A setup that has worked before is retried until its database is back.
+      const bool can_wait = finding.kind == Finding::Kind::unreachable && !report.is_new;
+      if (!finding.blocks() || can_wait) continue;
+      log::write(log::Level::error, fmt::format("{}: {}", report.stage,
+                                                operator_error(finding.what, finding.fix).cause_and_fix()));
+      outcome = std::max(
+          outcome, finding.kind == Finding::Kind::bad_config ? RunOutcome::bad_config : RunOutcome::failed);
+    }
+  }
+  for (const StageReport& report : reports) {
+    if (outcome != RunOutcome::done) break;
+    log::info("{}: {}", report.stage, report.summary);
+    for (const Finding& finding : report.findings.all()) {
+      if (report.is_new && finding.kind == Finding::Kind::notice) {
+        log::info("{}: note: {}", report.stage, finding.what);
+      }
+    }
+  }
+  return outcome;
+}
+
+RunOutcome run_setup(const Setup& setup, const RunOptions& options, Clock& clock,
+                     const std::stop_token& stop) {
+  const Config& config = setup.config();
+  const std::vector<std::string> stages = stages_to_run(config, options);
+  for (const AlertConfig& alert : config.alerts) alert.channel();
+  for (const std::string& name : stages) setup.stage(name).require_not_running();
+
+  // Nothing is created, here or in a database, unless the check passes.
+  if (const RunOutcome outcome = report_preflight(check_setup(setup, stages, stop));
+      outcome != RunOutcome::done) {
+    return outcome;
+  }
+  setup.create_state();
+  release_trails_of_validations(setup);
+  std::vector<std::unique_ptr<FileLock>> locks;
+  locks.reserve(stages.size());
+  for (const std::string& name : stages) locks.push_back(setup.stage(name).lock());
+  setup.remember_config();
+  for (const std::string& name : stages) {
+    setup.stage(name).clear_scratch();
+    establish_identity(setup, name);
+  }
+
+  const RunOutcome outcome = supervise_stages(setup, options, stages, clock, stop);
+  log::show_progress("");
+  for (const CaptureConfig& capture : config.captures) {
+    if (std::ranges::count(stages, capture.name) == 0) continue;
+    if (const Trail trail = setup.trail(capture.name); trail.exists()) {
+      trail.prune(config.consumers_of(capture.name));
+    }
+    say_what_holds_log(setup, capture);
+  }
+  return outcome;
+}
+
+}  // namespace tandem

@@ -1,0 +1,46 @@
+#include "verify/doubts.h"
+
+namespace tandem {
+namespace {
+
+// These bound the time and the memory.
+constexpr uint64_t most_changes = 20'000'000;
+constexpr uint64_t most_ids = 2'000'000;
+
+}  // namespace
+
+Doubts::Doubts(const std::vector<const TablePair*>& tables) : tables_(tables), unsettled_(tables.size()) {
+  for (size_t number = 0; number < tables.size(); ++number) numbers_[tables[number]->schema().name] = number;
+}
+
+bool Doubts::add(const Change& change, std::unordered_set<uint64_t> Unsettled::*kind) {
+  if (++changes_ > most_changes || ids_ > most_ids) {
+    give_up("too many changes are on their way");
+    return false;
+  }
+  const auto number = numbers_.find(change.table().name);
+  if (number == numbers_.end()) return true;
+  Unsettled& unsettled = unsettled_[number->second];
+  if (const auto touched = tables_[number->second]->ids_in(change)) {
+    for (const uint64_t id : *touched) ids_ += (unsettled.*kind).insert(id).second ? 1 : 0;
+  } else if (unsettled.everything_because.empty()) {
+    unsettled.everything_because = "the table has changes on their way whose rows cannot be told";
+  }
+  return true;
+}
+
+void Doubts::set_lasting() {
+  for (Unsettled& unsettled : unsettled_) unsettled.is_lasting = true;
+}
+
+void Doubts::give_up(const std::string& why) {
+  for (const TablePair* table : tables_) give_up(*table, why);
+}
+
+void Doubts::give_up(const TablePair& table, const std::string& why) {
+  Unsettled& unsettled = unsettled_[numbers_.at(table.schema().name)];
+  unsettled.everything_because = why;
+  unsettled.is_lasting = true;
+}
+
+}  // namespace tandem

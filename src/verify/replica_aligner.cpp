@@ -1,0 +1,101 @@
+#include "verify/replica_aligner.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include <utility>
+#include "base/error.h"
+
+namespace tandem {
+
+Gauge Gauge::find(BySide<Viewer*> viewers, BySide<std::string> queries) {
+  Scout& source = viewers.source->scout();
+  Scout& target = viewers.target->scout();
+  if (!queries.target.empty()) {
+    if (queries.source.empty() && !source.log_end()) {
+      throw usage_error("the source has no log whose position the target's could be held against",
+                        "add source_position_query");
+    }
+    return {Kind::query, std::move(queries)};
+  }
+  if (target.is_standby() && target.lineage() == source.lineage()) return {Kind::standby};
+  const std::map<std::string, Position> subscribers = source.subscribers();
+  const auto reads_source = [&](const auto& subscription) {
+    return subscribers.contains(subscription.first);
+  };
+  return {std::ranges::any_of(target.subscriptions(), reads_source) ? Kind::subscription : Kind::none};
+}
+
+std::string_view Gauge::describe() const {
+  constexpr std::array<std::string_view, 4> ways = {"a time window", "position_query",
+                                                    "its subscription's position", "its replay position"};
+  return ways.at(static_cast<size_t>(kind));
+}
+
+std::optional<Position> ReplicaAligner::ask(Side side) const {
+  const std::string_view key = side == Side::source ? "source_position_query" : "position_query";
+  std::optional<std::string> answer;
+  try {
+    answer = scout(side).ask(gauge_.queries[side]);
+  } catch (const Error& error) {
+    throw Error(error.kind() == ErrorKind::transient ? error.kind() : ErrorKind::usage,
+                fmt::format("{} failed: {}", key, error.what()), error.fix());
+  }
+  const auto position = answer ? Position::parse(*answer) : std::nullopt;
+  if (answer && !position) {
+    throw usage_error(fmt::format("{} gave something that is not a position", key),
+                      "let it give a log position such as 0/1A2B3C8, or a whole number");
+  }
+  return position;
+}
+
+std::optional<Position> ReplicaAligner::reached() const {
+  if (gauge_.kind == Gauge::Kind::query) return ask(Side::target);
+  if (gauge_.kind == Gauge::Kind::standby) return scout(Side::target).log_end().value_or(LogEnd()).flushed;
+  const std::map<std::string, Position> subscribers = scout(Side::source).subscribers();
+  std::optional<Position> lowest;
+  for (const auto& [name, has_copied] : scout(Side::target).subscriptions()) {
+    const auto subscriber = subscribers.find(name);
+    if (subscriber == subscribers.end()) continue;
+    if (!has_copied) return std::nullopt;
+    lowest = std::min(lowest.value_or(subscriber->second), subscriber->second);
+  }
+  return lowest;
+}
+
+void ReplicaAligner::begin_wait() {
+  failure_.clear();
+  if (gauge_.queries.source.empty()) {
+    const LogEnd end = scout(Side::source).log_end().value_or(LogEnd());
+    goal_ = end.written;
+    flush_delay_ = end.flush_delay;
+  } else {
+    goal_ = ask(Side::source);
+  }
+  PlainAligner::begin_wait();
+}
+
+bool ReplicaAligner::is_wait_over() {
+  // What is still unflushed after that delay holds no commit that the view saw, and may never be sent.
+  if (goal_ && flush_delay_ && waited() >= *flush_delay_) {
+    goal_ = std::min(*goal_, scout(Side::source).log_end().value_or(LogEnd()).flushed);
+    flush_delay_.reset();
+  }
+  const std::optional<Position> position = reached();
+  if (goal_ && position >= goal_) return true;
+  if (goal_ && position && !PlainAligner::is_wait_over()) return false;
+  failure_ = goal_ && position
+                 ? fmt::format("the replica stands at {}, and did not reach {} within the window",
+                               position->to_string(), goal_->to_string())
+                 : "the replica has no position: it is still being copied, or is not replicated";
+  return true;
+}
+
+std::vector<Unsettled> ReplicaAligner::unsettled_in(const std::vector<const TablePair*>& tables) {
+  std::string failure = std::exchange(failure_, {});
+  const bool has_failed = !failure.empty();
+  return {tables.size(), {.everything_because = std::move(failure), .is_lasting = has_failed}};
+}
+
+}  // namespace tandem

@@ -1,0 +1,153 @@
+#include "verify/table_choice.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace tandem {
+namespace {
+
+bool has_null_in(Viewer& viewer, const TableSchema& table, const std::vector<Column>& terms) {
+  const auto is_null = [](const Column& term) { return term_of(term) + " IS NULL"; };
+  bool found = false;
+  const OpenView view(viewer);
+  viewer.read({.name = table.name, .columns = {terms.front()}}, {.where = join(terms, " OR ", is_null)},
+              [&](Row) { found = true; });
+  return found;
+}
+
+}  // namespace
+
+TableChoice::TableChoice(BySide<Viewer*> viewers, const ChoiceSettings& settings)
+    : viewers_(viewers),
+      settings_(settings),
+      shaper_(settings.rules, settings.columns),
+      candidates_(viewers.source->list_tables()) {
+  if (settings.replicated) candidates_ = settings.replicated(candidates_);
+  for (const SourceTable& table : candidates_) {
+    if (!selects(table)) continue;
+    if (table.left_out_because.empty()) {
+      tables_[table.schema.name] = table;
+    } else {
+      notes_.push_back(
+          fmt::format("{} is not compared: {}", table.schema.name.to_string(), table.left_out_because));
+    }
+  }
+  // An apply writes each partition by its name.
+  if (!settings.replicated) gather_unlike_partitions();
+}
+
+bool TableChoice::selects(const SourceTable& table) const {
+  return std::ranges::all_of(settings_.filters,
+                             [&](const TableFilter& filter) { return filter.selects(table.aliases); });
+}
+
+// A row would count as missing from one partition and extra in another. A plain table takes any.
+bool TableChoice::has_like_partition(const SourceTable& partition) const {
+  const auto theirs = viewers_.target->match({.name = shaper_.target_name(partition)});
+  if (!theirs) return false;
+  const std::string bound = viewers_.target->partition_bound(*theirs);
+  return bound.empty() || bound == viewers_.source->partition_bound(partition.schema);
+}
+
+void TableChoice::gather_unlike_partitions() {
+  std::map<TableName, std::vector<const SourceTable*>> families;
+  for (const SourceTable& table : candidates_) {
+    if (table.root) families[*table.root].push_back(&table);
+  }
+  for (const auto& [name, partitions] : families) {
+    const auto is_chosen = [&](const SourceTable* part) { return tables_.contains(part->schema.name); };
+    if (!std::ranges::all_of(partitions, is_chosen)) continue;
+    SourceTable whole = *partitions.front();
+    whole.schema.name = name;
+    whole.aliases = {{name.to_string()}, {}};
+    if (name.schema == "public") whole.aliases.bare.push_back(name.name);
+    const auto has_own_twin = [&](const SourceTable* part) {
+      return shaper_.target_name(*part) != shaper_.target_name(whole) && has_like_partition(*part);
+    };
+    if (std::ranges::all_of(partitions, has_own_twin)) continue;
+    const auto root = viewers_.source->match({.name = name});
+    if (!root || !viewers_.target->match({.name = shaper_.target_name(whole)})) continue;
+    // A partition's key need not be unique in the whole.
+    whole.schema.id = root->id;
+    whole.schema.key.clear();
+    for (const SourceTable* part : partitions) {
+      tables_.erase(part->schema.name);
+      roots_[part->schema.name] = name;
+    }
+    tables_[name] = std::move(whole);
+  }
+}
+
+const SourceTable* TableChoice::holder_of(const TableName& table) const {
+  const auto root = roots_.find(table);
+  const auto holder = tables_.find(root == roots_.end() ? table : root->second);
+  return holder == tables_.end() ? nullptr : &holder->second;
+}
+
+std::vector<SourceTable> TableChoice::extra_tables() const {
+  std::set<std::string> known;
+  for (const SourceTable& table : candidates_) known.insert(table.schema.name.to_string());
+  for (const auto& [name, table] : tables_) known.insert(name.to_string());
+  std::vector<SourceTable> extra = viewers_.target->list_tables();
+  std::erase_if(extra, [&](const SourceTable& table) {
+    // A partition counts as part of a table that is compared whole.
+    const auto is_known = [&](const std::string& name) { return known.contains(name); };
+    return !table.left_out_because.empty() || !selects(table) ||
+           std::ranges::any_of(table.aliases.qualified, is_known);
+  });
+  return extra;
+}
+
+void TableChoice::require_sense(const std::vector<SourceTable>& extra) const {
+  std::vector<TableAliases> aliases = aliases_of(candidates_);
+  if (!extra.empty()) std::ranges::copy(aliases_of(extra), std::back_inserter(aliases));
+  for (const TableFilter& filter : settings_.filters) filter.require_matches(aliases);
+  if (tables_.empty() && extra.empty()) {
+    throw usage_error("there is no table to compare", "check the databases, and the table patterns");
+  }
+  if (!candidates_.empty()) shaper_.require_matches(candidates_);
+  for (const auto& [name, table] : tables_) shape(name);
+}
+
+ShapedTable TableChoice::shape(const TableName& table) const {
+  const SourceTable& source = tables_.at(table);
+  ShapedTable shaped =
+      shaper_.shape(source, settings_.ignored ? settings_.ignored(source) : std::vector<std::string>());
+  if (settings_.is_shared && settings_.is_shared(source)) shaped.terms.is_shared = true;
+  return shaped;
+}
+
+void TableChoice::find_key(ShapedTable& table) const {
+  const TableSchema& source = table.schemas.source;
+  const std::vector<Column> terms = viewers_.source->scout().unique_terms(source);
+  const auto is_at_hand = [&](const Column& term) {
+    return term.expression.empty() ? source.find_column(term.name).has_value() : table.keeps_columns;
+  };
+  if (!terms.empty() && std::ranges::all_of(terms, is_at_hand) &&
+      !has_null_in(*viewers_.source, source, terms)) {
+    table.set_key({terms, terms});
+  }
+}
+
+std::optional<TablePair> TableChoice::pair_up(const TableName& table) const {
+  ShapedTable shaped = shape(table);
+  if (shaped.schemas.source.key.empty()) find_key(shaped);
+  std::optional<TableSchema> on_target;
+  try {
+    on_target = viewers_.target->match(shaped.schemas.target);
+  } catch (const Error& error) {
+    throw Error(error.kind(), fmt::format("on the target: {}", error.what()), error.fix());
+  }
+  if (!on_target) return std::nullopt;
+  if (on_target->name == table && !has_like_partition(tables_.at(table))) {
+    throw operator_error("on the target it is a partition with other bounds", "compare the whole table");
+  }
+  return TablePair({shaped.schemas.source, *on_target}, std::move(shaped.terms));
+}
+
+}  // namespace tandem

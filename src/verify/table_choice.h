@@ -1,0 +1,65 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "connector/viewer.h"
+#include "verify/table_shaper.h"
+
+namespace tandem {
+
+struct ChoiceSettings {
+  // A table must pass each.
+  std::vector<TableFilter> filters;
+  std::vector<ValidationRule> rules;
+  // Beside the key. Empty for all.
+  std::vector<std::string> columns;
+
+  // These are set for an apply.
+  // Its tables among the source's, with its keys.
+  std::function<std::vector<SourceTable>(const std::vector<SourceTable>&)> replicated;
+  std::function<std::vector<std::string>(const SourceTable&)> ignored;
+  // Whether sources that have nothing to do with this one write the table too.
+  std::function<bool(const SourceTable&)> is_shared;
+};
+
+// The source's tables that are to be compared, as of one look at its catalog.
+class TableChoice {
+ public:
+  // The viewers and the settings must outlive it.
+  TableChoice(BySide<Viewer*> viewers, const ChoiceSettings& settings);
+
+  const std::map<TableName, SourceTable>& tables() const { return tables_; }
+  // What is left out, and why.
+  const std::vector<std::string>& notes() const { return notes_; }
+  // The chosen table that holds the rows of a source table. Null if there is none.
+  const SourceTable* holder_of(const TableName& table) const;
+  // Those among the target's that pass the filters, and that the source lacks.
+  std::vector<SourceTable> extra_tables() const;
+  // Throws a usage error for a mistake in the settings. `extra` can meet a pattern too.
+  void require_sense(const std::vector<SourceTable>& extra = {}) const;
+
+  ShapedTable shape(const TableName& table) const;
+  // Nothing if the target has no such table.
+  std::optional<TablePair> pair_up(const TableName& table) const;
+
+ private:
+  bool selects(const SourceTable& table) const;
+  bool has_like_partition(const SourceTable& partition) const;
+  void gather_unlike_partitions();
+  void find_key(ShapedTable& table) const;
+
+  BySide<Viewer*> viewers_;
+  const ChoiceSettings& settings_;
+  TableShaper shaper_;
+  std::vector<SourceTable> candidates_;
+  std::map<TableName, SourceTable> tables_;
+  // By partition, where it is compared as part of the whole.
+  std::map<TableName, TableName> roots_;
+  std::vector<std::string> notes_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/file_system.h"
+#include "model/verification.h"
+#include "verify/report.h"
+#include "verify/row_hashes.h"
+#include "verify/sweep.h"
+
+namespace tandem {
+
+// A row that was not equal when it was last looked at.
+struct KeptRow {
+  bool is_fault() const { return tandem::is_fault(finding.verdict); }
+
+  RowFinding finding;
+  // As a suspect's.
+  OwnedRow key;
+  Moment found;
+};
+
+struct TableFindings {
+  uint64_t count(bool faults) const;
+  bool is_sound() const { return count(true) == 0 && problem.empty(); }
+
+  std::vector<std::string> identifying;
+  std::map<uint64_t, KeptRow> rows;
+  // There were more faults than are kept.
+  bool has_more = false;
+  // Why it cannot be checked, or its faults cannot be repaired.
+  std::string problem;
+  std::string repair_problem;
+  uint64_t repaired = 0;
+};
+
+// A stretch of checking that covers all that the modes look at: a pass of the sweep or, without one, a round.
+struct Cycle {
+  Moment start;
+  // Why it proves nothing, if so.
+  std::string gap;
+  // The sweep's table. Empty before the first.
+  TableName table;
+  SweepCursor cursor;
+  uint64_t rows = 0;
+};
+
+// All that a validation has found, and where it stands.
+struct ValidationRecord {
+  // Empty if there is no such file.
+  static ValidationRecord load(FileSystem& files, const std::string& path);
+  void save(FileSystem& files, const std::string& path) const;
+
+  // Takes in what became of `suspects`. A row that is only undecided stays a fault if it was one.
+  void note(const TableReport& report, const std::vector<Suspect>& suspects, const Moment& now);
+  void spoil_cycle(const std::string& why) {
+    if (cycle) cycle->gap = why;
+  }
+  uint64_t count(bool faults) const;
+  // Faults, tables that cannot be checked, or parked rows.
+  bool has_findings() const;
+
+  // Differs for a config that checks something else.
+  uint64_t scope = 0;
+  uint64_t rounds = 0;
+  uint64_t checked = 0;
+  uint64_t repaired = 0;
+  std::map<TableName, TableFindings> tables;
+
+  std::optional<Cycle> cycle;
+  uint64_t sweeps = 0;
+  // As of the last pass, or an estimate.
+  uint64_t rows_to_sweep = 0;
+  // The start of the last cycle, if it was whole and only its findings stand in the way. Otherwise its gap.
+  std::optional<Moment> pending;
+  std::string last_gap;
+  std::optional<Verification> verified;
+  // Up to here the trail has been looked through.
+  std::optional<Position> trail_position;
+};
+
+}  // namespace tandem
