@@ -114,7 +114,8 @@ def test_a_physical_standby_is_checked_by_its_replay_position(tandem, new_server
 
 def test_names_are_mapped_by_pattern_and_a_repair_follows_the_map(tandem, pair):
     source, target = pair
-    source.sql("""create table app_users (id integer primary key, mail text, card text, seen int, region text);
+    source.sql("""create table app_users (id integer primary key, mail text, card text, seen int,
+            region text);
         insert into app_users values (1, 'a', '4', 1, 'EU'), (2, 'b', '4', 1, 'EU'),
             (3, 'c', '4', 1, 'US');
         create table app_tags (name text, n int); insert into app_tags values ('Red', 1), ('Blue', 2);
