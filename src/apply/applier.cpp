@@ -6,14 +6,6 @@
 #include "base/log.h"
 
 namespace tandem {
-namespace {
-
-bool would_fail_again(const Error& error) {
-  return error.kind() != ErrorKind::transient && error.kind() != ErrorKind::bug;
-}
-
-}  // namespace
-
 // The transaction that the reader has just begun.
 class Applier::TrailChanges : public ChangeStream {
  public:
@@ -52,14 +44,13 @@ Applier::Applier(Target& target, WriterPermit permit, Trail trail, Position posi
 bool Applier::apply_next(std::optional<Position> limit) {
   parking_.learn_dependencies();
   const Position start = position();
-  const bool by_rows = suspects_ == 1 || settings_.row_by_row;
+  const bool by_rows = suspects_ == 1 || settings_.row_by_row || std::exchange(is_at_ddl_, false);
   transactions_read_ = 0;
   has_read_on_ = false;
   try {
     if (by_rows) {
       apply_as_rows(limit, std::nullopt);
-      suspects_ = 0;
-      most_transactions_ = 1;
+      if (std::exchange(suspects_, 0) > 0) most_transactions_ = 1;
     } else {
       apply_as_sets(suspects_ == 0 ? most_transactions_ : suspects_ / 2, limit);
       suspects_ -= std::min(suspects_, transactions_read_);
@@ -67,9 +58,10 @@ bool Applier::apply_next(std::optional<Position> limit) {
     }
   } catch (const Error& error) {
     const bool is_contended = error.detail() == ErrorDetail::contention;
-    if (transactions_read_ == 0 || (!is_contended && (by_rows || !would_fail_again(error)))) throw;
+    if (transactions_read_ == 0 || (!is_contended && (by_rows || !error.is_lasting()))) throw;
     log::debug("a batch of {} transactions failed: {}", transactions_read_, error.what());
     rewind(start);
+    is_at_ddl_ = false;
     if (!is_contended) {
       suspects_ = transactions_read_;
     } else if (transactions_read_ > 1) {
@@ -81,7 +73,7 @@ bool Applier::apply_next(std::optional<Position> limit) {
   // With nothing to write the target is left alone, unless that would keep a segment from being deleted.
   const bool must_record = reader_.segment_number() > recorded_segment_ || parking_.is_past_stop(position());
   if (must_record && suspects_ == 0) record_position();
-  return transactions_read_ > 0;
+  return transactions_read_ > 0 || is_at_ddl_;
 }
 
 void Applier::apply_as_sets(size_t most_transactions, std::optional<Position> limit) {
@@ -90,16 +82,26 @@ void Applier::apply_as_sets(size_t most_transactions, std::optional<Position> li
     has_read_on_ = transactions_read_ > 0;
     const TransactionHeader* transaction = reader_.next_transaction(limit);
     if (transaction == nullptr) break;
+    // Schema changes go row by row, in a transaction of their own.
+    is_at_ddl_ = transaction->has_ddl;
     const bool is_admitted = delivery_.admit(*transaction);
-    if (is_admitted && !delivery_.can_join()) {
+    if (is_at_ddl_ || (is_admitted && !delivery_.can_join())) {
       reader_.put_back();
       break;
     }
     const bool is_wanted = is_admitted && !is_skipped(*transaction);
+    if (is_admitted && !is_wanted) {
+      delivery_.begin();
+      delivery_.ledger().give_up();
+    }
     ++transactions_read_;
     while (const Change* change = reader_.next_change()) {
       throw_if_stopped(stop_);
-      if (is_wanted) delivery_.add_to_sets(*change);
+      if (change->operation == Operation::sequence) {
+        delivery_.add_mark(*change);
+      } else if (is_wanted) {
+        delivery_.add_to_sets(*change);
+      }
     }
     delivery_.end_transaction();
     // A stretch of changes that are folded away or not wanted must not keep the position from moving.
@@ -115,12 +117,10 @@ void Applier::apply_as_rows(std::optional<Position> limit, std::optional<Method>
   ++transactions_read_;
   TrailChanges changes(*this, *transaction);
   try {
-    if (!delivery_.admit(changes.header()) || is_skipped(changes.header())) {
-      changes.for_each([](const Change&) {});
-      delivery_.commit(record_progress_);
-    } else {
-      parking_.apply_or_park(changes, one_off, record_progress_);
-    }
+    const bool is_admitted = delivery_.admit(changes.header());
+    const bool skips = is_admitted && is_skipped(changes.header());
+    parking_.apply_or_park(changes, {.one_off = one_off, .skips_rows = !is_admitted || skips}, skips,
+                           record_progress_);
   } catch (const Conflict&) {
     being_recorded_.reset();
     reader_.put_back();
@@ -144,11 +144,9 @@ std::optional<std::string> Applier::retry(uint64_t id, std::optional<Method> one
   }
 }
 
-bool Applier::is_skipped(const TransactionHeader& transaction) {
+bool Applier::is_skipped(const TransactionHeader& transaction) const {
   if (!settings_.skipped.contains(transaction.position)) return false;
   log::warning("skipping the transaction at position {}, as was asked", transaction.position.to_string());
-  delivery_.begin();
-  delivery_.ledger().give_up();
   return true;
 }
 

@@ -62,7 +62,7 @@ class Applier {
 
   void apply_as_sets(size_t most_transactions, std::optional<Position> limit);
   void apply_as_rows(std::optional<Position> limit, std::optional<Method> one_off);
-  bool is_skipped(const TransactionHeader& transaction);
+  bool is_skipped(const TransactionHeader& transaction) const;
 
   void record_progress();
   void note_commit();
@@ -82,6 +82,7 @@ class Applier {
   size_t transactions_read_ = 0;
   // The reader has looked past the first of them.
   bool has_read_on_ = false;
+  bool is_at_ddl_ = false;
   // While bisecting: how many of the next transactions are known to hold a failure.
   size_t suspects_ = 0;
   // Starts small after a failure and doubles, so that frequent ones do not each cost a full batch.

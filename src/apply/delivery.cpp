@@ -32,6 +32,7 @@ Delivery::Delivery(Target& target, WriterPermit permit, DeliverySettings setting
       log_(target, clock),
       resolver_(settings_.resolver, log_, checks_, clock) {
   if (settings_.shares_target) permit_.lock_patience = usual_patience;
+  if (settings_.sequences) sequences_.emplace(target.schema(), *settings_.sequences);
 }
 
 bool Delivery::admit(const TransactionHeader& transaction) {
@@ -48,7 +49,7 @@ bool Delivery::checks_constraints() const {
 
 std::optional<Delivery::Routed> Delivery::route(const Change& change, bool is_retry) {
   ++changes_seen_;
-  Router::Route* route = router_.route_for(change.table());
+  Router::Route* route = change.is_note() ? nullptr : router_.route_for(change.table());
   if (route == nullptr || (change.is_bare_tombstone && !route->outlet->destination.is_versioned)) {
     return std::nullopt;
   }
@@ -146,6 +147,9 @@ Objections Delivery::try_rows(ChangeStream& changes, const RowOptions& options,
   admit(changes.header());
   changes.for_each([&](const Change& change) {
     try {
+      if (change.operation == Operation::sequence) return add_mark(change);
+      if (change.operation == Operation::ddl) return follow_ddl(change, options.makes_ddl);
+      if (options.skips_rows) return;
       if (options.keeps_every_change() && router_.route_for(change.table()) == nullptr) {
         throw Error(
             ErrorKind::rejected,
@@ -163,8 +167,8 @@ Objections Delivery::try_rows(ChangeStream& changes, const RowOptions& options,
     } catch (const Conflict&) {
       throw;
     } catch (const Error& error) {
-      if (error.kind() == ErrorKind::transient || error.kind() == ErrorKind::bug) throw;
-      throw Conflict(report_of(changes.header(), &change, error), error.fix(),
+      if (!error.is_lasting()) throw;
+      throw Conflict(report_of(changes.header(), change.is_note() ? nullptr : &change, error), error.fix(),
                      error.kind() == ErrorKind::rejected);
     }
   });
@@ -226,11 +230,13 @@ void Delivery::drop_batches() {
 void Delivery::commit(const std::function<void()>& finish) {
   if (!is_open_) return;
   write_batches();
+  if (sequences_) sequences_->write();
   if (!checks_.finish().empty()) throw Error(ErrorKind::rejected, "a constraint objects");
   finish();
   ledger_.write();
   target_.commit();
   ledger_.committed();
+  has_followed_ddl_ = false;
   is_open_ = false;
   parts_ = 0;
   locking_since_.reset();
@@ -243,7 +249,9 @@ void Delivery::rollback() {
   ledger_.rolled_back();
   parts_ = 0;
   locking_since_.reset();
+  if (sequences_) sequences_->forget();
   if (std::exchange(is_open_, false)) target_.rollback();
+  if (std::exchange(has_followed_ddl_, false)) router_.reset(settings_.ddl->destinations());
 }
 
 void Delivery::grow_patient() {

@@ -9,12 +9,30 @@
 #include "apply/ledger.h"
 #include "apply/resolver.h"
 #include "apply/router.h"
+#include "apply/sequence_keeper.h"
 #include "base/units.h"
 
 namespace tandem {
 
+// Whoever makes the target's schema changes.
+class DdlFollower {
+ public:
+  virtual ~DdlFollower() = default;
+  // With those of one transaction that are new to the target, before it begins. Returns whether they are to
+  // be made.
+  virtual bool prepare(const std::vector<SchemaChange>& changes, const std::set<TableName>& touched,
+                       Position position) = 0;
+  // Inside it.
+  virtual void follow(const SchemaChange& change, const TransactionHeader& transaction, DdlTurn turn) = 0;
+  // As the target's records have them now.
+  virtual std::vector<Destination> destinations() = 0;
+};
+
 struct DeliverySettings {
   std::vector<Destination> destinations;
+  // Both are unset for an applier that writes only rows.
+  DdlFollower* ddl = nullptr;
+  std::optional<SequenceSettings> sequences;
   LedgerSettings ledger;
   ResolverSettings resolver;
   // Somebody else writes the target too. Tandem then gives way to their locks.
@@ -40,6 +58,8 @@ class Delivery {
   // The next change of the current transaction. Throws a `rejected` error, now or later, if anything is
   // not as expected or must wait for a parked transaction.
   void add_to_sets(const Change& change);
+  // A sequence mark, whether or not its transaction is admitted.
+  void add_mark(const Change& change);
   void end_transaction();
   // The batch has grown large, or has held its locks for long.
   bool is_full() const;
@@ -50,11 +70,17 @@ class Delivery {
     // It was parked, and so counts as had already.
     bool is_retry = false;
 
+    bool skips_rows = false;
+    bool makes_ddl = false;
+
     bool keeps_every_change() const { return is_retry && one_off != Method::discard; }
   };
   // Writes the current transaction by itself, then calls `finish` and commits. Throws Conflict, having
   // rolled back.
   void apply_rows(ChangeStream& changes, const RowOptions& options, const std::function<void()>& finish);
+  // For a transaction with schema changes, before apply_rows(). Throws Conflict if the apply must stop there,
+  // as it must before changing one of the `held` tables.
+  bool prepare_ddl(ChangeStream& changes, bool is_skipped, const std::set<std::string>& held);
   // Shows the changes that the target is to get, complete and with their table's layout.
   using Visit = std::function<void(const Change&, const TableLayout&)>;
   void for_each_wanted(ChangeStream& changes, bool is_retry, const Visit& visit);
@@ -83,6 +109,8 @@ class Delivery {
   bool checks_constraints() const;
   void write_row(const Routed& routed, std::optional<Method> one_off, const Objection* objection);
   Objections try_rows(ChangeStream& changes, const RowOptions& options, const Objections& objections);
+  DdlTurn turn_for(const SchemaChange& change) const;
+  void follow_ddl(const Change& change, bool makes_it);
   void write_batches();
   void drop_batches();
 
@@ -95,6 +123,7 @@ class Delivery {
   Ledger ledger_;
   ConflictLog log_;
   ConstraintChecks checks_;
+  std::optional<SequenceKeeper> sequences_;
   Dependencies parked_;
   Resolver resolver_;
   std::function<void()> begin_ = [this] { begin(); };
@@ -103,6 +132,7 @@ class Delivery {
   uint64_t changes_seen_ = 0;
   bool has_written_ = false;
   bool is_open_ = false;
+  bool has_followed_ddl_ = false;
   std::vector<Router::Route*> batched_;
   size_t parts_ = 0;
   std::optional<Duration> locking_since_;

@@ -30,12 +30,15 @@ bool Ledger::admit(const TransactionHeader& transaction) {
     current_.first = current_.last = transaction.position;
     return true;
   }
-  const auto& reads_target = settings_.reads_target;
-  if (reads_target && (reads_target(current_.origin) || std::ranges::any_of(current_.route, reads_target))) {
-    return false;
-  }
+  if (has_been_here(current_)) return false;
   current_.route.push_back(settings_.capture_id);
   return settings_.takes_copies || !current_.is_copy;
+}
+
+bool Ledger::has_been_here(const Provenance& provenance) const {
+  const auto& reads_target = settings_.reads_target;
+  return provenance.is_forwarded() && reads_target &&
+         (reads_target(provenance.origin) || std::ranges::any_of(provenance.route, reads_target));
 }
 
 bool Ledger::can_join() const {

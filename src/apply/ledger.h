@@ -34,6 +34,8 @@ class Ledger {
 
   // Makes `transaction` the current one. Returns false if the target must not have it.
   bool admit(const TransactionHeader& transaction);
+  // Whether what comes from there has been on the target before.
+  bool has_been_here(const Provenance& provenance) const;
   // Whether it can share the open target transaction with those before it.
   bool can_join() const;
   // Whether its changes to `table` have come by another route. If not, they count as had from the commit

@@ -70,7 +70,7 @@ std::optional<uint64_t> Parking::blocker_of(ChangeStream& changes, bool is_retry
       newest = std::max(newest, delivery_.parked().blocker_of(change, layout));
     });
   } catch (const Error& error) {
-    if (error.kind() == ErrorKind::transient || error.kind() == ErrorKind::bug) throw;
+    if (!error.is_lasting()) throw;
     // A table that cannot be opened is reported when its change is written.
     newest.reset();
   }
@@ -78,24 +78,34 @@ std::optional<uint64_t> Parking::blocker_of(ChangeStream& changes, bool is_retry
   return newest;
 }
 
-void Parking::apply_or_park(ChangeStream& changes, std::optional<Method> one_off,
+void Parking::apply_or_park(ChangeStream& changes, Delivery::RowOptions options, bool is_skipped,
                             const std::function<void()>& record_progress) {
+  const bool parks = settings_ && settings_->parks && !changes.header().has_ddl;
   const auto stop_as_full = [&](ConflictReport report) {
     report.why += fmt::format("; and the error queue is full ({})", format_size(settings_->limit_bytes));
     stop(changes, Conflict(report, "make room with `tandem errors retry` or `delete`, or raise park_limit"));
   };
-  if (const auto blocker = blocker_of(changes, false)) {
+  if (const auto blocker = options.skips_rows ? std::nullopt : blocker_of(changes, false)) {
     const ParkedTransaction waiting{.header = changes.header(), .behind = *blocker};
-    if (settings_->parks && park(changes, waiting, record_progress)) return;
+    if (parks && park(changes, waiting, record_progress)) return;
     const ConflictReport report{.transaction = changes.header(), .why = waiting.describe_reason()};
-    if (settings_->parks) stop_as_full(report);
+    if (parks) stop_as_full(report);
     stop(changes, Conflict(report, "retry or delete that one with `tandem errors`"));
   }
   try {
-    delivery_.apply_rows(changes, {.one_off = one_off}, record_progress);
+    if (changes.header().has_ddl) {
+      std::set<std::string> held;
+      for (const auto& [id, parked] : parked_) held.insert(parked.tables.begin(), parked.tables.end());
+      options.makes_ddl = delivery_.prepare_ddl(changes, is_skipped, held);
+    }
+    if (is_skipped) {
+      delivery_.begin();
+      delivery_.ledger().give_up();
+    }
+    delivery_.apply_rows(changes, options, record_progress);
   } catch (const Conflict& conflict) {
     if (!settings_) throw;
-    if (!settings_->parks || !conflict.may_be_parked()) stop(changes, conflict);
+    if (!parks || !conflict.may_be_parked()) stop(changes, conflict);
     if (!park(changes, {.header = changes.header(), .conflict = conflict.report()}, record_progress)) {
       stop_as_full(conflict.report());
     }

@@ -29,7 +29,8 @@ class Parking {
 
   // The delivery's current transaction. `record_progress` runs in the target transaction that applies or
   // parks it. Throws Conflict if the apply must stop.
-  void apply_or_park(ChangeStream& changes, std::optional<Method> one_off,
+  // One with schema changes is never parked.
+  void apply_or_park(ChangeStream& changes, Delivery::RowOptions options, bool is_skipped,
                      const std::function<void()>& record_progress);
   // Oldest first. Returns why it stays parked, or nothing if it was applied.
   std::optional<std::string> retry(uint64_t id, std::optional<Method> one_off);

@@ -6,8 +6,18 @@ namespace tandem {
 
 Router::Router(Target& target, const std::vector<Destination>& destinations, Use use)
     : target_(target), use_(use) {
+  reset(destinations);
+}
+
+void Router::reset(const std::vector<Destination>& destinations) {
+  for (const Outlet& outlet : outlets_) {
+    if (outlet.abandoned) abandoned_.insert(outlet.destination.copy.table_id);
+  }
+  routes_.clear();
+  outlets_.clear();
   for (const Destination& destination : destinations) {
-    outlets_.push_back({destination, CopyFilter(destination.copy)});
+    outlets_.push_back({destination, CopyFilter(destination.copy),
+                        destination.expendable && abandoned_.contains(destination.copy.table_id)});
   }
 }
 
@@ -25,7 +35,11 @@ std::optional<Change> Router::Outlet::pass(const TransactionHeader& transaction,
 Router::Outlet* Router::outlet_of(const TableSchema& schema) {
   Outlet* best = nullptr;
   for (Outlet& outlet : outlets_) {
-    if (outlet.destination.copy.table_id != schema.id || schema.name.name.empty()) continue;
+    const TableCopy& copy = outlet.destination.copy;
+    if (schema.name.name.empty() ||
+        (copy.table_id == 0 ? copy.name != schema.name : copy.table_id != schema.id)) {
+      continue;
+    }
     // After a rename, the table that is captured now must get them; the one left behind need not.
     if (best == nullptr || (best->destination.expendable && !outlet.destination.expendable)) best = &outlet;
   }

@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include <set>
 #include "apply/copy_filter.h"
 #include "apply/policy.h"
 #include "apply/table_batch.h"
@@ -51,6 +52,8 @@ class Router {
   // `target` must outlive the router.
   Router(Target& target, const std::vector<Destination>& destinations, Use use);
 
+  // After a schema change. Ends all routes.
+  void reset(const std::vector<Destination>& destinations);
   // Null if the table's changes are not wanted. `schema` must keep its address.
   Route* route_for(const TableSchema& schema);
   Outlet* outlet_of(const TableSchema& schema);
@@ -68,6 +71,7 @@ class Router {
   Target& target_;
   Use use_;
   std::list<Outlet> outlets_;
+  std::set<uint64_t> abandoned_;
   std::unordered_map<const TableSchema*, Route> routes_;
   std::vector<Value> before_;
   std::vector<Value> after_;

@@ -35,6 +35,8 @@ class Error : public std::runtime_error {
 
   ErrorKind kind() const { return kind_; }
   ErrorDetail detail() const { return detail_; }
+  // Trying the same again would end the same way, and it is no fault of Tandem's.
+  bool is_lasting() const { return kind_ != ErrorKind::transient && kind_ != ErrorKind::bug; }
   const std::string& fix() const { return fix_; }
   std::string cause_and_fix() const;
 

@@ -19,16 +19,17 @@ void log_difference(const Manifest& before, const Manifest& after) {
   std::vector<std::string> joined;
   std::vector<std::string> left;
   for (const CapturedTable& table : after.tables) {
-    if (before.find(table.schema.name) == nullptr) joined.push_back(table.schema.name.to_string());
+    if (before.find(table.schema.id, table.schema.name) == nullptr) {
+      joined.push_back(table.schema.name.to_string());
+    }
   }
   for (const CapturedTable& table : before.tables) {
-    if (after.find(table.schema.name) == nullptr) left.push_back(table.schema.name.to_string());
+    if (after.find(table.schema.id, table.schema.name) == nullptr) {
+      left.push_back(table.schema.name.to_string());
+    }
   }
   if (!joined.empty()) log::info("now capturing {}", name_some(joined));
-  if (!left.empty()) {
-    log::warning("no longer capturing {}: dropped, renamed or not selected; targets keep what they have",
-                 name_some(left));
-  }
+  if (!left.empty()) log::info("no longer capturing {}", name_some(left));
 }
 
 }  // namespace
@@ -41,17 +42,36 @@ class Capture::Recorder : public ChangeSink {
   void begin(const TransactionHeader& header) override {
     capture_.writing_ = true;
     last_commit_time_us = header.commit_time_us;
+    has_seen_ddl = has_seen_ddl || header.has_ddl;
     writer_.begin(header);
   }
-  void add(const Change& change) override { writer_.add(change); }
+  void add(const Change& change) override {
+    if (std::exchange(last_table_, &change.table()) != &change.table() &&
+        capture_.known_schemas_.insert(*change.schema).second && !change.is_note()) {
+      const CapturedTable* known = capture_.manifest_.find(change.table().id, change.table().name);
+      has_seen_ddl = has_seen_ddl || known == nullptr || known->schema.columns != change.table().columns;
+    }
+    if (change.operation == Operation::ddl) note_reshaped(SchemaChange::of(change));
+    writer_.add(change);
+  }
   void commit() override { writer_.commit(); }
   bool is_full() const override { return capture_.is_trail_full(); }
 
   std::optional<int64_t> last_commit_time_us;
+  bool has_seen_ddl = false;
+  std::set<uint64_t> reshaped;
 
  private:
+  void note_reshaped(const SchemaChange& change) {
+    for (const Alteration& alteration : change.alterations) {
+      if (alteration.changes_column() || alteration.earliest().table != alteration.latest().table) {
+        reshaped.insert(alteration.latest().table_id);
+      }
+    }
+  }
   Capture& capture_;
   TrailWriter& writer_;
+  const TableSchema* last_table_ = nullptr;
 };
 
 Capture::Capture(Source& source, Trail trail, const CaptureSettings& settings, ProgressBoard& board,
@@ -80,7 +100,7 @@ void Capture::install() {
 }
 
 std::vector<SourceTable> Capture::wanted_tables() {
-  std::vector<SourceTable> tables = select_tables(source_.list_tables(), settings_.filter);
+  std::vector<SourceTable> tables = select_tables(source_.list_tables(), settings_.transactions.tables);
   if (!settings_.unfinished_tables) return tables;
   const auto is_new = [&](const SourceTable& table) { return manifest_.find(table.schema.name) == nullptr; };
   expects_tables_ = tables.empty();
@@ -110,20 +130,34 @@ Following Capture::follow(bool installing) {
   return following;
 }
 
-void Capture::follow_tables() {
+void Capture::follow_tables(const std::set<uint64_t>& reshaped) {
   const Duration start = clock_.elapsed();
   Following following = follow(false);
+  sequences_ = settings_.transactions.sequences.select(source_.list_sequences());
+  if (settings_.interleaving) source_.interleave(sequences_, *settings_.interleaving);
   // Looking costs the source about a hundredth of a core at most, however many tables it has.
   const Duration now = clock_.elapsed();
   tables_due_at_ = now + std::clamp<Duration>(100 * (now - start), 2s, put_off_.empty() ? 30s : 2s);
   if (expects_tables_) tables_due_at_ = now + std::clamp<Duration>(10 * (now - start), 100ms, 2s);
+  Manifest previous = manifest_;
+  for (CapturedTable& table : previous.tables) {
+    if (reshaped.contains(table.schema.id)) table.as_of = not_logged_yet;
+  }
   // Applies must learn of a table before they meet its changes.
-  Manifest manifest = next_manifest(std::move(following.tables), manifest_);
+  Manifest manifest = next_manifest(std::move(following), previous,
+                                    [&] { return trail_.manifest_digest() ? source_.mark() : Position(); });
   if (manifest != manifest_ || !trail_.manifest_digest()) {
     trail_.write_manifest(manifest);
     log_difference(manifest_, manifest);
     manifest_ = std::move(manifest);
   }
+}
+
+// Reading them takes a twentieth of the time at most.
+void Capture::note_sequences() {
+  const Duration start = clock_.elapsed();
+  source_.note_sequences(sequences_);
+  sequences_due_at_ = start + std::max<Duration>(20 * (clock_.elapsed() - start), 400ms);
 }
 
 void Capture::run(CaptureLink& link) {
@@ -138,7 +172,9 @@ void Capture::run(CaptureLink& link) {
       const uint64_t rings = link.bell.rings();
       const uint64_t round = link.round();
       if (std::exchange(round_, round) != round || clock_.elapsed() >= tables_due_at_) follow_tables();
-      if (settings_.once && put_off_.empty() && !link.goal()) link.set_goal(source_.mark());
+      const bool sets_goal = settings_.once && put_off_.empty() && !link.goal();
+      if (sets_goal || (!settings_.once && clock_.elapsed() >= sequences_due_at_)) note_sequences();
+      if (sets_goal) link.set_goal(source_.mark());
       if (const auto goal = link.goal();
           goal && writer_->synced().position >= std::max(*goal, link.demand())) {
         close_reader();
@@ -164,6 +200,12 @@ void Capture::read_some(CaptureLink& link) {
   refiner_.deliver_to(recorder);
   const LogProgress log = reader_->read(refiner_);
 
+  // No apply may see a schema change that the manifest does not. The log can have a commit a moment before
+  // queries see it, so the catalog is read once more.
+  if (recorder.has_seen_ddl) {
+    follow_tables(recorder.reshaped);
+    tables_due_at_ = std::min(tables_due_at_, clock_.elapsed() + 200ms);
+  }
   // Progress with no change in it is worth a sync only now and then.
   const bool is_awaited = log.wants_acknowledgement || settings_.once;
   if (log.reached.position > writer_->synced().position &&
@@ -194,6 +236,13 @@ bool Capture::is_trail_full() const {
 
 void Capture::wait_for_room() {
   acknowledge();
+  for (const auto& [name, position] : trail_.cursors()) {
+    if (!name.ends_with(Trail::optional_suffix) || !is_trail_full()) continue;
+    log::warning("the trail is full, so it is no longer kept for {}",
+                 name.substr(0, name.size() - Trail::optional_suffix.size()));
+    trail_.remove_cursor(name);
+    acknowledge();
+  }
   if (!is_trail_full()) return;
 
   const std::map<std::string, Position> cursors = trail_.cursors();

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <set>
+#include <unordered_set>
 #include "capture/capture_link.h"
 #include "capture/refiner.h"
 #include "connector/source.h"
@@ -17,7 +18,7 @@ namespace tandem {
 
 struct CaptureSettings {
   CaptureSetup setup;
-  TableFilter filter;
+  std::optional<Interleaving> interleaving;
   LoggingPlan logging;
   TransactionFilter transactions;
   // Set if applies write the source: the tables that they are still creating there.
@@ -47,7 +48,9 @@ class Capture {
   void install();
   std::vector<SourceTable> wanted_tables();
   Following follow(bool installing);
-  void follow_tables();
+  // The tables with the ids in `reshaped` count as changed, even if they are by now as they were before.
+  void follow_tables(const std::set<uint64_t>& reshaped = {});
+  void note_sequences();
   void read_some(CaptureLink& link);
   void acknowledge();
   bool is_trail_full() const;
@@ -76,6 +79,10 @@ class Capture {
   Interval limit_warning_interval_{clock_, 1min};
   bool has_told_of_limit_ = false;
   Duration tables_due_at_{0};
+  std::vector<Definition> sequences_;
+  Duration sequences_due_at_{0};
+  // Those that have been held against the manifest.
+  std::unordered_set<SharedSchema> known_schemas_;
   // The trail's size is this plus what the writer has written.
   int64_t size_offset_ = 0;
 };

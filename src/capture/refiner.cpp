@@ -39,12 +39,31 @@ const Refiner::Table& Refiner::table_for(const SharedSchema& logged) {
 
 void Refiner::begin(const TransactionHeader& header) {
   header_ = header;
-  state_ = filter_.keeps(header.provenance) ? State::wanted : State::unwanted;
+  is_wanted_ = filter_.keeps(header.provenance);
+  has_begun_ = false;
   joiner_.forget();
 }
 
+// An apply must learn what became of its tables, even from a change that it is not to make.
+void Refiner::add_note(const Change& change) {
+  if (change.operation == Operation::sequence) {
+    if (filter_.sequences.selects(SequenceMark::of(change).sequence)) deliver(change);
+    return;
+  }
+  SchemaChange schema = SchemaChange::of(change);
+  schema.stays_local = !filter_.keeps(schema.own_provenance.value_or(header_.provenance));
+  const auto is_left_out = [&](const Definition& object) {
+    return object.has_logged_rows && !filter_.tables.selects(object.aliases);
+  };
+  std::erase_if(schema.alterations, [&](const Alteration& alteration) {
+    return is_left_out(alteration.earliest()) && is_left_out(alteration.latest());
+  });
+  if (!schema.alterations.empty() || !schema.rewritten.empty()) deliver(Note(schema).change());
+}
+
 void Refiner::add(const Change& change) {
-  if (state_ == State::unwanted) return;
+  if (change.is_note()) return add_note(change);
+  if (!is_wanted_) return;
   const Table& table = table_for(*change.schema);
   if (table.holds_versions) {
     if (!header_.provenance.is_copy) joiner_.learn(change);
@@ -63,13 +82,13 @@ void Refiner::add(const Change& change) {
 }
 
 void Refiner::deliver(const Change& change) {
-  if (std::exchange(state_, State::begun) != State::begun) sink_->begin(header_);
+  if (!std::exchange(has_begun_, true)) sink_->begin(header_);
   sink_->add(change);
 }
 
 void Refiner::commit() {
   joiner_.finish(deliver_);
-  if (state_ == State::begun) sink_->commit();
+  if (has_begun_) sink_->commit();
 }
 
 }  // namespace tandem

@@ -8,6 +8,7 @@
 #include "capture/logging_plan.h"
 #include "capture/version_joiner.h"
 #include "model/change.h"
+#include "rules/sequence_filter.h"
 
 namespace tandem {
 
@@ -16,6 +17,10 @@ struct TransactionFilter {
   bool forwarded = true;
   bool copies = true;
   std::vector<std::string> tags;
+
+  // For the notes, which every capture of a database sees.
+  TableFilter tables;
+  SequenceFilter sequences;
 
   bool keeps(const Provenance& provenance) const;
 };
@@ -47,6 +52,7 @@ class Refiner : public ChangeSink {
   };
 
   const Table& table_for(const SharedSchema& logged);
+  void add_note(const Change& change);
   void deliver(const Change& change);
 
   TransactionFilter filter_;
@@ -57,7 +63,8 @@ class Refiner : public ChangeSink {
   std::unordered_map<SharedSchema, Table> tables_;
 
   TransactionHeader header_;
-  enum class State { unwanted, wanted, begun } state_ = State::unwanted;
+  bool is_wanted_ = false;
+  bool has_begun_ = false;
   std::vector<Value> before_;
 };
 

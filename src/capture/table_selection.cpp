@@ -12,14 +12,32 @@ std::vector<SourceTable> select_tables(const std::vector<SourceTable>& tables, c
   return selected;
 }
 
-Manifest next_manifest(std::vector<CapturedTable> tables, const Manifest& previous) {
-  std::map<TableName, uint64_t> memberships;
-  for (const CapturedTable& table : previous.tables) memberships[table.schema.name] = table.membership;
-  for (CapturedTable& table : tables) {
-    const auto known = memberships.find(table.schema.name);
-    table.membership = known == memberships.end() ? random_number() : known->second;
+Manifest next_manifest(Following following, const Manifest& previous, const std::function<Position()>& mark) {
+  std::map<uint64_t, const CapturedTable*> by_id;
+  std::map<TableName, const CapturedTable*> by_name;
+  for (const CapturedTable& table : previous.tables) {
+    by_id[table.schema.id] = by_name[table.schema.name] = &table;
   }
-  return {std::move(tables)};
+  for (const CapturedTable& table : following.tables) {
+    if (const auto known = by_id.find(table.schema.id); known != by_id.end()) {
+      by_name.erase(known->second->schema.name);
+    }
+  }
+  std::optional<Position> now;
+  if (!following.has_logged_ddl) now = not_logged_yet;
+  for (CapturedTable& table : following.tables) {
+    const CapturedTable* known =
+        by_id.contains(table.schema.id) ? by_id[table.schema.id] : by_name[table.schema.name];
+    const bool is_whole = known != nullptr && known->logging == table.logging &&
+                          (following.logs_ddl_in_order || known->shape == table.shape);
+    table.membership = known == nullptr ? random_number() : known->membership;
+    table.revision = is_whole ? known->revision : random_number();
+    if (known != nullptr) table.as_of = known->as_of;
+    if (known != nullptr && table == *known && table.as_of != not_logged_yet) continue;
+    if (!now) now = mark();
+    table.as_of = *now;
+  }
+  return {std::move(following.tables)};
 }
 
 void require_same_origin(Source& source, const std::string& trail_origin, const CaptureSetup& setup) {

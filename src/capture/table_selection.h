@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include <functional>
 #include "connector/source.h"
 #include "rules/table_filter.h"
 
@@ -10,8 +11,9 @@ namespace tandem {
 // Those that `filter` selects and whose rows can be replicated.
 std::vector<SourceTable> select_tables(const std::vector<SourceTable>& tables, const TableFilter& filter);
 
-// A table that `previous` has keeps its membership; any other gets a new one.
-Manifest next_manifest(std::vector<CapturedTable> tables, const Manifest& previous);
+// A table keeps its membership through renaming, and its revision while the log has missed nothing. `mark`
+// gives a position after all schema changes so far.
+Manifest next_manifest(Following following, const Manifest& previous, const std::function<Position()>& mark);
 
 // Throws unless `source` is the database that the trail was captured from.
 void require_same_origin(Source& source, const std::string& trail_origin, const CaptureSetup& setup);

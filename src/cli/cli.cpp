@@ -6,13 +6,12 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "cli/command_line.h"
 #include "cli/commands.h"
 #include "model/database_url.h"
 
 namespace tandem::cli {
 namespace {
-
-using Command = Exit (*)(const Arguments&);
 
 class CommandLine {
  public:
@@ -29,12 +28,7 @@ class CommandLine {
         "job");
     app_.fallthrough();
     app_.require_subcommand(0, 1);
-    add_setup_commands();
-    add_operating_commands();
-    add_compare_command();
-    add_findings_command();
-    add_conflict_commands();
-    add_trail_commands();
+    add_commands(app_, arguments_, chosen_);
   }
 
   Exit run(int argument_count, const char* const* words) {
@@ -54,223 +48,6 @@ class CommandLine {
   }
 
  private:
-  CLI::App& add(CLI::App& parent, const std::string& name, const std::string& description,
-                const std::string& example, Command command) {
-    CLI::App& app = *parent.add_subcommand(name, description);
-    app.footer("Example: tandem " + example +
-               "\nEvery command also takes -c FILE, --state-dir DIR and --verbose.");
-    app.callback([this, command] { chosen_ = command; });
-    return app;
-  }
-
-  void add_pair(CLI::App& app) {
-    app.add_option("SOURCE", arguments_.source, "The database to read")->required();
-    app.add_option("TARGET", arguments_.target, "The database to write")->required();
-    repeatable(app, "--tables", arguments_.tables,
-               "Only these tables: a glob, or a regular expression after re:")
-        ->type_name("PATTERN");
-    repeatable(app, "--exclude", arguments_.excluded, "Not these tables")->type_name("PATTERN");
-    app.add_option("--copy", arguments_.copy, "if-empty (default), replace the target's rows, or none")
-        ->type_name("MODE");
-    app.add_option("--start-position", arguments_.position,
-                   "Where a target that was loaded by other means stands")
-        ->type_name("P");
-    app.add_option("--copy-rate", arguments_.copy_rate, "Copy no more than this a second, such as 50MB")
-        ->type_name("SIZE");
-  }
-
-  // One value each time, so that it cannot swallow a positional argument.
-  static CLI::Option* repeatable(CLI::App& app, const std::string& name, std::vector<std::string>& values,
-                                 const std::string& description) {
-    return app.add_option(name, values, description + "; can be repeated")->allow_extra_args(false);
-  }
-
-  void add_once(CLI::App& app) {
-    app.add_flag("--once", arguments_.once,
-                 "Exit when everything committed before the start is on the target");
-  }
-  void add_yes(CLI::App& app) { app.add_flag("-y,--yes", arguments_.yes, "Do not ask"); }
-
-  void add_setup_commands() {
-    CLI::App& sync_app = add(app_, "sync", "Copy a database and follow its changes, with no config file",
-                             "sync postgresql://app@old/shop postgresql://app@new/shop", sync);
-    add_pair(sync_app);
-    add_once(sync_app);
-    CLI::App& init_app = add(app_, "init", "Write the tandem.toml that does the same as sync",
-                             "init sqlite:shop.db sqlite:replica.db", init);
-    add_pair(init_app);
-    init_app.add_flag("--two-way", arguments_.two_way,
-                      "Replicate back as well; the later write to a row wins");
-    add(app_, "check", "Name every problem, and what is not replicated; changes nothing",
-        "check -c shop.toml", check);
-
-    CLI::App& run_app = add(app_, "run", "Run the config's stages", "run --once", run_stages);
-    add_once(run_app);
-    repeatable(run_app, "--only", arguments_.stages, "Run only this stage")->type_name("STAGE");
-
-    CLI::App& prepare_app =
-        add(app_, "prepare", "Start retaining changes, for a target loaded from a dump or backup",
-            R"(prepare capture --exec 'pg_dump --snapshot="$TANDEM_SNAPSHOT" -f shop.sql shop')", prepare);
-    prepare_app.add_option("CAPTURE", arguments_.stage, "The capture's name")->required();
-    prepare_app
-        .add_option("--exec", arguments_.command,
-                    "A shell command to run while TANDEM_SNAPSHOT holds that very position")
-        ->type_name("COMMAND");
-    add(app_, "demo", "A self-contained tour with two SQLite files", "demo", demo);
-  }
-
-  void add_operating_commands() {
-    CLI::App& status_app =
-        add(app_, "status", "Show the state, position and lag of each stage", "status --watch", status);
-    status_app.add_flag("--json", arguments_.json, "Print JSON");
-    status_app.add_flag("--watch", arguments_.watch, "Show it again every second");
-    add(app_, "wait", "Return once all that the sources have committed so far is applied",
-        "wait --timeout 5m", wait)
-        .add_option("--timeout", arguments_.timeout, "Give up after this long (default: 60s)")
-        ->type_name("DURATION");
-    add(app_, "pause", "Hold a stage, across restarts too", "pause apply", pause)
-        .add_option("STAGE", arguments_.stage, "The stage's name")
-        ->required();
-    add(app_, "resume", "Let a paused stage go on, or a failed one try again", "resume apply", resume)
-        .add_option("STAGE", arguments_.stage, "The stage's name")
-        ->required();
-
-    CLI::App& recopy_app = add(app_, "recopy", "Copy tables again while the rest keeps flowing",
-                               "recopy apply public.orders", recopy);
-    recopy_app.add_option("APPLY", arguments_.stage, "The apply's name")->required();
-    recopy_app.add_option("TABLE", arguments_.tables, "Names or patterns");
-    recopy_app.add_flag("--all", arguments_.all, "Every table");
-    add_yes(recopy_app);
-
-    CLI::App& skip_app = add(app_, "skip", "Pass over the transaction that stopped an apply",
-                             "skip apply --position 0/1A2B3C8", skip);
-    skip_app.add_option("APPLY", arguments_.stage, "The apply's name")->required();
-    skip_app.add_option("--position", arguments_.position, "As the error shows it")
-        ->type_name("P")
-        ->required();
-    add_yes(skip_app);
-
-    CLI::App& teardown_app = add(app_, "teardown", "Remove all that Tandem installed; user data stays",
-                                 "teardown --yes", teardown);
-    teardown_app.add_option("STAGE", arguments_.stages, "Only these stages");
-    teardown_app.add_flag("--force", arguments_.force,
-                          "Forget a stage even if its database cannot be reached");
-    add_yes(teardown_app);
-  }
-
-  void add_compare_command() {
-    CLI::App& app = add(app_, "compare", "Find the rows that differ, and repair them",
-                        "compare --stage apply --repair", compare);
-    CompareArguments& typed = arguments_.compare;
-    app.add_option("SOURCE", arguments_.source, "The database that is right");
-    app.add_option("TARGET", arguments_.target, "The database to check");
-    app.add_option("--stage", arguments_.stage,
-                   "Compare this apply's or validation's databases, even under writes")
-        ->type_name("STAGE");
-    repeatable(app, "--tables,--table", arguments_.tables, "Only these tables")->type_name("PATTERN");
-    repeatable(app, "--exclude", arguments_.excluded, "Not these tables")->type_name("PATTERN");
-    repeatable(app, "--columns", typed.columns, "Only these columns, beside the key")
-        ->delimiter(',')
-        ->type_name("A,B");
-    repeatable(app, "--key", typed.key, "Match rows by these columns")->delimiter(',')->type_name("A,B");
-    app.add_option("--where", typed.where, "Only the rows that meet this condition")->type_name("SQL");
-    app.add_option("--from", arguments_.from, "From this integer key on")->type_name("KEY");
-    app.add_option("--to", arguments_.to, "Up to and including this integer key")->type_name("KEY");
-    app.add_option("--limit", arguments_.limit, "List at most this many rows of each table (default: 100)")
-        ->type_name("N")
-        ->check(CLI::NonNegativeNumber);
-    app.add_option("--settle", typed.settle,
-                   "With two URLs: how long a row must stay different (default: 2s)")
-        ->type_name("DURATION");
-    app.add_option("--hash", typed.hash, "Where rows are hashed (default: auto)")
-        ->check(CLI::IsMember({"auto", "server", "client"}));
-    app.add_option("--rate", typed.rate, "Read no more than this a second from each side")->type_name("SIZE");
-    app.add_option("--part-rows", typed.part_rows,
-                   "Rows to read in one go, by an integer key (default: 2000000)")
-        ->type_name("N")
-        ->check(CLI::PositiveNumber);
-    app.add_option("--resume", typed.resume, "Keep the progress in this file, and go on from it")
-        ->type_name("FILE");
-    app.add_flag("--repair", typed.repair, "Make the target's rows like the source's");
-    app.add_flag("--dry-run", typed.dry_run, "Only print the SQL of the repair");
-    app.add_option("--authority", typed.authority, "With several writers: the database that is right")
-        ->type_name("DATABASE");
-    app.add_flag("--json", arguments_.json, "Print JSON");
-    add_yes(app);
-  }
-
-  void add_findings_command() {
-    CLI::App& app =
-        add(app_, "findings", "Show the rows that validation has found wrong", "findings --json", findings);
-    app.add_option("--stage", arguments_.stage, "Only this validation")->type_name("STAGE");
-    repeatable(app, "--table,--tables", arguments_.tables, "Only these tables")->type_name("PATTERN");
-    app.add_flag("--all", arguments_.all, "Also the rows that are undecided or parked");
-    app.add_flag("--json", arguments_.json, "Print JSON");
-  }
-
-  void add_conflict_commands() {
-    CLI::App& errors =
-        *app_.add_subcommand("errors", "The error queue: list, show, retry or delete")->require_subcommand(1);
-    CLI::App& list = add(errors, "list", "List the transactions that are parked, or have stopped an apply",
-                         "errors list", errors_list);
-    CLI::App& show =
-        add(errors, "show", "Show what was expected, found and to be written", "errors show 3", errors_show);
-    CLI::App& retry =
-        add(errors, "retry", "Apply transactions again, in their order", "errors retry --all", errors_retry);
-    CLI::App& erase =
-        add(errors, "delete", "Give transactions up for good", "errors delete 3", errors_delete);
-    for (CLI::App* app : {&list, &show, &retry, &erase}) {
-      app->add_option("ID", arguments_.id, "As `errors list` shows it")->check(CLI::NonNegativeNumber);
-      app->add_flag("--all", arguments_.all, "Every transaction in the queue");
-    }
-    show.add_option("--limit", arguments_.limit, "At most this many changes of each (default: 50)")
-        ->type_name("N")
-        ->check(CLI::NonNegativeNumber);
-    retry
-        .add_option("--resolve", arguments_.resolve,
-                    "For this once, let the change overwrite what is in its way, or discard it")
-        ->check(CLI::IsMember({"overwrite", "discard"}));
-    add_yes(erase);
-    // It never asks, but a script may say so for every command.
-    retry.add_flag("-y,--yes", arguments_.yes)->group("");
-
-    CLI::App& resolved = add(app_, "conflicts", "Show the resolved conflicts, with the losing values",
-                             "conflicts --table public.items --limit 10", conflicts);
-    repeatable(resolved, "--table,--tables", arguments_.tables, "Only these tables")->type_name("PATTERN");
-    resolved.add_option("--limit", arguments_.limit, "Only the newest")
-        ->type_name("N")
-        ->check(CLI::NonNegativeNumber);
-    for (CLI::App* app : {&list, &show, &retry, &erase, &resolved}) {
-      app->add_option("--stage", arguments_.stage, "Only this apply")->type_name("APPLY");
-      app->add_flag("--json", arguments_.json, "Print JSON");
-    }
-  }
-
-  void add_trail_commands() {
-    CLI::App& trail =
-        *app_.add_subcommand("trail", "Read a trail: dump, stats or verify")->require_subcommand(1);
-    CLI::App& dump = add(trail, "dump", "Print the changes",
-                         "trail dump capture --table public.orders --limit 10", trail_dump);
-    CLI::App& stats = add(trail, "stats", "Count the changes by table", "trail stats capture", trail_stats);
-    CLI::App& verify =
-        add(trail, "verify", "Read every block and report any damage", "trail verify capture", trail_verify);
-    for (CLI::App* app : {&dump, &stats, &verify}) {
-      app->add_option("TRAIL", arguments_.trail, "A capture's name, or the path of a trail's folder")
-          ->required();
-      app->add_flag("--json", arguments_.json, app == &dump ? "Print one JSON object a line" : "Print JSON");
-    }
-    for (CLI::App* app : {&dump, &stats}) {
-      repeatable(*app, "--table,--tables", arguments_.tables, "Only these tables")->type_name("PATTERN");
-      repeatable(*app, "--operation", arguments_.operations, "Only insert, update, delete or truncate")
-          ->check(CLI::IsMember({"insert", "update", "delete", "truncate"}));
-      app->add_option("--from", arguments_.from, "From this position on")->type_name("P");
-      app->add_option("--to", arguments_.to, "Up to and including this position")->type_name("P");
-    }
-    dump.add_option("--limit", arguments_.limit, "At most this many changes")
-        ->type_name("N")
-        ->check(CLI::NonNegativeNumber);
-  }
-
   // Anywhere else, an error would repeat the URL together with its password.
   void refuse_misplaced_urls(const std::vector<std::string>& words) const {
     for (const std::string& word : words) {

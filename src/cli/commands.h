@@ -27,6 +27,13 @@ struct CompareArguments {
   bool dry_run = false;
 };
 
+struct CutoverArguments {
+  bool prepare = false;
+  bool full = false;
+  bool reverse = false;
+  bool accept_unlogged = false;
+};
+
 // Everything that can be typed. Each command reads its own part.
 struct Arguments {
   std::optional<std::string> config_file;
@@ -61,7 +68,9 @@ struct Arguments {
   std::optional<std::string> to;
   std::optional<uint64_t> limit;
 
+  std::optional<std::string> ddl;
   CompareArguments compare;
+  CutoverArguments cutover;
 };
 
 Setup find_setup(const Arguments& arguments);
@@ -83,6 +92,8 @@ Exit teardown(const Arguments& arguments);
 
 Exit compare(const Arguments& arguments);
 Exit findings(const Arguments& arguments);
+Exit cutover(const Arguments& arguments);
+Exit alter(const Arguments& arguments);
 
 Exit errors_list(const Arguments& arguments);
 Exit errors_show(const Arguments& arguments);

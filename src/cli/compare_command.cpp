@@ -116,7 +116,8 @@ std::optional<Duration> window_of(const CompareArguments& typed) {
 }
 
 // Repairing makes the target a copy of the source, which is right only if the target has nothing of its own.
-void require_authority(const Config& config, const ValidateConfig& subject, const CompareArguments& typed) {
+void require_authority(const Config& config, const ValidateConfig& subject, const Arguments& arguments) {
+  const CompareArguments& typed = arguments.compare;
   const std::string& source = subject.source.name;
   const std::string& target = subject.target.name;
   if (typed.authority ? *typed.authority != source
@@ -125,12 +126,13 @@ void require_authority(const Config& config, const ValidateConfig& subject, cons
         fmt::format("a repair makes {} like {}, and with several writers that must be said", target, source),
         fmt::format("add --authority {}, or use the apply that reads the database that is right", source));
   }
-  if (typed.where.empty() && !typed.authority && subject.name == subject.apply &&
+  if (typed.where.empty() && arguments.tables.empty() && subject.name == subject.apply &&
       shares_target_with_strangers(config, config.apply(subject.apply))) {
     throw usage_error(
         fmt::format("other applies write {} too, and a repair would delete their rows", target),
-        fmt::format("say with --where which rows are from {0}, or with --authority {0} that all are",
-                    source));
+        fmt::format(
+            "say with --where which rows are from {}, or name with --tables those that it alone fills",
+            source));
   }
 }
 
@@ -226,8 +228,8 @@ Exit compare(const Arguments& arguments) {
   }
   const Setup setup = find_setup(arguments);
   ValidateConfig subject = subject_of_stage(setup.config(), arguments.stage);
-  if (arguments.compare.repair) require_authority(setup.config(), subject, arguments.compare);
-  if (arguments.compare.authority) subject.has_authority = true;
+  if (arguments.compare.repair) require_authority(setup.config(), subject, arguments);
+
   if (window) subject.window = window;
   Comparison comparison(&setup, subject, options, system_clock(), stop);
   return run(comparison, arguments);

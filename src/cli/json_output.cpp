@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "model/schema_change.h"
 
 namespace tandem::cli {
 namespace {
@@ -12,6 +13,34 @@ std::string hex_of(std::string_view bytes) {
   std::string hex;
   append_hex(hex, bytes);
   return hex;
+}
+
+Json json_of(const Definition& object) {
+  Json json = {{"name", object.name.schema.empty() ? object.name.name : object.name.to_string()}};
+  if (!object.part.empty()) json["part"] = object.part;
+  json["facts"] = object.facts;
+  return json;
+}
+
+void add_note(Json& json, const Change& change) {
+  if (change.operation == Operation::sequence) {
+    const SequenceMark mark = SequenceMark::of(change);
+    json.update({{"sequence", mark.sequence.name.to_string()},
+                 {"value", mark.reached.value},
+                 {"is_used", mark.reached.is_used},
+                 {"went_back", mark.went_back}});
+    return;
+  }
+  const SchemaChange schema = SchemaChange::of(change);
+  json["objects"] = Json::array();
+  for (const Alteration& alteration : schema.alterations) {
+    Json& object = json["objects"].emplace_back(Json{{"action", alteration.action()},
+                                                     {"kind", name_of(alteration.kind())},
+                                                     {"id", alteration.latest().id}});
+    if (alteration.before) object["before"] = json_of(alteration.earliest());
+    if (alteration.after) object["after"] = json_of(alteration.latest());
+  }
+  json["rewrites_rows"] = !schema.rewritten.empty();
 }
 
 }  // namespace
@@ -69,6 +98,7 @@ void add_transaction(Json& json, const TransactionHeader& transaction) {
 
 void add_change(Json& json, const Change& change) {
   json["operation"] = name_of(change.operation);
+  if (change.is_note()) return add_note(json, change);
   json["table"] = change.table().name.to_string();
   if (!change.before.empty()) json["before"] = to_json(change.table(), change.before);
   if (!change.after.empty()) json["after"] = to_json(change.table(), change.after);

@@ -110,13 +110,8 @@ Exit status(const Arguments& arguments) {
 }
 
 Exit wait(const Arguments& arguments) {
-  const auto timeout = parse_duration(arguments.timeout);
-  if (!timeout) {
-    throw usage_error(fmt::format("--timeout needs a duration, not \"{}\"", arguments.timeout),
-                      "write it like 90s, 5m or 2h");
-  }
   const std::vector<std::string> missing =
-      wait_until_applied(find_setup(arguments), *timeout, system_clock(), {});
+      wait_until_applied(find_setup(arguments), parse_timeout(arguments.timeout), system_clock(), {});
   if (missing.empty()) return Exit::done;
   fmt::print(stderr, "Not everything is applied:\n");
   for (const std::string& line : missing) fmt::print(stderr, "  {}\n", line);
@@ -133,6 +128,7 @@ Exit pause(const Arguments& arguments) {
 
 Exit resume(const Arguments& arguments) {
   const Setup setup = find_setup(arguments);
+  if (arguments.ddl) decide_on_ddl(setup, setup.config().apply(arguments.stage), arguments.ddl == "apply");
   resume_stage(setup, arguments.stage, system_clock());
   fmt::print("{} goes on {}.\n", arguments.stage, when(setup, arguments.stage));
   return Exit::done;

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "runtime/engines.h"
 
 namespace tandem::cli {
@@ -81,6 +82,12 @@ DatabaseUrl parse_url(const std::string& text, std::string_view role) {
   } catch (const Error& error) {
     throw usage_error(fmt::format("{}: {}", role, error.what()), error.fix());
   }
+}
+
+Duration parse_timeout(const std::string& text) {
+  if (const auto timeout = parse_duration(text)) return *timeout;
+  throw usage_error(fmt::format("--timeout needs a duration, not \"{}\"", text),
+                    "write it like 90s, 5m or 2h");
 }
 
 Position parse_position(const std::string& text, std::string_view option) {

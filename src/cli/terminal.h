@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/clock.h"
 #include "model/database_url.h"
 #include "model/position.h"
 
@@ -24,6 +25,7 @@ std::string progress_bar(double fraction);
 
 // `role` and `option` are for the error.
 DatabaseUrl parse_url(const std::string& text, std::string_view role);
+Duration parse_timeout(const std::string& text);
 Position parse_position(const std::string& text, std::string_view option);
 
 }  // namespace tandem::cli

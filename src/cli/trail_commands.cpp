@@ -9,6 +9,7 @@
 #include "cli/commands.h"
 #include "cli/json_output.h"
 #include "cli/terminal.h"
+#include "model/schema_change.h"
 #include "runtime/setup.h"
 #include "trail/trail_reader.h"
 
@@ -61,6 +62,15 @@ class Selection {
  private:
   bool is_wanted(const Change& change) {
     if (!operations_.empty() && std::ranges::count(operations_, name_of(change.operation)) == 0) return false;
+    if (change.is_note()) {
+      const std::set<TableName> names =
+          change.operation == Operation::ddl
+              ? SchemaChange::of(change).tables()
+              : std::set{SequenceMark::of(change).sequence.name, SequenceMark::of(change).sequence.table};
+      return tables_.selects_everything() || std::ranges::any_of(names, [&](const TableName& name) {
+               return tables_.selects(manifest_.aliases_of(name));
+             });
+    }
     const auto [verdict, is_new] = verdicts_.try_emplace(&change.table());
     if (is_new) verdict->second = tables_.selects(manifest_.aliases_of(change.table().name));
     return verdict->second;
@@ -79,6 +89,8 @@ class Selection {
 struct Tally {
   uint64_t transactions = 0;
   uint64_t changes = 0;
+  uint64_t schema_changes = 0;
+  uint64_t sequence_marks = 0;
   std::map<TableName, std::array<uint64_t, 4>> by_table;
 
   void count(Selection& selection) {
@@ -87,6 +99,10 @@ struct Tally {
       if (selection.transaction().position != last) ++transactions;
       last = selection.transaction().position;
       ++changes;
+      if (change->is_note()) {
+        ++(change->operation == Operation::ddl ? schema_changes : sequence_marks);
+        continue;
+      }
       ++by_table[change->table().name].at(static_cast<size_t>(change->operation));
     }
   }
@@ -129,6 +145,8 @@ Exit trail_stats(const Arguments& arguments) {
                {"end", selection.end().to_string()},
                {"transactions", tally.transactions},
                {"changes", tally.changes},
+               {"schema_changes", tally.schema_changes},
+               {"sequence_marks", tally.sequence_marks},
                {"tables", Json::array()},
                {"consumers", Json::array()}};
   std::vector<std::vector<std::string>> rows = {{"TABLE", "INSERTS", "UPDATES", "DELETES", "TRUNCATES"}};

@@ -12,9 +12,9 @@
 
 namespace tandem {
 
-enum class AlertEvent { finding, stopped, lag, parked, limit };
-constexpr std::array<std::string_view, 5> alert_event_names = {"finding", "stopped", "lag", "parked",
-                                                               "limit"};
+enum class AlertEvent { finding, stopped, lag, parked, limit, unverified };
+constexpr std::array<std::string_view, 6> alert_event_names = {"finding", "stopped", "lag",
+                                                               "parked",  "limit",   "unverified"};
 
 inline std::string_view name_of(AlertEvent event) { return alert_event_names.at(static_cast<size_t>(event)); }
 
@@ -31,7 +31,7 @@ struct AlertConfig {
   // Empty for all.
   std::set<AlertEvent> events;
   Duration lag = 1min;
-  // How long a stage may be stopped or retrying.
+  // How long a stage may be stopped or retrying, or a validation prove nothing.
   Duration after = 30s;
   bool shows_values = false;
 

@@ -15,6 +15,7 @@
 #include "config/alert_config.h"
 #include "config/validate_config.h"
 #include "model/logging_rule.h"
+#include "model/schema_change.h"
 #include "model/table_copy.h"
 
 namespace tandem {
@@ -25,6 +26,8 @@ struct CaptureConfig {
   std::string name;
   DatabaseConfig database;
   TableRules tables;
+  std::optional<std::vector<std::string>> sequences;
+  bool event_triggers = true;
   // For each setting, a table's first rule that has it counts.
   std::vector<LoggingRule> logging;
   // Whether it passes on what applies have written.
@@ -41,6 +44,9 @@ struct ApplyConfig {
   std::string trail;
   DatabaseConfig database;
   TableRules tables;
+  std::optional<std::vector<std::string>> sequences;
+  int64_t sequence_headroom = 0;
+  DdlPolicy ddl = DdlPolicy::apply;
   CopyMode copy = CopyMode::if_empty;
   std::optional<Position> start_position;
   size_t copy_workers = 4;

@@ -4,8 +4,10 @@
 #include <variant>
 #include <vector>
 
+#include <optional>
 #include "base/error.h"
 #include "model/database_url.h"
+#include "model/version.h"
 
 namespace tandem {
 
@@ -13,6 +15,8 @@ struct DatabaseConfig {
   std::string name;
   // A variable that is not set is an error only for a command that connects.
   std::variant<DatabaseUrl, Error> url_or_error;
+
+  std::optional<Interleaving> interleaving;
 
   const DatabaseUrl& url() const { return value_or_throw(url_or_error); }
 };

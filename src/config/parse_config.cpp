@@ -95,9 +95,9 @@ class ConfigParser {
 
  private:
   void read_database(const std::string& name, const Section& section) {
-    section.allow_only({"url"});
+    section.allow_only({"url", "interleave"});
     if (!section.has("url")) section.required_text("url", "postgresql://user@host:5432/db");
-    DatabaseConfig& database = databases_[name] = {.name = name};
+    DatabaseConfig& database = databases_[name] = {.name = name, .interleaving = read_interleaving(section)};
     std::string text;
     try {
       text = section.url("url");
@@ -127,12 +127,15 @@ class ConfigParser {
 
   void read_capture(const std::string& name, const Section& section) {
     claim_stage_name(name, section);
-    section.allow_only({"database", "tables", "include", "exclude", "before_image", "logging", "forward",
-                        "tags", "trail_limit", "source_log_limit", "on_log_limit"},
-                       {"sequences", "map", "method"});
+    section.allow_only(
+        {"database", "tables", "include", "exclude", "before_image", "logging", "forward", "tags",
+         "trail_limit", "source_log_limit", "on_log_limit", "sequences", "event_triggers"},
+        {"map", "method"});
     CaptureConfig capture{.name = name,
                           .database = section.refer("database", databases_, "database"),
                           .tables = read_table_rules(section)};
+    if (section.has("sequences")) capture.sequences = section.texts("sequences");
+    capture.event_triggers = section.flag("event_triggers").value_or(capture.event_triggers);
     capture.logging = read_logging_rules(section);
     capture.forward = section.flag("forward").value_or(capture.forward);
     capture.tags = section.texts("tags");
@@ -150,11 +153,27 @@ class ConfigParser {
 
   void read_apply(const std::string& name, const Section& section) {
     claim_stage_name(name, section);
-    section.allow_only(
-        {"trail", "database", "tables", "include", "exclude", "copy", "start_position", "copy_workers",
-         "copy_rate", "on_error", "park_limit", "conflict", "check_constraints", "check_sequences",
-         "conflict_retention", "conflict_limit", "tombstone_retention"},
-        {"map", "handler", "ddl"});
+    section.allow_only({"trail",
+                        "database",
+                        "tables",
+                        "include",
+                        "exclude",
+                        "copy",
+                        "start_position",
+                        "copy_workers",
+                        "copy_rate",
+                        "on_error",
+                        "park_limit",
+                        "conflict",
+                        "check_constraints",
+                        "check_sequences",
+                        "conflict_retention",
+                        "conflict_limit",
+                        "tombstone_retention",
+                        "ddl",
+                        "sequences",
+                        "sequence_headroom"},
+                       {"map", "handler"});
     const std::string& source = section.refer("trail", capture_databases_, "capture");
     ApplyConfig apply{.name = name,
                       .trail = section.required_text("trail", ""),
@@ -183,6 +202,15 @@ class ConfigParser {
     constexpr int64_t most_workers = 64;
     apply.copy_workers = section.number("copy_workers", 1, most_workers).value_or(apply.copy_workers);
     apply.copy_bytes_per_second = section.size("copy_rate", kibibyte);
+    apply.ddl = section
+                    .choice<DdlPolicy>("ddl", {{"apply", DdlPolicy::apply},
+                                               {"additive", DdlPolicy::additive},
+                                               {"stop", DdlPolicy::stop},
+                                               {"ignore", DdlPolicy::ignore}})
+                    .value_or(apply.ddl);
+    if (section.has("sequences")) apply.sequences = section.texts("sequences");
+    apply.sequence_headroom =
+        section.number("sequence_headroom", 0, std::numeric_limits<int32_t>::max()).value_or(0);
     read_conflict_settings(section, apply);
     config_.applies.push_back(apply);
   }

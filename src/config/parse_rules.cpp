@@ -78,6 +78,21 @@ std::vector<std::string> column_names(const Section& section, const std::string&
   return names;
 }
 
+std::optional<Interleaving> read_interleaving(const Section& database) {
+  constexpr int64_t most_sites = 1000;
+  const auto written = database.text("interleave");
+  if (!written) return std::nullopt;
+  const std::vector<std::string_view> words = split(*written, ' ');
+  const Interleaving interleaving{
+      parse_integer<int64_t>(words.empty() ? "" : words.front()).value_or(0),
+      parse_integer<int64_t>(words.size() == 3 && words[1] == "of" ? words[2] : "").value_or(0)};
+  database.require(
+      interleaving.site >= 1 && interleaving.site <= interleaving.sites && interleaving.sites <= most_sites,
+      "interleave", fmt::format("interleave must name one of up to {} sites", most_sites),
+      R"(write it like "1 of 2")");
+  return interleaving;
+}
+
 MapRule read_map_rule(const Section& rule) {
   rule.require(!rule.has("drop") || !rule.has("keep"), "keep",
                "drop and keep both say which columns are left out", "remove one");

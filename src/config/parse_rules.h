@@ -9,6 +9,7 @@
 namespace tandem {
 
 std::vector<std::string> column_names(const Section& section, const std::string& key);
+std::optional<Interleaving> read_interleaving(const Section& database);
 MapRule read_map_rule(const Section& rule);
 
 // Each reads its keys from a stage's section.

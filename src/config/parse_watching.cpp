@@ -84,11 +84,15 @@ void read_repair(const Section& section, const Config& config, ValidateConfig& v
                   fmt::format("a repair makes {} like {}, and with several writers that must be said",
                               validation.target.name, source),
                   fmt::format("write authority = \"{}\", or repair in the other direction", source));
-  for (const ValidateConfig& other : config.validations) {
-    const bool is_opposite = other.source.name == validation.target.name && other.target.name == source;
-    section.require(!is_opposite || !other.repair || !validation.repair, "repair",
-                    fmt::format("{} repairs in the other direction, so the two would swap rows", other.name),
-                    "let only the one that reads the database that is right repair");
+  std::set<std::string> reached = {validation.target.name};
+  for (size_t hops = 0; hops < config.validations.size(); ++hops) {
+    for (const ValidateConfig& other : config.validations) {
+      if (!other.repair || !reached.contains(other.source.name)) continue;
+      section.require(!validation.repair || other.target.name != source, "repair",
+                      fmt::format("{} repairs {} in turn, so rows would go round", other.name, source),
+                      "let no validation repair the database that is right");
+      reached.insert(other.target.name);
+    }
   }
 }
 

@@ -98,7 +98,8 @@ database = "target"
                  R"(with copy = "none": see `tandem prepare`)") +
          setting("copy_rate", quoted_if_given(options.copy_rate), R"("50MB")",
                  "a second; no limit by default") +
-         setting("copy_workers", {}, "4", "connections on each side") + on_error_setting();
+         setting("copy_workers", {}, "4", "connections on each side") +
+         setting("ddl", {}, R"("apply")", R"(or "additive", "stop" or "ignore")") + on_error_setting();
 }
 
 std::string conflict_section(std::string_view apply) {

@@ -31,7 +31,7 @@ struct ValidateConfig {
   int64_t load_percent = 5;
   std::vector<std::string> excluded_users;
   bool repair = false;
-  // The config has said that the source is right, whoever else writes the target.
+  // The config has said that the source is right, although changes flow back to it.
   bool has_authority = false;
 
   // For another tool's replica.

@@ -37,8 +37,15 @@ struct LogEnd {
   Duration flush_delay{0};
 };
 
-// What became of the changes beyond the bound of one read.
-enum class Backlog { none, left, skipped };
+// What a subscription takes of a table.
+struct Subscribed {
+  // In the engine's SQL. Both are empty for all.
+  std::string where;
+  std::vector<std::string> columns;
+};
+
+// What became of the changes beyond the bound of one read. `unseen` if none could be read.
+enum class Backlog { none, left, skipped, unseen };
 
 // A reader of the log that shares nothing with any capture, and holds the log only while it lives.
 class LogScout {
@@ -59,8 +66,9 @@ class Scout {
   virtual std::vector<Column> unique_terms(const TableSchema& table) = 0;
   // Whether a row can be found by its key without reading the table.
   virtual bool is_indexed(const TableSchema& table) = 0;
-  // Up to `rows` keys, in an order of this database's own. An empty `start` is the first page. Nothing if the
-  // table has no order in which that is cheap.
+  // Up to `rows` keys, in an order of this database's own. An empty `start` is the first page. The pages end
+  // where
+  // the table ended at the first. Nothing if it has no order in which that is cheap.
   virtual std::optional<KeyPage> keys_from(const TableSchema& table, Row start, uint64_t rows) = 0;
   // Evaluates a key with expressions for rows that need not exist.
   virtual std::vector<OwnedRow> keys_of(const TableSchema& table, const std::vector<OwnedRow>& rows) = 0;
@@ -84,6 +92,12 @@ class Scout {
   // whether each has finished its first copy. On a source: how far each subscription has come.
   virtual std::map<std::string, bool> subscriptions() = 0;
   virtual std::map<std::string, Position> subscribers() = 0;
+  // On a replica: the publications from which those subscriptions take each table. On a source: what they
+  // then give, of the tables for which that includes every kind of change.
+  virtual std::map<TableName, std::vector<std::string>> publications_of(
+      const std::map<std::string, Position>& subscribers) = 0;
+  virtual std::map<TableName, Subscribed> published(
+      const std::map<TableName, std::vector<std::string>>& publications) = 0;
 };
 
 }  // namespace tandem

@@ -12,6 +12,7 @@
 #include "connector/snapshot.h"
 #include "model/change.h"
 #include "model/manifest.h"
+#include "model/schema_change.h"
 #include "model/version.h"
 
 namespace tandem {
@@ -25,6 +26,7 @@ struct CaptureSetup {
   std::string scratch_directory;
   // For a database that an apply is about to fill, and that may not exist yet.
   enum class IfMissing { fail, read_as_empty, create } if_missing = IfMissing::fail;
+  bool may_use_event_triggers = true;
 };
 
 struct SourceTable {
@@ -68,10 +70,15 @@ struct KeySequence {
 };
 
 struct Following {
-  // With their revisions.
+  // With their `logging` and `shape`.
   std::vector<CapturedTable> tables;
   // What could not be done yet, and why, as in "public.t: it is locked". The rest is done regardless.
   std::vector<std::string> put_off;
+  // The log tells of a change to a table's columns before any row that has it, and of all that it does to
+  // rows.
+  bool logs_ddl_in_order = true;
+  // All schema changes so far are in the log.
+  bool has_logged_ddl = true;
 };
 
 struct LogProgress {
@@ -128,6 +135,17 @@ class Source {
   // Every user table, in name order, with the least before-image that it can have.
   virtual std::vector<SourceTable> list_tables() = 0;
   virtual std::vector<KeySequence> list_key_sequences() = 0;
+  // With the facts `step` and, where they apply, `column`, `lowest`, `highest` and `cycles`.
+  virtual std::vector<Definition> list_sequences() = 0;
+  // Nothing if it cannot be read.
+  virtual std::optional<SequenceValue> read_sequence(const Definition& sequence) = 0;
+  // Differs after each schema change. Nothing if the log does not have those just where they were made.
+  virtual std::optional<std::string> schema_version() = 0;
+  // The materialized views that hold rows, in an order in which they can be refreshed.
+  virtual std::vector<TableName> filled_views() = 0;
+  // For people: data that no log carries, in the `left_out` tables or in none; and who is writing.
+  virtual std::vector<std::string> unlogged_data(const std::vector<SourceTable>& left_out) = 0;
+  virtual std::vector<std::string> open_writers() = 0;
   // `installed` says whether the capture has a trail already.
   virtual void check(const std::vector<SourceTable>& tables, bool installed, Findings& findings) = 0;
   // Throws if describe_schema() lacks a program that it needs. Returns the roles that the schema names.
@@ -140,6 +158,7 @@ class Source {
   virtual std::optional<HeldLog> held_log() = 0;
   // The capture's objects, for people.
   virtual std::vector<std::string> installed_objects() = 0;
+  // `tables` may name sequences too.
   virtual std::vector<SchemaStep> describe_schema(const std::vector<TableName>& tables,
                                                   SchemaScope scope) = 0;
 
@@ -150,6 +169,13 @@ class Source {
   // Makes `tables` exactly those whose changes are logged, without waiting long for any lock.
   // `installing` allows it to create what holds the list.
   virtual Following follow(const std::vector<SourceTable>& tables, bool installing) = 0;
+  // These put into the log what no trigger has. Several connections may call them.
+  virtual void note_schema() = 0;
+  virtual void note_sequences(const std::vector<Definition>& sequences) = 0;
+  virtual void interleave(const std::vector<Definition>& sequences, const Interleaving& interleaving) = 0;
+  // Runs the user's statements in one transaction, with whatever of the capture's is in their way taken out
+  // of it.
+  virtual void alter(const std::string& statements) = 0;
   // Starts holding the log, if it is not held yet, and says from where. Comes after follow().
   virtual Checkpoint hold_log() = 0;
   // Comes after follow(). No transaction that the reader delivers spans one of `boundaries`.

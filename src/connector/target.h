@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/clock.h"
+#include "connector/schema_editor.h"
 #include "connector/source.h"
 #include "connector/table_writer.h"
 #include "model/provenance.h"
@@ -41,6 +42,8 @@ struct WriterPermit {
 class Target {
  public:
   virtual ~Target() = default;
+
+  virtual SchemaEditor& schema() = 0;
 
   // These change nothing, and work before anything is installed.
 

@@ -66,6 +66,7 @@ class Viewer {
   // The integer key that lies `rows` rows after `from`, if there are that many.
   virtual std::optional<int64_t> key_after(const TableSchema& table, std::optional<int64_t> from,
                                            uint64_t rows) = 0;
+  virtual std::optional<int64_t> last_key(const TableSchema& table) = 0;
   // Whether rows come more slowly than the server can hash them.
   virtual bool is_far() = 0;
 

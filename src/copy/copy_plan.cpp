@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <tuple>
+#include <utility>
 #include "base/text.h"
 
 namespace tandem {
@@ -42,7 +44,7 @@ class Planner {
     refuse(interrupted_, "the capture may have missed changes to {}, and copy is \"none\"",
            "copy them again with " + recopy);
     refuse(contested_,
-           "the capture may have missed changes to {}, but a new copy could undo the target's own writes",
+           "the capture may have missed changes to {}, but a new copy could undo other writes to the target",
            fmt::format(
                "stop writing to them, make sure that the source has the rows that you want to keep, and {}",
                recopy));
@@ -89,9 +91,11 @@ class Planner {
     for (const CapturedTable& table : goal_.tables) wanted.insert(table.schema.name);
     for (const auto* copies : {&stored_.direct, &stored_.staged}) {
       for (const auto& [name, copy] : *copies) {
-        const bool is_unfinished = !copy.is_live() || stored_.staged.contains(name);
-        if (plan_.starts_over || goal_.unwanted.contains(name) || (!wanted.contains(name) && is_unfinished)) {
+        const bool is_being_copied = copy.staged || (!copy.loaded && !copy.needs_copy);
+        if (plan_.starts_over || goal_.unwanted.contains(name)) {
           plan_.forgotten.push_back(copy);
+        } else if (!wanted.contains(name) && is_being_copied) {
+          plan_.put_off.push_back(name);
         }
       }
     }
@@ -103,10 +107,21 @@ class Planner {
     const TableCopy* staged = plan_.starts_over ? nullptr : find_in(stored_.staged, name);
     const TableCopy* latest = staged != nullptr ? staged : direct;
     const bool requested = goal_.requested.contains(name);
-    const bool is_ours = latest != nullptr && latest->membership == table.membership;
-    if (is_ours && latest->revision == table.revision && !requested) return;
+    const bool is_ours =
+        latest != nullptr && (latest->membership == table.membership || latest->membership == 0);
+    const bool is_restaged = staged != nullptr && staged->as_of != table.as_of;
+    if (is_ours && !latest->needs_copy && !is_restaged &&
+        (latest->revision == table.revision || latest->revision == 0) && !requested) {
+      if (latest->membership != 0) return;
+      TableCopy& copy = plan_.adopted.emplace_back(*latest);
+      std::tie(copy.table_id, copy.membership, copy.revision) =
+          std::tie(table.schema.id, table.membership, table.revision);
+      return;
+    }
 
-    const bool copies = goal_.mode != CopyMode::none || requested;
+    const bool is_outdated = direct != nullptr && direct->needs_copy;
+    const bool is_hollow = is_outdated && !direct->loaded;
+    const bool copies = goal_.mode != CopyMode::none || requested || is_outdated;
     const bool may_replace = goal_.mode == CopyMode::replace || requested;
     if (!target_.has_table(name)) {
       plan_.missing.push_back(name);
@@ -114,7 +129,12 @@ class Planner {
     } else if (copies && !is_ours && !may_replace && target_.has_rows(name)) {
       occupied_.push_back(name.to_string());
     }
-    if (goal_.is_in_loop && latest != nullptr && !requested && (!copies || position_)) {
+    const auto [first, last] = stored_.foreign.equal_range(name);
+    const bool is_merged = copies && std::any_of(first, last, [&](const auto& claim) {
+                             return claim.second.second.origin != goal_.origin;
+                           });
+    if ((goal_.is_in_loop || is_merged) && latest != nullptr && !requested && !is_hollow &&
+        (!copies || position_)) {
       contested_.push_back(name.to_string());
     } else if (!copies && latest != nullptr) {
       interrupted_.push_back(name.to_string());
@@ -124,18 +144,21 @@ class Planner {
     // Once apply has begun, the target has readers who must not see a table half loaded.
     const bool stages = copies && position_.has_value();
     if (staged != nullptr) plan_.forgotten.push_back(*staged);
-    if (direct != nullptr && (!stages || direct->membership != table.membership)) {
+    if (direct != nullptr &&
+        (!stages || (direct->membership != table.membership && direct->membership != 0) ||
+         (is_hollow && requested))) {
       plan_.forgotten.push_back(*direct);
     }
-    plan_.begun.push_back(
-        {.name = name,
-         .origin = goal_.origin,
-         .table_id = table.schema.id,
-         .membership = table.membership,
-         .revision = table.revision,
-         .staged = stages,
-         .loaded = !copies,
-         .position = copies ? Position() : goal_.start_position.value_or(goal_.trail_start)});
+    plan_.begun.push_back({.name = name,
+                           .origin = goal_.origin,
+                           .table_id = table.schema.id,
+                           .membership = table.membership,
+                           .revision = table.revision,
+                           .staged = stages,
+                           .loaded = !copies,
+                           .position = copies ? Position() : goal_.start_position.value_or(goal_.trail_start),
+                           .as_of = table.as_of,
+                           .defined_at = latest != nullptr ? latest->defined_at : Position()});
   }
 
   void settle_claims(const TableName& name, bool may_replace) {
@@ -163,6 +186,23 @@ class Planner {
 };
 
 }  // namespace
+
+void put_off_tables(CopyGoal& goal, const StoredCopies& stored, std::optional<Position> position) {
+  if (stored.trail_id != goal.trail_id || (position && *position < goal.trail_start)) return;
+  // An unfinished first copy goes on only with the tables as they were when it began.
+  const auto is_ready = [&](const CapturedTable& table) {
+    const TableCopy* copy = find_in(stored.direct, table.schema.name);
+    return position ? table.as_of <= *position
+                    : stored.direct.empty() || (copy != nullptr && copy->as_of == table.as_of);
+  };
+  const auto later = std::ranges::stable_partition(goal.tables, is_ready);
+  goal.later.assign(later.begin(), later.end());
+  goal.tables.erase(later.begin(), later.end());
+  const auto is_requested = [&](const CapturedTable& table) {
+    return goal.requested.contains(table.schema.name);
+  };
+  if (std::ranges::any_of(goal.later, is_requested)) goal.awaited = std::exchange(goal.requested, {});
+}
 
 CopyPlan plan_copy(const CopyGoal& goal, const StoredCopies& stored, std::optional<Position> position,
                    Target& target) {

@@ -14,6 +14,8 @@ namespace tandem {
 struct CopyGoal {
   std::string apply_name;
   std::vector<CapturedTable> tables;
+  // Wanted too, but the target has yet to get the schema changes that made them what they are.
+  std::vector<CapturedTable> later;
   // Captured, but not for this apply.
   std::set<TableName> unwanted;
   CopyMode mode = CopyMode::if_empty;
@@ -21,6 +23,8 @@ struct CopyGoal {
   // The user has asked for these to be copied again, whatever they hold.
   std::set<TableName> requested;
 
+  // Likewise, but that must wait for one of the later tables.
+  std::set<TableName> awaited;
   std::string origin;
   uint64_t trail_id = 0;
   // The trail holds the commits after this.
@@ -36,12 +40,19 @@ struct CopyPlan {
   // Copies that begin now, and those that a user's own load stands in for.
   std::vector<TableCopy> begun;
   std::vector<TableCopy> forgotten;
+  // Records that now learn their table's membership and revision.
+  std::vector<TableCopy> adopted;
+  // Their staged copies are of an outdated definition.
+  std::vector<TableName> put_off;
   std::vector<std::pair<std::string, TableCopy>> taken_over;
   // The target lacks these.
   std::vector<TableName> missing;
   // The stored position is of no use in this trail, and every table starts again.
   bool starts_over = false;
 };
+
+// Moves to `later` the tables that cannot be planned for at `position`.
+void put_off_tables(CopyGoal& goal, const StoredCopies& stored, std::optional<Position> position);
 
 // Only reads. Throws, naming the tables and the choices, if going on could lose or double rows.
 CopyPlan plan_copy(const CopyGoal& goal, const StoredCopies& stored, std::optional<Position> position,

@@ -89,6 +89,26 @@ void CopyRecords::erase_copy(const TableCopy& copy) {
   if (copy.staged) target_.drop_staging(copy.name);
 }
 
+void CopyRecords::require_new_copy(const TableName& table, StoredCopies& copies) {
+  if (auto staged = copies.staged.extract(table)) {
+    TableCopy& copy = staged.mapped();
+    erase_copy(copy);
+    copies.direct.try_emplace(
+        table,
+        TableCopy{
+            .name = table, .origin = copy.origin, .table_id = copy.table_id, .defined_at = copy.defined_at});
+  }
+  TableCopy& copy = copies.direct.at(table);
+  copy.needs_copy = true;
+  write_copy(copy);
+}
+
+TableCopy CopyRecords::take_copy(const TableName& table, StoredCopies& copies) {
+  TableCopy copy = std::move(copies.direct.extract(table).mapped());
+  erase_copy(copy);
+  return copy;
+}
+
 void CopyRecords::erase_foreign_copy(const std::string& apply_id, const TableCopy& copy) {
   target_.end_permits_of(apply_id);
   target_.erase_records(apply_id, "range", key_of(copy));

@@ -36,6 +36,9 @@ class CopyRecords {
   void erase_ranges(const TableCopy& copy);
   // With its ranges and its staging table.
   void erase_copy(const TableCopy& copy);
+  // These two keep `copies` up to date. The first gives up a staged copy, and the second erases a direct one.
+  void require_new_copy(const TableName& table, StoredCopies& copies);
+  TableCopy take_copy(const TableName& table, StoredCopies& copies);
   // Makes another apply let go of a table.
   void erase_foreign_copy(const std::string& apply_id, const TableCopy& copy);
 

@@ -59,7 +59,7 @@ void SchemaBuilder::run_step(Target& target, const WriterPermit& permit, const S
     log::write(step.owner && step.required ? log::Level::warning : log::Level::debug,
                fmt::format("{} is not created: the target already has one", step.description));
   } catch (const Error& error) {
-    if (error.kind() == ErrorKind::transient || error.kind() == ErrorKind::bug) throw;
+    if (!error.is_lasting()) throw;
     const std::string cause =
         fmt::format("cannot create {} on the target: {}", step.description, error.what());
     if (step.required) throw operator_error(cause, "mend that, or create it there yourself");

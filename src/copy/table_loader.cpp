@@ -99,7 +99,7 @@ class Loader {
 
   void prepare(TableLoad& table, Target& target) {
     TableCopy& copy = table.copy;
-    const auto writer = target.open_table(table.schema, copy.name, Use::load);
+    const auto writer = table.is_reshaped ? nullptr : target.open_table(table.schema, copy.name, Use::load);
     // Ranges from two snapshots could hold the same unique value in different rows, and what is inherited
     // fits only one.
     const bool can_mix = !table.inherits() && (copy.staged || writer->layout().constrained.empty());

@@ -17,6 +17,9 @@ struct TableLoad {
   // The source's capture, if the target keeps marks.
   std::string inherits_marks_of;
 
+  // The target's table gets its new columns only with these rows.
+  bool is_reshaped = false;
+
   bool inherits() const { return inherits_versions || !inherits_marks_of.empty(); }
 };
 

@@ -7,11 +7,13 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "model/schema_change.h"
 
 namespace tandem {
 
 std::string_view name_of(Operation operation) {
-  constexpr std::array<std::string_view, 4> names = {"insert", "update", "delete", "truncate"};
+  constexpr std::array<std::string_view, 6> names = {"insert",   "update", "delete",
+                                                     "truncate", "ddl",    "sequence"};
   return names.at(static_cast<size_t>(operation));
 }
 
@@ -34,6 +36,7 @@ std::string TransactionHeader::describe() const {
 }
 
 std::string Change::describe() const {
+  if (is_note()) return describe_note(*this);
   std::string line = fmt::format("{} {}", name_of(operation), table().name.to_string());
   if (!before.empty()) line += fmt::format(" old ({})", describe_row(table(), before));
   if (!after.empty()) line += fmt::format(" new ({})", describe_row(table(), after));

@@ -13,7 +13,8 @@
 
 namespace tandem {
 
-enum class Operation : uint8_t { insert, update, erase, truncate };
+// The last two are notes, and not about rows: see schema_change.h.
+enum class Operation : uint8_t { insert, update, erase, truncate, ddl, sequence };
 
 // As in SQL, in lower case.
 std::string_view name_of(Operation operation);
@@ -32,6 +33,7 @@ struct Change {
   bool is_bare_tombstone = false;
 
   const TableSchema& table() const { return **schema; }
+  bool is_note() const { return operation >= Operation::ddl; }
   // One line for people.
   std::string describe() const;
 };
@@ -48,6 +50,7 @@ struct TransactionHeader {
   // be told apart.
   std::optional<Position> merged_after;
   Provenance provenance;
+  bool has_ddl = false;
 
   // For people.
   std::string describe() const;

@@ -2,13 +2,13 @@
 
 namespace tandem {
 
-uint64_t revision_of(const TableSchema& table, uint64_t logging) {
+uint64_t shape_of(const TableSchema& table, uint64_t columns_ever) {
   std::string columns;
   for (const Column& column : table.columns) {
     put_string(columns, column.name);
     put_string(columns, column.native_type);
   }
-  return checksum(columns, logging);
+  return checksum(columns, columns_ever);
 }
 
 const CapturedTable* Manifest::find(const TableName& name) const {
@@ -16,6 +16,13 @@ const CapturedTable* Manifest::find(const TableName& name) const {
     if (table.schema.name == name) return &table;
   }
   return nullptr;
+}
+
+const CapturedTable* Manifest::find(uint64_t id, const TableName& name) const {
+  for (const CapturedTable& table : tables) {
+    if (table.schema.id == id) return &table;
+  }
+  return find(name);
 }
 
 TableAliases Manifest::aliases_of(const TableName& name) const {
@@ -32,6 +39,9 @@ std::string Manifest::encode() const {
     put_strings(out, table.aliases.bare);
     put_varint(out, table.membership);
     put_varint(out, table.revision);
+    table.as_of.encode(out);
+    put_varint(out, table.logging);
+    put_varint(out, table.shape);
   }
   return out;
 }
@@ -45,6 +55,9 @@ Manifest Manifest::decode(ByteReader& in) {
     table.aliases.bare = in.strings();
     table.membership = in.varint();
     table.revision = in.varint();
+    table.as_of = Position::decode(in);
+    table.logging = in.varint();
+    table.shape = in.varint();
   }
   return manifest;
 }

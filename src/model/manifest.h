@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include <limits>
+#include "model/position.h"
 #include "model/table_schema.h"
 
 namespace tandem {
@@ -27,18 +29,27 @@ struct CapturedTable {
   // Differs whenever the trail may have missed something of the table, so that it needs a new copy.
   uint64_t revision = 0;
 
+  // Its name, definition and revision have been like this since here, or earlier.
+  Position as_of;
+  // The engine's number for one unbroken stretch of logging the table, and for its columns.
+  uint64_t logging = 0;
+  uint64_t shape = 0;
+
   friend bool operator==(const CapturedTable&, const CapturedTable&) = default;
 };
 
-// `logging` is the engine's number for one unbroken stretch of logging the table. Changing a column can
-// rewrite rows without logging them, so that makes a new revision too.
-uint64_t revision_of(const TableSchema& table, uint64_t logging);
+// As `as_of`, while the schema changes that led to the table have yet to be logged.
+constexpr Position not_logged_yet{std::numeric_limits<uint64_t>::max()};
+
+uint64_t shape_of(const TableSchema& table, uint64_t columns_ever);
 
 // The tables whose changes flow into a trail now.
 struct Manifest {
   std::vector<CapturedTable> tables;
 
   const CapturedTable* find(const TableName& name) const;
+  // By its id or else, if no table has that, by its name.
+  const CapturedTable* find(uint64_t id, const TableName& name) const;
   // Also for a table that is no longer captured.
   TableAliases aliases_of(const TableName& name) const;
 

@@ -27,6 +27,9 @@ std::string TableCopy::encode() const {
   put_byte(out, staged ? 1 : 0);
   put_byte(out, loaded ? 1 : 0);
   position.encode(out);
+  as_of.encode(out);
+  defined_at.encode(out);
+  put_byte(out, needs_copy ? 1 : 0);
   return out;
 }
 
@@ -40,6 +43,9 @@ TableCopy TableCopy::decode(ByteReader& in) {
   copy.staged = in.byte() != 0;
   copy.loaded = in.byte() != 0;
   copy.position = Position::decode(in);
+  copy.as_of = Position::decode(in);
+  copy.defined_at = Position::decode(in);
+  copy.needs_copy = in.byte() != 0;
   return copy;
 }
 

@@ -34,7 +34,7 @@ struct TableCopy {
   TableName name;
   // The database that the rows come from.
   std::string origin;
-  // These three are those of the captured table when the copy began.
+  // These three are those of the captured table when the copy began. 0 stands for whichever it has next.
   uint64_t table_id = 0;
   uint64_t membership = 0;
   uint64_t revision = 0;
@@ -47,7 +47,14 @@ struct TableCopy {
   // The finished ranges of an integer key, in key order. Each may be newer than `position`.
   std::vector<CopiedRange> ranges;
 
-  bool is_live() const { return loaded && !staged; }
+  // The captured table's.
+  Position as_of;
+  // The target's table has the schema changes up to here.
+  Position defined_at;
+  // A schema change has rewritten its rows or, if it is not loaded, has created it.
+  bool needs_copy = false;
+
+  bool is_live() const { return loaded && !staged && !needs_copy; }
   Position position_of_key(int64_t key) const;
   Position newest_position() const;
 

@@ -30,6 +30,12 @@ struct Version {
   friend bool operator==(const Version&, const Version&) = default;
 };
 
+// A site takes every `sites`th number of a sequence, among them `site`.
+struct Interleaving {
+  int64_t site = 1;
+  int64_t sites = 1;
+};
+
 // A database, as its version triggers know it.
 struct Site {
   std::string name;

@@ -37,7 +37,8 @@ bool any_matches(const std::vector<TablePattern>& patterns, const TableAliases& 
   return std::ranges::any_of(patterns, [&](const TablePattern& pattern) { return pattern.matches(table); });
 }
 
-[[noreturn]] void fail_unmatched(const TablePattern& pattern, const std::vector<TableAliases>& tables) {
+[[noreturn]] void fail_unmatched(const TablePattern& pattern, const std::vector<TableAliases>& tables,
+                                 std::string_view noun) {
   std::vector<std::string> own_names;
   std::vector<std::string> all_names;
   for (const TableAliases& table : tables) {
@@ -46,13 +47,13 @@ bool any_matches(const std::vector<TablePattern>& patterns, const TableAliases& 
     all_names.insert(all_names.end(), table.bare.begin(), table.bare.end());
   }
   const auto likely = closest_match(pattern.text(), all_names);
-  std::string fix = "create the table, or remove the pattern";
+  std::string fix = fmt::format("create the {}, or remove the pattern", noun);
   if (likely) {
     fix = fmt::format("did you mean \"{}\"?", *likely);
   } else if (!tables.empty()) {
-    fix = "correct or remove it; the tables are " + name_some(own_names);
+    fix = fmt::format("correct or remove it; the {}s are {}", noun, name_some(own_names));
   }
-  throw usage_error(fmt::format("the pattern \"{}\" matches no table", pattern.text()), fix);
+  throw usage_error(fmt::format("the pattern \"{}\" matches no {}", pattern.text(), noun), fix);
 }
 
 }  // namespace
@@ -119,11 +120,11 @@ bool TableFilter::selects(const TableAliases& table) const {
   return !any_matches(exclude_, table) && (include_.empty() || any_matches(include_, table));
 }
 
-void TableFilter::require_matches(const std::vector<TableAliases>& tables) const {
+void TableFilter::require_matches(const std::vector<TableAliases>& tables, std::string_view noun) const {
   for (const auto* patterns : {&include_, &exclude_}) {
     for (const TablePattern& pattern : *patterns) {
       const auto is_match = [&](const TableAliases& table) { return pattern.matches(table); };
-      if (std::ranges::none_of(tables, is_match)) fail_unmatched(pattern, tables);
+      if (std::ranges::none_of(tables, is_match)) fail_unmatched(pattern, tables, noun);
     }
   }
 }

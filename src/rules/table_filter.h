@@ -50,7 +50,7 @@ class TableFilter {
 
   // Throws a usage error for the first pattern that matches none of `tables`. A mistyped exclusion
   // counts too, since it would let data out.
-  void require_matches(const std::vector<TableAliases>& tables) const;
+  void require_matches(const std::vector<TableAliases>& tables, std::string_view noun = "table") const;
 
  private:
   std::vector<TablePattern> include_;

@@ -69,6 +69,14 @@ class ConditionFinder {
   }
 
   void look_at_findings(const StageStatus& stage, std::map<std::string, uint64_t>& repairs) {
+    if (stage.validation && !stage.validation->gap.empty() &&
+        stage.validation->different + stage.validation->unchecked_tables == 0) {
+      AlertCondition& condition = conditions_.emplace_back(
+          AlertCondition{.event = AlertEvent::unverified, .stage = stage.name, .delay = alert_.after});
+      condition.text = fmt::format("{} cannot verify its replica; see `tandem status{}`", stage.name,
+                                   setup_.command_suffix());
+      if (alert_.shows_values) condition.details["error"] = stage.validation->gap;
+    }
     for (const auto& [name, table] : setup_.read_validation(stage.name).tables) {
       AlertCondition condition{AlertEvent::finding, stage.name, name.to_string()};
       const uint64_t told = table.repaired == 0 ? 0 : std::exchange(repairs[condition.key()], table.repaired);

@@ -102,6 +102,15 @@ class Alerter::Teller {
       if (is_once_ && stage.state == StageState::stopped) stage.state = StageState::running;
     }
     std::set<std::string> unresolved;
+    // Findings that cannot be read are not gone.
+    for (const StageStatus& stage : stages) {
+      for (const auto& [key, entry] : entries_) {
+        const bool is_its_finding = !entry.notice.is_null() &&
+                                    entry.notice.value("stage", "") == stage.name &&
+                                    entry.notice.contains("table");
+        if (is_its_finding && !stage.validation) unresolved.insert(key);
+      }
+    }
     const int64_t now_us = clock_.wall_time_us();
     for (const AlertCondition& condition : find_conditions(setup_, alert_, stages, repairs_)) {
       unresolved.insert(condition.key());

@@ -9,6 +9,10 @@ std::optional<uint64_t> apply_goal_digest(const Setup& setup, const ApplyConfig&
   std::string inputs = setup.stage(apply.name).last_request();
   put_strings(inputs, apply.tables.include);
   put_strings(inputs, apply.tables.exclude);
+  for (const auto& patterns : {apply.sequences, setup.config().capture(apply.trail).sequences}) {
+    put_strings(inputs, patterns.value_or(std::vector<std::string>{""}));
+  }
+  put_fixed(inputs, apply.sequence_headroom);
   return checksum(inputs, *manifest);
 }
 

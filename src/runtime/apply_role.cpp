@@ -49,6 +49,19 @@ std::vector<TableSchema> ApplyRole::versioned(const std::vector<CapturedTable>& 
   return schemas;
 }
 
+bool ApplyRole::copies_after(const Provenance& provenance) const {
+  if (!provenance.is_forwarded()) return true;
+  const auto reads_origin = [&](const ApplyConfig* feeder) {
+    return setup_.stage(feeder->trail).id() == provenance.origin;
+  };
+  return std::ranges::none_of(topology_.feeders_of(apply_.database.name), reads_origin) &&
+         (apply_.copy != CopyMode::none || !has_fellow_feeders());
+}
+
+SequenceSettings ApplyRole::sequence_settings() const {
+  return {sequences_of(apply_), apply_.sequence_headroom, is_in_loop() || has_fellow_feeders(), is_in_loop()};
+}
+
 TableLoad ApplyRole::load_for(const CapturedTable& table, const TableCopy& copy) const {
   return {table.schema, copy, is_versioned(table), keeps_marks() ? setup_.stage(apply_.trail).id() : ""};
 }
@@ -90,7 +103,7 @@ ApplierSettings ApplyRole::staging_settings(Target& target) const {
   return settings;
 }
 
-ApplierSettings ApplyRole::applier_settings(Target& target, const std::vector<CapturedTable>& tables,
+ApplierSettings ApplyRole::applier_settings(Target& target, DdlFollower& ddl,
                                             const StoredCopies& copies) const {
   ApplierSettings settings = staging_settings(target);
   settings.parking = {apply_id_, apply_.parks, apply_.park_limit_bytes};
@@ -109,18 +122,9 @@ ApplierSettings ApplyRole::applier_settings(Target& target, const std::vector<Ca
     delivery.checks_constraints_after = consistent_position(copies);
   }
 
-  std::map<TableName, const CapturedTable*> captured;
-  for (const CapturedTable& table : tables) captured[table.schema.name] = &table;
-  for (const auto& [name, copy] : copies.direct) {
-    const CapturedTable* table = captured[name];
-    delivery.destinations.push_back(
-        {.copy = copy,
-         .table = name,
-         .expendable = copies.staged.contains(name) || table == nullptr,
-         .rules =
-             rules_.of(table != nullptr ? table->aliases : TableAliases{{name.to_string()}, {name.name}}),
-         .is_versioned = table != nullptr && is_versioned(*table)});
-  }
+  delivery.ddl = &ddl;
+  delivery.destinations = ddl.destinations();
+  delivery.sequences = sequence_settings();
   return settings;
 }
 

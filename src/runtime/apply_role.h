@@ -24,15 +24,20 @@ class ApplyRole {
   std::vector<TableSchema> versioned(const std::vector<CapturedTable>& tables) const;
   TableLoad load_for(const CapturedTable& table, const TableCopy& copy) const;
 
-  // For the applier that writes the tables themselves, through `target`. `tables` are those captured now.
-  ApplierSettings applier_settings(Target& target, const std::vector<CapturedTable>& tables,
-                                   const StoredCopies& copies) const;
+  const ConflictRules& rules() const { return rules_; }
+  bool is_versioned(const CapturedTable& table) const;
+  // Whether it copies the tables that a schema change from there creates or rewrites, or leaves that to
+  // another.
+  bool copies_after(const Provenance& provenance) const;
+  SequenceSettings sequence_settings() const;
+
+  // For the applier that writes the tables themselves, through `target`. `ddl` must outlive it.
+  ApplierSettings applier_settings(Target& target, DdlFollower& ddl, const StoredCopies& copies) const;
   // For the one that catches staging tables up, whose destinations are still to be added.
   ApplierSettings staging_settings(Target& target) const;
 
  private:
   bool has_fellow_feeders() const { return topology_.feeders_of(apply_.database.name).size() > 1; }
-  bool is_versioned(const CapturedTable& table) const;
   LedgerSettings ledger_settings(Target& target) const;
 
   const Setup& setup_;

@@ -8,14 +8,17 @@
 namespace tandem {
 
 CaptureSettings capture_settings(const Setup& setup, const CaptureConfig& capture, bool once) {
-  CaptureSettings settings{
-      .setup = setup.capture_setup(capture),
-      .filter = filter_for(capture.tables),
-      .logging = logging_plan(setup.config(), capture),
-      .transactions = {.forwarded = capture.forward, .copies = false, .tags = capture.tags},
-      .trail_limit_bytes = capture.trail_limit_bytes,
-      .consumers = setup.config().consumers_of(capture.name),
-      .once = once};
+  CaptureSettings settings{.setup = setup.capture_setup(capture),
+                           .interleaving = capture.database.interleaving,
+                           .logging = logging_plan(setup.config(), capture),
+                           .transactions = {.forwarded = capture.forward,
+                                            .copies = false,
+                                            .tags = capture.tags,
+                                            .tables = filter_for(capture.tables),
+                                            .sequences = sequences_of(capture)},
+                           .trail_limit_bytes = capture.trail_limit_bytes,
+                           .consumers = setup.config().consumers_of(capture.name),
+                           .once = once};
   for (const ApplyConfig& apply : setup.config().applies) {
     if (apply.trail != capture.name) continue;
     if (apply.start_position) settings.boundaries.push_back(*apply.start_position);

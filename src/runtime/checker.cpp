@@ -74,8 +74,13 @@ BySide<Viewer*> Checker::spared_viewers() {
   return {standby_.get(), viewers_.target.get()};
 }
 
-ChoiceSettings Checker::choice_settings() const {
+ChoiceSettings Checker::choice_settings() {
   ChoiceSettings settings{.filters = {filter_for(subject_.tables)}, .rules = subject_.rules};
+  if (apply_ == nullptr && gauge().kind == Gauge::Kind::subscription) {
+    settings.subscribed = [&source = viewers_.source->scout(), &target = viewers_.target->scout()] {
+      return source.published(target.publications_of(source.subscribers()));
+    };
+  }
   if (apply_ == nullptr) return settings;
   const Config& config = setup_->config();
   const CaptureConfig& capture = config.capture(apply_->trail);
@@ -93,7 +98,7 @@ ChoiceSettings Checker::choice_settings() const {
     }
     return names;
   };
-  if (subject_.has_authority) return settings;
+
   settings.is_shared = [setup = setup_, strangers = strangers_of(config, *apply_)](const SourceTable& table) {
     return std::ranges::any_of(strangers,
                                [&](const ApplyConfig* other) { return writes(*setup, *other, table); });

@@ -30,7 +30,7 @@ class Checker {
   BySide<Viewer*> viewers() const { return {viewers_.source.get(), viewers_.target.get()}; }
   // The same, with the standby in the source's place if there is one. Throws if it is not the source's.
   BySide<Viewer*> spared_viewers();
-  ChoiceSettings choice_settings() const;
+  ChoiceSettings choice_settings();
   SieveSettings sieve_settings(BySide<Viewer*> viewers, std::optional<bool> hashes_in_servers) const;
   // For another tool's replica.
   const Gauge& gauge();

@@ -4,6 +4,7 @@
 
 #include "apply/error_queue.h"
 #include "runtime/apply_goal.h"
+#include "runtime/sequences.h"
 
 namespace tandem {
 namespace {
@@ -19,7 +20,8 @@ class CopyStart {
       return plan_copy(goal_, records_.read_copies(), target_.read_position(), target_);
     };
     CopyPlan plan = make_plan();
-    if (plan.begun.empty() && plan.forgotten.empty() && records_.read_copies().trail_id == goal_.trail_id) {
+    if (plan.begun.empty() && plan.forgotten.empty() && plan.adopted.empty() && plan.put_off.empty() &&
+        records_.read_copies().trail_id == goal_.trail_id) {
       return;
     }
     std::vector<SchemaStep> steps = schema_steps(plan);
@@ -29,7 +31,14 @@ class CopyStart {
     plan = make_plan();
     for (const TableCopy& copy : plan.forgotten) records_.erase_copy(copy);
     for (const auto& [other, copy] : plan.taken_over) records_.erase_foreign_copy(other, copy);
-    for (const TableCopy& copy : plan.begun) {
+    put_off(plan.put_off);
+    for (const TableCopy& copy : plan.adopted) records_.write_copy(copy);
+    const bool is_fresh = plan.starts_over || !target_.read_position();
+    for (TableCopy& copy : plan.begun) {
+      if (copy.loaded) copy.defined_at = copy.position;
+      if (!copy.loaded && (is_fresh || std::ranges::count(plan.missing, copy.name) > 0)) {
+        copy.defined_at = defined_at_;
+      }
       records_.write_copy(copy);
       if (copy.loaded) continue;
       steps.push_back({.number = steps.size(),
@@ -47,8 +56,20 @@ class CopyStart {
   }
 
  private:
+  void put_off(const std::vector<TableName>& tables) {
+    StoredCopies copies = records_.read_copies();
+    for (const TableName& table : tables) {
+      const auto direct = copies.direct.find(table);
+      if (direct != copies.direct.end() && !direct->second.loaded && !direct->second.needs_copy) {
+        records_.erase_ranges(direct->second);
+        if (target_.has_table(table)) target_.delete_all(table);
+      }
+      records_.require_new_copy(table, copies);
+    }
+  }
+
   Position restart_position(const CopyPlan& plan) const {
-    Position position = trail_.head().position;
+    Position position = defined_at_;
     for (const TableCopy& copy : plan.begun) {
       if (copy.loaded) position = std::min(position, copy.position);
     }
@@ -63,8 +84,23 @@ class CopyStart {
     if (std::ranges::any_of(plan.begun, is_user_loaded) && !target_.read_position()) {
       require_known_start(*source);
     }
-    if (plan.missing.empty()) return {};
+    // The apply must know which schema changes the tables have that it creates or finds.
+    const std::optional<std::string> version = source->schema_version();
+    if (version) defined_at_ = source->mark();
+    if (plan.missing.empty() && target_.read_position() && !plan.starts_over) return {};
+    std::vector<SchemaStep> steps =
+        plan.missing.empty() ? std::vector<SchemaStep>() : describe_missing(plan, *source);
+    const Manifest captured{goal_.tables};
+    std::vector<TableSchema> planned;
+    for (const TableCopy& copy : plan.begun) {
+      if (!copy.loaded) planned.push_back(captured.find(copy.name)->schema);
+    }
+    require_unchanged(planned, *source);
+    if (source->schema_version() != version) throw SchemaInFlux();
+    return steps;
+  }
 
+  std::vector<SchemaStep> describe_missing(const CopyPlan& plan, Source& source) {
     board_.update(
         [&](StageProgress& progress) { progress.copy = CopyProgress{.tables = plan.begun.size()}; });
     const bool takes_everything =
@@ -72,7 +108,12 @@ class CopyStart {
         filter_for(setup_.config().capture(apply_.trail).tables).selects_everything();
     SchemaScope scope = takes_everything ? SchemaScope::database : SchemaScope::schemas;
     if (target_.read_position()) scope = SchemaScope::tables;
-    return source->describe_schema(plan.missing, scope);
+    std::vector<TableName> names = plan.missing;
+    if (scope == SchemaScope::schemas &&
+        (apply_.sequences || setup_.config().capture(apply_.trail).sequences)) {
+      for (const Definition& sequence : sequences_for(setup_, apply_, source)) names.push_back(sequence.name);
+    }
+    return source.describe_schema(names, scope);
   }
 
   // A position in the future would silently skip what is committed until then.
@@ -96,9 +137,18 @@ class CopyStart {
   std::string apply_id_ = setup_.stage(apply_.name).id();
   Trail trail_ = setup_.trail(apply_.trail);
   CopyRecords records_{target_, apply_id_};
+  Position defined_at_ = trail_.head().position;
 };
 
 }  // namespace
+
+void require_unchanged(const std::vector<TableSchema>& tables, Source& source) {
+  std::map<TableName, TableSchema> now;
+  for (SourceTable& table : source.list_tables()) now[table.schema.name] = std::move(table.schema);
+  for (const TableSchema& table : tables) {
+    if (now[table.name].id != table.id || now[table.name].columns != table.columns) throw SchemaInFlux();
+  }
+}
 
 void begin_copies(const Setup& setup, const ApplyConfig& apply, const CopyGoal& goal, Target& target,
                   const WriterPermit& permit, ProgressBoard& board, const std::stop_token& stop) {

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "runtime/apply_goal.h"
 #include "runtime/apply_role.h"
+#include "runtime/ddl_duty.h"
 
 namespace tandem {
 namespace {
@@ -48,16 +49,19 @@ class StandIn {
   Applier& applier() {
     if (applier_) return *applier_;
     const Trail trail = setup_.trail(apply_.trail);
-    const CopyGoal goal = make_copy_goal(setup_, apply_, trail.read_manifest().value_or(Manifest()), {});
+    CopyGoal& goal = goal_ = make_copy_goal(setup_, apply_, trail.read_manifest().value_or(Manifest()), {});
     const StoredCopies copies = CopyRecords(*target_, folder_.id()).read_copies();
     if (!copies.staged.empty() || copies.trail_id != goal.trail_id) {
       throw operator_error(fmt::format("{} has tables to copy first", apply_.name),
                            "try again when that is done");
     }
     const ApplyRole role(setup_, apply_);
-    target_->keep_versions(role.versioned(goal.tables), setup_.site(apply_.database));
-    return applier_.emplace(*target_, permit_, trail, target_->read_position().value_or(goal.trail_start),
-                            role.applier_settings(*target_, goal.tables, copies), clock_, std::stop_token());
+    put_off_tables(goal, copies, target_->read_position());
+    if (goal.later.empty()) target_->keep_versions(role.versioned(goal.tables), setup_.site(apply_.database));
+    return applier_.emplace(
+        *target_, permit_, trail, target_->read_position().value_or(goal.trail_start),
+        role.applier_settings(*target_, ddl_.emplace(setup_, apply_, goal, *target_), copies), clock_,
+        std::stop_token());
   }
 
   // The queue may have moved on since it was listed.
@@ -96,6 +100,8 @@ class StandIn {
   std::unique_ptr<FileLock> hold_;
   std::unique_ptr<Target> target_;
   WriterPermit permit_;
+  CopyGoal goal_;
+  std::optional<DdlDuty> ddl_;
   std::optional<Applier> applier_;
 };
 

@@ -242,9 +242,9 @@ void Fence::require_copies(Doubts& doubts) {
         copies.staged.contains(schema.name) || copy->second.newest_position() > applied_) {
       doubts.give_up(*table, "its copy is not finished");
     } else if (captured == nullptr || captured->revision != copy->second.revision ||
-               (schema.id != 0 && schema.id != captured->schema.id) ||
+               captured->as_of > applied_ || (schema.id != 0 && schema.id != captured->schema.id) ||
                !std::ranges::all_of(schema.columns, is_captured)) {
-      doubts.give_up(*table, "its definition has changed since it was copied");
+      doubts.give_up(*table, "its definition has changed, and the target has yet to follow");
     }
   }
   if (recorded_ && *recorded_ < released_) {

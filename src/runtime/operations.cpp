@@ -6,6 +6,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "capture/capture.h"
+#include "copy/schema_follower.h"
 #include "runtime/apply_role.h"
 #include "runtime/capture_stage.h"
 #include "runtime/engines.h"
@@ -75,7 +76,7 @@ class Removal {
     if (target_) target_->uninstall();
     setup_.trail(folder_.name()).remove();
     for (const std::vector<std::string>& names : {setup_.config().stage_names(), setup_.orphaned_stages()}) {
-      for (const std::string& name : names) setup_.trail(name).remove_cursor(folder_.name());
+      for (const std::string& name : names) setup_.trail(name).remove_cursors_of(folder_.name());
     }
     folder_.remove();
   }
@@ -145,6 +146,26 @@ void resume_stage(const Setup& setup, const std::string& name, Clock& clock) {
   wait_for_stage(folder, clock, [](const StageStatus& status) {
     return status.state != StageState::paused || !status.progress.held_because.empty();
   });
+}
+
+void decide_on_ddl(const Setup& setup, const ApplyConfig& apply, bool makes_them) {
+  const StageFolder folder = setup.stage(apply.name);
+  const StageStatus status = folder.read_status().value_or(StageStatus());
+  const auto target = setup.open_target(apply, {});
+  if (const auto position = status.progress.stopped_at) {
+    TrailReader reader(setup.trail(apply.trail), {position->ordinal - 1, position->notation});
+    const TransactionHeader* transaction = reader.next_transaction(position);
+    if (transaction != nullptr && transaction->has_ddl) {
+      return record_ddl_decision(*target, *position, makes_them);
+    }
+  } else if (OwedDdl owed(*target, folder.id(), false); status.state == StageState::failed && !owed.empty()) {
+    if (makes_them) return;
+    target->begin({.epoch = target->current_epoch()});
+    owed.clear();
+    return target->commit();
+  }
+  throw usage_error(fmt::format("no schema change has stopped {}", apply.name),
+                    "`tandem status` shows what it is doing");
 }
 
 bool request_recopy(const Setup& setup, const ApplyConfig& apply, const std::vector<std::string>& patterns,

@@ -19,6 +19,9 @@ using Confirm = std::function<bool(const std::string& what)>;
 void pause_stage(const Setup& setup, const std::string& name, Clock& clock);
 void resume_stage(const Setup& setup, const std::string& name, Clock& clock);
 
+// Says what becomes of the schema changes that have stopped an apply.
+void decide_on_ddl(const Setup& setup, const ApplyConfig& apply, bool makes_them);
+
 // These return false if they were not confirmed.
 
 // No patterns means every table.

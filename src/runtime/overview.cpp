@@ -50,7 +50,8 @@ StageStatus read_validation_status(const Setup& setup, const ValidateConfig& val
   summary.sweep_coverage = record.sweeps > 0 ? 1 : 0;
   if (const auto& pass = record.cycle) {
     summary.sweep_coverage =
-        static_cast<double>(pass->rows) / static_cast<double>(std::max(record.rows_to_sweep, pass->rows + 1));
+        static_cast<double>(pass->rows) /
+        static_cast<double>(std::max(record.rows_to_sweep, pass->rows + pass->rows / 50 + 1));
   }
   return status;
 }

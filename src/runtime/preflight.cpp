@@ -5,9 +5,11 @@
 #include <utility>
 #include "base/text.h"
 #include "capture/table_selection.h"
+#include "config/topology.h"
 #include "runtime/apply_goal.h"
 #include "runtime/conflict_rules.h"
 #include "runtime/neighbours.h"
+#include "runtime/sequences.h"
 #include "runtime/validate_check.h"
 #include "runtime/writers_check.h"
 
@@ -87,11 +89,13 @@ class Preflight {
         throw usage_error("the source has no table to replicate",
                           "check the database in the URL, and the table patterns");
       }
+      if (capture_.sequences) sequences_of(capture_).require_matches(source_->list_sequences());
       for (const LoggingRule& rule : capture_.logging) {
         TableFilter({rule.table}, {}).require_matches(aliases_of(site_.tables));
       }
     };
     if (is_complete) attempt(findings, require_matches);
+    if (capture_.database.interleaving) attempt(findings, [&] { source_->interleave({}, {}); });
     check_logging(capture_, site_, findings);
     for (const SourceTable& table : all_) {
       if (table.left_out_because.empty() || !filter_.selects(table.aliases)) continue;
@@ -121,6 +125,7 @@ class Preflight {
       require_fit_pair(setup_, apply, *source_, *target);
       attempt(findings, [&] {
         if (is_complete) filter.require_matches(aliases_of(site_.tables));
+        if (is_complete && apply.sequences) sequences_of(apply).require_matches(source_->list_sequences());
         for (const ConflictRule& rule : apply.conflicts) {
           if (is_complete) {
             TableFilter({rule.table}, {}).require_matches(aliases_of(select_tables(site_.tables, filter)));
@@ -137,12 +142,16 @@ class Preflight {
                       [](const Finding& finding) { return finding.blocks(); })) {
         return;
       }
-      check_table_definitions(apply, tables, *target, findings);
+      const std::vector<SourceTable> steady = steady_tables(apply, *target);
+      check_table_definitions(apply, select_tables(steady, filter), *target, findings);
+      check_sequences(setup_, apply, *source_, *target, findings);
       // Until another apply has created them, the target may lack tables that this one only follows.
       const bool follows_another =
           apply.copy == CopyMode::none && !copiers_into(setup_.config(), apply.database.name).empty();
       const auto is_missing = [&](const SourceTable& table) { return !target->has_table(table.schema.name); };
-      if (!follows_another || std::ranges::none_of(tables, is_missing)) check_copy(apply, *target, findings);
+      if (!follows_another || std::ranges::none_of(tables, is_missing)) {
+        check_copy(apply, steady, *target, findings);
+      }
     });
     return report;
   }
@@ -151,6 +160,33 @@ class Preflight {
   void verify_log() {
     // A running capture moves on while this looks, and verifies for itself.
     if (!setup_.stage(capture_.name).is_running()) source_->verify(trail_.last_checkpoint());
+  }
+
+  // Those whose definitions the target should have by now, since no schema change of theirs can be on its
+  // way.
+  std::vector<SourceTable> steady_tables(const ApplyConfig& apply, Target& target) const {
+    const StoredCopies copies = CopyRecords(target, setup_.stage(apply.name).id()).read_copies();
+    if (!copies.trail_id || !trail_.exists() || copies.trail_id != trail_.oldest_segment().trail_id) {
+      return tables_;
+    }
+    const Manifest manifest = trail_.read_manifest().value_or(Manifest());
+    const std::optional<Position> position = target.read_position();
+    std::vector<SourceTable> tables = tables_;
+    std::erase_if(tables, [&](const SourceTable& table) {
+      const auto copy = copies.direct.find(table.schema.name);
+      const CapturedTable* known = manifest.find(table.schema.name);
+      const bool is_recent = known == nullptr || position < known->as_of;
+      if (copy == copies.direct.end()) {
+        const auto is_its_copy = [&](const auto& renamed) {
+          return table.schema.id != 0 && renamed.second.table_id == table.schema.id;
+        };
+        return (is_recent && apply.copy == CopyMode::none && apply.ddl != DdlPolicy::ignore) ||
+               std::ranges::any_of(copies.direct, is_its_copy);
+      }
+      return is_recent || known->schema != table.schema || !copy->second.is_live() ||
+             copy->second.revision != known->revision || Topology(setup_.config()).is_in_loop(apply);
+    });
+    return tables;
   }
 
   void check_table_definitions(const ApplyConfig& apply, const std::vector<SourceTable>& tables,
@@ -165,17 +201,17 @@ class Preflight {
     }
   }
 
-  void check_copy(const ApplyConfig& apply, Target& target, Findings& findings) {
+  void check_copy(const ApplyConfig& apply, const std::vector<SourceTable>& tables, Target& target,
+                  Findings& findings) {
     const Manifest stored = trail_.read_manifest().value_or(Manifest());
-    std::vector<CapturedTable> captured;
-    for (const SourceTable& table : tables_) {
+    Manifest captured;
+    for (const SourceTable& table : tables) {
       const CapturedTable* known = stored.find(table.schema.name);
-      captured.push_back({.schema = table.schema,
-                          .aliases = table.aliases,
-                          .revision = known == nullptr ? 0 : known->revision});
+      captured.tables.push_back(
+          known != nullptr ? *known : CapturedTable{table.schema, table.aliases, random_number()});
     }
     const StageFolder folder = setup_.stage(apply.name);
-    CopyGoal goal = make_copy_goal(setup_, apply, next_manifest(captured, stored), folder.recopy_requests());
+    CopyGoal goal = make_copy_goal(setup_, apply, captured, folder.recopy_requests());
     goal.origin = source_->origin();
     if (apply.start_position && !trail_.exists()) {
       throw usage_error("start_position is set, but the capture was not holding the log at that position",

@@ -15,6 +15,8 @@ struct StageReport {
   std::string summary;
   // It has not been set up yet.
   bool is_new = false;
+  // Its problems must not keep the other stages from running.
+  bool is_dispensable = false;
   Findings findings;
 };
 

@@ -7,12 +7,34 @@
 #include "base/text.h"
 #include "copy/copy_records.h"
 #include "copy/inheritance.h"
+#include "copy/owed_ddl.h"
+#include "runtime/copy_start.h"
 
 namespace tandem {
 
+namespace {
+
+std::set<TableName> names_of(const std::vector<TableLoad>& tables) {
+  std::set<TableName> names;
+  for (const TableLoad& table : tables) names.insert(table.copy.name);
+  return names;
+}
+
+// Nothing has been replicated into a table that a schema change has just created.
+void require_no_own_rows(const TableCopy& copy, Target& target) {
+  if (copy.loaded || !target.has_rows(copy.name)) return;
+  throw operator_error(
+      fmt::format("the target has rows of its own in {}, which is waiting for its first copy",
+                  copy.name.to_string()),
+      "give the source those of the rows that it lacks, and then `tandem recopy` the table");
+}
+
+}  // namespace
+
 Restager::Restager(Job job, Trail trail, const WriterPool& pool, CaptureLink& link,
                    const std::stop_token& stop)
-    : job_(std::move(job)),
+    : names_(names_of(job.tables)),
+      job_(std::move(job)),
       trail_(std::move(trail)),
       pool_(pool),
       link_(link),
@@ -35,7 +57,16 @@ Restager::~Restager() {
 
 void Restager::work(const std::stop_token& stop) {
   if (std::ranges::any_of(job_.tables, [](const TableLoad& table) { return !table.copy.loaded; })) {
-    load_tables(job_.tables, *job_.connect_source(stop), pool_, job_.load, stop);
+    const auto source = job_.connect_source(stop);
+    try {
+      load_tables(job_.tables, *source, pool_, job_.load, stop);
+    } catch (const Error& error) {
+      std::vector<TableSchema> planned;
+      planned.reserve(job_.tables.size());
+      for (const TableLoad& table : job_.tables) planned.push_back(table.schema);
+      if (error.is_lasting()) require_unchanged(planned, *source);
+      throw;
+    }
   }
   Position newest;
   for (const TableLoad& table : job_.tables) newest = std::max(newest, table.copy.newest_position());
@@ -108,19 +139,24 @@ void Restager::publish(Target& target, const WriterPermit& permit, Position posi
   TANDEM_ASSERT(applier_.has_value() && applier_->position() == position);
   CopyRecords records(target, pool_.apply_id);
   target.begin(permit);
+  for (const auto& [name, copy] : records.read_copies().direct) {
+    if (stages(name)) require_no_own_rows(copy, target);
+  }
+  for (const TableName& name : names_) target.delete_all(name);
+  OwedDdl owed(target, pool_.apply_id, job_.keeps_data);
+  owed.reshape(names_);
   std::vector<std::string> names;
   for (const TableLoad& table : job_.tables) {
     const TableCopy& staged = table.copy;
     if (!table.inherits_marks_of.empty()) move_marks(target.staging_name(staged.name), staged.name, target);
     try {
-      target.delete_all(staged.name);
       target.insert_from_staging(table.schema);
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::rejected) throw;
       throw operator_error(
           fmt::format("cannot put the new copy of {} in place: {}", staged.name.to_string(), error.what()),
           "the source's rows break that constraint or index, so drop it on the target and `tandem resume` "
-          "the apply; a NOT VALID one can be added again afterwards");
+          "the apply");
     }
     records.erase_copy(staged);
     TableCopy live = staged;
@@ -130,6 +166,7 @@ void Restager::publish(Target& target, const WriterPermit& permit, Position posi
     records.write_copy(live);
     names.push_back(live.name.to_string());
   }
+  owed.settle();
   target.write_position(position);
   target.commit();
   log::info("the new copy of {} is in place at position {}", name_some(names), position.to_string());

@@ -8,6 +8,7 @@
 #include <thread>
 #include <vector>
 
+#include <set>
 #include "apply/applier.h"
 #include "capture/capture_link.h"
 #include "copy/table_loader.h"
@@ -25,6 +26,7 @@ class Restager {
     LoadSettings load;
     // Without destinations.
     ApplierSettings settings;
+    bool keeps_data = false;
   };
 
   // `pool` and `link` must outlive it.
@@ -36,6 +38,7 @@ class Restager {
   // Tells it where the apply stands. Returns true once publish() can be called at that position, and
   // rethrows what the thread failed with.
   bool is_ready_at(Position applied);
+  bool stages(const TableName& table) const { return names_.contains(table); }
   // The trail is needed after this position. Nothing while that is not known yet.
   std::optional<Position> needs_trail_after() const;
 
@@ -47,6 +50,7 @@ class Restager {
   void start_catching_up(const std::stop_token& stop);
   void catch_up_to(Position position);
 
+  std::set<TableName> names_;
   Job job_;
   Trail trail_;
   const WriterPool& pool_;

@@ -123,6 +123,13 @@ class RouteCheck {
     const std::string& here = config_.capture(apply_.trail).database.name;
     const std::string& there = config_.capture(other.trail).database.name;
     if (here == there || !sites_.contains(other.trail) || !apply_.check_sequences) return;
+    const auto& our_turn = config_.capture(apply_.trail).database.interleaving;
+    const auto& their_turn = config_.capture(other.trail).database.interleaving;
+    const bool take_turns =
+        our_turn && their_turn && our_turn->sites == their_turn->sites && our_turn->site != their_turn->site;
+    const auto is_interleaved = [&](const KeySequence& sequence) {
+      return take_turns && (std::abs(sequence.step) == 1 || std::abs(sequence.step) == our_turn->sites);
+    };
     const std::string what = fmt::format("{} and {} could give the same keys to different new rows of {{}}",
                                          std::min(here, there), std::max(here, there));
     const std::string or_else = fmt::format(
@@ -131,6 +138,7 @@ class RouteCheck {
       if (ours.table != table.schema.name) continue;
       for (const KeySequence& theirs : sites_.at(other.trail).sequences) {
         if (theirs.table != ours.table || theirs.column != ours.column || !collide(ours, theirs)) continue;
+        if (is_interleaved(ours) && is_interleaved(theirs)) continue;
         if (ours.is_implicit || theirs.is_implicit) {
           remarks_.note(table, what + ", if inserts leave the key out",
                         "let the application choose keys that differ by site");
@@ -139,12 +147,10 @@ class RouteCheck {
               table, what,
               "remove AUTOINCREMENT, and let the application choose keys that differ by site" + or_else);
         } else {
-          remarks_.refuse(table, what,
-                          "give each site numbers of its own, above every key in use: for two sites, ALTER "
-                          "SEQUENCE ... INCREMENT BY 2 RESTART WITH an odd "
-                          "number on one and an even number on the other. Where a table is missing, create "
-                          "it first (pg_dump --schema-only)" +
-                              or_else);
+          remarks_.refuse(
+              table, what,
+              R"(give each site numbers of its own: write interleave = "1 of 2" under one database and "2 of 2" under the other)" +
+                  or_else);
         }
       }
     }

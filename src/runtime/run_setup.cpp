@@ -43,7 +43,7 @@ void release_trails_of_validations(const Setup& setup) {
     const StageFolder folder = setup.stage(name);
     if (folder.identity().value_or(StageIdentity()).kind != "validate" || folder.is_running()) continue;
     for (const CaptureConfig& capture : setup.config().captures) {
-      setup.trail(capture.name).remove_cursor(name);
+      setup.trail(capture.name).remove_cursors_of(name);
     }
   }
 }
@@ -57,6 +57,10 @@ RunOutcome report_preflight(const std::vector<StageReport>& reports) {
       // A setup that has worked before is retried until its database is back.
       const bool can_wait = finding.kind == Finding::Kind::unreachable && !report.is_new;
       if (!finding.blocks() || can_wait) continue;
+      if (report.is_dispensable) {
+        log::warning("{}: {}", report.stage, operator_error(finding.what, finding.fix).cause_and_fix());
+        continue;
+      }
       log::write(log::Level::error, fmt::format("{}: {}", report.stage,
                                                 operator_error(finding.what, finding.fix).cause_and_fix()));
       outcome = std::max(

@@ -160,7 +160,11 @@ Site Setup::site(const DatabaseConfig& database) const {
 
 CaptureSetup Setup::capture_setup(const CaptureConfig& capture) const {
   const StageFolder folder = stage(capture.name);
-  return {capture.name, folder.id(), site(capture.database), folder.scratch_directory()};
+  return {.name = capture.name,
+          .id = folder.id(),
+          .site = site(capture.database),
+          .scratch_directory = folder.scratch_directory(),
+          .may_use_event_triggers = capture.event_triggers};
 }
 
 std::unique_ptr<Source> Setup::open_source(const CaptureConfig& capture, const std::string& user,

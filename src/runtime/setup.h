@@ -10,6 +10,7 @@
 #include "config/sync_config.h"
 #include "connector/source.h"
 #include "connector/target.h"
+#include "rules/sequence_filter.h"
 #include "rules/table_filter.h"
 #include "runtime/stage_folder.h"
 #include "trail/trail.h"
@@ -71,5 +72,11 @@ class Setup {
 };
 
 inline TableFilter filter_for(const TableRules& rules) { return {rules.include, rules.exclude}; }
+
+// Of a capture or an apply.
+template <typename Stage>
+SequenceFilter sequences_of(const Stage& stage) {
+  return {stage.sequences, filter_for(stage.tables)};
+}
 
 }  // namespace tandem

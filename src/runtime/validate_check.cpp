@@ -72,6 +72,7 @@ StageReport check_validation(const Setup& setup, const ValidateConfig& validatio
       .stage = validation.name,
       .summary = fmt::format("validation of {} against {}", validation.target.name, validation.source.name),
       .is_new = !setup.stage(validation.name).identity()};
+  report.is_dispensable = !report.is_new && setup.config().stage_names().size() > 1;
   try {
     examine(setup, validation, report, stop);
   } catch (const Error& error) {

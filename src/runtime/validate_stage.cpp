@@ -134,17 +134,14 @@ class ValidateSession {
     std::vector<std::unique_ptr<Feed>> feeds;
     if (has(ValidationMode::trail)) {
       const Position applied = apply_.progress.position.value_or(Position());
-      feeds.push_back(
-          make_trail_feed(setup_.trail(setup_.config().apply(validation_.apply).trail),
-                          std::min(record_.trail_position.value_or(applied), applied),
-                          validation_.rows_per_table ? std::nullopt : std::optional(validation_.name),
-                          validation_.excluded_users));
+      feeds.push_back(make_trail_feed(
+          setup_.trail(setup_.config().apply(validation_.apply).trail),
+          std::min(record_.trail_position.value_or(applied), applied),
+          validation_.rows_per_table ? std::nullopt
+                                     : std::optional(validation_.name + std::string(Trail::optional_suffix)),
+          validation_.excluded_users));
     }
-    if (has(ValidationMode::log)) {
-      say_waiting_for("the source's open transactions");
-      feeds.push_back(make_log_feed(primary.open_log()));
-      say_waiting_for({});
-    }
+    if (has(ValidationMode::log)) feeds.push_back(make_log_feed(primary.open_log()));
     if (has(ValidationMode::activity)) feeds.push_back(make_activity_feed(tables, primary, spared));
     return feeds;
   }

@@ -18,10 +18,11 @@ namespace {
 // One capture and its applies, on their way to a position.
 class Pursuit {
  public:
-  Pursuit(const Setup& setup, const CaptureConfig& capture, bool is_last_round, Clock& clock,
-          std::stop_token stop)
+  Pursuit(const Setup& setup, const CaptureConfig& capture, std::vector<std::string> applies,
+          bool is_last_round, Clock& clock, std::stop_token stop)
       : setup_(setup),
         capture_(capture),
+        applies_(std::move(applies)),
         is_last_round_(is_last_round),
         trail_(setup.trail(capture.name)),
         relist_(clock, 1s),
@@ -35,7 +36,7 @@ class Pursuit {
     const std::string for_capture = what_capture_lacks();
     if (!for_capture.empty()) missing.push_back(describe(stages.front(), for_capture));
     if (for_capture.empty()) stages.clear();
-    for (const std::string& name : setup_.config().consumers_of(capture_.name)) {
+    for (const std::string& name : applies_) {
       const StageStatus status = read_status(setup_, name, "apply");
       const bool is_settled =
           status.progress.settled_on &&
@@ -92,6 +93,8 @@ class Pursuit {
       const bool is_first_look = !goal_;
       if (is_first_look) {
         require_same_origin(*source_, trail_.oldest_segment().origin, setup_.capture_setup(capture_));
+        source_->note_schema();
+        source_->note_sequences(sequences_of(capture_).select(source_->list_sequences()));
         goal_ = source_->mark();
       }
       if (is_first_look || (!has_every_table(*manifest) && relist_.due())) {
@@ -122,6 +125,7 @@ class Pursuit {
 
   const Setup& setup_;
   const CaptureConfig& capture_;
+  std::vector<std::string> applies_;
   bool is_last_round_;
   Trail trail_;
   Interval relist_;
@@ -134,18 +138,22 @@ class Pursuit {
 }  // namespace
 
 std::vector<std::string> wait_until_applied(const Setup& setup, Duration timeout, Clock& clock,
-                                            const std::stop_token& stop) {
+                                            const std::stop_token& stop, const std::string& only_apply) {
   const Duration start = clock.elapsed();
   // A locked or silent database must not stretch the time-out. One look is always allowed for.
   const Deadline give_up(clock, std::max<Duration>(timeout + 1s, 5s), stop);
   std::list<Pursuit> pursuits;
   // Each round takes the changes one apply further.
-  size_t rounds_left = Topology(setup.config()).most_hops();
+  size_t rounds_left = !only_apply.empty() ? 1 : Topology(setup.config()).most_hops();
   const auto begin_round = [&] {
     pursuits.clear();
     --rounds_left;
     for (const CaptureConfig& capture : setup.config().captures) {
-      pursuits.emplace_back(setup, capture, rounds_left == 0, clock, give_up.token());
+      if (!only_apply.empty() && setup.config().apply(only_apply).trail != capture.name) continue;
+      pursuits.emplace_back(
+          setup, capture,
+          only_apply.empty() ? setup.config().consumers_of(capture.name) : std::vector{only_apply},
+          rounds_left == 0, clock, give_up.token());
     }
   };
   begin_round();

@@ -5,12 +5,14 @@ namespace {
 
 constexpr uint8_t has_merged_after = 1;
 constexpr uint8_t has_provenance = 2;
+constexpr uint8_t has_ddl = 4;
 
 }  // namespace
 
 void encode_header(const TransactionHeader& header, std::string& out) {
   const bool provenance = !header.provenance.is_empty();
-  put_byte(out, (header.merged_after ? has_merged_after : 0) | (provenance ? has_provenance : 0));
+  put_byte(out, (header.merged_after ? has_merged_after : 0) | (provenance ? has_provenance : 0) |
+                    (header.has_ddl ? has_ddl : 0));
   header.position.encode(out);
   put_fixed(out, header.commit_time_us);
   put_varint(out, header.source_id);
@@ -20,8 +22,10 @@ void encode_header(const TransactionHeader& header, std::string& out) {
 
 TransactionHeader decode_header(ByteReader& in) {
   const uint8_t flags = in.byte();
-  if ((flags & ~(has_merged_after | has_provenance)) != 0) in.fail("a transaction has unknown flags");
-  TransactionHeader header;
+  if ((flags & ~(has_merged_after | has_provenance | has_ddl)) != 0) {
+    in.fail("a transaction has unknown flags");
+  }
+  TransactionHeader header{.has_ddl = (flags & has_ddl) != 0};
   header.position = Position::decode(in);
   header.commit_time_us = in.fixed<int64_t>();
   header.source_id = in.varint();

@@ -13,7 +13,16 @@ namespace tandem {
 // The records inside a trail's blocks; see docs/trail-format.md.
 
 // The numbers are stored.
-enum class RecordType : uint8_t { begin = 1, commit = 2, insert = 3, update = 4, erase = 5, truncate = 6 };
+enum class RecordType : uint8_t {
+  begin = 1,
+  commit = 2,
+  insert = 3,
+  update = 4,
+  erase = 5,
+  truncate = 6,
+  ddl = 7,
+  sequence = 8
+};
 
 inline RecordType record_type_of(Operation operation) {
   return static_cast<RecordType>(static_cast<uint8_t>(RecordType::insert) + static_cast<uint8_t>(operation));

@@ -137,6 +137,13 @@ void Trail::write_cursor(const std::string& consumer, Position position) const {
 
 void Trail::remove_cursor(const std::string& consumer) const { files_->remove(cursor_path(consumer)); }
 
+void Trail::remove_cursors_of(const std::string& stage) const {
+  remove_cursor(stage);
+  for (const std::string& name : files_->list(directory_)) {
+    if (name.starts_with(stage + "+")) files_->remove(directory_ + "/" + name);
+  }
+}
+
 void Trail::prune(const std::vector<std::string>& expected_consumers) const {
   const std::vector<uint64_t> numbers = segment_numbers();
   if (numbers.size() < 2) return;

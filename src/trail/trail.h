@@ -49,9 +49,13 @@ class Trail {
   void write_manifest(const Manifest& manifest) const;
 
   // A consumer's cursor says that it will never again need the commits at or before a position.
+  // One whose name ends in this gives way when the trail is full.
+  static constexpr std::string_view optional_suffix = "+optional";
   std::map<std::string, Position> cursors() const;
   void write_cursor(const std::string& consumer, Position position) const;
   void remove_cursor(const std::string& consumer) const;
+  // Also those whose names go on after a "+".
+  void remove_cursors_of(const std::string& stage) const;
 
   // Deletes the segments that every cursor has passed. One of `expected_consumers` that has no cursor
   // yet holds them all, as does having no consumer.

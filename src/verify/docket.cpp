@@ -80,7 +80,31 @@ void Docket::conclude() {
     }
     if (will_repair) repair(*heard);
   }
-  time_spent_ += clock_.elapsed() - start;
+  if (!court_.aligner->is_exact()) time_waited_ += clock_.elapsed() - start;
+}
+
+// Halving finds the rows that the target refuses, so that they do not keep the rest from being repaired. Its
+// reasons can quote values, and are not logged.
+void Docket::repair_some(Case& heard, const std::vector<Suspect>& faults) {
+  int tries_left = 30;
+  const TableName name = heard.report.table;
+  TableFindings& findings = record_.tables[name];
+  for (std::vector<std::span<const Suspect>> parts = {faults}; !parts.empty();) {
+    const std::span<const Suspect> part = parts.back();
+    parts.pop_back();
+    heard.suspects.assign(part.begin(), part.end());
+    if (!tables_.attempt(name, [&] { hear({&heard}, court_.corrections); })) return;
+    findings.repaired += heard.report.repaired;
+    if (heard.report.problem.empty()) continue;
+    if (std::exchange(findings.repair_problem, heard.report.problem).empty()) {
+      log::warning("some rows of {} cannot be repaired; see `tandem findings`", name.to_string());
+    }
+    if (part.size() > 1 && --tries_left > 0) {
+      parts.insert(parts.end(), {part.first(part.size() / 2), part.subspan(part.size() / 2)});
+      continue;
+    }
+    for (const Suspect& fault : part) refused_[fault.id] = clock_.elapsed() + 1min;
+  }
 }
 
 // It takes views of its own, in which it judges the rows again.
@@ -90,17 +114,19 @@ void Docket::repair(Case& heard) {
   for (const RowFinding& finding : heard.report.findings) {
     if (is_fault(finding.verdict)) faults.insert(finding.id);
   }
-  std::erase_if(heard.suspects, [&](const Suspect& suspect) { return !faults.contains(suspect.id); });
-  if (!tables_.attempt(name, [&] { hear({&heard}, court_.corrections); })) return;
+  std::erase_if(refused_, [&](const auto& entry) { return entry.second <= clock_.elapsed(); });
+  std::vector<Suspect> suspects = std::move(heard.suspects);
+  std::erase_if(suspects, [&](const Suspect& suspect) {
+    return !faults.contains(suspect.id) || refused_.contains(suspect.id);
+  });
+  if (suspects.empty()) return;
   TableFindings& findings = record_.tables[name];
-  if (std::exchange(findings.repair_problem, heard.report.problem) != heard.report.problem &&
-      !heard.report.problem.empty()) {
-    log::warning("{} {}", name.to_string(), heard.report.problem);
-  }
-  const uint64_t repaired = heard.report.repaired;
+  const uint64_t repaired_before = findings.repaired;
+  repair_some(heard, suspects);
+  const uint64_t repaired = findings.repaired - repaired_before;
+  heard.suspects = std::move(suspects);
   if (repaired == 0) return;
   log::info("{}: repaired {}", name.to_string(), counted(repaired, "row"));
-  findings.repaired += repaired;
   record_.repaired += repaired;
   // Only reading a row again clears its finding.
   if (tables_.attempt(name, [&] { hear({&heard}, nullptr); })) {

@@ -28,8 +28,8 @@ class Docket {
   void add(const Watched& table, Suspect suspect);
   // Puts the verdicts on record, and repairs.
   void conclude();
-  // How long concluding has taken, most of which is waiting.
-  Duration time_spent() const { return time_spent_; }
+  // How long concluding has waited for a replica that it cannot hold.
+  Duration time_waited() const { return time_waited_; }
 
  private:
   struct Case {
@@ -43,6 +43,7 @@ class Docket {
   void hear(const std::vector<Case*>& cases, Corrections* corrections);
   bool has_new_faults(const Case& heard) const;
   void repair(Case& heard);
+  void repair_some(Case& heard, const std::vector<Suspect>& faults);
 
   Court court_;
   Watchlist& tables_;
@@ -52,7 +53,9 @@ class Docket {
   Moment now_;
   std::map<TableName, Case> cases_;
   size_t size_ = 0;
-  Duration time_spent_{0};
+  Duration time_waited_{0};
+  // By suspect: when a repair that the target has refused is tried again.
+  std::map<uint64_t, Duration> refused_;
 };
 
 }  // namespace tandem

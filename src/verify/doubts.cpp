@@ -1,4 +1,5 @@
 #include "verify/doubts.h"
+#include "model/schema_change.h"
 
 namespace tandem {
 namespace {
@@ -17,6 +18,13 @@ bool Doubts::add(const Change& change, std::unordered_set<uint64_t> Unsettled::*
   if (++changes_ > most_changes || ids_ > most_ids) {
     give_up("too many changes are on their way");
     return false;
+  }
+  if (change.operation == Operation::ddl) {
+    for (const TableName& table : SchemaChange::of(change).tables()) {
+      if (numbers_.contains(table)) {
+        unsettled_[numbers_.at(table)].everything_because = "a schema change is on its way";
+      }
+    }
   }
   const auto number = numbers_.find(change.table().name);
   if (number == numbers_.end()) return true;

@@ -129,9 +129,10 @@ class ActivityFeed : public Feed {
 
 }  // namespace
 
-void Sample::add(const Change& change) {
+bool Sample::add(const Change& change) {
   const Watched table = tables_.find(change.table().name);
-  if (!table || !table->can_look_up) return;
+  if (!table || !table->can_look_up) return false;
+  bool are_found = true;
   const TableSchema& schema = table->pair.schema();
   const bool is_key = !table->pair.has_computed_key();
   for (const Row image : {change.before, change.after}) {
@@ -142,7 +143,9 @@ void Sample::add(const Change& change) {
       values_.push_back(logged && !image[*logged].is_large() ? image[*logged] : Value());
     }
     add_row(table, values_, is_key);
+    are_found = are_found && can_find_by(values_);
   }
+  return are_found;
 }
 
 void Sample::add_row(const Watched& table, Row row, bool is_key) {

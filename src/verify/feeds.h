@@ -25,7 +25,8 @@ class Sample {
       : tables_(tables), rows_per_table_(rows_per_table), take_(std::move(take)) {}
 
   std::optional<uint64_t> rows_per_table() const { return rows_per_table_; }
-  void add(const Change& change);
+  // Returns false if its rows cannot be found by what it shows.
+  bool add(const Change& change);
   void add_key(const Watched& table, Row key) { add_row(table, key, true); }
   void hand_over();
 

@@ -16,15 +16,23 @@ constexpr uint64_t most_page_rows = 10'000;
 SweptRows sweep_range(const TablePair& table, SweepCursor& cursor, uint64_t rows, Sieve& sieve,
                       const Take& take) {
   RowSelection part;
-  if (cursor.leg == Leg::range) part.from = parse_integer<int64_t>(cursor.next[0].content());
+  // Rows beyond it have come since the pass began, and perhaps faster than it goes.
+  std::optional<int64_t> last;
+  if (cursor.leg == Leg::range) {
+    part.from = parse_integer<int64_t>(cursor.next.view().front().content());
+    last = parse_integer<int64_t>(cursor.next.view().back().content());
+  }
   for (const Side side : both_sides) {
+    if (cursor.leg != Leg::range) last = std::max(last, sieve.viewers()[side]->last_key(table.schema(side)));
     const auto end = sieve.viewers()[side]->key_after(table.schema(side), part.from, rows);
     // A target can have one key many times.
     if (end && end > part.from) part.before = std::min(part.before.value_or(*end), *end);
   }
   const uint64_t checked = sieve.find_suspects(table, part, take);
-  cursor = {part.before ? Leg::range : Leg::done};
-  if (part.before) cursor.next.add({Value::Form::integer, std::to_string(*part.before)});
+  cursor = {part.before && part.before <= last ? Leg::range : Leg::done};
+  for (const auto& key : {part.before, last}) {
+    cursor.next.add({Value::Form::integer, std::to_string(key.value_or(0))});
+  }
   return {checked, part.before ? rows : checked};
 }
 

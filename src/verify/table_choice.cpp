@@ -25,12 +25,16 @@ bool has_null_in(Viewer& viewer, const TableSchema& table, const std::vector<Col
 TableChoice::TableChoice(BySide<Viewer*> viewers, const ChoiceSettings& settings)
     : viewers_(viewers),
       settings_(settings),
+      subscribed_(settings.subscribed ? std::optional(settings.subscribed()) : std::nullopt),
       shaper_(settings.rules, settings.columns),
       candidates_(viewers.source->list_tables()) {
   if (settings.replicated) candidates_ = settings.replicated(candidates_);
   for (const SourceTable& table : candidates_) {
     if (!selects(table)) continue;
-    if (table.left_out_because.empty()) {
+    if (subscribed_ && subscription_to(table) == nullptr) {
+      notes_.push_back(table.schema.name.to_string() +
+                       " is not compared: the subscription does not take all its changes");
+    } else if (table.left_out_because.empty()) {
       tables_[table.schema.name] = table;
     } else {
       notes_.push_back(
@@ -44,6 +48,13 @@ TableChoice::TableChoice(BySide<Viewer*> viewers, const ChoiceSettings& settings
 bool TableChoice::selects(const SourceTable& table) const {
   return std::ranges::all_of(settings_.filters,
                              [&](const TableFilter& filter) { return filter.selects(table.aliases); });
+}
+
+const Subscribed* TableChoice::subscription_to(const SourceTable& table) const {
+  if (!subscribed_) return nullptr;
+  auto found = subscribed_->find(table.schema.name);
+  if (found == subscribed_->end() && table.root) found = subscribed_->find(*table.root);
+  return found == subscribed_->end() ? nullptr : &found->second;
 }
 
 // A row would count as missing from one partition and extra in another. A plain table takes any.
@@ -116,8 +127,10 @@ void TableChoice::require_sense(const std::vector<SourceTable>& extra) const {
 
 ShapedTable TableChoice::shape(const TableName& table) const {
   const SourceTable& source = tables_.at(table);
+  const Subscribed* subscribed = subscription_to(source);
   ShapedTable shaped =
-      shaper_.shape(source, settings_.ignored ? settings_.ignored(source) : std::vector<std::string>());
+      shaper_.shape(source, settings_.ignored ? settings_.ignored(source) : std::vector<std::string>(),
+                    subscribed != nullptr ? *subscribed : Subscribed());
   if (settings_.is_shared && settings_.is_shared(source)) shaped.terms.is_shared = true;
   return shaped;
 }

@@ -18,6 +18,9 @@ struct ChoiceSettings {
   // Beside the key. Empty for all.
   std::vector<std::string> columns;
 
+  // Set for a subscription's replica, which has only so much.
+  std::function<std::map<TableName, Subscribed>()> subscribed;
+
   // These are set for an apply.
   // Its tables among the source's, with its keys.
   std::function<std::vector<SourceTable>(const std::vector<SourceTable>&)> replicated;
@@ -48,12 +51,14 @@ class TableChoice {
 
  private:
   bool selects(const SourceTable& table) const;
+  const Subscribed* subscription_to(const SourceTable& table) const;
   bool has_like_partition(const SourceTable& partition) const;
   void gather_unlike_partitions();
   void find_key(ShapedTable& table) const;
 
   BySide<Viewer*> viewers_;
   const ChoiceSettings& settings_;
+  std::optional<std::map<TableName, Subscribed>> subscribed_;
   TableShaper shaper_;
   std::vector<SourceTable> candidates_;
   std::map<TableName, SourceTable> tables_;

@@ -55,14 +55,15 @@ TableShaper::TableShaper(std::vector<ValidationRule> rules, std::vector<std::str
 }
 
 void TableShaper::add_columns(const SourceTable& table, const std::vector<size_t>& key,
-                              ShapedTable& shaped) const {
+                              const std::vector<std::string>& sent, ShapedTable& shaped) const {
   const std::vector<size_t> listed = table.schema.columns_named(columns_, "--columns");
   std::vector<size_t> new_key;
   for (size_t column = 0; column < table.schema.columns.size(); ++column) {
     const Column& ours = table.schema.columns[column];
     const auto name = map_.name_of_column(ours.name, table.aliases);
     const bool in_key = std::ranges::count(key, column) > 0;
-    const bool is_kept = name && (in_key || listed.empty() || std::ranges::count(listed, column) > 0);
+    const bool is_kept = name && (sent.empty() || std::ranges::count(sent, ours.name) > 0) &&
+                         (in_key || listed.empty() || std::ranges::count(listed, column) > 0);
     if (!is_kept || name != ours.name) shaped.keeps_columns = false;
     if (!is_kept || !name) continue;
     if (shaped.schemas.target.find_column(*name)) {
@@ -83,8 +84,9 @@ void TableShaper::add_columns(const SourceTable& table, const std::vector<size_t
   for (const Side side : both_sides) shaped.schemas[side].key = new_key;
 }
 
-ShapedTable TableShaper::shape(const SourceTable& table, const std::vector<std::string>& ignored) const {
-  ShapedTable shaped;
+ShapedTable TableShaper::shape(const SourceTable& table, const std::vector<std::string>& ignored,
+                               const Subscribed& subscribed) const {
+  ShapedTable shaped{.terms = {.where = {subscribed.where, subscribed.where}}};
   const ValidationRule* keyed = nullptr;
   std::vector<TablePattern> patterns;
   for (const auto& [rule, pattern, its_patterns] : rules_) {
@@ -105,7 +107,7 @@ ShapedTable TableShaper::shape(const SourceTable& table, const std::vector<std::
   shaped.schemas = {blank, blank};
   shaped.schemas.target.name = target_name(table);
   add_columns(table, keyed == nullptr ? table.schema.key : table.schema.columns_named(keyed->key, "key"),
-              shaped);
+              subscribed.columns, shaped);
   if (!shaped.keeps_columns) shaped.schemas.target.generated.clear();
   if (keyed != nullptr && keyed->key.empty()) {
     const SidedSql& match = keyed->match;

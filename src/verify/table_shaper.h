@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "connector/scout.h"
 #include "connector/source.h"
 #include "model/validation_rule.h"
 #include "rules/table_map.h"
@@ -35,7 +36,8 @@ class TableShaper {
     return map_.name_of(table.schema.name, table.aliases);
   }
   // Throws a usage error for a column that the table lacks.
-  ShapedTable shape(const SourceTable& table, const std::vector<std::string>& ignored) const;
+  ShapedTable shape(const SourceTable& table, const std::vector<std::string>& ignored,
+                    const Subscribed& subscribed) const;
   // Throws a usage error for a pattern that matches no table, or no column of its tables.
   void require_matches(const std::vector<SourceTable>& tables) const;
 
@@ -46,7 +48,8 @@ class TableShaper {
     std::vector<TablePattern> ignored;
   };
 
-  void add_columns(const SourceTable& table, const std::vector<size_t>& key, ShapedTable& shaped) const;
+  void add_columns(const SourceTable& table, const std::vector<size_t>& key,
+                   const std::vector<std::string>& sent, ShapedTable& shaped) const;
 
   std::vector<Rule> rules_;
   TableMap map_;

@@ -65,6 +65,7 @@ void put_table(std::string& out, const TableFindings& table) {
   put_byte(out, table.has_more ? 1 : 0);
   put_string(out, table.problem);
   put_string(out, table.repair_problem);
+  put_byte(out, table.has_failed_sweep ? 1 : 0);
   put_varint(out, table.repaired);
 }
 
@@ -78,6 +79,7 @@ TableFindings read_table(ByteReader& in) {
   table.has_more = in.byte() != 0;
   table.problem = in.string();
   table.repair_problem = in.string();
+  table.has_failed_sweep = in.byte() != 0;
   table.repaired = in.varint();
   return table;
 }

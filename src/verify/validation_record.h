@@ -34,6 +34,8 @@ struct TableFindings {
   // Why it cannot be checked, or its faults cannot be repaired.
   std::string problem;
   std::string repair_problem;
+  // Only reading all its rows shows whether the problem is over.
+  bool has_failed_sweep = false;
   uint64_t repaired = 0;
 };
 

@@ -54,6 +54,9 @@ bool Validator::read_feeds(const Moment& now) {
   for (const auto& feed : feeds_) {
     const Backlog backlog = feed->gather(sample, now.position);
     has_more = has_more || backlog == Backlog::left;
+    if (backlog == Backlog::unseen && settings_.sweep_rows == 0) {
+      record_.spoil_cycle("the log cannot be read until the source's open transactions end");
+    }
     if (backlog == Backlog::skipped && !settings_.rows_per_table && settings_.sweep_rows == 0) {
       record_.spoil_cycle("more rows changed than could be followed");
     }
@@ -70,6 +73,15 @@ uint64_t Validator::estimate_rows() {
                     [&] { rows += sieve_.viewers().source->estimate_rows(entry.second.schema); });
   }
   return rows;
+}
+
+void Validator::note_sweep(const TableName& name, const std::string& problem) {
+  TableFindings& table = record_.tables[name];
+  if (!problem.empty() && !table.has_failed_sweep) {
+    log::warning("{} cannot be read to its end; see `tandem findings`", name.to_string());
+  }
+  table.has_failed_sweep = !problem.empty();
+  table.problem = problem;
 }
 
 // Returns whether the pass is over.
@@ -100,7 +112,11 @@ bool Validator::sweep(Cycle& cycle) {
       cycle.cursor = {SweepCursor::Leg::done};
       cycle.gap = trouble == tables_.troubles().end() ? tables_.last_failure()
                                                       : cycle.table.to_string() + " cannot be checked";
+      if (trouble == tables_.troubles().end()) {
+        note_sweep(cycle.table, tables_.last_failure().substr(cycle.table.to_string().size() + 2));
+      }
     } else if (cycle.cursor.leg == SweepCursor::Leg::done) {
+      if (record_.tables.contains(cycle.table)) note_sweep(cycle.table, "");
       add_kept_rows(cycle.table, true);
     }
     sweep_failures_ = 0;
@@ -113,9 +129,9 @@ bool Validator::sweep(Cycle& cycle) {
 void Validator::paced(Duration& due_at, const std::function<void()>& work) {
   const Duration start = clock_.elapsed();
   if (start < due_at) return;
-  const Duration settling_before = docket_.time_spent();
+  const Duration waited_before = docket_.time_waited();
   work();
-  const Duration reading = clock_.elapsed() - start - (docket_.time_spent() - settling_before);
+  const Duration reading = clock_.elapsed() - start - (docket_.time_waited() - waited_before);
   due_at = start + reading * 100 / settings_.load_percent;
 }
 
@@ -123,7 +139,7 @@ void Validator::note_troubles(bool is_being_built) {
   std::erase_if(record_.tables,
                 [&](const auto& entry) { return !tables_.choice().tables().contains(entry.first); });
   for (auto& [name, table] : record_.tables) {
-    if (!table.problem.empty() && tables_.find(name)) table.problem.clear();
+    if (!table.problem.empty() && !table.has_failed_sweep && tables_.find(name)) table.problem.clear();
   }
   for (const auto& [name, trouble] : tables_.troubles()) {
     if (trouble.rounds < rounds_of_grace || is_being_built) continue;
@@ -158,7 +174,12 @@ bool Validator::run_round(const Moment& now, bool is_being_built) {
     has_more = read_feeds(now);
     is_cycle_over = settings_.sweep_rows == 0 && !has_more;
   });
-  if (settings_.sweep_rows > 0) paced(sweep_due_at_, [&] { is_cycle_over = sweep(cycle); });
+  if (settings_.sweep_rows > 0) {
+    paced(sweep_due_at_, [&] {
+      is_cycle_over = sweep(cycle);
+      docket_.conclude();
+    });
+  }
   docket_.conclude();
 
   note_troubles(is_being_built);

@@ -40,6 +40,7 @@ class Validator {
   void add_kept_rows(const TableName& name, bool has_been_swept);
   void look_up(const Watched& table, std::vector<OwnedRow> rows, bool are_keys);
   bool read_feeds(const Moment& now);
+  void note_sweep(const TableName& name, const std::string& problem);
   bool sweep(Cycle& cycle);
   uint64_t estimate_rows();
   void paced(Duration& due_at, const std::function<void()>& work);

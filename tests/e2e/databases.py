@@ -187,7 +187,7 @@ class Postgres(Database):
     def schema_dump(self):
         command = [self.server.programs / "pg_dump", "-s", "-Ntandem", "--no-publications", self.url]
         lines = subprocess.check_output(command, text=True).splitlines()
-        return [line for line in lines if line and not line.startswith(("--", "\\"))]
+        return [line for line in lines if line and not line.startswith(("--", "\\")) and "tandem" not in line]
 
 
 class SQLite(Database):

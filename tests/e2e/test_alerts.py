@@ -180,3 +180,28 @@ def test_mistakes_are_named(tandem, sqlite, settings, complaint):
     tandem.configure(*sqlite, "", "[alert.pager]\n" + settings)
     text = tandem("check", code=2).text
     assert complaint in text and "s3cret" not in text
+
+
+def test_findings_that_cannot_be_read_are_not_resolved(tandem, sqlite):
+    fill(sqlite[0], "t", 10)
+    tandem.configure(*sqlite, "", WATCH + TO_FILE)
+    process = tandem.start("run")
+    tandem("wait")
+    sqlite[1].sql("delete from t")
+    eventually(
+        lambda: notices(tandem) and '"is_told":true' in (tandem.state / "alerts/file.json").read_text()
+    )
+    process.stop()
+    (tandem.state / "stages/watch/validation").write_text("")
+    tandem("run", "--once")
+    assert [notice["status"] for notice in notices(tandem) if notice["event"] == "finding"] == ["firing"]
+
+
+def test_a_validation_that_proves_nothing_is_told(tandem, sqlite):
+    fill(sqlite[0], "t", 10)
+    tandem.configure(*sqlite, "", WATCH + TO_FILE)
+    tandem.start("run")
+    tandem("wait")
+    tandem("pause", "apply")
+    sqlite[0].sql("delete from t")
+    wait_for_notices(tandem, "firing unverified watch")

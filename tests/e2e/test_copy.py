@@ -159,17 +159,6 @@ def test_recopy_mends_a_table_and_readers_never_see_it_broken(tandem, pair):
     assert_same(source, target)
 
 
-def test_a_changed_column_stops_until_the_target_has_it_and_is_then_copied_again(tandem, pair):
-    source, target = pair
-    fill(source, "t", 3)
-    tandem.sync(source, target)
-    source.sql("alter table t add extra int default 5; update t set v = 'new' where id = 1")
-    assert '"extra"' in tandem.sync(source, target, code=3).stderr
-    target.sql("alter table t add extra int")
-    tandem.sync(source, target)
-    assert_same(source, target)
-
-
 def test_a_table_renamed_and_renamed_back_loses_nothing(tandem, pair):
     source, target = pair
     fill(source, "t", 3)

@@ -33,7 +33,7 @@ def test_check_changes_nothing_and_says_what_run_would_install(tandem, pair):
     source, target = pair
     fill(source, "t", 3)
     tandem.configure(source, target)
-    assert tandem("check").stdout.count("will install") == 3
+    assert tandem("check").stdout.count("will install") == {"postgres": 4, "sqlite": 3}[source.engine]
     assert not tandem.state.exists() and (source.engine != "sqlite" or not target.path.exists())
     assert source.own_objects() == target.own_objects() == [] and target.tables() == set()
 

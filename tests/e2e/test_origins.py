@@ -18,7 +18,8 @@ def test_a_chain_fills_empty_databases_and_passes_changes_on(tandem, sites):
     tandem("run", "--once")
     assert_same(b, c)
     assert c.value("select count(*) from t where v like 'from%'") == 3
-    origins = {change["after"]["v"]: change.get("origin", "")[:6] for change in tandem.dump("from_b")}
+    rows = [change for change in tandem.dump("from_b") if change["operation"] != "ddl"]
+    origins = {change["after"]["v"]: change.get("origin", "")[:6] for change in rows}
     assert (origins["from a"], origins["from b"]) == ("from_a", "")
 
     a.sql("create table late (id integer primary key); insert into late values (1)")

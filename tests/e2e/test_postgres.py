@@ -144,13 +144,12 @@ def test_check_names_what_the_log_leaves_out(tandem, postgres):
     source, target = postgres
     fill(source, "t", 1)
     source.sql("""create unlogged table scratch (id int); insert into scratch values (1); select lo_create(0);
-        create sequence counter; create materialized view summary as select count(*) from t""")
+        create materialized view summary as select count(*) from t""")
     tandem.configure(source, target)
     report = tandem("check").stdout
     for words in (
         "public.scratch is not replicated: it is unlogged",
         "large objects",
-        "public.counter",
         "public.summary",
     ):
         assert words in report
@@ -417,8 +416,12 @@ def test_a_recopy_that_the_target_refuses_says_why(tandem, postgres):
         alter table t add constraint positive check (id > 0) not valid""")
     tandem.sync(source, target)
     tandem("recopy", "apply", "t", "--yes")
+    tandem.sync(source, target)
+    assert target.rows("select convalidated from pg_constraint where conname = 'positive'") == [(False,)]
+    target.sql("delete from t; alter table t add constraint own check (id > 0)")
+    tandem("recopy", "apply", "t", "--yes")
     assert "cannot put the new copy of public.t in place" in tandem.sync(source, target, code=3).stderr
-    target.sql("alter table t drop constraint positive")
+    target.sql("alter table t drop constraint own")
     tandem.sync(source, target)
     assert_same(source, target)
 

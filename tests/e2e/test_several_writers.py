@@ -269,10 +269,13 @@ def test_init_writes_a_two_way_config_and_teardown_leaves_nothing(tandem, pair):
 
 def test_a_loop_never_copies_a_table_again_unasked(tandem, two_way):
     a, b = two_way
-    for site in two_way:
-        site.sql("alter table doc add column extra text")
+    rewrites = {
+        "postgres": "alter table doc alter title type text using title || ''; alter table doc add extra text",
+        "sqlite": "alter table doc add extra text; create unique index odd on doc (id, extra)",
+    }
+    a.sql(rewrites[a.engine])
     b.sql("update doc set title = 'only on b'")
-    assert "undo the target's own writes" in tandem("run", "--once", code=3).stderr
+    assert "could undo other writes" in tandem("run", "--once", code=3).stderr
     assert b.rows("select distinct title from doc") == [("only on b",)]
     a.sql("update doc set title = 'only on b'")
     for apply in ("ab", "ba"):
@@ -305,7 +308,7 @@ def test_the_version_trigger_never_fails_the_application(tandem, postgres):
     ("schema", "capture", "links", "complaint"),
     [
         ("id int primary key", "", "ab ba-", "without full before-images"),
-        ("id serial primary key", 'before_image = "all"', "ab ba-", "INCREMENT BY 2"),
+        ("id serial primary key", 'before_image = "all"', "ab ba-", "1 of 2"),
         ("id int generated always as identity primary key", 'before_image = "all"', "ab ba-", "same keys"),
         (
             "tenant int, id serial, primary key (tenant, id)",
@@ -339,9 +342,9 @@ def test_a_table_with_a_colliding_sequence_is_refused_when_it_joins_too(tandem, 
     tandem.link({"a": a, "b": b}, "ab ba-", apply=LATEST)
     tandem.start("run")
     tandem("wait")
-    a.sql("create table late (id serial primary key)")
+    a.sql("create table late (id serial primary key); insert into late default values")
     assert "same keys" in tandem.wait_for_state("ab", "failed")["error"]
-    assert "late" not in b.tables()
+    assert "late" not in b.tables() or b.rows("table late") == []
 
 
 def test_a_site_can_start_from_a_schema_dump_of_another(tandem, postgres, new_database):

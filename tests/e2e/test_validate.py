@@ -1,5 +1,6 @@
 """Validation of Tandem's own replicas: it finds every fault, raises no false one, and heals."""
 
+import itertools
 import subprocess
 
 import pytest
@@ -302,7 +303,9 @@ def test_a_merged_table_needs_a_condition(tandem, sites):
     c.sql("create table t (id integer primary key, v text)")
     tandem.link(sites, "ac bc-")
     config = tandem.folder / "tandem.toml"
-    config.write_text(config.read_text() + WATCH.replace('"apply"', '"ac"') + "repair = true\n")
+    config.write_text(
+        config.read_text() + WATCH.replace('"apply"', '"ac"') + 'repair = true\nauthority = "a"\n'
+    )
     process = tandem.start("run")
     tandem("wait")
     b.sql("insert into t values (4, '')")
@@ -360,3 +363,79 @@ def test_once_leaves_validation_out_and_teardown_removes_it(tandem, filled):
     assert "compare --stage" in tandem("run", "--once", "--only", "watch", code=2).text
     tandem("teardown", "--yes")
     assert not tandem.state.exists()
+
+
+def test_a_table_that_fails_on_one_of_its_rows_is_a_finding(tandem, postgres):
+    fill(postgres[0], "t", 100)
+    watch(tandem, postgres, 'modes = ["sweep"]\nmap = [{ table = "t", where = "1 / length(v) >= 0" }]')
+    postgres[1].sql("update t set v = '' where id = 5")
+    tandem.wait_for_findings({("unchecked", None)})
+    assert "division by zero" in tandem.wait_for_rounds("watch", 10)["unverified_because"]
+    assert tandem.status("watch")["unchecked_tables"] == 1
+    postgres[1].sql("update t set v = 'x' where id = 5")
+    tandem.wait_for_findings({("different", 5)})
+
+
+@pytest.mark.parametrize("key", ["id integer primary key", "id text not null primary key"])
+def test_the_sweep_gets_past_a_table_that_grows_faster(tandem, filled, key):
+    source, target = filled
+    source.sql(f"create table events ({key}); insert into events select 1000000 + id from t where id < 50")
+    numbers = itertools.count(2000000, 100)
+
+    def append(connection, _chance):
+        connection.execute(f"insert into events select {next(numbers)} + id from t where id <= 100")
+
+    watch(
+        tandem, filled, 'modes = ["sweep"]\nsweep_rows = 40\nmap = [{ table = "t", where = "id < 9" }]'
+    ).stop()
+    target.sql("delete from t where id = 6")
+    (tandem.state / "stages/watch/validation").unlink()
+    tandem.start("run")
+    tandem.wait_for_rounds("watch", 1)
+    with repeating(source, append, pause=0.02):
+        tandem.wait_for_findings({("missing", 6)})
+
+
+def test_a_sweep_by_blocks_starts_again_when_the_table_is_rewritten(tandem, postgres):
+    source, target = postgres
+    source.sql("""create table t (mail text); create unique index on t (lower(mail));
+        insert into t select 'e' || i from generate_series(1, 9000) i;
+        delete from t where mail < 'e5'; analyze""")
+    tandem.configure(*postgres, "", WATCH.replace("20ms", "1h") + 'modes = ["sweep"]\nsweep_rows = 2500')
+    tandem("run", "--once")
+    target.sql("delete from t where mail = 'e7000'")
+    for rounds in itertools.count(1):
+        process = tandem.start("run")
+        eventually(lambda rounds=rounds: tandem.status("watch").get("rounds") == rounds)
+        process.stop()
+        if rounds == 1:
+            source.sql("vacuum full t")
+        if tandem.status("watch")["sweeps"]:
+            break
+    tandem.wait_for_findings({("missing", "e7000")})
+
+
+def test_rows_that_cannot_be_repaired_hold_up_no_others_and_are_not_logged(tandem, postgres):
+    source, target = postgres
+    fill(source, "t", 10)
+    source.sql("create unique index on t (v)")
+    process = watch(tandem, postgres, "repair = true")
+    target.sql(f"""begin; update t set v = 'away' where id = 1; update t set v = '{"x" * 20}1' where id = 2;
+        update t set v = '{"x" * 20}2' where id = 1; {DAMAGE}; commit""")
+    eventually(lambda: tandem.status("watch")["repaired"] == 3)
+    tandem.wait_for_findings({("different", 1), ("different", 2)})
+    assert "xxxx" not in process.log() and "duplicate key" in tandem("findings", code=1).stdout
+
+
+def test_neither_an_outdated_rule_nor_an_open_transaction_holds_anything_up(tandem, new_server, new_database):
+    source, target = new_server().database(), new_database("postgres")
+    for table in ("t", "old"):
+        fill(source, table, 10)
+    settings = 'modes = ["log", "sweep"]\nmap = [{ table = "old", ignore = ["v"] }]'
+    watch(tandem, (source, target), settings).stop()
+    source.sql("drop table old")
+    target.sql(DAMAGE)
+    with source.connect() as idler:
+        idler.execute("begin; select txid_current()")
+        tandem.start("run").wait_for_log("matches no table")
+        tandem.wait_for_findings(DAMAGED)

@@ -182,3 +182,22 @@ def test_keys_that_the_two_sides_sort_differently_are_all_swept(tandem, postgres
     assert_same(*postgres)
     postgres[1].sql("insert into t values ('_', 0); delete from t where v = 26")
     tandem.wait_for_findings({("extra", "_"), ("missing", "A26")})
+
+
+def test_only_what_a_subscription_takes_is_checked_and_repaired(tandem, postgres, cleanups):
+    source, target = postgres
+    for database in postgres:
+        database.sql("create table t (id int primary key, v text, secret text); create table own (id int)")
+    source.sql("""insert into t select i, i, 'x' from generate_series(1, 20) i; insert into own values (1);
+        create publication peer for table t (id, v) where (id <= 10 or id = 5000)""")
+    target.sql(f"""insert into own values (2);
+        create subscription {target.name} connection '{source.url}' publication peer""")
+    cleanups.append(lambda: target.sql(f"drop subscription {target.name}"))
+    eventually(lambda: target.value("select bool_and(srsubstate = 'r') from pg_subscription_rel"))
+    configure(tandem, source, target, "repair = true")
+    assert "public.own is not compared" in tandem("check").stdout
+    target.sql(DAMAGE)
+    tandem.start("run")
+    eventually(lambda: "verified_as_of" in tandem.status("watch"))
+    assert target.rows("table t order by id") == [(i, str(i), None) for i in range(1, 11)]
+    assert target.rows("table own") == [(2,)]

@@ -8,11 +8,6 @@
 namespace tandem::postgres {
 namespace {
 
-void add_alias(TableAliases& aliases, const TableName& name) {
-  aliases.qualified.push_back(name.to_string());
-  if (name.schema == "public") aliases.bare.push_back(name.name);
-}
-
 void leave_out(SourceTable& table, std::string because, std::string fix = {}) {
   table.left_out_because = std::move(because);
   table.left_out_fix = std::move(fix);
@@ -60,6 +55,30 @@ void read_ancestors(Connection& connection, const std::map<int64_t, SourceTable*
 }
 
 }  // namespace
+
+void add_alias(TableAliases& aliases, const TableName& name) {
+  aliases.qualified.push_back(name.to_string());
+  if (name.schema == "public") aliases.bare.push_back(name.name);
+}
+
+std::vector<TableName> names_in(const Result& found) {
+  std::vector<TableName> names;
+  names.reserve(found.rows());
+  for (int row = 0; row < found.rows(); ++row) names.push_back({found.text(row, 0), found.text(row, 1)});
+  return names;
+}
+
+std::vector<TableName> list_filled_views(Connection& connection) {
+  return names_in(connection.execute(fmt::format(R"(
+      WITH RECURSIVE reads AS (
+        SELECT oid AS view, oid AS read, 0 AS depth FROM pg_class WHERE relkind = 'm' AND relispopulated
+        UNION SELECT view, refobjid, depth + 1 FROM reads JOIN pg_rewrite w ON ev_class = read
+          JOIN pg_depend ON classid = 'pg_rewrite'::regclass AND objid = w.oid AND refclassid = 'pg_class'::regclass AND refobjid <> read
+          WHERE depth < 100)
+      SELECT nspname, relname FROM reads JOIN pg_class c ON c.oid = view JOIN pg_namespace n ON n.oid = relnamespace
+      WHERE {} GROUP BY 1, 2 ORDER BY max(depth), 1, 2)",
+                                                 is_user_schema)));
+}
 
 std::string lineage(Connection& connection) {
   return connection

@@ -40,6 +40,13 @@ constexpr std::string_view with_domain_bases = R"(
     UNION ALL SELECT domain, t.typbasetype FROM chain JOIN pg_type t ON t.oid = base AND t.typtype = 'd'),
   domains AS (SELECT chain.* FROM chain JOIN pg_type t ON t.oid = base AND t.typtype <> 'd'))";
 
+void add_alias(TableAliases& aliases, const TableName& name);
+
+// From a result with a schema and a name in each row.
+std::vector<TableName> names_in(const Result& found);
+// As Source::filled_views().
+std::vector<TableName> list_filled_views(Connection& connection);
+
 // Names the database. Its physical standbys and restored backups have the same name.
 std::string lineage(Connection& connection);
 

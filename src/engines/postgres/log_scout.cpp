@@ -60,13 +60,10 @@ class LineReader {
 
 class TestDecodingScout : public LogScout {
  public:
-  explicit TestDecodingScout(std::unique_ptr<Connection> connection) : connection_(std::move(connection)) {
-    log::info("creating the temporary replication slot {}; this waits for the source's open transactions",
-              slot_);
-    connection_->query("SELECT FROM pg_create_logical_replication_slot($1, 'test_decoding', true)", {slot_});
-  }
+  explicit TestDecodingScout(std::unique_ptr<Connection> connection) : connection_(std::move(connection)) {}
 
   Backlog read(bool may_skip, const std::function<void(const Change&)>& take) override {
+    if (!has_slot_ && !create_slot()) return Backlog::unseen;
     if (read_some(may_skip, take)) return Backlog::none;
     const Result held = connection_->query(
         "SELECT pg_current_wal_flush_lsn() - confirmed_flush_lsn FROM pg_replication_slots WHERE slot_name = "
@@ -79,6 +76,20 @@ class TestDecodingScout : public LogScout {
   }
 
  private:
+  // It waits for the source's open transactions, which must not hold up the other modes.
+  bool create_slot() {
+    try {
+      connection_->execute("SET statement_timeout = '2s'");
+      connection_->query("SELECT FROM pg_create_logical_replication_slot($1, 'test_decoding', true)",
+                         {slot_});
+      log::info("reading the log through the temporary replication slot {}", slot_);
+      has_slot_ = true;
+    } catch (const ServerError& error) {
+      if (error.sqlstate() != "57014") throw;
+    }
+    return has_slot_;
+  }
+
   // Returns whether that was all. The limit on lines counts only between transactions, hence the time-out.
   bool read_some(bool may_skip, const std::function<void(const Change&)>& take) {
     const int limit = may_skip ? most_sampled_lines : most_lines;
@@ -101,6 +112,7 @@ class TestDecodingScout : public LogScout {
   }
 
   std::unique_ptr<Connection> connection_;
+  bool has_slot_ = false;
   std::string slot_ = fmt::format("tandem_validate_{:016x}", random_number());
 };
 

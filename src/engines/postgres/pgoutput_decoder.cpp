@@ -1,4 +1,5 @@
 #include "engines/postgres/pgoutput_decoder.h"
+#include "engines/postgres/schema_log.h"
 #include "engines/postgres/shared_tables.h"
 
 namespace tandem::postgres {
@@ -6,6 +7,14 @@ namespace {
 
 constexpr std::string_view subject = "a message from PostgreSQL's log";
 constexpr int64_t microseconds_from_1970_to_2000 = 946'684'800'000'000;
+
+// Of an insert into the schema log, whose second column is the note.
+bool holds_sequence_marks(std::string_view body) {
+  ByteReader in(body, subject);
+  in.bytes(sizeof(uint32_t) + 1 + sizeof(uint16_t) + 1);
+  in.bytes(in.fixed<uint32_t>() + 1);
+  return in.bytes(in.fixed<uint32_t>()).starts_with('S');
+}
 
 }  // namespace
 
@@ -93,19 +102,27 @@ void PgoutputDecoder::Open::clear() {
   spool.clear();
   session_tag.clear();
   has_own_messages = false;
+  has_ddl = false;
 }
 
 void PgoutputDecoder::spool(char type, std::string_view body) {
   if (type == 'R') {
     ByteReader in(body, subject);
     const auto oid = in.fixed<uint32_t>();
-    if (in.zero_terminated() == "tandem") {
+    // The schema log's rows keep their places among the others.
+    const TableName name{std::string(in.zero_terminated()), std::string(in.zero_terminated())};
+    if (name == schema_log_table) schema_log_ = oid;
+    if (name.schema == "tandem" && name != schema_log_table) {
       own_tables_.insert(oid);
     } else {
       own_tables_.erase(oid);
     }
   }
   if (is_about_own_table(type, body)) current_->has_own_messages = true;
+  if (type == 'I' && schema_log_ == ByteReader(body, subject).fixed<uint32_t>() &&
+      !holds_sequence_marks(body)) {
+    current_->has_ddl = true;
+  }
   current_->spool.add(type, body);
 }
 
@@ -131,6 +148,7 @@ void PgoutputDecoder::deliver(Open& open, uint32_t xid, ByteReader& commit, Chan
   transaction.header.commit_time_us =
       static_cast<int64_t>(commit.fixed<uint64_t>() + microseconds_from_1970_to_2000);
   transaction.header.source_id = xid;
+  transaction.header.has_ddl = open.has_ddl;
 
   const std::function<void(const Change&)> take = [&transaction](const Change& change) {
     if (!transaction.begun) transaction.sink.begin(transaction.header);
@@ -162,7 +180,10 @@ void PgoutputDecoder::deliver(Open& open, uint32_t xid, ByteReader& commit, Chan
     };
     if (has_versions) pass(true, take_version);
   }
-  pass(false, take);
+  pass(false, [&](const Change& change) {
+    if (change.table().id != schema_log_) return take(change);
+    read_schema_log(change, take);
+  });
   open.clear();
   rows_.release_memory();
   if (transaction.begun) sink.commit();

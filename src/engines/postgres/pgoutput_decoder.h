@@ -34,6 +34,7 @@ class PgoutputDecoder {
     std::string session_tag;
     // It may have messages about Tandem's own tables.
     bool has_own_messages = false;
+    bool has_ddl = false;
   };
 
   void spool(char type, std::string_view body);
@@ -47,6 +48,7 @@ class PgoutputDecoder {
   std::stop_token stop_;
 
   std::unordered_set<uint32_t> own_tables_;
+  uint32_t schema_log_ = 0;
   Open unstreamed_;
   uint32_t unstreamed_xid_ = 0;
   std::map<uint32_t, Open> streamed_;

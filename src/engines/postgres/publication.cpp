@@ -5,6 +5,7 @@
 #include <algorithm>
 #include "engines/postgres/locks.h"
 #include "engines/postgres/replica_identity.h"
+#include "engines/postgres/schema_log.h"
 #include "engines/postgres/shared_tables.h"
 #include "engines/postgres/slot.h"
 #include "engines/postgres/sql.h"
@@ -70,13 +71,14 @@ void Publication::create() {
 
 std::map<uint64_t, Publication::Member> Publication::members() {
   const Result found = connection_.query(R"(
-    SELECT c.oid, n.nspname, c.relname, r.oid::int8 << 16 | c.relnatts
+    SELECT c.oid, n.nspname, c.relname, r.oid, c.relnatts
     FROM pg_publication p JOIN pg_publication_rel r ON r.prpubid = p.oid
     JOIN pg_class c ON c.oid = r.prrelid JOIN pg_namespace n ON n.oid = c.relnamespace WHERE p.pubname = $1)",
                                          {name_});
   std::map<uint64_t, Member> members;
   for (int row = 0; row < found.rows(); ++row) {
-    members[found.number(row, 0)] = {{found.text(row, 1), found.text(row, 2)}, found.number(row, 3)};
+    members[found.number(row, 0)] = {
+        {found.text(row, 1), found.text(row, 2)}, found.number(row, 3), found.number(row, 4)};
   }
   return members;
 }
@@ -132,6 +134,7 @@ Following Publication::set_tables(const std::vector<SourceTable>& tables,
   std::vector<TableName> added;
   std::set<uint64_t> wanted;
   std::set<TableName> own = tables_that_tell_provenance();
+  own.insert(schema_log_table);
   for (const SourceTable& table : tables) {
     wanted.insert(table.schema.id);
     if (std::ranges::count(unversioned, table.schema.name) > 0) {
@@ -164,7 +167,8 @@ Following Publication::set_tables(const std::vector<SourceTable>& tables,
     if (member == published.end()) continue;
     following.tables.push_back({.schema = table.schema,
                                 .aliases = table.aliases,
-                                .revision = revision_of(table.schema, member->second.stretch)});
+                                .logging = static_cast<uint64_t>(member->second.stretch),
+                                .shape = shape_of(table.schema, member->second.columns_ever)});
   }
   return following;
 }

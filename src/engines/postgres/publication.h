@@ -38,8 +38,9 @@ class Publication {
  private:
   struct Member {
     TableName name;
-    // Differs once the table has been added again, or has had a column dropped and made again.
+    // Differs once the table has been added again.
     int64_t stretch = 0;
+    int64_t columns_ever = 0;
   };
 
   std::map<uint64_t, Member> members();

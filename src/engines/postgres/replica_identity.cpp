@@ -8,10 +8,6 @@
 namespace tandem::postgres {
 namespace {
 
-constexpr const char* identities_definition =
-    "CREATE TABLE IF NOT EXISTS tandem.replica_identities (relation regclass PRIMARY KEY, original text NOT "
-    "NULL)";
-
 std::string clause_for(Connection& connection, const ChangedIdentity& identity) {
   if (identity.original == "nothing") return "NOTHING";
   const Result index = connection.query(R"(

@@ -11,6 +11,10 @@
 // setups may come to rely on one change.
 namespace tandem::postgres {
 
+constexpr const char* identities_definition =
+    "CREATE TABLE IF NOT EXISTS tandem.replica_identities (relation regclass PRIMARY KEY, original text NOT "
+    "NULL)";
+
 // Returns false if the table could not be locked.
 bool give_full_identity(Connection& connection, const TableName& table);
 

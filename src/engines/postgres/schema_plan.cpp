@@ -71,6 +71,7 @@ class Planner {
           const std::vector<ChangedIdentity>& identities)
       : entries_(std::move(entries)), key_oids_(std::move(key_oids)) {
     std::erase_if(entries_, [](const DumpEntry& entry) {
+      if (entry.kind == "EVENT TRIGGER") return entry.tag.starts_with("_tandem_");
       return entry.kind == "TRIGGER" &&
              entry.tag.find(fmt::format(" {}", version_table_prefix)) != std::string::npos;
     });
@@ -84,6 +85,10 @@ class Planner {
     std::set<int64_t> wanted;
     for (const DumpEntry& entry : entries_) {
       if (entry.kind == "TABLE" && tables.contains({entry.schema, entry.tag})) include(entry, required_);
+      if (entry.kind == "SEQUENCE" && tables.contains({entry.schema, entry.tag}) &&
+          owner_of(entry) == nullptr) {
+        include(entry, wanted);
+      }
       const bool beside_tables = schemas.contains(entry.schema) && entry.kind != "SEQUENCE";
       const bool in_scope = scope == SchemaScope::database ||
                             (scope == SchemaScope::schemas && (beside_tables || entry.kind == "EXTENSION"));

@@ -7,6 +7,7 @@
 #include "engines/postgres/selection.h"
 #include "engines/postgres/slot.h"
 #include "engines/postgres/sql.h"
+#include "engines/postgres/subscriptions.h"
 
 namespace tandem::postgres {
 namespace {
@@ -63,7 +64,7 @@ class PostgresScout : public Scout {
     const std::vector<Column> order = paging_order(table);
     const bool starts_at_block = !start.empty() && start[0].form() == Value::Form::integer;
     if (order.empty() && (start.empty() || starts_at_block)) return keys_by_block(table, start, rows);
-    if (starts_at_block || (!start.empty() && start.size() != order.size())) return std::nullopt;
+    if (starts_at_block || (!start.empty() && start.size() != 2 * order.size())) return std::nullopt;
     TableSchema shape = key_shape_of(table);
     const size_t key_size = shape.columns.size();
     shape.columns.insert(shape.columns.end(), order.begin(), order.end());
@@ -72,17 +73,32 @@ class PostgresScout : public Scout {
     };
     const auto as_literal = [](const Value& value) { return literal(value.content()); };
     const std::string terms = join(order, ", ", in_table);
+    const std::string from = from_of(table);
+    const auto bound = [&](std::string_view comparison, Row row) {
+      return fmt::format("({}) {} ({})", terms, comparison, join(row, ", ", as_literal));
+    };
     const std::string query = fmt::format(
-        "SELECT {} FROM {} WHERE {} ORDER BY {} LIMIT {}", join(shape.columns, ", ", term_of), from_of(table),
-        start.empty() ? "true" : fmt::format("({}) >= ({})", terms, join(start, ", ", as_literal)), terms,
-        rows + 1);
+        "SELECT {} FROM {} WHERE {} ORDER BY {} LIMIT {}", join(shape.columns, ", ", term_of), from,
+        start.empty()
+            ? "true"
+            : bound(">=", start.first(order.size())) + " AND " + bound("<=", start.last(order.size())),
+        terms, rows + 1);
     return reading([&] {
       KeyPage page;
+      OwnedRow last(start.last(start.size() / 2));
+      const auto descending = [&](const Column& column) { return in_table(column) + " DESC"; };
+      if (start.empty()) {
+        copy_out(
+            sql(), {.columns = order},
+            fmt::format("SELECT {} FROM {} ORDER BY {} LIMIT 1", terms, from, join(order, ", ", descending)),
+            [&](Row row) { last = OwnedRow(row); });
+      }
       copy_out(sql(), shape, query, [&](Row row) {
         if (page.keys.size() < rows) {
           page.keys.emplace_back(row.first(key_size));
         } else {
           page.next = OwnedRow(row.subspan(key_size));
+          for (const Value& value : last.view()) page.next.add(value);
         }
       });
       return page;
@@ -173,25 +189,17 @@ class PostgresScout : public Scout {
     });
   }
 
-  // A standby shows its primary's subscriptions, but not their progress.
-  std::map<std::string, bool> subscriptions() override {
-    const Result found = sql().execute(R"(
-      SELECT subslotname, NOT EXISTS (SELECT FROM pg_subscription_rel WHERE srsubid = s.oid AND srsubstate <> 'r')
-      FROM pg_subscription s WHERE subslotname IS NOT NULL AND NOT pg_is_in_recovery()
-        AND subdbid = (SELECT oid FROM pg_database WHERE datname = current_database()))");
-    std::map<std::string, bool> slots;
-    for (int row = 0; row < found.rows(); ++row) slots[found.text(row, 0)] = found.flag(row, 1);
-    return slots;
+  std::map<std::string, bool> subscriptions() override { return list_subscriptions(sql()); }
+  std::map<std::string, Position> subscribers() override { return list_subscribers(sql()); }
+
+  std::map<TableName, std::vector<std::string>> publications_of(
+      const std::map<std::string, Position>& subscribers) override {
+    return list_publications_of(sql(), subscribers);
   }
 
-  // A subscriber confirms a position only once it has committed and flushed all before it.
-  std::map<std::string, Position> subscribers() override {
-    const Result found = sql().execute(R"(
-      SELECT slot_name, confirmed_flush_lsn FROM pg_replication_slots
-      WHERE database = current_database() AND confirmed_flush_lsn IS NOT NULL)");
-    std::map<std::string, Position> slots;
-    for (int row = 0; row < found.rows(); ++row) slots[found.text(row, 0)] = parse_lsn(found.view(row, 1));
-    return slots;
+  std::map<TableName, Subscribed> published(
+      const std::map<TableName, std::vector<std::string>>& publications) override {
+    return list_published(sql(), publications);
   }
 
  private:
@@ -248,26 +256,35 @@ class PostgresScout : public Scout {
     uint64_t blocks = 0;
     // In all partitions together.
     uint64_t rows_per_block = 0;
+    // Differs once the table has been rewritten.
+    std::string files;
   };
 
   Extent extent_of(const TableSchema& table) {
     const Result found = reading([&] {
       return sql().query(R"(
       SELECT coalesce(max(pg_relation_size(oid)), 0) / current_setting('block_size')::int,
-             coalesce(sum(CASE WHEN reltuples > 0 AND relpages > 0 THEN reltuples / relpages ELSE 100 END), 0)::int8 + 1
+             coalesce(sum(CASE WHEN reltuples > 0 AND relpages > 0 THEN reltuples / relpages ELSE 100 END), 0)::int8 + 1,
+             sum(pg_relation_filenode(oid)::int8)
       FROM pg_class WHERE oid IN (SELECT $1::oid UNION SELECT relid FROM pg_partition_tree($1::oid)))",
                          {std::to_string(table.id)});
     });
-    return {static_cast<uint64_t>(found.number(0, 0)), static_cast<uint64_t>(found.number(0, 1))};
+    return {static_cast<uint64_t>(found.number(0, 0)), static_cast<uint64_t>(found.number(0, 1)),
+            found.text(0, 2)};
   }
 
   // A row that is rewritten meanwhile can move to a block that has been passed.
   KeyPage keys_by_block(const TableSchema& table, Row start, uint64_t rows) {
     const Extent extent = extent_of(table);
-    const uint64_t first = start.empty() ? 0 : parse_integer<uint64_t>(start[0].content()).value_or(0);
+    const bool goes_on = start.size() == 3 && start[2].content() == extent.files;
+    const uint64_t first = goes_on ? parse_integer<uint64_t>(start[0].content()).value_or(0) : 0;
+    const uint64_t blocks = goes_on ? parse_integer<uint64_t>(start[1].content()).value_or(0) : extent.blocks;
     const uint64_t end = first + rows / extent.rows_per_block + 1;
     KeyPage page{select_keys(table, fmt::format("FROM {} WHERE {}", from_of(table), in_blocks(first, end)))};
-    if (end < extent.blocks) page.next.add({Value::Form::integer, std::to_string(end)});
+    if (end >= blocks && extent_of(table).files == extent.files) return page;
+    for (const std::string& part : {std::to_string(end), std::to_string(blocks), extent.files}) {
+      page.next.add({Value::Form::integer, part});
+    }
     return page;
   }
 

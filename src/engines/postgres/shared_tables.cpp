@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "engines/postgres/own_schema.h"
+#include "engines/postgres/schema_log.h"
 
 namespace tandem::postgres {
 namespace {
@@ -96,8 +97,9 @@ void drop_shared_tables_if_unused(Connection& connection) {
   lock_own_schema(connection);
   if (!has_own_table(connection, "progress")) return;
   const Result used = connection.execute(R"(
-    SELECT EXISTS (SELECT FROM tandem.progress) OR EXISTS (SELECT FROM pg_publication WHERE pubname ~ '^tandem_\w+_[0-9a-f]{12}$'))");
-  if (used.flag()) return;
+    SELECT EXISTS (SELECT FROM tandem.progress), EXISTS (SELECT FROM pg_publication WHERE pubname ~ '^tandem_\w+_[0-9a-f]{12}$'))");
+  if (!used.flag(0, 1)) remove_schema_log(connection);
+  if (used.flag(0, 0) || used.flag(0, 1)) return;
   drop_session_origins(connection);
   connection.execute("DROP FUNCTION tandem.set_tag, tandem.set_attribute, tandem.set_session_tag");
   drop_own_tables_if_unused(connection, {"progress", "records", "notes"});

@@ -81,14 +81,17 @@ class SnapshotReader : public ChunkReader {
   void lock_unchanged(const TableSchema& table) {
     const std::string name = identifier(table.name);
     // The row of pg_class is the snapshot's; the functions see the present.
-    const Result unchanged =
-        connection_.execute(fmt::format(R"(
+    const Result unchanged = connection_.execute(
+        fmt::format(R"(
       {}; LOCK TABLE ONLY {} IN ACCESS SHARE MODE;
-      SELECT FROM pg_class WHERE oid = {} AND oid = {}::regclass AND relfilenode = pg_relation_filenode(oid))",
-                                        begin_in(snapshot_), name, table.id, literal(name)));
+      SELECT FROM pg_class WHERE oid = {} AND oid = {}::regclass AND relfilenode = pg_relation_filenode(oid)
+        AND ARRAY[{}] = ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = pg_class.oid AND attnum > 0 AND NOT attisdropped AND attgenerated = ''
+          AND attname = (pg_identify_object_as_address('pg_class'::regclass, attrelid, attnum)).object_names[3] ORDER BY attnum))",
+                    begin_in(snapshot_), name, table.id, literal(name),
+                    join(table.columns, ", ", [](const Column& column) { return literal(column.name); })));
     if (unchanged.rows() == 0) {
       throw TableUnreadable(
-          fmt::format("{} was truncated or rewritten during the copy", table.name.to_string()));
+          fmt::format("{} was truncated, altered or rewritten during the copy", table.name.to_string()));
     }
   }
 

@@ -1,4 +1,6 @@
+#include <utility>
 #include "engines/postgres/catalog.h"
+#include "engines/postgres/definitions.h"
 #include "engines/postgres/dump_archive.h"
 #include "engines/postgres/key_sequences.h"
 #include "engines/postgres/locks.h"
@@ -6,10 +8,12 @@
 #include "engines/postgres/postgres.h"
 #include "engines/postgres/publication.h"
 #include "engines/postgres/replica_identity.h"
+#include "engines/postgres/schema_log.h"
 #include "engines/postgres/schema_plan.h"
 #include "engines/postgres/slot.h"
 #include "engines/postgres/snapshot.h"
 #include "engines/postgres/source_check.h"
+#include "engines/postgres/sql.h"
 #include "engines/postgres/versions.h"
 
 namespace tandem::postgres {
@@ -32,6 +36,58 @@ class PostgresSource : public Source {
   std::vector<SourceTable> list_tables() override { return postgres::list_tables(connection_); }
 
   std::vector<KeySequence> list_key_sequences() override { return postgres::list_key_sequences(connection_); }
+
+  std::vector<Definition> list_sequences() override {
+    std::vector<Definition> sequences =
+        read_definitions(connection_, "ARRAY(SELECT seqrelid FROM pg_sequence)");
+    std::erase_if(sequences, [](const Definition& object) { return object.kind != ObjectKind::sequence; });
+    return sequences;
+  }
+
+  std::optional<SequenceValue> read_sequence(const Definition& sequence) override {
+    try {
+      const Result found =
+          connection_.execute("SELECT last_value, is_called FROM " + identifier(sequence.name));
+      return SequenceValue{found.number(0, 0), found.flag(0, 1)};
+    } catch (const ServerError& error) {
+      if (!error.is_lasting()) throw;
+      return std::nullopt;
+    }
+  }
+
+  std::optional<std::string> schema_version() override {
+    return schema_log_.has_event_triggers() ? std::optional(schema_log_.version()) : std::nullopt;
+  }
+
+  std::vector<TableName> filled_views() override { return list_filled_views(connection_); }
+
+  std::vector<std::string> unlogged_data(const std::vector<SourceTable>& left_out) override {
+    return list_unlogged_data(connection_, left_out);
+  }
+
+  std::vector<std::string> open_writers() override {
+    return connection_
+        .execute(R"(
+      SELECT format('session %s of %s', pid, usename) FROM pg_stat_activity
+      WHERE datname = current_database() AND backend_xid IS NOT NULL AND backend_type = 'client backend'
+      UNION ALL SELECT format('prepared transaction %L', gid) FROM pg_prepared_xacts WHERE database = current_database())")
+        .first_column();
+  }
+
+  void note_schema() override {
+    if (!schema_log_.has_event_triggers()) schema_log_.catch_up();
+  }
+  void note_sequences(const std::vector<Definition>& sequences) override {
+    schema_log_.note_sequences(sequences);
+  }
+  void interleave(const std::vector<Definition>& sequences, const Interleaving& interleaving) override {
+    schema_log_.interleave(sequences, interleaving);
+  }
+
+  void alter(const std::string& /*statements*/) override {
+    throw usage_error("in PostgreSQL, nothing of Tandem's is in the way of a schema change",
+                      "run it with psql");
+  }
 
   void check(const std::vector<SourceTable>& tables, bool installed, Findings& findings) override {
     check_source(connection_, setup_, tables, installed, findings);
@@ -95,11 +151,18 @@ class PostgresSource : public Source {
   Following follow(const std::vector<SourceTable>& tables, bool installing) override {
     if (installing) publication_.create();
     publication_.verify();
+    if (!std::exchange(has_schema_log_, true)) schema_log_.install(setup_.may_use_event_triggers);
     std::vector<TableSchema> versioned;
     for (const SourceTable& table : tables) {
       if (table.is_versioned) versioned.push_back(table.schema);
     }
-    return publication_.set_tables(tables, versions_.keep(versioned, setup_.site));
+    Following following = publication_.set_tables(tables, versions_.keep(versioned, setup_.site));
+    following.logs_ddl_in_order = schema_log_.has_event_triggers();
+    following.has_logged_ddl = schema_log_.catch_up() || (following.logs_ddl_in_order && !installing);
+    if (!following.has_logged_ddl) {
+      following.put_off.emplace_back("the schema: a table is locked, so its definition cannot be read");
+    }
+    return following;
   }
 
   Checkpoint hold_log() override { return {.position = slot_.create()}; }
@@ -138,6 +201,8 @@ class PostgresSource : public Source {
   Slot slot_{connection_, setup_};
   Publication publication_{connection_, setup_};
   VersionTriggers versions_{connection_, setup_.id};
+  SchemaLog schema_log_{connection_};
+  bool has_schema_log_ = false;
 };
 
 }  // namespace

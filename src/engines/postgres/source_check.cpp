@@ -4,6 +4,7 @@
 #include "engines/postgres/catalog.h"
 #include "engines/postgres/own_schema.h"
 #include "engines/postgres/publication.h"
+#include "engines/postgres/schema_log.h"
 #include "engines/postgres/slot.h"
 #include "engines/postgres/sql.h"
 
@@ -28,6 +29,7 @@ class SourceCheck {
     check_table_privileges();
     check_identities();
     name_what_is_left_out();
+    check_event_triggers(installed);
     name_idle_slots();
     if (!installed) {
       findings_.will_install(fmt::format(
@@ -164,7 +166,7 @@ class SourceCheck {
                  {kind})
           .first_column();
     };
-    if (connection_.execute("SELECT EXISTS (SELECT FROM pg_largeobject_metadata)").flag()) {
+    if (!list_unlogged_data(connection_, {}).empty()) {
       findings_.notice(
           "large objects (lo_* functions, pg_largeobject) are not replicated: the log leaves them out",
           "keep such data in bytea columns, or move it with pg_dump");
@@ -172,24 +174,37 @@ class SourceCheck {
     const std::vector<std::string> in_own_schema = connection_
                                                        .execute(R"(
       SELECT oid::regclass::text FROM pg_class WHERE relnamespace = to_regnamespace('tandem') AND relkind = 'r'
-        AND relname !~ '^(format|progress|records|notes|replica_identities|_tandem_versions_[0-9a-f]{16}|staging_[0-9a-f_]{33})$' ORDER BY 1)")
+        AND relname !~ '^(format|progress|records|notes|definitions|sequences|schema_log|replica_identities|_tandem_versions_[0-9a-f]{16}|staging_[0-9a-f_]{33})$' ORDER BY 1)")
                                                        .first_column();
     if (!in_own_schema.empty()) {
       findings_.notice(
           fmt::format("{} is not replicated: the schema tandem is Tandem's own", name_some(in_own_schema)),
           "ALTER TABLE ... SET SCHEMA");
     }
-    if (const auto sequences = relations_of_kind("S"); !sequences.empty()) {
-      findings_.notice("the current values of sequences are not replicated: " + name_some(sequences),
-                       "before moving the application to the target, set them there with setval()");
-    }
     if (const auto views = relations_of_kind("m"); !views.empty()) {
       findings_.notice("the rows of materialized views are not replicated: " + name_some(views),
-                       "run REFRESH MATERIALIZED VIEW on the target");
+                       "`tandem cutover` refreshes them on the target");
+    }
+  }
+
+  void check_event_triggers(bool installed) {
+    SchemaLog log(connection_);
+    if (log.has_event_triggers() || (setup_.may_use_event_triggers && log.may_create_event_triggers())) {
+      if (!installed) {
+        findings_.will_install(
+            "event triggers that log schema changes, and keep each published table's replica identity "
+            "usable");
+      }
+      return;
     }
     findings_.notice(
-        "schema changes to existing tables are not replicated; a table whose columns change needs a new copy",
-        "make the same change on the target, and set REPLICA IDENTITY FULL before dropping a primary key");
+        "without event triggers, schema changes arrive after the rows that follow them. A table whose "
+        "columns change is copied again; a row "
+        "that needs a new enum value or a dropped constraint stops the apply until the target has that too; "
+        "a rewrite that keeps a column's "
+        "type is missed; and after a primary key is dropped, the application's updates fail for some seconds",
+        setup_.may_use_event_triggers ? "run Tandem once as a superuser, or as the service's administrator"
+                                      : "remove event_triggers = false");
   }
 
   void name_idle_slots() {
@@ -225,6 +240,23 @@ class SourceCheck {
 };
 
 }  // namespace
+
+std::vector<std::string> list_unlogged_data(Connection& connection,
+                                            const std::vector<SourceTable>& left_out) {
+  std::vector<std::string> found;
+  for (const TableName& table : names_in(connection.query(
+           "SELECT nspname, relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid "
+           "= ANY ($1) AND relpersistence = 'u'",
+           {oid_array(left_out, [](const SourceTable& table) { return table.schema.id; })}))) {
+    if (connection.execute(fmt::format("SELECT EXISTS (SELECT FROM ONLY {})", identifier(table))).flag()) {
+      found.push_back("the rows of " + table.to_string());
+    }
+  }
+  if (connection.execute("SELECT EXISTS (SELECT FROM pg_largeobject_metadata)").flag()) {
+    found.emplace_back("large objects");
+  }
+  return found;
+}
 
 void check_source(Connection& connection, const CaptureSetup& setup, const std::vector<SourceTable>& tables,
                   bool installed, Findings& findings) {

@@ -26,18 +26,27 @@ std::vector<std::string> staging_tables(Connection& connection, const std::strin
 }
 
 void create_staging(Connection& connection, const TableSchema& table, const TableName& staging) {
-  connection.execute(fmt::format(
-      "CREATE TABLE {0} AS SELECT {1} FROM {2} WITH NO DATA; ALTER TABLE {0} REPLICA IDENTITY FULL",
-      identifier(staging), column_list(table), identifier(table.name)));
+  // With the source's types, since the table itself may get its columns only with the new rows.
+  const auto define = [](const Column& column) { return identifier(column.name) + " " + column.native_type; };
+  connection.execute(fmt::format("CREATE TABLE {0} ({1}); ALTER TABLE {0} REPLICA IDENTITY FULL",
+                                 identifier(staging), join(table.columns, ", ", define)));
   if (table.key.empty()) return;
   connection.execute(fmt::format(
       "ALTER TABLE {} ADD PRIMARY KEY ({})", identifier(staging),
       join(table.key, ", ", [&](size_t column) { return identifier(table.columns[column].name); })));
 }
 
+// The source's rows need not meet a check that is NOT VALID.
 void insert_from_staging(Connection& connection, const TableSchema& table, const TableName& staging) {
-  connection.execute(fmt::format("INSERT INTO {0} ({1}) OVERRIDING SYSTEM VALUE SELECT {1} FROM {2}",
-                                 identifier(table.name), column_list(table), identifier(staging)));
+  const Result checks = connection.query(R"(
+    SELECT string_agg(format('ALTER TABLE %s DROP CONSTRAINT %I;', $1::regclass, conname), ''),
+           string_agg(format('ALTER TABLE %s ADD CONSTRAINT %I %s;', $1::regclass, conname, pg_get_constraintdef(k.oid)), '')
+    FROM pg_constraint k JOIN pg_class c ON c.oid = conrelid
+    WHERE conrelid = $1::regclass AND contype = 'c' AND NOT convalidated AND coninhcount = 0 AND pg_has_role(relowner, 'USAGE'))",
+                                         {identifier(table.name)});
+  connection.execute(fmt::format("{3} INSERT INTO {0} ({1}) OVERRIDING SYSTEM VALUE SELECT {1} FROM {2}; {4}",
+                                 identifier(table.name), column_list(table), identifier(staging),
+                                 checks.text(0, 0), checks.text(0, 1)));
 }
 
 }  // namespace tandem::postgres

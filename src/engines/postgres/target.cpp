@@ -6,6 +6,7 @@
 #include "engines/postgres/postgres.h"
 #include "engines/postgres/records.h"
 #include "engines/postgres/replica_identity.h"
+#include "engines/postgres/schema_editor.h"
 #include "engines/postgres/shared_tables.h"
 #include "engines/postgres/slot.h"
 #include "engines/postgres/sql.h"
@@ -17,14 +18,6 @@
 namespace tandem::postgres {
 namespace {
 
-bool says_object_exists(const ServerError& error) {
-  // Relation, other object, function, schema; and a second primary key, which attaching a partition made.
-  constexpr std::array codes = {"42P07", "42710", "42723", "42P06"};
-  const bool second_key =
-      error.sqlstate() == "42P16" && std::string_view(error.what()).starts_with("multiple primary");
-  return second_key || std::ranges::find(codes, error.sqlstate()) != codes.end();
-}
-
 class PostgresTarget : public Target {
  public:
   PostgresTarget(const DatabaseUrl& url, std::string apply_id, const std::stop_token& stop)
@@ -35,6 +28,8 @@ class PostgresTarget : public Target {
     connection_.execute("SET default_transaction_read_only = off; SET check_function_bodies = off; " +
                         fmt::format("SET {} = on; ", applying_setting) + planner_setting(true, false));
   }
+
+  SchemaEditor& schema() override { return *editor_; }
 
   bool sees(const std::string& source_presence) override {
     return parse_integer<int64_t>(source_presence) &&
@@ -297,6 +292,7 @@ class PostgresTarget : public Target {
   Connection connection_;
   Pipeline pipeline_{connection_};
   Records records_{pipeline_};
+  std::unique_ptr<SchemaEditor> editor_ = open_schema_editor(pipeline_);
   bool is_replica_;
   bool in_transaction_ = false;
   size_t slot_ = 0;

@@ -139,6 +139,21 @@ void bind_indexes(TargetTable& table, const std::vector<Index>& indexes, Use use
   }
 }
 
+// The log's rows carry the names that their types have when it is read, so a type that has been renamed or
+// dropped since is unknown to the target until that change arrives. Its own will do if it can only refuse a
+// value.
+bool is_renamed_type(Connection& connection, const Column& source, const TargetTable::Column& target) {
+  const bool is_dropped = source.native_type.starts_with("???");
+  if (!is_dropped && source.native_type.find('.') == std::string::npos) return false;
+  return connection
+             .query(R"(
+    SELECT to_regtype($1) IS NULL AND (t.typtype = 'e' OR t.typtype = 'd' AND t.typtypmod = -1 AND base.typname IN ('text', 'int2', 'int4', 'int8', 'numeric', 'bool', 'uuid', 'jsonb', 'date'))
+    FROM pg_type own JOIN pg_type t ON t.oid = coalesce(nullif(own.typelem, 0), own.oid)
+    LEFT JOIN pg_type base ON base.oid = t.typbasetype WHERE own.oid = $2::regtype)",
+                    {is_dropped ? "tandem.none" : source.native_type, target.type})
+             .text() == "t";
+}
+
 void bind_columns(Connection& connection, int64_t oid, TargetTable& table) {
   const Result found = connection.query(fmt::format(R"({}
     SELECT attname, format_type(atttypid, -1), format_type(atttypid, atttypmod), attidentity = 'a',
@@ -169,7 +184,8 @@ void bind_columns(Connection& connection, int64_t oid, TargetTable& table) {
   for (size_t column = 0; column < table.columns.size(); ++column) {
     const Column& wanted = table.source.columns[column];
     if (table.columns[column].name.empty()) throw missing_column_error(table.source.name, wanted);
-    if (!holds_exactly(wanted, table.columns[column].full_type)) {
+    if (!holds_exactly(wanted, table.columns[column].full_type) &&
+        !is_renamed_type(connection, wanted, table.columns[column])) {
       throw unfit_column_error(table.source.name, wanted, table.columns[column].full_type);
     }
     const std::string& type = table.columns[column].full_type;

@@ -106,6 +106,14 @@ class PostgresViewer : public Viewer {
     return found.rows() == 0 ? std::nullopt : parse_integer<int64_t>(found.view(0, 0));
   }
 
+  std::optional<int64_t> last_key(const TableSchema& table) override {
+    const OpenView view(*this);
+    return parse_integer<int64_t>(
+        sql()
+            .execute(fmt::format("SELECT max({}) FROM {}", key_terms(table), from_of(sql(), table)))
+            .view(0, 0));
+  }
+
   bool is_far() override {
     // A server hashes about this much of short rows in that time.
     constexpr uint64_t probe_bytes = mebibyte;
@@ -124,7 +132,7 @@ class PostgresViewer : public Viewer {
     snapshot_ = sql()
                     .execute(
                         "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;  "
-                        "SET LOCAL lock_timeout = '10s'; SET LOCAL max_parallel_workers_per_gather = 0; "
+                        "SET LOCAL lock_timeout = '3s'; SET LOCAL max_parallel_workers_per_gather = 0; "
                         "SELECT pg_current_snapshot()")
                     .text();
   }

@@ -153,8 +153,7 @@ std::vector<SourceTable> list_tables(Database& database) {
                                    is_user_object, shadow_tables));
   while (names.step()) {
     const std::string name = names.text();
-    SourceTable listed{.schema = {.name = {"main", name}},
-                       .aliases = {{"main." + name, "public." + name}, {name}}};
+    SourceTable listed{.schema = {.name = {"main", name}}, .aliases = aliases_of(name)};
     const auto table = read_table(database, name);
     if (!table) {
       listed.left_out_because = "it is a virtual table, which cannot have triggers";

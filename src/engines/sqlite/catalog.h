@@ -81,6 +81,9 @@ Affinity affinity_of(std::string_view declared_type);
 // Nothing if there is no such ordinary table.
 std::optional<Table> read_table(Database& database, const std::string& name);
 
+inline TableAliases aliases_of(const std::string& table) {
+  return {{"main." + table, "public." + table}, {table}};
+}
 std::vector<SourceTable> list_tables(Database& database);
 
 std::string column_list(const TableSchema& table);

@@ -76,6 +76,7 @@ void ChangeLog::create() {
   source INTEGER, observation INTEGER, row_id INTEGER))",
                                 name_));
   install_tag_table(database_);
+  notes_.create();
   widen(2);
   add_boundary();
   database_.execute(fmt::format(R"(
@@ -141,7 +142,10 @@ std::vector<CapturedTable> ChangeLog::set_tables(const std::vector<SourceTable>&
   // Usually nothing has to change, and then the application's writers need not wait.
   for (const bool may_write : {false, true}) {
     Transaction transaction(database_, may_write ? Transaction::Kind::write : Transaction::Kind::read);
-    if (!reconcile(with_versions, may_write)) continue;
+    // The old triggers say which table is which, and the new ones will the next time.
+    if (may_write && notes_.notice({})) add_boundary();
+    if ((!may_write && notes_.has_news()) || !reconcile(with_versions, may_write)) continue;
+    if (may_write) notes_.notice({});
     const int64_t version = database_.number("PRAGMA schema_version");
     transaction.commit();
     schema_version_ = version;
@@ -153,9 +157,8 @@ std::vector<CapturedTable> ChangeLog::set_tables(const std::vector<SourceTable>&
   std::vector<CapturedTable> captured;
   for (const SourceTable& table : tables) {
     if (const auto schema = schemas.find(table.schema.name); schema != schemas.end()) {
-      captured.push_back({.schema = **schema->second,
-                          .aliases = table.aliases,
-                          .revision = revision_of(**schema->second, (*schema->second)->id)});
+      captured.push_back(
+          {.schema = **schema->second, .aliases = table.aliases, .logging = (*schema->second)->id});
     }
   }
   return captured;
@@ -190,6 +193,37 @@ int64_t ChangeLog::claim(const Table& table, Installed& installed) const {
   return number->second;
 }
 
+// If the table has only gained columns, the old triggers have missed no row. Their observations are given the
+// new columns' defaults, so what was written there since shows as a later change.
+int64_t ChangeLog::extend(const Table& table, Installed& installed) {
+  Table before = table;
+  const auto is_last_indexed = [&](const Table::UniqueIndex& index) {
+    return std::ranges::count(index.inputs, before.columns.size() - 1) > 0;
+  };
+  int64_t number = 0;
+  while (number == 0 && installed.numbers.contains(table.name) && before.stored.size() > 1 &&
+         std::ranges::none_of(before.unique_indexes, is_last_indexed) &&
+         before.rowid_column != before.columns.size() - 1) {
+    if (!before.columns.back().generated) before.stored.pop_back();
+    before.columns.pop_back();
+    number = claim(before, installed);
+  }
+  if (number == 0) return 0;
+  for (const auto& [object, statement] : logging_objects(name_, number, before)) drop_object(object);
+  widen(table.stored.size());
+  install_logging(number, table);
+  for (size_t slot = before.stored.size(); slot < table.stored.size(); ++slot) {
+    const std::string& text = table.columns[table.stored[slot]].default_value;
+    if (text.empty()) continue;
+    database_.execute(fmt::format(R"(
+      CREATE TEMP TABLE _tandem_default (value {0}); INSERT INTO temp._tandem_default VALUES ({1});
+      UPDATE {2} SET c{3} = (SELECT value FROM temp._tandem_default) WHERE source = {4}; DROP TABLE temp._tandem_default)",
+                                  table.schema().columns[slot].native_type, default_expression(text), name_,
+                                  slot, number));
+  }
+  return number;
+}
+
 void ChangeLog::identify(std::vector<SourceTable>& tables) const {
   Installed installed = read_installed();
   for (SourceTable& listed : tables) {
@@ -207,8 +241,9 @@ bool ChangeLog::reconcile(const std::vector<SourceTable>& tables, bool may_write
     const auto table = read_table(database_, listed.schema.name.name);
     if (!table) continue;  // dropped a moment ago
     int64_t number = claim(*table, unclaimed);
+    if (number == 0 && !may_write) return false;
+    if (number == 0) number = extend(*table, unclaimed);
     if (number == 0) {
-      if (!may_write) return false;
       number = add_boundary();
       widen(table->stored.size());
       install_logging(number, *table);
@@ -263,6 +298,7 @@ void ChangeLog::prune_before(int64_t row) {
     first = std::min(first + rows_at_a_time, row);
     Transaction transaction(database_, Transaction::Kind::write);
     prune.bind(1, first).run();
+    notes_.prune_through(first);
     transaction.commit();
     if (first < row) system_clock().sleep(2ms, {});
   }

@@ -8,6 +8,7 @@
 
 #include "connector/source.h"
 #include "engines/sqlite/catalog.h"
+#include "engines/sqlite/schema_log.h"
 
 namespace tandem::sqlite {
 
@@ -46,6 +47,7 @@ class ChangeLog {
 
   Database& database() const { return database_; }
   const std::string& name() const { return name_; }
+  SchemaLog& notes() { return notes_; }
   bool exists() const { return database_.has_table(name_); }
   std::vector<std::string> object_names() const;
 
@@ -62,7 +64,7 @@ class ChangeLog {
   // Outside a transaction. Leaves one open that shows the database just at the boundary that it returns.
   int64_t begin_reading_at_new_boundary();
 
-  // As Source::follow(). A table whose triggers had to be made again gets a new number.
+  // As Source::follow(). A table whose triggers may have missed something gets a new number.
   std::vector<CapturedTable> set_tables(const std::vector<SourceTable>& tables);
   // Gives each table that is being logged properly its number as its id.
   void identify(std::vector<SourceTable>& tables) const;
@@ -88,6 +90,7 @@ class ChangeLog {
   Installed read_installed() const;
   // The table's number if its logging is as it should be, which is then taken out of `installed`; else 0.
   int64_t claim(const Table& table, Installed& installed) const;
+  int64_t extend(const Table& table, Installed& installed);
   void reset_canary();
   bool reconcile(const std::vector<SourceTable>& tables, bool may_write);
   void install_logging(int64_t number, const Table& table);
@@ -97,6 +100,7 @@ class ChangeLog {
   Database& database_;
   std::string capture_id_;
   std::string name_;
+  SchemaLog notes_{database_, name_};
   std::map<int64_t, LoggedTable> tables_;
   int64_t schema_version_ = -1;
 };

@@ -197,6 +197,13 @@ void Database::require_same_file() {
   if (moved != 0) throw transient_error(fmt::format("{} was removed or replaced", path_));
 }
 
+bool Database::is_write_locked() {
+  const Duration patience = std::exchange(lock_patience_, 1s);
+  const int code = sqlite3_exec(handle_, "BEGIN IMMEDIATE; ROLLBACK", nullptr, nullptr, nullptr);
+  lock_patience_ = patience;
+  return code == SQLITE_BUSY;
+}
+
 void Database::fail() const {
   const int code = sqlite3_errcode(handle_);
   if (code == SQLITE_BUSY || code == SQLITE_INTERRUPT) throw_if_stopped(stop_);

@@ -85,6 +85,8 @@ class Database {
 
   bool has_table(const std::string& name);
   bool in_transaction() const { return sqlite3_get_autocommit(handle_) == 0; }
+  // By another connection, for a whole second.
+  bool is_write_locked();
   bool uses_wal() { return text("PRAGMA journal_mode") == "wal"; }
   // In a file of Tandem's own making, readers and writers should not have to wait for each other.
   void use_wal_if_new() {

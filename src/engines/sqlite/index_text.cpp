@@ -101,6 +101,22 @@ class Rewriter {
 
 }  // namespace
 
+std::vector<std::string> read_list_items(std::string_view statement) {
+  const std::vector<Token> tokens = tokenize(statement);
+  std::vector<std::string> items;
+  size_t first = 0;
+  int depth = 0;
+  for (size_t at = 0; at < tokens.size(); ++at) {
+    if (tokens[at].text == "(" && ++depth == 1) first = at + 1;
+    const bool closes = tokens[at].text == ")" && --depth == 0;
+    if (!closes && (tokens[at].text != "," || depth != 1)) continue;
+    items.emplace_back(tokens[first].text.begin(), tokens[at - 1].text.end());
+    first = at + 1;
+    if (closes) break;
+  }
+  return items;
+}
+
 IndexText read_index_text(std::string_view statement, const std::vector<std::string>& column_names) {
   const std::vector<Token> tokens = tokenize(statement);
   const Token* const end = tokens.data() + tokens.size();

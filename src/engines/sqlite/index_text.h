@@ -16,6 +16,10 @@ struct IndexText {
   std::vector<size_t> columns_named;
 };
 
+// The items in a statement's first parentheses, as they are written: of CREATE TABLE, the columns and then
+// the constraints.
+std::vector<std::string> read_list_items(std::string_view statement);
+
 IndexText read_index_text(std::string_view statement, const std::vector<std::string>& column_names);
 
 }  // namespace tandem::sqlite

@@ -27,8 +27,20 @@ void LocalCaptures::refresh(Database& database) {
   schema_version_ = version;
 }
 
-void LocalCaptures::begin(Database& database) {
+void LocalCaptures::on_ddl(Database& database) {
+  has_ddl_ = true;
   refresh(database);
+}
+
+// What users have done to the schema is noted first, so that it is not taken for the apply's work.
+void LocalCaptures::begin(Database& database) {
+  const int64_t known_version = schema_version_;
+  refresh(database);
+  has_ddl_ = false;
+  version_at_begin_ = schema_version_;
+  for (const std::string& log : change_tables_) {
+    if (known_version != schema_version_) SchemaLog(database, log).notice({});
+  }
   if (change_tables_.empty()) return;
   if (database.number("SELECT count(*) FROM _tandem_tag") > 0) {
     throw transient_error(
@@ -45,6 +57,11 @@ void LocalCaptures::end(Database& database, const std::string& apply_id, const s
   // The transaction may have removed the capture that a backup brought along.
   refresh(database);
   for (const std::string& log : change_tables_) {
+    if (schema_version_ != version_at_begin_) {
+      const std::string capture_id = database.text(
+          "SELECT capture_id FROM _tandem_progress WHERE apply_id = " + enquote(apply_id, '\''));
+      SchemaLog(database, log).notice({.origin = capture_id, .is_copy = !has_ddl_});
+    }
     database
         .prepare(fmt::format("INSERT INTO {} (observation, c0, c1) SELECT {}, capture_id, ?2 FROM "
                              "_tandem_progress WHERE apply_id = ?1",

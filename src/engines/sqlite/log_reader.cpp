@@ -23,6 +23,19 @@ struct Window {
   Provenance provenance;
 };
 
+// A checkpoint's token is the time of its row and, after a space, the place of the last note if that lies
+// ahead.
+std::string time_in(const Checkpoint& checkpoint) {
+  return checkpoint.token.substr(0, checkpoint.token.find(' '));
+}
+
+int64_t notes_read_through(const Checkpoint& checkpoint) {
+  const size_t space = checkpoint.token.find(' ');
+  const auto ahead =
+      space == std::string::npos ? std::nullopt : parse_integer<int64_t>(checkpoint.token.substr(space + 1));
+  return ahead.value_or(static_cast<int64_t>(checkpoint.position.ordinal));
+}
+
 // Going on would keep every later change local too.
 Error tag_left_set_error(const std::string& path) {
   return transient_error(fmt::format("a transaction on {} committed with its tag still set", path),
@@ -48,7 +61,7 @@ class ChangeLogReader : public LogReader {
 
     Transaction snapshot(database_, Transaction::Kind::read);
     if (log_.schema_changed_since_set()) return {.reached = reached_, .tables_changed = true};
-    if (log_.time_of(position()) != reached_.token) verify_log(log_, setup_, reached_);
+    if (log_.time_of(position()) != time_in(reached_)) verify_log(log_, setup_, reached_);
     const int64_t last = log_.last_row();
     bool has_delivered = false;
     for (const Duration deadline = system_clock().elapsed() + longest_read; last > position();) {
@@ -129,18 +142,26 @@ class ChangeLogReader : public LogReader {
   }
 
   void deliver(const Window& window, ChangeSink& sink) {
-    const Checkpoint after{{static_cast<uint64_t>(window.end)}, log_.time_of(window.end).value_or("")};
+    Checkpoint after{{static_cast<uint64_t>(window.end)}, log_.time_of(window.end).value_or("")};
+    const int64_t noted = notes_read_through(reached_);
     bool begun = false;
-    read_net_changes(log_, later_, position(), window.end, [&](const Change& change) {
-      if (!begun) {
-        sink.begin({.position = after.position,
-                    .commit_time_us = parse_integer<int64_t>(after.token).value_or(0) * 1000,
-                    .merged_after = Position{static_cast<uint64_t>(window.first_change - 1)},
-                    .provenance = window.provenance});
+    const auto take = [&](const Change& change) {
+      if (!std::exchange(begun, true)) {
+        const bool has_rows = window.first_change != 0 && window.first_change <= window.end;
+        sink.begin(
+            {.position = after.position,
+             .commit_time_us = parse_integer<int64_t>(after.token).value_or(0) * 1000,
+             .merged_after = has_rows
+                                 ? std::optional(Position{static_cast<uint64_t>(window.first_change - 1)})
+                                 : std::nullopt,
+             .provenance = window.provenance,
+             .has_ddl = log_.notes().has_notes(noted, std::numeric_limits<int64_t>::max(), Operation::ddl)});
       }
-      begun = true;
       sink.add(change);
-    });
+    };
+    const int64_t last_note = log_.notes().read(noted, take);
+    read_net_changes(log_, later_, position(), window.end, take);
+    if (last_note > window.end) after.token += fmt::format(" {}", last_note);
     if (begun) sink.commit();
     reached_ = after;
   }
@@ -164,7 +185,7 @@ void verify_log(const ChangeLog& log, const CaptureSetup& setup, const Checkpoin
   std::string what = "is gone";
   if (log.exists()) {
     const auto row = static_cast<int64_t>(resume.position.ordinal);
-    if (log.time_of(row) == resume.token) return;
+    if (log.time_of(row) == time_in(resume)) return;
     what = row < log.first_row() ? "was pruned past this state folder's trail"
                                  : "is not the one that was captured (the file was restored from a backup)";
   }

@@ -49,13 +49,17 @@ class SqliteScout : public Scout {
         order.push_back(fmt::format("{} COLLATE {}", term.expression, identifier(term.collation)));
       }
     }
-    if (order.front().empty() || (!start.empty() && start.size() != order.size())) return std::nullopt;
+    if (order.front().empty() || (!start.empty() && start.size() != 2 * order.size())) return std::nullopt;
     const std::string terms = join(order, ", ");
-    const std::string places = join(start, ", ", [](const Value&) { return "?"; });
-    Statement found = database_.prepare(
-        fmt::format("SELECT {}, {} FROM {} WHERE {} ORDER BY {} LIMIT {}", key_terms(table), terms,
-                    identifier(table.name.name),
-                    start.empty() ? "1" : fmt::format("({}) >= ({})", terms, places), terms, rows + 1));
+    const std::string name = identifier(table.name.name);
+    Statement last_row = database_.prepare(
+        fmt::format("SELECT {} FROM {} ORDER BY {} DESC LIMIT 1", terms, name, join(order, " DESC, ")));
+    if (start.empty() && !last_row.step()) return KeyPage();
+    const OwnedRow last(start.empty() ? last_row.row(0, order.size()) : start.last(order.size()));
+    const std::string places = join(order, ", ", [](const std::string&) { return "?"; });
+    Statement found = database_.prepare(fmt::format(
+        "SELECT {0}, {1} FROM {2} WHERE {3} ORDER BY {1} LIMIT {4}", key_terms(table), terms, name,
+        start.empty() ? "1" : fmt::format("({0}) >= ({1}) AND ({0}) <= ({1})", terms, places), rows + 1));
     for (size_t part = 0; part < start.size(); ++part) found.bind(static_cast<int>(part) + 1, start[part]);
     KeyPage page;
     while (found.step()) {
@@ -63,6 +67,7 @@ class SqliteScout : public Scout {
         page.keys.emplace_back(found.row(0, table.key.size()));
       } else {
         page.next = OwnedRow(found.row(static_cast<int>(table.key.size()), order.size()));
+        for (const Value& value : last.view()) page.next.add(value);
       }
     }
     return page;
@@ -120,6 +125,14 @@ class SqliteScout : public Scout {
 
   std::map<std::string, bool> subscriptions() override { return {}; }
   std::map<std::string, Position> subscribers() override { return {}; }
+  std::map<TableName, std::vector<std::string>> publications_of(
+      const std::map<std::string, Position>& /*subscribers*/) override {
+    return {};
+  }
+  std::map<TableName, Subscribed> published(
+      const std::map<TableName, std::vector<std::string>>& /*publications*/) override {
+    return {};
+  }
 
  private:
   Table definition_of(const TableSchema& table) {

@@ -1,6 +1,9 @@
 #include <set>
 
+#include <algorithm>
+#include "engines/sqlite/alter.h"
 #include "engines/sqlite/change_log.h"
+#include "engines/sqlite/definitions.h"
 #include "engines/sqlite/log_reader.h"
 #include "engines/sqlite/snapshot.h"
 #include "engines/sqlite/sqlite.h"
@@ -42,18 +45,58 @@ class SqliteSource : public Source {
   }
 
   std::vector<KeySequence> list_key_sequences() override {
+    const std::vector<Definition> counted = list_sequences();
     std::vector<KeySequence> sequences;
     for (const SourceTable& table : sqlite::list_tables(database_)) {
       const auto key = table.schema.integer_key();
       if (!key) continue;
-      const std::string& column = table.schema.columns[*key].name;
-      int autoincrements = 0;
-      sqlite3_table_column_metadata(database_.handle(), "main", table.schema.name.name.c_str(),
-                                    column.c_str(), nullptr, nullptr, nullptr, nullptr, &autoincrements);
-      sequences.push_back({.table = table.schema.name, .column = column, .is_implicit = autoincrements == 0});
+      const bool is_implicit = std::ranges::count(counted, table.schema.name, &Definition::table) == 0;
+      sequences.push_back({.table = table.schema.name,
+                           .column = table.schema.columns[*key].name,
+                           .is_implicit = is_implicit});
     }
     return sequences;
   }
+
+  std::vector<Definition> list_sequences() override { return sqlite::list_sequences(database_); }
+
+  std::optional<SequenceValue> read_sequence(const Definition& sequence) override {
+    return SequenceValue{sqlite::read_sequence(database_, sequence.name.name), true};
+  }
+
+  std::optional<std::string> schema_version() override { return std::nullopt; }
+  std::vector<TableName> filled_views() override { return {}; }
+
+  std::vector<std::string> unlogged_data(const std::vector<SourceTable>& left_out) override {
+    std::vector<std::string> found;
+    found.reserve(left_out.size());
+    for (const SourceTable& table : left_out) found.push_back("the rows of " + table.schema.name.to_string());
+    return found;
+  }
+
+  std::vector<std::string> open_writers() override {
+    if (database_.is_write_locked()) return {"a connection that holds the write lock"};
+    return {};
+  }
+
+  void note_schema() override {
+    write_if([&] { return log_.notes().has_news(); }, [&] { return log_.notes().notice({}); });
+  }
+
+  void note_sequences(const std::vector<Definition>& sequences) override {
+    if (sequences.empty()) return;
+    // A mark must not come before the table that it is for.
+    note_schema();
+    write_if([&] { return !log_.notes().moved(sequences).empty(); },
+             [&] { return log_.notes().note(log_.notes().moved(sequences)); });
+  }
+
+  void interleave(const std::vector<Definition>& /*sequences*/,
+                  const Interleaving& /*interleaving*/) override {
+    throw usage_error("SQLite has no sequences that could be interleaved", "remove interleave");
+  }
+
+  void alter(const std::string& statements) override { alter_despite_triggers(database_, statements); }
 
   void check(const std::vector<SourceTable>& tables, bool installed, Findings& findings) override {
     if (sqlite3_db_readonly(database_.handle(), "main") == 1) {
@@ -71,10 +114,8 @@ class SqliteSource : public Source {
         "set a busy timeout there, and start transactions that read and then write with BEGIN IMMEDIATE");
     findings.notice("incremental blob writes (sqlite3_blob_write) are not replicated: they fire no trigger",
                     "write blobs with INSERT or UPDATE");
-    findings.notice(
-        "schema changes to existing tables are not replicated; a table that changes needs a new copy, and "
-        "Tandem's triggers make DROP COLUMN fail",
-        "make the same change on the target; to drop a column, rebuild the table");
+    findings.notice("Tandem's triggers make ALTER TABLE ... DROP COLUMN fail",
+                    "run it through `tandem alter`");
     for (const SourceTable& table : tables) check_definition(table.schema.name, findings);
     if (!installed) {
       findings.will_install(
@@ -87,6 +128,10 @@ class SqliteSource : public Source {
   void verify(const Checkpoint& resume) override { verify_log(log_, setup_, resume); }
 
   bool has_changes(const Checkpoint& resume, Position goal) override {
+    if (log_.notes().has_notes(static_cast<int64_t>(resume.position.ordinal),
+                               static_cast<int64_t>(goal.ordinal))) {
+      return true;
+    }
     return database_.number(
                fmt::format("SELECT 1 FROM {} WHERE position > {} AND position <= {} AND source IS NOT NULL",
                            log_.name(), resume.position.ordinal, goal.ordinal)) != 0;
@@ -186,6 +231,16 @@ class SqliteSource : public Source {
   }
 
  private:
+  // Usually nothing is to be noted, and then the application's writers need not wait.
+  void write_if(const std::function<bool()>& is_needed, const std::function<bool()>& note) {
+    if (const Transaction snapshot(database_, Transaction::Kind::read); !log_.exists() || !is_needed()) {
+      return;
+    }
+    Transaction transaction(database_, Transaction::Kind::write);
+    if (note()) log_.add_boundary();
+    transaction.commit();
+  }
+
   // It may name a collation or a function that only the application has.
   void check_definition(const TableName& table, Findings& findings) {
     Database trial(":memory:", Database::Mode::create, stop_);

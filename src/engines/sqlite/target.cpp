@@ -6,6 +6,7 @@
 #include "engines/sqlite/change_log.h"
 #include "engines/sqlite/local_captures.h"
 #include "engines/sqlite/records.h"
+#include "engines/sqlite/schema_editor.h"
 #include "engines/sqlite/sqlite.h"
 #include "engines/sqlite/stage_lock.h"
 #include "engines/sqlite/table_writer.h"
@@ -29,6 +30,8 @@ class SqliteTarget : public Target {
     // Until take_over(), an empty database in memory stands in for a file that is not there yet.
     open(file_identity(path_).empty() ? ":memory:" : path_);
   }
+
+  SchemaEditor& schema() override { return *editor_; }
 
   bool sees(const std::string& source_presence) override {
     return !source_presence.empty() && file_identity(path_) == source_presence;
@@ -261,6 +264,7 @@ class SqliteTarget : public Target {
  private:
   void open(const std::string& path) {
     database_ = std::make_unique<Database>(path, Database::Mode::create, stop_);
+    editor_ = open_schema_editor(*database_, [this] { captures_.on_ddl(*database_); });
     sqlite3_db_config(database_->handle(), SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, nullptr);
     // EXTRA also syncs the removal of a rollback journal, without which a power cut can undo a commit.
     database_->execute(
@@ -291,6 +295,7 @@ class SqliteTarget : public Target {
   std::stop_token stop_;
   StageLock lock_{path_, apply_id_};
   std::unique_ptr<Database> database_;
+  std::unique_ptr<SchemaEditor> editor_;
   LocalCaptures captures_;
   std::string provenance_;
 };

@@ -28,6 +28,9 @@ enum class Observation : uint8_t {
   tag_cleared = 7,
 };
 
+// SQL for the value of a column's default, as a pragma shows it.
+std::string default_expression(const std::string& text);
+
 // The statements that create what logs one table's changes, by the name of each object. `log` is the
 // change table's name, and `number` stands for the table in it.
 std::map<std::string, std::string> logging_objects(const std::string& log, int64_t number,

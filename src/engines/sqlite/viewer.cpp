@@ -103,6 +103,11 @@ class SqliteViewer : public Viewer {
         identifier(table.name.name), condition_for(table, {.from = from}), rows)));
   }
 
+  std::optional<int64_t> last_key(const TableSchema& table) override {
+    return parse_integer<int64_t>(database_.text(fmt::format(
+        "SELECT max({}) FROM {}", name_of(table, table.key.front()), identifier(table.name.name))));
+  }
+
   bool is_far() override { return false; }
 
   void begin() override {

@@ -1,0 +1,73 @@
+// The part of Delivery that takes schema changes and sequence marks.
+
+#include <fmt/format.h>
+
+#include "apply/delivery.h"
+
+namespace tandem {
+
+void Delivery::add_mark(const Change& change) {
+  if (sequences_ && sequences_->add(SequenceMark::of(change))) begin();
+}
+
+DdlTurn Delivery::turn_for(const SchemaChange& change) const {
+  const Provenance& provenance = change.own_provenance ? *change.own_provenance : transaction_->provenance;
+  const bool is_echo = ledger_.has_been_here(provenance);
+  if (provenance.is_copy && (is_echo || !settings_.ledger.takes_copies)) return DdlTurn::pass;
+  if (is_echo) return DdlTurn::echo;
+  return change.stays_local ? DdlTurn::pass : DdlTurn::make;
+}
+
+bool Delivery::prepare_ddl(ChangeStream& changes, bool is_skipped, const std::set<std::string>& held) {
+  if (settings_.ddl == nullptr) return false;
+  std::vector<SchemaChange> to_make;
+  std::set<TableName> touched;
+  const auto stop = [&](const Error& error) {
+    return Conflict(report_of(changes.header(), nullptr, error), error.fix(), false);
+  };
+  changes.for_each([&](const Change& change) {
+    if (change.operation != Operation::ddl) return;
+    SchemaChange schema = SchemaChange::of(change);
+    touched.merge(schema.tables());
+    if (!is_skipped && turn_for(schema) == DdlTurn::make) to_make.push_back(std::move(schema));
+  });
+  for (const SchemaChange& change : to_make) {
+    for (const Alteration& alteration : change.alterations) {
+      const std::string table = alteration.earliest().table.to_string();
+      const bool moves = alteration.kind() == ObjectKind::table &&
+                         (!alteration.after || alteration.earliest().name != alteration.latest().name);
+      const bool reshapes = moves || alteration.changes_column() ||
+                            (alteration.kind() == ObjectKind::table && alteration.changes("sql"));
+      if (!reshapes || !held.contains(table)) continue;
+      throw stop(operator_error(fmt::format("it changes {}, which has changes in the error queue", table),
+                                "retry or delete those first with `tandem errors`"));
+    }
+  }
+  try {
+    return settings_.ddl->prepare(to_make, touched, changes.header().position) && !is_skipped;
+  } catch (const Error& error) {
+    if (!error.is_lasting()) throw;
+    throw stop(error);
+  }
+}
+
+// The rows before it are checked no further, since their tables may be about to go.
+void Delivery::follow_ddl(const Change& change, bool makes_it) {
+  if (settings_.ddl == nullptr) return;
+  const SchemaChange schema = SchemaChange::of(change);
+  DdlTurn turn = turn_for(schema);
+  begin();
+  if (turn == DdlTurn::make && !schema.own_provenance && ledger_.has_had(change.table().name, begin_)) {
+    turn = DdlTurn::had;
+  }
+  if (turn == DdlTurn::make && !makes_it) turn = DdlTurn::pass;
+  if (turn == DdlTurn::make && !schema.own_provenance) has_written_ = true;
+  if (sequences_) sequences_->write();
+  checks_.clear();
+  has_followed_ddl_ = true;
+  router_.reset({});
+  settings_.ddl->follow(schema, *transaction_, turn);
+  router_.reset(settings_.ddl->destinations());
+}
+
+}  // namespace tandem

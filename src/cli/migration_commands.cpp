@@ -1,0 +1,73 @@
+// The commands around a schema change or a switch-over.
+
+#include <fmt/format.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/compare_output.h"
+#include "cli/json_output.h"
+#include "cli/terminal.h"
+#include "runtime/cutover.h"
+
+namespace tandem::cli {
+namespace {
+
+void print_verdict(const Setup& setup, const CutoverOptions& options, const CutoverResult& result,
+                   const std::string& apply) {
+  std::vector<TableReport> unequal = result.tables;
+  std::erase_if(unequal, std::mem_fn(&TableReport::is_equal));
+  if (!result.reasons.empty()) {
+    if (!unequal.empty()) fmt::print("{}", describe(unequal));
+    fmt::print("{}:\n", options.prepares ? "Not prepared" : "NOT safe to switch");
+    for (const std::string& reason : result.reasons) fmt::print("  {}\n", reason);
+  } else if (options.prepares) {
+    fmt::print(
+        "Prepared. `tandem cutover {}{}` now compares only what changes, and the trail is kept for it.\n",
+        apply, setup.command_suffix());
+  } else {
+    fmt::print("Safe to switch.\n");
+  }
+  if (result.reverse_state.empty()) return;
+  fmt::print(
+      "The target now keeps its changes for the way back, and {} is paused. Stop this setup, and then:\n"
+      "  tandem teardown{}\n  tandem run --state-dir {}\n",
+      apply, setup.command_suffix(), shell_word(result.reverse_state));
+}
+
+}  // namespace
+
+Exit cutover(const Arguments& arguments) {
+  const CutoverArguments& typed = arguments.cutover;
+  if (typed.prepare && typed.reverse) {
+    throw usage_error("--reverse belongs to the cutover itself", "remove it, or --prepare");
+  }
+  if (!arguments.verbose) log::set_level(log::Level::warning);
+  const Setup setup = find_setup(arguments);
+  const auto say = [&](const std::string& step) {
+    fmt::print(arguments.json ? stderr : stdout, "{}\n", step);
+    static_cast<void>(std::fflush(stdout));
+  };
+  const CutoverOptions options{
+      typed.prepare, typed.full, typed.reverse, typed.accept_unlogged, parse_timeout(arguments.timeout), say};
+  const CutoverResult result =
+      cut_over(setup, setup.config().apply(arguments.stage), options, system_clock(), stop_on_signal());
+  if (arguments.json) {
+    Json json = {{typed.prepare ? "prepared" : "safe", result.reasons.empty()}, {"reasons", result.reasons}};
+    if (!result.reverse_state.empty()) json["reverse_state_dir"] = result.reverse_state;
+    print(json);
+  } else {
+    print_verdict(setup, options, result, arguments.stage);
+  }
+  return result.reasons.empty() ? Exit::done : Exit::unhealthy;
+}
+
+Exit alter(const Arguments& arguments) {
+  const Setup setup = find_setup(arguments);
+  const CaptureConfig& capture = setup.config().capture(arguments.stage);
+  setup.open_source(capture, capture.name, {})->alter(arguments.command.value_or(""));
+  fmt::print("Done. A table that has lost a column is copied again.\n");
+  return Exit::done;
+}
+
+}  // namespace tandem::cli

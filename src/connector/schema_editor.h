@@ -1,0 +1,79 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/schema_change.h"
+
+namespace tandem {
+
+// One part of making an alteration on a target.
+struct DdlStep {
+  enum class Role {
+    drop,
+    rename,
+    create,
+    change,
+    // An owner, a grant or a comment. A failure is only reported.
+    annotation,
+    // It cannot be run while the table's rows count.
+    replacement,
+  };
+
+  // Its place in the list that was planned.
+  size_t alteration = 0;
+  Role role = Role::change;
+  std::string statements;
+  // The target need not have the object at all.
+  bool may_be_missing = false;
+  // A query that works only if the step has been taken by other means.
+  std::string proof;
+};
+
+struct DdlOptions {
+  // Nothing that holds data is dropped.
+  bool keeps_data = false;
+  // The rows of the tables that are altered will be replaced, or are gone already.
+  enum class Rows { kept, outdated, gone } rows = Rows::kept;
+};
+
+struct SequenceState {
+  SequenceValue reached;
+  int64_t step = 1;
+  int64_t lowest = 0;
+  int64_t highest = 0;
+  bool cycles = false;
+  bool is_writable = true;
+};
+
+// Changes a target's schema and sequences, on its Target's connection.
+class SchemaEditor {
+ public:
+  enum class Outcome { done, existed, missing };
+
+  virtual ~SchemaEditor() = default;
+
+  // Inside a transaction.
+  // In an order that usually works.
+  virtual std::vector<DdlStep> plan(const std::vector<Alteration>& alterations,
+                                    const DdlOptions& options) = 0;
+  // All or nothing. After an error that is not transient, the transaction can go on.
+  virtual Outcome run(const DdlStep& step) = 0;
+  // Whether the target shows all their results.
+  virtual bool has_results_of(const std::vector<Alteration>& alterations) = 0;
+  // For columns that the target had already: whether each row holds what the source gave its rows on adding
+  // them.
+  virtual bool holds_first_values(const Alteration& alteration) = 0;
+  // Its partitions and the tables that inherit from it, at any depth.
+  virtual std::vector<TableName> descendants_of(const TableName& table) = 0;
+  virtual void write_sequence(const Definition& sequence, SequenceValue value) = 0;
+
+  // Also outside one.
+  // Nothing if the database has no such sequence.
+  virtual std::optional<SequenceState> read_sequence(const Definition& sequence) = 0;
+  // Returns false if there is no such view.
+  virtual bool refresh_view(const TableName& view) = 0;
+};
+
+}  // namespace tandem

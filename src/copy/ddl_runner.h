@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "connector/schema_editor.h"
+
+namespace tandem {
+
+// By each alteration's place in the list.
+struct DdlResult {
+  struct Failure {
+    DdlStep step;
+    // Empty for a step that has to wait until the rows are gone.
+    std::string why;
+  };
+
+  std::map<size_t, Failure> failures;
+  // The target had it, or part of it, already.
+  std::set<size_t> existing;
+};
+
+// Makes as many of the alterations as it can. A step that fails is tried again after the others, which finds
+// an order for whatever depends on what.
+DdlResult run_ddl(SchemaEditor& editor, const std::vector<Alteration>& alterations,
+                  const DdlOptions& options);
+
+// For people to run, indented, each after a line break.
+std::string describe_steps(const std::vector<DdlStep>& steps);
+
+}  // namespace tandem

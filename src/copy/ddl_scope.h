@@ -1,0 +1,46 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <vector>
+
+#include "connector/target.h"
+#include "copy/copy_records.h"
+#include "rules/table_filter.h"
+
+namespace tandem {
+
+bool selects_all(const std::vector<TableFilter>& filters, const TableAliases& table);
+
+// Tells which alterations of one schema change concern an apply: those of the tables that it has a record of
+// or is to get, and those of the objects around them.
+class DdlScope {
+ public:
+  // The references must outlive it.
+  DdlScope(const SchemaChange& change, Position position, const std::vector<TableFilter>& filters,
+           const StoredCopies& copies, Target& target);
+
+  bool includes(const Alteration& alteration);
+  // The name under which its table is recorded.
+  TableName recorded_name(const Alteration& alteration) const;
+  // With only some tables, an object beside them may need one that is not there.
+  bool is_optional(const Alteration& alteration) const {
+    return !takes_everything_ && !alteration.latest().belongs_to_table();
+  }
+
+ private:
+  const TableCopy* record_of(const TableName& table) const;
+  bool includes_table(const Definition& table, const TableName& name);
+
+  Position position_;
+  const std::vector<TableFilter>& filters_;
+  const StoredCopies& copies_;
+  Target& target_;
+  bool takes_everything_;
+  std::set<TableName> created_;
+  std::map<TableName, TableName> old_names_;
+  std::set<std::string> schemas_;
+  std::map<TableName, bool> unrecorded_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,220 @@
+#include "copy/schema_follower.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "copy/ddl_scope.h"
+
+namespace tandem {
+namespace {
+
+using Kind = ObjectKind;
+
+const std::string decision_kind = "ddl decision";
+
+// From each object's first state to its last.
+SchemaChange net_effect_of(const std::vector<SchemaChange>& changes) {
+  SchemaChange net;
+  std::map<std::string, size_t> places;
+  for (const SchemaChange& change : changes) {
+    for (const Alteration& alteration : change.alterations) {
+      const auto [place, is_new] = places.try_emplace(alteration.latest().id, net.alterations.size());
+      if (is_new) net.alterations.push_back(alteration);
+      net.alterations[place->second].after = alteration.after;
+    }
+  }
+  std::erase_if(net.alterations,
+                [](const Alteration& alteration) { return alteration.before == alteration.after; });
+  return net;
+}
+
+std::vector<Alteration> included(const SchemaChange& change, DdlScope& scope) {
+  std::vector<Alteration> alterations = change.alterations;
+  std::erase_if(alterations, [&](const Alteration& alteration) { return !scope.includes(alteration); });
+  return alterations;
+}
+
+// Whether a staging table made before it could differ from one made after.
+bool affects_staging(const Alteration& alteration) {
+  const Kind kind = alteration.kind();
+  const bool loses_key =
+      (kind == Kind::constraint || kind == Kind::index || kind == Kind::not_null) && !alteration.after;
+  return loses_key || alteration.changes_column() ||
+         (kind == Kind::table && (alteration.earliest().name != alteration.latest().name ||
+                                  !alteration.after || alteration.changes("sql")));
+}
+
+}  // namespace
+
+void record_ddl_decision(Target& target, Position position, bool makes_them) {
+  target.write_record(decision_kind, position.to_string(), makes_them ? "apply" : "ignore");
+}
+
+std::string SchemaFollower::ways_on() const {
+  return fmt::format(
+      "make that work on the target, then `{0}`; or go on without the transaction's schema changes with `{0} "
+      "--ddl ignore`",
+      settings_.resume_command);
+}
+
+bool SchemaFollower::is_to_make(const std::vector<SchemaChange>& changes, Position position) {
+  if (const std::string decision = target_.read_record(decision_kind, position.to_string());
+      !decision.empty()) {
+    return decision == "apply";
+  }
+  if (settings_.policy != DdlPolicy::stop) return settings_.policy != DdlPolicy::ignore;
+  const SchemaChange net = net_effect_of(changes);
+  const StoredCopies copies = records_.read_copies();
+  DdlScope scope(net, position, settings_.filters, copies, target_);
+  const std::vector<Alteration> alterations = included(net, scope);
+  const std::vector<DdlStep> steps = target_.schema().plan(alterations, {});
+  if (steps.empty() || target_.schema().has_results_of(alterations)) return false;
+  throw operator_error(fmt::format("it changes the schema, and ddl is \"stop\":{}", describe_steps(steps)),
+                       fmt::format("let Tandem run that with `{0} --ddl apply`; or run it on the target, "
+                                   "then `{0}`; or go on without it with `{0} --ddl ignore`",
+                                   settings_.resume_command));
+}
+
+void SchemaFollower::follow(const SchemaChange& change, const TransactionHeader& transaction, DdlTurn turn) {
+  StoredCopies copies = records_.read_copies();
+  DdlScope scope(change, transaction.position, settings_.filters, copies, target_);
+  const std::vector<Alteration> alterations = included(change, scope);
+  Outcome outcome;
+  for (const auto* stored : {&copies.direct, &copies.staged}) {
+    for (const auto& [name, copy] : *stored) {
+      // A copy from a later moment has the new rows already.
+      const bool is_older = copy.staged || transaction.position > copy.position;
+      if (change.rewritten.contains(copy.table_id) && is_older) outcome.outdated.insert(name);
+    }
+  }
+  for (const Alteration& alteration : alterations) {
+    const auto copy = copies.direct.find(scope.recorded_name(alteration));
+    if (copy == copies.direct.end()) continue;
+    const bool has_later_rows = transaction.position <= copy->second.newest_position();
+    const bool loses_values = alteration.changes_column() || change.rewritten.contains(copy->second.table_id);
+    const bool is_unchecked =
+        turn == DdlTurn::pass && !settings_.is_in_loop && !target_.schema().holds_first_values(alteration);
+    if ((has_later_rows && loses_values) || is_unchecked) outcome.outdated.insert(copy->first);
+  }
+  if (turn == DdlTurn::make) make(alterations, scope, copies, transaction.position, outcome);
+  const bool may_copy =
+      turn != DdlTurn::echo && settings_.copies_after(change.own_provenance.value_or(transaction.provenance));
+  update_records(alterations, scope, copies, turn, may_copy, outcome);
+}
+
+void SchemaFollower::make(std::vector<Alteration> alterations, const DdlScope& scope,
+                          const StoredCopies& copies, Position position, Outcome& outcome) {
+  const bool keeps_data = settings_.policy == DdlPolicy::additive;
+  OwedDdl owed(target_, settings_.apply_id, keeps_data);
+  std::erase_if(alterations, [&](Alteration& alteration) { return !owed.merge_into(alteration); });
+  std::erase_if(alterations, [&](const Alteration& alteration) {
+    const bool waits = owed.must_wait(alteration) && !scope.is_optional(alteration);
+    if (waits) owed.add(alteration);
+    return waits;
+  });
+  std::set<TableName> stale = outcome.outdated;
+  for (const auto& [name, copy] : copies.staged) stale.insert(name);
+  for (const auto& [name, copy] : copies.direct) {
+    if (copy.needs_copy || position <= copy.newest_position() || settings_.is_outdated(copy)) {
+      stale.insert(name);
+    }
+  }
+  DdlResult result;
+  try {
+    result =
+        run_ddl(target_.schema(), alterations,
+                {keeps_data, outcome.outdated.empty() ? DdlOptions::Rows::kept : DdlOptions::Rows::outdated});
+  } catch (const Error& error) {
+    if (!error.is_lasting()) throw;
+    throw operator_error(error.what(), ways_on());
+  }
+  for (size_t at = 0; at < alterations.size(); ++at) {
+    const Alteration& alteration = alterations[at];
+    const Definition& object = alteration.latest();
+    const bool is_new_table = object.kind == Kind::table && !alteration.before;
+    if (result.existing.contains(at) && !settings_.is_in_loop &&
+        !target_.schema().holds_first_values(alteration)) {
+      outcome.outdated.insert(scope.recorded_name(alteration));
+    }
+    if (!result.failures.contains(at)) {
+      if (is_new_table && !result.existing.contains(at)) outcome.created.insert(object.table);
+      continue;
+    }
+    const auto& [step, why] = result.failures.at(at);
+    if (object.kind == Kind::type && !alteration.after && !owed.empty() && owed.set_aside(object)) continue;
+    const bool stands_alone =
+        object.has_logged_rows && object.kind != Kind::constraint && object.kind != Kind::parent;
+    const bool may_work_later =
+        stands_alone ? stale.contains(scope.recorded_name(alteration)) : !stale.empty();
+    const bool can_wait =
+        !is_new_table && step.role != DdlStep::Role::drop && step.role != DdlStep::Role::rename;
+    if (step.role == DdlStep::Role::replacement) outcome.outdated.insert(scope.recorded_name(alteration));
+    if (scope.is_optional(alteration)) {
+      log::warning("going on without this, since {}:{}", why, describe_steps({step}));
+    } else if (step.role == DdlStep::Role::replacement ||
+               (can_wait && (may_work_later || (!stands_alone && !outcome.outdated.empty())))) {
+      owed.add(alteration);
+    } else {
+      const bool may_be_kept = keeps_data && step.role == DdlStep::Role::rename;
+      throw operator_error(
+          fmt::format("a schema change cannot be carried over: {}{}{}", why,
+                      may_be_kept ? " (ddl = \"additive\" keeps what the source has dropped)" : "",
+                      describe_steps({step})),
+          ways_on());
+    }
+  }
+  if (!alterations.empty()) {
+    log::info("schema change at position {}: {}", position.to_string(), summarize(alterations));
+  }
+}
+
+void SchemaFollower::update_records(const std::vector<Alteration>& alterations, const DdlScope& scope,
+                                    StoredCopies& copies, DdlTurn turn, bool may_copy,
+                                    const Outcome& outcome) {
+  std::set<TableName> restaged = outcome.outdated;
+  for (const Alteration& alteration : alterations) {
+    if (affects_staging(alteration)) restaged.insert(scope.recorded_name(alteration));
+  }
+  for (const TableName& name : restaged) {
+    const bool is_outdated = may_copy && outcome.outdated.contains(name) && copies.direct.contains(name);
+    if (!is_outdated && !copies.staged.contains(name)) continue;
+    records_.require_new_copy(name, copies);
+    has_changed_tables_ = true;
+  }
+  std::vector<TableCopy> written;
+  for (const Alteration& alteration : alterations) {
+    const Definition& table = alteration.latest();
+    if (table.kind != Kind::table) continue;
+    const bool is_wanted = alteration.after && selects_all(settings_.filters, table.aliases);
+    const auto record =
+        alteration.before ? copies.direct.find(alteration.earliest().table) : copies.direct.end();
+    if (record != copies.direct.end()) {
+      const bool is_as_it_was = turn == DdlTurn::pass && is_wanted && !target_.has_table(table.table);
+      if (is_as_it_was || (is_wanted && table.table == record->first)) continue;
+      TableCopy copy = records_.take_copy(record->first, copies);
+      has_changed_tables_ = true;
+      copy.name = table.table;
+      copy.membership = 0;
+      if (is_wanted) written.push_back(std::move(copy));
+    } else if (!alteration.before && table.has_logged_rows) {
+      const bool came_otherwise =
+          (turn == DdlTurn::echo || turn == DdlTurn::had) && !copies.direct.contains(table.table);
+      if (!outcome.created.contains(table.table) && !came_otherwise) continue;
+      written.push_back({.name = table.table,
+                         .origin = settings_.origin,
+                         .table_id = table.table_id,
+                         .loaded = !may_copy,
+                         .needs_copy = may_copy});
+    }
+  }
+  for (const TableCopy& copy : written) {
+    records_.write_copy(copy);
+    for (const CopiedRange& range : copy.ranges) records_.write_range(copy, range);
+    has_changed_tables_ = true;
+  }
+}
+
+}  // namespace tandem

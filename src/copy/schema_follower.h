@@ -1,0 +1,70 @@
+#pragma once
+
+#include <functional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "connector/target.h"
+#include "copy/copy_records.h"
+#include "copy/owed_ddl.h"
+#include "rules/table_filter.h"
+
+namespace tandem {
+
+class DdlScope;
+
+struct FollowSettings {
+  std::string apply_id;
+  DdlPolicy policy = DdlPolicy::apply;
+  // The capture's and the apply's.
+  std::vector<TableFilter> filters;
+  std::string origin;
+  bool is_in_loop = false;
+  // Whether this apply is to copy a table that a change from there has made or rewritten.
+  std::function<bool(const Provenance&)> copies_after;
+  // Whether the table is to be copied again for a reason that its record does not show.
+  std::function<bool(const TableCopy&)> is_outdated;
+  // `tandem resume APPLY`, for messages.
+  std::string resume_command;
+};
+
+// Makes a source's schema changes on a target, and keeps the records of its tables in step: they follow
+// renames, and say which tables now need a copy. It keeps nothing between calls, so a transaction can be
+// rolled back at any time.
+class SchemaFollower {
+ public:
+  // `target` must outlive it.
+  SchemaFollower(Target& target, FollowSettings settings) : target_(target), settings_(std::move(settings)) {}
+
+  // Before the transaction at `position`, which holds `changes`. Returns whether to make them, and throws if
+  // the apply must stop there.
+  bool is_to_make(const std::vector<SchemaChange>& changes, Position position);
+  // Inside it. Throws if a change cannot be made.
+  void follow(const SchemaChange& change, const TransactionHeader& transaction, DdlTurn turn);
+  // It has changed the records of tables, so copies must be planned anew.
+  bool has_changed_tables() const { return has_changed_tables_; }
+
+ private:
+  struct Outcome {
+    std::set<TableName> created;
+    // By their recorded names.
+    std::set<TableName> outdated;
+  };
+
+  std::string ways_on() const;
+  void make(std::vector<Alteration> alterations, const DdlScope& scope, const StoredCopies& copies,
+            Position position, Outcome& outcome);
+  void update_records(const std::vector<Alteration>& alterations, const DdlScope& scope, StoredCopies& copies,
+                      DdlTurn turn, bool may_copy, const Outcome& outcome);
+
+  Target& target_;
+  FollowSettings settings_;
+  CopyRecords records_{target_, settings_.apply_id};
+  bool has_changed_tables_ = false;
+};
+
+// Records the user's word on the schema changes of one transaction, whatever the policy.
+void record_ddl_decision(Target& target, Position position, bool makes_them);
+
+}  // namespace tandem

@@ -1,0 +1,103 @@
+#include "model/definition.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+namespace tandem {
+namespace {
+
+constexpr std::array<std::string_view, 15> kind_names = {
+    "schema",   "extension", "type",       "function", "sequence", "table",   "column", "default",
+    "not null", "parent",    "constraint", "index",    "view",     "trigger", "policy"};
+
+}  // namespace
+
+std::string_view name_of(ObjectKind kind) { return kind_names.at(static_cast<size_t>(kind)); }
+
+std::optional<ObjectKind> parse_object_kind(std::string_view name) {
+  const auto* found = std::ranges::find(kind_names, name);
+  return found == kind_names.end() ? std::nullopt
+                                   : std::optional(static_cast<ObjectKind>(found - kind_names.begin()));
+}
+
+const std::string& Definition::fact(const std::string& key) const {
+  static const std::string none;
+  const auto found = facts.find(key);
+  return found == facts.end() ? none : found->second;
+}
+
+std::map<std::string, std::string> Definition::facts_under(const std::string& prefix) const {
+  std::map<std::string, std::string> found;
+  for (auto next = facts.lower_bound(prefix); next != facts.end() && next->first.starts_with(prefix);
+       ++next) {
+    found[next->first.substr(prefix.size())] = next->second;
+  }
+  return found;
+}
+
+std::string Definition::describe() const {
+  return fmt::format("{} {}{}{}", name_of(kind), name.schema.empty() ? name.name : name.to_string(),
+                     part.empty() ? "" : ".", part);
+}
+
+void Definition::encode(std::string& out) const {
+  put_byte(out, static_cast<uint8_t>(kind));
+  put_string(out, id);
+  name.encode(out);
+  put_string(out, part);
+  table.encode(out);
+  put_strings(out, aliases.qualified);
+  put_strings(out, aliases.bare);
+  put_varint(out, table_id);
+  put_byte(out, has_logged_rows ? 1 : 0);
+  put_varint(out, facts.size());
+  for (const auto& [key, value] : facts) {
+    put_string(out, key);
+    put_string(out, value);
+  }
+}
+
+Definition Definition::decode(ByteReader& in) {
+  Definition definition{in.enumerator(ObjectKind::policy),
+                        std::string(in.string()),
+                        TableName::decode(in),
+                        std::string(in.string()),
+                        TableName::decode(in),
+                        {in.strings(), in.strings()},
+                        in.varint(),
+                        in.byte() != 0};
+  for (size_t left = in.count(); left > 0; --left) {
+    const std::string key(in.string());
+    definition.facts[key] = in.string();
+  }
+  return definition;
+}
+
+std::string_view Alteration::action() const {
+  if (before && after) return "alter";
+  return after ? "create" : "drop";
+}
+
+bool Alteration::changes_column() const {
+  return kind() == ObjectKind::column &&
+         (!before || !after || before->part != after->part || changes("type_id") || changes("generated"));
+}
+
+void Alteration::encode(std::string& out) const {
+  put_byte(out, (before ? 1 : 0) | (after ? 2 : 0));
+  if (before) before->encode(out);
+  if (after) after->encode(out);
+}
+
+Alteration Alteration::decode(ByteReader& in) {
+  const uint8_t sides = in.byte();
+  if (sides == 0 || sides > 3) in.fail("a schema change has no object");
+  Alteration alteration;
+  if ((sides & 1) != 0) alteration.before = Definition::decode(in);
+  if ((sides & 2) != 0) alteration.after = Definition::decode(in);
+  return alteration;
+}
+
+}  // namespace tandem

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/manifest.h"
+
+namespace tandem {
+
+// Roughly in the order in which objects are created. The numbers are stored.
+enum class ObjectKind : uint8_t {
+  schema,
+  extension,
+  type,
+  function,
+  sequence,
+  table,
+  column,
+  default_value,
+  not_null,
+  parent,
+  constraint,
+  index,
+  view,
+  trigger,
+  policy,
+};
+
+std::string_view name_of(ObjectKind kind);
+std::optional<ObjectKind> parse_object_kind(std::string_view name);
+
+// One object of a source's schema, as it stood after some statement.
+struct Definition {
+  // Empty if it has none.
+  const std::string& fact(const std::string& key) const;
+  bool has(const std::string& key) const { return facts.contains(key); }
+  // Those whose keys start with `prefix`, by the rest of the key.
+  std::map<std::string, std::string> facts_under(const std::string& prefix) const;
+  bool belongs_to_table() const { return !table.name.empty(); }
+  // "column public.orders.total".
+  std::string describe() const;
+
+  void encode(std::string& out) const;
+  static Definition decode(ByteReader& in);
+
+  friend bool operator==(const Definition&, const Definition&) = default;
+
+  ObjectKind kind = ObjectKind::table;
+  // It stays through renaming.
+  std::string id;
+  // Its own or, for a part such as a column, that of the whole.
+  TableName name;
+  std::string part;
+  // The table that it is, is part of, or numbers.
+  TableName table;
+  TableAliases aliases;
+  // As in TableSchema, or 0 if that is not known.
+  uint64_t table_id = 0;
+  // Otherwise the table's rows are in partitions, or in no log.
+  bool has_logged_rows = false;
+  // The rest, in the source engine's terms.
+  std::map<std::string, std::string> facts;
+};
+
+// An object was created, changed or dropped.
+struct Alteration {
+  const Definition& latest() const { return after ? *after : before.value(); }
+  const Definition& earliest() const { return before ? *before : after.value(); }
+  ObjectKind kind() const { return latest().kind; }
+  bool changes(const std::string& fact) const {
+    return before && after && before->fact(fact) != after->fact(fact);
+  }
+  // "create", "alter" or "drop".
+  std::string_view action() const;
+  // It adds, drops, renames or retypes a column.
+  bool changes_column() const;
+
+  void encode(std::string& out) const;
+  static Alteration decode(ByteReader& in);
+
+  std::optional<Definition> before;
+  std::optional<Definition> after;
+};
+
+}  // namespace tandem

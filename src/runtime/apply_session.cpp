@@ -1,0 +1,330 @@
+#include "runtime/apply_session.h"
+
+#include <algorithm>
+
+#include <limits>
+#include <utility>
+#include "apply/conflict.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "copy/schema_builder.h"
+#include "runtime/apply_goal.h"
+#include "runtime/apply_role.h"
+#include "runtime/copy_start.h"
+#include "runtime/ddl_duty.h"
+#include "runtime/housekeeper.h"
+#include "runtime/neighbours.h"
+#include "runtime/preflight.h"
+#include "runtime/restager.h"
+#include "runtime/sequences.h"
+#include "runtime/supervisor.h"
+
+namespace tandem {
+namespace {
+
+using Phase = SchemaStep::Phase;
+
+class ApplySession {
+ public:
+  ApplySession(const Setup& setup, const ApplyConfig& apply, CaptureLink& link, ProgressBoard& board,
+               Clock& clock, std::stop_token stop)
+      : setup_(setup),
+        apply_(apply),
+        link_(link),
+        board_(board),
+        clock_(clock),
+        stop_(std::move(stop)),
+        role_(setup, apply),
+        folder_(setup.stage(apply.name)),
+        trail_(setup.trail(apply.trail)),
+        digest_(apply_goal_digest(setup, apply)),
+        target_(setup.open_target(apply, stop_)),
+        pool_{.apply_id = folder_.id(),
+              .connect = [&setup,
+                          &apply](const std::stop_token& token) { return setup.open_target(apply, token); },
+              .size = std::min(apply.copy_workers, target_->most_writers())},
+        records_(*target_, pool_.apply_id) {}
+
+  void run() {
+    if (!target_->try_lock()) throw Standby();
+    const RecopyRequests requests = folder_.recopy_requests();
+    goal_ = make_copy_goal(setup_, apply_, trail_.read_manifest().value_or(Manifest()), requests);
+    put_off_tables(goal_, records_.read_copies(), target_->read_position());
+    if (!prepare_for_new_tables()) return;
+    // A target that is refused must be left as it was found.
+    if (!records_.read_copies().trail_id) {
+      require_fit_pair(setup_, apply_, *connect_source(stop_), *target_);
+      plan_copy(goal_, records_.read_copies(), std::nullopt, *target_);
+    }
+    pool_.epoch = permit_.epoch = target_->take_over(setup_.stage(apply_.trail).id(), pool_.slots());
+    begin_copies(setup_, apply_, goal_, *target_, permit_, board_, stop_);
+    if (goal_.awaited.empty()) folder_.forget(requests);
+    board_.update([](StageProgress& progress) { progress.connected = true; });
+
+    SchemaBuilder& builder = builder_.emplace(*target_, permit_, pool_);
+    builder.run(Phase::tables, stop_);
+    // Users will write this target, so its captures must have the finished tables before any row shows.
+    if (role_.is_in_loop()) {
+      for (const Phase phase : {Phase::keys, Phase::finish}) builder.run(phase, stop_);
+    }
+    keep_versions();
+    std::optional<Position> position = target_->read_position();
+    const bool will_copy = position ? !records_.read_copies().staged.empty() : apply_.copy != CopyMode::none;
+    if (will_copy && role_.is_in_loop() &&
+        !await([&] { return what_must_be_captured_first(setup_, apply_, tables_on_target()); })) {
+      return;
+    }
+    if (!position) position = copy_first();
+    builder.run(Phase::keys, stop_);
+    start_following(*position);
+    try {
+      follow(builder);
+    } catch (const Stopped&) {
+      release_trail();
+      throw;
+    }
+  }
+
+ private:
+  std::unique_ptr<Source> connect_source(const std::stop_token& stop) const {
+    return setup_.open_source(setup_.config().capture(apply_.trail), apply_.name, stop);
+  }
+
+  // Until `awaited` is empty. Returns false if the goal has changed meanwhile.
+  bool await(const std::function<std::string()>& awaited) {
+    for (;; clock_.sleep(100ms, stop_)) {
+      if (apply_goal_digest(setup_, apply_) != digest_) return false;
+      const std::string what = awaited();
+      board_.update([&](StageProgress& progress) { progress.waiting_for = what; });
+      if (what.empty()) return true;
+    }
+  }
+
+  // Returns false if the goal has changed meanwhile.
+  bool prepare_for_new_tables() {
+    const StoredCopies copies = records_.read_copies();
+    std::vector<CapturedTable> tables;
+    bool has_new_table = false;
+    for (const CapturedTable& table : goal_.tables) {
+      if (copies.staged.contains(table.schema.name)) continue;
+      const auto copy = copies.direct.find(table.schema.name);
+      if (copy == copies.direct.end()) tables.push_back(table);
+      has_new_table = has_new_table || copy == copies.direct.end() || copy->second.revision == 0;
+    }
+    if (has_new_table && copies.trail_id &&
+        (setup_.config().applies.size() > 1 || !apply_.conflicts.empty())) {
+      require_sound_routes(setup_, apply_, stop_);
+    }
+    if (tables.empty() && copies.trail_id) return true;
+    return await([&] { return what_must_be_copied_first(setup_, apply_, tables, *target_, stop_); });
+  }
+
+  // In a loop, the target's own schema changes may have renamed or dropped some.
+  std::vector<CapturedTable> tables_on_target() {
+    std::vector<CapturedTable> tables = goal_.tables;
+    std::erase_if(tables, [&](const CapturedTable& table) {
+      return role_.is_in_loop() && !target_->has_table(table.schema.name);
+    });
+    return tables;
+  }
+
+  // A table whose schema changes are still on their way goes by the name that it has here. If its key is
+  // among those changes, its triggers stay as they are.
+  void keep_versions() {
+    std::vector<CapturedTable> tables = tables_on_target();
+    const Manifest later{goal_.later};
+    for (const auto& [name, copy] :
+         goal_.later.empty() ? std::map<TableName, TableCopy>() : records_.read_copies().direct) {
+      if (const CapturedTable* table = later.find(copy.table_id, name);
+          table != nullptr && target_->has_table(name)) {
+        tables.emplace_back(*table).schema.name = name;
+      }
+    }
+    try {
+      versioned_ = role_.versioned(tables);
+      target_->keep_versions(versioned_, setup_.site(apply_.database));
+    } catch (const Error& error) {
+      if (!error.is_lasting() || (goal_.later.empty() && !role_.is_in_loop())) throw;
+      target_->rollback();
+      versioned_.clear();
+    }
+  }
+
+  LoadSettings load_settings() const { return {apply_.copy_bytes_per_second, &clock_, &board_}; }
+
+  std::vector<TableLoad> loads_for(const std::map<TableName, TableCopy>& copies) const {
+    std::vector<TableLoad> loads;
+    for (const CapturedTable& table : goal_.tables) {
+      if (const auto copy = copies.find(table.schema.name);
+          copy != copies.end() && !copy->second.needs_copy) {
+        loads.push_back(role_.load_for(table, copy->second));
+      }
+    }
+    return loads;
+  }
+
+  Position copy_first() {
+    std::vector<TableLoad> tables = loads_for(records_.read_copies().direct);
+    load_tables(tables, *connect_source(stop_), pool_, load_settings(), stop_);
+    // Schema changes since the tables were defined are still to be made, whatever their rows' age.
+    const StoredCopies copies = records_.read_copies();
+    Position oldest = copies.direct.empty() ? goal_.trail_start : not_logged_yet;
+    for (const auto& [name, copy] : copies.direct) {
+      oldest = std::min({oldest, copy.defined_at, copy.loaded ? copy.position : oldest});
+    }
+    target_->begin(permit_);
+    target_->write_position(oldest);
+    target_->commit();
+    return oldest;
+  }
+
+  void start_following(Position position) {
+    const StoredCopies copies = records_.read_copies();
+    consistent_at_ = consistent_position(copies);
+    link_.raise_demand(consistent_at_);
+    for (const CapturedTable& table : goal_.later) {
+      replan_at_ = std::min(replan_at_, table.as_of);
+      if (table.as_of != not_logged_yet) link_.raise_demand(table.as_of);
+    }
+    const auto make_way = std::bind_front(&ApplySession::make_way_for_ddl, this);
+    applier_.emplace(
+        *target_, permit_, trail_, position,
+        role_.applier_settings(*target_, ddl_.emplace(setup_, apply_, goal_, *target_, make_way), copies),
+        clock_, stop_);
+    if (copies.staged.empty()) return;
+    const auto connect = [this](const std::stop_token& token) { return connect_source(token); };
+    std::vector<TableLoad> loads = loads_for(copies.staged);
+    const OwedDdl owed = owed_ddl();
+    for (TableLoad& load : loads) load.is_reshaped = owed.reshapes(load.copy.name);
+    restager_.emplace(Restager::Job{loads, connect, load_settings(), role_.staging_settings(*target_),
+                                    apply_.ddl == DdlPolicy::additive},
+                      trail_, pool_, link_, stop_);
+  }
+
+  OwedDdl owed_ddl() { return {*target_, pool_.apply_id, apply_.ddl == DdlPolicy::additive}; }
+
+  // Stored steps name things as they were, so they run first.
+  void make_way_for_ddl(const std::set<TableName>& touched) {
+    if (restager_ &&
+        std::ranges::any_of(touched, [&](const TableName& table) { return restager_->stages(table); })) {
+      restager_.reset();
+      has_dropped_restager_ = true;
+    }
+    if (!restager_ && builder_) build_rest(*builder_);
+  }
+
+  void build_rest(SchemaBuilder& builder) {
+    for (const Phase phase : {Phase::finish, Phase::statistics}) {
+      if (!builder.is_done()) builder.run(phase, stop_);
+    }
+  }
+
+  // Once every table is in place: what was owed must work now, and sequences may have missed their marks.
+  void complete_schema() {
+    const std::string wanted = fmt::format("{:016x} {}", digest_.value_or(0), consistent_at_.to_string());
+    const bool sets_sequences = target_->read_record("sequences", "set for") != wanted;
+    if (!sets_sequences && owed_ddl().empty()) return;
+    const auto source = sets_sequences ? connect_source(stop_) : nullptr;
+    target_->begin(permit_);
+    if (const std::string why = owed_ddl().settle(); !why.empty()) {
+      const std::string resume = fmt::format("tandem resume {}{}", apply_.name, setup_.command_suffix());
+      throw operator_error(
+          why,
+          fmt::format("make that work on the target, then `{0}`; or go on without it with `{0} --ddl ignore`",
+                      resume));
+    }
+    if (source) set_sequences(setup_, apply_, *source, *target_);
+    target_->write_record("sequences", "set for", wanted);
+    target_->commit();
+  }
+
+  void follow(SchemaBuilder& builder) {
+    Housekeeper housekeeper(apply_, *target_, versioned_, clock_);
+    bool is_complete = false;
+    FenceWatch fence(folder_.fence(), clock_);
+    std::optional<uint64_t> parked;
+    for (uint64_t segment = 0;;) {
+      const uint64_t rings = link_.bell.rings();
+      // In this order: a table is in the manifest before its changes are in the trail.
+      applier_->refresh();
+      if (apply_goal_digest(setup_, apply_) != digest_) return;
+      const std::optional<Position> limit = fence.limit();
+      const bool had_work = applier_->apply_next(limit);
+      const Position position = applier_->position();
+      if (limit && !had_work) {
+        // Once it has reached the fence, the target must stand still.
+        if (applier_->recorded_position() < *limit) applier_->record_position();
+        fence.set_reached(applier_->recorded_position());
+      }
+      if (const uint64_t count = applier_->parking().count(); std::exchange(parked, count) != count) {
+        folder_.set_parked(count);
+      }
+      if (has_dropped_restager_ || (ddl_ && ddl_->has_changed_tables()) || position >= replan_at_) {
+        applier_->record_position();
+        return release_trail();
+      }
+      housekeeper.tend(applier_->conflict_log(), !had_work && !limit);
+      if (restager_ && restager_->is_ready_at(position)) {
+        return restager_->publish(*target_, permit_, position);
+      }
+
+      if (!restager_ && position >= consistent_at_) build_rest(builder);
+      const bool is_consistent = !restager_ && position >= consistent_at_ && goal_.later.empty();
+      if (is_consistent && !std::exchange(is_complete, true)) complete_schema();
+      // Writing the cursor costs two syncs, so it is done now and then, or at once if that frees a segment.
+      if (segment != applier_->recorded_segment() || release_interval_.due()) release_trail();
+      segment = applier_->recorded_segment();
+      board_.update([&](StageProgress& progress) {
+        progress.position = position;
+        if (is_consistent) progress.copy.reset();
+        progress.settled_on = is_consistent ? digest_ : std::nullopt;
+      });
+      if (!had_work) link_.bell.wait(rings, limit ? 1ms : 100ms, stop_);
+    }
+  }
+
+  void release_trail() {
+    if (has_dropped_restager_) return;
+    const auto needed_after = restager_ ? restager_->needs_trail_after() : applier_->recorded_position();
+    if (!needed_after) return;
+    const Position position = std::min(*needed_after, applier_->recorded_position());
+    if (position != released_) trail_.write_cursor(apply_.name, position);
+    released_ = position;
+  }
+
+  const Setup& setup_;
+  const ApplyConfig& apply_;
+  CaptureLink& link_;
+  ProgressBoard& board_;
+  Clock& clock_;
+  std::stop_token stop_;
+  ApplyRole role_;
+  StageFolder folder_;
+  Trail trail_;
+  std::optional<uint64_t> digest_;
+  std::unique_ptr<Target> target_;
+  WriterPool pool_;
+  WriterPermit permit_;
+  CopyRecords records_;
+  CopyGoal goal_;
+
+  Position consistent_at_;
+  Position replan_at_ = not_logged_yet;
+  std::vector<TableSchema> versioned_;
+  std::optional<SchemaBuilder> builder_;
+  std::optional<DdlDuty> ddl_;
+  std::optional<Applier> applier_;
+  std::optional<Restager> restager_;
+  bool has_dropped_restager_ = false;
+  Interval release_interval_{clock_, 1s};
+  Position released_;
+};
+
+}  // namespace
+
+void run_apply_session(const Setup& setup, const ApplyConfig& apply, CaptureLink& link, ProgressBoard& board,
+                       Clock& clock, const std::stop_token& stop) {
+  ApplySession(setup, apply, link, board, clock, stop).run();
+}
+
+}  // namespace tandem

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <functional>
+#include <set>
+
+#include "apply/delivery.h"
+#include "copy/copy_plan.h"
+#include "copy/schema_follower.h"
+#include "runtime/apply_role.h"
+
+namespace tandem {
+
+// Joins an apply's delivery to the follower of its schema changes, and says where its rows go.
+class DdlDuty : public DdlFollower {
+ public:
+  using MakeWay = std::function<void(const std::set<TableName>& touched)>;
+
+  // The references must outlive it. `make_way` is called before each transaction with schema changes.
+  DdlDuty(const Setup& setup, const ApplyConfig& apply, const CopyGoal& goal, Target& target,
+          MakeWay make_way = {});
+
+  bool prepare(const std::vector<SchemaChange>& changes, const std::set<TableName>& touched,
+               Position position) override;
+  void follow(const SchemaChange& change, const TransactionHeader& transaction, DdlTurn turn) override {
+    follower_.follow(change, transaction, turn);
+  }
+  std::vector<Destination> destinations() override;
+
+  bool has_changed_tables() const { return follower_.has_changed_tables(); }
+
+ private:
+  const CapturedTable* captured_as(const TableCopy& copy) const;
+  bool is_outdated(const TableCopy& copy) const;
+
+  ApplyRole role_;
+  const CopyGoal& goal_;
+  std::map<TableName, const CapturedTable*> ready_;
+  Manifest later_;
+  CopyRecords records_;
+  SchemaFollower follower_;
+  MakeWay make_way_;
+};
+
+}  // namespace tandem
