@@ -7,6 +7,7 @@
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 #include <array>
+
 #include "base/error.h"
 
 namespace tandem {

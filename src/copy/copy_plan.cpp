@@ -1,9 +1,9 @@
 #include "copy/copy_plan.h"
 
 #include <algorithm>
-
 #include <tuple>
 #include <utility>
+
 #include "base/text.h"
 
 namespace tandem {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <set>
-
 #include <utility>
+
 #include "base/log.h"
 #include "runtime/alert_channel.h"
 #include "runtime/alert_conditions.h"

@@ -1,9 +1,8 @@
 #include "runtime/apply_session.h"
 
 #include <algorithm>
-
-#include <limits>
 #include <utility>
+
 #include "apply/conflict.h"
 #include "base/log.h"
 #include "base/text.h"

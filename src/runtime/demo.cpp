@@ -1,10 +1,10 @@
 #include "runtime/demo.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <future>
 #include <thread>
 
-#include <algorithm>
 #include "base/log.h"
 #include "engines/sqlite/database.h"
 #include "runtime/comparison.h"

@@ -1,9 +1,9 @@
 #include "runtime/fence.h"
 
 #include <algorithm>
-
 #include <set>
 #include <utility>
+
 #include "apply/error_queue.h"
 #include "base/log.h"
 #include "config/topology.h"

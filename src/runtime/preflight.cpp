@@ -1,8 +1,8 @@
 #include "runtime/preflight.h"
 
 #include <algorithm>
-
 #include <utility>
+
 #include "base/text.h"
 #include "capture/table_selection.h"
 #include "config/topology.h"

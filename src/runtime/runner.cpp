@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <list>
 #include <map>
-
 #include <utility>
+
 #include "base/log.h"
 #include "config/topology.h"
 #include "runtime/alerter.h"

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <utility>
+
 #include "runtime/checker.h"
 #include "runtime/overview.h"
 #include "verify/validator.h"

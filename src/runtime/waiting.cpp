@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <list>
-#include <thread>
 
 #include "base/deadline.h"
 #include "base/text.h"

@@ -1,8 +1,8 @@
 #include "verify/docket.h"
 
 #include <algorithm>
-
 #include <utility>
+
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"

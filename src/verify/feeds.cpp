@@ -1,8 +1,8 @@
 #include "verify/feeds.h"
 
 #include <algorithm>
-
 #include <utility>
+
 #include "base/error.h"
 #include "base/log.h"
 #include "trail/trail_reader.h"

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <algorithm>
 #include <array>
+
 #include "base/text.h"
 #include "model/value_math.h"
 

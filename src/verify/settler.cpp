@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <list>
-
 #include <utility>
+
 #include "base/error.h"
 
 namespace tandem {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <unordered_map>
-
 #include <utility>
+
 #include "base/error.h"
 #include "trail/sealed.h"
 

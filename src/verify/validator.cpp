@@ -1,8 +1,8 @@
 #include "verify/validator.h"
 
 #include <algorithm>
-
 #include <utility>
+
 #include "base/log.h"
 
 namespace tandem {

@@ -145,20 +145,23 @@ RETYPES = {
     "enum swapped": """alter type e rename to e_old; create type e as enum ('a', 'z');
         alter table t alter s type e using (case s when 'a' then 'a' else 'z' end)::e; drop type e_old""",
     "enum through a number": """alter table t alter s type int using (s = 'a')::int; drop type e;
-        create type e as enum ('no', 'yes'); alter table t alter s type e using (enum_range(null::e))[s + 1]""",
+        create type e as enum ('no', 'yes');
+        alter table t alter s type e using (enum_range(null::e))[s + 1]""",
     "under a view": """drop view w; alter table t alter v type int using ascii(v);
         create view w as select id, v from t; create view above as table w""",
     "under a foreign key": """alter table t drop constraint t_p_fkey;
         alter table p alter id type uuid using md5(id::text)::uuid;
-        alter table t alter p type uuid using md5(p::text)::uuid; alter table t add foreign key (p) references p""",
+        alter table t alter p type uuid using md5(p::text)::uuid;
+        alter table t add foreign key (p) references p""",
 }
 
 
 @pytest.mark.parametrize("kind", RETYPES)
 def test_what_depends_on_a_retyped_column_waits_for_its_new_copy(tandem, postgres, kind):
     source, target = postgres
-    source.sql("""create type e as enum ('a', 'b'); create table p (id int primary key); insert into p values (1);
-        create table t (id int primary key, v text, s e, p int references p); create view w as select id, v from t;
+    source.sql("""create type e as enum ('a', 'b'); create table p (id int primary key);
+        create table t (id int primary key, v text, s e, p int references p);
+        create view w as select id, v from t; insert into p values (1);
         insert into t values (1, 'x', 'a', 1), (2, 'y', 'b', 1)""")
     tandem.sync(source, target)
     source.sql(RETYPES[kind])

@@ -6,8 +6,8 @@
 #include <numeric>
 #include <ranges>
 #include <set>
-
 #include <utility>
+
 #include "engines/postgres/ddl_text.h"
 #include "engines/postgres/sql.h"
 #include "engines/postgres/target_table.h"

@@ -1,8 +1,8 @@
 #include "engines/postgres/publication.h"
 
+#include <algorithm>
 #include <set>
 
-#include <algorithm>
 #include "engines/postgres/locks.h"
 #include "engines/postgres/replica_identity.h"
 #include "engines/postgres/schema_log.h"

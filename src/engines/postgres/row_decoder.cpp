@@ -1,8 +1,8 @@
 #include "engines/postgres/row_decoder.h"
 
 #include <algorithm>
-
 #include <utility>
+
 #include "engines/postgres/values.h"
 
 namespace tandem::postgres {

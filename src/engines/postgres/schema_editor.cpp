@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <array>
-
 #include <set>
+
 #include "engines/postgres/catalog.h"
 #include "engines/postgres/ddl_plan.h"
 #include "engines/postgres/definitions.h"

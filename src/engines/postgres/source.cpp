@@ -1,4 +1,5 @@
 #include <utility>
+
 #include "engines/postgres/catalog.h"
 #include "engines/postgres/definitions.h"
 #include "engines/postgres/dump_archive.h"

@@ -1,8 +1,8 @@
 #include "engines/postgres/values.h"
 
 #include <algorithm>
-
 #include <utility>
+
 #include "base/bytes.h"
 #include "base/error.h"
 

@@ -6,8 +6,8 @@
 #include <cctype>
 #include <limits>
 #include <set>
-
 #include <utility>
+
 #include "engines/sqlite/catalog.h"
 #include "engines/sqlite/definitions.h"
 

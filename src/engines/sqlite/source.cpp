@@ -1,6 +1,6 @@
+#include <algorithm>
 #include <set>
 
-#include <algorithm>
 #include "engines/sqlite/alter.h"
 #include "engines/sqlite/change_log.h"
 #include "engines/sqlite/definitions.h"

@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-
 #include <set>
+
 #include "engines/sqlite/catalog.h"
 #include "engines/sqlite/change_log.h"
 #include "engines/sqlite/scout.h"
