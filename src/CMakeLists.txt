@@ -8,10 +8,12 @@ function(tandem_library folder)
   target_link_libraries(tandem_${name} PUBLIC ${library_PUBLIC} PRIVATE ${library_PRIVATE})
 endfunction()
 
-tandem_library(base PUBLIC fmt::fmt Threads::Threads PRIVATE spdlog::spdlog OpenSSL::Crypto PkgConfig::xxhash)
-tandem_library(model PUBLIC tandem_base)
+tandem_library(base PUBLIC fmt::fmt Threads::Threads
+  PRIVATE spdlog::spdlog nlohmann_json::nlohmann_json OpenSSL::Crypto PkgConfig::xxhash)
+tandem_library(model PUBLIC tandem_base PRIVATE PkgConfig::gmp)
 tandem_library(trail PUBLIC tandem_model PRIVATE PkgConfig::lz4)
-tandem_library(rules PUBLIC tandem_model PRIVATE PkgConfig::re2)
+tandem_library(rules PUBLIC tandem_model
+  PRIVATE PkgConfig::re2 PkgConfig::lua PkgConfig::utf8proc nlohmann_json::nlohmann_json ${pg_query_library})
 tandem_library(connector PUBLIC tandem_model)
 tandem_library(config PUBLIC tandem_model PRIVATE PkgConfig::tomlplusplus)
 tandem_library(capture PUBLIC tandem_connector tandem_rules tandem_trail)

@@ -36,7 +36,7 @@ Applier::Applier(Target& target, WriterPermit permit, Trail trail, Position posi
     : settings_(std::move(settings)),
       stop_(std::move(stop)),
       reader_(std::move(trail), position),
-      delivery_(target, permit, settings_.delivery, clock),
+      delivery_(target, permit, settings_.delivery, clock, stop_),
       parking_(target, delivery_, settings_.parking),
       recorded_(position),
       recorded_segment_(reader_.segment_number()) {}

@@ -47,7 +47,7 @@ ConflictReport ConflictReport::decode(ByteReader& in) {
   ConflictReport report{in.fixed<int64_t>(),
                         decode_header(in),
                         in.enumerator(ConflictKind::rejected),
-                        in.enumerator(Method::additive),
+                        in.enumerator(Method::handler),
                         in.enumerator(Winner::both),
                         std::string(in.string()),
                         TableSchema::decode(in),

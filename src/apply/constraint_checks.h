@@ -16,6 +16,8 @@ struct Objection {
   std::string why;
   // Its row cannot even be looked up.
   bool is_about_key = false;
+  // A rescuer is a handler for conflicts or errors.
+  enum class By { target, handler, rescuer } by = By::target;
 };
 // By the change's place in its transaction.
 using Objections = std::map<uint64_t, Objection>;

@@ -21,17 +21,22 @@ bool is_large(Row row) { return std::ranges::any_of(row, &Value::is_large); }
 
 }  // namespace
 
-Delivery::Delivery(Target& target, WriterPermit permit, DeliverySettings settings, Clock& clock)
+Delivery::Delivery(Target& target, WriterPermit permit, DeliverySettings settings, Clock& clock,
+                   const std::stop_token& stop)
     : target_(target),
       permit_(permit),
       settings_(std::move(settings)),
       clock_(clock),
-      router_(target, settings_.destinations,
-              settings_.shares_target || settings_.checks_constraints_after ? Use::share : Use::apply),
+      router_(target, settings_.destinations, *settings_.rules,
+              settings_.shares_target || settings_.checks_constraints_after ||
+                      !settings_.rules->compiled().handlers.empty()
+                  ? Use::share
+                  : Use::apply),
       ledger_(target, settings_.ledger),
       log_(target, clock),
       resolver_(settings_.resolver, log_, checks_, clock) {
   if (settings_.shares_target) permit_.lock_patience = usual_patience;
+  if (settings_.handlers) handlers_.emplace(*settings_.handlers, target, clock, stop);
   if (settings_.sequences) sequences_.emplace(target.schema(), *settings_.sequences);
 }
 
@@ -54,17 +59,17 @@ std::optional<Delivery::Routed> Delivery::route(const Change& change, bool is_re
     return std::nullopt;
   }
   const auto wanted = route->outlet->pass(*transaction_, change);
-  if (!wanted || (!is_retry && ledger_.has_had(route->outlet->destination.table, begin_))) {
+  if (!wanted || (!is_retry && ledger_.has_had(route->outlet->marked_as, begin_))) {
     return std::nullopt;
   }
-  return Routed{*route, router_.complete(*route, *wanted)};
+  return Routed{*route, *wanted};
 }
 
 // Whether a set could not tell that something is wrong, or would hold too much.
-bool Delivery::needs_a_look(const Routed& routed) const {
-  const TableLayout& layout = routed.route.writer->layout();
-  const Change& change = routed.change;
-  if (routed.route.versions || !layout.key_is_enforced || is_large(change.before) || is_large(change.after)) {
+bool Delivery::needs_a_look(const Router::Route& route, const Change& change) const {
+  const TableLayout& layout = route.writer->layout();
+  if (change.operation == Operation::truncate && !route.outlet->destination.marks().empty()) return true;
+  if (route.versions || !layout.key_is_enforced || is_large(change.before) || is_large(change.after)) {
     return true;
   }
   const auto is_null = [&](size_t column) {
@@ -83,8 +88,12 @@ bool Delivery::needs_a_look(const Routed& routed) const {
          std::ranges::any_of(layout.unchecked, loses_parent_unseen);
 }
 
-void Delivery::write_row(const Routed& routed, std::optional<Method> one_off, const Objection* objection) {
-  const auto& [route, change] = routed;
+void Delivery::resolve(Router::Route& route, const Change& change, std::optional<Method> one_off,
+                       const Objection* objection) {
+  const Destination& destination = route.outlet->destination;
+  if (change.operation == Operation::truncate && !destination.marks().empty()) {
+    return target_.delete_all(destination.table, destination.marks());
+  }
   std::optional<Policy> adjusted;
   if (one_off) adjusted.emplace(route.policy).override_with(*one_off);
   if (parked_.may_mend_constraints_of(change.table(), route.writer->layout())) {
@@ -93,33 +102,53 @@ void Delivery::write_row(const Routed& routed, std::optional<Method> one_off, co
   resolver_.write(route, adjusted ? *adjusted : route.policy, change, changes_seen_, objection);
 }
 
+void Delivery::write_row(const Routed& routed, const Change& whole, bool handles,
+                         std::optional<Method> one_off, const Objection* objection) {
+  try {
+    if (handles) return handle(routed, whole, one_off, objection);
+    resolve(routed.route, whole, one_off, objection);
+  } catch (const Conflict& conflict) {
+    if (!rescue(routed, conflict, objection)) throw;
+  }
+}
+
+void Delivery::add_to_batch(Router::Route& route, const Change& whole) {
+  if (!route.batch) {
+    route.batch.emplace(*route.writer, whole.table().columns.size(), arena_);
+    batched_.push_back(&route);
+  }
+  if (checks_constraints()) checks_.note(*route.writer, whole.before, whole.after, changes_seen_);
+  const Change compared = router_.without_ignored(route, whole);
+  route.batch->add(compared.operation, compared.before, compared.after);
+}
+
 void Delivery::add_to_sets(const Change& change) {
+  if (change.operation == Operation::message) {
+    if (wants_message(change, false)) write_message(change, {}, nullptr);
+    return;
+  }
   const auto routed = route(change, false);
   if (!routed) return;
-  auto& [route, whole] = *routed;
-  TableWriter& writer = *route.writer;
-  if (!parked_.empty() && parked_.blocker_of(whole, writer.layout())) {
+  Router::Route& route = routed->route;
+  const std::optional<Change> whole = router_.shape(route, *transaction_, routed->logged);
+  if (route.rules) enqueue_for_rules(*routed, whole);
+  if (!whole) return;
+  if (!parked_.empty() && parked_.blocker_of(*whole, route.writer->layout())) {
     throw Error(ErrorKind::rejected, "a change must wait for a parked transaction");
   }
   begin();
   has_written_ = true;
-
-  const TableSchema* previous = std::exchange(route.outlet->last_schema, &whole.table());
-  if (previous != nullptr && previous != &whole.table()) write_batches();
-  if (needs_a_look(*routed)) {
+  const TableSchema* previous = std::exchange(route.outlet->last_schema, &whole->table());
+  const bool handles = route.rules && is_handled(*routed, *whole);
+  // A handler may read any table.
+  if (handles || (previous != nullptr && previous != &whole->table())) write_batches();
+  if (handles || needs_a_look(route, *whole)) {
     if (route.batch) route.batch->flush();
     if (!locking_since_) locking_since_ = clock_.elapsed();
-    write_row(*routed, std::nullopt, nullptr);
+    write_row(*routed, *whole, handles, std::nullopt, nullptr);
   } else {
-    if (!route.batch) {
-      route.batch.emplace(writer, whole.table().columns.size(), arena_);
-      batched_.push_back(&route);
-    }
-    if (checks_constraints()) checks_.note(writer, whole.before, whole.after, changes_seen_);
-    const Change compared = router_.without_ignored(route, whole);
-    route.batch->add(compared.operation, compared.before, compared.after);
+    add_to_batch(route, *whole);
   }
-
   if (arena_.used_bytes() >= settings_.part_bytes || checks_.is_due()) {
     write_batches();
     if (checks_.is_due()) checks_.narrow();
@@ -137,8 +166,61 @@ bool Delivery::is_full() const {
 
 void Delivery::for_each_wanted(ChangeStream& changes, bool is_retry, const Visit& visit) {
   changes.for_each([&](const Change& change) {
-    if (const auto routed = route(change, is_retry)) visit(routed->change, routed->route.writer->layout());
+    if (change.operation == Operation::message) {
+      return wants_message(change, is_retry) ? visit(change, nullptr, nullptr) : void();
+    }
+    const auto routed = route(change, is_retry);
+    if (!routed) return;
+    auto& [route, logged] = *routed;
+    std::optional<Change> whole;
+    try {
+      whole = router_.shape(route, *transaction_, logged);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::rejected || !route.rules) throw;
+      whole = router_.complete(route, route.rules->outline(*transaction_, logged));
+    }
+    if (whole || (route.rules && !route.rules->topics().empty())) {
+      visit(logged, whole ? &*whole : nullptr, &route.writer->layout());
+    }
   });
+}
+
+void Delivery::take_row(const Change& change, const RowOptions& options, const Objections& objections) {
+  const auto objection = [&] {
+    return objections.contains(changes_seen_) ? &objections.at(changes_seen_) : nullptr;
+  };
+  if (change.operation == Operation::message) {
+    if (wants_message(change, options.is_retry)) write_message(change, options, objection());
+    return;
+  }
+  if (options.keeps_every_change() && router_.route_for(change.table()) == nullptr) {
+    throw Error(
+        ErrorKind::rejected,
+        "the table is no longer replicated, or has been made anew; --resolve discard drops its changes");
+  }
+  const auto routed = route(change, options.is_retry);
+  if (!routed) return;
+  std::optional<Change> whole;
+  bool handles = false;
+  try {
+    whole = router_.shape(routed->route, *transaction_, routed->logged);
+    handles = whole && is_handled(*routed, *whole);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::rejected || !routed->route.rules) throw;
+    if (options.one_off == Method::discard) return;
+    begin();
+    has_written_ = true;
+    const Change outline = routed->route.rules->outline(*transaction_, routed->logged);
+    const Conflict conflict(report_of(*transaction_, &outline, error), error.fix());
+    if (!rescue(*routed, conflict, objection())) throw Conflict(conflict);
+    return;
+  }
+  enqueue_for_rules(*routed, whole);
+  if (!whole) return;
+  begin();
+  has_written_ = true;
+  write_row(*routed, *whole, handles, options.one_off, objection());
+  if (checks_.is_due()) checks_.narrow();
 }
 
 // Returns what the constraints have against it.
@@ -149,19 +231,7 @@ Objections Delivery::try_rows(ChangeStream& changes, const RowOptions& options,
     try {
       if (change.operation == Operation::sequence) return add_mark(change);
       if (change.operation == Operation::ddl) return follow_ddl(change, options.makes_ddl);
-      if (options.skips_rows) return;
-      if (options.keeps_every_change() && router_.route_for(change.table()) == nullptr) {
-        throw Error(
-            ErrorKind::rejected,
-            "the table is no longer replicated, or has been made anew; --resolve discard drops its changes");
-      }
-      const auto routed = route(change, options.is_retry);
-      if (!routed) return;
-      begin();
-      has_written_ = true;
-      const auto objection = objections.find(changes_seen_);
-      write_row(*routed, options.one_off, objection == objections.end() ? nullptr : &objection->second);
-      if (checks_.is_due()) checks_.narrow();
+      if (!options.skips_rows) take_row(change, options, objections);
     } catch (const Refused&) {
       throw;
     } catch (const Conflict&) {
@@ -189,6 +259,10 @@ void Delivery::apply_rows(ChangeStream& changes, const RowOptions& options,
         return commit(finish);
       }
       objections.merge(found);
+      // What is left was objected to before, so it is a handler's answer to that.
+      for (const auto& [number, again] : found) {
+        objections[number] = {.why = again.why, .by = Objection::By::rescuer};
+      }
     } catch (const Refused& refused) {
       const bool looks_again = refused.may_be_a_race() && settings_.shares_target && ++races < most_races;
       if (!looks_again) objections[changes_seen_] = refused.objection();
@@ -251,6 +325,7 @@ void Delivery::rollback() {
   locking_since_.reset();
   if (sequences_) sequences_->forget();
   if (std::exchange(is_open_, false)) target_.rollback();
+  if (has_followed_ddl_ && handlers_) handlers_->forget_tables();
   if (std::exchange(has_followed_ddl_, false)) router_.reset(settings_.ddl->destinations());
 }
 

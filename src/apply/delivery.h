@@ -6,11 +6,13 @@
 
 #include "apply/dependencies.h"
 #include "apply/error_queue.h"
+#include "apply/handlers.h"
 #include "apply/ledger.h"
 #include "apply/resolver.h"
 #include "apply/router.h"
 #include "apply/sequence_keeper.h"
 #include "base/units.h"
+#include "model/schema_map.h"
 
 namespace tandem {
 
@@ -18,6 +20,8 @@ namespace tandem {
 class DdlFollower {
  public:
   virtual ~DdlFollower() = default;
+  // Of every schema change, before anything is done about it.
+  virtual void learn(const SchemaChange& change) = 0;
   // With those of one transaction that are new to the target, before it begins. Returns whether they are to
   // be made.
   virtual bool prepare(const std::vector<SchemaChange>& changes, const std::set<TableName>& touched,
@@ -30,9 +34,14 @@ class DdlFollower {
 
 struct DeliverySettings {
   std::vector<Destination> destinations;
-  // Both are unset for an applier that writes only rows.
+  std::shared_ptr<const RuleSet> rules = std::make_shared<RuleSet>();
+  // These four are unset for an applier that writes only rows.
+  std::optional<std::vector<HandlerSource>> handlers;
+  Remap remap = nullptr;
   DdlFollower* ddl = nullptr;
   std::optional<SequenceSettings> sequences;
+  // Set if another apply brings the same trail to the target, and has schema changes and handlers of its own.
+  std::string own_notes_suffix;
   LedgerSettings ledger;
   ResolverSettings resolver;
   // Somebody else writes the target too. Tandem then gives way to their locks.
@@ -49,7 +58,8 @@ struct DeliverySettings {
 class Delivery {
  public:
   // `target` and `clock` must outlive it.
-  Delivery(Target& target, WriterPermit permit, DeliverySettings settings, Clock& clock);
+  Delivery(Target& target, WriterPermit permit, DeliverySettings settings, Clock& clock,
+           const std::stop_token& stop);
 
   // Makes `transaction` the current one, which it must outlive. False if the target must not have it.
   bool admit(const TransactionHeader& transaction);
@@ -81,8 +91,10 @@ class Delivery {
   // For a transaction with schema changes, before apply_rows(). Throws Conflict if the apply must stop there,
   // as it must before changing one of the `held` tables.
   bool prepare_ddl(ChangeStream& changes, bool is_skipped, const std::set<std::string>& held);
-  // Shows the changes that the target is to get, complete and with their table's layout.
-  using Visit = std::function<void(const Change&, const TableLayout&)>;
+  // Shows the changes that concern the target, as the trail has them. Those that it is to get come complete
+  // too,
+  // as far as they can be mapped, and with their table's layout.
+  using Visit = std::function<void(const Change& logged, const Change* whole, const TableLayout*)>;
   void for_each_wanted(ChangeStream& changes, bool is_retry, const Visit& visit);
 
   void begin();
@@ -101,13 +113,37 @@ class Delivery {
  private:
   struct Routed {
     Router::Route& route;
-    Change change;
+    Change logged;
   };
 
   std::optional<Routed> route(const Change& change, bool is_retry);
-  bool needs_a_look(const Routed& routed) const;
+  bool needs_a_look(const Router::Route& route, const Change& change) const;
   bool checks_constraints() const;
-  void write_row(const Routed& routed, std::optional<Method> one_off, const Objection* objection);
+  void add_to_batch(Router::Route& route, const Change& whole);
+  void take_row(const Change& change, const RowOptions& options, const Objections& objections);
+  void write_row(const Routed& routed, const Change& whole, bool handles, std::optional<Method> one_off,
+                 const Objection* objection);
+  void resolve(Router::Route& route, const Change& change, std::optional<Method> one_off,
+               const Objection* objection);
+
+  // It notes the handlers for handle().
+  bool is_handled(const Routed& routed, const Change& whole);
+  void handle(const Routed& routed, const Change& change, std::optional<Method> one_off,
+              const Objection* objection);
+  // Returns whether a handler has dealt with it.
+  bool rescue(const Routed& routed, const Conflict& conflict, const Objection* objection);
+  Tree event_for(const Routed& routed, const Change& whole) const;
+  // `routed` and `whole` are null if it stands in for a message.
+  void write_event(const Tree& event, const Routed* routed, const Change* whole,
+                   std::optional<Method> one_off, const Objection* objection);
+  void enqueue_for_rules(const Routed& routed, const std::optional<Change>& whole);
+  bool wants_message(const Change& change, bool is_retry);
+  void write_message(const Change& change, const RowOptions& options, const Objection* objection);
+  bool handlers_allow(const SchemaChange& change);
+  TableName own_note_name(const Change& note) const {
+    return {note.table().name.schema, note.table().name.name + settings_.own_notes_suffix};
+  }
+
   Objections try_rows(ChangeStream& changes, const RowOptions& options, const Objections& objections);
   DdlTurn turn_for(const SchemaChange& change) const;
   void follow_ddl(const Change& change, bool makes_it);
@@ -124,6 +160,9 @@ class Delivery {
   ConflictLog log_;
   ConstraintChecks checks_;
   std::optional<SequenceKeeper> sequences_;
+  std::optional<Handlers> handlers_;
+  std::optional<BoundRules> message_rules_;
+  std::vector<size_t> handling_;
   Dependencies parked_;
   Resolver resolver_;
   std::function<void()> begin_ = [this] { begin(); };

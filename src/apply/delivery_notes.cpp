@@ -3,11 +3,19 @@
 #include <fmt/format.h>
 
 #include "apply/delivery.h"
+#include "rules/definition_mapper.h"
 
 namespace tandem {
 
 void Delivery::add_mark(const Change& change) {
-  if (sequences_ && sequences_->add(SequenceMark::of(change))) begin();
+  if (!sequences_) return;
+  SequenceMark mark = SequenceMark::of(change);
+  if (!settings_.sequences->filter.selects(mark.sequence)) return;
+  auto mapped = DefinitionMapper(*settings_.rules, settings_.remap).map_sequence(mark.sequence);
+  if (!mapped) return;
+  mark.sequence = std::move(*mapped);
+  sequences_->add(std::move(mark));
+  begin();
 }
 
 DdlTurn Delivery::turn_for(const SchemaChange& change) const {
@@ -28,7 +36,9 @@ bool Delivery::prepare_ddl(ChangeStream& changes, bool is_skipped, const std::se
   changes.for_each([&](const Change& change) {
     if (change.operation != Operation::ddl) return;
     SchemaChange schema = SchemaChange::of(change);
+    settings_.ddl->learn(schema);
     touched.merge(schema.tables());
+    settings_.rules->withhold(schema, schema.own_provenance.value_or(transaction_->provenance));
     if (!is_skipped && turn_for(schema) == DdlTurn::make) to_make.push_back(std::move(schema));
   });
   for (const SchemaChange& change : to_make) {
@@ -54,19 +64,25 @@ bool Delivery::prepare_ddl(ChangeStream& changes, bool is_skipped, const std::se
 // The rows before it are checked no further, since their tables may be about to go.
 void Delivery::follow_ddl(const Change& change, bool makes_it) {
   if (settings_.ddl == nullptr) return;
-  const SchemaChange schema = SchemaChange::of(change);
+  SchemaChange schema = SchemaChange::of(change);
   DdlTurn turn = turn_for(schema);
   begin();
-  if (turn == DdlTurn::make && !schema.own_provenance && ledger_.has_had(change.table().name, begin_)) {
+  if (turn == DdlTurn::make && !schema.own_provenance && ledger_.has_had(own_note_name(change), begin_)) {
     turn = DdlTurn::had;
   }
-  if (turn == DdlTurn::make && !makes_it) turn = DdlTurn::pass;
+  const SchemaChange withheld =
+      turn == DdlTurn::make
+          ? settings_.rules->withhold(schema, schema.own_provenance.value_or(transaction_->provenance))
+          : SchemaChange();
+  if (turn == DdlTurn::make && (!makes_it || !handlers_allow(schema))) turn = DdlTurn::pass;
   if (turn == DdlTurn::make && !schema.own_provenance) has_written_ = true;
   if (sequences_) sequences_->write();
   checks_.clear();
   has_followed_ddl_ = true;
   router_.reset({});
+  if (handlers_) handlers_->forget_tables();
   settings_.ddl->follow(schema, *transaction_, turn);
+  if (!withheld.alterations.empty()) settings_.ddl->follow(withheld, *transaction_, DdlTurn::pass);
   router_.reset(settings_.ddl->destinations());
 }
 

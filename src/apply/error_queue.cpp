@@ -66,7 +66,7 @@ class ErrorQueue::Reader : public ChangeStream {
       const uint64_t size = std::min(fill(longest_varint).varint(), parked_.bytes);
       ByteReader in(fill(varint_size(size) + size).string(), subject);
       consumed += varint_size(size) + size;
-      const RecordType type = in.enumerator(RecordType::truncate);
+      const RecordType type = in.enumerator(RecordType::message);
       if (type >= RecordType::insert) {
         visit(changes.decode(type, in, schemas));
         continue;

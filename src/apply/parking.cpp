@@ -52,9 +52,10 @@ void Parking::learn_dependencies_before(uint64_t id) {
   for (auto next = parked_.upper_bound(learnt_through_); next != parked_.end() && next->first < id; ++next) {
     const auto changes = queue_.open(next->second);
     delivery_.admit(changes->header());
-    delivery_.for_each_wanted(*changes, true, [&](const Change& change, const TableLayout& layout) {
-      delivery_.parked().add(next->first, change, layout);
-    });
+    delivery_.for_each_wanted(*changes, true,
+                              [&](const Change&, const Change* whole, const TableLayout* layout) {
+                                if (whole != nullptr) delivery_.parked().add(next->first, *whole, *layout);
+                              });
     learnt_through_ = next->first;
   }
 }
@@ -66,9 +67,12 @@ std::optional<uint64_t> Parking::blocker_of(ChangeStream& changes, bool is_retry
   if (delivery_.parked().empty()) return newest;
   delivery_.admit(changes.header());
   try {
-    delivery_.for_each_wanted(changes, is_retry, [&](const Change& change, const TableLayout& layout) {
-      newest = std::max(newest, delivery_.parked().blocker_of(change, layout));
-    });
+    delivery_.for_each_wanted(changes, is_retry,
+                              [&](const Change&, const Change* whole, const TableLayout* layout) {
+                                if (whole != nullptr) {
+                                  newest = std::max(newest, delivery_.parked().blocker_of(*whole, *layout));
+                                }
+                              });
   } catch (const Error& error) {
     if (!error.is_lasting()) throw;
     // A table that cannot be opened is reported when its change is written.
@@ -80,7 +84,8 @@ std::optional<uint64_t> Parking::blocker_of(ChangeStream& changes, bool is_retry
 
 void Parking::apply_or_park(ChangeStream& changes, Delivery::RowOptions options, bool is_skipped,
                             const std::function<void()>& record_progress) {
-  const bool parks = settings_ && settings_->parks && !changes.header().has_ddl;
+  const bool parks =
+      settings_ && (settings_->parks || settings_->parks_for_handlers) && !changes.header().has_ddl;
   const auto stop_as_full = [&](ConflictReport report) {
     report.why += fmt::format("; and the error queue is full ({})", format_size(settings_->limit_bytes));
     stop(changes, Conflict(report, "make room with `tandem errors retry` or `delete`, or raise park_limit"));
@@ -105,7 +110,8 @@ void Parking::apply_or_park(ChangeStream& changes, Delivery::RowOptions options,
     delivery_.apply_rows(changes, options, record_progress);
   } catch (const Conflict& conflict) {
     if (!settings_) throw;
-    if (!parks || !conflict.may_be_parked()) stop(changes, conflict);
+    const bool is_to_park = settings_->parks || conflict.report().method == Method::handler;
+    if (!parks || !is_to_park || !conflict.may_be_parked()) stop(changes, conflict);
     if (!park(changes, {.header = changes.header(), .conflict = conflict.report()}, record_progress)) {
       stop_as_full(conflict.report());
     }
@@ -120,7 +126,7 @@ bool Parking::park(ChangeStream& changes, ParkedTransaction parked,
   const uint64_t room = settings_->limit_bytes - std::min(bytes_, settings_->limit_bytes);
   const bool fits = queue_.add(parked, room, [&](const ErrorQueue::Take& take) {
     delivery_.for_each_wanted(changes, false,
-                              [&](const Change& change, const TableLayout&) { take(change); });
+                              [&](const Change& logged, const Change*, const TableLayout*) { take(logged); });
   });
   if (!fits) {
     delivery_.rollback();

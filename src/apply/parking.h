@@ -13,6 +13,8 @@ struct ParkingSettings {
   std::string apply_id;
   // Otherwise the apply stops, and the queue only shows why.
   bool parks = false;
+  // Even so, it parks what a handler has failed on, and what must come after.
+  bool parks_for_handlers = false;
   uint64_t limit_bytes = 0;
 };
 

@@ -23,11 +23,15 @@ struct ResolverSettings {
 // objection.
 class Refused : public Error {
  public:
-  enum class While { looking, inserting, changing };
+  enum class While { looking, inserting, changing, handling, rescuing };
 
   Refused(const Error& error, While step) : Error(error), step_(step) {}
 
   Objection objection() const {
+    if (step_ >= While::handling) {
+      return {.why = what(),
+              .by = step_ == While::handling ? Objection::By::handler : Objection::By::rescuer};
+    }
     return {detail() == ErrorDetail::duplicate ? ConflictKind::unique : ConflictKind::rejected, what(),
             step_ == While::looking};
   }

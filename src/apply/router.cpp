@@ -4,8 +4,8 @@
 
 namespace tandem {
 
-Router::Router(Target& target, const std::vector<Destination>& destinations, Use use)
-    : target_(target), use_(use) {
+Router::Router(Target& target, const std::vector<Destination>& destinations, const RuleSet& rules, Use use)
+    : target_(target), rules_(rules), use_(use) {
   reset(destinations);
 }
 
@@ -16,19 +16,29 @@ void Router::reset(const std::vector<Destination>& destinations) {
   routes_.clear();
   outlets_.clear();
   for (const Destination& destination : destinations) {
-    outlets_.push_back({destination, CopyFilter(destination.copy),
-                        destination.expendable && abandoned_.contains(destination.copy.table_id)});
+    outlets_.push_back(
+        {.destination = destination,
+         .filter = CopyFilter(destination.copy),
+         .abandoned = destination.expendable && abandoned_.contains(destination.copy.table_id)});
   }
 }
 
 std::optional<Change> Router::Outlet::pass(const TransactionHeader& transaction, const Change& change) {
   try {
-    return filter.pass(transaction, change);
+    const auto news = filter.pass(transaction, change);
+    if (!news || news->operation != Operation::truncate || !destination.is_mingled) return news;
+    give_up("it was truncated, and its rows cannot be told from those of the tables that it is merged with");
+    return std::nullopt;
   } catch (const NeedsNewCopy&) {
     if (!destination.expendable) throw;
     abandoned = true;
     return std::nullopt;
   }
+}
+
+void Router::Outlet::give_up(std::string_view why) {
+  if (!destination.expendable) throw NeedsNewCopy(destination.copy.name, why);
+  abandoned = true;
 }
 
 // By id, so that changes made while a table had another name are not lost.
@@ -53,8 +63,19 @@ Router::Route* Router::route_for(const TableSchema& schema) {
   return route.outlet == nullptr || route.outlet->abandoned ? nullptr : &route;
 }
 
-void Router::open(Route& route, const TableSchema& table) {
+void Router::open(Route& route, const SharedSchema& logged) {
   const Destination& destination = route.outlet->destination;
+  TableSchema table = *logged;
+  if (!rules_.is_plain()) {
+    // The rules are those of its record, whatever name it had when the change was made.
+    table.name = destination.copy.name;
+    route.rules = std::make_unique<BoundRules>(rules_, std::make_shared<const TableSchema>(table),
+                                               destination.copy.aliases, BoundRules::Naming::keeps);
+    if (destination.copy.staged) route.rules->keep_to_subset();
+    table = *route.rules->schema();
+    table.name = destination.copy.target();
+    if (route.rules->is_idle()) route.rules.reset();
+  }
   auto writer = target_.open_table(table, destination.table, use_);
   TableSchema as_found = table;
   as_found.key = writer->layout().key;
@@ -84,9 +105,22 @@ Change Router::without_ignored(const Route& route, Change change) {
   return {change.operation, change.schema, compared_, written_};
 }
 
+std::optional<Change> Router::shape(Route& route, const TransactionHeader& transaction,
+                                    const Change& change) {
+  if (!route.writer) open(route, *change.schema);
+  if (!route.rules) return complete(route, change);
+  try {
+    const std::optional<Change> passed = route.rules->pass(transaction, change);
+    return passed ? std::optional(complete(route, *passed)) : std::nullopt;
+  } catch (const MissingValue& missing) {
+    if (change.table().before_image == BeforeImage::all) throw;
+    route.outlet->give_up(missing.what());
+    return std::nullopt;
+  }
+}
+
 Change Router::complete(Route& route, Change change) {
   const TableSchema& table = change.table();
-  if (!route.writer) open(route, table);
   if (change.operation != Operation::update) return change;
 
   if (change.before.empty()) {

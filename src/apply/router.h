@@ -11,6 +11,7 @@
 #include "apply/policy.h"
 #include "apply/table_batch.h"
 #include "connector/target.h"
+#include "rules/bound_rules.h"
 
 namespace tandem {
 
@@ -24,6 +25,13 @@ struct Destination {
   bool expendable = false;
   std::vector<ConflictRule> rules;
   bool is_versioned = false;
+  // Other tables' rows lie among its own, with no mark to tell them apart.
+  bool is_mingled = false;
+
+  const MergeMarks& marks() const { return copy.staged ? no_marks : copy.placement.marks; }
+  TableName marked_as() const { return copy.staged ? table : copy.marked_as(); }
+
+  inline static const MergeMarks no_marks;
 };
 
 // Leads each change to the table writer for its schema.
@@ -33,8 +41,12 @@ class Router {
     // As CopyFilter::pass().
     std::optional<Change> pass(const TransactionHeader& transaction, const Change& change);
 
+    // Throws NeedsNewCopy, unless it is expendable.
+    void give_up(std::string_view why);
+
     Destination destination;
     CopyFilter filter;
+    TableName marked_as = destination.marked_as();
     bool abandoned = false;
     // A table's changes under two schemas must not be batched side by side.
     const TableSchema* last_schema = nullptr;
@@ -42,6 +54,8 @@ class Router {
 
   struct Route {
     Outlet* outlet = nullptr;
+    // Null if its changes pass as they are.
+    std::unique_ptr<BoundRules> rules;
     std::unique_ptr<TableWriter> writer;
     // Of its version table, if it has one.
     std::unique_ptr<TableWriter> versions;
@@ -49,8 +63,8 @@ class Router {
     std::optional<TableBatch> batch;
   };
 
-  // `target` must outlive the router.
-  Router(Target& target, const std::vector<Destination>& destinations, Use use);
+  // `target` and `rules` must outlive the router.
+  Router(Target& target, const std::vector<Destination>& destinations, const RuleSet& rules, Use use);
 
   // After a schema change. Ends all routes.
   void reset(const std::vector<Destination>& destinations);
@@ -58,17 +72,20 @@ class Router {
   Route* route_for(const TableSchema& schema);
   Outlet* outlet_of(const TableSchema& schema);
 
+  // What the rules make of a change, complete. Opens the route if need be. The result may view this router.
+  std::optional<Change> shape(Route& route, const TransactionHeader& transaction, const Change& change);
   // The change with the images that writers expect: an update's old key is in its before-image, and its
-  // new key in its after-image. Opens the route's writers if need be. The result may view this router.
+  // new key in its after-image. The result may view this router.
   Change complete(Route& route, Change change);
   // A complete change with no old values for the columns that are left out of the comparison. The result
   // may view this router.
   Change without_ignored(const Route& route, Change change);
 
  private:
-  void open(Route& route, const TableSchema& table);
+  void open(Route& route, const SharedSchema& logged);
 
   Target& target_;
+  const RuleSet& rules_;
   Use use_;
   std::list<Outlet> outlets_;
   std::set<uint64_t> abandoned_;

@@ -59,12 +59,10 @@ std::optional<SequenceValue> value_for(const SequenceMark& mark, const SequenceS
   return wanted;
 }
 
-bool SequenceKeeper::add(SequenceMark mark) {
-  if (!settings_.filter.selects(mark.sequence)) return false;
+void SequenceKeeper::add(SequenceMark mark) {
   SequenceMark& kept = marks_[mark.sequence.name];
   mark.went_back = mark.went_back || kept.went_back;
   kept = std::move(mark);
-  return true;
 }
 
 void SequenceKeeper::write() {

@@ -34,8 +34,7 @@ class SequenceKeeper {
   SequenceKeeper(SchemaEditor& editor, SequenceSettings settings)
       : editor_(editor), settings_(std::move(settings)) {}
 
-  // Returns false if it is not wanted.
-  bool add(SequenceMark mark);
+  void add(SequenceMark mark);
   // Inside a transaction.
   void write();
   void forget() { marks_.clear(); }

@@ -18,6 +18,11 @@ class Arena : public std::pmr::memory_resource {
     return {place, bytes.size()};
   }
 
+  // For a loop that needs each round's memory only until the next: frees everything once that is worth it.
+  void clear_if_large() {
+    if (used_bytes_ > 1 << 16) clear();
+  }
+
   // Frees everything. No destructor runs.
   void clear() {
     blocks_.release();

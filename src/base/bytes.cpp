@@ -1,5 +1,7 @@
 #include "base/bytes.h"
 
+// Inlined, since libpg_query exports an older copy under the same names.
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include <random>
@@ -8,6 +10,7 @@
 #include <openssl/sha.h>
 #include <array>
 
+#include <openssl/hmac.h>
 #include "base/error.h"
 
 namespace tandem {
@@ -52,6 +55,15 @@ std::string sha256(std::string_view bytes) {
   const int done = EVP_Digest(bytes.data(), bytes.size(), digest.data(), nullptr, EVP_sha256(), nullptr);
   TANDEM_ASSERT(done == 1);
   return {digest.begin(), digest.end()};
+}
+
+std::string hmac_sha256(std::string_view key, std::string_view bytes) {
+  std::array<unsigned char, 32> code{};
+  const void* done = HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()),
+                          static_cast<const unsigned char*>(static_cast<const void*>(bytes.data())),
+                          bytes.size(), code.data(), nullptr);
+  TANDEM_ASSERT(done != nullptr);
+  return {code.begin(), code.end()};
 }
 
 void append_hex(std::string& out, std::string_view bytes) {

@@ -103,6 +103,7 @@ class ByteReader {
 uint64_t checksum(std::string_view bytes, uint64_t seed = 0);
 // 32 bytes. Database servers can compute it too.
 std::string sha256(std::string_view bytes);
+std::string hmac_sha256(std::string_view key, std::string_view bytes);
 
 void append_hex(std::string& out, std::string_view bytes);
 // Returns false if `digits` is not whole pairs of hexadecimal digits.

@@ -82,7 +82,8 @@ Capture::Capture(Source& source, Trail trail, const CaptureSettings& settings, P
       board_(board),
       clock_(clock),
       stop_(std::move(stop)),
-      refiner_(settings.transactions, trail_.files(), settings.setup.scratch_directory) {
+      refiner_(settings.transactions, trail_.files(), settings.setup.scratch_directory),
+      filter_(settings.rules, settings.transactions.tables, manifest_) {
   manifest_ = trail_.read_manifest().value_or(Manifest());
   if (!trail_.exists()) install();
   require_same_origin(source_, trail_.oldest_segment().origin, settings_.setup);
@@ -102,7 +103,9 @@ void Capture::install() {
 std::vector<SourceTable> Capture::wanted_tables() {
   std::vector<SourceTable> tables = select_tables(source_.list_tables(), settings_.transactions.tables);
   if (!settings_.unfinished_tables) return tables;
-  const auto is_new = [&](const SourceTable& table) { return manifest_.find(table.schema.name) == nullptr; };
+  const auto is_new = [&](const SourceTable& table) {
+    return manifest_.find_stored(0, table.schema.name) == nullptr;
+  };
   expects_tables_ = tables.empty();
   if (std::ranges::none_of(tables, is_new)) return tables;
   // Asked after the listing: an apply records its work before it creates a table.
@@ -123,6 +126,7 @@ Following Capture::follow(bool installing) {
     table.schema = shape.apply_to(table.schema);
     refiner_.set_shape(table.schema, shape);
   }
+  filter_.map_tables(following);
   const std::string put_off =
       following.put_off.empty() ? "" : "cannot capture " + name_some(following.put_off);
   if (std::exchange(put_off_, put_off) != put_off && !put_off.empty()) log::warning("{}", put_off);
@@ -139,17 +143,14 @@ void Capture::follow_tables(const std::set<uint64_t>& reshaped) {
   const Duration now = clock_.elapsed();
   tables_due_at_ = now + std::clamp<Duration>(100 * (now - start), 2s, put_off_.empty() ? 30s : 2s);
   if (expects_tables_) tables_due_at_ = now + std::clamp<Duration>(10 * (now - start), 100ms, 2s);
-  Manifest previous = manifest_;
-  for (CapturedTable& table : previous.tables) {
-    if (reshaped.contains(table.schema.id)) table.as_of = not_logged_yet;
-  }
   // Applies must learn of a table before they meet its changes.
-  Manifest manifest = next_manifest(std::move(following), previous,
+  Manifest manifest = next_manifest(std::move(following), manifest_, {reshaped, filter_.take_doubted()},
                                     [&] { return trail_.manifest_digest() ? source_.mark() : Position(); });
   if (manifest != manifest_ || !trail_.manifest_digest()) {
     trail_.write_manifest(manifest);
     log_difference(manifest_, manifest);
     manifest_ = std::move(manifest);
+    filter_.forget_tables();
   }
 }
 
@@ -197,12 +198,13 @@ void Capture::run(CaptureLink& link) {
 void Capture::read_some(CaptureLink& link) {
   if (!reader_) reader_ = source_.read_log(writer_->synced(), settings_.boundaries);
   Recorder recorder(*this);
-  refiner_.deliver_to(recorder);
+  refiner_.deliver_to(filter_);
+  filter_.deliver_to(recorder);
   const LogProgress log = reader_->read(refiner_);
 
   // No apply may see a schema change that the manifest does not. The log can have a commit a moment before
   // queries see it, so the catalog is read once more.
-  if (recorder.has_seen_ddl) {
+  if (recorder.has_seen_ddl || filter_.take_news()) {
     follow_tables(recorder.reshaped);
     tables_due_at_ = std::min(tables_due_at_, clock_.elapsed() + 200ms);
   }

@@ -9,6 +9,7 @@
 #include <unordered_set>
 #include "capture/capture_link.h"
 #include "capture/refiner.h"
+#include "capture/rule_filter.h"
 #include "connector/source.h"
 #include "model/stage_progress.h"
 #include "rules/table_filter.h"
@@ -21,6 +22,7 @@ struct CaptureSettings {
   std::optional<Interleaving> interleaving;
   LoggingPlan logging;
   TransactionFilter transactions;
+  CaptureRules rules;
   // Set if applies write the source: the tables that they are still creating there.
   std::function<std::set<TableName>(const std::stop_token&)> unfinished_tables;
   uint64_t trail_limit_bytes = 0;
@@ -48,7 +50,7 @@ class Capture {
   void install();
   std::vector<SourceTable> wanted_tables();
   Following follow(bool installing);
-  // The tables with the ids in `reshaped` count as changed, even if they are by now as they were before.
+  // `reshaped` is as in TableNews.
   void follow_tables(const std::set<uint64_t>& reshaped = {});
   void note_sequences();
   void read_some(CaptureLink& link);
@@ -69,6 +71,7 @@ class Capture {
   bool expects_tables_ = false;
   uint64_t round_ = 0;
   Refiner refiner_;
+  RuleFilter filter_;
   std::optional<TrailWriter> writer_;
   std::unique_ptr<LogReader> reader_;
   // Set while the writer may be inside a transaction, or broken.

@@ -35,8 +35,8 @@ std::vector<size_t> TableShape::unlisted_in(const TableSchema& shaped) const {
 }
 
 LoggingPlan::LoggingPlan(const std::vector<LoggingRule>& rules,
-                         std::function<ConflictNeeds(const TableAliases&)> needs)
-    : needs_(std::move(needs)) {
+                         std::function<ConflictNeeds(const SourceTable&)> needs, NeedsOld needs_old)
+    : needs_(std::move(needs)), needs_old_(std::move(needs_old)) {
   for (const LoggingRule& rule : rules) rules_.emplace_back(TablePattern(rule.table), rule);
 }
 
@@ -60,9 +60,12 @@ TableShape LoggingPlan::shape(SourceTable& table) const {
                       "remove key from its logging rule");
   }
 
-  const ConflictNeeds needs = needs_ ? needs_(table.aliases) : ConflictNeeds();
+  const ConflictNeeds needs = needs_ ? needs_(table) : ConflictNeeds();
   if (needs.key && schema.key.empty() && shape.substitute_key.empty()) {
     for (const size_t column : table.loose_key) shape.substitute_key.push_back(schema.columns[column].name);
+  }
+  if (!level && schema.before_image == BeforeImage::key && needs_old_ && needs_old_(table)) {
+    level = BeforeImage::all;
   }
   if (level.value_or(BeforeImage::key) != BeforeImage::key) schema.before_image = BeforeImage::all;
   schema = shape.apply_to(schema);

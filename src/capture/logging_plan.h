@@ -35,14 +35,18 @@ struct TableShape {
 class LoggingPlan {
  public:
   LoggingPlan() = default;
-  LoggingPlan(const std::vector<LoggingRule>& rules, std::function<ConflictNeeds(const TableAliases&)> needs);
+  // Whether rules read old values outside the table's key.
+  using NeedsOld = std::function<bool(const SourceTable&)>;
+  LoggingPlan(const std::vector<LoggingRule>& rules, std::function<ConflictNeeds(const SourceTable&)> needs,
+              NeedsOld needs_old);
 
   // Makes `table` what the engine is to be asked for. Throws a usage error if a rule does not fit it.
   TableShape shape(SourceTable& table) const;
 
  private:
   std::vector<std::pair<TablePattern, LoggingRule>> rules_;
-  std::function<ConflictNeeds(const TableAliases&)> needs_;
+  std::function<ConflictNeeds(const SourceTable&)> needs_;
+  NeedsOld needs_old_;
 };
 
 }  // namespace tandem

@@ -62,8 +62,9 @@ void Refiner::add_note(const Change& change) {
 }
 
 void Refiner::add(const Change& change) {
-  if (change.is_note()) return add_note(change);
+  if (change.is_note() && change.operation != Operation::message) return add_note(change);
   if (!is_wanted_) return;
+  if (change.is_note()) return deliver(change);
   const Table& table = table_for(*change.schema);
   if (table.holds_versions) {
     if (!header_.provenance.is_copy) joiner_.learn(change);

@@ -1,5 +1,6 @@
 #include "capture/table_selection.h"
 
+#include <algorithm>
 #include <map>
 
 namespace tandem {
@@ -12,7 +13,13 @@ std::vector<SourceTable> select_tables(const std::vector<SourceTable>& tables, c
   return selected;
 }
 
-Manifest next_manifest(Following following, const Manifest& previous, const std::function<Position()>& mark) {
+bool are_named_alike(const TableSchema& a, const TableSchema& b) {
+  const auto [in_a, in_b] = std::ranges::mismatch(a.columns, b.columns, {}, &Column::name, &Column::name);
+  return a.name == b.name && (in_a == a.columns.end() || in_b == b.columns.end());
+}
+
+Manifest next_manifest(Following following, const Manifest& previous, const TableNews& news,
+                       const std::function<Position()>& mark) {
   std::map<uint64_t, const CapturedTable*> by_id;
   std::map<TableName, const CapturedTable*> by_name;
   for (const CapturedTable& table : previous.tables) {
@@ -28,14 +35,30 @@ Manifest next_manifest(Following following, const Manifest& previous, const std:
   for (CapturedTable& table : following.tables) {
     const CapturedTable* known =
         by_id.contains(table.schema.id) ? by_id[table.schema.id] : by_name[table.schema.name];
-    const bool is_whole = known != nullptr && known->logging == table.logging &&
+    const bool is_renamed_unseen = known != nullptr && known->rules.effect != 0 &&
+                                   !following.logs_ddl_in_order &&
+                                   !are_named_alike(known->stored_schema(), table.stored_schema());
+    const bool is_blind = known != nullptr && (is_renamed_unseen || news.doubted.contains(known->schema.id) ||
+                                               known->blind_through == not_logged_yet);
+    // Under a new name it may have come under other rules.
+    const bool has_other_rows = known != nullptr &&
+                                known->stored_schema().name != table.stored_schema().name &&
+                                !known->rules.gives_same_rows_as(table.rules);
+    const bool is_whole = known != nullptr && !is_blind && !has_other_rows &&
+                          known->logging == table.logging &&
                           (following.logs_ddl_in_order || known->shape == table.shape);
     table.membership = known == nullptr ? random_number() : known->membership;
     table.revision = is_whole ? known->revision : random_number();
-    if (known != nullptr) table.as_of = known->as_of;
-    if (known != nullptr && table == *known && table.as_of != not_logged_yet) continue;
+    if (known != nullptr) {
+      std::tie(table.as_of, table.blind_through) = std::tie(known->as_of, known->blind_through);
+    }
+    if (known != nullptr && table == *known && table.as_of != not_logged_yet &&
+        !news.reshaped.contains(table.schema.id)) {
+      continue;
+    }
     if (!now) now = mark();
     table.as_of = *now;
+    if (is_blind) table.blind_through = *now;
   }
   return {std::move(following.tables)};
 }

@@ -11,9 +11,21 @@ namespace tandem {
 // Those that `filter` selects and whose rows can be replicated.
 std::vector<SourceTable> select_tables(const std::vector<SourceTable>& tables, const TableFilter& filter);
 
+// Whether the columns that both have are in the same places under the same names.
+bool are_named_alike(const TableSchema& a, const TableSchema& b);
+
+// What the log has shown since the last manifest, by table id.
+struct TableNews {
+  // They count as changed, even if they are by now as they were before.
+  std::set<uint64_t> reshaped;
+  // The trail lacks some of their changes.
+  std::set<uint64_t> doubted;
+};
+
 // A table keeps its membership through renaming, and its revision while the log has missed nothing. `mark`
 // gives a position after all schema changes so far.
-Manifest next_manifest(Following following, const Manifest& previous, const std::function<Position()>& mark);
+Manifest next_manifest(Following following, const Manifest& previous, const TableNews& news,
+                       const std::function<Position()>& mark);
 
 // Throws unless `source` is the database that the trail was captured from.
 void require_same_origin(Source& source, const std::string& trail_origin, const CaptureSetup& setup);

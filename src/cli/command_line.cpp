@@ -15,6 +15,7 @@ class Declarations {
     add_findings_command();
     add_migration_commands();
     add_conflict_commands();
+    add_message_commands();
     add_trail_commands();
   }
 
@@ -104,6 +105,8 @@ class Declarations {
                     "Make the schema change that stopped an apply, or go on without it")
         ->check(CLI::IsMember({"apply", "ignore"}));
 
+    resume_app.add_flag("--accept-rules", arguments_.accept_rules,
+                        "Keep the rows of tables whose rules have changed, without a new copy");
     CLI::App& recopy_app = add(app_, "recopy", "Copy tables again while the rest keeps flowing",
                                "recopy apply public.orders", recopy);
     recopy_app.add_option("APPLY", arguments_.stage, "The apply's name")->required();
@@ -239,6 +242,50 @@ class Declarations {
     }
   }
 
+  void add_message_commands() {
+    MessageArguments& typed = arguments_.message;
+    CLI::App& in = add(app_, "enqueue", "Send a message through a capture's database",
+                       "enqueue orders.paid 'order 7'", enqueue);
+    in.add_option("TOPIC", typed.topic, "What subscribers and rules choose it by");
+    in.add_option("PAYLOAD", typed.payload, "Without it, standard input");
+    in.add_option("--file", typed.file, "Read the payload from there")->type_name("FILE");
+    in.add_option("--format", typed.format, "What the payload is (default: text)")
+        ->check(CLI::IsMember({"text", "json", "bytes"}));
+    in.add_flag("--change", typed.change, "Send a row change, given as JSON and with no topic");
+
+    CLI::App& out = add(app_, "dequeue", "Print what a subscriber has not acknowledged, as JSON lines",
+                        "dequeue billing --wait 30s --auto-ack", dequeue);
+    out.add_option("--limit", arguments_.limit, "At most this many")
+        ->type_name("N")
+        ->check(CLI::NonNegativeNumber);
+    out.add_option("--wait", typed.wait, "Wait this long for the first")->type_name("DURATION");
+    out.add_flag("--follow", typed.follow, "Go on until stopped");
+    out.add_option("--ack", typed.ack, "Acknowledge everything up to this id first")->type_name("ID");
+    out.add_flag("--auto-ack", typed.auto_ack, "Acknowledge whatever has been printed");
+
+    CLI::App& group = *app_.add_subcommand("subscribers", "The readers of messages: list, add or drop")
+                           ->require_subcommand(1);
+    add(group, "list", "Show each subscriber, and how much is waiting for it", "subscribers list",
+        subscribers_list)
+        .add_flag("--json", arguments_.json, "Print JSON");
+    CLI::App& joining = add(group, "add", "Keep a trail for a subscriber that is not in the config",
+                            "subscribers add billing --topic 'orders.*'", subscribers_add);
+    repeatable(joining, "--topic", typed.topics, "These messages (default: all, unless it takes tables)")
+        ->type_name("PATTERN");
+    repeatable(joining, "--table,--tables", arguments_.tables, "The row changes of these tables")
+        ->type_name("PATTERN");
+    joining.add_option("--where", typed.where, "Only what meets this condition")->type_name("SQL");
+    CLI::App& leaving = add(group, "drop", "No longer keep anything for a subscriber",
+                            "subscribers drop billing", subscribers_drop);
+    add_yes(leaving);
+    for (CLI::App* app : {&out, &joining, &leaving}) {
+      app->add_option("SUBSCRIBER", typed.subscriber, "Its name")->required();
+    }
+    for (CLI::App* app : {&in, &joining}) {
+      app->add_option("--trail", arguments_.trail, "The capture, if there are several")->type_name("CAPTURE");
+    }
+  }
+
   void add_trail_commands() {
     CLI::App& trail =
         *app_.add_subcommand("trail", "Read a trail: dump, stats or verify")->require_subcommand(1);
@@ -255,7 +302,7 @@ class Declarations {
     for (CLI::App* app : {&dump, &stats}) {
       repeatable(*app, "--table,--tables", arguments_.tables, "Only these tables")->type_name("PATTERN");
       repeatable(*app, "--operation", arguments_.operations, "Only this kind of change")
-          ->check(CLI::IsMember({"insert", "update", "delete", "truncate", "ddl", "sequence"}));
+          ->check(CLI::IsMember({"insert", "update", "delete", "truncate", "ddl", "sequence", "message"}));
       app->add_option("--from", arguments_.from, "From this position on")->type_name("P");
       app->add_option("--to", arguments_.to, "Up to and including this position")->type_name("P");
     }

@@ -34,6 +34,21 @@ struct CutoverArguments {
   bool accept_unlogged = false;
 };
 
+struct MessageArguments {
+  std::string topic;
+  std::optional<std::string> payload;
+  std::optional<std::string> file;
+  std::string format = "text";
+  bool change = false;
+  std::string subscriber;
+  std::vector<std::string> topics;
+  std::string where;
+  std::optional<std::string> wait;
+  std::optional<std::string> ack;
+  bool auto_ack = false;
+  bool follow = false;
+};
+
 // Everything that can be typed. Each command reads its own part.
 struct Arguments {
   std::optional<std::string> config_file;
@@ -69,6 +84,8 @@ struct Arguments {
   std::optional<uint64_t> limit;
 
   std::optional<std::string> ddl;
+  bool accept_rules = false;
+  MessageArguments message;
   CompareArguments compare;
   CutoverArguments cutover;
 };
@@ -100,6 +117,12 @@ Exit errors_show(const Arguments& arguments);
 Exit errors_retry(const Arguments& arguments);
 Exit errors_delete(const Arguments& arguments);
 Exit conflicts(const Arguments& arguments);
+
+Exit enqueue(const Arguments& arguments);
+Exit dequeue(const Arguments& arguments);
+Exit subscribers_list(const Arguments& arguments);
+Exit subscribers_add(const Arguments& arguments);
+Exit subscribers_drop(const Arguments& arguments);
 
 Exit trail_dump(const Arguments& arguments);
 Exit trail_stats(const Arguments& arguments);

@@ -23,6 +23,7 @@ Json json_of(const Definition& object) {
 }
 
 void add_note(Json& json, const Change& change) {
+  if (change.operation == Operation::message) return json.update(to_json(change.table(), change.after));
   if (change.operation == Operation::sequence) {
     const SequenceMark mark = SequenceMark::of(change);
     json.update({{"sequence", mark.sequence.name.to_string()},

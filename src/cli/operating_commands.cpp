@@ -128,6 +128,7 @@ Exit pause(const Arguments& arguments) {
 
 Exit resume(const Arguments& arguments) {
   const Setup setup = find_setup(arguments);
+  if (arguments.accept_rules) accept_rules(setup, setup.config().apply(arguments.stage));
   if (arguments.ddl) decide_on_ddl(setup, setup.config().apply(arguments.stage), arguments.ddl == "apply");
   resume_stage(setup, arguments.stage, system_clock());
   fmt::print("{} goes on {}.\n", arguments.stage, when(setup, arguments.stage));

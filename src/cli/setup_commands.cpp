@@ -65,6 +65,7 @@ Exit run_and_report(const Setup& setup, const Arguments& arguments) {
 
 std::string_view heading_of(Finding::Kind kind) {
   if (kind == Finding::Kind::notice) return "note";
+  if (kind == Finding::Kind::rule) return "rule";
   return kind == Finding::Kind::installation ? "will install" : "problem";
 }
 

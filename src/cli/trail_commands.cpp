@@ -62,6 +62,7 @@ class Selection {
  private:
   bool is_wanted(const Change& change) {
     if (!operations_.empty() && std::ranges::count(operations_, name_of(change.operation)) == 0) return false;
+    if (change.operation == Operation::message) return tables_.selects_everything();
     if (change.is_note()) {
       const std::set<TableName> names =
           change.operation == Operation::ddl
@@ -91,6 +92,7 @@ struct Tally {
   uint64_t changes = 0;
   uint64_t schema_changes = 0;
   uint64_t sequence_marks = 0;
+  uint64_t messages = 0;
   std::map<TableName, std::array<uint64_t, 4>> by_table;
 
   void count(Selection& selection) {
@@ -100,7 +102,8 @@ struct Tally {
       last = selection.transaction().position;
       ++changes;
       if (change->is_note()) {
-        ++(change->operation == Operation::ddl ? schema_changes : sequence_marks);
+        uint64_t& others = change->operation == Operation::message ? messages : sequence_marks;
+        ++(change->operation == Operation::ddl ? schema_changes : others);
         continue;
       }
       ++by_table[change->table().name].at(static_cast<size_t>(change->operation));
@@ -147,6 +150,7 @@ Exit trail_stats(const Arguments& arguments) {
                {"changes", tally.changes},
                {"schema_changes", tally.schema_changes},
                {"sequence_marks", tally.sequence_marks},
+               {"messages", tally.messages},
                {"tables", Json::array()},
                {"consumers", Json::array()}};
   std::vector<std::vector<std::string>> rows = {{"TABLE", "INSERTS", "UPDATES", "DELETES", "TRUNCATES"}};

@@ -47,6 +47,11 @@ const ValidateConfig* Config::find_validation(const std::string& name) const {
   return found == validations.end() ? nullptr : &*found;
 }
 
+const SubscriberConfig* Config::find_subscriber(const std::string& name) const {
+  const auto found = std::ranges::find(subscribers, name, &SubscriberConfig::name);
+  return found == subscribers.end() ? nullptr : &*found;
+}
+
 void Config::require_stage(const std::string& name) const {
   const std::vector<std::string> names = stage_names();
   if (std::ranges::count(names, name) == 0) throw no_such("stage", name, names);

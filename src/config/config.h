@@ -15,6 +15,7 @@
 #include "config/alert_config.h"
 #include "config/validate_config.h"
 #include "model/logging_rule.h"
+#include "model/rule.h"
 #include "model/schema_change.h"
 #include "model/table_copy.h"
 
@@ -22,10 +23,22 @@ namespace tandem {
 
 enum class LogLimitAction { alert, release };
 
+struct Routing {
+  TableRules tables;
+  StageRules rules;
+};
+
+// Completes the rules of a subscriber, which gets only messages unless it asks for more, and only what it
+// asks for.
+Routing subscriber_routing(StageRules rules);
+
+bool is_fit_stage_name(const std::string& name);
+
 struct CaptureConfig {
   std::string name;
   DatabaseConfig database;
   TableRules tables;
+  StageRules rules;
   std::optional<std::vector<std::string>> sequences;
   bool event_triggers = true;
   // For each setting, a table's first rule that has it counts.
@@ -44,6 +57,7 @@ struct ApplyConfig {
   std::string trail;
   DatabaseConfig database;
   TableRules tables;
+  StageRules rules;
   std::optional<std::vector<std::string>> sequences;
   int64_t sequence_headroom = 0;
   DdlPolicy ddl = DdlPolicy::apply;
@@ -53,6 +67,8 @@ struct ApplyConfig {
   std::optional<uint64_t> copy_bytes_per_second;
   std::vector<ConflictRule> conflicts;
   bool parks = false;
+  // Unless the config says to stop, what a handler fails on is parked.
+  bool parks_for_handlers = false;
   uint64_t park_limit_bytes = 256 * mebibyte;
   // Unset: where the config shows that the target has other writers.
   std::optional<bool> check_constraints;
@@ -62,12 +78,20 @@ struct ApplyConfig {
   Duration tombstone_retention = std::chrono::days(30);
 };
 
+struct SubscriberConfig {
+  std::string name;
+  std::string trail;
+  TableRules tables;
+  StageRules rules;
+};
+
 struct Config {
   // Absolute.
   std::string state_directory;
   std::vector<CaptureConfig> captures;
   std::vector<ApplyConfig> applies;
   std::vector<ValidateConfig> validations;
+  std::vector<SubscriberConfig> subscribers;
   std::vector<AlertConfig> alerts;
 
   // Each throws a usage error that names the likely stage.
@@ -78,6 +102,7 @@ struct Config {
 
   // Null if there is none of that name.
   const ValidateConfig* find_validation(const std::string& name) const;
+  const SubscriberConfig* find_subscriber(const std::string& name) const;
   std::vector<std::string> stage_names() const;
   std::vector<std::string> consumers_of(const std::string& trail) const;
 };

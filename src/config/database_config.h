@@ -25,6 +25,8 @@ struct DatabaseConfig {
 struct TableRules {
   std::vector<std::string> include;
   std::vector<std::string> exclude;
+  // Its positive rules are all about messages.
+  bool takes_none = false;
 };
 
 }  // namespace tandem

@@ -2,8 +2,11 @@
 #include <map>
 #include <set>
 
+#include <functional>
 #include "base/text.h"
 #include "config/config.h"
+#include "config/parse_context.h"
+#include "config/parse_routing.h"
 #include "config/parse_rules.h"
 #include "config/parse_watching.h"
 #include "config/section.h"
@@ -69,7 +72,8 @@ class ConfigParser {
       : root_(root, path, "the file"), folder_(parent_directory(path)) {}
 
   Config parse() {
-    root_.allow_only({"state_dir", "database", "capture", "apply", "validate", "alert"},
+    root_.allow_only({"state_dir", "database", "capture", "apply", "validate", "alert", "subscriber",
+                      "variables", "lookup"},
                      {"send", "receive", "publish", "web"});
     const std::string state_directory = root_.text("state_dir").value_or("tandem-state");
     if (state_directory.empty()) {
@@ -77,8 +81,10 @@ class ConfigParser {
     }
     config_.state_directory = absolute_path(state_directory, folder_);
     for (const auto& [name, section] : root_.named_sections("database")) read_database(name, section);
+    context_ = std::make_shared<const RuleContext>(read_rule_context(root_, folder_));
     for (const auto& [name, section] : root_.named_sections("capture")) read_capture(name, section);
     for (const auto& [name, section] : root_.named_sections("apply")) read_apply(name, section);
+    for (const auto& [name, section] : root_.named_sections("subscriber")) read_subscriber(name, section);
     for (const auto& [name, section] : root_.named_sections("validate")) {
       claim_stage_name(name, section);
       config_.validations.push_back(read_validation(name, section, config_, databases_));
@@ -113,14 +119,11 @@ class ConfigParser {
   }
 
   void claim_stage_name(const std::string& name, const Section& section) {
-    constexpr std::string_view allowed = "abcdefghijklmnopqrstuvwxyz0123456789_-";
-    const std::string lower = ascii_lower(name);
-    if (name.empty() || name.size() > longest_stage_name || name[0] == '-' ||
-        lower.find_first_not_of(allowed) != std::string::npos) {
+    if (!is_fit_stage_name(name)) {
       throw section.error("", fmt::format("\"{}\" cannot be the name of a stage", name),
                           fmt::format("use up to {} letters, digits, '_' and '-'", longest_stage_name));
     }
-    if (!stage_names_.insert(lower).second) {
+    if (!stage_names_.insert(ascii_lower(name)).second) {
       throw section.error("", fmt::format("two stages are named \"{}\"", name), "rename one");
     }
   }
@@ -129,16 +132,23 @@ class ConfigParser {
     claim_stage_name(name, section);
     section.allow_only(
         {"database", "tables", "include", "exclude", "before_image", "logging", "forward", "tags",
-         "trail_limit", "source_log_limit", "on_log_limit", "sequences", "event_triggers"},
-        {"map", "method"});
+         "trail_limit", "source_log_limit", "on_log_limit", "sequences", "event_triggers", "map"},
+        {"method"});
+    const Routing routing = read_routing(section, RoutedStage::capture, context_, folder_);
     CaptureConfig capture{.name = name,
                           .database = section.refer("database", databases_, "database"),
-                          .tables = read_table_rules(section)};
+                          .tables = routing.tables,
+                          .rules = routing.rules};
     if (section.has("sequences")) capture.sequences = section.texts("sequences");
     capture.event_triggers = section.flag("event_triggers").value_or(capture.event_triggers);
     capture.logging = read_logging_rules(section);
     capture.forward = section.flag("forward").value_or(capture.forward);
     capture.tags = section.texts("tags");
+    for (const Rule& rule : capture.rules.include) {
+      if (rule.tags) {
+        std::ranges::copy_if(*rule.tags, std::back_inserter(capture.tags), std::not_fn(&std::string::empty));
+      }
+    }
     capture.trail_limit_bytes =
         section.size("trail_limit", 64 * kibibyte).value_or(capture.trail_limit_bytes);
     capture.source_log_limit_bytes =
@@ -172,13 +182,16 @@ class ConfigParser {
                         "tombstone_retention",
                         "ddl",
                         "sequences",
-                        "sequence_headroom"},
-                       {"map", "handler"});
+                        "sequence_headroom",
+                        "map",
+                        "handler"});
+    const Routing routing = read_routing(section, RoutedStage::apply, context_, folder_);
     const std::string& source = section.refer("trail", capture_databases_, "capture");
     ApplyConfig apply{.name = name,
                       .trail = section.required_text("trail", ""),
                       .database = section.refer("database", databases_, "database"),
-                      .tables = read_table_rules(section)};
+                      .tables = routing.tables,
+                      .rules = routing.rules};
     if (source == apply.database.name) {
       throw section.error("database", "the source and the target are the same database",
                           "name another database");
@@ -215,12 +228,21 @@ class ConfigParser {
     config_.applies.push_back(apply);
   }
 
+  void read_subscriber(const std::string& name, const Section& section) {
+    claim_stage_name(name, section);
+    section.allow_only({"trail", "tables", "include", "exclude", "map"});
+    section.refer("trail", capture_databases_, "capture");
+    const Routing routing = read_routing(section, RoutedStage::subscriber, context_, folder_);
+    config_.subscribers.push_back({name, section.required_text("trail", ""), routing.tables, routing.rules});
+  }
+
   void read_conflict_settings(const Section& section, ApplyConfig& apply) const {
     std::vector<std::string> databases;
     databases.reserve(databases_.size());
     for (const auto& [name, database] : databases_) databases.push_back(name);
     apply.conflicts = read_conflict_rules(section, databases);
     apply.parks = section.choice<bool>("on_error", {{"stop", false}, {"park", true}}).value_or(apply.parks);
+    apply.parks_for_handlers = !apply.rules.handlers.empty() && !section.has("on_error");
     apply.park_limit_bytes = section.size("park_limit", kibibyte).value_or(apply.park_limit_bytes);
     apply.check_constraints = section.flag("check_constraints");
     apply.check_sequences = section.flag("check_sequences").value_or(apply.check_sequences);
@@ -233,12 +255,18 @@ class ConfigParser {
   Section root_;
   std::string folder_;
   Config config_;
+  std::shared_ptr<const RuleContext> context_;
   std::map<std::string, DatabaseConfig> databases_;
   std::map<std::string, std::string> capture_databases_;
   std::set<std::string> stage_names_;
 };
 
 }  // namespace
+
+bool is_fit_stage_name(const std::string& name) {
+  return !name.empty() && name.size() <= longest_stage_name && name[0] != '-' &&
+         ascii_lower(name).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-") == std::string::npos;
+}
 
 Config parse_config(std::string_view text, const std::string& path) {
   return ConfigParser(parse_toml(text, path), path).parse();

@@ -93,21 +93,22 @@ std::optional<Interleaving> read_interleaving(const Section& database) {
   return interleaving;
 }
 
-MapRule read_map_rule(const Section& rule) {
+MapRule read_map_rule(const Section& rule, std::string table) {
   rule.require(!rule.has("drop") || !rule.has("keep"), "keep",
                "drop and keep both say which columns are left out", "remove one");
-  return {.table = rule.required_text("table", "public.orders"),
+  return {.table = std::move(table),
           .to = rule.text("to").value_or(""),
           .rename = rule.pairs("rename", R"({ total = "amount" })"),
           .drop = column_names(rule, "drop"),
-          .keep = column_names(rule, "keep")};
+          .keep = column_names(rule, "keep"),
+          .place = rule.place("")};
 }
 
 TableRules read_table_rules(const Section& stage) {
   TableRules rules{.include = stage.texts("tables")};
   for (const auto& [key, patterns] : {std::pair{"include", &rules.include}, {"exclude", &rules.exclude}}) {
     for (const Section& rule : stage.listed_sections(key, R"([{ table = "public.audit_*" }])")) {
-      rule.allow_only({"table"}, {"where", "operation", "tag", "origin"});
+      rule.allow_only({"table"});
       patterns->push_back(rule.required_text("table", "public.orders"));
     }
   }
@@ -136,7 +137,7 @@ std::vector<ConflictRule> read_conflict_rules(const Section& apply,
                                               const std::vector<std::string>& databases) {
   std::vector<std::pair<std::string, Method>> methods;
   methods.reserve(method_names.size());
-  for (size_t method = 0; method < method_names.size(); ++method) {
+  for (size_t method = 0; method < static_cast<size_t>(Method::handler); ++method) {
     methods.emplace_back(method_names.at(method), static_cast<Method>(method));
   }
 

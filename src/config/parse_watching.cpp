@@ -32,7 +32,7 @@ ValidationRule read_rule(const Section& section, bool follows_apply) {
   }
   section.require(!section.has("key") || !section.has("match"), "match",
                   "key and match both say what pairs rows up", "remove one");
-  return {.map = read_map_rule(section),
+  return {.map = read_map_rule(section, section.required_text("table", "public.orders")),
           .key = column_names(section, "key"),
           .match = read_sql(section, "match"),
           .where = read_sql(section, "where"),

@@ -22,10 +22,20 @@ std::string in_quotes(const std::string& text) { return '"' + text + '"'; }
 
 }  // namespace
 
-Error Section::error(const std::string& key, const std::string& cause, const std::string& fix) const {
+std::string Section::place(const std::string& key) const {
   const auto entry = table_->find(key);
   const auto line = (entry == table_->end() ? table_->source() : entry->first.source()).begin.line;
-  return usage_error(fmt::format("{}:{}: {}", file_, std::max<uint32_t>(line, 1), cause), fix);
+  return fmt::format("{}:{}", file_, std::max<uint32_t>(line, 1));
+}
+
+Error Section::error(const std::string& key, const std::string& cause, const std::string& fix) const {
+  return usage_error(fmt::format("{}: {}", place(key), cause), fix);
+}
+
+std::vector<std::string> Section::keys() const {
+  std::vector<std::string> names;
+  for (const auto& entry : *table_) names.emplace_back(entry.first.str());
+  return names;
 }
 
 void Section::allow_only(const std::vector<std::string>& keys,
@@ -136,13 +146,56 @@ std::optional<int64_t> Section::number(const std::string& key, int64_t least, in
 
 std::vector<std::pair<std::string, std::string>> Section::pairs(const std::string& key,
                                                                 const std::string& example) const {
-  if (!has(key)) return {};
-  const toml::table* table = table_->get(key)->as_table();
-  if (table == nullptr) {
-    throw error(key, key + " must be a table", fmt::format("write {} = {}", key, example));
-  }
   std::vector<std::pair<std::string, std::string>> found;
-  for (const auto& [name, node] : *table) found.emplace_back(name.str(), text_of(key, node, false));
+  if (const auto table = child(key, example)) {
+    for (const std::string& name : table->keys()) {
+      found.emplace_back(name, text_of(key, *table->table_->get(name), false));
+    }
+  }
+  return found;
+}
+
+std::optional<Section> Section::child(const std::string& key, const std::string& example) const {
+  if (!has(key)) return std::nullopt;
+  require(is_table(key), key, key + " must be a table", fmt::format("write {} = {}", key, example));
+  return Section(*table_->get(key)->as_table(), file_, key);
+}
+
+Literal Section::literal_of(const std::string& key, const toml::node& node) const {
+  if (const auto* flag = node.as_boolean()) return {Literal::Kind::boolean, flag->get() ? "true" : "false"};
+  if (const auto* real = node.as_floating_point()) {
+    return {Literal::Kind::number, fmt::format("{}", real->get())};
+  }
+  return {node.is_integer() ? Literal::Kind::number : Literal::Kind::text, text_of(key, node, false)};
+}
+
+std::vector<Literal> Section::literals(const std::string& key) const {
+  if (!is_list(key)) return {literal_of(key, *table_->get(key))};
+  std::vector<Literal> items;
+  for (const toml::node& item : *table_->get(key)->as_array()) items.push_back(literal_of(key, item));
+  return items;
+}
+
+std::optional<Written> Section::written(const std::string& key) const {
+  const toml::node* node = table_->get(key);
+  if (node == nullptr) return std::nullopt;
+  const std::string text = literal_of(key, *node).text;
+  const std::string shown = node->is_string() ? node->as_string()->get() : text;
+  // Read as a name, its value could end up in a message.
+  for (size_t at = shown.find("${"); at != std::string::npos; at = shown.find("${", at + 1)) {
+    require(std::ranges::count(shown.substr(0, at), '\'') % 2 == 1, key,
+            "an expression reads the environment outside quotes",
+            R"(write name = "${NAME}" under [variables], and var.name here)");
+  }
+  return Written{text, shown, place(key)};
+}
+
+std::vector<std::pair<std::string, Written>> Section::written_pairs(const std::string& key,
+                                                                    const std::string& example) const {
+  std::vector<std::pair<std::string, Written>> found;
+  if (const auto table = child(key, example)) {
+    for (const std::string& name : table->keys()) found.emplace_back(name, table->written(name).value());
+  }
   return found;
 }
 

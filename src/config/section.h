@@ -11,6 +11,7 @@
 #include <set>
 #include "base/clock.h"
 #include "base/error.h"
+#include "model/rule.h"
 
 namespace tandem {
 
@@ -31,6 +32,11 @@ class Section {
 
   bool has(const std::string& key) const { return table_->contains(key); }
   bool is_list(const std::string& key) const { return has(key) && table_->get(key)->is_array(); }
+  bool is_table(const std::string& key) const { return has(key) && table_->get(key)->is_table(); }
+  std::vector<std::string> keys() const;
+  // The file and the key's line, or the section's if there is no such key.
+  std::string place(const std::string& key) const;
+
   // With ${NAME} replaced from the environment. An integer counts as its digits.
   std::optional<std::string> text(const std::string& key) const;
   std::string required_text(const std::string& key, const std::string& example) const;
@@ -46,6 +52,15 @@ class Section {
   // The keys and values of a table, in key order.
   std::vector<std::pair<std::string, std::string>> pairs(const std::string& key,
                                                          const std::string& example) const;
+
+  // The same for expressions and types.
+  std::optional<Written> written(const std::string& key) const;
+  std::vector<std::pair<std::string, Written>> written_pairs(const std::string& key,
+                                                             const std::string& example) const;
+  // A single one counts as a list of one.
+  std::vector<Literal> literals(const std::string& key) const;
+  // The table under a key.
+  std::optional<Section> child(const std::string& key, const std::string& example) const;
 
   template <typename Choice>
   std::optional<Choice> choice(const std::string& key,
@@ -95,6 +110,7 @@ class Section {
                 const std::vector<std::string>& names) const;
   std::string refer_by_name(const std::string& key, const std::vector<std::string>& names,
                             const std::string& kind) const;
+  Literal literal_of(const std::string& key, const toml::node& node) const;
   std::string text_of(const std::string& key, const toml::node& node, bool is_url) const;
 
   const toml::table* table_;

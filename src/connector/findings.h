@@ -14,13 +14,14 @@ struct Finding {
     unreachable,   // a database could not be examined
     notice,        // something that is not replicated, or that is worth knowing
     installation,  // something that `run` will add to a database
+    rule,          // one that is in force
   };
 
   Kind kind = Kind::problem;
   std::string what;
   std::string fix;
 
-  bool blocks() const { return kind != Kind::notice && kind != Kind::installation; }
+  bool blocks() const { return kind < Kind::notice; }
 };
 
 // What `tandem check` found for one stage.
@@ -33,6 +34,7 @@ class Findings {
     add(Finding::Kind::notice, std::move(what), std::move(fix));
   }
   void will_install(std::string what) { add(Finding::Kind::installation, std::move(what), {}); }
+  void rule(std::string what) { add(Finding::Kind::rule, std::move(what), {}); }
   void record(const Error& error);
 
   const std::vector<Finding>& all() const { return findings_; }
@@ -42,5 +44,17 @@ class Findings {
 
   std::vector<Finding> findings_;
 };
+
+// One failure must not hide the problems that can still be found.
+template <typename Work>
+bool attempt(Findings& findings, Work work) {
+  try {
+    work();
+    return true;
+  } catch (const Error& error) {
+    findings.record(error);
+    return false;
+  }
+}
 
 }  // namespace tandem

@@ -7,11 +7,13 @@
 #include <vector>
 
 #include <limits>
+#include <set>
 #include "connector/findings.h"
 #include "connector/schema_step.h"
 #include "connector/snapshot.h"
 #include "model/change.h"
 #include "model/manifest.h"
+#include "model/message.h"
 #include "model/schema_change.h"
 #include "model/version.h"
 
@@ -45,6 +47,8 @@ struct SourceTable {
   bool has_foreign_key = false;
   // For a partition: the table at the top.
   std::optional<TableName> root;
+  // The tables that it inherits from, unless it is a partition.
+  std::vector<TableName> parents;
   // A primary key that is no key only because it allows NULL.
   std::vector<size_t> loose_key;
   // Set by the caller: each write is to be given a version, which is logged too.
@@ -141,6 +145,8 @@ class Source {
   virtual std::optional<SequenceValue> read_sequence(const Definition& sequence) = 0;
   // Differs after each schema change. Nothing if the log does not have those just where they were made.
   virtual std::optional<std::string> schema_version() = 0;
+  // Whether a schema change could alter rows with nothing in the trail or the manifest to show it.
+  virtual bool may_miss_rewrites() = 0;
   // The materialized views that hold rows, in an order in which they can be refreshed.
   virtual std::vector<TableName> filled_views() = 0;
   // For people: data that no log carries, in the `left_out` tables or in none; and who is writing.
@@ -158,9 +164,12 @@ class Source {
   virtual std::optional<HeldLog> held_log() = 0;
   // The capture's objects, for people.
   virtual std::vector<std::string> installed_objects() = 0;
-  // `tables` may name sequences too.
-  virtual std::vector<SchemaStep> describe_schema(const std::vector<TableName>& tables,
-                                                  SchemaScope scope) = 0;
+  // `tables` may name sequences too. Of those in `apart`, it gives only what they need beside them, and
+  // nothing that depends on them.
+  virtual std::vector<SchemaStep> describe_schema(const std::vector<TableName>& tables, SchemaScope scope,
+                                                  const std::set<TableName>& apart) = 0;
+  // With their parts, their own sequences, and the tables that they are partitions of.
+  virtual std::vector<Definition> define_tables(const std::set<TableName>& tables) = 0;
 
   // These install, or write.
 
@@ -173,6 +182,7 @@ class Source {
   virtual void note_schema() = 0;
   virtual void note_sequences(const std::vector<Definition>& sequences) = 0;
   virtual void interleave(const std::vector<Definition>& sequences, const Interleaving& interleaving) = 0;
+  virtual void enqueue(const Message& message) = 0;
   // Runs the user's statements in one transaction, with whatever of the capture's is in their way taken out
   // of it.
   virtual void alter(const std::string& statements) = 0;

@@ -31,7 +31,8 @@ Error unfit_column_error(const TableName& table, const Column& column, const std
       fmt::format("column \"{}\" of {} is \"{}\" on the source but \"{}\" on the target, which "
                   "could change its values",
                   column.name, table.to_string(), column.native_type, target_type),
-      "give it the source's type on the target");
+      column.is_computed ? "name the target's type under types, in the table's map"
+                         : "give it the source's type on the target");
 }
 
 Error uncomputed_column_error(const TableName& table, const std::string& column) {

@@ -7,9 +7,12 @@
 #include <vector>
 
 #include "base/clock.h"
+#include "connector/executor.h"
 #include "connector/schema_editor.h"
 #include "connector/source.h"
 #include "connector/table_writer.h"
+#include "model/message.h"
+#include "model/placement.h"
 #include "model/provenance.h"
 #include "model/version.h"
 
@@ -44,6 +47,7 @@ class Target {
   virtual ~Target() = default;
 
   virtual SchemaEditor& schema() = 0;
+  virtual Executor& executor() = 0;
 
   // These change nothing, and work before anything is installed.
 
@@ -52,7 +56,7 @@ class Target {
   // Of a schema that is about to be created.
   virtual void check_roles(const std::vector<std::string>& roles, Findings& findings) = 0;
   virtual bool has_table(const TableName& table) = 0;
-  virtual bool has_rows(const TableName& table) = 0;
+  virtual bool has_rows(const TableName& table, const MergeMarks& marks) = 0;
   // Nothing until the first copy has been loaded.
   virtual std::optional<Position> read_position() = 0;
   // Of every apply, in key order. Inside a transaction, it also keeps other applies from doing the
@@ -116,15 +120,16 @@ class Target {
   // Returns false if the object exists already; the transaction must then be rolled back.
   virtual bool run(const SchemaStep& step) = 0;
   // Readers that began earlier go on seeing the rows.
-  virtual void delete_all(const TableName& table) = 0;
+  virtual void delete_all(const TableName& table, const MergeMarks& marks) = 0;
+  // For the captures on this database, if it has any.
+  virtual void enqueue(const Message& message) = 0;
   // Removes what a backup of that capture's source has brought along.
   virtual void remove_capture_objects(const std::string& capture_id) = 0;
 
   // A staging table holds the next copy of a table, out of sight.
   virtual TableName staging_name(const TableName& table) const = 0;
   virtual void create_staging(const TableSchema& table) = 0;
-  // Adds its rows to the table itself.
-  virtual void insert_from_staging(const TableSchema& table) = 0;
+  virtual void insert_from_staging(const TableSchema& table, const TableName& destination) = 0;
   // A missing one is no error.
   virtual void drop_staging(const TableName& table) = 0;
 

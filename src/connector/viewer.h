@@ -22,6 +22,7 @@ struct RowSelection {
   std::vector<int64_t> buckets;
   // Values of the key's columns, none of them NULL. Rows that an index takes for equal may come too.
   std::vector<OwnedRow> keys;
+  MergeMarks marks;
 };
 
 // Stands for all the rows in one bucket.

@@ -24,9 +24,24 @@ class Planner {
   CopyPlan plan() {
     plan_.starts_over = has_lost_track();
     forget_what_is_not_wanted();
+    for (const CapturedTable& table : goal_.tables) {
+      const Standing standing = standing_of(table);
+      if (!standing.is_current && standing.direct != nullptr && standing.direct->loaded) {
+        replaced_.insert(standing.direct->target());
+      }
+      ++members_[goal_.placement_of(table).target];
+    }
     for (const CapturedTable& table : goal_.tables) plan_table(table);
+    for (const CapturedTable& table : goal_.later) note_if_ruled_otherwise(table);
 
     const std::string recopy = fmt::format("`tandem recopy {} TABLE`", goal_.apply_name);
+    refuse(
+        ruled_otherwise_, "the rules have changed, so a new copy is needed of {}",
+        fmt::format(
+            "{}; or put the rules back; or keep the rows as they are with `tandem resume {} --accept-rules`",
+            recopy, goal_.apply_name));
+    refuse(unmarked_, "another apply writes {} too, and nothing says whose rows are whose",
+           R"x(in each map, add set = { site = "source_database()" } and merge_by = ["site"])x");
     refuse(claimed_, "another Tandem setup already replicates {} from the same source to this target",
            fmt::format("use that setup's state folder; if it is lost, {} to take the tables over",
                        replace_advice));
@@ -101,45 +116,98 @@ class Planner {
     }
   }
 
-  void plan_table(const CapturedTable& table) {
+  struct Standing {
+    const TableCopy* direct = nullptr;
+    const TableCopy* staged = nullptr;
+    const TableCopy* latest = nullptr;
+    bool is_ours = false;
+    // Nothing calls for a new copy, unless it be the rules.
+    bool is_current = false;
+  };
+
+  Standing standing_of(const CapturedTable& table) const {
     const TableName& name = table.schema.name;
-    const TableCopy* direct = plan_.starts_over ? nullptr : find_in(stored_.direct, name);
-    const TableCopy* staged = plan_.starts_over ? nullptr : find_in(stored_.staged, name);
+    const Placement& placement = goal_.placement_of(table);
+    const TableCopy* direct = find_in(stored_.direct, name);
+    const TableCopy* staged = find_in(stored_.staged, name);
     const TableCopy* latest = staged != nullptr ? staged : direct;
-    const bool requested = goal_.requested.contains(name);
-    const bool is_ours =
-        latest != nullptr && (latest->membership == table.membership || latest->membership == 0);
+    if (plan_.starts_over || latest == nullptr || latest->target() != placement.target) return {};
+    const bool is_ours = latest->membership == table.membership || latest->membership == 0;
     const bool is_restaged = staged != nullptr && staged->as_of != table.as_of;
-    if (is_ours && !latest->needs_copy && !is_restaged &&
-        (latest->revision == table.revision || latest->revision == 0) && !requested) {
-      if (latest->membership != 0) return;
-      TableCopy& copy = plan_.adopted.emplace_back(*latest);
-      std::tie(copy.table_id, copy.membership, copy.revision) =
-          std::tie(table.schema.id, table.membership, table.revision);
+    const bool begins_again = !latest->is_live() && !latest->placement.has_rows_of(placement);
+    return {direct, staged, latest, is_ours,
+            is_ours && !latest->needs_copy && !is_restaged && !begins_again &&
+                (latest->revision == table.revision || latest->revision == 0) &&
+                !goal_.requested.contains(name)};
+  }
+
+  bool note_if_ruled_otherwise(const CapturedTable& table) {
+    const TableName& name = table.schema.name;
+    const TableCopy* copy = find_in(stored_.direct, name);
+    const auto* placement = std::get_if<Placement>(&goal_.placements.at(name));
+    const bool is_ruled_otherwise = copy != nullptr && copy->is_live() && placement != nullptr &&
+                                    !stored_.staged.contains(name) && !goal_.awaited.contains(name) &&
+                                    copy->table_id == table.schema.id && copy->aliases == table.aliases &&
+                                    copy->revision == table.revision &&
+                                    !copy->placement.has_rows_of(*placement);
+    if (is_ruled_otherwise) ruled_otherwise_.push_back(name.to_string());
+    return is_ruled_otherwise;
+  }
+
+  void keep_table(const CapturedTable& table, const TableCopy& latest) {
+    const Placement& placement = goal_.placement_of(table);
+    if (note_if_ruled_otherwise(table) ||
+        (latest.membership != 0 && latest.placement == placement && latest.aliases == table.aliases)) {
       return;
     }
+    TableCopy& copy = plan_.adopted.emplace_back(latest);
+    std::tie(copy.table_id, copy.membership, copy.revision, copy.aliases, copy.placement) =
+        std::tie(table.schema.id, table.membership, table.revision, table.aliases, placement);
+  }
 
+  void forget_other_targets(const TableName& name, const Placement& placement) {
+    for (const TableCopy* copy : {find_in(stored_.staged, name), find_in(stored_.direct, name)}) {
+      if (copy != nullptr && copy->target() != placement.target && !plan_.starts_over) {
+        plan_.forgotten.push_back(*copy);
+      }
+    }
+  }
+
+  void plan_table(const CapturedTable& table) {
+    const TableName& name = table.schema.name;
+    const Placement& placement = goal_.placement_of(table);
+    const auto [direct, staged, latest, is_ours, is_current] = standing_of(table);
+    // Rows that no mark tells apart are replaced all together.
+    const bool is_mingled = placement.marks.empty() && members_.at(placement.target) > 1;
+    const bool requested =
+        goal_.requested.contains(name) ||
+        (is_mingled && replaced_.contains(placement.target) && staged == nullptr && is_current);
+    if (is_current && !requested) return keep_table(table, *latest);
+    forget_other_targets(name, placement);
     const bool is_outdated = direct != nullptr && direct->needs_copy;
     const bool is_hollow = is_outdated && !direct->loaded;
     const bool copies = goal_.mode != CopyMode::none || requested || is_outdated;
     const bool may_replace = goal_.mode == CopyMode::replace || requested;
-    if (!target_.has_table(name)) {
+    const auto [first, last] = stored_.foreign.equal_range(placement.target);
+    const bool is_merged =
+        copies && placement.marks.empty() && std::any_of(first, last, [&](const auto& claim) {
+          return claim.second.second.origin != goal_.origin;
+        });
+    const bool joins_others = !plan_.starts_over && !stored_.mingled_with(name, placement).empty();
+    if (!target_.has_table(placement.target)) {
       plan_.missing.push_back(name);
-      if (!copies) absent_.push_back(name.to_string());
-    } else if (copies && !is_ours && !may_replace && target_.has_rows(name)) {
-      occupied_.push_back(name.to_string());
+      if (!copies) absent_.push_back(placement.target.to_string());
+    } else if (copies && !is_ours && !may_replace && !joins_others &&
+               target_.has_rows(placement.target, placement.marks)) {
+      (is_merged ? unmarked_ : occupied_).push_back(placement.target.to_string());
     }
-    const auto [first, last] = stored_.foreign.equal_range(name);
-    const bool is_merged = copies && std::any_of(first, last, [&](const auto& claim) {
-                             return claim.second.second.origin != goal_.origin;
-                           });
     if ((goal_.is_in_loop || is_merged) && latest != nullptr && !requested && !is_hollow &&
         (!copies || position_)) {
       contested_.push_back(name.to_string());
     } else if (!copies && latest != nullptr) {
       interrupted_.push_back(name.to_string());
     }
-    settle_claims(name, may_replace);
+    settle_claims(placement, may_replace);
 
     // Once apply has begun, the target has readers who must not see a table half loaded.
     const bool stages = copies && position_.has_value();
@@ -158,13 +226,22 @@ class Planner {
                            .loaded = !copies,
                            .position = copies ? Position() : goal_.start_position.value_or(goal_.trail_start),
                            .as_of = table.as_of,
-                           .defined_at = latest != nullptr ? latest->defined_at : Position()});
+                           .defined_at = latest != nullptr ? latest->defined_at : Position(),
+                           .aliases = table.aliases,
+                           .placement = placement});
   }
 
-  void settle_claims(const TableName& name, bool may_replace) {
+  void settle_claims(const Placement& placement, bool may_replace) {
+    const TableName& name = placement.target;
     const auto [first, last] = stored_.foreign.equal_range(name);
     for (auto claim = first; claim != last; ++claim) {
-      if (claim->second.second.origin != goal_.origin) continue;
+      const TableCopy& other = claim->second.second;
+      const bool are_apart = !placement.marks.empty() && !other.placement.marks.empty() &&
+                             other.placement.marks != placement.marks;
+      if (other.origin != goal_.origin && !are_apart && !placement.marks.empty()) {
+        unmarked_.push_back(name.to_string());
+      }
+      if (other.origin != goal_.origin || are_apart) continue;
       if (may_replace) {
         plan_.taken_over.push_back(claim->second);
       } else if (claimed_.empty() || claimed_.back() != name.to_string()) {
@@ -178,6 +255,11 @@ class Planner {
   std::optional<Position> position_;
   Target& target_;
   CopyPlan plan_;
+  // By the target's table.
+  std::map<TableName, size_t> members_;
+  std::set<TableName> replaced_;
+  std::vector<std::string> ruled_otherwise_;
+  std::vector<std::string> unmarked_;
   std::vector<std::string> claimed_;
   std::vector<std::string> occupied_;
   std::vector<std::string> absent_;
@@ -195,7 +277,17 @@ void put_off_tables(CopyGoal& goal, const StoredCopies& stored, std::optional<Po
     return position ? table.as_of <= *position
                     : stored.direct.empty() || (copy != nullptr && copy->as_of == table.as_of);
   };
-  const auto later = std::ranges::stable_partition(goal.tables, is_ready);
+  std::set<TableName> waiting;
+  for (const CapturedTable& table : goal.tables) {
+    if (is_ready(table)) continue;
+    waiting.insert(table.schema.name);
+    if (const TableCopy* copy = find_in(stored.direct, table.schema.name)) {
+      std::ranges::copy(stored.mingled_with(copy->name, copy->placement),
+                        std::inserter(waiting, waiting.end()));
+    }
+  }
+  const auto later = std::ranges::stable_partition(
+      goal.tables, [&](const CapturedTable& table) { return !waiting.contains(table.schema.name); });
   goal.later.assign(later.begin(), later.end());
   goal.tables.erase(later.begin(), later.end());
   const auto is_requested = [&](const CapturedTable& table) {

@@ -12,10 +12,15 @@ namespace tandem {
 
 // What an apply should have on its target.
 struct CopyGoal {
+  const Placement& placement_of(const CapturedTable& table) const {
+    return value_or_throw(placements.at(table.schema.name));
+  }
   std::string apply_name;
   std::vector<CapturedTable> tables;
   // Wanted too, but the target has yet to get the schema changes that made them what they are.
   std::vector<CapturedTable> later;
+  // Of both. The rules may not fit a table until its schema changes have arrived.
+  std::map<TableName, std::variant<Placement, Error>> placements;
   // Captured, but not for this apply.
   std::set<TableName> unwanted;
   CopyMode mode = CopyMode::if_empty;
@@ -40,7 +45,7 @@ struct CopyPlan {
   // Copies that begin now, and those that a user's own load stands in for.
   std::vector<TableCopy> begun;
   std::vector<TableCopy> forgotten;
-  // Records that now learn their table's membership and revision.
+  // Records that now learn their table's membership, revision or rules.
   std::vector<TableCopy> adopted;
   // Their staged copies are of an outdated definition.
   std::vector<TableName> put_off;

@@ -1,6 +1,7 @@
 #include "copy/copy_records.h"
 
 #include <algorithm>
+#include <set>
 
 namespace tandem {
 namespace {
@@ -17,6 +18,16 @@ std::string key_of(const TableCopy& copy) {
 std::string key_of_step(uint64_t number) { return fmt::format("{:012}", number); }
 
 }  // namespace
+
+std::vector<TableName> StoredCopies::mingled_with(const TableName& table, const Placement& placement) const {
+  std::set<TableName> names;
+  for (const auto* copies : {&direct, &staged}) {
+    for (const auto& [name, copy] : *copies) {
+      if (placement.marks.empty() && copy.target() == placement.target && name != table) names.insert(name);
+    }
+  }
+  return {names.begin(), names.end()};
+}
 
 std::vector<TargetRecord> CopyRecords::own(const std::string& kind) {
   std::vector<TargetRecord> records = target_.read_records(kind);
@@ -37,7 +48,7 @@ StoredCopies CopyRecords::read_copies() {
     if (record.apply_id == apply_id_) {
       by_key[record.key] = &((copy.staged ? stored.staged : stored.direct)[copy.name] = copy);
     } else {
-      stored.foreign.insert({copy.name, {record.apply_id, copy}});
+      stored.foreign.insert({copy.target(), {record.apply_id, copy}});
     }
   }
   for (const TargetRecord& record : own("range")) {
@@ -93,10 +104,12 @@ void CopyRecords::require_new_copy(const TableName& table, StoredCopies& copies)
   if (auto staged = copies.staged.extract(table)) {
     TableCopy& copy = staged.mapped();
     erase_copy(copy);
-    copies.direct.try_emplace(
-        table,
-        TableCopy{
-            .name = table, .origin = copy.origin, .table_id = copy.table_id, .defined_at = copy.defined_at});
+    copies.direct.try_emplace(table, TableCopy{.name = table,
+                                               .origin = copy.origin,
+                                               .table_id = copy.table_id,
+                                               .defined_at = copy.defined_at,
+                                               .aliases = copy.aliases,
+                                               .placement = copy.placement});
   }
   TableCopy& copy = copies.direct.at(table);
   copy.needs_copy = true;

@@ -17,8 +17,11 @@ struct StoredCopies {
   // Of the tables themselves, and of the staging tables that will replace some.
   std::map<TableName, TableCopy> direct;
   std::map<TableName, TableCopy> staged;
-  // Those of other applies on the same target, with their ids.
+  // Those of other applies on the same target, with their ids, by the target's table.
   std::multimap<TableName, std::pair<std::string, TableCopy>> foreign;
+
+  // The other tables whose rows lie among its own on the target, with no mark to tell them apart.
+  std::vector<TableName> mingled_with(const TableName& table, const Placement& placement) const;
 };
 
 // What an apply stores on its target about copies. Writing is for inside a transaction.

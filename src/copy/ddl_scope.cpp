@@ -5,22 +5,25 @@
 namespace tandem {
 
 bool selects_all(const std::vector<TableFilter>& filters, const TableAliases& table) {
-  return std::ranges::all_of(filters, [&](const TableFilter& filter) { return filter.selects(table); });
+  return !table.qualified.empty() &&
+         std::ranges::all_of(filters, [&](const TableFilter& filter) { return filter.selects(table); });
 }
 
-DdlScope::DdlScope(const SchemaChange& change, Position position, const std::vector<TableFilter>& filters,
+DdlScope::DdlScope(const SchemaChange& change, Position position, const Intake& intake, const RuleSet& rules,
                    const StoredCopies& copies, Target& target)
     : position_(position),
-      filters_(filters),
+      filters_(intake.filters),
       copies_(copies),
       target_(target),
-      takes_everything_(std::ranges::all_of(filters, &TableFilter::selects_everything)) {
+      rules_(rules),
+      has_rules_(intake.has_rules),
+      takes_everything_(!intake.has_maps && std::ranges::all_of(filters_, &TableFilter::selects_everything)) {
   for (const auto& [name, copy] : copies.direct) schemas_.insert(name.schema);
   for (const auto& [before, after] : change.alterations) {
     if (!after || after->kind != ObjectKind::table) continue;
     if (before) old_names_[after->table] = before->table;
     if (!before) created_.insert(after->table);
-    if (selects_all(filters, after->aliases)) schemas_.insert(after->table.schema);
+    if (selects_all(filters_, after->aliases)) schemas_.insert(after->table.schema);
   }
 }
 
@@ -42,10 +45,15 @@ bool DdlScope::includes_table(const Definition& table, const TableName& name) {
   }
   if (table.has_logged_rows) return false;
   const auto [known, is_new] = unrecorded_.try_emplace(name);
-  if (!is_new || !target_.has_table(name)) return known->second;
-  const auto is_recorded = [&](const TableName& part) { return record_of(part) != nullptr; };
+  const TableName on_target = rules_.name_of(name, table.aliases);
+  if (!is_new || !target_.has_table(on_target)) return known->second;
+  const auto is_recorded = [&](const TableName& part) {
+    return std::ranges::any_of(copies_.direct,
+                               [&](const auto& record) { return record.second.target() == part; }) ||
+           record_of(part) != nullptr;
+  };
   return known->second = selects_all(filters_, table.aliases) ||
-                         std::ranges::any_of(target_.schema().descendants_of(name), is_recorded);
+                         std::ranges::any_of(target_.schema().descendants_of(on_target), is_recorded);
 }
 
 bool DdlScope::includes(const Alteration& alteration) {

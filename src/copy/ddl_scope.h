@@ -6,19 +6,31 @@
 
 #include "connector/target.h"
 #include "copy/copy_records.h"
+#include "rules/rule_set.h"
 #include "rules/table_filter.h"
 
 namespace tandem {
 
 bool selects_all(const std::vector<TableFilter>& filters, const TableAliases& table);
 
+// What of the source an apply takes.
+struct Intake {
+  // The capture's and the apply's.
+  std::vector<TableFilter> filters;
+  // They leave rows out, or map tables.
+  bool has_rules = false;
+  bool has_maps = false;
+};
+
 // Tells which alterations of one schema change concern an apply: those of the tables that it has a record of
 // or is to get, and those of the objects around them.
 class DdlScope {
  public:
   // The references must outlive it.
-  DdlScope(const SchemaChange& change, Position position, const std::vector<TableFilter>& filters,
+  DdlScope(const SchemaChange& change, Position position, const Intake& intake, const RuleSet& rules,
            const StoredCopies& copies, Target& target);
+
+  bool has_rules() const { return has_rules_; }
 
   bool includes(const Alteration& alteration);
   // The name under which its table is recorded.
@@ -36,6 +48,8 @@ class DdlScope {
   const std::vector<TableFilter>& filters_;
   const StoredCopies& copies_;
   Target& target_;
+  const RuleSet& rules_;
+  bool has_rules_;
   bool takes_everything_;
   std::set<TableName> created_;
   std::map<TableName, TableName> old_names_;

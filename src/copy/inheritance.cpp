@@ -27,12 +27,13 @@ void write_marks(const MarksByOrigin& marks, Target& target) {
 
 }  // namespace
 
-void inherit_versions(Snapshot& snapshot, const TableSchema& table, Target& target) {
+void inherit_versions(Snapshot& snapshot, const TableSchema& stored, const TableSchema& table,
+                      Target& target) {
   const TableName versions = target.version_table(table);
-  target.delete_all(versions);
+  target.delete_all(versions, {});
   const auto writer = target.open_table(version_schema(table), versions, Use::load);
   const auto loader = writer->load();
-  snapshot.read_versions(table, [&](Row row) { loader->add(row); });
+  snapshot.read_versions(stored, [&](Row row) { loader->add(row); });
   loader->finish();
 }
 

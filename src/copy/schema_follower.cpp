@@ -37,16 +37,6 @@ std::vector<Alteration> included(const SchemaChange& change, DdlScope& scope) {
   return alterations;
 }
 
-// Whether a staging table made before it could differ from one made after.
-bool affects_staging(const Alteration& alteration) {
-  const Kind kind = alteration.kind();
-  const bool loses_key =
-      (kind == Kind::constraint || kind == Kind::index || kind == Kind::not_null) && !alteration.after;
-  return loses_key || alteration.changes_column() ||
-         (kind == Kind::table && (alteration.earliest().name != alteration.latest().name ||
-                                  !alteration.after || alteration.changes("sql")));
-}
-
 }  // namespace
 
 void record_ddl_decision(Target& target, Position position, bool makes_them) {
@@ -60,6 +50,12 @@ std::string SchemaFollower::ways_on() const {
       settings_.resume_command);
 }
 
+DefinitionMapper SchemaFollower::mapper_for(const SchemaChange& change) const {
+  DefinitionMapper mapper(*settings_.rules, settings_.remap);
+  mapper.know_tables_of(change, settings_.find_schema);
+  return mapper;
+}
+
 bool SchemaFollower::is_to_make(const std::vector<SchemaChange>& changes, Position position) {
   if (const std::string decision = target_.read_record(decision_kind, position.to_string());
       !decision.empty()) {
@@ -68,8 +64,10 @@ bool SchemaFollower::is_to_make(const std::vector<SchemaChange>& changes, Positi
   if (settings_.policy != DdlPolicy::stop) return settings_.policy != DdlPolicy::ignore;
   const SchemaChange net = net_effect_of(changes);
   const StoredCopies copies = records_.read_copies();
-  DdlScope scope(net, position, settings_.filters, copies, target_);
-  const std::vector<Alteration> alterations = included(net, scope);
+  DdlScope scope(net, position, settings_.intake, *settings_.rules, copies, target_);
+  DefinitionMapper mapper = mapper_for(net);
+  const std::vector<Alteration> alterations =
+      DdlMapping(included(net, scope), scope, copies, mapper).alterations();
   const std::vector<DdlStep> steps = target_.schema().plan(alterations, {});
   if (steps.empty() || target_.schema().has_results_of(alterations)) return false;
   throw operator_error(fmt::format("it changes the schema, and ddl is \"stop\":{}", describe_steps(steps)),
@@ -80,9 +78,11 @@ bool SchemaFollower::is_to_make(const std::vector<SchemaChange>& changes, Positi
 
 void SchemaFollower::follow(const SchemaChange& change, const TransactionHeader& transaction, DdlTurn turn) {
   StoredCopies copies = records_.read_copies();
-  DdlScope scope(change, transaction.position, settings_.filters, copies, target_);
+  DdlScope scope(change, transaction.position, settings_.intake, *settings_.rules, copies, target_);
   const std::vector<Alteration> alterations = included(change, scope);
-  Outcome outcome;
+  DefinitionMapper mapper = mapper_for(change);
+  const DdlMapping mapping(alterations, scope, copies, mapper);
+  Outcome outcome{.outdated = mapping.rewritten()};
   for (const auto* stored : {&copies.direct, &copies.staged}) {
     for (const auto& [name, copy] : *stored) {
       // A copy from a later moment has the new rows already.
@@ -95,23 +95,27 @@ void SchemaFollower::follow(const SchemaChange& change, const TransactionHeader&
     if (copy == copies.direct.end()) continue;
     const bool has_later_rows = transaction.position <= copy->second.newest_position();
     const bool loses_values = alteration.changes_column() || change.rewritten.contains(copy->second.table_id);
-    const bool is_unchecked =
-        turn == DdlTurn::pass && !settings_.is_in_loop && !target_.schema().holds_first_values(alteration);
-    if ((has_later_rows && loses_values) || is_unchecked) outcome.outdated.insert(copy->first);
+    if (has_later_rows && loses_values) outcome.outdated.insert(copy->first);
   }
-  if (turn == DdlTurn::make) make(alterations, scope, copies, transaction.position, outcome);
+  for (const Alteration& alteration : mapping.alterations()) {
+    const TableName name = mapping.recorded_name(alteration);
+    const bool is_unchecked = turn == DdlTurn::pass && !settings_.is_in_loop && copies.direct.contains(name);
+    if (is_unchecked && !target_.schema().holds_first_values(alteration)) outcome.outdated.insert(name);
+  }
+  if (turn == DdlTurn::make) make(mapping, copies, transaction.position, outcome);
   const bool may_copy =
       turn != DdlTurn::echo && settings_.copies_after(change.own_provenance.value_or(transaction.provenance));
-  update_records(alterations, scope, copies, turn, may_copy, outcome);
+  update_records(alterations, scope, mapper, copies, turn, may_copy, outcome);
 }
 
-void SchemaFollower::make(std::vector<Alteration> alterations, const DdlScope& scope,
-                          const StoredCopies& copies, Position position, Outcome& outcome) {
+void SchemaFollower::make(const DdlMapping& mapping, const StoredCopies& copies, Position position,
+                          Outcome& outcome) {
+  std::vector<Alteration> alterations = mapping.alterations();
   const bool keeps_data = settings_.policy == DdlPolicy::additive;
   OwedDdl owed(target_, settings_.apply_id, keeps_data);
   std::erase_if(alterations, [&](Alteration& alteration) { return !owed.merge_into(alteration); });
   std::erase_if(alterations, [&](const Alteration& alteration) {
-    const bool waits = owed.must_wait(alteration) && !scope.is_optional(alteration);
+    const bool waits = owed.must_wait(alteration) && !mapping.is_optional(alteration);
     if (waits) owed.add(alteration);
     return waits;
   });
@@ -137,7 +141,7 @@ void SchemaFollower::make(std::vector<Alteration> alterations, const DdlScope& s
     const bool is_new_table = object.kind == Kind::table && !alteration.before;
     if (result.existing.contains(at) && !settings_.is_in_loop &&
         !target_.schema().holds_first_values(alteration)) {
-      outcome.outdated.insert(scope.recorded_name(alteration));
+      outcome.outdated.insert(mapping.recorded_name(alteration));
     }
     if (!result.failures.contains(at)) {
       if (is_new_table && !result.existing.contains(at)) outcome.created.insert(object.table);
@@ -148,11 +152,11 @@ void SchemaFollower::make(std::vector<Alteration> alterations, const DdlScope& s
     const bool stands_alone =
         object.has_logged_rows && object.kind != Kind::constraint && object.kind != Kind::parent;
     const bool may_work_later =
-        stands_alone ? stale.contains(scope.recorded_name(alteration)) : !stale.empty();
+        stands_alone ? stale.contains(mapping.recorded_name(alteration)) : !stale.empty();
     const bool can_wait =
         !is_new_table && step.role != DdlStep::Role::drop && step.role != DdlStep::Role::rename;
-    if (step.role == DdlStep::Role::replacement) outcome.outdated.insert(scope.recorded_name(alteration));
-    if (scope.is_optional(alteration)) {
+    if (step.role == DdlStep::Role::replacement) outcome.outdated.insert(mapping.recorded_name(alteration));
+    if (mapping.is_optional(alteration)) {
       log::warning("going on without this, since {}:{}", why, describe_steps({step}));
     } else if (step.role == DdlStep::Role::replacement ||
                (can_wait && (may_work_later || (!stands_alone && !outcome.outdated.empty())))) {
@@ -168,52 +172,6 @@ void SchemaFollower::make(std::vector<Alteration> alterations, const DdlScope& s
   }
   if (!alterations.empty()) {
     log::info("schema change at position {}: {}", position.to_string(), summarize(alterations));
-  }
-}
-
-void SchemaFollower::update_records(const std::vector<Alteration>& alterations, const DdlScope& scope,
-                                    StoredCopies& copies, DdlTurn turn, bool may_copy,
-                                    const Outcome& outcome) {
-  std::set<TableName> restaged = outcome.outdated;
-  for (const Alteration& alteration : alterations) {
-    if (affects_staging(alteration)) restaged.insert(scope.recorded_name(alteration));
-  }
-  for (const TableName& name : restaged) {
-    const bool is_outdated = may_copy && outcome.outdated.contains(name) && copies.direct.contains(name);
-    if (!is_outdated && !copies.staged.contains(name)) continue;
-    records_.require_new_copy(name, copies);
-    has_changed_tables_ = true;
-  }
-  std::vector<TableCopy> written;
-  for (const Alteration& alteration : alterations) {
-    const Definition& table = alteration.latest();
-    if (table.kind != Kind::table) continue;
-    const bool is_wanted = alteration.after && selects_all(settings_.filters, table.aliases);
-    const auto record =
-        alteration.before ? copies.direct.find(alteration.earliest().table) : copies.direct.end();
-    if (record != copies.direct.end()) {
-      const bool is_as_it_was = turn == DdlTurn::pass && is_wanted && !target_.has_table(table.table);
-      if (is_as_it_was || (is_wanted && table.table == record->first)) continue;
-      TableCopy copy = records_.take_copy(record->first, copies);
-      has_changed_tables_ = true;
-      copy.name = table.table;
-      copy.membership = 0;
-      if (is_wanted) written.push_back(std::move(copy));
-    } else if (!alteration.before && table.has_logged_rows) {
-      const bool came_otherwise =
-          (turn == DdlTurn::echo || turn == DdlTurn::had) && !copies.direct.contains(table.table);
-      if (!outcome.created.contains(table.table) && !came_otherwise) continue;
-      written.push_back({.name = table.table,
-                         .origin = settings_.origin,
-                         .table_id = table.table_id,
-                         .loaded = !may_copy,
-                         .needs_copy = may_copy});
-    }
-  }
-  for (const TableCopy& copy : written) {
-    records_.write_copy(copy);
-    for (const CopiedRange& range : copy.ranges) records_.write_range(copy, range);
-    has_changed_tables_ = true;
   }
 }
 

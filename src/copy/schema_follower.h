@@ -7,18 +7,20 @@
 
 #include "connector/target.h"
 #include "copy/copy_records.h"
+#include "copy/ddl_mapping.h"
 #include "copy/owed_ddl.h"
 #include "rules/table_filter.h"
 
 namespace tandem {
 
-class DdlScope;
-
 struct FollowSettings {
   std::string apply_id;
   DdlPolicy policy = DdlPolicy::apply;
-  // The capture's and the apply's.
-  std::vector<TableFilter> filters;
+  Intake intake;
+  // The apply's. They must outlive the follower.
+  const RuleSet* rules = nullptr;
+  Remap remap = nullptr;
+  DefinitionMapper::FindSchema find_schema;
   std::string origin;
   bool is_in_loop = false;
   // Whether this apply is to copy a table that a change from there has made or rewritten.
@@ -53,10 +55,14 @@ class SchemaFollower {
   };
 
   std::string ways_on() const;
-  void make(std::vector<Alteration> alterations, const DdlScope& scope, const StoredCopies& copies,
-            Position position, Outcome& outcome);
-  void update_records(const std::vector<Alteration>& alterations, const DdlScope& scope, StoredCopies& copies,
-                      DdlTurn turn, bool may_copy, const Outcome& outcome);
+  DefinitionMapper mapper_for(const SchemaChange& change) const;
+  Placement placement_of(const Definition& table) const;
+  std::optional<TableCopy> renamed_record(TableCopy copy, const Alteration& alteration,
+                                          const DefinitionMapper& mapper, DdlTurn turn, StoredCopies& copies);
+  void make(const DdlMapping& mapping, const StoredCopies& copies, Position position, Outcome& outcome);
+  void update_records(const std::vector<Alteration>& alterations, const DdlScope& scope,
+                      const DefinitionMapper& mapper, StoredCopies& copies, DdlTurn turn, bool may_copy,
+                      const Outcome& outcome);
 
   Target& target_;
   FollowSettings settings_;

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <utility>
 
+#include <set>
 #include "base/log.h"
 #include "base/parallel.h"
 #include "base/text.h"
@@ -40,7 +41,7 @@ class Loader {
     prepare(table, target);
     if (table.inherits()) inherit(table, target);
     const size_t first = jobs_.size();
-    for (const Chunk& chunk : snapshot_.split(table.schema, chunk_bytes_)) {
+    for (const Chunk& chunk : snapshot_.split(table.stored, chunk_bytes_)) {
       if (!chunk.keys) jobs_.push_back({&table, chunk});
       for (const KeyRange& keys :
            chunk.keys ? ranges_left(*chunk.keys, table.copy.ranges) : std::vector<KeyRange>()) {
@@ -78,7 +79,8 @@ class Loader {
           if (error.kind() != ErrorKind::rejected) throw;
           throw operator_error(
               fmt::format("cannot copy {}: {}", jobs_[mine].table->schema.name.to_string(), error.what()),
-              "change the table on the target so that it takes these rows");
+              error.fix().empty() ? "change the table on the target so that it takes these rows"
+                                  : error.fix());
         }
       }
     });
@@ -94,28 +96,35 @@ class Loader {
   };
 
   static TableName destination(const TableLoad& table, const Target& target) {
-    return table.copy.staged ? target.staging_name(table.copy.name) : table.copy.name;
+    return table.copy.staged ? target.staging_name(table.copy.name) : table.copy.target();
   }
 
   void prepare(TableLoad& table, Target& target) {
     TableCopy& copy = table.copy;
-    const auto writer = table.is_reshaped ? nullptr : target.open_table(table.schema, copy.name, Use::load);
+    const auto writer =
+        table.is_reshaped ? nullptr : target.open_table(table.on_target(), copy.target(), Use::load);
     // Ranges from two snapshots could hold the same unique value in different rows, and what is inherited
     // fits only one.
-    const bool can_mix = !table.inherits() && (copy.staged || writer->layout().constrained.empty());
-    if (!copy.ranges.empty() && table.schema.integer_key() && can_mix) {
+    const bool can_mix = !table.inherits() && table.stored.key.size() <= table.schema.key.size() &&
+                         (copy.staged || writer->layout().constrained.empty());
+    if (!copy.ranges.empty() && table.stored.integer_key() && can_mix) {
       log::info("resuming the copy of {} after {}", copy.name.to_string(),
                 counted(copy.ranges.size(), "finished range"));
       return;
     }
-    if (!copy.staged && copy.ranges.empty() && !target.has_rows(copy.name)) return;
+    if (!copy.staged && copy.ranges.empty() &&
+        (table.is_mingled || !target.has_rows(copy.target(), copy.placement.marks))) {
+      return;
+    }
     target.begin(pool_.permit_of_worker(0));
     CopyRecords(target, pool_.apply_id).erase_ranges(copy);
     if (copy.staged) {
       target.drop_staging(copy.name);
       target.create_staging(table.schema);
-    } else {
+    } else if (copy.placement.marks.empty()) {
       writer->truncate();
+    } else {
+      target.delete_all(copy.target(), copy.placement.marks);
     }
     target.commit();
     copy.ranges.clear();
@@ -124,16 +133,19 @@ class Loader {
   void inherit(const TableLoad& table, Target& target) {
     target.begin(pool_.permit_of_worker(0));
     if (!table.inherits_marks_of.empty()) {
-      inherit_marks(snapshot_, table.copy.name, destination(table, target), table.inherits_marks_of, target);
+      inherit_marks(snapshot_, table.stored.name,
+                    table.copy.staged ? destination(table, target) : table.copy.marked_as(),
+                    table.inherits_marks_of, target);
     }
-    if (table.inherits_versions) inherit_versions(snapshot_, table.schema, target);
+    if (table.inherits_versions) inherit_versions(snapshot_, table.stored, table.on_target(), target);
     target.commit();
   }
 
   void load(const Job& job, ChunkReader& reader, Target& target, const WriterPermit& permit,
             const std::stop_token& stop) {
     TableLoad& table = *job.table;
-    const auto writer = target.open_table(table.schema, destination(table, target), Use::load);
+    const auto writer = target.open_table(table.on_target(), destination(table, target), Use::load);
+    const std::unique_ptr<Lens> lens = table.open_lens ? table.open_lens(snapshot_.position()) : nullptr;
     target.begin(permit);
     auto rows_out = writer->load();
     const auto commit_and_give_way = [&] {
@@ -152,9 +164,11 @@ class Loader {
       estimate_left -= share_of_estimate;
       report(std::exchange(rows, 0), share_of_estimate);
     };
-    reader.read(table.schema, job.chunk, [&](Row row) {
-      rows_out->add(row);
-      ++rows;
+    reader.read(table.stored, job.chunk, [&](Row row) {
+      if (const Row wanted = lens ? lens->pass(row) : row; !wanted.empty()) {
+        rows_out->add(wanted);
+        ++rows;
+      }
       for (const Value& value : row) bytes += value.content().size() + 1;
       if (bytes < report_bytes) return;
       account(std::min(bytes, estimate_left));
@@ -223,6 +237,26 @@ class Loader {
   uint64_t done_bytes_ = 0;
 };
 
+// What an unfinished table has left cannot be told from the rows of the others, so they all start again.
+void restart_mingled_tables(std::vector<TableLoad>& tables, Target& target, const WriterPool& pool) {
+  std::set<TableName> unfinished;
+  for (const TableLoad& table : tables) {
+    if (table.is_mingled && !table.copy.loaded && !table.copy.staged) unfinished.insert(table.copy.target());
+  }
+  if (unfinished.empty()) return;
+  CopyRecords records(target, pool.apply_id);
+  target.begin(pool.permit_of_worker(0));
+  for (const TableName& name : unfinished) target.delete_all(name, {});
+  for (TableLoad& table : tables) {
+    if (!unfinished.contains(table.copy.target())) continue;
+    table.copy.loaded = false;
+    table.copy.ranges.clear();
+    records.erase_ranges(table.copy);
+    records.write_copy(table.copy);
+  }
+  target.commit();
+}
+
 }  // namespace
 
 std::vector<KeyRange> ranges_left(KeyRange chunk, const std::vector<CopiedRange>& done) {
@@ -245,6 +279,7 @@ void load_tables(std::vector<TableLoad>& tables, Source& source, const WriterPoo
   settings.board->update([&](StageProgress& stage) { stage.copy = CopyProgress{.tables = count}; });
   const Duration start = settings.clock->elapsed();
   auto target = pool.connect(stop);
+  restart_mingled_tables(tables, *target, pool);
   const auto snapshot = source.take_snapshot();
   log::info("copying {} as of position {}", counted(count, "table"), snapshot->position().to_string());
 

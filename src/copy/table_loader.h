@@ -7,12 +7,17 @@
 #include "copy/writer_pool.h"
 #include "model/stage_progress.h"
 #include "model/table_copy.h"
+#include "rules/lens.h"
 
 namespace tandem {
 
 struct TableLoad {
+  // As the source has it, and as the target does, but under the name of its record.
+  TableSchema stored;
   TableSchema schema;
   TableCopy copy;
+  // Unset if the rows stay as they are. It takes the snapshot's position. Thread-safe.
+  std::function<std::unique_ptr<Lens>(Position)> open_lens;
   bool inherits_versions = false;
   // The source's capture, if the target keeps marks.
   std::string inherits_marks_of;
@@ -20,6 +25,15 @@ struct TableLoad {
   // The target's table gets its new columns only with these rows.
   bool is_reshaped = false;
 
+  // Other tables' rows lie among its own, with no mark to tell them apart; and some of those stay.
+  bool is_mingled = false;
+  bool joins_others = false;
+
+  TableSchema on_target() const {
+    TableSchema table = schema;
+    table.name = copy.target();
+    return table;
+  }
   bool inherits() const { return inherits_versions || !inherits_marks_of.empty(); }
 };
 

@@ -12,8 +12,8 @@
 namespace tandem {
 
 std::string_view name_of(Operation operation) {
-  constexpr std::array<std::string_view, 6> names = {"insert",   "update", "delete",
-                                                     "truncate", "ddl",    "sequence"};
+  constexpr std::array<std::string_view, 7> names = {"insert", "update",   "delete", "truncate",
+                                                     "ddl",    "sequence", "message"};
   return names.at(static_cast<size_t>(operation));
 }
 

@@ -13,8 +13,8 @@
 
 namespace tandem {
 
-// The last two are notes, and not about rows: see schema_change.h.
-enum class Operation : uint8_t { insert, update, erase, truncate, ddl, sequence };
+// The last three are notes, and not about rows: see schema_change.h and message.h.
+enum class Operation : uint8_t { insert, update, erase, truncate, ddl, sequence, message };
 
 // As in SQL, in lower case.
 std::string_view name_of(Operation operation);

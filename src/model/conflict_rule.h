@@ -20,13 +20,23 @@ enum class ConflictKind : uint8_t {
   // The target would not take the change for some other reason. No method resolves it.
   rejected,
 };
-enum class Method : uint8_t { error, overwrite, discard, maximum, minimum, latest, priority, additive };
+enum class Method : uint8_t {
+  error,
+  overwrite,
+  discard,
+  maximum,
+  minimum,
+  latest,
+  priority,
+  additive,
+  handler
+};
 
 constexpr std::array<std::string_view, 8> conflict_kind_names = {
     "insert_exists",  "update_differs", "update_missing", "delete_differs",
     "delete_missing", "unique",         "foreign_key",    "rejected"};
-constexpr std::array<std::string_view, 8> method_names = {"error",   "overwrite", "discard",  "maximum",
-                                                          "minimum", "latest",    "priority", "additive"};
+constexpr std::array<std::string_view, 9> method_names = {
+    "error", "overwrite", "discard", "maximum", "minimum", "latest", "priority", "additive", "handler"};
 
 inline std::string_view name_of(ConflictKind kind) {
   return conflict_kind_names.at(static_cast<size_t>(kind));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <compare>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,9 +13,23 @@ class Decimal {
  public:
   // Digits with an optional sign and point. No exponent, NaN or infinity.
   static std::optional<Decimal> parse(std::string_view text);
+  // The same, with an exponent of up to 1000 if it has one.
+  static std::optional<Decimal> parse_scientific(std::string_view text);
   // With as many places as the longest operand had.
   std::string to_string() const;
 
+  // Halves go away from zero. With negative places, to tens and so on.
+  enum class Rounding { nearest, towards_zero, down, up };
+  Decimal rounded(int64_t places, Rounding rounding = Rounding::nearest) const;
+  // Without trailing zeros after the point.
+  Decimal trimmed() const;
+  // Whether its size is below 10 to that power.
+  bool fits_whole_digits(int64_t count) const { return is_zero() || magnitude() <= count; }
+
+  friend Decimal operator*(const Decimal& a, const Decimal& b);
+  // `b` is not 0. A quotient has as many places as PostgreSQL gives it.
+  friend Decimal operator/(const Decimal& a, const Decimal& b);
+  friend Decimal operator%(const Decimal& a, const Decimal& b);
   Decimal operator-() const;
   friend Decimal operator+(Decimal a, Decimal b);
   friend std::weak_ordering operator<=>(const Decimal& a, const Decimal& b);
@@ -22,6 +37,12 @@ class Decimal {
 
  private:
   bool is_zero() const { return digits_.find_first_not_of('0') == std::string::npos; }
+  // 1 for 1 up to 9.9, 0 for 0.1 up to 0.99, and so on.
+  int64_t magnitude() const {
+    return std::ssize(digits_) - static_cast<int64_t>(places_ + digits_.find_first_not_of('0'));
+  }
+  // Between this and the integer that counts its last place.
+  struct Units;
   static void align(Decimal& a, Decimal& b);
 
   bool negative_ = false;

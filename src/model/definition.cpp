@@ -48,8 +48,7 @@ void Definition::encode(std::string& out) const {
   name.encode(out);
   put_string(out, part);
   table.encode(out);
-  put_strings(out, aliases.qualified);
-  put_strings(out, aliases.bare);
+  aliases.encode(out);
   put_varint(out, table_id);
   put_byte(out, has_logged_rows ? 1 : 0);
   put_varint(out, facts.size());
@@ -65,7 +64,7 @@ Definition Definition::decode(ByteReader& in) {
                         TableName::decode(in),
                         std::string(in.string()),
                         TableName::decode(in),
-                        {in.strings(), in.strings()},
+                        TableAliases::decode(in),
                         in.varint(),
                         in.byte() != 0};
   for (size_t left = in.count(); left > 0; --left) {
@@ -83,6 +82,34 @@ std::string_view Alteration::action() const {
 bool Alteration::changes_column() const {
   return kind() == ObjectKind::column &&
          (!before || !after || before->part != after->part || changes("type_id") || changes("generated"));
+}
+
+bool Alteration::is_rebuild() const {
+  return kind() == ObjectKind::table && before && after && before->has("sql") &&
+         (!after->has("logging") || changes("logging") ||
+          before->facts_under("column.").size() > after->facts_under("column.").size());
+}
+
+std::vector<std::pair<std::string, std::string>> Alteration::renamed_columns() const {
+  if (!before || !after) return {};
+  if (kind() == ObjectKind::column && before->part != after->part) return {{before->part, after->part}};
+  if (kind() != ObjectKind::table) return {};
+  const auto old_columns = before->facts_under("column.");
+  const auto new_columns = after->facts_under("column.");
+  const auto lacks = [](const auto& columns, const std::string& name) {
+    return std::ranges::none_of(columns, [&](const auto& column) { return column.second == name; });
+  };
+  const bool is_rebuilt = is_rebuild();
+  std::vector<std::pair<std::string, std::string>> renamed;
+  for (const auto& [old_number, old_name] : old_columns) {
+    if (after->fact("column." + old_number) == old_name || (is_rebuilt && !lacks(new_columns, old_name))) {
+      continue;
+    }
+    for (const auto& [number, name] : new_columns) {
+      if (is_rebuilt ? lacks(old_columns, name) : number == old_number) renamed.emplace_back(old_name, name);
+    }
+  }
+  return renamed;
 }
 
 void Alteration::encode(std::string& out) const {

@@ -76,6 +76,10 @@ struct Alteration {
   std::string_view action() const;
   // It adds, drops, renames or retypes a column.
   bool changes_column() const;
+  // Of a table that is described as a whole: it was made again, and nothing says which column became which.
+  bool is_rebuild() const;
+  // The old and the new name of each. In a rebuild, every pair of one that has gone and one that is new.
+  std::vector<std::pair<std::string, std::string>> renamed_columns() const;
 
   void encode(std::string& out) const;
   static Alteration decode(ByteReader& in);

@@ -2,6 +2,18 @@
 
 namespace tandem {
 
+TableAliases plain_aliases(const TableName& table) {
+  TableAliases aliases{{table.to_string()}};
+  if (table.schema == "main") aliases.qualified.push_back("public." + table.name);
+  if (table.schema == "public" || table.schema == "main") aliases.bare.push_back(table.name);
+  return aliases;
+}
+
+void TableAliases::encode(std::string& out) const {
+  put_strings(out, qualified);
+  put_strings(out, bare);
+}
+
 uint64_t shape_of(const TableSchema& table, uint64_t columns_ever) {
   std::string columns;
   for (const Column& column : table.columns) {
@@ -25,9 +37,18 @@ const CapturedTable* Manifest::find(uint64_t id, const TableName& name) const {
   return find(name);
 }
 
+const CapturedTable* Manifest::find_stored(uint64_t id, const TableName& name) const {
+  const CapturedTable* named = nullptr;
+  for (const CapturedTable& table : tables) {
+    if (id != 0 && table.schema.id == id) return &table;
+    if (table.stored_schema().name == name) named = &table;
+  }
+  return named;
+}
+
 TableAliases Manifest::aliases_of(const TableName& name) const {
   const CapturedTable* table = find(name);
-  return table != nullptr ? table->aliases : TableAliases{{name.to_string()}, {name.name}};
+  return table != nullptr ? table->aliases : plain_aliases(name);
 }
 
 std::string Manifest::encode() const {
@@ -35,13 +56,18 @@ std::string Manifest::encode() const {
   put_varint(out, tables.size());
   for (const CapturedTable& table : tables) {
     table.schema.encode(out);
-    put_strings(out, table.aliases.qualified);
-    put_strings(out, table.aliases.bare);
+    table.aliases.encode(out);
     put_varint(out, table.membership);
     put_varint(out, table.revision);
     table.as_of.encode(out);
     put_varint(out, table.logging);
     put_varint(out, table.shape);
+    table.rules.encode(out);
+    table.blind_through.encode(out);
+    put_byte(out, table.stored ? 1 : 0);
+    if (!table.stored) continue;
+    table.stored->schema.encode(out);
+    table.stored->aliases.encode(out);
   }
   return out;
 }
@@ -51,13 +77,15 @@ Manifest Manifest::decode(ByteReader& in) {
   manifest.tables.resize(in.count());
   for (CapturedTable& table : manifest.tables) {
     table.schema = TableSchema::decode(in);
-    table.aliases.qualified = in.strings();
-    table.aliases.bare = in.strings();
+    table.aliases = TableAliases::decode(in);
     table.membership = in.varint();
     table.revision = in.varint();
     table.as_of = Position::decode(in);
     table.logging = in.varint();
     table.shape = in.varint();
+    table.rules = RuleDigest::decode(in);
+    table.blind_through = Position::decode(in);
+    if (in.byte() != 0) table.stored = {TableSchema::decode(in), TableAliases::decode(in)};
   }
   return manifest;
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include <limits>
+#include "model/placement.h"
 #include "model/position.h"
 #include "model/table_schema.h"
 
@@ -17,7 +18,19 @@ struct TableAliases {
   // The same without the schema, for those in the engine's default schema.
   std::vector<std::string> bare;
 
+  void encode(std::string& out) const;
+  static TableAliases decode(ByteReader& in) { return {in.strings(), in.strings()}; }
   friend bool operator==(const TableAliases&, const TableAliases&) = default;
+};
+
+// Of a table that is no partition.
+TableAliases plain_aliases(const TableName& table);
+
+struct StoredTable {
+  TableSchema schema;
+  TableAliases aliases;
+
+  friend bool operator==(const StoredTable&, const StoredTable&) = default;
 };
 
 struct CapturedTable {
@@ -34,6 +47,14 @@ struct CapturedTable {
   // The engine's number for one unbroken stretch of logging the table, and for its columns.
   uint64_t logging = 0;
   uint64_t shape = 0;
+  // As the source has it, if the capture maps it.
+  std::optional<StoredTable> stored;
+  RuleDigest rules;
+  // Up to here the trail may lack its changes, since their columns could not be told for sure.
+  Position blind_through;
+
+  const TableSchema& stored_schema() const { return stored ? stored->schema : schema; }
+  const TableAliases& stored_aliases() const { return stored ? stored->aliases : aliases; }
 
   friend bool operator==(const CapturedTable&, const CapturedTable&) = default;
 };
@@ -50,6 +71,8 @@ struct Manifest {
   const CapturedTable* find(const TableName& name) const;
   // By its id or else, if no table has that, by its name.
   const CapturedTable* find(uint64_t id, const TableName& name) const;
+  // The same by the name that it has on the source.
+  const CapturedTable* find_stored(uint64_t id, const TableName& name) const;
   // Also for a table that is no longer captured.
   TableAliases aliases_of(const TableName& name) const;
 

@@ -6,6 +6,15 @@
 
 namespace tandem {
 
+// An expression or a type in the config.
+struct Written {
+  std::string text;
+  // Before the environment was read into it.
+  std::string shown;
+  // "tandem.toml:12".
+  std::string place;
+};
+
 // How the tables that match a pattern are named and shaped on the other side.
 struct MapRule {
   std::string table;
@@ -15,6 +24,12 @@ struct MapRule {
   std::vector<std::pair<std::string, std::string>> rename;
   std::vector<std::string> drop;
   std::vector<std::string> keep;
+  // These hold the names that columns have on the other side.
+  std::vector<std::pair<std::string, Written>> set;
+  std::vector<std::pair<std::string, Written>> types;
+  std::vector<std::string> key;
+  std::vector<std::string> merge_by;
+  std::string place;
 };
 
 }  // namespace tandem

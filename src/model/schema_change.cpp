@@ -77,6 +77,7 @@ Change Note::change() const {
 }
 
 std::string describe_note(const Change& change) {
+  if (change.operation == Operation::message) return "message " + describe_row(change.table(), change.after);
   if (change.operation == Operation::sequence) {
     const SequenceMark mark = SequenceMark::of(change);
     return fmt::format("{} {} {}{}", mark.sequence.describe(),

@@ -11,6 +11,12 @@ Position TableCopy::position_of_key(int64_t key) const {
   return std::max(position, range->position);
 }
 
+TableName TableCopy::marked_as() const {
+  TableName marked = target();
+  for (const MergeMark& mark : placement.marks) put_string(marked.name, mark.content);
+  return marked;
+}
+
 Position TableCopy::newest_position() const {
   Position newest = position;
   for (const CopiedRange& range : ranges) newest = std::max(newest, range.position);
@@ -30,6 +36,8 @@ std::string TableCopy::encode() const {
   as_of.encode(out);
   defined_at.encode(out);
   put_byte(out, needs_copy ? 1 : 0);
+  aliases.encode(out);
+  placement.encode(out);
   return out;
 }
 
@@ -46,6 +54,8 @@ TableCopy TableCopy::decode(ByteReader& in) {
   copy.as_of = Position::decode(in);
   copy.defined_at = Position::decode(in);
   copy.needs_copy = in.byte() != 0;
+  copy.aliases = TableAliases::decode(in);
+  copy.placement = Placement::decode(in);
   return copy;
 }
 

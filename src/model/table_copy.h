@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "model/manifest.h"
 #include "model/position.h"
 #include "model/table_schema.h"
 
@@ -53,8 +54,15 @@ struct TableCopy {
   Position defined_at;
   // A schema change has rewritten its rows or, if it is not loaded, has created it.
   bool needs_copy = false;
+  // What rules are matched against, even once the source no longer has the table.
+  TableAliases aliases;
+  Placement placement;
+
+  const TableName& target() const { return placement.target; }
 
   bool is_live() const { return loaded && !staged && !needs_copy; }
+  // What the marks of its changes' origins are kept under.
+  TableName marked_as() const;
   Position position_of_key(int64_t key) const;
   Position newest_position() const;
 

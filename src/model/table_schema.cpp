@@ -59,6 +59,7 @@ void TableSchema::encode(std::string& out) const {
     put_string(out, column.name);
     put_byte(out, static_cast<uint8_t>(column.type));
     put_string(out, column.native_type);
+    put_byte(out, column.is_computed ? 1 : 0);
   }
   put_varint(out, key.size());
   for (const size_t column : key) put_varint(out, column);
@@ -76,6 +77,7 @@ TableSchema TableSchema::decode(ByteReader& in) {
     column.name = in.string();
     column.type = in.enumerator(LogicalType::json);
     column.native_type = in.string();
+    column.is_computed = in.byte() != 0;
   }
   table.key.resize(in.count());
   for (size_t& column : table.key) {

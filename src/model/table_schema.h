@@ -47,6 +47,8 @@ struct Column {
   std::string native_type;
   // Only in a comparison's key: the SQL that computes it.
   std::string expression;
+  // A rule gives it its values, and chose its type.
+  bool is_computed = false;
 
   friend bool operator==(const Column&, const Column&) = default;
 };

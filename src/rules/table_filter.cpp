@@ -116,8 +116,15 @@ bool any_matches_column(const std::vector<TablePattern>& patterns, const std::st
 TableFilter::TableFilter(const std::vector<std::string>& include, const std::vector<std::string>& exclude)
     : include_(include.begin(), include.end()), exclude_(exclude.begin(), exclude.end()) {}
 
+TableFilter TableFilter::of_none() {
+  TableFilter filter;
+  filter.selects_none_ = true;
+  return filter;
+}
+
 bool TableFilter::selects(const TableAliases& table) const {
-  return !any_matches(exclude_, table) && (include_.empty() || any_matches(include_, table));
+  return !selects_none_ && !any_matches(exclude_, table) &&
+         (include_.empty() || any_matches(include_, table));
 }
 
 void TableFilter::require_matches(const std::vector<TableAliases>& tables, std::string_view noun) const {

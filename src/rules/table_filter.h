@@ -45,8 +45,10 @@ class TableFilter {
   TableFilter() = default;
   TableFilter(const std::vector<std::string>& include, const std::vector<std::string>& exclude);
 
+  static TableFilter of_none();
+
   bool selects(const TableAliases& table) const;
-  bool selects_everything() const { return include_.empty() && exclude_.empty(); }
+  bool selects_everything() const { return !selects_none_ && include_.empty() && exclude_.empty(); }
 
   // Throws a usage error for the first pattern that matches none of `tables`. A mistyped exclusion
   // counts too, since it would let data out.
@@ -55,6 +57,7 @@ class TableFilter {
  private:
   std::vector<TablePattern> include_;
   std::vector<TablePattern> exclude_;
+  bool selects_none_ = false;
 };
 
 }  // namespace tandem

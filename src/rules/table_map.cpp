@@ -63,7 +63,10 @@ TableName TableMap::name_of(const TableName& table, const TableAliases& aliases)
   for (const Rule& rule : rules_) {
     const auto captures = rule.to.name.empty() ? std::nullopt : rule.table.captures_in(aliases);
     if (!captures) continue;
-    return {rule.to.schema.empty() ? table.schema : filled_in(rule.to.schema, table.schema, *captures),
+    // In SQLite, public stands for main.
+    const bool keeps_schema =
+        rule.to.schema.empty() || (table.schema == "main" && rule.to.schema == "public");
+    return {keeps_schema ? table.schema : filled_in(rule.to.schema, table.schema, *captures),
             filled_in(rule.to.name, table.name, *captures)};
   }
   return table;
@@ -71,11 +74,18 @@ TableName TableMap::name_of(const TableName& table, const TableAliases& aliases)
 
 std::optional<std::string> TableMap::name_of_column(const std::string& column,
                                                     const TableAliases& table) const {
-  std::optional<std::string> name;
   for (const Rule& rule : rules_) {
     if (!rule.table.matches(table)) continue;
     if (any_matches_column(rule.drop, column)) return std::nullopt;
     if (!rule.keep.empty() && !any_matches_column(rule.keep, column)) return std::nullopt;
+  }
+  return renamed_column(column, table);
+}
+
+std::string TableMap::renamed_column(const std::string& column, const TableAliases& table) const {
+  std::optional<std::string> name;
+  for (const Rule& rule : rules_) {
+    if (!rule.table.matches(table)) continue;
     // TOML keeps no order among keys, so a column's own name comes before any pattern.
     for (const auto& [pattern, form] : rule.rename) {
       if (!name && pattern.text() == column) {

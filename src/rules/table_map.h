@@ -22,6 +22,9 @@ class TableMap {
   // Nothing if the column is left out.
   std::optional<std::string> name_of_column(const std::string& column, const TableAliases& table) const;
 
+  // The same, even if it is.
+  std::string renamed_column(const std::string& column, const TableAliases& table) const;
+
  private:
   struct Rule {
     TablePattern table;

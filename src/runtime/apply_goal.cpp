@@ -1,7 +1,27 @@
 #include "runtime/apply_goal.h"
 #include "config/topology.h"
+#include "runtime/stage_rules.h"
 
 namespace tandem {
+
+namespace {
+
+std::variant<Placement, Error> placement_of(const RuleChain& rules, const CapturedTable& table) {
+  if (rules.is_plain() && !table.stored && table.rules == RuleDigest()) return Placement{table.schema.name};
+  try {
+    const Lens lens(rules, table.stored_schema(), table.stored_aliases());
+    if (lens.logged() == table.schema && lens.placement().of_capture.gives_same_rows_as(table.rules)) {
+      return lens.placement();
+    }
+    return transient_error(fmt::format("the capture has mapped {} by other rules than the config has now",
+                                       table.schema.name.to_string()),
+                           "start the capture again");
+  } catch (const Error& error) {
+    return error;
+  }
+}
+
+}  // namespace
 
 std::optional<uint64_t> apply_goal_digest(const Setup& setup, const ApplyConfig& apply) {
   const auto manifest = setup.trail(apply.trail).manifest_digest();
@@ -13,6 +33,7 @@ std::optional<uint64_t> apply_goal_digest(const Setup& setup, const ApplyConfig&
     put_strings(inputs, patterns.value_or(std::vector<std::string>{""}));
   }
   put_fixed(inputs, apply.sequence_headroom);
+  for (const MapRule& map : apply.rules.maps) put_strings(inputs, {map.table, map.to});
   return checksum(inputs, *manifest);
 }
 
@@ -24,9 +45,11 @@ CopyGoal make_copy_goal(const Setup& setup, const ApplyConfig& apply, const Mani
                 .requested = requests.tables,
                 .is_in_loop = Topology(setup.config()).is_in_loop(apply)};
   const TableFilter filter = filter_for(apply.tables);
+  const RuleChain rules = rule_chain_of(setup, apply);
   for (const CapturedTable& table : manifest.tables) {
     if (filter.selects(table.aliases)) {
       goal.tables.push_back(table);
+      goal.placements.emplace(table.schema.name, placement_of(rules, table));
     } else {
       goal.unwanted.insert(table.schema.name);
     }

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <map>
 
+#include "runtime/ddl_duty.h"
 #include "runtime/neighbours.h"
+#include "runtime/stage_rules.h"
 
 namespace tandem {
 namespace {
@@ -43,8 +45,12 @@ bool ApplyRole::is_versioned(const CapturedTable& table) const {
 
 std::vector<TableSchema> ApplyRole::versioned(const std::vector<CapturedTable>& tables) const {
   std::vector<TableSchema> schemas;
+  const RuleSet rules = rules_of(setup_, apply_);
   for (const CapturedTable& table : tables) {
-    if (is_versioned(table)) schemas.push_back(table.schema);
+    if (is_versioned(table)) {
+      schemas.push_back(
+          mapped_table(rules, {table.schema, table.aliases}, BoundRules::Naming::renames).schema);
+    }
   }
   return schemas;
 }
@@ -62,8 +68,38 @@ SequenceSettings ApplyRole::sequence_settings() const {
   return {sequences_of(apply_), apply_.sequence_headroom, is_in_loop() || has_fellow_feeders(), is_in_loop()};
 }
 
-TableLoad ApplyRole::load_for(const CapturedTable& table, const TableCopy& copy) const {
-  return {table.schema, copy, is_versioned(table), keeps_marks() ? setup_.stage(apply_.trail).id() : ""};
+std::vector<TableLoad> ApplyRole::loads_for(const CopyGoal& goal,
+                                            const std::map<TableName, TableCopy>& copies,
+                                            Clock& clock) const {
+  const RuleChain rules = rule_chain_of(setup_, apply_);
+  std::map<TableName, std::vector<TableName>> members;
+  for (const CapturedTable& table : goal.tables) {
+    members[goal.placement_of(table).target].push_back(table.schema.name);
+  }
+  std::vector<TableLoad> loads;
+  for (const CapturedTable& table : goal.tables) {
+    const auto copy = copies.find(table.schema.name);
+    if (copy == copies.end() || copy->second.needs_copy) continue;
+    const std::vector<TableName>& others = members[copy->second.target()];
+    TableLoad& load = loads.emplace_back(
+        TableLoad{.stored = table.stored_schema(),
+                  .schema = table.schema,
+                  .copy = copy->second,
+                  .inherits_versions = is_versioned(table),
+                  .inherits_marks_of = keeps_marks() ? setup_.stage(apply_.trail).id() : "",
+                  .is_mingled = copy->second.placement.marks.empty() && others.size() > 1});
+    load.joins_others = load.is_mingled && !std::ranges::all_of(others, [&](const TableName& other) {
+                          return copies.contains(other);
+                        });
+    if (rules.is_plain()) continue;
+    load.open_lens = [rules, stored = table.stored_schema(), aliases = table.stored_aliases(),
+                      &clock](Position position) {
+      return std::make_unique<Lens>(rules, stored, aliases,
+                                    TransactionHeader{position, clock.wall_time_us()});
+    };
+    load.schema = load.open_lens({})->schema();
+  }
+  return loads;
 }
 
 LedgerSettings ApplyRole::ledger_settings(Target& target) const {
@@ -96,6 +132,7 @@ LedgerSettings ApplyRole::ledger_settings(Target& target) const {
 
 ApplierSettings ApplyRole::staging_settings(Target& target) const {
   ApplierSettings settings;
+  settings.delivery.rules = std::make_shared<const RuleSet>(rules_of(setup_, apply_));
   settings.delivery.ledger = {.capture_id = setup_.stage(apply_.trail).id(), .keeps_marks = keeps_marks()};
   for (const std::string& key : own_keys(target, skip_kind, apply_id_)) {
     if (const auto position = Position::parse(key)) settings.skipped.insert(*position);
@@ -103,10 +140,9 @@ ApplierSettings ApplyRole::staging_settings(Target& target) const {
   return settings;
 }
 
-ApplierSettings ApplyRole::applier_settings(Target& target, DdlFollower& ddl,
-                                            const StoredCopies& copies) const {
+ApplierSettings ApplyRole::applier_settings(Target& target, DdlDuty& ddl, const StoredCopies& copies) const {
   ApplierSettings settings = staging_settings(target);
-  settings.parking = {apply_id_, apply_.parks, apply_.park_limit_bytes};
+  settings.parking = {apply_id_, apply_.parks, apply_.parks_for_handlers, apply_.park_limit_bytes};
   settings.record_progress = [&target](Position position) { target.write_position(position); };
 
   DeliverySettings& delivery = settings.delivery;
@@ -123,6 +159,15 @@ ApplierSettings ApplyRole::applier_settings(Target& target, DdlFollower& ddl,
   }
 
   delivery.ddl = &ddl;
+  delivery.rules = ddl.rules();
+  delivery.handlers = handlers_of(setup_, apply_);
+  delivery.remap = remap_for(setup_, apply_.trail);
+  const auto shares_trail = [&](const ApplyConfig* other) {
+    return other != &apply_ && other->trail == apply_.trail;
+  };
+  if (std::ranges::any_of(topology_.feeders_of(apply_.database.name), shares_trail)) {
+    delivery.own_notes_suffix = " " + apply_id_;
+  }
   delivery.destinations = ddl.destinations();
   delivery.sequences = sequence_settings();
   return settings;

@@ -5,12 +5,15 @@
 
 #include "apply/applier.h"
 #include "config/topology.h"
+#include "copy/copy_plan.h"
 #include "copy/copy_records.h"
 #include "copy/table_loader.h"
 #include "runtime/conflict_rules.h"
 #include "runtime/setup.h"
 
 namespace tandem {
+
+class DdlDuty;
 
 // What follows for an apply from its rules and from its place among the config's other stages.
 class ApplyRole {
@@ -21,8 +24,11 @@ class ApplyRole {
   bool is_in_loop() const { return topology_.is_in_loop(apply_); }
   bool takes_forwarded_copies() const;
   bool keeps_marks() const;
+  // As the target has them.
   std::vector<TableSchema> versioned(const std::vector<CapturedTable>& tables) const;
-  TableLoad load_for(const CapturedTable& table, const TableCopy& copy) const;
+  // For those of `copies` that are under way.
+  std::vector<TableLoad> loads_for(const CopyGoal& goal, const std::map<TableName, TableCopy>& copies,
+                                   Clock& clock) const;
 
   const ConflictRules& rules() const { return rules_; }
   bool is_versioned(const CapturedTable& table) const;
@@ -32,7 +38,7 @@ class ApplyRole {
   SequenceSettings sequence_settings() const;
 
   // For the applier that writes the tables themselves, through `target`. `ddl` must outlive it.
-  ApplierSettings applier_settings(Target& target, DdlFollower& ddl, const StoredCopies& copies) const;
+  ApplierSettings applier_settings(Target& target, DdlDuty& ddl, const StoredCopies& copies) const;
   // For the one that catches staging tables up, whose destinations are still to be added.
   ApplierSettings staging_settings(Target& target) const;
 

@@ -49,7 +49,10 @@ class ApplySession {
     const RecopyRequests requests = folder_.recopy_requests();
     goal_ = make_copy_goal(setup_, apply_, trail_.read_manifest().value_or(Manifest()), requests);
     put_off_tables(goal_, records_.read_copies(), target_->read_position());
-    if (!prepare_for_new_tables()) return;
+    if (!await([&] { return what_must_be_read_first(setup_, apply_, goal_, link_); }) ||
+        !prepare_for_new_tables()) {
+      return;
+    }
     // A target that is refused must be left as it was found.
     if (!records_.read_copies().trail_id) {
       require_fit_pair(setup_, apply_, *connect_source(stop_), *target_);
@@ -122,7 +125,7 @@ class ApplySession {
   std::vector<CapturedTable> tables_on_target() {
     std::vector<CapturedTable> tables = goal_.tables;
     std::erase_if(tables, [&](const CapturedTable& table) {
-      return role_.is_in_loop() && !target_->has_table(table.schema.name);
+      return role_.is_in_loop() && !target_->has_table(goal_.placement_of(table).target);
     });
     return tables;
   }
@@ -135,8 +138,9 @@ class ApplySession {
     for (const auto& [name, copy] :
          goal_.later.empty() ? std::map<TableName, TableCopy>() : records_.read_copies().direct) {
       if (const CapturedTable* table = later.find(copy.table_id, name);
-          table != nullptr && target_->has_table(name)) {
+          table != nullptr && target_->has_table(copy.target())) {
         tables.emplace_back(*table).schema.name = name;
+        tables.back().aliases = copy.aliases;
       }
     }
     try {
@@ -151,19 +155,8 @@ class ApplySession {
 
   LoadSettings load_settings() const { return {apply_.copy_bytes_per_second, &clock_, &board_}; }
 
-  std::vector<TableLoad> loads_for(const std::map<TableName, TableCopy>& copies) const {
-    std::vector<TableLoad> loads;
-    for (const CapturedTable& table : goal_.tables) {
-      if (const auto copy = copies.find(table.schema.name);
-          copy != copies.end() && !copy->second.needs_copy) {
-        loads.push_back(role_.load_for(table, copy->second));
-      }
-    }
-    return loads;
-  }
-
   Position copy_first() {
-    std::vector<TableLoad> tables = loads_for(records_.read_copies().direct);
+    std::vector<TableLoad> tables = role_.loads_for(goal_, records_.read_copies().direct, clock_);
     load_tables(tables, *connect_source(stop_), pool_, load_settings(), stop_);
     // Schema changes since the tables were defined are still to be made, whatever their rows' age.
     const StoredCopies copies = records_.read_copies();
@@ -182,6 +175,8 @@ class ApplySession {
     consistent_at_ = consistent_position(copies);
     link_.raise_demand(consistent_at_);
     for (const CapturedTable& table : goal_.later) {
+      // It may wait only for a table that it is merged with.
+      if (table.as_of <= position) continue;
       replan_at_ = std::min(replan_at_, table.as_of);
       if (table.as_of != not_logged_yet) link_.raise_demand(table.as_of);
     }
@@ -192,9 +187,9 @@ class ApplySession {
         clock_, stop_);
     if (copies.staged.empty()) return;
     const auto connect = [this](const std::stop_token& token) { return connect_source(token); };
-    std::vector<TableLoad> loads = loads_for(copies.staged);
+    std::vector<TableLoad> loads = role_.loads_for(goal_, copies.staged, clock_);
     const OwedDdl owed = owed_ddl();
-    for (TableLoad& load : loads) load.is_reshaped = owed.reshapes(load.copy.name);
+    for (TableLoad& load : loads) load.is_reshaped = owed.reshapes(load.copy.target());
     restager_.emplace(Restager::Job{loads, connect, load_settings(), role_.staging_settings(*target_),
                                     apply_.ddl == DdlPolicy::additive},
                       trail_, pool_, link_, stop_);
@@ -226,7 +221,7 @@ class ApplySession {
     const auto source = sets_sequences ? connect_source(stop_) : nullptr;
     target_->begin(permit_);
     if (const std::string why = owed_ddl().settle(); !why.empty()) {
-      const std::string resume = fmt::format("tandem resume {}{}", apply_.name, setup_.command_suffix());
+      const std::string resume = setup_.resume_command(apply_.name);
       throw operator_error(
           why,
           fmt::format("make that work on the target, then `{0}`; or go on without it with `{0} --ddl ignore`",

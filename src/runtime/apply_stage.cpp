@@ -36,6 +36,7 @@ void run_apply(const Setup& setup, const ApplyConfig& apply, CaptureLink& link, 
                Clock& clock, const std::stop_token& stop) {
   constexpr int most_tries_in_flux = 30;
   for (int tries_in_flux = 0;;) {
+    throw_if_stopped(stop);
     const uint64_t rings = link.bell.rings();
     if (link.is_starting() || !apply_goal_digest(setup, apply)) {
       link.bell.wait(rings, 100ms, stop);

@@ -4,27 +4,33 @@
 #include "runtime/apply_role.h"
 #include "runtime/engines.h"
 #include "runtime/neighbours.h"
+#include "runtime/stage_rules.h"
+#include "runtime/subscribers.h"
 
 namespace tandem {
 
 CaptureSettings capture_settings(const Setup& setup, const CaptureConfig& capture, bool once) {
   CaptureSettings settings{.setup = setup.capture_setup(capture),
                            .interleaving = capture.database.interleaving,
-                           .logging = logging_plan(setup.config(), capture),
+                           .logging = logging_plan(setup, capture),
                            .transactions = {.forwarded = capture.forward,
                                             .copies = false,
                                             .tags = capture.tags,
                                             .tables = filter_for(capture.tables),
                                             .sequences = sequences_of(capture)},
+                           .rules = {rules_of(setup, capture), remap_for(setup, capture.name),
+                                     [folder = setup.stage(capture.name)](const Renames& renames) {
+                                       folder.write_renames(renames.encode());
+                                     }},
                            .trail_limit_bytes = capture.trail_limit_bytes,
-                           .consumers = setup.config().consumers_of(capture.name),
+                           .consumers = holders_of(setup.config(), capture.name),
                            .once = once};
   for (const ApplyConfig& apply : setup.config().applies) {
     if (apply.trail != capture.name) continue;
     if (apply.start_position) settings.boundaries.push_back(*apply.start_position);
     if (ApplyRole(setup, apply).takes_forwarded_copies()) settings.transactions.copies = true;
   }
-  if (settings.consumers.empty()) settings.transactions.copies = true;
+  if (setup.config().consumers_of(capture.name).empty()) settings.transactions.copies = true;
   if (!Topology(setup.config()).feeders_of(capture.database.name).empty()) {
     settings.unfinished_tables = [&](const std::stop_token& stop) {
       return unfinished_tables(setup, capture, stop);

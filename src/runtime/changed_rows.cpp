@@ -29,14 +29,17 @@ class ChangedRows {
   std::map<TableName, TableReport> compare(Position since) {
     add_copied_or_altered(since);
     Sample sample(tables_, std::nullopt, std::bind_front(&ChangedRows::look_up, this));
+    const Translate translate = checker_.trail_translation();
     for (TrailReader reader(setup_.trail(apply_.trail), since); reader.next_transaction() != nullptr;) {
       throw_if_stopped(stop_);
       while (const Change* change = reader.next_change()) {
         if (change->operation == Operation::ddl) add_users_of_types(SchemaChange::of(*change));
-        const TableName& name = change->table().name;
-        if (whole_.contains(name) || !tables_.choice().tables().contains(name)) continue;
+        const SourceTable* holder = tables_.choice().holder_of(change->table().name);
+        if (holder == nullptr || whole_.contains(holder->schema.name)) continue;
+        const TableName name = holder->schema.name;
+        const Change mapped = translate(*change);
         const Watched table = tables_.find(name);
-        if (!table || !table->can_look_up || !table->pair.ids_in(*change) || !sample.add(*change)) {
+        if (!table || !table->can_look_up || !table->pair.ids_in(mapped) || !sample.add(mapped)) {
           whole_.insert(name);
         }
       }
@@ -69,7 +72,7 @@ class ChangedRows {
       const CapturedTable* captured = manifest.find(name);
       const auto copy = copies.direct.find(name);
       if (captured == nullptr || captured->as_of > since || copy == copies.direct.end() ||
-          copy->second.newest_position() > since) {
+          copy->second.newest_position() > since || tables_.choice().shape(name).terms.parts.size() > 1) {
         whole_.insert(name);
       }
     }

@@ -9,6 +9,8 @@
 #include "config/topology.h"
 #include "runtime/conflict_rules.h"
 #include "runtime/engines.h"
+#include "runtime/stage_rules.h"
+#include "verify/ruled_viewer.h"
 
 namespace tandem {
 namespace {
@@ -26,16 +28,31 @@ std::vector<const ApplyConfig*> strangers_of(const Config& config, const ApplyCo
   return feeders;
 }
 
-bool writes(const Setup& setup, const ApplyConfig& apply, const SourceTable& table) {
+bool writes(const Setup& setup, const ApplyConfig& apply, const TableName& target,
+            const TableAliases& aliases) {
   const auto manifest = setup.trail(apply.trail).read_manifest();
-  return filter_for(apply.tables).selects(table.aliases) &&
-         (!manifest || manifest->find(table.schema.name) != nullptr);
+  const TableFilter filter = filter_for(apply.tables);
+  const TableMap map(apply.rules.maps);
+  if (!manifest) return filter.selects(aliases);
+  return std::ranges::any_of(manifest->tables, [&](const CapturedTable& table) {
+    return filter.selects(table.aliases) && map.name_of(table.schema.name, table.aliases) == target;
+  });
+}
+
+RuledTables::Captured captured_by(const Setup& setup, const CaptureConfig& capture) {
+  return [filter = filter_for(capture.tables),
+          plan = logging_plan(setup, capture)](const std::vector<SourceTable>& all) {
+    std::vector<SourceTable> tables = select_tables(all, filter);
+    for (SourceTable& table : tables) plan.shape(table);
+    return tables;
+  };
 }
 
 }  // namespace
 
 bool shares_target_with_strangers(const Config& config, const ApplyConfig& apply) {
-  return !strangers_of(config, apply).empty();
+  // With a map, that is judged table by table.
+  return apply.rules.maps.empty() && !strangers_of(config, apply).empty();
 }
 
 ValidateConfig subject_of_stage(const Config& config, const std::string& stage) {
@@ -60,12 +77,37 @@ Checker::Checker(const Setup* setup, ValidateConfig subject, Clock& clock, std::
                                   urls.source.engine, urls.target.engine),
                       "use the same engine on both sides");
   }
-  for (const Side side : both_sides) viewers_[side] = engine_for(urls[side]).open_viewer(urls[side], stop_);
+  if (apply_ != nullptr && !rule_chain_of(*setup_, *apply_).is_plain()) {
+    ruled_.emplace([this] { return rule_chain_of(*setup_, *apply_); },
+                   captured_by(*setup_, setup_->config().capture(apply_->trail)), filter_for(apply_->tables),
+                   clock_);
+  }
+  viewers_ = {view_source(urls.source), engine_for(urls.target).open_viewer(urls.target, stop_)};
+}
+
+std::unique_ptr<Viewer> Checker::view_source(const DatabaseUrl& url) {
+  std::unique_ptr<Viewer> viewer = engine_for(url).open_viewer(url, stop_);
+  return ruled_ ? view_through_rules(std::move(viewer), *ruled_) : std::move(viewer);
+}
+
+Translate Checker::trail_translation() const {
+  if (!ruled_) return std::identity();
+  return std::bind_front(&Outliner::outline, std::make_shared<Outliner>(
+                                                 outliner_of(*setup_, *apply_, BoundRules::Naming::keeps)));
+}
+
+Translate Checker::log_translation() const {
+  if (!ruled_) return std::identity();
+  return
+      [of_capture = std::make_shared<Outliner>(outliner_of(*setup_, setup_->config().capture(apply_->trail))),
+       of_apply = trail_translation()](const Change& change) {
+        return of_apply(of_capture->outline(change));
+      };
 }
 
 BySide<Viewer*> Checker::spared_viewers() {
   if (!subject_.standby) return viewers();
-  if (!standby_) standby_ = engine_for(subject_.standby->url()).open_viewer(subject_.standby->url(), stop_);
+  if (!standby_) standby_ = view_source(subject_.standby->url());
   if (!standby_->scout().is_standby() || standby_->scout().lineage() != viewers_.source->scout().lineage()) {
     throw usage_error(
         fmt::format("{} is not a physical standby of {}", subject_.standby->name, subject_.source.name),
@@ -83,13 +125,14 @@ ChoiceSettings Checker::choice_settings() {
   }
   if (apply_ == nullptr) return settings;
   const Config& config = setup_->config();
-  const CaptureConfig& capture = config.capture(apply_->trail);
-  settings.replicated = [filters = std::array{filter_for(capture.tables), filter_for(apply_->tables)},
-                         plan = logging_plan(config, capture)](std::vector<SourceTable> tables) {
-    for (const TableFilter& filter : filters) tables = select_tables(tables, filter);
-    for (SourceTable& table : tables) plan.shape(table);
-    return tables;
+  settings.replicated = [captured = captured_by(*setup_, config.capture(apply_->trail)),
+                         filter = filter_for(apply_->tables)](const std::vector<SourceTable>& all) {
+    return select_tables(captured(all), filter);
   };
+  if (ruled_) {
+    settings.replicated = std::identity();
+    settings.ruled = &*ruled_;
+  }
   settings.ignored = [rules = ConflictRules(config, *apply_)](const SourceTable& table) {
     std::vector<std::string> names;
     if (table.schema.key.empty()) return names;
@@ -99,9 +142,11 @@ ChoiceSettings Checker::choice_settings() {
     return names;
   };
 
-  settings.is_shared = [setup = setup_, strangers = strangers_of(config, *apply_)](const SourceTable& table) {
-    return std::ranges::any_of(strangers,
-                               [&](const ApplyConfig* other) { return writes(*setup, *other, table); });
+  settings.is_shared = [setup = setup_, strangers = strangers_of(config, *apply_),
+                        map = TableMap(apply_->rules.maps)](const SourceTable& table) {
+    return std::ranges::any_of(strangers, [&](const ApplyConfig* other) {
+      return writes(*setup, *other, map.name_of(table.schema.name, table.aliases), table.aliases);
+    });
   };
   return settings;
 }

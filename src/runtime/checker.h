@@ -6,6 +6,7 @@
 
 #include "runtime/fence.h"
 #include "runtime/setup.h"
+#include "verify/feeds.h"
 #include "verify/repairer.h"
 #include "verify/replica_aligner.h"
 #include "verify/sieve.h"
@@ -31,6 +32,9 @@ class Checker {
   // The same, with the standby in the source's place if there is one. Throws if it is not the source's.
   BySide<Viewer*> spared_viewers();
   ChoiceSettings choice_settings();
+  // For the changes of the apply's trail, and for those of the source's own log.
+  Translate trail_translation() const;
+  Translate log_translation() const;
   SieveSettings sieve_settings(BySide<Viewer*> viewers, std::optional<bool> hashes_in_servers) const;
   // For another tool's replica.
   const Gauge& gauge();
@@ -40,11 +44,13 @@ class Checker {
   TargetCorrections corrections();
 
  private:
+  std::unique_ptr<Viewer> view_source(const DatabaseUrl& url);
   const Setup* setup_;
   ValidateConfig subject_;
   const ApplyConfig* apply_;
   Clock& clock_;
   std::stop_token stop_;
+  std::optional<RuledTables> ruled_;
   BySide<std::unique_ptr<Viewer>> viewers_;
   std::unique_ptr<Viewer> standby_;
   std::optional<Gauge> gauge_;

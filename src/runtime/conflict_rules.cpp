@@ -1,7 +1,9 @@
 #include "runtime/conflict_rules.h"
 
+#include <algorithm>
 #include "config/topology.h"
 #include "runtime/setup.h"
+#include "runtime/stage_rules.h"
 
 namespace tandem {
 
@@ -18,19 +20,69 @@ std::vector<ConflictRule> ConflictRules::of(const TableAliases& table) const {
   return matching;
 }
 
-LoggingPlan logging_plan(const Config& config, const CaptureConfig& capture) {
+namespace {
+
+struct Reader {
+  TableFilter tables;
+  // Nothing if they cannot be made here, for want of a variable.
+  std::optional<RuleSet> rules;
+};
+
+template <typename Stage>
+Reader reader_for(const Setup& setup, const Stage& stage) {
+  try {
+    return {filter_for(stage.tables), rules_of(setup, stage.trail, stage.rules,
+                                               Renames::decode(setup.stage(stage.name).read_renames()))};
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+// Rules that do not fit a table may be waiting to learn of a renamed column.
+bool needs_old_values(const RuleSet& of_capture, const std::vector<Reader>& readers,
+                      const SourceTable& table) {
+  const auto is_plain = [](const Reader& reader) { return reader.rules && reader.rules->is_plain(); };
+  if (of_capture.is_plain() && std::ranges::all_of(readers, is_plain)) return false;
+  try {
+    const BoundRules captured(of_capture, std::make_shared<const TableSchema>(table.schema), table.aliases,
+                              BoundRules::Naming::renames);
+    const TableAliases aliases = of_capture.aliases_after(table.schema.name, table.aliases);
+    return !captured.needs_old().empty() || std::ranges::any_of(readers, [&](const Reader& reader) {
+      return reader.tables.selects(aliases) &&
+             (!reader.rules ||
+              !BoundRules(*reader.rules, captured.schema(), aliases, BoundRules::Naming::keeps)
+                   .needs_old()
+                   .empty());
+    });
+  } catch (const Error&) {
+    return true;
+  }
+}
+
+}  // namespace
+
+LoggingPlan logging_plan(const Setup& setup, const CaptureConfig& capture) {
+  const Config& config = setup.config();
+  const RuleSet own = rules_of(setup, capture);
   std::vector<ConflictRules> of_applies;
+  std::vector<Reader> readers;
   for (const std::string& name : config.consumers_of(capture.name)) {
     of_applies.emplace_back(config, config.apply(name));
+    readers.push_back(reader_for(setup, config.apply(name)));
   }
-  return {capture.logging, [of_applies](const TableAliases& table) {
-            ConflictNeeds needs;
-            for (const ConflictRules& rules : of_applies) {
-              needs.key = needs.key || !rules.of(table).empty();
-              needs.versions = needs.versions || rules.need_versions(table);
-            }
-            return needs;
-          }};
+  for (const SubscriberConfig& subscriber : config.subscribers) {
+    if (subscriber.trail == capture.name) readers.push_back(reader_for(setup, subscriber));
+  }
+  const auto for_conflicts = [own, of_applies](const SourceTable& table) {
+    const TableAliases aliases = own.aliases_after(table.schema.name, table.aliases);
+    ConflictNeeds needs;
+    for (const ConflictRules& rules : of_applies) {
+      needs.key = needs.key || !rules.of(aliases).empty();
+      needs.versions = needs.versions || rules.need_versions(aliases);
+    }
+    return needs;
+  };
+  return {capture.logging, for_conflicts, std::bind_front(needs_old_values, own, readers)};
 }
 
 }  // namespace tandem

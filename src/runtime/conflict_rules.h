@@ -5,6 +5,7 @@
 #include "capture/logging_plan.h"
 #include "config/config.h"
 #include "rules/table_filter.h"
+#include "runtime/setup.h"
 
 namespace tandem {
 
@@ -23,7 +24,7 @@ class ConflictRules {
   bool is_in_loop_;
 };
 
-// With what the capture's applies need.
-LoggingPlan logging_plan(const Config& config, const CaptureConfig& capture);
+// With what the capture's rules, and the readers of its trail, need. `setup` must outlive it.
+LoggingPlan logging_plan(const Setup& setup, const CaptureConfig& capture);
 
 }  // namespace tandem

@@ -4,7 +4,7 @@
 
 #include "apply/error_queue.h"
 #include "runtime/apply_goal.h"
-#include "runtime/sequences.h"
+#include "runtime/missing_schema.h"
 
 namespace tandem {
 namespace {
@@ -43,8 +43,8 @@ class CopyStart {
       if (copy.loaded) continue;
       steps.push_back({.number = steps.size(),
                        .phase = SchemaStep::Phase::statistics,
-                       .description = "statistics for " + copy.name.to_string(),
-                       .statement = target_.analyze_statement(copy.name)});
+                       .description = "statistics for " + copy.target().to_string(),
+                       .statement = target_.analyze_statement(copy.target())});
     }
     records_.append_steps(std::move(steps));
     records_.write_trail_id(goal_.trail_id);
@@ -62,7 +62,11 @@ class CopyStart {
       const auto direct = copies.direct.find(table);
       if (direct != copies.direct.end() && !direct->second.loaded && !direct->second.needs_copy) {
         records_.erase_ranges(direct->second);
-        if (target_.has_table(table)) target_.delete_all(table);
+        const TableCopy& copy = direct->second;
+        if (target_.has_table(copy.target())) target_.delete_all(copy.target(), copy.placement.marks);
+        for (const TableName& other : copies.mingled_with(table, copy.placement)) {
+          records_.require_new_copy(other, copies);
+        }
       }
       records_.require_new_copy(table, copies);
     }
@@ -93,7 +97,7 @@ class CopyStart {
     const Manifest captured{goal_.tables};
     std::vector<TableSchema> planned;
     for (const TableCopy& copy : plan.begun) {
-      if (!copy.loaded) planned.push_back(captured.find(copy.name)->schema);
+      if (!copy.loaded) planned.push_back(captured.find(copy.name)->stored_schema());
     }
     require_unchanged(planned, *source);
     if (source->schema_version() != version) throw SchemaInFlux();
@@ -103,17 +107,10 @@ class CopyStart {
   std::vector<SchemaStep> describe_missing(const CopyPlan& plan, Source& source) {
     board_.update(
         [&](StageProgress& progress) { progress.copy = CopyProgress{.tables = plan.begun.size()}; });
-    const bool takes_everything =
-        filter_for(apply_.tables).selects_everything() &&
-        filter_for(setup_.config().capture(apply_.trail).tables).selects_everything();
-    SchemaScope scope = takes_everything ? SchemaScope::database : SchemaScope::schemas;
-    if (target_.read_position()) scope = SchemaScope::tables;
-    std::vector<TableName> names = plan.missing;
-    if (scope == SchemaScope::schemas &&
-        (apply_.sequences || setup_.config().capture(apply_.trail).sequences)) {
-      for (const Definition& sequence : sequences_for(setup_, apply_, source)) names.push_back(sequence.name);
-    }
-    return source.describe_schema(names, scope);
+    std::vector<CapturedTable> tables = goal_.tables;
+    const std::set<TableName> missing(plan.missing.begin(), plan.missing.end());
+    std::erase_if(tables, [&](const CapturedTable& table) { return !missing.contains(table.schema.name); });
+    return steps_for_missing(setup_, apply_, tables, source, target_);
   }
 
   // A position in the future would silently skip what is committed until then.

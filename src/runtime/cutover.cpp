@@ -13,6 +13,7 @@
 #include "runtime/overview.h"
 #include "runtime/run_setup.h"
 #include "runtime/sequences.h"
+#include "runtime/stage_rules.h"
 #include "runtime/waiting.h"
 #include "trail/trail_reader.h"
 
@@ -155,8 +156,9 @@ class Cutover {
   void compare(Position drained) {
     const std::map<std::string, Position> cursors = trail_.cursors();
     const auto prepared = cursors.find(cursor("prepared"));
-    const std::optional<Position> since =
-        prepared == cursors.end() || may_miss_rewrites() ? std::nullopt : std::optional(prepared->second);
+    const std::optional<Position> since = prepared == cursors.end() || source_->may_miss_rewrites()
+                                              ? std::nullopt
+                                              : std::optional(prepared->second);
     result_.tables = compare_changes(setup_, apply_, since, clock_, stop_);
     std::vector<std::string> unequal;
     uint64_t rows = 0;
@@ -178,10 +180,6 @@ class Cutover {
                              since ? " that changed since the preparation" : "",
                              counted(result_.tables.size(), "table")));
     if (since || options_.prepares) trail_.write_cursor(cursor("prepared"), drained);
-  }
-
-  bool may_miss_rewrites() {
-    return capture_.database.url().engine == "postgresql" && !source_->schema_version();
   }
 
   void look_for_unlogged_data() {
@@ -250,6 +248,10 @@ CutoverResult cut_over(const Setup& setup, const ApplyConfig& apply, const Cutov
   if (options.reverses && Topology(setup.config()).is_in_loop(apply)) {
     throw usage_error(fmt::format("changes to {} flow back already", apply.database.name),
                       "remove --reverse");
+  }
+  if (options.reverses && !rule_chain_of(setup, apply).is_plain()) {
+    throw usage_error(fmt::format("the rules of {} cannot be turned round by themselves", apply.name),
+                      "remove --reverse, and write a config for the way back");
   }
   return Cutover(setup, apply, options, clock, stop).run();
 }

@@ -1,27 +1,60 @@
 #include "runtime/ddl_duty.h"
 
 #include <fmt/format.h>
+#include <algorithm>
+#include "runtime/stage_rules.h"
 
 namespace tandem {
+
+namespace {
+
+// Where a capture maps tables, it has marked those that it leaves out, since its patterns no longer match.
+Intake intake_of(const CaptureConfig& capture, const ApplyConfig& apply) {
+  const auto has_conditions = [](const StageRules& rules) {
+    return !std::ranges::all_of(rules.include, &Rule::tests_only_table) ||
+           !std::ranges::all_of(rules.exclude, &Rule::tests_only_table);
+  };
+  Intake intake{.filters = {filter_for(apply.tables)},
+                .has_maps = !capture.rules.maps.empty() || !apply.rules.maps.empty()};
+  if (capture.rules.maps.empty()) intake.filters.push_back(filter_for(capture.tables));
+  intake.has_rules = intake.has_maps || has_conditions(capture.rules) || has_conditions(apply.rules);
+  return intake;
+}
+
+}  // namespace
 
 DdlDuty::DdlDuty(const Setup& setup, const ApplyConfig& apply, const CopyGoal& goal, Target& target,
                  MakeWay make_way)
     : role_(setup, apply),
+      folder_(setup.stage(apply.name)),
+      rules_(std::make_shared<RuleSet>(rules_of(setup, apply))),
       goal_(goal),
       later_{goal.later},
+      all_(later_),
       records_(target, setup.stage(apply.name).id()),
-      follower_(
-          target,
-          {.apply_id = setup.stage(apply.name).id(),
-           .policy = apply.ddl,
-           .filters = {filter_for(setup.config().capture(apply.trail).tables), filter_for(apply.tables)},
-           .origin = goal.origin,
-           .is_in_loop = goal.is_in_loop,
-           .copies_after = [this](const Provenance& provenance) { return role_.copies_after(provenance); },
-           .is_outdated = [this](const TableCopy& copy) { return is_outdated(copy); },
-           .resume_command = fmt::format("tandem resume {}{}", apply.name, setup.command_suffix())}),
+      follower_(target, {.apply_id = setup.stage(apply.name).id(),
+                         .policy = apply.ddl,
+                         .intake = intake_of(setup.config().capture(apply.trail), apply),
+                         .rules = rules_.get(),
+                         .remap = remap_for(setup, apply.trail),
+                         .find_schema =
+                             [this](uint64_t id, const TableName& name) {
+                               const CapturedTable* table = all_.find(id, name);
+                               return table == nullptr ? nullptr : &table->schema;
+                             },
+                         .origin = goal.origin,
+                         .is_in_loop = goal.is_in_loop,
+                         .copies_after =
+                             [this](const Provenance& provenance) { return role_.copies_after(provenance); },
+                         .is_outdated = [this](const TableCopy& copy) { return is_outdated(copy); },
+                         .resume_command = setup.resume_command(apply.name)}),
       make_way_(std::move(make_way)) {
   for (const CapturedTable& table : goal.tables) ready_[table.schema.name] = &table;
+  if (rules_->has_maps()) std::ranges::copy(goal.tables, std::back_inserter(all_.tables));
+}
+
+void DdlDuty::learn(const SchemaChange& change) {
+  if (rules_->learn(change)) folder_.write_renames(rules_->renames().encode());
 }
 
 bool DdlDuty::prepare(const std::vector<SchemaChange>& changes, const std::set<TableName>& touched,
@@ -49,12 +82,25 @@ std::vector<Destination> DdlDuty::destinations() {
   for (const auto& [name, copy] : copies.direct) {
     if (!copy.loaded) continue;
     const CapturedTable* table = captured_as(copy);
+    const bool is_to_be_replaced = copy.needs_copy || copies.staged.contains(name);
+    const auto placed = goal_.placements.find(name);
+    const auto* placement =
+        placed == goal_.placements.end() ? nullptr : std::get_if<Placement>(&placed->second);
+    // Its rows are of other rules, or its columns may no longer be what the rules take them for.
+    const bool is_ruled_otherwise = placement != nullptr &&
+                                    (is_to_be_replaced || goal_.awaited.contains(name)) &&
+                                    !copy.placement.has_rows_of(*placement);
+    if (is_ruled_otherwise ||
+        (table != nullptr && is_outdated(copy) && copy.placement.of_apply.effect != 0)) {
+      continue;
+    }
     destinations.push_back(
         {.copy = copy,
-         .table = name,
-         .expendable = copy.needs_copy || copies.staged.contains(name) || is_outdated(copy),
-         .rules = role_.rules().of(table != nullptr ? table->aliases : Manifest().aliases_of(name)),
-         .is_versioned = table != nullptr && role_.is_versioned(*table)});
+         .table = copy.target(),
+         .expendable = is_to_be_replaced || is_outdated(copy),
+         .rules = role_.rules().of(table != nullptr ? table->aliases : copy.aliases),
+         .is_versioned = table != nullptr && role_.is_versioned(*table),
+         .is_mingled = rules_->has_maps() && !copies.mingled_with(name, copy.placement).empty()});
   }
   return destinations;
 }

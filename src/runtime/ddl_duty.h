@@ -19,6 +19,7 @@ class DdlDuty : public DdlFollower {
   DdlDuty(const Setup& setup, const ApplyConfig& apply, const CopyGoal& goal, Target& target,
           MakeWay make_way = {});
 
+  void learn(const SchemaChange& change) override;
   bool prepare(const std::vector<SchemaChange>& changes, const std::set<TableName>& touched,
                Position position) override;
   void follow(const SchemaChange& change, const TransactionHeader& transaction, DdlTurn turn) override {
@@ -26,6 +27,8 @@ class DdlDuty : public DdlFollower {
   }
   std::vector<Destination> destinations() override;
 
+  // The apply's, with all that they learn.
+  std::shared_ptr<const RuleSet> rules() const { return rules_; }
   bool has_changed_tables() const { return follower_.has_changed_tables(); }
 
  private:
@@ -33,9 +36,12 @@ class DdlDuty : public DdlFollower {
   bool is_outdated(const TableCopy& copy) const;
 
   ApplyRole role_;
+  StageFolder folder_;
+  std::shared_ptr<RuleSet> rules_;
   const CopyGoal& goal_;
   std::map<TableName, const CapturedTable*> ready_;
   Manifest later_;
+  Manifest all_;
   CopyRecords records_;
   SchemaFollower follower_;
   MakeWay make_way_;

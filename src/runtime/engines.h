@@ -8,6 +8,8 @@
 #include "connector/target.h"
 #include "connector/viewer.h"
 #include "model/database_url.h"
+#include "model/schema_map.h"
+#include "rules/sql_type.h"
 
 namespace tandem {
 
@@ -18,6 +20,8 @@ struct Engine {
                                          const std::stop_token&);
   std::unique_ptr<Viewer> (*open_viewer)(const DatabaseUrl&, const std::stop_token&);
   std::string (*describe_log_holder)(const std::string& capture_id);
+  Remap remap;
+  Typing typing;
 };
 
 // Throws a usage error for an engine that this version lacks.

@@ -8,15 +8,16 @@
 #include "base/log.h"
 #include "config/topology.h"
 #include "copy/copy_records.h"
+#include "runtime/stage_rules.h"
 
 namespace tandem {
 namespace {
 
 constexpr Duration longest_standstill = 10s;
 
-bool add_transaction(TrailReader& reader, Doubts& doubts) {
+bool add_transaction(TrailReader& reader, const std::function<bool(const Change&)>& add) {
   while (const Change* change = reader.next_change()) {
-    if (!doubts.add_moving(*change)) return false;
+    if (!add(*change)) return false;
   }
   return true;
 }
@@ -172,7 +173,27 @@ void Fence::close() {
   lock_.reset();
 }
 
+// What another apply writes into a database further up is like the source's own changes.
+std::function<bool(const Change&)> Fence::translated(const ApplyConfig& apply, Add add) const {
+  using Naming = BoundRules::Naming;
+  const bool writes_target = &apply != &apply_ && apply.database.name == apply_.database.name;
+  std::vector<std::shared_ptr<Outliner>> steps;
+  const auto add_step = [&](Outliner outliner) {
+    steps.push_back(std::make_shared<Outliner>(std::move(outliner)));
+  };
+  if (&apply != &apply_) add_step(outliner_of(setup_, apply, Naming::renames));
+  if (&apply != &apply_ && !writes_target) {
+    add_step(outliner_of(setup_, setup_.config().capture(apply_.trail)));
+  }
+  if (!writes_target) add_step(outliner_of(setup_, apply_, Naming::keeps));
+  return [steps, add = std::move(add), writes_target](Change change) {
+    for (const auto& step : steps) change = step->outline(change);
+    return add(change, writes_target ? Side::target : Side::source);
+  };
+}
+
 void Fence::add_own_changes(Doubts& doubts) {
+  const auto add = translated(apply_, std::bind_front(&Doubts::add_moving, &doubts));
   if (!end_) return doubts.give_up(unread_changes(apply_.trail));
   TrailReader& reader = readers_.at(apply_.name);
   // A commit that waits for a synchronous standby is in the log before anybody sees it.
@@ -189,7 +210,7 @@ void Fence::add_own_changes(Doubts& doubts) {
                                 !sight_.sees(*transaction);
     if (transaction->position > end && !is_partly_seen) break;
     if (sight_.sees(*transaction) == (transaction->position <= applied_) && !is_partly_seen) continue;
-    if (!add_transaction(reader, doubts)) return;
+    if (!add_transaction(reader, add)) return;
   }
   if (!is_working(apply_.name)) doubts.set_lasting();
 }
@@ -200,28 +221,33 @@ void Fence::add_other_writers(Doubts& doubts) {
     const auto end = end_of_changes(other->trail, source_of(other->trail).mark());
     if (!end) return doubts.give_up(unread_changes(other->trail));
     TrailReader& reader = readers_.at(other->name);
+    const auto add = translated(*other, std::bind_front(&Doubts::add_moving, &doubts));
     reader.refresh();
     while (reader.position() < *end && reader.next_transaction() != nullptr) {
-      if (!add_transaction(reader, doubts)) return;
+      if (!add_transaction(reader, add)) return;
     }
   }
 }
 
 void Fence::add_parked(Doubts& doubts) {
   std::set<std::string> names;
-  for (const TablePair* table : doubts.tables()) names.insert(table->schema().name.to_string());
+  for (const TablePair* table : doubts.tables()) {
+    for (const TableSchema& part : table->parts()) names.insert(part.name.to_string());
+  }
   std::vector<const ApplyConfig*> applies = others_;
   applies.push_back(&apply_);
   for (const ApplyConfig* apply : applies) {
     std::unique_ptr<Target>& target = targets_[apply->name];
     if (!target) target = setup_.open_target(*apply, stop_);
+    const auto add = translated(*apply, std::bind_front(&Doubts::add_parked, &doubts));
     ErrorQueue queue(*target, setup_.stage(apply->name).id());
     for (const ParkedTransaction& parked : queue.list()) {
-      if (std::ranges::none_of(parked.tables,
+      if (apply->rules.maps.empty() && apply_.rules.maps.empty() &&
+          std::ranges::none_of(parked.tables,
                                [&](const std::string& name) { return names.contains(name); })) {
         continue;
       }
-      queue.open(parked)->for_each([&](const Change& change) { doubts.add_parked(change); });
+      queue.open(parked)->for_each(add);
     }
   }
 }
@@ -230,8 +256,7 @@ void Fence::require_copies(Doubts& doubts) {
   const StoredCopies copies = CopyRecords(*targets_.at(apply_.name), folder_.id()).read_copies();
   const bool are_of_this_trail = recorded_ && copies.trail_id == trail_.oldest_segment().trail_id;
   const Manifest manifest = trail_.read_manifest().value_or(Manifest());
-  for (const TablePair* table : doubts.tables()) {
-    const TableSchema& schema = table->schema();
+  const auto require_copy = [&](const TablePair* table, const TableSchema& schema) {
     const auto copy = copies.direct.find(schema.name);
     const CapturedTable* captured = manifest.find(schema.name);
     const auto is_captured = [&](const Column& column) {
@@ -246,6 +271,9 @@ void Fence::require_copies(Doubts& doubts) {
                !std::ranges::all_of(schema.columns, is_captured)) {
       doubts.give_up(*table, "its definition has changed, and the target has yet to follow");
     }
+  };
+  for (const TablePair* table : doubts.tables()) {
+    for (const TableSchema& part : table->parts()) require_copy(table, part);
   }
   if (recorded_ && *recorded_ < released_) {
     doubts.give_up("the target has gone back since the apply last wrote it; run the apply first");

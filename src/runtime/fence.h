@@ -42,6 +42,9 @@ class Fence : public Aligner {
   void raise();
   void align(bool holds_target, const std::function<void()>& read_source);
   void let_apply_reach_sight(Position head, Position mark);
+  // Hands the changes of that apply's trail to `add`, as Doubts takes them.
+  using Add = std::function<bool(const Change&, Side)>;
+  std::function<bool(const Change&)> translated(const ApplyConfig& apply, Add add) const;
   void add_own_changes(Doubts& doubts);
   void add_other_writers(Doubts& doubts);
   void add_parked(Doubts& doubts);

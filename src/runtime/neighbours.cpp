@@ -7,6 +7,7 @@
 #include "config/topology.h"
 #include "copy/copy_records.h"
 #include "runtime/apply_role.h"
+#include "runtime/stage_rules.h"
 
 namespace tandem {
 namespace {
@@ -41,7 +42,7 @@ std::set<TableName> unfinished_tables(const Setup& setup, const CaptureConfig& c
     if (std::ranges::none_of(records.read_steps(), builds)) continue;
     const StoredCopies stored = records.read_copies();
     for (const auto* copies : {&stored.direct, &stored.staged}) {
-      for (const auto& [name, copy] : *copies) tables.insert(name);
+      for (const auto& [name, copy] : *copies) tables.insert(copy.target());
     }
   }
   return tables;
@@ -65,7 +66,8 @@ std::string what_must_be_copied_first(const Setup& setup, const ApplyConfig& app
 
   for (const ApplyConfig* copier : copying.feeders_of(apply.database.name)) {
     const auto is_missing = [&](const CapturedTable& table) {
-      return filter_for(copier->tables).selects(table.aliases) && !target.has_table(table.schema.name) &&
+      return filter_for(copier->tables).selects(table.aliases) &&
+             !target.has_table(TableMap(copier->rules.maps).name_of(table.schema.name, table.aliases)) &&
              copier->trail != apply.trail;
     };
     if (!copied_at(setup, *copier, stop) || std::ranges::any_of(tables, is_missing)) return copy_of(*copier);
@@ -82,15 +84,32 @@ std::string what_must_be_copied_first(const Setup& setup, const ApplyConfig& app
   return {};
 }
 
+std::string what_must_be_read_first(const Setup& setup, const ApplyConfig& apply, const CopyGoal& goal,
+                                    CaptureLink& link) {
+  if (rules_of(setup, setup.config().capture(apply.trail)).is_plain()) return {};
+  const Position head = setup.trail(apply.trail).head().position;
+  for (const CapturedTable& table : goal.tables) {
+    if (table.as_of <= head) continue;
+    if (table.as_of != not_logged_yet) link.raise_demand(table.as_of);
+    return fmt::format("{} to read the schema changes of {}", apply.trail, table.schema.name.to_string());
+  }
+  return {};
+}
+
 std::string what_must_be_captured_first(const Setup& setup, const ApplyConfig& apply,
                                         const std::vector<CapturedTable>& tables) {
   for (const CaptureConfig& capture : setup.config().captures) {
     if (capture.database.name != apply.database.name) continue;
     const TableFilter filter = filter_for(capture.tables);
     const Manifest manifest = setup.trail(capture.name).read_manifest().value_or(Manifest());
+    const RuleSet rules = rules_of(setup, apply);
     for (const CapturedTable& table : tables) {
-      if (!filter.selects(table.aliases) || manifest.find(table.schema.name) != nullptr) continue;
-      return fmt::format("{} to capture {}", capture.name, table.schema.name.to_string());
+      const TableName name = rules.name_of(table.schema.name, table.aliases);
+      if (!filter.selects(rules.aliases_after(table.schema.name, table.aliases)) ||
+          manifest.find_stored(0, name) != nullptr) {
+        continue;
+      }
+      return fmt::format("{} to capture {}", capture.name, name.to_string());
     }
   }
   return {};

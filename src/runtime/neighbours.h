@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "capture/capture_link.h"
+#include "copy/copy_plan.h"
 #include "runtime/setup.h"
 
 namespace tandem {
@@ -27,5 +29,9 @@ std::string what_must_be_copied_first(const Setup& setup, const ApplyConfig& app
 // Before the first rows of `tables` show on a target that users will write.
 std::string what_must_be_captured_first(const Setup& setup, const ApplyConfig& apply,
                                         const std::vector<CapturedTable>& tables);
+
+// Rules that hold columns back must have learnt of every renaming before a table is copied through them.
+std::string what_must_be_read_first(const Setup& setup, const ApplyConfig& apply, const CopyGoal& goal,
+                                    CaptureLink& link);
 
 }  // namespace tandem

@@ -168,6 +168,25 @@ void decide_on_ddl(const Setup& setup, const ApplyConfig& apply, bool makes_them
                     "`tandem status` shows what it is doing");
 }
 
+void accept_rules(const Setup& setup, const ApplyConfig& apply) {
+  const auto target = setup.open_target(apply, {});
+  if (!target->read_position()) {
+    throw usage_error(fmt::format("{} has not made its first copy", apply.name), "run it");
+  }
+  if (!target->try_lock()) {
+    throw usage_error(fmt::format("{} is at work, so its rules have not changed", apply.name),
+                      "a config takes effect at the next start");
+  }
+  CopyRecords records(*target, setup.stage(apply.name).id());
+  target->begin({.epoch = target->current_epoch()});
+  StoredCopies copies = records.read_copies();
+  for (auto& [name, copy] : copies.direct) {
+    copy.placement.is_open = copy.placement.is_open || copy.is_live();
+    records.write_copy(copy);
+  }
+  target->commit();
+}
+
 bool request_recopy(const Setup& setup, const ApplyConfig& apply, const std::vector<std::string>& patterns,
                     const Confirm& confirm) {
   if (!setup.has_state()) {

@@ -38,4 +38,7 @@ std::optional<Position> prepare_capture(const Setup& setup, const CaptureConfig&
                                         const std::optional<std::string>& command, Clock& clock,
                                         const std::stop_token& stop);
 
+// Lets the apply go on with the rows that its tables have, although their rules have changed.
+void accept_rules(const Setup& setup, const ApplyConfig& apply);
+
 }  // namespace tandem

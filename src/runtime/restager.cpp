@@ -22,7 +22,7 @@ std::set<TableName> names_of(const std::vector<TableLoad>& tables) {
 
 // Nothing has been replicated into a table that a schema change has just created.
 void require_no_own_rows(const TableCopy& copy, Target& target) {
-  if (copy.loaded || !target.has_rows(copy.name)) return;
+  if (copy.loaded || !target.has_rows(copy.target(), copy.placement.marks)) return;
   throw operator_error(
       fmt::format("the target has rows of its own in {}, which is waiting for its first copy",
                   copy.name.to_string()),
@@ -63,7 +63,7 @@ void Restager::work(const std::stop_token& stop) {
     } catch (const Error& error) {
       std::vector<TableSchema> planned;
       planned.reserve(job_.tables.size());
-      for (const TableLoad& table : job_.tables) planned.push_back(table.schema);
+      for (const TableLoad& table : job_.tables) planned.push_back(table.stored);
       if (error.is_lasting()) require_unchanged(planned, *source);
       throw;
     }
@@ -139,18 +139,28 @@ void Restager::publish(Target& target, const WriterPermit& permit, Position posi
   TANDEM_ASSERT(applier_.has_value() && applier_->position() == position);
   CopyRecords records(target, pool_.apply_id);
   target.begin(permit);
-  for (const auto& [name, copy] : records.read_copies().direct) {
-    if (stages(name)) require_no_own_rows(copy, target);
+  const StoredCopies copies = records.read_copies();
+  std::set<TableName> replaced;
+  for (const TableLoad& table : job_.tables) {
+    const auto old = copies.direct.find(table.copy.name);
+    if (old != copies.direct.end() && !table.is_mingled) require_no_own_rows(old->second, target);
+    if (table.joins_others) continue;
+    if (old != copies.direct.end() && old->second.placement.marks != table.copy.placement.marks) {
+      target.delete_all(old->second.target(), old->second.placement.marks);
+    }
+    target.delete_all(table.copy.target(), table.copy.placement.marks);
+    replaced.insert(table.copy.target());
   }
-  for (const TableName& name : names_) target.delete_all(name);
   OwedDdl owed(target, pool_.apply_id, job_.keeps_data);
-  owed.reshape(names_);
+  owed.reshape(replaced);
   std::vector<std::string> names;
   for (const TableLoad& table : job_.tables) {
     const TableCopy& staged = table.copy;
-    if (!table.inherits_marks_of.empty()) move_marks(target.staging_name(staged.name), staged.name, target);
+    if (!table.inherits_marks_of.empty()) {
+      move_marks(target.staging_name(staged.name), staged.marked_as(), target);
+    }
     try {
-      target.insert_from_staging(table.schema);
+      target.insert_from_staging(table.schema, staged.target());
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::rejected) throw;
       throw operator_error(

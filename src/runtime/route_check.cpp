@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "config/topology.h"
+#include "rules/table_map.h"
 #include "runtime/conflict_rules.h"
 #include "runtime/remarks.h"
 #include "runtime/setup.h"
@@ -68,6 +69,16 @@ class RouteCheck {
   }
 
  private:
+  // The table that its rows go to, and the apply if it has rows of its own there.
+  static std::pair<TableName, const ApplyConfig*> place_of(const SourceTable& table,
+                                                           const ApplyConfig& apply) {
+    const auto has_marks = [&](const MapRule& map) {
+      return !map.merge_by.empty() && TablePattern(map.table).matches(table.aliases);
+    };
+    return {TableMap(apply.rules.maps).name_of(table.schema.name, table.aliases),
+            std::ranges::any_of(apply.rules.maps, has_marks) ? &apply : nullptr};
+  }
+
   static bool is_same(std::vector<ConflictRule> a, std::vector<ConflictRule> b) {
     for (auto* rules : {&a, &b}) {
       for (ConflictRule& rule : *rules) rule.table.clear();
@@ -83,7 +94,7 @@ class RouteCheck {
         return routes.reaches(capture.database.name, routes.source_of(*other)) &&
                routes.reaches(capture.database.name, routes.source_of(apply_));
       });
-      return other < &apply_ && shares_rows;
+      return other < &apply_ && shares_rows && place_of(table, *other) == place_of(table, apply_);
     };
     const Topology earlier(config_, [&](const ApplyConfig& other) {
       return &other <= &apply_ && std::ranges::count(copying.feeders_of(other.database.name), &other) > 0;
@@ -101,7 +112,8 @@ class RouteCheck {
   void check_captures(const SourceTable& table, const Topology& routes) {
     const std::string& source = routes.source_of(apply_);
     for (const ApplyConfig& other : config_.applies) {
-      if (other.trail >= apply_.trail || routes.source_of(other) != source ||
+      if (other.trail >= apply_.trail || place_of(table, other) != place_of(table, apply_) ||
+          routes.source_of(other) != source ||
           std::ranges::count(routes.feeders_of(other.database.name), &other) == 0) {
         continue;
       }

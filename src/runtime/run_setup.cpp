@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "runtime/capture_stage.h"
+#include "runtime/subscribers.h"
 
 namespace tandem {
 namespace {
@@ -107,7 +108,7 @@ RunOutcome run_setup(const Setup& setup, const RunOptions& options, Clock& clock
   for (const CaptureConfig& capture : config.captures) {
     if (std::ranges::count(stages, capture.name) == 0) continue;
     if (const Trail trail = setup.trail(capture.name); trail.exists()) {
-      trail.prune(config.consumers_of(capture.name));
+      trail.prune(holders_of(config, capture.name));
     }
     say_what_holds_log(setup, capture);
   }

@@ -13,6 +13,7 @@
 #include "runtime/capture_stage.h"
 #include "runtime/log_watch.h"
 #include "runtime/overview.h"
+#include "runtime/subscribers.h"
 #include "runtime/validate_stage.h"
 
 namespace tandem {
@@ -201,13 +202,12 @@ class Runner {
   // Empty if it can still get further.
   std::string why_held_up(const StageStatus& stage, const std::vector<StageStatus>& stages) const {
     if (setup_.stage(stage.name).is_paused()) {
-      return fmt::format("it is paused; `tandem resume {}{}` lets it go on", stage.name,
-                         setup_.command_suffix());
+      return fmt::format("it is paused; `{}` lets it go on", setup_.resume_command(stage.name));
     }
     if (stage.kind == "capture") {
       const std::vector<std::string> consumers = setup_.config().consumers_of(stage.name);
       const bool will_be_freed =
-          !consumers.empty() && setup_.orphaned_stages().empty() &&
+          !consumers.empty() && setup_.orphaned_stages().empty() && Subscribers(setup_).list().empty() &&
           std::ranges::all_of(consumers, [&](const std::string& name) { return is_working(name, stages); });
       return will_be_freed ? "" : stage.progress.held_because;
     }

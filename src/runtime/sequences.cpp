@@ -4,19 +4,29 @@
 
 #include "base/text.h"
 #include "runtime/apply_role.h"
+#include "runtime/stage_rules.h"
 
 namespace tandem {
 
-std::vector<Definition> sequences_for(const Setup& setup, const ApplyConfig& apply, Source& source) {
-  return sequences_of(apply).select(
-      sequences_of(setup.config().capture(apply.trail)).select(source.list_sequences()));
+std::vector<CarriedSequence> sequences_for(const Setup& setup, const ApplyConfig& apply, Source& source) {
+  const DefinitionChain chain(setup, apply);
+  const SequenceFilter of_apply = sequences_of(apply);
+  std::vector<CarriedSequence> sequences;
+  for (Definition& stored :
+       sequences_of(setup.config().capture(apply.trail)).select(source.list_sequences())) {
+    const auto logged = chain.capture().map_sequence(stored);
+    const auto on_target =
+        logged && of_apply.selects(*logged) ? chain.apply().map_sequence(*logged) : std::nullopt;
+    if (on_target) sequences.push_back({std::move(stored), *on_target});
+  }
+  return sequences;
 }
 
 SequencesSet set_sequences(const Setup& setup, const ApplyConfig& apply, Source& source, Target& target) {
   const SequenceSettings settings = ApplyRole(setup, apply).sequence_settings();
   SequencesSet set;
-  for (const Definition& sequence : sequences_for(setup, apply, source)) {
-    const std::optional<SequenceValue> reached = source.read_sequence(sequence);
+  for (const auto& [stored, sequence] : sequences_for(setup, apply, source)) {
+    const std::optional<SequenceValue> reached = source.read_sequence(stored);
     const SequenceMark mark{sequence, reached.value_or(SequenceValue())};
     const std::optional<SequenceState> state = target.schema().read_sequence(sequence);
     const std::string why = reached ? why_unfit(mark, state) : "the source's role may not read it";
@@ -34,9 +44,9 @@ SequencesSet set_sequences(const Setup& setup, const ApplyConfig& apply, Source&
 
 void check_sequences(const Setup& setup, const ApplyConfig& apply, Source& source, Target& target,
                      Findings& findings) {
-  for (const Definition& sequence : sequences_for(setup, apply, source)) {
+  for (const auto& [stored, sequence] : sequences_for(setup, apply, source)) {
     const std::string name = sequence.describe();
-    const std::optional<SequenceValue> reached = source.read_sequence(sequence);
+    const std::optional<SequenceValue> reached = source.read_sequence(stored);
     const std::optional<SequenceState> state = target.schema().read_sequence(sequence);
     if (!reached) {
       findings.notice(name + " is not replicated: the source's role may not read it", "GRANT SELECT on it");

@@ -9,8 +9,13 @@
 
 namespace tandem {
 
+struct CarriedSequence {
+  Definition stored;
+  Definition on_target;
+};
+
 // Those that the apply keeps in step.
-std::vector<Definition> sequences_for(const Setup& setup, const ApplyConfig& apply, Source& source);
+std::vector<CarriedSequence> sequences_for(const Setup& setup, const ApplyConfig& apply, Source& source);
 
 struct SequencesSet {
   uint64_t count = 0;

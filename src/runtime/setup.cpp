@@ -112,7 +112,8 @@ void Setup::remember_config() const {
 void Setup::remove_state_if_unused() const {
   const std::string& directory = config_.state_directory;
   if (!has_state() || !files_->list(directory + "/stages").empty()) return;
-  for (const std::string_view name : {"stages", "trails", "alerts", "config-path", "sync.toml", "format"}) {
+  for (const std::string_view name :
+       {"stages", "trails", "alerts", "subscribers", "config-path", "sync.toml", "format"}) {
     files_->remove(fmt::format("{}/{}", directory, name));
   }
   try {

@@ -29,6 +29,10 @@ class Setup {
   static Setup for_sync(FileSystem& files, SyncOptions options);
 
   const Config& config() const { return config_; }
+  // "tandem resume STAGE", for messages.
+  std::string resume_command(const std::string& stage) const {
+    return "tandem resume " + stage + command_suffix_;
+  }
   // What a command needs in order to find this setup, with a leading space; often nothing.
   const std::string& command_suffix() const { return command_suffix_; }
 
@@ -71,7 +75,9 @@ class Setup {
   std::string sync_config_;
 };
 
-inline TableFilter filter_for(const TableRules& rules) { return {rules.include, rules.exclude}; }
+inline TableFilter filter_for(const TableRules& rules) {
+  return rules.takes_none ? TableFilter::of_none() : TableFilter(rules.include, rules.exclude);
+}
 
 // Of a capture or an apply.
 template <typename Stage>

@@ -69,6 +69,12 @@ class StageFolder {
   // How many transactions an apply has parked, as noted by whoever last changed its error queue.
   uint64_t parked() const;
   void set_parked(uint64_t count) const;
+  // The earlier names that its rules know.
+  std::string read_renames() const { return files_->read_file(directory_ + "/renames").value_or(""); }
+  void write_renames(const std::string& encoded) const {
+    files_->replace_file(directory_ + "/renames", encoded);
+  }
+
   // Asks a stage that has failed, or is waiting to retry, to try now.
   void nudge() const;
   // Differs after each nudge.

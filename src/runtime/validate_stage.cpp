@@ -64,10 +64,9 @@ class ValidateSession {
     const ValidatorSettings settings{validation_.rows_per_table,
                                      has(ValidationMode::sweep) ? validation_.sweep_rows : 0,
                                      validation_.load_percent};
-    Validator validator(tables, sieve,
-                        {checker.viewers(), &checker.aligner(), validation_.repair ? &corrections : nullptr},
-                        open_feeds(tables, checker.viewers().source->scout(), spared.source->scout()),
-                        settings, record_, clock_, stop_);
+    Validator validator(
+        tables, sieve, {checker.viewers(), &checker.aligner(), validation_.repair ? &corrections : nullptr},
+        open_feeds(tables, checker, spared.source->scout()), settings, record_, clock_, stop_);
     while (true) {
       const Duration start = clock_.elapsed();
       const Moment now = moment(checker.viewers().source->scout());
@@ -131,7 +130,8 @@ class ValidateSession {
     return {apply_.progress.position, now_us - static_cast<int64_t>(apply_.lag_seconds.value_or(0) * 1e6)};
   }
 
-  std::vector<std::unique_ptr<Feed>> open_feeds(Watchlist& tables, Scout& primary, Scout& spared) {
+  std::vector<std::unique_ptr<Feed>> open_feeds(Watchlist& tables, const Checker& checker, Scout& spared) {
+    Scout& primary = checker.viewers().source->scout();
     std::vector<std::unique_ptr<Feed>> feeds;
     if (has(ValidationMode::trail)) {
       const Position applied = apply_.progress.position.value_or(Position());
@@ -140,9 +140,11 @@ class ValidateSession {
           std::min(record_.trail_position.value_or(applied), applied),
           validation_.rows_per_table ? std::nullopt
                                      : std::optional(validation_.name + std::string(Trail::optional_suffix)),
-          validation_.excluded_users));
+          validation_.excluded_users, checker.trail_translation()));
     }
-    if (has(ValidationMode::log)) feeds.push_back(make_log_feed(primary.open_log()));
+    if (has(ValidationMode::log)) {
+      feeds.push_back(make_log_feed(primary.open_log(), checker.log_translation()));
+    }
     if (has(ValidationMode::activity)) feeds.push_back(make_activity_feed(tables, primary, spared));
     return feeds;
   }

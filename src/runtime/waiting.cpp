@@ -116,8 +116,8 @@ class Pursuit {
 
   bool has_every_table(const Manifest& manifest) const {
     return std::ranges::all_of(tables_, [&](const SourceTable& table) {
-      const CapturedTable* captured = manifest.find(table.schema.name);
-      return captured != nullptr && captured->schema.columns == table.schema.columns &&
+      const CapturedTable* captured = manifest.find_stored(0, table.schema.name);
+      return captured != nullptr && captured->stored_schema().columns == table.schema.columns &&
              table.schema.id == captured->schema.id;
     });
   }

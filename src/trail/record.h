@@ -21,7 +21,8 @@ enum class RecordType : uint8_t {
   erase = 5,
   truncate = 6,
   ddl = 7,
-  sequence = 8
+  sequence = 8,
+  message = 9
 };
 
 inline RecordType record_type_of(Operation operation) {

@@ -86,7 +86,7 @@ const Change* TrailReader::next_change() {
   TANDEM_ASSERT(place_ == Place::inside);
   if (!next_record()) fail_damaged(segment_->path(), "it ends inside a transaction");
   ByteReader in(record_, segment_->path());
-  const RecordType type = in.enumerator(RecordType::sequence);
+  const RecordType type = in.enumerator(RecordType::message);
   if (type == RecordType::commit) {
     place_ = Place::between;
     position_ = std::max(position_, header_.position);

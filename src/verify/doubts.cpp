@@ -11,28 +11,31 @@ constexpr uint64_t most_ids = 2'000'000;
 }  // namespace
 
 Doubts::Doubts(const std::vector<const TablePair*>& tables) : tables_(tables), unsettled_(tables.size()) {
-  for (size_t number = 0; number < tables.size(); ++number) numbers_[tables[number]->schema().name] = number;
+  for (size_t number = 0; number < tables.size(); ++number) {
+    for (const TableSchema& part : tables[number]->parts()) numbers_.source.emplace(part.name, number);
+    numbers_.target.emplace(tables[number]->schema(Side::target).name, number);
+  }
 }
 
-bool Doubts::add(const Change& change, std::unordered_set<uint64_t> Unsettled::*kind) {
+bool Doubts::add(const Change& change, Side side, std::unordered_set<uint64_t> Unsettled::*kind) {
   if (++changes_ > most_changes || ids_ > most_ids) {
     give_up("too many changes are on their way");
     return false;
   }
   if (change.operation == Operation::ddl) {
     for (const TableName& table : SchemaChange::of(change).tables()) {
-      if (numbers_.contains(table)) {
-        unsettled_[numbers_.at(table)].everything_because = "a schema change is on its way";
+      for (auto [next, end] = numbers_[side].equal_range(table); next != end; ++next) {
+        unsettled_[next->second].everything_because = "a schema change is on its way";
       }
     }
   }
-  const auto number = numbers_.find(change.table().name);
-  if (number == numbers_.end()) return true;
-  Unsettled& unsettled = unsettled_[number->second];
-  if (const auto touched = tables_[number->second]->ids_in(change)) {
-    for (const uint64_t id : *touched) ids_ += (unsettled.*kind).insert(id).second ? 1 : 0;
-  } else if (unsettled.everything_because.empty()) {
-    unsettled.everything_because = "the table has changes on their way whose rows cannot be told";
+  for (auto [next, end] = numbers_[side].equal_range(change.table().name); next != end; ++next) {
+    Unsettled& unsettled = unsettled_[next->second];
+    if (const auto touched = tables_[next->second]->ids_in(change)) {
+      for (const uint64_t id : *touched) ids_ += (unsettled.*kind).insert(id).second ? 1 : 0;
+    } else if (unsettled.everything_because.empty()) {
+      unsettled.everything_because = "the table has changes on their way whose rows cannot be told";
+    }
   }
   return true;
 }
@@ -46,7 +49,7 @@ void Doubts::give_up(const std::string& why) {
 }
 
 void Doubts::give_up(const TablePair& table, const std::string& why) {
-  Unsettled& unsettled = unsettled_[numbers_.at(table.schema().name)];
+  Unsettled& unsettled = unsettled_[numbers_.source.find(table.schema().name)->second];
   unsettled.everything_because = why;
   unsettled.is_lasting = true;
 }

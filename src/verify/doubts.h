@@ -15,8 +15,9 @@ class Doubts {
   explicit Doubts(const std::vector<const TablePair*>& tables);
 
   // Each returns false once there are too many to tell apart, which goes for all rows.
-  bool add_moving(const Change& change) { return add(change, &Unsettled::moving); }
-  bool add_parked(const Change& change) { return add(change, &Unsettled::parked); }
+  // A change has the columns that are compared, and its table's name on that side.
+  bool add_moving(const Change& change, Side side) { return add(change, side, &Unsettled::moving); }
+  bool add_parked(const Change& change, Side side) { return add(change, side, &Unsettled::parked); }
   // Other views would be no better.
   void set_lasting();
   void give_up(const std::string& why);
@@ -26,10 +27,10 @@ class Doubts {
   std::vector<Unsettled> take() { return std::move(unsettled_); }
 
  private:
-  bool add(const Change& change, std::unordered_set<uint64_t> Unsettled::*kind);
+  bool add(const Change& change, Side side, std::unordered_set<uint64_t> Unsettled::*kind);
 
   std::vector<const TablePair*> tables_;
-  std::map<TableName, size_t> numbers_;
+  BySide<std::multimap<TableName, size_t>> numbers_;
   std::vector<Unsettled> unsettled_;
   uint64_t changes_ = 0;
   uint64_t ids_ = 0;

@@ -17,11 +17,12 @@ constexpr uint64_t most_active_rows = 200'000;
 class TrailFeed : public Feed {
  public:
   TrailFeed(Trail trail, Position start, std::optional<std::string> cursor,
-            std::vector<std::string> excluded_users)
+            std::vector<std::string> excluded_users, Translate translate)
       : trail_(std::move(trail)),
         position_(start),
         cursor_(std::move(cursor)),
-        excluded_users_(std::move(excluded_users)) {
+        excluded_users_(std::move(excluded_users)),
+        translate_(std::move(translate)) {
     hold_trail();
   }
   TrailFeed(const TrailFeed&) = delete;
@@ -47,7 +48,7 @@ class TrailFeed : public Feed {
       if (transaction == nullptr) break;
       const bool is_wanted = !is_excluded(*transaction);
       for (const Change* change = reader.next_change(); change != nullptr; change = reader.next_change()) {
-        if (is_wanted) sample.add(*change);
+        if (is_wanted) sample.add(translate_(*change));
         if (++changes >= most_trail_changes && is_sampling) break;
       }
     }
@@ -72,18 +73,22 @@ class TrailFeed : public Feed {
   Position position_;
   std::optional<std::string> cursor_;
   std::vector<std::string> excluded_users_;
+  Translate translate_;
 };
 
 class LogFeed : public Feed {
  public:
-  explicit LogFeed(std::unique_ptr<LogScout> log) : log_(std::move(log)) {}
+  LogFeed(std::unique_ptr<LogScout> log, Translate translate)
+      : log_(std::move(log)), translate_(std::move(translate)) {}
 
   Backlog gather(Sample& sample, std::optional<Position> /*applied*/) override {
-    return log_->read(sample.rows_per_table().has_value(), [&](const Change& change) { sample.add(change); });
+    return log_->read(sample.rows_per_table().has_value(),
+                      [&](const Change& change) { sample.add(translate_(change)); });
   }
 
  private:
   std::unique_ptr<LogScout> log_;
+  Translate translate_;
 };
 
 class ActivityFeed : public Feed {
@@ -170,12 +175,13 @@ void Sample::hand_over() {
 }
 
 std::unique_ptr<Feed> make_trail_feed(const Trail& trail, Position start, std::optional<std::string> cursor,
-                                      std::vector<std::string> excluded_users) {
-  return std::make_unique<TrailFeed>(trail, start, std::move(cursor), std::move(excluded_users));
+                                      std::vector<std::string> excluded_users, Translate translate) {
+  return std::make_unique<TrailFeed>(trail, start, std::move(cursor), std::move(excluded_users),
+                                     std::move(translate));
 }
 
-std::unique_ptr<Feed> make_log_feed(std::unique_ptr<LogScout> log) {
-  return std::make_unique<LogFeed>(std::move(log));
+std::unique_ptr<Feed> make_log_feed(std::unique_ptr<LogScout> log, Translate translate) {
+  return std::make_unique<LogFeed>(std::move(log), std::move(translate));
 }
 
 std::unique_ptr<Feed> make_activity_feed(Watchlist& tables, Scout& primary, Scout& reader) {

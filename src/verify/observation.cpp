@@ -52,8 +52,10 @@ void SuspectReader::read_as(Side side, const TableSchema& schema, const std::vec
                             bool is_conditional, const Take& take) const {
   if (suspects.empty()) return;
   std::unordered_set<uint64_t> ids;
-  RowSelection by_key{.where = is_conditional ? table_->where(side) : ""};
-  const RowSelection by_scan{range_.from, range_.before, by_key.where};
+  RowSelection by_key = table_->own_rows(side);
+  if (is_conditional) by_key.where = table_->where(side);
+  const RowSelection by_scan{
+      .from = range_.from, .before = range_.before, .where = by_key.where, .marks = by_key.marks};
   for (const Suspect& suspect : suspects) {
     ids.insert(suspect.id);
     if (can_find_by(suspect.key.view())) by_key.keys.push_back(suspect.key);

@@ -61,6 +61,10 @@ bool ShownCorrections::write(Row before, Row after, const Observation& /*seen*/)
 uint64_t correct(const SuspectReader& reader, const std::vector<Suspect>& faults,
                  const Observations& observations, Corrections& corrections) {
   const TablePair& table = reader.table();
+  if (table.may_differ()) {
+    throw usage_error("rules or handlers keep some changes from it, so it may be meant to differ",
+                      "`tandem recopy` makes it like the source");
+  }
   if (table.is_shared() && table.where(Side::target).empty()) {
     throw usage_error("other applies write it too", "say with a condition which rows are this source's");
   }

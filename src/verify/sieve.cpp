@@ -15,6 +15,7 @@ constexpr uint64_t report_bytes = 256 * kibibyte;
 
 RowSelection on_side(const TablePair& table, Side side, RowSelection part) {
   part.where = table.where(side);
+  part.marks = table.own_rows(side).marks;
   return part;
 }
 

@@ -41,6 +41,12 @@ TableChoice::TableChoice(BySide<Viewer*> viewers, const ChoiceSettings& settings
           fmt::format("{} is not compared: {}", table.schema.name.to_string(), table.left_out_because));
     }
   }
+  for (const auto& [name, table] : tables_) {
+    const auto ruled = settings.ruled == nullptr ? nullptr : settings.ruled->find(name);
+    if (!ruled) continue;
+    ruled_[name] = ruled;
+    for (const auto& part : ruled->parts) roots_[part->logged().name] = name;
+  }
   // An apply writes each partition by its name.
   if (!settings.replicated) gather_unlike_partitions();
 }
@@ -131,7 +137,17 @@ ShapedTable TableChoice::shape(const TableName& table) const {
   ShapedTable shaped =
       shaper_.shape(source, settings_.ignored ? settings_.ignored(source) : std::vector<std::string>(),
                     subscribed != nullptr ? *subscribed : Subscribed());
-  if (settings_.is_shared && settings_.is_shared(source)) shaped.terms.is_shared = true;
+  if (const auto found = ruled_.find(table); found != ruled_.end()) {
+    const RuledTable& ruled = *found->second;
+    shaped.schemas.target.name = ruled.placement.target;
+    shaped.terms.marks = ruled.placement.marks;
+    shaped.terms.may_differ = !ruled.keeps_subset;
+    std::ranges::copy(ruled.incomparable, std::back_inserter(shaped.terms.ignored));
+    for (const auto& part : ruled.parts) shaped.terms.parts.push_back(part->logged());
+  }
+  if (shaped.terms.marks.empty() && settings_.is_shared && settings_.is_shared(source)) {
+    shaped.terms.is_shared = true;
+  }
   return shaped;
 }
 
@@ -157,7 +173,7 @@ std::optional<TablePair> TableChoice::pair_up(const TableName& table) const {
     throw Error(error.kind(), fmt::format("on the target: {}", error.what()), error.fix());
   }
   if (!on_target) return std::nullopt;
-  if (on_target->name == table && !has_like_partition(tables_.at(table))) {
+  if (on_target->name == table && shaped.terms.parts.size() < 2 && !has_like_partition(tables_.at(table))) {
     throw operator_error("on the target it is a partition with other bounds", "compare the whole table");
   }
   return TablePair({shaped.schemas.source, *on_target}, std::move(shaped.terms));

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "connector/viewer.h"
+#include "verify/ruled_tables.h"
 #include "verify/table_shaper.h"
 
 namespace tandem {
@@ -27,6 +28,8 @@ struct ChoiceSettings {
   std::function<std::vector<std::string>(const SourceTable&)> ignored;
   // Whether sources that have nothing to do with this one write the table too.
   std::function<bool(const SourceTable&)> is_shared;
+  // Set if it has rules, through which the source is then viewed.
+  const RuledTables* ruled = nullptr;
 };
 
 // The source's tables that are to be compared, as of one look at its catalog.
@@ -62,7 +65,8 @@ class TableChoice {
   TableShaper shaper_;
   std::vector<SourceTable> candidates_;
   std::map<TableName, SourceTable> tables_;
-  // By partition, where it is compared as part of the whole.
+  std::map<TableName, std::shared_ptr<RuledTable>> ruled_;
+  // By partition or merged table, where it is compared as part of the whole.
   std::map<TableName, TableName> roots_;
   std::vector<std::string> notes_;
 };

@@ -21,6 +21,7 @@ TableSchema TablePair::written_schema(Side types) const {
   TableSchema table = schema(Side::target);
   for (size_t column = 0; column < table.columns.size(); ++column) {
     table.columns[column].native_type = schema(types).columns[column].native_type;
+    table.columns[column].is_computed = schema(types).columns[column].is_computed;
   }
   if (std::erase_if(table.columns, [](const Column& column) { return !column.expression.empty(); }) > 0) {
     table.key.clear();
@@ -35,7 +36,8 @@ std::vector<std::string> TablePair::identifying_names() const {
 }
 
 bool TablePair::can_hash_in_servers() const {
-  return schema().columns == schema(Side::target).columns && compared_.size() == schema().columns.size();
+  return terms_.parts.empty() && schema().columns == schema(Side::target).columns &&
+         compared_.size() == schema().columns.size();
 }
 
 uint64_t TablePair::hash_of_value(size_t column, const Value& value, uint64_t seed) const {

@@ -30,6 +30,12 @@ struct PairTerms {
   BySide<std::string> where;
   // The target's other rows are somebody else's.
   bool is_shared = false;
+  // Only the target's rows with these are compared.
+  MergeMarks marks;
+  // Where rules make the source's side: its tables, as the trail has them.
+  std::vector<TableSchema> parts;
+  // Rules or handlers keep some changes from the target.
+  bool may_differ = false;
 
   friend bool operator==(const PairTerms&, const PairTerms&) = default;
 };
@@ -47,6 +53,14 @@ class TablePair {
   bool has_key() const { return !schema().key.empty(); }
   bool has_computed_key() const { return !schema().columns.back().expression.empty(); }
   const std::string& where(Side side) const { return terms_.where[side]; }
+  // Those of the rows that count, whatever the user's condition.
+  RowSelection own_rows(Side side) const {
+    return {.marks = side == Side::target ? terms_.marks : MergeMarks()};
+  }
+  std::vector<TableSchema> parts() const {
+    return terms_.parts.empty() ? std::vector{schema()} : terms_.parts;
+  }
+  bool may_differ() const { return terms_.may_differ; }
   bool is_shared() const { return terms_.is_shared; }
   // The target's table as a repair writes it: without computed columns, and so without a key that has one.
   TableSchema written_schema(Side types) const;

@@ -167,13 +167,56 @@ def measure_fence(stack):
     tandem.processes.pop().stop()
 
 
-CHECKER_BENCHMARKS = {"compare": measure_compare, "fence": measure_fence, "validate": measure_validation}
+# Every row meets them, so that both targets have as much to write.
+CONDITIONS = {
+    "pgbench": """include = [{ table = "*", where = "bid <= 10" }]""",
+    "inserts": """include = [{ table = "*", where = "kind < 100 and price >= 0" }]""",
+}
+
+
+def measure_rules(_):
+    """Each setup has a source of its own, since a condition has more of each row logged."""
+    for workload, condition in CONDITIONS.items():
+        tables, backlog = WORKLOADS[workload]
+        with ExitStack() as stack:
+            far = stack.enter_context(closing(PostgresServer(**SETTINGS)))
+            setups = []
+            for rules in ("", condition):
+                source = stack.enter_context(closing(PostgresServer(**SETTINGS))).database()
+                if tables is None:
+                    source.server.run("pgbench", "-iq", "-s10", source.url)
+                source.sql(f"{tables or ''} analyze")
+                setups.append([])
+                for _ in range(5):
+                    tandem = Tandem(Path(stack.enter_context(tempfile.TemporaryDirectory())))
+                    target = far.database()
+                    tandem.configure(source, target, apply=rules)
+                    tandem("run", "--once")
+                    setups[-1].append((tandem, source, target))
+                source.sql(backlog + "checkpoint")
+
+            def drain(tandem, source, target):
+                seconds = seconds_for(target, lambda: tandem("run", "--once"))
+                assert digest(target) == digest(source)
+                return seconds
+
+            times = [(drain(*plain), drain(*ruled)) for plain, ruled in zip(*setups, strict=True)]
+            plain, ruled = (statistics.median(column) for column in zip(*times, strict=True))
+            print(f"rules, {workload}: {plain:.2f} s without, {ruled:.2f} s with: {plain / ruled:.2f}x")
+
+
+OTHER_BENCHMARKS = {
+    "rules": measure_rules,
+    "compare": measure_compare,
+    "fence": measure_fence,
+    "validate": measure_validation,
+}
 
 if __name__ == "__main__":
-    for chosen in sys.argv[1:] or [*WORKLOADS, *CHECKER_BENCHMARKS]:
+    for chosen in sys.argv[1:] or [*WORKLOADS, *OTHER_BENCHMARKS]:
         with ExitStack() as resources:
-            if chosen in CHECKER_BENCHMARKS:
-                CHECKER_BENCHMARKS[chosen](resources)
+            if chosen in OTHER_BENCHMARKS:
+                OTHER_BENCHMARKS[chosen](resources)
                 continue
             print(
                 "{}: subscription {:.1f} s, Tandem {:.1f} s, {:.1f}x".format(

@@ -230,6 +230,11 @@ class SQLite(Database):
         )
 
 
+def outline(database):
+    """Its schema, without the replica identities that a capture widens in its own database only."""
+    return [line for line in database.schema_dump() if "REPLICA IDENTITY" not in line]
+
+
 def assert_same(source, target, tables=None):
     if tables is None:
         tables = source.tables()

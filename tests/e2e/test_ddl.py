@@ -1,17 +1,13 @@
 """Schema changes reach the target in order with the rows around them."""
 
 import pytest
-from databases import assert_same, eventually
+from databases import assert_same, eventually, outline
 from workloads import fill, repeating, tagged
 
 
 def assert_alike(source, target):
     assert_same(source, target)
-    # A capture widens the replica identity of its own database only.
-    wanted, got = (
-        [line for line in side.schema_dump() if "REPLICA IDENTITY" not in line] for side in (source, target)
-    )
-    assert got == wanted
+    assert outline(target) == outline(source)
 
 
 # Each is run on a source that has `t`, and is then synced; none needs a new copy of `t`.

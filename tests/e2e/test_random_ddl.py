@@ -6,7 +6,7 @@ import sqlite3
 
 import psycopg
 import pytest
-from databases import assert_same
+from databases import assert_same, outline
 
 BOTH = [
     "create table {new} (id integer primary key, v text default 'd', n int)",
@@ -88,11 +88,6 @@ class Author:
                 self.connection.execute("rollback")
             return False
         return True
-
-
-def outline(database):
-    """Without what Tandem itself sets on a table whose key has gone."""
-    return [line for line in database.schema_dump() if "REPLICA IDENTITY" not in line]
 
 
 @pytest.mark.parametrize(

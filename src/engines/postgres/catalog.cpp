@@ -38,6 +38,17 @@ void read_columns(Connection& connection, const std::map<int64_t, SourceTable*>&
   }
 }
 
+void read_parents(Connection& connection, const std::map<int64_t, SourceTable*>& tables) {
+  const Result parents = connection.execute(R"(
+    SELECT inhrelid, nspname, p.relname FROM pg_inherits JOIN pg_class p ON p.oid = inhparent AND p.relkind = 'r'
+    JOIN pg_namespace n ON n.oid = p.relnamespace ORDER BY inhseqno)");
+  for (int row = 0; row < parents.rows(); ++row) {
+    if (const auto table = tables.find(parents.number(row, 0)); table != tables.end()) {
+      table->second->parents.push_back({parents.text(row, 1), parents.text(row, 2)});
+    }
+  }
+}
+
 void read_ancestors(Connection& connection, const std::map<int64_t, SourceTable*>& tables) {
   const Result ancestors = connection.execute(R"(
     WITH RECURSIVE up AS (
@@ -119,6 +130,7 @@ std::vector<SourceTable> list_tables(Connection& connection) {
   }
   read_columns(connection, by_oid);
   read_ancestors(connection, by_oid);
+  read_parents(connection, by_oid);
   connection.execute("COMMIT");
 
   for (SourceTable& table : tables) {

@@ -155,7 +155,7 @@ class Planner {
       }
       // A column's sequence moves with its table.
       if (alterations_[at].changes("schema_id") && !object.has("column")) {
-        statements.push_back(fmt::format("ALTER {} SET SCHEMA {}",
+        statements.push_back(fmt::format("{}ALTER {} SET SCHEMA {}", provide_schema(object),
                                          title_of(object, {whole(at).schema, own_name(object)}),
                                          identifier(object.name.schema)));
       }
@@ -165,6 +165,14 @@ class Planner {
       add(at, Role::rename, join(statements, ";\n"),
           object.kind == Kind::table || object.kind == Kind::column ? exists : "");
     }
+  }
+
+  // With only some tables, or with a mapping, nothing else may create it.
+  std::string provide_schema(const Definition& object) const {
+    const bool has_schema =
+        by_id_.contains("s" + object.fact("schema_id")) ||
+        connection_.query("SELECT FROM pg_namespace WHERE nspname = $1", {object.name.schema}).rows() > 0;
+    return has_schema ? "" : fmt::format("CREATE SCHEMA IF NOT EXISTS {};\n", identifier(object.name.schema));
   }
 
   std::string create_table(const Definition& table) {
@@ -189,18 +197,13 @@ class Planner {
     std::string shape = fmt::format("({}){}", join(columns, ", "),
                                     parents.empty() ? "" : " INHERITS (" + join(parents, ", ") + ")");
     if (!bound.empty()) shape = fmt::format("PARTITION OF {} {}", parents.front(), bound);
-    const bool has_schema =
-        by_id_.contains("s" + table.fact("schema_id")) ||
-        connection_.query("SELECT FROM pg_namespace WHERE nspname = $1", {table.name.schema}).rows() > 0;
     Definition plain = table;
     plain.facts.erase("row_security");
     plain.facts.erase("forces_row_security");
-    return fmt::format(
-        "{}CREATE {}{} {}{}{};\n{}",
-        has_schema ? "" : fmt::format("CREATE SCHEMA IF NOT EXISTS {};\n", identifier(table.name.schema)),
-        table.has("unlogged") ? "UNLOGGED " : "", title_of(table), shape,
-        table.has("partition_by") ? " PARTITION BY " + table.fact("partition_by") : "", options_text(table),
-        change_statements(plain, table));
+    return fmt::format("{}CREATE {}{} {}{}{};\n{}", provide_schema(table),
+                       table.has("unlogged") ? "UNLOGGED " : "", title_of(table), shape,
+                       table.has("partition_by") ? " PARTITION BY " + table.fact("partition_by") : "",
+                       options_text(table), change_statements(plain, table));
   }
 
   std::string add_column(const Definition& column) const {
@@ -247,7 +250,10 @@ class Planner {
       proof = fmt::format("SELECT 1 / count(*) FROM pg_inherits WHERE inhrelid = {}::regclass",
                           literal(identifier(object.name)));
     }
-    add(at, Role::create, create_statement(object) + keep_owner(object), proof);
+    add(at, Role::create,
+        (object.kind == Kind::sequence ? provide_schema(object) : "") + create_statement(object) +
+            keep_owner(object),
+        proof);
   }
 
   // Under the apply's own role, such a function would have more rights than it has on the source.

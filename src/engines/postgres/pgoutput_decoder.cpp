@@ -1,4 +1,5 @@
 #include "engines/postgres/pgoutput_decoder.h"
+#include "engines/postgres/messages.h"
 #include "engines/postgres/schema_log.h"
 #include "engines/postgres/shared_tables.h"
 
@@ -109,10 +110,11 @@ void PgoutputDecoder::spool(char type, std::string_view body) {
   if (type == 'R') {
     ByteReader in(body, subject);
     const auto oid = in.fixed<uint32_t>();
-    // The schema log's rows keep their places among the others.
+    // Schema changes and messages keep their places among the others.
     const TableName name{std::string(in.zero_terminated()), std::string(in.zero_terminated())};
     if (name == schema_log_table) schema_log_ = oid;
-    if (name.schema == "tandem" && name != schema_log_table) {
+    if (name == message_table) messages_ = oid;
+    if (name.schema == "tandem" && name != schema_log_table && name != message_table) {
       own_tables_.insert(oid);
     } else {
       own_tables_.erase(oid);
@@ -181,6 +183,7 @@ void PgoutputDecoder::deliver(Open& open, uint32_t xid, ByteReader& commit, Chan
     if (has_versions) pass(true, take_version);
   }
   pass(false, [&](const Change& change) {
+    if (change.table().id == messages_) return read_message(change, take);
     if (change.table().id != schema_log_) return take(change);
     read_schema_log(change, take);
   });

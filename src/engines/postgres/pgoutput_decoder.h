@@ -49,6 +49,7 @@ class PgoutputDecoder {
 
   std::unordered_set<uint32_t> own_tables_;
   uint32_t schema_log_ = 0;
+  uint32_t messages_ = 0;
   Open unstreamed_;
   uint32_t unstreamed_xid_ = 0;
   std::map<uint32_t, Open> streamed_;

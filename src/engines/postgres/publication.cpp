@@ -4,6 +4,7 @@
 #include <set>
 
 #include "engines/postgres/locks.h"
+#include "engines/postgres/messages.h"
 #include "engines/postgres/replica_identity.h"
 #include "engines/postgres/schema_log.h"
 #include "engines/postgres/shared_tables.h"
@@ -134,7 +135,7 @@ Following Publication::set_tables(const std::vector<SourceTable>& tables,
   std::vector<TableName> added;
   std::set<uint64_t> wanted;
   std::set<TableName> own = tables_that_tell_provenance();
-  own.insert(schema_log_table);
+  own.insert({schema_log_table, message_table});
   for (const SourceTable& table : tables) {
     wanted.insert(table.schema.id);
     if (std::ranges::count(unversioned, table.schema.name) > 0) {

@@ -34,6 +34,9 @@ class Result {
   ServerError error() const;
 
   int rows() const { return PQntuples(result_.get()); }
+  int columns() const { return PQnfields(result_.get()); }
+  std::string column_name(int column) const { return PQfname(result_.get(), column); }
+  uint32_t column_type(int column) const { return PQftype(result_.get(), column); }
   // Written, or selected.
   uint64_t rows_affected() const;
   std::string_view command_tag() const { return PQcmdStatus(result_.get()); }

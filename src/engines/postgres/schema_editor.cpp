@@ -11,6 +11,7 @@
 #include "engines/postgres/definitions.h"
 #include "engines/postgres/sql.h"
 #include "engines/postgres/table_writer.h"
+#include "model/schema_map.h"
 
 namespace tandem::postgres {
 namespace {
@@ -36,7 +37,8 @@ std::map<std::string, std::string> substance_of(const Definition& object) {
   std::erase_if(facts, [](const auto& fact) {
     const std::string& key = fact.first;
     return key.ends_with("_id") || key.starts_with("grant.") || key.starts_with("label.") || key == "owner" ||
-           key == "comment" || key == "number" || key == "first_value" || key == "local" || key == "version";
+           key == "comment" || key == "number" || key == "first_value" || key == "local" ||
+           key == mapped_fact || key == "version";
   });
   return facts;
 }
@@ -172,7 +174,10 @@ bool says_object_exists(const ServerError& error) {
   constexpr std::array codes = {"42P07", "42710", "42723", "42P06"};
   const bool second_key =
       error.sqlstate() == "42P16" && std::string_view(error.what()).starts_with("multiple primary");
-  return second_key || std::ranges::find(codes, error.sqlstate()) != codes.end();
+  // Another apply has just created it.
+  const bool is_race = error.sqlstate() == "23505" &&
+                       std::string_view(error.what()).find("constraint \"pg_") != std::string_view::npos;
+  return second_key || is_race || std::ranges::find(codes, error.sqlstate()) != codes.end();
 }
 
 std::unique_ptr<SchemaEditor> open_schema_editor(Pipeline& pipeline) {

@@ -79,7 +79,8 @@ class Planner {
     for (const ChangedIdentity& identity : identities) identities_[identity.table] = identity;
   }
 
-  std::vector<SchemaStep> plan(const std::set<TableName>& tables, SchemaScope scope) {
+  std::vector<SchemaStep> plan(const std::set<TableName>& tables, SchemaScope scope,
+                               const std::set<TableName>& apart) {
     std::set<std::string> schemas;
     for (const TableName& table : tables) schemas.insert(table.schema);
     std::set<int64_t> wanted;
@@ -104,6 +105,7 @@ class Planner {
       }
     }
 
+    leave_out(apart, wanted);
     // Grants come last, so that nobody can read a table before its policies exist.
     for (const bool grants : {false, true}) {
       for (const DumpEntry& entry : entries_) {
@@ -126,6 +128,20 @@ class Planner {
       }
       pending.insert(pending.end(), entry->second->dependencies.begin(), entry->second->dependencies.end());
     }
+  }
+
+  // With all that depends on them.
+  void leave_out(const std::set<TableName>& tables, std::set<int64_t>& wanted) const {
+    std::set<int64_t> gone;
+    const auto is_gone = [&](int64_t id) { return gone.contains(id); };
+    for (size_t before = 1; before != gone.size();) {
+      before = gone.size();
+      for (const DumpEntry& entry : entries_) {
+        const bool is_named = entry.kind == "TABLE" && tables.contains({entry.schema, entry.tag});
+        if (is_named || std::ranges::any_of(entry.dependencies, is_gone)) gone.insert(entry.id);
+      }
+    }
+    std::erase_if(wanted, is_gone);
   }
 
   const DumpEntry* owner_of(const DumpEntry& entry) const {
@@ -246,7 +262,7 @@ class Planner {
 
 std::vector<SchemaStep> plan_schema(const DatabaseUrl& url, Connection& connection,
                                     const std::vector<TableName>& tables, SchemaScope scope,
-                                    const std::stop_token& stop) {
+                                    const std::set<TableName>& apart, const std::stop_token& stop) {
   const std::set<TableName> chosen(tables.begin(), tables.end());
   std::vector<uint64_t> oids;
   for (const SourceTable& table : list_tables(connection)) {
@@ -280,7 +296,7 @@ std::vector<SchemaStep> plan_schema(const DatabaseUrl& url, Connection& connecti
 
   return Planner(dump_schema(url, connection, excluded, stop), std::move(key_oids),
                  changed_identities(connection, std::nullopt))
-      .plan(chosen, scope);
+      .plan(chosen, scope, apart);
 }
 
 }  // namespace tandem::postgres

@@ -10,6 +10,6 @@ namespace tandem::postgres {
 // As Source::describe_schema().
 std::vector<SchemaStep> plan_schema(const DatabaseUrl& url, Connection& connection,
                                     const std::vector<TableName>& tables, SchemaScope scope,
-                                    const std::stop_token& stop);
+                                    const std::set<TableName>& apart, const std::stop_token& stop);
 
 }  // namespace tandem::postgres

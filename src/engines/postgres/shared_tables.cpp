@@ -1,6 +1,7 @@
 #include "engines/postgres/shared_tables.h"
 
 #include "base/log.h"
+#include "engines/postgres/messages.h"
 #include "engines/postgres/own_schema.h"
 #include "engines/postgres/schema_log.h"
 
@@ -90,7 +91,7 @@ void drop_session_origins(Connection& connection) {
 }  // namespace
 
 void install_shared_tables(Connection& connection) {
-  install_own_tables(connection, "progress", definitions);
+  install_own_tables(connection, "progress", fmt::format("{};{}", message_definitions, definitions));
 }
 
 void drop_shared_tables_if_unused(Connection& connection) {
@@ -102,7 +103,8 @@ void drop_shared_tables_if_unused(Connection& connection) {
   if (used.flag(0, 0) || used.flag(0, 1)) return;
   drop_session_origins(connection);
   connection.execute("DROP FUNCTION tandem.set_tag, tandem.set_attribute, tandem.set_session_tag");
-  drop_own_tables_if_unused(connection, {"progress", "records", "notes"});
+  connection.execute(drop_message_functions);
+  drop_own_tables_if_unused(connection, {"progress", "records", "notes", message_table.name});
 }
 
 std::set<TableName> tables_that_tell_provenance() { return {{"tandem", "progress"}, {"tandem", "notes"}}; }

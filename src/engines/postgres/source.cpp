@@ -6,6 +6,7 @@
 #include "engines/postgres/key_sequences.h"
 #include "engines/postgres/locks.h"
 #include "engines/postgres/log_reader.h"
+#include "engines/postgres/messages.h"
 #include "engines/postgres/postgres.h"
 #include "engines/postgres/publication.h"
 #include "engines/postgres/replica_identity.h"
@@ -60,6 +61,8 @@ class PostgresSource : public Source {
     return schema_log_.has_event_triggers() ? std::optional(schema_log_.version()) : std::nullopt;
   }
 
+  bool may_miss_rewrites() override { return !schema_log_.has_event_triggers(); }
+
   std::vector<TableName> filled_views() override { return list_filled_views(connection_); }
 
   std::vector<std::string> unlogged_data(const std::vector<SourceTable>& left_out) override {
@@ -83,6 +86,12 @@ class PostgresSource : public Source {
   }
   void interleave(const std::vector<Definition>& sequences, const Interleaving& interleaving) override {
     schema_log_.interleave(sequences, interleaving);
+  }
+
+  void enqueue(const Message& message) override {
+    Pipeline pipeline(connection_);
+    pipeline.enqueue(statement_to_enqueue(message));
+    pipeline.settle();
   }
 
   void alter(const std::string& /*statements*/) override {
@@ -142,8 +151,21 @@ class PostgresSource : public Source {
     return objects;
   }
 
-  std::vector<SchemaStep> describe_schema(const std::vector<TableName>& tables, SchemaScope scope) override {
-    return plan_schema(url_, connection_, tables, scope, stop_);
+  std::vector<SchemaStep> describe_schema(const std::vector<TableName>& tables, SchemaScope scope,
+                                          const std::set<TableName>& apart) override {
+    return plan_schema(url_, connection_, tables, scope, apart, stop_);
+  }
+
+  std::vector<Definition> define_tables(const std::set<TableName>& tables) override {
+    const std::string oids = join(tables, ", ", [](const TableName& table) {
+      return fmt::format("to_regclass({})", literal(identifier(table)));
+    });
+    return read_definitions(connection_, fmt::format(R"(ARRAY(
+      WITH tables AS (SELECT t FROM unnest(ARRAY[{0}]::oid[]) t
+                      UNION SELECT relid FROM unnest(ARRAY[{0}]::oid[]) t, pg_partition_ancestors(t))
+      SELECT t FROM tables UNION SELECT objid FROM tables JOIN pg_depend ON refobjid = t
+        AND refclassid = 'pg_class'::regclass AND classid = refclassid JOIN pg_sequence ON seqrelid = objid))",
+                                                     oids));
   }
 
   // The slot is no lock of its own, since it is free between two slices.

@@ -174,7 +174,7 @@ class SourceCheck {
     const std::vector<std::string> in_own_schema = connection_
                                                        .execute(R"(
       SELECT oid::regclass::text FROM pg_class WHERE relnamespace = to_regnamespace('tandem') AND relkind = 'r'
-        AND relname !~ '^(format|progress|records|notes|definitions|sequences|schema_log|replica_identities|_tandem_versions_[0-9a-f]{16}|staging_[0-9a-f_]{33})$' ORDER BY 1)")
+        AND relname !~ '^(format|progress|records|notes|messages|definitions|sequences|schema_log|replica_identities|_tandem_versions_[0-9a-f]{16}|staging_[0-9a-f_]{33})$' ORDER BY 1)")
                                                        .first_column();
     if (!in_own_schema.empty()) {
       findings_.notice(

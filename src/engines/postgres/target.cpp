@@ -1,12 +1,15 @@
 #include <algorithm>
 #include <array>
 
+#include "engines/postgres/executor.h"
 #include "engines/postgres/locks.h"
+#include "engines/postgres/messages.h"
 #include "engines/postgres/own_schema.h"
 #include "engines/postgres/postgres.h"
 #include "engines/postgres/records.h"
 #include "engines/postgres/replica_identity.h"
 #include "engines/postgres/schema_editor.h"
+#include "engines/postgres/selection.h"
 #include "engines/postgres/shared_tables.h"
 #include "engines/postgres/slot.h"
 #include "engines/postgres/sql.h"
@@ -30,6 +33,7 @@ class PostgresTarget : public Target {
   }
 
   SchemaEditor& schema() override { return *editor_; }
+  Executor& executor() override { return *executor_; }
 
   bool sees(const std::string& source_presence) override {
     return parse_integer<int64_t>(source_presence) &&
@@ -46,8 +50,10 @@ class PostgresTarget : public Target {
 
   bool has_table(const TableName& table) override { return find_table(sql(), table).has_value(); }
 
-  bool has_rows(const TableName& table) override {
-    return sql().execute(fmt::format("SELECT EXISTS (SELECT FROM {})", scanned(table))).flag();
+  bool has_rows(const TableName& table, const MergeMarks& marks) override {
+    return sql()
+        .execute(fmt::format("SELECT EXISTS (SELECT FROM {} WHERE {})", scanned(table), condition_for(marks)))
+        .flag();
   }
 
   std::optional<Position> read_position() override {
@@ -227,7 +233,11 @@ class PostgresTarget : public Target {
     }
   }
 
-  void delete_all(const TableName& table) override { sql().execute("DELETE FROM " + scanned(table)); }
+  void delete_all(const TableName& table, const MergeMarks& marks) override {
+    sql().execute(fmt::format("DELETE FROM {} WHERE {}", scanned(table), condition_for(marks)));
+  }
+
+  void enqueue(const Message& message) override { pipeline_.enqueue(statement_to_enqueue(message)); }
 
   std::string analyze_statement(const TableName& table) const override {
     return "ANALYZE " + identifier(table);
@@ -249,8 +259,10 @@ class PostgresTarget : public Target {
     postgres::create_staging(sql(), table, staging_name(table.name));
   }
 
-  void insert_from_staging(const TableSchema& table) override {
-    postgres::insert_from_staging(sql(), table, staging_name(table.name));
+  void insert_from_staging(const TableSchema& table, const TableName& destination) override {
+    TableSchema on_target = table;
+    on_target.name = destination;
+    postgres::insert_from_staging(sql(), on_target, staging_name(table.name));
   }
 
   void drop_staging(const TableName& table) override {
@@ -293,6 +305,7 @@ class PostgresTarget : public Target {
   Pipeline pipeline_{connection_};
   Records records_{pipeline_};
   std::unique_ptr<SchemaEditor> editor_ = open_schema_editor(pipeline_);
+  std::unique_ptr<Executor> executor_ = open_executor(pipeline_);
   bool is_replica_;
   bool in_transaction_ = false;
   size_t slot_ = 0;

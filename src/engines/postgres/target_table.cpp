@@ -215,7 +215,7 @@ bool holds_exactly(const Column& source, const std::string& target_type) {
   const auto is_varying_text = [](const TypeName& type) {
     return type.base == "text" || type.base == "character varying";
   };
-  if (is_varying_text(from)) return is_varying_text(to) && no_tighter;
+  if (is_varying_text(from)) return is_varying_text(to) && (no_tighter || source.is_computed);
   return from.base == to.base && no_tighter && (from.base == "numeric" || from.base.starts_with("time"));
 }
 

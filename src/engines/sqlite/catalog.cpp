@@ -181,6 +181,30 @@ std::vector<SourceTable> list_tables(Database& database) {
   return tables;
 }
 
+std::string literal_of(const Value& value) {
+  const std::string_view content = value.content();
+  if (value.is_null()) return "NULL";
+  if (value.form() == Value::Form::integer) return std::string(content);
+  if (value.form() == Value::Form::real) {
+    if (content.ends_with("inf")) return content.starts_with('-') ? "-9e999" : "9e999";
+    return std::string(content) + (content.find_first_of(".e") == std::string_view::npos ? ".0" : "");
+  }
+  const bool is_text = value.form() == Value::Form::text;
+  if (is_text && is_valid_utf8(content) && content.find('\0') == std::string_view::npos) {
+    return enquote(content, '\'');
+  }
+  std::string hex;
+  append_hex(hex, content);
+  return is_text ? fmt::format("CAST(x'{}' AS TEXT)", hex) : fmt::format("x'{}'", hex);
+}
+
+std::string condition_for(const MergeMarks& marks) {
+  const auto has_it = [](const MergeMark& mark) {
+    return fmt::format("{} = {}", identifier(mark.column), literal_of(mark.value()));
+  };
+  return marks.empty() ? "1" : join(marks, " AND ", has_it);
+}
+
 std::string column_list(const TableSchema& table) {
   return join(table.columns, ", ", [](const Column& column) { return identifier(column.name); });
 }

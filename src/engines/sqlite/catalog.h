@@ -86,6 +86,10 @@ inline TableAliases aliases_of(const std::string& table) {
 }
 std::vector<SourceTable> list_tables(Database& database);
 
+// SQL for a value, and SQL that holds for the rows with these marks.
+std::string literal_of(const Value& value);
+std::string condition_for(const MergeMarks& marks);
+
 std::string column_list(const TableSchema& table);
 
 }  // namespace tandem::sqlite

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "connector/target.h"
+#include "engines/sqlite/messages.h"
 #include "engines/sqlite/triggers.h"
 #include "engines/sqlite/versions.h"
 
@@ -77,8 +78,9 @@ void ChangeLog::create() {
                                 name_));
   install_tag_table(database_);
   notes_.create();
-  widen(2);
+  widen(3);
   add_boundary();
+  install_messages(database_, name_);
   database_.execute(fmt::format(R"(
     CREATE TRIGGER {0}_tag_set AFTER INSERT ON _tandem_tag BEGIN
       INSERT INTO {0} (observation, c0) VALUES ({1}, NULL), ({2}, NEW.tag); END;
@@ -120,6 +122,7 @@ int64_t ChangeLog::begin_reading_at_new_boundary() {
 void ChangeLog::drop() {
   for (const std::string& object : object_names()) drop_object(object);
   database_.execute("DROP TABLE IF EXISTS " + name_);
+  if (names_in(database_).empty()) remove_message_view(database_);
   VersionTriggers(database_, capture_id_).remove();
   remove_tag_table_if_unused(database_);
   remove_database_marker_if_unused(database_);

@@ -104,6 +104,23 @@ std::string_view Statement::bytes(int column) const {
   return {static_cast<const char*>(data), static_cast<size_t>(sqlite3_column_bytes(statement, column))};
 }
 
+std::vector<std::string> Statement::parameter_names() const {
+  std::vector<std::string> names;
+  for (int place = 1; place <= sqlite3_bind_parameter_count(statement_.get()); ++place) {
+    const char* name = sqlite3_bind_parameter_name(statement_.get(), place);
+    names.emplace_back(name == nullptr ? "" : name);
+  }
+  return names;
+}
+
+std::vector<std::string> Statement::column_names() const {
+  std::vector<std::string> names;
+  for (int column = 0; column < sqlite3_column_count(statement_.get()); ++column) {
+    names.emplace_back(sqlite3_column_name(statement_.get(), column));
+  }
+  return names;
+}
+
 Row Statement::row(int first_column, size_t count) {
   values_.resize(count);
   digits_.resize(count);

@@ -47,6 +47,9 @@ class Statement {
   void reset() { sqlite3_reset(statement_.get()); }
 
   bool only_reads() const { return sqlite3_stmt_readonly(statement_.get()) != 0; }
+  // In order. One that is a bare ? has an empty name.
+  std::vector<std::string> parameter_names() const;
+  std::vector<std::string> column_names() const;
   bool is_null(int column) const { return sqlite3_column_type(statement_.get(), column) == SQLITE_NULL; }
   int64_t number(int column = 0) const { return sqlite3_column_int64(statement_.get(), column); }
   std::string text(int column = 0) const { return std::string(bytes(column)); }

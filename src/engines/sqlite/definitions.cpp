@@ -25,6 +25,14 @@ void add_columns(Database& database, Definition& table) {
   }
 }
 
+void add_columns_used(Database& database, Definition& index) {
+  const std::vector<std::string> names = database.first_column(
+      fmt::format("SELECT name FROM pragma_table_xinfo({}, 'main')", enquote(index.table.name, '\'')));
+  for (const size_t column : read_index_text(index.fact("sql"), names).columns_named) {
+    index.facts["uses." + names[column]] = names[column];
+  }
+}
+
 }  // namespace
 
 std::vector<Definition> read_definitions(Database& database) {
@@ -50,6 +58,7 @@ std::vector<Definition> read_definitions(Database& database) {
     if (object.part.empty()) wholes[objects.text(2)] = object;
     object.facts = {{"sql", objects.text(3)}};
     if (kind == ObjectKind::table && object.has_logged_rows) add_columns(database, object);
+    if (kind == ObjectKind::index) add_columns_used(database, object);
 
     definitions.push_back(std::move(object));
   }

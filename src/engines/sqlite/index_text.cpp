@@ -3,66 +3,13 @@
 #include <algorithm>
 #include <cctype>
 
+#include "base/sql_tokens.h"
 #include "base/text.h"
 
 namespace tandem::sqlite {
 namespace {
 
-bool is_word_letter(char letter) {
-  const auto code = static_cast<unsigned char>(letter);
-  return code >= 0x80 || std::isalnum(code) != 0 || letter == '_' || letter == '$';
-}
-
-bool is_quote(char letter) { return letter == '\'' || letter == '"' || letter == '`' || letter == '['; }
-
-size_t token_size(std::string_view text) {
-  const auto through = [&](std::string_view end, size_t from) {
-    const size_t found = text.find(end, from);
-    return found == std::string_view::npos ? text.size() : found + end.size();
-  };
-  if (text.starts_with("--")) return through("\n", 2);
-  if (text.starts_with("/*")) return through("*/", 2);
-  if (text[0] == '[') return through("]", 1);
-  size_t size = 1;
-  if (is_quote(text[0])) {
-    size = through(text.substr(0, 1), 1);
-    while (size < text.size() && text[size] == text[0]) size = through(text.substr(0, 1), size + 1);
-  } else if (is_word_letter(text[0])) {
-    const bool is_number = std::isdigit(static_cast<unsigned char>(text[0])) != 0;
-    while (size < text.size() && (is_word_letter(text[size]) || (is_number && text[size] == '.'))) ++size;
-  }
-  return size;
-}
-
-struct Token {
-  std::string_view text;
-  bool after_space = false;
-
-  bool is(std::string_view lower) const { return ascii_lower(text) == lower; }
-};
-
-std::vector<Token> tokenize(std::string_view statement) {
-  std::vector<Token> tokens;
-  for (bool after_space = false; !statement.empty();) {
-    const std::string_view text = statement.substr(0, token_size(statement));
-    statement.remove_prefix(text.size());
-    const bool is_space =
-        trim(text).empty() || text == "\f" || text.starts_with("--") || text.starts_with("/*");
-    if (!is_space) tokens.push_back({text, after_space});
-    after_space = is_space;
-  }
-  return tokens;
-}
-
-std::string unquote(std::string_view token) {
-  if (!is_quote(token[0])) return std::string(token);
-  std::string name;
-  for (size_t at = 1; at + 1 < token.size(); ++at) {
-    name += token[at];
-    if (token[at] == token[0] && token[0] != '[') ++at;
-  }
-  return name;
-}
+using Token = SqlToken;
 
 class Rewriter {
  public:
@@ -74,7 +21,7 @@ class Rewriter {
     std::string text;
     for (const Token* token = first; token != last; ++token) {
       const bool has_next = token + 1 != last;
-      const bool is_name = is_quote(token->text[0]) || is_word_letter(token->text[0]);
+      const bool is_name = token->may_be_name();
       // ".5" is a number, not a column.
       const bool is_qualifier = is_name && has_next && token + 2 != last && token[1].text == "." &&
                                 std::isdigit(static_cast<unsigned char>(token[2].text[0])) == 0;
@@ -83,13 +30,13 @@ class Rewriter {
         ++token;
         continue;
       }
-      const auto column = std::ranges::find(columns_, ascii_lower(unquote(token->text)));
+      const auto column = std::ranges::find(columns_, ascii_lower(token->unquoted()));
       if (column != columns_.end()) named_.push_back(column - columns_.begin());
       // SQLite takes an unknown name in double quotes for a string, but not every build does so in a trigger.
       const bool is_other_name =
           (has_next && token[1].text == "(") || (token != first && token[-1].is("collate"));
       const bool is_string = token->text[0] == '"' && column == columns_.end() && !is_other_name;
-      text += is_string ? enquote(unquote(token->text), '\'') : std::string(token->text);
+      text += is_string ? enquote(token->unquoted(), '\'') : std::string(token->text);
     }
     return text;
   }
@@ -102,7 +49,7 @@ class Rewriter {
 }  // namespace
 
 std::vector<std::string> read_list_items(std::string_view statement) {
-  const std::vector<Token> tokens = tokenize(statement);
+  const std::vector<Token> tokens = tokenize_sql(statement, SqlFlavour::sqlite);
   std::vector<std::string> items;
   size_t first = 0;
   int depth = 0;
@@ -118,7 +65,7 @@ std::vector<std::string> read_list_items(std::string_view statement) {
 }
 
 IndexText read_index_text(std::string_view statement, const std::vector<std::string>& column_names) {
-  const std::vector<Token> tokens = tokenize(statement);
+  const std::vector<Token> tokens = tokenize_sql(statement, SqlFlavour::sqlite);
   const Token* const end = tokens.data() + tokens.size();
   IndexText index;
   Rewriter rewriter(column_names, index.columns_named);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/log.h"
+#include "engines/sqlite/messages.h"
 #include "engines/sqlite/net_changes.h"
 #include "engines/sqlite/triggers.h"
 
@@ -161,6 +162,7 @@ class ChangeLogReader : public LogReader {
     };
     const int64_t last_note = log_.notes().read(noted, take);
     read_net_changes(log_, later_, position(), window.end, take);
+    read_messages(database_, log_.name(), position(), window.end, take);
     if (last_note > window.end) after.token += fmt::format(" {}", last_note);
     if (begun) sink.commit();
     reached_ = after;

@@ -30,12 +30,6 @@ std::set<std::string> columns_of(const Definition& table) {
   return names;
 }
 
-// Otherwise it was dropped and made again, and nothing says which column became which.
-bool is_altered_in_place(const Definition& before, const Definition& after) {
-  return after.has("logging") && before.fact("logging") == after.fact("logging") &&
-         columns_of(before).size() <= columns_of(after).size();
-}
-
 class SqliteSchemaEditor : public SchemaEditor {
  public:
   SqliteSchemaEditor(Database& database, std::function<void()> on_change)
@@ -176,7 +170,7 @@ class SqliteSchemaEditor : public SchemaEditor {
 
   void alter(size_t at, const Definition& before, const Definition& after, const DdlOptions& options,
              std::vector<DdlStep>& steps) {
-    if (!is_altered_in_place(before, after)) return replace(at, before, after, options, steps);
+    if (Alteration{before, after}.is_rebuild()) return replace(at, before, after, options, steps);
     const std::string table = "main." + identifier(after.name.name);
     std::vector<std::string> first;
     std::vector<std::string> then;

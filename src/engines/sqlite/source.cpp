@@ -5,6 +5,7 @@
 #include "engines/sqlite/change_log.h"
 #include "engines/sqlite/definitions.h"
 #include "engines/sqlite/log_reader.h"
+#include "engines/sqlite/messages.h"
 #include "engines/sqlite/snapshot.h"
 #include "engines/sqlite/sqlite.h"
 #include "engines/sqlite/stage_lock.h"
@@ -65,6 +66,8 @@ class SqliteSource : public Source {
   }
 
   std::optional<std::string> schema_version() override { return std::nullopt; }
+  bool may_miss_rewrites() override { return false; }
+
   std::vector<TableName> filled_views() override { return {}; }
 
   std::vector<std::string> unlogged_data(const std::vector<SourceTable>& left_out) override {
@@ -94,6 +97,12 @@ class SqliteSource : public Source {
   void interleave(const std::vector<Definition>& /*sequences*/,
                   const Interleaving& /*interleaving*/) override {
     throw usage_error("SQLite has no sequences that could be interleaved", "remove interleave");
+  }
+
+  void enqueue(const Message& message) override {
+    Transaction transaction(database_, Transaction::Kind::write);
+    sqlite::enqueue(database_, message);
+    transaction.commit();
   }
 
   void alter(const std::string& statements) override { alter_despite_triggers(database_, statements); }
@@ -149,9 +158,12 @@ class SqliteSource : public Source {
     return {describe_log_holder(setup_.id) + " and the triggers that fill it"};
   }
 
-  std::vector<SchemaStep> describe_schema(const std::vector<TableName>& tables, SchemaScope scope) override {
+  std::vector<SchemaStep> describe_schema(const std::vector<TableName>& tables, SchemaScope scope,
+                                          const std::set<TableName>& apart) override {
     std::set<std::string> chosen;
-    for (const TableName& table : tables) chosen.insert(ascii_lower(table.name));
+    for (const TableName& table : tables) {
+      if (!apart.contains(table)) chosen.insert(ascii_lower(table.name));
+    }
     std::vector<SchemaStep> steps;
     std::map<std::string, uint64_t> creations;
     Statement objects = database_.prepare(fmt::format(R"(
@@ -184,6 +196,12 @@ class SqliteSource : public Source {
                        .owner = 0});
     }
     return steps;
+  }
+
+  std::vector<Definition> define_tables(const std::set<TableName>& tables) override {
+    std::vector<Definition> objects = read_definitions(database_);
+    std::erase_if(objects, [&](const Definition& object) { return !tables.contains(object.table); });
+    return objects;
   }
 
   bool try_lock() override { return lock_.try_to_take(); }

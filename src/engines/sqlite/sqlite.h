@@ -7,6 +7,7 @@
 #include "connector/target.h"
 #include "connector/viewer.h"
 #include "model/database_url.h"
+#include "model/schema_map.h"
 
 namespace tandem::sqlite {
 
@@ -18,5 +19,7 @@ std::unique_ptr<Target> open_target(const DatabaseUrl& url, const std::string& a
                                     const std::stop_token& stop);
 
 std::unique_ptr<Viewer> open_viewer(const DatabaseUrl& url, const std::stop_token& stop);
+
+std::vector<Definition> remap(const Definition& object, const SchemaMap& map);
 
 }  // namespace tandem::sqlite

@@ -4,7 +4,9 @@
 
 #include "base/file_system.h"
 #include "engines/sqlite/change_log.h"
+#include "engines/sqlite/executor.h"
 #include "engines/sqlite/local_captures.h"
+#include "engines/sqlite/messages.h"
 #include "engines/sqlite/records.h"
 #include "engines/sqlite/schema_editor.h"
 #include "engines/sqlite/sqlite.h"
@@ -32,6 +34,7 @@ class SqliteTarget : public Target {
   }
 
   SchemaEditor& schema() override { return *editor_; }
+  Executor& executor() override { return *executor_; }
 
   bool sees(const std::string& source_presence) override {
     return !source_presence.empty() && file_identity(path_) == source_presence;
@@ -54,8 +57,9 @@ class SqliteTarget : public Target {
 
   bool has_table(const TableName& table) override { return database_->has_table(table.name); }
 
-  bool has_rows(const TableName& table) override {
-    return database_->number(fmt::format("SELECT EXISTS (SELECT 1 FROM {})", identifier(table.name))) != 0;
+  bool has_rows(const TableName& table, const MergeMarks& marks) override {
+    return database_->number(fmt::format("SELECT EXISTS (SELECT 1 FROM {} WHERE {})", identifier(table.name),
+                                         condition_for(marks))) != 0;
   }
 
   std::optional<Position> read_position() override {
@@ -199,9 +203,12 @@ class SqliteTarget : public Target {
     }
   }
 
-  void delete_all(const TableName& table) override {
-    database_->execute("DELETE FROM " + identifier(table.name));
+  void delete_all(const TableName& table, const MergeMarks& marks) override {
+    database_->execute("DELETE FROM " + identifier(table.name) +
+                       (marks.empty() ? "" : " WHERE " + condition_for(marks)));
   }
+
+  void enqueue(const Message& message) override { sqlite::enqueue(*database_, message); }
 
   std::string analyze_statement(const TableName& table) const override {
     return "ANALYZE main." + identifier(table.name);
@@ -231,9 +238,9 @@ class SqliteTarget : public Target {
     database_->execute(fmt::format("CREATE TABLE {} ({})", staging_name(table.name).name, join(parts, ", ")));
   }
 
-  void insert_from_staging(const TableSchema& table) override {
+  void insert_from_staging(const TableSchema& table, const TableName& destination) override {
     database_->execute(fmt::format("INSERT OR ABORT INTO {0} ({1}) SELECT {1} FROM {2}",
-                                   identifier(table.name.name), column_list(table),
+                                   identifier(destination.name), column_list(table),
                                    staging_name(table.name).name));
   }
 
@@ -264,6 +271,7 @@ class SqliteTarget : public Target {
  private:
   void open(const std::string& path) {
     database_ = std::make_unique<Database>(path, Database::Mode::create, stop_);
+    executor_ = open_executor(*database_);
     editor_ = open_schema_editor(*database_, [this] { captures_.on_ddl(*database_); });
     sqlite3_db_config(database_->handle(), SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, nullptr);
     // EXTRA also syncs the removal of a rollback journal, without which a power cut can undo a commit.
@@ -296,6 +304,7 @@ class SqliteTarget : public Target {
   StageLock lock_{path_, apply_id_};
   std::unique_ptr<Database> database_;
   std::unique_ptr<SchemaEditor> editor_;
+  std::unique_ptr<Executor> executor_;
   LocalCaptures captures_;
   std::string provenance_;
 };

@@ -39,9 +39,12 @@ class Binder {
       if (found == table_.stored.end()) throw missing_column_error(source_.name, wanted);
       const Table::Column& column = table_.columns[*found];
       // A rowid would also turn a NULL into a number.
-      const bool becomes_rowid = table_.rowid_column == *found && wanted.type != LogicalType::integer;
-      if (becomes_rowid ||
-          (column.affinity != Affinity::none && column.affinity != affinity_of(wanted.native_type))) {
+      const bool becomes_rowid = table_.rowid_column == *found && wanted.type != LogicalType::integer &&
+                                 !(wanted.is_computed && wanted.native_type == "INTEGER");
+      // A rule's result with no type of its own takes the column's.
+      const bool may_convert =
+          column.affinity != Affinity::none && !(wanted.is_computed && wanted.native_type.empty());
+      if (becomes_rowid || (may_convert && column.affinity != affinity_of(wanted.native_type))) {
         throw unfit_column_error(source_.name, wanted,
                                  column.declared_type + (becomes_rowid ? " PRIMARY KEY" : ""));
       }

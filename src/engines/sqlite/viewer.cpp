@@ -11,27 +11,10 @@
 namespace tandem::sqlite {
 namespace {
 
-std::string literal_of(const Value& value) {
-  const std::string_view content = value.content();
-  if (value.is_null()) return "NULL";
-  if (value.form() == Value::Form::integer) return std::string(content);
-  if (value.form() == Value::Form::real) {
-    if (content.ends_with("inf")) return content.starts_with('-') ? "-9e999" : "9e999";
-    return std::string(content) + (content.find_first_of(".e") == std::string_view::npos ? ".0" : "");
-  }
-  const bool is_text = value.form() == Value::Form::text;
-  if (is_text && is_valid_utf8(content) && content.find('\0') == std::string_view::npos) {
-    return enquote(content, '\'');
-  }
-  std::string hex;
-  append_hex(hex, content);
-  return is_text ? fmt::format("CAST(x'{}' AS TEXT)", hex) : fmt::format("x'{}'", hex);
-}
-
 std::string name_of(const TableSchema& table, size_t column) { return term_of(table.columns[column]); }
 
 std::string condition_for(const TableSchema& table, const RowSelection& rows) {
-  std::vector<std::string> terms = {"1"};
+  std::vector<std::string> terms = {sqlite::condition_for(rows.marks)};
   if (rows.from) terms.push_back(fmt::format("{} >= {}", name_of(table, table.key.front()), *rows.from));
   if (rows.before) {
     const std::string key = name_of(table, table.key.front());

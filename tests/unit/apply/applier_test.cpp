@@ -113,15 +113,17 @@ Outcome apply_all(const Trail& trail, const SourceModel& model, const std::strin
                                model.shape == Shape::second_unique_index ? "UNIQUE" : "", preparation));
   const auto target = sqlite::open_target(url, "test", {});
   const WriterPermit permit{target->take_over("origin", 1)};
-  Applier applier(
-      *target, permit, trail, {0},
-      {.delivery = {.destinations = {{{.table_id = 1}, model.schema->name, false, handling.rules}},
-                    .ledger = {"origin"},
-                    .part_bytes = part_bytes},
-       .parking = ParkingSettings{"test", handling.parks, gibibyte},
-       .record_progress = [&](Position position) { target->write_position(position); },
-       .row_by_row = row_by_row},
-      system_clock(), {});
+  Applier applier(*target, permit, trail, {0},
+                  {.delivery = {.destinations = {{{.table_id = 1, .placement = {model.schema->name}},
+                                                  model.schema->name,
+                                                  false,
+                                                  handling.rules}},
+                                .ledger = {"origin"},
+                                .part_bytes = part_bytes},
+                   .parking = ParkingSettings{"test", handling.parks, false, gibibyte},
+                   .record_progress = [&](Position position) { target->write_position(position); },
+                   .row_by_row = row_by_row},
+                  system_clock(), {});
   Outcome outcome;
   try {
     while (applier.apply_next()) {

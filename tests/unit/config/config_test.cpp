@@ -43,7 +43,7 @@ TEST(Config, EachMistakeNamesItsLineAndItsFix) {
       {"start_position = \"0/1\"", "t.toml:10", "add copy = \"none\""},
       {"include = [\"t\"]", "t.toml:10", "[{ table = "},
       {"include = []", "t.toml:10", "remove the key"},
-      {"include = [{ table = \"t\", where = \"a\" }]", "t.toml:10", "not supported"},
+      {"include = [{ table = 't', wher = 'a' }]", "t.toml:10", "did you mean \"where\""},
       {"state_dir = \"s\"", "t.toml:10", "top of the file"},
       {"[aply.x]", "t.toml:10", "did you mean \"apply\""},
       {"[apply.x]\ntrail = \"shp\"", "t.toml:11", "did you mean \"shop\""},

@@ -1,0 +1,3 @@
+function handle(change)
+  return false
+end

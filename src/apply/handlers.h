@@ -1,0 +1,62 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <stop_token>
+
+#include "connector/target.h"
+#include "rules/change_tree.h"
+#include "rules/lua_script.h"
+
+namespace tandem {
+
+struct HandlerSource {
+  HandlerRule rule;
+  // Of a handler in Lua.
+  std::string script;
+};
+
+// Runs an apply's handlers, and writes what they ask for beyond its own tables. Inside a transaction. A
+// handler that fails throws a `rejected` error, after which the transaction must be rolled back.
+class Handlers {
+ public:
+  // `target` and `clock` must outlive it. Throws a usage error for a script that does not load.
+  Handlers(const std::vector<HandlerSource>& sources, Target& target, Clock& clock,
+           const std::stop_token& stop);
+
+  struct Outcome {
+    // What is to happen in the event's place.
+    std::vector<Tree> events;
+    // Some handler has returned something.
+    bool is_answered = false;
+  };
+  // Each of `numbers` gets what the one before has left of the event.
+  Outcome run(const std::vector<size_t>& numbers, Tree event);
+  // Until one returns something.
+  Outcome run_until_answered(const std::vector<size_t>& numbers, const Tree& event);
+
+  // To any table of the target, with no rule or conflict resolution.
+  void write(Draft& draft, const std::string& table, const Change* original);
+  void enqueue(const Tree& message);
+  // After a schema change.
+  void forget_tables() { tables_.clear(); }
+
+ private:
+  struct Table {
+    SharedSchema schema;
+    std::unique_ptr<TableWriter> writer;
+  };
+
+  Outcome call(size_t number, const Tree& event);
+  std::pair<Tree, uint64_t> run_sql(const std::string& statement, std::span<const Tree> parameters);
+  Table open_table(const std::string& name, const std::vector<std::string>& inserted);
+
+  Target& target_;
+  std::vector<HandlerRule> rules_;
+  // Null for a procedure.
+  std::vector<std::unique_ptr<LuaScript>> scripts_;
+  // By name and, for inserts, the columns that they give.
+  std::map<std::pair<std::string, std::vector<std::string>>, Table> tables_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,85 @@
+#include "base/sql_tokens.h"
+
+#include <cctype>
+
+#include "base/text.h"
+
+namespace tandem {
+namespace {
+
+bool is_word_letter(char letter) {
+  const auto code = static_cast<unsigned char>(letter);
+  return code >= 0x80 || std::isalnum(code) != 0 || letter == '_' || letter == '$';
+}
+
+bool is_quote(char letter) { return letter == '\'' || letter == '"' || letter == '`' || letter == '['; }
+
+size_t size_of_nested_comment(std::string_view text) {
+  size_t size = 2;
+  for (int depth = 1; depth > 0 && size < text.size();) {
+    const std::string_view pair = text.substr(size, 2);
+    if (pair == "/*") ++depth;
+    if (pair == "*/") --depth;
+    size += pair == "/*" || pair == "*/" ? 2 : 1;
+  }
+  return size;
+}
+
+size_t token_size(std::string_view text, SqlFlavour flavour) {
+  const auto through = [&](std::string_view end, size_t from) {
+    const size_t found = text.find(end, from);
+    return found == std::string_view::npos ? text.size() : found + end.size();
+  };
+  const bool is_sqlite = flavour == SqlFlavour::sqlite;
+  if (text.starts_with("--")) return std::min(through("\n", 2), is_sqlite ? text.size() : through("\r", 2));
+  if (text.starts_with("/*")) return is_sqlite ? through("*/", 2) : size_of_nested_comment(text);
+  if (text[0] == '[') return is_sqlite ? through("]", 1) : 1;
+  size_t size = 1;
+  if (is_quote(text[0])) {
+    size = through(text.substr(0, 1), 1);
+    while (size < text.size() && text[size] == text[0]) size = through(text.substr(0, 1), size + 1);
+  } else if (is_word_letter(text[0])) {
+    const bool is_number = std::isdigit(static_cast<unsigned char>(text[0])) != 0;
+    while (size < text.size() && (is_word_letter(text[size]) || (is_number && text[size] == '.'))) ++size;
+  }
+  return size;
+}
+
+}  // namespace
+
+bool SqlToken::is(std::string_view lower) const { return ascii_lower(text) == lower; }
+
+bool SqlToken::is_quoted() const { return text.size() > 1 && is_quote(text[0]); }
+
+bool SqlToken::may_be_name() const { return is_quoted() || is_word_letter(text[0]); }
+
+std::string SqlToken::unquoted() const {
+  if (!is_quoted()) return std::string(text);
+  std::string name;
+  for (size_t at = 1; at + 1 < text.size(); ++at) {
+    name += text[at];
+    if (text[at] == text[0] && text[0] != '[') ++at;
+  }
+  return name;
+}
+
+std::vector<SqlToken> tokenize_sql(std::string_view statement, SqlFlavour flavour) {
+  std::vector<SqlToken> tokens;
+  for (bool after_space = false; !statement.empty();) {
+    const std::string_view text = statement.substr(0, token_size(statement, flavour));
+    statement.remove_prefix(text.size());
+    const bool is_space =
+        trim(text).empty() || text == "\f" || text.starts_with("--") || text.starts_with("/*");
+    if (!is_space) tokens.push_back({text, after_space});
+    after_space = is_space;
+  }
+  return tokens;
+}
+
+void SqlEditor::replace(size_t first, size_t last, std::string_view text) {
+  const auto start = static_cast<size_t>(tokens_[first].text.data() - statement_.data());
+  done_.append(statement_.substr(taken_, start - taken_)).append(text);
+  taken_ = static_cast<size_t>(tokens_[last].text.end() - statement_.begin());
+}
+
+}  // namespace tandem

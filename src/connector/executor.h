@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/sql_tokens.h"
+#include "model/owned_row.h"
+#include "model/table_schema.h"
+
+namespace tandem {
+
+// Does on a target what a user's handler asks for, inside its Target's transaction.
+class Executor {
+ public:
+  struct Outcome {
+    // It has only columns.
+    TableSchema shape;
+    std::vector<OwnedRow> rows;
+    uint64_t rows_touched = 0;
+  };
+
+  virtual ~Executor() = default;
+
+  // One statement, with $1 and so on.
+  virtual Outcome run(const std::string& statement, Row parameters) = 0;
+  // Returns the JSON that the procedure gives back, if it is declared to give any.
+  virtual std::optional<std::string> call(const std::string& procedure, const std::string& json) = 0;
+
+  // These also work outside one. Names are as users write them.
+  // Throws if it could not be called.
+  virtual void check_procedure(const std::string& procedure) = 0;
+  virtual std::optional<TableSchema> describe(const std::string& table) = 0;
+};
+
+// Throws a `rejected` error for a statement that could end the transaction or change the session.
+void require_plain_statement(const std::string& statement, SqlFlavour flavour);
+
+}  // namespace tandem

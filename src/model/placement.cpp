@@ -1,0 +1,36 @@
+#include "model/placement.h"
+
+namespace tandem {
+
+void RuleDigest::encode(std::string& out) const {
+  put_varint(out, written);
+  put_varint(out, effect);
+}
+
+RuleDigest RuleDigest::decode(ByteReader& in) { return {in.varint(), in.varint()}; }
+
+void Placement::encode(std::string& out) const {
+  target.encode(out);
+  put_varint(out, marks.size());
+  for (const MergeMark& mark : marks) {
+    put_string(out, mark.column);
+    put_byte(out, static_cast<uint8_t>(mark.form));
+    put_string(out, mark.content);
+  }
+  of_capture.encode(out);
+  of_apply.encode(out);
+  put_byte(out, is_open ? 1 : 0);
+}
+
+Placement Placement::decode(ByteReader& in) {
+  Placement placement{TableName::decode(in), MergeMarks(in.count())};
+  for (MergeMark& mark : placement.marks) {
+    mark = {std::string(in.string()), in.enumerator(Value::Form::real), std::string(in.string())};
+  }
+  placement.of_capture = RuleDigest::decode(in);
+  placement.of_apply = RuleDigest::decode(in);
+  placement.is_open = in.byte() != 0;
+  return placement;
+}
+
+}  // namespace tandem

@@ -1,0 +1,75 @@
+#pragma once
+
+#include "model/placement.h"
+#include "rules/expression.h"
+#include "rules/rule_set.h"
+
+namespace tandem {
+
+// How the names in a table's rules find its columns. `first_choice` wins where several have had a name.
+Surroundings surroundings_of(const TablePlan& plan, const TableSchema& table,
+                             std::optional<size_t> first_choice = std::nullopt);
+
+// A table's mapping, bound to one of its schemas. Thread-safe.
+class ColumnMap {
+ public:
+  // The plan's rules must outlive it. Throws a usage error if they do not fit the table.
+  ColumnMap(const TablePlan& plan, const TableSchema& table);
+
+  // It has the table's own name.
+  const TableSchema& schema() const { return schema_; }
+  bool is_identity() const { return is_identity_; }
+  // It has a key other than the table's own, or one with other values.
+  bool has_new_key() const { return has_new_key_; }
+  const MergeMarks& marks() const { return marks_; }
+  // The table's column whose values a column has, if it has just those.
+  std::optional<size_t> source_of(size_t column) const;
+  const std::set<size_t>& inputs_of(size_t column) const { return outputs_[column].inputs; }
+  // Its value, if that is the same for every row.
+  std::optional<Value> constant_of(size_t column, Arena& arena) const;
+  // Its values depend on when a row was written, or the target writes them in a way of its own.
+  bool is_comparable(size_t column) const { return outputs_[column].is_comparable; }
+  // The table's columns for which an update or a delete must have old values.
+  const std::set<size_t>& needs_old() const { return needs_old_; }
+  // The same for mappings that give the same rows. Empty if it is the identity.
+  const std::string& effect() const { return effect_; }
+
+  // Of `scope.row`. Whatever is made only of values that `sent` lacks is left out, and so, in an old row, is
+  // whatever cannot be known. With `forgives`, so is what cannot be computed.
+  struct Image {
+    Row sent;
+    bool is_old = false;
+    bool forgives = false;
+  };
+  void map(const Scope& scope, const Image& image, std::vector<Value>& values) const;
+
+ private:
+  struct Output {
+    std::set<size_t> inputs;
+    // Neither is set for a column that passes as it is.
+    std::optional<Expression> expression;
+    std::optional<SqlType> wanted;
+    SqlType type;
+    bool is_about_occasion = false;
+    bool is_comparable = true;
+  };
+
+  void add(const TablePlan& plan, const TableSchema& table, std::optional<size_t> column,
+           const TablePlan::Fate& fate);
+  void choose_key(const TablePlan& plan, const TableSchema& table);
+  void find_needs(const TableSchema& table);
+  Value compute(const Output& output, const Scope& scope) const;
+
+  Typing typing_;
+  TableSchema schema_;
+  std::vector<Output> outputs_;
+  // For each of the table's columns.
+  std::vector<std::optional<size_t>> places_;
+  MergeMarks marks_;
+  std::set<size_t> needs_old_;
+  std::string effect_;
+  bool is_identity_ = true;
+  bool has_new_key_ = false;
+};
+
+}  // namespace tandem

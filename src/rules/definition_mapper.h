@@ -1,0 +1,38 @@
+#pragma once
+
+#include "model/schema_map.h"
+#include "rules/rule_set.h"
+
+namespace tandem {
+
+// Carries definitions, and changes to them, through a stage's mapping.
+class DefinitionMapper {
+ public:
+  // `rules` must outlive it. `remap` is that of the engine whose definitions these are.
+  DefinitionMapper(const RuleSet& rules, Remap remap) : rules_(rules), remap_(remap) {}
+
+  // Only with a table's schema can the columns that rules add to it be given their exact types.
+  // One that the rules do not fit is of another moment than the definitions, and is passed over.
+  void know(const TableSchema& table, const TableAliases& aliases);
+  using FindSchema = std::function<const TableSchema*(uint64_t id, const TableName& name)>;
+  void know_tables_of(const SchemaChange& change, const FindSchema& find);
+  // By its new name.
+  void set_merged(const TableName& target) { merged_.insert(target); }
+
+  const RuleSet& rules() const { return rules_; }
+  TableFate fate_of(const TableName& table, const TableAliases& aliases) const;
+  std::vector<Definition> map(const Definition& object) const;
+  std::vector<Alteration> map(const Alteration& alteration) const;
+  // Nothing if the sequence is not carried over.
+  std::optional<Definition> map_sequence(const Definition& sequence) const;
+  // Whether it gives mapped rows new values that the target cannot work out.
+  bool rewrites_rows(const Alteration& alteration) const;
+
+ private:
+  const RuleSet& rules_;
+  Remap remap_;
+  std::map<TableName, TableSchema> schemas_;
+  std::set<TableName> merged_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,69 @@
+#include "runtime/missing_schema.h"
+
+#include "copy/table_steps.h"
+#include "runtime/sequences.h"
+#include "runtime/stage_rules.h"
+
+namespace tandem {
+namespace {
+
+// The source's own tools cannot describe these.
+struct MappedObjects {
+  std::set<TableName> tables;
+  std::vector<Definition> objects;
+};
+
+MappedObjects find_mapped(DefinitionChain& chain, const std::vector<Definition>& objects) {
+  MappedObjects mapped;
+  chain.know_partitioned(objects);
+  std::map<TableName, TableName> first_sources;
+  for (const Definition& object : objects) {
+    if (object.kind != ObjectKind::table) continue;
+    const std::vector<Definition> results = chain.map(object);
+    if (results != std::vector{object}) mapped.tables.insert(object.table);
+    if (!results.empty()) first_sources.try_emplace(results.front().table, object.table);
+  }
+  for (const Definition& object : objects) {
+    const std::vector<Definition> results = chain.map(object);
+    // Another table's foreign key, or default, may name what is mapped.
+    if (!mapped.tables.contains(object.table) && results == std::vector{object}) continue;
+    for (const Definition& result : results) {
+      if (first_sources[result.table] == object.table) mapped.objects.push_back(result);
+    }
+  }
+  return mapped;
+}
+
+}  // namespace
+
+std::vector<SchemaStep> steps_for_missing(const Setup& setup, const ApplyConfig& apply,
+                                          const std::vector<CapturedTable>& tables, Source& source,
+                                          Target& target) {
+  const CaptureConfig& capture = setup.config().capture(apply.trail);
+  DefinitionChain chain(setup, apply);
+  const bool takes_all_tables =
+      filter_for(apply.tables).selects_everything() && filter_for(capture.tables).selects_everything();
+  SchemaScope scope = takes_all_tables && !chain.has_maps() ? SchemaScope::database : SchemaScope::schemas;
+  if (target.read_position()) scope = SchemaScope::tables;
+
+  std::vector<TableName> names;
+  for (const CapturedTable& table : tables) names.push_back(table.stored_schema().name);
+  MappedObjects mapped;
+  if (chain.has_maps()) mapped = find_mapped(chain, source.define_tables({names.begin(), names.end()}));
+  if (scope != SchemaScope::database &&
+      (chain.has_maps() || (scope == SchemaScope::schemas && (apply.sequences || capture.sequences)))) {
+    for (const auto& [stored, on_target] : sequences_for(setup, apply, source)) {
+      if (stored.belongs_to_table() && chain.has_maps()) continue;
+      if (stored.name != on_target.name) {
+        mapped.objects.push_back(on_target);
+      } else if (scope == SchemaScope::schemas) {
+        names.push_back(stored.name);
+      }
+    }
+  }
+  std::vector<SchemaStep> steps = source.describe_schema(names, scope, mapped.tables);
+  add_steps_to_create(mapped.objects, target.schema(), steps);
+  return steps;
+}
+
+}  // namespace tandem

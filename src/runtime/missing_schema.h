@@ -1,0 +1,15 @@
+#pragma once
+
+#include "connector/source.h"
+#include "connector/target.h"
+#include "runtime/setup.h"
+
+namespace tandem {
+
+// The steps that give an apply's target the tables that it lacks, and before its first copy whatever belongs
+// beside them.
+std::vector<SchemaStep> steps_for_missing(const Setup& setup, const ApplyConfig& apply,
+                                          const std::vector<CapturedTable>& tables, Source& source,
+                                          Target& target);
+
+}  // namespace tandem

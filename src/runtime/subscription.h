@@ -1,0 +1,52 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "base/tree.h"
+#include "rules/bound_rules.h"
+#include "runtime/subscribers.h"
+#include "trail/trail_reader.h"
+
+namespace tandem {
+
+// Throws a usage error if it does not fit the messages and the tables of that trail.
+void require_fit_interest(const Setup& setup, const std::string& trail, const Interest& interest);
+
+// Reads what a subscriber has not acknowledged, in order. For one thread.
+class Subscription {
+ public:
+  // `setup` must outlive it.
+  Subscription(const Setup& setup, const Subscriber& subscriber);
+
+  // A message or a row change, with its `id`. Nothing at the trail's present end.
+  std::optional<Tree> next();
+  // Durably, everything up to there. Throws a usage error if the trail has no such change.
+  void acknowledge(ChangeId id);
+  // Durably, everything that next() has returned.
+  void acknowledge_all();
+  // Lets go of the trail as far as it holds nothing that is still to be acknowledged.
+  void release();
+
+ private:
+  bool selects(const TableName& table, const TableAliases& aliases) const;
+  void learn(const SchemaChange& change);
+  BoundRules* rules_for(const Change& change);
+  std::optional<Tree> event_for(const Change& change);
+  void store(ChangeId id);
+
+  Subscribers subscribers_;
+  Subscriber subscriber_;
+  SubscriberConfig config_;
+  Trail trail_;
+  RuleSet rules_;
+  TableFilter tables_;
+  TrailReader reader_;
+  const TransactionHeader* transaction_ = nullptr;
+  std::unordered_map<const TableSchema*, std::unique_ptr<BoundRules>> bound_;
+  // The last change that was read, and the last before any that is still to be acknowledged.
+  ChangeId read_;
+  ChangeId settled_;
+  bool is_owed_ = false;
+};
+
+}  // namespace tandem

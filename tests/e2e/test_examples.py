@@ -1,0 +1,248 @@
+"""Everything in examples/, and every block of code in docs/ but those of migrate.md,
+which test_cutover.py runs."""
+
+import json
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+import tomllib
+from databases import assert_same, eventually, free_port
+from tandem import BINARY
+
+ROOT = Path(__file__).parents[2]
+ORDERS = (
+    "create table orders (id integer primary key, v text, w text); "
+    "insert into orders values (1, 'a', 'a'), (2, 'b', 'b');"
+)
+
+
+@pytest.fixture
+def example(tandem):
+    def start(name, pair, edit=str):
+        shutil.copytree(ROOT / "examples" / name, tandem.folder, dirs_exist_ok=True)
+        config = tandem.folder / "tandem.toml"
+        config.write_text(edit(config.read_text()))
+        tandem.environment.update(SOURCE=pair[0].url, TARGET=pair[1].url)
+        pair[0].sql(ORDERS)
+        tandem("run", "--once")
+        return pair
+
+    return start
+
+
+def test_each_example_has_a_test():
+    assert {f"test_{path.name.replace('-', '_')}" for path in (ROOT / "examples").iterdir()} <= set(globals())
+
+
+def test_ignore_deletes(tandem, pair, example):
+    source, target = example("ignore-deletes", pair)
+    source.sql("delete from orders")
+    tandem("run", "--once")
+    source.sql("insert into orders values (2, 'again', '')")
+    tandem("run", "--once")
+    assert target.rows("select id, v from orders order by 1") == [(1, "a"), (2, "again")]
+
+
+def test_soft_delete(tandem, pair, example):
+    source, target = example("soft-delete", pair)
+    source.sql("delete from orders")
+    tandem("run", "--once")
+    source.sql("insert into orders values (2, 'again', '')")
+    tandem("run", "--once")
+    assert target.rows("select id, v, deleted_at is null from orders order by 1") == [
+        (1, "a", False),
+        (2, "again", True),
+    ]
+
+
+@pytest.mark.parametrize("engine, by", [("postgres", "lua"), ("sqlite", "lua"), ("postgres", "procedure")])
+def test_history(tandem, request, example, engine, by):
+    pair = request.getfixturevalue(engine)
+    for script in ["target.sql", "procedure.sql"][: 1 + (by == "procedure")]:
+        pair[1].sql((ROOT / "examples/history" / script).read_text())
+    swap = lambda text: text.replace("\nlua =", "\n# lua =").replace("# procedure =", "procedure =")  # noqa: E731
+    source, target = example("history", pair, swap if by == "procedure" else str)
+    for script in ("update orders set v = 'c' where id = 1", "delete from orders where id = 2"):
+        source.sql(script)
+        tandem("run", "--once")
+    assert_same(source, target, ["orders"])
+    noted = target.rows(
+        "select operation, old_row ->> 'v', new_row ->> 'v' from history order by committed_at"
+    )
+    assert noted == [("update", "a", "c"), ("delete", "b", None)]
+
+
+def test_conflict_merge(tandem, pair, example):
+    source, target = example("conflict-merge", pair)
+    target.sql("update orders set w = 'branch'")
+    source.sql("update orders set v = 'office' where id = 1")
+    tandem("run", "--once")
+    source.sql("update orders set w = 'office' where id = 2")
+    tandem("run", "--once", code=1)
+    assert target.rows("select * from orders order by 1") == [(1, "office", "branch"), (2, "b", "branch")]
+
+
+SHOP = """create table orders (id int primary key, region text, status text, total numeric,
+    email text, card_number text, note text);
+    create table items (id int primary key, stock int, updated_at timestamptz, last_viewed timestamptz);
+    create table visits (site int, number int); create table visits_1 (id int primary key);
+    create table audit_log (id int);
+    create table app_users (id int primary key, x_name text, total int, card_type text);
+    insert into orders values (1, 'EU', 'new', 120.5, 'A@X', '4', ''),
+    (2, 'EU', 'new', 200, 'B@X', '4', '')"""
+
+
+def blocks(page, *languages):
+    return re.findall(
+        rf"^```({'|'.join(languages)})\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.S | re.M
+    )
+
+
+def merged(base, more):
+    if not isinstance(base, dict):
+        return more
+    return {**base, **{key: merged(base.get(key), value) for key, value in more.items()}}
+
+
+def toml(value):
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{json.dumps(key)} = {toml(item)}" for key, item in value.items()) + "}"
+    return "[" + ", ".join(map(toml, value)) + "]" if isinstance(value, list) else json.dumps(value)
+
+
+@pytest.fixture
+def shop(tandem, postgres):
+    """Completes a part of a config with the databases and stages that the docs speak of."""
+
+    def configure(text):
+        part = tomllib.loads(text.replace("https://alerts.example.com", f"http://127.0.0.1:{free_port()}"))
+        urls = {name: {"url": postgres[name != "north"].url} for name in ("north", "south", "reporting")}
+        stages = {
+            "capture": {"shop": {"database": "north"}},
+            "apply": {"replica": {"trail": "shop", "database": "south"}},
+        }
+        if "position_query" in part:
+            part = {"validate": {"reports": part}}
+        for name, validation in part.get("validate", {}).items():
+            if "apply" not in validation:
+                part["validate"][name] = {"source": "north", "target": "reporting", **validation}
+                stages = {}
+        config = merged(merged(stages, part), {"database": urls})
+        (tandem.folder / "tandem.toml").write_text(
+            "".join(f"{key} = {toml(value)}\n" for key, value in config.items())
+        )
+        return config
+
+    postgres[0].sql(SHOP)
+    tandem.environment.update(
+        MASK_KEY="key",
+        PAGER_TOKEN="token",
+        PATH=f"{BINARY.parent}:{postgres[0].server.programs}:{tandem.environment['PATH']}",
+    )
+    return configure
+
+
+def shell(tandem, script):
+    done = subprocess.run(
+        ["bash", "-euo", "pipefail", "-c", script],
+        cwd=tandem.folder,
+        env=tandem.environment,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+PAGES = sorted(path.name for path in (ROOT / "docs").iterdir())
+CONFIGS = {
+    f"{page}-{number}": (page, text)
+    for page in PAGES
+    for number, (_, text) in enumerate(blocks(page, "toml"))
+}
+
+
+@pytest.mark.parametrize("name", CONFIGS)
+def test_a_config_in_the_docs_works(tandem, postgres, shop, name):
+    source, target = postgres
+    page, text = CONFIGS[name]
+    config = shop(text)
+    for _, script in blocks(page, "lua"):
+        (tandem.folder / "audit.lua").write_text(script)
+        target.sql("create table deleted_orders (id int, at timestamptz)")
+    if "apply" not in config:
+        target.sql(
+            SHOP
+            + """; create schema archive;
+                create table archive.users (id int primary key, name text, amount int);
+            create table heartbeat as select now() + interval '1 hour' as beat"""
+        )
+        tandem.start("run")
+        (validation,) = config["validate"]
+        eventually(lambda: tandem.status(validation).get("checked", 0) > 0)
+        assert tandem.json("findings") == []
+        return
+    tandem("run", "--once")
+    source.sql(
+        "delete from orders where id = 2; update orders set total = 300; insert into visits_1 values (1)"
+    )
+    tandem("run", "--once")
+    assert sum(table["rows"] for table in tandem.json("compare", "--stage", "replica")["tables"]) > 0
+    if blocks(page, "lua"):
+        assert target.rows("select id from deleted_orders") == [(2,)]
+
+
+def commands_of(page, pair):
+    text = "".join(script for _, script in blocks(page, "sh"))
+    for hosts, database in ((("old-host", "north"), pair[0]), (("new-host", "south"), pair[1])):
+        for host in hosts:
+            text = text.replace(f"postgresql://app@{host}/shop", database.url)
+            text = re.sub(rf"-h {host}(.*?) shop", rf"\1 {database.url}", text)
+    return text
+
+
+def test_each_page_with_commands_has_a_test():
+    pages = {page for page in PAGES if blocks(page, "sh", "sql")} - {"migrate.md"}
+    assert {f"test_commands_of_{page[:-3].replace('-', '_')}" for page in pages} <= set(globals())
+
+
+def test_commands_of_messages(tandem, postgres, shop):
+    shop(CONFIGS["messages.md-0"][1])
+    tandem.start("run")
+    tandem("wait")
+    said = ""
+    for language, script in blocks("messages.md", "sh", "sql"):
+        said += shell(tandem, script) if language == "sh" else postgres[0].sql(script) or ""
+        tandem("wait")
+    assert '"topic":"orders.paid"' in said and '"status":"paid"' in said
+    assert postgres[1].rows("select id from items") == [(900,)]
+
+
+def test_commands_of_compare(tandem, postgres, shop):
+    shop("")
+    tandem("run", "--once")
+    assert "equal" in shell(tandem, commands_of("compare.md", postgres)).lower()
+
+
+def test_commands_of_commands(tandem, postgres, shop):
+    shell(tandem, commands_of("commands.md", postgres))
+    assert_same(*postgres)
+
+
+def test_commands_of_several_writers(tandem, postgres, shop):
+    shell(tandem, commands_of("several-writers.md", postgres).replace("tandem run", "tandem run --once"))
+    postgres[1].sql("delete from orders where id = 1")
+    tandem("run", "--once")
+    assert postgres[0].rows("select id from orders") == [(2,)]
+
+
+def test_commands_of_schema_changes(tandem, sqlite):
+    sqlite[0].sql(SHOP)
+    tandem.sync(*sqlite)
+    tandem.environment["PATH"] = f"{BINARY.parent}:{tandem.environment['PATH']}"
+    shell(tandem, commands_of("schema-changes.md", sqlite))
+    tandem.sync(*sqlite)
+    assert "note" not in str(sqlite[1].schema_dump())
