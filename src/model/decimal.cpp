@@ -72,7 +72,7 @@ struct Decimal::Units {
 std::optional<Decimal> Decimal::parse_scientific(std::string_view text) {
   constexpr int most_exponent = 1000;
   const size_t mark = text.find_first_of("eE");
-  const auto number = parse(text.substr(0, mark));
+  auto number = parse(text.substr(0, mark));
   if (!number || mark == std::string_view::npos) return number;
   const auto exponent =
       parse_integer<int16_t>(text.substr(mark + (text.substr(mark + 1).starts_with('+') ? 2 : 1)));

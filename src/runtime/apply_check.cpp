@@ -107,7 +107,7 @@ class ApplyCheck {
       const auto is_its_copy = [&](const auto& renamed) {
         return stored.id != 0 && renamed.second.table_id == stored.id;
       };
-      return !(is_recent && apply_.copy == CopyMode::none && apply_.ddl != DdlPolicy::ignore) &&
+      return (!is_recent || apply_.copy != CopyMode::none || apply_.ddl == DdlPolicy::ignore) &&
              std::ranges::none_of(copies_.direct, is_its_copy);
     }
     return !is_recent && is_as_captured(stored, *known) && copy->second.is_live() &&
