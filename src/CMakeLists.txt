@@ -20,11 +20,13 @@ tandem_library(capture PUBLIC tandem_connector tandem_rules tandem_trail)
 tandem_library(copy PUBLIC tandem_connector tandem_rules)
 tandem_library(apply PUBLIC tandem_connector tandem_rules tandem_trail)
 tandem_library(verify PUBLIC tandem_connector tandem_rules tandem_trail)
+tandem_library(bridge PUBLIC tandem_connector tandem_rules)
+tandem_library(engines/mysql PUBLIC tandem_connector PRIVATE PkgConfig::mariadb PkgConfig::zstd ZLIB::ZLIB)
 tandem_library(engines/postgres PUBLIC tandem_connector PostgreSQL::PostgreSQL)
 tandem_library(engines/sqlite PUBLIC tandem_connector SQLite::SQLite3)
 tandem_library(runtime
-  PUBLIC tandem_apply tandem_capture tandem_config tandem_copy tandem_verify
-  PRIVATE tandem_postgres tandem_sqlite nlohmann_json::nlohmann_json PkgConfig::httplib)
+  PUBLIC tandem_apply tandem_bridge tandem_capture tandem_config tandem_copy tandem_verify
+  PRIVATE tandem_mysql tandem_postgres tandem_sqlite nlohmann_json::nlohmann_json PkgConfig::httplib)
 tandem_library(cli PUBLIC tandem_runtime PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(tandem_cli PRIVATE TANDEM_VERSION="${PROJECT_VERSION}")
 

@@ -14,6 +14,7 @@ ROWS = [
         "apply",
         "verify",
         "transport",
+        "bridge",
         "engines/postgres",
         "engines/mysql",
         "engines/sqlite",

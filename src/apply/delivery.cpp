@@ -43,7 +43,7 @@ Delivery::Delivery(Target& target, WriterPermit permit, DeliverySettings setting
 bool Delivery::admit(const TransactionHeader& transaction) {
   transaction_ = &transaction;
   changes_seen_ = 0;
-  has_written_ = false;
+  has_written_ = is_retry_ = false;
   resolver_.begin(transaction, checks_constraints());
   return ledger_.admit(transaction);
 }
@@ -127,6 +127,11 @@ void Delivery::add_to_sets(const Change& change) {
     if (wants_message(change, false)) write_message(change, {}, nullptr);
     return;
   }
+  add_row_to_sets(change);
+  cascade_from(change);
+}
+
+void Delivery::add_row_to_sets(const Change& change) {
   const auto routed = route(change, false);
   if (!routed) return;
   Router::Route& route = routed->route;
@@ -227,11 +232,20 @@ void Delivery::take_row(const Change& change, const RowOptions& options, const O
 Objections Delivery::try_rows(ChangeStream& changes, const RowOptions& options,
                               const Objections& objections) {
   admit(changes.header());
+  is_retry_ = options.is_retry;
+  const uint64_t begun = options.is_retry ? 0 : begun_at();
+  uint64_t number = 0;
   changes.for_each([&](const Change& change) {
+    if (++number < begun) {
+      if (change.operation != Operation::ddl && change.operation != Operation::sequence) ++changes_seen_;
+      return;
+    }
     try {
       if (change.operation == Operation::sequence) return add_mark(change);
-      if (change.operation == Operation::ddl) return follow_ddl(change, options.makes_ddl);
-      if (!options.skips_rows) take_row(change, options, objections);
+      if (change.operation == Operation::ddl) return follow_ddl(change, options.makes_ddl, number);
+      if (options.skips_rows) return;
+      take_row(change, options, objections);
+      cascade_from(change);
     } catch (const Refused&) {
       throw;
     } catch (const Conflict&) {
@@ -256,6 +270,7 @@ void Delivery::apply_rows(ChangeStream& changes, const RowOptions& options,
       Objections found = try_rows(changes, options, objections);
       if (found.empty()) {
         if (options.is_retry) begin();
+        forget_begun();
         return commit(finish);
       }
       objections.merge(found);
@@ -270,6 +285,8 @@ void Delivery::apply_rows(ChangeStream& changes, const RowOptions& options,
       Router::Outlet* outlet = router_.outlet_of(conflict.report().table);
       if (outlet == nullptr || !outlet->destination.expendable || options.keeps_every_change()) {
         rollback();
+        // Some of its rows are on the target for good.
+        if (!options.is_retry && begun_at() > 1) throw Conflict(conflict.report(), conflict.fix(), false);
         throw;
       }
       log::warning("no longer applying changes to the old rows of {}: {}",

@@ -126,6 +126,13 @@ class Delivery {
   void resolve(Router::Route& route, const Change& change, std::optional<Method> one_off,
                const Objection* objection);
 
+  // After the change itself has been written.
+  void cascade_from(const Change& change);
+  using PlaceOf = std::function<std::optional<size_t>(const std::string& column)>;
+  void cascade(const std::vector<Cascade>& cascades, uint64_t parent_id, Row before, Row after,
+               const PlaceOf& place_in_parent);
+  void give_up_below(const std::vector<Cascade>& cascades, uint64_t table_id);
+  void add_row_to_sets(const Change& change);
   // It notes the handlers for handle().
   bool is_handled(const Routed& routed, const Change& whole);
   void handle(const Routed& routed, const Change& change, std::optional<Method> one_off,
@@ -146,7 +153,11 @@ class Delivery {
 
   Objections try_rows(ChangeStream& changes, const RowOptions& options, const Objections& objections);
   DdlTurn turn_for(const SchemaChange& change) const;
-  void follow_ddl(const Change& change, bool makes_it);
+  void follow_ddl(const Change& change, bool makes_it, uint64_t number);
+  // Where a schema change commits: the number of the last one that the transaction has begun, counting all
+  // its changes from 1.
+  uint64_t begun_at();
+  void forget_begun();
   void write_batches();
   void drop_batches();
 
@@ -170,6 +181,7 @@ class Delivery {
   const TransactionHeader* transaction_ = nullptr;
   uint64_t changes_seen_ = 0;
   bool has_written_ = false;
+  bool is_retry_ = false;
   bool is_open_ = false;
   bool has_followed_ddl_ = false;
   std::vector<Router::Route*> batched_;

@@ -3,9 +3,28 @@
 #include <fmt/format.h>
 
 #include "apply/delivery.h"
+#include "base/text.h"
 #include "rules/definition_mapper.h"
 
 namespace tandem {
+
+namespace {
+
+const std::string begun_kind = "begun";
+
+}  // namespace
+
+uint64_t Delivery::begun_at() {
+  if (!transaction_->has_ddl || settings_.ddl == nullptr || !target_.schema().commits_each_change()) return 0;
+  const std::string record = target_.read_record(begun_kind, "");
+  const std::string position = transaction_->position.to_string() + " ";
+  return record.starts_with(position) ? parse_integer<uint64_t>(record.substr(position.size())).value_or(0)
+                                      : 0;
+}
+
+void Delivery::forget_begun() {
+  if (!is_retry_ && begun_at() > 0) target_.write_record(begun_kind, "", "");
+}
 
 void Delivery::add_mark(const Change& change) {
   if (!sequences_) return;
@@ -62,7 +81,7 @@ bool Delivery::prepare_ddl(ChangeStream& changes, bool is_skipped, const std::se
 }
 
 // The rows before it are checked no further, since their tables may be about to go.
-void Delivery::follow_ddl(const Change& change, bool makes_it) {
+void Delivery::follow_ddl(const Change& change, bool makes_it, uint64_t number) {
   if (settings_.ddl == nullptr) return;
   SchemaChange schema = SchemaChange::of(change);
   DdlTurn turn = turn_for(schema);
@@ -77,6 +96,11 @@ void Delivery::follow_ddl(const Change& change, bool makes_it) {
   if (turn == DdlTurn::make && (!makes_it || !handlers_allow(schema))) turn = DdlTurn::pass;
   if (turn == DdlTurn::make && !schema.own_provenance) has_written_ = true;
   if (sequences_) sequences_->write();
+  if (target_.schema().commits_each_change()) {
+    const std::string name = fmt::format("{} {}", transaction_->position.to_string(), number);
+    target_.write_record(begun_kind, "", name);
+    target_.schema().begin_change(name, ledger_.current());
+  }
   checks_.clear();
   has_followed_ddl_ = true;
   router_.reset({});

@@ -36,6 +36,7 @@ class Ledger {
   bool admit(const TransactionHeader& transaction);
   // Whether what comes from there has been on the target before.
   bool has_been_here(const Provenance& provenance) const;
+  const Provenance& current() const { return current_; }
   // Whether it can share the open target transaction with those before it.
   bool can_join() const;
   // Whether its changes to `table` have come by another route. If not, they count as had from the commit

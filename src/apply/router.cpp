@@ -94,6 +94,11 @@ void Router::open(Route& route, const SharedSchema& logged) {
   route.writer = std::move(writer);
 }
 
+const TableSchema& Router::opened(Route& route, const SharedSchema& logged) {
+  if (!route.writer) open(route, logged);
+  return route.rules ? *route.rules->schema() : *logged;
+}
+
 Change Router::without_ignored(const Route& route, Change change) {
   if (route.policy.ignored.empty() || change.before.empty()) return change;
   compared_.assign(change.before.begin(), change.before.end());

@@ -72,6 +72,8 @@ class Router {
   Route* route_for(const TableSchema& schema);
   Outlet* outlet_of(const TableSchema& schema);
 
+  // The schema that the route's writer takes.
+  const TableSchema& opened(Route& route, const SharedSchema& logged);
   // What the rules make of a change, complete. Opens the route if need be. The result may view this router.
   std::optional<Change> shape(Route& route, const TransactionHeader& transaction, const Change& change);
   // The change with the images that writers expect: an update's old key is in its before-image, and its

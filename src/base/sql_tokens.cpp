@@ -25,12 +25,36 @@ size_t size_of_nested_comment(std::string_view text) {
   return size;
 }
 
+size_t size_of_escaped_string(std::string_view text) {
+  for (size_t size = 1; size < text.size(); ++size) {
+    const bool is_doubled = text[size] == text[0] && text.substr(size + 1, 1) == text.substr(0, 1);
+    if (text[size] == text[0] && !is_doubled) return size + 1;
+    if (is_doubled || text[size] == '\\') ++size;
+  }
+  return text.size();
+}
+
+// 0 where MySQL reads as SQLite does. Of a comment that it reads, only the two ends are passed over.
+size_t mysql_token_size(std::string_view text, SqlFlavour flavour) {
+  if (text.starts_with("/*!") || text.starts_with("/*M!")) {
+    return std::min(text.find_first_not_of("0123456789", text.find('!') + 1), text.size());
+  }
+  if (text.starts_with("*/")) return 2;
+  if (text[0] == '#') return std::min(text.find('\n'), text.size());
+  if (text[0] == '[' || (text.starts_with("--") && text.size() > 2 && text[2] > ' ')) return 1;
+  return text[0] == '\'' || (text[0] == '"' && flavour == SqlFlavour::mysql) ? size_of_escaped_string(text)
+                                                                             : 0;
+}
+
 size_t token_size(std::string_view text, SqlFlavour flavour) {
+  if (const size_t size = flavour >= SqlFlavour::mysql ? mysql_token_size(text, flavour) : 0; size > 0) {
+    return size;
+  }
   const auto through = [&](std::string_view end, size_t from) {
     const size_t found = text.find(end, from);
     return found == std::string_view::npos ? text.size() : found + end.size();
   };
-  const bool is_sqlite = flavour == SqlFlavour::sqlite;
+  const bool is_sqlite = flavour != SqlFlavour::standard;
   if (text.starts_with("--")) return std::min(through("\n", 2), is_sqlite ? text.size() : through("\r", 2));
   if (text.starts_with("/*")) return is_sqlite ? through("*/", 2) : size_of_nested_comment(text);
   if (text[0] == '[') return is_sqlite ? through("]", 1) : 1;
@@ -68,8 +92,9 @@ std::vector<SqlToken> tokenize_sql(std::string_view statement, SqlFlavour flavou
   for (bool after_space = false; !statement.empty();) {
     const std::string_view text = statement.substr(0, token_size(statement, flavour));
     statement.remove_prefix(text.size());
-    const bool is_space =
-        trim(text).empty() || text == "\f" || text.starts_with("--") || text.starts_with("/*");
+    const bool is_space = trim(text).empty() || text == "\f" || text.starts_with("--") ||
+                          text.starts_with("/*") || text == "*/" ||
+                          (flavour >= SqlFlavour::mysql && text[0] == '#');
     if (!is_space) tokens.push_back({text, after_space});
     after_space = is_space;
   }

@@ -7,7 +7,9 @@
 namespace tandem {
 
 // SQLite also quotes names in [brackets] and `backticks`, and its comments do not nest.
-enum class SqlFlavour { standard, sqlite };
+// MySQL has backticks, # comments, comments that it reads, and backslashes in strings. Under ANSI_QUOTES,
+// "this" is a name.
+enum class SqlFlavour { standard, sqlite, mysql, mysql_ansi };
 
 // A view into a statement.
 struct SqlToken {

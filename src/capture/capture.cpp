@@ -202,8 +202,8 @@ void Capture::read_some(CaptureLink& link) {
   filter_.deliver_to(recorder);
   const LogProgress log = reader_->read(refiner_);
 
-  // No apply may see a schema change that the manifest does not. The log can have a commit a moment before
-  // queries see it, so the catalog is read once more.
+  // No apply may see a schema change that the manifest does not. One that is not logged can show in rows
+  // a moment before queries see it, so the catalog is read once more.
   if (recorder.has_seen_ddl || filter_.take_news()) {
     follow_tables(recorder.reshaped);
     tables_due_at_ = std::min(tables_due_at_, clock_.elapsed() + 200ms);

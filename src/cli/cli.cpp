@@ -23,7 +23,8 @@ class CommandLine {
         ->type_name("DIR");
     app_.add_flag("-v,--verbose", arguments_.verbose, "Log more");
     app_.footer(
-        "A database is a URL: postgresql://user@host:5432/db or sqlite:path/to.db\n"
+        "A database is a URL: postgresql://user@host:5432/db, mysql://user@host:3306/db or "
+        "sqlite:path/to.db\n"
         "Exit status: 0 done or healthy; 1 unhealthy or timed out; 2 bad usage or config; 3 could not do the "
         "job");
     app_.fallthrough();

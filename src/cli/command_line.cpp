@@ -43,6 +43,9 @@ class Declarations {
         ->type_name("P");
     app.add_option("--copy-rate", arguments_.copy_rate, "Copy no more than this a second, such as 50MB")
         ->type_name("SIZE");
+    app.add_option("--method", arguments_.method,
+                   "log (default), or trigger for a PostgreSQL whose log is out of reach")
+        ->type_name("METHOD");
   }
 
   // One value each time, so that it cannot swallow a positional argument.
@@ -68,7 +71,9 @@ class Declarations {
     init_app.add_flag("--two-way", arguments_.two_way,
                       "Replicate back as well; the later write to a row wins");
     add(app_, "check", "Name every problem, and what is not replicated; changes nothing",
-        "check -c shop.toml", check);
+        "check -c shop.toml", check)
+        .add_flag("--data", arguments_.scans_data,
+                  "Also read every row, for values that the target cannot hold");
 
     CLI::App& run_app = add(app_, "run", "Run the config's stages", "run --once", run_stages);
     add_once(run_app);

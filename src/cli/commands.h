@@ -61,6 +61,7 @@ struct Arguments {
   std::vector<std::string> excluded;
   std::optional<std::string> copy;
   std::optional<std::string> copy_rate;
+  std::optional<std::string> method;
   std::optional<std::string> position;
 
   std::string stage;
@@ -85,6 +86,7 @@ struct Arguments {
 
   std::optional<std::string> ddl;
   bool accept_rules = false;
+  bool scans_data = false;
   MessageArguments message;
   CompareArguments compare;
   CutoverArguments cutover;

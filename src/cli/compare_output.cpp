@@ -15,7 +15,7 @@ std::vector<RowFinding> in_key_order(std::vector<RowFinding> findings) {
   return findings;
 }
 
-std::string describe(const TableReport& report) {
+std::string describe_table(const TableReport& report) {
   std::vector<std::string> counts = {counted(report.rows, "row")};
   for (const auto& [count, word] : {std::pair{report.different, "different"},
                                     {report.missing, "missing"},
@@ -48,7 +48,7 @@ std::string describe(const std::vector<TableReport>& reports) {
   const auto equal = static_cast<size_t>(std::ranges::count_if(reports, &TableReport::is_equal));
   const bool has_repaired =
       std::ranges::any_of(reports, [](const TableReport& report) { return report.repaired > 0; });
-  return join(reports, "", [](const TableReport& report) { return describe(report); }) +
+  return join(reports, "", describe_table) +
          fmt::format("{} of {} {} equal{}.\n", equal, counted(reports.size(), "table"),
                      reports.size() == 1 ? "is" : "are", has_repaired ? " now" : "");
 }

@@ -67,7 +67,7 @@ void add_conflict(Json& json, const ConflictReport& report) {
   json["new"] = to_json(report.table, report.incoming.view());
 }
 
-Json to_json(const QueueEntry& entry) {
+Json entry_as_json(const QueueEntry& entry) {
   const ParkedTransaction& parked = entry.parked;
   Json json = {{"id", parked.id},
                {"stage", entry.apply->name},
@@ -105,7 +105,7 @@ Exit errors_list(const Arguments& arguments) {
   std::vector<std::vector<std::string>> rows = {{"ID", "STAGE", "STATE", "POSITION", "CHANGES", "REASON"}};
   for (const QueueEntry& entry : entries) {
     const ParkedTransaction& parked = entry.parked;
-    if (arguments.json) json.push_back(to_json(entry));
+    if (arguments.json) json.push_back(entry_as_json(entry));
     rows.push_back({std::to_string(parked.id), entry.apply->name,
                     parked.has_stopped_apply ? "stopped" : "parked", parked.header.position.to_string(),
                     std::to_string(parked.changes), parked.describe_reason()});
@@ -131,7 +131,7 @@ Exit errors_show(const Arguments& arguments) {
       print_entry(setup, entry, most_changes);
       continue;
     }
-    Json json = to_json(entry);
+    Json json = entry_as_json(entry);
     read_changes(setup, entry, most_changes, [&](Change change) {
       const OwnedRow before = OwnedRow::summary_of(change.before);
       const OwnedRow after = OwnedRow::summary_of(change.after);

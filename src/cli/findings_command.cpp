@@ -43,7 +43,7 @@ std::vector<FoundTable> gather(const Setup& setup, const Arguments& arguments) {
   return tables;
 }
 
-Json to_json(const std::vector<FoundTable>& tables) {
+Json findings_as_json(const std::vector<FoundTable>& tables) {
   Json list = Json::array();
   for (const FoundTable& table : tables) {
     const Json place = {{"stage", table.stage}, {"table", table.name.to_string()}};
@@ -84,7 +84,7 @@ Exit findings(const Arguments& arguments) {
   const Setup setup = find_setup(arguments);
   const std::vector<FoundTable> tables = gather(setup, arguments);
   if (arguments.json) {
-    print(to_json(tables));
+    print(findings_as_json(tables));
   } else {
     for (const FoundTable& table : tables) print_table_findings(setup, table);
     if (tables.empty()) {

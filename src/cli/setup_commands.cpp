@@ -8,6 +8,7 @@
 #include "runtime/capture_stage.h"
 #include "runtime/demo.h"
 
+#include "runtime/crossing_check.h"
 #include "runtime/operations.h"
 #include "runtime/run_setup.h"
 
@@ -21,7 +22,8 @@ SyncOptions sync_options(const Arguments& arguments) {
                       .excluded = arguments.excluded,
                       .copy = arguments.copy,
                       .start_position = arguments.position,
-                      .copy_rate = arguments.copy_rate};
+                      .copy_rate = arguments.copy_rate,
+                      .method = arguments.method};
   options.state_directory = arguments.state_directory.value_or(options.state_directory);
   if (options.source.address == options.target.address) {
     throw usage_error("the source and the target are the same database", "correct one of the URLs");
@@ -110,7 +112,11 @@ Exit check(const Arguments& arguments) {
   std::map<Finding::Kind, uint64_t> counts;
   uint64_t problems = 0;
   for (const AlertConfig& alert : setup.config().alerts) alert.channel();
-  for (const StageReport& report : check_setup(setup, setup.config().stage_names(), {})) {
+  for (StageReport& report : check_setup(setup, setup.config().stage_names(), {})) {
+    const auto apply = std::ranges::find(setup.config().applies, report.stage, &ApplyConfig::name);
+    if (arguments.scans_data && apply != setup.config().applies.end()) {
+      attempt(report.findings, [&] { check_data(setup, *apply, report.findings); });
+    }
     fmt::print("{}: {}\n", report.stage, report.summary);
     std::vector<Finding> findings = report.findings.all();
     std::ranges::stable_sort(findings, {}, &Finding::kind);

@@ -8,7 +8,6 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "runtime/engines.h"
 
 namespace tandem::cli {
 
@@ -77,7 +76,7 @@ std::string progress_bar(double fraction) {
 DatabaseUrl parse_url(const std::string& text, std::string_view role) {
   try {
     DatabaseUrl url = DatabaseUrl::parse(text, ".");
-    engine_for(url);
+
     return url;
   } catch (const Error& error) {
     throw usage_error(fmt::format("{}: {}", role, error.what()), error.fix());

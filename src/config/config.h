@@ -41,6 +41,7 @@ struct CaptureConfig {
   StageRules rules;
   std::optional<std::vector<std::string>> sequences;
   bool event_triggers = true;
+  bool uses_triggers = false;
   // For each setting, a table's first rule that has it counts.
   std::vector<LoggingRule> logging;
   // Whether it passes on what applies have written.

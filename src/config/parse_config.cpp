@@ -128,12 +128,23 @@ class ConfigParser {
     }
   }
 
+  // Whether it is "trigger".
+  static bool read_method(const Section& section, const DatabaseConfig& database) {
+    const auto uses_triggers = section.choice<bool>("method", {{"log", false}, {"trigger", true}});
+    if (const auto* url = std::get_if<DatabaseUrl>(&database.url_or_error); url != nullptr && uses_triggers) {
+      section.require(
+          url->engine != (*uses_triggers ? "mysql" : "sqlite"), "method",
+          *uses_triggers ? "MySQL and MariaDB are captured from their log" : "SQLite is captured by triggers",
+          "remove method");
+    }
+    return uses_triggers.value_or(false);
+  }
+
   void read_capture(const std::string& name, const Section& section) {
     claim_stage_name(name, section);
-    section.allow_only(
-        {"database", "tables", "include", "exclude", "before_image", "logging", "forward", "tags",
-         "trail_limit", "source_log_limit", "on_log_limit", "sequences", "event_triggers", "map"},
-        {"method"});
+    section.allow_only({"database", "tables", "include", "exclude", "before_image", "logging", "forward",
+                        "tags", "trail_limit", "source_log_limit", "on_log_limit", "sequences",
+                        "event_triggers", "map", "method"});
     const Routing routing = read_routing(section, RoutedStage::capture, context_, folder_);
     CaptureConfig capture{.name = name,
                           .database = section.refer("database", databases_, "database"),
@@ -141,6 +152,7 @@ class ConfigParser {
                           .rules = routing.rules};
     if (section.has("sequences")) capture.sequences = section.texts("sequences");
     capture.event_triggers = section.flag("event_triggers").value_or(capture.event_triggers);
+    capture.uses_triggers = read_method(section, capture.database);
     capture.logging = read_logging_rules(section);
     capture.forward = section.flag("forward").value_or(capture.forward);
     capture.tags = section.texts("tags");

@@ -21,7 +21,7 @@ std::string escaped(std::string_view text) {
   return inside;
 }
 
-std::string in_quotes(const std::string& text) { return '"' + escaped(text) + '"'; }
+std::string toml_string(const std::string& text) { return '"' + escaped(text) + '"'; }
 
 std::string variable_for(std::string_view database, std::string_view secret) {
   std::string name = fmt::format("{}_{}", database, secret);
@@ -52,7 +52,7 @@ std::string setting(std::string_view key, const std::optional<std::string>& give
 }
 
 std::optional<std::string> quoted_if_given(const std::optional<std::string>& text) {
-  return text ? std::optional(in_quotes(*text)) : std::nullopt;
+  return text ? std::optional(toml_string(*text)) : std::nullopt;
 }
 
 template <typename Describe>
@@ -61,20 +61,22 @@ std::optional<std::string> list_if_given(const std::vector<std::string>& items, 
 }
 
 std::string capture_section(const SyncOptions& options, std::string_view name, std::string_view database) {
-  const auto as_rule = [](const std::string& pattern) { return "{ table = " + in_quotes(pattern) + " }"; };
+  const auto as_rule = [](const std::string& pattern) { return "{ table = " + toml_string(pattern) + " }"; };
   return fmt::format(R"(
 # Reads the {1}'s committed changes into a trail of the same name.
 [capture.{0}]
 database = "{1}"
 )",
                      name, database) +
-         setting("tables", list_if_given(options.tables, in_quotes), R"(["public.*"])",
+         setting("tables", list_if_given(options.tables, toml_string), R"(["public.*"])",
                  "globs, or regular expressions after re:") +
          setting("exclude", list_if_given(options.excluded, as_rule), R"([{ table = "public.audit_*" }])",
                  "wins over tables") +
          (options.two_way ? setting("before_image", R"("all")", "", "a loop needs whole old rows")
                           : setting("before_image", {}, R"("key")",
                                     R"(or "all", to notice rows changed on the target)")) +
+         setting("method", quoted_if_given(options.method), R"("trigger")",
+                 "for a PostgreSQL whose log is out of reach") +
          setting("trail_limit", {}, R"("50GB")", "capture pauses here") +
          setting("source_log_limit", {}, R"("100GB")", "log held on the source") +
          setting("on_log_limit", {}, R"("alert")", R"(or "release", which ends the capture)");
@@ -143,7 +145,7 @@ url = "{}"
 [database.target]
 url = "{}"
 )",
-                     in_quotes(options.state_directory), url_text("source", options.source, secrets),
+                     toml_string(options.state_directory), url_text("source", options.source, secrets),
                      url_text("target", options.target, secrets)) +
          (options.two_way
               ? two_way_stages(options)

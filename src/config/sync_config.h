@@ -18,6 +18,7 @@ struct SyncOptions {
   std::optional<std::string> copy;
   std::optional<std::string> start_position;
   std::optional<std::string> copy_rate;
+  std::optional<std::string> method;
   bool two_way = false;
 };
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "model/provenance.h"
 #include "model/schema_change.h"
 
 namespace tandem {
@@ -29,6 +30,10 @@ struct DdlStep {
   bool may_be_missing = false;
   // A query that works only if the step has been taken by other means.
   std::string proof;
+  // It leaves the rows other than the source's, so they must be copied again.
+  bool outdates_rows = false;
+  // The places of other alterations that stand or fall with it.
+  std::vector<size_t> also_makes;
 };
 
 struct DdlOptions {
@@ -36,6 +41,13 @@ struct DdlOptions {
   bool keeps_data = false;
   // The rows of the tables that are altered will be replaced, or are gone already.
   enum class Rows { kept, outdated, gone } rows = Rows::kept;
+};
+
+// Whatever is set changes. Types and defaults are in the target's SQL, and an empty default is none.
+struct ColumnChange {
+  std::optional<std::string> type;
+  std::optional<bool> never_null;
+  std::optional<std::string> default_value;
 };
 
 struct SequenceState {
@@ -54,7 +66,17 @@ class SchemaEditor {
 
   virtual ~SchemaEditor() = default;
 
+  // Whether run() commits the transaction so far, and then goes on in a new one.
+  virtual bool commits_each_change() const { return false; }
+
   // Inside a transaction.
+
+  // Only where each commits: names the schema change whose steps follow, alike on each attempt, and says
+  // where it comes from.
+  virtual void begin_change(const std::string& /*name*/, const Provenance& /*provenance*/) {}
+  // For another engine's alterations. Empty if there is nothing that it can or need do.
+  virtual std::string alter_column(const TableName& table, const std::string& column,
+                                   const ColumnChange& change) = 0;
   // In an order that usually works.
   virtual std::vector<DdlStep> plan(const std::vector<Alteration>& alterations,
                                     const DdlOptions& options) = 0;

@@ -29,6 +29,10 @@ struct CaptureSetup {
   // For a database that an apply is about to fill, and that may not exist yet.
   enum class IfMissing { fail, read_as_empty, create } if_missing = IfMissing::fail;
   bool may_use_event_triggers = true;
+  // Where the engine has a choice: triggers log the changes, and not the server.
+  bool uses_triggers = false;
+  // For a log that has every table, also under names that it no longer has.
+  std::function<bool(const TableAliases&)> selects;
 };
 
 struct SourceTable {

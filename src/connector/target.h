@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "connector/executor.h"
+#include "connector/loose_key.h"
 #include "connector/schema_editor.h"
 #include "connector/source.h"
 #include "connector/table_writer.h"
@@ -56,6 +57,10 @@ class Target {
   // Of a schema that is about to be created.
   virtual void check_roles(const std::vector<std::string>& roles, Findings& findings) = 0;
   virtual bool has_table(const TableName& table) = 0;
+  // In the target's own terms, and also of Tandem's tables.
+  virtual std::optional<TableSchema> describe(const TableName& table) = 0;
+  // Its unique keys over plain columns. They must not outlive the target.
+  virtual std::vector<LooseKey> loose_keys(const TableName& table) = 0;
   virtual bool has_rows(const TableName& table, const MergeMarks& marks) = 0;
   // Nothing until the first copy has been loaded.
   virtual std::optional<Position> read_position() = 0;
@@ -119,6 +124,9 @@ class Target {
   virtual void end_permits_of(const std::string& apply_id) = 0;
   // Returns false if the object exists already; the transaction must then be rolled back.
   virtual bool run(const SchemaStep& step) = 0;
+  // Up to `most` of the rows that have these values, as `source` has its columns.
+  virtual std::vector<OwnedRow> lock_rows(const TableSchema& source, const TableName& destination,
+                                          const MergeMarks& values, size_t most) = 0;
   // Readers that began earlier go on seeing the rows.
   virtual void delete_all(const TableName& table, const MergeMarks& marks) = 0;
   // For the captures on this database, if it has any.
@@ -128,7 +136,7 @@ class Target {
 
   // A staging table holds the next copy of a table, out of sight.
   virtual TableName staging_name(const TableName& table) const = 0;
-  virtual void create_staging(const TableSchema& table) = 0;
+  virtual void create_staging(const TableSchema& table, const TableName& destination) = 0;
   virtual void insert_from_staging(const TableSchema& table, const TableName& destination) = 0;
   // A missing one is no error.
   virtual void drop_staging(const TableName& table) = 0;

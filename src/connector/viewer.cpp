@@ -26,9 +26,11 @@ TableSchema key_shape_of(const TableSchema& table) {
 std::string write_statement(const Dialect& dialect, const TableSchema& table, Row before, Row after) {
   const auto name_of = [](const Column& column) { return enquote(column.name, '"'); };
   if (before.empty()) {
-    return fmt::format("INSERT INTO {} ({}){} VALUES ({});", dialect.table,
-                       join(table.columns, ", ", name_of), dialect.insert_clause,
-                       join(after, ", ", dialect.literal));
+    size_t column = 0;
+    return fmt::format(
+        "INSERT INTO {} ({}){} VALUES ({});", dialect.table, join(table.columns, ", ", name_of),
+        dialect.insert_clause,
+        join(after, ", ", [&](const Value& value) { return dialect.literal(column++, value); }));
   }
   std::vector<std::string> terms;
   std::vector<std::string> assignments;
@@ -39,7 +41,7 @@ std::string write_statement(const Dialect& dialect, const TableSchema& table, Ro
     }
     if (!after.empty() && after[column].is_sent() && !in_key) {
       assignments.push_back(
-          fmt::format("{} = {}", name_of(table.columns[column]), dialect.literal(after[column])));
+          fmt::format("{} = {}", name_of(table.columns[column]), dialect.literal(column, after[column])));
     }
   }
   std::string condition = join(terms, " AND ");

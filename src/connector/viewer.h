@@ -40,6 +40,8 @@ struct Sight {
   std::function<bool(const TransactionHeader&)> sees;
   // A transaction that the log has as committed may still be out of sight.
   bool may_miss_committed = false;
+  // It may also show any of those after `position`, up to here.
+  Position may_see_through;
 };
 
 // Reads a database's rows directly, and needs no right but that. It shares nothing with capture's log reader.
@@ -118,7 +120,7 @@ TableSchema key_shape_of(const TableSchema& table);
 struct Dialect {
   std::string table;
   std::string insert_clause;
-  std::function<std::string(const Value&)> literal;
+  std::function<std::string(size_t column, const Value&)> literal;
   // A condition on one column, and one that holds for a single row that meets another.
   std::function<std::string(size_t column, const Value&)> has_value;
   std::function<std::string(const std::string& condition)> only_one;

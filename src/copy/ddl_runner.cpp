@@ -52,6 +52,9 @@ class Runner {
                                                                     : try_to_run(step, is_name_held);
         if (!why) continue;
         result_.failures.try_emplace(step.alteration, DdlResult::Failure{step, *why});
+        for (const size_t other : step.also_makes) {
+          result_.failures.try_emplace(other, DdlResult::Failure{step, *why});
+        }
         is_name_held = is_name_held || frees_a_name(step);
         pending.push_back(std::move(step));
       }
@@ -73,6 +76,7 @@ class Runner {
     try {
       log::debug("running{}", describe_steps({step}));
       const Outcome outcome = editor_.run(step);
+      if (step.outdates_rows) result_.outdating.insert(step.alteration);
       if (outcome != Outcome::existed || step.role != Role::create) return std::nullopt;
       if (is_held) return "its name is taken";
       result_.existing.insert(step.alteration);

@@ -22,6 +22,8 @@ struct DdlResult {
   std::map<size_t, Failure> failures;
   // The target had it, or part of it, already.
   std::set<size_t> existing;
+  // It has left the rows other than the source's.
+  std::set<size_t> outdating;
 };
 
 // Makes as many of the alterations as it can. A step that fails is tried again after the others, which finds

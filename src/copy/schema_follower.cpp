@@ -94,7 +94,9 @@ void SchemaFollower::follow(const SchemaChange& change, const TransactionHeader&
     const auto copy = copies.direct.find(scope.recorded_name(alteration));
     if (copy == copies.direct.end()) continue;
     const bool has_later_rows = transaction.position <= copy->second.newest_position();
-    const bool loses_values = alteration.changes_column() || change.rewritten.contains(copy->second.table_id);
+    // Where a table is known by its name, a later copy is of whichever had that name by then.
+    const bool loses_values = alteration.changes_column() || alteration.changes_identity() ||
+                              change.rewritten.contains(copy->second.table_id);
     if (has_later_rows && loses_values) outcome.outdated.insert(copy->first);
   }
   for (const Alteration& alteration : mapping.alterations()) {
@@ -134,6 +136,9 @@ void SchemaFollower::make(const DdlMapping& mapping, const StoredCopies& copies,
   } catch (const Error& error) {
     if (!error.is_lasting()) throw;
     throw operator_error(error.what(), ways_on());
+  }
+  for (const size_t at : result.outdating) {
+    stale.insert(*outcome.outdated.insert(mapping.recorded_name(alterations[at])).first);
   }
   for (size_t at = 0; at < alterations.size(); ++at) {
     const Alteration& alteration = alterations[at];

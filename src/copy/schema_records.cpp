@@ -48,6 +48,7 @@ std::optional<TableCopy> SchemaFollower::renamed_record(TableCopy copy, const Al
   copy.name = table.table;
   copy.aliases = table.aliases;
   copy.membership = 0;
+  if (alteration.changes_identity()) std::tie(copy.table_id, copy.revision) = std::pair(table.table_id, 0);
   copy.needs_copy = copy.needs_copy || !has_same_rows;
   copy.placement.target = placement_of(table).target;
   copy.placement.is_open = true;
@@ -89,11 +90,12 @@ void SchemaFollower::update_records(const std::vector<Alteration>& alterations, 
       const bool came_otherwise =
           (turn == DdlTurn::echo || turn == DdlTurn::had) && !copies.direct.contains(table.table);
       if (!outcome.created.contains(table.table) && !came_otherwise) continue;
+      const bool needs_copy = may_copy && (!table.has(logged_whole_fact) || settings_.intake.has_rules);
       written.push_back({.name = table.table,
                          .origin = settings_.origin,
                          .table_id = table.table_id,
-                         .loaded = !may_copy,
-                         .needs_copy = may_copy,
+                         .loaded = !needs_copy,
+                         .needs_copy = needs_copy,
                          .aliases = table.aliases,
                          .placement = placement_of(table)});
     }

@@ -120,7 +120,7 @@ class Loader {
     CopyRecords(target, pool_.apply_id).erase_ranges(copy);
     if (copy.staged) {
       target.drop_staging(copy.name);
-      target.create_staging(table.schema);
+      target.create_staging(table.schema, copy.target());
     } else if (copy.placement.marks.empty()) {
       writer->truncate();
     } else {

@@ -14,7 +14,8 @@ namespace tandem {
 namespace {
 
 constexpr size_t nowhere = std::string_view::npos;
-constexpr std::string_view url_forms = "write postgresql://user@host:5432/db or sqlite:path/to.db";
+constexpr std::string_view url_forms =
+    "write postgresql://user@host:5432/db, mysql://user@host:3306/db or sqlite:path/to.db";
 
 // Whether all that follows a colon among the hosts, at the start of `address`, is a port.
 bool has_valid_ports(std::string_view address) {
@@ -108,7 +109,8 @@ DatabaseUrl DatabaseUrl::parse(std::string_view text, const std::string& base_di
   if (scheme == "postgresql" || scheme == "postgres") url.engine = "postgresql";
   if (scheme == "mysql" || scheme == "mariadb") url.engine = "mysql";
   if (url.engine.empty() || !rest.starts_with("//")) {
-    throw usage_error("a database URL must start with postgresql:// or sqlite:", std::string(url_forms));
+    throw usage_error("a database URL must start with postgresql://, mysql:// or sqlite:",
+                      std::string(url_forms));
   }
   url.address = url.engine + "://" + without_secrets(rest.substr(2), url.secrets);
   if (ascii_lower(url.address).find("password=") != nowhere) {

@@ -64,6 +64,9 @@ struct Definition {
   std::map<std::string, std::string> facts;
 };
 
+// The fact that a new table has if the log holds all its rows from the start.
+inline const std::string logged_whole_fact = "logged_whole";
+
 // An object was created, changed or dropped.
 struct Alteration {
   const Definition& latest() const { return after ? *after : before.value(); }
@@ -76,6 +79,10 @@ struct Alteration {
   std::string_view action() const;
   // It adds, drops, renames or retypes a column.
   bool changes_column() const;
+  // It renames a table that is known only by its name.
+  bool changes_identity() const {
+    return before && after && before->table_id != after->table_id && !before->has("sql");
+  }
   // Of a table that is described as a whole: it was made again, and nothing says which column became which.
   bool is_rebuild() const;
   // The old and the new name of each. In a rebuild, every pair of one that has gone and one that is new.

@@ -2,12 +2,36 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <span>
+
 #include "base/text.h"
 
 namespace tandem {
 
+namespace {
+
+// MySQL's are like "uuid:1-5:7", and MariaDB's like "0-1-5", with commas between.
+std::optional<Position> count_of_gtids(std::string_view text) {
+  Position count;
+  for (const std::string_view item : split(text, ',')) {
+    const std::vector<std::string_view> parts = split(trim(item), ':');
+    if (parts.size() == 1 && std::ranges::count(item, '-') != 2) return std::nullopt;
+    for (const std::string_view range : std::span(parts).subspan(parts.size() == 1 ? 0 : 1)) {
+      const auto first = parse_integer<uint64_t>(split(range, '-').front());
+      const auto last = parse_integer<uint64_t>(split(range, '-').back());
+      if (!first || !last) return std::nullopt;
+      count.ordinal += parts.size() == 1 ? *last : *last - *first + 1;
+    }
+  }
+  return count;
+}
+
+}  // namespace
+
 std::optional<Position> Position::parse(std::string_view text) {
   text = trim(text);
+  if (text.find('-') != std::string_view::npos) return count_of_gtids(text);
   const size_t slash = text.find('/');
   if (slash == std::string_view::npos) {
     const auto number = parse_integer<uint64_t>(text);

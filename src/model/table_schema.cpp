@@ -50,6 +50,12 @@ std::optional<size_t> TableSchema::integer_key() const {
   return key[0];
 }
 
+bool Cascade::operator==(const Cascade& other) const {
+  return std::tie(parent_id, parent_columns, *child, child_columns, on_delete, on_update) ==
+         std::tie(other.parent_id, other.parent_columns, *other.child, other.child_columns, other.on_delete,
+                  other.on_update);
+}
+
 void TableSchema::encode(std::string& out) const {
   put_varint(out, id);
   name.encode(out);
@@ -65,9 +71,19 @@ void TableSchema::encode(std::string& out) const {
   for (const size_t column : key) put_varint(out, column);
   put_strings(out, generated);
   put_byte(out, key_is_substitute ? 1 : 0);
+  put_varint(out, cascades.size());
+  for (const Cascade& cascade : cascades) {
+    put_varint(out, cascade.parent_id);
+    put_strings(out, cascade.parent_columns);
+    cascade.child->encode(out);
+    put_strings(out, cascade.child_columns);
+    for (const Cascade::Action action : {cascade.on_delete, cascade.on_update}) {
+      put_byte(out, static_cast<uint8_t>(action));
+    }
+  }
 }
 
-TableSchema TableSchema::decode(ByteReader& in) {
+TableSchema TableSchema::decode(ByteReader& in, bool is_child) {
   TableSchema table;
   table.id = in.varint();
   table.name = TableName::decode(in);
@@ -86,6 +102,15 @@ TableSchema TableSchema::decode(ByteReader& in) {
   }
   table.generated = in.strings();
   table.key_is_substitute = in.byte() != 0;
+  for (size_t left = in.count(); left > 0; --left) {
+    if (is_child) in.fail("a cascade is out of place");
+    const Cascade& cascade = table.cascades.emplace_back(Cascade{
+        in.varint(), in.strings(), std::make_shared<const TableSchema>(decode(in, true)), in.strings(),
+        in.enumerator(Cascade::Action::set_null), in.enumerator(Cascade::Action::set_null)});
+    if (cascade.parent_columns.size() != cascade.child_columns.size()) {
+      in.fail("the ends of a cascade differ");
+    }
+  }
   return table;
 }
 

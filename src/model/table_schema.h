@@ -56,6 +56,24 @@ struct Column {
 // How much of the old row an update or a delete carries.
 enum class BeforeImage : uint8_t { key, all, listed };
 
+struct TableSchema;
+
+// A foreign key that changes a child's rows with its parent's, on a source whose log does not show that.
+struct Cascade {
+  // The numbers are stored in trails.
+  enum class Action : uint8_t { none, follow, set_null };
+
+  bool operator==(const Cascade& other) const;
+
+  uint64_t parent_id = 0;
+  std::vector<std::string> parent_columns;
+  // It has no cascades of its own.
+  std::shared_ptr<const TableSchema> child;
+  std::vector<std::string> child_columns;
+  Action on_delete = Action::none;
+  Action on_update = Action::none;
+};
+
 // A table as it was when a change was made. Generated columns are left out: the target computes them.
 struct TableSchema {
   // The source's own number for the table. A table dropped and made again gets another.
@@ -69,6 +87,8 @@ struct TableSchema {
   std::vector<std::string> generated;
   // The key is the user's word, and no index need stand behind it.
   bool key_is_substitute = false;
+  // Those that a change to it sets off, and those that they do in turn.
+  std::vector<Cascade> cascades;
 
   std::optional<size_t> find_column(std::string_view column_name) const;
   // Throws a usage error for a name that it lacks. `setting` is where the config has them.
@@ -77,7 +97,7 @@ struct TableSchema {
   std::optional<size_t> integer_key() const;
 
   void encode(std::string& out) const;
-  static TableSchema decode(ByteReader& in);
+  static TableSchema decode(ByteReader& in, bool is_child = false);
 
   friend bool operator==(const TableSchema&, const TableSchema&) = default;
 };

@@ -128,8 +128,8 @@ Datum Datum::of(const Value& value, const SqlType& type) {
     return of_text(type.is_padded() ? text.substr(0, text.find_last_not_of(' ') + 1) : text);
   }
   const auto instant = parse_instant(text, type.logical);
-  if (!instant) throw evaluation_error("a date is out of range");
-  return {type.logical, *instant};
+  // A rule must be able to tell a date that is no day, such as MySQL's 0000-00-00, by its text.
+  return instant ? Datum{type.logical, *instant} : of_text(text);
 }
 
 std::optional<Decimal> Datum::exact() const {

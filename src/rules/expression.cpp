@@ -9,7 +9,7 @@
 namespace tandem {
 namespace {
 
-using Kind = Syntax::Kind;
+using SyntaxKind = Syntax::Kind;
 
 Term bind_number(const std::string& digits) {
   if (const auto integer = parse_integer<int64_t>(digits)) {
@@ -51,7 +51,9 @@ Expression::Expression(const Syntax& syntax, std::string place, const Surroundin
   } catch (const Error& error) {
     throw at_place(place_, error);
   }
-  if (syntax.kind == Kind::column && syntax.image == Syntax::Image::row) bare_column_ = *columns_.begin();
+  if (syntax.kind == SyntaxKind::column && syntax.image == Syntax::Image::row) {
+    bare_column_ = *columns_.begin();
+  }
 }
 
 Term Expression::bind_column(const Syntax& syntax, const Surroundings& surroundings) {
@@ -72,22 +74,22 @@ Term Expression::bind_column(const Syntax& syntax, const Surroundings& surroundi
 
 Term Expression::bind(const Syntax& syntax, const Surroundings& surroundings) {
   switch (syntax.kind) {
-    case Kind::null: return untyped({});
-    case Kind::string: return untyped(Datum::of_text(syntax.text));
-    case Kind::boolean:
+    case SyntaxKind::null: return untyped({});
+    case SyntaxKind::string: return untyped(Datum::of_text(syntax.text));
+    case SyntaxKind::boolean:
       return Term::constant(Datum::of_flag(syntax.text == "true"), SqlType::plain(LogicalType::boolean));
-    case Kind::number: return bind_number(syntax.text);
-    case Kind::column: return bind_column(syntax, surroundings);
+    case SyntaxKind::number: return bind_number(syntax.text);
+    case SyntaxKind::column: return bind_column(syntax, surroundings);
     default: break;
   }
   std::vector<Term> arguments;
   for (const Syntax& argument : syntax.arguments) arguments.push_back(bind(argument, surroundings));
   const bool is_constant = std::ranges::all_of(arguments, &Term::is_constant) &&
-                           (syntax.kind != Kind::call || !is_about_occasion(syntax.text));
+                           (syntax.kind != SyntaxKind::call || !is_about_occasion(syntax.text));
   Term term;
-  if (syntax.kind == Kind::cast) {
+  if (syntax.kind == SyntaxKind::cast) {
     term = bind_cast(arguments.front(), syntax.type);
-  } else if (syntax.kind == Kind::call) {
+  } else if (syntax.kind == SyntaxKind::call) {
     term = bind_function(syntax.text, std::move(arguments), surroundings);
   } else {
     term = bind_operation(syntax.text, std::move(arguments));
@@ -111,13 +113,13 @@ Datum Expression::evaluate(const Scope& scope) const {
 
 bool depends_on_occasion(const Syntax& syntax) {
   return reads_image(syntax, Syntax::Image::before) || syntax.contains([](const Syntax& part) {
-    return part.kind == Kind::call && is_about_occasion(part.text);
+    return part.kind == SyntaxKind::call && is_about_occasion(part.text);
   });
 }
 
 bool reads_image(const Syntax& syntax, Syntax::Image image) {
   return syntax.contains(
-      [image](const Syntax& part) { return part.kind == Kind::column && part.image == image; });
+      [image](const Syntax& part) { return part.kind == SyntaxKind::column && part.image == image; });
 }
 
 }  // namespace tandem

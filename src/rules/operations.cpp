@@ -14,7 +14,7 @@ namespace {
 
 using Terms = std::vector<Term>;
 
-const SqlType& boolean() {
+const SqlType& boolean_type() {
   static const SqlType type = SqlType::plain(LogicalType::boolean);
   return type;
 }
@@ -80,7 +80,7 @@ bool are_equal(const Datum& a, const Datum& b) {
 // `deciding` is the value that settles it: false for AND, true for OR.
 Term connective(Terms terms, bool deciding) {
   for (Term& term : terms) term = require_type(term, LogicalType::boolean, deciding ? "OR" : "AND");
-  return {boolean(), [terms = std::move(terms), deciding](const Scope& scope) {
+  return {boolean_type(), [terms = std::move(terms), deciding](const Scope& scope) {
             Datum result = Datum::of_flag(!deciding);
             for (const Term& term : terms) {
               const Datum datum = term.evaluate(scope);
@@ -94,8 +94,8 @@ Term connective(Terms terms, bool deciding) {
 Term comparison(const std::string& sign, Terms terms) {
   const auto has = [&](char part) { return sign.find(part) != std::string::npos; };
   unify_for_comparing(some_of(terms), has('<') != has('>'));
-  return {boolean(), [a = terms[0].evaluate, b = terms[1].evaluate, less = has('<'), equal = has('='),
-                      more = has('>')](const Scope& scope) {
+  return {boolean_type(), [a = terms[0].evaluate, b = terms[1].evaluate, less = has('<'), equal = has('='),
+                           more = has('>')](const Scope& scope) {
             const Datum x = a(scope);
             const Datum y = b(scope);
             if (x.is_null() || y.is_null()) return Datum();
@@ -106,7 +106,7 @@ Term comparison(const std::string& sign, Terms terms) {
 
 Term between(Terms terms) {
   unify_for_comparing(some_of(terms), true);
-  return {boolean(), [terms = std::move(terms)](const Scope& scope) {
+  return {boolean_type(), [terms = std::move(terms)](const Scope& scope) {
             const Datum value = terms[0].evaluate(scope);
             const Datum low = terms[1].evaluate(scope);
             const Datum high = terms[2].evaluate(scope);
@@ -120,7 +120,7 @@ Term between(Terms terms) {
 
 Term membership(Terms terms) {
   unify_for_comparing(some_of(terms), false);
-  return {boolean(), [terms = std::move(terms)](const Scope& scope) {
+  return {boolean_type(), [terms = std::move(terms)](const Scope& scope) {
             const Datum value = terms.front().evaluate(scope);
             Datum result = Datum::of_flag(false);
             for (size_t at = 1; at < terms.size(); ++at) {
@@ -134,7 +134,7 @@ Term membership(Terms terms) {
 
 Term distinction(Terms terms) {
   unify_for_comparing(some_of(terms), false);
-  return {boolean(), [terms = std::move(terms)](const Scope& scope) {
+  return {boolean_type(), [terms = std::move(terms)](const Scope& scope) {
             const Datum a = terms[0].evaluate(scope);
             const Datum b = terms[1].evaluate(scope);
             return Datum::of_flag(!are_equal(a, b) && !(a.is_null() && b.is_null()));
@@ -142,7 +142,7 @@ Term distinction(Terms terms) {
 }
 
 Term truth_test(const Term& term, bool wanted) {
-  return {boolean(),
+  return {boolean_type(),
           [inner = require_type(term, LogicalType::boolean, "IS").evaluate, wanted](const Scope& scope) {
             const Datum datum = inner(scope);
             return Datum::of_flag(!datum.is_null() && datum.is_true() == wanted);
@@ -267,11 +267,11 @@ Term bind_binary(const std::string& name, Terms arguments) {
 Term bind_operation(const std::string& name, std::vector<Term> arguments) {
   if (name == "and" || name == "or") return connective(std::move(arguments), name == "or");
   if (name == "not") {
-    return strict(boolean(), {require_type(arguments[0], LogicalType::boolean, "NOT")},
+    return strict(boolean_type(), {require_type(arguments[0], LogicalType::boolean, "NOT")},
                   [](std::span<const Datum> values, Arena&) { return Datum::of_flag(!values[0].is_true()); });
   }
   if (name == "is null") {
-    return {boolean(), [inner = arguments[0].evaluate](const Scope& scope) {
+    return {boolean_type(), [inner = arguments[0].evaluate](const Scope& scope) {
               return Datum::of_flag(inner(scope).is_null());
             }};
   }

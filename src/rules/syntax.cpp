@@ -13,7 +13,7 @@ namespace tandem {
 namespace {
 
 using Json = nlohmann::json;
-using Kind = Syntax::Kind;
+using SyntaxKind = Syntax::Kind;
 
 constexpr size_t longest_bytes = 16 * kibibyte;
 constexpr int deepest = 100;
@@ -23,7 +23,7 @@ Error unsupported(std::string_view what) {
 }
 
 Syntax operation(std::string name, std::vector<Syntax> arguments) {
-  return {Kind::operation, std::move(name), std::move(arguments)};
+  return {SyntaxKind::operation, std::move(name), std::move(arguments)};
 }
 
 Syntax negated_if(bool negates, Syntax syntax) {
@@ -40,9 +40,9 @@ std::vector<std::string> names_in(const Json& list) {
 }
 
 // Turns the parser's tree for one expression into a Syntax.
-class Reader {
+class SyntaxReader {
  public:
-  Reader(std::string query, const RuleContext& context) : query_(std::move(query)), context_(context) {}
+  SyntaxReader(std::string query, const RuleContext& context) : query_(std::move(query)), context_(context) {}
 
   Syntax read_query() {
     if (query_.size() > longest_bytes) {
@@ -85,7 +85,8 @@ class Reader {
     if (kind == "FuncCall") return read_call(node);
     if (kind == "CaseExpr") return read_case(node);
     if (kind == "TypeCast") {
-      return {.kind = Kind::cast, .arguments = {read(node["arg"])}, .type = read_type(node["typeName"])};
+      return {
+          .kind = SyntaxKind::cast, .arguments = {read(node["arg"])}, .type = read_type(node["typeName"])};
     }
     if (kind == "CoalesceExpr") return operation("coalesce", read_all(node["args"]));
     if (kind == "MinMaxExpr") {
@@ -128,11 +129,11 @@ class Reader {
   }
 
   Syntax read_constant(const Json& node) const {
-    if (node.contains("ival")) return {Kind::number, std::to_string(integer_in(node))};
-    if (node.contains("fval")) return {Kind::number, node["fval"]["fval"]};
-    if (node.contains("sval")) return {Kind::string, node["sval"].value("sval", "")};
+    if (node.contains("ival")) return {SyntaxKind::number, std::to_string(integer_in(node))};
+    if (node.contains("fval")) return {SyntaxKind::number, node["fval"]["fval"]};
+    if (node.contains("sval")) return {SyntaxKind::string, node["sval"].value("sval", "")};
     if (node.contains("boolval")) {
-      return {Kind::boolean, node["boolval"].value("boolval", false) ? "true" : "false"};
+      return {SyntaxKind::boolean, node["boolval"].value("boolval", false) ? "true" : "false"};
     }
     if (node.contains("bsval")) {
       throw usage_error("rules do not have bit strings", R"(write bytes as '\x1f'::bytea)");
@@ -152,8 +153,9 @@ class Reader {
     std::vector<Syntax> values;
     for (const auto& [kind, text] : value_or_throw(variable->second)) {
       const bool is_number = kind == Literal::Kind::number;
-      values.push_back(
-          {kind == Literal::Kind::text ? Kind::string : (is_number ? Kind::number : Kind::boolean), text});
+      values.push_back({kind == Literal::Kind::text ? SyntaxKind::string
+                                                    : (is_number ? SyntaxKind::number : SyntaxKind::boolean),
+                        text});
     }
     return values;
   }
@@ -164,7 +166,7 @@ class Reader {
       return std::move(values->front());
     }
     const std::vector<std::string> name = names_in(node["fields"]);
-    Syntax column{Kind::column, name.back()};
+    Syntax column{SyntaxKind::column, name.back()};
     if (name.size() == 1) return column;
     if (name.size() != 2 || (name.front() != "old" && name.front() != "new")) {
       throw usage_error(fmt::format("{} is not a column or a variable", join(name, ".")),
@@ -231,7 +233,7 @@ class Reader {
     }
     std::vector<std::string> name = names_in(node["funcname"]);
     if (name.size() == 2 && name.front() == "pg_catalog") name.erase(name.begin());
-    return {Kind::call, join(name, "."), read_all(node.value("args", Json::array()))};
+    return {SyntaxKind::call, join(name, "."), read_all(node.value("args", Json::array()))};
   }
 
   // Each condition or value is followed by its result, and the last is the default.
@@ -260,7 +262,7 @@ Error at_place(const std::string& place, const Error& error) {
 
 Syntax Syntax::parse(const Written& written, const RuleContext& context) {
   try {
-    return Reader("SELECT " + written.text, context).read_query();
+    return SyntaxReader("SELECT " + written.text, context).read_query();
   } catch (const Error& error) {
     throw at_place(written.place, error);
   }
@@ -268,7 +270,7 @@ Syntax Syntax::parse(const Written& written, const RuleContext& context) {
 
 SqlType Syntax::parse_type(const Written& written) {
   const Syntax cast = parse({"NULL::" + written.text, "", written.place}, {});
-  if (cast.kind == Kind::cast && cast.arguments.front().kind == Kind::null) return cast.type;
+  if (cast.kind == SyntaxKind::cast && cast.arguments.front().kind == SyntaxKind::null) return cast.type;
   throw at_place(written.place, usage_error(fmt::format("\"{}\" is not a type", written.shown),
                                             R"(write one like "decimal(12,2))"
                                             "\""));
@@ -282,10 +284,10 @@ bool Syntax::contains(const std::function<bool(const Syntax&)>& is_wanted) const
 void Syntax::encode(std::string& out, const RuleContext& context) const {
   put_byte(out, static_cast<uint8_t>(kind));
   put_byte(out, static_cast<uint8_t>(image));
-  put_string(out, kind == Kind::cast ? type.name : text);
+  put_string(out, kind == SyntaxKind::cast ? type.name : text);
   put_varint(out, arguments.size());
   for (const Syntax& argument : arguments) argument.encode(out, context);
-  if (kind == Kind::call && text == "lookup" && !arguments.empty() &&
+  if (kind == SyntaxKind::call && text == "lookup" && !arguments.empty() &&
       context.lookups.contains(arguments.front().text)) {
     put_fixed(out, context.lookups.at(arguments.front().text).digest);
   }

@@ -8,6 +8,8 @@
 #include "capture/table_selection.h"
 #include "config/topology.h"
 #include "runtime/apply_goal.h"
+#include "runtime/crossing_check.h"
+#include "runtime/engines.h"
 #include "runtime/neighbours.h"
 #include "runtime/rules_check.h"
 #include "runtime/sequences.h"
@@ -52,6 +54,13 @@ class ApplyCheck {
     copies_ = records_.read_copies();
     position_ = target_.read_position();
     if (!rules_fit(tables)) return;
+    std::vector<SourceTable> stored;
+    for (const Table& table : tables) stored.push_back(table.stored);
+    const ApplyEnds ends{setup_, apply_, source_, target_};
+    if (std::ranges::all_of(tables, [&](const Table& table) { return is_steady(table); })) {
+      attempt(findings_, [&] { check_cascades(ends, source_.list_tables(), stored, findings_); });
+    }
+    attempt(findings_, [&] { check_crossing(ends, stored, findings_); });
     std::erase_if(tables, [&](const Table& table) { return !is_steady(table); });
     check_table_definitions(tables);
     check_maps(tables);
@@ -104,6 +113,11 @@ class ApplyCheck {
     const auto copy = copies_.direct.find(table.logged.schema.name);
     const bool is_recent = known == nullptr || position_ < known->as_of;
     if (copy == copies_.direct.end()) {
+      // There a crash can leave a new table without its record, until the change is made again.
+      if (is_recent && target_.schema().commits_each_change() &&
+          target_.has_table(table.on_target.schema.name)) {
+        return false;
+      }
       const auto is_its_copy = [&](const auto& renamed) {
         return stored.id != 0 && renamed.second.table_id == stored.id;
       };
@@ -210,7 +224,9 @@ class ApplyCheck {
       if (std::ranges::count(plan.missing, name) > 0) missing.insert(target.to_string());
     }
     if (!missing.empty()) {
-      target_.check_roles(source_.check_schema(), findings_);
+      if (!crossing_for(setup_.config().capture(apply_.trail).database.url(), apply_.database.url())) {
+        target_.check_roles(source_.check_schema(), findings_);
+      }
       findings_.will_install(
           fmt::format("{} that the target lacks, with indexes and the rest of the schema: {}",
                       counted(missing.size(), "table"), name_some({missing.begin(), missing.end()})));

@@ -67,13 +67,8 @@ CopyGoal make_copy_goal(const Setup& setup, const ApplyConfig& apply, const Mani
 
 void require_fit_pair(const Setup& setup, const ApplyConfig& apply, Source& source, Target& target) {
   const CaptureConfig& capture = setup.config().capture(apply.trail);
-  const DatabaseUrl& from = capture.database.url();
+
   const DatabaseUrl& to = apply.database.url();
-  if (from.engine != to.engine) {
-    throw usage_error(fmt::format("replicating from {} to {} is not supported by this version of Tandem",
-                                  from.engine, to.engine),
-                      "use the same engine on both sides");
-  }
   if (target.sees(source.presence())) {
     throw usage_error(fmt::format("the source and the target are the same database ({})", to.address),
                       "correct one of the URLs");

@@ -41,13 +41,20 @@ CaptureSettings capture_settings(const Setup& setup, const CaptureConfig& captur
 
 void say_what_holds_log(const Setup& setup, const CaptureConfig& capture) {
   const StageFolder folder = setup.stage(capture.name);
+  const std::string holder =
+      engine_for(capture.database.url()).describe_log_holder(setup.capture_setup(capture));
+  if (holder.empty()) {
+    return log::info(
+        "{}: the source does not hold its log for Tandem, which must run again before that expires",
+        capture.name);
+  }
   const auto status = folder.read_status();
   const auto bytes = status ? status->source_log_bytes : std::nullopt;
   log::info(
       "{}: {} stays on the source and holds every change until Tandem runs again{}. To remove it: tandem "
       "teardown{}",
-      capture.name, engine_for(capture.database.url()).describe_log_holder(folder.id()),
-      bytes ? fmt::format(" ({} at the last look)", format_size(*bytes)) : "", setup.command_suffix());
+      capture.name, holder, bytes ? fmt::format(" ({} at the last look)", format_size(*bytes)) : "",
+      setup.command_suffix());
 }
 
 }  // namespace tandem

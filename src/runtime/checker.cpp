@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/process.h"
+#include "bridge/foreign_viewer.h"
 #include "capture/table_selection.h"
 #include "config/topology.h"
 #include "runtime/conflict_rules.h"
@@ -72,21 +73,22 @@ Checker::Checker(const Setup* setup, ValidateConfig subject, Clock& clock, std::
       clock_(clock),
       stop_(std::move(stop)) {
   const BySide<DatabaseUrl> urls{subject_.source.url(), subject_.target.url()};
-  if (urls.source.engine != urls.target.engine) {
-    throw usage_error(fmt::format("comparing {} with {} is not supported by this version of Tandem",
-                                  urls.source.engine, urls.target.engine),
-                      "use the same engine on both sides");
-  }
   if (apply_ != nullptr && !rule_chain_of(*setup_, *apply_).is_plain()) {
     ruled_.emplace([this] { return rule_chain_of(*setup_, *apply_); },
                    captured_by(*setup_, setup_->config().capture(apply_->trail)), filter_for(apply_->tables),
                    clock_);
   }
   viewers_ = {view_source(urls.source), engine_for(urls.target).open_viewer(urls.target, stop_)};
+  if (const auto crossing = crossing_for(urls.source, urls.target)) {
+    viewers_.target = make_foreign_viewer(std::move(viewers_.target), *crossing);
+  }
 }
 
 std::unique_ptr<Viewer> Checker::view_source(const DatabaseUrl& url) {
   std::unique_ptr<Viewer> viewer = engine_for(url).open_viewer(url, stop_);
+  if (const auto back = crossing_for(subject_.target.url(), url)) {
+    viewer = make_foreign_viewer(std::move(viewer), {back->to, back->to});
+  }
   return ruled_ ? view_through_rules(std::move(viewer), *ruled_) : std::move(viewer);
 }
 
@@ -118,6 +120,10 @@ BySide<Viewer*> Checker::spared_viewers() {
 
 ChoiceSettings Checker::choice_settings() {
   ChoiceSettings settings{.filters = {filter_for(subject_.tables)}, .rules = subject_.rules};
+  if (const auto crossing = crossing_for(subject_.source.url(), subject_.target.url())) {
+    settings.type_of = {crossing->from.type_of, crossing->to.type_of};
+    settings.name_on_target = std::bind_front(&Crossing::name_of, *crossing);
+  }
   if (apply_ == nullptr && gauge().kind == Gauge::Kind::subscription) {
     settings.subscribed = [&source = viewers_.source->scout(), &target = viewers_.target->scout()] {
       return source.published(target.publications_of(source.subscribers()));
@@ -200,7 +206,7 @@ TargetCorrections Checker::corrections() {
     return {[this] { return setup_->open_target(*apply_, stop_); },
             [&fence = *fence_](Target& target) { fence.begin_writing(target); }};
   }
-  return {[this] { return engine_for(subject_.target.url()).open_target(subject_.target.url(), {}, stop_); },
+  return {[this] { return open_target(subject_.source.url(), subject_.target.url(), {}, stop_); },
           std::mem_fn(&Target::begin_as_user)};
 }
 

@@ -4,6 +4,7 @@
 #include <stop_token>
 #include <string>
 
+#include "bridge/crossing.h"
 #include "connector/source.h"
 #include "connector/target.h"
 #include "connector/viewer.h"
@@ -19,12 +20,17 @@ struct Engine {
   std::unique_ptr<Target> (*open_target)(const DatabaseUrl&, const std::string& apply_id,
                                          const std::stop_token&);
   std::unique_ptr<Viewer> (*open_viewer)(const DatabaseUrl&, const std::stop_token&);
-  std::string (*describe_log_holder)(const std::string& capture_id);
+  std::string (*describe_log_holder)(const CaptureSetup&);
   Remap remap;
   Typing typing;
+  const Portability& portability;
 };
 
-// Throws a usage error for an engine that this version lacks.
 const Engine& engine_for(const DatabaseUrl& url);
+// Nothing within one engine.
+std::optional<Crossing> crossing_for(const DatabaseUrl& source, const DatabaseUrl& target);
+// As the target for that source.
+std::unique_ptr<Target> open_target(const DatabaseUrl& source, const DatabaseUrl& target,
+                                    const std::string& apply_id, const std::stop_token& stop);
 
 }  // namespace tandem

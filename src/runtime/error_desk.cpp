@@ -12,7 +12,7 @@
 namespace tandem {
 namespace {
 
-constexpr Duration patience = 30s;
+constexpr Duration desk_patience = 30s;
 
 // Those that have run.
 std::vector<const ApplyConfig*> applies_named(const Setup& setup, const std::optional<std::string>& stage) {
@@ -36,7 +36,8 @@ class StandIn {
         folder_(setup.stage(apply.name)),
         hold_(folder_.hold()),
         target_(setup.open_target(apply, {})) {
-    for (const Duration deadline = clock.elapsed() + patience; !target_->try_lock(); clock.sleep(20ms, {})) {
+    for (const Duration deadline = clock.elapsed() + desk_patience; !target_->try_lock();
+         clock.sleep(20ms, {})) {
       if (folder_.is_running() && clock.elapsed() < deadline) continue;
       throw operator_error(fmt::format("another Tandem is writing the target of {}", apply.name),
                            "run this command with that Tandem's state folder, or stop it");

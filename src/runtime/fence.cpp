@@ -158,7 +158,8 @@ void Fence::align(bool holds_target, const std::function<void()>& read_source) {
     read_source();
     viewers_.source->end();
   }
-  let_apply_reach_sight(head, sight_.position ? *sight_.position : source.mark());
+  let_apply_reach_sight(head,
+                        sight_.position ? std::max(*sight_.position, sight_.may_see_through) : source.mark());
   viewers_.target->begin();
   if (!holds_target) lock_.reset();
   log::debug("the fence stood for {} ms", (clock_.elapsed() - start) / 1ms);
@@ -186,9 +187,17 @@ std::function<bool(const Change&)> Fence::translated(const ApplyConfig& apply, A
     add_step(outliner_of(setup_, setup_.config().capture(apply_.trail)));
   }
   if (!writes_target) add_step(outliner_of(setup_, apply_, Naming::keeps));
-  return [steps, add = std::move(add), writes_target](Change change) {
-    for (const auto& step : steps) change = step->outline(change);
-    return add(change, writes_target ? Side::target : Side::source);
+  return [steps, add = std::move(add), writes_target](const Change& change) {
+    const auto add_translated = [&](Change one) {
+      for (const auto& step : steps) one = step->outline(one);
+      return add(one, writes_target ? Side::target : Side::source);
+    };
+    // Nothing says which rows a cascade has touched, so it counts like a truncate.
+    const auto add_child = [&](const Cascade& cascade) {
+      return add_translated({Operation::truncate, &cascade.child});
+    };
+    return (change.before.empty() || std::ranges::all_of(change.table().cascades, add_child)) &&
+           add_translated(change);
   };
 }
 
@@ -206,8 +215,9 @@ void Fence::add_own_changes(Doubts& doubts) {
   // SQLite may have merged the last changes that the view sees with later ones.
   for (const TransactionHeader* transaction = reader.next_transaction(); transaction != nullptr;
        transaction = reader.next_transaction()) {
-    const bool is_partly_seen = transaction->merged_after && transaction->merged_after < sight_.position &&
-                                !sight_.sees(*transaction);
+    const bool is_partly_seen = !sight_.sees(*transaction) &&
+                                (transaction->position <= sight_.may_see_through ||
+                                 (transaction->merged_after && transaction->merged_after < sight_.position));
     if (transaction->position > end && !is_partly_seen) break;
     if (sight_.sees(*transaction) == (transaction->position <= applied_) && !is_partly_seen) continue;
     if (!add_transaction(reader, add)) return;

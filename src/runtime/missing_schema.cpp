@@ -1,6 +1,7 @@
 #include "runtime/missing_schema.h"
 
 #include "copy/table_steps.h"
+#include "runtime/engines.h"
 #include "runtime/sequences.h"
 #include "runtime/stage_rules.h"
 
@@ -13,14 +14,15 @@ struct MappedObjects {
   std::vector<Definition> objects;
 };
 
-MappedObjects find_mapped(DefinitionChain& chain, const std::vector<Definition>& objects) {
+MappedObjects find_mapped(DefinitionChain& chain, const std::vector<Definition>& objects,
+                          bool takes_all = false) {
   MappedObjects mapped;
   chain.know_partitioned(objects);
   std::map<TableName, TableName> first_sources;
   for (const Definition& object : objects) {
     if (object.kind != ObjectKind::table) continue;
     const std::vector<Definition> results = chain.map(object);
-    if (results != std::vector{object}) mapped.tables.insert(object.table);
+    if (takes_all || results != std::vector{object}) mapped.tables.insert(object.table);
     if (!results.empty()) first_sources.try_emplace(results.front().table, object.table);
   }
   for (const Definition& object : objects) {
@@ -48,6 +50,12 @@ std::vector<SchemaStep> steps_for_missing(const Setup& setup, const ApplyConfig&
 
   std::vector<TableName> names;
   for (const CapturedTable& table : tables) names.push_back(table.stored_schema().name);
+  if (crossing_for(capture.database.url(), apply.database.url())) {
+    std::vector<SchemaStep> steps;
+    add_steps_to_create(find_mapped(chain, source.define_tables({names.begin(), names.end()}), true).objects,
+                        target.schema(), steps);
+    return steps;
+  }
   MappedObjects mapped;
   if (chain.has_maps()) mapped = find_mapped(chain, source.define_tables({names.begin(), names.end()}));
   if (scope != SchemaScope::database &&

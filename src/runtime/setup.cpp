@@ -165,7 +165,11 @@ CaptureSetup Setup::capture_setup(const CaptureConfig& capture) const {
           .id = folder.id(),
           .site = site(capture.database),
           .scratch_directory = folder.scratch_directory(),
-          .may_use_event_triggers = capture.event_triggers};
+          .may_use_event_triggers = capture.event_triggers,
+          .uses_triggers = capture.uses_triggers,
+          .selects = [filter = filter_for(capture.tables)](const TableAliases& table) {
+            return filter.selects(table);
+          }};
 }
 
 std::unique_ptr<Source> Setup::open_source(const CaptureConfig& capture, const std::string& user,
@@ -182,7 +186,12 @@ std::unique_ptr<Source> Setup::open_source(const CaptureConfig& capture, const s
 }
 
 std::unique_ptr<Target> Setup::open_target(const ApplyConfig& apply, const std::stop_token& stop) const {
-  return engine_for(apply.database.url()).open_target(apply.database.url(), stage(apply.name).id(), stop);
+  const DatabaseConfig& source = config_.capture(apply.trail).database;
+  // Its engine is all that counts here, so the source's password need not be at hand.
+  const auto known =
+      std::holds_alternative<Error>(source.url_or_error) ? stage(apply.trail).identity() : std::nullopt;
+  return tandem::open_target(known ? DatabaseUrl::parse(known->address, ".") : source.url(),
+                             apply.database.url(), stage(apply.name).id(), stop);
 }
 
 }  // namespace tandem

@@ -73,7 +73,7 @@ Json public_fields(const StageStatus& status) {
 }
 
 // A database's text need not be valid UTF-8.
-std::string dump(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace); }
+std::string indented(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace); }
 
 }  // namespace
 
@@ -91,7 +91,7 @@ std::string StageStatus::encode() const {
   put(json, "last_commit_time_us", progress.last_commit_time_us);
   put(json, "server_log_limit_bytes", server_log_limit_bytes);
   put(json, "settled_on", progress.settled_on);
-  return dump(json);
+  return indented(json);
 }
 
 std::optional<StageStatus> StageStatus::decode(std::string_view text) {
@@ -127,7 +127,7 @@ std::optional<StageStatus> StageStatus::decode(std::string_view text) {
 std::string to_json(const std::vector<StageStatus>& stages) {
   Json list = Json::array();
   for (const StageStatus& stage : stages) list.push_back(public_fields(stage));
-  return dump({{"stages", list}});
+  return indented({{"stages", list}});
 }
 
 }  // namespace tandem

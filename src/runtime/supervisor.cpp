@@ -9,7 +9,7 @@ namespace tandem {
 namespace {
 
 constexpr Duration first_backoff = 50ms;
-constexpr Duration longest_backoff = 5s;
+constexpr Duration longest_restart_pause = 5s;
 
 }  // namespace
 
@@ -78,14 +78,14 @@ void Supervisor::handle(const Error& error) {
     return;
   }
   const Duration now = clock_.elapsed();
-  const bool got_somewhere =
-      progress.position != trouble_position_ || (progress.connected && now - retry_at_ > longest_backoff);
+  const bool got_somewhere = progress.position != trouble_position_ ||
+                             (progress.connected && now - retry_at_ > longest_restart_pause);
   if (!trouble_since_ || got_somewhere) {
     trouble_since_ = now;
     trouble_position_ = progress.position;
     backoff_ = {};
   }
-  backoff_ = std::clamp(2 * backoff_, first_backoff, standing_by_ ? Duration(500ms) : longest_backoff);
+  backoff_ = std::clamp(2 * backoff_, first_backoff, standing_by_ ? Duration(500ms) : longest_restart_pause);
   retry_at_ = now + backoff_;
   if (!is_repeat) log::warning("{}; {}", error.what(), standing_by_ ? "standing by" : "retrying");
 }

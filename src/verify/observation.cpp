@@ -41,7 +41,8 @@ std::vector<size_t> Observation::differing_columns(const TablePair& table) const
 std::vector<uint64_t> hash_values(const TablePair& table, Row row) {
   std::vector<uint64_t> hashes(row.size());
   for (const size_t column : table.compared()) {
-    const Value& value = row[column];
+    std::string storage;
+    const Value value = table.comparable(column, row[column], storage);
     hashes[column] =
         table.hash_of_value(column, value.is_large() ? Value(Value::Form::digest, digest_of(value)) : value);
   }

@@ -108,7 +108,10 @@ const SourceTable* TableChoice::holder_of(const TableName& table) const {
 
 std::vector<SourceTable> TableChoice::extra_tables() const {
   std::set<std::string> known;
-  for (const SourceTable& table : candidates_) known.insert(table.schema.name.to_string());
+  for (const SourceTable& table : candidates_) {
+    known.insert((settings_.name_on_target ? settings_.name_on_target(table.schema.name) : table.schema.name)
+                     .to_string());
+  }
   for (const auto& [name, table] : tables_) known.insert(name.to_string());
   std::vector<SourceTable> extra = viewers_.target->list_tables();
   std::erase_if(extra, [&](const SourceTable& table) {
@@ -155,7 +158,8 @@ void TableChoice::find_key(ShapedTable& table) const {
   const TableSchema& source = table.schemas.source;
   const std::vector<Column> terms = viewers_.source->scout().unique_terms(source);
   const auto is_at_hand = [&](const Column& term) {
-    return term.expression.empty() ? source.find_column(term.name).has_value() : table.keeps_columns;
+    return term.expression.empty() ? source.find_column(term.name).has_value()
+                                   : table.keeps_columns && !settings_.name_on_target;
   };
   if (!terms.empty() && std::ranges::all_of(terms, is_at_hand) &&
       !has_null_in(*viewers_.source, source, terms)) {
@@ -175,6 +179,11 @@ std::optional<TablePair> TableChoice::pair_up(const TableName& table) const {
   if (!on_target) return std::nullopt;
   if (on_target->name == table && shaped.terms.parts.size() < 2 && !has_like_partition(tables_.at(table))) {
     throw operator_error("on the target it is a partition with other bounds", "compare the whole table");
+  }
+  for (size_t column = 0; settings_.type_of.source != nullptr && column < on_target->columns.size();
+       ++column) {
+    shaped.terms.types.push_back({settings_.type_of.source(shaped.schemas.source.columns[column]),
+                                  settings_.type_of.target(on_target->columns[column])});
   }
   return TablePair({shaped.schemas.source, *on_target}, std::move(shaped.terms));
 }

@@ -19,6 +19,10 @@ struct ChoiceSettings {
   // Beside the key. Empty for all.
   std::vector<std::string> columns;
 
+  // Set between engines.
+  BySide<PortableType (*)(const Column&)> type_of{};
+  std::function<TableName(const TableName&)> name_on_target;
+
   // Set for a subscription's replica, which has only so much.
   std::function<std::map<TableName, Subscribed>()> subscribed;
 

@@ -1,6 +1,7 @@
 #include "verify/table_pair.h"
 
 #include <algorithm>
+#include "rules/fit.h"
 
 namespace tandem {
 
@@ -12,8 +13,10 @@ TablePair::TablePair(BySide<TableSchema> schemas, PairTerms terms)
       compared_.push_back(column);
     }
     const bool is_exact_number = ours.type == LogicalType::integer || ours.type == LogicalType::decimal;
-    is_widened_.push_back(
-        is_exact_number && ours.native_type != schema(Side::target).columns[column].native_type ? 1 : 0);
+    is_widened_.push_back(is_exact_number && terms_.types.empty() &&
+                                  ours.native_type != schema(Side::target).columns[column].native_type
+                              ? 1
+                              : 0);
   }
 }
 
@@ -21,6 +24,7 @@ TableSchema TablePair::written_schema(Side types) const {
   TableSchema table = schema(Side::target);
   for (size_t column = 0; column < table.columns.size(); ++column) {
     table.columns[column].native_type = schema(types).columns[column].native_type;
+    table.columns[column].type = schema(types).columns[column].type;
     table.columns[column].is_computed = schema(types).columns[column].is_computed;
   }
   if (std::erase_if(table.columns, [](const Column& column) { return !column.expression.empty(); }) > 0) {
@@ -36,11 +40,19 @@ std::vector<std::string> TablePair::identifying_names() const {
 }
 
 bool TablePair::can_hash_in_servers() const {
-  return terms_.parts.empty() && schema().columns == schema(Side::target).columns &&
+  return terms_.parts.empty() && terms_.types.empty() && schema().columns == schema(Side::target).columns &&
          compared_.size() == schema().columns.size();
 }
 
-uint64_t TablePair::hash_of_value(size_t column, const Value& value, uint64_t seed) const {
+Value TablePair::comparable(size_t column, const Value& value, std::string& storage) const {
+  return terms_.types.empty()
+             ? value
+             : tandem::comparable(value, terms_.types[column].source, terms_.types[column].target, storage);
+}
+
+uint64_t TablePair::hash_of_value(size_t column, const Value& given, uint64_t seed) const {
+  std::string storage;
+  const Value value = comparable(column, given, storage);
   std::string_view content = value.content();
   if (is_widened_[column] != 0 && content.find('.') != std::string_view::npos) {
     content = content.substr(0, content.find_last_not_of('0') + 1);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "connector/viewer.h"
+#include "model/portable_type.h"
 
 namespace tandem {
 
@@ -36,6 +37,8 @@ struct PairTerms {
   std::vector<TableSchema> parts;
   // Rules or handlers keep some changes from the target.
   bool may_differ = false;
+  // Between engines: the type of each column on both sides.
+  std::vector<BySide<PortableType>> types;
 
   friend bool operator==(const PairTerms&, const PairTerms&) = default;
 };
@@ -73,6 +76,8 @@ class TablePair {
   // Each covers the forms, lengths and bytes of its values.
   uint64_t id_of(Row row) const { return hash_of(row, identifying()); }
   uint64_t hash_of(Row row) const { return hash_of(row, compared_); }
+  // The form in which it is compared. It views `value` or `storage`.
+  Value comparable(size_t column, const Value& value, std::string& storage) const;
   uint64_t hash_of_value(size_t column, const Value& value, uint64_t seed = 0) const;
 
   // Of the rows that a change touches. Nothing if that cannot be told, as for a truncate.

@@ -1,6 +1,23 @@
 import pytest
 from databases import PostgresServer, SQLite, numbers
+from mysql_databases import MysqlServer
 from tandem import Tandem
+
+# Those that differ from another only in how they are captured meet the whole contract in the long runs.
+CONTRACT = [
+    "postgres",
+    "sqlite",
+    "mariadb",
+    pytest.param("mysql", marks=pytest.mark.torture),
+    pytest.param("triggers", marks=pytest.mark.torture),
+]
+
+
+@pytest.fixture(scope="session")
+def server_without_log():
+    server = PostgresServer(wal_level="minimal", max_wal_senders=0)
+    yield server
+    server.close()
 
 
 @pytest.fixture(scope="session")
@@ -8,6 +25,15 @@ def shared_servers():
     servers = PostgresServer(), PostgresServer()
     yield servers
     for server in servers:
+        server.close()
+
+
+@pytest.fixture(scope="session")
+def shared_mysql_server():
+    """One of a flavour serves as both sides. It starts when it is first asked for."""
+    servers = {}
+    yield lambda flavour: servers.get(flavour) or servers.setdefault(flavour, MysqlServer(flavour))
+    for server in servers.values():
         server.close()
 
 
@@ -32,7 +58,7 @@ def new_server(cleanups):
     """A server that the test may stop, or set up in its own way."""
 
     def start(version=None, **settings):
-        server = PostgresServer(version, **settings)
+        server = (MysqlServer if version in ("mariadb", "mysql") else PostgresServer)(version, **settings)
         cleanups.append(server.close)
         return server
 
@@ -44,7 +70,12 @@ def new_database(request, tmp_path, cleanups):
     def create(engine, side=1, options=""):
         if engine == "sqlite":
             return SQLite(tmp_path / f"db{next(numbers)}.db")
-        server = request.getfixturevalue("shared_servers")[side]
+        if engine == "postgres":
+            server = request.getfixturevalue("shared_servers")[side]
+        elif engine == "triggers":
+            server = request.getfixturevalue("server_without_log")
+        else:
+            server = request.getfixturevalue("shared_mysql_server")(engine)
         database = server.database(options)
         cleanups.append(lambda: server.drop(database))
         return database
@@ -58,17 +89,36 @@ def postgres(new_database):
 
 
 @pytest.fixture
+def triggers(new_database):
+    """PostgreSQL, captured with method = "trigger"."""
+    return new_database("triggers"), new_database("triggers")
+
+
+@pytest.fixture
 def sqlite(new_database):
     return new_database("sqlite"), new_database("sqlite")
 
 
-@pytest.fixture(params=["postgres", "sqlite"])
+@pytest.fixture
+def mariadb(new_database):
+    return new_database("mariadb"), new_database("mariadb")
+
+
+@pytest.fixture(params=["mariadb", "mysql"])
+def mysql(request, new_database):
+    """A source and a target on each of the two servers in turn."""
+    return new_database(request.param), new_database(request.param)
+
+
+@pytest.fixture(params=CONTRACT)
 def sites(request, new_database):
     """Three databases of one engine, by name."""
     return {name: new_database(request.param, side) for name, side in zip("abc", (0, 1, 1), strict=True)}
 
 
-@pytest.fixture(params=["postgres", "sqlite"])
-def pair(request):
+@pytest.fixture(params=CONTRACT)
+def pair(request, new_database):
     """A source and a target. A test that takes it is part of the contract that every engine meets."""
-    return request.getfixturevalue(request.param)
+    if request.param in ("mariadb", "mysql") and (marker := request.node.get_closest_marker("not_on_mysql")):
+        pytest.skip(*marker.args)
+    return new_database(request.param, 0), new_database(request.param, 1)

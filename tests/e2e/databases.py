@@ -21,6 +21,8 @@ PINNED = (
     "-c datestyle=ISO -c intervalstyle=postgres -c timezone=UTC -c extra_float_digits=3 "
     "-c bytea_output=hex -c lc_monetary=C"
 )
+# How the names of databases begin that the driver captures with method = "trigger".
+BY_TRIGGERS = "triggered"
 numbers = itertools.count(1)
 
 
@@ -114,7 +116,8 @@ class PostgresServer:
         shutil.rmtree(self.folder)
 
     def database(self, options=""):
-        name = f"db{next(numbers)}"
+        prefix = "db" if self.settings["wal_level"] == "logical" else BY_TRIGGERS
+        name = f"{prefix}{next(numbers)}"
         self.admin.sql(f"create database {name} {options}")
         return Postgres(self, name)
 
@@ -181,7 +184,7 @@ class Postgres(Database):
     def own_objects(self):
         return self.rows("""
             select nspname from pg_namespace where nspname = 'tandem' union all select pubname from
-            pg_publication
+            pg_publication union all select tgname from pg_trigger where tgname ~ '^_tandem'
             union all select slot_name from pg_replication_slots where database = current_database()""")
 
     def schema_dump(self):

@@ -5,9 +5,20 @@ import os
 import subprocess
 from pathlib import Path
 
-from databases import eventually
+from databases import BY_TRIGGERS, eventually
 
 BINARY = Path(os.environ.get("TANDEM", Path(__file__).parents[2] / "build/tandem")).resolve()
+
+
+def method_for(source):
+    return 'method = "trigger"' if BY_TRIGGERS in getattr(source, "url", source) else ""
+
+
+def command_line(arguments):
+    words = list(map(str, arguments))
+    if len(words) > 1 and words[0] in ("sync", "init") and method_for(words[1]):
+        words += ["--method", "trigger"]
+    return [BINARY, *words]
 
 
 class Process:
@@ -40,7 +51,7 @@ class Tandem:
     def __call__(self, *arguments, code=0, answer=""):
         """Returns the finished process, whose `text` is both its outputs."""
         done = subprocess.run(
-            [BINARY, *map(str, arguments)],
+            command_line(arguments),
             cwd=self.folder,
             env=self.environment,
             input=answer,
@@ -56,7 +67,7 @@ class Tandem:
         log_path = self.folder / f"tandem-{len(self.processes)}.log"
         with open(log_path, "wb") as log:
             popen = subprocess.Popen(
-                [BINARY, *map(str, arguments)],
+                command_line(arguments),
                 cwd=self.folder,
                 env=self.environment,
                 stdin=subprocess.DEVNULL,
@@ -77,6 +88,7 @@ class Tandem:
             url = "{getattr(target, "url", target)}"
             [capture.capture]
             database = "a"
+            {method_for(source)}
             {capture}
             [apply.apply]
             trail = "capture"
@@ -89,7 +101,8 @@ class Tandem:
         one that only follows."""
         text = "".join(f'[database.{name}]\nurl = "{site.url}"\n' for name, site in sites.items())
         for source in sorted({link[0] for link in links.split()}):
-            text += f'[capture.from_{source}]\ndatabase = "{source}"\n{capture}\n'
+            text += f'[capture.from_{source}]\ndatabase = "{source}"\n{method_for(sites[source])}\n'
+            text += capture + "\n"
         for link in links.split():
             text += f'[apply.{link[:2]}]\ntrail = "from_{link[0]}"\ndatabase = "{link[1]}"\n'
             text += ('copy = "none"\n' if link.endswith("-") else "") + apply + "\n"

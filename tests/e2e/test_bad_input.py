@@ -74,6 +74,8 @@ def test_newer_formats_are_refused(tandem, pair):
     target.sql(
         "create or replace view tandem.format as select 2 as version"
         if source.engine == "postgres"
+        else "update _tandem set value = 2 where name = " "'format'"
+        if source.engine == "mysql"
         else "update _tandem set format = 2"
     )
     assert "format version 2" in tandem.sync(source, target, code=3).stderr

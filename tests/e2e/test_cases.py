@@ -10,6 +10,7 @@ from databases import assert_same
 CASES = Path(__file__).parent / "cases"
 WITHOUT_TRIGGERS = {
     "postgres": "set session_replication_role = replica",
+    "mysql": "set foreign_key_checks = 0, @tandem_applying = 1",
     "sqlite": "pragma foreign_keys = off",
 }
 SAMPLES = Path(__file__).parents[3] / "shared/data"
@@ -17,7 +18,7 @@ SAMPLES = Path(__file__).parents[3] / "shared/data"
 
 def play(tandem, case, source, target):
     for step in re.split(r"(?m)^-- (?:setup|changes)$", case.read_text())[1:]:
-        source.sql(step)
+        source.native_sql(step) if source.engine == "mysql" else source.sql(step)
         tandem.sync(source, target)
         assert_same(source, target)
     for where_hashed in ("client", "server"):
@@ -38,9 +39,20 @@ def test_case(tandem, new_database, case):
     play(tandem, case, new_database(case.parent.name, 0), new_database(case.parent.name, 1))
 
 
+@pytest.mark.parametrize("case", sorted(CASES.glob("mysql/*.sql")), ids=lambda path: path.stem)
+def test_case_on_mariadb(tandem, mariadb, case):
+    play(tandem, case, *mariadb)
+
+
+@pytest.mark.parametrize("case", sorted(CASES.glob("postgres/*.sql")), ids=lambda path: path.stem)
+def test_case_by_triggers(tandem, triggers, case):
+    play(tandem, case, *triggers)
+
+
 @pytest.mark.parametrize("version", [14, 16, 17, 18])
-def test_every_case_on_other_versions(tandem, new_server, version):
-    server = new_server(version)
+@pytest.mark.parametrize("wal_level", ["logical", pytest.param("replica", marks=pytest.mark.torture)])
+def test_every_case_on_other_versions(tandem, new_server, version, wal_level):
+    server = new_server(version, wal_level=wal_level)
     tandem.environment["PG_BIN"] = str(server.programs)
     for case in sorted(CASES.glob("postgres/*.sql")):
         source, target = server.database(), server.database()

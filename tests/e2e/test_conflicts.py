@@ -82,8 +82,9 @@ def test_skip_passes_over_just_that_transaction_and_records_it(tandem, synced):
     tandem("run", "--once")
     assert target.rows("select v from t where id between 7 and 9 order by id") == [("8",), ("applied",)]
     records = "tandem.records" if source.engine == "postgres" else "_tandem_records"
+    key = "name" if source.engine == "mysql" else "key"
     assert b"'skipped'" in target.value(
-        f"select value from {records} where kind = 'skipped' and key = '{position}'"
+        f"select value from {records} where kind = 'skipped' and {key} = '{position}'"
     )
 
 

@@ -175,6 +175,7 @@ def load_command(source, target):
     return f'{programs}/pg_dump --snapshot="$TANDEM_SNAPSHOT" {source.url} | {programs}/psql -q {target.url}'
 
 
+@pytest.mark.not_on_mysql("a snapshot cannot be shared")
 def test_prepare_gives_the_position_of_a_dump_taken_under_writes(tandem, pair):
     source, target = pair
     open_bank(source)

@@ -1,5 +1,7 @@
 """Schema changes reach the target in order with the rows around them."""
 
+import subprocess
+
 import pytest
 from databases import assert_same, eventually, outline
 from workloads import fill, repeating, tagged
@@ -110,6 +112,7 @@ def test_the_same_on_other_versions(tandem, new_server, version):
 
 
 REWRITES = {
+    "mysql": "alter table t add r double default (rand())",
     "postgres": """begin;
         alter table t add r float8 not null default random(), add n bigint generated always as identity;
         alter table t alter v type int using length(v) + id; alter table t add unique (r), add check (v > 20);
@@ -430,3 +433,21 @@ def test_the_trail_shows_schema_changes(tandem, pair):
     assert (
         "ddl create index" in tandem("trail", "dump", "capture", "--table", "t", "--operation", "ddl").stdout
     )
+
+
+def test_a_schema_change_is_not_passed_on_before_the_catalog_shows_it(tandem, new_server):
+    server = new_server(synchronous_standby_names="absent", synchronous_commit="local")
+    a, b = server.database(), server.database()
+    fill(a, "t", 5)
+    tandem.link({"a": a, "b": b}, "ab ba-")
+    tandem.start("run")
+    tandem("wait")
+    rename = "set synchronous_commit = on; alter table t rename to u"
+    with subprocess.Popen([server.programs / "psql", "-q", b.url, "-c", rename]):
+        try:
+            assert "its commit has yet to end" in tandem.wait_for_state("from_b", "retrying")["error"]
+            assert a.tables() == {"t"}
+        finally:
+            a.sql("select pg_cancel_backend(pid) from pg_stat_activity where wait_event = 'SyncRep'")
+    tandem("wait")
+    assert a.tables() == {"u"}

@@ -34,13 +34,23 @@ def test_a_reader_sees_only_whole_transactions_under_kills(tandem, pair):
     survive_kills(tandem, *pair, kills=10)
 
 
+@pytest.mark.parametrize("engine", ["mysql", "triggers"])
+def test_kills_with_the_other_ways_to_capture(tandem, new_database, engine):
+    survive_kills(tandem, new_database(engine), new_database(engine), kills=5)
+
+
 @pytest.mark.torture
 def test_hundreds_of_kills(tandem, pair):
     survive_kills(tandem, *pair, kills=200)
 
 
-def test_crashes_of_both_servers_are_ridden_out(tandem, new_server):
-    source, target = new_server().database(), new_server().database()
+@pytest.mark.parametrize(
+    "server",
+    [{}, {"wal_level": "replica"}, {"version": "mariadb"}, {"version": "mysql"}],
+    ids=["postgres", "triggers", "mariadb", "mysql"],
+)
+def test_crashes_of_both_servers_are_ridden_out(tandem, new_server, server):
+    source, target = new_server(**server).database(), new_server(**server).database()
     open_bank(source)
     process = tandem.start("sync", source.url, target.url)
     for database, stage in [(source, "capture"), (target, "apply")] * 2:
@@ -49,7 +59,7 @@ def test_crashes_of_both_servers_are_ridden_out(tandem, new_server):
             tandem("wait")
         database.server.stop(crash=True)
         if database is target:
-            source.sql("update account set note = note || '.' where id = 1")
+            source.sql("update account set note = concat(note, '.') where id = 1")
         assert "error" in tandem.wait_for_state(stage, "retrying")
         database.server.start()
     tandem("wait")

@@ -15,6 +15,9 @@ def send(database, topic, payload, form="text"):
     if database.engine == "sqlite":
         value = f"x'{payload}'" if form == "bytes" else f"'{payload}'"
         return f"insert into _tandem_messages (topic, payload, format) values ('{topic}', {value}, '{form}');"
+    if database.engine == "mysql":
+        value = f"x'{payload}'" if form == "bytes" else f"'{payload}'"
+        return f"call _tandem_enqueue('{topic}', {value}, '{form}');"
     if form == "change":
         return f"select tandem.enqueue_change('{payload}');"
     value = {"text": f"'{payload}'", "json": f"'{payload}'::jsonb", "bytes": f"'\\x{payload}'::bytea"}[form]

@@ -33,11 +33,12 @@ def test_check_changes_nothing_and_says_what_run_would_install(tandem, pair):
     source, target = pair
     fill(source, "t", 3)
     tandem.configure(source, target)
-    assert tandem("check").stdout.count("will install") == {"postgres": 4, "sqlite": 3}[source.engine]
+    assert tandem("check").stdout.count("will install") == (4 if source.engine == "postgres" else 3)
     assert not tandem.state.exists() and (source.engine != "sqlite" or not target.path.exists())
     assert source.own_objects() == target.own_objects() == [] and target.tables() == set()
 
 
+@pytest.mark.not_on_mysql("a capture holds no log")
 def test_sigterm_stops_cleanly_and_says_what_holds_the_log(tandem, pair):
     source, target = pair
     fill(source, "t", 3)
@@ -220,6 +221,7 @@ def test_only_its_owner_can_read_the_state_folder(tandem, sqlite):
     } == {0}
 
 
+@pytest.mark.not_on_mysql("a capture holds no log")
 def test_the_source_log_limit_alerts_or_releases(tandem, pair):
     source, target = pair
     fill(source, "t", 1)

@@ -5,6 +5,7 @@ import random
 import sqlite3
 
 import psycopg
+import pymysql
 import pytest
 from databases import assert_same, outline
 
@@ -40,6 +41,20 @@ CHANGES = {
         "execute 'alter table {table} add {new} int'; "
         "update {table} set {new} = {number}; end $$",
     ],
+    "mysql": [
+        *(change for change in BOTH if not change.startswith("drop index")),
+        "drop index {index} on {table}",
+        "alter table {table} drop {column}",
+        "alter table {table} add {new} double not null default (rand()) first",
+        "alter table {table} modify {column} varchar(30)",
+        "alter table {table} change {column} {new} bigint not null",
+        "alter table {table} alter {column} set default '{number}'",
+        "alter table {table} add primary key ({column})",
+        "create table {new} like {table}",
+        "create table {new} as select {column}, rand() as r from {table}",
+        "rename table {table} to {new}, {freed} to {table}, {new} to {freed}",
+        "truncate {table}",
+    ],
     "sqlite": [
         *BOTH,
         "begin; create table {new} as select {column}, random() as r from {table}; drop table {table}; "
@@ -52,6 +67,10 @@ WRITES = [
     "delete from {table} where {column} = (select max({column}) from {table})",
 ]
 INDEXES = {
+    "mysql": (
+        "select index_name from information_schema.statistics where table_schema = database() and "
+        "index_name like 'x%' order by 1"
+    ),
     "postgres": "select indexname from pg_indexes where schemaname = 'public' order by 1",
     "sqlite": "select name from sqlite_master where type = 'index' and name glob 'x*' order by 1",
 }
@@ -79,11 +98,9 @@ class Author:
         indexes = [name for (name,) in self.source.rows(INDEXES[self.source.engine])]
         names = {"new": f"x{number}", "freed": f"t{number % 3}", "index": chance.choice([*indexes, "none"])}
         try:
-            run = (
-                self.connection.execute if self.source.engine == "postgres" else self.connection.executescript
-            )
+            run = getattr(self.connection, "executescript", self.connection.execute)
             run(form.format(table=table, column=chance.choice(columns), number=number, **names))
-        except (psycopg.Error, sqlite3.Error):
+        except (psycopg.Error, pymysql.Error, sqlite3.Error):
             if self.source.engine == "sqlite" and self.connection.in_transaction:
                 self.connection.execute("rollback")
             return False

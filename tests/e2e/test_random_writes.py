@@ -4,6 +4,7 @@ import random
 import sqlite3
 
 import psycopg
+import pymysql
 import pytest
 from databases import assert_same
 from workloads import repeating
@@ -41,11 +42,15 @@ def random_transaction(engine):
     def step(connection, chance):
         connection.execute("begin immediate" if engine == "sqlite" else "begin")
         for _ in range(chance.randint(1, 6)):
-            connection.execute("savepoint s")
+            # MySQL undoes just the statement by itself.
+            if engine != "mysql":
+                connection.execute("savepoint s")
             try:
                 connection.execute(random_statement(chance, engine))
             except (sqlite3.IntegrityError, psycopg.IntegrityError):
                 connection.execute("rollback to s")
+            except pymysql.IntegrityError:
+                pass
         connection.execute("commit" if chance.random() < 0.9 else "rollback")
 
     return step

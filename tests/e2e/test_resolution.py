@@ -109,6 +109,7 @@ def test_another_unique_key(tandem, pair, method, outcome):
     assert [(record["kind"], record["found"]["id"]) for record in tandem.json("conflicts")] == [("unique", 9)]
 
 
+@pytest.mark.not_on_mysql("MariaDB has no indexes on expressions")
 def test_an_index_on_an_expression_can_discard_too(tandem, pair):
     schema = "create table t (id integer primary key, v text); create unique index i on t (lower(v))"
     source, target = start(tandem, pair, '{ table = "t", resolve = "discard" }', schema)
@@ -147,7 +148,9 @@ FAMILY = """create table parent (id integer primary key, code text not null uniq
 )
 def test_a_foreign_key_on_the_target_objects(tandem, pair, capture, local, remote, explanation):
     source, target = start(tandem, pair, "", FAMILY, capture, "check_constraints = true")
-    source.sql("begin; insert into t values (5, 'late'); insert into parent values (5, 'late'); commit")
+    # MySQL has no constraints that wait for the commit.
+    begin = "set foreign_key_checks = 0; begin" if source.engine == "mysql" else "begin"
+    source.sql(f"{begin}; insert into t values (5, 'late'); insert into parent values (5, 'late'); commit")
     tandem("run", "--once")
     target.sql(local)
     before = target.contents("t"), target.contents("parent")

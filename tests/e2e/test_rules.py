@@ -2,8 +2,9 @@
 
 import pytest
 from databases import assert_same
+from workloads import tagged
 
-ORDERS = """create table orders (id integer primary key, region text, total numeric, note text);
+ORDERS = """create table orders (id integer primary key, region text, total numeric(9, 1), note text);
     insert into orders values (1, 'EU', 1.5, 'a'), (2, 'US', 2, 'b'), (3, null, 3, 'c');"""
 
 
@@ -84,7 +85,7 @@ def test_operations_and_old_values_choose_changes_but_not_the_copy(tandem, pair)
     tandem("run", "--once")
     source.sql("delete from orders where id = 1; update orders set total = 2.5")
     tandem("run", "--once")
-    assert target.rows("select id, cast(total as real) from orders order by 1") == [
+    assert target.rows("select id, total * 1.0 from orders order by 1") == [
         (1, 1.5),
         (2, 2.5),
         (3, 3),
@@ -99,14 +100,7 @@ def test_a_tag_in_a_rule_chooses_transactions(tandem, pair):
     tandem.configure(source, target, 'tags = ["*"]', 'exclude = [{ tag = "bulk" }]')
     tandem("run", "--once")
     for number, tag in ((4, "bulk"), (5, "other")):
-        insert = f"insert into orders (id) values ({number});"
-        if source.engine == "postgres":
-            source.sql(f"begin; select tandem.set_tag('{tag}'); {insert} commit")
-        else:
-            source.sql(
-                f"begin; insert into _tandem_tag (tag) values ('{tag}'); "
-                f"{insert} delete from _tandem_tag; commit"
-            )
+        source.sql(tagged(source, tag, f"insert into orders (id) values ({number})"))
     tandem("run", "--once")
     assert ids(target) == [1, 2, 3, 5]
 

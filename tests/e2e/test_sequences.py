@@ -54,6 +54,11 @@ def test_numbered_columns_go_on_beyond_rows_that_are_gone(tandem, pair):
         if source.engine == "postgres"
         else "select seq from sqlite_sequence"
     )
+    if source.engine == "mysql":
+        reached = (
+            "select auto_increment - 1 from information_schema.tables where table_schema = "
+            "database() and table_name = 't'"
+        )
     assert target.value(reached) == 2
     source.sql("begin; insert into t (v) values (3), (4); delete from t; commit")
     eventually(lambda: target.value(reached) == 4)

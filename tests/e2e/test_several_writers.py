@@ -7,6 +7,7 @@ import time
 from contextlib import ExitStack
 
 import psycopg
+import pymysql
 import pytest
 from databases import assert_same, eventually
 from workloads import repeating, tagged
@@ -55,7 +56,7 @@ class RandomWriter:
     def __call__(self, connection, chance):
         added = 0
         try:
-            connection.execute("begin" if isinstance(connection, psycopg.Connection) else "begin immediate")
+            connection.execute("begin immediate" if isinstance(connection, sqlite3.Connection) else "begin")
             for _ in range(chance.randint(1, 3)):
                 key, word, amount = chance.randint(1, 12), f"'{chance.random()}'", chance.randint(1, 9)
                 size = 600_000 if chance.random() < 0.01 else chance.choice([1, 2000])
@@ -77,7 +78,12 @@ class RandomWriter:
                 added += amount if choice == 6 else 0
             connection.execute("commit")
             self.added += added
-        except (psycopg.errors.DeadlockDetected, psycopg.errors.UniqueViolation):
+        except (
+            psycopg.errors.DeadlockDetected,
+            psycopg.errors.UniqueViolation,
+            pymysql.IntegrityError,
+            pymysql.OperationalError,
+        ):
             connection.execute("rollback")
 
 
@@ -237,7 +243,8 @@ def test_tombstones_expire_and_an_older_change_is_not_guessed_at(tandem, two_way
     in_order((a, "update doc set title = 'a' where id = 1"), (b, "delete from doc where id = 1"))
     catalog = "pg_class where relkind = 'r' and" if b.engine == "postgres" else "pragma_table_list where"
     name, schema = ("relname", "tandem.") if b.engine == "postgres" else ("name", "")
-    tables = b.rows(f"select {name} from {catalog} {name} like '_tandem_versions_%'")
+    query = f"select {name} from {catalog} {name}" if b.engine != "mysql" else "show tables"
+    tables = b.rows(query + " like '_tandem_versions_%'")
     process = tandem.start("run", "--only", "ab")
     eventually(lambda: not any(b.rows(f"select 1 from {schema}{table}") for (table,) in tables))
     process.stop()
@@ -271,6 +278,7 @@ def test_a_loop_never_copies_a_table_again_unasked(tandem, two_way):
     a, b = two_way
     rewrites = {
         "postgres": "alter table doc alter title type text using title || ''; alter table doc add extra text",
+        "mysql": "alter table doc add extra text default (uuid())",
         "sqlite": "alter table doc add extra text; create unique index odd on doc (id, extra)",
     }
     a.sql(rewrites[a.engine])

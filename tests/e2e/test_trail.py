@@ -4,6 +4,7 @@ import json
 import random
 import shutil
 
+import pytest
 from databases import assert_same, eventually
 from workloads import fill
 
@@ -129,6 +130,7 @@ def test_a_target_restored_from_a_backup_replays_or_is_told_of_the_gap(tandem, s
     assert_same(source, target)
 
 
+@pytest.mark.not_on_mysql("the log is still there to be read")
 def test_a_state_folder_restored_from_a_backup_is_noticed(tandem, pair):
     source, target = pair
     fill(source, "t", 2)

@@ -161,6 +161,8 @@ KEYS = {
 @pytest.mark.parametrize("kind", KEYS)
 def test_the_sweep_covers_every_kind_of_key_in_small_parts(tandem, filled, kind):
     source, target = filled
+    if (source.engine, kind) == ("mysql", "expression"):
+        pytest.skip("MariaDB has no indexes on expressions")
     source.sql(f"create table k ({KEYS[kind]}); insert into k select 'Key' || id, id % 7, v from t")
     watch(tandem, filled, 'modes = ["sweep"]\nsweep_rows = 150\ntables = ["k"]')
     status = eventually(lambda: (status := tandem.status("watch"))["sweeps"] > 0 and status)
@@ -176,6 +178,7 @@ def test_the_sweep_covers_every_kind_of_key_in_small_parts(tandem, filled, kind)
     tandem.wait_for_findings(set())
 
 
+@pytest.mark.not_on_mysql("MariaDB has no indexes on expressions")
 def test_changes_lead_to_rows_through_a_key_that_is_an_expression(tandem, pair):
     source, target = pair
     source.sql("create table t (mail text, v int); create unique index by_mail on t (lower(mail))")

@@ -112,6 +112,7 @@ def test_a_physical_standby_is_checked_by_its_replay_position(tandem, new_server
     )
 
 
+@pytest.mark.not_on_mysql("rows cannot be matched by an expression")
 def test_names_are_mapped_by_pattern_and_a_repair_follows_the_map(tandem, pair):
     source, target = pair
     source.sql("""create table app_users (id integer primary key, mail text, card text, seen int,

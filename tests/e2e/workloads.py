@@ -24,6 +24,8 @@ def fill(database, table, rows, width=20):
 def tagged(database, tag, statement):
     if database.engine == "postgres":
         return f"begin; select tandem.set_tag('{tag}'); {statement}; commit;"
+    if database.engine == "mysql":
+        return f"begin; call _tandem_set_tag('{tag}'); {statement}; call _tandem_set_tag(null); commit;"
     return f"""begin; insert into _tandem_tag (tag) values ('{tag}'); {statement};
         delete from _tandem_tag; commit;"""
 

@@ -71,6 +71,7 @@ constexpr std::string_view columns = R"(
   LATERAL (
     SELECT format('c%s.%s', r.oid, a.attnum), r.oid, jsonb_build_object('kind', 'column', 'type', format_type(a.atttypid, a.atttypmod),
       'type_id', concat_ws(' ', a.atttypid, a.atttypmod, a.attcollation), 'inherited', nullif(a.attinhcount > 0, false),
+      'base', CASE t.typtype WHEN 'd' THEN format_type(t.typbasetype, t.typtypmod) END,
       'local', nullif(a.attislocal, false), 'comment', col_description(r.oid, a.attnum),
       'collation', CASE WHEN a.attcollation <> t.typcollation THEN a.attcollation::regcollation::text END,
       'generated', nullif(a.attgenerated::text, ''), 'expression_id', CASE WHEN a.attgenerated <> '' THEN d.oid END,

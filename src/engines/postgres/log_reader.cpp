@@ -6,7 +6,6 @@
 #include "engines/postgres/log_reader.h"
 
 #include <algorithm>
-#include <map>
 #include <utility>
 
 #include "base/log.h"
@@ -14,6 +13,7 @@
 #include "engines/postgres/pgoutput_decoder.h"
 #include "engines/postgres/resume_filter.h"
 #include "engines/postgres/slot.h"
+#include "engines/postgres/sql.h"
 
 namespace tandem::postgres {
 namespace {
@@ -78,7 +78,7 @@ class SlotReader : public LogReader {
         stop_(stop),
         slot_(control, setup),
         filter_(resume, setup),
-        decoder_(catalog_lookup(), local_file_system(), setup.scratch_directory, stop),
+        decoder_(catalog_lookup_on(control), local_file_system(), setup.scratch_directory, stop),
         acknowledged_(resume.position) {}
 
   LogProgress read(ChangeSink& sink) override {
@@ -87,6 +87,7 @@ class SlotReader : public LogReader {
     if (!stream_) return {.reached = filter_.checkpoint(), .caught_up = true};
     LogProgress progress = slice_ ? read_slice() : read_protocol();
     progress.reached = filter_.checkpoint();
+    wait_until_visible(decoder_.take_schema_changers());
     return progress;
   }
 
@@ -113,13 +114,22 @@ class SlotReader : public LogReader {
  private:
   static constexpr Duration stop_grace = 3s;
 
-  CatalogLookup catalog_lookup() {
-    return {[this](uint32_t table) { return read_table_facts(control_, table); },
-            [this](uint32_t type, int32_t modifier) {
-              const auto [known, is_new] = types_.try_emplace({type, modifier});
-              if (is_new) known->second = describe_type(control_, type, modifier);
-              return known->second;
-            }};
+  // The log has a commit before queries see it, but the capture must find its schema changes in the catalog.
+  // A transaction keeps the lock on its id until they are there.
+  void wait_until_visible(const std::vector<uint32_t>& transactions) {
+    const auto is_any_unseen = [&] {
+      return control_
+                 .query("SELECT FROM pg_locks WHERE transactionid = ANY ($1) AND mode = 'ExclusiveLock'",
+                        {oid_array(transactions, std::identity())})
+                 .rows() > 0;
+    };
+    for (const Duration start = clock_.elapsed(); !transactions.empty() && is_any_unseen();
+         clock_.sleep(2ms, stop_)) {
+      if (clock_.elapsed() - start > 3s) {
+        throw transient_error("a schema change is in the source's log, but its commit has yet to end",
+                              "see whether it waits for a synchronous standby");
+      }
+    }
   }
 
   void open_stream() {
@@ -244,7 +254,7 @@ class SlotReader : public LogReader {
   Clock& clock_ = system_clock();
   Slot slot_;
   ResumeFilter filter_;
-  std::map<std::pair<uint32_t, int32_t>, Column> types_;
+
   PgoutputDecoder decoder_;
 
   std::unique_ptr<Connection> stream_;

@@ -7,7 +7,6 @@ namespace tandem::postgres {
 namespace {
 
 constexpr std::string_view subject = "a message from PostgreSQL's log";
-constexpr int64_t microseconds_from_1970_to_2000 = 946'684'800'000'000;
 
 // Of an insert into the schema log, whose second column is the note.
 bool holds_sequence_marks(std::string_view body) {
@@ -20,11 +19,12 @@ bool holds_sequence_marks(std::string_view body) {
 }  // namespace
 
 PgoutputDecoder::PgoutputDecoder(CatalogLookup catalog, FileSystem& files, std::string spool_directory,
-                                 std::stop_token stop)
+                                 std::stop_token stop, Position::Notation notation)
     : rows_(std::move(catalog)),
       files_(files),
       spool_directory_(std::move(spool_directory)),
       stop_(std::move(stop)),
+      notation_(notation),
       unstreamed_(files_, spool_directory_) {}
 
 void PgoutputDecoder::feed(std::string_view message, ChangeSink& sink) {
@@ -146,11 +146,12 @@ void PgoutputDecoder::deliver(Open& open, uint32_t xid, ByteReader& commit, Chan
     TransactionHeader header;
     bool begun = false;
   } transaction{sink};
-  transaction.header.position = {commit.fixed<uint64_t>(), Position::Notation::lsn};
+  transaction.header.position = {commit.fixed<uint64_t>(), notation_};
   transaction.header.commit_time_us =
       static_cast<int64_t>(commit.fixed<uint64_t>() + microseconds_from_1970_to_2000);
   transaction.header.source_id = xid;
   transaction.header.has_ddl = open.has_ddl;
+  if (open.has_ddl) schema_changers_.push_back(xid);
 
   const std::function<void(const Change&)> take = [&transaction](const Change& change) {
     if (!transaction.begun) transaction.sink.begin(transaction.header);

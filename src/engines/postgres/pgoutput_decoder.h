@@ -6,17 +6,20 @@
 #include <string>
 
 #include <unordered_set>
+#include <utility>
+#include "connector/transaction_spool.h"
 #include "engines/postgres/row_decoder.h"
-#include "engines/postgres/transaction_spool.h"
 
 namespace tandem::postgres {
+
+constexpr int64_t microseconds_from_1970_to_2000 = 946'684'800'000'000;
 
 // Assembles pgoutput's messages (protocol 2, streaming) into whole transactions. A transaction is held
 // back until its commit, because only that message gives its position: the end of its commit record.
 class PgoutputDecoder {
  public:
-  PgoutputDecoder(CatalogLookup catalog, FileSystem& files, std::string spool_directory,
-                  std::stop_token stop);
+  PgoutputDecoder(CatalogLookup catalog, FileSystem& files, std::string spool_directory, std::stop_token stop,
+                  Position::Notation notation = Position::Notation::lsn);
 
   // Every transaction with a change goes to `sink`, those that the caller has seen before included.
   void feed(std::string_view message, ChangeSink& sink);
@@ -24,6 +27,8 @@ class PgoutputDecoder {
   // For a new stream, which starts every open transaction again.
   void forget_open_transactions();
   bool has_open_transactions() const { return current_ != nullptr || !streamed_.empty(); }
+  // The ids of the transactions with schema changes that were delivered since the last call.
+  std::vector<uint32_t> take_schema_changers() { return std::exchange(schema_changers_, {}); }
 
  private:
   struct Open {
@@ -46,6 +51,7 @@ class PgoutputDecoder {
   FileSystem& files_;
   std::string spool_directory_;
   std::stop_token stop_;
+  Position::Notation notation_;
 
   std::unordered_set<uint32_t> own_tables_;
   uint32_t schema_log_ = 0;
@@ -55,6 +61,7 @@ class PgoutputDecoder {
   std::map<uint32_t, Open> streamed_;
   // Where row messages go now.
   Open* current_ = nullptr;
+  std::vector<uint32_t> schema_changers_;
 };
 
 }  // namespace tandem::postgres

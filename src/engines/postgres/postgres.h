@@ -3,6 +3,7 @@
 #include <memory>
 #include <stop_token>
 
+#include "connector/portability.h"
 #include "connector/source.h"
 #include "connector/target.h"
 #include "connector/viewer.h"
@@ -14,12 +15,13 @@ namespace tandem::postgres {
 std::unique_ptr<Source> open_source(const DatabaseUrl& url, const CaptureSetup& setup,
                                     const std::stop_token& stop);
 // For people: what holds the source's log for that capture.
-std::string describe_log_holder(const std::string& capture_id);
+std::string describe_log_holder(const CaptureSetup& setup);
 std::unique_ptr<Target> open_target(const DatabaseUrl& url, const std::string& apply_id,
                                     const std::stop_token& stop);
 
 std::unique_ptr<Viewer> open_viewer(const DatabaseUrl& url, const std::stop_token& stop);
 
 std::vector<Definition> remap(const Definition& object, const SchemaMap& map);
+const Portability& portability();
 
 }  // namespace tandem::postgres

@@ -4,9 +4,7 @@
 #include <set>
 
 #include "engines/postgres/locks.h"
-#include "engines/postgres/messages.h"
 #include "engines/postgres/replica_identity.h"
-#include "engines/postgres/schema_log.h"
 #include "engines/postgres/shared_tables.h"
 #include "engines/postgres/slot.h"
 #include "engines/postgres/sql.h"
@@ -14,9 +12,6 @@
 
 namespace tandem::postgres {
 namespace {
-
-const std::string locked_reason =
-    "waiting for a moment when it can be locked without holding up the application";
 
 // Earlier releases could lose the changes of a table that was published while being written.
 bool publishes_safely_under_writes(int version) {
@@ -70,13 +65,13 @@ void Publication::create() {
                                       : ""));
 }
 
-std::map<uint64_t, Publication::Member> Publication::members() {
+std::map<uint64_t, LoggedTable> Publication::members() {
   const Result found = connection_.query(R"(
     SELECT c.oid, n.nspname, c.relname, r.oid, c.relnatts
     FROM pg_publication p JOIN pg_publication_rel r ON r.prpubid = p.oid
     JOIN pg_class c ON c.oid = r.prrelid JOIN pg_namespace n ON n.oid = c.relnamespace WHERE p.pubname = $1)",
                                          {name_});
-  std::map<uint64_t, Member> members;
+  std::map<uint64_t, LoggedTable> members;
   for (int row = 0; row < found.rows(); ++row) {
     members[found.number(row, 0)] = {
         {found.text(row, 1), found.text(row, 2)}, found.number(row, 3), found.number(row, 4)};
@@ -110,12 +105,7 @@ Publication::TableSet Publication::harmed_by_identity(const std::vector<SourceTa
 }
 
 std::map<uint64_t, std::string> Publication::make_fit(const std::vector<SourceTable>& tables) {
-  std::map<uint64_t, std::string> unfit = table_set(
-      connection_.query(R"(
-    SELECT oid, 'Tandem''s role may not publish or read it; `tandem check` prints the grants' FROM pg_class
-    WHERE oid = ANY ($1) AND NOT (pg_has_role(relowner, 'USAGE') AND has_table_privilege(oid, 'SELECT')
-                                  AND has_schema_privilege(relnamespace, 'USAGE')))",
-                        {oid_array(tables, [](const SourceTable& table) { return table.schema.id; })}));
+  std::map<uint64_t, std::string> unfit = tables_out_of_reach(connection_, tables);
   for (const auto& [oid, name] : harmed_by_identity(tables)) unfit[oid] = full_identity_harm;
   const TableSet lacking = lacking_identity(tables);
   for (const SourceTable& table : tables) {
@@ -131,11 +121,10 @@ std::map<uint64_t, std::string> Publication::make_fit(const std::vector<SourceTa
 Following Publication::set_tables(const std::vector<SourceTable>& tables,
                                   const std::vector<TableName>& unversioned) {
   std::map<uint64_t, std::string> unfit = make_fit(tables);
-  std::map<uint64_t, Member> published = members();
+  std::map<uint64_t, LoggedTable> published = members();
   std::vector<TableName> added;
   std::set<uint64_t> wanted;
-  std::set<TableName> own = tables_that_tell_provenance();
-  own.insert({schema_log_table, message_table});
+  std::set<TableName> own = own_logged_tables();
   for (const SourceTable& table : tables) {
     wanted.insert(table.schema.id);
     if (std::ranges::count(unversioned, table.schema.name) > 0) {
@@ -157,21 +146,7 @@ Following Publication::set_tables(const std::vector<SourceTable>& tables,
     if (!dropped.empty()) try_to_restore_identities(connection_);
   }
 
-  Following following;
-  for (const SourceTable& table : tables) {
-    const auto member = published.find(table.schema.id);
-    const auto reason = unfit.find(table.schema.id);
-    if (reason != unfit.end() || member == published.end()) {
-      following.put_off.push_back(fmt::format("{}: {}", table.schema.name.to_string(),
-                                              reason != unfit.end() ? reason->second : locked_reason));
-    }
-    if (member == published.end()) continue;
-    following.tables.push_back({.schema = table.schema,
-                                .aliases = table.aliases,
-                                .logging = static_cast<uint64_t>(member->second.stretch),
-                                .shape = shape_of(table.schema, member->second.columns_ever)});
-  }
-  return following;
+  return following_of(tables, published, unfit);
 }
 
 bool Publication::change_members(const std::vector<TableName>& added, const std::vector<TableName>& dropped) {
@@ -192,9 +167,6 @@ bool Publication::change_members(const std::vector<TableName>& added, const std:
 void Publication::drop() {
   connection_.execute("DROP PUBLICATION IF EXISTS " + name_);
   restore_identities(connection_);
-  connection_.execute("BEGIN");
-  drop_shared_tables_if_unused(connection_);
-  connection_.execute("COMMIT");
 }
 
 }  // namespace tandem::postgres

@@ -6,6 +6,7 @@
 
 #include "connector/source.h"
 #include "engines/postgres/connection.h"
+#include "engines/postgres/logged_tables.h"
 
 namespace tandem::postgres {
 
@@ -36,14 +37,7 @@ class Publication {
   TableSet harmed_by_identity(const std::vector<SourceTable>& tables);
 
  private:
-  struct Member {
-    TableName name;
-    // Differs once the table has been added again.
-    int64_t stretch = 0;
-    int64_t columns_ever = 0;
-  };
-
-  std::map<uint64_t, Member> members();
+  std::map<uint64_t, LoggedTable> members();
   // Gives each table the identity that it needs. Returns, by oid, why some are not fit to be published.
   std::map<uint64_t, std::string> make_fit(const std::vector<SourceTable>& tables);
   bool change_members(const std::vector<TableName>& added, const std::vector<TableName>& dropped);

@@ -3,9 +3,21 @@
 #include <algorithm>
 #include <utility>
 
+#include <map>
 #include "engines/postgres/values.h"
 
 namespace tandem::postgres {
+
+CatalogLookup catalog_lookup_on(Connection& connection) {
+  return {[&connection](uint32_t table) { return read_table_facts(connection, table); },
+          [&connection, types = std::map<std::pair<uint32_t, int32_t>, Column>()](uint32_t type,
+                                                                                  int32_t modifier) mutable {
+            if (!types.contains({type, modifier})) {
+              types[{type, modifier}] = describe_type(connection, type, modifier);
+            }
+            return types.at({type, modifier});
+          }};
+}
 
 void RowDecoder::decode(std::string_view message, const std::function<void(const Change&)>& take) {
   ByteReader in(message, "a message from PostgreSQL's log");

@@ -17,6 +17,9 @@ struct CatalogLookup {
   std::function<Column(uint32_t type_oid, int32_t modifier)> describe_type;
 };
 
+// `connection` must outlive it.
+CatalogLookup catalog_lookup_on(Connection& connection);
+
 // Turns the pgoutput messages inside a transaction into changes, and remembers the tables described.
 class RowDecoder {
  public:

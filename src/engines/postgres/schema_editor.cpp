@@ -92,6 +92,26 @@ class PostgresSchemaEditor : public SchemaEditor {
     return !failure || (says_object_is_missing(*failure) && !column.has("first_value"));
   }
 
+  std::string alter_column(const TableName& table, const std::string& column,
+                           const ColumnChange& change) override {
+    std::vector<std::string> clauses;
+    if (change.type) {
+      clauses = {"DROP DEFAULT",
+                 fmt::format("TYPE {0} USING {1}::text::{0}", *change.type, identifier(column))};
+    }
+    if (change.never_null) clauses.emplace_back(*change.never_null ? "SET NOT NULL" : "DROP NOT NULL");
+    if (change.default_value) {
+      clauses.push_back(change.default_value->empty() ? "DROP DEFAULT"
+                                                      : "SET DEFAULT " + *change.default_value);
+    }
+    // An identity has no default to drop, and its type stays an integer.
+    if (change.type && change.type->find("int") != std::string::npos) clauses.erase(clauses.begin());
+    return fmt::format("ALTER TABLE {} {}", identifier(table),
+                       join(clauses, ", ", [&](const std::string& clause) {
+                         return fmt::format("ALTER {} {}", identifier(column), clause);
+                       }));
+  }
+
   std::vector<TableName> descendants_of(const TableName& table) override {
     return names_in(sql().query(R"(
       WITH RECURSIVE below AS (

@@ -8,6 +8,7 @@
 #include "engines/postgres/dump_archive.h"
 #include "engines/postgres/replica_identity.h"
 #include "engines/postgres/sql.h"
+#include "engines/postgres/trigger_sql.h"
 #include "model/version.h"
 
 namespace tandem::postgres {
@@ -65,15 +66,16 @@ std::vector<std::string> split_grants(std::string_view definition) {
   return statements;
 }
 
-class Planner {
+class DumpPlanner {
  public:
-  Planner(std::vector<DumpEntry> entries, std::set<int64_t> key_oids,
-          const std::vector<ChangedIdentity>& identities)
+  DumpPlanner(std::vector<DumpEntry> entries, std::set<int64_t> key_oids,
+              const std::vector<ChangedIdentity>& identities)
       : entries_(std::move(entries)), key_oids_(std::move(key_oids)) {
     std::erase_if(entries_, [](const DumpEntry& entry) {
       if (entry.kind == "EVENT TRIGGER") return entry.tag.starts_with("_tandem_");
       return entry.kind == "TRIGGER" &&
-             entry.tag.find(fmt::format(" {}", version_table_prefix)) != std::string::npos;
+             (entry.tag.find(fmt::format(" {}", version_table_prefix)) != std::string::npos ||
+              entry.tag.find(fmt::format(" {}", log_trigger_prefix)) != std::string::npos);
     });
     for (const DumpEntry& entry : entries_) by_id_[entry.id] = &entry;
     for (const ChangedIdentity& identity : identities) identities_[identity.table] = identity;
@@ -294,8 +296,8 @@ std::vector<SchemaStep> plan_schema(const DatabaseUrl& url, Connection& connecti
   std::set<int64_t> key_oids;
   for (int row = 0; row < keys.rows(); ++row) key_oids.insert(keys.number(row, 0));
 
-  return Planner(dump_schema(url, connection, excluded, stop), std::move(key_oids),
-                 changed_identities(connection, std::nullopt))
+  return DumpPlanner(dump_schema(url, connection, excluded, stop), std::move(key_oids),
+                     changed_identities(connection, std::nullopt))
       .plan(chosen, scope, apart);
 }
 

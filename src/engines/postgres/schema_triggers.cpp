@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "engines/postgres/definitions.h"
+#include "engines/postgres/logged_tables.h"
 #include "engines/postgres/replica_identity.h"
 
 namespace tandem::postgres {
@@ -81,7 +82,7 @@ constexpr std::string_view triggers = R"sql(
   DECLARE _owners oid[]; _rewrites text; _context text; _table record;
   BEGIN
     IF current_setting('tandem.in_ddl', true) = 'on'
-       OR NOT EXISTS (SELECT FROM pg_publication WHERE pubname LIKE 'tandem\_%') THEN RETURN; END IF;
+       OR NOT {has_any_capture} THEN RETURN; END IF;
     IF TG_EVENT = 'table_rewrite' THEN
       GET DIAGNOSTICS _context = PG_CONTEXT;
       PERFORM set_config('tandem.rewrites', concat(current_setting('tandem.rewrites', true), {rewrite}), true)
@@ -156,7 +157,7 @@ std::string schema_log_objects() {
 std::string schema_event_triggers() {
   return fmt::format(
       fmt::runtime(triggers), fmt::arg("pinned", pinned), fmt::arg("owners", touched_owners),
-      fmt::arg("identities", identities_definition),
+      fmt::arg("identities", identities_definition), fmt::arg("has_any_capture", has_any_capture),
       fmt::arg(
           "rewrite",
           as_text('W', R"(jsonb_build_object('table', oid, 'reasons', pg_event_trigger_table_rewrite_reason(),

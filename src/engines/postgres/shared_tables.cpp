@@ -1,6 +1,7 @@
 #include "engines/postgres/shared_tables.h"
 
 #include "base/log.h"
+#include "engines/postgres/logged_tables.h"
 #include "engines/postgres/messages.h"
 #include "engines/postgres/own_schema.h"
 #include "engines/postgres/schema_log.h"
@@ -97,8 +98,8 @@ void install_shared_tables(Connection& connection) {
 void drop_shared_tables_if_unused(Connection& connection) {
   lock_own_schema(connection);
   if (!has_own_table(connection, "progress")) return;
-  const Result used = connection.execute(R"(
-    SELECT EXISTS (SELECT FROM tandem.progress), EXISTS (SELECT FROM pg_publication WHERE pubname ~ '^tandem_\w+_[0-9a-f]{12}$'))");
+  const Result used =
+      connection.execute(fmt::format("SELECT EXISTS (SELECT FROM tandem.progress), {}", has_any_capture));
   if (!used.flag(0, 1)) remove_schema_log(connection);
   if (used.flag(0, 0) || used.flag(0, 1)) return;
   drop_session_origins(connection);

@@ -1,14 +1,11 @@
-// Only a new slot gives a snapshot together with its exact position. Creating one waits for open
-// transactions, so no table is locked meanwhile: a waiting ALTER TABLE and Tandem would block each other,
-// and the application behind them. Instead each read locks its table and then proves that it has not been
-// rewritten since the snapshot, which would make it read as empty.
+// Taking a snapshot may wait for open transactions, so no table is locked meanwhile: a waiting ALTER TABLE
+// and Tandem would block each other, and the application behind them. Instead each read locks its table and
+// then proves that it has not been rewritten since the snapshot, which would make it read as empty.
 #include "engines/postgres/snapshot.h"
 
 #include <algorithm>
 
-#include "base/log.h"
 #include "engines/postgres/own_schema.h"
-#include "engines/postgres/slot.h"
 #include "engines/postgres/sql.h"
 #include "engines/postgres/values.h"
 #include "engines/postgres/versions.h"
@@ -18,11 +15,6 @@ namespace tandem::postgres {
 namespace {
 
 constexpr uint64_t most_chunks = 20000;
-
-std::string begin_in(const std::string& snapshot) {
-  return fmt::format("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT {}",
-                     literal(snapshot));
-}
 
 // Runs `work`, and reports a table that is locked, or has lost a column or gone, as something that a new
 // attempt will settle.
@@ -39,7 +31,7 @@ auto reading(const TableSchema& table, Work work) {
   }
 }
 
-std::string condition_for(const TableSchema& table, const Chunk& chunk) {
+std::string chunk_condition(const TableSchema& table, const Chunk& chunk) {
   const KeyRange everything;
   const KeyRange range = chunk.keys.value_or(chunk.places.value_or(everything));
   std::vector<std::string> terms = {"true"};
@@ -66,7 +58,7 @@ class SnapshotReader : public ChunkReader {
     reading(table, [&] {
       lock_unchanged(table);
       connection_.execute(fmt::format("COPY (SELECT {} FROM ONLY {} WHERE {}) TO STDOUT", column_list(table),
-                                      identifier(table.name), condition_for(table, chunk)));
+                                      identifier(table.name), chunk_condition(table, chunk)));
     });
     CopyLineDecoder decoder(table);
     while (true) {
@@ -87,7 +79,7 @@ class SnapshotReader : public ChunkReader {
       SELECT FROM pg_class WHERE oid = {} AND oid = {}::regclass AND relfilenode = pg_relation_filenode(oid)
         AND ARRAY[{}] = ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = pg_class.oid AND attnum > 0 AND NOT attisdropped AND attgenerated = ''
           AND attname = (pg_identify_object_as_address('pg_class'::regclass, attrelid, attnum)).object_names[3] ORDER BY attnum))",
-                    begin_in(snapshot_), name, table.id, literal(name),
+                    begin_in_snapshot(snapshot_), name, table.id, literal(name),
                     join(table.columns, ", ", [](const Column& column) { return literal(column.name); })));
     if (unchanged.rows() == 0) {
       throw TableUnreadable(
@@ -101,18 +93,13 @@ class SnapshotReader : public ChunkReader {
 
 class ExportedSnapshot : public Snapshot {
  public:
-  ExportedSnapshot(DatabaseUrl url, Connection& control, const std::stop_token& stop)
-      : url_(std::move(url)), control_(control), holder_(url_, stop) {
-    // The snapshot moves to an ordinary connection, so that the slot can go at once.
-    log::info("taking a snapshot; this waits for the transactions that are open on the source");
-    Connection walsender(url_, stop, Connection::Mode::replication);
-    const Result slot = walsender.execute(fmt::format(
-        "CREATE_REPLICATION_SLOT tandem_snapshot_{:016x} TEMPORARY LOGICAL pgoutput EXPORT_SNAPSHOT",
-        random_number()));
-    position_ = parse_lsn(slot.view(0, 1));
-    name_ = holder_.execute(begin_in(slot.text(0, 2)) + "; SELECT pg_export_snapshot()").text();
-    walsender.execute("DROP_REPLICATION_SLOT " + slot.text(0, 0));
-  }
+  ExportedSnapshot(DatabaseUrl url, Connection& control, const std::stop_token& stop,
+                   const BeginSnapshot& begin)
+      : url_(std::move(url)),
+        control_(control),
+        holder_(url_, stop),
+        position_(begin(holder_)),
+        name_(holder_.execute("SELECT pg_export_snapshot()").text()) {}
 
   Position position() const override { return position_; }
   std::string share() override { return name_; }
@@ -194,9 +181,14 @@ class ExportedSnapshot : public Snapshot {
 
 }  // namespace
 
+std::string begin_in_snapshot(const std::string& snapshot) {
+  return fmt::format("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT {}",
+                     literal(snapshot));
+}
+
 std::unique_ptr<Snapshot> take_snapshot(const DatabaseUrl& url, Connection& control,
-                                        const std::stop_token& stop) {
-  return std::make_unique<ExportedSnapshot>(url, control, stop);
+                                        const std::stop_token& stop, const BeginSnapshot& begin) {
+  return std::make_unique<ExportedSnapshot>(url, control, stop, begin);
 }
 
 }  // namespace tandem::postgres

@@ -7,8 +7,13 @@
 
 namespace tandem::postgres {
 
-// Waits for the transactions that are open. `control` must outlive the snapshot.
+// Begins the transaction that holds a snapshot, and returns the snapshot's position.
+using BeginSnapshot = std::function<Position(Connection& holder)>;
+
+std::string begin_in_snapshot(const std::string& snapshot);
+
+// `control` must outlive the snapshot.
 std::unique_ptr<Snapshot> take_snapshot(const DatabaseUrl& url, Connection& control,
-                                        const std::stop_token& stop);
+                                        const std::stop_token& stop, const BeginSnapshot& begin);
 
 }  // namespace tandem::postgres

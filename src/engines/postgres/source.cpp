@@ -1,21 +1,20 @@
 #include <utility>
 
 #include "engines/postgres/catalog.h"
+#include "engines/postgres/change_log.h"
 #include "engines/postgres/definitions.h"
 #include "engines/postgres/dump_archive.h"
 #include "engines/postgres/key_sequences.h"
 #include "engines/postgres/locks.h"
-#include "engines/postgres/log_reader.h"
 #include "engines/postgres/messages.h"
 #include "engines/postgres/postgres.h"
-#include "engines/postgres/publication.h"
-#include "engines/postgres/replica_identity.h"
 #include "engines/postgres/schema_log.h"
 #include "engines/postgres/schema_plan.h"
+#include "engines/postgres/shared_tables.h"
 #include "engines/postgres/slot.h"
-#include "engines/postgres/snapshot.h"
 #include "engines/postgres/source_check.h"
 #include "engines/postgres/sql.h"
+#include "engines/postgres/trigger_sql.h"
 #include "engines/postgres/versions.h"
 
 namespace tandem::postgres {
@@ -35,7 +34,13 @@ class PostgresSource : public Source {
     return key;
   }
 
-  std::vector<SourceTable> list_tables() override { return postgres::list_tables(connection_); }
+  std::vector<SourceTable> list_tables() override {
+    std::vector<SourceTable> tables = postgres::list_tables(connection_);
+    for (SourceTable& table : tables) {
+      if (setup_.uses_triggers) table.schema.before_image = BeforeImage::all;
+    }
+    return tables;
+  }
 
   std::vector<KeySequence> list_key_sequences() override { return postgres::list_key_sequences(connection_); }
 
@@ -113,40 +118,18 @@ class PostgresSource : public Source {
         .first_column();
   }
 
-  void verify(const Checkpoint& resume) override {
-    slot_.verify(resume.position);
-    publication_.verify();
-  }
-
+  void verify(const Checkpoint& resume) override { log_.verify(resume); }
   bool has_changes(const Checkpoint& resume, Position goal) override {
-    const SlotState slot = slot_.verify(resume.position);
-    if (slot.active) return true;
-    // Anything but the begin and commit of an empty transaction, which PostgreSQL 14 sends, is a change.
-    constexpr int most_messages = 10000;
-    return connection_
-        .execute(fmt::format("SELECT count(*) >= {} OR bool_or(get_byte(data, 0) NOT IN (66, 67)) FROM {}",
-                             most_messages, slot_.peek(goal, most_messages)))
-        .flag();
+    return log_.has_changes(resume, goal);
   }
+  std::optional<HeldLog> held_log() override { return log_.held(); }
 
-  std::optional<HeldLog> held_log() override {
-    const auto slot = slot_.state();
-    if (!slot || slot->lost || slot->restart.ordinal == 0) return std::nullopt;
-    const int64_t limit =
-        connection_.execute("SELECT pg_size_bytes(current_setting('max_slot_wal_keep_size'))").number();
-    return HeldLog{slot->log_end.ordinal - std::min(slot->restart, slot->log_end).ordinal,
-                   limit < 0 ? std::nullopt : std::optional<uint64_t>(limit)};
-  }
-
+  // The config may have named the other method when they were installed.
   std::vector<std::string> installed_objects() override {
-    std::vector<std::string> objects;
-    if (slot_.state()) objects.push_back(describe_log_holder(setup_.id));
-    if (publication_.exists()) objects.push_back("publication " + slot_.name());
+    std::vector<std::string> objects = slot_log_->installed_objects();
+    std::ranges::move(trigger_log_->installed_objects(), std::back_inserter(objects));
     if (versions_.has_any()) {
       objects.emplace_back("the triggers and tables that keep row versions, if nothing else uses them");
-    }
-    for (const ChangedIdentity& identity : changed_identities(connection_, slot_.name())) {
-      objects.push_back("REPLICA IDENTITY FULL on " + identity.table.to_string());
     }
     return objects;
   }
@@ -172,14 +155,14 @@ class PostgresSource : public Source {
   bool try_lock() override { return try_stage_lock(connection_, setup_.id); }
 
   Following follow(const std::vector<SourceTable>& tables, bool installing) override {
-    if (installing) publication_.create();
-    publication_.verify();
+    if (installing) log_.create();
+    log_.verify_list();
     if (!std::exchange(has_schema_log_, true)) schema_log_.install(setup_.may_use_event_triggers);
     std::vector<TableSchema> versioned;
     for (const SourceTable& table : tables) {
       if (table.is_versioned) versioned.push_back(table.schema);
     }
-    Following following = publication_.set_tables(tables, versions_.keep(versioned, setup_.site));
+    Following following = log_.set_tables(tables, versions_.keep(versioned, setup_.site));
     following.logs_ddl_in_order = schema_log_.has_event_triggers();
     following.has_logged_ddl = schema_log_.catch_up() || (following.logs_ddl_in_order && !installing);
     if (!following.has_logged_ddl) {
@@ -188,32 +171,25 @@ class PostgresSource : public Source {
     return following;
   }
 
-  Checkpoint hold_log() override { return {.position = slot_.create()}; }
+  Checkpoint hold_log() override { return log_.hold(); }
 
   std::unique_ptr<LogReader> read_log(const Checkpoint& resume,
                                       const std::vector<Position>& /*boundaries*/) override {
-    return open_log_reader(url_, connection_, setup_, resume, stop_);
+    return log_.read(resume);
   }
 
-  // Committing something flushes the log, and with it every earlier commit that did not wait for that.
-  Position mark() override {
-    return parse_lsn(
-        connection_
-            .execute(
-                "SET LOCAL synchronous_commit = local; SELECT pg_logical_emit_message(true, 'tandem', '')")
-            .view(0, 0));
-  }
-
-  std::unique_ptr<Snapshot> take_snapshot() override {
-    return postgres::take_snapshot(url_, connection_, stop_);
-  }
-
-  void release_log() override { slot_.drop(); }
+  Position mark() override { return log_.mark(); }
+  std::unique_ptr<Snapshot> take_snapshot() override { return log_.take_snapshot(); }
+  void release_log() override { log_.release(); }
 
   void uninstall() override {
-    slot_.drop();
+    slot_log_->release();
+    trigger_log_->release();
     versions_.remove();
-    publication_.drop();
+    slot_log_->remove();
+    connection_.execute("BEGIN");
+    drop_shared_tables_if_unused(connection_);
+    connection_.execute("COMMIT");
   }
 
  private:
@@ -221,8 +197,9 @@ class PostgresSource : public Source {
   CaptureSetup setup_;
   std::stop_token stop_;
   Connection connection_;
-  Slot slot_{connection_, setup_};
-  Publication publication_{connection_, setup_};
+  std::unique_ptr<ChangeLog> slot_log_ = open_slot_log({url_, connection_, setup_, stop_});
+  std::unique_ptr<ChangeLog> trigger_log_ = open_trigger_log({url_, connection_, setup_, stop_});
+  ChangeLog& log_ = setup_.uses_triggers ? *trigger_log_ : *slot_log_;
   VersionTriggers versions_{connection_, setup_.id};
   SchemaLog schema_log_{connection_};
   bool has_schema_log_ = false;
@@ -230,8 +207,9 @@ class PostgresSource : public Source {
 
 }  // namespace
 
-std::string describe_log_holder(const std::string& capture_id) {
-  return "replication slot " + object_name(capture_id);
+std::string describe_log_holder(const CaptureSetup& setup) {
+  return setup.uses_triggers ? TriggerSql(setup.id)("the table tandem.changes_{id}")
+                             : "replication slot " + object_name(setup.id);
 }
 
 std::unique_ptr<Source> open_source(const DatabaseUrl& url, const CaptureSetup& setup,

@@ -23,15 +23,26 @@ class SourceCheck {
         oids_(oid_array(tables, [](const SourceTable& table) { return table.schema.id; })) {}
 
   void run(bool installed) {
-    check_server(installed);
-    check_role();
+    if (connection_.execute("SELECT pg_is_in_recovery()").flag()) {
+      findings_.problem("the source is a standby", "point the URL at the primary");
+    }
+    if (!setup_.uses_triggers) {
+      check_server(installed);
+      check_role();
+    }
     check_own_schema(connection_, findings_);
     check_table_privileges();
-    check_identities();
+    if (!setup_.uses_triggers) check_identities();
+    name_firing_triggers();
     name_what_is_left_out();
     check_event_triggers(installed);
     name_idle_slots();
-    if (!installed) {
+    if (!installed && setup_.uses_triggers) {
+      findings_.will_install(fmt::format(
+          "the schema tandem, and triggers on {} that log each change there until Tandem has read it; they "
+          "slow the application's writes, and make one fail whose row has over 1 GB of text",
+          counted(tables_.size(), "table")));
+    } else if (!installed) {
       findings_.will_install(fmt::format(
           "the schema tandem, a publication of {}, and a replication slot that holds the source's log "
           "until Tandem has read it",
@@ -42,15 +53,15 @@ class SourceCheck {
  private:
   void check_server(bool installed) {
     const Result server = connection_.execute(R"(
-      SELECT current_setting('wal_level'), pg_is_in_recovery(), current_setting('max_replication_slots')::int,
+      SELECT current_setting('wal_level'), current_setting('max_replication_slots')::int,
              (SELECT count(*) FROM pg_replication_slots), current_setting('max_wal_senders')::int)");
     if (server.text(0, 0) != "logical") {
       findings_.problem(
           fmt::format("wal_level is \"{}\", so the log does not hold rows", server.text(0, 0)),
           "ALTER SYSTEM SET wal_level = logical; and restart the server (on a managed service, turn "
-          "on its logical replication setting)");
+          "on its logical replication setting); or capture with method = \"trigger\"");
     }
-    if (server.flag(0, 1)) findings_.problem("the source is a standby", "point the URL at the primary");
+
     if (connection_.execute(fmt::format("SELECT {}", is_named_as_standby)).flag()) {
       findings_.notice(
           "synchronous_standby_names would make a streaming Tandem a synchronous standby, so it polls "
@@ -58,13 +69,13 @@ class SourceCheck {
           "name the real standbys there in place of *");
     }
     // One slot for the capture, and one for a moment at the start of each copy.
-    if (!installed && server.number(0, 3) + 2 > server.number(0, 2)) {
+    if (!installed && server.number(0, 2) + 2 > server.number(0, 1)) {
       findings_.problem(fmt::format("{} of {} replication slots are taken, and Tandem needs two",
-                                    server.number(0, 3), server.number(0, 2)),
+                                    server.number(0, 2), server.number(0, 1)),
                         fmt::format("ALTER SYSTEM SET max_replication_slots = {}; and restart the server",
-                                    server.number(0, 3) + 10));
+                                    server.number(0, 2) + 10));
     }
-    if (server.number(0, 4) < 2) {
+    if (server.number(0, 3) < 2) {
       findings_.problem("max_wal_senders is too low: Tandem needs two",
                         "ALTER SYSTEM SET max_wal_senders = 10; and restart the server");
     }
@@ -145,6 +156,9 @@ class SourceCheck {
       findings_.problem(fmt::format("{} cannot be published: {}", name, full_identity_harm),
                         R"(give it a primary key and use before_image = "key", or exclude it)");
     }
+  }
+
+  void name_firing_triggers() {
     const std::vector<std::string> firing = tables_where(R"(
       EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgenabled IN ('A', 'R') AND tgname !~ '^_tandem_')
       OR EXISTS (SELECT FROM pg_rewrite WHERE ev_class = c.oid AND ev_enabled IN ('A', 'R')))");
@@ -174,7 +188,7 @@ class SourceCheck {
     const std::vector<std::string> in_own_schema = connection_
                                                        .execute(R"(
       SELECT oid::regclass::text FROM pg_class WHERE relnamespace = to_regnamespace('tandem') AND relkind = 'r'
-        AND relname !~ '^(format|progress|records|notes|messages|definitions|sequences|schema_log|replica_identities|_tandem_versions_[0-9a-f]{16}|staging_[0-9a-f_]{33})$' ORDER BY 1)")
+        AND relname !~ '^(format|progress|records|notes|messages|definitions|sequences|schema_log|replica_identities|_tandem_versions_[0-9a-f]{16}|(changes|commits|home)_[0-9a-f]{16}|staging_[0-9a-f_]{33})$' ORDER BY 1)")
                                                        .first_column();
     if (!in_own_schema.empty()) {
       findings_.notice(

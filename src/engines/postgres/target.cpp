@@ -3,6 +3,7 @@
 
 #include "engines/postgres/executor.h"
 #include "engines/postgres/locks.h"
+#include "engines/postgres/loose_keys.h"
 #include "engines/postgres/messages.h"
 #include "engines/postgres/own_schema.h"
 #include "engines/postgres/postgres.h"
@@ -16,6 +17,7 @@
 #include "engines/postgres/staging.h"
 #include "engines/postgres/table_writer.h"
 #include "engines/postgres/target_check.h"
+#include "engines/postgres/trigger_sql.h"
 #include "engines/postgres/versions.h"
 
 namespace tandem::postgres {
@@ -50,6 +52,19 @@ class PostgresTarget : public Target {
 
   bool has_table(const TableName& table) override { return find_table(sql(), table).has_value(); }
 
+  std::optional<TableSchema> describe(const TableName& table) override {
+    return describe_table(sql(), table);
+  }
+
+  std::vector<LooseKey> loose_keys(const TableName& table) override { return read_loose_keys(sql(), table); }
+
+  std::vector<OwnedRow> lock_rows(const TableSchema& source, const TableName& destination,
+                                  const MergeMarks& values, size_t most) override {
+    return rows_in(source, sql().execute(fmt::format("SELECT {} FROM {} WHERE {} LIMIT {} FOR UPDATE",
+                                                     column_list(source), scanned(destination),
+                                                     condition_for(values), most)));
+  }
+
   bool has_rows(const TableName& table, const MergeMarks& marks) override {
     return sql()
         .execute(fmt::format("SELECT EXISTS (SELECT FROM {} WHERE {})", scanned(table), condition_for(marks)))
@@ -70,12 +85,12 @@ class PostgresTarget : public Target {
   }
 
   bool has_capture(const std::string& capture_id) override {
-    return sql()
-               .query(
-                   "SELECT FROM pg_replication_slots JOIN pg_publication ON pubname = slot_name WHERE "
-                   "slot_name = $1 AND database = current_database()",
-                   {object_name(capture_id)})
-               .rows() > 0;
+    return has_trigger_log(sql(), capture_id) ||
+           sql().query(
+                    "SELECT FROM pg_replication_slots JOIN pg_publication ON pubname = slot_name WHERE "
+                    "slot_name = $1 AND database = current_database()",
+                    {object_name(capture_id)})
+                   .rows() > 0;
   }
 
   std::optional<Position> position_as_backup_of(const std::string& /*capture_id*/) override {
@@ -248,6 +263,7 @@ class PostgresTarget : public Target {
         sql().query("SELECT FROM pg_publication WHERE pubname = $1 AND pg_has_role(pubowner, 'USAGE')",
                     {object_name(capture_id)});
     if (owned.rows() > 0) sql().execute("DROP PUBLICATION " + object_name(capture_id));
+    remove_trigger_log(sql(), capture_id);
     records_.erase(capture_id, "versions", "");
   }
 
@@ -255,7 +271,7 @@ class PostgresTarget : public Target {
     return postgres::staging_name(apply_id_, table);
   }
 
-  void create_staging(const TableSchema& table) override {
+  void create_staging(const TableSchema& table, const TableName& /*destination*/) override {
     postgres::create_staging(sql(), table, staging_name(table.name));
   }
 

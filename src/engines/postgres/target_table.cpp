@@ -7,6 +7,7 @@
 #include "engines/postgres/catalog.h"
 #include "engines/postgres/constraints.h"
 #include "engines/postgres/sql.h"
+#include "engines/postgres/values.h"
 
 namespace tandem::postgres {
 namespace {
@@ -226,6 +227,36 @@ std::optional<int64_t> find_table(Connection& connection, const TableName& name)
                                         {name.schema, name.name});
   if (found.rows() == 0) return std::nullopt;
   return found.number();
+}
+
+std::optional<TableSchema> describe_table(Connection& connection, const TableName& name) {
+  const auto oid = find_table(connection, name);
+  if (!oid) return std::nullopt;
+  const Result found = connection.query(fmt::format(R"({}
+    SELECT attname, coalesce(base, atttypid), format_type(atttypid, atttypmod), attnum = ANY (k.columns)
+    FROM pg_class c {} JOIN pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped AND attgenerated = ''
+    LEFT JOIN domains ON domain = atttypid WHERE c.oid = $1 ORDER BY attnum)",
+                                                    with_domain_bases, join_key),
+                                        {std::to_string(*oid)});
+  TableSchema table{.id = static_cast<uint64_t>(*oid), .name = name};
+  for (int row = 0; row < found.rows(); ++row) {
+    if (found.flag(row, 3)) table.key.push_back(table.columns.size());
+    table.columns.push_back({found.text(row, 0), logical_type_of(found.number(row, 1)), found.text(row, 2)});
+  }
+  return table;
+}
+
+std::vector<OwnedRow> rows_in(const TableSchema& table, const Result& found) {
+  std::vector<OwnedRow> rows(found.rows());
+  std::string storage;
+  for (int row = 0; row < found.rows(); ++row) {
+    for (int column = 0; column < found.columns(); ++column) {
+      rows[row].add(found.is_null(row, column)
+                        ? Value::null()
+                        : decode_value(table.columns[column].type, found.view(row, column), storage));
+    }
+  }
+  return rows;
 }
 
 Error side_effects_error(const Connection& connection, const TableName& table) {

@@ -58,6 +58,10 @@ struct TargetTable {
 // Nothing if there is no such table. Needs no privilege.
 std::optional<int64_t> find_table(Connection& connection, const TableName& name);
 
+// As Target::describe().
+std::optional<TableSchema> describe_table(Connection& connection, const TableName& name);
+// Of a result with those columns.
+std::vector<OwnedRow> rows_in(const TableSchema& table, const Result& found);
 // As Target::open_table(). `is_replica` says whether the session has triggers switched off.
 TargetTable bind_table(Connection& connection, const TableSchema& source, const TableName& destination,
                        Use use, bool is_replica);

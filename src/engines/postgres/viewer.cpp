@@ -206,7 +206,8 @@ class PostgresViewer : public Viewer {
       return fmt::format("(tableoid, ctid) = (SELECT tableoid, ctid FROM {} WHERE {} LIMIT 1)", name,
                          condition);
     };
-    return write_statement({name, " OVERRIDING SYSTEM VALUE", literal_of, has_value, only_one}, table, before,
+    const auto literal = [](size_t /*column*/, const Value& value) { return literal_of(value); };
+    return write_statement({name, " OVERRIDING SYSTEM VALUE", literal, has_value, only_one}, table, before,
                            after);
   }
 

@@ -79,10 +79,10 @@ class TableRows {
   Statement current_;
 };
 
-class Window {
+class NetWindow {
  public:
-  Window(const ChangeLog& log, LaterObservations& later, int64_t to,
-         const std::function<void(const Change&)>& take)
+  NetWindow(const ChangeLog& log, LaterObservations& later, int64_t to,
+            const std::function<void(const Change&)>& take)
       : log_(log),
         database_(log.database()),
         later_(later),
@@ -256,7 +256,7 @@ void read_net_changes(const ChangeLog& log, LaterObservations& later, int64_t fr
                       const std::function<void(const Change&)>& take) {
   log.database().execute(touched_definition);
   {
-    Window window(log, later, to, take);
+    NetWindow window(log, later, to, take);
     window.collect(from);
     window.emit_versions();
     window.emit();

@@ -155,7 +155,7 @@ class SqliteSource : public Source {
 
   std::vector<std::string> installed_objects() override {
     if (!log_.exists()) return {};
-    return {describe_log_holder(setup_.id) + " and the triggers that fill it"};
+    return {describe_log_holder(setup_) + " and the triggers that fill it"};
   }
 
   std::vector<SchemaStep> describe_schema(const std::vector<TableName>& tables, SchemaScope scope,
@@ -286,8 +286,8 @@ class SqliteSource : public Source {
 
 }  // namespace
 
-std::string describe_log_holder(const std::string& capture_id) {
-  return "change table " + ChangeLog::name_for(capture_id);
+std::string describe_log_holder(const CaptureSetup& setup) {
+  return "change table " + ChangeLog::name_for(setup.id);
 }
 
 std::unique_ptr<Source> open_source(const DatabaseUrl& url, const CaptureSetup& setup,

@@ -6,6 +6,7 @@
 #include "engines/sqlite/change_log.h"
 #include "engines/sqlite/executor.h"
 #include "engines/sqlite/local_captures.h"
+#include "engines/sqlite/loose_keys.h"
 #include "engines/sqlite/messages.h"
 #include "engines/sqlite/records.h"
 #include "engines/sqlite/schema_editor.h"
@@ -56,6 +57,26 @@ class SqliteTarget : public Target {
   void check_roles(const std::vector<std::string>& /*roles*/, Findings& /*findings*/) override {}
 
   bool has_table(const TableName& table) override { return database_->has_table(table.name); }
+
+  std::optional<TableSchema> describe(const TableName& name) override {
+    const auto table = read_table(*database_, name.name);
+    return table ? std::optional(table->schema()) : std::nullopt;
+  }
+
+  std::vector<LooseKey> loose_keys(const TableName& name) override {
+    const auto table = read_table(*database_, name.name);
+    return table ? loose_keys_of(*table) : std::vector<LooseKey>();
+  }
+
+  std::vector<OwnedRow> lock_rows(const TableSchema& source, const TableName& destination,
+                                  const MergeMarks& values, size_t most) override {
+    std::vector<OwnedRow> rows;
+    Statement found =
+        database_->prepare(fmt::format("SELECT {} FROM {} WHERE {} LIMIT {}", column_list(source),
+                                       identifier(destination.name), condition_for(values), most));
+    while (found.step()) rows.emplace_back(found.row(0, source.columns.size()));
+    return rows;
+  }
 
   bool has_rows(const TableName& table, const MergeMarks& marks) override {
     return database_->number(fmt::format("SELECT EXISTS (SELECT 1 FROM {} WHERE {})", identifier(table.name),
@@ -226,7 +247,7 @@ class SqliteTarget : public Target {
     return {"main", fmt::format("{}{:016x}", staging_prefix(), checksum(table.name))};
   }
 
-  void create_staging(const TableSchema& table) override {
+  void create_staging(const TableSchema& table, const TableName& /*destination*/) override {
     std::vector<std::string> parts;
     std::vector<std::string> key;
     for (size_t column = 0; column < table.columns.size(); ++column) {

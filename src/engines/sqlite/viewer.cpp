@@ -154,7 +154,8 @@ class SqliteViewer : public Viewer {
     const auto only_one = [&](const std::string& condition) {
       return fmt::format("rowid = (SELECT rowid FROM {} WHERE {} LIMIT 1)", name, condition);
     };
-    return write_statement({name, "", literal_of, has_value, only_one}, table, before, after);
+    const auto literal = [](size_t /*column*/, const Value& value) { return literal_of(value); };
+    return write_statement({name, "", literal, has_value, only_one}, table, before, after);
   }
 
  private:

@@ -9,7 +9,7 @@
 
 #include "base/file_system.h"
 
-namespace tandem::postgres {
+namespace tandem {
 
 // Holds one transaction's messages until its commit: in memory while they are few, then on disk.
 class TransactionSpool {
@@ -49,4 +49,4 @@ class TransactionSpool {
   std::vector<Start> starts_;
 };
 
-}  // namespace tandem::postgres
+}  // namespace tandem

@@ -1,4 +1,4 @@
-#include "engines/postgres/transaction_spool.h"
+#include "connector/transaction_spool.h"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/units.h"
 
-namespace tandem::postgres {
+namespace tandem {
 namespace {
 
 constexpr size_t memory_bytes = mebibyte;
@@ -93,4 +93,4 @@ void TransactionSpool::clear() {
   file_size_ = 0;
 }
 
-}  // namespace tandem::postgres
+}  // namespace tandem

@@ -1,0 +1,340 @@
+#include "engines/mysql/binlog.h"
+
+#include <fmt/format.h>
+#include <zlib.h>
+#include <zstd.h>
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "engines/mysql/sql.h"
+#include "engines/mysql/wire.h"
+
+namespace tandem::mysql {
+namespace {
+
+constexpr std::string_view subject = "an event in the binary log";
+constexpr size_t header_bytes = 19;
+constexpr size_t checksum_bytes = 4;
+
+enum Code : uint8_t {
+  query = 2,
+  rotate = 4,
+  format_description = 15,
+  xid = 16,
+  execute_load = 18,
+  table_map = 19,
+  first_rows = 23,
+  incident = 26,
+  heartbeat = 27,
+  first_rows_v2 = 30,
+  mysql_gtid = 33,
+  anonymous_gtid = 34,
+  xa_prepare = 38,
+  partial_json = 39,
+  payload = 40,
+  heartbeat_v2 = 41,
+  tagged_gtid = 42,
+  mariadb_gtid = 162,
+  compressed_query = 165,
+  first_compressed_rows = 166,
+};
+
+// A stop, what goes with a statement that is judged by itself, a row event's statement, and the log's own
+// bookkeeping.
+constexpr auto harmless =
+    std::to_array<uint8_t>({3, 5, 9, 11, 13, 14, 17, 28, 29, 35, 36, 37, 160, 161, 163, 164});
+
+uint64_t header_field(std::string_view header, size_t offset, size_t size) {
+  ByteReader in(header.substr(offset), subject);
+  return read_little(in, size);
+}
+
+uint64_t file_number(const std::string& file) {
+  return parse_integer<uint64_t>(file.substr(file.rfind('.') + 1)).value_or(0);
+}
+
+const Bytef* as_bytes(std::string_view text) {
+  return static_cast<const Bytef*>(static_cast<const void*>(text.data()));
+}
+
+}  // namespace
+
+// The events of a transaction that MySQL has compressed as a whole. They are unpacked one at a time.
+class Binlog::Payload {
+ public:
+  explicit Payload(std::string_view body) {
+    ByteReader in(body, subject);
+    for (uint64_t field = read_packed(in); field != 0; field = read_packed(in)) {
+      constexpr uint64_t method = 2;
+      ByteReader value(in.bytes(read_packed(in)), subject);
+      if (field == method && read_packed(value) != 0) in.fail("it is not compressed with zstd");
+    }
+    input_ = {in.rest().data(), in.rest().size(), 0};
+  }
+
+  // Empty after the last.
+  std::string_view next() {
+    event_.clear();
+    if (!fill(header_bytes) && event_.empty()) return {};
+    if (event_.size() < header_bytes || !fill(header_field(event_, 9, 4))) {
+      ByteReader({}, subject).fail("it ends too early");
+    }
+    return event_;
+  }
+
+ private:
+  bool fill(size_t size) {
+    ZSTD_outBuffer output{nullptr, size, event_.size()};
+    if (size < output.pos) return false;
+    event_.resize(size);
+    output.dst = event_.data();
+    for (size_t before = std::numeric_limits<size_t>::max();
+         output.pos < size && before != output.pos + input_.pos;) {
+      before = output.pos + input_.pos;
+      if (ZSTD_isError(ZSTD_decompressStream(stream_.get(), &output, &input_)) != 0) {
+        ByteReader({}, subject).fail("it cannot be unpacked");
+      }
+    }
+    event_.resize(output.pos);
+    return output.pos == size;
+  }
+
+  std::unique_ptr<ZSTD_DStream, size_t (*)(ZSTD_DStream*)> stream_{ZSTD_createDStream(), ZSTD_freeDStream};
+  ZSTD_inBuffer input_{};
+  std::string event_;
+};
+
+Query Query::parse(std::string_view body) {
+  ByteReader in(body, subject);
+  const uint64_t session = read_little(in, 4);
+  in.bytes(4);
+  const uint8_t database_bytes = in.byte();
+  in.bytes(2);
+  ByteReader settings(in.bytes(read_little(in, 2)), subject);
+  Query query{.database = in.bytes(database_bytes), .session = session};
+  in.byte();
+  query.text = in.rest();
+  // They come in a fixed order, and the character set is the last that matters here.
+  enum Setting : uint8_t { flags = 0, sql_mode = 1, increments = 3, charsets = 4, catalog = 6 };
+  while (!settings.at_end() && query.client_collation == 0) {
+    switch (settings.byte()) {
+      case flags: settings.bytes(4); break;
+      case increments: query.counter_offset = read_little(settings, 4) >> 16; break;
+      case sql_mode: query.sql_mode = read_little(settings, 8); break;
+      case catalog: settings.bytes(settings.byte()); break;
+      case charsets: query.client_collation = static_cast<unsigned>(read_little(settings, 2)); break;
+      default: return query;
+    }
+  }
+  return query;
+}
+
+Binlog::Place Binlog::Place::parse(std::string_view token) {
+  std::vector<std::string_view> lines = split(token, '\n');
+  lines.resize(4);
+  return {Gtids::parse(lines[0]), std::string(lines[1]), std::string(lines[2]),
+          parse_integer<uint64_t>(lines[3]).value_or(0)};
+}
+
+std::string Binlog::Place::token() const {
+  return fmt::format("{}\n{}\n{}\n{}", gtids.to_string(), server, file, file_created);
+}
+
+Binlog::Binlog(const DatabaseUrl& url, Place start, std::string advice, const std::stop_token& stop)
+    : connection_(url, stop), place_(std::move(start)), advice_(std::move(advice)) {
+  const Result found = connection_.query("SELECT @@server_id, @@global.binlog_checksum");
+  server_ = found.at(0).at(0);
+  has_checksums_ = found[0][1] != "NONE";
+  connection_.run(
+      fmt::format("SET @master_binlog_checksum = {0}, @source_binlog_checksum = {0}, "
+                  "@master_heartbeat_period = 50000000, "
+                  "@source_heartbeat_period = 50000000, @mariadb_slave_capability = 4, "
+                  "@slave_gtid_strict_mode = 1, @slave_connect_state = {1}",
+                  literal(found[0][1]), literal(place_.gtids.to_string())));
+  // The server ends an earlier reader that has the same number.
+  const uint64_t reader = random_number() | 1U << 31;
+  constexpr int dump = 18;
+  constexpr int dump_by_gtids = 30;
+  std::string request;
+  if (connection_.is_mariadb()) {
+    for (const auto& [number, size] : {std::pair<uint64_t, size_t>{4, 4}, {0, 2}, {reader, 4}}) {
+      put_little(request, number, size);
+    }
+    connection_.send_command(dump, request);
+    return;
+  }
+  const std::string gtids = place_.gtids.encode_for_mysql();
+  for (const auto& [number, size] :
+       {std::pair<uint64_t, size_t>{4, 2}, {reader, 4}, {0, 4}, {4, 8}, {gtids.size(), 4}}) {
+    put_little(request, number, size);
+  }
+  connection_.send_command(dump_by_gtids, request + gtids);
+}
+
+Binlog::~Binlog() = default;
+
+Error Binlog::cannot_read(const std::string& what, const std::string& fix) const {
+  return operator_error(fmt::format("after position {}, the source's binary log has {}",
+                                    place_.gtids.position().to_string(), what),
+                        fmt::format("{}; then {}", fix, advice_));
+}
+
+std::string_view Binlog::read_event() {
+  if (payload_) {
+    if (const std::string_view event = payload_->next(); !event.empty()) return event;
+    payload_.reset();
+  }
+  std::string_view event;
+  try {
+    event = connection_.read_packet();
+  } catch (const ServerError& error) {
+    constexpr unsigned cannot_serve = 1236;
+    if (error.code() != cannot_serve) throw;
+    throw operator_error(fmt::format("the source no longer has its binary log from position {} on: {}",
+                                     place_.gtids.position().to_string(), error.what()),
+                         "keep the log for longer with binlog_expire_logs_seconds; then " + advice_);
+  }
+  if (event.size() <= header_bytes || event.front() != 0) {
+    throw transient_error("the source has stopped sending its binary log");
+  }
+  event.remove_prefix(1);
+  if (event[4] == format_description) {
+    has_checksums_ = event.at(event.size() - checksum_bytes - 1) != 0;
+    return event;
+  }
+  if (!has_checksums_) return event;
+  const std::string_view checked = event.substr(0, event.size() - checksum_bytes);
+  const bool is_made_up = event[4] == heartbeat || event[4] == rotate;
+  if (!is_made_up &&
+      crc32_z(0, as_bytes(checked), checked.size()) != header_field(event, checked.size(), checksum_bytes)) {
+    throw cannot_read("an event that is damaged", "check the source's disk");
+  }
+  return checked;
+}
+
+Event Binlog::next() {
+  while (true) {
+    const std::string_view event = read_event();
+    if (event.size() < header_bytes) ByteReader({}, subject).fail("it ends too early");
+    if (const auto known = interpret(static_cast<uint8_t>(event[4]), event, event.substr(header_bytes))) {
+      return *known;
+    }
+  }
+}
+
+// After RESET MASTER, the same GTIDs stand for other transactions.
+void Binlog::describe_file(uint64_t created) {
+  const bool is_other_log = file_number(next_file_) < file_number(place_.file) ||
+                            (next_file_ == place_.file && created != place_.file_created);
+  if (!std::exchange(has_seen_file_, true) && server_ == place_.server && is_other_log) {
+    throw operator_error("the source's binary log has been reset, or the source restored", advice_);
+  }
+  place_.server = server_;
+  place_.file = next_file_;
+  place_.file_created = created;
+}
+
+void Binlog::begin_group(uint8_t type, std::string_view header, std::string_view body) {
+  ByteReader in(body, subject);
+  group_ = {.commit_time_us = static_cast<int64_t>(header_field(header, 0, 4)) * 1'000'000};
+  if (type == mysql_gtid) {
+    in.byte();
+    group_server_uuid_ = in.bytes(16);
+    group_.number = read_little(in, 8);
+    in.bytes(17);
+    group_.commit_time_us = static_cast<int64_t>(read_little(in, 7) & ((uint64_t{1} << 55) - 1));
+    return;
+  }
+  enum Flag : uint8_t { stands_alone = 1, has_commit_id = 2, starts_or_abandons_alter = 2 | 8 };
+  group_.number = read_little(in, 8);
+  group_domain_ = static_cast<uint32_t>(read_little(in, 4));
+  group_server_ = static_cast<uint32_t>(header_field(header, 5, 4));
+  const uint8_t flags = in.byte();
+  group_.is_transaction = (flags & stands_alone) == 0;
+  if ((flags & has_commit_id) != 0) in.bytes(8);
+  group_.is_tentative =
+      !group_.is_transaction && flags < 64 && !in.at_end() && (in.byte() & starts_or_abandons_alter) != 0;
+}
+
+void Binlog::end_group() {
+  if (!connection_.is_mariadb()) return place_.gtids.add_of_mysql(group_server_uuid_, group_.number);
+  if (place_.gtids.add_of_mariadb(group_domain_, group_server_, group_.number)) return;
+  throw cannot_read(
+      fmt::format("the GTID {}-{}-{}, which is out of order", group_domain_, group_server_, group_.number),
+      "turn gtid_strict_mode on, and give each writer a gtid_domain_id of its own");
+}
+
+void Binlog::inflate(std::string_view plain, std::string_view compressed) {
+  ByteReader in(compressed, subject);
+  uLongf size = read_big(in, in.byte() & 7);
+  unpacked_.assign(plain).resize(plain.size() + size);
+  if (uncompress(static_cast<Bytef*>(static_cast<void*>(unpacked_.data() + plain.size())), &size,
+                 as_bytes(in.rest()), in.rest().size()) != Z_OK) {
+    in.fail("it cannot be unpacked");
+  }
+}
+
+Event Binlog::rows(uint8_t type, std::string_view body) {
+  const uint8_t first = type >= first_compressed_rows ? first_compressed_rows
+                                                      : (type >= first_rows_v2 ? first_rows_v2 : first_rows);
+  const auto kind = static_cast<Event::Type>(static_cast<uint8_t>(Event::Type::insert) + type - first);
+  if (first == first_rows) return {kind, body};
+  ByteReader in(body, subject);
+  const std::string_view opening = in.bytes(8);
+  if (first == first_rows_v2) {
+    in.bytes(read_little(in, 2) - 2);
+    return {kind, unpacked_.assign(opening).append(in.rest())};
+  }
+  in.bytes((read_packed(in) + 7) / 8 * (kind == Event::Type::update ? 2 : 1));
+  inflate(body.substr(0, body.size() - in.rest().size()), in.rest());
+  return {kind, unpacked_};
+}
+
+std::optional<Event> Binlog::interpret(uint8_t type, std::string_view header, std::string_view body) {
+  for (const uint8_t first : {first_rows, first_rows_v2, first_compressed_rows}) {
+    if (type >= first && type < first + 3) return rows(type, body);
+  }
+  switch (type) {
+    case table_map: return Event{Event::Type::table_map, body};
+    case xid: return Event{Event::Type::commit};
+    case xa_prepare: return Event{body.starts_with('\1') ? Event::Type::commit : Event::Type::prepare};
+    case query: return Event{Event::Type::query, body};
+    case mariadb_gtid:
+    case mysql_gtid: begin_group(type, header, body); return Event{Event::Type::gtid};
+    case heartbeat:
+    case heartbeat_v2: return Event();
+    case compressed_query: {
+      const std::string_view text = Query::parse(body).text;
+      inflate(body.substr(0, body.size() - text.size()), text);
+      return Event{Event::Type::query, unpacked_};
+    }
+    case execute_load: {
+      constexpr size_t fixed_bytes = 13;
+      return Event{Event::Type::query,
+                   unpacked_.assign(body.substr(0, fixed_bytes)).append(body.substr(2 * fixed_bytes))};
+    }
+    case payload: payload_ = std::make_unique<Payload>(body); return std::nullopt;
+    case rotate: next_file_ = body.substr(8); return std::nullopt;
+    case format_description: describe_file(header_field(header, 0, 4)); return std::nullopt;
+    case partial_json: return Event{Event::Type::partial_update, body};
+    case incident:
+      throw cannot_read("an incident, which says that changes are missing from it",
+                        "see the source's error log");
+    case anonymous_gtid: throw cannot_read("a transaction without a GTID", "set gtid_mode = ON");
+    case tagged_gtid: throw cannot_read("a GTID with a tag", "use no tags in gtid_next");
+    default: break;
+  }
+  constexpr uint64_t may_be_ignored = 0x80;
+  if (std::ranges::count(harmless, type) > 0 || (header_field(header, 17, 2) & may_be_ignored) != 0) {
+    return std::nullopt;
+  }
+  throw cannot_read(fmt::format("an event of type {}, which Tandem does not know", type),
+                    "use a server that this Tandem supports");
+}
+
+}  // namespace tandem::mysql

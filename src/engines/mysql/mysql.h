@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "connector/portability.h"
+#include "connector/source.h"
+#include "connector/target.h"
+#include "connector/viewer.h"
+#include "model/database_url.h"
+#include "model/schema_map.h"
+
+namespace tandem::mysql {
+
+std::unique_ptr<Source> open_source(const DatabaseUrl& url, const CaptureSetup& setup,
+                                    const std::stop_token& stop);
+// Empty: the server keeps its log as long as it is set to, whatever a capture needs.
+std::string describe_log_holder(const CaptureSetup& setup);
+std::unique_ptr<Target> open_target(const DatabaseUrl& url, const std::string& apply_id,
+                                    const std::stop_token& stop);
+std::unique_ptr<Viewer> open_viewer(const DatabaseUrl& url, const std::stop_token& stop);
+std::vector<Definition> remap(const Definition& object, const SchemaMap& map);
+const Portability& portability();
+
+}  // namespace tandem::mysql

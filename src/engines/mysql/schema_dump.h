@@ -1,0 +1,19 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "connector/source.h"
+#include "engines/mysql/connection.h"
+
+namespace tandem::mysql {
+
+// As Source::describe_schema().
+std::vector<SchemaStep> describe_schema(Connection& connection, const std::set<std::string>& tables,
+                                        SchemaScope scope, const std::set<TableName>& apart);
+
+// With the mode that it is to be read in.
+std::string statements_to_create(const Definition& program);
+
+}  // namespace tandem::mysql

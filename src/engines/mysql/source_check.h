@@ -1,0 +1,10 @@
+#pragma once
+
+#include "connector/source.h"
+#include "engines/mysql/connection.h"
+
+namespace tandem::mysql {
+
+void check_source(Connection& connection, bool installed, Findings& findings);
+
+}  // namespace tandem::mysql

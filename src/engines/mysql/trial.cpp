@@ -1,0 +1,248 @@
+#include "engines/mysql/trial.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "engines/mysql/catalog.h"
+#include "engines/mysql/values.h"
+
+namespace tandem::mysql {
+namespace {
+
+using PartKind = Table::Part::Kind;
+
+const std::string trial_name = "_tandem_trial";
+const std::string drop_trial = "DROP TEMPORARY TABLE IF EXISTS _tandem_trial";
+
+bool is_kept_aside(const Table::Part& part) {
+  return part.kind == PartKind::foreign_key || part.kind == PartKind::special_index;
+}
+
+// MySQL names checks after their table.
+void rename_checks(Table& table, const std::string& from, const std::string& to) {
+  for (Table::Part& part : table.parts) {
+    if (part.kind != PartKind::check || !part.name.starts_with(from + "_chk_")) continue;
+    const std::string old_name = std::exchange(part.name, to + part.name.substr(from.size()));
+    part.text.replace(part.text.find(identifier(old_name)), identifier(old_name).size(),
+                      identifier(part.name));
+  }
+}
+
+std::string joined(std::vector<std::string> items) {
+  std::erase(items, "");
+  return join(items, ", ");
+}
+
+}  // namespace
+
+std::string Trial::take_options(Words options) {
+  std::vector<std::string> kept;
+  while (!options.at_end()) {
+    const std::string option = options.take("character set") || options.take("charset")
+                                   ? "charset"
+                                   : ascii_lower(options.take_one().text());
+    if (option != "charset" && option != "collate" && option != "comment" && option != "engine") continue;
+    options.take("=");
+    if (option == "engine") {
+      table_.engine = options.name();
+      if (is_same_name(table_.engine, "InnoDB")) table_.engine = "InnoDB";
+    } else {
+      kept.push_back(option + " = " + options.take_one().text());
+    }
+  }
+  return join(kept, " ");
+}
+
+std::string Trial::take_item(Words item) {
+  auto part = Table::Part::parse(item);
+  if (part && is_kept_aside(*part)) {
+    added_aside_.push_back(std::move(*part));
+    return {};
+  }
+  const std::string column = Words(item).name();
+  std::string text = item.take_until("references").text();
+  // MySQL reads a column's own foreign key, and does nothing with it.
+  if (!item.at_end() && connection_.is_mariadb()) {
+    const std::string foreign_key = fmt::format("FOREIGN KEY ({}) {}", identifier(column), item.text());
+    added_aside_.push_back(Table::Part::parse(Words(foreign_key)).value());
+  }
+  return text;
+}
+
+std::string Trial::take_drop(Words clause) {
+  std::string text = "DROP " + clause.text();
+  if (clause.starts_with("primary key") || clause.starts_with("check")) return text;
+  const bool is_foreign_key = clause.take("foreign key");
+  const bool is_index = clause.take("index") || clause.take("key");
+  const bool is_column = !is_foreign_key && !is_index && !clause.take("constraint");
+  clause.take("column");
+  clause.take("if exists");
+  const std::string name = clause.name();
+  if (is_column) moves_.dropped.insert(ascii_lower(name));
+  const auto is_it = [&](const Table::Part& part) {
+    return !is_column && part.is_index() == is_index && is_same_name(part.name, name);
+  };
+  return std::erase_if(aside_, is_it) > 0 || is_foreign_key ? "" : text;
+}
+
+std::string Trial::take_clause(Words clause) {
+  std::string text = clause.text();
+  if (clause.take("add")) {
+    clause.take("column");
+    const std::string verb = clause.take("if not exists") ? "ADD IF NOT EXISTS " : "ADD ";
+    std::vector<std::string> items;
+    for (const Words& item : clause.starts_with("(") ? clause.take_list() : std::vector{clause}) {
+      if (const std::string kept = take_item(item); !kept.empty()) items.push_back(verb + kept);
+    }
+    return joined(items);
+  }
+  if (clause.take("drop")) return take_drop(clause);
+  if (clause.take("rename column") || clause.take("change column") || clause.take("change")) {
+    clause.take("if exists");
+    const std::string old_name = ascii_lower(clause.name());
+    clause.take("to");
+    moves_.renamed[old_name] = clause.name();
+    return text;
+  }
+  has_new_options_ = has_new_options_ || clause.starts_with("convert to");
+  for (const char* verb : {"modify", "alter", "convert to", "rename index", "rename key"}) {
+    if (clause.starts_with(verb)) return text;
+  }
+  if (clause.take("rename to") || clause.take("rename as") || clause.take("rename")) {
+    new_name_ = clause.qualified_name();
+    return {};
+  }
+  text = take_options(clause);
+  has_new_options_ = has_new_options_ || !text.empty();
+  return text;
+}
+
+void Trial::create_from(const Table& table) {
+  Table empty{.name = trial_name,
+              .columns = table.columns,
+              .engine = "InnoDB",
+              .options = take_options(Words(table.options))};
+  std::ranges::remove_copy_if(table.parts, std::back_inserter(empty.parts), is_kept_aside);
+  rename_checks(empty, table.name, trial_name);
+  connection_.run(fmt::format("{}; CREATE TEMPORARY{}", drop_trial,
+                              empty.statement().substr(std::string_view("CREATE").size())));
+}
+
+void Trial::run_and_read(const std::string& statement) {
+  try {
+    connection_.run(fmt::format("SET sql_mode = {}", sql_mode_));
+    connection_.run(statement);
+  } catch (const Error& error) {
+    if (error.is_lasting()) connection_.pin_settings();
+    throw;
+  }
+  connection_.pin_settings();
+  Table found = read_table(connection_, trial_name).value();
+  connection_.run(drop_trial);
+  rename_checks(found, trial_name, table_.name);
+  table_.columns = std::move(found.columns);
+  table_.parts = std::move(found.parts);
+  if (has_new_options_) table_.options = found.options;
+}
+
+// As the server does.
+void Trial::name_part(Table::Part& part) const {
+  const std::string prefix = part.is_index() ? part.columns.at(0) + "_" : table_.name + "_ibfk_";
+  int number = part.is_index() ? 2 : 1;
+  for (const Table::Part& other : table_.parts) {
+    if (other.name.starts_with(prefix)) {
+      number = std::max(number, parse_integer<int>(other.name.substr(prefix.size())).value_or(0) + 1);
+    }
+  }
+  const bool is_free = part.is_index() && table_.find_part(part.columns.front(), true) == nullptr;
+  part.name = is_free ? part.columns.front() : prefix + std::to_string(number);
+}
+
+void Trial::put_back_aside() {
+  for (Table::Part& part : aside_) {
+    for (std::string& column : part.columns) column = moves_.name_after(column);
+    std::erase(part.columns, "");
+  }
+  std::ranges::copy(added_aside_, std::back_inserter(aside_));
+  for (Table::Part& part : aside_) {
+    if (part.columns.empty() || table_.find_part(part.name, part.is_index()) != nullptr) continue;
+    const auto serves = [&](const Table::Part& index) {
+      return index.is_index() && !index.has_prefix && index.columns.size() >= part.columns.size() &&
+             std::equal(part.columns.begin(), part.columns.end(), index.columns.begin(), is_same_name);
+    };
+    if (!part.is_index() && std::ranges::none_of(table_.parts, serves)) {
+      Table::Part index{.name = part.name, .columns = part.columns};
+      if (index.name.empty()) name_part(index);
+      index.text = fmt::format("KEY {} ({})", identifier(index.name), identifiers(index.columns));
+      table_.parts.push_back(index);
+    }
+    if (part.name.empty()) name_part(part);
+    if (part.parent.schema == connection_.database()) part.parent.schema.clear();
+    if (connection_.folds_names()) part.parent.name = ascii_lower(part.parent.name);
+    if (part.is_index()) {
+      Words words(part.text);
+      const char* kind = words.starts_with("fulltext") ? "FULLTEXT" : "SPATIAL";
+      const std::string parser = words.skip_past("with parser") ? " WITH PARSER " + words.name() : "";
+      part.text =
+          fmt::format("{} KEY {} ({}){}", kind, identifier(part.name), identifiers(part.columns), parser);
+    } else {
+      part.write_foreign_key();
+    }
+    table_.parts.push_back(part);
+  }
+}
+
+Table Trial::create(const std::string& name, Words words) {
+  table_ = {.name = name, .engine = "InnoDB"};
+  std::vector<std::string> items;
+  for (const Words& item : words.take_list()) items.push_back(take_item(item));
+  if (words.has("with system versioning")) throw operator_error("it is system-versioned");
+  const std::string options = take_options(words.take_until("partition by"));
+  table_.partitioning = words.text([](const std::string& quoted) { return quoted; });
+  has_new_options_ = true;
+  connection_.run(drop_trial);
+  run_and_read(
+      fmt::format("CREATE TEMPORARY TABLE {} ({}) ENGINE = InnoDB {}", trial_name, joined(items), options));
+  put_back_aside();
+  return table_;
+}
+
+Table Trial::alter(const Table& table, Words words) {
+  table_ = table;
+  std::ranges::copy_if(table.parts, std::back_inserter(aside_), is_kept_aside);
+  std::erase_if(table_.parts, is_kept_aside);
+  std::vector<std::string> clauses;
+  for (const Words& clause : words.take_until("order by").split_at(",")) {
+    clauses.push_back(take_clause(clause));
+  }
+  if (const std::string all = joined(clauses); !all.empty()) {
+    create_from(table);
+    run_and_read(fmt::format("ALTER TABLE {} {}", trial_name, all));
+  }
+  put_back_aside();
+  return table_;
+}
+
+OwnedRow Trial::defaults_of(const Table& table) {
+  Table bare{.name = trial_name};
+  for (const Table::Column& column : table.columns) {
+    if (column.is_generated) continue;
+    const std::string item = fmt::format(
+        "{} {}{}{}", identifier(column.name), column.type.native_name(),
+        column.never_null && column.type.kind != Type::Kind::geometry ? " NOT NULL" : " NULL",
+        column.has_constant_default() && !column.default_value.empty() ? " DEFAULT " + column.default_value
+                                                                       : "");
+    bare.columns.push_back(Table::Column::parse(Words(item)));
+  }
+  create_from(bare);
+  connection_.run(fmt::format("INSERT IGNORE INTO {} () VALUES ()", trial_name));
+  OwnedRow defaults = RowReader(connection_, bare, table.schema().columns).read_all("").at(0);
+  connection_.run(drop_trial);
+  return defaults;
+}
+
+}  // namespace tandem::mysql

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "base/bytes.h"
+
+namespace tandem::mysql {
+
+// Numbers as the binary log has them.
+
+inline uint64_t read_little(ByteReader& in, size_t size) {
+  uint64_t number = 0;
+  for (unsigned shift = 0; const char byte : in.bytes(size)) {
+    number |= uint64_t{static_cast<uint8_t>(byte)} << std::exchange(shift, shift + 8);
+  }
+  return number;
+}
+
+inline uint64_t read_big(ByteReader& in, size_t size) {
+  uint64_t number = 0;
+  for (const char byte : in.bytes(size)) number = number << 8 | static_cast<uint8_t>(byte);
+  return number;
+}
+
+inline uint64_t read_packed(ByteReader& in) {
+  const uint8_t first = in.byte();
+  if (first < 252) return first;
+  return read_little(in, first == 254 ? 8 : first - 250);
+}
+
+inline void put_little(std::string& out, uint64_t number, size_t size) {
+  for (; size > 0; --size, number >>= 8) put_byte(out, static_cast<uint8_t>(number));
+}
+
+// Each adds the canonical text of a value as it is stored.
+void append_decimal(std::string& out, ByteReader& in, unsigned digits, unsigned scale);
+// The year and month, day and time of day in bit fields, then 24 bits of microseconds. With all six places.
+void append_packed_datetime(std::string& out, int64_t packed);
+void append_packed_time(std::string& out, int64_t packed);
+// As MySQL prints it.
+void append_json(std::string& out, std::string_view stored);
+
+}  // namespace tandem::mysql

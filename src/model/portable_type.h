@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "model/table_schema.h"
+
+namespace tandem {
+
+// What a column can hold, in terms that every engine shares.
+struct PortableType {
+  enum class Reach : uint8_t {
+    standard,   // also NaN, infinity and years before Christ; text has no NUL
+    finite,     // numbers are finite, and years have four digits
+    unix_time,  // the same, from 1970 to 2038
+    loose,      // each value has a type of its own, and no size is enforced
+  };
+
+  // From the name that PostgreSQL, and a rule, gives it. Nothing for any but the types of LogicalType.
+  static std::optional<PortableType> standard(std::string_view name);
+  // Text, for a type that has no such name.
+  std::string standard_name() const;
+
+  std::string encode() const;
+  static PortableType decode(std::string_view encoded);
+
+  bool is_number() const { return logical >= LogicalType::boolean && logical <= LogicalType::decimal; }
+  bool is_instant() const {
+    return logical == LogicalType::date || logical == LogicalType::timestamp ||
+           logical == LogicalType::timestamp_with_zone;
+  }
+
+  friend bool operator==(const PortableType&, const PortableType&) = default;
+
+  LogicalType logical = LogicalType::text;
+  Reach reach = Reach::standard;
+  // The bits of an integer or a real, the digits of a decimal, or a string's length. 0 for any.
+  int64_t size = 0;
+  // The places of a decimal, or of seconds. Negative for any.
+  int64_t scale = -1;
+  int64_t most_bytes = 0;
+  bool is_unsigned = false;
+  // A string is padded to its length. A loose decimal is kept as text.
+  bool is_fixed = false;
+  // JSON whose numbers become 64-bit integers or doubles.
+  bool is_parsed = false;
+};
+
+// What a new column is for.
+struct ColumnUse {
+  // Of the widest unique key that it is part of.
+  int64_t key_parts = 0;
+  // The table has many strings.
+  bool is_crowded = false;
+};
+
+}  // namespace tandem

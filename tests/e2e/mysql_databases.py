@@ -1,0 +1,219 @@
+"""Throwaway MariaDB and MySQL servers, and their databases."""
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections import Counter
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import pymysql
+import pytest
+from databases import Database, eventually, free_port, numbers
+
+MYSQL = Path(os.environ.get("TANDEM_TEST_MYSQL", "/nonexistent")) / "bin/mysqld"
+# So that one script serves every engine.
+STANDARD_MODE = "ANSI_QUOTES,PIPES_AS_CONCAT,STRICT_ALL_TABLES,NO_BACKSLASH_ESCAPES"
+OWN_SETTINGS = {
+    "mariadb": {"max_recursive_iterations": 10_000_000},
+    "mysql": {
+        "gtid_mode": "ON",
+        "enforce_gtid_consistency": "ON",
+        "mysqlx": 0,
+        "performance_schema": 0,
+        "cte_max_recursion_depth": 10_000_000,
+    },
+}
+
+
+class MysqlServer:
+    def __init__(self, flavour="mariadb", **settings):
+        if flavour == "mysql" and not MYSQL.exists():
+            pytest.skip("MySQL is not installed; ./dev test fetches it if micromamba is on PATH")
+        self.flavour, self.port = flavour, free_port()
+        self.folder = Path(tempfile.mkdtemp(prefix="tandem-test-"))
+        self.program = MYSQL if flavour == "mysql" else "/usr/sbin/mariadbd"
+        self.options = [
+            "--no-defaults",
+            f"--datadir={self.folder}/data",
+            *(["--user=root"] if os.geteuid() == 0 else []),
+        ]
+        self.settings = {
+            "bind_address": "127.0.0.1",
+            "socket": self.folder / "socket",
+            "tmpdir": self.folder,
+            "server_id": self.port,
+            "log_bin": "binlog",
+            "binlog_format": "ROW",
+            "binlog_row_metadata": "FULL",
+            "character_set_server": "utf8mb4",
+            "collation_server": "utf8mb4_general_ci",
+            "max_allowed_packet": "256M",
+            "innodb_flush_log_at_trx_commit": 2,
+            "sync_binlog": 0,
+            **OWN_SETTINGS[flavour],
+            **settings,
+        }
+        install = [MYSQL, *self.options, "--initialize-insecure"]
+        if flavour == "mariadb":
+            install = [
+                "mariadb-install-db",
+                *self.options,
+                "--auth-root-authentication-method=normal",
+                "--skip-test-db",
+            ]
+        subprocess.run([*install, f"--tmpdir={self.folder}"], check=True, capture_output=True)
+        self.admin = Mysql(self, "mysql")
+        self.start()
+
+    def start(self):
+        options = [f"--{name}={value}" for name, value in {"port": self.port, **self.settings}.items()]
+        with open(self.folder / "log", "ab") as log:
+            self.process = subprocess.Popen([self.program, *self.options, *options], stdout=log, stderr=log)
+
+        def is_ready():
+            assert self.process.poll() is None, (self.folder / "log").read_text()
+            try:
+                return self.admin.value("select true")
+            except pymysql.OperationalError:
+                return False
+
+        eventually(is_ready, 120)
+
+    def stop(self, crash=False):
+        self.process.kill() if crash else self.process.terminate()
+        self.process.wait()
+
+    def close(self):
+        self.stop(crash=True)
+        shutil.rmtree(self.folder)
+
+    def database(self, options=""):
+        name = f"db{next(numbers)}"
+        self.admin.sql(f"create database {name} {options}")
+        return Mysql(self, name)
+
+    def drop(self, database):
+        self.admin.sql(f"drop database if exists {database.name}")
+
+
+SPELLINGS = {
+    r"(with recursive n\(i\) as \([^)]*\))\s+(insert into \S+( \([^)]*\))?)": r"\2 \1",
+    r"\b(\w+) text(?=( not null)? (primary key|unique|references)|[^;]*primary key \([^)]*\b\1\b)": (
+        r"\1 varchar(190) collate utf8mb4_bin"
+    ),
+    r"(?<=\w) text\b(?! [a-z]+')": " longtext",
+    r" as longtext\)": " as char)",
+    r" / (?=\d\))": " div ",
+    r"^insert (.*) on conflict do nothing$": r"insert ignore \1",
+    r"on conflict \(name\)\s+do update set": "on duplicate key update",
+    r"\bfloat\b": "double",
+    r"references (\w+)(?=[,)])": r"references \1 (id)",
+    r" deferrable initially deferred": "",
+    r"\bautoincrement\b": "auto_increment",
+    r"(alter table \w+ rename) (\w+ to)": r"\1 column \2",
+}
+
+
+def respelt(script):
+    """In the dialect that MySQL has for what the other engines share."""
+    for pattern, replacement in SPELLINGS.items():
+        script = re.sub(pattern, replacement, script)
+    return script
+
+
+class Session:
+    """As the other engines' connections behave."""
+
+    def __init__(self, connection):
+        self.cursor = connection.cursor()
+
+    def execute(self, statement):
+        self.cursor.execute(respelt(statement))
+        self.description = self.cursor.description
+        return self
+
+    def fetchall(self):
+        return list(self.cursor.fetchall())
+
+    def fetchone(self):
+        return self.cursor.fetchone()
+
+
+class Mysql(Database):
+    engine = "mysql"
+    schema = "public"
+
+    def __init__(self, server, name):
+        self.server, self.name = server, name
+        self.url = self.url_as("root")
+
+    def url_as(self, user):
+        return f"mysql://{user}@127.0.0.1:{self.server.port}/{self.name}"
+
+    @contextmanager
+    def connect(self):
+        address = {"host": "127.0.0.1", "port": self.server.port, "user": "root", "database": self.name}
+        pinned = {
+            "sql_mode": STANDARD_MODE,
+            "init_command": "set time_zone = " "'+00:00'",
+            "max_allowed_packet": 1 << 30,
+        }
+        with closing(pymysql.connect(**address, **pinned, autocommit=True)) as connection:
+            yield Session(connection)
+
+    def sql(self, script):
+        self.native_sql(f"set sql_mode = '{STANDARD_MODE}'; {respelt(script)}")
+
+    def native_sql(self, script):
+        client = [
+            "mariadb",
+            "--no-defaults",
+            "-uroot",
+            "-h127.0.0.1",
+            f"-P{self.server.port}",
+            "--max-allowed-packet=1G",
+            "--default-character-set=utf8mb4",
+            self.name,
+        ]
+        done = subprocess.run(client, input=script, capture_output=True, text=True, errors="replace")
+        assert done.returncode == 0, done.stderr
+
+    def tables(self):
+        names = [name for name, kind in self.rows("show full tables") if kind == "BASE TABLE"]
+        return {
+            name if name.isidentifier() and name != "order" else '"{}"'.format(name.replace('"', '""'))
+            for name in names
+            if not name.startswith("_tandem")
+        }
+
+    def contents(self, table):
+        columns = sorted(self.rows(f"show columns from {table}"))
+        terms = [
+            ('"{}" * 1e0' if kind.startswith("float") else 'hex(concat("{}"))').format(
+                name.replace('"', '""')
+            )
+            for name, kind, *_ in columns
+        ]
+        return Counter(self.rows(f"select {', '.join(terms)} from {table}"))
+
+    def own_objects(self):
+        return self.rows("""select name from (
+            select table_name as name from information_schema.tables where table_schema = database()
+            union select routine_name from information_schema.routines where routine_schema = database()
+            union select trigger_name from information_schema.triggers where trigger_schema = database()) own
+            where left(name, 7) = '_tandem'""")
+
+    def schema_dump(self):
+        statements = [self.rows(f"show create table {table}")[0][1] for table in sorted(self.tables())]
+        tidied = [
+            re.sub(r" AUTO_INCREMENT=\d+| CHARACTER SET \w+| COLLATE[ " r"=]\w+", "", text).splitlines()
+            for text in statements
+        ]
+        # Indexes come in the order in which they were made.
+        return [
+            sorted((line.rstrip(",") for line in lines), key=lambda line: line if "KEY" in line else "")
+            for lines in tidied
+        ]
