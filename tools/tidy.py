@@ -1,12 +1,13 @@
 """Runs clang-tidy on a build, except on what has passed before with the very same inputs.
 
-Most of its time goes into the standard headers, so all files of a library are checked as one unit. Names that
-are private to a file must therefore differ within a folder.
+Most of its time goes into the standard headers, so all files of a library are checked as one unit, much as
+they are compiled. Names that are private to a file must therefore differ within a folder.
 """
 
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -25,6 +26,12 @@ class Unit:
     files: list[str] = field(default_factory=list)
 
 
+def sources_of(compiled: Path) -> list[str]:
+    if compiled.parent.name != "Unity":
+        return [str(compiled)]
+    return re.findall(r'#include "(.*)"', compiled.read_text())
+
+
 def read_units(build: Path) -> list[Unit]:
     units: dict[str, Unit] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
@@ -32,7 +39,7 @@ def read_units(build: Path) -> list[Unit]:
         output = words.index("-o")
         target = next(part for part in Path(words[output + 1]).parts if part.endswith(".dir"))
         unit = Unit(build / "tidy" / Path(target).with_suffix(".cpp"), words[:output])
-        units.setdefault(target, unit).files.append(entry["file"])
+        units.setdefault(target, unit).files.extend(sources_of(Path(entry["file"])))
     return sorted(units.values(), key=lambda unit: -len(unit.files))
 
 

@@ -81,6 +81,7 @@ class Tandem:
         return self("sync", source.url, target.url, "--once", *options, code=code)
 
     def configure(self, source, target, capture="", apply=""):
+        capture = "\n".join(filter(None, [method_for(source), capture]))
         (self.folder / "tandem.toml").write_text(f"""
             [database.a]
             url = "{getattr(source, "url", source)}"
@@ -88,7 +89,6 @@ class Tandem:
             url = "{getattr(target, "url", target)}"
             [capture.capture]
             database = "a"
-            {method_for(source)}
             {capture}
             [apply.apply]
             trail = "capture"

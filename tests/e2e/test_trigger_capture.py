@@ -55,7 +55,8 @@ def test_what_the_applications_triggers_write_keeps_its_order(tandem, triggers):
     source, target = triggers
     source.sql("""create table t (id int primary key, v int);
         create function meddle() returns trigger language plpgsql as $$ begin
-          update t set v = v + 1; delete from t where id = 3; insert into t values (3, 0); return null; end $$;
+          update t set v = v + 1; delete from t where id = 3; insert into t values (3, 0);
+          return null; end $$;
         create trigger "A" after insert on t for each row when (new.v > 0) execute function meddle()""")
     tandem.sync(source, target)
     source.sql("insert into t values (1, 1), (2, 1), (3, 1)")
