@@ -11,21 +11,25 @@ endfunction()
 tandem_library(base PUBLIC fmt::fmt Threads::Threads
   PRIVATE spdlog::spdlog nlohmann_json::nlohmann_json OpenSSL::Crypto PkgConfig::xxhash)
 tandem_library(model PUBLIC tandem_base PRIVATE PkgConfig::gmp)
-tandem_library(trail PUBLIC tandem_model PRIVATE PkgConfig::lz4)
+tandem_library(trail PUBLIC tandem_model PRIVATE OpenSSL::Crypto PkgConfig::lz4)
 tandem_library(rules PUBLIC tandem_model
   PRIVATE PkgConfig::re2 PkgConfig::lua PkgConfig::utf8proc nlohmann_json::nlohmann_json ${pg_query_library})
 tandem_library(connector PUBLIC tandem_model)
 tandem_library(config PUBLIC tandem_model PRIVATE PkgConfig::tomlplusplus)
+tandem_library(kafka PUBLIC tandem_model PRIVATE PkgConfig::rdkafka)
 tandem_library(capture PUBLIC tandem_connector tandem_rules tandem_trail)
 tandem_library(copy PUBLIC tandem_connector tandem_rules)
 tandem_library(apply PUBLIC tandem_connector tandem_rules tandem_trail)
 tandem_library(verify PUBLIC tandem_connector tandem_rules tandem_trail)
+tandem_library(transport PUBLIC tandem_connector tandem_kafka tandem_trail PRIVATE OpenSSL::SSL PkgConfig::zstd)
+tandem_library(publish PUBLIC tandem_connector tandem_kafka tandem_rules tandem_trail PRIVATE OpenSSL::Crypto PkgConfig::gmp)
 tandem_library(bridge PUBLIC tandem_connector tandem_rules)
 tandem_library(engines/mysql PUBLIC tandem_connector PRIVATE PkgConfig::mariadb PkgConfig::zstd ZLIB::ZLIB)
 tandem_library(engines/postgres PUBLIC tandem_connector PostgreSQL::PostgreSQL)
 tandem_library(engines/sqlite PUBLIC tandem_connector SQLite::SQLite3)
 tandem_library(runtime
-  PUBLIC tandem_apply tandem_bridge tandem_capture tandem_config tandem_copy tandem_verify
+  PUBLIC tandem_apply tandem_bridge tandem_capture tandem_config tandem_copy tandem_publish tandem_transport
+    tandem_verify
   PRIVATE tandem_mysql tandem_postgres tandem_sqlite nlohmann_json::nlohmann_json PkgConfig::httplib)
 tandem_library(cli PUBLIC tandem_runtime PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(tandem_cli PRIVATE TANDEM_VERSION="${PROJECT_VERSION}")

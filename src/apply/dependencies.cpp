@@ -24,6 +24,18 @@ uint64_t hash_of(const Value& value, uint64_t seed, bool loosely) {
   return checksum(ascii_lower(text), seed);
 }
 
+bool sets_off_cascades(const Change& change) {
+  const TableSchema& table = change.table();
+  const auto is_altered = [&](const std::string& name) {
+    const auto column = table.find_column(name);
+    return column && change.before[*column] != change.after[*column];
+  };
+  return !change.before.empty() && std::ranges::any_of(table.cascades, [&](const Cascade& cascade) {
+    return change.after.empty() ||
+           (cascade.parent_id == table.id && std::ranges::any_of(cascade.parent_columns, is_altered));
+  });
+}
+
 template <typename Visit>
 void for_each_claim(const Change& change, const TableLayout& layout, Visit visit) {
   const uint64_t table = checksum(change.table().name.to_string());
@@ -34,6 +46,11 @@ void for_each_claim(const Change& change, const TableLayout& layout, Visit visit
     return;
   }
 
+  // Which of a child's rows go with it, only the target knows.
+  for (const Cascade& cascade :
+       sets_off_cascades(change) ? change.table().cascades : std::span<const Cascade>()) {
+    visit(checksum(cascade.child->name.to_string()), Claim::changes);
+  }
   for (const Row image : {change.before, change.after}) {
     uint64_t row = table + 1;
     for (size_t column = 0; column < image.size(); ++column) {

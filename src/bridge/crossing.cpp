@@ -103,7 +103,8 @@ Error RowFitter::misfit(size_t column, const Value* row) const {
                   row[column].describe(), describe_row(source_, {row, from_.size()}, source_.key)),
       fmt::format(
           R"(in the table's map, give such values another with set = {{ {0} = "CASE ... END" }}, or the column another type with types = {{ {0} = "..." }})",
-          name)};
+          name),
+      ErrorDetail::misfit};
 }
 
 }  // namespace tandem

@@ -33,6 +33,7 @@ class ForeignTarget : public Target {
                                      table.schema.name.to_string(), name.name),
                          "give one another name with a map");
       }
+      check_names(table.schema, findings);
     }
     inner_->check(twins, findings);
   }
@@ -165,6 +166,25 @@ class ForeignTarget : public Target {
   void uninstall() override { inner_->uninstall(); }
 
  private:
+  void check_names(const TableSchema& table, Findings& findings) const {
+    const size_t longest = crossing_.to.longest_name;
+    const auto check_length = [&](const std::string& name, const char* key) {
+      if (longest == 0 || name.size() <= longest) return;
+      findings.problem(fmt::format("in {}, the name {} is longer than the {} bytes that the target takes",
+                                   table.name.to_string(), name, longest),
+                       fmt::format("give it another with {} in a map", key));
+    };
+    check_length(table.name.name, "to");
+    std::set<std::string> folded;
+    for (const Column& column : table.columns) {
+      check_length(column.name, "rename");
+      if (crossing_.to.has_schemas || folded.insert(ascii_lower(column.name)).second) continue;
+      findings.problem(fmt::format("{} has two columns that the target would take for \"{}\"",
+                                   table.name.to_string(), column.name),
+                       "give one another name with rename in a map");
+    }
+  }
+
   TableName name_of(const TableName& table) const { return crossing_.name_of(table); }
 
   TableSchema renamed(TableSchema table) const {

@@ -263,12 +263,27 @@ void plan_renaming(const Crossing& crossing, const std::vector<Piece>& tables, s
   std::ranges::move(then, std::back_inserter(steps));
 }
 
+// A label of an enum was renamed, or a composite type has other parts.
+bool respells_values(const Alteration& alteration) {
+  if (alteration.kind() != ObjectKind::type || !alteration.before || !alteration.after) return false;
+  const auto is_renamed = [&](const auto& label) { return alteration.changes("label." + label.first); };
+  return std::ranges::any_of(alteration.before->facts_under("label."), is_renamed) ||
+         alteration.before->facts_under("type.").size() != alteration.after->facts_under("type.").size();
+}
+
 }  // namespace
 
 std::vector<DdlStep> plan_portably(const Crossing& crossing, Target& target,
                                    const std::vector<Alteration>& alterations, const DdlOptions& options) {
   std::vector<Piece> pieces;
   for (size_t at = 0; at < alterations.size(); ++at) {
+    if (respells_values(alterations[at])) {
+      throw Error(
+          ErrorKind::rejected,
+          fmt::format("the change to {} alters how its values are written, and the target has them as text",
+                      alterations[at].latest().describe()),
+          "go on with `tandem resume APPLY --ddl ignore`, and `tandem recopy` the tables that use the type");
+    }
     std::ranges::move(pieces_of(crossing.from, alterations[at], at), std::back_inserter(pieces));
   }
   std::vector<Piece> renamed;

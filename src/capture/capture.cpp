@@ -10,11 +10,6 @@
 namespace tandem {
 namespace {
 
-// Several segments fit under the limit, so that consumers can free some before it is reached.
-uint64_t segment_bytes_for(uint64_t trail_limit_bytes) {
-  return std::min(16 * mebibyte, trail_limit_bytes / 4);
-}
-
 void log_difference(const Manifest& before, const Manifest& after) {
   std::vector<std::string> joined;
   std::vector<std::string> left;
@@ -55,7 +50,7 @@ class Capture::Recorder : public ChangeSink {
     writer_.add(change);
   }
   void commit() override { writer_.commit(); }
-  bool is_full() const override { return capture_.is_trail_full(); }
+  bool is_full() const override { return capture_.quota_.is_reached(writer_); }
 
   std::optional<int64_t> last_commit_time_us;
   bool has_seen_ddl = false;
@@ -87,10 +82,10 @@ Capture::Capture(Source& source, Trail trail, const CaptureSettings& settings, P
   manifest_ = trail_.read_manifest().value_or(Manifest());
   if (!trail_.exists()) install();
   require_same_origin(source_, trail_.oldest_segment().origin, settings_.setup);
-  writer_.emplace(trail_, segment_bytes_for(settings_.trail_limit_bytes));
+  writer_.emplace(trail_, quota_.segment_bytes());
   source_.verify(writer_->synced());
   follow_tables();
-  size_offset_ = static_cast<int64_t>(trail_.size_bytes() - writer_->bytes_written());
+  quota_.measure(*writer_);
 }
 
 // The tables are logged before the log is held, and the trail exists only once both are so.
@@ -182,7 +177,7 @@ void Capture::run(CaptureLink& link) {
         link.bell.wait(rings, 100ms, stop_);
         continue;
       }
-      if (is_trail_full()) wait_for_room();
+      if (quota_.is_reached(*writer_)) wait_for_room();
       read_some(link);
     }
   } catch (const Stopped&) {
@@ -196,7 +191,11 @@ void Capture::run(CaptureLink& link) {
 }
 
 void Capture::read_some(CaptureLink& link) {
-  if (!reader_) reader_ = source_.read_log(writer_->synced(), settings_.boundaries);
+  if (!reader_) {
+    reader_ = source_.read_log(writer_->synced(), settings_.boundaries);
+    // Until it is told otherwise, a reader takes all before its start to be safe.
+    if (settings_.mirrored) acknowledge();
+  }
   Recorder recorder(*this);
   refiner_.deliver_to(filter_);
   filter_.deliver_to(recorder);
@@ -220,59 +219,54 @@ void Capture::read_some(CaptureLink& link) {
   board_.update([&](StageProgress& progress) {
     progress.position = writer_->synced().position;
     if (recorder.last_commit_time_us) progress.last_commit_time_us = recorder.last_commit_time_us;
-    progress.caught_up = log.caught_up;
+    progress.caught_up = log.caught_up && !settings_.setup.standby;
   });
+  if (settings_.setup.standby) probe_standby(log.reached.position);
+  if (log.wants_acknowledgement) await_mirror();
   if (log.wants_acknowledgement || acknowledge_interval_.due()) acknowledge();
   if (log.tables_changed) follow_tables();
 }
 
-void Capture::acknowledge() {
-  if (reader_) reader_->acknowledge(writer_->persist());
-  trail_.prune(settings_.consumers);
-  size_offset_ = static_cast<int64_t>(trail_.size_bytes() - writer_->bytes_written());
+// The end of a standby's log says nothing of the source's, so the lag is that of the last mark to come
+// through.
+void Capture::probe_standby(Position reached) {
+  if (probe_ && reached >= probe_->first) {
+    board_.update([&](StageProgress& progress) { progress.last_commit_time_us = probe_->second; });
+    probe_.reset();
+  }
+  if (probe_ || !probe_interval_.due()) return;
+  const int64_t now_us = clock_.wall_time_us();
+  probe_ = {source_.mark(), now_us};
 }
 
-bool Capture::is_trail_full() const {
-  return size_offset_ + writer_->bytes_written() + writer_->bytes_buffered() >= settings_.trail_limit_bytes;
+Position Capture::safe_position() {
+  const Position durable = writer_->persist();
+  return settings_.mirrored ? std::min(durable, settings_.mirrored()) : durable;
+}
+
+// The source reads again whatever is not acknowledged, which a short wait spares it.
+void Capture::await_mirror() {
+  const Duration start = clock_.elapsed();
+  while (safe_position() < writer_->synced().position && clock_.elapsed() - start < 1s)
+    clock_.sleep(5ms, stop_);
+}
+
+void Capture::acknowledge() {
+  if (reader_) reader_->acknowledge(safe_position());
+  quota_.prune(*writer_);
 }
 
 void Capture::wait_for_room() {
-  acknowledge();
-  for (const auto& [name, position] : trail_.cursors()) {
-    if (!name.ends_with(Trail::optional_suffix) || !is_trail_full()) continue;
-    log::warning("the trail is full, so it is no longer kept for {}",
-                 name.substr(0, name.size() - Trail::optional_suffix.size()));
-    trail_.remove_cursor(name);
-    acknowledge();
-  }
-  if (!is_trail_full()) return;
-
-  const std::map<std::string, Position> cursors = trail_.cursors();
-  const auto slowest =
-      std::ranges::min_element(cursors, {}, [](const auto& cursor) { return cursor.second; });
-  const std::string reason =
-      fmt::format("the trail has reached its limit of {}{}", format_size(settings_.trail_limit_bytes),
-                  slowest == cursors.end() ? "" : fmt::format(", held by {}", slowest->first));
-  if (!std::exchange(has_told_of_limit_, true) || limit_warning_interval_.due()) {
-    log::warning(
-        "pausing: {}; the source keeps its log meanwhile. Let the applies catch up, or raise trail_limit",
-        reason);
-  }
-  board_.update([&](StageProgress& progress) {
-    progress.held_because = reason;
-    progress.caught_up = false;
+  quota_.wait_for_room(*writer_, board_, stop_, [&](Duration waited) {
+    // A short wait keeps the reader, and with it whatever the source has decoded already.
+    if (waited > 10s) close_reader();
+    if (reader_) reader_->acknowledge(safe_position());
   });
-  // A short wait keeps the reader, and with it whatever the source has decoded already.
-  for (const Duration since = clock_.elapsed(); is_trail_full(); acknowledge()) {
-    if (clock_.elapsed() - since > 10s) close_reader();
-    clock_.sleep(100ms, stop_);
-  }
-  board_.update([](StageProgress& progress) { progress.held_because.clear(); });
 }
 
 void Capture::close_reader() {
   const auto reader = std::move(reader_);
-  if (reader && !writing_) reader->close(writer_->persist());
+  if (reader && !writing_) reader->close(safe_position());
 }
 
 }  // namespace tandem

@@ -13,6 +13,7 @@
 #include "connector/source.h"
 #include "model/stage_progress.h"
 #include "rules/table_filter.h"
+#include "trail/trail_quota.h"
 #include "trail/trail_writer.h"
 
 namespace tandem {
@@ -30,6 +31,8 @@ struct CaptureSettings {
   std::vector<std::string> consumers;
   // Positions at which a target was loaded by other means.
   std::vector<Position> boundaries;
+  // If set: how far the trail has reached a place that outlives this disk. The source keeps the rest.
+  std::function<Position()> mirrored;
   // Sets the link's goal, and reads no further than that and the link's demand.
   bool once = false;
 };
@@ -54,8 +57,10 @@ class Capture {
   void follow_tables(const std::set<uint64_t>& reshaped = {});
   void note_sequences();
   void read_some(CaptureLink& link);
+  void probe_standby(Position reached);
+  Position safe_position();
+  void await_mirror();
   void acknowledge();
-  bool is_trail_full() const;
   void wait_for_room();
   void close_reader();
 
@@ -79,15 +84,15 @@ class Capture {
 
   Interval progress_interval_{clock_, 200ms};
   Interval acknowledge_interval_{clock_, 1s};
-  Interval limit_warning_interval_{clock_, 1min};
-  bool has_told_of_limit_ = false;
+  TrailQuota quota_{trail_, settings_.trail_limit_bytes, settings_.consumers, clock_};
+  // A mark that has yet to come through the standby, and its time.
+  std::optional<std::pair<Position, int64_t>> probe_;
+  Interval probe_interval_{clock_, 1s};
   Duration tables_due_at_{0};
   std::vector<Definition> sequences_;
   Duration sequences_due_at_{0};
   // Those that have been held against the manifest.
   std::unordered_set<SharedSchema> known_schemas_;
-  // The trail's size is this plus what the writer has written.
-  int64_t size_offset_ = 0;
 };
 
 }  // namespace tandem

@@ -41,6 +41,19 @@ class CaptureLink {
     write([&] { demand_ = std::max(demand_, position); });
   }
 
+  // How far the trail has reached the topic through which a standby can take over.
+  Position mirrored() const { return read(&CaptureLink::mirrored_); }
+  void set_mirrored(Position position) {
+    const std::lock_guard lock(mutex_);
+    mirrored_ = position;
+  }
+
+  // A standby has written that topic since this host last did.
+  bool is_superseded() const { return read(&CaptureLink::is_superseded_); }
+  void set_superseded(bool is_superseded) {
+    write([&] { is_superseded_ = is_superseded; });
+  }
+
  private:
   template <typename Member>
   Member read(Member CaptureLink::*member) const {
@@ -61,6 +74,8 @@ class CaptureLink {
   std::optional<Position> goal_;
   uint64_t round_ = 0;
   Position demand_;
+  Position mirrored_;
+  bool is_superseded_ = false;
 };
 
 }  // namespace tandem

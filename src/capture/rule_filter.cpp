@@ -163,7 +163,8 @@ void RuleFilter::deliver_mapped(SchemaChange change, const DefinitionMapper& map
       // Under its new name, an apply could not tell that the table is not captured.
       for (const auto side : {&Alteration::before, &Alteration::after}) {
         const std::optional<Definition>& object = alteration.*side;
-        if (settings_.rules.has_maps() && mapped.*side && object && !selection_.selects(object->aliases)) {
+        if (settings_.rules.has_maps() && mapped.*side && object &&
+            (object->aliases.qualified.empty() || !selection_.selects(object->aliases))) {
           (mapped.*side)->aliases = {};
         }
       }

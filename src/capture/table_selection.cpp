@@ -60,7 +60,7 @@ Manifest next_manifest(Following following, const Manifest& previous, const Tabl
     table.as_of = *now;
     if (is_blind) table.blind_through = *now;
   }
-  return {std::move(following.tables)};
+  return {std::move(following.tables), following.logs_ddl_in_order};
 }
 
 void require_same_origin(Source& source, const std::string& trail_origin, const CaptureSetup& setup) {

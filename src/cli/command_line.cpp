@@ -87,6 +87,19 @@ class Declarations {
         .add_option("--exec", arguments_.command,
                     "A shell command to run while TANDEM_SNAPSHOT holds that very position")
         ->type_name("COMMAND");
+    CLI::App& certs_app = add(app_, "certs", "Make an authority, and certificates for the hosts of a route",
+                              "certs north hub.example.com,10.0.0.7", certs);
+    CertificateArguments& typed = arguments_.certificates;
+    certs_app
+        .add_option("HOST", typed.hosts, "A name, and after commas any other names or addresses of that host")
+        ->required();
+    certs_app.add_option("--dir", typed.directory, "Where the files are kept (default: certs)")
+        ->type_name("DIR");
+    certs_app.add_option("--days", typed.days, "How long a host's certificate lasts (default: 825)")
+        ->type_name("N")
+        ->check(CLI::Range(1, 7300));
+    certs_app.add_flag("--renew", typed.renews, "Replace the certificates that these hosts have");
+
     add(app_, "demo", "A self-contained tour with two SQLite files", "demo", demo);
   }
 
@@ -300,8 +313,11 @@ class Declarations {
     CLI::App& verify =
         add(trail, "verify", "Read every block and report any damage", "trail verify capture", trail_verify);
     for (CLI::App* app : {&dump, &stats, &verify}) {
-      app->add_option("TRAIL", arguments_.trail, "A capture's name, or the path of a trail's folder")
+      app->add_option("TRAIL", arguments_.trail,
+                      "The name of a capture or a receive, or the path of a trail's folder")
           ->required();
+      repeatable(*app, "--key", arguments_.key_files, "For a folder: the file that it is encrypted with")
+          ->type_name("FILE");
       app->add_flag("--json", arguments_.json, app == &dump ? "Print one JSON object a line" : "Print JSON");
     }
     for (CLI::App* app : {&dump, &stats}) {

@@ -34,6 +34,13 @@ struct CutoverArguments {
   bool accept_unlogged = false;
 };
 
+struct CertificateArguments {
+  std::vector<std::string> hosts;
+  std::string directory = "certs";
+  int days = 825;
+  bool renews = false;
+};
+
 struct MessageArguments {
   std::string topic;
   std::optional<std::string> payload;
@@ -79,6 +86,7 @@ struct Arguments {
   std::optional<std::string> resolve;
 
   std::string trail;
+  std::vector<std::string> key_files;
   std::vector<std::string> operations;
   std::optional<std::string> from;
   std::optional<std::string> to;
@@ -90,6 +98,7 @@ struct Arguments {
   MessageArguments message;
   CompareArguments compare;
   CutoverArguments cutover;
+  CertificateArguments certificates;
 };
 
 Setup find_setup(const Arguments& arguments);
@@ -100,6 +109,7 @@ Exit check(const Arguments& arguments);
 Exit run_stages(const Arguments& arguments);
 Exit prepare(const Arguments& arguments);
 Exit demo(const Arguments& arguments);
+Exit certs(const Arguments& arguments);
 
 Exit status(const Arguments& arguments);
 Exit wait(const Arguments& arguments);

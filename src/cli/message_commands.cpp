@@ -25,7 +25,7 @@ const CaptureConfig& chosen_capture(const Setup& setup, const Arguments& argumen
   const std::vector<CaptureConfig>& captures = setup.config().captures;
   if (!arguments.trail.empty() || captures.empty()) return setup.config().capture(arguments.trail);
   if (captures.size() == 1) return captures.front();
-  throw usage_error("the config has several captures",
+  throw usage_error("the config has several trails",
                     "add " + join(captures, " or ",
                                   [](const CaptureConfig& capture) { return "--trail " + capture.name; }));
 }

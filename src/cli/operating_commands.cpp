@@ -49,6 +49,7 @@ std::string details_of(const StageStatus& stage) {
   }
   if (!stage.progress.waiting_for.empty()) return "waiting for " + stage.progress.waiting_for;
   if (stage.validation) return details_of(*stage.validation);
+  if (stage.progress.applied) return "applied through " + stage.progress.applied->to_string();
   std::string details = stage.trail_bytes ? "trail " + format_size(*stage.trail_bytes) : "";
   if (stage.source_log_bytes) details += ", source log " + format_size(*stage.source_log_bytes);
   return details;
@@ -72,7 +73,7 @@ void print_statuses(const Setup& setup, const std::vector<StageStatus>& stages) 
     if (stage.validation) print_verdict(setup, stage.name, *stage.validation);
     if (stage.parked > 0) fmt::print("\n{}: {}\n", stage.name, describe_parked(setup, *stage.parked));
     if (!stage.progress.held_because.empty()) {
-      fmt::print("\n{}: {}\n  Fix: let the applies catch up, or raise trail_limit\n", stage.name,
+      fmt::print("\n{}: {}\n  Fix: let its readers catch up, or raise trail_limit\n", stage.name,
                  stage.progress.held_because);
     } else if (stage.state == StageState::paused) {
       fmt::print("\n{0} is paused: `tandem resume {0}{1}` lets it go on\n", stage.name,
@@ -140,7 +141,7 @@ Exit recopy(const Arguments& arguments) {
     throw usage_error("recopy needs either some tables or --all", "see `tandem recopy --help`");
   }
   const Setup setup = find_setup(arguments);
-  if (!request_recopy(setup, setup.config().apply(arguments.stage), arguments.tables,
+  if (!request_recopy(setup, setup.config().reader(arguments.stage), arguments.tables,
                       confirmation(arguments))) {
     return Exit::unhealthy;
   }

@@ -18,7 +18,9 @@ namespace {
 
 Trail find_trail(const Arguments& arguments) {
   const bool is_path = arguments.trail.find('/') != std::string::npos || arguments.trail == ".";
-  Trail trail(local_file_system(), arguments.trail);
+  std::vector<std::string> keys = arguments.key_files;
+  keys.emplace_back();
+  Trail trail(local_file_system(), arguments.trail, std::make_shared<TrailKeys>(local_file_system(), keys));
   if (!is_path) {
     const Setup setup = find_setup(arguments);
     trail = setup.trail(arguments.trail);

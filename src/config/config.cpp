@@ -23,10 +23,14 @@ Error no_such(std::string_view kind, const std::string& name, const std::vector<
 }
 
 template <typename Stage>
+const Stage* stage_named(const std::vector<Stage>& stages, const std::string& name) {
+  const auto found = std::ranges::find(stages, name, &Stage::name);
+  return found == stages.end() ? nullptr : &*found;
+}
+
+template <typename Stage>
 const Stage& find_stage(const std::vector<Stage>& stages, std::string_view kind, const std::string& name) {
-  for (const Stage& stage : stages) {
-    if (stage.name == name) return stage;
-  }
+  if (const Stage* stage = stage_named(stages, name)) return *stage;
   throw no_such(kind, name, names_of(stages));
 }
 
@@ -43,13 +47,29 @@ const ValidateConfig& Config::validation(const std::string& name) const {
 }
 
 const ValidateConfig* Config::find_validation(const std::string& name) const {
-  const auto found = std::ranges::find(validations, name, &ValidateConfig::name);
-  return found == validations.end() ? nullptr : &*found;
+  return stage_named(validations, name);
 }
 
 const SubscriberConfig* Config::find_subscriber(const std::string& name) const {
-  const auto found = std::ranges::find(subscribers, name, &SubscriberConfig::name);
-  return found == subscribers.end() ? nullptr : &*found;
+  return stage_named(subscribers, name);
+}
+
+const CaptureConfig* Config::find_capture(const std::string& name) const {
+  return stage_named(captures, name);
+}
+
+const ApplyConfig* Config::find_apply(const std::string& name) const { return stage_named(applies, name); }
+
+const SendConfig* Config::find_send(const std::string& name) const { return stage_named(sends, name); }
+
+const PublishConfig* Config::find_publisher(const std::string& name) const {
+  return stage_named(publishers, name);
+}
+
+const SendConfig* Config::find_mirror(const std::string& capture) const {
+  const auto found = std::ranges::find_if(
+      sends, [&](const SendConfig& send) { return send.trail == capture && send.allows_takeover; });
+  return found == sends.end() ? nullptr : &*found;
 }
 
 void Config::require_stage(const std::string& name) const {
@@ -60,6 +80,8 @@ void Config::require_stage(const std::string& name) const {
 std::vector<std::string> Config::stage_names() const {
   std::vector<std::string> names = names_of(captures);
   for (const ApplyConfig& stage : applies) names.push_back(stage.name);
+  for (const SendConfig& stage : sends) names.push_back(stage.name);
+  for (const PublishConfig& stage : publishers) names.push_back(stage.name);
   for (const ValidateConfig& stage : validations) names.push_back(stage.name);
   return names;
 }
@@ -70,6 +92,32 @@ std::vector<std::string> Config::consumers_of(const std::string& trail) const {
     if (stage.trail == trail) names.push_back(stage.name);
   }
   return names;
+}
+
+std::string Config::kind_of(const std::string& stage) const {
+  if (const CaptureConfig* source = find_capture(stage)) return source->receive ? "receive" : "capture";
+  if (find_send(stage) != nullptr) return "send";
+  if (find_publisher(stage) != nullptr) return "publish";
+  return find_validation(stage) != nullptr ? "validate" : "apply";
+}
+
+std::vector<TrailUse> Config::readers_of(const std::string& trail) const {
+  std::vector<TrailUse> readers;
+  const auto add = [&](const auto& stages) {
+    for (const auto& stage : stages) {
+      if (stage.trail == trail) readers.emplace_back(stage);
+    }
+  };
+  add(applies);
+  add(sends);
+  add(publishers);
+  return readers;
+}
+
+TrailUse Config::reader(const std::string& name) const {
+  if (const SendConfig* send = find_send(name)) return *send;
+  if (const PublishConfig* publisher = find_publisher(name)) return *publisher;
+  return apply(name);
 }
 
 }  // namespace tandem

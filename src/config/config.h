@@ -13,6 +13,7 @@
 #include "model/conflict_rule.h"
 
 #include "config/alert_config.h"
+#include "config/route_config.h"
 #include "config/validate_config.h"
 #include "model/logging_rule.h"
 #include "model/rule.h"
@@ -34,6 +35,7 @@ Routing subscriber_routing(StageRules rules);
 
 bool is_fit_stage_name(const std::string& name);
 
+// Where a trail comes from. A receive stands in for the capture on the other host, and has no rules.
 struct CaptureConfig {
   std::string name;
   DatabaseConfig database;
@@ -51,6 +53,9 @@ struct CaptureConfig {
   uint64_t trail_limit_bytes = 50 * gibibyte;
   uint64_t source_log_limit_bytes = 100 * gibibyte;
   LogLimitAction on_log_limit = LogLimitAction::alert;
+  // Its log is read there.
+  std::optional<DatabaseConfig> standby;
+  std::optional<ReceiveConfig> receive;
 };
 
 struct ApplyConfig {
@@ -86,11 +91,30 @@ struct SubscriberConfig {
   StageRules rules;
 };
 
+// What the stages that read a trail through rules have in common. It views one of them.
+struct TrailUse {
+  template <typename Stage>
+  TrailUse(const Stage& stage)
+      : name(stage.name), trail(stage.trail), tables(stage.tables), rules(stage.rules) {
+    if constexpr (requires { stage.sequences; }) sequences = stage.sequences;
+  }
+
+  const std::string& name;
+  const std::string& trail;
+  const TableRules& tables;
+  const StageRules& rules;
+  std::optional<std::vector<std::string>> sequences;
+};
+
 struct Config {
   // Absolute.
   std::string state_directory;
+  // The files that trails are encrypted with, as in TrailKeys.
+  std::vector<std::string> trail_keys = {""};
   std::vector<CaptureConfig> captures;
   std::vector<ApplyConfig> applies;
+  std::vector<SendConfig> sends;
+  std::vector<PublishConfig> publishers;
   std::vector<ValidateConfig> validations;
   std::vector<SubscriberConfig> subscribers;
   std::vector<AlertConfig> alerts;
@@ -104,8 +128,21 @@ struct Config {
   // Null if there is none of that name.
   const ValidateConfig* find_validation(const std::string& name) const;
   const SubscriberConfig* find_subscriber(const std::string& name) const;
+  const CaptureConfig* find_capture(const std::string& name) const;
+  const ApplyConfig* find_apply(const std::string& name) const;
+  const SendConfig* find_send(const std::string& name) const;
+  const PublishConfig* find_publisher(const std::string& name) const;
+  // The send through which a standby can take the capture over.
+  const SendConfig* find_mirror(const std::string& capture) const;
   std::vector<std::string> stage_names() const;
+  // As in its section's heading.
+  std::string kind_of(const std::string& stage) const;
+  // The names of the applies that read it.
   std::vector<std::string> consumers_of(const std::string& trail) const;
+  // Those, and the sends and publishers.
+  std::vector<TrailUse> readers_of(const std::string& trail) const;
+  // Throws a usage error unless the stage is among those of some trail.
+  TrailUse reader(const std::string& name) const;
 };
 
 // `path` names the text in errors, and relative paths in it start from that file's folder.

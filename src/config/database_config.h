@@ -17,6 +17,8 @@ struct DatabaseConfig {
   std::variant<DatabaseUrl, Error> url_or_error;
 
   std::optional<Interleaving> interleaving;
+  // Otherwise it only gives a received trail's source a name.
+  bool has_url = true;
 
   const DatabaseUrl& url() const { return value_or_throw(url_or_error); }
 };

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "config/config.h"
 #include "config/parse_context.h"
+#include "config/parse_routes.h"
 #include "config/parse_routing.h"
 #include "config/parse_rules.h"
 #include "config/parse_watching.h"
@@ -72,18 +73,26 @@ class ConfigParser {
       : root_(root, path, "the file"), folder_(parent_directory(path)) {}
 
   Config parse() {
-    root_.allow_only({"state_dir", "database", "capture", "apply", "validate", "alert", "subscriber",
-                      "variables", "lookup"},
-                     {"send", "receive", "publish", "web"});
+    root_.allow_only({"state_dir", "trail_key", "database", "capture", "receive", "apply", "send", "publish",
+                      "validate", "alert", "subscriber", "variables", "lookup"},
+                     {"web"});
     const std::string state_directory = root_.text("state_dir").value_or("tandem-state");
     if (state_directory.empty()) {
       throw root_.error("state_dir", "state_dir is empty", "name a folder, or remove the key");
     }
     config_.state_directory = absolute_path(state_directory, folder_);
+    read_trail_keys();
     for (const auto& [name, section] : root_.named_sections("database")) read_database(name, section);
     context_ = std::make_shared<const RuleContext>(read_rule_context(root_, folder_));
     for (const auto& [name, section] : root_.named_sections("capture")) read_capture(name, section);
+    for (const auto& [name, section] : root_.named_sections("receive")) {
+      claim_stage_name(name, section);
+      config_.captures.push_back(read_receive(name, section, folder_, databases_, config_.captures));
+      capture_databases_[name] = config_.captures.back().database.name;
+    }
     for (const auto& [name, section] : root_.named_sections("apply")) read_apply(name, section);
+    for (const auto& [name, section] : root_.named_sections("send")) add_send(name, section);
+    for (const auto& [name, section] : root_.named_sections("publish")) add_publisher(name, section);
     for (const auto& [name, section] : root_.named_sections("subscriber")) read_subscriber(name, section);
     for (const auto& [name, section] : root_.named_sections("validate")) {
       claim_stage_name(name, section);
@@ -100,10 +109,65 @@ class ConfigParser {
   }
 
  private:
+  void read_trail_keys() {
+    if (!root_.has("trail_key")) return;
+    config_.trail_keys = root_.texts("trail_key");
+    root_.require(!config_.trail_keys.empty() && std::ranges::count(config_.trail_keys, "") == 0, "trail_key",
+                  "trail_key is empty", "name a file, or remove the key");
+    for (std::string& path : config_.trail_keys) path = path == "none" ? "" : absolute_path(path, folder_);
+  }
+
+  const CaptureConfig& trail_of(const Section& section) const {
+    section.refer("trail", capture_databases_, "capture");
+    return config_.capture(section.required_text("trail", ""));
+  }
+
+  void add_send(const std::string& name, const Section& section) {
+    claim_stage_name(name, section);
+    section.allow_only({"trail", "to", "as", "cert", "key", "ca", "receiver", "plain_text", "kafka",
+                        "replicas", "takeover", "timeout", "tables", "include", "exclude", "map"});
+    SendConfig send = read_send(name, section, folder_, trail_of(section),
+                                read_routing(section, RoutedStage::send, context_, folder_));
+    if (send.allows_takeover && config_.find_mirror(send.trail) != nullptr) {
+      section.require(
+          !section.has("takeover"), "takeover", "a capture is taken over through one send only",
+          fmt::format("set takeover = false in [send.{}]", config_.find_mirror(send.trail)->name));
+      send.allows_takeover = false;
+    }
+    for (const SendConfig& other : config_.sends) {
+      section.require(other.link.describe() != send.link.describe() ||
+                          (!send.link.kafka && other.received_as != send.received_as),
+                      "to", fmt::format("{} sends there too", other.name),
+                      "give each send a receive, or a topic, of its own");
+    }
+    config_.sends.push_back(std::move(send));
+  }
+
+  void add_publisher(const std::string& name, const Section& section) {
+    claim_stage_name(name, section);
+    section.allow_only({"trail", "to", "topic_prefix", "kafka", "replicas", "partitions", "timeout",
+                        "snapshot", "schemas", "transactions", "tombstones", "decimals", "keys", "tables",
+                        "include", "exclude", "map"});
+    config_.publishers.push_back(read_publish(
+        name, section, trail_of(section), read_routing(section, RoutedStage::publish, context_, folder_)));
+  }
+
+  bool is_source_of_receive(const std::string& database) const {
+    return std::ranges::any_of(root_.named_sections("receive"), [&](const auto& receive) {
+      return receive.second.text("database") == database;
+    });
+  }
+
   void read_database(const std::string& name, const Section& section) {
     section.allow_only({"url", "interleave"});
-    if (!section.has("url")) section.required_text("url", "postgresql://user@host:5432/db");
-    DatabaseConfig& database = databases_[name] = {.name = name, .interleaving = read_interleaving(section)};
+    DatabaseConfig& database = databases_[name] = {
+        .name = name, .interleaving = read_interleaving(section), .has_url = section.has("url")};
+    if (!database.has_url) {
+      database.url_or_error = section.error("url", fmt::format("[database.{}] lacks the key \"url\"", name),
+                                            R"(add url = "postgresql://user@host:5432/db")");
+      if (!is_source_of_receive(name)) database.url();
+      return;
+    }
     std::string text;
     try {
       text = section.url("url");
@@ -144,7 +208,7 @@ class ConfigParser {
     claim_stage_name(name, section);
     section.allow_only({"database", "tables", "include", "exclude", "before_image", "logging", "forward",
                         "tags", "trail_limit", "source_log_limit", "on_log_limit", "sequences",
-                        "event_triggers", "map", "method"});
+                        "event_triggers", "map", "method", "standby"});
     const Routing routing = read_routing(section, RoutedStage::capture, context_, folder_);
     CaptureConfig capture{.name = name,
                           .database = section.refer("database", databases_, "database"),
@@ -153,6 +217,15 @@ class ConfigParser {
     if (section.has("sequences")) capture.sequences = section.texts("sequences");
     capture.event_triggers = section.flag("event_triggers").value_or(capture.event_triggers);
     capture.uses_triggers = read_method(section, capture.database);
+    if (section.has("standby")) {
+      capture.standby = section.refer("standby", databases_, "database");
+      const auto* url = std::get_if<DatabaseUrl>(&capture.database.url_or_error);
+      section.require(!capture.uses_triggers && (url == nullptr || url->engine != "sqlite"), "standby",
+                      "only a server's log can be read from a standby", "remove standby");
+      section.require(capture.standby->name != capture.database.name, "standby",
+                      "the standby is the source itself",
+                      "name the primary as database, and its standby or replica here");
+    }
     capture.logging = read_logging_rules(section);
     capture.forward = section.flag("forward").value_or(capture.forward);
     capture.tags = section.texts("tags");

@@ -109,7 +109,7 @@ class RoutingReader {
  private:
   Rule read_rule(const Section& section, bool includes) {
     std::vector<std::string> keys = joined(test_keys, {"operation"});
-    if (kind_ != RoutedStage::subscriber) keys.emplace_back("queue");
+    if (kind_ != RoutedStage::subscriber && kind_ != RoutedStage::publish) keys.emplace_back("queue");
     if (includes) keys.emplace_back("map");
     if (includes && kind_ == RoutedStage::apply) keys.emplace_back("handler");
     section.allow_only(keys);

@@ -6,7 +6,7 @@
 
 namespace tandem {
 
-enum class RoutedStage { capture, apply, subscriber };
+enum class RoutedStage { capture, apply, send, publish, subscriber };
 
 // Reads `tables`, `include`, `exclude`, `map` and `handler`. Relative paths start from `folder`.
 Routing read_routing(const Section& stage, RoutedStage kind, std::shared_ptr<const RuleContext> context,

@@ -50,7 +50,8 @@ void Section::allow_only(const std::vector<std::string>& keys,
     const auto likely = closest_match(key, keys);
     std::string fix =
         likely ? fmt::format("did you mean \"{}\"?", *likely) : "the keys here are " + join(keys, ", ");
-    if (key == "state_dir") fix = "move it to the top of the file, above the first section";
+    if (key == "state_dir" || key == "trail_key")
+      fix = "move it to the top of the file, above the first section";
     throw error(key, fmt::format("unknown key \"{}\" in {}", hide_passwords(key), title_), fix);
   }
 }

@@ -18,6 +18,12 @@ std::vector<const ApplyConfig*> Topology::feeders_of(const std::string& database
   return feeders;
 }
 
+std::vector<const ApplyConfig*> Topology::distant_peers_of(const std::string& database) const {
+  std::vector<const ApplyConfig*> peers = feeders_of(database);
+  std::erase_if(peers, [&](const ApplyConfig* apply) { return !is_two_way(*apply); });
+  return peers;
+}
+
 std::set<std::string> Topology::reachable(std::set<std::string> reached, const std::string& avoided,
                                           bool forwarded) const {
   for (size_t before = 0; before != reached.size();) {
@@ -25,6 +31,10 @@ std::set<std::string> Topology::reachable(std::set<std::string> reached, const s
     for (const ApplyConfig* apply : applies_) {
       const bool passes = reached.contains(source_of(*apply)) && (!forwarded || capture_of(*apply).forward);
       if (passes && apply->database.name != avoided) reached.insert(apply->database.name);
+      // The way back is in the other host's config.
+      if (is_two_way(*apply) && reached.contains(apply->database.name) && source_of(*apply) != avoided) {
+        reached.insert(source_of(*apply));
+      }
     }
   }
   return reached;

@@ -17,6 +17,8 @@ class Topology {
 
   // The applies that write a database.
   std::vector<const ApplyConfig*> feeders_of(const std::string& database) const;
+  // Those among them whose sources, on other hosts, get that database's changes in turn.
+  std::vector<const ApplyConfig*> distant_peers_of(const std::string& database) const;
   // What is written to the apply's target comes round to its source, or would if it were forwarded.
   bool is_in_loop(const ApplyConfig& apply) const;
   // What the apply writes is forwarded to a database that can also get it by another route.
@@ -36,6 +38,9 @@ class Topology {
   const std::string& source_of(const ApplyConfig& apply) const { return capture_of(apply).database.name; }
 
  private:
+  bool is_two_way(const ApplyConfig& apply) const {
+    return capture_of(apply).receive && capture_of(apply).receive->is_two_way;
+  }
   std::set<std::string> reachable(std::set<std::string> reached, const std::string& avoided,
                                   bool forwarded) const;
   bool has_two_routes(const std::string& from, const std::string& to) const;

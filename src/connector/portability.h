@@ -16,6 +16,8 @@ struct Portability {
   std::string_view default_schema;
   bool has_schemas = false;
 
+  // In bytes; 0 for any.
+  size_t longest_name = 0;
   PortableType (*type_of)(const Column&) = nullptr;
   // It has no name.
   Column (*declare)(const PortableType&, ColumnUse) = nullptr;

@@ -12,6 +12,7 @@
 #include "connector/schema_step.h"
 #include "connector/snapshot.h"
 #include "model/change.h"
+#include "model/database_url.h"
 #include "model/manifest.h"
 #include "model/message.h"
 #include "model/schema_change.h"
@@ -31,6 +32,8 @@ struct CaptureSetup {
   bool may_use_event_triggers = true;
   // Where the engine has a choice: triggers log the changes, and not the server.
   bool uses_triggers = false;
+  // A server that replicates the source, and whose log is read in its place.
+  std::optional<DatabaseUrl> standby;
   // For a log that has every table, also under names that it no longer has.
   std::function<bool(const TableAliases&)> selects;
 };

@@ -79,7 +79,7 @@ class Planner {
     } else if (position_ && *position_ < goal_.trail_start) {
       why = fmt::format(
           "the target stands at position {}, but the trail starts at {} (was the target restored from a "
-          "backup?)",
+          "backup, or has a topic's retention passed?)",
           position_->to_string(), goal_.trail_start.to_string());
     } else if (!stored_.trail_id && goal_.has_run) {
       why = "the target holds no record of this apply: it is another database, or it was emptied";

@@ -17,7 +17,8 @@ DdlScope::DdlScope(const SchemaChange& change, Position position, const Intake& 
       target_(target),
       rules_(rules),
       has_rules_(intake.has_rules),
-      takes_everything_(!intake.has_maps && std::ranges::all_of(filters_, &TableFilter::selects_everything)) {
+      takes_everything_(!intake.is_partial &&
+                        std::ranges::all_of(filters_, &TableFilter::selects_everything)) {
   for (const auto& [name, copy] : copies.direct) schemas_.insert(name.schema);
   for (const auto& [before, after] : change.alterations) {
     if (!after || after->kind != ObjectKind::table) continue;

@@ -19,7 +19,8 @@ struct Intake {
   std::vector<TableFilter> filters;
   // They leave rows out, or map tables.
   bool has_rules = false;
-  bool has_maps = false;
+  // A map, or a choice that was made on another host, may leave out what an object needs.
+  bool is_partial = false;
 };
 
 // Tells which alterations of one schema change concern an apply: those of the tables that it has a record of

@@ -151,4 +151,11 @@ std::string hide_passwords(std::string_view text) {
   return start == nowhere ? std::string(text) : fmt::format("{}...", text.substr(0, start));
 }
 
+std::string DatabaseUrl::catalog() const {
+  if (engine == "sqlite") return address.substr(address.rfind('/') + 1);
+  const std::string_view before_options = std::string_view(address).substr(0, address.find('?'));
+  const size_t slash = before_options.find('/', before_options.find("://") + 3);
+  return slash == std::string_view::npos ? "" : percent_decode(before_options.substr(slash + 1));
+}
+
 }  // namespace tandem

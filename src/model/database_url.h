@@ -15,6 +15,9 @@ struct DatabaseUrl {
   // Decoded, by the name of their connection option, such as "password".
   std::map<std::string, std::string> secrets;
 
+  // The name of the database on its server, or of the file. Empty if the URL leaves it to a default.
+  std::string catalog() const;
+
   // A relative SQLite path starts from `base_directory`. Errors never repeat the text.
   static DatabaseUrl parse(std::string_view text, const std::string& base_directory);
 };

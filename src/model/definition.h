@@ -67,6 +67,9 @@ struct Definition {
 // The fact that a new table has if the log holds all its rows from the start.
 inline const std::string logged_whole_fact = "logged_whole";
 
+// The fact that a definition has if a map on another host has changed it.
+inline const std::string mapped_afar_fact = "mapped_afar";
+
 // An object was created, changed or dropped.
 struct Alteration {
   const Definition& latest() const { return after ? *after : before.value(); }

@@ -69,6 +69,7 @@ std::string Manifest::encode() const {
     table.stored->schema.encode(out);
     table.stored->aliases.encode(out);
   }
+  put_byte(out, has_ddl_in_order ? 1 : 0);
   return out;
 }
 
@@ -87,6 +88,7 @@ Manifest Manifest::decode(ByteReader& in) {
     table.blind_through = Position::decode(in);
     if (in.byte() != 0) table.stored = {TableSchema::decode(in), TableAliases::decode(in)};
   }
+  manifest.has_ddl_in_order = in.byte() != 0;
   return manifest;
 }
 

@@ -67,6 +67,8 @@ uint64_t shape_of(const TableSchema& table, uint64_t columns_ever);
 // The tables whose changes flow into a trail now.
 struct Manifest {
   std::vector<CapturedTable> tables;
+  // The trail tells of a change to a table's columns before any row that has it.
+  bool has_ddl_in_order = true;
 
   const CapturedTable* find(const TableName& name) const;
   // By its id or else, if no table has that, by its name.

@@ -46,6 +46,17 @@ struct PortableType {
   bool is_fixed = false;
   // JSON whose numbers become 64-bit integers or doubles.
   bool is_parsed = false;
+
+  // The rest is for columns that would take a value and then store another. It is not encoded.
+  // Text is one of these or, for a set, several in this order.
+  std::vector<std::string> labels;
+  bool is_set = false;
+  // An integer is 0, or a year from 1901 to 2155.
+  bool is_year = false;
+  // Text that is a number is stored as one.
+  bool reads_numbers = false;
+  // The numbers and times inside text are rounded to this many places, unless it is negative.
+  int64_t inner_places = -1;
 };
 
 // What a new column is for.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <optional>
@@ -72,6 +73,12 @@ struct RuleContext {
 };
 
 struct StageRules {
+  // They do more than choose tables.
+  bool has_conditions() const {
+    return !std::ranges::all_of(include, &Rule::tests_only_table) ||
+           !std::ranges::all_of(exclude, &Rule::tests_only_table);
+  }
+
   std::vector<Rule> include;
   std::vector<Rule> exclude;
   std::vector<MapRule> maps;

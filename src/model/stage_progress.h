@@ -26,10 +26,11 @@ struct StageProgress {
   // Everything at or before it is done.
   std::optional<Position> position;
   // For a capture: whether its last read found the end of the log, and else how far in time it has come.
+  // For a receive, the time is that of the last heartbeat.
   bool caught_up = false;
   std::optional<int64_t> last_commit_time_us;
   std::optional<CopyProgress> copy;
-  // For a capture: the tables that it cannot take up yet, and why.
+  // For a capture: the tables that it cannot take up yet, and why. For a send: what is stuck beyond it.
   std::string put_off;
   // Why the stage is holding back by itself, if it is.
   std::string held_because;
@@ -40,6 +41,10 @@ struct StageProgress {
 
   // For an apply: what another stage must do before it can begin.
   std::string waiting_for;
+  // For a receive: why nothing can arrive.
+  std::string cut_off_because;
+  // For a send: how far the applies beyond it have come, once all have their copies.
+  std::optional<Position> applied;
 };
 
 // Written by a stage's threads and read by its supervisor.

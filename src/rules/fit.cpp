@@ -68,6 +68,26 @@ bool has_only_doubles(const Tree& tree) {
   return std::ranges::all_of(tree.children, has_only_doubles);
 }
 
+bool is_among_labels(std::string_view text, const PortableType& type) {
+  if (!type.is_set) return type.labels.empty() || std::ranges::count(type.labels, text) > 0;
+  auto next = type.labels.begin();
+  for (const std::string_view member : text.empty() ? std::vector<std::string_view>() : split(text, ',')) {
+    if ((next = std::find(next, type.labels.end(), member)) == type.labels.end()) return false;
+    ++next;
+  }
+  return true;
+}
+
+bool has_only_places(std::string_view text, int64_t places) {
+  for (size_t point = text.find('.'); places >= 0 && point != std::string_view::npos;
+       point = text.find('.', point + 1)) {
+    const std::string_view digits =
+        text.substr(point + 1, text.find_first_not_of("0123456789", point + 1) - point - 1);
+    if (digits.find_first_not_of('0', places) != std::string_view::npos) return false;
+  }
+  return true;
+}
+
 class Fitter {
  public:
   Fitter(const Value& value, const PortableType& from, const PortableType& to, Arena& arena)
@@ -115,10 +135,13 @@ class Fitter {
   Fitted to_text() {
     if (from_.is_fixed && from_.logical == LogicalType::text) text_ = unpadded(text_);
     const bool may_be_long = to_.size > 0 && std::ssize(text_) > to_.size;
-    const bool fits = has_room(may_be_long ? static_cast<int64_t>(character_count(text_)) : 0) &&
-                      (!to_.is_fixed || !text_.ends_with(' ')) &&
-                      (to_.reach != Reach::standard || text_.find('\0') == std::string_view::npos) &&
-                      (is_loose_ || is_valid_utf8(text_));
+    const bool fits =
+        has_room(may_be_long ? static_cast<int64_t>(character_count(text_)) : 0) &&
+        (!to_.is_fixed || !text_.ends_with(' ')) &&
+        (to_.reach != Reach::standard || text_.find('\0') == std::string_view::npos) &&
+        (is_loose_ || is_valid_utf8(text_)) && is_among_labels(text_, to_) &&
+        has_only_places(text_, to_.inner_places) &&
+        (!to_.reads_numbers || !parse_real<double>(trim(text_).substr(trim(text_).starts_with('+') ? 1 : 0)));
     return fits ? Fitted({Form::text, text_}) : std::nullopt;
   }
 
@@ -156,6 +179,7 @@ class Fitter {
     const auto number = parse_integer<int64_t>(digits);
     const int64_t bits = (to_.size == 0 ? 64 : to_.size) - (to_.is_unsigned ? 0 : 1);
     if (!number || (to_.is_unsigned && *number < 0) ||
+        (to_.is_year && *number != 0 && (*number < 1901 || *number > 2155)) ||
         (bits < 63 && (*number < 0 ? ~*number : *number) >> bits != 0)) {
       return std::nullopt;
     }

@@ -63,6 +63,7 @@ class ConditionFinder {
   void look_at_capture(const StageStatus& stage) {
     const CaptureConfig& capture = setup_.config().capture(stage.name);
     look_at_limit(stage, "trail", stage.trail_bytes, capture.trail_limit_bytes);
+    if (capture.receive) return;
     look_at_limit(stage, "source_log", stage.source_log_bytes,
                   std::min(capture.source_log_limit_bytes,
                            stage.server_log_limit_bytes.value_or(capture.source_log_limit_bytes)));
@@ -138,8 +139,8 @@ std::vector<AlertCondition> find_conditions(const Setup& setup, const AlertConfi
   ConditionFinder finder(setup, alert);
   for (const StageStatus& stage : stages) {
     finder.look_at_state(stage);
-    if (stage.kind == "capture") finder.look_at_capture(stage);
-    if (stage.kind == "apply") finder.look_at_apply(stage);
+    if (stage.kind == "capture" || stage.kind == "receive") finder.look_at_capture(stage);
+    if (stage.kind == "apply" || stage.kind == "send" || stage.kind == "publish") finder.look_at_apply(stage);
     if (stage.validation) finder.look_at_findings(stage, repairs);
   }
   std::vector<AlertCondition> conditions = finder.take();

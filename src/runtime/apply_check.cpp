@@ -58,7 +58,7 @@ class ApplyCheck {
     for (const Table& table : tables) stored.push_back(table.stored);
     const ApplyEnds ends{setup_, apply_, source_, target_};
     if (std::ranges::all_of(tables, [&](const Table& table) { return is_steady(table); })) {
-      attempt(findings_, [&] { check_cascades(ends, source_.list_tables(), stored, findings_); });
+      attempt(findings_, [&] { check_cascades(setup_, apply_, source_.list_tables(), stored, findings_); });
     }
     attempt(findings_, [&] { check_crossing(ends, stored, findings_); });
     std::erase_if(tables, [&](const Table& table) { return !is_steady(table); });
@@ -192,7 +192,7 @@ class ApplyCheck {
     captured.schema = table.logged.schema;
     captured.aliases = table.logged.aliases;
     captured.stored.reset();
-    captured.rules = {};
+    if (!setup_.config().capture(apply_.trail).receive) captured.rules = {};
     if (rules_.capture.is_plain()) return captured;
     captured.stored = {stored.schema, stored.aliases};
     captured.rules = BoundRules(rules_.capture, std::make_shared<const TableSchema>(stored.schema),
@@ -224,7 +224,7 @@ class ApplyCheck {
       if (std::ranges::count(plan.missing, name) > 0) missing.insert(target.to_string());
     }
     if (!missing.empty()) {
-      if (!crossing_for(setup_.config().capture(apply_.trail).database.url(), apply_.database.url())) {
+      if (!crossing_for(setup_.source_of(apply_.trail), apply_.database.url())) {
         target_.check_roles(source_.check_schema(), findings_);
       }
       findings_.will_install(

@@ -6,10 +6,16 @@ namespace tandem {
 
 namespace {
 
-std::variant<Placement, Error> placement_of(const RuleChain& rules, const CapturedTable& table) {
+std::variant<Placement, Error> placement_of(const RuleChain& rules, const CapturedTable& table,
+                                            bool is_received) {
   if (rules.is_plain() && !table.stored && table.rules == RuleDigest()) return Placement{table.schema.name};
   try {
     const Lens lens(rules, table.stored_schema(), table.stored_aliases());
+    if (is_received) {
+      Placement placement = lens.placement();
+      placement.of_capture = table.rules;
+      return placement;
+    }
     if (lens.logged() == table.schema && lens.placement().of_capture.gives_same_rows_as(table.rules)) {
       return lens.placement();
     }
@@ -23,7 +29,7 @@ std::variant<Placement, Error> placement_of(const RuleChain& rules, const Captur
 
 }  // namespace
 
-std::optional<uint64_t> apply_goal_digest(const Setup& setup, const ApplyConfig& apply) {
+std::optional<uint64_t> apply_goal_digest(const Setup& setup, const TrailUse& apply) {
   const auto manifest = setup.trail(apply.trail).manifest_digest();
   if (!manifest) return std::nullopt;
   std::string inputs = setup.stage(apply.name).last_request();
@@ -32,7 +38,8 @@ std::optional<uint64_t> apply_goal_digest(const Setup& setup, const ApplyConfig&
   for (const auto& patterns : {apply.sequences, setup.config().capture(apply.trail).sequences}) {
     put_strings(inputs, patterns.value_or(std::vector<std::string>{""}));
   }
-  put_fixed(inputs, apply.sequence_headroom);
+  if (const ApplyConfig* writer = setup.config().find_apply(apply.name))
+    put_fixed(inputs, writer->sequence_headroom);
   for (const MapRule& map : apply.rules.maps) put_strings(inputs, {map.table, map.to});
   return checksum(inputs, *manifest);
 }
@@ -46,10 +53,11 @@ CopyGoal make_copy_goal(const Setup& setup, const ApplyConfig& apply, const Mani
                 .is_in_loop = Topology(setup.config()).is_in_loop(apply)};
   const TableFilter filter = filter_for(apply.tables);
   const RuleChain rules = rule_chain_of(setup, apply);
+  const bool is_received = setup.config().capture(apply.trail).receive.has_value();
   for (const CapturedTable& table : manifest.tables) {
     if (filter.selects(table.aliases)) {
       goal.tables.push_back(table);
-      goal.placements.emplace(table.schema.name, placement_of(rules, table));
+      goal.placements.emplace(table.schema.name, placement_of(rules, table, is_received));
     } else {
       goal.unwanted.insert(table.schema.name);
     }

@@ -7,7 +7,7 @@ namespace tandem {
 
 // Differs whenever an apply has something new to do about its tables. Nothing before its trail has a
 // manifest. Read it before the things that it stands for.
-std::optional<uint64_t> apply_goal_digest(const Setup& setup, const ApplyConfig& apply);
+std::optional<uint64_t> apply_goal_digest(const Setup& setup, const TrailUse& apply);
 
 CopyGoal make_copy_goal(const Setup& setup, const ApplyConfig& apply, const Manifest& manifest,
                         const RecopyRequests& requests);

@@ -45,7 +45,7 @@ class ApplySession {
         records_(*target_, pool_.apply_id) {}
 
   void run() {
-    if (!target_->try_lock()) throw Standby();
+    if (!target_->try_lock()) stand_by();
     const RecopyRequests requests = folder_.recopy_requests();
     goal_ = make_copy_goal(setup_, apply_, trail_.read_manifest().value_or(Manifest()), requests);
     put_off_tables(goal_, records_.read_copies(), target_->read_position());
@@ -88,6 +88,17 @@ class ApplySession {
   }
 
  private:
+  // A standby with a trail of its own needs only what the apply that is at work has yet to write.
+  [[noreturn]] void stand_by() {
+    const StoredCopies copies = records_.read_copies();
+    const std::optional<Position> position = target_->read_position();
+    if (position && copies.staged.empty() && copies.trail_id == trail_.oldest_segment().trail_id &&
+        trail_.cursors()[apply_.name] < *position) {
+      trail_.write_cursor(apply_.name, *position);
+    }
+    throw Standby();
+  }
+
   std::unique_ptr<Source> connect_source(const std::stop_token& stop) const {
     return setup_.open_source(setup_.config().capture(apply_.trail), apply_.name, stop);
   }

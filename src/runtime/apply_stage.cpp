@@ -9,6 +9,7 @@
 #include "runtime/apply_goal.h"
 #include "runtime/apply_session.h"
 #include "runtime/copy_start.h"
+#include "runtime/preflight.h"
 
 namespace tandem {
 namespace {
@@ -35,6 +36,7 @@ Error with_ways_out(const Conflict& conflict, const Setup& setup, const ApplyCon
 void run_apply(const Setup& setup, const ApplyConfig& apply, CaptureLink& link, ProgressBoard& board,
                Clock& clock, const std::stop_token& stop) {
   constexpr int most_tries_in_flux = 30;
+  bool is_unchecked = setup.config().capture(apply.trail).receive.has_value();
   for (int tries_in_flux = 0;;) {
     throw_if_stopped(stop);
     const uint64_t rings = link.bell.rings();
@@ -42,6 +44,7 @@ void run_apply(const Setup& setup, const ApplyConfig& apply, CaptureLink& link, 
       link.bell.wait(rings, 100ms, stop);
       continue;
     }
+    if (std::exchange(is_unchecked, false)) require_fit_for_first_copy(setup, apply, stop);
     try {
       run_apply_session(setup, apply, link, board, clock, stop);
     } catch (const SchemaInFlux&) {

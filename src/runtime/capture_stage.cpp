@@ -6,6 +6,8 @@
 #include "runtime/neighbours.h"
 #include "runtime/stage_rules.h"
 #include "runtime/subscribers.h"
+#include "runtime/supervisor.h"
+#include "runtime/takeover.h"
 
 namespace tandem {
 
@@ -30,13 +32,38 @@ CaptureSettings capture_settings(const Setup& setup, const CaptureConfig& captur
     if (apply.start_position) settings.boundaries.push_back(*apply.start_position);
     if (ApplyRole(setup, apply).takes_forwarded_copies()) settings.transactions.copies = true;
   }
-  if (setup.config().consumers_of(capture.name).empty()) settings.transactions.copies = true;
+  const size_t applies = setup.config().consumers_of(capture.name).size();
+  if ((applies == 0 || applies < setup.config().readers_of(capture.name).size()) &&
+      Topology(setup.config()).distant_peers_of(capture.database.name).empty()) {
+    settings.transactions.copies = true;
+  }
   if (!Topology(setup.config()).feeders_of(capture.database.name).empty()) {
     settings.unfinished_tables = [&](const std::stop_token& stop) {
       return unfinished_tables(setup, capture, stop);
     };
   }
   return settings;
+}
+
+void run_capture(const Setup& setup, const CaptureConfig& capture, bool once, CaptureLink& link,
+                 ProgressBoard& board, Clock& clock, const std::stop_token& stop) {
+  const auto source = setup.open_source(capture, capture.name, stop, true);
+  if (!source->try_lock()) throw Standby();
+  const Trail trail = setup.trail(capture.name);
+  const SendConfig* mirror = setup.config().find_mirror(capture.name);
+  if (mirror != nullptr) {
+    take_over_capture(setup, *mirror, *source, link.is_superseded(), stop);
+    link.set_superseded(false);
+  }
+  CaptureSettings settings = capture_settings(setup, capture, once);
+  if (mirror != nullptr) {
+    settings.mirrored = [&] {
+      if (link.is_superseded())
+        throw transient_error("another Tandem has written " + mirror->link.describe());
+      return std::max(link.mirrored(), trail.cursors()[mirror->name]);
+    };
+  }
+  Capture(*source, trail, settings, board, clock, stop).run(link);
 }
 
 void say_what_holds_log(const Setup& setup, const CaptureConfig& capture) {

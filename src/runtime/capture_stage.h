@@ -11,4 +11,8 @@ CaptureSettings capture_settings(const Setup& setup, const CaptureConfig& captur
 // Logs what stays on the capture's source, holding its log, and how to remove it.
 void say_what_holds_log(const Setup& setup, const CaptureConfig& capture);
 
+// One attempt, which ends only by throwing.
+void run_capture(const Setup& setup, const CaptureConfig& capture, bool once, CaptureLink& link,
+                 ProgressBoard& board, Clock& clock, const std::stop_token& stop);
+
 }  // namespace tandem

@@ -41,6 +41,18 @@ bool writes(const Setup& setup, const ApplyConfig& apply, const TableName& targe
 }
 
 RuledTables::Captured captured_by(const Setup& setup, const CaptureConfig& capture) {
+  if (capture.receive) {
+    return [trail = setup.trail(capture.name)](std::vector<SourceTable> tables) {
+      const Manifest manifest = trail.read_manifest().value_or(Manifest());
+      std::erase_if(tables,
+                    [&](const SourceTable& table) { return manifest.find(table.schema.name) == nullptr; });
+      for (SourceTable& table : tables) {
+        const TableSchema& logged = manifest.find(table.schema.name)->schema;
+        if (logged.columns == table.schema.columns) table.schema = logged;
+      }
+      return tables;
+    };
+  }
   return [filter = filter_for(capture.tables),
           plan = logging_plan(setup, capture)](const std::vector<SourceTable>& all) {
     std::vector<SourceTable> tables = select_tables(all, filter);
@@ -73,6 +85,12 @@ Checker::Checker(const Setup* setup, ValidateConfig subject, Clock& clock, std::
       clock_(clock),
       stop_(std::move(stop)) {
   const BySide<DatabaseUrl> urls{subject_.source.url(), subject_.target.url()};
+  if (apply_ != nullptr && setup_->read_trail_source(apply_->trail).value_or(TrailSource()).has_rules) {
+    throw usage_error(
+        fmt::format("rules on another host choose or change what {} gets, and they are not known here",
+                    apply_->name),
+        "compare the two URLs, with --where and --columns");
+  }
   if (apply_ != nullptr && !rule_chain_of(*setup_, *apply_).is_plain()) {
     ruled_.emplace([this] { return rule_chain_of(*setup_, *apply_); },
                    captured_by(*setup_, setup_->config().capture(apply_->trail)), filter_for(apply_->tables),

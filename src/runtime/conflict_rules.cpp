@@ -68,8 +68,11 @@ LoggingPlan logging_plan(const Setup& setup, const CaptureConfig& capture) {
   std::vector<Reader> readers;
   for (const std::string& name : config.consumers_of(capture.name)) {
     of_applies.emplace_back(config, config.apply(name));
-    readers.push_back(reader_for(setup, config.apply(name)));
   }
+  // The other host resolves conflicts by the same rules as this one.
+  for (const ApplyConfig* feeder : Topology(config).distant_peers_of(capture.database.name))
+    of_applies.emplace_back(config, *feeder);
+  for (const TrailUse& reader : config.readers_of(capture.name)) readers.push_back(reader_for(setup, reader));
   for (const SubscriberConfig& subscriber : config.subscribers) {
     if (subscriber.trail == capture.name) readers.push_back(reader_for(setup, subscriber));
   }

@@ -73,24 +73,41 @@ void scan_table(Viewer& viewer, const SourceTable& table, Lens& lens, RowFitter*
 
 }  // namespace
 
-void check_cascades(const ApplyEnds& ends, const std::vector<SourceTable>& all,
+void check_cascades(const Setup& setup, const TrailUse& stage, const std::vector<SourceTable>& all,
                     const std::vector<SourceTable>& tables, Findings& findings) {
-  const RuleChain rules = rule_chain_of(ends.setup, ends.apply);
+  const RuleChain rules = rule_chain_of(setup, stage);
+  const TableFilter filter = filter_for(stage.tables);
   const auto replicated = [&](uint64_t id) {
     const auto found =
         std::ranges::find(tables, id, [](const SourceTable& table) { return table.schema.id; });
-    return found == tables.end() ? nullptr : &*found;
+    return found == tables.end() ||
+                   !filter.selects(rules.capture.aliases_after(found->schema.name, found->aliases))
+               ? nullptr
+               : &*found;
   };
+  // A cascade is made on the target, past the rules, so these may neither change its columns nor go by them.
   const auto keeps = [&](const SourceTable& table, const std::vector<std::string>& columns,
                          bool needs_all_rows) {
     Lens lens(rules, table.schema, table.aliases);
+    const TablePlan& first = lens.capture().plan();
+    const TablePlan& second = lens.apply().plan();
     const auto has_all_rows = [](const TablePlan& plan) {
       return plan.include().empty() && plan.exclude().empty() && plan.handlers().empty();
     };
-    return (!needs_all_rows || (has_all_rows(lens.capture().plan()) && has_all_rows(lens.apply().plan()))) &&
-           !lens.capture().plan().is_mapped() && std::ranges::all_of(columns, [&](const std::string& name) {
-             const TablePlan::Fate fate = lens.apply().plan().fate_of(name);
-             return fate.name && fate.setting == nullptr;
+    const auto is_input = [&](const std::string& name) {
+      for (size_t column = 0; column < lens.schema().columns.size(); ++column) {
+        const ColumnMap& map = lens.apply().columns();
+        if (!map.source_of(column) &&
+            map.inputs_of(column).contains(table.schema.find_column(name).value_or(-1)))
+          return true;
+      }
+      return first.subset_reads(name) || second.subset_reads(name);
+    };
+    return (!needs_all_rows || (has_all_rows(first) && has_all_rows(second))) && !first.is_mapped() &&
+           (!second.is_mapped() || setup.config().find_apply(stage.name) != nullptr) &&
+           std::ranges::all_of(columns, [&](const std::string& name) {
+             const TablePlan::Fate fate = second.fate_of(name);
+             return fate.name && fate.setting == nullptr && (needs_all_rows || !is_input(name));
            });
   };
   for (const SourceTable& parent : all) {
@@ -105,15 +122,15 @@ void check_cascades(const ApplyEnds& ends, const std::vector<SourceTable>& all,
           fmt::format(
               "a foreign key to {} changes rows of {}, and the log shows that only by the parent's changes",
               parent.schema.name.to_string(), child->schema.name.to_string()),
-          "replicate all the parent's changes, without a handler; map neither table in the capture, and keep "
-          "the key's values in an apply's map"));
+          "replicate all the parent's changes, without a handler; map neither table in a capture or a send; "
+          "and let "
+          "no rule change the foreign key's columns, or read them in the child"));
     }
   }
 }
 
 void check_crossing(const ApplyEnds& ends, const std::vector<SourceTable>& tables, Findings& findings) {
-  const auto crossing =
-      crossing_for(ends.setup.config().capture(ends.apply.trail).database.url(), ends.apply.database.url());
+  const auto crossing = crossing_for(ends.setup.source_of(ends.apply.trail), ends.apply.database.url());
   if (!crossing) return;
   std::set<TableName> names;
   std::map<std::string, std::vector<std::string>> left;

@@ -8,7 +8,7 @@ namespace tandem {
 
 // What `check` says of an apply's tables beside their definitions: where cascades cannot be followed, and
 // what another engine does not get. `tables` are as the source has them.
-void check_cascades(const ApplyEnds& ends, const std::vector<SourceTable>& all,
+void check_cascades(const Setup& setup, const TrailUse& stage, const std::vector<SourceTable>& all,
                     const std::vector<SourceTable>& tables, Findings& findings);
 void check_crossing(const ApplyEnds& ends, const std::vector<SourceTable>& tables, Findings& findings);
 

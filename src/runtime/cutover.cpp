@@ -49,7 +49,7 @@ class Cutover {
     source_ = setup_.open_source(capture_, apply_.name, stop_);
     trail_.write_cursor(cursor("cutover"), trail_.head().position);
     if (!drain()) return std::move(result_);
-    const Position drained = read_status(setup_, apply_.name, "apply").progress.position.value_or(Position());
+    const Position drained = read_status(setup_, apply_.name).progress.position.value_or(Position());
     trail_.write_cursor(cursor("cutover"), drained);
     if (options_.prepares) {
       compare(drained);
@@ -202,6 +202,7 @@ class Cutover {
         .tables = apply_.tables.include.empty() ? capture_.tables.include : apply_.tables.include,
         .excluded = capture_.tables.exclude,
         .copy = "none"};
+    if (capture_.uses_triggers && back.source.engine == back.target.engine) back.method = "trigger";
     back.excluded.insert(back.excluded.end(), apply_.tables.exclude.begin(), apply_.tables.exclude.end());
     const Setup way_back = Setup::for_sync(setup_.files(), matching_patterns(back));
     // Run now, so that it knows the tables as they are before the application changes any.
@@ -245,6 +246,7 @@ CutoverResult cut_over(const Setup& setup, const ApplyConfig& apply, const Cutov
     throw usage_error(fmt::format("{} has not run yet", apply.name),
                       "run it, and cut over once it has caught up");
   }
+  setup.config().capture(apply.trail).database.url();
   if (options.reverses && Topology(setup.config()).is_in_loop(apply)) {
     throw usage_error(fmt::format("changes to {} flow back already", apply.database.name),
                       "remove --reverse");

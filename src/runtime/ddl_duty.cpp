@@ -9,15 +9,15 @@ namespace tandem {
 namespace {
 
 // Where a capture maps tables, it has marked those that it leaves out, since its patterns no longer match.
-Intake intake_of(const CaptureConfig& capture, const ApplyConfig& apply) {
-  const auto has_conditions = [](const StageRules& rules) {
-    return !std::ranges::all_of(rules.include, &Rule::tests_only_table) ||
-           !std::ranges::all_of(rules.exclude, &Rule::tests_only_table);
-  };
+Intake intake_of(const Setup& setup, const ApplyConfig& apply) {
+  const CaptureConfig& capture = setup.config().capture(apply.trail);
+  const TrailSource distant = setup.read_trail_source(apply.trail).value_or(TrailSource());
+  const bool has_maps = !capture.rules.maps.empty() || !apply.rules.maps.empty() || distant.has_maps;
   Intake intake{.filters = {filter_for(apply.tables)},
-                .has_maps = !capture.rules.maps.empty() || !apply.rules.maps.empty()};
+                .has_rules = has_maps || distant.has_rules || capture.rules.has_conditions() ||
+                             apply.rules.has_conditions(),
+                .is_partial = has_maps || distant.is_partial};
   if (capture.rules.maps.empty()) intake.filters.push_back(filter_for(capture.tables));
-  intake.has_rules = intake.has_maps || has_conditions(capture.rules) || has_conditions(apply.rules);
   return intake;
 }
 
@@ -34,7 +34,7 @@ DdlDuty::DdlDuty(const Setup& setup, const ApplyConfig& apply, const CopyGoal& g
       records_(target, setup.stage(apply.name).id()),
       follower_(target, {.apply_id = setup.stage(apply.name).id(),
                          .policy = apply.ddl,
-                         .intake = intake_of(setup.config().capture(apply.trail), apply),
+                         .intake = intake_of(setup, apply),
                          .rules = rules_.get(),
                          .remap = remap_for(setup, apply.trail),
                          .find_schema =

@@ -3,8 +3,18 @@
 #include "connector/source.h"
 #include "connector/target.h"
 #include "runtime/setup.h"
+#include "runtime/stage_rules.h"
 
 namespace tandem {
+
+// The source's own tools cannot describe these.
+struct MappedObjects {
+  std::set<TableName> tables;
+  std::vector<Definition> objects;
+};
+
+MappedObjects find_mapped(DefinitionChain& chain, const std::vector<Definition>& objects,
+                          bool takes_all = false);
 
 // The steps that give an apply's target the tables that it lacks, and before its first copy whatever belongs
 // beside them.

@@ -86,7 +86,8 @@ std::string what_must_be_copied_first(const Setup& setup, const ApplyConfig& app
 
 std::string what_must_be_read_first(const Setup& setup, const ApplyConfig& apply, const CopyGoal& goal,
                                     CaptureLink& link) {
-  if (rules_of(setup, setup.config().capture(apply.trail)).is_plain()) return {};
+  const bool has_distant_rules = setup.read_trail_source(apply.trail).value_or(TrailSource()).has_rules;
+  if (!has_distant_rules && rules_of(setup, setup.config().capture(apply.trail)).is_plain()) return {};
   const Position head = setup.trail(apply.trail).head().position;
   for (const CapturedTable& table : goal.tables) {
     if (table.as_of <= head) continue;
@@ -99,7 +100,7 @@ std::string what_must_be_read_first(const Setup& setup, const ApplyConfig& apply
 std::string what_must_be_captured_first(const Setup& setup, const ApplyConfig& apply,
                                         const std::vector<CapturedTable>& tables) {
   for (const CaptureConfig& capture : setup.config().captures) {
-    if (capture.database.name != apply.database.name) continue;
+    if (capture.database.name != apply.database.name || capture.receive) continue;
     const TableFilter filter = filter_for(capture.tables);
     const Manifest manifest = setup.trail(capture.name).read_manifest().value_or(Manifest());
     const RuleSet rules = rules_of(setup, apply);

@@ -7,10 +7,13 @@
 #include "base/text.h"
 #include "capture/capture.h"
 #include "copy/schema_follower.h"
+#include "kafka/consumer.h"
 #include "runtime/apply_role.h"
 #include "runtime/capture_stage.h"
 #include "runtime/engines.h"
+#include "runtime/publish_stage.h"
 #include "runtime/run_setup.h"
+#include "runtime/takeover.h"
 #include "trail/trail_reader.h"
 
 namespace tandem {
@@ -61,6 +64,7 @@ class Removal {
       }
       source_.reset();
       target_.reset();
+      releases_.clear();
       objects = {fmt::format("nothing in its database, which keeps what was installed: {}", error.what())};
     }
     if (const Trail trail = setup_.trail(folder_.name()); trail.exists()) {
@@ -73,6 +77,7 @@ class Removal {
 
   void carry_out() {
     if (source_) source_->uninstall();
+    for (const auto& release : releases_) release();
     if (target_) target_->uninstall();
     setup_.trail(folder_.name()).remove();
     for (const std::vector<std::string>& names : {setup_.config().stage_names(), setup_.orphaned_stages()}) {
@@ -97,12 +102,40 @@ class Removal {
     return DatabaseUrl::parse(address, ".");
   }
 
+  std::vector<std::string> claims_in_kafka() {
+    std::vector<std::string> claims;
+    const auto claim = [&](const KafkaEndpoint& kafka, const std::string& what,
+                           std::function<void()> release) {
+      KafkaConsumer(kafka, kafka.topic, 5s).cluster_id({});
+      claims.push_back(what + "; the topics stay");
+      releases_.push_back(std::move(release));
+    };
+    for (const SendConfig& send : setup_.config().sends) {
+      if (!send.link.kafka || (send.name != folder_.name() && send.trail != folder_.name())) continue;
+      claim(*send.link.kafka, "its claim to " + send.link.describe(),
+            [&send, id = setup_.stage(send.trail).id()] { give_up_topic(send, id); });
+    }
+    if (const PublishConfig* publish = setup_.config().find_publisher(folder_.name());
+        publish != nullptr && publish->kafka) {
+      claim(*publish->kafka, "its position in Kafka",
+            [&setup = setup_, publish] { forget_publisher(setup, *publish); });
+    }
+    return claims;
+  }
+
   std::vector<std::string> connect() {
-    if (identity_ && identity_->kind == "validate") return {};
+    const std::string kind = identity_.value_or(StageIdentity()).kind;
+    if (kind == "validate" || kind == "receive") return {};
+    if (kind == "send" || kind == "publish") return claims_in_kafka();
     const DatabaseUrl database = url();
     if (identity_ && identity_->kind == "capture") {
-      source_ = engine_for(database).open_source(database, {.name = folder_.name(), .id = folder_.id()}, {});
-      return source_->installed_objects();
+      CaptureSetup installed{.name = folder_.name(), .id = folder_.id()};
+      const CaptureConfig* capture = setup_.config().find_capture(folder_.name());
+      if (capture != nullptr && capture->standby) installed.standby = capture->standby->url();
+      source_ = engine_for(database).open_source(database, installed, {});
+      std::vector<std::string> objects = source_->installed_objects();
+      std::ranges::move(claims_in_kafka(), std::back_inserter(objects));
+      return objects;
     }
     target_ = engine_for(database).open_target(database, folder_.id(), {});
     std::vector<std::string> objects = target_->installed_objects();
@@ -123,6 +156,7 @@ class Removal {
   std::optional<StageIdentity> identity_;
   std::unique_ptr<Source> source_;
   std::unique_ptr<Target> target_;
+  std::vector<std::function<void()>> releases_;
 };
 
 }  // namespace
@@ -187,10 +221,14 @@ void accept_rules(const Setup& setup, const ApplyConfig& apply) {
   target->commit();
 }
 
-bool request_recopy(const Setup& setup, const ApplyConfig& apply, const std::vector<std::string>& patterns,
+bool request_recopy(const Setup& setup, const TrailUse& apply, const std::vector<std::string>& patterns,
                     const Confirm& confirm) {
   if (!setup.has_state()) {
     throw usage_error("this setup has not run yet", "`tandem run` makes the first copy");
+  }
+  if (setup.config().find_send(apply.name) != nullptr) {
+    throw usage_error(apply.name + " is a send, and makes no copies",
+                      "run `tandem recopy` on the host of the apply");
   }
   std::vector<TableAliases> candidates;
   std::set<TableName> tables;
@@ -205,13 +243,18 @@ bool request_recopy(const Setup& setup, const ApplyConfig& apply, const std::vec
     names.push_back(table.schema.name.to_string());
   }
   asked.require_matches(candidates);
-  const std::string warning = Topology(setup.config()).is_in_loop(apply)
+  const ApplyConfig* writer = setup.config().find_apply(apply.name);
+  const std::string warning = writer != nullptr && Topology(setup.config()).is_in_loop(*writer)
                                   ? " Writes to them on the target that have not reached the source by then "
                                     "are lost there: stop such writes, and `tandem wait` first."
                                   : "";
+  const std::string chosen = patterns.empty() ? "every table" : name_some(names);
   if (!confirm(
-          fmt::format("This replaces the rows of {} on the target of {} with a new copy from the source.{}",
-                      patterns.empty() ? "every table" : name_some(names), apply.name, warning))) {
+          writer == nullptr
+              ? fmt::format("This publishes all the rows of {} again.", chosen)
+              : fmt::format(
+                    "This replaces the rows of {} on the target of {} with a new copy from the source.{}",
+                    chosen, apply.name, warning))) {
     return false;
   }
   setup.stage(apply.name).request_recopy(tables);
@@ -266,6 +309,8 @@ bool tear_down(const Setup& setup, std::vector<std::string> names, bool force, c
 std::optional<Position> prepare_capture(const Setup& setup, const CaptureConfig& capture,
                                         const std::optional<std::string>& command, Clock& clock,
                                         const std::stop_token& stop) {
+  if (capture.receive)
+    throw usage_error(capture.name + " is received", "run `tandem prepare` on the capture's host");
   if (report_preflight(check_setup(setup, {capture.name}, stop)) != RunOutcome::done) return std::nullopt;
   setup.create_state();
   const StageFolder folder = setup.stage(capture.name);
@@ -273,7 +318,7 @@ std::optional<Position> prepare_capture(const Setup& setup, const CaptureConfig&
   const auto lock = folder.is_running() ? nullptr : folder.lock();
   if (lock) {
     setup.remember_config();
-    folder.establish_identity("capture", capture.database.url());
+    establish_identity(setup, capture.name, stop);
   }
   const auto source = setup.open_source(capture, capture.name, stop, true);
   if (lock) {

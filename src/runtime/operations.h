@@ -25,7 +25,7 @@ void decide_on_ddl(const Setup& setup, const ApplyConfig& apply, bool makes_them
 // These return false if they were not confirmed.
 
 // No patterns means every table.
-bool request_recopy(const Setup& setup, const ApplyConfig& apply, const std::vector<std::string>& patterns,
+bool request_recopy(const Setup& setup, const TrailUse& apply, const std::vector<std::string>& patterns,
                     const Confirm& confirm);
 bool skip_transaction(const Setup& setup, const ApplyConfig& apply, Position position,
                       const Confirm& confirm);

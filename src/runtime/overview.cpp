@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "runtime/apply_goal.h"
 #include "trail/trail_reader.h"
 #include "verify/validation_record.h"
 
@@ -28,7 +29,7 @@ std::optional<int64_t> oldest_unapplied(const Trail& trail, Position applied) {
 }
 
 StageStatus read_validation_status(const Setup& setup, const ValidateConfig& validation) {
-  StageStatus status = read_status(setup, validation.name, "validate");
+  StageStatus status = read_status(setup, validation.name);
   ValidationRecord record;
   try {
     record = setup.read_validation(validation.name);
@@ -58,7 +59,8 @@ StageStatus read_validation_status(const Setup& setup, const ValidateConfig& val
 
 }  // namespace
 
-StageStatus read_status(const Setup& setup, const std::string& name, const std::string& kind) {
+StageStatus read_status(const Setup& setup, const std::string& name) {
+  const std::string kind = setup.config().kind_of(name);
   const StageFolder folder = setup.stage(name);
   StageStatus status = folder.read_status().value_or(StageStatus{.name = name, .kind = kind});
   if (kind == "apply") status.parked = folder.parked();
@@ -76,6 +78,14 @@ StageStatus read_status(const Setup& setup, const std::string& name, const std::
   return status;
 }
 
+std::optional<Position> applied_through(const Setup& setup, const StageStatus& status) {
+  const StageProgress& progress = status.progress;
+  if (status.kind == "send") return progress.applied;
+  const bool is_settled = progress.settled_on &&
+                          progress.settled_on == apply_goal_digest(setup, setup.config().reader(status.name));
+  return is_settled ? progress.position : std::nullopt;
+}
+
 std::string describe_parked(const Setup& setup, uint64_t count) {
   return fmt::format("{} parked; see `tandem errors list{}`", counted(count, "transaction"),
                      setup.command_suffix());
@@ -83,8 +93,9 @@ std::string describe_parked(const Setup& setup, uint64_t count) {
 
 // A lag that is not known is never the same as none.
 StageStatus read_capture_status(const Setup& setup, const std::string& name, Clock& clock) {
-  StageStatus capture = read_status(setup, name, "capture");
-  if (capture.state == StageState::running) {
+  StageStatus capture = read_status(setup, name);
+  // A receive's last heartbeat ages whatever its state.
+  if (capture.state == StageState::running || (capture.kind == "receive" && setup.stage(name).is_running())) {
     capture.lag_seconds =
         capture.progress.caught_up ? 0 : seconds_since(capture.progress.last_commit_time_us, clock);
   }
@@ -96,13 +107,15 @@ StageStatus read_capture_status(const Setup& setup, const std::string& name, Clo
 }
 
 // An apply lags by its oldest unapplied commit, whether that is in the trail or still on the source.
-StageStatus read_apply_status(const Setup& setup, const ApplyConfig& apply, const StageStatus& capture,
+StageStatus read_apply_status(const Setup& setup, const TrailUse& apply, const StageStatus& capture,
                               Clock& clock) {
-  StageStatus status = read_status(setup, apply.name, "apply");
+  StageStatus status = read_status(setup, apply.name);
   if (!status.progress.position) return status;
   const Trail trail = setup.trail(apply.trail);
   const auto in_trail = trail.exists() ? oldest_unapplied(trail, *status.progress.position) : std::nullopt;
   status.lag_seconds = in_trail ? seconds_since(in_trail, clock) : capture.lag_seconds;
+  // Nothing says that the far end is still there.
+  if (status.kind == "send" && !in_trail && !status.progress.connected) status.lag_seconds.reset();
   return status;
 }
 
@@ -112,8 +125,8 @@ std::vector<StageStatus> read_statuses(const Setup& setup, Clock& clock) {
   for (const CaptureConfig& capture : config.captures) {
     const StageStatus status = read_capture_status(setup, capture.name, clock);
     stages.push_back(status);
-    for (const std::string& name : config.consumers_of(capture.name)) {
-      stages.push_back(read_apply_status(setup, config.apply(name), status, clock));
+    for (const TrailUse& reader : config.readers_of(capture.name)) {
+      stages.push_back(read_apply_status(setup, reader, status, clock));
     }
   }
   for (const ValidateConfig& validation : config.validations) {

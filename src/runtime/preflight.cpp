@@ -9,6 +9,8 @@
 #include "runtime/apply_check.h"
 #include "runtime/apply_goal.h"
 #include "runtime/conflict_rules.h"
+#include "runtime/crossing_check.h"
+#include "runtime/link_check.h"
 #include "runtime/neighbours.h"
 #include "runtime/rules_check.h"
 #include "runtime/sequences.h"
@@ -28,8 +30,10 @@ class Preflight {
   Preflight(const Setup& setup, const CaptureConfig& capture, std::stop_token stop)
       : setup_(setup), capture_(capture), trail_(setup.trail(capture.name)), stop_(std::move(stop)) {}
 
-  void list_tables() {
+  void list_tables(Reach reach = Reach::along_routes) {
     report_ = {.stage = capture_.name, .summary = "capture", .is_new = !trail_.exists()};
+    attempt(report_.findings, [&] { trail_.keys().id_for_writing(); });
+    if (capture_.receive) return list_received_tables(reach);
     attempt(report_.findings, [&] {
       filter_ = filter_for(capture_.tables);
       rules_ = rules_of(setup_, capture_);
@@ -81,14 +85,19 @@ class Preflight {
   StageReport check_capture(bool is_complete) {
     StageReport report = report_;
     Findings& findings = report.findings;
-    if (!source_) return report;
+    if (capture_.receive) {
+      report.is_new = !setup_.stage(capture_.name).identity();
+      attempt(findings, [&] { check_receive(setup_, capture_, findings, stop_); });
+      attempt(findings, [&] { check_subscribers(has_tables(), findings); });
+    }
+    if (!source_ || capture_.receive) return report;
     report.summary = fmt::format("capture of {} from {}", counted(site_.tables.size(), "table"),
                                  capture_.database.url().address);
     const auto require_matches = [&] {
       filter_.require_matches(aliases_of(all_));
       if (site_.tables.empty() && !capture_.tables.takes_none &&
           holders_of(setup_.config(), capture_.name).size() ==
-              setup_.config().consumers_of(capture_.name).size()) {
+              setup_.config().readers_of(capture_.name).size()) {
         throw usage_error("the source has no table to replicate",
                           "check the database in the URL, and the table patterns");
       }
@@ -125,15 +134,68 @@ class Preflight {
       report.summary = "apply to " + apply.database.url().address;
       list_rules(apply.rules, report.findings);
       const auto target = setup_.open_target(apply, stop_);
+      if (capture_.receive) check_distant_source(setup_, apply, report.findings);
       if (source_) {
         check_apply_stage({setup_, apply, *source_, *target}, {tables_, site_, sites, is_complete},
                           report.findings);
+      } else if (capture_.receive) {
+        check_handlers(setup_, apply, *target, report.findings);
+        check_reader(apply, has_tables(), report.findings);
+        if (unreached_) report.findings.record(*unreached_);
+        report.findings.notice(
+            "the tables can be checked against the target only while the sender is connected; `run` does so "
+            "before it copies");
       }
     });
     return report;
   }
 
+  // Of a send or a publisher.
+  StageReport check_outlet(const TrailUse& stage, bool is_complete) {
+    StageReport report{.stage = stage.name, .is_new = !setup_.stage(stage.name).identity()};
+    Findings& findings = report.findings;
+    if (const SendConfig* send = setup_.config().find_send(stage.name)) {
+      report.summary = "send to " + send->link.describe();
+      attempt(findings, [&] { check_send(setup_, *send, findings, stop_); });
+      if (source_) attempt(findings, [&] { check_cascades(setup_, stage, all_, tables_, findings); });
+    } else {
+      const PublishConfig& publish = *setup_.config().find_publisher(stage.name);
+      report.summary = "events to " + (publish.kafka ? publish.kafka->to_string() : "standard output");
+      attempt(findings, [&] { check_publisher(setup_, publish, findings, stop_); });
+      if (std::ranges::any_of(site_.tables,
+                              [](const SourceTable& table) { return !table.schema.cascades.empty(); })) {
+        findings.notice(
+            "the source's log leaves out what foreign keys do to rows, so there are no events for that");
+      }
+    }
+    list_rules(stage.rules, findings);
+    attempt(findings, [&] { check_reader(stage, is_complete && has_tables(), findings); });
+    return report;
+  }
+
  private:
+  bool has_tables() const { return source_ || (capture_.receive && !site_.tables.empty()); }
+
+  // While the source is out of reach, the manifest has enough to check rules against.
+  void list_received_tables(Reach reach) {
+    report_.summary = "receive " + std::string(capture_.receive->link.kafka ? "from " : "on ") +
+                      capture_.receive->link.describe();
+    attempt(report_.findings, [&] { manifest_ = trail_.read_manifest().value_or(Manifest()); });
+    for (const CapturedTable& table : manifest_.tables) all_.push_back({table.schema, table.aliases});
+    try {
+      if (reach == Reach::along_routes && trail_.manifest_digest()) {
+        auto source = setup_.open_source(capture_, capture_.name, stop_);
+        all_ = source->list_tables();
+        source_ = std::move(source);
+      }
+    } catch (const Error& error) {
+      // A route that is down is what `run` waits for.
+      if (error.is_lasting() || setup_.stage(capture_.name).is_running()) unreached_ = error;
+    }
+    unshaped_ = tables_ = select_tables(all_, filter_);
+    for (const SourceTable& table : tables_) add_to_site(table);
+  }
+
   void add_to_site(const SourceTable& table) {
     stored_.push_back(table);
     site_.tables.push_back(mapped_if_fit(rules_, table, Naming::renames));
@@ -150,26 +212,38 @@ class Preflight {
       throw usage_error(fmt::format("the capture maps several tables to {}", table.schema.name.to_string()),
                         "merge them in an apply's map");
     }
+    check_subscribers(is_complete, findings);
+  }
+
+  void check_subscribers(bool is_complete, Findings& findings) {
     for (const SubscriberConfig& subscriber : setup_.config().subscribers) {
       if (subscriber.trail != capture_.name) continue;
-      check_subscriber(subscriber, is_complete, findings);
+      const Subscriber stored = Subscribers(setup_).find(subscriber.name);
+      check_rules_of(subscriber, stored.acknowledged.position, Renames::decode(stored.renames), is_complete,
+                     findings);
     }
   }
 
+  void check_reader(const TrailUse& stage, bool is_complete, Findings& findings) {
+    const std::map<std::string, Position> cursors =
+        trail_.exists() ? trail_.cursors() : std::map<std::string, Position>();
+    check_rules_of(stage, cursors.contains(stage.name) ? cursors.at(stage.name) : not_logged_yet,
+                   Renames::decode(setup_.stage(stage.name).read_renames()), is_complete, findings);
+  }
+
   // Once it has a trail, its tables may have been renamed in ways that it has yet to read.
-  void check_subscriber(const SubscriberConfig& subscriber, bool is_complete, Findings& findings) {
-    const TableFilter filter = filter_for(subscriber.tables);
-    const Subscriber stored = Subscribers(setup_).find(subscriber.name);
+  void check_rules_of(const TrailUse& stage, Position read, Renames renames, bool is_complete,
+                      Findings& findings) {
+    const TableFilter filter = filter_for(stage.tables);
     RuledSource ruled{
         .tables = select_tables(site_.tables, filter), .is_complete = is_complete, .capture = capture_.name};
     for (const SourceTable& table : trail_.exists() ? std::span(site_.tables) : std::span<SourceTable>()) {
       const CapturedTable* known = manifest_.find(table.schema.name);
-      if (known == nullptr || known->schema.columns != table.schema.columns ||
-          stored.acknowledged.position < known->as_of) {
+      if (known == nullptr || known->schema.columns != table.schema.columns || read < known->as_of) {
         ruled.unsteady.insert(table.schema.name);
       }
     }
-    const RuleSet rules = rules_of(setup_, capture_.name, subscriber.rules, Renames::decode(stored.renames));
+    const RuleSet rules = rules_of(setup_, capture_.name, stage.rules, std::move(renames));
     std::vector<TableAliases> names;
     for (const SourceTable& table : site_.tables) {
       names.push_back(rules.plan_for(table.schema.name, table.aliases).all_names());
@@ -193,6 +267,8 @@ class Preflight {
   Manifest manifest_;
   StageReport report_;
   std::unique_ptr<Source> source_;
+  // Why the source of a received trail could not be asked.
+  std::optional<Error> unreached_;
   // The selected tables that the source has now.
   std::vector<SourceTable> tables_;
   // These include the tables that are still to be copied there.
@@ -251,15 +327,15 @@ void require_sound_routes(const Setup& setup, const ApplyConfig& apply, const st
 }
 
 std::vector<StageReport> check_setup(const Setup& setup, const std::vector<std::string>& stages,
-                                     const std::stop_token& stop) {
+                                     const std::stop_token& stop, Reach reach) {
   const auto is_wanted = [&](const std::string& name) { return std::ranges::count(stages, name) > 0; };
   const Config& config = setup.config();
   std::map<std::string, Preflight> sources;
   for (const CaptureConfig& capture : config.captures) {
-    if (!is_wanted(capture.name) && std::ranges::none_of(config.consumers_of(capture.name), is_wanted)) {
+    if (!is_wanted(capture.name) && std::ranges::none_of(holders_of(config, capture.name), is_wanted)) {
       continue;
     }
-    sources.try_emplace(capture.name, setup, capture, stop).first->second.list_tables();
+    sources.try_emplace(capture.name, setup, capture, stop).first->second.list_tables(reach);
   }
   const auto [sites, incomplete] = survey(config, sources);
 
@@ -267,16 +343,29 @@ std::vector<StageReport> check_setup(const Setup& setup, const std::vector<std::
   for (const CaptureConfig& capture : config.captures) {
     const bool is_complete = !incomplete.contains(capture.name);
     if (is_wanted(capture.name)) reports.push_back(sources.at(capture.name).check_capture(is_complete));
-    for (const std::string& consumer : config.consumers_of(capture.name)) {
-      if (is_wanted(consumer)) {
-        reports.push_back(sources.at(capture.name).check_apply(config.apply(consumer), sites, is_complete));
-      }
+    for (const TrailUse& reader : config.readers_of(capture.name)) {
+      if (!is_wanted(reader.name)) continue;
+      const ApplyConfig* apply = config.find_apply(reader.name);
+      Preflight& source = sources.at(capture.name);
+      reports.push_back(apply != nullptr ? source.check_apply(*apply, sites, is_complete)
+                                         : source.check_outlet(reader, is_complete));
     }
   }
   for (const ValidateConfig& validation : config.validations) {
     if (is_wanted(validation.name)) reports.push_back(check_validation(setup, validation, stop));
   }
   return reports;
+}
+
+void require_fit_for_first_copy(const Setup& setup, const ApplyConfig& apply, const std::stop_token& stop) {
+  if (setup.open_target(apply, stop)->read_position()) return;
+  for (const StageReport& report : check_setup(setup, {apply.name}, stop)) {
+    for (const Finding& finding : report.findings.all()) {
+      if (finding.kind == Finding::Kind::unreachable) throw transient_error(finding.what, finding.fix);
+      if (finding.kind == Finding::Kind::bad_config) throw usage_error(finding.what, finding.fix);
+      if (finding.blocks()) throw operator_error(finding.what, finding.fix);
+    }
+  }
 }
 
 }  // namespace tandem

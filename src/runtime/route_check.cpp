@@ -99,7 +99,9 @@ class RouteCheck {
     const Topology earlier(config_, [&](const ApplyConfig& other) {
       return &other <= &apply_ && std::ranges::count(copying.feeders_of(other.database.name), &other) > 0;
     });
-    if (earlier.is_in_loop(apply_) || std::ranges::any_of(copiers, is_earlier_rival)) {
+    // Which of two hosts fills the other is not in either's config.
+    if ((earlier.is_in_loop(apply_) && !config_.capture(apply_.trail).receive) ||
+        std::ranges::any_of(copiers, is_earlier_rival)) {
       remarks_.refuse(
           table, "the rows of {} would be copied to a database that has them already",
           fmt::format("set copy = \"none\" in [apply.{}]: each database is filled by one apply, and "
@@ -214,7 +216,7 @@ class RouteCheck {
 
 void check_routes(const Config& config, const ApplyConfig& apply, const CapturedSites& sites,
                   Findings& findings) {
-  if (config.applies.size() < 2) return;
+  if (config.applies.size() < 2 && !Topology(config).is_in_loop(apply)) return;
   Remarks remarks;
   RouteCheck route(config, apply, sites, remarks);
   for (const SourceTable& table : sites.at(apply.trail).tables) route.check(table);

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "runtime/capture_stage.h"
 #include "runtime/subscribers.h"
+#include "runtime/takeover.h"
 
 namespace tandem {
 namespace {
@@ -25,17 +26,6 @@ std::vector<std::string> stages_to_run(const Config& config, const RunOptions& o
   return stages;
 }
 
-void establish_identity(const Setup& setup, const std::string& name) {
-  const Config& config = setup.config();
-  const StageFolder folder = setup.stage(name);
-  if (const ValidateConfig* validation = config.find_validation(name)) {
-    return folder.establish_identity("validate", validation->target.url());
-  }
-  const auto capture = std::ranges::find(config.captures, name, &CaptureConfig::name);
-  if (capture != config.captures.end()) return folder.establish_identity("capture", capture->database.url());
-  folder.establish_identity("apply", config.apply(name).database.url());
-}
-
 // A validation holds a trail only while it runs, but may have been killed.
 void release_trails_of_validations(const Setup& setup) {
   std::vector<std::string> names = setup.config().stage_names();
@@ -50,6 +40,24 @@ void release_trails_of_validations(const Setup& setup) {
 }
 
 }  // namespace
+
+void establish_identity(const Setup& setup, const std::string& name, const std::stop_token& stop) {
+  const Config& config = setup.config();
+  const auto address = [&]() -> std::string {
+    if (const CaptureConfig* capture = config.find_capture(name)) {
+      return capture->receive ? capture->receive->link.describe() : capture->database.url().address;
+    }
+    if (const SendConfig* send = config.find_send(name)) return send->link.describe();
+    if (const PublishConfig* publish = config.find_publisher(name))
+      return publish->kafka ? publish->kafka->to_string() : "stdout";
+    if (const ValidateConfig* validation = config.find_validation(name))
+      return validation->target.url().address;
+    return config.apply(name).database.url().address;
+  };
+  const StageFolder folder = setup.stage(name);
+  folder.establish_identity(config.kind_of(name), address(),
+                            folder.identity() ? std::nullopt : shared_stage_id(setup, name, stop));
+}
 
 RunOutcome report_preflight(const std::vector<StageReport>& reports) {
   RunOutcome outcome = RunOutcome::done;
@@ -88,7 +96,7 @@ RunOutcome run_setup(const Setup& setup, const RunOptions& options, Clock& clock
   for (const std::string& name : stages) setup.stage(name).require_not_running();
 
   // Nothing is created, here or in a database, unless the check passes.
-  if (const RunOutcome outcome = report_preflight(check_setup(setup, stages, stop));
+  if (const RunOutcome outcome = report_preflight(check_setup(setup, stages, stop, Reach::this_host));
       outcome != RunOutcome::done) {
     return outcome;
   }
@@ -100,7 +108,7 @@ RunOutcome run_setup(const Setup& setup, const RunOptions& options, Clock& clock
   setup.remember_config();
   for (const std::string& name : stages) {
     setup.stage(name).clear_scratch();
-    establish_identity(setup, name);
+    establish_identity(setup, name, stop);
   }
 
   const RunOutcome outcome = supervise_stages(setup, options, stages, clock, stop);
@@ -110,7 +118,7 @@ RunOutcome run_setup(const Setup& setup, const RunOptions& options, Clock& clock
     if (const Trail trail = setup.trail(capture.name); trail.exists()) {
       trail.prune(holders_of(config, capture.name));
     }
-    say_what_holds_log(setup, capture);
+    if (!capture.receive) say_what_holds_log(setup, capture);
   }
   return outcome;
 }

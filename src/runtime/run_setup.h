@@ -12,4 +12,7 @@ RunOutcome run_setup(const Setup& setup, const RunOptions& options, Clock& clock
 // Logs what stands in the way, and for new stages what else was found. `done` if nothing does.
 RunOutcome report_preflight(const std::vector<StageReport>& reports);
 
+// Needs the stage's lock.
+void establish_identity(const Setup& setup, const std::string& name, const std::stop_token& stop);
+
 }  // namespace tandem

@@ -13,8 +13,10 @@
 #include "runtime/capture_stage.h"
 #include "runtime/log_watch.h"
 #include "runtime/overview.h"
+#include "runtime/route_stages.h"
 #include "runtime/subscribers.h"
 #include "runtime/validate_stage.h"
+#include "transport/listener.h"
 
 namespace tandem {
 namespace {
@@ -38,7 +40,13 @@ class Runner {
       }
     }
     for (const ApplyConfig& apply : setup.config().applies) {
-      if (is_wanted(apply.name)) start(apply, links_.at(apply.trail));
+      if (is_wanted(apply.name)) start_reader(apply, run_apply);
+    }
+    for (const SendConfig& send : setup.config().sends) {
+      if (is_wanted(send.name)) start_reader(send, run_send);
+    }
+    for (const PublishConfig& publish : setup.config().publishers) {
+      if (is_wanted(publish.name)) start_reader(publish, run_publisher);
     }
     // A validation must not take their status from an earlier run for news.
     for (auto& [name, supervisor] : supervisors_) supervisor.tend();
@@ -83,32 +91,35 @@ class Runner {
   }
 
  private:
-  Supervisor& supervise(const std::string& name, const std::string& kind,
-                        const Supervisor::Attempt& attempt) {
-    return supervisors_.try_emplace(name, setup_.stage(name), kind, clock_, attempt).first->second;
+  Supervisor& supervise(const std::string& name, const Supervisor::Attempt& attempt) {
+    return supervisors_.try_emplace(name, setup_.stage(name), setup_.config().kind_of(name), clock_, attempt)
+        .first->second;
   }
 
   void start(const CaptureConfig& capture, CaptureLink& link) {
+    if (capture.receive) {
+      supervise(capture.name, [&](ProgressBoard& board, const std::stop_token& stop) {
+        run_receive(setup_, capture, listeners_, options_.once, link, board, clock_, stop);
+      });
+      return;
+    }
     link.set_starting(true);
-    Supervisor& supervisor =
-        supervise(capture.name, "capture", [&](ProgressBoard& board, const std::stop_token& stop) {
-          const CaptureSettings settings = capture_settings(setup_, capture, options_.once);
-          const auto source = setup_.open_source(capture, capture.name, stop, true);
-          if (!source->try_lock()) throw Standby();
-          Capture(*source, setup_.trail(capture.name), settings, board, clock_, stop).run(link);
-        });
+    Supervisor& supervisor = supervise(capture.name, [&](ProgressBoard& board, const std::stop_token& stop) {
+      run_capture(setup_, capture, options_.once, link, board, clock_, stop);
+    });
     watchers_.emplace_back(
         [&](const std::stop_token& stop) { watch_source_log(setup_, capture, supervisor, clock_, stop); });
   }
 
-  void start(const ApplyConfig& apply, CaptureLink& link) {
-    supervise(apply.name, "apply", [&](ProgressBoard& board, const std::stop_token& stop) {
-      run_apply(setup_, apply, link, board, clock_, stop);
+  template <typename Stage, typename Run>
+  void start_reader(const Stage& stage, Run run) {
+    supervise(stage.name, [this, &stage, run](ProgressBoard& board, const std::stop_token& stop) {
+      run(setup_, stage, links_.at(stage.trail), board, clock_, stop);
     });
   }
 
   void start(const ValidateConfig& validation) {
-    supervise(validation.name, "validate", [&](ProgressBoard& board, const std::stop_token& stop) {
+    supervise(validation.name, [&](ProgressBoard& board, const std::stop_token& stop) {
       run_validation(setup_, validation, board, clock_, stop);
     });
   }
@@ -142,7 +153,7 @@ class Runner {
     for (const StageStatus& stage : stages) {
       if (stage.state == StageState::failed) {
         worst = std::max(worst, failure_of(stage));
-      } else if (supervisors_.at(stage.name).time_in_trouble() > patience_when_once) {
+      } else if (supervisors_.at(stage.name).time_in_trouble() > patience_when_once && !is_done(stage)) {
         worst = std::max(worst, RunOutcome::failed);
         reasons.push_back(fmt::format("{}: giving up: {}", stage.name,
                                       operator_error(stage.error, stage.fix).cause_and_fix()));
@@ -185,11 +196,14 @@ class Runner {
   }
 
   bool is_done(const StageStatus& stage) {
-    const ApplyConfig* apply = stage.kind == "apply" ? &setup_.config().apply(stage.name) : nullptr;
-    const auto goal = links_.at(apply != nullptr ? apply->trail : stage.name).goal();
-    if (!goal || !stage.progress.connected || stage.progress.position < goal) return false;
-    return apply == nullptr ||
-           (stage.progress.settled_on && stage.progress.settled_on == apply_goal_digest(setup_, *apply));
+    if (const auto link = links_.find(stage.name); link != links_.end()) {
+      // A sender that is run once leaves as soon as its own goal is reached.
+      const auto goal = link->second.goal();
+      return goal && (stage.progress.connected || stage.kind == "receive") && stage.progress.position >= goal;
+    }
+    const auto goal = links_.at(setup_.config().reader(stage.name).trail).goal();
+    return goal && (stage.progress.connected || stage.kind == "send") &&
+           applied_through(setup_, stage) >= goal;
   }
 
   bool is_working(const std::string& name, const std::vector<StageStatus>& stages) const {
@@ -204,14 +218,14 @@ class Runner {
     if (setup_.stage(stage.name).is_paused()) {
       return fmt::format("it is paused; `{}` lets it go on", setup_.resume_command(stage.name));
     }
-    if (stage.kind == "capture") {
-      const std::vector<std::string> consumers = setup_.config().consumers_of(stage.name);
+    if (links_.contains(stage.name)) {
+      const std::vector<std::string> consumers = holders_of(setup_.config(), stage.name);
       const bool will_be_freed =
           !consumers.empty() && setup_.orphaned_stages().empty() && Subscribers(setup_).list().empty() &&
           std::ranges::all_of(consumers, [&](const std::string& name) { return is_working(name, stages); });
       return will_be_freed ? "" : stage.progress.held_because;
     }
-    const std::string& capture = setup_.config().apply(stage.name).trail;
+    const std::string capture = setup_.config().reader(stage.name).trail;
     const auto running = std::ranges::find(stages, capture, &StageStatus::name);
     if (is_working(capture, stages) && (running == stages.end() || why_held_up(*running, stages).empty())) {
       return {};
@@ -219,10 +233,11 @@ class Runner {
     const Trail trail = setup_.trail(capture);
     if (trail.manifest_digest()) {
       const Position end = trail.head().position;
-      const bool can_settle = !stage.progress.settled_on && links_.at(capture).demand() <= end;
+      const bool can_settle = applied_through(setup_, stage) < end && links_.at(capture).demand() <= end;
       if (!stage.progress.connected || stage.progress.position < end || can_settle) return {};
     }
-    return fmt::format("it needs changes that capture {} is not bringing in", capture);
+    return fmt::format("it needs changes that {} {} is not bringing in", setup_.config().kind_of(capture),
+                       capture);
   }
 
   const Setup& setup_;
@@ -231,6 +246,7 @@ class Runner {
   size_t rounds_left_;
   Duration others_busy_at_ = clock_.elapsed();
   std::map<std::string, CaptureLink> links_;
+  Listeners listeners_;
   std::map<std::string, Supervisor> supervisors_;
   std::list<std::jthread> watchers_;
   std::list<Alerter> alerters_;

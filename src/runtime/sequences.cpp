@@ -8,7 +8,7 @@
 
 namespace tandem {
 
-std::vector<CarriedSequence> sequences_for(const Setup& setup, const ApplyConfig& apply, Source& source) {
+std::vector<CarriedSequence> sequences_for(const Setup& setup, const TrailUse& apply, Source& source) {
   const DefinitionChain chain(setup, apply);
   const SequenceFilter of_apply = sequences_of(apply);
   std::vector<CarriedSequence> sequences;

@@ -15,7 +15,7 @@ struct CarriedSequence {
 };
 
 // Those that the apply keeps in step.
-std::vector<CarriedSequence> sequences_for(const Setup& setup, const ApplyConfig& apply, Source& source);
+std::vector<CarriedSequence> sequences_for(const Setup& setup, const TrailUse& apply, Source& source);
 
 struct SequencesSet {
   uint64_t count = 0;

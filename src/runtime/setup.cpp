@@ -5,6 +5,10 @@
 
 #include "base/text.h"
 #include "runtime/engines.h"
+#include "trail/sealed.h"
+#include "transport/kafka_lines.h"
+#include "transport/remote_source.h"
+#include "transport/socket_receiver.h"
 #include "verify/validation_record.h"
 
 namespace tandem {
@@ -12,6 +16,7 @@ namespace {
 
 constexpr int state_format_version = 1;
 constexpr std::string_view format_prefix = "tandem-state ";
+constexpr std::string_view source_magic = "TNDMSRCE";
 const std::string default_config = "tandem.toml";
 const std::string default_state = "tandem-state";
 
@@ -152,7 +157,7 @@ std::vector<std::string> Setup::orphaned_stages() const {
 Site Setup::site(const DatabaseConfig& database) const {
   Site site{database.name};
   for (const CaptureConfig& capture : config_.captures) {
-    if (capture.database.name == database.name) {
+    if (capture.database.name == database.name && !capture.receive) {
       site.shared_tags.insert(capture.tags.begin(), capture.tags.end());
     }
   }
@@ -167,6 +172,7 @@ CaptureSetup Setup::capture_setup(const CaptureConfig& capture) const {
           .scratch_directory = folder.scratch_directory(),
           .may_use_event_triggers = capture.event_triggers,
           .uses_triggers = capture.uses_triggers,
+          .standby = capture.standby ? std::optional(capture.standby->url()) : std::nullopt,
           .selects = [filter = filter_for(capture.tables)](const TableAliases& table) {
             return filter.selects(table);
           }};
@@ -174,7 +180,19 @@ CaptureSetup Setup::capture_setup(const CaptureConfig& capture) const {
 
 std::unique_ptr<Source> Setup::open_source(const CaptureConfig& capture, const std::string& user,
                                            const std::stop_token& stop, bool may_create) const {
+  if (capture.receive) {
+    const Dial dial = [link = capture.receive->link,
+                       folder = stage(capture.name)](const std::stop_token& token) {
+      return link.kafka ? dial_through_kafka(*link.kafka, link.timeout, token)
+                        : dial_through_receive(folder.line_path(), folder.name());
+    };
+    return open_remote_source(dial, stop);
+  }
   CaptureSetup setup = capture_setup(capture);
+  if (setup.standby && setup.standby->engine != capture.database.url().engine) {
+    throw usage_error(fmt::format("the standby of {} is of another engine than its source", capture.name),
+                      "correct its url");
+  }
   setup.scratch_directory = stage(user).scratch_directory();
   const auto fills = [&](const ApplyConfig& apply) {
     return apply.database.name == capture.database.name && apply.copy != CopyMode::none;
@@ -186,12 +204,41 @@ std::unique_ptr<Source> Setup::open_source(const CaptureConfig& capture, const s
 }
 
 std::unique_ptr<Target> Setup::open_target(const ApplyConfig& apply, const std::stop_token& stop) const {
-  const DatabaseConfig& source = config_.capture(apply.trail).database;
-  // Its engine is all that counts here, so the source's password need not be at hand.
+  const DatabaseUrl& target = apply.database.url();
+  // Before anything has arrived, only Tandem's own records are read.
+  const bool is_unheard_of = config_.capture(apply.trail).receive && !read_trail_source(apply.trail);
+  return tandem::open_target(is_unheard_of ? target : source_of(apply.trail), target, stage(apply.name).id(),
+                             stop);
+}
+
+DatabaseUrl Setup::source_of(const std::string& trail) const {
+  const CaptureConfig& capture = config_.capture(trail);
+  if (capture.receive) {
+    if (const auto source = read_trail_source(trail)) return {source->engine};
+    throw transient_error(fmt::format("{} has not received anything yet", trail));
+  }
   const auto known =
-      std::holds_alternative<Error>(source.url_or_error) ? stage(apply.trail).identity() : std::nullopt;
-  return tandem::open_target(known ? DatabaseUrl::parse(known->address, ".") : source.url(),
-                             apply.database.url(), stage(apply.name).id(), stop);
+      std::holds_alternative<Error>(capture.database.url_or_error) ? stage(trail).identity() : std::nullopt;
+  return known ? DatabaseUrl::parse(known->address, ".") : capture.database.url();
+}
+
+std::optional<TrailSource> Setup::read_trail_source(const std::string& trail) const {
+  const std::string path = stage(trail).source_path();
+  const auto contents = files_->read_file(path);
+  if (!contents) return std::nullopt;
+  const auto payload = unseal(source_magic, *contents, path);
+  if (!payload) throw operator_error(path + " is damaged", "remove it; the sender will tell it again");
+  ByteReader in(*payload, path);
+  return TrailSource::decode(in);
+}
+
+void Setup::write_trail_source(const std::string& trail, const TrailSource& source) const {
+  stage(trail).establish_identity("receive", config_.capture(trail).receive.value().link.describe(),
+                                  source.capture_id);
+  std::string payload;
+  source.encode(payload);
+  if (read_trail_source(trail) != source)
+    files_->replace_file(stage(trail).source_path(), seal(source_magic, payload));
 }
 
 }  // namespace tandem

@@ -10,6 +10,7 @@
 #include "config/sync_config.h"
 #include "connector/source.h"
 #include "connector/target.h"
+#include "model/trail_source.h"
 #include "rules/sequence_filter.h"
 #include "rules/table_filter.h"
 #include "runtime/stage_folder.h"
@@ -46,8 +47,13 @@ class Setup {
 
   StageFolder stage(const std::string& name) const;
   Trail trail(const std::string& name) const {
-    return {*files_, config_.state_directory + "/trails/" + name};
+    return {*files_, config_.state_directory + "/trails/" + name, keys_};
   }
+  // Nothing unless the trail is received, and its sender has been heard from.
+  std::optional<TrailSource> read_trail_source(const std::string& trail) const;
+  void write_trail_source(const std::string& trail, const TrailSource& source) const;
+  // Only its engine is sure to be set, and no password is needed. Throws if it is not known yet.
+  DatabaseUrl source_of(const std::string& trail) const;
   FileSystem& files() const { return *files_; }
   ValidationRecord read_validation(const std::string& name) const;
   void write_validation(const std::string& name, const ValidationRecord& record) const;
@@ -59,16 +65,21 @@ class Setup {
   Site site(const DatabaseConfig& database) const;
   CaptureSetup capture_setup(const CaptureConfig& capture) const;
   // `user` is the stage whose scratch folder it may use. A database that an apply is about to fill may be
-  // missing: it then reads as empty, unless it may be created.
+  // missing: it then reads as empty, unless it may be created. That of a received trail is asked along the
+  // route.
   std::unique_ptr<Source> open_source(const CaptureConfig& capture, const std::string& user,
                                       const std::stop_token& stop, bool may_create = false) const;
   std::unique_ptr<Target> open_target(const ApplyConfig& apply, const std::stop_token& stop) const;
 
  private:
-  Setup(FileSystem& files, Config config) : files_(&files), config_(std::move(config)) {}
+  Setup(FileSystem& files, Config config)
+      : files_(&files),
+        config_(std::move(config)),
+        keys_(std::make_shared<TrailKeys>(files, config_.trail_keys)) {}
 
   FileSystem* files_;
   Config config_;
+  SharedKeys keys_;
   std::string command_suffix_;
   // One of them: the config's absolute path, or the text of a sync's config.
   std::string config_path_;

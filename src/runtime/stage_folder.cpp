@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "model/trail_source.h"
 
 namespace tandem {
 namespace {
@@ -42,8 +43,7 @@ std::optional<StageIdentity> StageFolder::identity() const {
   if (!text) return std::nullopt;
   const std::vector<std::string_view> lines = split(*text, '\n');
   // The id goes into SQL as a name.
-  if (lines.size() < 3 || lines[1].empty() ||
-      lines[1].find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") != std::string::npos) {
+  if (lines.size() < 3 || !is_fit_stage_id(lines[1])) {
     throw operator_error(path + " is damaged", "restore it from a backup");
   }
   const size_t address_start = lines[0].size() + lines[1].size() + 2;
@@ -52,20 +52,26 @@ std::optional<StageIdentity> StageFolder::identity() const {
 }
 
 std::string StageFolder::id() const {
-  if (const auto stored = identity()) return stored->id;
-  std::string name = ascii_lower(name_);
-  std::ranges::replace(name, '-', '_');
-  return fmt::format("{}_{}", name, unique_word().substr(0, 12));
+  const auto stored = identity();
+  return stored ? stored->id : id_from(unique_word());
 }
 
-void StageFolder::establish_identity(const std::string& kind, const DatabaseUrl& url) const {
+std::string StageFolder::id_from(std::string_view seed) const {
+  std::string name = ascii_lower(name_);
+  std::ranges::replace(name, '-', '_');
+  return fmt::format("{}_{:012x}", name, checksum(seed) >> 16);
+}
+
+void StageFolder::establish_identity(const std::string& kind, const std::string& address,
+                                     const std::optional<std::string>& id) const {
   const auto stored = identity();
   if (stored && stored->kind != kind) {
     throw usage_error(fmt::format("stage {} has run as [{}] in this state folder", name_, stored->kind),
                       "give it another name");
   }
-  if (stored && stored->address == url.address) return;
-  files_->replace_file(directory_ + "/identity", fmt::format("{}\n{}\n{}\n", kind, id(), url.address));
+  if (stored && stored->address == address && stored->id == id.value_or(stored->id)) return;
+  files_->replace_file(directory_ + "/identity",
+                       fmt::format("{}\n{}\n{}\n", kind, id.value_or(this->id()), address));
 }
 
 std::optional<StageStatus> StageFolder::read_status() const {

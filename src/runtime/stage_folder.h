@@ -16,9 +16,10 @@ namespace tandem {
 
 // Written before a stage installs anything, so that it can always be found again and removed.
 struct StageIdentity {
-  // "capture", "apply" or "validate".
+  // As in the heading of its section.
   std::string kind;
-  // Lower-case letters, digits and '_'; different for every stage there ever is.
+  // Lower-case letters, digits and '_'; different for every stage there ever is, except that
+  // standbys share theirs, and a receive takes that of its capture.
   std::string id;
   // Without secrets.
   std::string address;
@@ -40,6 +41,11 @@ class StageFolder {
 
   const std::string& name() const { return name_; }
   std::string validation_path() const { return directory_ + "/validation"; }
+  std::string renames_path() const { return directory_ + "/renames"; }
+  std::string view_path() const { return directory_ + "/view"; }
+  std::string source_path() const { return directory_ + "/source"; }
+  std::string published_path() const { return directory_ + "/published"; }
+  std::string line_path() const { return directory_ + "/line"; }
   std::string scratch_directory() const { return directory_ + "/scratch"; }
 
   // Throws if the stage is running. Creates the folder.
@@ -53,8 +59,11 @@ class StageFolder {
   std::optional<StageIdentity> identity() const;
   // The stored id, or else a new one that is not stored.
   std::string id() const;
-  // Stores the id if it is new, and the address.
-  void establish_identity(const std::string& kind, const DatabaseUrl& url) const;
+  // The same on every host that has the same name and `seed`.
+  std::string id_from(std::string_view seed) const;
+  // Stores the address, and `id` or else the id that it has or gets.
+  void establish_identity(const std::string& kind, const std::string& address,
+                          const std::optional<std::string>& id = {}) const;
 
   std::optional<StageStatus> read_status() const;
   void write_status(const std::string& encoded) const;
@@ -70,9 +79,13 @@ class StageFolder {
   uint64_t parked() const;
   void set_parked(uint64_t count) const;
   // The earlier names that its rules know.
-  std::string read_renames() const { return files_->read_file(directory_ + "/renames").value_or(""); }
-  void write_renames(const std::string& encoded) const {
-    files_->replace_file(directory_ + "/renames", encoded);
+  std::string read_renames() const { return files_->read_file(renames_path()).value_or(""); }
+  void write_renames(const std::string& encoded) const { files_->replace_file(renames_path(), encoded); }
+
+  // The name in the certificate that a receive first accepted. Empty if there is none.
+  std::string read_first_sender() const { return files_->read_file(directory_ + "/sender").value_or(""); }
+  void write_first_sender(const std::string& name) const {
+    files_->replace_file(directory_ + "/sender", name);
   }
 
   // Asks a stage that has failed, or is waiting to retry, to try now.

@@ -44,6 +44,9 @@ RuleSet rules_of(const Setup& setup, const std::string& trail, const StageRules&
   const DatabaseConfig& source = setup.config().capture(trail).database;
   // Reading a trail needs no password.
   const auto* url = std::get_if<DatabaseUrl>(&source.url_or_error);
+  const auto received = setup.read_trail_source(trail);
+  const DatabaseUrl distant{received ? received->engine : ""};
+  if (received) url = &distant;
   return {rules,
           {source.name, url == nullptr ? Typing::of_columns : engine_for(*url).typing,
            std::bind_front(&DatabaseNames::of, std::make_shared<DatabaseNames>(setup))},
@@ -55,11 +58,11 @@ RuleSet rules_of(const Setup& setup, const CaptureConfig& capture) {
                   Renames::decode(setup.stage(capture.name).read_renames()));
 }
 
-RuleSet rules_of(const Setup& setup, const ApplyConfig& apply) {
+RuleSet rules_of(const Setup& setup, const TrailUse& apply) {
   return rules_of(setup, apply.trail, apply.rules, Renames::decode(setup.stage(apply.name).read_renames()));
 }
 
-RuleChain rule_chain_of(const Setup& setup, const ApplyConfig& apply) {
+RuleChain rule_chain_of(const Setup& setup, const TrailUse& apply) {
   return {rules_of(setup, setup.config().capture(apply.trail)), rules_of(setup, apply)};
 }
 
@@ -90,7 +93,7 @@ std::vector<HandlerSource> handlers_of(const Setup& setup, const ApplyConfig& ap
 }
 
 Remap remap_for(const Setup& setup, const std::string& capture) {
-  return engine_for(setup.config().capture(capture).database.url()).remap;
+  return engine_for(setup.source_of(capture)).remap;
 }
 
 SourceTable mapped_table(const RuleSet& rules, SourceTable table, BoundRules::Naming naming) {
@@ -135,7 +138,7 @@ Outliner outliner_of(const Setup& setup, const CaptureConfig& capture) {
   return {rules_of(setup, capture), std::move(aliases), BoundRules::Naming::renames};
 }
 
-DefinitionChain::DefinitionChain(const Setup& setup, const ApplyConfig& apply)
+DefinitionChain::DefinitionChain(const Setup& setup, const TrailUse& apply)
     : rules_(rule_chain_of(setup, apply)),
       capture_(rules_.capture, remap_for(setup, apply.trail)),
       apply_(rules_.apply, remap_for(setup, apply.trail)) {

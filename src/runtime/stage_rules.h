@@ -12,10 +12,10 @@
 namespace tandem {
 
 RuleSet rules_of(const Setup& setup, const CaptureConfig& capture);
-RuleSet rules_of(const Setup& setup, const ApplyConfig& apply);
+RuleSet rules_of(const Setup& setup, const TrailUse& apply);
 // For anything else that reads a capture's trail.
 RuleSet rules_of(const Setup& setup, const std::string& trail, const StageRules& rules, Renames renames = {});
-RuleChain rule_chain_of(const Setup& setup, const ApplyConfig& apply);
+RuleChain rule_chain_of(const Setup& setup, const TrailUse& apply);
 std::vector<HandlerSource> handlers_of(const Setup& setup, const ApplyConfig& apply);
 Remap remap_for(const Setup& setup, const std::string& capture);
 
@@ -32,7 +32,7 @@ Outliner outliner_of(const Setup& setup, const CaptureConfig& capture);
 // Carries a source's present definitions to an apply's target.
 class DefinitionChain {
  public:
-  DefinitionChain(const Setup& setup, const ApplyConfig& apply);
+  DefinitionChain(const Setup& setup, const TrailUse& apply);
   DefinitionChain(const DefinitionChain&) = delete;
   DefinitionChain& operator=(const DefinitionChain&) = delete;
 

@@ -53,6 +53,7 @@ void add_validation(Json& json, const ValidationStatus& validation) {
 Json public_fields(const StageStatus& status) {
   Json json = {{"name", status.name}, {"kind", status.kind}, {"state", name_of(status.state)}};
   put(json, "position", status.progress.position);
+  put(json, "applied", status.progress.applied);
   put(json, "lag_seconds", status.lag_seconds);
   put(json, "source_log_bytes", status.source_log_bytes);
   put(json, "trail_bytes", status.trail_bytes);
@@ -113,7 +114,8 @@ std::optional<StageStatus> StageStatus::decode(std::string_view text) {
                        .held_because = json.value("reason", ""),
                        .settled_on = get<uint64_t>(json, "settled_on"),
                        .stopped_at = Position::parse(json.value("stopped_at", "")),
-                       .waiting_for = json.value("waiting_for", "")};
+                       .waiting_for = json.value("waiting_for", ""),
+                       .applied = Position::parse(json.value("applied", ""))};
     if (const auto copy = get<Json>(json, "copy")) {
       status.progress.copy = {copy->at("tables"), copy->at("tables_done"), copy->at("rows"),
                               copy->at("fraction_done")};

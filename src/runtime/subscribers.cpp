@@ -168,7 +168,8 @@ SubscriberConfig Subscribers::config_of(const Subscriber& subscriber) const {
 }
 
 std::vector<std::string> holders_of(const Config& config, const std::string& trail) {
-  std::vector<std::string> names = config.consumers_of(trail);
+  std::vector<std::string> names;
+  for (const TrailUse& reader : config.readers_of(trail)) names.push_back(reader.name);
   for (const SubscriberConfig& subscriber : config.subscribers) {
     if (subscriber.trail == trail) names.push_back(Subscribers::cursor_of(subscriber.name));
   }

@@ -40,50 +40,23 @@ Subscription::Subscription(const Setup& setup, const Subscriber& subscriber)
       subscriber_(subscriber),
       config_(subscribers_.config_of(subscriber)),
       trail_(setup.trail(subscriber.trail)),
-      rules_(rules_of(setup, subscriber.trail, config_.rules, Renames::decode(subscriber.renames))),
-      tables_(filter_for(config_.tables)),
+      follower_(rules_of(setup, subscriber.trail, config_.rules, Renames::decode(subscriber.renames)),
+                filter_for(config_.tables),
+                [trail = trail_](const TableName& table) {
+                  return trail.read_manifest().value_or(Manifest()).aliases_of(table);
+                }),
       reader_(trail_, start_for(subscriber.acknowledged)),
       read_(subscriber.acknowledged),
       settled_(subscriber.acknowledged) {}
 
-bool Subscription::selects(const TableName& table, const TableAliases& aliases) const {
-  return tables_.selects(rules_.plan_for(table, aliases).all_names());
-}
-
-// No copy would bring what a subscriber has missed, so it follows its tables through renaming.
-void Subscription::learn(const SchemaChange& change) {
-  for (const auto& [before, after] : change.alterations) {
-    if (before && after && after->kind == ObjectKind::table && selects(before->table, before->aliases) &&
-        !selects(after->table, after->aliases)) {
-      rules_.remember(after->table, before->table, before->aliases);
-    }
-  }
-  rules_.learn(change);
-  bound_.clear();
-}
-
-// Null if none of its changes are wanted.
-BoundRules* Subscription::rules_for(const Change& change) {
-  const auto [entry, is_new] = bound_.try_emplace(&change.table());
-  if (!is_new) return entry->second.get();
-  const TableAliases aliases =
-      change.is_note() ? TableAliases()
-                       : trail_.read_manifest().value_or(Manifest()).aliases_of(change.table().name);
-  if (change.is_note() || selects(change.table().name, aliases)) {
-    entry->second =
-        std::make_unique<BoundRules>(rules_, *change.schema, aliases, BoundRules::Naming::renames);
-  }
-  return entry->second.get();
-}
-
 std::optional<Tree> Subscription::event_for(const Change& change) {
-  if (change.operation == Operation::ddl) learn(SchemaChange::of(change));
+  if (change.operation == Operation::ddl) follower_.learn(SchemaChange::of(change));
   if (change.operation == Operation::ddl || change.operation == Operation::sequence ||
       change.is_bare_tombstone) {
     return std::nullopt;
   }
   try {
-    BoundRules* rules = rules_for(change);
+    BoundRules* rules = follower_.rules_for(change);
     const std::optional<Change> passed = rules == nullptr ? std::nullopt : rules->pass(*transaction_, change);
     if (!passed) return std::nullopt;
     Tree event = tree_of(*transaction_, rules->origin_of(*transaction_), *passed, passed->table().name);
@@ -120,7 +93,7 @@ std::optional<Tree> Subscription::next() {
 void Subscription::store(ChangeId id) {
   if (id <= subscriber_.acknowledged) return;
   subscriber_.acknowledged = id;
-  subscriber_.renames = rules_.renames().encode();
+  subscriber_.renames = follower_.rules().renames().encode();
   subscribers_.store(subscriber_);
 }
 
@@ -132,7 +105,7 @@ void Subscription::acknowledge(ChangeId id) {
     const bool is_last = transaction->position == id.position;
     for (uint64_t number = 1;
          const Change* change = is_last || transaction->has_ddl ? reader.next_change() : nullptr; ++number) {
-      if (change->operation == Operation::ddl) learn(SchemaChange::of(*change));
+      if (change->operation == Operation::ddl) follower_.learn(SchemaChange::of(*change));
       if (is_last && number == id.number) return store(id);
     }
   }

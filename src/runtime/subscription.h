@@ -3,7 +3,7 @@
 #include <unordered_map>
 
 #include "base/tree.h"
-#include "rules/bound_rules.h"
+#include "rules/change_follower.h"
 #include "runtime/subscribers.h"
 #include "trail/trail_reader.h"
 
@@ -28,9 +28,6 @@ class Subscription {
   void release();
 
  private:
-  bool selects(const TableName& table, const TableAliases& aliases) const;
-  void learn(const SchemaChange& change);
-  BoundRules* rules_for(const Change& change);
   std::optional<Tree> event_for(const Change& change);
   void store(ChangeId id);
 
@@ -38,11 +35,9 @@ class Subscription {
   Subscriber subscriber_;
   SubscriberConfig config_;
   Trail trail_;
-  RuleSet rules_;
-  TableFilter tables_;
+  ChangeFollower follower_;
   TrailReader reader_;
   const TransactionHeader* transaction_ = nullptr;
-  std::unordered_map<const TableSchema*, std::unique_ptr<BoundRules>> bound_;
   // The last change that was read, and the last before any that is still to be acknowledged.
   ChangeId read_;
   ChangeId settled_;

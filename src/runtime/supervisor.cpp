@@ -56,7 +56,11 @@ std::optional<std::stop_token> Supervisor::begin_attempt() {
   attempting_ = true;
   nudged_ = false;
   attempt_stop_ = {};
-  board_.update([](StageProgress& progress) { progress = {.position = progress.position}; });
+  board_.update([](StageProgress& progress) {
+    progress = {.position = progress.position,
+                .last_commit_time_us = progress.last_commit_time_us,
+                .applied = progress.applied};
+  });
   return attempt_stop_.get_token();
 }
 
@@ -97,9 +101,15 @@ StageStatus Supervisor::status() {
     status.source_log_bytes = source_log_->bytes;
     status.server_log_limit_bytes = source_log_->server_limit_bytes;
   }
-  if (error_ && !failed_ && attempting_ && status.progress.connected) {
+  if (error_ && !failed_ && attempting_ &&
+      (status.progress.connected || !status.progress.cut_off_because.empty())) {
     log::info("{}: working again", folder_.name());
     error_.reset();
+  }
+  if (stopped_) status.progress.cut_off_because.clear();
+  if (!status.progress.cut_off_because.empty()) {
+    status.progress.put_off = status.progress.cut_off_because;
+    status.fix = "start the Tandem that sends; `tandem status` there shows what is in its way";
   }
   if (status.progress.put_off.empty()) {
     put_off_since_.reset();
@@ -108,6 +118,7 @@ StageStatus Supervisor::status() {
   }
   status.state = status.progress.copy ? StageState::copying : StageState::running;
   if (!status.progress.held_because.empty()) status.state = StageState::paused;
+  if (!status.progress.cut_off_because.empty()) status.state = StageState::retrying;
   if (error_) status.state = standing_by_ ? StageState::standby : StageState::retrying;
   if (stopped_) status.state = StageState::stopped;
   if (failed_) status.state = StageState::failed;

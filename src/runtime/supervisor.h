@@ -27,7 +27,8 @@ class Supervisor {
   Supervisor(StageFolder folder, std::string kind, Clock& clock, Attempt attempt);
   Supervisor(const Supervisor&) = delete;
   Supervisor& operator=(const Supervisor&) = delete;
-  ~Supervisor() { stop(); }
+  // Only a failure to allocate can throw here.
+  ~Supervisor() { stop(); }  // NOLINT(bugprone-exception-escape)
 
   // Call often: obeys pauses and nudges, and leaves the status in the stage's folder.
   StageStatus tend();

@@ -35,6 +35,10 @@ void examine(const Setup& setup, ValidateConfig validation, StageReport& report,
   const bool is_foreign = validation.apply.empty();
   const bool has_target =
       is_foreign || setup.stage(validation.apply).read_status().value_or(StageStatus()).progress.settled_on;
+  validation.source.url();
+  const bool is_received =
+      !is_foreign && setup.config().capture(setup.config().apply(validation.apply).trail).receive;
+  if (!has_target && is_received) return;
   if (!has_target) {
     // Until applies have filled them, the source may lack tables, and the target may not exist.
     if (!copiers_into(setup.config(), validation.source.name).empty()) return;

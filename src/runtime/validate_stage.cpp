@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "runtime/checker.h"
+#include "runtime/neighbours.h"
 #include "runtime/overview.h"
 #include "verify/validator.h"
 
@@ -102,7 +103,13 @@ class ValidateSession {
       const bool is_behind = is_starting || apply_.lag_seconds.value_or(most_lag_seconds) >= most_lag_seconds;
       const bool will_gain =
           is_working(apply_.state) && is_working(capture.state) && clock_.elapsed() - start < longest_wait;
-      const bool has_copied = apply_.progress.position && setup_.trail(apply.trail).manifest_digest();
+      // In a loop, the source may itself be still being filled.
+      const auto has_position = [&](const ApplyConfig* copier) {
+        return read_status(setup_, copier->name).progress.position.has_value();
+      };
+      const bool has_copied =
+          apply_.progress.position && setup_.trail(apply.trail).manifest_digest() &&
+          std::ranges::all_of(copiers_into(setup_.config(), validation_.source.name), has_position);
       if (has_copied && (!is_behind || !will_gain)) return say_waiting_for({});
       say_waiting_for(apply.name + (has_copied ? " to catch up" : " to make its first copy"));
     }

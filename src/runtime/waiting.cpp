@@ -14,7 +14,7 @@
 namespace tandem {
 namespace {
 
-// One capture and its applies, on their way to a position.
+// One trail and the stages that read it, on their way to a position.
 class Pursuit {
  public:
   Pursuit(const Setup& setup, const CaptureConfig& capture, std::vector<std::string> applies,
@@ -29,27 +29,25 @@ class Pursuit {
 
   // Adds what is still missing. Returns false if it will not come without somebody's help.
   bool look(std::vector<std::string>& missing) {
-    std::vector<StageStatus> stages = {read_status(setup_, capture_.name, "capture")};
+    std::vector<StageStatus> stages = {read_status(setup_, capture_.name)};
     const size_t before = missing.size();
     bool has_parked = false;
     const std::string for_capture = what_capture_lacks();
     if (!for_capture.empty()) missing.push_back(describe(stages.front(), for_capture));
     if (for_capture.empty()) stages.clear();
     for (const std::string& name : applies_) {
-      const StageStatus status = read_status(setup_, name, "apply");
-      const bool is_settled =
-          status.progress.settled_on &&
-          status.progress.settled_on == apply_goal_digest(setup_, setup_.config().apply(name));
-      if (is_settled && has_reached_goal(status)) {
+      const StageStatus status = read_status(setup_, name);
+      const std::optional<Position> applied = applied_through(setup_, status);
+      if (has_reached_goal(name, applied)) {
         if (status.parked > 0 && is_last_round_) {
           missing.push_back(fmt::format("{}: {}", name, describe_parked(setup_, *status.parked)));
           has_parked = true;
-        } else if (!is_target_as_left(name)) {
+        } else if (status.kind == "apply" && !is_target_as_left(name)) {
           missing.push_back(describe(status, "has a target that is not as it left it"));
         }
         continue;
       }
-      missing.push_back(describe(status, is_settled ? "has changes to apply" : "has not finished its copy"));
+      missing.push_back(describe(status, what_is_left(status, applied.has_value())));
       stages.push_back(status);
     }
     const auto needs_help = [&](const StageStatus& status) {
@@ -68,10 +66,15 @@ class Pursuit {
                        awaited.empty() ? std::string(lack) : "is waiting for " + awaited);
   }
 
-  bool has_reached_goal(const StageStatus& apply) const {
-    const std::optional<Position>& position = apply.progress.position;
+  static std::string_view what_is_left(const StageStatus& reader, bool has_copied) {
+    if (reader.kind == "send") return "has changes that are not applied at the far end";
+    if (!has_copied) return "has not finished its copy";
+    return reader.kind == "apply" ? "has changes to apply" : "has changes to publish";
+  }
+
+  bool has_reached_goal(const std::string& name, std::optional<Position> position) const {
     if (!goal_ || !position) return false;
-    if (*position >= *goal_ || setup_.stage(apply.name).is_running()) return *position >= *goal_;
+    if (*position >= *goal_ || setup_.stage(name).is_running()) return *position >= *goal_;
     // One that is not running cannot follow a position that moves without changes.
     TrailReader reader(trail_, *position);
     return reader.next_transaction(goal_) == nullptr && reader.position() >= *goal_;
@@ -86,7 +89,7 @@ class Pursuit {
 
   std::string what_capture_lacks() {
     const auto manifest = trail_.read_manifest();
-    if (!manifest) return "has not started yet";
+    if (!manifest) return capture_.receive ? "has not received anything yet" : "has not started yet";
     try {
       if (!source_) source_ = setup_.open_source(capture_, capture_.name, stop_);
       const bool is_first_look = !goal_;
@@ -149,10 +152,11 @@ std::vector<std::string> wait_until_applied(const Setup& setup, Duration timeout
     --rounds_left;
     for (const CaptureConfig& capture : setup.config().captures) {
       if (!only_apply.empty() && setup.config().apply(only_apply).trail != capture.name) continue;
-      pursuits.emplace_back(
-          setup, capture,
-          only_apply.empty() ? setup.config().consumers_of(capture.name) : std::vector{only_apply},
-          rounds_left == 0, clock, give_up.token());
+      std::vector<std::string> readers;
+      for (const TrailUse& reader : setup.config().readers_of(capture.name)) {
+        if (only_apply.empty() || reader.name == only_apply) readers.push_back(reader.name);
+      }
+      pursuits.emplace_back(setup, capture, std::move(readers), rounds_left == 0, clock, give_up.token());
     }
   };
   begin_round();

@@ -20,6 +20,15 @@ uint64_t block_seed(const SegmentHeader& segment, uint64_t offset) {
   return segment.trail_id ^ (segment.number << 40) ^ offset;
 }
 
+// The same for an encrypted block, whose key is already its segment's own.
+std::string place_of_block(uint64_t offset, BlockKind kind, uint32_t size) {
+  std::string place;
+  put_fixed(place, offset);
+  put_byte(place, static_cast<uint8_t>(kind));
+  put_fixed(place, size);
+  return place;
+}
+
 }  // namespace
 
 std::string SegmentHeader::encode() const {
@@ -28,11 +37,12 @@ std::string SegmentHeader::encode() const {
   put_varint(payload, number);
   put_string(payload, origin);
   start.encode(payload);
+  put_fixed(payload, key_id);
   return seal(segment_magic, payload);
 }
 
-void encode_block(const SegmentHeader& segment, uint64_t offset, BlockKind kind, std::string_view payload,
-                  std::string& out) {
+void encode_block(const SegmentHeader& segment, const BlockCipher* cipher, uint64_t offset, BlockKind kind,
+                  std::string_view payload, std::string& out) {
   TANDEM_ASSERT(!payload.empty() && payload.size() <= largest_block_bytes);
   const size_t start = out.size();
   const size_t body = start + block_header_bytes;
@@ -42,6 +52,10 @@ void encode_block(const SegmentHeader& segment, uint64_t offset, BlockKind kind,
   int stored = LZ4_compress_default(payload.data(), &out[body], size, size - 1);
   if (stored <= 0) stored = static_cast<int>(payload.copy(&out[body], payload.size()));
   out.resize(body + stored);
+  if (cipher != nullptr) {
+    cipher->encrypt(out, body, place_of_block(offset, kind, size));
+    stored += BlockCipher::added_bytes;
+  }
 
   std::string fields;
   put_byte(fields, static_cast<uint8_t>(kind));
@@ -55,7 +69,7 @@ void encode_block(const SegmentHeader& segment, uint64_t offset, BlockKind kind,
 }
 
 std::unique_ptr<SegmentReader> SegmentReader::open(FileSystem& files, const std::string& path,
-                                                   uint64_t number) {
+                                                   uint64_t number, SharedKeys keys) {
   auto reader = std::make_unique<SegmentReader>();
   reader->file_ = files.open_to_read(path);
   if (!reader->file_) return nullptr;
@@ -70,6 +84,8 @@ std::unique_ptr<SegmentReader> SegmentReader::open(FileSystem& files, const std:
   reader->header_.number = in.varint();
   reader->header_.origin = in.string();
   reader->header_.start = Checkpoint::decode(in);
+  reader->header_.key_id = in.fixed<uint64_t>();
+  reader->keys_ = std::move(keys);
   if (reader->header_.number != number) fail_damaged(path, "it holds another segment than its name says");
   reader->offset_ = seal_bytes + payload->size();
   return reader;
@@ -94,7 +110,8 @@ std::optional<BlockKind> SegmentReader::next(uint64_t end) {
   const uint8_t kind = in.byte();
   const auto stored_size = in.fixed<uint32_t>();
   const auto payload_size = in.fixed<uint32_t>();
-  if (stored_size > payload_size || payload_size > largest_block_bytes) return std::nullopt;
+  if (stored_size > payload_size + BlockCipher::added_bytes || payload_size > largest_block_bytes)
+    return std::nullopt;
 
   const std::string_view block = view(offset_, block_header_bytes + stored_size, end);
   if (block.empty() || checksum(block.substr(checksum_bytes), block_seed(header_, offset_)) != expected) {
@@ -105,6 +122,15 @@ std::optional<BlockKind> SegmentReader::next(uint64_t end) {
   }
   stored_ = block.substr(block_header_bytes);
   payload_size_ = payload_size;
+  if (!has_sought_cipher_) cipher_ = keys_->cipher_for(header_.key_id, header_.encode(), path_);
+  has_sought_cipher_ = true;
+  if (cipher_) {
+    if (!cipher_->decrypt(stored_, place_of_block(offset_, static_cast<BlockKind>(kind), payload_size),
+                          decrypted_)) {
+      fail_damaged(path_, fmt::format("the block at byte {} was not written with its key", offset_));
+    }
+    stored_ = decrypted_;
+  }
   offset_ += block.size();
   return static_cast<BlockKind>(kind);
 }

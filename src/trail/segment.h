@@ -9,9 +9,10 @@
 #include "base/file_system.h"
 #include "base/units.h"
 #include "model/position.h"
+#include "trail/trail_keys.h"
 
-// A segment is a header and a run of blocks; see docs/trail-format.md. This layer checksums and
-// compresses, and knows nothing of what the blocks mean.
+// A segment is a header and a run of blocks; see docs/trail-format.md. This layer checksums,
+// compresses and encrypts, and knows nothing of what the blocks mean.
 namespace tandem {
 
 constexpr size_t largest_block_bytes = 4 * mebibyte;
@@ -26,18 +27,21 @@ struct SegmentHeader {
   std::string origin;
   // Where the previous segment ended, or where the trail began.
   Checkpoint start;
+  // Of the key that its blocks are encrypted with, or 0.
+  uint64_t key_id = 0;
 
   std::string encode() const;
 };
 
-// Appends to `out` a block that is valid only at `offset` in that segment.
-void encode_block(const SegmentHeader& segment, uint64_t offset, BlockKind kind, std::string_view payload,
-                  std::string& out);
+// Appends to `out` a block that is valid only at `offset` in that segment. `cipher` is null for a plain one.
+void encode_block(const SegmentHeader& segment, const BlockCipher* cipher, uint64_t offset, BlockKind kind,
+                  std::string_view payload, std::string& out);
 
 class SegmentReader {
  public:
   // Null if the file is gone. Throws if its header is damaged.
-  static std::unique_ptr<SegmentReader> open(FileSystem& files, const std::string& path, uint64_t number);
+  static std::unique_ptr<SegmentReader> open(FileSystem& files, const std::string& path, uint64_t number,
+                                             SharedKeys keys);
 
   const SegmentHeader& header() const { return header_; }
   const std::string& path() const { return path_; }
@@ -67,6 +71,11 @@ class SegmentReader {
   uint64_t window_offset_ = 0;
   std::string_view stored_;
   uint32_t payload_size_ = 0;
+  SharedKeys keys_;
+  // Sought at the first block, since the header needs no key.
+  bool has_sought_cipher_ = false;
+  std::optional<BlockCipher> cipher_;
+  std::string decrypted_;
 };
 
 }  // namespace tandem

@@ -24,11 +24,11 @@ std::string Trail::cursor_path(const std::string& consumer) const {
   return fmt::format("{}/{}{}", directory_, consumer, cursor_suffix);
 }
 
-void Trail::create(const std::string& origin, const Checkpoint& start) const {
+void Trail::create(const std::string& origin, const Checkpoint& start, uint64_t id) const {
   const Trail draft(*files_, directory_ + ".new");
   files_->remove(draft.directory_);
   files_->make_directory(draft.directory_);
-  const std::string header = SegmentHeader{random_number(), 1, origin, start}.encode();
+  const std::string header = SegmentHeader{id, 1, origin, start, keys_->id_for_writing()}.encode();
   files_->replace_file(draft.segment_path(1), header);
   files_->replace_file(draft.head_path(), HeadFile::initial_contents({1, header.size(), start.position}));
   files_->rename(draft.directory_, directory_);
@@ -62,7 +62,7 @@ std::vector<uint64_t> Trail::segment_numbers() const {
 }
 
 std::unique_ptr<SegmentReader> Trail::open_segment(uint64_t number) const {
-  return SegmentReader::open(*files_, segment_path(number), number);
+  return SegmentReader::open(*files_, segment_path(number), number, keys_);
 }
 
 SegmentHeader Trail::oldest_segment() const {
@@ -98,7 +98,7 @@ std::optional<std::string> Trail::read_sealed(std::string_view magic, const std:
 }
 
 std::optional<Manifest> Trail::read_manifest() const {
-  const std::string path = directory_ + "/manifest";
+  const std::string path = manifest_path();
   const auto payload = read_sealed(manifest_magic, path);
   if (!payload) return std::nullopt;
   ByteReader in(*payload, path);
@@ -106,13 +106,13 @@ std::optional<Manifest> Trail::read_manifest() const {
 }
 
 std::optional<uint64_t> Trail::manifest_digest() const {
-  const auto file = files_->open_to_read(directory_ + "/manifest");
+  const auto file = files_->open_to_read(manifest_path());
   if (!file) return std::nullopt;
   return checksum(file->read(0, seal_bytes));
 }
 
 void Trail::write_manifest(const Manifest& manifest) const {
-  files_->replace_file(directory_ + "/manifest", seal(manifest_magic, manifest.encode()));
+  files_->replace_file(manifest_path(), seal(manifest_magic, manifest.encode()));
 }
 
 std::map<std::string, Position> Trail::cursors() const {

@@ -18,16 +18,19 @@ namespace tandem {
 // and any number of readers may use it at once, from any process.
 class Trail {
  public:
-  Trail(FileSystem& files, std::string directory) : files_(&files), directory_(std::move(directory)) {}
+  Trail(FileSystem& files, std::string directory, SharedKeys keys = std::make_shared<TrailKeys>())
+      : files_(&files), directory_(std::move(directory)), keys_(std::move(keys)) {}
 
   FileSystem& files() const { return *files_; }
   const std::string& directory() const { return directory_; }
+  const TrailKeys& keys() const { return *keys_; }
   std::string head_path() const { return directory_ + "/head"; }
+  std::string manifest_path() const { return directory_ + "/manifest"; }
   std::string segment_path(uint64_t number) const;
 
   bool exists() const { return files_->exists(directory_); }
-  // All or nothing. The trail will hold the commits after `start`.
-  void create(const std::string& origin, const Checkpoint& start) const;
+  // All or nothing. The trail will hold the commits after `start`. A copy of another has that one's id.
+  void create(const std::string& origin, const Checkpoint& start, uint64_t id = random_number()) const;
   // All or nothing.
   void remove() const;
 
@@ -67,6 +70,7 @@ class Trail {
 
   FileSystem* files_;
   std::string directory_;
+  SharedKeys keys_;
 };
 
 }  // namespace tandem

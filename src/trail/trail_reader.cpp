@@ -37,21 +37,21 @@ void TrailReader::seek(Position position) {
 
   // Groups that end at or before the position are passed without decompressing their records.
   schemas_by_number_.clear();
-  scanned_ = segment_->header().start.position;
+  checkpoint_ = segment_->header().start;
   uint64_t resume_offset = segment_->offset();
   const uint64_t end = segment_end();
-  while (scanned_ < position) {
+  while (checkpoint_.position < position) {
     const auto kind = segment_->next(end);
     if (!kind) break;
     if (kind == BlockKind::schema) learn_schema();
     if (kind != BlockKind::checkpoint) continue;
-    const Position reached = segment_->checkpoint().position;
-    if (reached > position) break;
-    scanned_ = reached;
+    Checkpoint reached = segment_->checkpoint();
+    if (reached.position > position) break;
+    checkpoint_ = std::move(reached);
     resume_offset = segment_->offset();
   }
   segment_->seek(resume_offset);
-  checkpoint_ = scanned_;
+  scanned_ = checkpoint_.position;
   position_ = {position.ordinal, scanned_.notation};
   first_change_at_.reset();
   buffer_.clear();
@@ -142,7 +142,8 @@ bool TrailReader::read_block() {
       if (!buffer_.empty() || place_ != Place::between) {
         fail_damaged(segment_->path(), "a checkpoint lies inside a transaction");
       }
-      scanned_ = checkpoint_ = segment_->checkpoint().position;
+      checkpoint_ = segment_->checkpoint();
+      scanned_ = checkpoint_.position;
       position_ = std::max(position_, scanned_);
       break;
   }
@@ -157,7 +158,8 @@ bool TrailReader::enter_next_segment() {
   if (following->header().trail_id != segment_->header().trail_id) {
     fail_damaged(path, "it belongs to another trail");
   }
-  if (following->header().start.position != checkpoint_ || !buffer_.empty() || place_ != Place::between) {
+  if (following->header().start.position != checkpoint_.position || !buffer_.empty() ||
+      place_ != Place::between) {
     fail_damaged(segment_->path(), "its end is missing");
   }
   segment_ = std::move(following);

@@ -37,6 +37,8 @@ class TrailReader {
 
   // Every commit at or before it has been read in full.
   Position position() const { return position_; }
+  // The last one that it has passed. It lies before the current transaction.
+  const Checkpoint& checkpoint() const { return checkpoint_; }
   uint64_t segment_number() const { return segment_->header().number; }
 
  private:
@@ -52,7 +54,7 @@ class TrailReader {
   std::unique_ptr<SegmentReader> segment_;
   // The last position seen, and the last checkpoint, which is where the next segment must start.
   Position scanned_;
-  Position checkpoint_;
+  Checkpoint checkpoint_;
   Position position_;
 
   std::string buffer_;

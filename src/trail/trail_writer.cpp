@@ -61,7 +61,9 @@ void TrailWriter::recover() {
     trail_.files().sync_directory(trail_.directory());
     head_file_.announce(head());
   }
-  if (offset_ >= segment_bytes_ && synced_.position > segment_.start.position) start_next_segment();
+  const bool is_full = offset_ >= segment_bytes_ && synced_.position > segment_.start.position;
+  if (is_full || segment_.key_id != trail_.keys().id_for_writing()) return start_next_segment();
+  cipher_ = trail_.keys().cipher_for(segment_.key_id, segment_.encode(), reader->path());
 }
 
 void TrailWriter::begin(const TransactionHeader& header) {
@@ -115,7 +117,7 @@ void TrailWriter::end_records_block() {
 }
 
 void TrailWriter::add_block(BlockKind kind, std::string_view payload) {
-  encode_block(segment_, offset_ + blocks_.size(), kind, payload, blocks_);
+  encode_block(segment_, cipher_ ? &*cipher_ : nullptr, offset_ + blocks_.size(), kind, payload, blocks_);
 }
 
 void TrailWriter::write_blocks() {
@@ -150,8 +152,10 @@ void TrailWriter::sync(const Checkpoint& reached) {
 void TrailWriter::start_next_segment() {
   ++segment_.number;
   segment_.start = synced_;
+  segment_.key_id = trail_.keys().id_for_writing();
   const std::string header = segment_.encode();
   const std::string path = trail_.segment_path(segment_.number);
+  cipher_ = trail_.keys().cipher_for(segment_.key_id, header, path);
   trail_.files().replace_file(path, header);
   file_ = trail_.files().open_to_write(path);
   offset_ = header.size();

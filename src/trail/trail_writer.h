@@ -49,6 +49,7 @@ class TrailWriter : public ChangeSink {
   uint64_t segment_bytes_;
   HeadFile head_file_;
   SegmentHeader segment_;
+  std::optional<BlockCipher> cipher_;
   std::unique_ptr<File> file_;
   uint64_t offset_ = 0;
   uint64_t bytes_written_ = 0;

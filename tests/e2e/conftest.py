@@ -1,6 +1,8 @@
 import pytest
 from databases import PostgresServer, SQLite, numbers
+from kafka_servers import Kafka
 from mysql_databases import MysqlServer
+from routes import Host, Wire
 from tandem import Tandem
 
 # Those that differ from another only in how they are captured meet the whole contract in the long runs.
@@ -51,6 +53,37 @@ def tandem(tmp_path, cleanups):
     driver = Tandem(tmp_path)
     yield driver
     driver.close()
+
+
+@pytest.fixture
+def host(tmp_path, cleanups):
+    hosts = []
+
+    def create(name, config, **databases):
+        hosts.append(Host(tmp_path / name, config, **databases))
+        return hosts[-1]
+
+    yield create
+    for created in hosts:
+        print(f"=== {created.folder.name}")
+        created.close()
+
+
+@pytest.fixture
+def wire(cleanups):
+    def create(to):
+        created = Wire(to)
+        cleanups.append(created.close)
+        return created
+
+    return create
+
+
+@pytest.fixture(scope="session")
+def kafka():
+    cluster = Kafka()
+    yield cluster
+    cluster.close()
 
 
 @pytest.fixture

@@ -19,6 +19,7 @@ STANDARD_MODE = "ANSI_QUOTES,PIPES_AS_CONCAT,STRICT_ALL_TABLES,NO_BACKSLASH_ESCA
 OWN_SETTINGS = {
     "mariadb": {"max_recursive_iterations": 10_000_000},
     "mysql": {
+        "information_schema_stats_expiry": 0,
         "gtid_mode": "ON",
         "enforce_gtid_consistency": "ON",
         "mysqlx": 0,
@@ -105,12 +106,16 @@ SPELLINGS = {
         r"\1 varchar(190) collate utf8mb4_bin"
     ),
     r"(?<=\w) text\b(?! [a-z]+')": " longtext",
+    r"(longtext(?: not null)? default) ('[^']*')": r"\1 (\2)",
     r" as longtext\)": " as char)",
     r" / (?=\d\))": " div ",
     r"^insert (.*) on conflict do nothing$": r"insert ignore \1",
     r"on conflict \(name\)\s+do update set": "on duplicate key update",
     r"\bfloat\b": "double",
     r"references (\w+)(?=[,)])": r"references \1 (id)",
+    # MySQL reads a column's own foreign key, and does nothing with it.
+    r"([(,]\s*)(\w+)( [^,;]*?) (references \w+ \(\w+\))": r"\1\2\3, foreign key (\2) \4",
+    r"(index \w+ on \w+ \((?:v|name|card|region))\)": r"\1(100))",
     r" deferrable initially deferred": "",
     r"\bautoincrement\b": "auto_increment",
     r"(alter table \w+ rename) (\w+ to)": r"\1 column \2",

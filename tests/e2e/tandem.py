@@ -16,7 +16,7 @@ def method_for(source):
 
 def command_line(arguments):
     words = list(map(str, arguments))
-    if len(words) > 1 and words[0] in ("sync", "init") and method_for(words[1]):
+    if words[:1] in (["sync"], ["init"]) and method_for(next((word for word in words if ":" in word), "")):
         words += ["--method", "trigger"]
     return [BINARY, *words]
 

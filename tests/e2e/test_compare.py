@@ -96,10 +96,10 @@ def test_a_target_with_null_or_doubled_keys_is_not_equal(tandem, pair):
 
 def test_a_table_that_is_missing_or_unreadable_is_never_equal(tandem, twins):
     source, target = twins
-    source.sql("create table empty (id integer)")
+    source.sql("create table absent (id integer)")
     target.sql("create table stray (id integer); insert into stray values (1)")
-    empty, stray, table = compare(tandem, twins, code=1)
-    assert "target has no such table" in empty["error"] and stray["extra"] == 1 and table["equal"]
+    absent, stray, table = compare(tandem, twins, code=1)
+    assert "target has no such table" in absent["error"] and stray["extra"] == 1 and table["equal"]
     compare(tandem, twins, "--tables", "t")
     target.sql("alter table t rename column v to w")
     assert 'no column "v"' in compare(tandem, twins, "--tables", "t", code=3)[0]["error"]

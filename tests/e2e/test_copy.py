@@ -18,10 +18,13 @@ def copied_rows(log):
     return int(re.search(r"copied (\d+) row", log).group(1))
 
 
-def kill_midway(tandem, source, target):
+def kill_midway(tandem, source, target, is_one_chunk=False):
     tandem.configure(source, target, apply=SLOW + "\ncopy_workers = 1")
     process = tandem.start("run")
-    eventually(lambda: "t" in target.tables() and target.value("select count(*) from t") > 0)
+    if is_one_chunk:
+        tandem.wait_for_copied_rows(1)
+    else:
+        eventually(lambda: "t" in target.tables() and target.value("select count(*) from t") > 0)
     process.kill()
     tandem.configure(source, target)
 
@@ -60,7 +63,7 @@ def test_a_table_without_an_integer_key_starts_again(tandem, pair):
     source, target = pair
     fill(source, "seed", 20000, width=100)
     source.sql("create table t as select v from seed; drop table seed")
-    kill_midway(tandem, source, target)
+    kill_midway(tandem, source, target, is_one_chunk=source.engine == "mysql")
     assert copied_rows(tandem("run", "--once").stderr) == 20000
     assert_same(source, target)
 

@@ -112,7 +112,7 @@ def test_the_same_on_other_versions(tandem, new_server, version):
 
 
 REWRITES = {
-    "mysql": "alter table t add r double default (rand())",
+    "mysql": "alter table t add r datetime(6) default current_timestamp(6)",
     "postgres": """begin;
         alter table t add r float8 not null default random(), add n bigint generated always as identity;
         alter table t alter v type int using length(v) + id; alter table t add unique (r), add check (v > 20);

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import tomllib
 from databases import assert_same, eventually, free_port
-from tandem import BINARY
+from tandem import BINARY, method_for
 
 ROOT = Path(__file__).parents[2]
 ORDERS = (
@@ -24,7 +24,9 @@ def example(tandem):
     def start(name, pair, edit=str):
         shutil.copytree(ROOT / "examples" / name, tandem.folder, dirs_exist_ok=True)
         config = tandem.folder / "tandem.toml"
-        config.write_text(edit(config.read_text()))
+        config.write_text(
+            edit(config.read_text()).replace("[capture.shop]", "[capture.shop]\n" + method_for(pair[0]))
+        )
         tandem.environment.update(SOURCE=pair[0].url, TARGET=pair[1].url)
         pair[0].sql(ORDERS)
         tandem("run", "--once")

@@ -5,6 +5,7 @@ import hmac
 
 import pytest
 from databases import assert_same
+from tandem import method_for
 
 PEOPLE = """create table people (id integer primary key, name text not null, email text unique, card text);
     create index people_name on people (name); create index people_card on people (card);
@@ -368,7 +369,8 @@ def test_a_loop_can_rename(tandem, pair):
         'map = [{{ table = "{}", to = "{}", rename = {{ {} }} }}]\n'
     )
     back = (
-        '[capture.back]\ndatabase = "b"\nbefore_image = "all"\n[apply.home]\ntrail = "back"\n'
+        f'[capture.back]\ndatabase = "b"\n{method_for(target)}\nbefore_image = "all"\n'
+        '[apply.home]\ntrail = "back"\n'
         'database = "a"\ncopy = "none"\n'
     )
     tandem.configure(

@@ -278,7 +278,7 @@ def test_a_loop_never_copies_a_table_again_unasked(tandem, two_way):
     a, b = two_way
     rewrites = {
         "postgres": "alter table doc alter title type text using title || ''; alter table doc add extra text",
-        "mysql": "alter table doc add extra text default (uuid())",
+        "mysql": "alter table doc add extra datetime(6) default current_timestamp(6)",
         "sqlite": "alter table doc add extra text; create unique index odd on doc (id, extra)",
     }
     a.sql(rewrites[a.engine])

@@ -119,15 +119,43 @@ Query Query::parse(std::string_view body) {
   Query query{.database = in.bytes(database_bytes), .session = session};
   in.byte();
   query.text = in.rest();
-  // They come in a fixed order, and the character set is the last that matters here.
-  enum Setting : uint8_t { flags = 0, sql_mode = 1, increments = 3, charsets = 4, catalog = 6 };
-  while (!settings.at_end() && query.client_collation == 0) {
+  // They come in a fixed order, and none that is not listed comes before one that matters here.
+  enum Setting : uint8_t {
+    flags = 0,
+    sql_mode = 1,
+    increments = 3,
+    charsets = 4,
+    time_zone = 5,
+    catalog = 6,
+    locale = 7,
+    database_charset = 8,
+    updated_tables = 9,
+    invoker = 11,
+    updated_databases = 12,
+    microseconds = 13,
+    explicit_timestamps = 16,
+  };
+  constexpr uint8_t too_many_databases = 254;
+  while (!settings.at_end()) {
     switch (settings.byte()) {
-      case flags: settings.bytes(4); break;
+      case flags: query.options = read_little(settings, 4); break;
       case increments: query.counter_offset = read_little(settings, 4) >> 16; break;
       case sql_mode: query.sql_mode = read_little(settings, 8); break;
       case catalog: settings.bytes(settings.byte()); break;
-      case charsets: query.client_collation = static_cast<unsigned>(read_little(settings, 2)); break;
+      case charsets: query.client_collation = static_cast<unsigned>(read_little(settings, 6) & 0xffff); break;
+      case time_zone: query.time_zone = settings.bytes(settings.byte()); break;
+      case locale:
+      case database_charset: settings.bytes(2); break;
+      case updated_tables: settings.bytes(8); break;
+      case invoker:
+        for (int name = 0; name < 2; ++name) settings.bytes(settings.byte());
+        break;
+      case updated_databases:
+        for (uint8_t left = settings.byte(); left != too_many_databases && left > 0; --left)
+          settings.zero_terminated();
+        break;
+      case microseconds: settings.bytes(3); break;
+      case explicit_timestamps: query.has_explicit_timestamps = settings.byte() != 0; break;
       default: return query;
     }
   }
@@ -221,7 +249,9 @@ Event Binlog::next() {
   while (true) {
     const std::string_view event = read_event();
     if (event.size() < header_bytes) ByteReader({}, subject).fail("it ends too early");
-    if (const auto known = interpret(static_cast<uint8_t>(event[4]), event, event.substr(header_bytes))) {
+    if (auto known = interpret(static_cast<uint8_t>(event[4]), event, event.substr(header_bytes))) {
+      constexpr uint64_t thread_specific = 4;
+      known->is_about_session = (header_field(event, 17, 2) & thread_specific) != 0;
       return *known;
     }
   }

@@ -30,6 +30,8 @@ struct Event {
   Type type = Type::heartbeat;
   // Without its header. Rows start with the table's number and the flags, then the count of columns.
   std::string_view body;
+  // Of a statement: it used something of its session's own, such as a temporary table.
+  bool is_about_session = false;
 };
 
 // A statement in the log.
@@ -43,6 +45,12 @@ struct Query {
   uint64_t counter_offset = 1;
   uint64_t sql_mode = 0;
   unsigned client_collation = 0;
+  // Empty unless it was used.
+  std::string_view time_zone;
+  uint64_t options = 0;
+  // Only MySQL has it here, and only if it was used. MariaDB has it among the options.
+  std::optional<bool> has_explicit_timestamps;
+  bool is_about_session = false;
 };
 
 // The log from some GTIDs on, over a connection of its own. What Tandem cannot read stops it, by name.

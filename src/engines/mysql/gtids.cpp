@@ -82,6 +82,25 @@ std::string Gtids::to_string() const {
   return join(items, ",");
 }
 
+bool Gtids::contains(const Gtids& other) const {
+  for (const auto& [domain, last] : other.domains_) {
+    const auto own = domains_.find(domain);
+    if (own == domains_.end() || own->second.number < last.number ||
+        (own->second.number == last.number && own->second.server != last.server)) {
+      return false;
+    }
+  }
+  for (const auto& [server, ranges] : other.ranges_) {
+    const auto own = ranges_.find(server);
+    if (own == ranges_.end()) return false;
+    for (const auto& [first, last] : ranges) {
+      const auto after = own->second.upper_bound(first);
+      if (after == own->second.begin() || std::prev(after)->second < last) return false;
+    }
+  }
+  return true;
+}
+
 std::string Gtids::encode_for_mysql() const {
   std::string out;
   put_little(out, ranges_.size(), 8);

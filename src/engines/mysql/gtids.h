@@ -21,6 +21,7 @@ class Gtids {
 
   Position position() const { return {count_}; }
   std::string to_string() const;
+  bool contains(const Gtids& other) const;
   // As MySQL's request for its log has them.
   std::string encode_for_mysql() const;
 

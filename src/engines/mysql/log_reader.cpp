@@ -42,6 +42,18 @@ struct Open {
   Binlog::Place start;
 };
 
+const DatabaseUrl& server_of_log(Connection& connection, const CaptureSetup& setup) {
+  return setup.standby ? *setup.standby : connection.url();
+}
+
+// MySQL sends a transaction a moment before it counts it as executed.
+bool comes_to_contain(Connection& connection, const Gtids& gtids) {
+  for (int looks = 0; !Gtids::of(connection).contains(gtids); system_clock().sleep(20ms, connection.stop())) {
+    if (++looks == 100) return false;
+  }
+  return true;
+}
+
 class BinlogReader : public LogReader {
  public:
   BinlogReader(Connection& connection, const CaptureSetup& setup, const Checkpoint& resume,
@@ -49,11 +61,12 @@ class BinlogReader : public LogReader {
       : connection_(connection),
         directory_(setup.scratch_directory),
         resume_(resume),
+        reads_standby_(setup.standby.has_value()),
         before_images_(before_images),
         history_(connection, setup.id),
         tracker_(connection, history_.read(resume.position), setup.selects),
-        log_(connection.url(), Binlog::Place::parse(resume.token), restart_capture_advice(setup),
-             connection.stop()),
+        log_(server_of_log(connection, setup), Binlog::Place::parse(resume.token),
+             restart_capture_advice(setup), connection.stop()),
         tables_(connection, tracker_, log_) {}
 
   LogProgress read(ChangeSink& sink) override {
@@ -65,6 +78,13 @@ class BinlogReader : public LogReader {
       caught_up = event.type == Event::Type::heartbeat || (take(event, sink) && !log_.has_input());
     }
     if (position() <= resume_.position) return {resume_, caught_up};
+    // Positions count transactions, so both servers must have just the same.
+    if (reads_standby_ && std::exchange(checked_, position()) != position() &&
+        !comes_to_contain(connection_, log_.place().gtids)) {
+      throw operator_error(fmt::format("the standby has transactions that the source lacks: it stands at {}",
+                                       log_.place().gtids.to_string()),
+                           "write nothing on the standby, and build it anew; or remove standby");
+    }
     const Binlog::Place* oldest = &log_.place();
     for (const auto& [id, open] : prepared_) {
       if (open->start.gtids.position() < oldest->gtids.position()) oldest = &open->start;
@@ -84,7 +104,11 @@ class BinlogReader : public LogReader {
   bool take(const Event& event, ChangeSink& sink) {
     switch (event.type) {
       case Event::Type::gtid: is_transaction_ = log_.group().is_transaction; return false;
-      case Event::Type::query: return take_query(Query::parse(event.body), sink);
+      case Event::Type::query: {
+        Query query = Query::parse(event.body);
+        query.is_about_session = event.is_about_session;
+        return take_query(query, sink);
+      }
       case Event::Type::table_map: take_table_map(event.body); return false;
       case Event::Type::commit: return end(open_.get(), sink);
       case Event::Type::prepare: {
@@ -266,6 +290,8 @@ class BinlogReader : public LogReader {
   Connection& connection_;
   std::string directory_;
   Checkpoint resume_;
+  bool reads_standby_;
+  Position checked_;
   const BeforeImages& before_images_;
   SchemaHistory history_;
   SchemaTracker tracker_;
@@ -297,21 +323,31 @@ void verify_log(Connection& connection, const CaptureSetup& setup, const Checkpo
                     resume.position.to_string()),
         restart_capture_advice(setup));
   }
-  if (Gtids::of(connection).position() < resume.position) {
+  const Gtids read = Binlog::Place::parse(resume.token).gtids;
+  if (!comes_to_contain(connection, read) || Gtids::of(connection).position() < resume.position) {
     throw operator_error(
-        fmt::format("the source has gone back from position {}: it was restored, or its binary log reset",
-                    resume.position.to_string()),
+        fmt::format("the source has gone back from position {}: the trail has {}, and the source only {}. It "
+                    "was restored, or "
+                    "failed over to a replica that was behind, or its binary log was reset",
+                    resume.position.to_string(), read.to_string(), Gtids::of(connection).to_string()),
         restart_capture_advice(setup));
   }
-  Binlog(connection.url(), Binlog::Place::parse(resume.token), restart_capture_advice(setup),
+  if (setup.standby) {
+    Connection standby(*setup.standby, connection.stop());
+    if (Gtids::of(standby).position() < read.position()) {
+      throw transient_error("the standby has yet to reach position " + read.position().to_string(),
+                            "see that it is replicating");
+    }
+  }
+  Binlog(server_of_log(connection, setup), Binlog::Place::parse(resume.token), restart_capture_advice(setup),
          connection.stop())
       .next();
 }
 
 bool log_has_changes(Connection& connection, const CaptureSetup& setup, const Checkpoint& resume,
                      Position goal) {
-  Binlog log(connection.url(), Binlog::Place::parse(resume.token), restart_capture_advice(setup),
-             connection.stop());
+  Binlog log(server_of_log(connection, setup), Binlog::Place::parse(resume.token),
+             restart_capture_advice(setup), connection.stop());
   while (true) {
     const Event event = log.next();
     const bool is_between_groups = event.type == Event::Type::gtid || event.type == Event::Type::heartbeat;

@@ -14,6 +14,7 @@
 namespace tandem::mysql {
 namespace {
 
+const std::string defaults_name = "_tandem_database";
 constexpr std::string_view comment_opening = "/* tandem ";
 
 SqlFlavour flavour_of(uint64_t sql_mode) {
@@ -41,6 +42,10 @@ bool changes_values(const Alteration& alteration) {
 }
 
 }  // namespace
+
+Table database_defaults(Connection& connection) {
+  return Trial(connection).create(defaults_name, Words("(n int)"));
+}
 
 std::string origin_comment(std::string_view note) {
   std::string comment(comment_opening);
@@ -96,6 +101,7 @@ SchemaTracker::Effect SchemaTracker::look_up(const std::string& table) {
 void SchemaTracker::dispatch(Words words) {
   if (takes_any(words, {"create or replace", "create"})) return create(words);
   if (words.take("drop")) return drop(words);
+  if (takes_any(words, {"alter database", "alter schema"})) return alter_database(words);
   if (words.take("alter")) return alter_table(words);
   if (takes_any(words, {"rename tables", "rename table"})) {
     words.take("if exists");
@@ -105,20 +111,48 @@ void SchemaTracker::dispatch(Words words) {
       pair.skip_past("to");
       pairs.emplace_back(from, pair.qualified_name());
     }
-    return rename(pairs);
+    if (!query_.is_about_session) return rename(pairs);
+    for (const auto& [from, to] : pairs) {
+      for (const TableName& table : {from, to}) may_be_temporary(resolve(table));
+    }
+    return;
   }
   if (takes_any(words, {"truncate table", "truncate"})) {
     const auto name = take_table(words);
-    if (name && tables_.contains(*name) && selects(*name) && tables_.at(*name).left_out_because().empty()) {
+    if (name && !may_be_temporary(name) && tables_.contains(*name) && selects(*name) &&
+        tables_.at(*name).left_out_because().empty()) {
       effect_.truncated = name;
     }
-  } else if (takes_any(words,
-                       {"insert", "replace", "update", "delete", "load", "select", "with", "do", "call"})) {
+    return;
+  }
+  // MariaDB's ANALYZE runs the statement that it explains.
+  if (words.take("analyze") && words.take("format")) {
+    words.take("=");
+    words.take_one();
+  }
+  if (takes_any(words, {"insert", "replace", "update", "delete", "load", "select", "with", "do", "call"})) {
     effect_.hides_rows = may_write_here(words);
   }
 }
 
-// Its triggers, and the functions that it calls, may write any table of the databases that it names.
+// The log does not say whether the name was that of the session's temporary table, so the real one, if there
+// is one, is taken as it is now.
+bool SchemaTracker::may_be_temporary(const std::optional<std::string>& name) {
+  if (query_.is_about_session && name) take_from_catalog(*name);
+  return query_.is_about_session;
+}
+
+void SchemaTracker::alter_database(Words words) {
+  const bool is_named = !words.starts_with("default") && !words.starts_with("character") &&
+                        !words.starts_with("charset") && !words.starts_with("collate");
+  if (!resolve({is_named ? words.name() : "", ""})) return;
+  if (!words.has("character") && !words.has("charset") && !words.has("collate")) return;
+  const std::string definition = "(n int) " + words.text();
+  tables_[defaults_name] = Trial(connection_, query_).create(defaults_name, Words(definition, flavour_));
+  touched_.insert(defaults_name);
+}
+
+// Its triggers, views and functions may write any table of the databases that it names, or that they do.
 bool SchemaTracker::may_write_here(Words words) const {
   const std::span<const SqlToken> tokens = words.rest();
   for (size_t at = 0; at + 1 < tokens.size(); ++at) {
@@ -126,8 +160,15 @@ bool SchemaTracker::may_write_here(Words words) const {
   }
   while (takes_any(words, {"low_priority", "high_priority", "delayed", "quick", "ignore", "into", "from"})) {
   }
-  return resolve({}) &&
-         (words.qualified_name().schema.empty() || words.has("join") || words.starts_with(","));
+  const bool names_several = words.has("join") || words.has("using") ||
+                             Words(words).take_until("set").take_until("values").split_at(",").size() > 1;
+  if (resolve({}) && (words.qualified_name().schema.empty() || names_several)) return true;
+  return connection_.number(R"(SELECT EXISTS (SELECT 1 FROM (
+      SELECT table_schema AS home, view_definition AS body FROM information_schema.views
+      UNION ALL SELECT trigger_schema, action_statement FROM information_schema.triggers
+      UNION ALL SELECT routine_schema, routine_definition FROM information_schema.routines) program
+    WHERE home NOT IN (DATABASE(), 'sys', 'mysql') AND LOCATE(CONCAT(DATABASE(), '.'), REPLACE(REPLACE(body, '`', ''), '"', '')) > 0))") !=
+         0;
 }
 
 void SchemaTracker::create(Words words) {
@@ -197,7 +238,7 @@ void SchemaTracker::create_table(Words words) {
   if (words.starts_with("( like")) words = words.take_list().front();
   std::optional<Table> table;
   if (words.take("like")) {
-    if (const auto model = take_table(words); model && tables_.contains(*model)) {
+    if (const auto model = take_table(words); model && tables_.contains(*model) && !query_.is_about_session) {
       table = tables_.at(*model);
       table->name = *name;
       std::erase_if(table->parts,
@@ -205,7 +246,8 @@ void SchemaTracker::create_table(Words words) {
     }
   } else if (!words.has("select") && !words.has("as")) {
     try {
-      table = Trial(connection_, query_.sql_mode).create(*name, words.take_until("start transaction"));
+      table = Trial(connection_, query_)
+                  .create(*name, words.take_until("start transaction"), tables_.at(defaults_name).options);
     } catch (const Error& error) {
       if (!error.is_lasting()) throw;
       log::warning("cannot tell how {} was created, so it is taken as it is now: {}", *name, error.what());
@@ -246,7 +288,12 @@ void SchemaTracker::alter_table(Words words) {
 
 void SchemaTracker::alter(const std::string& name, Words clauses, bool may_drop_rows) {
   if (!tables_.contains(name)) return is_own(name) ? void() : take_from_catalog(name);
-  Trial trial(connection_, query_.sql_mode);
+  if (may_be_temporary(name)) return;
+  // Then a CHAR keeps its padding when it becomes something else.
+  constexpr uint64_t pad_char_to_full_length = uint64_t{1} << 31;
+  may_drop_rows = may_drop_rows || ((query_.sql_mode & pad_char_to_full_length) != 0 &&
+                                    (clauses.has("modify") || clauses.has("change")));
+  Trial trial(connection_, query_);
   try {
     replace(name, trial.alter(tables_.at(name), std::move(clauses)), trial.moves(), may_drop_rows);
   } catch (const Error& error) {

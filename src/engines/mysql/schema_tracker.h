@@ -54,6 +54,8 @@ class SchemaTracker {
   void rename(const std::vector<std::pair<TableName, TableName>>& pairs);
   void add_program();
   bool may_write_here(Words words) const;
+  void alter_database(Words words);
+  bool may_be_temporary(const std::optional<std::string>& name);
   void take_from_catalog(const std::string& name);
   // Without a table, it is dropped.
   void replace(const std::string& name, std::optional<Table> table, const ColumnMoves& moves,
@@ -68,6 +70,9 @@ class SchemaTracker {
   SqlFlavour flavour_ = SqlFlavour::mysql;
   Effect effect_;
 };
+
+// It stands among the tracked tables for the database's own character set, which a new table inherits.
+Table database_defaults(Connection& connection);
 
 // The server writes some statements into its log anew, without their comments. For those, an apply leaves a
 // note just before, and sets auto_increment_offset to this, which is logged with the statement and otherwise

@@ -13,6 +13,7 @@
 #include "engines/mysql/own_tables.h"
 #include "engines/mysql/schema_dump.h"
 #include "engines/mysql/schema_history.h"
+#include "engines/mysql/schema_tracker.h"
 #include "engines/mysql/snapshot.h"
 #include "engines/mysql/source_check.h"
 #include "engines/mysql/versions.h"
@@ -71,6 +72,7 @@ class MysqlSource : public Source {
 
   void check(const std::vector<SourceTable>& /*tables*/, bool installed, Findings& findings) override {
     check_source(connection_, installed, findings);
+    if (setup_.standby) check_standby(connection_, *setup_.standby, findings);
   }
   std::vector<std::string> check_schema() override { return {}; }
   void verify(const Checkpoint& resume) override { verify_log(connection_, setup_, resume); }
@@ -171,6 +173,8 @@ class MysqlSource : public Source {
       if (digest_of(std::exchange(tables, read_tables(connection_))) != digest_of(tables) || has_prepared) {
         continue;
       }
+      const Table defaults = database_defaults(connection_);
+      tables[defaults.name] = defaults;
       std::set<std::string> names;
       for (const auto& [name, table] : tables) names.insert(name);
       SchemaHistory history(connection_, setup_.id);

@@ -30,17 +30,38 @@ constexpr auto requirements = std::to_array<Requirement>({
      "set enforce_gtid_consistency = ON, and take gtid_mode through OFF_PERMISSIVE and ON_PERMISSIVE to ON"},
     {"binlog_order_commits", "ON", "SET PERSIST binlog_order_commits = ON"},
     {"binlog_row_value_options", "", "SET PERSIST binlog_row_value_options = ''"},
-    {"read_only", "OFF", "capture from the primary: Tandem keeps a few tables in the source"},
+    {"read_only", "OFF",
+     "name the primary as the capture's database, since Tandem keeps a few tables there, and this one as its "
+     "standby"},
 });
 
-void check_settings(Connection& connection, Findings& findings) {
-  std::map<std::string, std::string> settings;
+constexpr auto standby_requirements = std::to_array<Requirement>({
+    {"log_slave_updates", "ON", "set log_slave_updates in the server's options, and restart it"},
+    {"replica_preserve_commit_order", "ON", "SET PERSIST replica_preserve_commit_order = ON"},
+    {"binlog_row_image", "FULL",
+     "SET GLOBAL binlog_row_image = 'FULL', and set it in the server's options too"},
+});
+
+using ServerSettings = std::map<std::string, std::string>;
+
+ServerSettings read_settings(Connection& connection) {
+  ServerSettings settings;
   for (const auto& row : connection.query("SHOW GLOBAL VARIABLES")) settings[row[0]] = row[1];
-  for (const auto& [name, wanted, fix] : requirements) {
+  return settings;
+}
+
+void require_settings(const ServerSettings& settings, std::span<const Requirement> required,
+                      std::string_view server, Findings& findings) {
+  for (const auto& [name, wanted, fix] : required) {
     const auto found = settings.find(std::string(name));
     if (found == settings.end() || found->second == wanted) continue;
-    findings.problem(fmt::format("the source's {} is {}", name, found->second), std::string(fix));
+    findings.problem(fmt::format("the {}'s {} is {}", server, name, found->second), std::string(fix));
   }
+}
+
+void check_settings(Connection& connection, Findings& findings) {
+  ServerSettings settings = read_settings(connection);
+  require_settings(settings, requirements, "source", findings);
   if (settings["sync_binlog"] != "1") {
     findings.notice(
         "the source's sync_binlog is not 1, so a power cut there can take back commits that Tandem has "
@@ -112,6 +133,20 @@ void check_source(Connection& connection, bool installed, Findings& findings) {
   if (!installed) {
     findings.will_install(
         "five tables and two procedures whose names begin with _tandem, for definitions, messages and tags");
+  }
+}
+
+void check_standby(Connection& source, const DatabaseUrl& url, Findings& findings) {
+  Connection standby(url, source.stop());
+  ServerSettings settings = read_settings(standby);
+  settings.erase("read_only");
+  require_settings(settings, requirements, "standby", findings);
+  require_settings(settings, standby_requirements, "standby", findings);
+  const Gtids replicated = Gtids::of(standby);
+  if (standby.database() != source.database() || standby.is_mariadb() != source.is_mariadb() ||
+      !Gtids::of(source).contains(replicated) || replicated.position() == Position()) {
+    findings.problem("the standby is no replica of the source, or has transactions of its own",
+                     "name the same database on a replica that nothing else writes");
   }
 }
 

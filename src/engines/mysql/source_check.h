@@ -7,4 +7,6 @@ namespace tandem::mysql {
 
 void check_source(Connection& connection, bool installed, Findings& findings);
 
+void check_standby(Connection& source, const DatabaseUrl& url, Findings& findings);
+
 }  // namespace tandem::mysql

@@ -68,6 +68,9 @@ Table::Column Table::Column::parse(Words words, const std::string& table_charset
 }
 
 bool Table::Column::has_constant_default() const {
+  // The server shows only six digits of it.
+  if (type.kind == Type::Kind::single && default_value.find_first_of("123456789") != std::string::npos)
+    return false;
   return !is_numbered && (default_value.ends_with('\'') ||
                           default_value.find_first_not_of("0123456789.-+e") == std::string::npos);
 }

@@ -39,6 +39,15 @@ std::string joined(std::vector<std::string> items) {
 
 }  // namespace
 
+Trial::Trial(Connection& connection, const Query& query) : connection_(connection) {
+  constexpr uint64_t explicit_timestamps_option = 1 << 24;
+  const bool is_explicit = connection.is_mariadb() ? (query.options & explicit_timestamps_option) != 0
+                                                   : query.has_explicit_timestamps.value_or(true);
+  settings_ =
+      fmt::format("time_zone = {}, explicit_defaults_for_timestamp = {:d}, sql_mode = {}",
+                  literal(query.time_zone.empty() ? "+00:00" : query.time_zone), is_explicit, query.sql_mode);
+}
+
 std::string Trial::take_options(Words options) {
   std::vector<std::string> kept;
   while (!options.at_end()) {
@@ -134,7 +143,7 @@ void Trial::create_from(const Table& table) {
 
 void Trial::run_and_read(const std::string& statement) {
   try {
-    connection_.run(fmt::format("SET sql_mode = {}", sql_mode_));
+    connection_.run("SET " + settings_);
     connection_.run(statement);
   } catch (const Error& error) {
     if (error.is_lasting()) connection_.pin_settings();
@@ -196,12 +205,14 @@ void Trial::put_back_aside() {
   }
 }
 
-Table Trial::create(const std::string& name, Words words) {
+Table Trial::create(const std::string& name, Words words, const std::string& inherited) {
   table_ = {.name = name, .engine = "InnoDB"};
   std::vector<std::string> items;
   for (const Words& item : words.take_list()) items.push_back(take_item(item));
   if (words.has("with system versioning")) throw operator_error("it is system-versioned");
-  const std::string options = take_options(words.take_until("partition by"));
+  std::string options = take_options(words.take_until("partition by"));
+  if (!Words(options).has("charset") && !Words(options).has("collate"))
+    options += " " + take_options(Words(inherited));
   table_.partitioning = words.text([](const std::string& quoted) { return quoted; });
   has_new_options_ = true;
   connection_.run(drop_trial);

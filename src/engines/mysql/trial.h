@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "engines/mysql/binlog.h"
 #include "engines/mysql/connection.h"
 #include "engines/mysql/definitions.h"
 #include "model/owned_row.h"
@@ -16,11 +17,12 @@ namespace tandem::mysql {
 // and renaming are worked out here.
 class Trial {
  public:
-  // `sql_mode` is that in which the statement is to be read.
-  Trial(Connection& connection, uint64_t sql_mode) : connection_(connection), sql_mode_(sql_mode) {}
+  // The statement is read with the settings of `query`.
+  explicit Trial(Connection& connection, const Query& query = {});
 
   // Each takes what follows the table's name, and throws a lasting error if the server does not.
-  Table create(const std::string& name, Words words);
+  // `inherited` has the options that the database gives a table which names no character set.
+  Table create(const std::string& name, Words words, const std::string& inherited = {});
   Table alter(const Table& table, Words words);
   // What an insert with no values would give the schema's columns.
   OwnedRow defaults_of(const Table& table);
@@ -42,7 +44,7 @@ class Trial {
   void name_part(Table::Part& part) const;
 
   Connection& connection_;
-  uint64_t sql_mode_;
+  std::string settings_;
   Table table_;
   // Foreign keys and full-text indexes, which a temporary table cannot have.
   std::vector<Table::Part> aside_;

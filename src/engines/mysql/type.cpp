@@ -215,6 +215,9 @@ PortableType Type::portable() const {
     if (kind != TypeKind::integer && size > 0) type.scale = scale;
   }
   type.is_parsed = kind == TypeKind::json;
+  type.labels = labels;
+  type.is_set = kind == TypeKind::set;
+  type.is_year = kind == TypeKind::year;
   return type;
 }
 

@@ -93,11 +93,15 @@ void VersionTriggers::install(const TableSchema& table, const Site& site) {
     const std::string body = trigger_body(table, site, event);
     const std::string mark = fmt::format("{:016x}", checksum(body));
     if (found[trigger].find(mark) != std::string::npos) continue;
-    const std::string create = fmt::format("TRIGGER {} AFTER {} ON {} FOR EACH ROW m{}: BEGIN {}; END",
-                                           trigger, event, identifier(actual->name), mark, body);
-    run_briefly(connection_.is_mariadb()
-                    ? "CREATE OR REPLACE " + create
-                    : fmt::format("DROP TRIGGER IF EXISTS {}; CREATE {}", trigger, create));
+    const std::string create = fmt::format("{} AFTER {} ON {} FOR EACH ROW m{}: BEGIN {}; END", trigger,
+                                           event, identifier(actual->name), mark, body);
+    // A capture and an apply may both be about to make it.
+    run_briefly(
+        connection_.is_mariadb()
+            ? "CREATE OR REPLACE TRIGGER " + create
+            : fmt::format("{}CREATE TRIGGER IF NOT EXISTS {}",
+                          found[trigger].empty() ? "" : fmt::format("DROP TRIGGER IF EXISTS {}; ", trigger),
+                          create));
   }
 }
 

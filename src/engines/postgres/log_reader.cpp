@@ -14,6 +14,7 @@
 #include "engines/postgres/resume_filter.h"
 #include "engines/postgres/slot.h"
 #include "engines/postgres/sql.h"
+#include "engines/postgres/timeline.h"
 
 namespace tandem::postgres {
 namespace {
@@ -71,14 +72,15 @@ std::string_view unwrap_copy_row(std::string_view data) {
 
 class SlotReader : public LogReader {
  public:
-  SlotReader(DatabaseUrl url, Connection& control, const CaptureSetup& setup, const Checkpoint& resume,
-             const std::stop_token& stop)
-      : url_(std::move(url)),
+  SlotReader(Connection& catalog, DatabaseUrl url, Connection& control, const CaptureSetup& setup,
+             const Checkpoint& resume, const std::stop_token& stop)
+      : catalog_(catalog),
+        url_(std::move(url)),
         control_(control),
         stop_(stop),
         slot_(control, setup),
-        filter_(resume, setup),
-        decoder_(catalog_lookup_on(control), local_file_system(), setup.scratch_directory, stop),
+        filter_(resume, setup, current_timeline(catalog)),
+        decoder_(catalog_lookup_on(catalog), local_file_system(), setup.scratch_directory, stop),
         acknowledged_(resume.position) {}
 
   LogProgress read(ChangeSink& sink) override {
@@ -118,7 +120,7 @@ class SlotReader : public LogReader {
   // A transaction keeps the lock on its id until they are there.
   void wait_until_visible(const std::vector<uint32_t>& transactions) {
     const auto is_any_unseen = [&] {
-      return control_
+      return catalog_
                  .query("SELECT FROM pg_locks WHERE transactionid = ANY ($1) AND mode = 'ExclusiveLock'",
                         {oid_array(transactions, std::identity())})
                  .rows() > 0;
@@ -248,6 +250,7 @@ class SlotReader : public LogReader {
     }
   }
 
+  Connection& catalog_;
   DatabaseUrl url_;
   Connection& control_;
   std::stop_token stop_;
@@ -271,10 +274,10 @@ class SlotReader : public LogReader {
 
 }  // namespace
 
-std::unique_ptr<LogReader> open_log_reader(const DatabaseUrl& url, Connection& control,
+std::unique_ptr<LogReader> open_log_reader(Connection& catalog, const DatabaseUrl& url, Connection& control,
                                            const CaptureSetup& setup, const Checkpoint& resume,
                                            const std::stop_token& stop) {
-  return std::make_unique<SlotReader>(url, control, setup, resume, stop);
+  return std::make_unique<SlotReader>(catalog, url, control, setup, resume, stop);
 }
 
 }  // namespace tandem::postgres

@@ -8,7 +8,8 @@
 namespace tandem::postgres {
 
 // `control` and `setup` must outlive the reader.
-std::unique_ptr<LogReader> open_log_reader(const DatabaseUrl& url, Connection& control,
+// `catalog` is a connection to the primary; `url` and `control` are of the server that has the slot.
+std::unique_ptr<LogReader> open_log_reader(Connection& catalog, const DatabaseUrl& url, Connection& control,
                                            const CaptureSetup& setup, const Checkpoint& resume,
                                            const std::stop_token& stop);
 

@@ -10,7 +10,16 @@ namespace {
 using Kind = ObjectKind;
 
 PortableType type_of(const Column& column) {
-  return PortableType::standard(column.native_type).value_or(PortableType{.logical = column.type});
+  const std::string& name = column.native_type;
+  const bool is_array = name.ends_with("[]");
+  const auto standard = PortableType::standard(is_array ? name.substr(0, name.size() - 2) : name);
+  PortableType type = standard && !is_array ? *standard : PortableType{.logical = column.type};
+  if (standard && (is_array || type.logical == LogicalType::interval)) type.inner_places = standard->scale;
+  if (!standard && name.starts_with("time(")) type.inner_places = name[5] - '0';
+  if (name == "money") type.inner_places = 2;
+  if (name == "name") type.most_bytes = 63;
+  if (name == R"("char")") type.most_bytes = 1;
+  return type;
 }
 
 Column declare(const PortableType& type, ColumnUse /*use*/) {
@@ -87,6 +96,7 @@ std::string default_of(const std::optional<Value>& value, const Column& /*column
 const Portability& portability() {
   static const Portability postgres{.default_schema = "public",
                                     .has_schemas = true,
+                                    .longest_name = 63,
                                     .type_of = type_of,
                                     .declare = declare,
                                     .describe = describe,

@@ -1,11 +1,22 @@
 #include "engines/postgres/resume_filter.h"
 
+#include "base/text.h"
+
 namespace tandem::postgres {
 
-ResumeFilter::ResumeFilter(const Checkpoint& resume, const CaptureSetup& setup)
+LogToken LogToken::parse(std::string_view token) {
+  const size_t space = std::min(token.find(' '), token.size());
+  return {Position::parse(token.substr(0, space)).value_or(Position()),
+          parse_integer<uint64_t>(trim(token.substr(space))).value_or(0)};
+}
+
+std::string LogToken::to_string() const { return fmt::format("{} {}", last_commit.to_string(), timeline); }
+
+ResumeFilter::ResumeFilter(const Checkpoint& resume, const CaptureSetup& setup, uint64_t timeline)
     : setup_(setup),
       reached_(resume.position),
-      last_commit_(Position::parse(resume.token).value_or(Position())) {}
+      timeline_(timeline),
+      last_commit_(LogToken::parse(resume.token).last_commit) {}
 
 void ResumeFilter::restart_from(Position confirmed) { awaits_last_commit_ = confirmed < last_commit_; }
 

@@ -4,12 +4,21 @@
 
 namespace tandem::postgres {
 
+// What a checkpoint has beside its position.
+struct LogToken {
+  static LogToken parse(std::string_view token);
+  std::string to_string() const;
+
+  Position last_commit;
+  uint64_t timeline = 0;
+};
+
 // Drops the transactions that the trail already has. A slot often stands behind the trail: it is
 // advanced later, and a server crash can undo an advance. What is sent again must end with the trail's
 // own last commit, which the checkpoint's token names. If not, the server has another history.
 class ResumeFilter : public ChangeSink {
  public:
-  ResumeFilter(const Checkpoint& resume, const CaptureSetup& setup);
+  ResumeFilter(const Checkpoint& resume, const CaptureSetup& setup, uint64_t timeline = 1);
 
   // Before each new stream, with the slot's confirmed position.
   void restart_from(Position confirmed);
@@ -23,7 +32,7 @@ class ResumeFilter : public ChangeSink {
   void pass(Position position);
 
   Position reached() const { return reached_; }
-  Checkpoint checkpoint() const { return {reached_, last_commit_.to_string()}; }
+  Checkpoint checkpoint() const { return {reached_, LogToken{last_commit_, timeline_}.to_string()}; }
 
  private:
   [[noreturn]] void fail_diverged() const;
@@ -31,6 +40,7 @@ class ResumeFilter : public ChangeSink {
   const CaptureSetup& setup_;
   ChangeSink* sink_ = nullptr;
   Position reached_;
+  uint64_t timeline_;
   Position last_commit_;
   bool awaits_last_commit_ = false;
   bool is_repeat_ = false;

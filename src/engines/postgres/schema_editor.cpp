@@ -96,8 +96,10 @@ class PostgresSchemaEditor : public SchemaEditor {
                            const ColumnChange& change) override {
     std::vector<std::string> clauses;
     if (change.type) {
-      clauses = {"DROP DEFAULT",
-                 fmt::format("TYPE {0} USING {1}::text::{0}", *change.type, identifier(column))};
+      // On the source, what is a boolean here was a number.
+      clauses = {"DROP DEFAULT", fmt::format("TYPE {0} USING (CASE WHEN pg_typeof({1}) = 'boolean'::regtype "
+                                             "THEN ({1}::text = 'true')::int::text ELSE {1}::text END)::{0}",
+                                             *change.type, identifier(column))};
     }
     if (change.never_null) clauses.emplace_back(*change.never_null ? "SET NOT NULL" : "DROP NOT NULL");
     if (change.default_value) {
@@ -105,7 +107,9 @@ class PostgresSchemaEditor : public SchemaEditor {
                                                       : "SET DEFAULT " + *change.default_value);
     }
     // An identity has no default to drop, and its type stays an integer.
-    if (change.type && change.type->find("int") != std::string::npos) clauses.erase(clauses.begin());
+    if (change.type && change.type->find("int") != std::string::npos &&
+        change.default_value.value_or("").empty())
+      clauses.erase(clauses.begin());
     return fmt::format("ALTER TABLE {} {}", identifier(table),
                        join(clauses, ", ", [&](const std::string& clause) {
                          return fmt::format("ALTER {} {}", identifier(column), clause);

@@ -12,7 +12,8 @@ Position parse_lsn(std::string_view text) {
 
 std::optional<SlotState> Slot::state() {
   const Result slot = connection_.query(fmt::format(R"(
-    SELECT coalesce(restart_lsn, '0/0'), coalesce(confirmed_flush_lsn, '0/0'), pg_current_wal_flush_lsn(),
+    SELECT coalesce(restart_lsn, '0/0'), coalesce(confirmed_flush_lsn, '0/0'),
+           CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_flush_lsn() END,
            wal_status = 'lost', active, greatest(age(catalog_xmin), 0), {}
     FROM pg_replication_slots WHERE slot_name = $1 AND database = current_database())",
                                                     is_named_as_standby),
@@ -35,13 +36,21 @@ SlotState Slot::verify(Position resume) {
         restart_capture_advice(setup_));
   };
   const auto slot = state();
-  if (!slot) throw fail("is gone (it was dropped, or this is another server)");
-  if (slot->lost) throw fail("was invalidated by the server (see max_slot_wal_keep_size)");
+  if (!slot)
+    throw fail("is gone (it was dropped, or this is another server, or a failover has left it behind)");
+  if (slot->lost) {
+    throw fail(fmt::format("was invalidated by the server (see max_slot_wal_keep_size{})",
+                           setup_.standby ? " and hot_standby_feedback" : ""));
+  }
   if (slot->confirmed > resume) {
     throw fail(
         fmt::format("stands at {} (it was made again, or read by something else, or the state folder is "
                     "an old one)",
                     slot->confirmed.to_string()));
+  }
+  if (slot->log_end < resume && setup_.standby) {
+    throw transient_error("the standby has yet to reach position " + resume.to_string(),
+                          "see that it is replicating");
   }
   if (slot->log_end < resume) {
     throw fail(fmt::format("is on a server whose log ends at {} (it was restored from a backup)",
@@ -57,8 +66,13 @@ Position Slot::create() {
   }
   log::info("creating replication slot {}; this waits for the transactions that are open on the source",
             name_);
+  // From 17 on, a primary's standbys can keep a copy of it for a failover.
+  const bool can_fail_over = connection_.version() >= 170000 && !setup_.standby;
   return parse_lsn(
-      connection_.query("SELECT lsn FROM pg_create_logical_replication_slot($1, 'pgoutput')", {name_})
+      connection_
+          .query(fmt::format("SELECT lsn FROM pg_create_logical_replication_slot($1, 'pgoutput'{})",
+                             can_fail_over ? ", failover => true" : ""),
+                 {name_})
           .view(0, 0));
 }
 

@@ -2,14 +2,17 @@
 
 #include <algorithm>
 
+#include "base/crew.h"
 #include "base/log.h"
 #include "engines/postgres/change_log.h"
 #include "engines/postgres/log_reader.h"
 #include "engines/postgres/postgres.h"
 #include "engines/postgres/publication.h"
 #include "engines/postgres/replica_identity.h"
+#include "engines/postgres/resume_filter.h"
 #include "engines/postgres/slot.h"
 #include "engines/postgres/snapshot.h"
+#include "engines/postgres/timeline.h"
 
 namespace tandem::postgres {
 namespace {
@@ -26,44 +29,49 @@ class SlotLog : public ChangeLog {
   }
 
   void verify(const Checkpoint& resume) override {
-    slot_.verify(resume.position);
+    require_same_history(connection_, access_.url, resume, access_.setup, access_.stop);
+    slot().verify(resume.position);
     publication_.verify();
   }
 
   bool has_changes(const Checkpoint& resume, Position goal) override {
-    const SlotState slot = slot_.verify(resume.position);
-    if (slot.active) return true;
+    const SlotState state = slot().verify(resume.position);
+    if (state.active || (access_.setup.standby && state.log_end < goal)) return true;
     // Anything but the begin and commit of an empty transaction, which PostgreSQL 14 sends, is a change.
     constexpr int most_messages = 10000;
-    return connection_
+    return slot_server()
         .execute(fmt::format("SELECT count(*) >= {} OR bool_or(get_byte(data, 0) NOT IN (66, 67)) FROM {}",
-                             most_messages, slot_.peek(goal, most_messages)))
+                             most_messages, slot().peek(goal, most_messages)))
         .flag();
   }
 
   std::optional<HeldLog> held() override {
-    const auto slot = slot_.state();
+    const auto slot = this->slot().state();
     if (!slot || slot->lost || slot->restart.ordinal == 0) return std::nullopt;
     const int64_t limit =
-        connection_.execute("SELECT pg_size_bytes(current_setting('max_slot_wal_keep_size'))").number();
+        slot_server().execute("SELECT pg_size_bytes(current_setting('max_slot_wal_keep_size'))").number();
     return HeldLog{slot->log_end.ordinal - std::min(slot->restart, slot->log_end).ordinal,
                    limit < 0 ? std::nullopt : std::optional<uint64_t>(limit)};
   }
 
   std::vector<std::string> installed_objects() override {
     std::vector<std::string> objects;
-    if (slot_.state()) objects.push_back("replication slot " + slot_.name());
-    if (publication_.exists()) objects.push_back("publication " + slot_.name());
-    for (const ChangedIdentity& identity : changed_identities(connection_, slot_.name())) {
+    if (slot().state()) objects.push_back("replication slot " + slot().name());
+    if (publication_.exists()) objects.push_back("publication " + slot().name());
+    for (const ChangedIdentity& identity : changed_identities(connection_, slot().name())) {
       objects.push_back("REPLICA IDENTITY FULL on " + identity.table.to_string());
     }
     return objects;
   }
 
-  Checkpoint hold() override { return {.position = slot_.create()}; }
+  Checkpoint hold() override {
+    return {access_.setup.standby ? create_on_standby() : slot().create(),
+            LogToken{.timeline = current_timeline(connection_)}.to_string()};
+  }
 
   std::unique_ptr<LogReader> read(const Checkpoint& resume) override {
-    return open_log_reader(access_.url, connection_, access_.setup, resume, access_.stop);
+    return open_log_reader(connection_, access_.setup.standby.value_or(access_.url), slot_server(),
+                           access_.setup, resume, access_.stop);
   }
 
   // Committing something flushes the log, and with it every earlier commit that did not wait for that.
@@ -90,13 +98,46 @@ class SlotLog : public ChangeLog {
     });
   }
 
-  void release() override { slot_.drop(); }
+  // The config may have named no standby when the slot was made.
+  void release() override {
+    Slot(connection_, access_.setup).drop();
+    if (access_.setup.standby) slot().drop();
+  }
   void remove() override { publication_.drop(); }
 
  private:
+  // Copies and marks need only the primary, so a standby is not connected to before it must be.
+  Connection& slot_server() {
+    if (!access_.setup.standby) return connection_;
+    return standby_ ? *standby_ : standby_.emplace(*access_.setup.standby, access_.stop);
+  }
+
+  Slot slot() { return {slot_server(), access_.setup}; }
+
+  // It must begin after the publication, and can only at a list of running transactions, which the primary
+  // logs.
+  Position create_on_standby() {
+    const Position published = mark();
+    while (parse_lsn(slot_server().execute("SELECT pg_last_wal_replay_lsn()").view(0, 0)) < published) {
+      system_clock().sleep(20ms, access_.stop);
+    }
+    Crew prompter;
+    prompter.start([this](const std::stop_token& stop) {
+      Connection primary(access_.url, stop);
+      const bool may_log =
+          primary.execute("SELECT has_function_privilege('pg_log_standby_snapshot()', 'EXECUTE')").flag();
+      // Otherwise the server does so every 15 seconds, unless it is idle.
+      for (;; system_clock().sleep(200ms, stop)) {
+        primary.execute(may_log ? "SELECT pg_log_standby_snapshot()"
+                                : "SELECT pg_logical_emit_message(true, 'tandem', '')");
+      }
+    });
+    return slot().create();
+  }
+
   LogAccess access_;
   Connection& connection_ = access_.connection;
-  Slot slot_{connection_, access_.setup};
+  std::optional<Connection> standby_;
   Publication publication_{connection_, access_.setup};
 };
 

@@ -106,6 +106,9 @@ class PostgresSource : public Source {
 
   void check(const std::vector<SourceTable>& tables, bool installed, Findings& findings) override {
     check_source(connection_, setup_, tables, installed, findings);
+    if (!setup_.standby) return;
+    Connection standby(*setup_.standby, stop_);
+    check_standby(connection_, standby, findings);
   }
 
   std::vector<std::string> check_schema() override {

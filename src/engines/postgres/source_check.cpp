@@ -24,11 +24,14 @@ class SourceCheck {
 
   void run(bool installed) {
     if (connection_.execute("SELECT pg_is_in_recovery()").flag()) {
-      findings_.problem("the source is a standby", "point the URL at the primary");
+      findings_.problem("the source is a standby",
+                        "name the primary as the capture's database, and this one as its standby");
+      return;
     }
     if (!setup_.uses_triggers) {
       check_server(installed);
       check_role();
+      check_failover();
     }
     check_own_schema(connection_, findings_);
     check_table_privileges();
@@ -78,6 +81,24 @@ class SourceCheck {
     if (server.number(0, 3) < 2) {
       findings_.problem("max_wal_senders is too low: Tandem needs two",
                         "ALTER SYSTEM SET max_wal_senders = 10; and restart the server");
+    }
+  }
+
+  void check_failover() {
+    if (setup_.standby ||
+        !connection_
+             .execute(
+                 "SELECT EXISTS (SELECT FROM pg_replication_slots WHERE slot_type = 'physical' AND active)")
+             .flag())
+      return;
+    if (connection_.version() < 170000) {
+      findings_.notice(
+          "before PostgreSQL 17 a slot does not outlast a failover, so every table must then be copied again",
+          "read from the standby that would be promoted, with standby = \"NAME\"");
+    } else if (connection_.execute("SHOW synchronized_standby_slots").text().empty()) {
+      findings_.notice(
+          "the capture can get ahead of a standby, and must then stop after a failover",
+          "list the standby's slot in synchronized_standby_slots, and turn sync_replication_slots on there");
     }
   }
 
@@ -275,6 +296,24 @@ std::vector<std::string> list_unlogged_data(Connection& connection,
 void check_source(Connection& connection, const CaptureSetup& setup, const std::vector<SourceTable>& tables,
                   bool installed, Findings& findings) {
   SourceCheck(connection, setup, tables, findings).run(installed);
+}
+
+void check_standby(Connection& primary, Connection& standby, Findings& findings) {
+  if (!standby.execute("SELECT pg_is_in_recovery()").flag() || lineage(standby) != lineage(primary)) {
+    findings.problem("the standby is not a physical standby of the source",
+                     "name the same database on one that is, or remove standby");
+  } else if (standby.version() < 160000) {
+    findings.problem("a standby's log can be read only from PostgreSQL 16 on", "remove standby");
+  } else if (standby.execute("SHOW hot_standby_feedback").text() != "on") {
+    findings.problem(
+        "the standby's hot_standby_feedback is off, so a vacuum on the source would invalidate the slot",
+        "there: ALTER SYSTEM SET hot_standby_feedback = on; SELECT pg_reload_conf();");
+  } else if (standby.execute("SHOW primary_slot_name").text().empty()) {
+    findings.notice(
+        "the standby has no primary_slot_name, so Tandem's slot may be invalidated while it is cut off from "
+        "the source",
+        "give it a physical slot");
+  }
 }
 
 }  // namespace tandem::postgres

@@ -14,4 +14,6 @@ std::vector<std::string> list_unlogged_data(Connection& connection, const std::v
 void check_source(Connection& connection, const CaptureSetup& setup, const std::vector<SourceTable>& tables,
                   bool installed, Findings& findings);
 
+void check_standby(Connection& primary, Connection& standby, Findings& findings);
+
 }  // namespace tandem::postgres

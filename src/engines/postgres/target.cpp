@@ -263,6 +263,8 @@ class PostgresTarget : public Target {
         sql().query("SELECT FROM pg_publication WHERE pubname = $1 AND pg_has_role(pubowner, 'USAGE')",
                     {object_name(capture_id)});
     if (owned.rows() > 0) sql().execute("DROP PUBLICATION " + object_name(capture_id));
+    // In a dump of the source, this very transaction has been logged.
+    sql().execute("SET CONSTRAINTS ALL IMMEDIATE");
     remove_trigger_log(sql(), capture_id);
     records_.erase(capture_id, "versions", "");
   }

@@ -83,7 +83,7 @@ class ChangeLogReader : public LogReader {
     // Each write is a chance to get in the application's way, so it waits for a lull, or until it is worth
     // it.
     const bool is_lull = std::exchange(acknowledged_, durable) == durable;
-    if (is_lull || durable.ordinal - pruned_.ordinal >= rows_worth_pruning) prune(durable);
+    if (is_lull || durable.ordinal >= pruned_.ordinal + rows_worth_pruning) prune(durable);
   }
 
   void close(Position durable) override {
@@ -93,7 +93,7 @@ class ChangeLogReader : public LogReader {
 
  private:
   void prune(Position durable) {
-    if (durable == pruned_) return;
+    if (durable <= pruned_) return;
     try {
       log_.prune_before(static_cast<int64_t>(durable.ordinal));
       pruned_ = durable;

@@ -46,6 +46,8 @@ PortableType type_of(const Column& column) {
   const auto* meaning = std::ranges::find_if(meanings, [&](const auto& known) { return has(known.first); });
   if (meaning != meanings.end()) type.logical = meaning->second;
   if (declared.empty()) type.logical = LogicalType::dynamic;
+  type.reads_numbers =
+      type.logical == LogicalType::text && !has("char") && !has("clob") && !has("text") && declared != "any";
   return type;
 }
 

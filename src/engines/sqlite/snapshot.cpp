@@ -40,7 +40,7 @@ class SqliteSnapshot : public Snapshot {
   SqliteSnapshot(const std::string& path, const CaptureSetup& setup, std::stop_token stop)
       : stop_(std::move(stop)),
         database_(std::make_unique<Database>(path, Database::Mode::existing, stop_)),
-        copy_path_(setup.scratch_directory + "/snapshot.db") {
+        copy_path_(fmt::format("{}/snapshot-{:016x}.db", setup.scratch_directory, random_number())) {
     const bool readers_block_writers = !database_->uses_wal();
     position_ = {static_cast<uint64_t>(ChangeLog(*database_, setup.id).begin_reading_at_new_boundary())};
     if (readers_block_writers) move_to_private_copy();

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+
+#include "kafka/client.h"
+
+namespace tandem {
+
+// Reads what is committed in the first partition of one topic. It joins no group. For one thread.
+class KafkaConsumer : public KafkaClient {
+ public:
+  // Valid until the next call.
+  struct Message {
+    int64_t offset = 0;
+    std::string_view key;
+    std::string_view value;
+  };
+  struct Offsets {
+    int64_t first = 0;
+    int64_t end = 0;
+  };
+
+  KafkaConsumer(const KafkaEndpoint& endpoint, std::string topic, Duration patience);
+  ~KafkaConsumer();
+
+  const std::string& topic() const { return topic_; }
+  Offsets offsets(const std::stop_token& stop);
+  void seek(int64_t offset);
+  // Nothing if none came in that time, or the end has just been reached. Throws a transient error if what was
+  // next has expired, or the brokers are gone.
+  std::optional<Message> next(Duration at_most, const std::stop_token& stop);
+  // The same, but nothing only at the end.
+  std::optional<Message> next_before_end(const std::stop_token& stop);
+  // The last value of each key.
+  std::map<std::string, std::string> read_all(const std::stop_token& stop);
+
+ private:
+  void release();
+
+  std::string topic_;
+  bool is_started_ = false;
+  bool is_at_end_ = false;
+  int64_t known_end_ = 0;
+  void* message_ = nullptr;
+};
+
+}  // namespace tandem

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <librdkafka/rdkafka.h>
+
+#include <atomic>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <stop_token>
+#include <string>
+#include <string_view>
+
+#include "kafka/client.h"
+
+namespace tandem {
+
+// Thread-safe.
+struct KafkaClient::Handle {
+  static constexpr int slice_ms = 200;
+
+  ~Handle();
+
+  rd_kafka_topic_t* topic(const std::string& name);
+  // Of the kind that the code calls for, with whatever librdkafka has last complained of.
+  Error error(std::string_view doing, rd_kafka_resp_err_t code, std::string_view detail = {});
+  // Calls `attempt` for as long as it returns a code that may pass, and there is patience left.
+  void retry(std::string_view doing, const std::stop_token& stop,
+             const std::function<rd_kafka_resp_err_t()>& attempt);
+
+  KafkaEndpoint endpoint;
+  Duration patience{};
+  rd_kafka_t* client = nullptr;
+  std::mutex mutex;
+  std::map<std::string, rd_kafka_topic_t*, std::less<>> topics;
+  std::string complaint;
+  bool is_refused = false;
+  std::atomic<bool> are_brokers_down = false;
+  // The first message that was not delivered.
+  rd_kafka_resp_err_t undelivered = RD_KAFKA_RESP_ERR_NO_ERROR;
+  std::string undelivered_to;
+};
+
+}  // namespace tandem

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/bytes.h"
+
+namespace tandem {
+
+// What another host must know of a trail, beside its manifest and its changes.
+struct TrailSource {
+  void encode(std::string& out) const;
+  static TrailSource decode(ByteReader& in);
+  friend bool operator==(const TrailSource&, const TrailSource&) = default;
+
+  std::string capture_id;
+  // As in the trail's segments.
+  uint64_t trail_id = 0;
+  std::string origin;
+  // As in DatabaseUrl.
+  std::string engine;
+  // The source's name in the config of the capture's host, and on its own server.
+  std::string database;
+  std::string catalog;
+  // On the way here, tables or sequences were chosen; rows or columns were; tables were mapped.
+  bool is_partial = false;
+  bool has_rules = false;
+  bool has_maps = false;
+  // The ids of the captures whose changes are applied to the source, at first hand or not.
+  std::vector<std::string> fed_by;
+};
+
+// It goes into SQL as a name.
+bool is_fit_stage_id(std::string_view id);
+
+}  // namespace tandem

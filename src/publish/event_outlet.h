@@ -1,0 +1,55 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "base/clock.h"
+#include "base/file_system.h"
+#include "model/endpoint.h"
+
+namespace tandem {
+
+struct Event {
+  const std::string& topic;
+  // JSON. Without a value it is a tombstone.
+  std::optional<std::string_view> key;
+  std::optional<std::string_view> value;
+  // Of one that is part of a change of key: the name of the header, and the other key.
+  std::optional<std::pair<std::string_view, std::string_view>> other_key;
+};
+
+// How far a publisher has come, in two parts of which the second seldom changes. Both are empty at first.
+struct Bookmark {
+  std::string position;
+  std::string tables;
+};
+
+// For one thread. After any exception, drop it.
+class EventOutlet {
+ public:
+  virtual ~EventOutlet() = default;
+
+  virtual Bookmark open() = 0;
+  virtual void send(const Event& event) = 0;
+  // In Kafka, the events and the bookmark show together or not at all.
+  virtual void commit(const Bookmark& bookmark) = 0;
+};
+
+struct EventTopics {
+  KafkaEndpoint endpoint;
+  std::string prefix;
+  std::string publisher;
+  std::optional<int> partitions;
+  Duration timeout{};
+};
+
+std::unique_ptr<EventOutlet> make_kafka_event_outlet(EventTopics topics, std::stop_token stop);
+// Prints each event's value on a line or, with `prints_keys`, its topic, key and value.
+std::unique_ptr<EventOutlet> make_printing_outlet(FileSystem& files, std::string bookmark_path,
+                                                  bool prints_keys);
+
+}  // namespace tandem

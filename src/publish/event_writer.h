@@ -1,0 +1,71 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "model/change.h"
+#include "publish/event_outlet.h"
+#include "publish/table_events.h"
+
+namespace tandem {
+
+// Turns transactions, and the rows of snapshots, into Debezium's events. For one thread.
+class EventWriter : public ChangeSink {
+ public:
+  // The references must outlive it.
+  EventWriter(EventFormat format, EventSource source, EventOutlet& outlet, Clock& clock);
+
+  // Only row changes and messages. A transaction without any leaves no trace.
+  void begin(const TransactionHeader& header) override;
+  void add(const Change& change) override;
+  void commit() override;
+  // While it is muted, events are counted but not sent: they were before a restart.
+  void set_muted(bool is_muted) { is_muted_ = is_muted; }
+
+  // Each row is held back until it is known whether it is the last of its table, or of all.
+  void begin_snapshot(Position position);
+  void add_read(const SharedSchema& table, Row row);
+  void end_snapshot();
+
+ private:
+  using OtherKey = std::optional<std::pair<std::string_view, std::string_view>>;
+
+  const TableEvents& events_of(const SharedSchema& table);
+  void open_transaction();
+  void send_boundary(bool is_end);
+  void send_row(const TableEvents& table, char operation, Row before, Row after,
+                const OtherKey& other_key = {});
+  void send_message(const Change& change);
+  void send_held_read(std::string_view marker);
+  void append_origin(std::string_view place, std::string_view snapshot, const std::string* collection);
+  void finish(const TableEvents& table, char operation);
+  void send(const std::string& topic, bool has_value, const OtherKey& other_key = {});
+
+  EventFormat format_;
+  EventSource source_;
+  EventOutlet& outlet_;
+  Clock& clock_;
+  std::unordered_map<SharedSchema, TableEvents> tables_;
+  bool is_muted_ = false;
+
+  // The parts of an event's source before its snapshot marker, after that, and after its table.
+  std::string source_start_;
+  std::array<std::string, 3> source_parts_;
+  TransactionHeader header_;
+  bool has_begun_ = false;
+  std::string transaction_id_;
+  uint64_t event_count_ = 0;
+  std::vector<std::pair<std::string, uint64_t>> collection_counts_;
+
+  const TableEvents* held_table_ = nullptr;
+  std::string_view held_marker_;
+  std::string key_;
+  std::string value_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "model/event_format.h"
+#include "model/portable_type.h"
+#include "model/value.h"
+
+namespace tandem {
+
+// How the values of one column are written in an event, as Debezium does by default.
+struct Field {
+  enum class Kind : uint8_t {
+    text,
+    boolean,
+    integer,
+    real,
+    decimal,
+    any_decimal,
+    money,
+    bytes,
+    bits,
+    date,
+    time,
+    zoned_time,
+    timestamp,
+    zoned_timestamp,
+    interval,
+    point,
+  };
+
+  // `type` is what the source's engine makes of the column.
+  static Field of(const Column& column, const PortableType& type, std::string_view engine,
+                  const EventFormat& format);
+
+  // The members of its schema, but for its name.
+  std::string schema(bool is_optional) const;
+  // Returns false if an event cannot hold the value, which is neither NULL nor left out.
+  bool append(std::string& out, const Value& value) const;
+  // What stands for a large value that has not changed, and is not in the log.
+  void append_unavailable(std::string& out) const;
+
+  Kind kind = Kind::text;
+  bool is_array = false;
+  // Each value has a type of its own, which need fit `kind` only if there are schemas.
+  bool is_loose = false;
+  bool has_schema = false;
+  // Of a time or a timestamp.
+  bool counts_milliseconds = false;
+  // The bits of a number or a string of them, or the digits of a decimal.
+  int64_t size = 0;
+  int64_t scale = 0;
+  EventFormat::Decimals decimals = EventFormat::Decimals::precise;
+  // Of its schema, for a kind that has several.
+  std::string_view name;
+};
+
+}  // namespace tandem

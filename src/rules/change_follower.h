@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <unordered_map>
+
+#include "model/schema_change.h"
+#include "rules/bound_rules.h"
+#include "rules/table_filter.h"
+
+namespace tandem {
+
+// Binds the rules of a reader that has no target to each schema that it meets. No copy would bring what such
+// a reader has missed, so it follows its tables through renaming. For one thread.
+class ChangeFollower {
+ public:
+  using FindAliases = std::function<TableAliases(const TableName&)>;
+
+  ChangeFollower(RuleSet rules, TableFilter tables, FindAliases find_aliases)
+      : rules_(std::move(rules)), tables_(std::move(tables)), find_aliases_(std::move(find_aliases)) {}
+
+  const RuleSet& rules() const { return rules_; }
+  bool selects(const TableName& table, const TableAliases& aliases) const {
+    return tables_.selects(rules_.plan_for(table, aliases).all_names());
+  }
+  void learn(const SchemaChange& change);
+  // Null if none of its changes are wanted. Valid until learn().
+  BoundRules* rules_for(const Change& change);
+
+ private:
+  RuleSet rules_;
+  TableFilter tables_;
+  FindAliases find_aliases_;
+  std::unordered_map<const TableSchema*, std::unique_ptr<BoundRules>> bound_;
+};
+
+}  // namespace tandem

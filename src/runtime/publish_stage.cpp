@@ -1,0 +1,274 @@
+// A table's rows are read at a position that the events have just reached, so they need no filter afterwards.
+// Only before the very first snapshot are changes passed over.
+
+#include "runtime/publish_stage.h"
+
+#include <algorithm>
+#include <map>
+#include <stop_token>
+#include <utility>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "publish/event_writer.h"
+#include "publish/published.h"
+#include "rules/change_follower.h"
+#include "runtime/apply_goal.h"
+#include "runtime/engines.h"
+#include "runtime/route_stages.h"
+#include "runtime/stage_rules.h"
+#include "trail/trail_reader.h"
+
+namespace tandem {
+namespace {
+
+// Well inside the minute that Kafka gives a transaction.
+constexpr Duration longest_open_events = 15s;
+constexpr uint64_t snapshot_chunk_bytes = 32 * mebibyte;
+
+std::unique_ptr<EventOutlet> outlet_for(const Setup& setup, const PublishConfig& publish,
+                                        const std::stop_token& stop) {
+  if (!publish.kafka)
+    return make_printing_outlet(setup.files(), setup.stage(publish.name).published_path(),
+                                publish.prints_keys);
+  return make_kafka_event_outlet(
+      {*publish.kafka, publish.format.prefix, publish.name, publish.partitions, publish.timeout}, stop);
+}
+
+EventSource source_of_events(const Setup& setup, const std::string& trail) {
+  const DatabaseUrl url = setup.source_of(trail);
+  const auto distant = setup.read_trail_source(trail);
+  return {url.engine, distant ? distant->catalog : url.catalog(), engine_for(url).portability.type_of};
+}
+
+class Publisher {
+ public:
+  Publisher(const Setup& setup, const PublishConfig& publish, CaptureLink& link, ProgressBoard& board,
+            Clock& clock, std::stop_token stop)
+      : setup_(setup), publish_(publish), link_(link), board_(board), clock_(clock), stop_(std::move(stop)) {}
+
+  [[noreturn]] void run() {
+    open();
+    for (std::optional<uint64_t> settled_on;;) {
+      const uint64_t rings = link_.bell.rings();
+      // In this order: a table is in the manifest before its changes are in the trail.
+      reader_->refresh();
+      const std::optional<uint64_t> digest = apply_goal_digest(setup_, publish_);
+      if (digest != settled_on) manifest_ = trail_.read_manifest().value_or(Manifest());
+      if (!passes_over_changes_) publish_through(std::nullopt);
+      if (digest != settled_on && read_new_tables()) settled_on = digest;
+      if (has_unsent_ || (published_.position > committed_ && idle_interval_.due())) commit();
+      board_.update([&](StageProgress& progress) {
+        progress.position = published_.position;
+        progress.settled_on = settled_on;
+      });
+      link_.bell.wait(rings, 100ms, stop_);
+    }
+  }
+
+ private:
+  void open() {
+    const SegmentHeader oldest = trail_.oldest_segment();
+    const std::optional<Published> stored = Published::decode(outlet_->open());
+    const bool has_lost_track =
+        stored && (stored->trail_id != oldest.trail_id || stored->position < oldest.start.position);
+    if (has_lost_track && !folder_.recopy_requests().everything) {
+      throw operator_error(
+          fmt::format("the events have reached position {}, but the trail {}", stored->position.to_string(),
+                      stored->trail_id != oldest.trail_id ? "has been set up anew"
+                                                          : "starts at " + oldest.start.position.to_string()),
+          fmt::format("publish all rows again with `tandem recopy {} --all`; rows that were deleted "
+                      "meanwhile get no event",
+                      publish_.name));
+    }
+    published_ = stored && !has_lost_track ? *stored : Published{oldest.trail_id, oldest.start.position};
+    passes_over_changes_ = has_lost_track || (!stored && publish_.takes_snapshot);
+    follower_.emplace(rules_of(setup_, publish_.trail, publish_.rules, Renames::decode(published_.renames)),
+                      filter_for(publish_.tables),
+                      [this](const TableName& table) { return manifest_.aliases_of(table); });
+    reader_.emplace(trail_, published_.position);
+    board_.update([](StageProgress& progress) { progress.connected = true; });
+  }
+
+  void publish_through(std::optional<Position> limit) {
+    while (const TransactionHeader* transaction = reader_->next_transaction(limit)) {
+      throw_if_stopped(stop_);
+      const uint64_t sent_before = std::exchange(published_.further_changes, 0);
+      events_.begin(*transaction);
+      for (uint64_t number = 1; const Change* change = reader_->next_change(); ++number) {
+        events_.set_muted(number <= sent_before);
+        add(*transaction, *change);
+        if (number % 1024 != 0 || number <= sent_before || !has_unsent_ ||
+            clock_.elapsed() - unsent_since_ < longest_open_events)
+          continue;
+        published_.further_changes = number;
+        commit();
+        published_.further_changes = 0;
+        note_unsent();
+      }
+      events_.set_muted(false);
+      events_.commit();
+      published_.position = transaction->position;
+      if (has_unsent_ && clock_.elapsed() - unsent_since_ > 500ms) commit();
+    }
+    if (published_.further_changes == 0) published_.position = reader_->position();
+  }
+
+  void add(const TransactionHeader& transaction, const Change& change) {
+    if (change.operation == Operation::ddl) return follower_->learn(SchemaChange::of(change));
+    if (change.operation == Operation::sequence || change.is_bare_tombstone ||
+        (passes_over_changes_ && !change.is_note()))
+      return;
+    std::optional<Change> passed;
+    try {
+      BoundRules* rules = follower_->rules_for(change);
+      if (rules != nullptr) passed = rules->is_idle() ? change : rules->pass(transaction, change);
+    } catch (const Error& error) {
+      throw operator_error(
+          fmt::format("the rules cannot take a change to {} at position {}: {}",
+                      change.table().name.to_string(), transaction.position.to_string(), error.what()),
+          "correct them, and start Tandem again");
+    }
+    if (!passed) return;
+    note_unsent();
+    events_.add(*passed);
+  }
+
+  void note_unsent() {
+    if (!std::exchange(has_unsent_, true)) unsent_since_ = clock_.elapsed();
+  }
+
+  void commit() {
+    published_.renames = follower_->rules().renames().encode();
+    outlet_->commit(published_.encode());
+    has_unsent_ = false;
+    committed_ = published_.position;
+    board_.update([&](StageProgress& progress) { progress.position = committed_; });
+    // Writing the cursor costs two syncs, so it is done now and then, or at once if that may free a segment.
+    const uint64_t segment = reader_->segment_number();
+    if (std::exchange(released_segment_, segment) != segment || release_interval_.due())
+      trail_.write_cursor(publish_.name, committed_);
+  }
+
+  // Returns false if one must wait for its schema changes to be logged.
+  bool read_new_tables() {
+    const RecopyRequests requests = folder_.recopy_requests();
+    const std::map<uint64_t, uint64_t> known = std::exchange(published_.revisions, {});
+    std::vector<CapturedTable> due;
+    for (const CapturedTable& table : manifest_.tables) {
+      if (!follower_->selects(table.schema.name, table.aliases)) continue;
+      const auto found = known.find(table.membership);
+      const bool has_gap = found != known.end() && found->second != table.revision;
+      if (has_gap)
+        log::warning("the trail may lack changes to {}, which get no events", table.schema.name.to_string());
+      if (requests.everything || requests.tables.contains(table.schema.name) ||
+          (publish_.takes_snapshot && (found == known.end() || has_gap))) {
+        due.push_back(table);
+      } else {
+        published_.revisions[table.membership] = table.revision;
+      }
+    }
+    if (std::ranges::count(due, not_logged_yet, &CapturedTable::as_of) > 0) return false;
+    if (!due.empty()) read_tables(due);
+    passes_over_changes_ = false;
+    if (!due.empty() || published_.revisions != known) commit();
+    folder_.forget(requests);
+    return true;
+  }
+
+  void read_tables(const std::vector<CapturedTable>& tables) {
+    CopyProgress copy{.tables = tables.size()};
+    board_.update([&](StageProgress& progress) { progress.copy = copy; });
+    const CaptureConfig& capture = setup_.config().capture(publish_.trail);
+    const auto source = setup_.open_source(capture, publish_.name, stop_);
+    const auto snapshot = source->take_snapshot();
+    log::info("publishing the rows of {} as of position {}", counted(tables.size(), "table"),
+              snapshot->position().to_string());
+    catch_up_with(snapshot->position());
+    const RuleChain rules{rules_of(setup_, capture), follower_->rules()};
+    std::vector<std::vector<Chunk>> chunks;
+    for (const CapturedTable& table : tables)
+      chunks.push_back(snapshot->split(table.stored_schema(), snapshot_chunk_bytes));
+    const auto reader = snapshot->open_reader(stop_);
+    events_.begin_snapshot(snapshot->position());
+    // A table counts as done once its last row is no longer held back.
+    std::map<uint64_t, uint64_t> read;
+    for (const CapturedTable& table : tables) {
+      Lens lens(rules, table.stored_schema(), table.stored_aliases(),
+                {snapshot->position(), clock_.wall_time_us()});
+      TableSchema schema = lens.schema();
+      schema.name = lens.placement().target;
+      const auto shared = std::make_shared<const TableSchema>(std::move(schema));
+      const auto take = [&](Row stored) {
+        const Row row = lens.pass(stored);
+        if (!row.empty()) {
+          note_unsent();
+          events_.add_read(shared, row);
+          published_.revisions.merge(read);
+          ++copy.rows;
+        }
+        if (!has_unsent_ || clock_.elapsed() - unsent_since_ < 1s) return;
+        commit();
+        board_.update([&](StageProgress& progress) { progress.copy = copy; });
+      };
+      for (const Chunk& chunk : chunks[copy.tables_done]) reader->read(table.stored_schema(), chunk, take);
+      read[table.membership] = table.revision;
+      copy.fraction_done = static_cast<double>(++copy.tables_done) / static_cast<double>(copy.tables);
+    }
+    events_.end_snapshot();
+    published_.revisions.merge(read);
+    board_.update([](StageProgress& progress) { progress.copy.reset(); });
+  }
+
+  void catch_up_with(Position position) {
+    link_.raise_demand(position);
+    for (uint64_t rings = link_.bell.rings();; rings = link_.bell.rings()) {
+      reader_->refresh();
+      manifest_ = trail_.read_manifest().value_or(Manifest());
+      publish_through(position);
+      // The trail may be too full to reach that far.
+      if (has_unsent_ || reader_->segment_number() != released_segment_) commit();
+      if (published_.position >= position) return;
+      link_.bell.wait(rings, 100ms, stop_);
+    }
+  }
+
+  const Setup& setup_;
+  const PublishConfig& publish_;
+  CaptureLink& link_;
+  ProgressBoard& board_;
+  Clock& clock_;
+  std::stop_token stop_;
+  StageFolder folder_ = setup_.stage(publish_.name);
+  Trail trail_ = setup_.trail(publish_.trail);
+  std::unique_ptr<EventOutlet> outlet_ = outlet_for(setup_, publish_, stop_);
+  EventWriter events_{publish_.format, source_of_events(setup_, publish_.trail), *outlet_, clock_};
+
+  Manifest manifest_;
+  Published published_;
+  bool passes_over_changes_ = false;
+  std::optional<ChangeFollower> follower_;
+  std::optional<TrailReader> reader_;
+  bool has_unsent_ = false;
+  Duration unsent_since_{};
+  Position committed_;
+  uint64_t released_segment_ = 0;
+  Interval idle_interval_{clock_, 2s};
+  Interval release_interval_{clock_, 1s};
+};
+
+}  // namespace
+
+void run_publisher(const Setup& setup, const PublishConfig& publish, CaptureLink& link, ProgressBoard& board,
+                   Clock& clock, const std::stop_token& stop) {
+  await_trail(setup, publish.trail, link, stop);
+  Publisher(setup, publish, link, board, clock, stop).run();
+}
+
+void forget_publisher(const Setup& setup, const PublishConfig& publish) {
+  const auto outlet = outlet_for(setup, publish, {});
+  outlet->open();
+  outlet->commit({});
+}
+
+}  // namespace tandem

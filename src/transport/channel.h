@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "transport/frame.h"
+
+namespace tandem {
+
+// Carries parcels both ways, whole and in order. One thread may send while another receives. Once the peer
+// has gone or has been silent for too long, and all that it sent has been taken, calls throw a transient
+// error.
+class Channel {
+ public:
+  virtual ~Channel() = default;
+
+  // For messages.
+  virtual const std::string& peer() const = 0;
+
+  // Waits while the peer is behind.
+  void send(Signal signal, std::string_view bytes, const std::stop_token& stop);
+  void send_failure(const Error& error, const std::stop_token& stop);
+  std::optional<Parcel> receive(Duration at_most, const std::stop_token& stop);
+  // Waits for the next. Throws what the peer reports as a failure.
+  Parcel await(const std::stop_token& stop);
+  std::string await(Signal expected, const std::stop_token& stop);
+
+  // Until then, a parcel is one frame at most.
+  void trust() { most_bytes_ = largest_parcel_bytes; }
+
+ protected:
+  virtual bool compresses() const { return true; }
+  virtual void put(std::string frame, const std::stop_token& stop) = 0;
+  // Never a pulse.
+  virtual std::optional<std::string> take(Duration at_most, const std::stop_token& stop) = 0;
+
+ private:
+  Parcel partial_;
+  size_t most_bytes_ = largest_frame_bytes;
+};
+
+[[noreturn]] void throw_failure(std::string_view encoded, const std::string& peer);
+
+using Dial = std::function<std::unique_ptr<Channel>(const std::stop_token&)>;
+
+}  // namespace tandem

@@ -1,0 +1,60 @@
+// What hosts send each other is cut into frames; see docs/wire-format.md.
+
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/bytes.h"
+#include "base/units.h"
+
+namespace tandem {
+
+constexpr uint32_t wire_version = 1;
+constexpr size_t frame_header_bytes = 4 + 1 + 1 + 8;
+// Of a frame's payload, compressed or not.
+constexpr size_t largest_frame_bytes = 256 * kibibyte;
+constexpr size_t largest_parcel_bytes = 256 * mebibyte;
+
+// The numbers are on the wire.
+enum class Signal : uint8_t {
+  pulse,
+  hello,
+  welcome,
+  failure,
+  manifest,
+  changes,
+  checkpoint,
+  receipt,
+  request,
+  reply,
+  end,
+};
+
+// One frame, or several that were put together.
+struct Parcel {
+  Signal signal = Signal::pulse;
+  std::string bytes;
+  // The next frame has more of it.
+  bool goes_on = false;
+};
+
+// What every connection, and every Kafka message, starts with.
+std::string wire_preamble();
+constexpr size_t wire_preamble_bytes = 12;
+// Throws unless it is this version's. `peer` is for the message.
+void require_wire_preamble(std::string_view bytes, std::string_view peer);
+
+std::string encode_frame(Signal signal, std::string_view payload, bool goes_on, bool compresses);
+// With its header, of which `start` must hold all. Throws if that is over the limit.
+size_t size_of_frame(std::string_view start, std::string_view peer);
+Parcel decode_frame(std::string_view frame, std::string_view peer);
+
+// Either compresses or stores.
+std::string pack(std::string_view bytes);
+std::string unpack(std::string_view packed, size_t most_bytes, std::string_view peer);
+
+// For a peer that does not keep to the protocol. The connection is dropped, and made anew.
+[[noreturn]] void fail_protocol(std::string_view peer, std::string_view what);
+
+}  // namespace tandem

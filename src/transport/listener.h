@@ -1,0 +1,62 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <thread>
+
+#include "base/crew.h"
+#include "transport/route_messages.h"
+#include "transport/socket_channel.h"
+
+namespace tandem {
+
+// A peer that has shown its certificate, if one is wanted, and has said what it has come for.
+struct Visitor {
+  std::unique_ptr<SocketChannel> channel;
+  Hello hello;
+};
+
+// Accepts connections for the receives that share an address. Thread-safe.
+class Listener {
+ public:
+  // Takes the visitor, or throws the refusal that it is to be sent. It must not wait.
+  using Door = std::function<void(Visitor&)>;
+
+  Listener(const HostPort& address, const std::optional<TlsFiles>& tls);
+
+  void open_door(const std::string& trail, Door door);
+  // Returns once no call of that door is under way.
+  void close_door(const std::string& trail);
+  // The last reason for which somebody was turned away, for people. Empty if there is none.
+  std::string last_refusal() const;
+
+ private:
+  void accept_all(const std::stop_token& stop);
+  void greet(std::unique_ptr<Socket> socket, const std::stop_token& stop);
+  void note_refusal(const Error& error);
+
+  std::optional<TlsContext> tls_;
+  Port port_;
+  mutable std::mutex mutex_;
+  std::map<std::string, Door> doors_;
+  std::string last_refusal_;
+  std::optional<Duration> warned_at_;
+  std::jthread thread_;
+};
+
+// Keeps one listener on an address for as long as any receive uses it. Thread-safe.
+class Listeners {
+ public:
+  std::shared_ptr<Listener> at(const HostPort& address, const std::optional<TlsFiles>& tls);
+
+ private:
+  std::mutex mutex_;
+  std::map<std::string, std::weak_ptr<Listener>> listeners_;
+};
+
+}  // namespace tandem

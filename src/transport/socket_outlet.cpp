@@ -1,0 +1,83 @@
+// The sender makes every connection, so only the receiver needs an open port. Beside the one for the trail
+// it keeps a spare line, on which the receiver can ask for something of the source.
+
+#include "transport/socket_outlet.h"
+
+#include "transport/socket_channel.h"
+
+namespace tandem {
+namespace {
+
+class SocketOutlet : public Outlet {
+ public:
+  SocketOutlet(ReceiverAddress receiver, std::stop_token stop)
+      : receiver_(std::move(receiver)), stop_(std::move(stop)) {
+    if (receiver_.tls) tls_.emplace(*receiver_.tls);
+  }
+
+  Checkpoint open(const TrailSource& source, const Checkpoint& start,
+                  const Checkpoint& /*released*/) override {
+    hello_ = {receiver_.trail, 0, source, start};
+    channel_ = connect(stop_);
+    const Welcome welcome = Welcome::decode(channel_->await(Signal::welcome, stop_), channel_->peer());
+    hello_.session = welcome.session;
+    return {welcome.resume};
+  }
+
+  Duration heartbeat_interval() const override { return 250ms; }
+  void set_manifest(const Manifest& manifest) override {
+    channel_->send(Signal::manifest, manifest.encode(), stop_);
+  }
+
+  // Receipts that are left unread would in the end keep the receiver's pulse from being heard.
+  void add_changes(std::string_view part) override {
+    channel_->send(Signal::changes, part, stop_);
+    receipt();
+  }
+
+  void end_group(const GroupEnd& end) override { channel_->send(Signal::checkpoint, end.encode(), stop_); }
+
+  std::optional<Receipt> receipt() override {
+    try {
+      while (const auto parcel = channel_->receive({}, {})) {
+        if (parcel->signal != Signal::receipt) fail_protocol(channel_->peer(), "a parcel out of turn");
+        receipt_ = Receipt::decode(parcel->bytes, channel_->peer());
+      }
+    } catch (const Error&) {
+      // The next heartbeat reports a connection that is lost.
+      if (!channel_->is_broken()) throw;
+    }
+    return receipt_;
+  }
+
+  std::unique_ptr<Channel> await_call(const std::stop_token& stop) override {
+    std::unique_ptr<SocketChannel> line = connect(stop);
+    line->wait_for_input(stop);
+    return line;
+  }
+
+ private:
+  std::unique_ptr<SocketChannel> connect(const std::stop_token& stop) const {
+    auto socket = Socket::dial(receiver_.address, receiver_.timeout, stop);
+    if (tls_) socket->connect_tls(*tls_, receiver_.name);
+    auto channel = std::make_unique<SocketChannel>(std::move(socket), receiver_.timeout, true);
+    channel->trust();
+    channel->send(Signal::hello, hello_.encode(), stop);
+    return channel;
+  }
+
+  ReceiverAddress receiver_;
+  std::stop_token stop_;
+  std::optional<TlsContext> tls_;
+  Hello hello_;
+  std::unique_ptr<SocketChannel> channel_;
+  std::optional<Receipt> receipt_;
+};
+
+}  // namespace
+
+std::unique_ptr<Outlet> make_socket_outlet(ReceiverAddress receiver, std::stop_token stop) {
+  return std::make_unique<SocketOutlet>(std::move(receiver), std::move(stop));
+}
+
+}  // namespace tandem

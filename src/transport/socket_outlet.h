@@ -1,0 +1,25 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+
+#include "model/endpoint.h"
+#include "transport/sender.h"
+
+namespace tandem {
+
+struct ReceiverAddress {
+  HostPort address;
+  std::optional<TlsFiles> tls;
+  // What its certificate must say.
+  std::string name;
+  // What it calls the trail.
+  std::string trail;
+  Duration timeout{};
+};
+
+std::unique_ptr<Outlet> make_socket_outlet(ReceiverAddress receiver, std::stop_token stop);
+
+}  // namespace tandem

@@ -1,0 +1,254 @@
+#include "transport/socket_receiver.h"
+
+#include <condition_variable>
+#include <cstring>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <thread>
+#include <utility>
+
+#include "base/log.h"
+
+namespace tandem {
+namespace {
+
+// Only a process that is stopped is silent.
+constexpr Duration local_patience = 1min;
+constexpr Duration spare_patience = 3s;
+constexpr size_t most_spares = 4;
+
+// What the listener has let in for one trail. Thread-safe.
+class Lobby {
+ public:
+  Lobby(Listener& listener, const Reception& reception, std::string trail)
+      : listener_(listener), trail_(std::move(trail)) {
+    listener.open_door(trail_, [this, &reception](Visitor& visitor) {
+      reception.admit(visitor.channel->peer_names());
+      visitor.channel->set_longest_silence(reception.timeout);
+      visitor.channel->trust();
+      let_in(visitor);
+    });
+  }
+  Lobby(const Lobby&) = delete;
+  Lobby& operator=(const Lobby&) = delete;
+  ~Lobby() { listener_.close_door(trail_); }
+
+  std::optional<Visitor> take_sender(Duration at_most, const std::stop_token& stop) {
+    std::unique_lock lock(mutex_);
+    changed_.wait_for(lock, stop, at_most, [&] { return sender_.has_value(); });
+    throw_if_stopped(stop);
+    return std::exchange(sender_, std::nullopt);
+  }
+
+  // 0 for none. The lines of any other are of no use.
+  void set_session(uint64_t session) {
+    const std::lock_guard lock(mutex_);
+    session_ = session;
+    spares_.clear();
+  }
+
+  // Null if none comes soon.
+  std::unique_ptr<SocketChannel> take_spare(const std::stop_token& stop) {
+    std::unique_lock lock(mutex_);
+    const auto has_spare = [&] {
+      std::erase_if(spares_, std::mem_fn(&SocketChannel::is_broken));
+      return !spares_.empty();
+    };
+    if (!changed_.wait_for(lock, stop, spare_patience, has_spare)) return nullptr;
+    std::unique_ptr<SocketChannel> spare = std::move(spares_.back());
+    spares_.pop_back();
+    return spare;
+  }
+
+ private:
+  void let_in(Visitor& visitor) {
+    const std::lock_guard lock(mutex_);
+    if (visitor.hello.session == 0) {
+      sender_ = std::move(visitor);
+    } else if (visitor.hello.session == session_) {
+      if (spares_.size() == most_spares) spares_.pop_front();
+      spares_.push_back(std::move(visitor.channel));
+    }
+    changed_.notify_all();
+  }
+
+  Listener& listener_;
+  std::string trail_;
+  std::mutex mutex_;
+  std::condition_variable_any changed_;
+  std::optional<Visitor> sender_;
+  uint64_t session_ = 0;
+  std::deque<std::unique_ptr<SocketChannel>> spares_;
+};
+
+// Until either end has gone.
+void join_lines(Channel& local, Channel& far, const std::stop_token& stop) {
+  std::stop_source done;
+  const std::stop_callback pass_on(stop, [&] { done.request_stop(); });
+  const auto relay = [&](Channel& from, Channel& to) {
+    try {
+      while (true) {
+        if (const auto parcel = from.receive(1s, done.get_token()))
+          to.send(parcel->signal, parcel->bytes, done.get_token());
+      }
+    } catch (const std::exception&) {
+      done.request_stop();
+    }
+  };
+  const std::jthread requests([&] { relay(local, far); });
+  relay(far, local);
+}
+
+void hand_out_lines(Port& port, Lobby& lobby, const std::string& name, const std::stop_token& stop) {
+  for (Crew lines;;) {
+    auto local = std::make_shared<SocketChannel>(port.accept(stop), local_patience, false);
+    lines.start([local, &lobby, &name](const std::stop_token& own_stop) {
+      local->trust();
+      if (const auto far = lobby.take_spare(own_stop)) return join_lines(*local, *far, own_stop);
+      local->await(own_stop);
+      local->send_failure(
+          transient_error(fmt::format("the source is out of reach: no sender is connected to {}", name),
+                          "`tandem status` on the sending host shows why"),
+          own_stop);
+    });
+  }
+}
+
+class Receiver {
+ public:
+  Receiver(Listener& listener, const Reception& reception, const ReceiveSettings& settings,
+           std::stop_token stop)
+      : listener_(listener), reception_(reception), settings_(settings), stop_(std::move(stop)) {
+    lines_.start([this](const std::stop_token& own_stop) {
+      hand_out_lines(line_port_, lobby_, settings_.name, own_stop);
+    });
+  }
+
+  [[noreturn]] void run() {
+    while (true) {
+      if (!arrivals_) show_absence();
+      if (auto visitor = lobby_.take_sender(arrivals_ ? 0ms : 200ms, stop_)) welcome(std::move(*visitor));
+      try {
+        if (const auto parcel = arrivals_ ? next_parcel() : std::nullopt) take(*parcel);
+      } catch (const Stopped&) {
+        if (arrivals_) send_receipt();
+        throw;
+      }
+    }
+  }
+
+ private:
+  void show_absence() {
+    const std::string refusal = listener_.last_refusal();
+    settings_.board.update([&](StageProgress& progress) {
+      progress.connected = false;
+      progress.cut_off_because =
+          fmt::format("no sender is connected{}{}", refusal.empty() ? "" : "; last ", refusal);
+    });
+  }
+
+  // One that has another trail must not put out the rightful one.
+  void welcome(Visitor visitor) {
+    const Hello& hello = visitor.hello;
+    const bool is_other =
+        settings_.trail.exists() && settings_.trail.oldest_segment().trail_id != hello.source.trail_id;
+    if (!is_other) part();
+    try {
+      arrivals_ = std::make_unique<Arrivals>(settings_, hello.source, hello.start, visitor.channel->peer());
+    } catch (const Refusal& refusal) {
+      if (warning_interval_.due() || !std::exchange(has_warned_, true))
+        log::warning("{}", refusal.cause_and_fix());
+      return tell(*visitor.channel, [&](Channel& channel) { channel.send_failure(refusal, {}); });
+    }
+    reception_.remember(visitor.channel->peer_names());
+    sender_ = std::move(visitor.channel);
+    const Welcome welcome{random_number() | 1, arrivals_->position()};
+    lobby_.set_session(welcome.session);
+    log::info("receiving from {}, after position {}", sender_->peer(), welcome.resume.to_string());
+    tell(*sender_, [&](Channel& channel) { channel.send(Signal::welcome, welcome.encode(), {}); });
+  }
+
+  void part() {
+    arrivals_.reset();
+    sender_.reset();
+    last_receipt_.clear();
+    lobby_.set_session(0);
+  }
+
+  // The next read reports a connection that is lost.
+  static void tell(Channel& channel, const std::function<void(Channel&)>& send) {
+    try {
+      send(channel);
+    } catch (const Error& error) {
+      log::debug("{}", error.what());
+    }
+  }
+
+  std::optional<Parcel> next_parcel() {
+    if (receipt_interval_.due()) send_receipt();
+    try {
+      return sender_->receive(100ms, stop_);
+    } catch (const Error& error) {
+      log::warning("{}", error.what());
+      part();
+      return std::nullopt;
+    }
+  }
+
+  void take(const Parcel& parcel) {
+    const std::string& peer = sender_->peer();
+    if (parcel.signal == Signal::changes) return arrivals_->add_changes(parcel.bytes);
+    if (parcel.signal == Signal::manifest) {
+      ByteReader in(parcel.bytes, peer);
+      return arrivals_->set_manifest(Manifest::decode(in));
+    }
+    if (parcel.signal != Signal::checkpoint) fail_protocol(peer, "a parcel out of turn");
+    arrivals_->end_group(GroupEnd::decode(parcel.bytes, peer));
+    arrivals_->wait_for_room(stop_, [&] { send_receipt(); });
+  }
+
+  void send_receipt() {
+    Receipt receipt{arrivals_->durable()};
+    reception_.report(receipt);
+    // A sender that cannot get its changes in reads none.
+    std::string encoded = receipt.encode();
+    if (encoded == last_receipt_) return;
+    tell(*sender_, [&](Channel& channel) { channel.send(Signal::receipt, encoded, stop_); });
+    last_receipt_ = std::move(encoded);
+  }
+
+  Listener& listener_;
+  const Reception& reception_;
+  const ReceiveSettings& settings_;
+  std::stop_token stop_;
+  Lobby lobby_{listener_, reception_, settings_.name};
+  Port line_port_{reception_.line_path};
+  std::unique_ptr<SocketChannel> sender_;
+  std::unique_ptr<Arrivals> arrivals_;
+  std::string last_receipt_;
+  Interval receipt_interval_{settings_.clock, 100ms};
+  Interval warning_interval_{settings_.clock, 1min};
+  bool has_warned_ = false;
+  Crew lines_;
+};
+
+}  // namespace
+
+void receive_from_senders(Listener& listener, const Reception& reception, const ReceiveSettings& settings,
+                          const std::stop_token& stop) {
+  Receiver(listener, reception, settings, stop).run();
+}
+
+std::unique_ptr<Channel> dial_through_receive(const std::string& line_path, const std::string& name) {
+  auto socket = Socket::dial_local(line_path, "the route of " + name);
+  if (!socket) {
+    throw transient_error(fmt::format("the source is out of reach while {} is not receiving", name),
+                          "`tandem run` starts it");
+  }
+  auto channel = std::make_unique<SocketChannel>(std::move(socket), local_patience, false);
+  channel->trust();
+  return channel;
+}
+
+}  // namespace tandem

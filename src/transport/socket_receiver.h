@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "transport/arrivals.h"
+#include "transport/listener.h"
+
+namespace tandem {
+
+struct Reception {
+  // Throws a refusal unless a sender with these names in its certificate may send this trail. Thread-safe.
+  std::function<void(const std::vector<std::string>&)> admit;
+  // Called with the same once its trail has been accepted.
+  std::function<void(const std::vector<std::string>&)> remember;
+  // Of the socket through which this host's stages and commands get a line to the sender.
+  std::string line_path;
+  Duration timeout{};
+  // Adds to a receipt what has become of the changes.
+  std::function<void(Receipt&)> report;
+};
+
+// One attempt, which ends only by throwing. Senders come and go meanwhile, and the newest one counts.
+[[noreturn]] void receive_from_senders(Listener& listener, const Reception& reception,
+                                       const ReceiveSettings& settings, const std::stop_token& stop);
+
+// Through a receive that is running, in whichever process. Throws a transient error if it is not.
+std::unique_ptr<Channel> dial_through_receive(const std::string& line_path, const std::string& name);
+
+}  // namespace tandem
