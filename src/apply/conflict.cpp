@@ -64,8 +64,6 @@ ConflictReport ConflictReport::decode(ByteReader& in) {
 ConflictReport report_of(const TransactionHeader& transaction, const Change* change, const Error& error) {
   ConflictReport report{
       .time_us = system_clock().wall_time_us(), .transaction = transaction, .why = error.what()};
-  // A parked transaction has only its report to say what would help.
-  if (error.detail() == ErrorDetail::misfit) report.why = fmt::format("{}; {}", error.what(), error.fix());
   if (error.detail() == ErrorDetail::duplicate) report.kind = ConflictKind::unique;
   if (change == nullptr) return report;
   report.table = change->table();

@@ -23,7 +23,6 @@ enum class ErrorKind {
 enum class ErrorDetail {
   none,
   duplicate,   // a unique index or an exclusion constraint objected
-  misfit,      // the target's column cannot hold a value
   contention,  // a deadlock or a lock time-out: the connection is fine, and so may be the next try
 };
 

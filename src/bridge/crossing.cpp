@@ -98,13 +98,13 @@ Error RowFitter::misfit(size_t column, const Value* row) const {
   const std::string& type = target_types_[column];
   return {
       ErrorKind::rejected,
-      fmt::format("column \"{}\" of {} is {} on the target, which cannot hold {} exactly, in the row with {}",
+      fmt::format("column \"{}\" of {} is {} on the target, which cannot hold {} exactly, in the row with {} "
+                  "(see set and types in a map)",
                   name, source_.name.to_string(), type.substr(0, type.find(" collate")),
                   row[column].describe(), describe_row(source_, {row, from_.size()}, source_.key)),
       fmt::format(
           R"(in the table's map, give such values another with set = {{ {0} = "CASE ... END" }}, or the column another type with types = {{ {0} = "..." }})",
-          name),
-      ErrorDetail::misfit};
+          name)};
 }
 
 }  // namespace tandem

@@ -157,7 +157,6 @@ void Capture::note_sequences() {
 }
 
 void Capture::run(CaptureLink& link) {
-  link.set_starting(false);
   board_.update([&](StageProgress& progress) {
     progress.connected = true;
     progress.position = writer_->synced().position;
@@ -171,6 +170,8 @@ void Capture::run(CaptureLink& link) {
       const bool sets_goal = settings_.once && put_off_.empty() && !link.goal();
       if (sets_goal || (!settings_.once && clock_.elapsed() >= sequences_due_at_)) note_sequences();
       if (sets_goal) link.set_goal(source_.mark());
+      // Only now, so that any goal which another host asks for is no earlier.
+      if (link.is_starting()) link.set_starting(false);
       if (const auto goal = link.goal();
           goal && writer_->synced().position >= std::max(*goal, link.demand())) {
         close_reader();
@@ -234,7 +235,7 @@ void Capture::probe_standby(Position reached) {
     board_.update([&](StageProgress& progress) { progress.last_commit_time_us = probe_->second; });
     probe_.reset();
   }
-  if (probe_ || !probe_interval_.due()) return;
+  if (probe_ || (std::exchange(has_probed_, true) && !probe_interval_.due())) return;
   const int64_t now_us = clock_.wall_time_us();
   probe_ = {source_.mark(), now_us};
 }

@@ -87,6 +87,7 @@ class Capture {
   TrailQuota quota_{trail_, settings_.trail_limit_bytes, settings_.consumers, clock_};
   // A mark that has yet to come through the standby, and its time.
   std::optional<std::pair<Position, int64_t>> probe_;
+  bool has_probed_ = false;
   Interval probe_interval_{clock_, 1s};
   Duration tables_due_at_{0};
   std::vector<Definition> sequences_;

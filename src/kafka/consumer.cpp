@@ -80,8 +80,9 @@ std::optional<KafkaConsumer::Message> KafkaConsumer::next_before_end(const std::
 
 std::map<std::string, std::string> KafkaConsumer::read_all(const std::stop_token& stop) {
   std::map<std::string, std::string> values;
-  if (offsets(stop).end == 0) return values;
-  seek(RD_KAFKA_OFFSET_BEGINNING);
+  const auto [first, end] = offsets(stop);
+  if (first == end) return values;
+  seek(first);
   while (const auto message = next_before_end(stop)) values[std::string(message->key)] = message->value;
   return values;
 }

@@ -178,8 +178,8 @@ void EventWriter::add(const Change& change) {
   if (!changes_key(change)) return send_row(table, 'u', change.before, after);
   std::string old_key;
   std::string new_key;
-  table.write_key(change.before, old_key);
-  table.write_key(after, new_key);
+  table.write_key(change.before, old_key, false);
+  table.write_key(after, new_key, false);
   send_row(table, 'd', change.before, {}, {{"__debezium.newkey", new_key}});
   send_row(table, 'c', change.before, after, {{"__debezium.oldkey", old_key}});
 }

@@ -117,16 +117,16 @@ void TableEvents::append_value(Row row, size_t column, std::string& out) const {
   }
 }
 
-void TableEvents::write_key(Row row, std::string& out) const {
+void TableEvents::write_key(Row row, std::string& out, bool has_schema) const {
   out.clear();
   if (table_->key.empty()) return;
-  out += key_opening_;
+  if (has_schema) out += key_opening_;
   char separator = '{';
   for (const size_t column : table_->key) {
     (out += std::exchange(separator, ',')) += labels_[column];
     append_value(row, column, out);
   }
-  out += key_opening_.empty() ? "}" : "}}";
+  out += key_opening_.empty() || !has_schema ? "}" : "}}";
 }
 
 void TableEvents::append_before(Row row, std::string& out) const {

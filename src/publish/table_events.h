@@ -34,7 +34,7 @@ class TableEvents {
 
   // These throw an error that names the value which an event cannot hold.
   // Empty for a table without a key.
-  void write_key(Row row, std::string& out) const;
+  void write_key(Row row, std::string& out, bool has_schema = true) const;
   void append_before(Row row, std::string& out) const;
   // `before` may have what the log has left out.
   void append_after(Row row, Row before, std::string& out) const;

@@ -41,7 +41,9 @@ void check_link(const Setup& setup, const std::string& stage, const Link& link, 
   if (days < 0) {
     findings.problem(link.tls->certificate + " has expired", fix);
   } else if (days < days_of_warning) {
-    findings.notice(fmt::format("{} expires in {}", link.tls->certificate, counted(days + 1, "day")), fix);
+    findings.notice(fmt::format("{} expires in {}", link.tls->certificate,
+                                days == 0 ? "less than a day" : counted(days, "day")),
+                    fix);
   }
 }
 

@@ -88,7 +88,7 @@ class Preflight {
     if (capture_.receive) {
       report.is_new = !setup_.stage(capture_.name).identity();
       attempt(findings, [&] { check_receive(setup_, capture_, findings, stop_); });
-      attempt(findings, [&] { check_subscribers(has_tables(), findings); });
+      attempt(findings, [&] { check_subscribers(is_complete && has_tables(), findings); });
     }
     if (!source_ || capture_.receive) return report;
     report.summary = fmt::format("capture of {} from {}", counted(site_.tables.size(), "table"),
@@ -140,7 +140,7 @@ class Preflight {
                           report.findings);
       } else if (capture_.receive) {
         check_handlers(setup_, apply, *target, report.findings);
-        check_reader(apply, has_tables(), report.findings);
+        check_reader(apply, is_complete && has_tables(), report.findings);
         if (unreached_) report.findings.record(*unreached_);
         report.findings.notice(
             "the tables can be checked against the target only while the sender is connected; `run` does so "
@@ -253,8 +253,9 @@ class Preflight {
   }
 
   void verify_log() {
-    // A running capture moves on while this looks, and verifies for itself.
-    if (!setup_.stage(capture_.name).is_running()) source_->verify(trail_.last_checkpoint());
+    // A running capture moves on while this looks, and verifies for itself. So may one on another host.
+    if (!setup_.stage(capture_.name).is_running() && setup_.config().find_mirror(capture_.name) == nullptr)
+      source_->verify(trail_.last_checkpoint());
   }
 
   const Setup& setup_;
@@ -341,7 +342,8 @@ std::vector<StageReport> check_setup(const Setup& setup, const std::vector<std::
 
   std::vector<StageReport> reports;
   for (const CaptureConfig& capture : config.captures) {
-    const bool is_complete = !incomplete.contains(capture.name);
+    const bool is_fed_afar = !setup.read_trail_source(capture.name).value_or(TrailSource()).fed_by.empty();
+    const bool is_complete = !incomplete.contains(capture.name) && !is_fed_afar;
     if (is_wanted(capture.name)) reports.push_back(sources.at(capture.name).check_capture(is_complete));
     for (const TrailUse& reader : config.readers_of(capture.name)) {
       if (!is_wanted(reader.name)) continue;

@@ -50,7 +50,11 @@ void run_send(const Setup& setup, const SendConfig& send, CaptureLink& link, Pro
     return lag ? now_us - static_cast<int64_t>(*lag * 1e6) : 0;
   };
   settings.on_open = [&] { desk.emplace(setup, send, *outlet, link); };
+  Interval look_at_source(clock, 1s);
   settings.on_progress = [&](Position read, Position durable) {
+    if (look_at_source.due() && source_as_sent(setup, send) != settings.source) {
+      throw transient_error("there is news of the trail's source for the far end");
+    }
     desk->set_read(read);
     if (send.allows_takeover) link.set_mirrored(durable);
   };

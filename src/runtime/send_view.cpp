@@ -222,12 +222,10 @@ TrailSource source_of_capture(const Setup& setup, const CaptureConfig& capture) 
   const Topology topology(setup.config());
   std::set<std::string> feeding;
   for (const ApplyConfig& apply : setup.config().applies) {
-    const auto received = topology.joins(apply.database.name, capture.database.name)
-                              ? setup.read_trail_source(apply.trail)
-                              : std::nullopt;
-    if (!received) continue;
-    feeding.insert(received->capture_id);
-    feeding.insert(received->fed_by.begin(), received->fed_by.end());
+    if (!topology.joins(apply.database.name, capture.database.name)) continue;
+    const TrailSource received = setup.read_trail_source(apply.trail).value_or(TrailSource());
+    feeding.insert(setup.stage(apply.trail).identity().value_or(StageIdentity()).id);
+    feeding.insert(received.fed_by.begin(), received.fed_by.end());
   }
   source.fed_by.assign(feeding.begin(), feeding.end());
   return source;

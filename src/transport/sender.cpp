@@ -104,7 +104,6 @@ class Sender {
     const std::optional<Receipt> receipt = outlet_.receipt();
     if (!receipt) return;
     durable_ = std::min(receipt->durable, sent_.position);
-    settings_.on_progress(sent_.position, durable_);
     board_.update([&](StageProgress& progress) {
       progress.position = durable_;
       progress.applied = receipt->applied;
@@ -112,6 +111,7 @@ class Sender {
     });
     // Writing the cursor costs two syncs, so it is done now and then, or at once if that may free a segment.
     if (released_segment_ != reader_->segment_number() || release_interval_.due()) release();
+    settings_.on_progress(sent_.position, durable_);
   }
 
   void release() {

@@ -128,8 +128,8 @@ class Receiver {
   [[noreturn]] void run() {
     while (true) {
       if (!arrivals_) show_absence();
-      if (auto visitor = lobby_.take_sender(arrivals_ ? 0ms : 200ms, stop_)) welcome(std::move(*visitor));
       try {
+        if (auto visitor = lobby_.take_sender(arrivals_ ? 0ms : 200ms, stop_)) welcome(std::move(*visitor));
         if (const auto parcel = arrivals_ ? next_parcel() : std::nullopt) take(*parcel);
       } catch (const Stopped&) {
         if (arrivals_) send_receipt();

@@ -9,6 +9,7 @@ import time
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from bench_kafka import measure_kafka
 from databases import PostgresServer, eventually
 from mysql_databases import Mysql, MysqlServer
 from tandem import Tandem
@@ -267,6 +268,7 @@ def measure_mariadb(stack):
 
 
 OTHER_BENCHMARKS = {
+    "kafka": measure_kafka,
     "mariadb": measure_mariadb,
     "rules": measure_rules,
     "compare": measure_compare,

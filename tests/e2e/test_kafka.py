@@ -197,7 +197,9 @@ def test_a_capture_goes_on_while_kafka_is_down(host, sqlite, cleanups):
     source, target = sqlite
     fill(source, "t", 3)
     with closing(Kafka()) as kafka:
-        near = host("near", capture(source) + send(kafka.url("shop")) + apply(), a=source, b=target)
+        near = host(
+            "near", capture(source) + send(kafka.url("shop"), 'timeout = "3s"') + apply(), a=source, b=target
+        )
         near("run", "--once")
         kafka.processes[0].send_signal(signal.SIGSTOP)
         near.run()

@@ -33,7 +33,7 @@ def test_a_column_that_would_store_another_value_parks_it(
     assert "which cannot hold" in tandem("check", "--data", code=1).stdout
     tandem("run", "--once", code=1)
     assert target.rows("select id from t") == [(1,)]
-    assert "in the table's map" in tandem("errors", "show", "--all", code=None).stdout
+    assert "set and types in a map" in tandem("errors", "show", "--all", code=None).stdout
 
 
 @pytest.mark.parametrize("change", ["mood rename value 'sad' to 'blue'", "pair add attribute b int"])
@@ -58,7 +58,8 @@ def test_a_flag_can_become_a_number(tandem, new_database):
     tandem.sync(source, target)
     source.sql("alter table t modify b int default 1; insert into t values (2, 7)")
     tandem.sync(source, target)
-    assert target.rows("select b from t order by id") == [(1,), (7,)]
+    target.sql("insert into t (id) values (3)")
+    assert target.rows("select b from t order by id") == [(1,), (7,), (1,)]
 
 
 @pytest.mark.parametrize(

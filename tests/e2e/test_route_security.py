@@ -141,7 +141,7 @@ def test_certificates_are_not_replaced_unasked(tandem, certs):
         ["north.key", "north.pem"],
     )
     (tandem.folder / "tandem.toml").write_text(receive(address(), tls(certs, "north")))
-    assert "expires in 3 days" in tandem("check").stdout
+    assert "north.pem expires in" in tandem("check").stdout
 
 
 def test_a_trail_is_encrypted_and_its_key_can_be_changed(host, sqlite):

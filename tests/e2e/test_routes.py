@@ -120,7 +120,7 @@ def test_a_dead_link_never_reads_as_no_lag(host, sqlite):
     assert far.wait_for_error("shop", "no sender is connected")["state"] == "retrying"
     eventually(lambda: far.status("replica")["lag_seconds"] > 2)
     far("status", code=1)
-    assert "out of reach" in far("wait", "--timeout", "1s", code=1).stderr
+    assert "no sender is connected" in far("wait", "--timeout", "1s", code=1).stderr
     near.run()
     far("wait")
     far.process.kill()

@@ -47,6 +47,7 @@ def test_after_a_failover_of_postgresql_it_carries_on_or_names_the_gap(tandem, n
     fill(source, "t", 100)
     primary.admin.sql("select pg_create_physical_replication_slot('spare', true)")
     standby = new_server(17, standby_of=primary, primary_slot_name="spare", hot_standby_feedback="on")
+    tandem.environment["PATH"] = f"{primary.programs}:{tandem.environment['PATH']}"
     both = f"127.0.0.1:{primary.port},127.0.0.1:{standby.port}"
     tandem.configure(f"postgresql://postgres@{both}/{source.name}?target_session_attrs=read-write", target)
     process = tandem.start("run")

@@ -95,21 +95,28 @@ class PostgresSchemaEditor : public SchemaEditor {
   std::string alter_column(const TableName& table, const std::string& column,
                            const ColumnChange& change) override {
     std::vector<std::string> clauses;
+    std::optional<std::string> default_value = change.default_value;
     if (change.type) {
       // On the source, what is a boolean here was a number.
-      clauses = {"DROP DEFAULT", fmt::format("TYPE {0} USING (CASE WHEN pg_typeof({1}) = 'boolean'::regtype "
-                                             "THEN ({1}::text = 'true')::int::text ELSE {1}::text END)::{0}",
-                                             *change.type, identifier(column))};
+      const auto converted = [&](const std::string& value) {
+        return fmt::format(
+            "(CASE WHEN pg_typeof({0}) = 'boolean'::regtype THEN ({0}::text = 'true')::int::text ELSE "
+            "{0}::text END)::{1}",
+            value, *change.type);
+      };
+      const Result old_default = sql().query(
+          R"(SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
+          WHERE adrelid = to_regclass($1) AND attname = $2 AND pg_get_expr(adbin, adrelid) !~ '^nextval')",
+          {identifier(table), column});
+      if (old_default.rows() > 0) {
+        clauses.emplace_back("DROP DEFAULT");
+        if (!default_value) default_value = converted("(" + old_default.text() + ")");
+      }
+      clauses.push_back(fmt::format("TYPE {} USING {}", *change.type, converted(identifier(column))));
     }
     if (change.never_null) clauses.emplace_back(*change.never_null ? "SET NOT NULL" : "DROP NOT NULL");
-    if (change.default_value) {
-      clauses.push_back(change.default_value->empty() ? "DROP DEFAULT"
-                                                      : "SET DEFAULT " + *change.default_value);
-    }
-    // An identity has no default to drop, and its type stays an integer.
-    if (change.type && change.type->find("int") != std::string::npos &&
-        change.default_value.value_or("").empty())
-      clauses.erase(clauses.begin());
+    if (default_value)
+      clauses.push_back(default_value->empty() ? "DROP DEFAULT" : "SET DEFAULT " + *default_value);
     return fmt::format("ALTER TABLE {} {}", identifier(table),
                        join(clauses, ", ", [&](const std::string& clause) {
                          return fmt::format("ALTER {} {}", identifier(column), clause);
