@@ -114,7 +114,9 @@ SPELLINGS = {
     r"\bfloat\b": "double",
     r"references (\w+)(?=[,)])": r"references \1 (id)",
     # MySQL reads a column's own foreign key, and does nothing with it.
-    r"([(,]\s*)(?!foreign|constraint)(\w+)( [^,;]*?) (references \w+ \(\w+\))": r"\1\2\3, foreign key (\2) \4",
+    r"([(,]\s*)(?!foreign|constraint)(\w+)( [^,;]*?) (references \w+ \(\w+\))": (
+        r"\1\2\3, foreign key (\2) \4"
+    ),
     r"(index \w+ on \w+ \((?:v|name|card|region))\)": r"\1(100))",
     r" deferrable initially deferred": "",
     r"\bautoincrement\b": "auto_increment",

@@ -160,10 +160,12 @@ def shell(tandem, script):
 
 
 PAGES = sorted(path.name for path in (ROOT / "docs").iterdir())
+ROUTE_PAGES = ("routes.md", "kafka.md", "publish.md")
 CONFIGS = {
     f"{page}-{number}": (page, text)
     for page in PAGES
     for number, (_, text) in enumerate(blocks(page, "toml"))
+    if page not in ROUTE_PAGES
 }
 
 
@@ -248,3 +250,31 @@ def test_commands_of_schema_changes(tandem, sqlite):
     shell(tandem, commands_of("schema-changes.md", sqlite))
     tandem.sync(*sqlite)
     assert "note" not in str(sqlite[1].schema_dump())
+
+
+@pytest.mark.parametrize("page", ROUTE_PAGES)
+def test_the_hosts_in_the_docs_reach_each_other(request, tandem, postgres, page):
+    source, target = postgres
+    source.sql(ORDERS)
+    port = free_port()
+    here = {
+        "postgresql://app@north/shop": source.url,
+        "postgresql://app@south/shop": target.url,
+        'hub.example.com:7809"': f'127.0.0.1:{port}"\nreceiver = "hub.example.com"',
+        "0.0.0.0:7809": f"127.0.0.1:{port}",
+    }
+    if page != "routes.md":
+        here["broker:9092"] = (kafka := request.getfixturevalue("kafka")).address
+    for _, command in blocks(page, "sh"):
+        tandem(*command.split()[1:])
+    for _, text in blocks(page, "toml"):
+        name = text.split()[1]
+        for written, meant in here.items():
+            text = text.replace(written, meant)
+        (tandem.folder / name).write_text(f'state_dir = "{name}.state"\n{text}')
+        tandem.start("run", "-c", name)
+    tandem("wait", "-c", name)
+    if page == "publish.md":
+        assert [key for key, _ in kafka.events("shop.public.orders")] == [{"id": 1}, {"id": 2}]
+    else:
+        assert_same(source, target)
