@@ -3,10 +3,10 @@
 #include <list>
 #include <memory>
 #include <optional>
+#include <set>
 #include <unordered_map>
 #include <vector>
 
-#include <set>
 #include "apply/copy_filter.h"
 #include "apply/policy.h"
 #include "apply/table_batch.h"

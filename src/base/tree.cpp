@@ -4,8 +4,8 @@
 
 #include <nlohmann/json.hpp>
 #include <ranges>
-
 #include <utility>
+
 #include "base/bytes.h"
 #include "base/error.h"
 #include "base/text.h"

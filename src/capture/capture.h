@@ -2,11 +2,11 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
-#include <set>
-#include <unordered_set>
 #include "capture/capture_link.h"
 #include "capture/refiner.h"
 #include "capture/rule_filter.h"

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
-#include <functional>
 #include "connector/source.h"
 #include "rules/table_filter.h"
 

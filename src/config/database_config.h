@@ -1,10 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
 
-#include <optional>
 #include "base/error.h"
 #include "model/database_url.h"
 #include "model/version.h"

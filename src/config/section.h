@@ -2,13 +2,13 @@
 
 #include <toml++/toml.h>
 
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include <map>
-#include <set>
 #include "base/clock.h"
 #include "base/error.h"
 #include "model/rule.h"

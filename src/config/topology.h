@@ -1,10 +1,10 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <string>
 #include <vector>
 
-#include <set>
 #include "config/config.h"
 
 namespace tandem {

@@ -2,13 +2,13 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <stop_token>
 #include <string>
 #include <vector>
 
-#include <map>
 #include "base/error.h"
 #include "model/position.h"
 #include "model/table_copy.h"

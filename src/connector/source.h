@@ -1,13 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
-#include <limits>
-#include <set>
 #include "connector/findings.h"
 #include "connector/schema_step.h"
 #include "connector/snapshot.h"

@@ -2,10 +2,10 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
-#include <optional>
 #include "connector/constraint.h"
 #include "model/change.h"
 #include "model/owned_row.h"

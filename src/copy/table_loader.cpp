@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <atomic>
 #include <mutex>
+#include <set>
 #include <utility>
 
-#include <set>
 #include "base/log.h"
 #include "base/parallel.h"
 #include "base/text.h"

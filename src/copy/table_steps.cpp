@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+
 #include "model/schema_map.h"
 
 namespace tandem {

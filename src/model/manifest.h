@@ -1,10 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <string>
 #include <vector>
 
-#include <limits>
 #include "model/placement.h"
 #include "model/position.h"
 #include "model/table_schema.h"

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <set>
 #include <string>
 
-#include <set>
 #include "model/owned_row.h"
 #include "model/table_schema.h"
 

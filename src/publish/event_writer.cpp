@@ -1,6 +1,5 @@
 #include "publish/event_writer.h"
 
-#include <fmt/compile.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -22,6 +21,12 @@ bool changes_key(const Change& change) {
   });
 }
 
+void append_fine_times(std::string& out, int64_t time_us) {
+  const fmt::format_int digits(time_us);
+  out.append(R"(,"ts_us":)").append(digits.data(), digits.size());
+  out.append(R"(,"ts_ns":)").append(digits.data(), digits.size()).append(time_us == 0 ? "" : "000");
+}
+
 void close_event(std::string& out, bool has_schema) { out += has_schema ? "}}" : "}"; }
 
 }  // namespace
@@ -32,30 +37,33 @@ EventWriter::EventWriter(EventFormat format, EventSource source, EventOutlet& ou
       outlet_(outlet),
       clock_(clock),
       source_start_(fmt::format(R"("source":{{"version":"{}","connector":"{}","name":"{}","ts_ms":)",
-                                debezium_version, source_.engine, format_.prefix)) {}
+                                debezium_version, source_.engine, format_.prefix)),
+      source_database_(fmt::format(R"(","db":{},"sequence":"[null,\")", json_string(source_.database))) {}
 
 const TableEvents& EventWriter::events_of(const SharedSchema& table) {
   return tables_.try_emplace(table, table, source_, format_).first->second;
 }
 
 void EventWriter::begin(const TransactionHeader& header) {
-  header_ = header;
+  header_.position = header.position;
+  header_.commit_time_us = header.commit_time_us;
+  header_.source_id = header.source_id;
   has_begun_ = false;
 }
 
 void EventWriter::open_transaction() {
-  const int64_t time_us = header_.commit_time_us;
-  const uint64_t position = header_.position.ordinal;
-  for (std::string& part : source_parts_) part.clear();
-  fmt::format_to(std::back_inserter(source_parts_[0]), FMT_COMPILE(R"({}{},"snapshot":")"), source_start_,
-                 time_us / 1000);
-  append_json_string(source_parts_[1] += R"(","db":)", source_.database);
-  fmt::format_to(std::back_inserter(source_parts_[1]),
-                 FMT_COMPILE(R"(,"sequence":"[null,\"{}\"]","ts_us":{},"ts_ns":{},)"), position, time_us,
-                 time_us * 1000);
-  fmt::format_to(std::back_inserter(source_parts_[2]),
-                 FMT_COMPILE(R"(,"txId":{},"lsn":{},"xmin":null,"origin":null,"origin_lsn":null}})"),
-                 header_.source_id, position);
+  const fmt::format_int position_digits(header_.position.ordinal);
+  const std::string_view position(position_digits.data(), position_digits.size());
+  append_number(source_parts_[0].assign(source_start_), header_.commit_time_us / 1000);
+  source_parts_[0] += R"(,"snapshot":")";
+  source_parts_[1].assign(source_database_).append(position).append(R"(\"]")");
+  append_fine_times(source_parts_[1], header_.commit_time_us);
+  source_parts_[1] += ',';
+  append_number(source_parts_[2].assign(R"(,"txId":)"), static_cast<int64_t>(header_.source_id));
+  source_parts_[2]
+      .append(R"(,"lsn":)")
+      .append(position)
+      .append(R"(,"xmin":null,"origin":null,"origin_lsn":null})");
   event_count_ = 0;
   collection_counts_.clear();
 }
@@ -114,8 +122,7 @@ void EventWriter::finish(const TableEvents& table, char operation) {
   const int64_t now_us = clock_.wall_time_us();
   (value_ += R"(,"op":")") += operation;
   append_number(value_ += R"(","ts_ms":)", now_us / 1000);
-  append_number(value_ += R"(,"ts_us":)", now_us);
-  append_number(value_ += R"(,"ts_ns":)", now_us * 1000);
+  append_fine_times(value_, now_us);
   close_event(value_, !table.opening().empty());
 }
 

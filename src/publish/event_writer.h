@@ -53,8 +53,9 @@ class EventWriter : public ChangeSink {
   std::unordered_map<SharedSchema, TableEvents> tables_;
   bool is_muted_ = false;
 
-  // The parts of an event's source before its snapshot marker, after that, and after its table.
   std::string source_start_;
+  std::string source_database_;
+  // Of an event's source: before its snapshot marker, after that, and after its table.
   std::array<std::string, 3> source_parts_;
   TransactionHeader header_;
   bool has_begun_ = false;

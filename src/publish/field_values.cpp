@@ -144,6 +144,21 @@ bool append_zoned_time(std::string& out, std::string_view text) {
 }
 
 bool append_zoned_timestamp(std::string& out, std::string_view text, int64_t places) {
+  // Nearly every one is in UTC, with a year of four digits, and needs no arithmetic.
+  constexpr size_t day_size = std::string_view("2000-01-01").size();
+  constexpr size_t whole_seconds_size = std::string_view("2000-01-01 00:00:00").size();
+  if (text.size() >= whole_seconds_size + 3 && text.ends_with("+00") && text[day_size] == ' ' &&
+      text[4] == '-' && !text.starts_with("0000")) {
+    text.remove_suffix(3);
+    const size_t full_size = whole_seconds_size + (places == 0 ? 0 : places + 1);
+    out.append(1, '"').append(text.substr(0, day_size)).append(1, 'T').append(text.substr(day_size + 1));
+    if (text.size() < full_size) {
+      out.append(text.size() == whole_seconds_size ? "." : "")
+          .append(full_size - std::max(text.size(), whole_seconds_size + 1), '0');
+    }
+    out += "Z\"";
+    return true;
+  }
   const auto instant = parse_instant(text, LogicalType::timestamp_with_zone);
   if (!instant) return false;
   if (*instant == endless_future || *instant == endless_past) {

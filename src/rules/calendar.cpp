@@ -96,7 +96,8 @@ std::optional<int64_t> parse_instant(std::string_view text, LogicalType type) {
   if (in.take(" ") || in.take("T")) {
     time.microsecond_of_day = in.clock_time();
     if (in.take(".")) {
-      time.microsecond_of_day += parse_integer<int64_t>(fmt::format("{:0<6}", in.digits(1, 6))).value_or(0);
+      int64_t unit = microseconds_in_second;
+      for (const char digit : in.digits(1, 6)) time.microsecond_of_day += (digit - '0') * (unit /= 10);
     }
     in.take(" ");
     if (in.take("+")) {

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 
-#include <array>
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"

@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
-
-#include <algorithm>
 #include <utility>
+
 #include "base/text.h"
 #include "base/tree.h"
 #include "rules/calendar.h"

@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
-
-#include <algorithm>
 #include <utility>
+
 #include "base/text.h"
 #include "rules/calendar.h"
 

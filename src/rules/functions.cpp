@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <cmath>
-
 #include <algorithm>
+#include <cmath>
 #include <utility>
+
 #include "base/text.h"
 #include "rules/calendar.h"
 #include "rules/text_functions.h"

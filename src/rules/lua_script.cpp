@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <array>
 #include <cstdlib>
 #include <lua.hpp>
-
-#include <array>
 #include <utility>
+
 #include "base/log.h"
 #include "rules/lua_values.h"
 

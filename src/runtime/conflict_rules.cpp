@@ -1,6 +1,7 @@
 #include "runtime/conflict_rules.h"
 
 #include <algorithm>
+
 #include "config/topology.h"
 #include "runtime/setup.h"
 #include "runtime/stage_rules.h"

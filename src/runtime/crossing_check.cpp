@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <map>
 #include <set>
 #include <utility>
 
-#include <filesystem>
 #include "base/error.h"
 #include "base/text.h"
 #include "bridge/crossing.h"

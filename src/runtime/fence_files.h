@@ -3,8 +3,8 @@
 #include <memory>
 #include <optional>
 #include <string>
-
 #include <utility>
+
 #include "base/clock.h"
 #include "base/file_system.h"
 #include "model/position.h"

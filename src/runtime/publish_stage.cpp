@@ -109,7 +109,7 @@ class Publisher {
       events_.set_muted(false);
       events_.commit();
       published_.position = transaction->position;
-      if (has_unsent_ && clock_.elapsed() - unsent_since_ > 500ms) commit();
+      if (has_unsent_ && clock_.elapsed() - unsent_since_ > 2s) commit();
     }
     if (published_.further_changes == 0) published_.position = reader_->position();
   }

@@ -5,10 +5,10 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <thread>
 #include <vector>
 
-#include <set>
 #include "apply/applier.h"
 #include "capture/capture_link.h"
 #include "copy/table_loader.h"

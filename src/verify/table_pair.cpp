@@ -1,6 +1,7 @@
 #include "verify/table_pair.h"
 
 #include <algorithm>
+
 #include "rules/fit.h"
 
 namespace tandem {

@@ -62,9 +62,7 @@ def measure_kafka(stack):
     hosts = []
     for number in range(ROUNDS):
         config = f'[publish.events]\ntrail = "shop"\nto = "{kafka.url()}"\ntopic_prefix = "own{number}"'
-        hosts.append(
-            stack.enter_context(closing(Host(folder / f"own{number}", capture(source) + config, a=source)))
-        )
+        hosts.append(Host(folder / f"own{number}", capture(source) + config, a=source))
         hosts[-1]("run", "--once")
         with start_debezium(f"peer{number}"):
             eventually(lambda number=number: kafka.messages(f"peer{number}.public.events"), 120)
@@ -79,11 +77,13 @@ def measure_kafka(stack):
             seconds = seconds_for_events(kafka, f"peer{number}.public.events")
             peer = seconds, peak_megabytes(debezium.process.pid)
         start = time.monotonic()
-        host.run()("wait", "--timeout", "10m")
+        stack.callback(host.run().process.popen.kill)
+        host("wait", "--timeout", "10m")
         own = time.monotonic() - start, peak_megabytes(host.process.popen.pid)
         host.process.stop()
         for name in ("peer", "own"):
             assert len({event.key() for event in kafka.messages(f"{name}{number}.public.events")}) == ROWS + 1
+        print(f"kafka, round {number}: Debezium {peer[0]:.1f} s, Tandem {own[0]:.1f} s")
         rounds.append((*peer, *own, peer[0] / own[0], own[1] / peer[1]))
     print(
         "kafka: Debezium {:.1f} s, {:.0f} MB; Tandem {:.1f} s, {:.0f} MB; {:.1f}x, memory {:.3f}".format(

@@ -16,7 +16,8 @@ def method_for(source):
 
 def command_line(arguments):
     words = list(map(str, arguments))
-    if words[:1] in (["sync"], ["init"]) and method_for(next((word for word in words if ":" in word), "")):
+    leaves_method_open = words[:1] in (["sync"], ["init"]) and "--method" not in words
+    if leaves_method_open and method_for(next((word for word in words if ":" in word), "")):
         words += ["--method", "trigger"]
     return [BINARY, *words]
 

@@ -107,7 +107,7 @@ def test_schema_changes_and_counters_follow(tandem, crossing):
     for script in (
         "select 1",
         "alter table t add n integer not null default 7; alter table t add note text; "
-        "create unique index by_v on t (v)",
+        "create unique index by_v on t (v asc)",
         "alter table t rename column v to w; create table u (id integer primary key, body text); "
         "insert into u values (1, 'x')",
         "alter table u rename to z; insert into z values (2, 'y'); update t set note = 'noted'",
@@ -115,7 +115,7 @@ def test_schema_changes_and_counters_follow(tandem, crossing):
         source.sql(script)
         run_and_compare(tandem)
     target.sql("insert into t (note) values ('own')")
-    assert target.rows("select id, w, n, note from t order by " "1") == [
+    assert target.rows("select id, w, n, note from t order by 1") == [
         (1, "a", 7, "noted"),
         (3, "it's", 7, "own"),
     ]

@@ -105,7 +105,8 @@ def test_a_wrong_wal_level_names_the_fix(tandem, new_server):
     server = new_server(wal_level="replica")
     source, target = server.database(), server.database()
     fill(source, "t", 1)
-    assert "ALTER SYSTEM SET wal_level = logical" in tandem.sync(source, target, code=3).stderr
+    refused = tandem.sync(source, target, "--method", "log", code=3)
+    assert "ALTER SYSTEM SET wal_level = logical" in refused.stderr
 
 
 def test_passwords_reach_no_log_status_or_file(tandem, new_server):

@@ -1,10 +1,10 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include <map>
 #include "engines/postgres/connection.h"
 #include "model/schema_change.h"
 

@@ -4,9 +4,9 @@
 #include <map>
 #include <stop_token>
 #include <string>
-
 #include <unordered_set>
 #include <utility>
+
 #include "connector/transaction_spool.h"
 #include "engines/postgres/row_decoder.h"
 

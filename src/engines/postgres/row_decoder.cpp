@@ -1,9 +1,9 @@
 #include "engines/postgres/row_decoder.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
-#include <map>
 #include "engines/postgres/values.h"
 
 namespace tandem::postgres {

@@ -23,5 +23,15 @@ TEST(Gtids, MariadbsDomainsAddUpAndNeverGoBack) {
   EXPECT_EQ(gtids.position(), Position{18});
 }
 
+TEST(Gtids, AServerThatLacksACommitDoesNotContainIt) {
+  const std::string server = "61616161-6161-6161-6161-616161616161";
+  EXPECT_TRUE(Gtids::parse(server + ":1-9").contains(Gtids::parse(server + ":1-5:7")));
+  EXPECT_FALSE(Gtids::parse(server + ":1-5:7-20").contains(Gtids::parse(server + ":1-7")));
+  EXPECT_TRUE(Gtids::parse("0-2-11,7-2-5").contains(Gtids::parse("0-1-10")));
+  EXPECT_FALSE(Gtids::parse("0-1-9").contains(Gtids::parse("0-1-10")));
+  // Another server's commit of the same number.
+  EXPECT_FALSE(Gtids::parse("0-2-10").contains(Gtids::parse("0-1-10")));
+}
+
 }  // namespace
 }  // namespace tandem::mysql
