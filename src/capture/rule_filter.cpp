@@ -52,7 +52,7 @@ void RuleFilter::map_tables(Following& following) {
       if (known == nullptr) continue;
       table = *known;
     }
-    if (!names.insert(table.schema.name).second) {
+    if (!names.insert(table.schema.name).second && !settings_.may_merge) {
       throw usage_error(fmt::format("the capture maps several tables to {}", table.schema.name.to_string()),
                         "merge them in an apply's map");
     }

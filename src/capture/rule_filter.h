@@ -14,6 +14,8 @@ struct CaptureRules {
   Remap remap = nullptr;
   // Durably.
   std::function<void(const Renames&)> store_renames;
+  // Several tables may get one name.
+  bool may_merge = false;
 };
 
 // Lets through what a capture's rules allow, as they map it. Where it cannot be sure which of a change's

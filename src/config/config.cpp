@@ -16,10 +16,12 @@ std::vector<std::string> names_of(const std::vector<Stage>& stages) {
 }
 
 Error no_such(std::string_view kind, const std::string& name, const std::vector<std::string>& names) {
+  const std::string cause = fmt::format("there is no {} named \"{}\"", kind, hide_passwords(name));
+  if (names.empty())
+    return usage_error(cause, fmt::format("this works only on a config that has [{}.NAME]", kind));
   const auto likely = closest_match(name, names);
   return usage_error(
-      fmt::format("there is no {} named \"{}\"", kind, hide_passwords(name)),
-      likely ? fmt::format("did you mean \"{}\"?", *likely) : "name one of: " + name_some(names));
+      cause, likely ? fmt::format("did you mean \"{}\"?", *likely) : "name one of: " + name_some(names));
 }
 
 template <typename Stage>

@@ -128,6 +128,12 @@ Error KafkaClient::Handle::error(std::string_view doing, rd_kafka_resp_err_t cod
       fmt::format("Kafka: cannot {}: {}", doing, detail.empty() ? rd_kafka_err2str(code) : detail);
   if (const std::string_view cure = cure_for(code); !cure.empty())
     return operator_error(cause, std::string(cure));
+  if (code == RD_KAFKA_RESP_ERR__FENCED || code == RD_KAFKA_RESP_ERR_PRODUCER_FENCED ||
+      code == RD_KAFKA_RESP_ERR_INVALID_PRODUCER_EPOCH) {
+    return transient_error(
+        cause,
+        "if this goes on, another Tandem runs a stage of the same name with the same topics: stop one");
+  }
   const std::lock_guard lock(mutex);
   // Its complaints end with timings, which would make each seem new.
   const std::string last = complaint.substr(0, complaint.find(" (after "));

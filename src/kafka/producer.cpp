@@ -13,7 +13,7 @@ Settings with_producer_defaults(Settings defaults) {
   defaults.merge(Settings{{"queue.buffering.max.kbytes", "8192"},
                           {"linger.ms", "2"},
                           {"retry.backoff.ms", "20"},
-                          {"partitioner", "murmur2_random"}});
+                          {"partitioner", "murmur2"}});
   return defaults;
 }
 

@@ -50,6 +50,6 @@ struct EventTopics {
 std::unique_ptr<EventOutlet> make_kafka_event_outlet(EventTopics topics, std::stop_token stop);
 // Prints each event's value on a line or, with `prints_keys`, its topic, key and value.
 std::unique_ptr<EventOutlet> make_printing_outlet(FileSystem& files, std::string bookmark_path,
-                                                  bool prints_keys);
+                                                  bool prints_keys, std::stop_token stop);
 
 }  // namespace tandem

@@ -139,7 +139,7 @@ void EventWriter::send_row(const TableEvents& table, char operation, Row before,
   append_origin(table.place(), "false", &table.collection());
   finish(table, operation);
   send(table.topic(), true, other_key);
-  if (operation == 'd' && format_.has_tombstones) send(table.topic(), false, other_key);
+  if (operation == 'd' && format_.has_tombstones && !key_.empty()) send(table.topic(), false, other_key);
 }
 
 void EventWriter::send_message(const Change& change) {

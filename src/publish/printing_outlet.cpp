@@ -1,9 +1,14 @@
 #include <fmt/format.h>
+#include <poll.h>
+#include <unistd.h>
 
-#include <cstdio>
+#include <algorithm>
+#include <climits>
 #include <cstring>
+#include <mutex>
 
 #include "base/bytes.h"
+#include "base/error.h"
 #include "base/units.h"
 #include "publish/event_outlet.h"
 #include "publish/json_text.h"
@@ -13,8 +18,8 @@ namespace {
 
 class PrintingOutlet : public EventOutlet {
  public:
-  PrintingOutlet(FileSystem& files, std::string path, bool prints_keys)
-      : files_(files), path_(std::move(path)), prints_keys_(prints_keys) {}
+  PrintingOutlet(FileSystem& files, std::string path, bool prints_keys, std::stop_token stop)
+      : files_(files), path_(std::move(path)), prints_keys_(prints_keys), stop_(std::move(stop)) {}
 
   Bookmark open() override {
     const auto contents = files_.read_file(path_);
@@ -46,12 +51,25 @@ class PrintingOutlet : public EventOutlet {
   }
 
  private:
-  // One call for whole lines, so that those of two publishers do not mingle.
+  // In pieces that a pipe takes at once, so that a reader who has stalled cannot keep Tandem from stopping.
   void print() {
-    if (std::fwrite(lines_.data(), 1, lines_.size(), stdout) != lines_.size() || std::fflush(stdout) != 0) {
-      throw operator_error(fmt::format("cannot write to standard output: {}", std::strerror(errno)),
-                           "start Tandem again with something that reads it; it goes on with the first event "
-                           "that may not have arrived");
+    // The lines of two publishers must not mingle.
+    static std::mutex turn;
+    const std::lock_guard lock(turn);
+    for (std::string_view rest = lines_; !rest.empty();) {
+      pollfd output{STDOUT_FILENO, POLLOUT, 0};
+      if (::poll(&output, 1, 100) <= 0) {
+        throw_if_stopped(stop_);
+        continue;
+      }
+      const ssize_t written = ::write(STDOUT_FILENO, rest.data(), std::min<size_t>(rest.size(), PIPE_BUF));
+      if (written < 0 && errno != EINTR && errno != EAGAIN) {
+        throw operator_error(
+            fmt::format("cannot write to standard output: {}", std::strerror(errno)),
+            "start Tandem again with something that reads it; it goes on with the first event "
+            "that may not have arrived");
+      }
+      rest.remove_prefix(std::max<ssize_t>(written, 0));
     }
     lines_.clear();
   }
@@ -59,14 +77,15 @@ class PrintingOutlet : public EventOutlet {
   FileSystem& files_;
   std::string path_;
   bool prints_keys_;
+  std::stop_token stop_;
   std::string lines_;
 };
 
 }  // namespace
 
 std::unique_ptr<EventOutlet> make_printing_outlet(FileSystem& files, std::string bookmark_path,
-                                                  bool prints_keys) {
-  return std::make_unique<PrintingOutlet>(files, std::move(bookmark_path), prints_keys);
+                                                  bool prints_keys, std::stop_token stop) {
+  return std::make_unique<PrintingOutlet>(files, std::move(bookmark_path), prints_keys, std::move(stop));
 }
 
 }  // namespace tandem

@@ -25,7 +25,6 @@ std::optional<Published> Published::decode(const Bookmark& bookmark) {
   ByteReader in = open_part(published_position_magic, bookmark.position);
   Published published{in.fixed<uint64_t>(), Position::decode(in), in.varint()};
   in = open_part(published_tables_magic, bookmark.tables);
-  published.renames = in.string();
   while (!in.at_end()) {
     const auto membership = in.fixed<uint64_t>();
     published.revisions[membership] = in.fixed<uint64_t>();
@@ -39,7 +38,6 @@ Bookmark Published::encode() const {
   position.encode(place);
   put_varint(place, further_changes);
   std::string tables;
-  put_string(tables, renames);
   for (const auto& [membership, revision] : revisions) {
     put_fixed(tables, membership);
     put_fixed(tables, revision);

@@ -21,7 +21,6 @@ struct Published {
   uint64_t further_changes = 0;
   // By membership: the revision of each table whose rows were read, or were not wanted.
   std::map<uint64_t, uint64_t> revisions;
-  std::string renames;
 };
 
 }  // namespace tandem

@@ -16,6 +16,7 @@
 #include "runtime/sequences.h"
 #include "runtime/stage_rules.h"
 #include "runtime/subscribers.h"
+#include "runtime/takeover.h"
 #include "runtime/validate_check.h"
 #include "runtime/writers_check.h"
 
@@ -36,7 +37,9 @@ class Preflight {
     if (capture_.receive) return list_received_tables(reach);
     attempt(report_.findings, [&] {
       filter_ = filter_for(capture_.tables);
-      rules_ = rules_of(setup_, capture_);
+      const SendConfig* mirror = setup_.config().find_mirror(capture_.name);
+      if (mirror != nullptr && report_.is_new) inherited_renames_ = renames_in_kafka(*mirror, stop_);
+      rules_ = rules_of(setup_, capture_.name, capture_.rules, renames_of(capture_.name));
       plan_ = logging_plan(setup_, capture_);
       report_.summary = "capture from " + capture_.database.url().address;
       auto source = setup_.open_source(capture_, capture_.name, stop_);
@@ -228,7 +231,13 @@ class Preflight {
     const std::map<std::string, Position> cursors =
         trail_.exists() ? trail_.cursors() : std::map<std::string, Position>();
     check_rules_of(stage, cursors.contains(stage.name) ? cursors.at(stage.name) : not_logged_yet,
-                   Renames::decode(setup_.stage(stage.name).read_renames()), is_complete, findings);
+                   renames_of(stage.name), is_complete, findings);
+  }
+
+  Renames renames_of(const std::string& stage) const {
+    const auto inherited = inherited_renames_.find(stage);
+    return Renames::decode(inherited != inherited_renames_.end() ? inherited->second
+                                                                 : setup_.stage(stage).read_renames());
   }
 
   // Once it has a trail, its tables may have been renamed in ways that it has yet to read.
@@ -266,6 +275,7 @@ class Preflight {
   RuleSet rules_;
   LoggingPlan plan_;
   Manifest manifest_;
+  std::map<std::string, std::string> inherited_renames_;
   StageReport report_;
   std::unique_ptr<Source> source_;
   // Why the source of a received trail could not be asked.

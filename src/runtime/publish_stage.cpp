@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <stop_token>
 #include <utility>
 
@@ -12,10 +13,10 @@
 #include "base/text.h"
 #include "publish/event_writer.h"
 #include "publish/published.h"
-#include "rules/change_follower.h"
 #include "runtime/apply_goal.h"
 #include "runtime/engines.h"
 #include "runtime/route_stages.h"
+#include "runtime/send_view.h"
 #include "runtime/stage_rules.h"
 #include "trail/trail_reader.h"
 
@@ -30,7 +31,7 @@ std::unique_ptr<EventOutlet> outlet_for(const Setup& setup, const PublishConfig&
                                         const std::stop_token& stop) {
   if (!publish.kafka)
     return make_printing_outlet(setup.files(), setup.stage(publish.name).published_path(),
-                                publish.prints_keys);
+                                publish.prints_keys, stop);
   return make_kafka_event_outlet(
       {*publish.kafka, publish.format.prefix, publish.name, publish.partitions, publish.timeout}, stop);
 }
@@ -41,7 +42,7 @@ EventSource source_of_events(const Setup& setup, const std::string& trail) {
   return {url.engine, distant ? distant->catalog : url.catalog(), engine_for(url).portability.type_of};
 }
 
-class Publisher {
+class Publisher : private ChangeSink {
  public:
   Publisher(const Setup& setup, const PublishConfig& publish, CaptureLink& link, ProgressBoard& board,
             Clock& clock, std::stop_token stop)
@@ -49,18 +50,22 @@ class Publisher {
 
   [[noreturn]] void run() {
     open();
-    for (std::optional<uint64_t> settled_on;;) {
+    while (true) {
       const uint64_t rings = link_.bell.rings();
       // In this order: a table is in the manifest before its changes are in the trail.
       reader_->refresh();
       const std::optional<uint64_t> digest = apply_goal_digest(setup_, publish_);
-      if (digest != settled_on) manifest_ = trail_.read_manifest().value_or(Manifest());
+      follow_manifest();
       if (!passes_over_changes_) publish_through(std::nullopt);
-      if (digest != settled_on && read_new_tables()) settled_on = digest;
-      if (has_unsent_ || (published_.position > committed_ && idle_interval_.due())) commit();
+      follow_manifest();
+      if (digest != settled_on_) {
+        settled_on_ = digest;
+        if (!read_new_tables()) settled_on_.reset();
+      }
+      if (has_unsent_ || (published_.position > committed_ && idle_interval_.due())) deliver();
       board_.update([&](StageProgress& progress) {
         progress.position = published_.position;
-        progress.settled_on = settled_on;
+        progress.settled_on = settled_on_;
       });
       link_.bell.wait(rings, 100ms, stop_);
     }
@@ -83,11 +88,15 @@ class Publisher {
     }
     published_ = stored && !has_lost_track ? *stored : Published{oldest.trail_id, oldest.start.position};
     passes_over_changes_ = has_lost_track || (!stored && publish_.takes_snapshot);
-    follower_.emplace(rules_of(setup_, publish_.trail, publish_.rules, Renames::decode(published_.renames)),
-                      filter_for(publish_.tables),
-                      [this](const TableName& table) { return manifest_.aliases_of(table); });
     reader_.emplace(trail_, published_.position);
     board_.update([](StageProgress& progress) { progress.connected = true; });
+  }
+
+  void follow_manifest() {
+    if (auto manifest = view_->next_manifest(); manifest && *manifest != manifest_) {
+      manifest_ = std::move(*manifest);
+      settled_on_.reset();
+    }
   }
 
   void publish_through(std::optional<Position> limit) {
@@ -95,55 +104,62 @@ class Publisher {
       throw_if_stopped(stop_);
       const uint64_t sent_before = std::exchange(published_.further_changes, 0);
       events_.begin(*transaction);
+      rules_.begin(*transaction);
       for (uint64_t number = 1; const Change* change = reader_->next_change(); ++number) {
         events_.set_muted(number <= sent_before);
-        add(*transaction, *change);
+        if (!passes_over_changes_ || change->is_note()) rules_.add(*change);
         if (number % 1024 != 0 || number <= sent_before || !has_unsent_ ||
             clock_.elapsed() - unsent_since_ < longest_open_events)
           continue;
         published_.further_changes = number;
-        commit();
+        deliver();
         published_.further_changes = 0;
         note_unsent();
       }
+      rules_.commit();
       events_.set_muted(false);
       events_.commit();
       published_.position = transaction->position;
-      if (has_unsent_ && clock_.elapsed() - unsent_since_ > 2s) commit();
+      if (has_unsent_ && clock_.elapsed() - unsent_since_ > 2s) deliver();
     }
     if (published_.further_changes == 0) published_.position = reader_->position();
   }
 
-  void add(const TransactionHeader& transaction, const Change& change) {
-    if (change.operation == Operation::ddl) return follower_->learn(SchemaChange::of(change));
-    if (change.operation == Operation::sequence || change.is_bare_tombstone ||
-        (passes_over_changes_ && !change.is_note()))
-      return;
-    std::optional<Change> passed;
-    try {
-      BoundRules* rules = follower_->rules_for(change);
-      if (rules != nullptr) passed = rules->is_idle() ? change : rules->pass(transaction, change);
-    } catch (const Error& error) {
-      throw operator_error(
-          fmt::format("the rules cannot take a change to {} at position {}: {}",
-                      change.table().name.to_string(), transaction.position.to_string(), error.what()),
-          "correct them, and start Tandem again");
-    }
-    if (!passed) return;
+  // What the rules let through. publish_through() tells the events of transactions.
+  void begin(const TransactionHeader& /*header*/) override {}
+  void commit() override {}
+
+  void add(const Change& change) override {
+    if (change.operation == Operation::ddl) return forget_rows_of(SchemaChange::of(change).rewritten);
+    if (change.operation == Operation::sequence || change.is_bare_tombstone) return;
     note_unsent();
-    events_.add(*passed);
+    events_.add(change);
+  }
+
+  void forget_rows_of(const std::set<uint64_t>& rewritten) {
+    for (const CapturedTable& table : manifest_.tables) {
+      if (!rewritten.contains(table.schema.id)) continue;
+      const auto known = published_.revisions.find(table.membership);
+      if (known == published_.revisions.end()) continue;
+      known->second = ~table.revision;
+      settled_on_.reset();
+    }
   }
 
   void note_unsent() {
     if (!std::exchange(has_unsent_, true)) unsent_since_ = clock_.elapsed();
   }
 
-  void commit() {
-    published_.renames = follower_->rules().renames().encode();
+  void deliver() {
+    // What the rules have dropped on the way must be on record before the position passes it.
+    follow_manifest();
     outlet_->commit(published_.encode());
     has_unsent_ = false;
     committed_ = published_.position;
-    board_.update([&](StageProgress& progress) { progress.position = committed_; });
+    board_.update([&](StageProgress& progress) {
+      progress.position = committed_;
+      if (!settled_on_) progress.settled_on.reset();
+    });
     // Writing the cursor costs two syncs, so it is done now and then, or at once if that may free a segment.
     const uint64_t segment = reader_->segment_number();
     if (std::exchange(released_segment_, segment) != segment || release_interval_.due())
@@ -155,8 +171,17 @@ class Publisher {
     const RecopyRequests requests = folder_.recopy_requests();
     const std::map<uint64_t, uint64_t> known = std::exchange(published_.revisions, {});
     std::vector<CapturedTable> due;
-    for (const CapturedTable& table : manifest_.tables) {
-      if (!follower_->selects(table.schema.name, table.aliases)) continue;
+    const Manifest of_trail = trail_.read_manifest().value_or(Manifest());
+    for (const CapturedTable& mapped : manifest_.tables) {
+      const CapturedTable* captured = of_trail.find(mapped.schema.id, {});
+      if (captured == nullptr) continue;
+      CapturedTable table = *captured;
+      table.revision = mapped.revision;
+      if (mapped.schema.key.empty() && (publish_.kafka || publish_.prints_keys) &&
+          keyless_.insert(table.membership).second) {
+        log::warning("the events of {} have no key; give it one with key = [...] in a map",
+                     table.schema.name.to_string());
+      }
       const auto found = known.find(table.membership);
       const bool has_gap = found != known.end() && found->second != table.revision;
       if (has_gap)
@@ -171,7 +196,7 @@ class Publisher {
     if (std::ranges::count(due, not_logged_yet, &CapturedTable::as_of) > 0) return false;
     if (!due.empty()) read_tables(due);
     passes_over_changes_ = false;
-    if (!due.empty() || published_.revisions != known) commit();
+    if (!due.empty() || published_.revisions != known) deliver();
     folder_.forget(requests);
     return true;
   }
@@ -185,7 +210,7 @@ class Publisher {
     log::info("publishing the rows of {} as of position {}", counted(tables.size(), "table"),
               snapshot->position().to_string());
     catch_up_with(snapshot->position());
-    const RuleChain rules{rules_of(setup_, capture), follower_->rules()};
+    const RuleChain rules = rule_chain_of(setup_, publish_);
     std::vector<std::vector<Chunk>> chunks;
     for (const CapturedTable& table : tables)
       chunks.push_back(snapshot->split(table.stored_schema(), snapshot_chunk_bytes));
@@ -208,7 +233,7 @@ class Publisher {
           ++copy.rows;
         }
         if (!has_unsent_ || clock_.elapsed() - unsent_since_ < 1s) return;
-        commit();
+        deliver();
         board_.update([&](StageProgress& progress) { progress.copy = copy; });
       };
       for (const Chunk& chunk : chunks[copy.tables_done]) reader->read(table.stored_schema(), chunk, take);
@@ -224,10 +249,10 @@ class Publisher {
     link_.raise_demand(position);
     for (uint64_t rings = link_.bell.rings();; rings = link_.bell.rings()) {
       reader_->refresh();
-      manifest_ = trail_.read_manifest().value_or(Manifest());
+      follow_manifest();
       publish_through(position);
       // The trail may be too full to reach that far.
-      if (has_unsent_ || reader_->segment_number() != released_segment_) commit();
+      if (has_unsent_ || reader_->segment_number() != released_segment_) deliver();
       if (published_.position >= position) return;
       link_.bell.wait(rings, 100ms, stop_);
     }
@@ -244,10 +269,14 @@ class Publisher {
   std::unique_ptr<EventOutlet> outlet_ = outlet_for(setup_, publish_, stop_);
   EventWriter events_{publish_.format, source_of_events(setup_, publish_.trail), *outlet_, clock_};
 
+  // After the rules.
   Manifest manifest_;
   Published published_;
   bool passes_over_changes_ = false;
-  std::optional<ChangeFollower> follower_;
+  std::unique_ptr<TrailView> view_ = make_send_view(setup_, publish_);
+  ChangeSink& rules_ = view_->in_front_of(*this);
+  std::optional<uint64_t> settled_on_;
+  std::set<uint64_t> keyless_;
   std::optional<TrailReader> reader_;
   bool has_unsent_ = false;
   Duration unsent_since_{};

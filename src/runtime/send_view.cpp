@@ -16,6 +16,7 @@
 #include "config/topology.h"
 #include "runtime/stage_rules.h"
 #include "trail/sealed.h"
+#include "trail/trail_reader.h"
 
 namespace tandem {
 namespace {
@@ -32,8 +33,8 @@ uint64_t combined(uint64_t first, uint64_t second) {
 
 class SendView : public TrailView, private ChangeSink {
  public:
-  SendView(const Setup& setup, const SendConfig& send)
-      : setup_(setup), send_(send), capture_(setup.config().capture(send.trail)) {
+  SendView(const Setup& setup, TrailUse send)
+      : setup_(setup), send_(std::move(send)), capture_(setup.config().capture(send_.trail)) {
     // One that maps has marked what it leaves out.
     if (capture_.rules.maps.empty()) of_capture_ = filter_for(capture_.tables);
   }
@@ -104,19 +105,51 @@ class SendView : public TrailView, private ChangeSink {
   }
 
   void load() {
-    filter_.emplace(CaptureRules{rules_of(setup_, send_), remap_for(setup_, send_.trail),
-                                 [this](const Renames& renames) { folder_.write_renames(renames.encode()); }},
+    RuleSet rules = rules_of(setup_, send_);
+    if (const auto contents = setup_.files().read_file(folder_.view_path())) {
+      restore(*contents);
+    } else if (!rules.is_plain() || !selection_.selects_everything()) {
+      look_ahead(rules);
+    }
+    filter_.emplace(CaptureRules{std::move(rules), remap_for(setup_, send_.trail),
+                                 [this](const Renames& renames) { folder_.write_renames(renames.encode()); },
+                                 setup_.config().find_publisher(send_.name) != nullptr},
                     selection_, mapped_);
     filter_->deliver_to(*sink_);
+  }
+
+  // The trail may start before the rules were written, with tables that have since gone or been renamed.
+  void look_ahead(RuleSet& rules) {
+    TrailReader reader(trail_, trail_.oldest_segment().start.position);
+    while (const TransactionHeader* transaction = reader.next_transaction()) {
+      while (const Change* change = transaction->has_ddl ? reader.next_change() : nullptr) {
+        if (change->operation != Operation::ddl) continue;
+        for (const auto& [before, after] : SchemaChange::of(*change).alterations) {
+          if (!before || before->kind != ObjectKind::table || before->aliases.qualified.empty()) continue;
+          rules.learn(before->table, before->aliases);
+          if (!partitions_.contains(before->table)) learn_aliases(before->table, before->aliases);
+          if (after && selection_.selects(before->aliases) && !selection_.selects(after->aliases)) {
+            held_through_[before->table_id] = transaction->position;
+          }
+        }
+      }
+    }
+    folder_.write_renames(rules.renames().encode());
+  }
+
+  void restore(std::string_view contents) {
     const std::string path = folder_.view_path();
-    const auto contents = setup_.files().read_file(path);
-    if (!contents) return;
-    const auto payload = unseal(view_magic, *contents, path);
-    if (!payload)
+    const auto payload = unseal(view_magic, contents, path);
+    if (!payload) {
       throw operator_error(path + " is damaged",
-                           "restore it, or remove it and `tandem recopy APPLY --all` at the far end");
+                           "restore it, or remove it and `tandem recopy --all` what reads from the stage");
+    }
     ByteReader in(stored_ = *payload, path);
     mapped_ = Manifest::decode(in);
+    for (size_t left = in.count(); left > 0; --left) {
+      const uint64_t id = in.varint();
+      held_through_[id] = Position::decode(in);
+    }
     while (!in.at_end()) {
       TableName name = TableName::decode(in);
       partitions_[name] = TableAliases::decode(in);
@@ -125,6 +158,11 @@ class SendView : public TrailView, private ChangeSink {
 
   void store() {
     std::string payload = mapped_.encode();
+    put_varint(payload, held_through_.size());
+    for (const auto& [id, position] : held_through_) {
+      put_varint(payload, id);
+      position.encode(payload);
+    }
     for (const auto& [name, aliases] : partitions_) {
       name.encode(payload);
       aliases.encode(payload);
@@ -144,6 +182,8 @@ class SendView : public TrailView, private ChangeSink {
   }
 
   bool is_chosen(const TableSchema& table) {
+    const auto held = held_through_.find(table.id);
+    if (held != held_through_.end() && position_ <= held->second) return false;
     const auto [known, is_new] = chosen_.try_emplace(&table);
     if (!is_new) return known->second;
     const auto partition = partitions_.find(table.name);
@@ -176,7 +216,11 @@ class SendView : public TrailView, private ChangeSink {
     if (!change.alterations.empty() || !change.rewritten.empty()) filter_->add(Note(change).change());
   }
 
-  void begin(const TransactionHeader& header) override { filter_->begin(header); }
+  void begin(const TransactionHeader& header) override {
+    position_ = header.position;
+    filter_->begin(header);
+  }
+
   void commit() override { filter_->commit(); }
 
   void add(const Change& change) override {
@@ -189,7 +233,7 @@ class SendView : public TrailView, private ChangeSink {
   }
 
   const Setup& setup_;
-  const SendConfig& send_;
+  TrailUse send_;
   const CaptureConfig& capture_;
   StageFolder folder_ = setup_.stage(send_.name);
   Trail trail_ = setup_.trail(send_.trail);
@@ -201,6 +245,9 @@ class SendView : public TrailView, private ChangeSink {
   // With the trail's tables as `stored`.
   Manifest mapped_;
   std::map<TableName, TableAliases> partitions_;
+  // By id: tables that had been renamed to what the rules leave out before the stage first ran.
+  std::map<uint64_t, Position> held_through_;
+  Position position_;
   std::string stored_;
   std::optional<RuleFilter> filter_;
   std::unordered_map<const TableSchema*, bool> chosen_;
@@ -241,7 +288,7 @@ TrailSource source_as_sent(const Setup& setup, const SendConfig& send) {
   return source;
 }
 
-std::unique_ptr<TrailView> make_send_view(const Setup& setup, const SendConfig& send) {
+std::unique_ptr<TrailView> make_send_view(const Setup& setup, const TrailUse& send) {
   return std::make_unique<SendView>(setup, send);
 }
 

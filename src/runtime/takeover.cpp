@@ -124,6 +124,19 @@ std::function<std::optional<Keepsakes>()> watch_keepsakes(const Setup& setup, co
   };
 }
 
+std::map<std::string, std::string> renames_in_kafka(const SendConfig& mirror, const std::stop_token& stop) {
+  try {
+    Keepsakes kept =
+        TrailTopic(*mirror.link.kafka, std::min(mirror.link.timeout, patience_of_running_capture), stop)
+            .read_state()
+            .keepsakes;
+    return {{mirror.trail, kept["capture renames"]}, {mirror.name, kept["send renames"]}};
+  } catch (const Error& error) {
+    log::debug("{}", error.what());
+    return {};
+  }
+}
+
 void give_up_topic(const SendConfig& send, const std::string& capture_id) {
   TrailTopic topic(*send.link.kafka, send.link.timeout, {});
   if (topic.read_state().source.capture_id != capture_id) return;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <stop_token>
 #include <string>
@@ -24,6 +25,9 @@ void take_over_capture(const Setup& setup, const SendConfig& mirror, Source& sou
 
 // As TopicWriter::keepsakes. Both arguments must outlive it.
 std::function<std::optional<Keepsakes>()> watch_keepsakes(const Setup& setup, const SendConfig& mirror);
+
+// By stage: the earlier names that a host with an empty disk will take over. None if Kafka does not answer.
+std::map<std::string, std::string> renames_in_kafka(const SendConfig& mirror, const std::stop_token& stop);
 
 // Lets another trail use the topic, if it holds that capture's.
 void give_up_topic(const SendConfig& send, const std::string& capture_id);

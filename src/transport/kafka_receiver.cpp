@@ -29,6 +29,7 @@ class TopicReader {
       const bool is_silent = settings_.clock.elapsed() - heard_at > reading_.timeout;
       if (is_silent && arrivals_ && state_.reached.position > arrivals_->position())
         require_no_gap_if_empty();
+      if (is_silent) require_same_generation();
       if (std::exchange(is_silent_, is_silent) != is_silent)
         say_cut_off(is_silent ? "nothing is being sent to " + name_ : "");
     }
@@ -41,9 +42,11 @@ class TopicReader {
 
   // The commit of a state may show a moment after that of the entries that need it.
   void await_state(uint64_t serial) {
+    const Duration start = settings_.clock.elapsed();
     for (state_ = topic_.read_state(); state_.serial < serial || state_.writer.empty();
          state_ = topic_.read_state()) {
       if (state_.writer.empty()) say_cut_off("nothing is being sent to " + name_);
+      if (serial > 1 && settings_.clock.elapsed() - start > reading_.timeout) throw started_anew();
       settings_.clock.sleep(state_.writer.empty() ? 500ms : 10ms, stop_);
     }
     say_cut_off({});
@@ -73,6 +76,17 @@ class TopicReader {
     if (first == end) throw gap(state_.reached.position);
   }
 
+  // Topics that were deleted and made again count from the start.
+  void require_same_generation() {
+    if (!state_interval_.due()) return;
+    const TopicState now = topic_.read_state();
+    if (now.generation != state_.generation || now.serial < state_.serial) throw started_anew();
+  }
+
+  Error started_anew() const {
+    return transient_error(fmt::format("the topic {} has been started anew", name_));
+  }
+
   void begin_group(const TopicEntry& entry) {
     if (!arrivals_ || is_in_group_) open(entry.from);
     if (entry.from.position > arrivals_->position()) throw gap(entry.from.position);
@@ -87,7 +101,7 @@ class TopicReader {
       if (arrivals_ && state_.source != before) throw transient_error("the sender's settings have changed");
       if (arrivals_) arrivals_->set_manifest(state_.manifest);
     }
-    if (entry.generation != state_.generation) return;
+    if (entry.generation != state_.generation) return require_same_generation();
     if (entry.number == 0) begin_group(entry);
     // The start of the oldest group may have expired.
     if (!is_in_group_) return;
@@ -109,6 +123,7 @@ class TopicReader {
   bool is_in_group_ = false;
   uint64_t number_ = 0;
   bool is_silent_ = false;
+  Interval state_interval_{settings_.clock, 2s};
 };
 
 }  // namespace

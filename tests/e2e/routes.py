@@ -1,5 +1,6 @@
 """Hosts on a route, and the links between them."""
 
+import json
 import socket
 import threading
 from contextlib import suppress
@@ -56,6 +57,14 @@ def receive(at, settings="", name="shop"):
 
 def apply(settings="", name="replica", trail="shop", database="b"):
     return f'[apply.{name}]\ntrail = "{trail}"\ndatabase = "{database}"\n{settings}\n'
+
+
+def publish(to="stdout", settings="", name="events"):
+    return f'[publish.{name}]\ntrail = "shop"\nto = "{to}"\n{settings}\n'
+
+
+def printed(host):
+    return [json.loads(line) for line in host("run", "--once").stdout.splitlines()]
 
 
 def tls(folder, host):

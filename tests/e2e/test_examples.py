@@ -209,7 +209,7 @@ def commands_of(page, pair):
 
 
 def test_each_page_with_commands_has_a_test():
-    pages = {page for page in PAGES if blocks(page, "sh", "sql")} - {"migrate.md"}
+    pages = {page for page in PAGES if blocks(page, "sh", "sql")} - {"migrate.md", *ROUTE_PAGES}
     assert {f"test_commands_of_{page[:-3].replace('-', '_')}" for page in pages} <= set(globals())
 
 

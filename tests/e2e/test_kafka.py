@@ -247,3 +247,37 @@ def test_tls_and_sasl_settings_pass_through(host, sqlite, secured_kafka):
     both.environment["KAFKA_PASSWORD"] = "hunter2"
     both.run()("wait")
     assert_same(source, target)
+
+
+def test_a_receive_goes_on_after_its_topics_were_deleted(host, kafka, sqlite):
+    source, target = sqlite
+    fill(source, "t", 1)
+    name = kafka.new_name()
+    near = host("near", capture(source) + send(kafka.url(name), 'timeout = "4s"'), a=source).run()
+    far = host("far", receive(kafka.url(name), 'timeout = "4s"') + apply(), b=target).run()
+    far("wait")
+    near.process.stop()
+    for deletion in kafka.admin.delete_topics(
+        [topic for topic in kafka.topics() if topic.startswith(name)]
+    ).values():
+        deletion.result()
+    eventually(lambda: not any(topic.startswith(name) for topic in kafka.topics()))
+    near.run()
+    source.sql("insert into t (id) values (2)")
+    eventually(lambda: target.value("select count(*) from t") == 2)
+
+
+@pytest.mark.parametrize("place", ["capture", "send"])
+def test_a_standby_with_an_empty_disk_knows_of_a_masked_columns_renaming(host, kafka, postgres, place):
+    source, target = postgres
+    source.sql("create table t (id int primary key, card text)")
+    url, rule = kafka.url(kafka.new_name()), 'map = [{ table = "t", drop = ["card"] }]'
+    config = capture(source, rule) + send(url) if place == "capture" else capture(source) + send(url, rule)
+    first, far = host("first", config, a=source).run(), host("far", receive(url) + apply(), b=target).run()
+    far("wait")
+    source.sql("alter table t rename card to pan; insert into t values (1, 'secret')")
+    far("wait")
+    lose(first)
+    source.sql("insert into t values (2, 'secret')")
+    host("second", config, a=source).run()
+    eventually(lambda: target.rows("select * from t order by 1") == [(1,), (2,)])

@@ -1,21 +1,16 @@
 """Debezium's events, to Kafka and to standard output."""
 
 import json
+import select
+import subprocess
 from contextlib import closing
 
 import pytest
 from databases import eventually
 from kafka_servers import Debezium
-from routes import address, capture, receive, send
+from routes import address, capture, printed, publish, receive, send
+from tandem import BINARY
 from workloads import fill, open_bank, repeating, series, transfer
-
-
-def publish(to="stdout", settings="", name="events"):
-    return f'[publish.{name}]\ntrail = "shop"\nto = "{to}"\n{settings}\n'
-
-
-def printed(host):
-    return [json.loads(line) for line in host("run", "--once").stdout.splitlines()]
 
 
 def brief(events):
@@ -254,3 +249,53 @@ def test_a_received_trail_is_published_with_its_snapshot(host, kafka, sqlite):
     source.sql("insert into t values (6)")
     near("wait")
     assert [value["op"] for _, value in kafka.events(f"{prefix}.main.t")] == [*"rrrrrc"]
+
+
+def test_rows_that_a_schema_change_has_rewritten_are_read_again(host, new_database):
+    source = new_database("postgres")
+    source.sql("create table t (id int primary key, price int); insert into t values (1, 5)")
+    near = host("near", capture(source) + publish(), a=source)
+    printed(near)
+    source.sql("alter table t alter price type bigint using price * 100")
+    assert brief(printed(near)) == [("r", None, {"id": 1, "price": 500})]
+    assert printed(near) == []
+
+
+def test_a_table_without_a_key_is_named_and_can_be_given_one(host, sqlite):
+    source, _ = sqlite
+    source.sql("""create table loose (k text primary key); create table given (k text primary key);
+        insert into loose values ('a'); insert into given values ('a')""")
+    settings = 'keys = true\nsnapshot = false\nmap = [{ table = "given", key = ["k"] }]'
+    near = host("near", capture(source) + publish(settings=settings), a=source)
+    said = near("run", "--once").stderr
+    assert "main.loose have no key" in said and "main.given have no key" not in said
+    source.sql("delete from loose; delete from given")
+    assert sorted((line["topic"], str(line["key"]), bool(line["value"])) for line in printed(near)) == [
+        ("shop.main.given", "{'k': 'a'}", False),
+        ("shop.main.given", "{'k': 'a'}", True),
+        ("shop.main.loose", "None", True),
+    ]
+
+
+def test_several_tables_can_share_a_topic(host, new_database):
+    source = new_database("postgres")
+    source.sql("create table t1 (id int primary key); create table t2 (id int primary key)")
+    source.sql("insert into t1 values (1)")
+    near = host("near", capture(source) + publish(settings='map = [{ table = "t?", to = "t" }]'), a=source)
+    events = printed(near)
+    source.sql("insert into t2 values (2)")
+    events += printed(near)
+    assert [(event["source"]["table"], event["after"]["id"]) for event in events] == [("t", 1), ("t", 2)]
+
+
+def test_a_reader_that_has_stalled_does_not_keep_tandem_from_stopping(host, sqlite):
+    source, _ = sqlite
+    fill(source, "t", 2000)
+    near = host("near", capture(source) + publish(), a=source)
+    with subprocess.Popen([BINARY, "run"], cwd=near.folder, stdout=subprocess.PIPE) as process:
+        try:
+            assert select.select([process.stdout], [], [], 60)[0]
+            process.terminate()
+            assert process.wait(60) == 0
+        finally:
+            process.kill()

@@ -289,7 +289,7 @@ def test_a_loop_never_copies_a_table_again_unasked(tandem, two_way):
     for apply in ("ab", "ba"):
         assert "are lost there" in tandem("recopy", apply, "doc", "--yes").text
     tandem("run", "--once")
-    b.sql("update doc set extra = 'flows again'")
+    b.sql("update doc set extra = '2020-01-02 03:04:05'")
     tandem("run", "--once")
     assert_same(a, b)
 

@@ -249,11 +249,11 @@ class SourceCheck {
         AND NOT pg_is_in_recovery())",
                                            {object_name(setup_.id)});
     for (int row = 0; row < slots.rows(); ++row) {
-      findings_.notice(
-          fmt::format("slot {} of another Tandem setup is idle and holds {} of log", slots.text(row, 0),
-                      format_size(slots.number(row, 1))),
-          fmt::format("if that setup is gone: SELECT pg_drop_replication_slot('{0}'); DROP PUBLICATION {0};",
-                      slots.text(row, 0)));
+      findings_.notice(fmt::format("slot {} of another Tandem setup is idle and holds {} of log",
+                                   slots.text(row, 0), format_size(slots.number(row, 1))),
+                       fmt::format("if that setup is gone, and no standby is to take it over: "
+                                   "SELECT pg_drop_replication_slot('{0}'); DROP PUBLICATION {0};",
+                                   slots.text(row, 0)));
     }
   }
 
