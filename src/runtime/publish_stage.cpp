@@ -95,8 +95,14 @@ class Publisher : private ChangeSink {
   void follow_manifest() {
     if (auto manifest = view_->next_manifest(); manifest && *manifest != manifest_) {
       manifest_ = std::move(*manifest);
-      settled_on_.reset();
+      unsettle();
     }
+  }
+
+  // Whoever waits must also wait for the rows that may now be due.
+  void unsettle() {
+    settled_on_.reset();
+    board_.update([](StageProgress& progress) { progress.settled_on.reset(); });
   }
 
   void publish_through(std::optional<Position> limit) {
@@ -142,7 +148,7 @@ class Publisher : private ChangeSink {
       const auto known = published_.revisions.find(table.membership);
       if (known == published_.revisions.end()) continue;
       known->second = ~table.revision;
-      settled_on_.reset();
+      unsettle();
     }
   }
 
@@ -156,10 +162,7 @@ class Publisher : private ChangeSink {
     outlet_->commit(published_.encode());
     has_unsent_ = false;
     committed_ = published_.position;
-    board_.update([&](StageProgress& progress) {
-      progress.position = committed_;
-      if (!settled_on_) progress.settled_on.reset();
-    });
+    board_.update([&](StageProgress& progress) { progress.position = committed_; });
     // Writing the cursor costs two syncs, so it is done now and then, or at once if that may free a segment.
     const uint64_t segment = reader_->segment_number();
     if (std::exchange(released_segment_, segment) != segment || release_interval_.due())

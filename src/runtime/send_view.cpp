@@ -54,6 +54,7 @@ class SendView : public TrailView, private ChangeSink {
     std::map<uint64_t, RuleDigest> earlier_rules;
     for (const CapturedTable& table : incoming.tables) {
       learn_aliases(table.schema.name, table.aliases);
+      note_known(table);
       if (!selection_.selects(table.aliases)) continue;
       following.tables.push_back(
           {table.schema, table.aliases, table.membership, table.revision, table.as_of, 0, fresh_from_trail});
@@ -109,6 +110,7 @@ class SendView : public TrailView, private ChangeSink {
     if (const auto contents = setup_.files().read_file(folder_.view_path())) {
       restore(*contents);
     } else if (!rules.is_plain() || !selection_.selects_everything()) {
+      met_ = Tables();
       look_ahead(rules);
     }
     filter_.emplace(CaptureRules{std::move(rules), remap_for(setup_, send_.trail),
@@ -125,6 +127,7 @@ class SendView : public TrailView, private ChangeSink {
       while (const Change* change = transaction->has_ddl ? reader.next_change() : nullptr) {
         if (change->operation != Operation::ddl) continue;
         for (const auto& [before, after] : SchemaChange::of(*change).alterations) {
+          if (before) met_->names.insert(before->table);
           if (!before || before->kind != ObjectKind::table || before->aliases.qualified.empty()) continue;
           rules.learn(before->table, before->aliases);
           if (!partitions_.contains(before->table)) learn_aliases(before->table, before->aliases);
@@ -135,6 +138,18 @@ class SendView : public TrailView, private ChangeSink {
       }
     }
     folder_.write_renames(rules.renames().encode());
+  }
+
+  // The manifest can be ahead of the trail, so look_ahead() may not have seen all.
+  void note_known(const CapturedTable& table) {
+    const auto held = held_through_.find(table.schema.id);
+    if (held == held_through_.end() ? stored_.empty() && !selection_.selects(table.aliases)
+                                    : held->second == not_logged_yet) {
+      held_through_[table.schema.id] = table.as_of;
+    }
+    if (!met_) return;
+    met_->ids.insert(table.schema.id);
+    met_->names.insert(table.schema.name);
   }
 
   void restore(std::string_view contents) {
@@ -186,6 +201,8 @@ class SendView : public TrailView, private ChangeSink {
     if (held != held_through_.end() && position_ <= held->second) return false;
     const auto [known, is_new] = chosen_.try_emplace(&table);
     if (!is_new) return known->second;
+    // It has gone, and may have been a partition of a table that the rules are about.
+    if (met_ && !met_->ids.contains(table.id) && !met_->names.contains(table.name)) return false;
     const auto partition = partitions_.find(table.name);
     return known->second = selection_.selects(partition == partitions_.end() ? plain_aliases(table.name)
                                                                              : partition->second);
@@ -197,8 +214,9 @@ class SendView : public TrailView, private ChangeSink {
       return object.has_logged_rows && !selection_.selects(object.aliases);
     };
     for (const Alteration& alteration : change.alterations) {
-      if (alteration.kind() == ObjectKind::table)
-        learn_aliases(alteration.latest().table, alteration.latest().aliases);
+      if (alteration.kind() != ObjectKind::table) continue;
+      learn_aliases(alteration.latest().table, alteration.latest().aliases);
+      if (met_) met_->names.insert(alteration.latest().table);
     }
     chosen_.clear();
     std::erase_if(change.alterations, [&](const Alteration& alteration) {
@@ -226,7 +244,8 @@ class SendView : public TrailView, private ChangeSink {
   void add(const Change& change) override {
     if (change.operation == Operation::ddl) return add_schema_change(SchemaChange::of(change));
     const bool passes =
-        selection_.selects_everything() || change.operation == Operation::message ||
+        (selection_.selects_everything() && (!met_ || change.is_note())) ||
+        change.operation == Operation::message ||
         (change.is_note() ? SequenceFilter({}, selection_).selects(SequenceMark::of(change).sequence)
                           : is_chosen(change.table()));
     if (passes) filter_->add(change);
@@ -248,6 +267,12 @@ class SendView : public TrailView, private ChangeSink {
   // By id: tables that had been renamed to what the rules leave out before the stage first ran.
   std::map<uint64_t, Position> held_through_;
   Position position_;
+  struct Tables {
+    std::set<uint64_t> ids;
+    std::set<TableName> names;
+  };
+  // Only in the first run of a stage that has rules.
+  std::optional<Tables> met_;
   std::string stored_;
   std::optional<RuleFilter> filter_;
   std::unordered_map<const TableSchema*, bool> chosen_;
