@@ -4,8 +4,10 @@
 #include <array>
 #include <cstring>
 #include <functional>
+#include <future>
 #include <mutex>
 #include <span>
+#include <thread>
 #include <utility>
 
 #include "base/log.h"
@@ -112,7 +114,13 @@ Metadata read_metadata(KafkaClient::Handle& handle, bool has_topics, const std::
 
 KafkaClient::Handle::~Handle() {
   for (const auto& [name, open] : topics) rd_kafka_topic_destroy(open);
-  if (client != nullptr) rd_kafka_destroy(client);
+  if (client == nullptr) return;
+  // After a topic was deleted under it, librdkafka may never finish this, and the stage must not hang with
+  // it.
+  std::packaged_task<void()> destroy([doomed = client] { rd_kafka_destroy(doomed); });
+  const std::future<void> destroyed = destroy.get_future();
+  std::thread(std::move(destroy)).detach();
+  destroyed.wait_for(3s);
 }
 
 rd_kafka_topic_t* KafkaClient::Handle::topic(const std::string& name) {

@@ -262,6 +262,7 @@ def test_a_receive_goes_on_after_its_topics_were_deleted(host, kafka, sqlite):
     ).values():
         deletion.result()
     eventually(lambda: not any(topic.startswith(name) for topic in kafka.topics()))
+    eventually(lambda: far.status("shop").get("error"))
     near.run()
     source.sql("insert into t (id) values (2)")
     eventually(lambda: target.value("select count(*) from t") == 2)
