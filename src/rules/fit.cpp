@@ -72,7 +72,8 @@ bool is_among_labels(std::string_view text, const PortableType& type) {
   if (!type.is_set) return type.labels.empty() || std::ranges::count(type.labels, text) > 0;
   auto next = type.labels.begin();
   for (const std::string_view member : text.empty() ? std::vector<std::string_view>() : split(text, ',')) {
-    if ((next = std::find(next, type.labels.end(), member)) == type.labels.end()) return false;
+    next = std::find(next, type.labels.end(), member);
+    if (next == type.labels.end()) return false;
     ++next;
   }
   return true;

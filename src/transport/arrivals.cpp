@@ -77,6 +77,10 @@ void Arrivals::end_group(const GroupEnd& end) {
   });
 }
 
+void Arrivals::persist() {
+  if (!in_transaction_ && last_ == position()) durable_ = writer_->persist();
+}
+
 void Arrivals::wait_for_room(const std::stop_token& stop, const std::function<void()>& meanwhile) {
   if (!quota_.is_reached(*writer_)) return;
   durable_ = writer_->persist();

@@ -37,6 +37,8 @@ class Arrivals : private ChangeSink {
 
   Position position() const { return writer_->synced().position; }
   Position durable() const { return durable_; }
+  // Makes all that has arrived durable, unless a group has begun.
+  void persist();
 
   void set_manifest(const Manifest& manifest);
   void add_changes(std::string_view part) { stream_.feed(part, *this); }

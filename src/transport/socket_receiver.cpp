@@ -132,7 +132,10 @@ class Receiver {
         if (auto visitor = lobby_.take_sender(arrivals_ ? 0ms : 200ms, stop_)) welcome(std::move(*visitor));
         if (const auto parcel = arrivals_ ? next_parcel() : std::nullopt) take(*parcel);
       } catch (const Stopped&) {
-        if (arrivals_) send_receipt();
+        if (!arrivals_) throw;
+        // A sender that is run once needs this last receipt.
+        arrivals_->persist();
+        send_receipt();
         throw;
       }
     }

@@ -142,7 +142,8 @@ def test_without_a_fence_a_row_that_keeps_moving_is_undecided(tandem, twins):
 def test_an_interrupted_comparison_goes_on_from_its_file(tandem, twins):
     twins[1].sql(DAMAGE)
     urls = [twin.url for twin in twins]
-    options = ["--resume", "progress", "--part-rows", "100"]
+    # Hashes from the server would be too few bytes for the rate to slow it.
+    options = ["--resume", "progress", "--part-rows", "100", "--hash", "client"]
     process = tandem.start("compare", *urls, "--settle", "0s", *options, "--rate", "2kB")
     eventually((tandem.folder / "progress").exists)
     process.kill()
