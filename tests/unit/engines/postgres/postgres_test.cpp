@@ -90,7 +90,7 @@ TEST_F(ResumeFilterTest, DropsWhatTheTrailHas) {
   filter.pass({40});
   EXPECT_THAT(sink.lines, ElementsAre("begin 31", "commit"));
   EXPECT_EQ(filter.checkpoint().position, Position{40});
-  EXPECT_EQ(filter.checkpoint().token, "31");
+  EXPECT_EQ(filter.checkpoint().token, "31 1");
 }
 
 TEST_F(ResumeFilterTest, NoticesAHistoryWithoutTheLastCommit) {
