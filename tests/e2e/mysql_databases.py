@@ -117,7 +117,7 @@ SPELLINGS = {
     r"([(,]\s*)(?!foreign|constraint)(\w+)( [^,;]*?) (references \w+ \(\w+\))": (
         r"\1\2\3, foreign key (\2) \4"
     ),
-    r"(index \w+ on \w+ \((?:v|name|card|region))\)": r"\1(100))",
+    r"(index \w+ on \w+ \((?:v|name|card|region))\)": r"\1(190))",
     r" deferrable initially deferred": "",
     r"\bautoincrement\b": "auto_increment",
     r"(alter table \w+ rename) (\w+ to)": r"\1 column \2",
