@@ -39,6 +39,7 @@ pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 
 add_subdirectory(src)
+add_subdirectory(packaging)
 if(TANDEM_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)

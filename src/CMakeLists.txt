@@ -31,10 +31,21 @@ tandem_library(runtime
   PUBLIC tandem_apply tandem_bridge tandem_capture tandem_config tandem_copy tandem_publish tandem_transport
     tandem_verify
   PRIVATE tandem_mysql tandem_postgres tandem_sqlite nlohmann_json::nlohmann_json PkgConfig::httplib)
-tandem_library(cli PUBLIC tandem_runtime PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
-target_compile_definitions(tandem_cli PRIVATE TANDEM_VERSION="${PROJECT_VERSION}")
+tandem_library(views PUBLIC tandem_runtime nlohmann_json::nlohmann_json)
+tandem_library(web PUBLIC tandem_views PRIVATE tandem_assets OpenSSL::SSL PkgConfig::httplib)
+tandem_library(cli PUBLIC tandem_web PRIVATE CLI11::CLI11)
+foreach(library IN ITEMS tandem_cli tandem_web)
+  target_compile_definitions(${library} PRIVATE TANDEM_VERSION="${PROJECT_VERSION}")
+endforeach()
+
+file(GLOB assets CONFIGURE_DEPENDS web/assets/*)
+set(embedder ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
+add_custom_command(OUTPUT assets.cpp
+  COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/web/assets -DOUTPUT=assets.cpp -P ${embedder}
+  DEPENDS ${assets} ${embedder} VERBATIM)
+add_library(tandem_assets STATIC assets.cpp)
+target_include_directories(tandem_assets PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 
 add_executable(tandem main.cpp)
 target_link_libraries(tandem PRIVATE tandem_cli)
 set_target_properties(tandem PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-install(TARGETS tandem)

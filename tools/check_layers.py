@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 ROWS = [
-    ["cli", "web"],
+    ["cli"],
+    ["web", "ogg"],
+    ["views"],
     ["runtime"],
     [
         "capture",

@@ -16,6 +16,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 TIDY = "clang-tidy-16"
+GENERATED_TARGET = "tandem_assets.dir"
 ROOT = Path(__file__).resolve().parent.parent
 
 
@@ -38,6 +39,8 @@ def read_units(build: Path) -> list[Unit]:
         words = shlex.split(entry["command"])
         output = words.index("-o")
         target = next(part for part in Path(words[output + 1]).parts if part.endswith(".dir"))
+        if target == GENERATED_TARGET:
+            continue
         unit = Unit(build / "tidy" / Path(target).with_suffix(".cpp"), words[:output])
         units.setdefault(target, unit).files.extend(sources_of(Path(entry["file"])))
     return sorted(units.values(), key=lambda unit: -len(unit.files))

@@ -18,9 +18,10 @@ class Applier::TrailChanges : public ChangeStream {
     if (std::exchange(has_begun_, true)) {
       reader.put_back();
       reader.next_transaction();
+      applier_.changes_read_ = 0;
     }
     while (const Change* change = reader.next_change()) {
-      throw_if_stopped(applier_.stop_);
+      applier_.count_change();
       visit(*change);
     }
   }
@@ -46,6 +47,7 @@ bool Applier::apply_next(std::optional<Position> limit) {
   const Position start = position();
   const bool by_rows = suspects_ == 1 || settings_.row_by_row || std::exchange(is_at_ddl_, false);
   transactions_read_ = 0;
+  changes_read_ = 0;
   has_read_on_ = false;
   try {
     if (by_rows) {
@@ -56,6 +58,7 @@ bool Applier::apply_next(std::optional<Position> limit) {
       suspects_ -= std::min(suspects_, transactions_read_);
       if (transactions_read_ == most_transactions_) most_transactions_ *= 2;
     }
+    traffic_ += {transactions_read_, changes_read_};
   } catch (const Error& error) {
     const bool is_contended = error.detail() == ErrorDetail::contention;
     if (transactions_read_ == 0 || (!is_contended && (by_rows || !error.is_lasting()))) throw;
@@ -96,7 +99,7 @@ void Applier::apply_as_sets(size_t most_transactions, std::optional<Position> li
     }
     ++transactions_read_;
     while (const Change* change = reader_.next_change()) {
-      throw_if_stopped(stop_);
+      count_change();
       if (change->operation == Operation::sequence) {
         delivery_.add_mark(*change);
       } else if (is_wanted) {
@@ -148,6 +151,12 @@ bool Applier::is_skipped(const TransactionHeader& transaction) const {
   if (!settings_.skipped.contains(transaction.position)) return false;
   log::warning("skipping the transaction at position {}, as was asked", transaction.position.to_string());
   return true;
+}
+
+void Applier::count_change() {
+  constexpr uint64_t changes_between_signs = 256;
+  throw_if_stopped(stop_);
+  if (++changes_read_ % changes_between_signs == 0 && settings_.on_headway) settings_.on_headway();
 }
 
 void Applier::record_progress() {

@@ -5,9 +5,11 @@
 #include <optional>
 #include <set>
 #include <stop_token>
+#include <utility>
 
 #include "apply/delivery.h"
 #include "apply/parking.h"
+#include "model/stage_progress.h"
 #include "trail/trail_reader.h"
 
 namespace tandem {
@@ -20,6 +22,8 @@ struct ApplierSettings {
   std::set<Position> skipped;
   // Stores how far the destinations have come, inside the transaction that brings them there.
   std::function<void(Position)> record_progress;
+  // Called now and then while a batch or a long transaction gets on.
+  std::function<void()> on_headway;
   // Leaves out the set-based path, which is then held to this one's result in tests.
   bool row_by_row = false;
 };
@@ -54,6 +58,9 @@ class Applier {
   // The trail's segment in which that position lies.
   uint64_t recorded_segment() const { return recorded_segment_; }
 
+  // What it has worked through since the last call, whether written, left out or parked.
+  Traffic take_traffic() { return std::exchange(traffic_, {}); }
+
   Parking& parking() { return parking_; }
   ConflictLog& conflict_log() { return delivery_.conflict_log(); }
 
@@ -64,6 +71,7 @@ class Applier {
   void apply_as_rows(std::optional<Position> limit, std::optional<Method> one_off);
   bool is_skipped(const TransactionHeader& transaction) const;
 
+  void count_change();
   void record_progress();
   void note_commit();
 
@@ -79,7 +87,9 @@ class Applier {
   Position recorded_;
   uint64_t recorded_segment_;
   std::optional<Position> being_recorded_;
+  Traffic traffic_;
   size_t transactions_read_ = 0;
+  uint64_t changes_read_ = 0;
   // The reader has looked past the first of them.
   bool has_read_on_ = false;
   bool is_at_ddl_ = false;

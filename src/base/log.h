@@ -4,14 +4,32 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 // Logs go to standard error. Thread-safe.
 namespace tandem::log {
 
 enum class Level { debug, info, warning, error };
 
+enum class Format { plain, json };
+
+struct Settings {
+  Level level = Level::info;
+  Format format = Format::plain;
+  // The labels of the threads whose SQL is logged.
+  std::vector<std::string> traced;
+};
+
+void configure(const Settings& settings);
 void set_level(Level level);
+bool is_json();
+
+// A line that keeps coming is left out for a while, and then counted.
 void write(Level level, std::string_view message);
+
+bool traces_sql();
+// Does nothing unless the calling thread's is traced.
+void trace_sql(std::string_view statement);
 
 // Shows a line below the log that each call replaces; empty removes it. Only on a terminal.
 void show_progress(std::string_view line);
@@ -20,6 +38,8 @@ bool on_terminal();
 // Names what the calling thread works for, at the start of each of its lines.
 void set_thread_label(std::string label);
 const std::string& thread_label();
+// For a line about another stage than the calling thread's.
+void write_about(std::string_view label, Level level, std::string_view message);
 
 template <typename... Arguments>
 void debug(fmt::format_string<Arguments...> format, Arguments&&... arguments) {

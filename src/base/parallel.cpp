@@ -5,6 +5,8 @@
 #include <thread>
 #include <vector>
 
+#include "base/log.h"
+
 namespace tandem {
 
 void run_in_parallel(size_t workers, const std::stop_token& stop,
@@ -17,7 +19,8 @@ void run_in_parallel(size_t workers, const std::stop_token& stop,
     std::vector<std::jthread> threads;
     threads.reserve(workers);
     for (size_t worker = 0; worker < workers; ++worker) {
-      threads.emplace_back([&, worker] {
+      threads.emplace_back([&, worker, label = log::thread_label()] {
+        log::set_thread_label(label);
         try {
           work(worker, shared_stop.get_token());
         } catch (...) {

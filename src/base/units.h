@@ -20,6 +20,9 @@ std::optional<Duration> parse_duration(std::string_view text);
 
 std::string format_size(uint64_t bytes);
 std::string format_duration(Duration duration);
+inline std::string format_seconds(double seconds) {
+  return format_duration(std::chrono::duration_cast<Duration>(std::chrono::duration<double>(seconds)));
+}
 // ISO 8601 in UTC, with microseconds.
 std::string format_time(int64_t wall_time_us);
 

@@ -10,6 +10,8 @@
 namespace tandem {
 namespace {
 
+constexpr uint64_t changes_between_signs_of_life = 4096;
+
 void log_difference(const Manifest& before, const Manifest& after) {
   std::vector<std::string> joined;
   std::vector<std::string> left;
@@ -38,6 +40,7 @@ class Capture::Recorder : public ChangeSink {
     capture_.writing_ = true;
     last_commit_time_us = header.commit_time_us;
     has_seen_ddl = has_seen_ddl || header.has_ddl;
+    ++traffic.transactions;
     writer_.begin(header);
   }
   void add(const Change& change) override {
@@ -48,11 +51,15 @@ class Capture::Recorder : public ChangeSink {
     }
     if (change.operation == Operation::ddl) note_reshaped(SchemaChange::of(change));
     writer_.add(change);
+    if (++traffic.changes % changes_between_signs_of_life != 0) return;
+    capture_.board_.update(
+        [&](StageProgress& progress) { move_on(progress.heard_at_us, capture_.clock_.wall_time_us()); });
   }
   void commit() override { writer_.commit(); }
   bool is_full() const override { return capture_.quota_.is_reached(writer_); }
 
   std::optional<int64_t> last_commit_time_us;
+  Traffic traffic;
   bool has_seen_ddl = false;
   std::set<uint64_t> reshaped;
 
@@ -141,6 +148,7 @@ void Capture::follow_tables(const std::set<uint64_t>& reshaped) {
   // Applies must learn of a table before they meet its changes.
   Manifest manifest = next_manifest(std::move(following), manifest_, {reshaped, filter_.take_doubted()},
                                     [&] { return trail_.manifest_digest() ? source_.mark() : Position(); });
+  manifest.succeed(manifest_, trail_.oldest_segment().start.position, [&] { return source_.mark(); });
   if (manifest != manifest_ || !trail_.manifest_digest()) {
     trail_.write_manifest(manifest);
     log_difference(manifest_, manifest);
@@ -160,6 +168,7 @@ void Capture::run(CaptureLink& link) {
   board_.update([&](StageProgress& progress) {
     progress.connected = true;
     progress.position = writer_->synced().position;
+    progress.heard_at_us = clock_.wall_time_us();
   });
   try {
     while (true) {
@@ -175,6 +184,7 @@ void Capture::run(CaptureLink& link) {
       if (const auto goal = link.goal();
           goal && writer_->synced().position >= std::max(*goal, link.demand())) {
         close_reader();
+        board_.update([](StageProgress& progress) { progress.heard_at_us.reset(); });
         link.bell.wait(rings, 100ms, stop_);
         continue;
       }
@@ -200,6 +210,7 @@ void Capture::read_some(CaptureLink& link) {
   Recorder recorder(*this);
   refiner_.deliver_to(filter_);
   filter_.deliver_to(recorder);
+  const int64_t asked_at_us = clock_.wall_time_us();
   const LogProgress log = reader_->read(refiner_);
 
   // No apply may see a schema change that the manifest does not. One that is not logged can show in rows
@@ -219,8 +230,17 @@ void Capture::read_some(CaptureLink& link) {
   }
   board_.update([&](StageProgress& progress) {
     progress.position = writer_->synced().position;
-    if (recorder.last_commit_time_us) progress.last_commit_time_us = recorder.last_commit_time_us;
+    if (log.is_silent) return;
+    const int64_t now_us = clock_.wall_time_us();
+    progress.traffic += recorder.traffic;
     progress.caught_up = log.caught_up && !settings_.setup.standby;
+    move_on(progress.heard_at_us, now_us);
+    // The source's clock may be ahead.
+    if (recorder.last_commit_time_us) {
+      progress.complete_at_us =
+          std::max(progress.complete_at_us.value_or(0), std::min(*recorder.last_commit_time_us, now_us));
+    }
+    if (progress.caught_up) move_on(progress.complete_at_us, asked_at_us);
   });
   if (settings_.setup.standby) probe_standby(log.reached.position);
   if (log.wants_acknowledgement) await_mirror();
@@ -232,7 +252,7 @@ void Capture::read_some(CaptureLink& link) {
 // through.
 void Capture::probe_standby(Position reached) {
   if (probe_ && reached >= probe_->first) {
-    board_.update([&](StageProgress& progress) { progress.last_commit_time_us = probe_->second; });
+    board_.update([&](StageProgress& progress) { progress.complete_at_us = probe_->second; });
     probe_.reset();
   }
   if (probe_ || (std::exchange(has_probed_, true) && !probe_interval_.due())) return;

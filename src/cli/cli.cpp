@@ -2,39 +2,41 @@
 
 #include <CLI/CLI.hpp>
 #include <csignal>
+#include <span>
 
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/command_line.h"
 #include "cli/commands.h"
+#include "cli/serving.h"
+#include "config/web_config.h"
 #include "model/database_url.h"
 
 namespace tandem::cli {
 namespace {
 
+// As CLI11 takes them. The address of --web is optional, so only its looks tell it from a URL that follows.
+std::vector<std::string> reversed_words(int count, const char* const* words) {
+  std::vector<std::string> joined;
+  for (const std::string word : std::span(words, count).subspan(1)) {
+    if (!joined.empty() && joined.back() == "--web" && !word.starts_with("sqlite:") &&
+        parse_listen_address(word)) {
+      joined.back() += "=" + word;
+    } else {
+      joined.push_back(word);
+    }
+  }
+  return {joined.rbegin(), joined.rend()};
+}
+
 class CommandLine {
  public:
-  CommandLine() {
-    app_.set_version_flag("--version", "tandem " TANDEM_VERSION);
-    app_.add_option("-c,--config", arguments_.config_file, "The config file (default: tandem.toml)")
-        ->type_name("FILE");
-    app_.add_option("--state-dir", arguments_.state_directory, "The state folder (default: tandem-state)")
-        ->type_name("DIR");
-    app_.add_flag("-v,--verbose", arguments_.verbose, "Log more");
-    app_.footer(
-        "A database is a URL: postgresql://user@host:5432/db, mysql://user@host:3306/db or "
-        "sqlite:path/to.db\n"
-        "Exit status: 0 done or healthy; 1 unhealthy or timed out; 2 bad usage or config; 3 could not do the "
-        "job");
-    app_.fallthrough();
-    app_.require_subcommand(0, 1);
-    add_commands(app_, arguments_, chosen_);
-  }
+  CommandLine() { add_commands(app_, arguments_, chosen_); }
 
   Exit run(int argument_count, const char* const* words) {
     try {
-      app_.parse(argument_count, words);
+      app_.parse(reversed_words(argument_count, words));
     } catch (const CLI::Success& request) {
       app_.exit(request);
       return Exit::done;
@@ -42,7 +44,7 @@ class CommandLine {
       throw explain(error);
     }
     refuse_misplaced_urls({words + 1, words + argument_count});
-    if (arguments_.verbose) log::set_level(log::Level::debug);
+    configure_log({}, arguments_);
     if (chosen_ != nullptr) return chosen_(arguments_);
     fmt::print(stderr, "{}", app_.help());
     return Exit::bad_usage;
@@ -53,7 +55,8 @@ class CommandLine {
   void refuse_misplaced_urls(const std::vector<std::string>& words) const {
     for (const std::string& word : words) {
       const bool is_in_place =
-          word == arguments_.source || word == arguments_.target ||
+          word == arguments_.source || word == arguments_.target || word == "--source=" + arguments_.source ||
+          word == "--target=" + arguments_.target ||
           (arguments_.command && word.ends_with(*arguments_.command)) ||
           (!arguments_.compare.where.empty() && word.ends_with(arguments_.compare.where));
       if (!is_in_place && word.find("://") != std::string::npos) {
@@ -84,11 +87,16 @@ class CommandLine {
                        fix);
   }
 
-  CLI::App app_{"Tandem keeps databases in step: it copies one into another and then follows its changes.",
-                "tandem"};
+  CLI::App app_;
   Arguments arguments_;
   Command chosen_ = nullptr;
 };
+
+void print_error(std::string_view message) {
+  if (log::is_json()) return log::write(log::Level::error, message);
+  log::show_progress("");
+  fmt::print(stderr, "error: {}\n", message);
+}
 
 }  // namespace
 
@@ -99,11 +107,10 @@ int run(int argument_count, const char* const* arguments) {
   } catch (const Stopped&) {
     exit = Exit::unhealthy;
   } catch (const Error& error) {
-    log::show_progress("");
-    fmt::print(stderr, "error: {}\n", error.cause_and_fix());
+    print_error(error.cause_and_fix());
     if (error.kind() == ErrorKind::usage) exit = Exit::bad_usage;
   } catch (const std::exception& error) {
-    fmt::print(stderr, "error: {}\n", error.what());
+    print_error(error.what());
   }
   if (std::fflush(stdout) != 0) exit = Exit::could_not;
   return static_cast<int>(exit);

@@ -1,5 +1,7 @@
 #include "cli/command_line.h"
 
+#include "config/web_config.h"
+
 namespace tandem::cli {
 namespace {
 
@@ -9,6 +11,7 @@ class Declarations {
       : app_(app), arguments_(arguments), chosen_(chosen) {}
 
   void add_all() {
+    add_common_options();
     add_setup_commands();
     add_operating_commands();
     add_compare_command();
@@ -17,6 +20,7 @@ class Declarations {
     add_conflict_commands();
     add_message_commands();
     add_trail_commands();
+    add_writing_commands();
   }
 
  private:
@@ -24,9 +28,15 @@ class Declarations {
                 const std::string& example, Command command) {
     CLI::App& app = *parent.add_subcommand(name, description);
     app.footer("Example: tandem " + example +
-               "\nEvery command also takes -c FILE, --state-dir DIR and --verbose.");
+               "\nEvery command also takes -c FILE, --state-dir DIR, --log-format and --verbose.");
     app.callback([&chosen = chosen_, command] { chosen = command; });
     return app;
+  }
+
+  CLI::App& add_group(const std::string& name, const std::string& description, const std::string& example) {
+    return *app_.add_subcommand(name, description)
+                ->require_subcommand(1)
+                ->footer("Example: tandem " + example);
   }
 
   void add_pair(CLI::App& app) {
@@ -54,17 +64,45 @@ class Declarations {
     return app.add_option(name, values, description + "; can be repeated")->allow_extra_args(false);
   }
 
-  void add_once(CLI::App& app) {
+  CLI::Option* add_web(CLI::App& app) {
+    return app.add_flag("--web{" + std::string(WebConfig::usual_address) + "}", arguments_.web,
+                        "Serve the dashboard and open it; --web=HOST:PORT moves it");
+  }
+
+  void add_running_options(CLI::App& app) {
     app.add_flag("--once", arguments_.once,
-                 "Exit when everything committed before the start is on the target");
+                 "Exit when everything committed before the start is on the target")
+        ->excludes(add_web(app));
+    repeatable(app, "--trace-sql", arguments_.traced, "Log the SQL that this stage runs")->type_name("STAGE");
   }
   void add_yes(CLI::App& app) { app.add_flag("-y,--yes", arguments_.yes, "Do not ask"); }
+
+  void add_common_options() {
+    app_.name("tandem");
+    app_.description(
+        "Tandem keeps databases in step: it copies one into another and then follows its changes.");
+    app_.set_version_flag("--version", "tandem " TANDEM_VERSION);
+    app_.add_option("-c,--config", arguments_.config_file, "The config file (default: tandem.toml)")
+        ->type_name("FILE");
+    app_.add_option("--state-dir", arguments_.state_directory, "The state folder (default: tandem-state)")
+        ->type_name("DIR");
+    app_.add_option("--log-format", arguments_.log_format, "How the log is written (default: plain)")
+        ->check(CLI::IsMember({"plain", "json"}));
+    app_.add_flag("-v,--verbose", arguments_.verbose, "Log more");
+    app_.footer(
+        "A database is a URL: postgresql://user@host:5432/db, mysql://user@host:3306/db or "
+        "sqlite:path/to.db\n"
+        "Exit status: 0 done or healthy; 1 unhealthy or timed out; 2 bad usage or config; 3 could not do the "
+        "job");
+    app_.fallthrough();
+    app_.require_subcommand(0, 1);
+  }
 
   void add_setup_commands() {
     CLI::App& sync_app = add(app_, "sync", "Copy a database and follow its changes, with no config file",
                              "sync postgresql://app@old/shop postgresql://app@new/shop", sync);
     add_pair(sync_app);
-    add_once(sync_app);
+    add_running_options(sync_app);
     CLI::App& init_app = add(app_, "init", "Write the tandem.toml that does the same as sync",
                              "init sqlite:shop.db sqlite:replica.db", init);
     add_pair(init_app);
@@ -76,7 +114,7 @@ class Declarations {
                   "Also read every row, for values that the target cannot hold");
 
     CLI::App& run_app = add(app_, "run", "Run the config's stages", "run --once", run_stages);
-    add_once(run_app);
+    add_running_options(run_app);
     repeatable(run_app, "--only", arguments_.stages, "Run only this stage")->type_name("STAGE");
 
     CLI::App& prepare_app =
@@ -100,7 +138,25 @@ class Declarations {
         ->check(CLI::Range(1, 7300));
     certs_app.add_flag("--renew", typed.renews, "Replace the certificates that these hosts have");
 
-    add(app_, "demo", "A self-contained tour with two SQLite files", "demo", demo);
+    add_web(add(app_, "demo", "A self-contained tour with two SQLite files", "demo --web", demo));
+  }
+
+  void add_writing_commands() {
+    CLI::App& app = add(app_, "import-ogg", "Turn GoldenGate parameter files into a config",
+                        "import-ogg extract.prm replicat.prm -o tandem.toml", import_ogg);
+    app.add_option("FILE", arguments_.files, "Extract, pump and Replicat parameter files")->required();
+    app.add_option("--source", arguments_.source, "The database that the Extract is to read")
+        ->type_name("URL");
+    app.add_option("--target", arguments_.target, "The database that the Replicat is to write")
+        ->type_name("URL");
+    app.add_option("-o,--output", arguments_.output, "Write the config there, not to standard output")
+        ->type_name("FILE");
+    add(app_, "completion", "Print the script by which a shell completes Tandem's commands",
+        "completion bash > ~/.local/share/bash-completion/completions/tandem", completion)
+        .add_option("SHELL", arguments_.shell, "The shell's name")
+        ->required()
+        ->check(CLI::IsMember({"bash", "zsh", "fish"}));
+    add(app_, "manual", "Print the manual page", "manual | man -l -", manual);
   }
 
   void add_operating_commands() {
@@ -125,6 +181,7 @@ class Declarations {
 
     resume_app.add_flag("--accept-rules", arguments_.accept_rules,
                         "Keep the rows of tables whose rules have changed, without a new copy");
+    add(app_, "reload", "Have the running Tandem check its config anew, and use it", "reload", reload);
     CLI::App& recopy_app = add(app_, "recopy", "Copy tables again while the rest keeps flowing",
                                "recopy apply public.orders", recopy);
     recopy_app.add_option("APPLY", arguments_.stage, "The apply's name")->required();
@@ -223,8 +280,7 @@ class Declarations {
   }
 
   void add_conflict_commands() {
-    CLI::App& errors =
-        *app_.add_subcommand("errors", "The error queue: list, show, retry or delete")->require_subcommand(1);
+    CLI::App& errors = add_group("errors", "The error queue: list, show, retry or delete", "errors list");
     CLI::App& list = add(errors, "list", "List the transactions that are parked, or have stopped an apply",
                          "errors list", errors_list);
     CLI::App& show =
@@ -281,8 +337,8 @@ class Declarations {
     out.add_option("--ack", typed.ack, "Acknowledge everything up to this id first")->type_name("ID");
     out.add_flag("--auto-ack", typed.auto_ack, "Acknowledge whatever has been printed");
 
-    CLI::App& group = *app_.add_subcommand("subscribers", "The readers of messages: list, add or drop")
-                           ->require_subcommand(1);
+    CLI::App& group =
+        add_group("subscribers", "The readers of messages: list, add or drop", "subscribers list");
     add(group, "list", "Show each subscriber, and how much is waiting for it", "subscribers list",
         subscribers_list)
         .add_flag("--json", arguments_.json, "Print JSON");
@@ -305,8 +361,7 @@ class Declarations {
   }
 
   void add_trail_commands() {
-    CLI::App& trail =
-        *app_.add_subcommand("trail", "Read a trail: dump, stats or verify")->require_subcommand(1);
+    CLI::App& trail = add_group("trail", "Read a trail: dump, stats or verify", "trail stats capture");
     CLI::App& dump = add(trail, "dump", "Print the changes",
                          "trail dump capture --table public.orders --limit 10", trail_dump);
     CLI::App& stats = add(trail, "stats", "Count the changes by table", "trail stats capture", trail_stats);

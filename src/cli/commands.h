@@ -61,6 +61,10 @@ struct Arguments {
   std::optional<std::string> config_file;
   std::optional<std::string> state_directory;
   bool verbose = false;
+  std::optional<std::string> log_format;
+  std::vector<std::string> traced;
+  // The dashboard's address.
+  std::optional<std::string> web;
 
   std::string source;
   std::string target;
@@ -92,6 +96,10 @@ struct Arguments {
   std::optional<std::string> to;
   std::optional<uint64_t> limit;
 
+  std::vector<std::string> files;
+  std::optional<std::string> output;
+  std::string shell;
+
   std::optional<std::string> ddl;
   bool accept_rules = false;
   bool scans_data = false;
@@ -110,11 +118,15 @@ Exit run_stages(const Arguments& arguments);
 Exit prepare(const Arguments& arguments);
 Exit demo(const Arguments& arguments);
 Exit certs(const Arguments& arguments);
+Exit import_ogg(const Arguments& arguments);
+Exit completion(const Arguments& arguments);
+Exit manual(const Arguments& arguments);
 
 Exit status(const Arguments& arguments);
 Exit wait(const Arguments& arguments);
 Exit pause(const Arguments& arguments);
 Exit resume(const Arguments& arguments);
+Exit reload(const Arguments& arguments);
 Exit recopy(const Arguments& arguments);
 Exit skip(const Arguments& arguments);
 Exit teardown(const Arguments& arguments);

@@ -7,7 +7,6 @@
 #include "cli/commands.h"
 #include "cli/compare_output.h"
 #include "cli/terminal.h"
-#include "config/topology.h"
 #include "runtime/comparison.h"
 
 namespace tandem::cli {
@@ -115,27 +114,6 @@ std::optional<Duration> window_of(const CompareArguments& typed) {
   return window;
 }
 
-// Repairing makes the target a copy of the source, which is right only if the target has nothing of its own.
-void require_authority(const Config& config, const ValidateConfig& subject, const Arguments& arguments) {
-  const CompareArguments& typed = arguments.compare;
-  const std::string& source = subject.source.name;
-  const std::string& target = subject.target.name;
-  if (typed.authority ? *typed.authority != source
-                      : !subject.has_authority && Topology(config).joins(target, source)) {
-    throw usage_error(
-        fmt::format("a repair makes {} like {}, and with several writers that must be said", target, source),
-        fmt::format("add --authority {}, or use the apply that reads the database that is right", source));
-  }
-  if (typed.where.empty() && arguments.tables.empty() && subject.name == subject.apply &&
-      shares_target_with_strangers(config, config.apply(subject.apply))) {
-    throw usage_error(
-        fmt::format("other applies write {} too, and a repair would delete their rows", target),
-        fmt::format(
-            "say with --where which rows are from {}, or name with --tables those that it alone fills",
-            source));
-  }
-}
-
 void run_with_progress(Comparison& comparison, std::vector<TableReport>& reports, RepairMode repair,
                        const Checkpoints& checkpoints) {
   const uint64_t total = comparison.estimate_rows(reports);
@@ -228,8 +206,10 @@ Exit compare(const Arguments& arguments) {
   }
   const Setup setup = find_setup(arguments);
   ValidateConfig subject = subject_of_stage(setup.config(), arguments.stage);
-  if (arguments.compare.repair) require_authority(setup.config(), subject, arguments);
-
+  if (arguments.compare.repair) {
+    const bool is_narrowed = !arguments.compare.where.empty() || !arguments.tables.empty();
+    require_authority(setup.config(), subject, arguments.compare.authority, is_narrowed);
+  }
   if (window) subject.window = window;
   Comparison comparison(&setup, subject, options, system_clock(), stop);
   return run(comparison, arguments);

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "cli/json_output.h"
+#include "views/findings_view.h"
 
 namespace tandem::cli {
 namespace {
@@ -55,23 +56,7 @@ std::string describe(const std::vector<TableReport>& reports) {
 
 void print_as_json(const std::vector<TableReport>& reports, const std::vector<std::string>& not_compared) {
   Json tables = Json::array();
-  for (const TableReport& report : reports) {
-    Json& table = tables.emplace_back(Json{{"table", report.table.to_string()},
-                                           {"rows", report.rows},
-                                           {"different", report.different},
-                                           {"missing", report.missing},
-                                           {"extra", report.extra},
-                                           {"undecided", report.undecided},
-                                           {"parked", report.parked},
-                                           {"repaired", report.repaired},
-                                           {"equal", report.is_equal()},
-                                           {"keys", Json::array()}});
-    if (!report.problem.empty()) table["error"] = report.problem;
-    if (!report.why_undecided.empty()) table["undecided_because"] = report.why_undecided;
-    for (const RowFinding& finding : in_key_order(report.findings)) {
-      add_finding(table["keys"].emplace_back(), finding, report.identifying);
-    }
-  }
+  for (const TableReport& report : reports) tables.push_back(to_json(report));
   print({{"tables", tables}, {"not_compared", not_compared}});
 }
 

@@ -9,19 +9,10 @@
 #include "cli/commands.h"
 #include "cli/json_output.h"
 #include "cli/terminal.h"
-#include "runtime/error_desk.h"
+#include "views/queue_view.h"
 
 namespace tandem::cli {
 namespace {
-
-using Winner = ConflictReport::Winner;
-
-constexpr uint64_t usual_changes_shown = 50;
-
-std::string_view name_of(Winner winner) {
-  constexpr std::array<std::string_view, 4> names = {"neither", "change", "target", "both"};
-  return names.at(static_cast<size_t>(winner));
-}
 
 std::optional<std::string> stage_of(const Arguments& arguments) {
   return arguments.stage.empty() ? std::nullopt : std::optional(arguments.stage);
@@ -51,37 +42,6 @@ void print_side_by_side(const ConflictReport& report) {
   if (rows.size() > 1) print_table(rows);
 }
 
-void add_conflict(Json& json, const ConflictReport& report) {
-  json["kind"] = name_of(report.kind);
-  json["why"] = report.why;
-  if (report.table.columns.empty()) return;
-  json["table"] = report.table.name.to_string();
-  json["operation"] = name_of(report.operation);
-  json["key"] = Json::object();
-  for (const size_t column : report.table.key) {
-    const OwnedRow& row = report.expected.empty() ? report.incoming : report.expected;
-    if (!row.empty()) json["key"][report.table.columns[column].name] = to_json(row[column]);
-  }
-  json["expected"] = to_json(report.table, report.expected.view());
-  json["found"] = to_json(report.table, report.found.view());
-  json["new"] = to_json(report.table, report.incoming.view());
-}
-
-Json entry_as_json(const QueueEntry& entry) {
-  const ParkedTransaction& parked = entry.parked;
-  Json json = {{"id", parked.id},
-               {"stage", entry.apply->name},
-               {"state", parked.has_stopped_apply ? "stopped" : "parked"}};
-  add_transaction(json, parked.header);
-  json["tables"] = parked.tables;
-  json["changes"] = parked.changes;
-  json["bytes"] = parked.bytes;
-  json["reason"] = parked.describe_reason();
-  if (parked.behind != 0) json["behind"] = parked.behind;
-  if (parked.conflict) add_conflict(json["conflict"], *parked.conflict);
-  return json;
-}
-
 void print_entry(const Setup& setup, const QueueEntry& entry, uint64_t most_changes) {
   const ParkedTransaction& parked = entry.parked;
   fmt::print("{} {} of {}: {}\n{}{}\n", parked.has_stopped_apply ? "Stopped at" : "Parked", parked.id,
@@ -105,7 +65,7 @@ Exit errors_list(const Arguments& arguments) {
   std::vector<std::vector<std::string>> rows = {{"ID", "STAGE", "STATE", "POSITION", "CHANGES", "REASON"}};
   for (const QueueEntry& entry : entries) {
     const ParkedTransaction& parked = entry.parked;
-    if (arguments.json) json.push_back(entry_as_json(entry));
+    if (arguments.json) json.push_back(to_json(entry));
     rows.push_back({std::to_string(parked.id), entry.apply->name,
                     parked.has_stopped_apply ? "stopped" : "parked", parked.header.position.to_string(),
                     std::to_string(parked.changes), parked.describe_reason()});
@@ -131,15 +91,7 @@ Exit errors_show(const Arguments& arguments) {
       print_entry(setup, entry, most_changes);
       continue;
     }
-    Json json = entry_as_json(entry);
-    read_changes(setup, entry, most_changes, [&](Change change) {
-      const OwnedRow before = OwnedRow::summary_of(change.before);
-      const OwnedRow after = OwnedRow::summary_of(change.after);
-      change.before = before.view();
-      change.after = after.view();
-      add_change(json["first_changes"].emplace_back(), change);
-    });
-    all.push_back(std::move(json));
+    all.push_back(to_json_with_changes(setup, entry, most_changes, {}));
   }
   if (arguments.json) print(arguments.all ? all : all.front());
   return Exit::done;
@@ -159,8 +111,7 @@ Exit errors_retry(const Arguments& arguments) {
                         : std::string(one_off ? "resolved; `tandem conflicts` shows what lost" : "applied"));
       return;
     }
-    json.push_back({{"id", entry.parked.id}, {"stage", entry.apply->name}, {"applied", !reason}});
-    if (reason) json.back()["reason"] = *reason;
+    json.push_back(retry_as_json(entry, reason));
   };
   const std::vector<QueueEntry> entries = chosen_entries(setup, arguments);
   retry_errors(setup, entries, one_off, tell, system_clock());
@@ -202,13 +153,10 @@ Exit conflicts(const Arguments& arguments) {
   const size_t shown = std::min<uint64_t>(found.size(), arguments.limit.value_or(found.size()));
 
   Json all = Json::array();
-  for (const auto& [apply, report] : std::span(found).last(shown)) {
+  for (const ResolvedConflict& conflict : std::span(found).last(shown)) {
+    const auto& [apply, report] = conflict;
     if (arguments.json) {
-      Json& json = all.emplace_back(Json{{"time", format_time(report.time_us)}, {"stage", apply->name}});
-      add_conflict(json, report);
-      json["method"] = name_of(report.method);
-      json["winner"] = name_of(report.winner);
-      add_transaction(json, report.transaction);
+      all.push_back(to_json(conflict));
       continue;
     }
     constexpr std::array outcomes = {"", "the change won, and what was found lost",

@@ -1,23 +1,13 @@
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/json_output.h"
 #include "runtime/setup.h"
-#include "verify/validation_record.h"
+#include "views/findings_view.h"
 
 namespace tandem::cli {
 namespace {
-
-struct FoundTable {
-  std::string stage;
-  TableName name;
-  TableFindings findings;
-  // In key order.
-  std::vector<KeptRow> rows;
-};
 
 std::vector<FoundTable> gather(const Setup& setup, const Arguments& arguments) {
   const Config& config = setup.config();
@@ -30,37 +20,12 @@ std::vector<FoundTable> gather(const Setup& setup, const Arguments& arguments) {
   std::vector<FoundTable> tables;
   for (const ValidateConfig& validation : config.validations) {
     if (!arguments.stage.empty() && arguments.stage != validation.name) continue;
-    for (const auto& [name, findings] : setup.read_validation(validation.name).tables) {
-      if (!filter.selects(Manifest().aliases_of(name))) continue;
-      FoundTable table{validation.name, name, findings};
-      for (const auto& [id, row] : findings.rows) {
-        if (row.is_fault() || arguments.all) table.rows.push_back(row);
-      }
-      std::ranges::sort(table.rows, precedes, &KeptRow::finding);
-      if (!table.rows.empty() || !findings.problem.empty()) tables.push_back(std::move(table));
+    for (FoundTable& table :
+         found_tables(validation.name, setup.read_validation(validation.name), arguments.all)) {
+      if (filter.selects(plain_aliases(table.name))) tables.push_back(std::move(table));
     }
   }
   return tables;
-}
-
-Json findings_as_json(const std::vector<FoundTable>& tables) {
-  Json list = Json::array();
-  for (const FoundTable& table : tables) {
-    const Json place = {{"stage", table.stage}, {"table", table.name.to_string()}};
-    if (!table.findings.problem.empty()) {
-      list.emplace_back(place).update({{"verdict", "unchecked"}, {"error", table.findings.problem}});
-    }
-    for (const KeptRow& row : table.rows) {
-      Json& json = list.emplace_back(place);
-      add_finding(json, row.finding, table.findings.identifying);
-      json["since"] = format_time(row.found.time_us);
-      if (row.found.position) json["position"] = row.found.position->to_string();
-      if (row.is_fault() && !table.findings.repair_problem.empty()) {
-        json["error"] = table.findings.repair_problem;
-      }
-    }
-  }
-  return list;
 }
 
 void print_table_findings(const Setup& setup, const FoundTable& table) {
@@ -84,7 +49,7 @@ Exit findings(const Arguments& arguments) {
   const Setup setup = find_setup(arguments);
   const std::vector<FoundTable> tables = gather(setup, arguments);
   if (arguments.json) {
-    print(findings_as_json(tables));
+    print(to_json(tables));
   } else {
     for (const FoundTable& table : tables) print_table_findings(setup, table);
     if (tables.empty()) {

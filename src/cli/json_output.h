@@ -1,23 +1,12 @@
 #pragma once
 
-#include <nlohmann/json.hpp>
+#include <fmt/core.h>
 
-#include "model/change.h"
-#include "verify/report.h"
+#include "views/json_values.h"
 
 namespace tandem::cli {
 
-using Json = nlohmann::ordered_json;
-
 // On one line if `indent` is -1.
-void print(const Json& json, int indent = 2);
-
-Json to_json(const Value& value);
-// By column name, without the values that were not sent. Null for an empty row.
-Json to_json(const TableSchema& table, Row row);
-// These add to an object.
-void add_finding(Json& json, const RowFinding& finding, const std::vector<std::string>& identifying);
-void add_transaction(Json& json, const TransactionHeader& transaction);
-void add_change(Json& json, const Change& change);
+inline void print(const Json& json, int indent = 2) { fmt::print("{}\n", dump(json, indent)); }
 
 }  // namespace tandem::cli

@@ -11,24 +11,13 @@
 #include "cli/commands.h"
 #include "cli/json_output.h"
 #include "cli/terminal.h"
-#include "connector/source.h"
-#include "model/message.h"
-#include "rules/hand_made.h"
+#include "runtime/enqueuing.h"
 #include "runtime/subscription.h"
 
 namespace tandem::cli {
 namespace {
 
 constexpr uint64_t largest_payload_bytes = 256 * mebibyte;
-
-const CaptureConfig& chosen_capture(const Setup& setup, const Arguments& arguments) {
-  const std::vector<CaptureConfig>& captures = setup.config().captures;
-  if (!arguments.trail.empty() || captures.empty()) return setup.config().capture(arguments.trail);
-  if (captures.size() == 1) return captures.front();
-  throw usage_error("the config has several trails",
-                    "add " + join(captures, " or ",
-                                  [](const CaptureConfig& capture) { return "--trail " + capture.name; }));
-}
 
 std::string read_payload(const MessageArguments& typed) {
   if (typed.payload && typed.file) throw usage_error("the payload is given twice", "remove it, or --file");
@@ -46,22 +35,6 @@ std::string read_payload(const MessageArguments& typed) {
   }
   if (!input.eof()) throw usage_error(fmt::format("{} cannot be read", path), "name a file that can");
   return payload;
-}
-
-void require_sense(const Message& message, const Manifest& manifest) {
-  if (message.topic.empty() || message.topic.size() > longest_topic_bytes || !is_valid_utf8(message.topic)) {
-    throw usage_error(fmt::format("a message needs a topic of 1 to {} bytes of UTF-8", longest_topic_bytes),
-                      "write `tandem enqueue TOPIC PAYLOAD`");
-  }
-  if (message.format == Message::Format::text && !is_valid_utf8(message.payload)) {
-    throw usage_error("the payload is not UTF-8 text", "add --format bytes");
-  }
-  try {
-    if (message.format == Message::Format::json) Tree::parse_json(message.payload);
-    if (message.format == Message::Format::change) const HandMadeChange change(message.payload, manifest);
-  } catch (const Error& error) {
-    throw usage_error(fmt::format("the payload makes no sense: {}", error.what()), error.fix());
-  }
 }
 
 // Nothing may be acknowledged that has not left the process.
@@ -109,17 +82,9 @@ Exit enqueue(const Arguments& arguments) {
     throw usage_error("a message needs a topic", "write `tandem enqueue TOPIC PAYLOAD`");
   }
   const Setup setup = find_setup(arguments);
-  const CaptureConfig& capture = chosen_capture(setup, arguments);
-  const auto manifest = setup.trail(capture.name).read_manifest();
-  if (!manifest) {
-    throw usage_error(
-        fmt::format("capture {} has not run yet, so nothing would read the message", capture.name),
-        "`tandem run` starts it");
-  }
+  const CaptureConfig& capture = chosen_capture(setup, arguments.trail);
   const std::string payload = read_payload(typed);
-  const Message message{typed.topic, format, payload};
-  require_sense(message, *manifest);
-  setup.open_source(capture, capture.name, {})->enqueue(message);
+  enqueue_message(setup, capture, {typed.topic, format, payload}, {});
   return Exit::done;
 }
 
@@ -168,7 +133,7 @@ Exit subscribers_list(const Arguments& arguments) {
 Exit subscribers_add(const Arguments& arguments) {
   const MessageArguments& typed = arguments.message;
   const Setup setup = find_setup(arguments);
-  const std::string& trail = chosen_capture(setup, arguments).name;
+  const std::string& trail = chosen_capture(setup, arguments.trail).name;
   const Interest interest{typed.topics, arguments.tables, typed.where};
   require_fit_interest(setup, trail, interest);
   Subscribers(setup).add(typed.subscriber, trail, interest);

@@ -5,10 +5,13 @@
 
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/json_output.h"
 #include "cli/terminal.h"
 #include "runtime/operations.h"
 #include "runtime/overview.h"
+#include "runtime/service.h"
 #include "runtime/waiting.h"
+#include "views/status_view.h"
 
 namespace tandem::cli {
 namespace {
@@ -22,7 +25,7 @@ std::string details_of(const ValidationStatus& validation) {
   return details;
 }
 
-void print_verdict(const Setup& setup, const std::string& stage, const ValidationStatus& validation) {
+void print_verdict(const std::string& stage, const ValidationStatus& validation) {
   fmt::print("\n");
   if (const auto& verified = validation.verified) {
     const auto& position = verified->as_of.position;
@@ -35,11 +38,6 @@ void print_verdict(const Setup& setup, const std::string& stage, const Validatio
     fmt::print("{}: not verified yet\n", stage);
   }
   if (!validation.gap.empty()) fmt::print("{}: the last pass proved nothing: {}\n", stage, validation.gap);
-  if (validation.different + validation.unchecked_tables > 0) {
-    fmt::print("{}: {} wrong, {} unchecked; see `tandem findings{}`\n", stage,
-               counted(validation.different, "row"), counted(validation.unchecked_tables, "table"),
-               setup.command_suffix());
-  }
 }
 
 std::string details_of(const StageStatus& stage) {
@@ -59,27 +57,20 @@ void print_statuses(const Setup& setup, const std::vector<StageStatus>& stages) 
   std::vector<std::vector<std::string>> rows = {{"STAGE", "KIND", "STATE", "POSITION", "LAG"}};
   for (const StageStatus& stage : stages) {
     const auto& position = stage.progress.position;
-    const auto lag =
-        std::chrono::duration_cast<Duration>(std::chrono::duration<double>(stage.lag_seconds.value_or(0)));
     rows.push_back({stage.name, stage.kind, std::string(name_of(stage.state)),
-                    position ? position->to_string() : "-", stage.lag_seconds ? format_duration(lag) : "-",
-                    details_of(stage)});
+                    position ? position->to_string() : "-",
+                    stage.lag_seconds ? format_seconds(*stage.lag_seconds) : "-", details_of(stage)});
   }
   print_table(rows);
   for (const StageStatus& stage : stages) {
-    if (!stage.error.empty()) {
-      fmt::print("\n{}: {}\n", stage.name, operator_error(stage.error, stage.fix).cause_and_fix());
-    }
-    if (stage.validation) print_verdict(setup, stage.name, *stage.validation);
-    if (stage.parked > 0) fmt::print("\n{}: {}\n", stage.name, describe_parked(setup, *stage.parked));
-    if (!stage.progress.held_because.empty()) {
-      fmt::print("\n{}: {}\n  Fix: let its readers catch up, or raise trail_limit\n", stage.name,
-                 stage.progress.held_because);
-    } else if (stage.state == StageState::paused) {
-      fmt::print("\n{0} is paused: `tandem resume {0}{1}` lets it go on\n", stage.name,
-                 setup.command_suffix());
-    }
+    if (stage.validation) print_verdict(stage.name, *stage.validation);
   }
+  const std::vector<Advice> advice = advise(setup, stages);
+  for (const Advice& item : advice) {
+    fmt::print("\n{}: {}\n", item.stage, item.trouble);
+    if (&item != &advice.front()) fmt::print("  Fix: {}\n", item.next_step);
+  }
+  if (!advice.empty()) fmt::print("\nNext, for {}: {}\n", advice.front().stage, advice.front().next_step);
 }
 
 Confirm confirmation(const Arguments& arguments) {
@@ -99,7 +90,7 @@ Exit status(const Arguments& arguments) {
     const std::vector<StageStatus> stages = read_statuses(setup, system_clock());
     if (arguments.watch && isatty(STDOUT_FILENO) == 1) fmt::print("\x1b[H\x1b[J");
     if (arguments.json) {
-      fmt::print("{}\n", to_json(stages));
+      print(status_as_json(setup, stages));
     } else {
       print_statuses(setup, stages);
     }
@@ -133,6 +124,12 @@ Exit resume(const Arguments& arguments) {
   if (arguments.ddl) decide_on_ddl(setup, setup.config().apply(arguments.stage), arguments.ddl == "apply");
   resume_stage(setup, arguments.stage, system_clock());
   fmt::print("{} goes on {}.\n", arguments.stage, when(setup, arguments.stage));
+  return Exit::done;
+}
+
+Exit reload(const Arguments& arguments) {
+  reload_config(find_setup(arguments), system_clock());
+  fmt::print("The config is in use.\n");
   return Exit::done;
 }
 

@@ -4,13 +4,14 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/serving.h"
 #include "cli/terminal.h"
 #include "runtime/capture_stage.h"
-#include "runtime/demo.h"
-
 #include "runtime/crossing_check.h"
+#include "runtime/demo.h"
 #include "runtime/operations.h"
 #include "runtime/run_setup.h"
+#include "web/dashboard.h"
 
 namespace tandem::cli {
 namespace {
@@ -31,40 +32,6 @@ SyncOptions sync_options(const Arguments& arguments) {
   return options;
 }
 
-// A bar on a terminal, and a line in the log now and then anywhere else.
-class CopyDisplay {
- public:
-  void operator()(const std::vector<StageStatus>& stages) {
-    const auto copying = std::ranges::find(stages, StageState::copying, &StageStatus::state);
-    if (copying == stages.end()) return log::show_progress("");
-    const CopyProgress copy = copying->progress.copy.value_or(CopyProgress());
-    constexpr size_t longest_name = 20;
-    const std::string line =
-        fmt::format("{}: copying {}  {}/{} tables  {} rows", copying->name.substr(0, longest_name),
-                    progress_bar(copy.fraction_done), copy.tables_done, copy.tables, copy.rows);
-    log::show_progress(line);
-    if (!log::on_terminal() && log_interval_.due()) log::info("{}", line);
-  }
-
- private:
-  Interval log_interval_{system_clock(), 5s};
-};
-
-Exit run_and_report(const Setup& setup, const Arguments& arguments) {
-  const std::stop_token stop = stop_on_signal();
-  try {
-    switch (run_setup(setup, {arguments.once, arguments.stages, CopyDisplay()}, system_clock(), stop)) {
-      case RunOutcome::done: return Exit::done;
-      case RunOutcome::unfinished: return Exit::unhealthy;
-      case RunOutcome::bad_config: return Exit::bad_usage;
-      case RunOutcome::failed: break;
-    }
-    return Exit::could_not;
-  } catch (const Stopped&) {
-    return arguments.once ? Exit::unhealthy : Exit::done;
-  }
-}
-
 std::string_view heading_of(Finding::Kind kind) {
   if (kind == Finding::Kind::notice) return "note";
   if (kind == Finding::Kind::rule) return "rule";
@@ -79,10 +46,14 @@ Setup find_setup(const Arguments& arguments) {
 
 Exit sync(const Arguments& arguments) {
   if (arguments.config_file) throw usage_error("sync takes no config file", "use `tandem run -c FILE`");
-  return run_and_report(Setup::for_sync(local_file_system(), sync_options(arguments)), arguments);
+  return serve(Setup::for_sync(local_file_system(), sync_options(arguments)), arguments, Reloading::no,
+               stop_on_signal());
 }
 
-Exit run_stages(const Arguments& arguments) { return run_and_report(find_setup(arguments), arguments); }
+Exit run_stages(const Arguments& arguments) {
+  const Reloading reloading = arguments.once ? Reloading::no : Reloading::yes;
+  return serve(find_setup(arguments), arguments, reloading, stop_on_signal(reloading));
+}
 
 Exit init(const Arguments& arguments) {
   FileSystem& files = local_file_system();
@@ -112,6 +83,7 @@ Exit check(const Arguments& arguments) {
   std::map<Finding::Kind, uint64_t> counts;
   uint64_t problems = 0;
   for (const AlertConfig& alert : setup.config().alerts) alert.channel();
+  if (const auto& web = setup.config().web) require_fit_for_serving(*web);
   for (StageReport& report : check_setup(setup, setup.config().stage_names(), {})) {
     const auto apply = std::ranges::find(setup.config().applies, report.stage, &ApplyConfig::name);
     if (arguments.scans_data && apply != setup.config().applies.end()) {
@@ -151,11 +123,18 @@ Exit prepare(const Arguments& arguments) {
 }
 
 Exit demo(const Arguments& arguments) {
-  if (!arguments.verbose) log::set_level(log::Level::warning);
+  if (!arguments.verbose && !arguments.web) log::set_level(log::Level::warning);
   const auto say = [](const std::string& text) {
     fmt::print("{}\n", text);
     static_cast<void>(std::fflush(stdout));
   };
+  if (arguments.web) {
+    const std::stop_token stop = stop_on_signal();
+    Exit exit = Exit::done;
+    run_live_demo([&](const Setup& setup) { exit = serve(setup, arguments, Reloading::no, stop); }, say,
+                  stop);
+    return exit;
+  }
   return run_demo(say, stop_on_signal()) ? Exit::done : Exit::unhealthy;
 }
 

@@ -1,35 +1,51 @@
 #include "cli/terminal.h"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <atomic>
 #include <csignal>
 #include <iostream>
 #include <thread>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
 
 namespace tandem::cli {
 
-std::stop_token stop_on_signal() {
+namespace {
+
+std::atomic<bool> has_reload_signal = false;
+
+}  // namespace
+
+bool take_reload_signal() { return has_reload_signal.exchange(false); }
+
+std::stop_token stop_on_signal(Reloading reloading) {
   sigset_t signals;
   sigemptyset(&signals);
   for (const int signal : {SIGINT, SIGTERM}) sigaddset(&signals, signal);
   // Under nohup, a hang-up is meant to be ignored.
   struct sigaction on_hang_up {};
   sigaction(SIGHUP, nullptr, &on_hang_up);
-  if (on_hang_up.sa_handler != SIG_IGN) sigaddset(&signals, SIGHUP);
+  const bool heeds_hang_up = on_hang_up.sa_handler != SIG_IGN;
+  if (heeds_hang_up || reloading == Reloading::yes) sigaddset(&signals, SIGHUP);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   // Losing the reader of the log must not end replication.
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
 
   std::stop_source source;
-  std::thread([signals, source]() mutable {
-    int signal = 0;
-    sigwait(&signals, &signal);
-    source.request_stop();
-    sigwait(&signals, &signal);
-    std::_Exit(128 + signal);
+  std::thread([signals, source, reloading, has_terminal = heeds_hang_up && log::on_terminal()]() mutable {
+    for (int signal = 0; sigwait(&signals, &signal) == 0;) {
+      const bool has_lost_terminal = has_terminal && isatty(STDERR_FILENO) != 1;
+      if (signal == SIGHUP && reloading == Reloading::yes && !has_lost_terminal) {
+        has_reload_signal = true;
+      } else if (!source.request_stop()) {
+        std::_Exit(128 + signal);
+      }
+    }
   }).detach();
   return source.get_token();
 }

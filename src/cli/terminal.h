@@ -10,9 +10,13 @@
 
 namespace tandem::cli {
 
-// From now on SIGINT, SIGTERM and SIGHUP request this stop, and a second one ends the process at once.
-// Call it before any thread is started.
-std::stop_token stop_on_signal();
+enum class Reloading { no, yes };
+
+// From now on SIGINT and SIGTERM request this stop, and a second one ends the process at once. So does
+// SIGHUP, unless it asks for a reload. Call it before any thread is started.
+std::stop_token stop_on_signal(Reloading reloading = Reloading::no);
+// Whether one has been asked for since the last call.
+bool take_reload_signal();
 
 // Shows `what` and asks. Throws a usage error if nobody is there to answer.
 bool confirm(const std::string& what, bool answered_yes);

@@ -12,9 +12,11 @@
 #include "base/units.h"
 #include "model/conflict_rule.h"
 
+#include "base/log.h"
 #include "config/alert_config.h"
 #include "config/route_config.h"
 #include "config/validate_config.h"
+#include "config/web_config.h"
 #include "model/logging_rule.h"
 #include "model/rule.h"
 #include "model/schema_change.h"
@@ -118,6 +120,12 @@ struct Config {
   std::vector<ValidateConfig> validations;
   std::vector<SubscriberConfig> subscribers;
   std::vector<AlertConfig> alerts;
+  std::optional<WebConfig> web;
+  log::Settings log;
+  // A stage that lags by more is unhealthy.
+  Duration max_lag = 1min;
+  // Of the text that bears on the stages and alerts, which is all but the three above.
+  uint64_t stages_digest = 0;
 
   // Each throws a usage error that names the likely stage.
   const CaptureConfig& capture(const std::string& name) const;

@@ -2,10 +2,13 @@
 #include <functional>
 #include <map>
 #include <set>
+#include <sstream>
 
+#include "base/bytes.h"
 #include "base/text.h"
 #include "config/config.h"
 #include "config/parse_context.h"
+#include "config/parse_process.h"
 #include "config/parse_routes.h"
 #include "config/parse_routing.h"
 #include "config/parse_rules.h"
@@ -26,8 +29,7 @@ class ConfigParser {
 
   Config parse() {
     root_.allow_only({"state_dir", "trail_key", "database", "capture", "receive", "apply", "send", "publish",
-                      "validate", "alert", "subscriber", "variables", "lookup"},
-                     {"web"});
+                      "validate", "alert", "subscriber", "variables", "lookup", "web", "log", "max_lag"});
     const std::string state_directory = root_.text("state_dir").value_or("tandem-state");
     if (state_directory.empty()) {
       throw root_.error("state_dir", "state_dir is empty", "name a folder, or remove the key");
@@ -57,6 +59,10 @@ class ConfigParser {
       throw root_.error("", "the config has no stage",
                         "add [capture.NAME] and [apply.NAME], or start from `tandem init SOURCE TARGET`");
     }
+    if (const auto web = root_.child("web", R"({ listen = "127.0.0.1:7810" })"))
+      config_.web = read_web(*web, folder_);
+    if (const auto log = root_.child("log", R"({ format = "json" })")) config_.log = read_log(*log, config_);
+    config_.max_lag = root_.duration("max_lag").value_or(config_.max_lag);
     return std::move(config_);
   }
 
@@ -306,7 +312,13 @@ bool is_fit_stage_name(const std::string& name) {
 }
 
 Config parse_config(std::string_view text, const std::string& path) {
-  return ConfigParser(parse_toml(text, path), path).parse();
+  toml::table root = parse_toml(text, path);
+  Config config = ConfigParser(root, path).parse();
+  for (const char* key : {"web", "log", "max_lag"}) root.erase(key);
+  std::ostringstream rest;
+  rest << root;
+  config.stages_digest = checksum(rest.str());
+  return config;
 }
 
 Config load_config(FileSystem& files, const std::string& path) {

@@ -38,19 +38,14 @@ std::vector<std::string> Section::keys() const {
   return names;
 }
 
-void Section::allow_only(const std::vector<std::string>& keys,
-                         const std::vector<std::string>& unsupported) const {
+void Section::allow_only(const std::vector<std::string>& keys) const {
   for (const auto& entry : *table_) {
     const std::string key(entry.first.str());
     if (std::ranges::count(keys, key) > 0) continue;
-    if (std::ranges::count(unsupported, key) > 0) {
-      throw error(key, fmt::format("\"{}\" in {} is not supported by this version of Tandem", key, title_),
-                  "remove it");
-    }
     const auto likely = closest_match(key, keys);
     std::string fix =
         likely ? fmt::format("did you mean \"{}\"?", *likely) : "the keys here are " + join(keys, ", ");
-    if (key == "state_dir" || key == "trail_key")
+    if (key == "state_dir" || key == "trail_key" || key == "max_lag")
       fix = "move it to the top of the file, above the first section";
     throw error(key, fmt::format("unknown key \"{}\" in {}", hide_passwords(key), title_), fix);
   }

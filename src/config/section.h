@@ -26,9 +26,8 @@ class Section {
   Section(const toml::table& table, std::string file, std::string title)
       : table_(&table), file_(std::move(file)), title_(std::move(title)) {}
 
-  // Refuses any other key. `unsupported` are names that are reserved for what this version cannot do.
-  void allow_only(const std::vector<std::string>& keys,
-                  const std::vector<std::string>& unsupported = {}) const;
+  // Refuses any other key.
+  void allow_only(const std::vector<std::string>& keys) const;
 
   bool has(const std::string& key) const { return table_->contains(key); }
   bool is_list(const std::string& key) const { return has(key) && table_->get(key)->is_array(); }

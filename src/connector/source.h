@@ -101,6 +101,8 @@ struct LogProgress {
   bool wants_acknowledgement = false;
   // The reader cannot go on until Source::follow() has been called.
   bool tables_changed = false;
+  // Nothing came, not even a sign of life, so it is not known whether there is more.
+  bool is_silent = false;
 };
 
 class LogReader {

@@ -1,5 +1,7 @@
 #include "model/manifest.h"
 
+#include <map>
+
 namespace tandem {
 
 TableAliases plain_aliases(const TableName& table) {
@@ -51,6 +53,29 @@ TableAliases Manifest::aliases_of(const TableName& name) const {
   return table != nullptr ? table->aliases : plain_aliases(name);
 }
 
+TableAliases Manifest::aliases_at(const TableName& name, Position position) const {
+  for (const FormerPartition& former : former_partitions) {
+    if (former.name == name && position <= former.until) return former.aliases;
+  }
+  return aliases_of(name);
+}
+
+void Manifest::succeed(const Manifest& previous, Position trail_start, const std::function<Position()>& now) {
+  for (const FormerPartition& former : previous.former_partitions) {
+    if (former.until >= trail_start) former_partitions.push_back(former);
+  }
+  std::map<TableName, const TableAliases*> present;
+  for (const CapturedTable& table : tables) present[table.schema.name] = &table.aliases;
+  std::optional<Position> until;
+  for (const CapturedTable& table : previous.tables) {
+    const auto kept = present.find(table.schema.name);
+    const bool is_as_it_was = kept != present.end() && *kept->second == table.aliases;
+    if (is_as_it_was || table.aliases == plain_aliases(table.schema.name)) continue;
+    if (!until) until = now();
+    former_partitions.push_back({table.schema.name, table.aliases, *until});
+  }
+}
+
 std::string Manifest::encode() const {
   std::string out;
   put_varint(out, tables.size());
@@ -70,6 +95,12 @@ std::string Manifest::encode() const {
     table.stored->aliases.encode(out);
   }
   put_byte(out, has_ddl_in_order ? 1 : 0);
+  put_varint(out, former_partitions.size());
+  for (const FormerPartition& former : former_partitions) {
+    former.name.encode(out);
+    former.aliases.encode(out);
+    former.until.encode(out);
+  }
   return out;
 }
 
@@ -89,6 +120,10 @@ Manifest Manifest::decode(ByteReader& in) {
     if (in.byte() != 0) table.stored = {TableSchema::decode(in), TableAliases::decode(in)};
   }
   manifest.has_ddl_in_order = in.byte() != 0;
+  for (size_t left = in.count(); left > 0; --left) {
+    manifest.former_partitions.push_back(
+        {TableName::decode(in), TableAliases::decode(in), Position::decode(in)});
+  }
   return manifest;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <string>
 #include <vector>
@@ -64,11 +65,23 @@ constexpr Position not_logged_yet{std::numeric_limits<uint64_t>::max()};
 
 uint64_t shape_of(const TableSchema& table, uint64_t columns_ever);
 
+// A partition that has been dropped or detached. Its earlier changes still go by its parents' names.
+struct FormerPartition {
+  TableName name;
+  TableAliases aliases;
+  // It had left by here.
+  Position until;
+
+  friend bool operator==(const FormerPartition&, const FormerPartition&) = default;
+};
+
 // The tables whose changes flow into a trail now.
 struct Manifest {
   std::vector<CapturedTable> tables;
   // The trail tells of a change to a table's columns before any row that has it.
   bool has_ddl_in_order = true;
+  // Oldest first.
+  std::vector<FormerPartition> former_partitions;
 
   const CapturedTable* find(const TableName& name) const;
   // By its id or else, if no table has that, by its name.
@@ -77,6 +90,11 @@ struct Manifest {
   const CapturedTable* find_stored(uint64_t id, const TableName& name) const;
   // Also for a table that is no longer captured.
   TableAliases aliases_of(const TableName& name) const;
+  // Those that count for a change at that position.
+  TableAliases aliases_at(const TableName& name, Position position) const;
+  // Takes over the former partitions of the manifest before it that a trail which begins at `trail_start` can
+  // hold, and adds those that have left since. `now` is asked only if there are any.
+  void succeed(const Manifest& previous, Position trail_start, const std::function<Position()>& now);
 
   std::string encode() const;
   static Manifest decode(ByteReader& in);

@@ -19,16 +19,31 @@ struct CopyProgress {
   friend bool operator==(const CopyProgress&, const CopyProgress&) = default;
 };
 
+// What has passed through a stage since it was started.
+struct Traffic {
+  Traffic& operator+=(const Traffic& more) {
+    transactions += more.transactions;
+    changes += more.changes;
+    return *this;
+  }
+
+  uint64_t transactions = 0;
+  uint64_t changes = 0;
+};
+
 // What a stage tells about its work.
 struct StageProgress {
   // The attempt has got past connecting and setting up.
   bool connected = false;
   // Everything at or before it is done.
   std::optional<Position> position;
-  // For a capture: whether its last read found the end of the log, and else how far in time it has come.
-  // For a receive, the time is that of the last heartbeat.
+  // For a capture: its last read found the end of the log.
   bool caught_up = false;
-  std::optional<int64_t> last_commit_time_us;
+  // For a capture or a receive: the trail has all that was committed before this time.
+  std::optional<int64_t> complete_at_us;
+  // For a capture or an apply: when its database last showed that it is there.
+  std::optional<int64_t> heard_at_us;
+  Traffic traffic;
   std::optional<CopyProgress> copy;
   // For a capture: the tables that it cannot take up yet, and why. For a send: what is stuck beyond it.
   std::string put_off;
@@ -46,6 +61,12 @@ struct StageProgress {
   // For a send: how far the applies beyond it have come, once all have their copies.
   std::optional<Position> applied;
 };
+
+// A stage's status is stored whenever it differs, so a time that always moves does so in steps.
+inline void move_on(std::optional<int64_t>& time_us, int64_t to_us) {
+  constexpr int64_t step_us = 500'000;
+  if (!time_us || to_us >= *time_us + step_us) time_us = to_us;
+}
 
 // Written by a stage's threads and read by its supervisor.
 class ProgressBoard {

@@ -13,9 +13,10 @@ void ChangeFollower::learn(const SchemaChange& change) {
   bound_.clear();
 }
 
-BoundRules* ChangeFollower::rules_for(const Change& change) {
+BoundRules* ChangeFollower::rules_for(const Change& change, Position position) {
   if (const auto known = bound_.find(&change.table()); known != bound_.end()) return known->second.get();
-  const TableAliases aliases = change.is_note() ? TableAliases() : find_aliases_(change.table().name);
+  const TableAliases aliases =
+      change.is_note() ? TableAliases() : find_aliases_(change.table().name, position);
   std::unique_ptr<BoundRules> rules;
   if (change.is_note() || selects(change.table().name, aliases)) {
     rules = std::make_unique<BoundRules>(rules_, *change.schema, aliases, BoundRules::Naming::renames);

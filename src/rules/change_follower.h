@@ -14,7 +14,7 @@ namespace tandem {
 // a reader has missed, so it follows its tables through renaming. For one thread.
 class ChangeFollower {
  public:
-  using FindAliases = std::function<TableAliases(const TableName&)>;
+  using FindAliases = std::function<TableAliases(const TableName&, Position)>;
 
   ChangeFollower(RuleSet rules, TableFilter tables, FindAliases find_aliases)
       : rules_(std::move(rules)), tables_(std::move(tables)), find_aliases_(std::move(find_aliases)) {}
@@ -25,7 +25,7 @@ class ChangeFollower {
   }
   void learn(const SchemaChange& change);
   // Null if none of its changes are wanted. Valid until learn().
-  BoundRules* rules_for(const Change& change);
+  BoundRules* rules_for(const Change& change, Position position);
 
  private:
   RuleSet rules_;

@@ -64,9 +64,7 @@ class ConditionFinder {
     const CaptureConfig& capture = setup_.config().capture(stage.name);
     look_at_limit(stage, "trail", stage.trail_bytes, capture.trail_limit_bytes);
     if (capture.receive) return;
-    look_at_limit(stage, "source_log", stage.source_log_bytes,
-                  std::min(capture.source_log_limit_bytes,
-                           stage.server_log_limit_bytes.value_or(capture.source_log_limit_bytes)));
+    look_at_limit(stage, "source_log", stage.source_log_bytes, source_log_limit_of(capture, stage));
   }
 
   void look_at_findings(const StageStatus& stage, std::map<std::string, uint64_t>& repairs) {

@@ -45,6 +45,7 @@ class ApplySession {
         records_(*target_, pool_.apply_id) {}
 
   void run() {
+    board_.update([](StageProgress& progress) { progress.heard_at_us.reset(); });
     if (!target_->try_lock()) stand_by();
     const RecopyRequests requests = folder_.recopy_requests();
     goal_ = make_copy_goal(setup_, apply_, trail_.read_manifest().value_or(Manifest()), requests);
@@ -192,10 +193,11 @@ class ApplySession {
       if (table.as_of != not_logged_yet) link_.raise_demand(table.as_of);
     }
     const auto make_way = std::bind_front(&ApplySession::make_way_for_ddl, this);
-    applier_.emplace(
-        *target_, permit_, trail_, position,
-        role_.applier_settings(*target_, ddl_.emplace(setup_, apply_, goal_, *target_, make_way), copies),
-        clock_, stop_);
+    ApplierSettings settings =
+        role_.applier_settings(*target_, ddl_.emplace(setup_, apply_, goal_, *target_, make_way), copies);
+    settings.on_headway = [this] { note_sign_of_life(); };
+    applier_.emplace(*target_, permit_, trail_, position, std::move(settings), clock_, stop_);
+    note_sign_of_life();
     if (copies.staged.empty()) return;
     const auto connect = [this](const std::stop_token& token) { return connect_source(token); };
     std::vector<TableLoad> loads = role_.loads_for(goal_, copies.staged, clock_);
@@ -256,6 +258,7 @@ class ApplySession {
       const std::optional<Position> limit = fence.limit();
       const bool had_work = applier_->apply_next(limit);
       const Position position = applier_->position();
+      heed_target();
       if (limit && !had_work) {
         // Once it has reached the fence, the target must stand still.
         if (applier_->recorded_position() < *limit) applier_->record_position();
@@ -281,11 +284,26 @@ class ApplySession {
       segment = applier_->recorded_segment();
       board_.update([&](StageProgress& progress) {
         progress.position = position;
+        progress.traffic += applier_->take_traffic();
         if (is_consistent) progress.copy.reset();
         progress.settled_on = is_consistent ? digest_ : std::nullopt;
       });
       if (!had_work) link_.bell.wait(rings, limit ? 1ms : 100ms, stop_);
     }
+  }
+
+  void note_sign_of_life() {
+    board_.update([&](StageProgress& progress) { move_on(progress.heard_at_us, clock_.wall_time_us()); });
+  }
+
+  // With nothing to write, a target that has gone would not be missed.
+  void heed_target() {
+    if (std::exchange(heard_at_position_, applier_->recorded_position()) == applier_->recorded_position()) {
+      if (clock_.elapsed() < heartbeat_due_at_) return;
+      target_->read_position();
+    }
+    heartbeat_due_at_ = clock_.elapsed() + 1s;
+    note_sign_of_life();
   }
 
   void release_trail() {
@@ -323,6 +341,8 @@ class ApplySession {
   bool has_dropped_restager_ = false;
   Interval release_interval_{clock_, 1s};
   Position released_;
+  Position heard_at_position_;
+  Duration heartbeat_due_at_{0};
 };
 
 }  // namespace

@@ -78,6 +78,25 @@ ValidateConfig subject_of_stage(const Config& config, const std::string& stage) 
           .target = apply.database};
 }
 
+void require_authority(const Config& config, const ValidateConfig& subject,
+                       const std::optional<std::string>& authority, bool is_narrowed) {
+  const std::string& source = subject.source.name;
+  const std::string& target = subject.target.name;
+  if (authority ? *authority != source : !subject.has_authority && Topology(config).joins(target, source)) {
+    throw usage_error(
+        fmt::format("a repair makes {} like {}, and with several writers that must be said", target, source),
+        fmt::format("add --authority {}, or use the apply that reads the database that is right", source));
+  }
+  if (!is_narrowed && subject.name == subject.apply &&
+      shares_target_with_strangers(config, config.apply(subject.apply))) {
+    throw usage_error(
+        fmt::format("other applies write {} too, and a repair would delete their rows", target),
+        fmt::format(
+            "say with --where which rows are from {}, or name with --tables those that it alone fills",
+            source));
+  }
+}
+
 Checker::Checker(const Setup* setup, ValidateConfig subject, Clock& clock, std::stop_token stop)
     : setup_(setup),
       subject_(std::move(subject)),

@@ -18,6 +18,10 @@ namespace tandem {
 bool shares_target_with_strangers(const Config& config, const ApplyConfig& apply);
 // What `tandem compare --stage` checks for an apply or a validation.
 ValidateConfig subject_of_stage(const Config& config, const std::string& stage);
+// Repairing makes the target a copy of the source, which is right only if the target has nothing of its own.
+// Throws unless that is so, or the user has said which database and which rows are meant.
+void require_authority(const Config& config, const ValidateConfig& subject,
+                       const std::optional<std::string>& authority, bool is_narrowed);
 
 // The two databases of a comparison or a validation, connected, and the means to align and to repair them.
 class Checker {

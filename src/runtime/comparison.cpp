@@ -25,6 +25,13 @@ ChoiceSettings narrowed(ChoiceSettings settings, const CompareOptions& options) 
   return settings;
 }
 
+// Without a whole key, its row is found by a scan.
+Suspect suspect_for(const TablePair& table, const RowFinding& finding) {
+  const auto is_cut_short = [](const Value& value) { return value.form() == Value::Form::digest; };
+  const bool has_key = table.has_key() && std::ranges::none_of(finding.identity.view(), is_cut_short);
+  return {finding.id, has_key ? finding.identity : OwnedRow()};
+}
+
 }  // namespace
 
 Comparison::Comparison(const Setup* setup, const ValidateConfig& subject, CompareOptions options,
@@ -145,6 +152,42 @@ void Comparison::run(std::vector<TableReport>& reports, RepairMode repair, const
   run_with(reports, &shown, listener);
   if (has_opened) listener.on_statement("COMMIT;");
   for (TableReport& report : reports) report.repaired = 0;
+}
+
+TablePair Comparison::required_pair(const TableName& table) const {
+  std::optional<TablePair> pair = choice_.tables().contains(table) ? choice_.pair_up(table) : std::nullopt;
+  if (!pair) throw operator_error(fmt::format("{} is not on both sides", table.to_string()));
+  return std::move(*pair);
+}
+
+Comparison::RowOnBothSides Comparison::look_at(const TableName& table, const RowFinding& finding) {
+  const TablePair pair = required_pair(table);
+  RowOnBothSides found{.schemas = {pair.schema(Side::source), pair.schema(Side::target)}};
+  const SuspectReader reader(checker_.viewers(), pair, {});
+  BySide<std::vector<uint64_t>> hashes;
+  for (const Side side : both_sides) {
+    const OpenView view(*checker_.viewers()[side]);
+    reader.read(side, {suspect_for(pair, finding)}, [&](uint64_t /*id*/, Row row) {
+      found.rows[side] = OwnedRow::summary_of(row);
+      hashes[side] = hash_values(pair, row);
+    });
+  }
+  if (hashes.source.empty() || hashes.target.empty()) return found;
+  std::ranges::copy_if(pair.compared(), std::back_inserter(found.differing),
+                       [&](size_t column) { return hashes.source[column] != hashes.target[column]; });
+  return found;
+}
+
+TableReport Comparison::repair(const TableName& table, const std::vector<RowFinding>& findings) {
+  const TablePair pair = required_pair(table);
+  TableReport report{.table = table, .identifying = pair.identifying_names(), .rows = findings.size()};
+  std::vector<Suspect> suspects;
+  for (const RowFinding& finding : findings) suspects.push_back(suspect_for(pair, finding));
+  TargetCorrections corrections = checker_.corrections();
+  settle({{{checker_.viewers(), pair, {}}, std::move(suspects), &report}}, checker_.aligner(),
+         {findings.size(), &corrections}, clock_, stop_);
+  report.is_finished = true;
+  return report;
 }
 
 }  // namespace tandem

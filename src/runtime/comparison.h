@@ -52,7 +52,19 @@ class Comparison {
   // Completes `reports`. A table that cannot be read fails by itself.
   void run(std::vector<TableReport>& reports, RepairMode repair, const Listener& listener);
 
+  struct RowOnBothSides {
+    BySide<TableSchema> schemas;
+    // Empty where there is none. Large values are digests.
+    BySide<OwnedRow> rows;
+    std::vector<size_t> differing;
+  };
+  // As the databases have it now, whatever is on its way.
+  RowOnBothSides look_at(const TableName& table, const RowFinding& finding);
+  // Settles those rows anew, and repairs the ones that are wrong.
+  TableReport repair(const TableName& table, const std::vector<RowFinding>& findings);
+
  private:
+  TablePair required_pair(const TableName& table) const;
   void compare(Sieve& sieve, Comparer& comparer, TableReport& report, const Listener& listener);
   void run_with(std::vector<TableReport>& reports, Corrections* corrections, const Listener& listener);
 

@@ -5,6 +5,7 @@
 #include <future>
 #include <thread>
 
+#include "base/crew.h"
 #include "base/log.h"
 #include "engines/sqlite/database.h"
 #include "runtime/comparison.h"
@@ -25,6 +26,24 @@ constexpr const char* shop = R"(
   WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 20000)
   INSERT INTO orders SELECT i, i % 500 + 1, 'shipped' FROM n;
   INSERT INTO products SELECT id, 'product ' || id, 1000 FROM orders WHERE id <= 500)";
+
+constexpr const char* live_config = R"(
+[database.shop]
+url = "sqlite:shop.db"
+[database.warehouse]
+url = "sqlite:replica.db"
+[capture.changes]
+database = "shop"
+before_image = "all"
+[apply.replica]
+trail = "changes"
+database = "warehouse"
+on_error = "park"
+conflict = [{ table = "products", resolve = "overwrite" }]
+[validate.watch]
+apply = "replica"
+interval = "2s"
+)";
 
 void take_orders(Database& database, int count) {
   for (int order = 0; order < count; ++order) {
@@ -127,6 +146,34 @@ bool run_demo(const std::function<void(const std::string&)>& say, const std::sto
   say(equal ? "The replica is equal to its source. Try your own: tandem sync SOURCE TARGET"
             : "The replica differs from its source.");
   return equal;
+}
+
+void run_live_demo(const std::function<void(const Setup&)>& run,
+                   const std::function<void(const std::string&)>& say, const std::stop_token& stop) {
+  const TemporaryFolder folder;
+  Database(folder.path + "/shop.db", Database::Mode::create, stop).execute(shop);
+  const std::string path = folder.path + "/tandem.toml";
+  local_file_system().replace_file(path, live_config);
+  const Setup setup = Setup::find(local_file_system(), path, std::nullopt);
+  say("A shop takes orders, and Tandem replicates and validates them, until Ctrl-C.");
+  Crew shopkeeper;
+  shopkeeper.start([&](const std::stop_token& closing) {
+    Database source(folder.path + "/shop.db", Database::Mode::existing, closing);
+    while (!read_status(setup, "replica").progress.settled_on) system_clock().sleep(100ms, closing);
+    Database(folder.path + "/replica.db", Database::Mode::existing, closing).execute(R"(
+      UPDATE products SET stock = 0 WHERE id = 7;
+      UPDATE orders SET state = 'cancelled' WHERE id IN (19998, 19999);
+      DELETE FROM orders WHERE id = 20000)");
+    source.execute("UPDATE products SET stock = stock + 50 WHERE id = 7");
+    wait_until_applied(setup, 10s, system_clock(), closing);
+    source.execute("UPDATE orders SET state = 'returned' WHERE id = 19998");
+    wait_until_applied(setup, 10s, system_clock(), closing);
+    say("Somebody has written to the replica. The dashboard has a conflict, a parked transaction and two "
+        "wrong rows.");
+    for (;; system_clock().sleep(200ms, closing))
+      take_orders(source, 1 + static_cast<int>(random_number() % 3));
+  });
+  run(setup);
 }
 
 }  // namespace tandem

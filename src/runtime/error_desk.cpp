@@ -29,15 +29,16 @@ std::vector<const ApplyConfig*> applies_named(const Setup& setup, const std::opt
 // Stands in for an apply for a moment. If the process dies, the apply goes on by itself.
 class StandIn {
  public:
-  StandIn(const Setup& setup, const ApplyConfig& apply, Clock& clock)
+  StandIn(const Setup& setup, const ApplyConfig& apply, Clock& clock, std::stop_token stop)
       : setup_(setup),
         apply_(apply),
         clock_(clock),
+        stop_(std::move(stop)),
         folder_(setup.stage(apply.name)),
         hold_(folder_.hold()),
-        target_(setup.open_target(apply, {})) {
+        target_(setup.open_target(apply, stop_)) {
     for (const Duration deadline = clock.elapsed() + desk_patience; !target_->try_lock();
-         clock.sleep(20ms, {})) {
+         clock.sleep(20ms, stop_)) {
       if (folder_.is_running() && clock.elapsed() < deadline) continue;
       throw operator_error(fmt::format("another Tandem is writing the target of {}", apply.name),
                            "run this command with that Tandem's state folder, or stop it");
@@ -61,8 +62,7 @@ class StandIn {
     if (goal.later.empty()) target_->keep_versions(role.versioned(goal.tables), setup_.site(apply_.database));
     return applier_.emplace(
         *target_, permit_, trail, target_->read_position().value_or(goal.trail_start),
-        role.applier_settings(*target_, ddl_.emplace(setup_, apply_, goal, *target_), copies), clock_,
-        std::stop_token());
+        role.applier_settings(*target_, ddl_.emplace(setup_, apply_, goal, *target_), copies), clock_, stop_);
   }
 
   // The queue may have moved on since it was listed.
@@ -97,6 +97,7 @@ class StandIn {
   const Setup& setup_;
   const ApplyConfig& apply_;
   Clock& clock_;
+  std::stop_token stop_;
   StageFolder folder_;
   std::unique_ptr<FileLock> hold_;
   std::unique_ptr<Target> target_;
@@ -107,10 +108,11 @@ class StandIn {
 };
 
 template <typename Work>
-void for_each_apply(const Setup& setup, const std::vector<QueueEntry>& entries, Clock& clock, Work work) {
+void for_each_apply(const Setup& setup, const std::vector<QueueEntry>& entries, Clock& clock,
+                    const std::stop_token& stop, Work work) {
   for (const ApplyConfig& apply : setup.config().applies) {
     if (std::ranges::count(entries, &apply, &QueueEntry::apply) == 0) continue;
-    StandIn stand_in(setup, apply, clock);
+    StandIn stand_in(setup, apply, clock, stop);
     const std::set<uint64_t> queued = stand_in.queued_ids();
     std::vector<const QueueEntry*> own;
     for (const QueueEntry& entry : entries) {
@@ -128,10 +130,11 @@ std::string describe(const QueueEntry& entry) {
 
 }  // namespace
 
-std::vector<QueueEntry> list_errors(const Setup& setup, const std::optional<std::string>& stage) {
+std::vector<QueueEntry> list_errors(const Setup& setup, const std::optional<std::string>& stage,
+                                    const std::stop_token& stop) {
   std::vector<QueueEntry> entries;
   for (const ApplyConfig* apply : applies_named(setup, stage)) {
-    const auto target = setup.open_target(*apply, {});
+    const auto target = setup.open_target(*apply, stop);
     for (ParkedTransaction& parked : ErrorQueue(*target, setup.stage(apply->name).id()).list()) {
       entries.push_back({apply, std::move(parked)});
     }
@@ -141,8 +144,9 @@ std::vector<QueueEntry> list_errors(const Setup& setup, const std::optional<std:
   return entries;
 }
 
-QueueEntry find_error(const Setup& setup, const std::optional<std::string>& stage, uint64_t id) {
-  std::vector<QueueEntry> entries = list_errors(setup, stage);
+QueueEntry find_error(const Setup& setup, const std::optional<std::string>& stage, uint64_t id,
+                      const std::stop_token& stop) {
+  std::vector<QueueEntry> entries = list_errors(setup, stage, stop);
   std::erase_if(entries, [&](const QueueEntry& entry) { return entry.parked.id != id; });
   if (entries.size() == 1) return entries.front();
   if (entries.empty()) {
@@ -155,7 +159,7 @@ QueueEntry find_error(const Setup& setup, const std::optional<std::string>& stag
 }
 
 void read_changes(const Setup& setup, const QueueEntry& entry, uint64_t most,
-                  const std::function<void(const Change&)>& show) {
+                  const std::function<void(const Change&)>& show, const std::stop_token& stop) {
   if (entry.parked.has_stopped_apply) {
     const Position position = entry.parked.header.position;
     TrailReader reader(setup.trail(entry.apply->trail), {position.ordinal - 1, position.notation});
@@ -165,7 +169,7 @@ void read_changes(const Setup& setup, const QueueEntry& entry, uint64_t most,
     }
     return;
   }
-  const auto target = setup.open_target(*entry.apply, {});
+  const auto target = setup.open_target(*entry.apply, stop);
   ErrorQueue queue(*target, setup.stage(entry.apply->name).id());
   try {
     queue.open(entry.parked)->for_each([&](const Change& change) {
@@ -173,20 +177,22 @@ void read_changes(const Setup& setup, const QueueEntry& entry, uint64_t most,
       show(change);
     });
   } catch (const Stopped&) {
-    return;
+    throw_if_stopped(stop);
   }
 }
 
 void retry_errors(const Setup& setup, const std::vector<QueueEntry>& entries, std::optional<Method> one_off,
                   const std::function<void(const QueueEntry&, const std::optional<std::string>&)>& tell,
-                  Clock& clock) {
-  for_each_apply(setup, entries, clock, [&](StandIn& stand_in, const std::vector<const QueueEntry*>& own) {
-    for (const QueueEntry* entry : own) tell(*entry, stand_in.applier().retry(entry->parked.id, one_off));
-  });
+                  Clock& clock, const std::stop_token& stop) {
+  for_each_apply(setup, entries, clock, stop,
+                 [&](StandIn& stand_in, const std::vector<const QueueEntry*>& own) {
+                   for (const QueueEntry* entry : own)
+                     tell(*entry, stand_in.applier().retry(entry->parked.id, one_off));
+                 });
 }
 
 bool delete_errors(const Setup& setup, const std::vector<QueueEntry>& entries, const Confirm& confirm,
-                   Clock& clock) {
+                   Clock& clock, const std::stop_token& stop) {
   constexpr size_t most_shown = 20;
   std::string what = fmt::format("The target will never get {}:", counted(entries.size(), "transaction"));
   for (const QueueEntry& entry : std::span(entries).first(std::min(entries.size(), most_shown))) {
@@ -194,30 +200,31 @@ bool delete_errors(const Setup& setup, const std::vector<QueueEntry>& entries, c
   }
   if (!confirm(what + (entries.size() > most_shown ? "\n  ..." : ""))) return false;
 
-  for_each_apply(setup, entries, clock, [&](StandIn& stand_in, const std::vector<const QueueEntry*>& own) {
-    for (const QueueEntry* entry : own) {
-      if (entry->parked.has_stopped_apply) {
-        record_skip(stand_in.target(), entry->parked.header.position, describe(*entry));
-      }
-    }
-    for (const QueueEntry* entry : own) {
-      if (entry->parked.has_stopped_apply) {
-        stand_in.applier().retry(entry->parked.id, std::nullopt);
-      } else {
-        stand_in.applier().parking().remove(entry->parked.id);
-      }
-    }
-  });
+  for_each_apply(setup, entries, clock, stop,
+                 [&](StandIn& stand_in, const std::vector<const QueueEntry*>& own) {
+                   for (const QueueEntry* entry : own) {
+                     if (entry->parked.has_stopped_apply) {
+                       record_skip(stand_in.target(), entry->parked.header.position, describe(*entry));
+                     }
+                   }
+                   for (const QueueEntry* entry : own) {
+                     if (entry->parked.has_stopped_apply) {
+                       stand_in.applier().retry(entry->parked.id, std::nullopt);
+                     } else {
+                       stand_in.applier().parking().remove(entry->parked.id);
+                     }
+                   }
+                 });
   return true;
 }
 
 std::vector<ResolvedConflict> list_conflicts(const Setup& setup, const std::optional<std::string>& stage,
-                                             const TableFilter& tables) {
+                                             const TableFilter& tables, const std::stop_token& stop) {
   std::vector<ResolvedConflict> conflicts;
   for (const ApplyConfig* apply : applies_named(setup, stage)) {
     const Manifest manifest = setup.trail(apply->trail).read_manifest().value_or(Manifest());
     for (ConflictReport& report :
-         ConflictLog::read(*setup.open_target(*apply, {}), setup.stage(apply->name).id())) {
+         ConflictLog::read(*setup.open_target(*apply, stop), setup.stage(apply->name).id())) {
       if (tables.selects(manifest.aliases_of(report.table.name))) {
         conflicts.push_back({apply, std::move(report)});
       }

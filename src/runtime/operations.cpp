@@ -94,7 +94,7 @@ void accept_rules(const Setup& setup, const ApplyConfig& apply) {
   }
   if (!target->try_lock()) {
     throw usage_error(fmt::format("{} is at work, so its rules have not changed", apply.name),
-                      "a config takes effect at the next start");
+                      "`tandem reload` puts a changed config to use");
   }
   CopyRecords records(*target, setup.stage(apply.name).id());
   target->begin({.epoch = target->current_epoch()});

@@ -12,6 +12,10 @@
 namespace tandem {
 namespace {
 
+// Heartbeats come every second. Up to this age, one is on time.
+constexpr double heartbeat_grace_seconds = 3;
+constexpr double longest_silence_seconds = 15;
+
 std::optional<double> seconds_since(std::optional<int64_t> time_us, Clock& clock) {
   if (!time_us) return std::nullopt;
   return static_cast<double>(std::max<int64_t>(clock.wall_time_us() - *time_us, 0)) / 1e6;
@@ -26,6 +30,20 @@ std::optional<int64_t> oldest_unapplied(const Trail& trail, Position applied) {
     // The apply has moved on and the segment has gone, or else the apply itself reports what is wrong.
     return std::nullopt;
   }
+}
+
+// A stage that waits for an answer cannot say so itself.
+void note_silence(StageStatus& status, std::string_view database, Clock& clock) {
+  const double silence = seconds_since(status.progress.heard_at_us, clock).value_or(0);
+  if (status.state != StageState::running || silence < longest_silence_seconds || !status.error.empty())
+    return;
+  status.error = fmt::format("the {} has not answered for {}", database, format_seconds(silence));
+  status.fix = fmt::format("check the network, and look on the {} for a lock or a long statement", database);
+}
+
+void note_lateness(StageStatus& status, const Config& config) {
+  status.is_late = status.state == StageState::running &&
+                   status.lag_seconds > std::chrono::duration<double>(config.max_lag).count();
 }
 
 StageStatus read_validation_status(const Setup& setup, const ValidateConfig& validation) {
@@ -94,11 +112,14 @@ std::string describe_parked(const Setup& setup, uint64_t count) {
 // A lag that is not known is never the same as none.
 StageStatus read_capture_status(const Setup& setup, const std::string& name, Clock& clock) {
   StageStatus capture = read_status(setup, name);
-  // A receive's last heartbeat ages whatever its state.
-  if (capture.state == StageState::running || (capture.kind == "receive" && setup.stage(name).is_running())) {
-    capture.lag_seconds =
-        capture.progress.caught_up ? 0 : seconds_since(capture.progress.last_commit_time_us, clock);
+  // The last heartbeat ages whatever the stage's state.
+  if (capture.state != StageState::standby && setup.stage(name).is_running()) {
+    capture.lag_seconds = seconds_since(capture.progress.complete_at_us, clock);
+    const bool is_current = capture.state == StageState::running && capture.progress.caught_up;
+    if (is_current && capture.lag_seconds < heartbeat_grace_seconds) capture.lag_seconds = 0;
   }
+  note_silence(capture, "source", clock);
+  note_lateness(capture, setup.config());
   if (const Trail trail = setup.trail(name); trail.exists()) {
     capture.trail_bytes = trail.size_bytes();
     capture.progress.position = trail.head().position;
@@ -115,7 +136,15 @@ StageStatus read_apply_status(const Setup& setup, const TrailUse& apply, const S
   const auto in_trail = trail.exists() ? oldest_unapplied(trail, *status.progress.position) : std::nullopt;
   status.lag_seconds = in_trail ? seconds_since(in_trail, clock) : capture.lag_seconds;
   // Nothing says that the far end is still there.
-  if (status.kind == "send" && !in_trail && !status.progress.connected) status.lag_seconds.reset();
+  const bool is_cut_off =
+      status.kind == "send" ? !status.progress.connected : status.state == StageState::retrying;
+  if (is_cut_off && !in_trail) status.lag_seconds.reset();
+  const auto silence = seconds_since(status.progress.heard_at_us, clock);
+  if (status.state == StageState::running && status.lag_seconds && silence >= heartbeat_grace_seconds) {
+    status.lag_seconds = std::max(status.lag_seconds, silence);
+  }
+  note_silence(status, "target", clock);
+  note_lateness(status, setup.config());
   return status;
 }
 

@@ -125,6 +125,7 @@ class Publisher : private ChangeSink {
       rules_.commit();
       events_.set_muted(false);
       events_.commit();
+      ++traffic_.transactions;
       published_.position = transaction->position;
       if (has_unsent_ && clock_.elapsed() - unsent_since_ > 2s) deliver();
     }
@@ -140,6 +141,7 @@ class Publisher : private ChangeSink {
     if (change.operation == Operation::sequence || change.is_bare_tombstone) return;
     note_unsent();
     events_.add(change);
+    ++traffic_.changes;
   }
 
   void forget_rows_of(const std::set<uint64_t>& rewritten) {
@@ -162,7 +164,10 @@ class Publisher : private ChangeSink {
     outlet_->commit(published_.encode());
     has_unsent_ = false;
     committed_ = published_.position;
-    board_.update([&](StageProgress& progress) { progress.position = committed_; });
+    board_.update([&](StageProgress& progress) {
+      progress.position = committed_;
+      progress.traffic += std::exchange(traffic_, {});
+    });
     // Writing the cursor costs two syncs, so it is done now and then, or at once if that may free a segment.
     const uint64_t segment = reader_->segment_number();
     if (std::exchange(released_segment_, segment) != segment || release_interval_.due())
@@ -282,6 +287,8 @@ class Publisher : private ChangeSink {
   std::set<uint64_t> keyless_;
   std::optional<TrailReader> reader_;
   bool has_unsent_ = false;
+  // Since the last delivery.
+  Traffic traffic_;
   Duration unsent_since_{};
   Position committed_;
   uint64_t released_segment_ = 0;

@@ -136,7 +136,8 @@ std::optional<Position> Restager::needs_trail_after() const {
 
 void Restager::publish(Target& target, const WriterPermit& permit, Position position) {
   catch_up_to(position);
-  TANDEM_ASSERT(applier_.has_value() && applier_->position() == position);
+  // It may have read on over a stretch of the trail that holds no transaction.
+  TANDEM_ASSERT(applier_.has_value() && applier_->position() >= position);
   CopyRecords records(target, pool_.apply_id);
   target.begin(permit);
   const StoredCopies copies = records.read_copies();

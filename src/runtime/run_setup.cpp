@@ -12,20 +12,6 @@
 namespace tandem {
 namespace {
 
-std::vector<std::string> stages_to_run(const Config& config, const RunOptions& options) {
-  for (const std::string& name : options.only) config.require_stage(name);
-  std::vector<std::string> stages = config.stage_names();
-  std::erase_if(stages, [&](const std::string& name) {
-    return (!options.only.empty() && std::ranges::count(options.only, name) == 0) ||
-           (options.once && config.find_validation(name) != nullptr);
-  });
-  if (stages.empty()) {
-    throw usage_error("a validation never ends, so --once has nothing to run",
-                      "use `tandem compare --stage NAME`");
-  }
-  return stages;
-}
-
 // A validation holds a trail only while it runs, but may have been killed.
 void release_trails_of_validations(const Setup& setup) {
   std::vector<std::string> names = setup.config().stage_names();
@@ -39,7 +25,26 @@ void release_trails_of_validations(const Setup& setup) {
   }
 }
 
+// A setup that has worked before is retried until its database is back.
+bool stands_in_way(const Finding& finding, const StageReport& report) {
+  return finding.blocks() && (finding.kind != Finding::Kind::unreachable || report.is_new);
+}
+
 }  // namespace
+
+std::vector<std::string> stages_to_run(const Config& config, const RunOptions& options) {
+  for (const std::string& name : options.only) config.require_stage(name);
+  std::vector<std::string> stages = config.stage_names();
+  std::erase_if(stages, [&](const std::string& name) {
+    return (!options.only.empty() && std::ranges::count(options.only, name) == 0) ||
+           (options.once && config.find_validation(name) != nullptr);
+  });
+  if (stages.empty()) {
+    throw usage_error("a validation never ends, so --once has nothing to run",
+                      "use `tandem compare --stage NAME`");
+  }
+  return stages;
+}
 
 void establish_identity(const Setup& setup, const std::string& name, const std::stop_token& stop) {
   const Config& config = setup.config();
@@ -63,43 +68,52 @@ RunOutcome report_preflight(const std::vector<StageReport>& reports) {
   RunOutcome outcome = RunOutcome::done;
   for (const StageReport& report : reports) {
     for (const Finding& finding : report.findings.all()) {
-      // A setup that has worked before is retried until its database is back.
-      const bool can_wait = finding.kind == Finding::Kind::unreachable && !report.is_new;
-      if (!finding.blocks() || can_wait) continue;
-      if (report.is_dispensable) {
-        log::warning("{}: {}", report.stage, operator_error(finding.what, finding.fix).cause_and_fix());
-        continue;
-      }
-      log::write(log::Level::error, fmt::format("{}: {}", report.stage,
-                                                operator_error(finding.what, finding.fix).cause_and_fix()));
+      if (!stands_in_way(finding, report)) continue;
+      log::write_about(report.stage, report.is_dispensable ? log::Level::warning : log::Level::error,
+                       operator_error(finding.what, finding.fix).cause_and_fix());
+      if (report.is_dispensable) continue;
       outcome = std::max(
           outcome, finding.kind == Finding::Kind::bad_config ? RunOutcome::bad_config : RunOutcome::failed);
     }
   }
   for (const StageReport& report : reports) {
     if (outcome != RunOutcome::done) break;
-    log::info("{}: {}", report.stage, report.summary);
+    log::write_about(report.stage, log::Level::info, report.summary);
     for (const Finding& finding : report.findings.all()) {
       if (report.is_new && finding.kind == Finding::Kind::notice) {
-        log::info("{}: note: {}", report.stage, finding.what);
+        log::write_about(report.stage, log::Level::info, "note: " + finding.what);
       }
     }
   }
   return outcome;
 }
 
+void require_fit_to_run(const Setup& setup, const std::vector<std::string>& stages,
+                        const std::stop_token& stop) {
+  for (const AlertConfig& alert : setup.config().alerts) alert.channel();
+  for (const StageReport& report : check_setup(setup, stages, stop, Reach::this_host)) {
+    for (const Finding& finding : report.findings.all()) {
+      if (report.is_dispensable || !stands_in_way(finding, report)) continue;
+      throw operator_error(fmt::format("{}: {}", report.stage, finding.what), finding.fix);
+    }
+  }
+}
+
 RunOutcome run_setup(const Setup& setup, const RunOptions& options, Clock& clock,
                      const std::stop_token& stop) {
-  const Config& config = setup.config();
-  const std::vector<std::string> stages = stages_to_run(config, options);
-  for (const AlertConfig& alert : config.alerts) alert.channel();
+  const std::vector<std::string> stages = stages_to_run(setup.config(), options);
+  for (const AlertConfig& alert : setup.config().alerts) alert.channel();
   for (const std::string& name : stages) setup.stage(name).require_not_running();
 
   // Nothing is created, here or in a database, unless the check passes.
-  if (const RunOutcome outcome = report_preflight(check_setup(setup, stages, stop, Reach::this_host));
-      outcome != RunOutcome::done) {
-    return outcome;
-  }
+  const RunOutcome outcome = report_preflight(check_setup(setup, stages, stop, Reach::this_host));
+  return outcome == RunOutcome::done ? run_checked_setup(setup, options, clock, stop) : outcome;
+}
+
+RunOutcome run_checked_setup(const Setup& setup, const RunOptions& options, Clock& clock,
+                             const std::stop_token& stop) {
+  const Config& config = setup.config();
+  const std::vector<std::string> stages = stages_to_run(config, options);
   setup.create_state();
   release_trails_of_validations(setup);
   std::vector<std::unique_ptr<FileLock>> locks;
@@ -118,7 +132,7 @@ RunOutcome run_setup(const Setup& setup, const RunOptions& options, Clock& clock
     if (const Trail trail = setup.trail(capture.name); trail.exists()) {
       trail.prune(holders_of(config, capture.name));
     }
-    if (!capture.receive) say_what_holds_log(setup, capture);
+    if (!capture.receive && !(options.comes_back && options.comes_back())) say_what_holds_log(setup, capture);
   }
   return outcome;
 }

@@ -9,6 +9,15 @@ namespace tandem {
 RunOutcome run_setup(const Setup& setup, const RunOptions& options, Clock& clock,
                      const std::stop_token& stop);
 
+// The two halves of that, for stages that may still be running. The first throws what stands in the way.
+void require_fit_to_run(const Setup& setup, const std::vector<std::string>& stages,
+                        const std::stop_token& stop);
+RunOutcome run_checked_setup(const Setup& setup, const RunOptions& options, Clock& clock,
+                             const std::stop_token& stop);
+
+// Throws if there is none, or one is not in the config.
+std::vector<std::string> stages_to_run(const Config& config, const RunOptions& options);
+
 // Logs what stands in the way, and for new stages what else was found. `done` if nothing does.
 RunOutcome report_preflight(const std::vector<StageReport>& reports);
 

@@ -85,7 +85,6 @@ class Runner {
         clock_.sleep(options_.once ? 10ms : 100ms, stop);
       }
     } catch (const Stopped&) {
-      log::info("stopping");
       return options_.once ? RunOutcome::unfinished : RunOutcome::done;
     }
   }
@@ -132,6 +131,7 @@ class Runner {
   // While any stage works, the process stays: a capture keeps relieving its source, and a failed stage
   // can be mended and resumed.
   std::optional<RunOutcome> outcome_when_following(const std::vector<StageStatus>& stages) const {
+    if (options_.stays) return std::nullopt;
     std::optional<RunOutcome> outcome;
     for (const StageStatus& stage : stages) {
       const ValidateConfig* validation = setup_.config().find_validation(stage.name);

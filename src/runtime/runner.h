@@ -17,6 +17,10 @@ struct RunOptions {
   std::vector<std::string> only;
   // Given the stages' status several times a second, if set.
   std::function<void(const std::vector<StageStatus>&)> on_status;
+  // Goes on even if all stages have failed.
+  bool stays = false;
+  // Asked at the end, if set: whether the stages are about to be started again.
+  std::function<bool()> comes_back;
 };
 
 enum class RunOutcome {

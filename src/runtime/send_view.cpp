@@ -67,7 +67,12 @@ class SendView : public TrailView, private ChangeSink {
       if (std::exchange(table.shape, 0) == fresh_from_trail)
         carry_over(table, incoming.has_ddl_in_order, doubted);
     }
-    mapped_ = {std::move(following.tables), incoming.has_ddl_in_order};
+    Manifest next{std::move(following.tables), incoming.has_ddl_in_order};
+    next.succeed(mapped_, Position(), [&] {
+      const auto& former = incoming.former_partitions;
+      return std::max(trail_.head().position, former.empty() ? Position() : former.back().until);
+    });
+    mapped_ = std::move(next);
     filter_->forget_tables();
     chosen_.clear();
     store();

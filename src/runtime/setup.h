@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <stop_token>
@@ -85,6 +86,11 @@ class Setup {
   std::string config_path_;
   std::string sync_config_;
 };
+
+inline uint64_t source_log_limit_of(const CaptureConfig& capture, const StageStatus& status) {
+  return std::min(capture.source_log_limit_bytes,
+                  status.server_log_limit_bytes.value_or(capture.source_log_limit_bytes));
+}
 
 inline TableFilter filter_for(const TableRules& rules) {
   return rules.takes_none ? TableFilter::of_none() : TableFilter(rules.include, rules.exclude);

@@ -111,6 +111,19 @@ void StageFolder::nudge() const {
   files_->replace_file(directory_ + "/nudge", unique_word(), FileSystem::Durability::cached);
 }
 
+void StageFolder::request_reload(const std::string& word) const {
+  files_->replace_file(directory_ + "/reload", word, FileSystem::Durability::cached);
+}
+
+std::optional<std::string> StageFolder::reload_answer(const std::string& word) const {
+  const std::string answer = files_->read_file(directory_ + "/reloaded").value_or("");
+  return answer.starts_with(word + "\n") ? std::optional(answer.substr(word.size() + 1)) : std::nullopt;
+}
+
+void StageFolder::answer_reload(const std::string& word, const std::string& refusal) const {
+  files_->replace_file(directory_ + "/reloaded", word + "\n" + refusal, FileSystem::Durability::cached);
+}
+
 void StageFolder::request_recopy(const std::set<TableName>& tables) const {
   files_->make_directory(directory_);
   std::string names;

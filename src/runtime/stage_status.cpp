@@ -55,6 +55,10 @@ Json public_fields(const StageStatus& status) {
   put(json, "position", status.progress.position);
   put(json, "applied", status.progress.applied);
   put(json, "lag_seconds", status.lag_seconds);
+  if (status.kind != "validate") {
+    json["transactions"] = status.progress.traffic.transactions;
+    json["changes"] = status.progress.traffic.changes;
+  }
   put(json, "source_log_bytes", status.source_log_bytes);
   put(json, "trail_bytes", status.trail_bytes);
   if (const auto& copy = status.progress.copy) {
@@ -64,6 +68,7 @@ Json public_fields(const StageStatus& status) {
                     {"fraction_done", copy->fraction_done}};
   }
   put(json, "parked", status.parked);
+  if (status.is_late) json["late"] = true;
   if (status.validation) add_validation(json, *status.validation);
   put(json, "waiting_for", status.progress.waiting_for);
   put(json, "reason", status.progress.held_because);
@@ -81,15 +86,18 @@ std::string indented(const Json& json) { return json.dump(2, ' ', false, Json::e
 std::string_view name_of(StageState state) { return state_names.at(static_cast<size_t>(state)); }
 
 bool StageStatus::is_healthy() const {
+  if (state == StageState::standby) return true;
   const bool has_findings = validation && validation->different + validation->unchecked_tables > 0;
-  return !has_findings && error.empty() && progress.held_because.empty() && parked.value_or(0) == 0;
+  return !has_findings && !is_late && error.empty() && progress.held_because.empty() &&
+         parked.value_or(0) == 0;
 }
 
 std::string StageStatus::encode() const {
   Json json = public_fields(*this);
   json["connected"] = progress.connected;
   json["caught_up"] = progress.caught_up;
-  put(json, "last_commit_time_us", progress.last_commit_time_us);
+  put(json, "complete_at_us", progress.complete_at_us);
+  put(json, "heard_at_us", progress.heard_at_us);
   put(json, "server_log_limit_bytes", server_log_limit_bytes);
   put(json, "settled_on", progress.settled_on);
   return indented(json);
@@ -107,15 +115,18 @@ std::optional<StageStatus> StageStatus::decode(std::string_view text) {
                        .fix = json.value("fix", ""),
                        .source_log_bytes = get<uint64_t>(json, "source_log_bytes"),
                        .server_log_limit_bytes = get<uint64_t>(json, "server_log_limit_bytes")};
-    status.progress = {.connected = json.value("connected", false),
-                       .position = Position::parse(json.value("position", "")),
-                       .caught_up = json.value("caught_up", false),
-                       .last_commit_time_us = get<int64_t>(json, "last_commit_time_us"),
-                       .held_because = json.value("reason", ""),
-                       .settled_on = get<uint64_t>(json, "settled_on"),
-                       .stopped_at = Position::parse(json.value("stopped_at", "")),
-                       .waiting_for = json.value("waiting_for", ""),
-                       .applied = Position::parse(json.value("applied", ""))};
+    status.progress = {
+        .connected = json.value("connected", false),
+        .position = Position::parse(json.value("position", "")),
+        .caught_up = json.value("caught_up", false),
+        .complete_at_us = get<int64_t>(json, "complete_at_us"),
+        .heard_at_us = get<int64_t>(json, "heard_at_us"),
+        .traffic = {json.value("transactions", uint64_t{0}), json.value("changes", uint64_t{0})},
+        .held_because = json.value("reason", ""),
+        .settled_on = get<uint64_t>(json, "settled_on"),
+        .stopped_at = Position::parse(json.value("stopped_at", "")),
+        .waiting_for = json.value("waiting_for", ""),
+        .applied = Position::parse(json.value("applied", ""))};
     if (const auto copy = get<Json>(json, "copy")) {
       status.progress.copy = {copy->at("tables"), copy->at("tables_done"), copy->at("rows"),
                               copy->at("fraction_done")};
@@ -126,10 +137,6 @@ std::optional<StageStatus> StageStatus::decode(std::string_view text) {
   }
 }
 
-std::string to_json(const std::vector<StageStatus>& stages) {
-  Json list = Json::array();
-  for (const StageStatus& stage : stages) list.push_back(public_fields(stage));
-  return indented({{"stages", list}});
-}
+nlohmann::ordered_json to_json(const StageStatus& status) { return public_fields(status); }
 
 }  // namespace tandem

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 #include <vector>
@@ -47,6 +48,8 @@ struct StageStatus {
 
   // Filled in when it is read.
   std::optional<double> lag_seconds;
+  // It is at work, but lags by more than max_lag.
+  bool is_late = false;
   std::optional<uint64_t> trail_bytes;
   std::optional<uint64_t> parked;
   std::optional<ValidationStatus> validation;
@@ -59,7 +62,7 @@ struct StageStatus {
   static std::optional<StageStatus> decode(std::string_view text);
 };
 
-// For `tandem status --json`.
-std::string to_json(const std::vector<StageStatus>& stages);
+// As `tandem status --json` shows it.
+nlohmann::ordered_json to_json(const StageStatus& status);
 
 }  // namespace tandem

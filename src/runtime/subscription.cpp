@@ -42,8 +42,8 @@ Subscription::Subscription(const Setup& setup, const Subscriber& subscriber)
       trail_(setup.trail(subscriber.trail)),
       follower_(rules_of(setup, subscriber.trail, config_.rules, Renames::decode(subscriber.renames)),
                 filter_for(config_.tables),
-                [trail = trail_](const TableName& table) {
-                  return trail.read_manifest().value_or(Manifest()).aliases_of(table);
+                [trail = trail_](const TableName& table, Position position) {
+                  return trail.read_manifest().value_or(Manifest()).aliases_at(table, position);
                 }),
       reader_(trail_, start_for(subscriber.acknowledged)),
       read_(subscriber.acknowledged),
@@ -56,7 +56,7 @@ std::optional<Tree> Subscription::event_for(const Change& change) {
     return std::nullopt;
   }
   try {
-    BoundRules* rules = follower_.rules_for(change);
+    BoundRules* rules = follower_.rules_for(change, transaction_->position);
     const std::optional<Change> passed = rules == nullptr ? std::nullopt : rules->pass(*transaction_, change);
     if (!passed) return std::nullopt;
     Tree event = tree_of(*transaction_, rules->origin_of(*transaction_), *passed, passed->table().name);

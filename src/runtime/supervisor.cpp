@@ -58,7 +58,8 @@ std::optional<std::stop_token> Supervisor::begin_attempt() {
   attempt_stop_ = {};
   board_.update([](StageProgress& progress) {
     progress = {.position = progress.position,
-                .last_commit_time_us = progress.last_commit_time_us,
+                .complete_at_us = progress.complete_at_us,
+                .traffic = progress.traffic,
                 .applied = progress.applied};
   });
   return attempt_stop_.get_token();
@@ -103,7 +104,7 @@ StageStatus Supervisor::status() {
   }
   if (error_ && !failed_ && attempting_ &&
       (status.progress.connected || !status.progress.cut_off_because.empty())) {
-    log::info("{}: working again", folder_.name());
+    log::write_about(folder_.name(), log::Level::info, "working again");
     error_.reset();
   }
   if (stopped_) status.progress.cut_off_because.clear();
@@ -140,7 +141,7 @@ StageStatus Supervisor::tend() {
     const std::string nudge = folder_.last_nudge();
     const std::lock_guard lock(mutex_);
     if (std::exchange(paused_, paused) != paused) {
-      log::info("{}: {}", folder_.name(), paused ? "pausing" : "resuming");
+      log::write_about(folder_.name(), log::Level::info, paused ? "pausing" : "resuming");
     }
     if (paused) attempt_stop_.request_stop();
     if (std::exchange(last_nudge_, nudge) != nudge) {

@@ -49,6 +49,7 @@ class ValidateSession {
     record_.cycle.reset();
     record_.pending.reset();
     record_.verified.reset();
+    record_.watched.clear();
     record_.trail_position.reset();
     record_.rows_to_sweep = 0;
   }

@@ -43,6 +43,7 @@ void TrailQuota::wait_for_room(const TrailWriter& writer, ProgressBoard& board, 
   board.update([&](StageProgress& progress) {
     progress.held_because = reason;
     progress.caught_up = false;
+    progress.heard_at_us.reset();
   });
   for (const Duration since = clock_.elapsed(); is_reached(writer); prune(writer)) {
     clock_.sleep(100ms, stop);

@@ -27,7 +27,7 @@ class TrailReader {
   Position end_position() const { return end_.position; }
 
   // Moves to the next transaction, past whatever is left of the current one. Null at the end, or if
-  // the next one lies after `limit`.
+  // the next one lies after `limit`. On the way, position() can pass the limit where nothing was committed.
   const TransactionHeader* next_transaction(std::optional<Position> limit = std::nullopt);
   // The next change of the current transaction, or null at its commit. A schema that is equal to an
   // earlier one has the same address, for as long as the reader lives.

@@ -41,12 +41,15 @@ void Arrivals::begin(const TransactionHeader& header) {
   if (is_repeat_) return;
   require(header.position > last_);
   last_ = header.position;
+  ++traffic_.transactions;
   writer_->begin(header);
 }
 
 void Arrivals::add(const Change& change) {
   require(in_transaction_);
-  if (!is_repeat_) writer_->add(change);
+  if (is_repeat_) return;
+  ++traffic_.changes;
+  writer_->add(change);
 }
 
 void Arrivals::commit() {
@@ -73,7 +76,8 @@ void Arrivals::end_group(const GroupEnd& end) {
   if (prune_interval_.due()) quota_.prune(*writer_);
   settings_.board.update([&](StageProgress& progress) {
     progress.position = last_;
-    if (end.complete_at_us != 0) progress.last_commit_time_us = end.complete_at_us;
+    if (end.complete_at_us != 0) progress.complete_at_us = end.complete_at_us;
+    progress.traffic += std::exchange(traffic_, {});
   });
 }
 

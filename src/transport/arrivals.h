@@ -60,6 +60,8 @@ class Arrivals : private ChangeSink {
   bool in_transaction_ = false;
   bool is_repeat_ = false;
   Position last_;
+  // Since the last group.
+  Traffic traffic_;
   Position durable_;
   Interval persist_interval_{settings_.clock, 200ms};
   Interval prune_interval_{settings_.clock, 1s};

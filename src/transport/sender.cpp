@@ -4,6 +4,7 @@
 #include "transport/sender.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/log.h"
 #include "trail/trail_reader.h"
@@ -79,7 +80,8 @@ class Sender {
       last_read = transaction->position;
       complete_at_us_ = std::max(complete_at_us_, transaction->commit_time_us);
       sink_.begin(*transaction);
-      while (const Change* change = reader_->next_change()) sink_.add(*change);
+      for (; const Change* change = reader_->next_change(); ++traffic_.changes) sink_.add(*change);
+      ++traffic_.transactions;
       sink_.commit();
     }
     if (complete_at_us != 0) complete_at_us_ = complete_at_us;
@@ -106,6 +108,7 @@ class Sender {
     durable_ = std::min(receipt->durable, sent_.position);
     board_.update([&](StageProgress& progress) {
       progress.position = durable_;
+      progress.traffic += std::exchange(traffic_, {});
       progress.applied = receipt->applied;
       progress.put_off = receipt->trouble;
     });
@@ -148,6 +151,8 @@ class Sender {
   bool has_cursor_ = false;
   uint64_t released_segment_ = 0;
   int64_t complete_at_us_ = 0;
+  // Since the last receipt.
+  Traffic traffic_;
   std::optional<Duration> beat_at_;
   Interval group_interval_{clock_, 500ms};
   Interval release_interval_{clock_, 1s};

@@ -96,11 +96,25 @@ uint64_t ValidationRecord::count(bool faults) const {
   return rows;
 }
 
-bool ValidationRecord::has_findings() const {
+bool TableFindings::has_findings() const {
   const auto is_parked = [](const auto& row) { return row.second.finding.verdict == RowVerdict::parked; };
-  return std::ranges::any_of(tables, [&](const auto& table) {
-    return !table.second.is_sound() || std::ranges::any_of(table.second.rows, is_parked);
-  });
+  return !is_sound() || std::ranges::any_of(rows, is_parked);
+}
+
+bool ValidationRecord::has_findings() const {
+  return std::ranges::any_of(tables, [](const auto& table) { return table.second.has_findings(); });
+}
+
+void ValidationRecord::verify() {
+  if (!pending) return;
+  for (auto& [name, table] : watched) {
+    const auto found = tables.find(name);
+    const bool is_clean = found == tables.end() || !found->second.has_findings();
+    if (is_clean && table.since_us <= pending->time_us) table.verified = pending;
+  }
+  if (has_findings()) return;
+  verified = {*pending, count(false)};
+  pending.reset();
 }
 
 void ValidationRecord::note(const TableReport& report, const std::vector<Suspect>& suspects,
@@ -160,6 +174,12 @@ void ValidationRecord::save(FileSystem& files, const std::string& path) const {
     put_varint(to, verification.undecided);
   });
   put_optional(out, trail_position, put_position);
+  put_varint(out, watched.size());
+  for (const auto& [name, table] : watched) {
+    name.encode(out);
+    put_fixed(out, table.since_us);
+    put_optional(out, table.verified, put_moment);
+  }
   files.replace_file(path, seal(magic, out));
 }
 
@@ -185,6 +205,10 @@ ValidationRecord ValidationRecord::load(FileSystem& files, const std::string& pa
     return Verification{read_moment(from), from.varint()};
   });
   record.trail_position = read_optional(in, Position::decode);
+  for (size_t left = in.count(); left > 0; --left) {
+    const TableName name = TableName::decode(in);
+    record.watched[name] = {in.fixed<int64_t>(), read_optional(in, read_moment)};
+  }
   return record;
 }
 

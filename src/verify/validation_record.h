@@ -26,6 +26,8 @@ struct KeptRow {
 struct TableFindings {
   uint64_t count(bool faults) const;
   bool is_sound() const { return count(true) == 0 && problem.empty(); }
+  // Faults, a problem in checking it, or parked rows.
+  bool has_findings() const;
 
   std::vector<std::string> identifying;
   std::map<uint64_t, KeptRow> rows;
@@ -50,6 +52,12 @@ struct Cycle {
   uint64_t rows = 0;
 };
 
+struct TableStanding {
+  int64_t since_us = 0;
+  // Each of its rows was found equal at some time after this.
+  std::optional<Moment> verified;
+};
+
 // All that a validation has found, and where it stands.
 struct ValidationRecord {
   // Empty if there is no such file.
@@ -62,8 +70,9 @@ struct ValidationRecord {
     if (cycle) cycle->gap = why;
   }
   uint64_t count(bool faults) const;
-  // Faults, tables that cannot be checked, or parked rows.
   bool has_findings() const;
+  // Takes the pending cycle as proof of each table that has no findings and, once none has, of the whole.
+  void verify();
 
   // Differs for a config that checks something else.
   uint64_t scope = 0;
@@ -71,6 +80,8 @@ struct ValidationRecord {
   uint64_t checked = 0;
   uint64_t repaired = 0;
   std::map<TableName, TableFindings> tables;
+  // All that are checked, with findings or without.
+  std::map<TableName, TableStanding> watched;
 
   std::optional<Cycle> cycle;
   uint64_t sweeps = 0;

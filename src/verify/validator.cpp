@@ -160,6 +160,9 @@ void Validator::end_cycle(const Cycle& cycle) {
 bool Validator::run_round(const Moment& now, bool is_being_built) {
   Cycle& cycle = record_.cycle ? *record_.cycle : record_.cycle.emplace(Cycle{.start = now});
   tables_.begin_round();
+  const auto& chosen = tables_.choice().tables();
+  std::erase_if(record_.watched, [&](const auto& table) { return !chosen.contains(table.first); });
+  for (const auto& [name, table] : chosen) record_.watched.try_emplace(name, TableStanding{now.time_us});
   docket_.set_moment(now);
   std::vector<TableName> with_findings;
   with_findings.reserve(record_.tables.size());
@@ -190,10 +193,7 @@ bool Validator::run_round(const Moment& now, bool is_being_built) {
     end_cycle(cycle);
     record_.cycle.reset();
   }
-  if (record_.pending && !record_.has_findings()) {
-    record_.verified = {*record_.pending, record_.count(false)};
-    record_.pending.reset();
-  }
+  record_.verify();
   ++record_.rounds;
   return has_more;
 }

@@ -12,6 +12,8 @@ import tomllib
 from databases import assert_same, eventually, free_port
 from tandem import BINARY, method_for
 
+from web import Web
+
 ROOT = Path(__file__).parents[2]
 ORDERS = (
     "create table orders (id integer primary key, v text, w text); "
@@ -159,7 +161,7 @@ def shell(tandem, script):
     return done.stdout
 
 
-PAGES = sorted(path.name for path in (ROOT / "docs").iterdir())
+PAGES = sorted(path.name for path in (ROOT / "docs").glob("*.md"))
 ROUTE_PAGES = ("routes.md", "kafka.md", "publish.md")
 CONFIGS = {
     f"{page}-{number}": (page, text)
@@ -223,6 +225,21 @@ def test_commands_of_messages(tandem, postgres, shop):
         tandem("wait")
     assert '"topic":"orders.paid"' in said and '"status":"paid"' in said
     assert postgres[1].rows("select id from items") == [(900,)]
+
+
+def test_commands_of_getting_started(tandem, postgres, shop):
+    assert "are equal" in shell(tandem, commands_of("getting-started.md", postgres))
+    assert_same(*postgres)
+    assert postgres[0].own_objects() == []
+
+
+def test_commands_of_web(tandem, shop):
+    web = Web()
+    shop(web.section)
+    tandem.start("run")
+    web.wait_until_ready()
+    said = shell(tandem, blocks("web.md", "sh")[0][1].replace("127.0.0.1:7810", web.address))
+    assert '"ready":true' in said and tandem.status("replica")["state"] == "paused"
 
 
 def test_commands_of_compare(tandem, postgres, shop):

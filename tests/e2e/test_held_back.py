@@ -1,5 +1,7 @@
 """What the rules of a send or a publisher hold back stays on the host, whatever became of its table."""
 
+import json
+
 import pytest
 from databases import eventually
 from routes import address, apply, capture, printed, publish, receive, send
@@ -90,3 +92,24 @@ def test_a_change_that_a_new_condition_cannot_judge_has_the_table_read_again(hos
     near.write(capture(source) + publish(settings="""include = [{ table = "t", where = "region = 'EU'" }]"""))
     done = near("run", "--once")
     assert "may lack changes to public.t" in done.stderr and '"after":{"id":2,' in done.stdout
+
+
+@pytest.mark.parametrize("change", ["drop table p1", "alter table p detach partition p1"])
+@pytest.mark.parametrize(
+    ("rule", "rows"),
+    [
+        (f'tables = ["*"]\n{WITHOUT_P}', []),
+        (f'tables = ["*"]\n{WITHOUT_V}', [{"id": 1}]),
+        ('tables = ["p"]', [{"id": 1, "v": "secret"}]),
+    ],
+)
+def test_a_former_partition_reaches_a_subscriber_by_its_parents_rules(host, new_database, change, rule, rows):
+    source = new_database("postgres")
+    source.sql(PARTITIONS)
+    near = host("near", capture(source) + f'[subscriber.reader]\ntrail = "shop"\n{rule}', a=source)
+    near("run", "--once")
+    source.sql("insert into p values (1, 'secret')")
+    near("run", "--once")
+    source.sql(change)
+    near("run", "--once")
+    assert [json.loads(line)["after"] for line in near("dequeue", "reader").stdout.splitlines()] == rows

@@ -13,6 +13,7 @@
 #include "base/bytes.h"
 #include "base/descriptor.h"
 #include "base/error.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "engines/mysql/sql.h"
 
@@ -223,6 +224,7 @@ std::vector<uint64_t> Connection::run(std::string_view statements, const std::fu
                             statements.size()),
                 "raise that, up to 1 GB");
   }
+  log::trace_sql(statements);
   if (mysql_real_query(mysql, statements.data(), statements.size()) != 0) fail();
   std::vector<uint64_t> counts;
   for (int next = 0; next == 0;) {

@@ -137,6 +137,7 @@ bool Connection::try_to_set(const std::string& assignment) {
 }
 
 Result Connection::execute(const std::string& statements) {
+  log::trace_sql(statements);
   if (PQsendQuery(handle(), statements.c_str()) == 0) fail();
   return last_result();
 }
@@ -146,6 +147,7 @@ Result Connection::query(const std::string& statement, const std::vector<std::st
   values.reserve(parameters.size());
   for (const std::string& parameter : parameters) values.push_back(parameter.c_str());
   const int count = static_cast<int>(values.size());
+  log::trace_sql(statement);
   if (PQsendQueryParams(handle(), statement.c_str(), count, nullptr, values.data(), nullptr, nullptr, 0) ==
       0) {
     fail();

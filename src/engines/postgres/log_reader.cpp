@@ -28,6 +28,8 @@ constexpr uint64_t fewest_slice_messages = 320000;
 constexpr uint64_t bytes_read_again_per_message = 200;
 // Leaving the protocol costs a reconnection, which a short burst does not repay.
 constexpr uint64_t fallen_behind_bytes = 32 * mebibyte;
+// The log can end inside a record, which the walsender then cannot pass.
+constexpr uint64_t unfinished_record_bytes = mebibyte;
 constexpr Duration longest_read = 50ms;
 constexpr Duration polling_pause = 500ms;
 
@@ -98,7 +100,7 @@ class SlotReader : public LogReader {
     if (!stream_) {
       advance_slot();
     } else if (!slice_) {
-      send_feedback();
+      send_feedback(true);
     }
   }
 
@@ -151,6 +153,7 @@ class SlotReader : public LogReader {
     if (!slice_) {
       stream_ = std::make_unique<Connection>(url_, stop_, Connection::Mode::replication);
       stream_->execute(slot_.start_replication_command());
+      send_feedback(true);
       return;
     }
     log::debug("reading the log from {} to {} as one slice", filter_.reached().to_string(),
@@ -202,7 +205,9 @@ class SlotReader : public LogReader {
   }
 
   LogProgress read_protocol() {
+    bool has_heard = false;
     const bool busy = pump([&](std::string_view data) {
+      has_heard = true;
       if (data.empty()) throw transient_error("the source ended the replication stream");
       ByteReader in(data, "a message from PostgreSQL's walsender");
       const auto type = static_cast<char>(in.byte());
@@ -221,24 +226,27 @@ class SlotReader : public LogReader {
       stream_.reset();
       return {.wants_acknowledgement = true};
     }
-    return {.caught_up = !busy};
+    return {.caught_up = has_heard && !busy && !is_behind_, .is_silent = !has_heard};
   }
 
   bool should_leave_protocol() {
     const SlotState slot = slot_.verify(filter_.reached());
+    // A walsender answers also while it works through log that holds nothing for Tandem.
+    is_behind_ =
+        filter_.reached().ordinal + unfinished_record_bytes < std::exchange(log_end_, slot.log_end).ordinal;
     if (slot.would_be_synchronous) return true;
     if (slices_fail_ || decoder_.has_open_transactions()) return false;
     return slot.log_end.ordinal - filter_.reached().ordinal > fallen_behind_bytes &&
            choose_slice(slot, filter_.reached()).has_value();
   }
 
-  void send_feedback() {
+  void send_feedback(bool asks_for_heartbeat = false) {
     std::string message = "r";
     for (int written_flushed_applied = 0; written_flushed_applied < 3; ++written_flushed_applied) {
       put_fixed(message, acknowledged_.ordinal);
     }
     put_fixed<uint64_t>(message, 0);
-    put_byte(message, 0);
+    put_byte(message, asks_for_heartbeat ? 1 : 0);
     stream_->send(message);
   }
 
@@ -269,6 +277,9 @@ class SlotReader : public LogReader {
   // The last slice reached the end of the log, and the protocol cannot take over.
   bool is_polling_ = false;
   Interval lag_check_{clock_, 1s};
+  // At the last check: where the log ended, and whether the walsender was short of the end before that.
+  Position log_end_;
+  bool is_behind_ = false;
   Position acknowledged_;
 };
 

@@ -3,6 +3,8 @@
 #include <exception>
 #include <utility>
 
+#include "base/log.h"
+
 namespace tandem::postgres {
 namespace {
 
@@ -35,6 +37,7 @@ void Pipeline::enqueue(const Statement& statement, std::function<void(const Resu
     total_bytes += sizes.back();
   }
   const int count = static_cast<int>(values.size());
+  log::trace_sql(statement.text);
   const std::string* name = name_for(statement);
   const int sent = name != nullptr ? PQsendQueryPrepared(handle, name->c_str(), count, values.data(),
                                                          sizes.data(), formats.data(), 0)

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/log.h"
 
 namespace tandem::sqlite {
 namespace {
@@ -82,6 +83,8 @@ Statement& Statement::bind(int parameter, std::string_view text) {
 }
 
 bool Statement::step() {
+  if (log::traces_sql() && sqlite3_stmt_busy(statement_.get()) == 0)
+    log::trace_sql(sqlite3_sql(statement_.get()));
   const int code = sqlite3_step(statement_.get());
   if (code == SQLITE_ROW) return true;
   reset();
@@ -172,6 +175,7 @@ int Database::on_busy(int attempts) {
 
 void Database::commit_promptly() {
   const Duration usual = std::exchange(lock_patience_, 200ms);
+  log::trace_sql("COMMIT");
   const int code = sqlite3_exec(handle_, "COMMIT", nullptr, nullptr, nullptr);
   lock_patience_ = usual;
   if (code != SQLITE_OK) fail();
@@ -183,6 +187,7 @@ void Database::finish_despite_stop() {
 }
 
 void Database::execute(const std::string& statements) {
+  log::trace_sql(statements);
   if (sqlite3_exec(handle_, statements.c_str(), nullptr, nullptr, nullptr) != SQLITE_OK) fail();
 }
 

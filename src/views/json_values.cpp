@@ -1,4 +1,4 @@
-#include "cli/json_output.h"
+#include "views/json_values.h"
 
 #include <fmt/format.h>
 
@@ -6,7 +6,7 @@
 #include "base/units.h"
 #include "model/schema_change.h"
 
-namespace tandem::cli {
+namespace tandem {
 namespace {
 
 std::string hex_of(std::string_view bytes) {
@@ -46,8 +46,9 @@ void add_note(Json& json, const Change& change) {
 
 }  // namespace
 
-void print(const Json& json, int indent) {
-  fmt::print("{}\n", json.dump(indent, ' ', false, Json::error_handler_t::replace));
+// A database's text need not be valid UTF-8.
+std::string dump(const Json& json, int indent) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
 // Only integers become JSON numbers. Everything else stays text, so that nothing is rounded.
@@ -109,4 +110,4 @@ void add_change(Json& json, const Change& change) {
   if (change.is_bare_tombstone) json["tombstone_only"] = true;
 }
 
-}  // namespace tandem::cli
+}  // namespace tandem

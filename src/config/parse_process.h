@@ -1,0 +1,16 @@
+// The sections that are about the process, and about no stage.
+
+#pragma once
+
+#include <string>
+
+#include "config/config.h"
+#include "config/section.h"
+
+namespace tandem {
+
+WebConfig read_web(const Section& section, const std::string& folder);
+// `config` has its stages.
+log::Settings read_log(const Section& section, const Config& config);
+
+}  // namespace tandem

@@ -1,0 +1,104 @@
+#include "views/status_view.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.h"
+
+namespace tandem {
+namespace {
+
+using Topic = Advice::Topic;
+
+constexpr std::array topic_names = {"failed",   "error",  "limit", "parked",
+                                    "findings", "paused", "lag",   "stopped"};
+
+class Adviser {
+ public:
+  explicit Adviser(const Setup& setup) : setup_(setup) {}
+
+  std::vector<Advice> take() { return std::move(advice_); }
+
+  void look_at(const StageStatus& stage) {
+    if (stage.state == StageState::standby) return;
+    if (!stage.error.empty()) {
+      add(stage.state == StageState::failed ? Topic::failed : Topic::error, stage, stage.error,
+          fix_for(stage));
+    }
+    if (!stage.progress.held_because.empty()) {
+      add(Topic::limit, stage, stage.progress.held_because, "let its readers catch up, or raise trail_limit");
+    } else if (stage.state == StageState::paused) {
+      add(Topic::paused, stage, "it is paused, and changes pile up meanwhile",
+          command("resume " + stage.name) + " lets it go on");
+    }
+    if (stage.parked > 0) {
+      add(Topic::parked, stage, counted(*stage.parked, "transaction") + " parked",
+          fmt::format("see {}, remove the cause, and {}", command("errors list"),
+                      command("errors retry --all")));
+    }
+    if (stage.validation) look_at_findings(stage, *stage.validation);
+    if (stage.is_late) {
+      add(Topic::lag, stage, fmt::format("it lags by {}", format_seconds(stage.lag_seconds.value_or(0))),
+          fmt::format(
+              "see with {} whether that shrinks. If not, look at {}", command("status --watch"),
+              stage.kind == "receive" ? "the host that sends" : "the load and the locks on the databases"));
+    }
+    if (stage.state == StageState::stopped && stage.error.empty() &&
+        !std::exchange(has_stopped_stage_, true)) {
+      add(Topic::stopped, stage, "it is not running", command("run") + " starts what is stopped");
+    }
+  }
+
+ private:
+  std::string command(const std::string& words) const {
+    return fmt::format("`tandem {}{}`", words, setup_.command_suffix());
+  }
+
+  std::string fix_for(const StageStatus& stage) const {
+    if (!stage.fix.empty()) return stage.fix;
+    if (stage.state == StageState::failed) return "remove the cause, then " + command("resume " + stage.name);
+    return "remove the cause; Tandem keeps trying, and goes on by itself";
+  }
+
+  void look_at_findings(const StageStatus& stage, const ValidationStatus& validation) {
+    std::vector<std::string> parts;
+    if (validation.different > 0) parts.push_back(counted(validation.different, "row") + " wrong");
+    if (validation.unchecked_tables > 0)
+      parts.push_back(counted(validation.unchecked_tables, "table") + " unchecked");
+    if (!parts.empty()) add(Topic::findings, stage, join(parts, ", "), "see " + command("findings"));
+  }
+
+  void add(Topic topic, const StageStatus& stage, std::string trouble, std::string next_step) {
+    advice_.push_back({topic, stage.name, std::move(trouble), std::move(next_step)});
+  }
+
+  const Setup& setup_;
+  std::vector<Advice> advice_;
+  bool has_stopped_stage_ = false;
+};
+
+}  // namespace
+
+std::vector<Advice> advise(const Setup& setup, const std::vector<StageStatus>& stages) {
+  Adviser adviser(setup);
+  for (const StageStatus& stage : stages) adviser.look_at(stage);
+  std::vector<Advice> advice = adviser.take();
+  std::ranges::stable_sort(advice, {}, &Advice::topic);
+  return advice;
+}
+
+Json status_as_json(const Setup& setup, const std::vector<StageStatus>& stages) {
+  Json json = {{"stages", Json::array()}, {"advice", Json::array()}};
+  for (const StageStatus& stage : stages) json["stages"].push_back(to_json(stage));
+  for (const Advice& advice : advise(setup, stages)) {
+    json["advice"].push_back({{"topic", topic_names.at(static_cast<size_t>(advice.topic))},
+                              {"stage", advice.stage},
+                              {"trouble", advice.trouble},
+                              {"next_step", advice.next_step}});
+  }
+  return json;
+}
+
+}  // namespace tandem

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "runtime/setup.h"
+#include "views/json_values.h"
+
+namespace tandem {
+
+// Something that is amiss with a stage, and what to do about it.
+struct Advice {
+  // The most urgent first.
+  enum class Topic { failed, error, limit, parked, findings, paused, lag, stopped };
+
+  Topic topic = Topic::error;
+  std::string stage;
+  std::string trouble;
+  std::string next_step;
+};
+
+// The most urgent first and, among equals, the one further upstream, which is the likelier cause.
+std::vector<Advice> advise(const Setup& setup, const std::vector<StageStatus>& stages);
+
+// As `tandem status --json` prints it.
+Json status_as_json(const Setup& setup, const std::vector<StageStatus>& stages);
+
+}  // namespace tandem

@@ -1,0 +1,102 @@
+import { action } from "./actions.js";
+import { look } from "./api.js";
+import { h } from "./dom.js";
+import { ago, clock, counted, size } from "./format.js";
+import { badge, empty, heading, linkTo, listAndDetail, table, trouble } from "./parts.js";
+import { conflictSides, key } from "./values.js";
+
+function retryOutcome({ retried }) {
+  const left = retried.filter((entry) => !entry.applied);
+  const done = `Applied ${counted(retried.length - left.length, "transaction")}.`;
+  if (left.length === 0) return ["good", done];
+  return ["warn", `${retried.length > 1 ? `${done} ${left.length} not` : "Not"} applied: ${left[0].reason}`];
+}
+
+function ways({ stage, id }) {
+  const retry = { route: "errors/retry", outcome: retryOutcome };
+  return [
+    action("Retry", { ...retry, body: { stage, id }, style: "primary" }),
+    action("Overwrite the target", {
+      ...retry,
+      body: { stage, id, resolve: "overwrite" },
+      question:
+        "The transaction's changes replace what is in their way. What loses is kept among the conflicts.",
+    }),
+    action("Keep the target's row", {
+      ...retry,
+      body: { stage, id, resolve: "discard" },
+      question: "The changes that conflict are left out, and kept among the conflicts. The rest is applied.",
+    }),
+    action("Delete", {
+      route: "errors/delete",
+      body: { stage, id },
+      question: `The target will never get transaction ${id}, so its rows may stay different from the source's.`,
+      outcome: ({ deleted }) => ["good", `Deleted ${counted(deleted.length, "transaction")}.`],
+      style: "danger",
+    }),
+  ];
+}
+
+function changeLine(change) {
+  const rows = [change.before, change.after].filter(Boolean).map((row, at) => [at > 0 && " → ", key(row)]);
+  return h(
+    "li",
+    {},
+    h("b", {}, `${change.operation} ${change.table ?? change.topic ?? change.sequence ?? ""} `),
+    rows,
+  );
+}
+
+async function detail({ stage, id }) {
+  let entry;
+  try {
+    entry = await look("errors/show", { stage, id, limit: 20 });
+  } catch (error) {
+    return trouble(error);
+  }
+  const changes = entry.first_changes ?? [];
+  const facts = `Committed at ${clock(entry.commit_time)}, position ${entry.position}`;
+  return h(
+    "div",
+    { class: "card stack", "data-key": `${stage} ${id}` },
+    h("div", { class: "title" }, h("h3", {}, `Transaction ${id} of ${stage}`), badge(entry.state)),
+    h("p", {}, entry.reason),
+    entry.state === "stopped" &&
+      h("p", { class: "bad" }, "Nothing after it is applied until it is dealt with."),
+    conflictSides(entry.conflict),
+    h("div", { class: "actions" }, ways(entry)),
+    h("p", { class: "muted" }, `${facts}, with ${counted(entry.changes, "change")} in ${size(entry.bytes)}:`),
+    h(
+      "ul",
+      { class: "changes" },
+      changes.map(changeLine),
+      changes.length < entry.changes && h("li", {}, "…"),
+    ),
+  );
+}
+
+export async function errorsView({ status, query }) {
+  const { errors, total } = await look("errors");
+  if (errors.length === 0) {
+    const what = "A transaction that the target will not take waits here, to be retried or given up.";
+    return [heading("Errors"), empty("The error queue is empty", h("p", {}, what))];
+  }
+  const chosen =
+    errors.find(({ stage, id }) => stage === query.stage && String(id) === query.id) ?? errors[0];
+  const rows = errors.map((entry) => {
+    const { stage, id } = entry;
+    const link = h("a", { href: linkTo("errors", { stage, id }) }, `${stage} ${id}`);
+    const cells = [link, badge(entry.state), entry.tables.join(", "), ago(entry.commit_time, status.time)];
+    return { key: `${stage} ${id}`, isChosen: entry === chosen, cells };
+  });
+  const retryAll = action(`Retry all ${total}`, {
+    route: "errors/retry",
+    body: { all: true },
+    outcome: retryOutcome,
+  });
+  const more = total > errors.length && h("small", {}, ` the oldest ${errors.length} of ${total}`);
+  return [
+    heading(["Errors", more], total > 1 && retryAll),
+    listAndDetail(table(["Transaction", "State", "Tables", "Committed"], rows), await detail(chosen)),
+  ];
+}

@@ -1,0 +1,157 @@
+// The two questions of whoever is on call, and what to do if the answer to one is no.
+import { pauseOrResume } from "./actions.js";
+import { look } from "./api.js";
+import { chart } from "./chart.js";
+import { h } from "./dom.js";
+import { ago, clock, compact, counted, duration, total } from "./format.js";
+import { heading, linkTo, prose, sign } from "./parts.js";
+import { topology } from "./topology.js";
+
+const RANGES = { 300: "5 min", 900: "15 min", 3600: "1 h" };
+const CURRENT_WITHIN_SECONDS = 5;
+
+function names(stages) {
+  return stages.map((stage) => stage.name).join(", ");
+}
+
+function currency(stages) {
+  const flow = stages.filter((stage) => stage.kind !== "validate");
+  if (flow.length === 0) return ["plain", "Not measured", "Another tool keeps this replica."];
+  const having = (test) => flow.filter(test);
+  const lag = Math.max(...flow.map((stage) => stage.lag_seconds ?? 0));
+  const behind = lag >= 1 ? ` The lag is ${duration(lag)}.` : "";
+  const broken = having((stage) => stage.state === "stopped" || (stage.error && stage.state !== "standby"));
+  if (broken.length > 0) return ["bad", "Not flowing", `See ${names(broken)} below.${behind}`];
+  const paused = having((stage) => stage.state === "paused");
+  if (paused.length > 0) return ["warn", "Paused", `Changes wait for ${names(paused)}.${behind}`];
+  const copies = having((stage) => stage.copy);
+  if (copies.length > 0) {
+    const done = Math.min(...copies.map((stage) => stage.copy.fraction_done));
+    return [
+      "busy",
+      `Copying, ${Math.floor(100 * done)}%`,
+      `The tables of ${names(copies)} are not whole yet.`,
+    ];
+  }
+  if (having((stage) => stage.state === "standby").length > 0) {
+    return ["plain", "Standing by", "Another Tandem is at work."];
+  }
+  if (lag > CURRENT_WITHIN_SECONDS) {
+    const tone = having((stage) => stage.late).length > 0 ? "bad" : "warn";
+    return [tone, `${duration(lag)} behind`, "That is the age of the oldest commit or heartbeat on its way."];
+  }
+  const unknown = having((stage) => stage.lag_seconds === undefined);
+  if (unknown.length > 0)
+    return ["warn", "Not known yet", `No heartbeat has come through ${names(unknown)}.`];
+  return ["good", "Current", `The lag is ${duration(lag)}, and heartbeats are coming through.`];
+}
+
+function correctness({ stages, time }, tables) {
+  const wrong = total(tables, (table) => table.different + table.missing + table.extra);
+  const having = (verdict) => tables.filter((table) => table.verdict === verdict);
+  if (wrong > 0) {
+    const over = tables.some((table) => table.has_more) ? "Over " : "";
+    const where = `In ${having("different").length} of ${counted(tables.length, "table")}.`;
+    return ["bad", `${over}${counted(wrong, "row")} wrong`, where, "findings"];
+  }
+  const parked = total(stages, (stage) => stage.parked);
+  if (parked > 0) {
+    return ["warn", `${counted(parked, "transaction")} parked`, "The target lacks what is parked.", "errors"];
+  }
+  const unchecked = having("unchecked").length;
+  if (unchecked > 0)
+    return ["warn", "Not all checked", `${counted(unchecked, "table")} cannot be.`, "tables"];
+  const verified = having("verified");
+  if (verified.length === 0 || verified.length < tables.length) {
+    const validation = stages.find((stage) => stage.kind === "validate");
+    const why =
+      validation?.unverified_because ??
+      (validation ? "Validation is under way." : "Nothing has compared the rows.");
+    return ["plain", "Not verified yet", why, "tables"];
+  }
+  const oldest = verified.map((table) => table.verified_as_of.time).sort()[0];
+  const isIdle = stages.some((stage) => stage.kind === "validate" && stage.state !== "running");
+  const detail = `${counted(tables.length, "table")} equal as of ${clock(oldest)}, ${ago(oldest, time)}.`;
+  return isIdle
+    ? ["warn", "Was verified", `${detail} Validation is not running.`, "tables"]
+    : ["good", "Verified", detail, "tables"];
+}
+
+function verdict(question, [tone, answer, detail, view]) {
+  const link = view && h("a", { href: linkTo(view) }, `Open the ${view}`);
+  return h(
+    "section",
+    { class: `card verdict ${tone}`, "aria-label": question },
+    sign(tone),
+    h("div", {}, h("small", {}, question), h("h2", {}, answer), h("p", {}, detail, " ", link)),
+  );
+}
+
+function remedy(advice, stage) {
+  const open = (view, label) => h("a", { class: "button primary", href: linkTo(view) }, label);
+  if (advice.topic === "findings") return open("findings", "Open the findings");
+  if (advice.topic === "parked" || stage.stopped_at) return open("errors", "Open the errors");
+  return ["failed", "paused"].includes(advice.topic) && pauseOrResume(stage, "primary");
+}
+
+function adviceCard(advice, stages) {
+  const tone = ["paused", "parked", "limit"].includes(advice.topic) ? "warn" : "bad";
+  const stage = stages.find(({ name }) => name === advice.stage);
+  return h(
+    "li",
+    { class: `card notice ${tone}`, "data-key": `${advice.stage} ${advice.topic}` },
+    sign(tone),
+    h(
+      "div",
+      {},
+      h("p", {}, h("b", {}, `${advice.stage}: `), advice.trouble),
+      h("p", { class: "muted" }, "Next: ", prose(advice.next_step)),
+    ),
+    remedy(advice, stage),
+  );
+}
+
+function charts(history, seconds) {
+  const of = (measure) => Object.entries(history.stages).map(([name, series]) => [name, series[measure]]);
+  const common = { times: history.times, seconds };
+  const ranges = Object.entries(RANGES).map(([range, label]) =>
+    h(
+      "a",
+      { class: "button small", href: linkTo("", { range }), "aria-current": range === seconds && "true" },
+      label,
+    ),
+  );
+  return [
+    heading("Lag and throughput", ranges),
+    h(
+      "div",
+      { class: "pair" },
+      chart({ ...common, title: "Lag", series: of("lag_seconds"), least: 1, format: duration }),
+      chart({
+        ...common,
+        title: "Changes a second",
+        series: of("changes_per_second"),
+        least: 10,
+        format: compact,
+      }),
+    ),
+  ];
+}
+
+export async function overview({ status, tables, query }) {
+  const seconds = Object.hasOwn(RANGES, query.range) ? query.range : "300";
+  const history = await look("history", { seconds });
+  const advice = status.advice.map((item) => adviceCard(item, status.stages));
+  return [
+    h(
+      "div",
+      { class: "pair" },
+      verdict("Is it current?", currency(status.stages)),
+      verdict("Is it right?", correctness(status, tables)),
+    ),
+    h("ul", { class: "advice", "aria-label": "What to do" }, advice),
+    heading("Topology"),
+    topology(status),
+    status.stages.some((stage) => stage.kind !== "validate") && charts(history, seconds),
+  ];
+}

@@ -1,0 +1,72 @@
+import { action } from "./actions.js";
+import { look } from "./api.js";
+import { h } from "./dom.js";
+import { ago, clock, counted, number } from "./format.js";
+import { badge, empty, heading, linkTo, meter, prose, table, trouble } from "./parts.js";
+
+const ORDER = ["different", "unchecked", "parked", "unverified", "verified"];
+const COUNTS = ["different", "missing", "extra", "undecided", "parked"];
+
+function row(entry, now) {
+  const { stage, verified_as_of: verified } = entry;
+  const counts = COUNTS.filter((kind) => entry[kind] > 0).map((kind) => `${number(entry[kind])} ${kind}`);
+  const found = counts.join(", ") + (entry.has_more ? ", and more" : "");
+  const detail = verified && [ago(verified.time, now), verified.position && `position ${verified.position}`];
+  return {
+    key: entry.table,
+    cells: [
+      h("span", { class: "value" }, entry.table),
+      badge(entry.verdict),
+      verified ? [clock(verified.time), h("small", {}, ` ${detail.filter(Boolean).join(", ")}`)] : "never",
+      [found && h("a", { href: linkTo("findings", { stage, table: entry.table }) }, found), " ", entry.error],
+    ],
+  };
+}
+
+function comparing(stage, comparison) {
+  if (comparison.stage !== stage.name) return null;
+  if (comparison.state === "failed") return trouble({ message: comparison.error, fix: comparison.fix });
+  if (comparison.state !== "running") return null;
+  const progress = meter("Comparing", comparison.fraction_done, counted(comparison.rows, "row"), false);
+  const cancel = action("Cancel", { route: "compare/cancel", outcome: () => ["good", "Cancelled."] });
+  return h("div", { class: "card notice" }, progress, cancel);
+}
+
+function section(stage, entries, comparison, now) {
+  const isApply = stage.kind === "apply";
+  const compare = action("Compare now", {
+    route: "compare/start",
+    body: { stage: stage.name },
+    name: `Compare ${stage.name} now`,
+    style: "primary",
+    outcome: () => ["good", "The comparison has begun. It reads every row of both databases."],
+  });
+  const source = isApply ? `The replica on ${stage.to.name}` : `${stage.from.name} against ${stage.to.name}`;
+  const hint =
+    "Only a comparison tells whether these rows are right. To have them checked all the time, add " +
+    `\`[validate.watch]\` with \`apply = "${stage.name}"\` to the config.`;
+  entries.sort((a, b) => ORDER.indexOf(a.verdict) - ORDER.indexOf(b.verdict));
+  return h(
+    "section",
+    { "data-key": stage.name, class: "stack" },
+    heading([source, h("small", {}, ` ${stage.kind} ${stage.name}`)], isApply && compare),
+    isApply && h("p", { class: "muted" }, prose(hint)),
+    comparing(stage, comparison),
+    table(
+      ["Table", "Verdict", "Verified as of", "Findings"],
+      entries.map((entry) => row(entry, now)),
+    ),
+  );
+}
+
+export async function tablesView({ status, tables }) {
+  if (tables.length === 0) {
+    const why = "They are listed once an apply or a validation of this host has taken them up.";
+    return [heading("Tables"), empty("No tables yet", h("p", {}, why))];
+  }
+  const comparison = await look("compare");
+  return status.stages.map((stage) => {
+    const entries = tables.filter((entry) => entry.stage === stage.name);
+    return entries.length > 0 && section(stage, entries, comparison, status.time);
+  });
+}

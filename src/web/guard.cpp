@@ -1,0 +1,59 @@
+#include "web/guard.h"
+
+#include <openssl/crypto.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "model/endpoint.h"
+
+namespace tandem {
+
+// A page that has pointed its own name at this host still asks by that name.
+std::optional<Answer> Guard::check_host(const HeaderOf& header) const {
+  const std::string host = header("Host");
+  const bool has_port = host.find(':') != std::string::npos && !host.ends_with(']');
+  const auto address = HostPort::parse(has_port ? host : host + ":80");
+  if (!token_.empty() || (address && address->is_loopback())) return std::nullopt;
+  return Answer::of_error(403, "without a token, Tandem answers only as localhost, 127.0.0.1 or [::1]",
+                          "use one of those, or add a token to [web]");
+}
+
+std::optional<Answer> Guard::check_caller(const HeaderOf& header) const {
+  if (!token_.empty()) {
+    constexpr std::string_view scheme = "bearer ";
+    const std::string given = header("Authorization");
+    if (given.size() == scheme.size() + token_.size() && ascii_lower(given).starts_with(scheme) &&
+        CRYPTO_memcmp(given.data() + scheme.size(), token_.data(), token_.size()) == 0) {
+      return std::nullopt;
+    }
+    return Answer::of_error(401, given.empty() ? "this needs the token" : "the token is wrong",
+                            "send the token of [web] in the header Authorization: Bearer TOKEN");
+  }
+  const std::string origin = ascii_lower(header("Origin"));
+  const std::string host = ascii_lower(header("Host"));
+  const std::string site = header("Sec-Fetch-Site");
+  if ((origin.empty() || origin == "http://" + host || origin == "https://" + host) &&
+      (site.empty() || site == "same-origin" || site == "none")) {
+    return std::nullopt;
+  }
+  return Answer::of_error(403, "the request comes from another site's page");
+}
+
+// No form can send this type, and no script without asking first. The server library would neither bound
+// what is chunked nor what it decompresses.
+std::optional<Answer> Guard::check_body(const HeaderOf& header) {
+  const std::string type = ascii_lower(header("Content-Type"));
+  if (trim(std::string_view(type).substr(0, type.find(';'))) != "application/json" ||
+      !header("Content-Encoding").empty()) {
+    return Answer::of_error(415, "the body must be JSON, and not compressed",
+                            "send Content-Type: application/json");
+  }
+  const auto length = parse_integer<uint64_t>(header("Content-Length"));
+  if (!length || !header("Transfer-Encoding").empty()) {
+    return Answer::of_error(411, "the body must have its length stated", "send Content-Length");
+  }
+  if (*length <= largest_body_bytes) return std::nullopt;
+  return Answer::of_error(413, fmt::format("a body may have up to {}", format_size(largest_body_bytes)));
+}
+
+}  // namespace tandem

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "runtime/comparison.h"
+#include "verify/validation_record.h"
+#include "views/json_values.h"
+
+namespace tandem {
+
+// The comparisons that are asked for through the API, one at a time and in the background. For an apply, what
+// they have found is kept in the form of a validation's record, until the stages change. Thread-safe.
+class Inspections {
+ public:
+  struct Order {
+    ValidateConfig subject;
+    // Patterns. None for every table.
+    std::vector<std::string> tables;
+    bool repairs = false;
+  };
+
+  // Throws if one is running.
+  void start(std::shared_ptr<const Setup> setup, Order order);
+  void cancel();
+  // Of the latest.
+  Json state() const;
+
+  std::optional<ValidationRecord> record_of(const std::string& apply) const;
+  // Takes in what a repair has made of those rows.
+  void note_repair(const std::string& apply, const std::vector<RowFinding>& asked, const TableReport& report);
+  void forget();
+
+ private:
+  void compare(const Setup& setup, const Order& order, const std::stop_token& stop);
+  void keep(const Order& order, const std::vector<TableReport>& reports, const Moment& start);
+
+  mutable std::mutex mutex_;
+  Json state_ = {{"state", "none"}};
+  std::map<std::string, ValidationRecord> records_;
+  std::jthread thread_;
+};
+
+}  // namespace tandem

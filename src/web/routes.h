@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "runtime/setup.h"
+#include "web/exchange.h"
+
+namespace tandem {
+
+class History;
+class Inspections;
+
+// One request that has been let in.
+struct Call {
+  const Question& question;
+  std::shared_ptr<const Setup> setup;
+  const History& history;
+  Inspections& inspections;
+  // False only on a route that is open to all.
+  bool is_trusted = false;
+  std::stop_token stop;
+};
+
+struct Route {
+  // A `look` is a GET and an `act` a POST. A `probe` is a GET that needs no token.
+  enum class Kind { look, act, probe };
+
+  Kind kind = Kind::look;
+  std::string path;
+  std::vector<std::string> members;
+  Answer (*answer)(const Call&) = nullptr;
+};
+
+std::vector<Route> status_routes();
+std::vector<Route> queue_routes();
+std::vector<Route> verdict_routes();
+std::vector<Route> message_routes();
+
+}  // namespace tandem

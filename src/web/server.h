@@ -1,0 +1,35 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <stop_token>
+
+#include "config/web_config.h"
+#include "web/routes.h"
+
+namespace tandem {
+
+// Serves the dashboard's files and the routes over HTTP, on threads of its own.
+class WebServer {
+ public:
+  // Called on any thread. It may throw.
+  using Responder =
+      std::function<Answer(const Route&, const Question&, bool is_trusted, const std::stop_token&)>;
+
+  // Throws if the token or the certificate is not to be had.
+  WebServer(const WebConfig& config, Responder respond);
+  WebServer(const WebServer&) = delete;
+  WebServer& operator=(const WebServer&) = delete;
+  // Ends the requests that are being answered.
+  ~WebServer();
+
+  // Throws if the address cannot be had; it may then be called again.
+  void listen();
+
+ private:
+  class Implementation;
+
+  std::unique_ptr<Implementation> implementation_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,174 @@
+// The routes about whether the rows are right: verdicts, findings, comparisons and repairs.
+
+#include <algorithm>
+#include <map>
+
+#include "views/findings_view.h"
+#include "web/inspections.h"
+#include "web/routes.h"
+
+namespace tandem {
+namespace {
+
+// Of a validation, or of the comparisons of an apply.
+ValidationRecord record_for(const Call& call, const std::string& stage) {
+  if (subject_of_stage(call.setup->config(), stage).apply != stage) return call.setup->read_validation(stage);
+  return call.inspections.record_of(stage).value_or(ValidationRecord());
+}
+
+// The validations, and the applies that have none or have been compared.
+std::vector<std::string> judged_stages(const Call& call) {
+  if (const auto stage = call.question.text("stage")) return {*stage};
+  const Config& config = call.setup->config();
+  std::vector<std::string> stages;
+  for (const ValidateConfig& validation : config.validations) stages.push_back(validation.name);
+  for (const ApplyConfig& apply : config.applies) {
+    const bool is_validated = std::ranges::count(config.validations, apply.name, &ValidateConfig::apply) > 0;
+    if (!is_validated || call.inspections.record_of(apply.name)) stages.push_back(apply.name);
+  }
+  return stages;
+}
+
+Json verdict_on(const TableStanding& watched, const TableFindings& findings) {
+  std::map<RowVerdict, uint64_t> rows;
+  for (const auto& [id, row] : findings.rows) rows[row.finding.verdict] += row.finding.rows;
+  std::string_view verdict = watched.verified ? "verified" : "unverified";
+  if (rows[RowVerdict::parked] > 0) verdict = "parked";
+  if (!findings.problem.empty()) verdict = "unchecked";
+  if (findings.count(true) > 0) verdict = "different";
+  Json json = {{"verdict", verdict}};
+  for (const RowVerdict kind : {RowVerdict::different, RowVerdict::missing, RowVerdict::extra,
+                                RowVerdict::undecided, RowVerdict::parked}) {
+    json[std::string(name_of(kind))] = rows[kind];
+  }
+  if (findings.has_more) json["has_more"] = true;
+  if (!findings.problem.empty()) json["error"] = findings.problem;
+  if (const auto& moment = watched.verified) {
+    json["verified_as_of"]["time"] = format_time(moment->time_us);
+    if (moment->position) json["verified_as_of"]["position"] = moment->position->to_string();
+  }
+  return json;
+}
+
+Answer list_tables(const Call& call) {
+  const Setup& setup = *call.setup;
+  Json list = Json::array();
+  for (const std::string& stage : judged_stages(call)) {
+    ValidationRecord record = record_for(call, stage);
+    if (const ApplyConfig* apply = setup.config().find_apply(stage);
+        apply != nullptr && record.watched.empty()) {
+      const TableFilter filter = filter_for(apply->tables);
+      for (const CapturedTable& table :
+           setup.trail(apply->trail).read_manifest().value_or(Manifest()).tables) {
+        if (filter.selects(table.aliases)) record.watched[table.schema.name];
+      }
+    }
+    for (const auto& [name, watched] : record.watched) {
+      list.emplace_back(Json{{"stage", stage}, {"table", name.to_string()}})
+          .update(verdict_on(watched, record.tables[name]));
+    }
+  }
+  return Answer::of({{"tables", list}});
+}
+
+Answer list_findings(const Call& call) {
+  std::vector<FoundTable> tables;
+  for (const std::string& stage : judged_stages(call)) {
+    std::ranges::move(found_tables(stage, record_for(call, stage), call.question.flag("all")),
+                      std::back_inserter(tables));
+  }
+  return Answer::of({{"findings", to_json(tables)}});
+}
+
+// The findings of one table that a request is about.
+struct Accused {
+  Accused(const Call& call, const std::vector<std::string>& ids)
+      : subject(subject_of_stage(call.setup->config(), call.question.required_text("stage"))) {
+    const std::string name = call.question.required_text("table");
+    for (const FoundTable& found : found_tables(subject.name, record_for(call, subject.name), true)) {
+      if (found.name.to_string() != name || !rows.empty()) continue;
+      table = found.name;
+      for (const KeptRow& row : found.rows) {
+        if (ids.empty() ? row.is_fault() : std::ranges::count(ids, id_of(row.finding)) > 0)
+          rows.push_back(row.finding);
+      }
+    }
+    if (rows.empty()) {
+      throw operator_error(fmt::format("{} has no such finding in {}", subject.name, name),
+                           "list the findings again: the row may be right by now");
+    }
+  }
+
+  Comparison open(const Call& call) const {
+    return {call.setup.get(),
+            subject,
+            {.tables = {{TablePattern::only(table.to_string())}}},
+            system_clock(),
+            call.stop};
+  }
+
+  ValidateConfig subject;
+  TableName table;
+  std::vector<RowFinding> rows;
+};
+
+Answer show_finding(const Call& call) {
+  const Accused accused(call, {call.question.required_text("id")});
+  const Comparison::RowOnBothSides found = accused.open(call).look_at(accused.table, accused.rows.front());
+  Json json = {{"stage", accused.subject.name},
+               {"table", accused.table.to_string()},
+               {"id", id_of(accused.rows.front())},
+               {"source", nullptr},
+               {"target", nullptr},
+               {"columns", Json::array()}};
+  for (size_t column = 0; column < found.schemas.source.columns.size(); ++column) {
+    const Column& definition = found.schemas.source.columns[column];
+    if (definition.name.empty()) continue;
+    if (!found.rows.source.empty()) json["source"][definition.name] = to_json(found.rows.source[column]);
+    if (!found.rows.target.empty()) json["target"][definition.name] = to_json(found.rows.target[column]);
+    if (std::ranges::count(found.differing, column) > 0) json["columns"].push_back(definition.name);
+  }
+  return Answer::of(json);
+}
+
+Answer repair_findings(const Call& call) {
+  const Accused accused(call, call.question.texts("ids"));
+  const ValidateConfig& subject = accused.subject;
+  // Whose rows are whose takes a condition, which only the command line has.
+  require_authority(call.setup->config(), subject, call.question.text("authority"), false);
+  const TableReport report = accused.open(call).repair(accused.table, accused.rows);
+  call.inspections.note_repair(subject.name, accused.rows, report);
+  return Answer::of(to_json(report));
+}
+
+Answer start_comparison(const Call& call) {
+  const Question& question = call.question;
+  Inspections::Order order{subject_of_stage(call.setup->config(), question.required_text("stage")),
+                           question.texts("tables"), question.flag("repair")};
+  if (order.repairs) {
+    require_authority(call.setup->config(), order.subject, question.text("authority"), !order.tables.empty());
+  }
+  call.inspections.start(call.setup, std::move(order));
+  return Answer::of(call.inspections.state(), 202);
+}
+
+Answer cancel_comparison(const Call& call) {
+  call.inspections.cancel();
+  return Answer::of(call.inspections.state());
+}
+
+}  // namespace
+
+std::vector<Route> verdict_routes() {
+  using enum Route::Kind;
+  return {
+      {look, "/api/v1/tables", {"stage"}, list_tables},
+      {look, "/api/v1/findings", {"stage", "all"}, list_findings},
+      {look, "/api/v1/findings/show", {"stage", "table", "id"}, show_finding},
+      {act, "/api/v1/findings/repair", {"stage", "table", "ids", "authority"}, repair_findings},
+      {look, "/api/v1/compare", {}, [](const Call& call) { return Answer::of(call.inspections.state()); }},
+      {act, "/api/v1/compare/start", {"stage", "tables", "repair", "authority"}, start_comparison},
+      {act, "/api/v1/compare/cancel", {}, cancel_comparison}};
+}
+
+}  // namespace tandem

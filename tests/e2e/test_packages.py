@@ -1,0 +1,75 @@
+"""What is installed, used away from the checkout."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from databases import assert_same
+from workloads import fill
+
+BUILD = Path(__file__).parents[2] / "build"
+
+
+def run(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+def commands_in(told):
+    return re.findall(r"^  ([a-z][\w-]*)  ", told.partition("Subcommands:")[2], re.MULTILINE)
+
+
+def test_every_command_has_an_example_and_is_in_the_manual_page(tandem):
+    assert re.fullmatch(r"tandem \d+\.\d+\.\d+\n", tandem("--version").stdout)
+    page = run("man", "--warnings", "-l", "-", input=tandem("manual").stdout)
+    commands = [[name] for name in commands_in(tandem("--help").stdout)]
+    assert len(commands) > 25 and page.stderr == ""
+    for command in commands:
+        told = tandem(*command, "--help").stdout
+        assert f"Example: tandem {' '.join(command)}" in told
+        assert f"tandem {' '.join(command)}" in page.stdout
+        commands += [[*command, name] for name in commands_in(told)]
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("re", "resume reload recopy"),
+        ("-c x.toml errors ''", "list show retry delete"),
+        ("errors retry --res", "--resolve"),
+        ("errors retry --resolve ''", "overwrite discard"),
+        ("completion ''", "bash zsh fish"),
+        ("run -c ''", ""),
+    ],
+)
+def test_bash_completes(tandem, typed, offered):
+    script = tandem("completion", "bash").stdout
+    script += f"COMP_WORDS=(tandem {typed}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); _tandem\n"
+    assert run("bash", "-c", script + "echo ${COMPREPLY[*]}").stdout.strip() == offered
+
+
+def test_the_package_holds_what_cmake_installs_and_works(tmp_path, sqlite):
+    run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path / "packed")
+    (package,) = (tmp_path / "packed").glob("tandem_*.deb")
+    assert "libpq5" in run("dpkg-deb", "--field", package, "Depends").stdout
+    run("dpkg-deb", "--extract", package, tmp_path / "root")
+    run("cmake", "--install", BUILD, "--prefix", tmp_path / "prefix")
+    packed, installed = (
+        {str(path.relative_to(root)) for path in root.rglob("*")}
+        for root in (tmp_path / "root/usr", tmp_path / "prefix")
+    )
+    assert packed == installed
+    assert packed >= {
+        "lib/systemd/system/tandem.service",
+        "share/man/man1/tandem.1.gz",
+        "share/bash-completion/completions/tandem",
+        "share/doc/tandem/docs/operations.md",
+    }
+    source, target = sqlite
+    fill(source, "t", 3)
+    binary = tmp_path / "root/usr/bin/tandem"
+    assert "is equal to its source" in run(binary, "demo", cwd="/").stdout
+    run(binary, "sync", source.url, target.url, "--once", cwd=tmp_path)
+    assert_same(source, target)
