@@ -1,0 +1,62 @@
+#pragma once
+
+#include <compare>
+#include <set>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+
+namespace tandem::ogg {
+
+struct Place {
+  // "ext.prm:12".
+  std::string to_string() const;
+  friend auto operator<=>(const Place&, const Place&) = default;
+
+  std::string file;
+  size_t line = 0;
+};
+
+// What a line came to, unless it was translated exactly. It names keywords and tables but never quotes
+// the line, which could hold a password in a place that nobody has thought of.
+struct Finding {
+  enum class Weight { needs_hand, note };
+
+  std::string to_string() const;
+  friend auto operator<=>(const Finding&, const Finding&) = default;
+
+  Place place;
+  Weight weight = Weight::note;
+  std::string text;
+};
+
+class Findings {
+ public:
+  void note(const Place& place, const std::string& text) {
+    all_.insert({place, Finding::Weight::note, text});
+  }
+  void needs_hand(const Place& place, const std::string& text) {
+    all_.insert({place, Finding::Weight::needs_hand, text});
+  }
+  std::vector<Finding> in_order() const { return {all_.begin(), all_.end()}; }
+
+ private:
+  std::set<Finding> all_;
+};
+
+// Gives up on one statement or clause. Whoever catches it decides what must be held back.
+struct Untranslatable : std::runtime_error {
+  Untranslatable(Place where, const std::string& why) : std::runtime_error(why), place(std::move(where)) {}
+
+  Place place;
+};
+
+// Gives up on the whole import.
+Error refusal_at(const Place& place, const std::string& cause, const std::string& fix);
+
+// Fit for one line of a terminal or of a TOML comment.
+std::string printable(std::string_view text);
+
+}  // namespace tandem::ogg
