@@ -2,45 +2,18 @@
 
 #include <fmt/core.h>
 
-#include <cctype>
-
 #include "base/text.h"
+#include "config/toml_text.h"
 
 namespace tandem {
 namespace {
 
-// The inside of a TOML string in which nothing is taken for a variable.
-std::string escaped(std::string_view text) {
-  std::string inside;
-  for (size_t at = 0; at < text.size(); ++at) {
-    const auto code = static_cast<unsigned char>(text[at]);
-    if (text[at] == '"' || text[at] == '\\') inside += '\\';
-    if (text.substr(at).starts_with("${")) inside += '$';
-    inside += code < 0x20 || code == 0x7f ? fmt::format("\\u{:04X}", code) : std::string(1, text[at]);
-  }
-  return inside;
-}
+std::string toml_string(const std::string& text) { return '"' + toml_escaped(text) + '"'; }
 
-std::string toml_string(const std::string& text) { return '"' + escaped(text) + '"'; }
-
-std::string variable_for(std::string_view database, std::string_view secret) {
-  std::string name = fmt::format("{}_{}", database, secret);
-  for (char& letter : name) letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
-  return name;
-}
-
-std::string url_text(std::string_view database, const DatabaseUrl& url, Secrets secrets) {
-  std::string text = escaped(url.address);
-  if (secrets == Secrets::left_out) return text;
-  for (const auto& [secret, value] : url.secrets) {
-    const std::string variable = "${" + variable_for(database, secret) + "}";
-    if (const size_t at = text.find('@'); secret == "password" && at < text.find('?')) {
-      text.insert(at, ":" + variable);
-    } else {
-      text += fmt::format("{}{}={}", text.find('?') == std::string::npos ? '?' : '&', secret, variable);
-    }
-  }
-  return text;
+std::string url_text(const std::string& database, const DatabaseUrl& url, Secrets secrets) {
+  if (secrets == Secrets::left_out) return toml_escaped(url.address);
+  return url_with_variables(
+      url, [&](const std::string& secret) { return "${" + variable_name(database, secret) + "}"; });
 }
 
 // Commented out, with its default or an example, unless it was given.
@@ -155,7 +128,7 @@ url = "{}"
 std::vector<std::string> secret_variables(const SyncOptions& options) {
   std::vector<std::string> names;
   for (const auto& [database, url] : {std::pair{"source", &options.source}, {"target", &options.target}}) {
-    for (const auto& [secret, value] : url->secrets) names.push_back(variable_for(database, secret));
+    for (const auto& [secret, value] : url->secrets) names.push_back(variable_name(database, secret));
   }
   return names;
 }

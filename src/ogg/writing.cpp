@@ -4,21 +4,10 @@
 #include <cctype>
 
 #include "base/text.h"
+#include "config/toml_text.h"
 
 namespace tandem::ogg {
 namespace {
-
-// The inside of a TOML string in which nothing is taken for a variable.
-std::string toml_escaped(std::string_view text) {
-  std::string inside;
-  for (size_t at = 0; at < text.size(); ++at) {
-    const auto code = static_cast<unsigned char>(text[at]);
-    if (text[at] == '"' || text[at] == '\\') inside += '\\';
-    if (text.substr(at).starts_with("${")) inside += '$';
-    inside += code < 0x20 || code == 0x7f ? fmt::format("\\u{:04X}", code) : std::string(1, text[at]);
-  }
-  return inside;
-}
 
 // Patterns read better without doubled backslashes.
 std::string toml_text(const std::string& text) {
@@ -39,15 +28,6 @@ std::string toml_list(const Texts& texts) {
   return "[" + join(texts, ", ", toml_text) + "]";
 }
 
-std::string variable_name(const std::string& database, const std::string& part) {
-  std::string name = database + "_" + part;
-  for (char& letter : name) {
-    const auto code = static_cast<unsigned char>(letter);
-    letter = std::isalnum(code) != 0 ? static_cast<char>(std::toupper(code)) : '_';
-  }
-  return name;
-}
-
 // Notes in `variables` those that it reads.
 std::string url_of(const PlannedDatabase& database, std::vector<std::string>& variables) {
   const auto variable = [&](const std::string& part) {
@@ -58,16 +38,7 @@ std::string url_of(const PlannedDatabase& database, std::vector<std::string>& va
     const std::string password = variable("password");
     return fmt::format("postgresql://{}:{}@{}", percent_encode(database.user), password, variable("address"));
   }
-  std::string text = toml_escaped(database.url->address);
-  for (const auto& [secret, value] : database.url->secrets) {
-    if (const size_t at = text.find('@'); secret == "password" && at < text.find('?')) {
-      text.insert(at, ":" + variable(secret));
-    } else {
-      text += fmt::format("{}{}={}", text.find('?') == std::string::npos ? '?' : '&', percent_encode(secret),
-                          variable(secret));
-    }
-  }
-  return text;
+  return url_with_variables(*database.url, variable);
 }
 
 class ConfigText {

@@ -32,11 +32,11 @@ constexpr const char* live_config = R"(
 url = "sqlite:shop.db"
 [database.warehouse]
 url = "sqlite:replica.db"
-[capture.changes]
+[capture.shop]
 database = "shop"
 before_image = "all"
 [apply.replica]
-trail = "changes"
+trail = "shop"
 database = "warehouse"
 on_error = "park"
 conflict = [{ table = "products", resolve = "overwrite" }]
@@ -168,7 +168,7 @@ void run_live_demo(const std::function<void(const Setup&)>& run,
     wait_until_applied(setup, 10s, system_clock(), closing);
     source.execute("UPDATE orders SET state = 'returned' WHERE id = 19998");
     wait_until_applied(setup, 10s, system_clock(), closing);
-    say("Somebody has written to the replica. The dashboard has a conflict, a parked transaction and two "
+    say("Somebody has written to the replica. The dashboard has a conflict, a parked transaction and "
         "wrong rows.");
     for (;; system_clock().sleep(200ms, closing))
       take_orders(source, 1 + static_cast<int>(random_number() % 3));

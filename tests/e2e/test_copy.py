@@ -162,6 +162,27 @@ def test_recopy_mends_a_table_and_readers_never_see_it_broken(tandem, pair):
     assert_same(source, target)
 
 
+def test_a_new_copy_goes_in_while_the_trail_moves_on_without_changes(tandem, postgres):
+    source, target = postgres
+    source.sql("create table slow (id serial primary key); create table other (id int)")
+    fill(source, "t", 3)
+    tandem.configure(source, target, 'tables = ["slow", "t"]\nsequences = []')
+    process = tandem.start("run")
+    tandem("wait")
+    target.sql("""create function nap() returns boolean return (select true from pg_sleep(0.5));
+        alter table slow add check (nap())""")
+
+    def writing(table):
+        return lambda connection, _: connection.execute(f"insert into {table} default values")
+
+    with repeating(source, writing("slow"), pause=0.55), repeating(source, writing("other"), pause=0.02):
+        for copies in range(1, 4):
+            tandem("recopy", "apply", "t", "--yes")
+            eventually(lambda done=copies: process.log().count("is in place") == done)
+    tandem("wait")
+    assert_same(source, target, ["slow", "t"])
+
+
 def test_a_table_renamed_and_renamed_back_loses_nothing(tandem, pair):
     source, target = pair
     fill(source, "t", 3)

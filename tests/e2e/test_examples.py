@@ -233,6 +233,15 @@ def test_commands_of_getting_started(tandem, postgres, shop):
     assert postgres[0].own_objects() == []
 
 
+def test_commands_of_from_oracle(tandem, postgres, shop):
+    folder = tandem.folder / "dirprm"
+    folder.mkdir()
+    (folder / "e.prm").write_text("EXTRACT e\nEXTTRAIL ./dirdat/ea\nTABLE public.orders;\n")
+    (folder / "r.prm").write_text("REPLICAT r\nMAP public.orders, TARGET public.orders;\n")
+    commands = commands_of("from-oracle.md", postgres).replace("mysql://app@south/shop", postgres[1].url)
+    assert "Ready to run" in shell(tandem, commands)
+
+
 def test_commands_of_web(tandem, shop):
     web = Web()
     shop(web.section)

@@ -53,13 +53,13 @@ def test_a_silent_walsender_is_noticed_while_the_server_answers(tandem, postgres
         f"select pid from pg_stat_activity where backend_type = 'walsender' and datname = '{source.name}'"
     )
     ((pid,),) = eventually(lambda: source.rows(walsender))
-    eventually(lambda: tandem.status("apply")["lag_seconds"] == 0)
+    eventually(lambda: tandem.status("apply").get("lag_seconds") == 0)
     os.kill(pid, signal.SIGSTOP)
     try:
         eventually(lambda: tandem.status("apply")["lag_seconds"] >= 3)
     finally:
         os.kill(pid, signal.SIGCONT)
-    eventually(lambda: tandem.status("apply")["lag_seconds"] == 0)
+    eventually(lambda: tandem.status("apply").get("lag_seconds") == 0)
 
 
 def test_a_stage_over_max_lag_is_unhealthy(tandem, sqlite):

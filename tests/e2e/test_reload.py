@@ -75,13 +75,13 @@ def test_the_log_and_the_dashboard_change_without_touching_the_stages(tandem, pa
     web, moved = serve(tandem, source, target), Web()
     edit(tandem, web.address, moved.address)
     edit(tandem, new='[log]\nformat = "json"\ntrace_sql = ["apply"]')
-    plain = len(web.process.log())
     tandem("reload")
     assert (web.status_of("/livez"), moved.status_of("/readyz")) == (None, 200)
     source.sql("delete from t where id = 1")
     tandem("wait")
     web.process.stop()
-    lines = [json.loads(line) for line in web.process.log()[plain:].splitlines()[1:]]
+    log = web.process.log()
+    lines = [json.loads(line) for line in log[log.index('{"time"') :].splitlines()]
     assert lines[0].keys() >= {"time", "level", "message"}
     assert "the config is reloaded; the stages are as they were" in [line["message"] for line in lines]
     traced = [line for line in lines if "sql" in line]

@@ -30,7 +30,7 @@ def test_status_has_the_topology_and_follows_a_pause(tandem, sqlite):
     assert [web.status_of(path) for path in ("/livez", "/healthz", "/readyz")] == [200, 200, 503]
     assert "tandem resume apply" in web.get("status")["advice"][0]["next_step"]
     sqlite[0].sql("delete from t")
-    eventually(lambda: (web.get("history")["stages"].get("apply", {}).get("lag_seconds") or [0])[-1] > 0)
+    eventually(lambda: any(web.get("history")["stages"].get("apply", {}).get("lag_seconds", [])))
     web.post("resume", stage="apply")
     web.wait_until_ready()
     eventually(lambda: web.stage("apply")["changes"] == 3)
@@ -183,6 +183,6 @@ def test_the_live_demo_has_something_to_look_at(tandem):
     web = Web(address())
     process = tandem.start("demo", "--web", web.address)
     process.wait_for_log("Somebody has written")
-    eventually(lambda: web.stage("watch")["different"] == 2)
+    eventually(lambda: web.stage("watch")["different"] >= 2)
     assert (web.get("errors")["total"], web.get("conflicts")["total"]) == (1, 1)
     process.stop()

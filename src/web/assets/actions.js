@@ -5,7 +5,7 @@ import { prose, sign } from "./parts.js";
 
 const TOAST_MS = 8000;
 let toastTimer;
-let isBusy = false;
+const underWay = new Set();
 
 function refresh() {
   window.dispatchEvent(new Event("refresh"));
@@ -47,15 +47,16 @@ function ask(label, question) {
 /** `outcome` turns the route's answer into a tone and a sentence. */
 export function action(label, { route, body, question, outcome, style, name }) {
   const onclick = async () => {
-    if (isBusy || (question && !(await ask(label, question)))) return;
-    isBusy = true;
+    const order = JSON.stringify([route, body]);
+    if (underWay.has(order) || (question && !(await ask(label, question)))) return;
+    underWay.add(order);
     toast("busy", `${name ?? label}…`);
     try {
       toast(...outcome(await act(route, body)));
     } catch (error) {
       toast("bad", [error.message, error.fix].filter(Boolean).join(". Fix: "));
     }
-    isBusy = false;
+    underWay.delete(order);
     refresh();
   };
   return h("button", { class: style, "aria-label": name, onclick }, label);

@@ -17,8 +17,7 @@ export function h(tag, attributes = {}, ...children) {
 }
 
 document.addEventListener("click", (event) => {
-  const button = event.target.closest("button");
-  if (button?.getAttribute("aria-disabled") !== "true") clickHandlers.get(button)?.(button);
+  clickHandlers.get(event.target.closest("button"))?.();
 });
 
 function isSameThing(shown, wanted) {

@@ -9,6 +9,13 @@ import { topology } from "./topology.js";
 
 const RANGES = { 300: "5 min", 900: "15 min", 3600: "1 h" };
 const CURRENT_WITHIN_SECONDS = 5;
+const COMPARISON_LASTS_MS = 3_600_000;
+// Where the dashboard can do what the command line would.
+const STEPS = {
+  parked: "see what was in the way, then retry it or give it up",
+  findings: "see how the rows differ, then repair them",
+  paused: "resume it",
+};
 
 function names(stages) {
   return stages.map((stage) => stage.name).join(", ");
@@ -21,7 +28,7 @@ function currency(stages) {
   const lag = Math.max(...flow.map((stage) => stage.lag_seconds ?? 0));
   const behind = lag >= 1 ? ` The lag is ${duration(lag)}.` : "";
   const broken = having((stage) => stage.state === "stopped" || (stage.error && stage.state !== "standby"));
-  if (broken.length > 0) return ["bad", "Not flowing", `See ${names(broken)} below.${behind}`];
+  if (broken.length > 0) return ["bad", "Not flowing", `Changes are held up at ${names(broken)}.${behind}`];
   const paused = having((stage) => stage.state === "paused");
   if (paused.length > 0) return ["warn", "Paused", `Changes wait for ${names(paused)}.${behind}`];
   const copies = having((stage) => stage.copy);
@@ -70,11 +77,15 @@ function correctness({ stages, time }, tables) {
     return ["plain", "Not verified yet", why, "tables"];
   }
   const oldest = verified.map((table) => table.verified_as_of.time).sort()[0];
-  const isIdle = stages.some((stage) => stage.kind === "validate" && stage.state !== "running");
   const detail = `${counted(tables.length, "table")} equal as of ${clock(oldest)}, ${ago(oldest, time)}.`;
-  return isIdle
-    ? ["warn", "Was verified", `${detail} Validation is not running.`, "tables"]
-    : ["good", "Verified", detail, "tables"];
+  const validations = stages.filter((stage) => stage.kind === "validate");
+  const doubt =
+    (stages.some((stage) => stage.stopped_at) && "Since then, the target has refused a transaction.") ||
+    (validations.some((stage) => stage.state !== "running") && "Validation is not running.") ||
+    validations.find((stage) => stage.unverified_because)?.unverified_because;
+  if (doubt) return ["warn", "Was verified", `${detail} ${doubt}`, "tables"];
+  const isOld = validations.length === 0 && Date.parse(time) - Date.parse(oldest) > COMPARISON_LASTS_MS;
+  return isOld ? ["plain", "Was verified", detail, "tables"] : ["good", "Verified", detail, "tables"];
 }
 
 function verdict(question, [tone, answer, detail, view]) {
@@ -104,8 +115,8 @@ function adviceCard(advice, stages) {
     h(
       "div",
       {},
-      h("p", {}, h("b", {}, `${advice.stage}: `), advice.trouble),
-      h("p", { class: "muted" }, "Next: ", prose(advice.next_step)),
+      h("p", { class: "lines" }, h("b", {}, `${advice.stage}: `), advice.trouble),
+      h("p", { class: "muted" }, "Next: ", STEPS[advice.topic] ?? prose(advice.next_step)),
     ),
     remedy(advice, stage),
   );

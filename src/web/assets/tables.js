@@ -49,7 +49,10 @@ function section(stage, entries, comparison, now) {
   return h(
     "section",
     { "data-key": stage.name, class: "stack" },
-    heading([source, h("small", {}, ` ${stage.kind} ${stage.name}`)], isApply && compare),
+    heading(
+      [source, h("small", {}, ` ${isApply ? "written" : "checked"} by ${stage.name}`)],
+      isApply && compare,
+    ),
     isApply && h("p", { class: "muted" }, prose(hint)),
     comparing(stage, comparison),
     table(

@@ -67,7 +67,12 @@ function stageCard(stage, now) {
   return h(
     "article",
     { class: `card stage ${toneOf(condition)}`, "aria-label": stage.name, "data-key": stage.name },
-    h("div", { class: "title" }, h("h3", {}, stage.name, h("small", {}, ` ${stage.kind}`)), badge(condition)),
+    h(
+      "div",
+      { class: "title" },
+      h("h3", {}, stage.name, stage.name !== stage.kind && h("small", {}, ` ${stage.kind}`)),
+      badge(condition),
+    ),
     stage.waiting_for && h("p", {}, `waiting for ${stage.waiting_for}`),
     stage.kind === "validate" ? validationFacts(stage, now) : flowFacts(stage),
     pauseOrResume(stage, "small"),

@@ -1,0 +1,41 @@
+// The command that turns GoldenGate parameter files into a config.
+#include <cstdio>
+#include <set>
+
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/terminal.h"
+#include "ogg/import.h"
+
+namespace tandem::cli {
+
+Exit import_ogg(const Arguments& arguments) {
+  FileSystem& files = local_file_system();
+  if (arguments.output && files.exists(*arguments.output)) {
+    throw usage_error(*arguments.output + " exists already", "remove it, or name another file");
+  }
+  ogg::ImportOptions options{.files = arguments.files};
+  if (!arguments.source.empty()) options.source = parse_url(arguments.source, "--source");
+  if (!arguments.target.empty()) options.target = parse_url(arguments.target, "--target");
+
+  const ogg::Import import = ogg::import_parameter_files(files, options);
+  if (arguments.output) {
+    files.replace_file(*arguments.output, import.config);
+  } else {
+    fmt::print("{}", import.config);
+    std::fflush(stdout);
+  }
+  std::set<ogg::Place> open_lines;
+  for (const ogg::Finding& finding : import.findings) {
+    fmt::print(stderr, "{}\n", finding.to_string());
+    if (finding.weight == ogg::Finding::Weight::needs_hand) open_lines.insert(finding.place);
+  }
+  if (arguments.output) fmt::print(stderr, "Wrote {}.\n", *arguments.output);
+  if (!import.variables.empty()) fmt::print(stderr, "The config reads {}.\n", join(import.variables, ", "));
+  if (open_lines.empty()) return Exit::done;
+  fmt::print(stderr, "Before you run it, see to the {} marked \"not translated\".\n",
+             counted(open_lines.size(), "line"));
+  return Exit::unhealthy;
+}
+
+}  // namespace tandem::cli
