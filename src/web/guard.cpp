@@ -3,7 +3,6 @@
 #include <openssl/crypto.h>
 
 #include "base/text.h"
-#include "base/units.h"
 #include "model/endpoint.h"
 
 namespace tandem {

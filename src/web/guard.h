@@ -4,11 +4,12 @@
 #include <optional>
 #include <string>
 
+#include "base/units.h"
 #include "web/exchange.h"
 
 namespace tandem {
 
-constexpr uint64_t largest_body_bytes = 16 * 1024 * 1024;
+constexpr uint64_t largest_body_bytes = 16 * mebibyte;
 
 // Gives a header of the request, or an empty string.
 using HeaderOf = std::function<std::string(const char* name)>;
