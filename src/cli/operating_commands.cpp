@@ -29,8 +29,8 @@ void print_verdict(const std::string& stage, const ValidationStatus& validation)
   fmt::print("\n");
   if (const auto& verified = validation.verified) {
     const auto& position = verified->as_of.position;
-    fmt::print("{}: verified as of {}{}{}\n", stage, position ? position->to_string() + ", " : "",
-               format_time(verified->as_of.time_us),
+    fmt::print("{}: {}verified as of {}{}{}\n", stage, validation.sweep_coverage ? "" : "changed rows ",
+               position ? position->to_string() + ", " : "", format_time(verified->as_of.time_us),
                verified->undecided > 0
                    ? fmt::format(", but for {} that kept changing", counted(verified->undecided, "row"))
                    : "");
@@ -128,8 +128,13 @@ Exit resume(const Arguments& arguments) {
 }
 
 Exit reload(const Arguments& arguments) {
-  reload_config(find_setup(arguments), system_clock());
+  const Setup setup = find_setup(arguments);
+  const std::set<std::string> remarks = reload_config(setup, system_clock());
   fmt::print("The config is in use.\n");
+  for (const std::string& remark : remarks) fmt::print("{}\n", remark);
+  for (const Advice& advice : advise(setup, {})) {
+    fmt::print("{}: {}\n  Fix: {}\n", advice.stage, advice.trouble, advice.next_step);
+  }
   return Exit::done;
 }
 

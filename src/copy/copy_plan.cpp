@@ -36,7 +36,7 @@ class Planner {
 
     const std::string recopy = fmt::format("`tandem recopy {} TABLE`", goal_.apply_name);
     refuse(
-        ruled_otherwise_, "the rules have changed, so a new copy is needed of {}",
+        ruled_otherwise_, std::string(changed_rules_cause) + ", so a new copy is needed of {}",
         fmt::format(
             "{}; or put the rules back; or keep the rows as they are with `tandem resume {} --accept-rules`",
             recopy, goal_.apply_name));

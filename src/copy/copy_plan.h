@@ -59,6 +59,9 @@ struct CopyPlan {
 // Moves to `later` the tables that cannot be planned for at `position`.
 void put_off_tables(CopyGoal& goal, const StoredCopies& stored, std::optional<Position> position);
 
+// How the refusal begins that a new copy, or the acceptance of the rules, answers.
+constexpr std::string_view changed_rules_cause = "the rules have changed";
+
 // Only reads. Throws, naming the tables and the choices, if going on could lose or double rows.
 CopyPlan plan_copy(const CopyGoal& goal, const StoredCopies& stored, std::optional<Position> position,
                    Target& target);

@@ -67,6 +67,10 @@ Columns ColumnClauses::translate(const Spelling& spelling, const Place& place, F
     findings.note(
         place, "USEDEFAULTS also sends the columns that expressions read: drop those that the target lacks");
   }
+  if (uses_defaults_ && !columns.rename.empty()) {
+    findings.note(
+        place, "a = b in COLMAP renames b: if the target has b as well, or the source has a, move it to set");
+  }
   for (const Name& name : kept) columns.keep.push_back(spelling.pattern(name));
   if (uses_defaults_) {
     for (const Name& name : excepted_) columns.drop.push_back(spelling.pattern(name));

@@ -114,9 +114,9 @@ Term ExpressionReader::read_comparison(Cursor& cursor, bool is_value) {
   }
   const Term right = read_joined(cursor, Term::Binding::sum, true);
   if (left.is_condition && is_equality && is_among(right.text, "0 1")) {
-    return sign.is("=") == (right.text == "1")
-               ? left
-               : truth_of("NOT (" + left.text + ")", Term::Binding::conjunction);
+    if (sign.is("=") == (right.text == "1")) return left;
+    findings_.note(sign.place, "a NULL meets neither this test nor its opposite");
+    return truth_of("NOT (" + left.text + ")", Term::Binding::conjunction);
   }
   const std::string text =
       fmt::format("{} {} {}", compared_text(left), sign.is("!=") ? "<>" : sign.text, compared_text(right));

@@ -200,6 +200,8 @@ class SelectionReader {
     }
     if (is_on("overridedups")) resolve_remaining(resolution, {insert_exists}, Method::overwrite);
     if (is_on("handlecollisions")) {
+      findings_.note(selection_.place,
+                     "HANDLECOLLISIONS: an update of a missing row is discarded, also if it changes the key");
       // GoldenGate finds a row by its key alone, whatever else it holds.
       resolve_remaining(resolution, {insert_exists, update_differs, delete_differs}, Method::overwrite);
       resolve_remaining(resolution, {update_missing, delete_missing}, Method::discard);

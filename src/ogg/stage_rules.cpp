@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ogg/conflicts.h"
 #include "ogg/overlaps.h"
 
 namespace tandem::ogg {
@@ -66,6 +67,7 @@ class StageTranslator {
     leave_out_tables(is_first);
     leave_out_operations();
     for (const Choice& choice : choices_) add_rules(choice);
+    allow_for_lost_updates();
     add_conflicts();
     if (is_first) add_sequences();
     if (!is_first) result_.rules.sequences.emplace();
@@ -124,6 +126,24 @@ class StageTranslator {
     if (!rule.operations.empty()) result_.rules.exclude.push_back(rule);
   }
 
+  static bool leaves_out(const Choice& choice, const std::string& operation) {
+    return choice.ignored.contains(operation) ||
+           std::ranges::count(choice.shape.change_filters, operation, &ChangeFilter::operation) > 0;
+  }
+
+  // GoldenGate finds a row by its key alone, whatever updates it has missed.
+  void allow_for_lost_updates() {
+    using enum ConflictKind;
+    result_.offer.lacks_updates = incoming_.lacks_updates || std::ranges::any_of(on_, [](const Choice* one) {
+                                    return leaves_out(*one, "update");
+                                  });
+    if (!result_.offer.lacks_updates || options_.role != StageOptions::Role::apply) return;
+    for (Choice& choice : choices_) {
+      if (choice.resolution.needs_old_rows) continue;
+      resolve_remaining(choice.resolution, {update_differs, delete_differs}, Method::overwrite);
+    }
+  }
+
   void add_rules(const Choice& choice) {
     PlannedRules& rules = result_.rules;
     const Shape& shape = choice.shape;
@@ -144,9 +164,12 @@ class StageTranslator {
       add(rules.exclude, {operation}, unless(condition));
     add_map(choice, base.comment);
     if (choice.is_off) return;
-    if (choice.ignored.contains("insert") ||
-        std::ranges::count(shape.change_filters, "insert", &ChangeFilter::operation) > 0) {
-      result_.filters_inserts = choice.place;
+    if (leaves_out(choice, "insert")) result_.filters_inserts = choice.place;
+    if (!shape.condition.empty() && (leaves_out(choice, "delete") || incoming_.ignored.contains("delete"))) {
+      findings_.needs_hand(
+          choice.place,
+          "deletes are left out, but an update that moves a row out of the filter still deletes "
+          "it on the target: if such rows must stay, filter in a handler");
     }
     if (choice.resolution.needs_old_rows) result_.old_rows.insert(base.table);
   }

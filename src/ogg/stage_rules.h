@@ -21,6 +21,8 @@ struct Offer {
   // Operations that it has for no table.
   std::set<std::string> ignored;
   bool has_renamed = false;
+  // Some updates are left out, so the old values of later changes may not be the target's.
+  bool lacks_updates = false;
 };
 
 struct StageTranslation {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "copy/copy_plan.h"
 #include "runtime/capture_stage.h"
 #include "runtime/subscribers.h"
 #include "runtime/takeover.h"
@@ -88,15 +89,21 @@ RunOutcome report_preflight(const std::vector<StageReport>& reports) {
   return outcome;
 }
 
-void require_fit_to_run(const Setup& setup, const std::vector<std::string>& stages,
-                        const std::stop_token& stop) {
+std::vector<std::string> require_fit_to_run(const Setup& setup, const std::vector<std::string>& stages,
+                                            const std::stop_token& stop) {
   for (const AlertConfig& alert : setup.config().alerts) alert.channel();
+  std::vector<std::string> questions;
   for (const StageReport& report : check_setup(setup, stages, stop, Reach::this_host)) {
     for (const Finding& finding : report.findings.all()) {
       if (report.is_dispensable || !stands_in_way(finding, report)) continue;
-      throw operator_error(fmt::format("{}: {}", report.stage, finding.what), finding.fix);
+      if (!finding.what.starts_with(changed_rules_cause)) {
+        throw operator_error(fmt::format("{}: {}", report.stage, finding.what), finding.fix);
+      }
+      questions.push_back(fmt::format("{} waits: {}", report.stage,
+                                      operator_error(finding.what, finding.fix).cause_and_fix()));
     }
   }
+  return questions;
 }
 
 RunOutcome run_setup(const Setup& setup, const RunOptions& options, Clock& clock,
@@ -132,7 +139,8 @@ RunOutcome run_checked_setup(const Setup& setup, const RunOptions& options, Cloc
     if (const Trail trail = setup.trail(capture.name); trail.exists()) {
       trail.prune(holders_of(config, capture.name));
     }
-    if (!capture.receive && !(options.comes_back && options.comes_back())) say_what_holds_log(setup, capture);
+    if (!capture.receive && !(options.comes_back && options.comes_back(capture.name)))
+      say_what_holds_log(setup, capture);
   }
   return outcome;
 }

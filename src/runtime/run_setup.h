@@ -9,9 +9,10 @@ namespace tandem {
 RunOutcome run_setup(const Setup& setup, const RunOptions& options, Clock& clock,
                      const std::stop_token& stop);
 
-// The two halves of that, for stages that may still be running. The first throws what stands in the way.
-void require_fit_to_run(const Setup& setup, const std::vector<std::string>& stages,
-                        const std::stop_token& stop);
+// The two halves of that, for stages that may still be running. The first throws what stands in the way, but
+// returns which applies will stop over changed rules: only with the new rules in use can that be answered.
+std::vector<std::string> require_fit_to_run(const Setup& setup, const std::vector<std::string>& stages,
+                                            const std::stop_token& stop);
 RunOutcome run_checked_setup(const Setup& setup, const RunOptions& options, Clock& clock,
                              const std::stop_token& stop);
 

@@ -19,8 +19,8 @@ struct RunOptions {
   std::function<void(const std::vector<StageStatus>&)> on_status;
   // Goes on even if all stages have failed.
   bool stays = false;
-  // Asked at the end, if set: whether the stages are about to be started again.
-  std::function<bool()> comes_back;
+  // Asked at the end, if set: whether that stage is about to be started again.
+  std::function<bool(const std::string&)> comes_back;
 };
 
 enum class RunOutcome {

@@ -6,10 +6,13 @@
 #include <set>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "runtime/run_setup.h"
 
 namespace tandem {
 namespace {
+
+const std::string refusal_opening = "the config is not reloaded, and all goes on as it was: ";
 
 // Certificates, keys and scripts are read when a stage starts, so a new one calls for a start too.
 uint64_t digest_of_stages(const Setup& setup) {
@@ -57,7 +60,9 @@ class Shift {
       has_begun_ = true;
       if (show) show(stages);
     };
-    options.comes_back = [this] { return is_relieved_.load(); };
+    options.comes_back = [this](const std::string& stage) {
+      return is_relieved_ && std::ranges::count(successors_, stage) > 0;
+    };
     outcome_ = std::async(std::launch::async, [this, options = std::move(options), run, &clock] {
       return run(*setup_, options, clock, stop_.get_token());
     });
@@ -65,9 +70,12 @@ class Shift {
   Shift(const Shift&) = delete;
   Shift& operator=(const Shift&) = delete;
   // Waits for the stages.
-  ~Shift() {
+  ~Shift() { stop_.request_stop(); }
+
+  // Says, once, which stages will be started after its end.
+  void hand_over_to(std::vector<std::string> successors) {
+    successors_ = std::move(successors);
     is_relieved_ = true;
-    stop_.request_stop();
   }
 
   const std::shared_ptr<const Setup>& setup() const { return setup_; }
@@ -83,6 +91,7 @@ class Shift {
   uint64_t digest_;
   std::vector<std::string> stages_;
   std::atomic<bool> has_begun_ = false;
+  std::vector<std::string> successors_;
   std::atomic<bool> is_relieved_ = false;
   std::stop_source stop_;
   std::stop_callback<std::function<void()>> pass_stop_on_;
@@ -121,26 +130,27 @@ class Service {
       }
     }
     if (!hooks_.is_signalled() && requests.empty()) return;
-    std::string refusal;
+    std::string answer;
     try {
-      reload();
+      answer = join(reload(), "\n");
     } catch (const Error& error) {
-      refusal = error.cause_and_fix();
-      log::write(log::Level::error, "the config is not reloaded, and all goes on as it was: " + refusal);
+      answer = refusal_opening + error.cause_and_fix();
+      log::write(log::Level::error, answer);
     } catch (const Stopped&) {
       return;
     }
     for (const auto& [folder, word] : requests) {
       heeded_.insert(word);
       try {
-        folder.answer_reload(word, refusal);
+        folder.answer_reload(word, answer);
       } catch (const Error& error) {
         log::debug("{}", error.what());
       }
     }
   }
 
-  void reload() {
+  // Returns what is left for the operator to do.
+  std::vector<std::string> reload() {
     if (!hooks_.read_again) {
       throw usage_error("only a `tandem run` without --once reloads its config",
                         "stop Tandem, and start it again");
@@ -153,10 +163,13 @@ class Service {
     }
     if (digest_of_stages(*next) == shift_->digest()) {
       hooks_.adopt(next);
-      return log::info("the config is reloaded; the stages are as they were");
+      log::info("the config is reloaded; the stages are as they were");
+      return {};
     }
-    require_fit_to_run(*next, stages_to_run(next->config(), options_), stop_);
+    const std::vector<std::string> stages = stages_to_run(next->config(), options_);
+    std::vector<std::string> questions = require_fit_to_run(*next, stages, stop_);
     hooks_.adopt(next);
+    shift_->hand_over_to(stages);
     try {
       change_shift(next);
     } catch (...) {
@@ -165,6 +178,7 @@ class Service {
       throw;
     }
     log::info("the config is reloaded, and the stages have started anew");
+    return questions;
   }
 
   void change_shift(const std::shared_ptr<const Setup>& setup) {
@@ -189,7 +203,7 @@ RunOutcome run_service(Setup setup, const RunOptions& options, const ServiceHook
   return Service(options, hooks, clock, stop).run(std::make_shared<const Setup>(std::move(setup)));
 }
 
-void reload_config(const Setup& setup, Clock& clock) {
+std::set<std::string> reload_config(const Setup& setup, Clock& clock) {
   constexpr Duration patience = 2min;
   // Between two configs, no stage runs for a moment.
   constexpr Duration longest_gap = 30s;
@@ -203,6 +217,7 @@ void reload_config(const Setup& setup, Clock& clock) {
   const std::string word = fmt::format("{:016x}", random_number());
   for (const std::string& name : names) setup.stage(name).request_reload(word);
   const Duration start = clock.elapsed();
+  std::set<std::string> remarks;
   for (const std::string& name : names) {
     const StageFolder folder = setup.stage(name);
     for (Duration seen = clock.elapsed(); !folder.reload_answer(word); clock.sleep(20ms, {})) {
@@ -212,10 +227,11 @@ void reload_config(const Setup& setup, Clock& clock) {
             fmt::format("the Tandem that runs {} has been told, but has not answered", name), "see its log");
       }
     }
-    if (const std::string refusal = folder.reload_answer(word).value_or(""); !refusal.empty()) {
-      throw usage_error("the config is not reloaded, and all goes on as it was: " + refusal);
-    }
+    const std::string answer = folder.reload_answer(word).value_or("");
+    if (answer.starts_with(refusal_opening)) throw usage_error(answer);
+    if (!answer.empty()) remarks.insert(answer);
   }
+  return remarks;
 }
 
 }  // namespace tandem

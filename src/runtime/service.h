@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <set>
 #include <stop_token>
 
 #include "runtime/runner.h"
@@ -22,7 +23,8 @@ struct ServiceHooks {
 RunOutcome run_service(Setup setup, const RunOptions& options, const ServiceHooks& hooks, Clock& clock,
                        const std::stop_token& stop);
 
-// Asks each process that runs a stage of the setup, and waits for its answer. Throws the first refusal.
-void reload_config(const Setup& setup, Clock& clock);
+// Asks each process that runs a stage of the setup, and waits for its answer. Throws the first refusal,
+// and returns what is left for the operator to do.
+std::set<std::string> reload_config(const Setup& setup, Clock& clock);
 
 }  // namespace tandem

@@ -120,8 +120,8 @@ std::optional<std::string> StageFolder::reload_answer(const std::string& word) c
   return answer.starts_with(word + "\n") ? std::optional(answer.substr(word.size() + 1)) : std::nullopt;
 }
 
-void StageFolder::answer_reload(const std::string& word, const std::string& refusal) const {
-  files_->replace_file(directory_ + "/reloaded", word + "\n" + refusal, FileSystem::Durability::cached);
+void StageFolder::answer_reload(const std::string& word, const std::string& answer) const {
+  files_->replace_file(directory_ + "/reloaded", word + "\n" + answer, FileSystem::Durability::cached);
 }
 
 void StageFolder::request_recopy(const std::set<TableName>& tables) const {

@@ -96,9 +96,9 @@ class StageFolder {
   // A request that the process which runs the stage read its config again. Each has a word of its own.
   void request_reload(const std::string& word) const;
   std::string reload_request() const { return files_->read_file(directory_ + "/reload").value_or(""); }
-  // Why the config was refused; empty if it is in use. Nothing until that request has been answered.
+  // For people, and empty if all is well. Nothing until that request has been answered.
   std::optional<std::string> reload_answer(const std::string& word) const;
-  void answer_reload(const std::string& word, const std::string& refusal) const;
+  void answer_reload(const std::string& word, const std::string& answer) const;
 
   // No tables means all of them.
   void request_recopy(const std::set<TableName>& tables) const;

@@ -12,8 +12,8 @@ namespace {
 
 using Topic = Advice::Topic;
 
-constexpr std::array topic_names = {"failed",   "error",  "limit", "parked",
-                                    "findings", "paused", "lag",   "stopped"};
+constexpr std::array topic_names = {"failed", "error", "limit",   "parked", "findings",
+                                    "paused", "lag",   "stopped", "removed"};
 
 class Adviser {
  public:
@@ -30,7 +30,9 @@ class Adviser {
     if (!stage.progress.held_because.empty()) {
       add(Topic::limit, stage, stage.progress.held_because, "let its readers catch up, or raise trail_limit");
     } else if (stage.state == StageState::paused) {
-      add(Topic::paused, stage, "it is paused, and changes pile up meanwhile",
+      add(Topic::paused, stage,
+          stage.validation ? "it is paused, so nothing is checked"
+                           : "it is paused, and changes pile up meanwhile",
           command("resume " + stage.name) + " lets it go on");
     }
     if (stage.parked > 0) {
@@ -39,15 +41,24 @@ class Adviser {
                       command("errors retry --all")));
     }
     if (stage.validation) look_at_findings(stage, *stage.validation);
-    if (stage.is_late) {
-      add(Topic::lag, stage, fmt::format("it lags by {}", format_seconds(stage.lag_seconds.value_or(0))),
-          fmt::format(
-              "see with {} whether that shrinks. If not, look at {}", command("status --watch"),
-              stage.kind == "receive" ? "the host that sends" : "the load and the locks on the databases"));
-    }
+    // Readers come after their trail's writer, and share its lag.
+    const bool writes_trail = setup_.config().find_capture(stage.name) != nullptr;
+    if (writes_trail) is_held_up_before_ = false;
+    if (stage.is_late && stage.error.empty() && !is_held_up_before_) look_at_lag(stage);
+    if (writes_trail) is_held_up_before_ = !stage.is_healthy() || stage.state != StageState::running;
     if (stage.state == StageState::stopped && stage.error.empty() &&
         !std::exchange(has_stopped_stage_, true)) {
       add(Topic::stopped, stage, "it is not running", command("run") + " starts what is stopped");
+    }
+  }
+
+  void look_at_removed_stages() {
+    for (const std::string& name : setup_.orphaned_stages()) {
+      const StageFolder folder = setup_.stage(name);
+      if (folder.is_running() || folder.identity().value_or(StageIdentity()).kind == "validate") continue;
+      advice_.push_back({Topic::removed, name,
+                         "it is no longer in the config, but may still hold the source's log, or the trail",
+                         command("teardown " + name) + " lets go of that"});
     }
   }
 
@@ -60,6 +71,15 @@ class Adviser {
     if (!stage.fix.empty()) return stage.fix;
     if (stage.state == StageState::failed) return "remove the cause, then " + command("resume " + stage.name);
     return "remove the cause; Tandem keeps trying, and goes on by itself";
+  }
+
+  void look_at_lag(const StageStatus& stage) {
+    std::string_view suspect = "the load and the locks on its database";
+    if (stage.kind == "receive") suspect = "the host that sends";
+    if (stage.kind == "send" || stage.kind == "publish") suspect = "the network and the far end";
+    add(Topic::lag, stage, fmt::format("it lags by {}", format_seconds(stage.lag_seconds.value_or(0))),
+        fmt::format("see with {} whether that shrinks. If not, look at {}", command("status --watch"),
+                    suspect));
   }
 
   void look_at_findings(const StageStatus& stage, const ValidationStatus& validation) {
@@ -77,6 +97,7 @@ class Adviser {
   const Setup& setup_;
   std::vector<Advice> advice_;
   bool has_stopped_stage_ = false;
+  bool is_held_up_before_ = false;
 };
 
 }  // namespace
@@ -84,6 +105,7 @@ class Adviser {
 std::vector<Advice> advise(const Setup& setup, const std::vector<StageStatus>& stages) {
   Adviser adviser(setup);
   for (const StageStatus& stage : stages) adviser.look_at(stage);
+  adviser.look_at_removed_stages();
   std::vector<Advice> advice = adviser.take();
   std::ranges::stable_sort(advice, {}, &Advice::topic);
   return advice;

@@ -92,7 +92,9 @@ class Dashboard::Implementation {
          pause = std::chrono::seconds(History::step_seconds)) {
       try {
         clock.sleep(pause, stop);
-        history_.add(clock.wall_time_us(), read_statuses(*setup_.load(), clock));
+        const std::vector<StageStatus> stages = read_statuses(*setup_.load(), clock);
+        history_.add(clock.wall_time_us(), stages);
+        inspections_.heed(stages);
         const std::lock_guard lock(serving_);
         if (server_ || !config_) continue;
         std::unique_ptr<WebServer> next = make_server(*config_);

@@ -1,6 +1,7 @@
 #include "web/inspections.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/log.h"
 #include "runtime/overview.h"
@@ -23,6 +24,13 @@ void note_outcome(ValidationRecord& record, TableReport report, const std::vecto
 }
 
 }  // namespace
+
+std::vector<CapturedTable> tables_of(const Setup& setup, const ApplyConfig& apply) {
+  std::vector<CapturedTable> tables = setup.trail(apply.trail).read_manifest().value_or(Manifest()).tables;
+  const TableFilter filter = filter_for(apply.tables);
+  std::erase_if(tables, [&](const CapturedTable& table) { return !filter.selects(table.aliases); });
+  return tables;
+}
 
 void Inspections::start(std::shared_ptr<const Setup> setup, Order order) {
   const std::lock_guard lock(mutex_);
@@ -55,7 +63,9 @@ void Inspections::start(std::shared_ptr<const Setup> setup, Order order) {
 void Inspections::compare(const Setup& setup, const Order& order, const std::stop_token& stop) {
   Clock& clock = system_clock();
   Moment start{.time_us = clock.wall_time_us()};
+  std::set<uint64_t> revisions;
   if (const ApplyConfig* apply = setup.config().find_apply(order.subject.apply)) {
+    for (const CapturedTable& table : tables_of(setup, *apply)) revisions.insert(table.revision);
     const StageStatus status =
         read_apply_status(setup, *apply, read_capture_status(setup, apply->trail, clock), clock);
     start = {status.progress.position,
@@ -72,16 +82,20 @@ void Inspections::compare(const Setup& setup, const Order& order, const std::sto
     state_["fraction_done"] = static_cast<double>(done) / static_cast<double>(std::max(total, done + 1));
   };
   comparison.run(reports, order.repairs ? RepairMode::write : RepairMode::none, {on_rows});
-  keep(order, reports, start);
+  keep(order, reports, start, revisions);
 }
 
-void Inspections::keep(const Order& order, const std::vector<TableReport>& reports, const Moment& start) {
+void Inspections::keep(const Order& order, const std::vector<TableReport>& reports, const Moment& start,
+                       const std::set<uint64_t>& revisions) {
   const std::lock_guard lock(mutex_);
   state_.update({{"fraction_done", 1}, {"tables", Json::array()}});
   for (const TableReport& report : reports) state_["tables"].push_back(to_json(report));
   if (order.subject.name != order.subject.apply) return;
   ValidationRecord& record = records_[order.subject.name];
-  if (order.tables.empty()) record = {};
+  if (order.tables.empty()) {
+    record = {};
+    revisions_[order.subject.name] = revisions;
+  }
   for (const TableReport& report : reports) {
     record.tables.erase(report.table);
     note_outcome(record, report, report.findings, start);
@@ -116,10 +130,31 @@ void Inspections::note_repair(const std::string& apply, const std::vector<RowFin
     note_outcome(found->second, report, asked, {.time_us = system_clock().wall_time_us()});
 }
 
+std::set<uint64_t> Inspections::compared_in(const std::string& apply) const {
+  const std::lock_guard lock(mutex_);
+  return revisions_.contains(apply) ? revisions_.at(apply) : std::set<uint64_t>();
+}
+
+void Inspections::doubt(const std::string& apply) {
+  const std::lock_guard lock(mutex_);
+  for (auto& [name, table] : records_[apply].watched) table.verified.reset();
+}
+
+void Inspections::heed(const std::vector<StageStatus>& stages) {
+  for (const StageStatus& stage : stages) {
+    const uint64_t errors = stage.parked.value_or(0) + (stage.progress.stopped_at ? 1 : 0);
+    std::unique_lock lock(mutex_);
+    const bool has_grown = std::exchange(errors_[stage.name], errors) < errors;
+    lock.unlock();
+    if (has_grown) doubt(stage.name);
+  }
+}
+
 void Inspections::forget() {
   const std::lock_guard lock(mutex_);
   thread_.request_stop();
   records_.clear();
+  revisions_.clear();
 }
 
 }  // namespace tandem

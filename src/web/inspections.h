@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <stop_token>
 #include <string>
 #include <thread>
@@ -14,6 +15,9 @@
 #include "views/json_values.h"
 
 namespace tandem {
+
+// Those of its trail that it takes.
+std::vector<CapturedTable> tables_of(const Setup& setup, const ApplyConfig& apply);
 
 // The comparisons that are asked for through the API, one at a time and in the background. For an apply, what
 // they have found is kept in the form of a validation's record, until the stages change. Thread-safe.
@@ -35,15 +39,24 @@ class Inspections {
   std::optional<ValidationRecord> record_of(const std::string& apply) const;
   // Takes in what a repair has made of those rows.
   void note_repair(const std::string& apply, const std::vector<RowFinding>& asked, const TableReport& report);
+  // The revisions of the tables that the apply had when all of it was last compared.
+  std::set<uint64_t> compared_in(const std::string& apply) const;
+  // Its target has refused a transaction, or lost one, so no earlier comparison vouches for it.
+  void doubt(const std::string& apply);
+  // Doubts each apply whose error queue has grown since the last call.
+  void heed(const std::vector<StageStatus>& stages);
   void forget();
 
  private:
   void compare(const Setup& setup, const Order& order, const std::stop_token& stop);
-  void keep(const Order& order, const std::vector<TableReport>& reports, const Moment& start);
+  void keep(const Order& order, const std::vector<TableReport>& reports, const Moment& start,
+            const std::set<uint64_t>& revisions);
 
   mutable std::mutex mutex_;
   Json state_ = {{"state", "none"}};
   std::map<std::string, ValidationRecord> records_;
+  std::map<std::string, std::set<uint64_t>> revisions_;
+  std::map<std::string, uint64_t> errors_;
   std::jthread thread_;
 };
 

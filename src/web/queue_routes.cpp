@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "views/queue_view.h"
+#include "web/inspections.h"
 #include "web/routes.h"
 
 namespace tandem {
@@ -55,6 +56,7 @@ Answer retry_entries(const Call& call) {
   }
   Json list = Json::array();
   const auto tell = [&](const QueueEntry& entry, const std::optional<std::string>& reason) {
+    call.inspections.doubt(entry.apply->name);
     list.push_back(retry_as_json(entry, reason));
   };
   retry_errors(*call.setup, entries_asked_for(call), one_off, tell, system_clock(), call.stop);
@@ -69,8 +71,10 @@ Answer delete_entries(const Call& call) {
   };
   if (!entries.empty()) delete_errors(*call.setup, entries, put_on_record, system_clock(), call.stop);
   Json list = Json::array();
-  for (const QueueEntry& entry : entries)
+  for (const QueueEntry& entry : entries) {
+    call.inspections.doubt(entry.apply->name);
     list.push_back({{"id", entry.parked.id}, {"stage", entry.apply->name}});
+  }
   return Answer::of({{"deleted", list}});
 }
 

@@ -16,23 +16,40 @@ ValidationRecord record_for(const Call& call, const std::string& stage) {
   return call.inspections.record_of(stage).value_or(ValidationRecord());
 }
 
-// The validations, and the applies that have none or have been compared.
 std::vector<std::string> judged_stages(const Call& call) {
   if (const auto stage = call.question.text("stage")) return {*stage};
-  const Config& config = call.setup->config();
   std::vector<std::string> stages;
-  for (const ValidateConfig& validation : config.validations) stages.push_back(validation.name);
-  for (const ApplyConfig& apply : config.applies) {
-    const bool is_validated = std::ranges::count(config.validations, apply.name, &ValidateConfig::apply) > 0;
-    if (!is_validated || call.inspections.record_of(apply.name)) stages.push_back(apply.name);
-  }
+  for (const ValidateConfig& validation : call.setup->config().validations) stages.push_back(validation.name);
+  for (const ApplyConfig& apply : call.setup->config().applies) stages.push_back(apply.name);
   return stages;
 }
 
-Json verdict_on(const TableStanding& watched, const TableFindings& findings) {
+bool reads_all_rows(const ValidateConfig& validation) {
+  return validation.modes.contains(ValidationMode::sweep);
+}
+
+// Those that no validation and no comparison speaks for, which must not pass for right.
+std::vector<TableName> unwatched_tables(const Call& call, const ApplyConfig& apply) {
+  std::vector<TableFilter> validated;
+  for (const ValidateConfig& validation : call.setup->config().validations) {
+    if (validation.apply == apply.name && reads_all_rows(validation))
+      validated.push_back(filter_for(validation.tables));
+  }
+  const std::set<uint64_t> compared = call.inspections.compared_in(apply.name);
+  std::vector<TableName> names;
+  for (const CapturedTable& table : tables_of(*call.setup, apply)) {
+    const auto selects = [&](const TableFilter& filter) { return filter.selects(table.aliases); };
+    if (!compared.contains(table.revision) && std::ranges::none_of(validated, selects))
+      names.push_back(table.schema.name);
+  }
+  return names;
+}
+
+Json verdict_on(const TableStanding& watched, const TableFindings& findings, bool is_whole) {
   std::map<RowVerdict, uint64_t> rows;
   for (const auto& [id, row] : findings.rows) rows[row.finding.verdict] += row.finding.rows;
-  std::string_view verdict = watched.verified ? "verified" : "unverified";
+  std::string_view verdict = "unverified";
+  if (watched.verified) verdict = is_whole ? "verified" : "sampled";
   if (rows[RowVerdict::parked] > 0) verdict = "parked";
   if (!findings.problem.empty()) verdict = "unchecked";
   if (findings.count(true) > 0) verdict = "different";
@@ -51,21 +68,18 @@ Json verdict_on(const TableStanding& watched, const TableFindings& findings) {
 }
 
 Answer list_tables(const Call& call) {
-  const Setup& setup = *call.setup;
+  const Config& config = call.setup->config();
   Json list = Json::array();
   for (const std::string& stage : judged_stages(call)) {
     ValidationRecord record = record_for(call, stage);
-    if (const ApplyConfig* apply = setup.config().find_apply(stage);
-        apply != nullptr && record.watched.empty()) {
-      const TableFilter filter = filter_for(apply->tables);
-      for (const CapturedTable& table :
-           setup.trail(apply->trail).read_manifest().value_or(Manifest()).tables) {
-        if (filter.selects(table.aliases)) record.watched[table.schema.name];
-      }
+    const ApplyConfig* apply = config.find_apply(stage);
+    if (apply != nullptr) {
+      for (const TableName& name : unwatched_tables(call, *apply)) record.watched[name].verified.reset();
     }
+    const bool is_whole = apply != nullptr || reads_all_rows(config.validation(stage));
     for (const auto& [name, watched] : record.watched) {
       list.emplace_back(Json{{"stage", stage}, {"table", name.to_string()}})
-          .update(verdict_on(watched, record.tables[name]));
+          .update(verdict_on(watched, record.tables[name], is_whole));
     }
   }
   return Answer::of({{"tables", list}});

@@ -4,6 +4,7 @@ import json
 import socket
 import threading
 from contextlib import suppress
+from urllib.parse import urlsplit
 
 from databases import eventually, free_port
 from tandem import Tandem, method_for
@@ -121,3 +122,9 @@ class Wire:
         self.cut()
         for end in (self.listener, *self.ends):
             end.close()
+
+
+def through(wire, database):
+    """A wire to its server, and its URL by way of that."""
+    link = wire(f"127.0.0.1:{urlsplit(database.url).port}")
+    return link, database.url.replace(f":{link.to[1]}/", f":{link.address.split(':')[1]}/")

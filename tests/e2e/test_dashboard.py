@@ -4,8 +4,9 @@ import os
 import shutil
 
 import pytest
-from databases import assert_same, eventually
+from databases import assert_same, eventually, free_port
 from playwright.sync_api import expect, sync_playwright
+from routes import apply, through
 from workloads import fill
 
 from web import VALIDATE, Web, park, serve
@@ -136,7 +137,7 @@ def test_the_keyboard_does_it_all_and_a_dead_tandem_does_not_look_well(tandem, s
     page.keyboard.press("Enter")
     answer_to(page, "Is it current?").to_have_text("Current")
     tab_to("Tables")
-    sees(page, "Only a comparison tells", "tables-unverified")
+    sees(page, "These verdicts come from comparisons", "tables-unverified")
     tab_to("Compare apply now")
     expect(page.locator(".badge")).to_have_text(["✓verified"] * 2)
 
@@ -162,3 +163,19 @@ def test_a_copy_shows_its_progress_behind_a_token(tandem, sqlite, visit):
         page.keyboard.press("Enter")
         sees(page, then, f"token-{token}")
     expect(page.get_by_role("progressbar", name="copy")).to_be_visible()
+
+
+def test_a_target_that_is_away_hides_no_other_queue(tandem, sqlite, new_database, wire, visit):
+    source, target = sqlite
+    link, url = through(wire, new_database("postgres"))
+    far = f'[database.c]\nurl = "{url}"\n' + apply('tables = ["u"]', "far", "capture", "c")
+    web = serve(tandem, source, target, 'on_error = "park"', far)
+    link.leave_half_open()
+    link.to = ("127.0.0.1", free_port())
+    park(web, source, target)
+    page = visit(web, "errors")
+    confirm(page, "Overwrite the target")
+    sees(page, "Applied 1 transaction")
+    press(page, "Conflicts", "link")
+    sees(page, "by hand")
+    expect(page.locator("main .notice.bad")).to_contain_text("far: ")

@@ -167,6 +167,37 @@ def test_filters_for_some_operations_and_several_targets(tandem, sqlite, importe
     tandem("run", "--once")
     assert target.rows("select * from t order by 1") == [(2, 2, 3), (3, 3, 4)]
     assert target.rows("select * from swapped") == [(3, 4, 0)]
+    source.sql("update t set a = 7")
+    tandem("run", "--once")
+    assert target.rows("select * from t order by 1") == [(2, 2, 3), (3, 7, 4)]
+
+
+def test_updates_that_an_extract_ignores_cause_no_conflict(tandem, sqlite, imported):
+    source, target = sqlite
+    source.sql("create table t (id integer primary key, a int); insert into t values (1, 1), (2, 2)")
+    imported(
+        *between(sqlite),
+        e=extract("IGNOREUPDATES\nTABLE s.t;"),
+        r=replicat("MAP s.t, TARGET s.t, WHERE (a > 0);"),
+    )
+    for statement in ("select 1", "update t set a = 5", "delete from t where id = 1"):
+        source.sql(statement)
+        tandem("run", "--once")
+    assert target.rows("select * from t") == [(2, 2)]
+
+
+@pytest.mark.parametrize(
+    ("before", "clause", "code", "told"),
+    [
+        ("IGNOREDELETES", "WHERE (a = 1)", 1, "not translated: deletes are left out"),
+        ("", "COLMAP (USEDEFAULTS, a = b)", 0, "note: a = b in COLMAP renames"),
+        ("HANDLECOLLISIONS", "KEYCOLS (a)", 0, "note: HANDLECOLLISIONS"),
+        ("", "FILTER (@STREQ (a, 'x') = 0)", 0, "note: a NULL meets neither"),
+    ],
+)
+def test_what_acts_otherwise_than_in_goldengate_is_told(imported, before, clause, code, told):
+    done = imported(code=code, r=replicat(f"{before}\nMAP s.t, TARGET s.t, {clause};"))
+    assert f"r.prm:3: {told}" in done.stderr
 
 
 def test_two_directions_make_a_loop(tandem, sqlite, imported):

@@ -88,6 +88,30 @@ def test_the_log_and_the_dashboard_change_without_touching_the_stages(tandem, pa
     assert {line["stage"] for line in traced} == {"apply"} and any("DELETE" in line["sql"] for line in traced)
 
 
+@pytest.mark.parametrize(
+    ("answer", "rows"),
+    [(("recopy", "apply", "t", "--yes"), [1, 2]), (("resume", "apply", "--accept-rules"), [2, 3])],
+)
+def test_changed_rules_wait_for_an_answer_that_works(tandem, sqlite, answer, rows):
+    source, target = sqlite
+    serve(tandem, source, target, 'include = [{ table = "t", where = "id > 1" }]')
+    edit(tandem, "id > 1", "id < 3")
+    assert "apply waits: the rules have changed" in tandem("reload").stdout
+    tandem.wait_for_state("apply", "failed")
+    tandem(*answer)
+    source.sql("insert into t values (9, 'outside')")
+    tandem("wait")
+    assert target.rows("select id from t order by id") == [(row,) for row in rows]
+
+
+def test_a_capture_that_is_removed_is_not_forgotten(tandem, sqlite):
+    web = serve(tandem, *sqlite, more='[capture.spare]\ndatabase = "a"')
+    edit(tandem, '[capture.spare]\ndatabase = "a"')
+    assert "`tandem teardown spare`" in tandem("reload").stdout
+    assert web.process.log().count("stays on the source") == 1
+    assert ("removed", "spare") in [(item["topic"], item["stage"]) for item in web.get("status")["advice"]]
+
+
 def test_a_changed_script_is_taken_up(tandem, sqlite):
     source, target = sqlite
     script = tandem.folder / "mark.lua"

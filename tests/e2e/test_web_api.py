@@ -109,6 +109,26 @@ def test_sync_serves_and_compares_on_request(tandem, postgres):
     assert "matches no table" in compared(web, tables=["nowhere"])["error"]
 
 
+def test_nothing_reads_as_verified_that_was_not_read_whole(tandem, sqlite):
+    source, target = sqlite
+    changes = VALIDATE.replace("watch", "changes") + 'modes = ["trail"]\n'
+    web = serve(tandem, source, target, PARKS, VALIDATE + 'tables = ["u"]\n' + changes)
+
+    def verdicts(stage):
+        return {table["table"]: table["verdict"] for table in web.get("tables", stage=stage)["tables"]}
+
+    eventually(lambda: verdicts("watch") == {"main.u": "verified"})
+    eventually(lambda: set(verdicts("changes").values()) == {"sampled"})
+    assert verdicts("apply") == {"main.t": "unverified"}
+    compared(web)
+    fill(source, "new", 3)
+    tandem("wait")
+    assert verdicts("apply") == {"main.t": "verified", "main.u": "verified", "main.new": "unverified"}
+    park(web, source, target)
+    web.post("errors/delete", all=True)
+    assert set(verdicts("apply").values()) == {"unverified"}
+
+
 def test_a_masked_column_is_not_shown_from_the_source(tandem, sqlite):
     source, target = sqlite
     source.sql("create table cards (id integer primary key, n text); insert into cards values (1, 'secret')")

@@ -1,5 +1,6 @@
 const TOKEN_KEY = "tandem-token";
 const LONGEST_LOOK_MS = 35_000;
+const STAGE_PATIENCE_MS = 10_000;
 
 export class Refusal extends Error {
   constructor(status, { error, fix }) {
@@ -42,6 +43,21 @@ async function request(path, options) {
 
 export function look(path, query = {}, patienceMs = LONGEST_LOOK_MS) {
   return request(`${path}?${new URLSearchParams(query)}`, { signal: AbortSignal.timeout(patienceMs) });
+}
+
+/** Asks about each stage by itself, so that a database that is away hides nothing of the others. */
+export async function lookAtEach(path, stages) {
+  const answers = [];
+  const failures = [];
+  const outcomes = await Promise.allSettled(
+    stages.map(({ name }) => look(path, { stage: name }, STAGE_PATIENCE_MS)),
+  );
+  outcomes.forEach(({ value, reason }, at) => {
+    if (value) return answers.push({ ...value, stage: stages[at].name });
+    const why = reason instanceof Refusal ? reason.message : "its target does not answer";
+    failures.push({ message: `${stages[at].name}: ${why}`, fix: reason.fix });
+  });
+  return { answers, failures };
 }
 
 export function act(path, body = {}) {

@@ -1,7 +1,7 @@
-import { look } from "./api.js";
+import { lookAtEach } from "./api.js";
 import { h } from "./dom.js";
-import { ago, clock } from "./format.js";
-import { empty, heading, linkTo, listAndDetail, table } from "./parts.js";
+import { ago, clock, total } from "./format.js";
+import { empty, heading, linkTo, listAndDetail, table, trouble } from "./parts.js";
 import { conflictSides, key } from "./values.js";
 
 const OUTCOMES = {
@@ -32,14 +32,20 @@ function detail(conflict) {
 }
 
 export async function conflictsView({ status, query }) {
-  const { conflicts, total } = await look("conflicts");
+  const applies = status.stages.filter((stage) => stage.kind === "apply");
+  const { answers, failures } = await lookAtEach("conflicts", applies);
+  const conflicts = answers.flatMap((answer) => answer.conflicts);
+  const all = total(answers, (answer) => answer.total);
   if (conflicts.length === 0) {
     const what =
       "When a rule settles a change that meets an unexpected row, the losing values are kept here.";
-    return [heading("Conflicts"), empty("No resolved conflicts", h("p", {}, what))];
+    return [
+      heading("Conflicts"),
+      failures.length > 0 ? failures.map(trouble) : empty("No resolved conflicts", h("p", {}, what)),
+    ];
   }
   const idOf = (conflict) => `${conflict.stage} ${conflict.time} ${JSON.stringify(conflict.key)}`;
-  conflicts.reverse();
+  conflicts.sort((a, b) => b.time.localeCompare(a.time));
   const chosen = conflicts.find((conflict) => idOf(conflict) === query.id) ?? conflicts[0];
   const rows = conflicts.map((conflict) => {
     const link = h(
@@ -52,9 +58,10 @@ export async function conflictsView({ status, query }) {
     const cells = [link, conflict.method, ago(conflict.time, status.time)];
     return { key: idOf(conflict), isChosen: conflict === chosen, cells };
   });
-  const more = total > conflicts.length && h("small", {}, ` the newest ${conflicts.length} of ${total}`);
+  const more = all > conflicts.length && h("small", {}, ` the newest ${conflicts.length} of ${all}`);
   return [
     heading(["Conflicts", more]),
+    failures.map(trouble),
     listAndDetail(table(["Row", "Resolved by", "When"], rows), detail(chosen)),
   ];
 }

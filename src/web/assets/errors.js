@@ -1,7 +1,7 @@
 import { action } from "./actions.js";
-import { look } from "./api.js";
+import { look, lookAtEach } from "./api.js";
 import { h } from "./dom.js";
-import { ago, clock, counted, size } from "./format.js";
+import { ago, clock, counted, size, total } from "./format.js";
 import { badge, empty, heading, linkTo, listAndDetail, table, trouble } from "./parts.js";
 import { conflictSides, key } from "./values.js";
 
@@ -76,10 +76,16 @@ async function detail({ stage, id }) {
 }
 
 export async function errorsView({ status, query }) {
-  const { errors, total } = await look("errors");
+  const troubled = status.stages.filter((stage) => stage.parked > 0 || stage.stopped_at);
+  const { answers, failures } = await lookAtEach("errors", troubled);
+  const errors = answers.flatMap((answer) => answer.errors);
+  const all = total(answers, (answer) => answer.total);
   if (errors.length === 0) {
     const what = "A transaction that the target will not take waits here, to be retried or given up.";
-    return [heading("Errors"), empty("The error queue is empty", h("p", {}, what))];
+    return [
+      heading("Errors"),
+      failures.length > 0 ? failures.map(trouble) : empty("The error queue is empty", h("p", {}, what)),
+    ];
   }
   const chosen =
     errors.find(({ stage, id }) => stage === query.stage && String(id) === query.id) ?? errors[0];
@@ -89,14 +95,17 @@ export async function errorsView({ status, query }) {
     const cells = [link, badge(entry.state), entry.tables.join(", "), ago(entry.commit_time, status.time)];
     return { key: `${stage} ${id}`, isChosen: entry === chosen, cells };
   });
-  const retryAll = action(`Retry all ${total}`, {
-    route: "errors/retry",
-    body: { all: true },
-    outcome: retryOutcome,
-  });
-  const more = total > errors.length && h("small", {}, ` the oldest ${errors.length} of ${total}`);
+  const retryAll = ({ stage, total: count }) =>
+    count > 1 &&
+    action(`Retry all ${count} of ${stage}`, {
+      route: "errors/retry",
+      body: { stage, all: true },
+      outcome: retryOutcome,
+    });
+  const more = all > errors.length && h("small", {}, ` the oldest ${errors.length} of ${all}`);
   return [
-    heading(["Errors", more], total > 1 && retryAll),
+    heading(["Errors", more], answers.map(retryAll)),
+    failures.map(trouble),
     listAndDetail(table(["Transaction", "State", "Tables", "Committed"], rows), await detail(chosen)),
   ];
 }

@@ -53,6 +53,21 @@ function currency(stages) {
   return ["good", "Current", `The lag is ${duration(lag)}, and heartbeats are coming through.`];
 }
 
+function whyUnverified(tables, stages) {
+  const ofApplies = tables.filter((table) =>
+    stages.some(({ name, kind }) => name === table.stage && kind === "apply"),
+  );
+  if (ofApplies.length > 0)
+    return `${counted(ofApplies.length, "table")} to compare, which no validation reads whole.`;
+  const validation = stages.find(
+    ({ name, kind }) => kind === "validate" && (name === tables[0]?.stage || !tables[0]),
+  );
+  if (!validation) return "No table has been taken up on this host.";
+  if (validation.state !== "running") return `${validation.name} is ${validation.state}.`;
+  if (validation.waiting_for) return `${validation.name} is waiting for ${validation.waiting_for}.`;
+  return validation.unverified_because ?? "Validation is under way.";
+}
+
 function correctness({ stages, time }, tables) {
   const wrong = total(tables, (table) => table.different + table.missing + table.extra);
   const having = (verdict) => tables.filter((table) => table.verdict === verdict);
@@ -69,22 +84,28 @@ function correctness({ stages, time }, tables) {
   if (unchecked > 0)
     return ["warn", "Not all checked", `${counted(unchecked, "table")} cannot be.`, "tables"];
   const verified = having("verified");
-  if (verified.length === 0 || verified.length < tables.length) {
-    const validation = stages.find((stage) => stage.kind === "validate");
-    const why =
-      validation?.unverified_because ??
-      (validation ? "Validation is under way." : "Nothing has compared the rows.");
-    return ["plain", "Not verified yet", why, "tables"];
+  const unverified = having("unverified");
+  if (unverified.length > 0 || tables.length === 0) {
+    const answer = verified.length > 0 ? "Not all verified" : "Not verified yet";
+    return ["plain", answer, whyUnverified(unverified, stages), "tables"];
   }
+  if (having("sampled").some((table) => !stages.find(({ name }) => name === table.stage).apply)) {
+    return ["plain", "Changes checked", "Without a sweep, only rows that change are compared.", "tables"];
+  }
+  if (verified.length === 0) return ["plain", "Not verified yet", "No table has been read whole.", "tables"];
   const oldest = verified.map((table) => table.verified_as_of.time).sort()[0];
-  const detail = `${counted(tables.length, "table")} equal as of ${clock(oldest)}, ${ago(oldest, time)}.`;
+  const detail = `${counted(verified.length, "table")} equal as of ${clock(oldest)}, ${ago(oldest, time)}.`;
   const validations = stages.filter((stage) => stage.kind === "validate");
   const doubt =
     (stages.some((stage) => stage.stopped_at) && "Since then, the target has refused a transaction.") ||
     (validations.some((stage) => stage.state !== "running") && "Validation is not running.") ||
     validations.find((stage) => stage.unverified_because)?.unverified_because;
   if (doubt) return ["warn", "Was verified", `${detail} ${doubt}`, "tables"];
-  const isOld = validations.length === 0 && Date.parse(time) - Date.parse(oldest) > COMPARISON_LASTS_MS;
+  const isOld = verified.some(
+    (table) =>
+      !validations.some(({ name }) => name === table.stage) &&
+      Date.parse(time) - Date.parse(table.verified_as_of.time) > COMPARISON_LASTS_MS,
+  );
   return isOld ? ["plain", "Was verified", detail, "tables"] : ["good", "Verified", detail, "tables"];
 }
 
@@ -101,12 +122,12 @@ function verdict(question, [tone, answer, detail, view]) {
 function remedy(advice, stage) {
   const open = (view, label) => h("a", { class: "button primary", href: linkTo(view) }, label);
   if (advice.topic === "findings") return open("findings", "Open the findings");
-  if (advice.topic === "parked" || stage.stopped_at) return open("errors", "Open the errors");
+  if (advice.topic === "parked" || stage?.stopped_at) return open("errors", "Open the errors");
   return ["failed", "paused"].includes(advice.topic) && pauseOrResume(stage, "primary");
 }
 
 function adviceCard(advice, stages) {
-  const tone = ["paused", "parked", "limit"].includes(advice.topic) ? "warn" : "bad";
+  const tone = ["paused", "parked", "limit", "removed"].includes(advice.topic) ? "warn" : "bad";
   const stage = stages.find(({ name }) => name === advice.stage);
   return h(
     "li",

@@ -4,7 +4,7 @@ import { h } from "./dom.js";
 import { ago, clock, counted, number } from "./format.js";
 import { badge, empty, heading, linkTo, meter, prose, table, trouble } from "./parts.js";
 
-const ORDER = ["different", "unchecked", "parked", "unverified", "verified"];
+const ORDER = ["different", "unchecked", "parked", "unverified", "sampled", "verified"];
 const COUNTS = ["different", "missing", "extra", "undecided", "parked"];
 
 function row(entry, now) {
@@ -43,7 +43,7 @@ function section(stage, entries, comparison, now) {
   });
   const source = isApply ? `The replica on ${stage.to.name}` : `${stage.from.name} against ${stage.to.name}`;
   const hint =
-    "Only a comparison tells whether these rows are right. To have them checked all the time, add " +
+    "These verdicts come from comparisons. To have all rows checked all the time, add " +
     `\`[validate.watch]\` with \`apply = "${stage.name}"\` to the config.`;
   entries.sort((a, b) => ORDER.indexOf(a.verdict) - ORDER.indexOf(b.verdict));
   return h(
@@ -54,6 +54,9 @@ function section(stage, entries, comparison, now) {
       isApply && compare,
     ),
     isApply && h("p", { class: "muted" }, prose(hint)),
+    !isApply &&
+      stage.sweeps === undefined &&
+      h("p", { class: "muted" }, "Without a sweep, a verdict speaks only of rows that have changed."),
     comparing(stage, comparison),
     table(
       ["Table", "Verdict", "Verified as of", "Findings"],

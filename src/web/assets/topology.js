@@ -55,7 +55,13 @@ function flowFacts(stage) {
 function validationFacts(stage, now) {
   const verified = stage.verified_as_of;
   return [
-    h("p", {}, verified ? ["verified ", h("b", {}, ago(verified.time, now))] : "not verified yet"),
+    h(
+      "p",
+      {},
+      verified
+        ? [stage.sweeps === undefined ? "changes checked " : "verified ", h("b", {}, ago(verified.time, now))]
+        : "not verified yet",
+    ),
     stage.different > 0 && h("p", { class: "bad" }, `${counted(stage.different, "row")} wrong`),
     stage.sweep_coverage !== undefined &&
       meter("sweep", stage.sweep_coverage, `${number(stage.checked)} rows checked`, false),
