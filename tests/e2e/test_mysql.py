@@ -290,3 +290,15 @@ def test_a_view_in_another_database_is_not_taken_for_the_sources(tandem, mariadb
     target.sql("insert into t values (2, 'only here')")
     assert target.rows("show full tables where table_type = 'VIEW'") == [("ours", "VIEW")]
     assert target.value("select count(*) from ours") == 2
+
+
+def test_a_table_does_not_leave_the_capture_while_it_is_rebuilt(tandem, mariadb):
+    source, target = started(tandem, mariadb)
+    process = tandem.start("run")
+    with source.connect() as connection:
+        for _ in range(300):
+            connection.execute("alter table t force, algorithm = copy")
+    source.sql("insert into t values (2, 'b')")
+    tandem("wait")
+    assert "no longer capturing" not in process.log()
+    assert_same(source, target)

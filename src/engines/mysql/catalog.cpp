@@ -34,8 +34,7 @@ bool has_table(Connection& connection, const std::string& name) {
                                        literal(name))) > 0;
 }
 
-Tables read_tables(Connection& connection) {
-  Tables tables;
+Tables read_tables(Connection& connection, std::set<std::string> expected) {
   for (const auto& row : connection.query("SHOW FULL TABLES")) {
     const std::string& name = row[0];
     const bool is_read =
@@ -44,6 +43,10 @@ Tables read_tables(Connection& connection) {
         (is_own(name) && !is_read)) {
       continue;
     }
+    expected.insert(name);
+  }
+  Tables tables;
+  for (const std::string& name : expected) {
     if (auto table = read_table(connection, name)) tables[name] = std::move(*table);
   }
   return tables;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,7 +18,9 @@ std::string show_create_table(Connection& connection, const std::string& name);
 std::optional<Table> read_table(Connection& connection, const std::string& name);
 bool has_table(Connection& connection, const std::string& name);
 // The user's, and those of Tandem's whose rows a capture reads.
-Tables read_tables(Connection& connection);
+// The server's list can lack a table whose files an ALTER is just swapping, so the `expected` ones are asked
+// for by name too, which waits for that.
+Tables read_tables(Connection& connection, std::set<std::string> expected = {});
 // Differs after each change to them.
 std::string digest_of(const Tables& tables);
 // Only the user's.

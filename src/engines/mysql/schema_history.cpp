@@ -20,6 +20,12 @@ Tables SchemaHistory::read(Position position) {
   return tables;
 }
 
+std::set<std::string> SchemaHistory::names() {
+  const std::vector<std::string> names =
+      connection_.first_column("SELECT name FROM _tandem_definitions WHERE body <> '' AND " + own_rows_);
+  return {names.begin(), names.end()};
+}
+
 void SchemaHistory::write(Position position, const Tables& tables, const std::set<std::string>& names) {
   if (names.empty()) return;
   connection_.run("BEGIN");

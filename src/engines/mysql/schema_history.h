@@ -18,6 +18,8 @@ class SchemaHistory {
       : connection_(connection), own_rows_("capture_id = " + literal(capture_id)), capture_id_(capture_id) {}
 
   Tables read(Position position);
+  // Of all that it holds, at whatever position.
+  std::set<std::string> names();
   // Of the tables with these names, some of which may have gone.
   void write(Position position, const Tables& tables, const std::set<std::string>& names);
   // Forgets what only earlier positions need.

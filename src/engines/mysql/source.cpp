@@ -36,7 +36,14 @@ class MysqlSource : public Source {
     return name;
   }
 
-  std::vector<SourceTable> list_tables() override { return mysql::list_tables(read_tables(connection_)); }
+  std::vector<SourceTable> list_tables() override {
+    if (listed_.empty() && has_own_tables(connection_))
+      listed_ = SchemaHistory(connection_, setup_.id).names();
+    const Tables tables = read_tables(connection_, listed_);
+    listed_.clear();
+    for (const auto& [name, table] : tables) listed_.insert(name);
+    return mysql::list_tables(tables);
+  }
 
   std::vector<KeySequence> list_key_sequences() override {
     const int64_t step = connection_.number("SELECT @@global.auto_increment_increment");
@@ -206,6 +213,7 @@ class MysqlSource : public Source {
   Connection connection_;
   Records records_{connection_};
   BeforeImages before_images_;
+  std::set<std::string> listed_;
   std::map<std::string, int64_t> last_seen_;
 };
 
