@@ -201,6 +201,8 @@ std::string KafkaClient::cluster_id(const std::stop_token& stop) {
   return copy;
 }
 
+void KafkaClient::ping(const std::stop_token& stop) { read_metadata(*handle_, false, stop); }
+
 bool KafkaClient::has_topic(const std::string& topic, const std::stop_token& stop) {
   const Metadata metadata = read_metadata(*handle_, true, stop);
   return std::ranges::any_of(std::span(metadata->topics, metadata->topic_cnt),

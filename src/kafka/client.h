@@ -23,6 +23,7 @@ class KafkaClient {
 
   // These wait for the brokers no longer than the client's patience, and then throw a transient error.
   std::string cluster_id(const std::stop_token& stop);
+  void ping(const std::stop_token& stop);
   bool has_topic(const std::string& topic, const std::stop_token& stop);
   // One that exists stays as it is. Without a number of partitions it gets the brokers' default.
   void create_topic(const std::string& topic, std::optional<int> partitions, KafkaEndpoint::Settings settings,

@@ -37,6 +37,8 @@ class EventOutlet {
   virtual void send(const Event& event) = 0;
   // In Kafka, the events and the bookmark show together or not at all.
   virtual void commit(const Bookmark& bookmark) = 0;
+  // Throws unless the far end answers, if there is one.
+  virtual void probe() {}
 };
 
 struct EventTopics {

@@ -46,6 +46,8 @@ class KafkaEventOutlet : public EventOutlet {
     producer_.commit(stop_);
   }
 
+  void probe() override { producer_.ping(stop_); }
+
  private:
   EventTopics topics_;
   std::stop_token stop_;

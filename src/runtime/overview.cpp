@@ -143,7 +143,7 @@ StageStatus read_apply_status(const Setup& setup, const TrailUse& apply, const S
   if (status.state == StageState::running && status.lag_seconds && silence >= heartbeat_grace_seconds) {
     status.lag_seconds = std::max(status.lag_seconds, silence);
   }
-  note_silence(status, "target", clock);
+  note_silence(status, status.kind == "apply" ? "target" : "broker", clock);
   note_lateness(status, setup.config());
   return status;
 }

@@ -63,6 +63,7 @@ class Publisher : private ChangeSink {
         if (!read_new_tables()) settled_on_.reset();
       }
       if (has_unsent_ || (published_.position > committed_ && idle_interval_.due())) deliver();
+      if (probe_interval_.due() && !std::exchange(has_delivered_, false)) probe_outlet();
       board_.update([&](StageProgress& progress) {
         progress.position = published_.position;
         progress.settled_on = settled_on_;
@@ -90,6 +91,13 @@ class Publisher : private ChangeSink {
     passes_over_changes_ = has_lost_track || (!stored && publish_.takes_snapshot);
     reader_.emplace(trail_, published_.position);
     board_.update([](StageProgress& progress) { progress.connected = true; });
+  }
+
+  // With nothing to send, brokers that have gone would not be missed. The wait for them counts as lag.
+  void probe_outlet() {
+    board_.update([&](StageProgress& progress) { progress.heard_at_us = clock_.wall_time_us(); });
+    outlet_->probe();
+    board_.update([](StageProgress& progress) { progress.heard_at_us.reset(); });
   }
 
   void follow_manifest() {
@@ -163,6 +171,7 @@ class Publisher : private ChangeSink {
     follow_manifest();
     outlet_->commit(published_.encode());
     has_unsent_ = false;
+    has_delivered_ = true;
     committed_ = published_.position;
     board_.update([&](StageProgress& progress) {
       progress.position = committed_;
@@ -293,6 +302,9 @@ class Publisher : private ChangeSink {
   Position committed_;
   uint64_t released_segment_ = 0;
   Interval idle_interval_{clock_, 2s};
+  Interval probe_interval_{clock_, 1s};
+  // Since that was last due.
+  bool has_delivered_ = false;
   Interval release_interval_{clock_, 1s};
 };
 

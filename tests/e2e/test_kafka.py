@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 from databases import assert_same, eventually
 from kafka_servers import Kafka
-from routes import apply, capture, receive, send
+from routes import apply, capture, publish, receive, send
 from workloads import audit, fill, open_bank, repeating, transfer
 
 
@@ -208,6 +208,18 @@ def test_a_capture_goes_on_while_kafka_is_down(host, sqlite, cleanups):
         assert "Kafka: cannot" in near.wait_for_state("out", "retrying")["error"]
         kafka.processes[0].send_signal(signal.SIGCONT)
         near("wait")
+
+
+def test_an_idle_publisher_notices_that_kafka_is_down(host, sqlite):
+    fill(sqlite[0], "t", 3)
+    with closing(Kafka()) as kafka:
+        near = host("near", capture(sqlite[0]) + publish(kafka.url(), 'timeout = "5s"'), a=sqlite[0]).run()
+        near("wait")
+        kafka.processes[0].send_signal(signal.SIGSTOP)
+        status = near.wait_for_state("events", "retrying")
+        kafka.processes[0].send_signal(signal.SIGCONT)
+        assert "Kafka" in status["error"] and status.get("lag_seconds") != 0
+        eventually(lambda: near.status("events").get("lag_seconds") == 0)
 
 
 @pytest.fixture
