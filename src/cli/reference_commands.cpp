@@ -102,28 +102,28 @@ void print_bash(const Reference& reference) {
       const auto pattern = [&path = path](const std::string& name) {
         return path.empty() ? fmt::format("*':{}'", name) : fmt::format("'{}:{}'", path, name);
       };
-      values += fmt::format("  {}) words='{}' ;;\n", join(names_of(*option), " | ", pattern),
+      values += fmt::format("  {}) offered='{}' ;;\n", join(names_of(*option), " | ", pattern),
                             join(choices_of(*option), " "));
     }
     if (!path.empty())
       offered.insert(offered.end(), {"--config", "--state-dir", "--log-format", "--verbose"});
-    words += fmt::format("  '{}') words='{}' ;;\n", path, join(offered, " "));
+    words += fmt::format("  '{}') offered='{}' ;;\n", path, join(offered, " "));
   }
   const std::string paths = join(std::span(reference.entries()).subspan(1), " | ",
                                  [](const Entry& entry) { return fmt::format("'{}'", entry.path); });
   fmt::print(R"(_tandem() {{
-  local current=${{COMP_WORDS[COMP_CWORD]}} command='' words='' word longer
-  for word in "${{COMP_WORDS[@]:1:COMP_CWORD-1}}"; do
+  local current=${{COMP_WORDS[COMP_CWORD]}} command='' offered='' word longer
+  for word in "${{COMP_WORDS[@]:1:$((COMP_CWORD - 1))}}"; do
     longer=${{command:+$command }}$word
     case $longer in {}) command=$longer ;; esac
   done
   case $command in
 {}  esac
-  [[ $current == -* ]] || words=${{words#--help}} words=${{words%% -*}}
+  [[ $current == -* ]] || offered=${{offered#--help}} offered=${{offered%% -*}}
   case $command:${{COMP_WORDS[COMP_CWORD-1]}} in
 {}  esac
   # shellcheck disable=SC2207
-  COMPREPLY=($(compgen -W "$words" -- "$current"))
+  COMPREPLY=($(compgen -W "$offered" -- "$current"))
 }}
 complete -o default -F _tandem tandem
 )",

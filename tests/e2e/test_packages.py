@@ -50,6 +50,24 @@ def test_bash_completes(tandem, typed, offered):
     assert run("bash", "-c", script + "echo ${COMPREPLY[*]}").stdout.strip() == offered
 
 
+def test_zsh_and_fish_complete(tandem):
+    (tandem.folder / "tandem.zsh").write_text(tandem("completion", "zsh").stdout)
+    # Only a terminal makes zsh complete.
+    typist = r"""zmodload zsh/zpty; zpty shell zsh -f
+        zpty -w shell 'autoload -U compinit; compinit -u -D; . ./tandem.zsh'
+        zpty -w shell 'tandem() { echo "<$*>" }; echo $((6 * 7))ok'
+        zpty -r shell said '*42ok*'
+        zpty -w shell $'tandem err\tret\t--reso\tov\t; echo $((6 * 7))end'
+        zpty -r shell said '*42end*'; echo $said"""
+    options = {
+        "cwd": tandem.folder,
+        "env": tandem.environment | {"HOME": str(tandem.folder), "TERM": "xterm"},
+    }
+    assert "<errors retry --resolve overwrite>" in run("zsh", "-fc", typist, **options).stdout
+    script = tandem("completion", "fish").stdout + 'complete -C "tandem errors re"'
+    assert run("fish", "-c", script, **options).stdout.startswith("retry\t")
+
+
 def test_the_package_holds_what_cmake_installs_and_works(tmp_path, sqlite):
     run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path / "packed")
     (package,) = (tmp_path / "packed").glob("tandem_*.deb")
