@@ -23,7 +23,9 @@ class Adviser {
 
   void look_at(const StageStatus& stage) {
     if (stage.state == StageState::standby) return;
-    if (!stage.error.empty()) {
+    // One start serves all that are stopped.
+    const bool is_told = stage.state == StageState::stopped && std::exchange(has_stopped_stage_, true);
+    if (!stage.error.empty() && !is_told) {
       add(stage.state == StageState::failed ? Topic::failed : Topic::error, stage, stage.error,
           fix_for(stage));
     }
@@ -46,8 +48,7 @@ class Adviser {
     if (writes_trail) is_held_up_before_ = false;
     if (stage.is_late && stage.error.empty() && !is_held_up_before_) look_at_lag(stage);
     if (writes_trail) is_held_up_before_ = !stage.is_healthy() || stage.state != StageState::running;
-    if (stage.state == StageState::stopped && stage.error.empty() &&
-        !std::exchange(has_stopped_stage_, true)) {
+    if (stage.state == StageState::stopped && stage.error.empty() && !is_told) {
       add(Topic::stopped, stage, "it is not running", command("run") + " starts what is stopped");
     }
   }

@@ -41,6 +41,29 @@ def test_each_example_has_a_test():
     assert {f"test_{path.name.replace('-', '_')}" for path in (ROOT / "examples").iterdir()} <= set(globals())
 
 
+def test_prometheus(tmp_path):
+    def series(name, stage, value, more=""):
+        return {"series": f'tandem_{name}{{stage="{stage}",kind="apply"{more}}}', "values": f"{value}x10"}
+
+    states = {"late": "running", "loading": "copying", "mute": "running", "well": "running"}
+    inputs = [series("stage_state", stage, 1, f',state="{state}"') for stage, state in states.items()]
+    inputs += [
+        series("lag_seconds", stage, lag) for stage, lag in (("late", 90), ("loading", 90), ("well", 0))
+    ]
+    firing = [("TandemLagging", "late"), ("TandemLagUnknown", "mute")]
+    expected = {
+        "expr": 'count by (alertname, stage) (ALERTS{alertstate="firing"})',
+        "eval_time": "5m",
+        "exp_samples": [
+            {"labels": f'{{alertname="{name}",stage="{stage}"}}', "value": 1} for name, stage in firing
+        ],
+    }
+    rules = str(ROOT / "examples/prometheus/alerts.yml")
+    tests = [{"interval": "1m", "input_series": inputs, "promql_expr_test": [expected]}]
+    (tmp_path / "test.yml").write_text(json.dumps({"rule_files": [rules], "tests": tests}))
+    subprocess.run(["promtool", "test", "rules", tmp_path / "test.yml"], check=True)
+
+
 def test_ignore_deletes(tandem, pair, example):
     source, target = example("ignore-deletes", pair)
     source.sql("delete from orders")

@@ -59,7 +59,7 @@ def test_status_is_unhealthy_once_tandem_has_been_killed(tandem, sqlite):
     process = tandem.start("run")
     tandem("wait")
     process.kill()
-    assert "ended without stopping" in tandem("status", code=1).stdout
+    assert tandem("status", code=1).stdout.count("ended without stopping") == 1
     assert tandem.status("apply")["state"] == "stopped"
 
 

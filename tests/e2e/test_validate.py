@@ -287,7 +287,8 @@ def test_both_directions_and_several_targets_are_checked_in_one_process(tandem, 
             f"update t set v = '{chance.random()}' where id = {row}"
         )
 
-    with repeating(a, write(1)), repeating(b, write(2)):
+    # Forwarded batches never mix origins, so ac keeps up only with so many commits, and of_ac waits for it.
+    with repeating(a, write(1), pause=0.03), repeating(b, write(2), pause=0.03):
         b.sql(tagged(b, "local", "delete from t where id = 6"))
         c.sql("update t set v = null where id = 5")
         wanted = [("of_ab", "missing"), ("of_ba", "extra"), ("of_ac", "different")]
