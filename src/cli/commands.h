@@ -110,6 +110,8 @@ struct Arguments {
 };
 
 Setup find_setup(const Arguments& arguments);
+// For a command that writes nothing into the state folder.
+Setup find_setup_to_read(const Arguments& arguments);
 
 Exit sync(const Arguments& arguments);
 Exit init(const Arguments& arguments);

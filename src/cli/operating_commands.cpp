@@ -84,7 +84,7 @@ std::string_view when(const Setup& setup, const std::string& stage) {
 }  // namespace
 
 Exit status(const Arguments& arguments) {
-  const Setup setup = find_setup(arguments);
+  const Setup setup = find_setup_to_read(arguments);
   const std::stop_token never;
   for (;; system_clock().sleep(1s, never)) {
     const std::vector<StageStatus> stages = read_statuses(setup, system_clock());

@@ -1,4 +1,7 @@
 // The commands that set replication up and run it.
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "base/log.h"
@@ -40,8 +43,18 @@ std::string_view heading_of(Finding::Kind kind) {
 
 }  // namespace
 
-Setup find_setup(const Arguments& arguments) {
+Setup find_setup_to_read(const Arguments& arguments) {
   return Setup::find(local_file_system(), arguments.config_file, arguments.state_directory);
+}
+
+// What root wrote into a service's state folder, the service could no longer read.
+Setup find_setup(const Arguments& arguments) {
+  Setup setup = find_setup_to_read(arguments);
+  const std::string& state = setup.config().state_directory;
+  struct stat format {};
+  if (geteuid() != 0 || stat((state + "/format").c_str(), &format) != 0 || format.st_uid == 0) return setup;
+  throw usage_error(fmt::format("{} belongs to another user than root", state),
+                    fmt::format("run this as that user: sudo -u '#{}' tandem ...", format.st_uid));
 }
 
 Exit sync(const Arguments& arguments) {

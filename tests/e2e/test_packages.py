@@ -1,5 +1,6 @@
 """What is installed, used away from the checkout."""
 
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -91,3 +92,13 @@ def test_the_package_holds_what_cmake_installs_and_works(tmp_path, sqlite):
     assert "is equal to its source" in run(binary, "demo", cwd="/").stdout
     run(binary, "sync", source.url, target.url, "--once", cwd=tmp_path)
     assert_same(source, target)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="it needs root")
+def test_root_leaves_nothing_in_the_state_folder_of_a_service(tandem, sqlite):
+    fill(sqlite[0], "t", 3)
+    tandem.sync(*sqlite)
+    run("chown", "-R", "nobody", tandem.state)
+    tandem("status")
+    assert "sudo -u" in tandem("pause", "apply", code=2).stderr
+    assert {path.owner() for path in tandem.state.rglob("*")} == {"nobody"}
