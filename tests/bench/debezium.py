@@ -1,6 +1,5 @@
 """Tandem and Debezium publish the same backlog of PostgreSQL's to the same broker, in turn."""
 
-import re
 import statistics
 import tempfile
 import time
@@ -10,9 +9,9 @@ from pathlib import Path
 from confluent_kafka import TopicPartition
 from databases import PostgresServer, eventually
 from kafka_servers import Debezium, Kafka
+from rig import ROUNDS, peak_megabytes
 from routes import Host, capture
 
-ROUNDS = 3
 ROWS = 600_000
 # Those of Kafka's own start scripts.
 BROKER, CONNECT = ["-Xms1G", "-Xmx1G"], ["-Xms256M", "-Xmx2G"]
@@ -31,10 +30,6 @@ TUNED = {
 }
 
 
-def peak_megabytes(pid):
-    return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text()).group(1)) / 1024
-
-
 def seconds_for_events(kafka, topic):
     """From the first event of the backlog to the last. The topic has one event before them."""
     with kafka.consumer() as consumer:
@@ -45,7 +40,7 @@ def seconds_for_events(kafka, topic):
         return time.monotonic() - first
 
 
-def measure_kafka(stack):
+def race(stack):
     """Debezium's time starts at its first event, so it pays nothing for starting Java."""
     source = stack.enter_context(
         closing(PostgresServer(fsync="on", logical_decoding_work_mem="64MB"))
@@ -85,8 +80,6 @@ def measure_kafka(stack):
             assert len({event.key() for event in kafka.messages(f"{name}{number}.public.events")}) == ROWS + 1
         print(f"kafka, round {number}: Debezium {peer[0]:.1f} s, Tandem {own[0]:.1f} s")
         rounds.append((*peer, *own, peer[0] / own[0], own[1] / peer[1]))
-    print(
-        "kafka: Debezium {:.1f} s, {:.0f} MB; Tandem {:.1f} s, {:.0f} MB; {:.1f}x, memory {:.3f}".format(
-            *(statistics.median(column) for column in zip(*rounds, strict=True))
-        )
-    )
+    medians = [statistics.median(column) for column in zip(*rounds, strict=True)]
+    print("kafka: Debezium {:.1f} s, {:.0f} MB; Tandem {:.1f} s, {:.0f} MB; {:.1f}x, memory {:.3f}".format(*medians))
+    return {"Kafka": medians[4]}

@@ -1,0 +1,67 @@
+"""What Tandem costs while it keeps up: delay at a steady rate, and CPU time with nothing to do."""
+
+import statistics
+import time
+from pathlib import Path
+
+from contenders import OwnStages, Subscription
+from databases import eventually
+from rig import ROUNDS, TICKS_PER_SECOND, digest, start_server
+from workloads import WORKLOADS
+
+SECONDS = 10
+IDLE_SECONDS = 30
+COMMIT_TIMES = "select mtime, aid, pg_xact_commit_timestamp(xmin) from pgbench_history"
+
+
+def delays_in_milliseconds(source, target):
+    """Each server stamps a commit just before it flushes it, so one flush is counted, as a reader sees it."""
+    source.server.run("pgbench", "-n", "-Mprepared", "-c8", "-R1000", f"-T{SECONDS}", source.url)
+    written = {(made, account): at for made, account, at in source.rows(COMMIT_TIMES)}
+    eventually(lambda: target.value("select count(*) from pgbench_history") == len(written))
+    assert digest(target) == digest(source)
+    return [(at - written[made, account]).total_seconds() * 1000 for made, account, at in target.rows(COMMIT_TIMES)]
+
+
+def follow(stack, source, target):
+    tandem = OwnStages(stack, source, target).tandem
+    process = tandem.start("run")
+    tandem("wait")
+    return process
+
+
+def measure_latency(stack):
+    near, far = (start_server(stack, track_commit_timestamp="on") for _ in range(2))
+    rounds = {"Tandem": [], "subscription": []}
+    for who in list(rounds) * ROUNDS:
+        source, target = near.database(), far.database()
+        WORKLOADS["pgbench"].prepare(source)
+        if who == "Tandem":
+            stop = follow(stack, source, target).stop
+        else:
+            Subscription(source, target)
+            target.sql(f"alter subscription {target.name} enable")
+            eventually(lambda: near.admin.rows("select from pg_stat_replication where state = 'streaming'"))
+            stop = lambda target=target: target.sql(f"drop subscription {target.name}")  # noqa: E731
+        for database in (source, target):
+            database.sql("checkpoint")
+        delays = delays_in_milliseconds(source, target)
+        stop()
+        rounds[who].append((len(delays) / SECONDS, statistics.median(delays), statistics.quantiles(delays, n=100)[98]))
+    for who, figures in rounds.items():
+        rate, middle, tail = map(statistics.median, zip(*figures, strict=True))
+        print(f"latency: {who}: at {rate:.0f} transactions a second, median {middle:.1f} ms, p99 {tail:.1f} ms")
+
+
+def cpu_seconds(pid):
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / TICKS_PER_SECOND
+
+
+def measure_idle(stack):
+    source, target = start_server(stack).database(), start_server(stack).database()
+    WORKLOADS["pgbench"].prepare(source)
+    pid = follow(stack, source, target).popen.pid
+    before = cpu_seconds(pid)
+    time.sleep(IDLE_SECONDS)
+    print(f"idle: {(cpu_seconds(pid) - before) / IDLE_SECONDS:.2%} of a core")
