@@ -8,7 +8,8 @@
 namespace tandem {
 namespace {
 
-// A batch ends with the transaction that fills this many.
+// A batch ends with the transaction that fills this many, or one that has updates: the room that old row
+// versions take in their pages is free for the next updates only after a commit.
 constexpr size_t most_parts = 8;
 constexpr Duration longest_locking = 50ms;
 // Well under the second after which PostgreSQL looks for a deadlock, and might pick the application to end
@@ -155,9 +156,10 @@ void Delivery::add_row_to_sets(const Change& change) {
     add_to_batch(route, *whole);
   }
   if (arena_.used_bytes() >= settings_.part_bytes || checks_.is_due()) {
+    const auto updates = [](const Router::Route* batched) { return batched->batch->has_updates(); };
+    parts_ += std::ranges::any_of(batched_, updates) ? most_parts : 1;
     write_batches();
     if (checks_.is_due()) checks_.narrow();
-    ++parts_;
   }
 }
 

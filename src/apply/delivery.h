@@ -165,7 +165,7 @@ class Delivery {
   WriterPermit permit_;
   DeliverySettings settings_;
   Clock& clock_;
-  Arena arena_;
+  Arena arena_{settings_.part_bytes + mebibyte};
   Router router_;
   Ledger ledger_;
   ConflictLog log_;

@@ -1,6 +1,7 @@
 #include "apply/table_batch.h"
 
 #include <algorithm>
+#include <limits>
 #include <numeric>
 
 namespace tandem {
@@ -18,17 +19,33 @@ bool sorts_before(const Value* a, const Value* b, const std::vector<size_t>& key
   return false;
 }
 
+// The start of that order as a number, so that sorting seldom has to look at the rows.
+uint64_t rank_of(const Value& value) {
+  const std::string_view content = value.content();
+  uint64_t rank = 0;
+  if (value.form() == Value::Form::integer) {
+    constexpr size_t most_digits = 18;
+    if (content.size() > most_digits) return std::numeric_limits<uint64_t>::max();
+    for (const char digit : content) rank = 10 * rank + static_cast<uint8_t>(digit - '0');
+    return rank;
+  }
+  for (size_t at = 0; at < sizeof(rank); ++at) {
+    rank = rank << 8 | (at < content.size() ? static_cast<uint8_t>(content[at]) : 0);
+  }
+  return rank;
+}
+
+void sort_by_key(std::vector<RowChange>& rows, const std::vector<size_t>& key) {
+  std::vector<std::pair<uint64_t, RowChange>> ranked;
+  ranked.reserve(rows.size());
+  for (const RowChange& row : rows) ranked.emplace_back(rank_of(row.before[key.front()]), row);
+  std::ranges::sort(ranked, [&](const auto& a, const auto& b) {
+    return a.first != b.first ? a.first < b.first : sorts_before(a.second.before, b.second.before, key);
+  });
+  std::ranges::transform(ranked, rows.begin(), [](const auto& entry) { return entry.second; });
+}
+
 }  // namespace
-
-size_t TableBatch::SameRow::operator()(const Value* row) const {
-  uint64_t hash = 0;
-  for (const size_t column : *columns) hash = checksum(row[column].content(), hash);
-  return hash;
-}
-
-bool TableBatch::SameRow::operator()(const Value* a, const Value* b) const {
-  return std::ranges::all_of(*columns, [&](size_t column) { return a[column] == b[column]; });
-}
 
 TableBatch::TableBatch(TableWriter& writer, size_t width, Arena& arena)
     : writer_(writer),
@@ -37,17 +54,12 @@ TableBatch::TableBatch(TableWriter& writer, size_t width, Arena& arena)
       arena_(arena),
       identifying_(layout_.key),
       entries_(&arena),
-      index_(new_index()) {
+      keys_(same_row_, arena),
+      keyless_(0, same_row_, same_row_, &arena_) {
   if (identifying_.empty()) {
     identifying_.resize(width);
     std::iota(identifying_.begin(), identifying_.end(), 0);
   }
-}
-
-TableBatch::Index TableBatch::new_index() {
-  const SameRow same_row{&identifying_};
-  Index index(0, same_row, same_row, &arena_);
-  return index;
 }
 
 void TableBatch::add(Operation operation, Row before, Row after) {
@@ -61,43 +73,55 @@ void TableBatch::add(Operation operation, Row before, Row after) {
   }
 }
 
+// Returns false if two have the same key, which only the target can judge.
+bool TableBatch::index_inserts() {
+  for (; entries_indexed_ < entries_.size(); ++entries_indexed_) {
+    if (keys_.find(entries_[entries_indexed_].after) != nullptr) return false;
+    keys_.add(entries_[entries_indexed_].after, entries_indexed_);
+  }
+  return true;
+}
+
 void TableBatch::add_keyed(Operation operation, Row before, Row after) {
-  const bool moves = operation == Operation::update && !index_.key_eq()(before.data(), after.data());
-  const auto found = index_.find(operation == Operation::insert ? after.data() : before.data());
-  if (found != index_.end() && !moves) {
-    Entry& entry = entries_[found->second];
+  if (operation == Operation::insert && entries_indexed_ == 0) return append(operation, before, after);
+  if (!index_inserts()) flush();
+  const bool moves = operation == Operation::update && !same_row_(before.data(), after.data());
+  uint32_t* found = keys_.find(operation == Operation::insert ? after.data() : before.data());
+  if (found != nullptr && !moves) {
+    Entry& entry = entries_[*found];
     const bool row_is_gone = entry.net == Net::erased || entry.net == Net::came_and_went;
     if (operation == Operation::insert && row_is_gone) {
-      found->second = entries_.size();
+      *found = entries_indexed_++;
       return append(operation, before, after);
     }
     if (operation != Operation::insert && !row_is_gone && can_fold(entry, before, after)) {
       return fold(entry, before, after);
     }
   }
-  if (found != index_.end() || (moves && index_.contains(after.data()))) flush();
+  if (found != nullptr || (moves && keys_.find(after.data()) != nullptr)) flush();
 
   append(operation, before, after);
   Entry& entry = entries_.back();
-  index_.emplace(operation == Operation::insert ? entry.after : entry.before, entries_.size() - 1);
+  keys_.add(operation == Operation::insert ? entry.after : entry.before, entries_indexed_);
   if (moves) {
-    index_.emplace(entry.after, entries_.size() - 1);
+    keys_.add(entry.after, entries_indexed_);
     entry.moves = has_moves_ = true;
   }
+  ++entries_indexed_;
 }
 
 // Equal rows are interchangeable, so a change may as well be about the one that this batch wrote.
 void TableBatch::add_keyless(Operation operation, Row before, Row after) {
   if (operation == Operation::insert) return append(operation, before, after);
   for (; entries_indexed_ < entries_.size(); ++entries_indexed_) {
-    if (const Value* row = entries_[entries_indexed_].after) index_.emplace(row, entries_indexed_);
+    if (const Value* row = entries_[entries_indexed_].after) keyless_.emplace(row, entries_indexed_);
   }
-  if (const auto found = index_.find(before.data()); found != index_.end()) {
+  if (const auto found = keyless_.find(before.data()); found != keyless_.end()) {
     const size_t number = found->second;
     if (can_fold(entries_[number], before, after)) {
-      index_.erase(found);
+      keyless_.erase(found);
       fold(entries_[number], before, after);
-      if (!after.empty()) index_.emplace(entries_[number].after, number);
+      if (!after.empty()) keyless_.emplace(entries_[number].after, number);
       return;
     }
     flush();
@@ -156,8 +180,8 @@ Value* TableBatch::keep(Row row) {
   return values;
 }
 
-bool TableBatch::has_inserts() const {
-  return std::ranges::any_of(entries_, [](const Entry& entry) { return entry.net == Net::inserted; });
+bool TableBatch::has(Net net) const {
+  return std::ranges::find(entries_, net, &Entry::net) != entries_.end();
 }
 
 void TableBatch::flush() {
@@ -167,7 +191,8 @@ void TableBatch::flush() {
   write(Net::updated, SetOperation::update);
   write(Net::inserted, SetOperation::insert);
   entries_.clear();
-  index_ = new_index();
+  keys_.clear();
+  keyless_ = KeylessIndex(0, same_row_, same_row_, &arena_);
   entries_indexed_ = 0;
   has_moves_ = false;
 }
@@ -180,11 +205,7 @@ void TableBatch::write(Net net, SetOperation operation) {
   if (rows.empty()) return;
   const bool order_matters =
       net == Net::inserted || (net == Net::updated && (has_moves_ || !layout_.constrained.empty()));
-  if (!order_matters && !layout_.key.empty()) {
-    std::ranges::sort(rows, [&](const RowChange& a, const RowChange& b) {
-      return sorts_before(a.before, b.before, layout_.key);
-    });
-  }
+  if (!order_matters && !layout_.key.empty()) sort_by_key(rows, layout_.key);
   writer_.write_set(operation, rows);
 }
 

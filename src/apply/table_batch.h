@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "apply/key_index.h"
 #include "base/arena.h"
 #include "connector/table_writer.h"
 
@@ -22,7 +23,8 @@ class TableBatch {
   // For a table with no key, that means every value.
   void add(Operation operation, Row before, Row after);
   void flush();
-  bool has_inserts() const;
+  bool has_inserts() const { return has(Net::inserted); }
+  bool has_updates() const { return has(Net::updated); }
 
  private:
   enum class Net : uint8_t { inserted, updated, erased, came_and_went };
@@ -35,15 +37,10 @@ class TableBatch {
     bool moves = false;
   };
 
-  // Over the key's columns, or all of them if there is no key.
-  struct SameRow {
-    size_t operator()(const Value* row) const;
-    bool operator()(const Value* a, const Value* b) const;
-    const std::vector<size_t>* columns;
-  };
+  using KeylessIndex = std::pmr::unordered_multimap<const Value*, size_t, SameRow, SameRow>;
 
-  using Index = std::pmr::unordered_multimap<const Value*, size_t, SameRow, SameRow>;
-
+  bool has(Net net) const;
+  bool index_inserts();
   void add_keyed(Operation operation, Row before, Row after);
   void add_keyless(Operation operation, Row before, Row after);
   void append(Operation operation, Row before, Row after);
@@ -52,16 +49,18 @@ class TableBatch {
   void write(Net net, SetOperation operation);
   Value keep(const Value& value) { return {value.form(), arena_.copy(value.content())}; }
   Value* keep(Row row);
-  Index new_index();
 
   TableWriter& writer_;
   const TableLayout& layout_;
   size_t width_;
   Arena& arena_;
+  // The key's columns, or all of them if there is no key.
   std::vector<size_t> identifying_;
+  SameRow same_row_{&identifying_};
   std::pmr::vector<Entry> entries_;
-  Index index_;
-  // Without a key, rows are indexed only when something looks for one: most such tables only grow.
+  KeyIndex keys_;
+  KeylessIndex keyless_;
+  // Inserts are indexed only when something looks for a row: many tables only grow.
   size_t entries_indexed_ = 0;
   bool has_moves_ = false;
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <memory_resource>
 #include <string_view>
 
@@ -9,6 +10,11 @@ namespace tandem {
 // Memory that is freed all at once, and that knows how much it has handed out. Not thread-safe.
 class Arena : public std::pmr::memory_resource {
  public:
+  Arena() = default;
+  // That much outlasts clear(), since memory that is fresh from the system costs a fault for each page.
+  explicit Arena(size_t kept_bytes)
+      : kept_(std::make_unique_for_overwrite<std::byte[]>(kept_bytes)), blocks_(kept_.get(), kept_bytes) {}
+
   size_t used_bytes() const { return used_bytes_; }
 
   std::string_view copy(std::string_view bytes) {
@@ -37,6 +43,7 @@ class Arena : public std::pmr::memory_resource {
   void do_deallocate(void* /*place*/, size_t /*bytes*/, size_t /*alignment*/) override {}
   bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
 
+  std::unique_ptr<std::byte[]> kept_;
   std::pmr::monotonic_buffer_resource blocks_;
   size_t used_bytes_ = 0;
 };

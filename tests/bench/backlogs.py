@@ -13,7 +13,8 @@ from workloads import WORKLOADS
 
 def seconds_to_decode(source):
     """The server's own work, by the fastest way to ask for it, with nothing sent."""
-    peek = """set work_mem = '1GB'; select count(*) from pg_logical_slot_peek_binary_changes('floor', null, null,
+    peek = """set logical_decoding_work_mem = '2MB';
+        select count(*) from pg_logical_slot_peek_binary_changes('floor', null, null,
         'proto_version', '2', 'streaming', 'on', 'publication_names', 'peer')"""
     return statistics.median(cost_of(lambda: source.sql(peek), source).seconds for _ in range(ROUNDS))
 
@@ -22,18 +23,26 @@ def seconds_to_load(source, far):
     """A plain COPY of the table `events` from a file, into a table that has its key."""
     times = []
     with tempfile.NamedTemporaryFile() as rows:
-        subprocess.run([source.server.programs / "psql", source.url, "-c", "copy events to stdout"], stdout=rows, check=True)
+        subprocess.run(
+            [source.server.programs / "psql", source.url, "-c", "copy events to stdout"],
+            stdout=rows,
+            check=True,
+        )
         for _ in range(ROUNDS):
             target = far.database()
             copy_definitions(source, target)
-            times.append(cost_of(lambda target=target: target.sql(rf"\copy events from {rows.name}"), target).seconds)
+            times.append(
+                cost_of(lambda target=target: target.sql(rf"\copy events from {rows.name}"), target).seconds
+            )
     return statistics.median(times)
 
 
 def race_on(version, name, stack):
     workload = WORKLOADS[name]
     with_pglogical = version == 15 and not workload.logs_whole_rows
-    near, far = (start_server(stack, version, **(Pglogical.SETTINGS if with_pglogical else {})) for _ in range(2))
+    near, far = (
+        start_server(stack, version, **(Pglogical.SETTINGS if with_pglogical else {})) for _ in range(2)
+    )
     source = near.database()
     workload.prepare(source)
     makers = {

@@ -67,9 +67,13 @@ class Pglogical:
     def __init__(self, source, target):
         self.target = target
         copy_definitions(source, target)
-        target.sql(f"""create extension pglogical; select pglogical.create_node('{target.name}', '{target.url}');
+        target.sql(f"""create extension pglogical;
+            select pglogical.create_node('{target.name}', '{target.url}');
             select pglogical.create_subscription('peer', '{source.url}')""")
-        eventually(lambda: target.value("select status = 'replicating' from pglogical.show_subscription_status()"), 300)
+        eventually(
+            lambda: target.value("select status = 'replicating' from pglogical.show_subscription_status()"),
+            300,
+        )
         target.sql("select pglogical.alter_subscription_disable('peer', true); analyze")
 
     def drain(self):

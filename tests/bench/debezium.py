@@ -81,5 +81,9 @@ def race(stack):
         print(f"kafka, round {number}: Debezium {peer[0]:.1f} s, Tandem {own[0]:.1f} s")
         rounds.append((*peer, *own, peer[0] / own[0], own[1] / peer[1]))
     medians = [statistics.median(column) for column in zip(*rounds, strict=True)]
-    print("kafka: Debezium {:.1f} s, {:.0f} MB; Tandem {:.1f} s, {:.0f} MB; {:.1f}x, memory {:.3f}".format(*medians))
+    print(
+        "kafka: Debezium {:.1f} s, {:.0f} MB; Tandem {:.1f} s, {:.0f} MB; {:.1f}x, memory {:.3f}".format(
+            *medians
+        )
+    )
     return {"Kafka": medians[4]}

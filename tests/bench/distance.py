@@ -68,7 +68,9 @@ def measure(stack):
     turns = []
     for port in (far.port, line.port) * ROUNDS:
         target = far.database()
-        turns.append(OwnStages(stack, source, target, target_url=target.url.replace(str(far.port), str(port))))
+        turns.append(
+            OwnStages(stack, source, target, target_url=target.url.replace(str(far.port), str(port)))
+        )
     workload.write(source)
     wanted, costs = digest(source), []
     for turn in turns:

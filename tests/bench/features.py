@@ -90,7 +90,9 @@ def measure_rules(_):
             for rules in ("", condition):
                 source = start_server(stack).database()
                 WORKLOADS[name].prepare(source)
-                setups.append([(source, OwnStages(stack, source, far.database(), apply=rules)) for _ in range(5)])
+                setups.append(
+                    [(source, OwnStages(stack, source, far.database(), apply=rules)) for _ in range(5)]
+                )
                 WORKLOADS[name].write(source)
             costs = []
             for source, stages in (turn for pair in zip(*setups, strict=True) for turn in pair):

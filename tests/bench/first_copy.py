@@ -28,8 +28,20 @@ def by_dump(source, target):
 
 def by_pgcopydb(source, target):
     with tempfile.TemporaryDirectory() as folder:
-        command = ["pgcopydb", "clone", "--source", source.url, "--target", target.url, "--dir", f"{folder}/work",
-            "--table-jobs", "2", "--index-jobs", "2"]
+        command = [
+            "pgcopydb",
+            "clone",
+            "--source",
+            source.url,
+            "--target",
+            target.url,
+            "--dir",
+            f"{folder}/work",
+            "--table-jobs",
+            "2",
+            "--index-jobs",
+            "2",
+        ]
         return cost_of(lambda: subprocess.run(command, check=True, capture_output=True), target)
 
 
@@ -47,7 +59,9 @@ def seconds_for_rows_alone(source, target):
 
     def copy():
         for table in source.tables():
-            pipe(psql(source, "-c", f"copy {table} to stdout"), psql(target, "-c", f"copy {table} from stdin"))
+            pipe(
+                psql(source, "-c", f"copy {table} to stdout"), psql(target, "-c", f"copy {table} from stdin")
+            )
 
     return cost_of(copy, target).seconds
 
@@ -59,7 +73,11 @@ def race(stack):
     shop.write(source, scale=2)
     source.sql(f"{EVENTS} {events(2_000_000)} create index on events (at); vacuum analyze; checkpoint")
     wanted, costs = (digest(source), source.rows(INDEXES)), defaultdict(list)
-    ways = {"pg_dump | psql": by_dump, "pgcopydb": by_pgcopydb, "Tandem": lambda *pair: by_tandem(stack, *pair)}
+    ways = {
+        "pg_dump | psql": by_dump,
+        "pgcopydb": by_pgcopydb,
+        "Tandem": lambda *pair: by_tandem(stack, *pair),
+    }
     for who, copy in list(ways.items()) * ROUNDS:
         target = far.database()
         costs[who].append(copy(source, target))

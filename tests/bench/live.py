@@ -20,7 +20,10 @@ def delays_in_milliseconds(source, target):
     written = {(made, account): at for made, account, at in source.rows(COMMIT_TIMES)}
     eventually(lambda: target.value("select count(*) from pgbench_history") == len(written))
     assert digest(target) == digest(source)
-    return [(at - written[made, account]).total_seconds() * 1000 for made, account, at in target.rows(COMMIT_TIMES)]
+    return [
+        (at - written[made, account]).total_seconds() * 1000
+        for made, account, at in target.rows(COMMIT_TIMES)
+    ]
 
 
 def follow(stack, source, target):
@@ -47,10 +50,14 @@ def measure_latency(stack):
             database.sql("checkpoint")
         delays = delays_in_milliseconds(source, target)
         stop()
-        rounds[who].append((len(delays) / SECONDS, statistics.median(delays), statistics.quantiles(delays, n=100)[98]))
+        rounds[who].append(
+            (len(delays) / SECONDS, statistics.median(delays), statistics.quantiles(delays, n=100)[98])
+        )
     for who, figures in rounds.items():
         rate, middle, tail = map(statistics.median, zip(*figures, strict=True))
-        print(f"latency: {who}: at {rate:.0f} transactions a second, median {middle:.1f} ms, p99 {tail:.1f} ms")
+        print(
+            f"latency: {who}: at {rate:.0f} transactions a second, median {middle:.1f} ms, p99 {tail:.1f} ms"
+        )
 
 
 def cpu_seconds(pid):

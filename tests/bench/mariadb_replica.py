@@ -57,10 +57,7 @@ def race(stack):
             drain()
             times[name] = time.monotonic() - start
             print(f"mariadb, {name}: {times[name]:.1f} s")
-        assert (
-            ours.rows("checksum table account")[0][1]
-            == theirs.rows("checksum table account")[0][1]
-        )
+        assert ours.rows("checksum table account")[0][1] == theirs.rows("checksum table account")[0][1]
         assert ours.value("select count(*) from history") == theirs.value("select count(*) from history")
     own = statistics.median(seconds for name, seconds in times.items() if name.startswith("Tandem"))
     peer = min(seconds for name, seconds in times.items() if not name.startswith("Tandem"))

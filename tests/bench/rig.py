@@ -66,7 +66,9 @@ class Cost(NamedTuple):
 
     def __str__(self):
         own = f", of which Tandem {self.tandem_megabytes:.0f} MB" if self.tandem_megabytes else ""
-        return f"{self.seconds:.2f} s, CPU {self.cpu_seconds:.1f} s, memory {self.added_megabytes:.0f} MB{own}"
+        return (
+            f"{self.seconds:.2f} s, CPU {self.cpu_seconds:.1f} s, memory {self.added_megabytes:.0f} MB{own}"
+        )
 
 
 def median_cost(costs):

@@ -19,8 +19,8 @@ SHOP = """
         quantity int, price numeric(10, 2), primary key (purchase, number));
     insert into customer select i, 'customer' || i || '@example.com', md5(i::text), repeat(md5(i::text), 2),
         'city ' || i % 500, 'NL', i * 7919::bigint, repeat(md5(i::text), 12),
-        jsonb_build_object('language', 'nl', 'newsletter', i % 2 = 0, 'theme', md5(i::text)), 1000, current_date,
-        now() from generate_series(1, 100000) i;"""
+        jsonb_build_object('language', 'nl', 'newsletter', i % 2 = 0, 'theme', md5(i::text)), 1000,
+        current_date, now() from generate_series(1, 100000) i;"""
 
 
 def events(count):
@@ -80,7 +80,9 @@ def shop_backlog(scale):
 
 WORKLOADS = {
     "pgbench": Workload(None, pgbench_backlog),
-    "inserts": Workload(EVENTS, lambda scale: commits(300_000 * scale, f"insert into events values ({EVENT})")),
+    "inserts": Workload(
+        EVENTS, lambda scale: commits(300_000 * scale, f"insert into events values ({EVENT})")
+    ),
     "updates": Workload(EVENTS + events(1_000_000), scattered_updates),
     "bulk": Workload(EVENTS, lambda scale: events(1_000_000 * scale), streams=True),
     "shop": Workload(SHOP, shop_backlog, logs_whole_rows=True),

@@ -24,8 +24,8 @@ constexpr const char* pinned_settings = R"(
   SET xmloption = content; SET array_nulls = on; SET quote_all_identifiers = off;
   SET default_transaction_isolation = 'read committed'; SET jit = off;
   SET statement_timeout = 0; SET lock_timeout = 0; SET idle_in_transaction_session_timeout = 0;
-  SELECT set_config(name, '0', false) FROM pg_settings
-    WHERE name IN ('idle_session_timeout', 'transaction_timeout');
+  SET idle_session_timeout = 0;
+  SELECT set_config('transaction_timeout', '0', false) WHERE current_setting('transaction_timeout', true) <> '0';
   SELECT set_config('synchronous_commit', 'local', false) WHERE current_setting('synchronous_commit') = 'off')";
 
 // Empty unless the server itself has turned the connection down.
@@ -118,7 +118,9 @@ void Connection::pin_settings() {
         fmt::format("the server runs PostgreSQL {}", PQparameterStatus(handle(), "server_version")),
         "Tandem needs PostgreSQL 14 or later");
   }
+  const Duration asked_at = system_clock().elapsed();
   execute(pinned_settings);
+  round_trip_ = system_clock().elapsed() - asked_at;
   if (std::string_view(PQparameterStatus(handle(), "server_encoding")) == "SQL_ASCII") {
     execute("SET client_encoding = 'SQL_ASCII'");
   }
@@ -128,7 +130,9 @@ void Connection::pin_settings() {
 
 bool Connection::try_to_set(const std::string& assignment) {
   try {
+    const Duration asked_at = system_clock().elapsed();
     execute("SET " + assignment);
+    round_trip_ = std::min(round_trip_, system_clock().elapsed() - asked_at);
     return true;
   } catch (const ServerError& error) {
     if (error.kind() == ErrorKind::transient) throw;
@@ -137,9 +141,14 @@ bool Connection::try_to_set(const std::string& assignment) {
 }
 
 Result Connection::execute(const std::string& statements) {
+  start(statements);
+  return last_result();
+}
+
+void Connection::start(const std::string& statements) {
   log::trace_sql(statements);
   if (PQsendQuery(handle(), statements.c_str()) == 0) fail();
-  return last_result();
+  flush();
 }
 
 Result Connection::query(const std::string& statement, const std::vector<std::string>& parameters) {
@@ -215,9 +224,9 @@ void Connection::send(std::string_view data) {
   }
 }
 
-Result Connection::end_sending() {
+void Connection::end_sending() {
   if (PQputCopyEnd(handle(), nullptr) != 1) fail();
-  return last_result();
+  flush();
 }
 
 bool Connection::wait(short events, Duration patience) {

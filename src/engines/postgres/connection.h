@@ -30,10 +30,15 @@ class Connection {
   std::string database() const { return PQdb(handle()); }
   // UTF8, or SQL_ASCII for a database whose bytes have no known meaning.
   std::string encoding() const { return PQparameterStatus(handle(), "client_encoding"); }
+  // No less than the network takes for a question and its answer.
+  Duration round_trip() const { return round_trip_; }
   bool in_transaction() const { return PQtransactionStatus(handle()) != PQTRANS_IDLE; }
 
   // Any number of statements. Returns the last result, or the one that starts a COPY.
   Result execute(const std::string& statements);
+  // The two halves of execute().
+  void start(const std::string& statements);
+  Result last_result();
   // One statement with text parameters.
   Result query(const std::string& statement, const std::vector<std::string>& parameters);
   // For a setting that this server or role may lack. Not inside a transaction.
@@ -43,8 +48,8 @@ class Connection {
   // within `patience`; empty once the COPY has ended well.
   std::optional<std::string_view> receive(Duration patience);
   void send(std::string_view data);
-  // Ends a COPY to the server and returns its result.
-  Result end_sending();
+  // Ends a COPY to the server. Its outcome is the last_result().
+  void end_sending();
 
   // From now on, a requested stop takes effect only after this long.
   void allow_after_stop(Duration grace) { grace_ = grace; }
@@ -59,7 +64,6 @@ class Connection {
  private:
   void connect(const DatabaseUrl& url, Mode mode);
   void pin_settings();
-  Result last_result();
   bool wait(short events, Duration patience);
   void check_stop();
 
@@ -67,6 +71,7 @@ class Connection {
   std::unique_ptr<char, void (*)(void*)> received_{nullptr, PQfreemem};
   std::stop_token stop_;
   Duration grace_{0};
+  Duration round_trip_{0};
   std::optional<Duration> stop_seen_at_;
   bool streams_log_;
 };

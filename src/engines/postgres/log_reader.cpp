@@ -12,6 +12,7 @@
 #include "base/units.h"
 #include "engines/postgres/pgoutput_decoder.h"
 #include "engines/postgres/resume_filter.h"
+#include "engines/postgres/slices.h"
 #include "engines/postgres/slot.h"
 #include "engines/postgres/sql.h"
 #include "engines/postgres/timeline.h"
@@ -19,13 +20,10 @@
 namespace tandem::postgres {
 namespace {
 
-constexpr uint64_t smallest_slice_bytes = 2 * mebibyte;
-constexpr uint64_t usual_slice_bytes = 256 * mebibyte;
-// The server spools a slice, so this bounds its temporary files.
-constexpr uint64_t largest_slice_bytes = 4 * gibibyte;
-constexpr uint64_t fewest_slice_messages = 320000;
-// Passing over this much log costs about as much as decoding one message.
-constexpr uint64_t bytes_read_again_per_message = 200;
+// The slot's copy must not take the last places, which somebody else may count on.
+constexpr int64_t fewest_spare_slots = 3;
+// Beyond this, connecting to a walsender is cheaper than having the log read again.
+constexpr uint64_t longest_advance_bytes = 4 * mebibyte;
 // Leaving the protocol costs a reconnection, which a short burst does not repay.
 constexpr uint64_t fallen_behind_bytes = 32 * mebibyte;
 // The log can end inside a record, which the walsender then cannot pass.
@@ -33,43 +31,14 @@ constexpr uint64_t unfinished_record_bytes = mebibyte;
 constexpr Duration longest_read = 50ms;
 constexpr Duration polling_pause = 500ms;
 
-struct Slice {
-  Position end;
-  // It ends sooner, between transactions, once it has this many.
-  std::optional<int> most_messages;
-};
-
-// Nothing if the protocol is the better way.
-std::optional<Slice> choose_slice(const SlotState& slot, Position reached) {
-  const uint64_t backlog = slot.log_end.ordinal - reached.ordinal;
-  const uint64_t read_again = reached.ordinal - slot.restart.ordinal;
-  // An old open transaction pins the restart position. Slices then grow, to keep the total work linear.
-  const uint64_t size = std::clamp(2 * read_again, usual_slice_bytes, largest_slice_bytes);
-  const bool pays = backlog >= smallest_slice_bytes && read_again <= 4 * std::min(backlog, size);
-  if (!pays && !slot.would_be_synchronous) return std::nullopt;
-  Slice slice{backlog < size + size / 2 ? slot.log_end
-                                        : Position{reached.ordinal + size, Position::Notation::lsn}};
-
-  // Nothing arrives until a slice is decoded, so short ones let apply work during the next. A large
-  // transaction would only be cut in two and decoded again.
-  const bool has_small_transactions = (backlog + read_again) / (slot.transactions + 1) < 64 * kibibyte;
-  if (has_small_transactions && read_again < usual_slice_bytes) {
-    slice.most_messages =
-        static_cast<int>(std::max(fewest_slice_messages, read_again / bytes_read_again_per_message));
+void send_feedback(Connection& walsender, Position durable, bool asks_for_heartbeat = false) {
+  std::string message = "r";
+  for (int written_flushed_applied = 0; written_flushed_applied < 3; ++written_flushed_applied) {
+    put_fixed(message, durable.ordinal);
   }
-  return slice;
-}
-
-// One row of COPY's binary format with one field. Empty for the trailer.
-std::string_view unwrap_copy_row(std::string_view data) {
-  constexpr std::string_view signature("PGCOPY\n\377\r\n\0", 11);
-  ByteReader in(data, "a slice of PostgreSQL's log");
-  if (data.starts_with(signature)) {
-    in.bytes(signature.size() + 4);
-    in.bytes(in.fixed<uint32_t>());
-  }
-  if (in.fixed<int16_t>() == -1) return {};
-  return in.bytes(in.fixed<uint32_t>());
+  put_fixed<uint64_t>(message, 0);
+  put_byte(message, asks_for_heartbeat ? 1 : 0);
+  walsender.send(message);
 }
 
 class SlotReader : public LogReader {
@@ -87,8 +56,8 @@ class SlotReader : public LogReader {
 
   LogProgress read(ChangeSink& sink) override {
     filter_.deliver_to(sink);
-    if (!stream_) open_stream();
-    if (!stream_) return {.reached = filter_.checkpoint(), .caught_up = true};
+    if (!walsender_ && !slice_) open_stream();
+    if (!walsender_ && !slice_) return {.reached = filter_.checkpoint(), .caught_up = true};
     LogProgress progress = slice_ ? read_slice() : read_protocol();
     progress.reached = filter_.checkpoint();
     wait_until_visible(decoder_.take_schema_changers());
@@ -97,21 +66,23 @@ class SlotReader : public LogReader {
 
   void acknowledge(Position durable) override {
     acknowledged_ = durable;
-    if (!stream_) {
-      advance_slot();
+    if (walsender_) {
+      send_feedback(*walsender_, durable, true);
     } else if (!slice_) {
-      send_feedback(true);
+      advance_slot();
     }
   }
 
   void close(Position durable) override {
     acknowledged_ = durable;
     control_.allow_after_stop(stop_grace);
-    if (stream_ && !slice_) {
-      stream_->allow_after_stop(stop_grace);
-      send_feedback();
+    if (walsender_) {
+      walsender_->allow_after_stop(stop_grace);
+      send_feedback(*walsender_, durable);
     }
-    stream_.reset();
+    walsender_.reset();
+    slice_.reset();
+    next_slice_.reset();
     advance_slot();
   }
 
@@ -142,71 +113,104 @@ class SlotReader : public LogReader {
     const SlotState slot = slot_.verify(filter_.reached());
     decoder_.forget_open_transactions();
     filter_.restart_from(slot.confirmed);
-    slice_ =
-        slices_fail_ && !slot.would_be_synchronous ? std::nullopt : choose_slice(slot, filter_.reached());
-    // A transaction longer than the last slice gets room enough.
-    if (slice_ && slice_start_ == filter_.reached()) slice_->most_messages.reset();
-    slice_start_ = filter_.reached();
-    slice_messages_ = 0;
-    is_polling_ = slot.would_be_synchronous && slice_->end == slot.log_end;
-    if (slice_ && slice_->end == filter_.reached()) return;
-    if (!slice_) {
-      stream_ = std::make_unique<Connection>(url_, stop_, Connection::Mode::replication);
-      stream_->execute(slot_.start_replication_command());
-      send_feedback(true);
-      return;
+    const bool is_first = !std::exchange(has_read_slice_, false);
+    const auto plan = slices_fail_ && !slot.would_be_synchronous
+                          ? std::nullopt
+                          : plan_slices(slot, filter_.reached(), is_first);
+    if (!plan) {
+      walsender_ = start_walsender();
+      return send_feedback(*walsender_, acknowledged_, true);
     }
-    log::debug("reading the log from {} to {} as one slice", filter_.reached().to_string(),
-               slice_->end.to_string());
-    stream_ = std::make_unique<Connection>(url_, stop_);
-    stream_->execute(
-        fmt::format("SET work_mem = '128MB'; COPY (SELECT data FROM {}) TO STDOUT (FORMAT binary)",
-                    slot_.peek(slice_->end, slice_->most_messages)));
+    polls_at_ = slot.would_be_synchronous ? std::optional(slot.log_end) : std::nullopt;
+    is_polling_ = filter_.reached() == polls_at_;
+    if (plan->end == filter_.reached()) return;
+    slice_ = std::make_unique<Slice>(url_, stop_, slot_, std::nullopt, plan->middle.value_or(plan->end));
+    is_decoded_ = false;
+    if (!plan->middle || slot.spare_slots < fewest_spare_slots) return;
+    try_shortcut([&] { next_slice_ = std::make_unique<Slice>(url_, stop_, slot_, plan->middle, plan->end); });
   }
 
-  // Feeds messages to `take` until it is time to let the caller sync. Returns false if none was waiting.
-  template <typename Take>
-  bool pump(Take take) {
+  std::unique_ptr<Connection> start_walsender() {
+    auto walsender = std::make_unique<Connection>(url_, stop_, Connection::Mode::replication);
+    walsender->execute(slot_.start_replication_command());
+    return walsender;
+  }
+
+  // For what only saves time. If its trouble is real, the usual way will meet that too.
+  static bool try_shortcut(const std::function<void()>& shortcut) {
+    try {
+      shortcut();
+      return true;
+    } catch (const Error& error) {
+      log::debug("going the slower way: {}", error.what());
+      return false;
+    }
+  }
+
+  // Feeds messages to `take`, which returns false after the last, until it is time to let the caller sync.
+  // Returns false if none was waiting.
+  template <typename Stream, typename Take>
+  bool pump(Stream& stream, Take take) {
     const Position before = filter_.reached();
     const Duration deadline = clock_.elapsed() + longest_read;
-    for (uint64_t messages = 1; stream_; ++messages) {
-      const auto data = stream_->receive(filter_.reached() > before && !slice_ ? 0ms : longest_read);
+    for (uint64_t messages = 1;; ++messages) {
+      const auto data = stream.receive(filter_.reached() > before && !slice_ ? 0ms : longest_read);
       if (!data) return false;
-      take(*data);
+      if (!take(*data) || filter_.is_full()) return true;
       constexpr uint64_t clock_check_messages = 64;
       const bool check_clock = !slice_ || messages % clock_check_messages == 0;
-      if (filter_.is_full() || (check_clock && clock_.elapsed() >= deadline)) break;
+      if (check_clock && clock_.elapsed() >= deadline) return true;
     }
-    return true;
   }
 
   LogProgress read_slice() {
     try {
-      pump([&](std::string_view data) {
-        if (data.empty()) {
-          const bool was_cut_short = slice_->most_messages && slice_messages_ >= *slice_->most_messages;
-          if (!was_cut_short) filter_.pass(slice_->end);
-          is_polling_ = is_polling_ && !was_cut_short;
-          stream_.reset();
-        } else if (const std::string_view message = unwrap_copy_row(data); !message.empty()) {
-          ++slice_messages_;
+      if (wait_until_decoded()) {
+        pump(*slice_, [&](std::string_view message) {
+          if (message.empty()) {
+            end_slice();
+            return false;
+          }
           decoder_.feed(message, filter_);
-        }
-      });
+          return true;
+        });
+      }
     } catch (const ServerError& error) {
       // Out of disk, memory or temp_file_limit, or a message too large for a row.
       const bool spool_failed = error.sqlstate().starts_with("53") || error.sqlstate().starts_with("54");
       if (!spool_failed || slices_fail_) throw;
       log::warning("reading the backlog the slower way, since the source cannot spool it: {}", error.what());
       slices_fail_ = true;
-      stream_.reset();
+      slice_.reset();
+      next_slice_.reset();
     }
-    return {.caught_up = !stream_ && is_polling_, .wants_acknowledgement = !stream_};
+    return {.caught_up = !slice_ && is_polling_, .wants_acknowledgement = !slice_};
+  }
+
+  // Returns false if the slice had to be given up.
+  bool wait_until_decoded() {
+    if (std::exchange(is_decoded_, true)) return true;
+    if (!slice_->is_from_copy()) {
+      slice_->wait_until_decoded();
+    } else if (!try_shortcut([&] { slice_->wait_until_decoded(); })) {
+      slice_.reset();
+    }
+    return slice_ != nullptr;
+  }
+
+  // The next one sends again, from its start, each transaction that is still open.
+  void end_slice() {
+    filter_.pass(slice_->end());
+    is_polling_ = slice_->end() == polls_at_;
+    decoder_.forget_open_transactions();
+    slice_ = std::move(next_slice_);
+    is_decoded_ = false;
+    has_read_slice_ = true;
   }
 
   LogProgress read_protocol() {
     bool has_heard = false;
-    const bool busy = pump([&](std::string_view data) {
+    const bool busy = pump(*walsender_, [&](std::string_view data) {
       has_heard = true;
       if (data.empty()) throw transient_error("the source ended the replication stream");
       ByteReader in(data, "a message from PostgreSQL's walsender");
@@ -217,13 +221,14 @@ class SlotReader : public LogReader {
       } else if (type == 'k') {
         filter_.pass({in.fixed<uint64_t>(), Position::Notation::lsn});
         in.bytes(sizeof(uint64_t));
-        if (const bool wants_reply = in.byte() != 0; wants_reply) send_feedback();
+        if (const bool wants_reply = in.byte() != 0; wants_reply) send_feedback(*walsender_, acknowledged_);
       } else {
         in.fail("its type is unknown");
       }
+      return true;
     });
     if (lag_check_.due() && should_leave_protocol()) {
-      stream_.reset();
+      walsender_.reset();
       return {.wants_acknowledgement = true};
     }
     return {.caught_up = has_heard && !busy && !is_behind_, .is_silent = !has_heard};
@@ -237,25 +242,29 @@ class SlotReader : public LogReader {
     if (slot.would_be_synchronous) return true;
     if (slices_fail_ || decoder_.has_open_transactions()) return false;
     return slot.log_end.ordinal - filter_.reached().ordinal > fallen_behind_bytes &&
-           choose_slice(slot, filter_.reached()).has_value();
-  }
-
-  void send_feedback(bool asks_for_heartbeat = false) {
-    std::string message = "r";
-    for (int written_flushed_applied = 0; written_flushed_applied < 3; ++written_flushed_applied) {
-      put_fixed(message, acknowledged_.ordinal);
-    }
-    put_fixed<uint64_t>(message, 0);
-    put_byte(message, asks_for_heartbeat ? 1 : 0);
-    stream_->send(message);
+           plan_slices(slot, filter_.reached(), true).has_value();
   }
 
   void advance_slot() {
     control_.allow_after_stop(stop_grace);
-    if (slot_.wait_until_free() && slot_.verify(filter_.reached()).confirmed < acknowledged_) {
-      log::debug("advancing the slot to {}", acknowledged_.to_string());
-      slot_.advance(acknowledged_);
-    }
+    if (!slot_.wait_until_free()) return;
+    const SlotState slot = slot_.verify(filter_.reached());
+    if (slot.confirmed >= acknowledged_) return;
+    log::debug("advancing the slot to {}", acknowledged_.to_string());
+    const bool is_far = acknowledged_.ordinal - slot.restart.ordinal > longest_advance_bytes;
+    if (is_far && !slot.would_be_synchronous && !stop_.stop_requested() && tell_walsender()) return;
+    if (slot_.wait_until_free()) slot_.advance(acknowledged_);
+  }
+
+  // A walsender records a position without reading up to it.
+  bool tell_walsender() {
+    bool is_recorded = false;
+    try_shortcut([&] {
+      const auto walsender = start_walsender();
+      send_feedback(*walsender, acknowledged_);
+      is_recorded = slot_.wait_until_confirmed(acknowledged_);
+    });
+    return is_recorded && slot_.wait_until_free();
   }
 
   Connection& catalog_;
@@ -268,11 +277,16 @@ class SlotReader : public LogReader {
 
   PgoutputDecoder decoder_;
 
-  std::unique_ptr<Connection> stream_;
-  // Set while the stream is a slice.
-  std::optional<Slice> slice_;
-  std::optional<Position> slice_start_;
-  int64_t slice_messages_ = 0;
+  // At most one of these two is set.
+  std::unique_ptr<Connection> walsender_;
+  std::unique_ptr<Slice> slice_;
+  // Being decoded meanwhile, from where `slice_` ends.
+  std::unique_ptr<Slice> next_slice_;
+  bool is_decoded_ = false;
+  // Since the last stream was opened.
+  bool has_read_slice_ = false;
+  // The end of the log when the slices were planned, if the protocol cannot take over there.
+  std::optional<Position> polls_at_;
   bool slices_fail_ = false;
   // The last slice reached the end of the log, and the protocol cannot take over.
   bool is_polling_ = false;

@@ -21,7 +21,7 @@ Statement statement(std::string text, const std::vector<std::string>& parameters
 }
 
 void Pipeline::enqueue(const Statement& statement, std::function<void(const Result&)> inspect) {
-  if (awaited_.size() >= most_awaited) settle();
+  if (awaited_.size() >= most_awaited || inspect_copy_) settle();
   PGconn* handle = connection_.handle();
   if (awaited_.empty() && PQenterPipelineMode(handle) == 0) connection_.fail();
 
@@ -51,6 +51,16 @@ void Pipeline::enqueue(const Statement& statement, std::function<void(const Resu
   if (total_bytes >= large_bytes) connection_.flush();
 }
 
+std::shared_ptr<const Result> Pipeline::ask(const Statement& query) {
+  enqueue(query);
+  return awaited_.back().answer = std::make_shared<Result>();
+}
+
+void Pipeline::end_copy(std::function<void(const Result&)> inspect) {
+  connection_.end_sending();
+  inspect_copy_ = std::move(inspect);
+}
+
 const std::string* Pipeline::name_for(const Statement& statement) {
   if (!statement.prepared) return nullptr;
   if (const auto known = prepared_names_.find(statement.text); known != prepared_names_.end()) {
@@ -65,6 +75,7 @@ const std::string* Pipeline::name_for(const Statement& statement) {
 }
 
 Connection& Pipeline::settle() {
+  if (const auto inspect = std::exchange(inspect_copy_, {})) inspect(connection_.last_result());
   if (awaited_.empty()) return connection_;
   const std::vector<Awaited> awaited = std::exchange(awaited_, {});
   if (PQpipelineSync(connection_.handle()) == 0) connection_.fail();
@@ -72,7 +83,7 @@ Connection& Pipeline::settle() {
 
   std::exception_ptr failure;
   for (const Awaited& statement : awaited) {
-    const Result result = connection_.next_result();
+    Result result = connection_.next_result();
     if (!result || PQstatus(connection_.handle()) == CONNECTION_BAD) connection_.fail();
     const bool ran = !result.failed() && result.status() != PGRES_PIPELINE_ABORTED;
     if (!ran && statement.prepares != nullptr) {
@@ -84,6 +95,7 @@ Connection& Pipeline::settle() {
     } catch (const Error&) {
       failure = std::current_exception();
     }
+    if (statement.answer) *statement.answer = std::move(result);
     connection_.next_result();
   }
   const bool synced = connection_.next_result().status() == PGRES_PIPELINE_SYNC;

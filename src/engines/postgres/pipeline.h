@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include <memory>
 #include "engines/postgres/connection.h"
 
 namespace tandem::postgres {
@@ -48,6 +49,13 @@ class Pipeline {
   // has failed.
   void enqueue(const Statement& statement, std::function<void(const Result&)> inspect = {});
 
+  // The result is there once settle() has returned.
+  std::shared_ptr<const Result> ask(const Statement& query);
+  // Ends a COPY that was started on the settled connection. `inspect` runs inside the next call.
+  void end_copy(std::function<void(const Result&)> inspect);
+
+  Duration round_trip() const { return connection_.round_trip(); }
+
   // Waits for every answer, and throws the first failure. Returns the connection, free for other use.
   Connection& settle();
 
@@ -56,12 +64,15 @@ class Pipeline {
     std::function<void(const Result&)> inspect;
     // Set for the preparing of a statement, which must be forgotten if it did not happen.
     const std::string* prepares = nullptr;
+    std::shared_ptr<Result> answer;
   };
 
   const std::string* name_for(const Statement& statement);
 
   Connection& connection_;
   std::vector<Awaited> awaited_;
+  // Set while the outcome of a COPY is awaited, and nothing else is.
+  std::function<void(const Result&)> inspect_copy_;
   std::unordered_map<std::string, std::string> prepared_names_;
   uint64_t names_used_ = 0;
 };

@@ -1,5 +1,7 @@
 #include "engines/postgres/slot.h"
 
+#include <algorithm>
+#include "base/bytes.h"
 #include "base/log.h"
 
 namespace tandem::postgres {
@@ -14,15 +16,18 @@ std::optional<SlotState> Slot::state() {
   const Result slot = connection_.query(fmt::format(R"(
     SELECT coalesce(restart_lsn, '0/0'), coalesce(confirmed_flush_lsn, '0/0'),
            CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_flush_lsn() END,
-           wal_status = 'lost', active, greatest(age(catalog_xmin), 0), {}
+           wal_status = 'lost', active OR EXISTS (SELECT FROM pg_replication_slots WHERE slot_name = $2),
+           greatest(age(catalog_xmin), 0), {},
+           current_setting('max_replication_slots')::int - (SELECT count(*) FROM pg_replication_slots)
     FROM pg_replication_slots WHERE slot_name = $1 AND database = current_database())",
                                                     is_named_as_standby),
-                                        {name_});
+                                        {name_, copy_name()});
   if (slot.rows() == 0) return std::nullopt;
   return SlotState{parse_lsn(slot.view(0, 0)),
                    parse_lsn(slot.view(0, 1)),
                    parse_lsn(slot.view(0, 2)),
                    static_cast<uint64_t>(slot.number(0, 5)),
+                   slot.number(0, 7),
                    slot.flag(0, 3),
                    slot.flag(0, 4),
                    slot.flag(0, 6)};
@@ -80,13 +85,22 @@ void Slot::advance(Position position) {
   connection_.query("SELECT pg_replication_slot_advance($1, $2)", {name_, position.to_string()});
 }
 
-bool Slot::wait_until_free() {
-  for (int attempt = 0; attempt < 300; ++attempt) {
+bool Slot::wait_until(const std::function<bool(const SlotState&)>& holds) {
+  Clock& clock = system_clock();
+  for (const Duration start = clock.elapsed(); clock.elapsed() - start < 3s;) {
     const auto slot = state();
-    if (!slot || !slot->active) return true;
-    system_clock().sleep(10ms, {});
+    if (!slot || holds(*slot)) return true;
+    clock.sleep(std::clamp<Duration>((clock.elapsed() - start) / 4, 1ms, 20ms), {});
   }
   return false;
+}
+
+bool Slot::wait_until_confirmed(Position position) {
+  return wait_until([&](const SlotState& slot) { return slot.confirmed >= position; });
+}
+
+bool Slot::wait_until_free() {
+  return wait_until([](const SlotState& slot) { return !slot.active; });
 }
 
 void Slot::drop() {
@@ -96,11 +110,27 @@ void Slot::drop() {
   if (state()) connection_.query("SELECT pg_drop_replication_slot($1)", {name_});
 }
 
-std::string Slot::peek(Position end, std::optional<int> most_messages) const {
+// The slot's own name may already be as long as a name can be.
+std::string Slot::copy_name() const { return fmt::format("tandem_ahead_{:016x}", checksum(name_)); }
+
+std::string Slot::statements_to_copy(Position position) const {
   return fmt::format(
-      "pg_logical_slot_peek_binary_changes('{0}', '{1}', {2}, 'proto_version', '2', "
-      "'streaming', 'on', 'publication_names', '{0}')",
-      name_, end.to_string(), most_messages ? std::to_string(*most_messages) : "NULL");
+      "SELECT pg_copy_logical_replication_slot('{0}', '{1}', true); "
+      "SELECT pg_replication_slot_advance('{1}', '{2}'); ",
+      name_, copy_name(), position.to_string());
+}
+
+std::string Slot::peek(Position end, std::optional<int> most_messages) const {
+  return peek_at(name_, end, most_messages);
+}
+
+std::string Slot::peek_at_copy(Position end) const { return peek_at(copy_name(), end, std::nullopt); }
+
+std::string Slot::peek_at(const std::string& slot, Position end, std::optional<int> most_messages) const {
+  return fmt::format(
+      "pg_logical_slot_peek_binary_changes('{}', '{}', {}, 'proto_version', '2', "
+      "'streaming', 'on', 'publication_names', '{}')",
+      slot, end.to_string(), most_messages ? std::to_string(*most_messages) : "NULL", name_);
 }
 
 std::string Slot::start_replication_command() const {

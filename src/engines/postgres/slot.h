@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include <functional>
 #include "connector/source.h"
 #include "engines/postgres/connection.h"
 
@@ -26,7 +27,10 @@ struct SlotState {
   Position log_end;
   // About how many transactions have written since the restart position.
   uint64_t transactions = 0;
+  // How many more slots the server has room for.
+  int64_t spare_slots = 0;
   bool lost = false;
+  // It is being read, itself or through its temporary copy.
   bool active = false;
   // A walsender of ours could be taken for a synchronous standby.
   bool would_be_synchronous = false;
@@ -46,16 +50,26 @@ class Slot {
   SlotState verify(Position resume);
   // Waits for the transactions that are open. Returns where the slot stands.
   Position create();
+  // Reads the log from the restart position up to there.
   void advance(Position position);
+  // Waits a moment for a walsender to record what it was told. False if it has not.
+  bool wait_until_confirmed(Position position);
   // Waits a moment for a reader that is just leaving. False if the slot stays in use.
   bool wait_until_free();
   void drop();
 
   // The FROM item that decodes the slot up to `end` without consuming it.
   std::string peek(Position end, std::optional<int> most_messages = std::nullopt) const;
+  // These make a copy that stands at `position` and lasts as long as the session.
+  std::string statements_to_copy(Position position) const;
+  std::string peek_at_copy(Position end) const;
   std::string start_replication_command() const;
 
  private:
+  std::string copy_name() const;
+  std::string peek_at(const std::string& slot, Position end, std::optional<int> most_messages) const;
+  bool wait_until(const std::function<bool(const SlotState&)>& holds);
+
   Connection& connection_;
   const CaptureSetup& setup_;
   std::string name_;

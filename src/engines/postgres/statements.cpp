@@ -22,8 +22,9 @@ class Builder {
   Statement insert() {
     std::vector<std::string> values;
     for (size_t column = 0; column < table_.columns.size(); ++column) values.push_back(new_value(column));
-    return finish(fmt::format("INSERT INTO {} ({}) OVERRIDING SYSTEM VALUE VALUES ({})",
-                              identifier(table_.name), column_list(table_.source), join(values, ", ")));
+    return finish(fmt::format("INSERT INTO {} ({}) OVERRIDING SYSTEM VALUE SELECT {}{}",
+                              identifier(table_.name), column_list(table_.source), join(values, ", "),
+                              joined(" FROM ")));
   }
 
   Statement select_by(const std::vector<TargetTable::IndexColumn>& lookup, const std::string& list) {
@@ -94,16 +95,23 @@ class Builder {
   }
 
   template <typename Pick>
-  std::string array_input(Pick pick) {
-    TextArray array(rows_.size());
-    for (const RowChange& row : rows_) array.add(pick(row));
+  std::string array_input(BinaryType type, Pick pick) {
+    ArrayParameter array(rows_.size(), type);
+    for (const RowChange& row : rows_) {
+      if (!array.add(pick(row))) return array_input(BinaryType::text, pick);
+    }
     const std::string placeholder = statement_.add_binary(array.take());
-    unnested_.push_back(fmt::format("unnest({}::text[]) AS p{}", placeholder, unnested_.size()));
+    unnested_.push_back(fmt::format("unnest({}::{}[]) AS p{}", placeholder, name_of(type), unnested_.size()));
     return fmt::format("v.p{}", unnested_.size() - 1);
   }
 
   std::string input(Image image, size_t column, const std::string& type) {
-    if (as_set_) return array_input([&](const RowChange& row) { return (row.*image)[column]; }) + "::" + type;
+    if (as_set_) {
+      const BinaryType binary = table_.columns[column].binary;
+      return array_input(binary == BinaryType::none ? BinaryType::text : binary,
+                         [&](const RowChange& row) { return (row.*image)[column]; }) +
+             "::" + type;
+    }
     const Value& value = (rows_.front().*image)[column];
     TANDEM_ASSERT(value.is_sent());
     if (value.is_large()) {
@@ -126,7 +134,7 @@ class Builder {
     if (std::ranges::all_of(rows_, [&](const RowChange& row) { return row.after[column].is_sent(); })) {
       return value;
     }
-    const std::string kept = array_input([&](const RowChange& row) {
+    const std::string kept = array_input(BinaryType::text, [&](const RowChange& row) {
       return row.after[column].is_sent() ? Value::null() : Value(Value::Form::text, "");
     });
     return fmt::format("CASE WHEN {} IS NULL THEN {} ELSE t.{} END", kept, value, target.name);
@@ -234,7 +242,6 @@ Statement statement_for_row(const TargetTable& table, SetOperation operation, co
 
 Statement statement_for_set(const TargetTable& table, SetOperation operation,
                             std::span<const RowChange> rows) {
-  TANDEM_ASSERT(operation != SetOperation::insert);
   return build(Builder(table, rows, true), operation);
 }
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/units.h"
 #include "connector/target.h"
+#include "engines/postgres/copy_loader.h"
 #include "engines/postgres/sql.h"
 #include "engines/postgres/statements.h"
 #include "engines/postgres/values.h"
@@ -11,39 +11,14 @@
 namespace tandem::postgres {
 namespace {
 
-// Below these, prepared statements beat planning a join, or the round trips of a COPY.
+// Below these, prepared statements beat planning one for a set, or starting a COPY.
 constexpr size_t fewest_rows_for_set = 8;
 constexpr size_t fewest_rows_for_copy = 32;
+// COPY saves about this much on each row, but cannot be pipelined.
+constexpr std::chrono::nanoseconds saved_by_copy{700};
+constexpr int round_trips_of_copy = 3;
 // Small enough that the server starts early and libpq's buffer stays small.
 constexpr size_t most_rows_in_set = 20000;
-
-class CopyLoader : public RowLoader {
- public:
-  CopyLoader(Connection& connection, const TargetTable& table) : connection_(connection), table_(table) {
-    connection_.execute(
-        fmt::format("COPY {} ({}) FROM STDIN", identifier(table.name), column_list(table.source)));
-  }
-
-  void add(Row row) override {
-    append_copy_line(lines_, row, send_);
-    ++rows_;
-    if (lines_.size() < 128 * kibibyte) return;
-    connection_.send(lines_);
-    lines_.clear();
-  }
-
-  void finish() override {
-    connection_.send(lines_);
-    if (connection_.end_sending().rows_affected() != rows_) throw row_count_error(table_.name);
-  }
-
- private:
-  Connection& connection_;
-  const TargetTable& table_;
-  std::string lines_;
-  uint64_t rows_ = 0;
-  std::function<void(std::string_view)> send_ = [this](std::string_view part) { connection_.send(part); };
-};
 
 // From the result of statement_to_find().
 OwnedRow summary_in(const Result& found, const TableSchema& table) {
@@ -74,11 +49,11 @@ class PostgresTableWriter : public TableWriter {
   const TableLayout& layout() const override { return table_.layout; }
 
   void write_set(SetOperation operation, std::span<const RowChange> rows) override {
-    if (operation == SetOperation::insert && rows.size() >= fewest_rows_for_copy) {
+    if (operation == SetOperation::insert && is_faster_by_copy(rows.size())) {
       const auto loader = load();
       for (const RowChange& row : rows) loader->add({row.after, table_.columns.size()});
       loader->finish();
-    } else if (operation == SetOperation::insert || is_faster_row_by_row(rows.size())) {
+    } else if (is_faster_row_by_row(operation, rows.size())) {
       for (const RowChange& row : rows) enqueue(statement_for_row(table_, operation, row), operation, 1);
     } else {
       write_in_sets(operation, rows);
@@ -102,9 +77,7 @@ class PostgresTableWriter : public TableWriter {
         {.text = (table_.can_truncate ? "TRUNCATE " : "DELETE FROM ") + table_.scanned, .prepared = false});
   }
 
-  std::unique_ptr<RowLoader> load() override {
-    return std::make_unique<CopyLoader>(pipeline_.settle(), table_);
-  }
+  std::unique_ptr<RowLoader> load() override { return make_copy_loader(pipeline_, table_); }
 
   OwnedRow find(const Value* image, std::optional<size_t> unique_key) override {
     OwnedRow row;
@@ -121,7 +94,7 @@ class PostgresTableWriter : public TableWriter {
   std::vector<size_t> find_violations(size_t constraint, std::span<const OwnedRow> values) override {
     Statement query{.text = table_.checks[constraint].violations};
     for (size_t part = 0; part < table_.layout.unchecked[constraint].columns.size(); ++part) {
-      TextArray array(values.size());
+      ArrayParameter array(values.size());
       for (const OwnedRow& row : values) array.add(row[part]);
       query.add_binary(array.take());
     }
@@ -140,24 +113,31 @@ class PostgresTableWriter : public TableWriter {
  private:
   bool has_key() const { return !table_.layout.key.empty(); }
 
+  bool is_faster_by_copy(size_t rows) const {
+    return rows >= fewest_rows_for_copy &&
+           rows * saved_by_copy > round_trips_of_copy * pipeline_.round_trip();
+  }
+
   // Without a key, a set costs a pass over the whole table. So does each row, unless an index helps.
-  bool is_faster_row_by_row(size_t rows) const {
-    if (has_key()) return rows < fewest_rows_for_set;
+  bool is_faster_row_by_row(SetOperation operation, size_t rows) const {
+    if (has_key() || operation == SetOperation::insert) return rows < fewest_rows_for_set;
     constexpr size_t most_lookups_by_loose_index = 64;
     if (table_.lookup.empty()) return rows < 3;
     return table_.lookup_is_unique || rows <= most_lookups_by_loose_index;
   }
 
   void write_in_sets(SetOperation operation, std::span<const RowChange> rows) {
-    if (!has_key()) pipeline_.enqueue({.text = planner_setting(false, true)});
+    const bool is_insert = operation == SetOperation::insert;
+    const bool scans = !has_key() && !is_insert;
+    if (scans) pipeline_.enqueue({.text = planner_setting(false, true)});
     while (!rows.empty()) {
-      const size_t most = has_key() ? std::min(rows.size(), most_rows_in_set) : rows.size();
-      size_t count = 1;
+      const size_t most = scans ? rows.size() : std::min(rows.size(), most_rows_in_set);
+      size_t count = is_insert ? most : 1;
       while (count < most && sends_same_columns(rows[0].before, rows[count].before)) ++count;
       enqueue(statement_for_set(table_, operation, rows.first(count)), operation, count);
       rows = rows.subspan(count);
     }
-    if (!has_key()) pipeline_.enqueue({.text = planner_setting(true, true)});
+    if (scans) pipeline_.enqueue({.text = planner_setting(true, true)});
   }
 
   bool sends_same_columns(const Value* a, const Value* b) const {

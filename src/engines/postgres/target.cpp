@@ -289,7 +289,7 @@ class PostgresTarget : public Target {
 
   std::unique_ptr<TableWriter> open_table(const TableSchema& source, const TableName& destination,
                                           Use use) override {
-    return make_table_writer(pipeline_, bind_table(sql(), source, destination, use, is_replica_));
+    return make_table_writer(pipeline_, bind_table(pipeline_, source, destination, use, is_replica_));
   }
 
   void uninstall() override {

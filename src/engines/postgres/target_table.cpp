@@ -12,6 +12,11 @@
 namespace tandem::postgres {
 namespace {
 
+// Takes a schema's name and a table's.
+constexpr std::string_view named_table = R"((
+    SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+    WHERE n.nspname = $1 AND c.relname = $2 AND c.relkind IN ('r', 'p')))";
+
 struct TypeName {
   std::string base;
   std::vector<int> modifiers;
@@ -47,8 +52,8 @@ struct Index {
   bool opaque = false;
 };
 
-std::vector<Index> read_indexes(Connection& connection, int64_t oid, const TableSchema& source) {
-  const Result found = connection.query(R"(
+std::string index_query() {
+  return fmt::format(R"(
     SELECT i.indexrelid::regclass, i.indisunique, i.indisunique OR i.indisexclusion, i.indisvalid, i.indimmediate,
            i.indpred IS NOT NULL OR a.attname IS NULL OR a.attgenerated <> '', a.attname, a.attnotnull,
            (SELECT format('OPERATOR(%s.%s)', o.oprnamespace::regnamespace, o.oprname)
@@ -58,9 +63,11 @@ std::vector<Index> read_indexes(Connection& connection, int64_t oid, const Table
             JOIN pg_operator o ON o.oid = p.amopopr WHERE c.oid = i.indclass[place])
     FROM pg_index i CROSS JOIN generate_series(0, i.indnkeyatts - 1) place
     LEFT JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = i.indkey[place]
-    WHERE i.indrelid = $1 ORDER BY i.indisprimary DESC, i.indnkeyatts, i.indexrelid, place)",
-                                        {std::to_string(oid)});
+    WHERE i.indrelid = {} ORDER BY i.indisprimary DESC, i.indnkeyatts, i.indexrelid, place)",
+                     named_table);
+}
 
+std::vector<Index> indexes_in(const Result& found, const TableSchema& source) {
   std::vector<Index> indexes;
   for (int row = 0; row < found.rows(); ++row) {
     if (row == 0 || found.view(row, 0) != found.view(row - 1, 0)) {
@@ -155,15 +162,18 @@ bool is_renamed_type(Connection& connection, const Column& source, const TargetT
              .text() == "t";
 }
 
-void bind_columns(Connection& connection, int64_t oid, TargetTable& table) {
-  const Result found = connection.query(fmt::format(R"({}
+std::string column_query() {
+  return fmt::format(R"({}
     SELECT attname, format_type(atttypid, -1), format_type(atttypid, atttypmod), attidentity = 'a',
            attnotnull AND NOT atthasdef AND attidentity = '', format_type(coalesce(base, atttypid), -1),
-           format_type(coalesce(base, atttypid), atttypmod)
+           format_type(coalesce(base, atttypid), atttypmod),
+           (SELECT typreceive FROM pg_type WHERE oid = coalesce(base, atttypid))
     FROM pg_attribute LEFT JOIN domains ON domain = atttypid
-    WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped AND attgenerated = '')",
-                                                    with_domain_bases),
-                                        {std::to_string(oid)});
+    WHERE attrelid = {} AND attnum > 0 AND NOT attisdropped AND attgenerated = '')",
+                     with_domain_bases, named_table);
+}
+
+void bind_columns(Connection& connection, const Result& found, TargetTable& table) {
   table.columns.resize(table.source.columns.size());
   std::string unfilled;
   for (int row = 0; row < found.rows(); ++row) {
@@ -174,7 +184,8 @@ void bind_columns(Connection& connection, int64_t oid, TargetTable& table) {
                                 found.text(row, 2),
                                 found.text(row, 5),
                                 found.text(row, 6),
-                                found.flag(row, 3)};
+                                found.flag(row, 3),
+                                binary_type_of(found.view(row, 7))};
     } else if (std::ranges::count(table.source.generated, found.view(row, 0)) > 0) {
       throw uncomputed_column_error(table.source.name, found.text(row, 0));
     } else {
@@ -221,10 +232,7 @@ bool holds_exactly(const Column& source, const std::string& target_type) {
 }
 
 std::optional<int64_t> find_table(Connection& connection, const TableName& name) {
-  const Result found = connection.query(R"(
-    SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-    WHERE n.nspname = $1 AND c.relname = $2 AND c.relkind IN ('r', 'p'))",
-                                        {name.schema, name.name});
+  const Result found = connection.query(std::string(named_table), {name.schema, name.name});
   if (found.rows() == 0) return std::nullopt;
   return found.number();
 }
@@ -272,34 +280,39 @@ Error side_effects_error(const Connection& connection, const TableName& table) {
             "managed service's administrator");
 }
 
-TargetTable bind_table(Connection& connection, const TableSchema& source, const TableName& destination,
-                       Use use, bool is_replica) {
-  const auto oid = find_table(connection, destination);
-  if (!oid) throw missing_table_error(destination);
-  const Result facts = connection.query(fmt::format(R"(
+TargetTable bind_table(Pipeline& pipeline, const TableSchema& source, const TableName& destination, Use use,
+                       bool is_replica) {
+  const auto ask = [&](std::string query) {
+    return pipeline.ask(statement(std::move(query), {destination.schema, destination.name}));
+  };
+  const auto facts = ask(fmt::format(R"(
     SELECT c.relkind = 'p', {},
            c.relkind = 'r' AND has_table_privilege(c.oid, 'TRUNCATE')
              AND NOT EXISTS (SELECT FROM pg_constraint WHERE confrelid = c.oid AND conrelid <> c.oid),
-           (SELECT quote_ident(min(tgname::text)) FROM pg_trigger WHERE tgrelid = c.oid AND tgenabled = 'A' AND tgname !~ '^_tandem_')
-    FROM pg_class c WHERE c.oid = $1)",
-                                                    has_side_effects),
-                                        {std::to_string(*oid)});
-  if (!is_replica && facts.flag(0, 1)) throw side_effects_error(connection, destination);
-  if (!facts.is_null(0, 3)) {
+           (SELECT quote_ident(min(tgname::text)) FROM pg_trigger WHERE tgrelid = c.oid AND tgenabled = 'A' AND tgname !~ '^_tandem_'),
+           c.oid
+    FROM pg_class c WHERE c.oid = {})",
+                                     has_side_effects, named_table));
+  const auto columns = ask(column_query());
+  const auto indexes = ask(index_query());
+  Connection& connection = pipeline.settle();
+  if (facts->rows() == 0) throw missing_table_error(destination);
+  if (!is_replica && facts->flag(0, 1)) throw side_effects_error(connection, destination);
+  if (!facts->is_null(0, 3)) {
     throw operator_error(
         fmt::format(
             "trigger {} of {} is ENABLE ALWAYS on the target, so it would fire for replicated rows too",
-            facts.text(0, 3), destination.to_string()),
-        fmt::format("ALTER TABLE {} ENABLE TRIGGER {};", identifier(destination), facts.text(0, 3)));
+            facts->text(0, 3), destination.to_string()),
+        fmt::format("ALTER TABLE {} ENABLE TRIGGER {};", identifier(destination), facts->text(0, 3)));
   }
 
   TargetTable table{.source = source, .name = destination};
-  table.scanned = (facts.flag(0, 0) ? "" : "ONLY ") + identifier(destination);
+  table.scanned = (facts->flag(0, 0) ? "" : "ONLY ") + identifier(destination);
   // Outside replica mode, a deferred unique check that is pending makes TRUNCATE fail.
-  table.can_truncate = facts.flag(0, 2) && is_replica;
-  bind_columns(connection, *oid, table);
-  bind_indexes(table, read_indexes(connection, *oid, source), use);
-  if (use == Use::share) bind_foreign_keys(connection, *oid, table);
+  table.can_truncate = facts->flag(0, 2) && is_replica;
+  bind_columns(connection, *columns, table);
+  bind_indexes(table, indexes_in(*indexes, source), use);
+  if (use == Use::share) bind_foreign_keys(connection, facts->number(0, 4), table);
   return table;
 }
 

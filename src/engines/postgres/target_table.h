@@ -5,7 +5,8 @@
 #include <vector>
 
 #include "connector/table_writer.h"
-#include "engines/postgres/connection.h"
+#include "engines/postgres/binary_values.h"
+#include "engines/postgres/pipeline.h"
 
 namespace tandem::postgres {
 
@@ -21,6 +22,7 @@ struct TargetTable {
     std::string full_base_type;
     // GENERATED ALWAYS AS IDENTITY, which no UPDATE can set.
     bool always_identity = false;
+    BinaryType binary = BinaryType::none;
   };
 
   struct IndexColumn {
@@ -63,8 +65,8 @@ std::optional<TableSchema> describe_table(Connection& connection, const TableNam
 // Of a result with those columns.
 std::vector<OwnedRow> rows_in(const TableSchema& table, const Result& found);
 // As Target::open_table(). `is_replica` says whether the session has triggers switched off.
-TargetTable bind_table(Connection& connection, const TableSchema& source, const TableName& destination,
-                       Use use, bool is_replica);
+TargetTable bind_table(Pipeline& pipeline, const TableSchema& source, const TableName& destination, Use use,
+                       bool is_replica);
 
 Error side_effects_error(const Connection& connection, const TableName& table);
 

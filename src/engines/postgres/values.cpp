@@ -135,21 +135,20 @@ Row CopyLineDecoder::decode(std::string_view line) {
   return values_;
 }
 
-TextArray::TextArray(size_t elements) {
+ArrayParameter::ArrayParameter(size_t elements, BinaryType type) : type_(type) {
   // Dimensions, whether there may be NULLs, element type, length and lower bound.
-  for (const uint32_t field : {1U, 1U, text_oid, static_cast<uint32_t>(elements), 1U}) {
+  for (const uint32_t field : {1U, 1U, static_cast<uint32_t>(type), static_cast<uint32_t>(elements), 1U}) {
     put_fixed(bytes_, field);
   }
 }
 
-void TextArray::add(const Value& value) {
-  if (value.is_null() || !value.is_sent()) {
-    put_fixed<int32_t>(bytes_, -1);
-    return;
-  }
+bool ArrayParameter::add(const Value& value) {
+  if (type_ != BinaryType::text || value.is_null() || !value.is_sent())
+    return append_binary(bytes_, type_, value);
   const size_t size = value.content().size();
   put_fixed(bytes_, static_cast<uint32_t>(value.form() == Value::Form::bytes ? 2 + 2 * size : size));
   append_input(bytes_, value);
+  return true;
 }
 
 }  // namespace tandem::postgres

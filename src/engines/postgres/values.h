@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "engines/postgres/binary_values.h"
 #include "model/table_schema.h"
 #include "model/value.h"
 
@@ -37,15 +38,16 @@ class CopyLineDecoder {
   std::vector<std::string> decoded_;
 };
 
-// A one-dimensional text[] in binary form, which needs no escaping.
-class TextArray {
+// A one-dimensional array in binary form, which needs no escaping.
+class ArrayParameter {
  public:
-  explicit TextArray(size_t elements);
-  // A value that was not sent becomes NULL.
-  void add(const Value& value);
+  explicit ArrayParameter(size_t elements, BinaryType type = BinaryType::text);
+  // A value that was not sent becomes NULL. False if it has no binary form; a text[] takes any.
+  bool add(const Value& value);
   std::string take() { return std::move(bytes_); }
 
  private:
+  BinaryType type_;
   std::string bytes_;
 };
 

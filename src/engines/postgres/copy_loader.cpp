@@ -1,0 +1,84 @@
+#include "engines/postgres/copy_loader.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/bytes.h"
+#include "base/units.h"
+#include "connector/target.h"
+#include "engines/postgres/sql.h"
+#include "engines/postgres/values.h"
+
+namespace tandem::postgres {
+namespace {
+
+// In binary, up to the first row that has no such form.
+class CopyLoader : public RowLoader {
+ public:
+  CopyLoader(Pipeline& pipeline, const TargetTable& table)
+      : pipeline_(pipeline),
+        connection_(pipeline.settle()),
+        table_(table),
+        is_binary_(std::ranges::count(table.columns, BinaryType::none, &TargetTable::Column::binary) == 0) {
+    start();
+  }
+
+  void add(Row row) override {
+    if (is_binary_ && !append_binary_row(row)) {
+      finish();
+      is_binary_ = false;
+      start();
+    }
+    if (!is_binary_) append_copy_line(unsent_, row, send_);
+    ++rows_;
+    if (unsent_.size() < 128 * kibibyte) return;
+    connection_.send(unsent_);
+    unsent_.clear();
+  }
+
+  void finish() override {
+    if (is_binary_) put_fixed<int16_t>(unsent_, -1);
+    connection_.send(unsent_);
+    unsent_.clear();
+    pipeline_.end_copy([rows = std::exchange(rows_, 0), name = table_.name](const Result& result) {
+      if (result.rows_affected() != rows) throw row_count_error(name);
+    });
+  }
+
+ private:
+  void start() {
+    pipeline_.settle().execute(fmt::format("COPY {} ({}) FROM STDIN{}", identifier(table_.name),
+                                           column_list(table_.source), is_binary_ ? " (FORMAT binary)" : ""));
+    // The signature, no flags and no extension.
+    if (is_binary_) unsent_.assign("PGCOPY\n\377\r\n\0\0\0\0\0\0\0\0\0", 19);
+  }
+
+  bool append_binary_row(Row row) {
+    const size_t row_start = unsent_.size();
+    put_fixed(unsent_, static_cast<int16_t>(row.size()));
+    for (size_t column = 0; column < row.size(); ++column) {
+      TANDEM_ASSERT(row[column].is_sent());
+      if (!append_binary(unsent_, table_.columns[column].binary, row[column])) {
+        unsent_.resize(row_start);
+        return false;
+      }
+    }
+    return true;
+  }
+
+  Pipeline& pipeline_;
+  Connection& connection_;
+  const TargetTable& table_;
+  bool is_binary_;
+  std::string unsent_;
+  uint64_t rows_ = 0;
+  std::function<void(std::string_view)> send_ = [this](std::string_view part) { connection_.send(part); };
+};
+
+}  // namespace
+
+std::unique_ptr<RowLoader> make_copy_loader(Pipeline& pipeline, const TargetTable& table) {
+  return std::make_unique<CopyLoader>(pipeline, table);
+}
+
+}  // namespace tandem::postgres
