@@ -44,7 +44,7 @@ Applier::Applier(Target& target, WriterPermit permit, Trail trail, Position posi
 
 bool Applier::apply_next(std::optional<Position> limit) {
   parking_.learn_dependencies();
-  const Position start = position();
+  *footing_ = {position()};
   const bool by_rows = suspects_ == 1 || settings_.row_by_row || std::exchange(is_at_ddl_, false);
   transactions_read_ = 0;
   changes_read_ = 0;
@@ -63,8 +63,11 @@ bool Applier::apply_next(std::optional<Position> limit) {
     const bool is_contended = error.detail() == ErrorDetail::contention;
     if (transactions_read_ == 0 || (!is_contended && (by_rows || !error.is_lasting()))) throw;
     log::debug("a batch of {} transactions failed: {}", transactions_read_, error.what());
-    rewind(start);
+    rewind();
     is_at_ddl_ = false;
+    traffic_ += footing_->traffic;
+    transactions_read_ -= footing_->traffic.transactions;
+    if (transactions_read_ == 0) throw;
     if (!is_contended) {
       suspects_ = transactions_read_;
     } else if (transactions_read_ > 1) {
@@ -109,9 +112,16 @@ void Applier::apply_as_sets(size_t most_transactions, std::optional<Position> li
     delivery_.end_transaction();
     // A stretch of changes that are folded away or not wanted must not keep the position from moving.
     if (delivery_.is_full() || reader_.segment_number() > segment + 1) break;
+    if (delivery_.wants_commit()) commit_and_continue();
   }
   delivery_.commit(record_progress_);
   note_commit();
+}
+
+void Applier::commit_and_continue() {
+  const Footing next{position(), {transactions_read_, changes_read_}};
+  has_read_on_ = true;
+  delivery_.commit_and_continue(record_progress_, [footing = footing_, next] { *footing = next; });
 }
 
 void Applier::apply_as_rows(std::optional<Position> limit, std::optional<Method> one_off) {
@@ -181,13 +191,13 @@ void Applier::record_position() {
   recorded_segment_ = reader_.segment_number();
 }
 
-void Applier::rewind(Position position) {
+void Applier::rewind() {
   being_recorded_.reset();
   delivery_.rollback();
   if (transactions_read_ == 1 && !has_read_on_) {
     reader_.put_back();
   } else {
-    reader_.seek(position);
+    reader_.seek(footing_->position);
   }
 }
 

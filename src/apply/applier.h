@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <set>
 #include <stop_token>
@@ -67,6 +68,12 @@ class Applier {
  private:
   class TrailChanges;
 
+  // How much of the batch the target is known to have committed.
+  struct Footing {
+    Position position;
+    Traffic traffic;
+  };
+
   void apply_as_sets(size_t most_transactions, std::optional<Position> limit);
   void apply_as_rows(std::optional<Position> limit, std::optional<Method> one_off);
   bool is_skipped(const TransactionHeader& transaction) const;
@@ -75,7 +82,8 @@ class Applier {
   void record_progress();
   void note_commit();
 
-  void rewind(Position position);
+  void commit_and_continue();
+  void rewind();
 
   ApplierSettings settings_;
   std::stop_token stop_;
@@ -88,6 +96,8 @@ class Applier {
   uint64_t recorded_segment_;
   std::optional<Position> being_recorded_;
   Traffic traffic_;
+  // Shared with the target, which learns late of a commit that it has put off.
+  std::shared_ptr<Footing> footing_ = std::make_shared<Footing>();
   size_t transactions_read_ = 0;
   uint64_t changes_read_ = 0;
   // The reader has looked past the first of them.

@@ -8,8 +8,7 @@
 namespace tandem {
 namespace {
 
-// A batch ends with the transaction that fills this many, or one that has updates: the room that old row
-// versions take in their pages is free for the next updates only after a commit.
+// A batch ends with the transaction that fills this many.
 constexpr size_t most_parts = 8;
 constexpr Duration longest_locking = 50ms;
 // Well under the second after which PostgreSQL looks for a deadlock, and might pick the application to end
@@ -157,7 +156,8 @@ void Delivery::add_row_to_sets(const Change& change) {
   }
   if (arena_.used_bytes() >= settings_.part_bytes || checks_.is_due()) {
     const auto updates = [](const Router::Route* batched) { return batched->batch->has_updates(); };
-    parts_ += std::ranges::any_of(batched_, updates) ? most_parts : 1;
+    has_part_with_updates_ = has_part_with_updates_ || std::ranges::any_of(batched_, updates);
+    ++parts_;
     write_batches();
     if (checks_.is_due()) checks_.narrow();
   }
@@ -168,6 +168,8 @@ void Delivery::end_transaction() {
 }
 
 bool Delivery::is_full() const {
+  // Marks must not be believed, nor other writers kept waiting, while a commit is put off.
+  if (wants_commit() && (settings_.ledger.keeps_marks || settings_.shares_target)) return true;
   return parts_ >= most_parts || (locking_since_ && clock_.elapsed() - *locking_since_ > longest_locking);
 }
 
@@ -320,13 +322,25 @@ void Delivery::drop_batches() {
   arena_.clear();
 }
 
-void Delivery::commit(const std::function<void()>& finish) {
-  if (!is_open_) return;
+void Delivery::write_all(const std::function<void()>& finish) {
   write_batches();
   if (sequences_) sequences_->write();
   if (!checks_.finish().empty()) throw Error(ErrorKind::rejected, "a constraint objects");
   finish();
   ledger_.write();
+  has_part_with_updates_ = false;
+}
+
+void Delivery::commit_and_continue(const std::function<void()>& finish,
+                                   const std::function<void()>& committed) {
+  write_all(finish);
+  target_.commit_and_continue(permit_, committed);
+  ledger_.committed();
+}
+
+void Delivery::commit(const std::function<void()>& finish) {
+  if (!is_open_) return;
+  write_all(finish);
   target_.commit();
   ledger_.committed();
   has_followed_ddl_ = false;
@@ -340,6 +354,7 @@ void Delivery::rollback() {
   drop_batches();
   checks_.clear();
   ledger_.rolled_back();
+  has_part_with_updates_ = false;
   parts_ = 0;
   locking_since_.reset();
   if (sequences_) sequences_->forget();

@@ -101,6 +101,11 @@ class Delivery {
   bool is_open() const { return is_open_; }
   // `finish` makes the last writes. Does nothing unless a transaction has begun.
   void commit(const std::function<void()>& finish);
+  // Between transactions. The room that old row versions take in their pages is free for further updates
+  // only after a commit, so a backlog of updates goes faster with one after each part.
+  bool wants_commit() const { return has_part_with_updates_; }
+  // As Target::commit_and_continue(). Not once it is_full().
+  void commit_and_continue(const std::function<void()>& finish, const std::function<void()>& committed);
   void rollback();
   // After a lock time-out or a deadlock, so that a long transaction has a better chance.
   void grow_patient();
@@ -158,6 +163,7 @@ class Delivery {
   // its changes from 1.
   uint64_t begun_at();
   void forget_begun();
+  void write_all(const std::function<void()>& finish);
   void write_batches();
   void drop_batches();
 
@@ -186,6 +192,7 @@ class Delivery {
   bool has_followed_ddl_ = false;
   std::vector<Router::Route*> batched_;
   size_t parts_ = 0;
+  bool has_part_with_updates_ = false;
   std::optional<Duration> locking_since_;
 };
 

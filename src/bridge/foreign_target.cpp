@@ -39,6 +39,13 @@ class ForeignTarget : public Target {
   }
 
   void check_roles(const std::vector<std::string>& /*roles*/, Findings& /*findings*/) override {}
+  void begin_glance(const Questions& questions) override {
+    Questions named = questions;
+    for (TableName& table : named.tables) table = name_of(table);
+    inner_->begin_glance(named);
+  }
+  void end_glance() noexcept override { inner_->end_glance(); }
+
   bool has_table(const TableName& table) override { return inner_->has_table(name_of(table)); }
   std::optional<TableSchema> describe(const TableName& table) override {
     return inner_->describe(name_of(table));
@@ -142,6 +149,9 @@ class ForeignTarget : public Target {
   int64_t current_epoch() override { return inner_->current_epoch(); }
   void begin_as_user() override { inner_->begin_as_user(); }
   void commit() override { inner_->commit(); }
+  void commit_and_continue(const WriterPermit& permit, const std::function<void()>& committed) override {
+    inner_->commit_and_continue(permit, committed);
+  }
   void rollback() override { inner_->rollback(); }
   void write_position(Position position) override { inner_->write_position(position); }
   void write_provenance(const Provenance& provenance) override { inner_->write_provenance(provenance); }

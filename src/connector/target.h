@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -41,6 +42,13 @@ struct WriterPermit {
   std::optional<Duration> lock_patience;
 };
 
+// What is about to be asked of a target.
+struct Questions {
+  std::vector<std::string> record_kinds;
+  // For open_table().
+  std::vector<TableName> tables;
+};
+
 // One connection of one apply to its database, for one thread. It must outlive its table writers.
 // Every call throws Stopped soon after the stop that it was opened with is requested.
 class Target {
@@ -51,6 +59,10 @@ class Target {
   virtual Executor& executor() = 0;
 
   // These change nothing, and work before anything is installed.
+
+  // Use Glance.
+  virtual void begin_glance(const Questions& /*questions*/) {}
+  virtual void end_glance() noexcept {}
 
   virtual bool sees(const std::string& source_presence) = 0;
   virtual void check(const std::vector<SourceTable>& tables, Findings& findings) = 0;
@@ -103,6 +115,14 @@ class Target {
   // For a target that was opened with no apply id, and installs nothing. Captures take its work for a user's.
   virtual void begin_as_user() = 0;
   virtual void commit() = 0;
+  // Commits, calls `committed` and begins again. An engine may put all that off until the next call, so that
+  // the next writes are prepared while it finishes these. That call then throws what this would have thrown.
+  // After a rollback, the commit has happened if and only if `committed` was called.
+  virtual void commit_and_continue(const WriterPermit& permit, const std::function<void()>& committed) {
+    commit();
+    committed();
+    begin(permit);
+  }
   virtual void rollback() = 0;
 
   // Inside a transaction.
@@ -147,6 +167,19 @@ class Target {
 
   // Outside a transaction. Leaves user tables as they are.
   virtual void uninstall() = 0;
+};
+
+// Saves round trips. While it lives, the position, the records and the tables may be reported as they were
+// when it began, so nothing may be written or waited for meanwhile. Glances may nest.
+class Glance {
+ public:
+  Glance(Target& target, const Questions& questions) : target_(target) { target.begin_glance(questions); }
+  Glance(const Glance&) = delete;
+  Glance& operator=(const Glance&) = delete;
+  ~Glance() { target_.end_glance(); }
+
+ private:
+  Target& target_;
 };
 
 // Errors that every engine words alike.

@@ -36,6 +36,7 @@ std::vector<TargetRecord> CopyRecords::own(const std::string& kind) {
 }
 
 StoredCopies CopyRecords::read_copies() {
+  const Glance glance(target_, {{"trail", "table", "range"}});
   StoredCopies stored;
   for (const TargetRecord& record : own("trail")) {
     stored.trail_id = ByteReader(record.value, subject).fixed<uint64_t>();

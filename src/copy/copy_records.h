@@ -30,6 +30,10 @@ class CopyRecords {
   // `target` must outlive it.
   CopyRecords(Target& target, std::string apply_id) : target_(target), apply_id_(std::move(apply_id)) {}
 
+  // What read_copies() and read_steps() ask.
+  static Questions questions(std::vector<TableName> tables = {}) {
+    return {{"trail", "table", "range", "step"}, std::move(tables)};
+  }
   StoredCopies read_copies();
   std::vector<SchemaStep> read_steps();
 

@@ -51,6 +51,10 @@ class ApplyCheck {
       return;
     }
 
+    std::vector<TableName> names;
+    names.reserve(on_target.size());
+    for (const SourceTable& table : on_target) names.push_back(table.schema.name);
+    const Glance glance(target_, CopyRecords::questions(std::move(names)));
     copies_ = records_.read_copies();
     position_ = target_.read_position();
     if (!rules_fit(tables)) return;

@@ -49,13 +49,14 @@ class ApplySession {
     if (!target_->try_lock()) stand_by();
     const RecopyRequests requests = folder_.recopy_requests();
     goal_ = make_copy_goal(setup_, apply_, trail_.read_manifest().value_or(Manifest()), requests);
-    put_off_tables(goal_, records_.read_copies(), target_->read_position());
+    const auto [copies, found_at] = read_standing();
+    put_off_tables(goal_, copies, found_at);
     if (!await([&] { return what_must_be_read_first(setup_, apply_, goal_, link_); }) ||
         !prepare_for_new_tables()) {
       return;
     }
     // A target that is refused must be left as it was found.
-    if (!records_.read_copies().trail_id) {
+    if (!copies.trail_id) {
       require_fit_pair(setup_, apply_, *connect_source(stop_), *target_);
       plan_copy(goal_, records_.read_copies(), std::nullopt, *target_);
     }
@@ -71,8 +72,8 @@ class ApplySession {
       for (const Phase phase : {Phase::keys, Phase::finish}) builder.run(phase, stop_);
     }
     keep_versions();
-    std::optional<Position> position = target_->read_position();
-    const bool will_copy = position ? !records_.read_copies().staged.empty() : apply_.copy != CopyMode::none;
+    auto [begun, position] = read_standing();
+    const bool will_copy = position ? !begun.staged.empty() : apply_.copy != CopyMode::none;
     if (will_copy && role_.is_in_loop() &&
         !await([&] { return what_must_be_captured_first(setup_, apply_, tables_on_target()); })) {
       return;
@@ -89,10 +90,14 @@ class ApplySession {
   }
 
  private:
+  std::pair<StoredCopies, std::optional<Position>> read_standing() {
+    const Glance glance(*target_, CopyRecords::questions());
+    return {records_.read_copies(), target_->read_position()};
+  }
+
   // A standby with a trail of its own needs only what the apply that is at work has yet to write.
   [[noreturn]] void stand_by() {
-    const StoredCopies copies = records_.read_copies();
-    const std::optional<Position> position = target_->read_position();
+    const auto [copies, position] = read_standing();
     if (position && copies.staged.empty() && copies.trail_id == trail_.oldest_segment().trail_id &&
         trail_.cursors()[apply_.name] < *position) {
       trail_.write_cursor(apply_.name, *position);

@@ -16,12 +16,16 @@ class CopyStart {
       : setup_(setup), apply_(apply), goal_(goal), target_(target), board_(board), stop_(std::move(stop)) {}
 
   void begin(const WriterPermit& permit) {
+    bool is_known_trail = false;
     const auto make_plan = [&] {
-      return plan_copy(goal_, records_.read_copies(), target_.read_position(), target_);
+      const Glance glance(target_, CopyRecords::questions());
+      const StoredCopies copies = records_.read_copies();
+      is_known_trail = copies.trail_id == goal_.trail_id;
+      return plan_copy(goal_, copies, target_.read_position(), target_);
     };
     CopyPlan plan = make_plan();
     if (plan.begun.empty() && plan.forgotten.empty() && plan.adopted.empty() && plan.put_off.empty() &&
-        records_.read_copies().trail_id == goal_.trail_id) {
+        is_known_trail) {
       return;
     }
     std::vector<SchemaStep> steps = schema_steps(plan);

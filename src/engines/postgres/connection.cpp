@@ -118,21 +118,25 @@ void Connection::pin_settings() {
         fmt::format("the server runs PostgreSQL {}", PQparameterStatus(handle(), "server_version")),
         "Tandem needs PostgreSQL 14 or later");
   }
-  const Duration asked_at = system_clock().elapsed();
-  execute(pinned_settings);
-  round_trip_ = system_clock().elapsed() - asked_at;
+  // The second lets the server notice a killed Tandem in mid-statement and free its slot and locks.
+  execute_and_try_to_set(pinned_settings, "client_connection_check_interval = '500ms'");
   if (std::string_view(PQparameterStatus(handle(), "server_encoding")) == "SQL_ASCII") {
     execute("SET client_encoding = 'SQL_ASCII'");
   }
-  // Lets the server notice a killed Tandem in mid-statement and free its slot and locks.
-  try_to_set("client_connection_check_interval = '500ms'");
+}
+
+bool Connection::execute_and_try_to_set(const std::string& statements, const std::string& assignment) {
+  if (try_to_set(assignment + ";" + statements)) return true;
+  execute(statements);
+  return false;
 }
 
 bool Connection::try_to_set(const std::string& assignment) {
   try {
     const Duration asked_at = system_clock().elapsed();
     execute("SET " + assignment);
-    round_trip_ = std::min(round_trip_, system_clock().elapsed() - asked_at);
+    const Duration taken = system_clock().elapsed() - asked_at;
+    round_trip_ = std::min(round_trip_.value_or(taken), taken);
     return true;
   } catch (const ServerError& error) {
     if (error.kind() == ErrorKind::transient) throw;

@@ -31,7 +31,7 @@ class Connection {
   // UTF8, or SQL_ASCII for a database whose bytes have no known meaning.
   std::string encoding() const { return PQparameterStatus(handle(), "client_encoding"); }
   // No less than the network takes for a question and its answer.
-  Duration round_trip() const { return round_trip_; }
+  Duration round_trip() const { return round_trip_.value_or(Duration(0)); }
   bool in_transaction() const { return PQtransactionStatus(handle()) != PQTRANS_IDLE; }
 
   // Any number of statements. Returns the last result, or the one that starts a COPY.
@@ -43,6 +43,8 @@ class Connection {
   Result query(const std::string& statement, const std::vector<std::string>& parameters);
   // For a setting that this server or role may lack. Not inside a transaction.
   bool try_to_set(const std::string& assignment);
+  // In one round trip, if the setting is there. `statements` may run twice.
+  bool execute_and_try_to_set(const std::string& statements, const std::string& assignment);
 
   // The next row or message of a COPY from the server, valid until the next call. Nothing if none came
   // within `patience`; empty once the COPY has ended well.
@@ -71,7 +73,7 @@ class Connection {
   std::unique_ptr<char, void (*)(void*)> received_{nullptr, PQfreemem};
   std::stop_token stop_;
   Duration grace_{0};
-  Duration round_trip_{0};
+  std::optional<Duration> round_trip_;
   std::optional<Duration> stop_seen_at_;
   bool streams_log_;
 };

@@ -32,9 +32,14 @@ void retry_while_locked(std::string_view table, const std::function<bool()>& try
 
 // It waits, because a session that has just been closed takes a moment to let go.
 bool try_stage_lock(Connection& connection, const std::string& stage_id) {
-  return try_with_locks(connection, LockStrength::weak, [&] {
-    connection.query("SELECT pg_advisory_lock($1)", {std::to_string(checksum(stage_id) >> 1)});
-  });
+  try {
+    connection.execute(
+        fmt::format("SET LOCAL lock_timeout = '2s'; SELECT pg_advisory_lock({})", checksum(stage_id) >> 1));
+    return true;
+  } catch (const ServerError& error) {
+    if (!error.is_lock_timeout()) throw;
+    return false;
+  }
 }
 
 }  // namespace tandem::postgres

@@ -13,24 +13,23 @@ void require_format(Connection& connection) {
 }  // namespace
 
 bool has_own_table(Connection& connection, const std::string& table) {
-  return connection
-      .query(
-          "SELECT EXISTS (SELECT FROM pg_class WHERE relname = $1 AND relnamespace = "
-          "to_regnamespace('tandem'))",
-          {table})
-      .flag();
+  return connection.query(own_table_query, {table}).flag();
 }
 
-void lock_own_schema(Connection& connection) {
-  // The number spells "tandem".
-  connection.execute("SELECT pg_advisory_xact_lock(x'74616e64656d'::bigint)");
-}
+void lock_own_schema(Connection& connection) { connection.execute(own_schema_lock); }
 
 // Each table has a primary key, so that somebody's publication of all tables cannot make it read-only.
 // The version is a view, so that a dump of the schema alone has it too.
 void install_own_tables(Connection& connection, const std::string& table, const std::string& definitions) {
-  lock_own_schema(connection);
-  if (!has_own_table(connection, "format")) {
+  const auto has = [](const std::string& name) {
+    return fmt::format(
+        "EXISTS (SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace "
+        "WHERE nspname = 'tandem' AND relname = {})",
+        literal(name));
+  };
+  const Result found =
+      connection.execute(fmt::format("{}; SELECT {}, {}", own_schema_lock, has("format"), has(table)));
+  if (!found.flag(0, 0)) {
     if (connection.execute("SELECT to_regnamespace('tandem') IS NULL").flag()) {
       connection.execute("CREATE SCHEMA tandem");
     }
@@ -38,7 +37,7 @@ void install_own_tables(Connection& connection, const std::string& table, const 
         fmt::format("CREATE VIEW tandem.format AS SELECT {} AS version", database_format_version));
   }
   require_format(connection);
-  if (!has_own_table(connection, table)) connection.execute(definitions);
+  if (!found.flag(0, 1)) connection.execute(definitions);
 }
 
 void drop_own_tables_if_unused(Connection& connection, const std::vector<std::string>& tables) {
@@ -55,15 +54,19 @@ void drop_own_tables_if_unused(Connection& connection, const std::vector<std::st
 
 void check_own_schema(Connection& connection, Findings& findings) {
   const std::string user = identifier(connection.user());
-  const Result schema = connection.execute(
-      "SELECT pg_has_role(nspowner, 'USAGE'), nspowner::regrole FROM pg_namespace WHERE nspname = 'tandem'");
-  if (schema.rows() > 0 && !schema.flag(0, 0)) {
-    findings.problem(fmt::format("schema tandem belongs to {}", schema.text(0, 1)),
-                     fmt::format("GRANT {} TO {};", schema.text(0, 1), user));
-  } else if (has_own_table(connection, "format")) {
+  const Result found = connection.query(fmt::format(R"(
+    SELECT NOT pg_has_role(nspowner, 'USAGE'), nspowner::regrole, ({}),
+           has_database_privilege(current_database(), 'CREATE')
+    FROM (SELECT) one LEFT JOIN pg_namespace ON nspname = 'tandem')",
+                                                    own_table_query),
+                                        {"format"});
+  if (found.flag(0, 0)) {
+    findings.problem(fmt::format("schema tandem belongs to {}", found.text(0, 1)),
+                     fmt::format("GRANT {} TO {};", found.text(0, 1), user));
+  } else if (found.flag(0, 2)) {
     require_format(connection);
   }
-  if (!connection.execute("SELECT has_database_privilege(current_database(), 'CREATE')").flag()) {
+  if (!found.flag(0, 3)) {
     findings.problem(
         fmt::format("{} may not create Tandem's objects in database {}", user, connection.database()),
         fmt::format("GRANT CREATE ON DATABASE {} TO {};", identifier(connection.database()), user));

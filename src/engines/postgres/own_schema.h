@@ -8,6 +8,11 @@
 // The schema `tandem`, which every capture and apply on a database shares.
 namespace tandem::postgres {
 
+// What has_own_table() and lock_own_schema() run. The number spells "tandem".
+constexpr const char* own_table_query =
+    "SELECT EXISTS (SELECT FROM pg_class WHERE relname = $1 AND relnamespace = to_regnamespace('tandem'))";
+constexpr const char* own_schema_lock = "SELECT pg_advisory_xact_lock(x'74616e64656d'::bigint)";
+
 bool has_own_table(Connection& connection, const std::string& table);
 
 // Creates the schema and runs `definitions`, unless `table` exists. Inside a transaction.

@@ -3,6 +3,7 @@
 #include <exception>
 #include <utility>
 
+#include "base/bytes.h"
 #include "base/log.h"
 
 namespace tandem::postgres {
@@ -21,6 +22,7 @@ Statement statement(std::string text, const std::vector<std::string>& parameters
 }
 
 void Pipeline::enqueue(const Statement& statement, std::function<void(const Result&)> inspect) {
+  if (const auto work = std::exchange(put_off_, {})) work();
   if (awaited_.size() >= most_awaited || inspect_copy_) settle();
   PGconn* handle = connection_.handle();
   if (awaited_.empty() && PQenterPipelineMode(handle) == 0) connection_.fail();
@@ -52,8 +54,26 @@ void Pipeline::enqueue(const Statement& statement, std::function<void(const Resu
 }
 
 std::shared_ptr<const Result> Pipeline::ask(const Statement& query) {
+  std::string question;
+  if (is_remembering()) {
+    put_string(question, query.text);
+    for (const auto& parameter : query.parameters) put_string(question, parameter.value.value_or(""));
+    if (const auto known = remembered_.find(question); known != remembered_.end()) return known->second;
+  }
   enqueue(query);
-  return awaited_.back().answer = std::make_shared<Result>();
+  const auto answer = awaited_.back().answer = std::make_shared<Result>();
+  if (is_remembering()) remembered_[question] = answer;
+  return answer;
+}
+
+std::shared_ptr<const Result> Pipeline::answer(const Statement& query) {
+  auto result = ask(query);
+  settle();
+  return result;
+}
+
+void Pipeline::end_remembering() noexcept {
+  if (--rememberers_ == 0) remembered_.clear();
 }
 
 void Pipeline::end_copy(std::function<void(const Result&)> inspect) {
@@ -75,6 +95,7 @@ const std::string* Pipeline::name_for(const Statement& statement) {
 }
 
 Connection& Pipeline::settle() {
+  if (const auto work = std::exchange(put_off_, {})) work();
   if (const auto inspect = std::exchange(inspect_copy_, {})) inspect(connection_.last_result());
   if (awaited_.empty()) return connection_;
   const std::vector<Awaited> awaited = std::exchange(awaited_, {});
@@ -100,8 +121,9 @@ Connection& Pipeline::settle() {
   }
   const bool synced = connection_.next_result().status() == PGRES_PIPELINE_SYNC;
   if (!synced || PQexitPipelineMode(connection_.handle()) == 0) connection_.fail();
-  if (failure) std::rethrow_exception(failure);
-  return connection_;
+  if (!failure) return connection_;
+  remembered_.clear();
+  std::rethrow_exception(failure);
 }
 
 }  // namespace tandem::postgres

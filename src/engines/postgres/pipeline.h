@@ -1,12 +1,12 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
-#include <memory>
 #include "engines/postgres/connection.h"
 
 namespace tandem::postgres {
@@ -51,8 +51,18 @@ class Pipeline {
 
   // The result is there once settle() has returned.
   std::shared_ptr<const Result> ask(const Statement& query);
+  // Asks and settles.
+  std::shared_ptr<const Result> answer(const Statement& query);
+  // Between the first of the one and the last of the other, a question is sent only once.
+  void begin_remembering() { ++rememberers_; }
+  void end_remembering() noexcept;
+  bool is_remembering() const { return rememberers_ > 0; }
+
   // Ends a COPY that was started on the settled connection. `inspect` runs inside the next call.
   void end_copy(std::function<void(const Result&)> inspect);
+
+  // Has `work` run at the start of the next enqueue() or settle(), in place of any that was waiting.
+  void before_next_call(std::function<void()> work) { put_off_ = std::move(work); }
 
   Duration round_trip() const { return connection_.round_trip(); }
 
@@ -73,6 +83,9 @@ class Pipeline {
   std::vector<Awaited> awaited_;
   // Set while the outcome of a COPY is awaited, and nothing else is.
   std::function<void(const Result&)> inspect_copy_;
+  std::function<void()> put_off_;
+  size_t rememberers_ = 0;
+  std::unordered_map<std::string, std::shared_ptr<const Result>> remembered_;
   std::unordered_map<std::string, std::string> prepared_names_;
   uint64_t names_used_ = 0;
 };

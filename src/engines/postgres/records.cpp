@@ -4,12 +4,22 @@
 
 namespace tandem::postgres {
 
-std::vector<TargetRecord> Records::read_all(const std::string& kind) {
-  Connection& connection = pipeline_.settle();
-  if (!has_own_table(connection, "records")) return {};
-  if (connection.in_transaction()) lock_own_schema(connection);
-  const Result found = connection.query(
-      "SELECT apply_id, key, value FROM tandem.records WHERE kind = $1 ORDER BY key", {kind});
+bool Records::is_installed() {
+  if (!is_installed_) is_installed_ = pipeline_.answer(statement(own_table_query, {"records"}))->flag();
+  return is_installed_;
+}
+
+std::shared_ptr<const Result> Records::ask_for_all(const std::string& kind, bool in_transaction) {
+  if (in_transaction) pipeline_.ask(statement(own_schema_lock));
+  return pipeline_.ask(
+      statement("SELECT apply_id, key, value FROM tandem.records WHERE kind = $1 ORDER BY key", {kind}));
+}
+
+std::vector<TargetRecord> Records::read_all(const std::string& kind, bool in_transaction) {
+  if (!is_installed()) return {};
+  const auto answer = ask_for_all(kind, in_transaction);
+  pipeline_.settle();
+  const Result& found = *answer;
   std::vector<TargetRecord> records;
   records.reserve(found.rows());
   for (int row = 0; row < found.rows(); ++row) {

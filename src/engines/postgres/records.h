@@ -14,7 +14,13 @@ class Records {
   // `pipeline` must outlive it.
   explicit Records(Pipeline& pipeline) : pipeline_(pipeline) {}
 
-  std::vector<TargetRecord> read_all(const std::string& kind);
+  // It comes and goes with tandem.progress.
+  bool is_installed();
+  void note_removal() { is_installed_ = false; }
+
+  // The question that read_all() asks. Only if it is installed.
+  std::shared_ptr<const Result> ask_for_all(const std::string& kind, bool in_transaction);
+  std::vector<TargetRecord> read_all(const std::string& kind, bool in_transaction);
   std::string read(const std::string& apply_id, const std::string& kind, const std::string& key);
   // These are queued, like rows.
   void write(const std::string& apply_id, const std::string& kind, const std::string& key,
@@ -25,6 +31,7 @@ class Records {
 
  private:
   Pipeline& pipeline_;
+  bool is_installed_ = false;
 };
 
 }  // namespace tandem::postgres

@@ -11,6 +11,7 @@ namespace {
 
 constexpr uint64_t smallest_slice_bytes = 2 * mebibyte;
 constexpr uint64_t smallest_split_bytes = 16 * mebibyte;
+constexpr uint64_t largest_first_slice_bytes = 32 * mebibyte;
 constexpr uint64_t usual_slice_bytes = 256 * mebibyte;
 // The server spools a slice, so this bounds its temporary files.
 constexpr uint64_t largest_slice_bytes = 4 * gibibyte;
@@ -54,7 +55,7 @@ std::optional<SlicePlan> plan_slices(const SlotState& slot, Position reached, bo
   // would only be cut in two and decoded twice.
   const bool has_small_transactions = (backlog + read_again) / (slot.transactions + 1) < 64 * kibibyte;
   if (is_first && has_small_transactions && size >= smallest_split_bytes && read_again < size) {
-    plan.middle = after(size / 5 * 2);
+    plan.middle = after(std::min(size / 5 * 2, largest_first_slice_bytes));
   }
   return plan;
 }

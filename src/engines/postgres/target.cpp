@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <array>
+#include <map>
 
 #include "engines/postgres/executor.h"
 #include "engines/postgres/locks.h"
@@ -26,16 +26,38 @@ namespace {
 class PostgresTarget : public Target {
  public:
   PostgresTarget(const DatabaseUrl& url, std::string apply_id, const std::stop_token& stop)
-      : apply_id_(std::move(apply_id)),
-        connection_(url, stop),
-        is_replica_(connection_.try_to_set("session_replication_role = replica")) {
+      : apply_id_(std::move(apply_id)), connection_(url, stop) {
     // A database that is read-only by default, to keep applications out, is still Tandem's to write.
-    connection_.execute("SET default_transaction_read_only = off; SET check_function_bodies = off; " +
-                        fmt::format("SET {} = on; ", applying_setting) + planner_setting(true, false));
+    is_replica_ = connection_.execute_and_try_to_set(
+        fmt::format(
+            "SET default_transaction_read_only = off; SET check_function_bodies = off; SET {} = on; {}",
+            applying_setting, planner_setting(true, false)),
+        "session_replication_role = replica");
   }
 
   SchemaEditor& schema() override { return *editor_; }
   Executor& executor() override { return *executor_; }
+
+  void begin_glance(const Questions& questions) override {
+    pipeline_.begin_remembering();
+    try {
+      if (records_.is_installed()) {
+        for (const std::string& kind : questions.record_kinds) records_.ask_for_all(kind, in_transaction_);
+        pipeline_.ask(position_query());
+      }
+      if (!questions.tables.empty()) pipeline_.ask(statement(table_list_query));
+      for (const TableName& table : questions.tables) ask_about_table(pipeline_, table);
+      pipeline_.settle();
+    } catch (...) {
+      end_glance();
+      throw;
+    }
+  }
+
+  void end_glance() noexcept override {
+    pipeline_.end_remembering();
+    if (!pipeline_.is_remembering()) glimpsed_tables_.reset();
+  }
 
   bool sees(const std::string& source_presence) override {
     return parse_integer<int64_t>(source_presence) &&
@@ -43,14 +65,18 @@ class PostgresTarget : public Target {
   }
 
   void check(const std::vector<SourceTable>& tables, Findings& findings) override {
-    check_target(sql(), tables, is_replica_, findings);
+    check_target(pipeline_, tables, is_replica_, findings);
   }
 
   void check_roles(const std::vector<std::string>& roles, Findings& findings) override {
     postgres::check_roles(sql(), roles, findings);
   }
 
-  bool has_table(const TableName& table) override { return find_table(sql(), table).has_value(); }
+  bool has_table(const TableName& table) override {
+    if (!pipeline_.is_remembering()) return find_table(sql(), table).has_value();
+    if (!glimpsed_tables_) glimpsed_tables_ = tables_in(*pipeline_.answer(statement(table_list_query)));
+    return glimpsed_tables_->contains(table);
+  }
 
   std::optional<TableSchema> describe(const TableName& table) override {
     return describe_table(sql(), table);
@@ -72,13 +98,14 @@ class PostgresTarget : public Target {
   }
 
   std::optional<Position> read_position() override {
-    if (!has_own_table(sql(), "progress")) return std::nullopt;
-    const Result found =
-        sql().query("SELECT position FROM tandem.progress WHERE apply_id = $1 AND slot = 0", {apply_id_});
-    return found.rows() == 0 ? std::nullopt : Position::parse(found.view(0, 0));
+    if (!records_.is_installed()) return std::nullopt;
+    const auto found = pipeline_.answer(position_query());
+    return found->rows() == 0 ? std::nullopt : Position::parse(found->view(0, 0));
   }
 
-  std::vector<TargetRecord> read_records(const std::string& kind) override { return records_.read_all(kind); }
+  std::vector<TargetRecord> read_records(const std::string& kind) override {
+    return records_.read_all(kind, in_transaction_);
+  }
 
   std::string read_record(const std::string& kind, const std::string& key) override {
     return records_.read(apply_id_, kind, key);
@@ -189,7 +216,20 @@ class PostgresTarget : public Target {
     TANDEM_ASSERT(result.command_tag() == "COMMIT");
   }
 
+  // The row counts must be checked before COMMIT is sent.
+  void commit_and_continue(const WriterPermit& permit, const std::function<void()>& committed) override {
+    pipeline_.before_next_call([this, permit, committed] {
+      pipeline_.settle();
+      pipeline_.enqueue(statement("COMMIT"), [committed](const Result& result) {
+        TANDEM_ASSERT(result.command_tag() == "COMMIT");
+        committed();
+      });
+      begin(permit);
+    });
+  }
+
   void rollback() override {
+    pipeline_.before_next_call({});
     try {
       pipeline_.settle();
     } catch (const Error& error) {
@@ -301,12 +341,17 @@ class PostgresTarget : public Target {
     sql().query("DELETE FROM tandem.records WHERE apply_id = $1", {apply_id_});
     sql().query("DELETE FROM tandem.progress WHERE apply_id = $1", {apply_id_});
     drop_shared_tables_if_unused(sql());
+    records_.note_removal();
     sql().execute("COMMIT");
   }
 
  private:
   // The connection, once everything that was queued has been answered.
   Connection& sql() { return pipeline_.settle(); }
+
+  Statement position_query() const {
+    return statement("SELECT position FROM tandem.progress WHERE apply_id = $1 AND slot = 0", {apply_id_});
+  }
 
   VersionTriggers versions() { return {sql(), apply_id_}; }
 
@@ -324,7 +369,8 @@ class PostgresTarget : public Target {
   Records records_{pipeline_};
   std::unique_ptr<SchemaEditor> editor_ = open_schema_editor(pipeline_);
   std::unique_ptr<Executor> executor_ = open_executor(pipeline_);
-  bool is_replica_;
+  std::optional<std::map<TableName, int64_t>> glimpsed_tables_;
+  bool is_replica_ = false;
   bool in_transaction_ = false;
   size_t slot_ = 0;
 };

@@ -56,27 +56,31 @@ void check_table_privileges(Connection& connection, const std::vector<int64_t>& 
 
 }  // namespace
 
-void check_target(Connection& connection, const std::vector<SourceTable>& tables, bool is_replica,
+void check_target(Pipeline& pipeline, const std::vector<SourceTable>& tables, bool is_replica,
                   Findings& findings) {
-  if (connection.execute("SELECT current_setting('transaction_read_only')::bool").flag()) {
+  const auto session = pipeline.ask(statement(R"(
+    SELECT current_setting('transaction_read_only')::bool, rolsuper OR rolbypassrls
+    FROM pg_roles WHERE rolname = current_user)"));
+  const std::map<TableName, int64_t> present = tables_in(*pipeline.answer(statement(table_list_query)));
+  Connection& connection = pipeline.settle();
+  if (session->flag(0, 0)) {
     findings.problem("the target is read-only", "point the URL at a primary that takes writes");
   }
   check_own_schema(connection, findings);
-  if (!has_own_table(connection, "progress")) {
+  if (!present.contains({"tandem", "progress"})) {
     findings.will_install("the schema tandem, with tables that record how far the target has come");
   }
 
   std::set<std::pair<std::string, std::string>> schema_privileges;
   std::vector<int64_t> existing;
   std::vector<std::string> filtered;
-  const bool bypasses_row_security =
-      connection.execute("SELECT rolsuper OR rolbypassrls FROM pg_roles WHERE rolname = current_user").flag();
+  const bool bypasses_row_security = session->flag(0, 1);
   bool needs_replica_role = false;
   for (const SourceTable& table : tables) {
     const TableName& name = table.schema.name;
     schema_privileges.emplace(name.schema, "USAGE");
-    if (const auto oid = find_table(connection, name)) {
-      existing.push_back(*oid);
+    if (const auto found = present.find(name); found != present.end()) {
+      existing.push_back(found->second);
       continue;
     }
     schema_privileges.emplace(name.schema, "CREATE");

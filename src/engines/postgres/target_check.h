@@ -3,12 +3,12 @@
 #include <vector>
 
 #include "connector/source.h"
-#include "engines/postgres/connection.h"
+#include "engines/postgres/pipeline.h"
 
 namespace tandem::postgres {
 
 // As Target::check(). `is_replica` says whether the session could switch triggers off.
-void check_target(Connection& connection, const std::vector<SourceTable>& tables, bool is_replica,
+void check_target(Pipeline& pipeline, const std::vector<SourceTable>& tables, bool is_replica,
                   Findings& findings);
 
 // As Target::check_roles().

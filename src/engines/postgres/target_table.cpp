@@ -280,8 +280,14 @@ Error side_effects_error(const Connection& connection, const TableName& table) {
             "managed service's administrator");
 }
 
-TargetTable bind_table(Pipeline& pipeline, const TableSchema& source, const TableName& destination, Use use,
-                       bool is_replica) {
+std::map<TableName, int64_t> tables_in(const Result& list) {
+  std::map<TableName, int64_t> tables;
+  for (int row = 0; row < list.rows(); ++row)
+    tables[{list.text(row, 0), list.text(row, 1)}] = list.number(row, 2);
+  return tables;
+}
+
+TableAnswers ask_about_table(Pipeline& pipeline, const TableName& destination) {
   const auto ask = [&](std::string query) {
     return pipeline.ask(statement(std::move(query), {destination.schema, destination.name}));
   };
@@ -294,7 +300,12 @@ TargetTable bind_table(Pipeline& pipeline, const TableSchema& source, const Tabl
     FROM pg_class c WHERE c.oid = {})",
                                      has_side_effects, named_table));
   const auto columns = ask(column_query());
-  const auto indexes = ask(index_query());
+  return {facts, columns, ask(index_query())};
+}
+
+TargetTable bind_table(Pipeline& pipeline, const TableSchema& source, const TableName& destination, Use use,
+                       bool is_replica) {
+  const auto [facts, columns, indexes] = ask_about_table(pipeline, destination);
   Connection& connection = pipeline.settle();
   if (facts->rows() == 0) throw missing_table_error(destination);
   if (!is_replica && facts->flag(0, 1)) throw side_effects_error(connection, destination);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -60,10 +61,22 @@ struct TargetTable {
 // Nothing if there is no such table. Needs no privilege.
 std::optional<int64_t> find_table(Connection& connection, const TableName& name);
 
+// Every table, and the same with their ids by name.
+constexpr const char* table_list_query =
+    "SELECT nspname, relname, c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE "
+    "relkind IN ('r', 'p')";
+std::map<TableName, int64_t> tables_in(const Result& list);
+
 // As Target::describe().
 std::optional<TableSchema> describe_table(Connection& connection, const TableName& name);
 // Of a result with those columns.
 std::vector<OwnedRow> rows_in(const TableSchema& table, const Result& found);
+
+struct TableAnswers {
+  std::shared_ptr<const Result> facts, columns, indexes;
+};
+// The questions that bind_table() begins with.
+TableAnswers ask_about_table(Pipeline& pipeline, const TableName& destination);
 // As Target::open_table(). `is_replica` says whether the session has triggers switched off.
 TargetTable bind_table(Pipeline& pipeline, const TableSchema& source, const TableName& destination, Use use,
                        bool is_replica);
