@@ -117,7 +117,8 @@ class Target {
   virtual void commit() = 0;
   // Commits, calls `committed` and begins again. An engine may put all that off until the next call, so that
   // the next writes are prepared while it finishes these. That call then throws what this would have thrown.
-  // After a rollback, the commit has happened if and only if `committed` was called.
+  // After a rollback, the commit has happened if and only if `committed` was called. It need not be durable
+  // before the next commit().
   virtual void commit_and_continue(const WriterPermit& permit, const std::function<void()>& committed) {
     commit();
     committed();

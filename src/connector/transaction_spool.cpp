@@ -1,6 +1,7 @@
 #include "connector/transaction_spool.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/bytes.h"
 #include "base/error.h"
@@ -36,19 +37,20 @@ size_t take_whole_messages(std::string_view bytes, const std::function<void(std:
 void TransactionSpool::add(char type, std::string_view body) {
   put_fixed(tail_, static_cast<uint32_t>(body.size() + 1));
   tail_ += type;
-  if (tail_.size() + body.size() <= memory_bytes) {
+  if (body.size() <= memory_bytes) {
     tail_.append(body);
+    if (tail_.size() >= memory_bytes) park();
     return;
   }
-  write(tail_);
-  tail_.clear();
-  write(body);
+  park();
+  const uint64_t offset = extend_file(body.size());
+  file_->write_at(offset, body);
 }
 
-void TransactionSpool::write(std::string_view bytes) {
+uint64_t TransactionSpool::extend_file(size_t size) {
+  writing_.finish();
   if (!file_) file_ = files_.open_scratch(directory_);
-  file_->write_at(file_size_, bytes);
-  file_size_ += bytes.size();
+  return std::exchange(file_size_, file_size_ + size);
 }
 
 void TransactionSpool::enter(uint32_t subtransaction) {
@@ -67,12 +69,20 @@ void TransactionSpool::roll_back(uint32_t subtransaction) {
 }
 
 void TransactionSpool::park() {
-  if (!tail_.empty()) write(tail_);
-  tail_.clear();
-  tail_.shrink_to_fit();
+  if (tail_.empty()) return tail_.shrink_to_fit();
+  const uint64_t offset = extend_file(tail_.size());
+  std::string full;
+  full.swap(tail_);
+  if (full.size() < memory_bytes / 4) return file_->write_at(offset, full);
+  writing_.start([file = file_.get(), offset, full = std::move(full)]() mutable {
+    // The errand keeps its captures until it is finished, which may be much later.
+    const std::string bytes = std::move(full);
+    file->write_at(offset, bytes);
+  });
 }
 
 void TransactionSpool::scan(const std::function<void(std::string_view)>& take) {
+  writing_.finish();
   size_t wanted = memory_bytes;
   for (uint64_t offset = 0; offset < file_size_;) {
     const size_t size = std::min<uint64_t>(wanted, file_size_ - offset);
@@ -87,6 +97,7 @@ void TransactionSpool::scan(const std::function<void(std::string_view)>& take) {
 }
 
 void TransactionSpool::clear() {
+  writing_.finish();
   tail_.clear();
   starts_.clear();
   file_.reset();

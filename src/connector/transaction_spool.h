@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/errand.h"
 #include "base/file_system.h"
 
 namespace tandem {
@@ -37,7 +38,8 @@ class TransactionSpool {
     uint64_t offset;
   };
 
-  void write(std::string_view bytes);
+  // Returns where `size` more bytes go.
+  uint64_t extend_file(size_t size);
 
   FileSystem& files_;
   const std::string& directory_;
@@ -47,6 +49,8 @@ class TransactionSpool {
   // Where each newest-so-far subtransaction first appears. Ids are handed out in order, so at the time
   // of a rollback, everything from the first id at or after the one rolled back is inside it.
   std::vector<Start> starts_;
+  // Writes the last tail while the next is filled.
+  Errand writing_;
 };
 
 }  // namespace tandem

@@ -85,6 +85,8 @@ void TrailWriter::add(const Change& change) {
 
 void TrailWriter::commit() {
   TANDEM_ASSERT(in_transaction_);
+  errand_.finish();
+  blocks_of_transaction_ = 0;
   in_transaction_ = false;
   put_varint(records_, 1);
   put_byte(records_, static_cast<uint8_t>(RecordType::commit));
@@ -92,6 +94,7 @@ void TrailWriter::commit() {
 
 uint64_t TrailWriter::number_of(const SharedSchema& schema) {
   if (const auto known = schema_numbers_.find(schema); known != schema_numbers_.end()) return known->second;
+  errand_.finish();
   std::string payload;
   put_varint(payload, next_schema_number_);
   schema->encode(payload);
@@ -105,10 +108,22 @@ void TrailWriter::append(std::string_view bytes) {
     const size_t room = records_block_bytes - std::min(records_.size(), records_block_bytes);
     records_.append(bytes.substr(0, room));
     bytes.remove_prefix(room);
-    end_records_block();
-    write_blocks();
+    write_full_block();
   }
   records_.append(bytes);
+}
+
+void TrailWriter::write_full_block() {
+  constexpr size_t blocks_of_long_transaction = 8;
+  errand_.finish();
+  full_block_.swap(records_);
+  records_.clear();
+  const auto write = [this] {
+    add_block(BlockKind::records, full_block_);
+    write_blocks();
+  };
+  if (++blocks_of_transaction_ < blocks_of_long_transaction) return write();
+  errand_.start(write);
 }
 
 void TrailWriter::end_records_block() {

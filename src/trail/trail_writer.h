@@ -1,10 +1,12 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <string>
 #include <unordered_map>
 
+#include "base/errand.h"
 #include "model/change.h"
 #include "trail/trail.h"
 
@@ -33,13 +35,14 @@ class TrailWriter : public ChangeSink {
   // Grows by what is written, and lets a caller track the trail's size without asking the disk.
   uint64_t bytes_written() const { return bytes_written_; }
   // Before compression.
-  uint64_t bytes_buffered() const { return records_.size() + blocks_.size(); }
+  uint64_t bytes_buffered() const { return records_.size(); }
 
  private:
   void recover();
   void start_next_segment();
   uint64_t number_of(const SharedSchema& schema);
   void append(std::string_view bytes);
+  void write_full_block();
   void end_records_block();
   void add_block(BlockKind kind, std::string_view payload);
   void write_blocks();
@@ -52,7 +55,7 @@ class TrailWriter : public ChangeSink {
   std::optional<BlockCipher> cipher_;
   std::unique_ptr<File> file_;
   uint64_t offset_ = 0;
-  uint64_t bytes_written_ = 0;
+  std::atomic<uint64_t> bytes_written_ = 0;
 
   std::string records_;
   std::string blocks_;
@@ -67,6 +70,12 @@ class TrailWriter : public ChangeSink {
   bool head_persisted_ = false;
   // Set while a write or sync is under way, so that it stays set if one fails.
   bool broken_ = false;
+
+  // Inside a long transaction, one block is compressed and written while the next is filled. The errand then
+  // owns the file, `blocks_` and `offset_`.
+  size_t blocks_of_transaction_ = 0;
+  std::string full_block_;
+  Errand errand_;
 };
 
 }  // namespace tandem

@@ -49,7 +49,7 @@ def by_tandem(stack, source, target):
     tandem = new_tandem(stack)
     tandem.configure(source, target)
     cost = cost_of_tandem(tandem, target, "run", "--once")
-    tandem("remove", "--yes")
+    tandem("teardown", "--yes")
     return cost
 
 

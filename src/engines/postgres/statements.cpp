@@ -97,8 +97,14 @@ class Builder {
   template <typename Pick>
   std::string array_input(BinaryType type, Pick pick) {
     ArrayParameter array(rows_.size(), type);
-    for (const RowChange& row : rows_) {
-      if (!array.add(pick(row))) return array_input(BinaryType::text, pick);
+    // In key order the rows lie all over memory, so a value and then its content are asked for early.
+    constexpr size_t lead = 8;
+    for (size_t row = 0; row < rows_.size(); ++row) {
+      if (row + 2 * lead < rows_.size()) {
+        __builtin_prefetch(&pick(rows_[row + 2 * lead]));
+        __builtin_prefetch(pick(rows_[row + lead]).content().data());
+      }
+      if (!array.add(pick(rows_[row]))) return array_input(BinaryType::text, pick);
     }
     const std::string placeholder = statement_.add_binary(array.take());
     unnested_.push_back(fmt::format("unnest({}::{}[]) AS p{}", placeholder, name_of(type), unnested_.size()));
@@ -109,7 +115,7 @@ class Builder {
     if (as_set_) {
       const BinaryType binary = table_.columns[column].binary;
       return array_input(binary == BinaryType::none ? BinaryType::text : binary,
-                         [&](const RowChange& row) { return (row.*image)[column]; }) +
+                         [&](const RowChange& row) -> const Value& { return (row.*image)[column]; }) +
              "::" + type;
     }
     const Value& value = (rows_.front().*image)[column];
@@ -134,8 +140,10 @@ class Builder {
     if (std::ranges::all_of(rows_, [&](const RowChange& row) { return row.after[column].is_sent(); })) {
       return value;
     }
-    const std::string kept = array_input(BinaryType::text, [&](const RowChange& row) {
-      return row.after[column].is_sent() ? Value::null() : Value(Value::Form::text, "");
+    const Value no = Value::null();
+    const Value yes(Value::Form::text, "");
+    const std::string kept = array_input(BinaryType::text, [&](const RowChange& row) -> const Value& {
+      return row.after[column].is_sent() ? no : yes;
     });
     return fmt::format("CASE WHEN {} IS NULL THEN {} ELSE t.{} END", kept, value, target.name);
   }

@@ -219,6 +219,7 @@ class PostgresTarget : public Target {
   // The row counts must be checked before COMMIT is sent.
   void commit_and_continue(const WriterPermit& permit, const std::function<void()>& committed) override {
     pipeline_.before_next_call([this, permit, committed] {
+      pipeline_.enqueue(statement("SET LOCAL synchronous_commit = off"));
       pipeline_.settle();
       pipeline_.enqueue(statement("COMMIT"), [committed](const Result& result) {
         TANDEM_ASSERT(result.command_tag() == "COMMIT");
