@@ -51,7 +51,7 @@ def spread_over(count):
     """The backlog `inserts`, each row into the next table."""
     tables = "".join(EVENTS.replace("events", f"events{number}") for number in range(count))
     row = EVENT.replace("i,", "$1,").replace("i %", "$1 %").replace("i::", "$1::")
-    insert = f"execute format($q$insert into events%s values ($q$, i % {count}) || $q${row})$q$ using i"
+    insert = f"execute format($q$insert into events%s values ($q$, i % {count}) || $q$ {row})$q$ using i"
     return Workload(tables, lambda scale: commits(300_000 * scale, insert))
 
 

@@ -4,7 +4,7 @@ import statistics
 import time
 from pathlib import Path
 
-from contenders import OwnStages, Subscription
+from contenders import OwnStages
 from databases import eventually
 from rig import ROUNDS, TICKS_PER_SECOND, digest, start_server
 from workloads import WORKLOADS
@@ -35,29 +35,18 @@ def follow(stack, source, target):
 
 def measure_latency(stack):
     near, far = (start_server(stack, track_commit_timestamp="on") for _ in range(2))
-    rounds = {"Tandem": [], "subscription": []}
-    for who in list(rounds) * ROUNDS:
+    rounds = []
+    for _ in range(ROUNDS):
         source, target = near.database(), far.database()
         WORKLOADS["pgbench"].prepare(source)
-        if who == "Tandem":
-            stop = follow(stack, source, target).stop
-        else:
-            Subscription(source, target)
-            target.sql(f"alter subscription {target.name} enable")
-            eventually(lambda: near.admin.rows("select from pg_stat_replication where state = 'streaming'"))
-            stop = lambda target=target: target.sql(f"drop subscription {target.name}")  # noqa: E731
+        process = follow(stack, source, target)
         for database in (source, target):
             database.sql("checkpoint")
         delays = delays_in_milliseconds(source, target)
-        stop()
-        rounds[who].append(
-            (len(delays) / SECONDS, statistics.median(delays), statistics.quantiles(delays, n=100)[98])
-        )
-    for who, figures in rounds.items():
-        rate, middle, tail = map(statistics.median, zip(*figures, strict=True))
-        print(
-            f"latency: {who}: at {rate:.0f} transactions a second, median {middle:.1f} ms, p99 {tail:.1f} ms"
-        )
+        process.stop()
+        rounds.append((len(delays) / SECONDS, statistics.median(delays), statistics.quantiles(delays, n=100)[98]))
+    rate, middle, tail = map(statistics.median, zip(*rounds, strict=True))
+    print(f"latency: at {rate:.0f} transactions a second, median {middle:.1f} ms, p99 {tail:.1f} ms")
 
 
 def cpu_seconds(pid):

@@ -29,7 +29,7 @@ def events(count):
 
 def commits(count, body, every=1):
     """`body` may use the round `i`, and `r`, a random number below a million."""
-    return f"""set synchronous_commit = off;
+    return f"""set synchronous_commit = off; set enable_seqscan = off;
         do $$ declare r int; begin for i in 1..{count} loop r := random() * 999999;
         {body}; if i % {every} = 0 then commit; end if; end loop; end $$;"""
 

@@ -284,33 +284,6 @@ def test_a_table_rewritten_after_the_snapshot_is_not_copied_as_empty(tandem, pos
     assert_same(source, target)
 
 
-def test_a_backlog_is_read_in_slices_around_an_open_transaction(tandem, postgres):
-    source, target = postgres
-    fill(source, "t", 1)
-    tandem.sync(source, target)
-    with source.connect() as open_one:
-        open_one.execute("begin; insert into t select g, 'open' from generate_series(-5000, 0) g")
-        for start in (10, 100000):
-            source.sql(f"insert into t select g, 'closed' from generate_series({start}, {start + 40000}) g")
-            assert "as one slice" in tandem.sync(source, target, "--verbose").stderr
-            assert_same(source, target)
-        open_one.execute("commit")
-    tandem.sync(source, target)
-    assert_same(source, target)
-
-
-def test_a_slice_that_the_server_cannot_spool_is_read_by_protocol(tandem, postgres):
-    source, target = postgres
-    source.sql(
-        f"create table t (id int primary key, v text);"
-        f"alter database {source.name} set temp_file_limit = '1MB'"
-    )
-    tandem.sync(source, target)
-    source.sql("insert into t select g, repeat('x', 1000000) from generate_series(1, 200) g")
-    assert "the slower way" in tandem.sync(source, target).stderr
-    assert target.rows("select count(*), sum(length(v)) from t") == [(200, 200_000_000)]
-
-
 def test_commits_that_are_not_flushed_yet_count_for_once(tandem, new_server):
     server = new_server(wal_writer_delay="10s", synchronous_commit="off")
     source, target = server.database(), server.database()
@@ -449,13 +422,3 @@ def test_teardown_restores_replica_identities_on_both_sides(tandem, postgres):
     assert source.schema_dump() != schema
     tandem("teardown", "--yes")
     assert source.schema_dump() == target.schema_dump() == schema
-
-
-def test_slices_that_are_cut_short_lose_nothing_even_inside_a_transaction(tandem, new_server, new_database):
-    source, target = new_server().database(), new_database("postgres")
-    source.sql("create table t (id int primary key)")
-    tandem.sync(source, target)
-    source.sql("""do $$ begin for i in 1..120000 loop insert into t values (i); commit; end loop; end $$;
-        insert into t select generate_series(120001, 500000); insert into t values (500001)""")
-    assert tandem.sync(source, target, "--verbose").stderr.count("as one slice") >= 3
-    assert target.rows("select count(*), max(id) from t") == [(500001, 500001)]

@@ -1,0 +1,105 @@
+"""PostgreSQL's fast paths, which only a backlog takes: slices, binary forms and commits that are put off."""
+
+import pytest
+from databases import assert_same
+from workloads import fill
+
+# More than 16 MB of log, so that it is read as two slices.
+MANY_COMMITS = """do $$ begin for i in {}..{} loop
+    insert into t values (i, repeat('x', 200)); commit; end loop; end $$"""
+# Enough for several parts of a batch.
+MANY_UPDATES = """do $$ begin for i in 1..90000 loop update t set v = v || i where id = i;
+    if i % 10 = 0 then insert into log values (i); commit; end if; end loop; end $$"""
+
+
+def test_a_backlog_is_read_in_slices_around_an_open_transaction(tandem, postgres):
+    source, target = postgres
+    fill(source, "t", 1)
+    tandem.sync(source, target)
+    with source.connect() as open_one:
+        open_one.execute("begin; insert into t select g, 'open' from generate_series(-5000, 0) g")
+        for start in (10, 100000):
+            source.sql(f"insert into t select g, 'closed' from generate_series({start}, {start + 40000}) g")
+            assert "as one slice" in tandem.sync(source, target, "--verbose").stderr
+            assert_same(source, target)
+        open_one.execute("commit")
+    tandem.sync(source, target)
+    assert_same(source, target)
+
+
+def test_a_slice_that_the_server_cannot_spool_is_read_by_protocol(tandem, postgres):
+    source, target = postgres
+    source.sql(
+        f"create table t (id int primary key, v text);"
+        f"alter database {source.name} set temp_file_limit = '1MB'"
+    )
+    tandem.sync(source, target)
+    source.sql("insert into t select g, repeat('x', 1000000) from generate_series(1, 200) g")
+    assert "the slower way" in tandem.sync(source, target).stderr
+    assert target.rows("select count(*), sum(length(v)) from t") == [(200, 200_000_000)]
+
+
+@pytest.mark.parametrize(("slots", "copies"), [(10, 1), (2, 0)])
+def test_two_slices_lose_nothing_that_spans_their_border(tandem, new_server, new_database, slots, copies):
+    source, target = new_server(max_replication_slots=slots).database(), new_database("postgres")
+    source.sql("create table t (id int primary key, v text)")
+    tandem.sync(source, target)
+    with source.connect() as short, source.connect() as streamed, source.connect() as undone:
+        short.execute("begin; insert into t values (-1, 'short')")
+        for connection, first in ((streamed, 100000), (undone, 200000)):
+            connection.execute(f"begin; insert into t select generate_series({first}, {first + 3000})")
+        source.sql(MANY_COMMITS.format(1, 60000))
+        short.execute("commit")
+        streamed.execute("update t set v = 'late' where id = 100000; commit")
+        undone.execute("rollback")
+    assert tandem.sync(source, target, "--verbose").stderr.count("from a copy of the slot") == copies
+    assert target.value("select count(*) from t") == 63002
+    assert_same(source, target)
+    tandem("teardown", "--yes")
+    assert source.own_objects() == []
+
+
+def test_binary_forms_give_way_to_text_at_any_row(tandem, postgres):
+    source, target = postgres
+    odd = {
+        "numeric": ["NaN", "-Infinity", "-0.00010", "10000.0001", "0.000", "1e1200"],
+        "float8": ["NaN", "-0", "5e-324", "1.7976931348623157e308", "Infinity"],
+        "float4": ["1e-45", "3.4028235e38", "-Infinity"],
+        "date": ["0001-01-01", "0044-03-15 BC", "12345-01-01", "infinity"],
+        "time": ["00:00:00.000001", "24:00:00"],
+        "timestamp": ["1999-12-31 23:59:59.999999", "0001-01-01 00:00:00 BC", "-infinity"],
+        "timestamptz": ["1969-12-31 23:59:59.5+00", "294276-12-31 23:59:59+00"],
+        "int8": ["-9223372036854775808", "9223372036854775807"],
+    }
+    source.sql("".join(f"create table of_{kind} (id serial primary key, v {kind});" for kind in odd))
+
+    def write():
+        for kind, values in odd.items():
+            for value in values:
+                source.sql(f"insert into of_{kind} (v) select '{value}' from generate_series(1, 400)")
+
+    for change in (write, write):  # once for the copy, once for the apply
+        change()
+        tandem.sync(source, target)
+        assert_same(source, target)
+    for kind in odd:
+        source.sql(f"update of_{kind} a set v = b.v from of_{kind} b where b.id = a.id + 400")
+    tandem.sync(source, target)
+    assert_same(source, target)
+
+
+@pytest.mark.parametrize("missing", [5, 45005, 89995])
+def test_a_conflict_in_any_part_of_a_backlog_stops_it_just_there(tandem, postgres, missing):
+    source, target = postgres
+    fill(source, "t", 90000, width=200)
+    source.sql("create table log (n int)")
+    tandem.sync(source, target)
+    target.sql(f"delete from t where id = {missing}")
+    source.sql(MANY_UPDATES)
+    tandem.sync(source, target, code=3)
+    done = missing - 5
+    assert target.rows("select count(*), count(distinct n) from log") == [(done // 10, done // 10)]
+    assert target.value("select count(*) from t where length(v) > 200") == done
+    target.sql(f"insert into t values ({missing}, repeat('x', 200))")
+    tandem.sync(source, target)
+    assert_same(source, target)
