@@ -30,7 +30,7 @@ struct SchemaStep {
   std::optional<uint64_t> owner;
   // Without it the copy cannot go on. Other failures are reported and passed over.
   bool required = false;
-  // An index build, which may run beside its neighbours of the same sort.
+  // An index build or an analysis, which may run beside its neighbours of the same sort.
   bool parallel = false;
 
   std::string encode() const;

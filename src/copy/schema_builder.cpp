@@ -16,7 +16,7 @@ SchemaBuilder::SchemaBuilder(Target& target, WriterPermit permit, const WriterPo
 }
 
 void SchemaBuilder::run(SchemaStep::Phase phase, const std::stop_token& stop) {
-  build_indexes(phase, stop);
+  run_side_by_side(phase, stop);
   for (auto next = pending_.begin(); next != pending_.end();) {
     const SchemaStep step = next->second;
     if (step.phase == phase) run_step(target_, permit_, step);
@@ -24,14 +24,14 @@ void SchemaBuilder::run(SchemaStep::Phase phase, const std::stop_token& stop) {
   }
 }
 
-void SchemaBuilder::build_indexes(SchemaStep::Phase phase, const std::stop_token& stop) {
+void SchemaBuilder::run_side_by_side(SchemaStep::Phase phase, const std::stop_token& stop) {
   std::vector<SchemaStep> steps;
   for (const auto& [number, step] : pending_) {
     const bool owner_exists = !step.owner || !pending_.contains(*step.owner);
     if (step.phase == phase && step.parallel && owner_exists) steps.push_back(step);
   }
   if (steps.size() < 2 || pool_.size < 2) return;
-  log::info("building {} indexes", steps.size());
+  if (phase != SchemaStep::Phase::statistics) log::info("building {} indexes", steps.size());
   std::atomic<size_t> next = 0;
   const std::string& label = log::thread_label();
   run_in_parallel(std::min(pool_.size, steps.size()), stop,

@@ -19,7 +19,7 @@ class SchemaBuilder {
   void run(SchemaStep::Phase phase, const std::stop_token& stop);
 
  private:
-  void build_indexes(SchemaStep::Phase phase, const std::stop_token& stop);
+  void run_side_by_side(SchemaStep::Phase phase, const std::stop_token& stop);
   void run_step(Target& target, const WriterPermit& permit, const SchemaStep& step);
   std::vector<uint64_t> forget_with_parts(uint64_t number);
 

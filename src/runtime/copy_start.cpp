@@ -48,7 +48,8 @@ class CopyStart {
       steps.push_back({.number = steps.size(),
                        .phase = SchemaStep::Phase::statistics,
                        .description = "statistics for " + copy.target().to_string(),
-                       .statement = target_.analyze_statement(copy.target())});
+                       .statement = target_.analyze_statement(copy.target()),
+                       .parallel = true});
     }
     records_.append_steps(std::move(steps));
     records_.write_trail_id(goal_.trail_id);

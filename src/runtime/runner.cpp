@@ -82,7 +82,7 @@ class Runner {
           for (Alerter& alerter : alerters_) alerter.finish(stop);
           return *outcome;
         }
-        clock_.sleep(options_.once ? 10ms : 100ms, stop);
+        pause(stop);
       }
     } catch (const Stopped&) {
       return options_.once ? RunOutcome::unfinished : RunOutcome::done;
@@ -90,6 +90,19 @@ class Runner {
   }
 
  private:
+  // Tending the stages reads and writes files, so only the end of a run is worth doing it often for.
+  void pause(const std::stop_token& stop) {
+    if (!options_.once) return clock_.sleep(100ms, stop);
+    const auto is_at_goal = [&](const auto& stage) {
+      const auto& [name, supervisor] = stage;
+      const auto goal = links_.at(links_.contains(name) ? name : setup_.config().reader(name).trail).goal();
+      return goal && supervisor.position() >= goal;
+    };
+    for (int naps = 0; naps < 10 && (naps == 0 || !std::ranges::all_of(supervisors_, is_at_goal)); ++naps) {
+      clock_.sleep(10ms, stop);
+    }
+  }
+
   Supervisor& supervise(const std::string& name, const Supervisor::Attempt& attempt) {
     return supervisors_.try_emplace(name, setup_.stage(name), setup_.config().kind_of(name), clock_, attempt)
         .first->second;

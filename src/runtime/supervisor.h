@@ -41,6 +41,7 @@ class Supervisor {
   std::optional<Error> error() const;
   // How long it has been retrying without getting anywhere, or putting tables off.
   Duration time_in_trouble() const;
+  std::optional<Position> position() const { return board_.read().position; }
 
   void request_stop();
   // Waits for the thread, and leaves the last status.

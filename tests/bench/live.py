@@ -44,7 +44,9 @@ def measure_latency(stack):
             database.sql("checkpoint")
         delays = delays_in_milliseconds(source, target)
         process.stop()
-        rounds.append((len(delays) / SECONDS, statistics.median(delays), statistics.quantiles(delays, n=100)[98]))
+        rounds.append(
+            (len(delays) / SECONDS, statistics.median(delays), statistics.quantiles(delays, n=100)[98])
+        )
     rate, middle, tail = map(statistics.median, zip(*rounds, strict=True))
     print(f"latency: at {rate:.0f} transactions a second, median {middle:.1f} ms, p99 {tail:.1f} ms")
 
