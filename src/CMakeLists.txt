@@ -8,6 +8,9 @@ function(tandem_library folder)
   target_link_libraries(tandem_${name} PUBLIC ${library_PUBLIC} PRIVATE ${library_PRIVATE})
 endfunction()
 
+# The simulation links its own in their place.
+set_source_files_properties(base/random_number.cpp runtime/engine_for.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 tandem_library(base PUBLIC fmt::fmt Threads::Threads
   PRIVATE spdlog::spdlog nlohmann_json::nlohmann_json OpenSSL::Crypto PkgConfig::xxhash)
 tandem_library(model PUBLIC tandem_base PRIVATE PkgConfig::gmp)

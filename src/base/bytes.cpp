@@ -4,8 +4,6 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include <random>
-
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 #include <array>
@@ -87,11 +85,6 @@ bool append_unhexed(std::string& out, std::string_view digits) {
     out[at++] = static_cast<char>(high << 4 | low);
   }
   return true;
-}
-
-uint64_t random_number() {
-  std::random_device device;
-  return static_cast<uint64_t>(device()) << 32 | device();
 }
 
 }  // namespace tandem

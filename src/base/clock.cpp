@@ -18,6 +18,10 @@ class SystemClock : public Clock {
 
 }  // namespace
 
+void Clock::wait(Doorbell& bell, uint64_t rings_seen, Duration at_most, const std::stop_token& stop) {
+  bell.wait(rings_seen, at_most, stop);
+}
+
 Clock& system_clock() {
   static SystemClock clock;
   return clock;

@@ -9,6 +9,8 @@ namespace tandem {
 using Duration = std::chrono::microseconds;
 using namespace std::chrono_literals;
 
+class Doorbell;
+
 // Thread-safe.
 class Clock {
  public:
@@ -19,6 +21,8 @@ class Clock {
   virtual Duration elapsed() = 0;
   // Throws Stopped as soon as a stop is requested.
   virtual void sleep(Duration duration, const std::stop_token& stop) = 0;
+  // The same, but no longer than until the bell has rung more often than that.
+  virtual void wait(Doorbell& bell, uint64_t rings_seen, Duration at_most, const std::stop_token& stop);
 };
 
 Clock& system_clock();

@@ -1,6 +1,9 @@
 #include "base/file_system.h"
 
+#include <cerrno>
 #include <filesystem>
+
+#include "base/error.h"
 
 namespace tandem {
 
@@ -24,6 +27,25 @@ void FileSystem::replace_file(const std::string& path, std::string_view contents
   if (durability == Durability::synced) file->sync();
   rename(draft, path);
   if (durability == Durability::synced) sync_directory(parent_directory(path));
+}
+
+void FileSystem::make_directory(const std::string& path) {
+  std::vector<std::string> missing;
+  for (std::string step = path; !exists(step); step = parent_directory(step)) missing.push_back(step);
+  for (; !missing.empty(); missing.pop_back()) {
+    create_directory(missing.back());
+    sync_directory(parent_directory(missing.back()));
+  }
+}
+
+void fail_on_file(std::string_view action, const std::string& path, int code) {
+  const std::string cause =
+      fmt::format("cannot {} {}: {}", action, path, std::generic_category().message(code));
+  if ((code == ENOSPC || code == EDQUOT) && action != "sync") {
+    throw transient_error(cause, "free some space on that disk");
+  }
+  const bool denied = code == EACCES || code == EPERM;
+  throw operator_error(cause, denied ? "run Tandem as the user who owns it" : "");
 }
 
 std::string parent_directory(const std::string& path) {

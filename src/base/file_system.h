@@ -47,8 +47,8 @@ class FileSystem {
   // Sorted names; none if there is no such directory.
   virtual std::vector<std::string> list(const std::string& directory) = 0;
 
-  // Durably, with its parents.
-  virtual void make_directory(const std::string& path) = 0;
+  // One that exists is no error.
+  virtual void create_directory(const std::string& path) = 0;
   virtual void restrict_to_owner(const std::string& directory) = 0;
   virtual void rename(const std::string& from, const std::string& to) = 0;
   // A file or a whole tree. A missing one is no error.
@@ -61,6 +61,8 @@ class FileSystem {
 
   bool exists(const std::string& path) { return size_of(path).has_value(); }
   std::optional<std::string> read_file(const std::string& path);
+  // Durably, with its parents.
+  void make_directory(const std::string& path);
 
   enum class Durability { synced, cached };
   // Readers see the old contents or the new, never a mixture.
@@ -69,6 +71,8 @@ class FileSystem {
 };
 
 FileSystem& local_file_system();
+// `action` is a verb, and `code` an errno.
+[[noreturn]] void fail_on_file(std::string_view action, const std::string& path, int code);
 
 std::string parent_directory(const std::string& path);
 // Relative paths start from `base`, itself relative to the working directory.

@@ -14,13 +14,7 @@ namespace tandem {
 namespace {
 
 [[noreturn]] void fail(std::string_view action, const std::string& path, int code = errno) {
-  const std::string cause =
-      fmt::format("cannot {} {}: {}", action, path, std::generic_category().message(code));
-  if ((code == ENOSPC || code == EDQUOT) && action != "sync") {
-    throw transient_error(cause, "free some space on that disk");
-  }
-  const bool denied = code == EACCES || code == EPERM;
-  throw operator_error(cause, denied ? "run Tandem as the user who owns it" : "");
+  fail_on_file(action, path, code);
 }
 
 class LocalFile : public File, public FileLock {
@@ -130,13 +124,8 @@ class LocalFileSystem : public FileSystem {
     return names;
   }
 
-  void make_directory(const std::string& path) override {
-    std::vector<std::string> missing;
-    for (std::string step = path; !exists(step); step = parent_directory(step)) missing.push_back(step);
-    for (; !missing.empty(); missing.pop_back()) {
-      if (mkdir(missing.back().c_str(), S_IRWXU) != 0 && errno != EEXIST) fail("create", missing.back());
-      sync_directory(parent_directory(missing.back()));
-    }
+  void create_directory(const std::string& path) override {
+    if (mkdir(path.c_str(), S_IRWXU) != 0 && errno != EEXIST) fail("create", path);
   }
 
   void restrict_to_owner(const std::string& directory) override {

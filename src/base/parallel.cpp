@@ -11,6 +11,7 @@ namespace tandem {
 
 void run_in_parallel(size_t workers, const std::stop_token& stop,
                      const std::function<void(size_t, const std::stop_token&)>& work) {
+  if (workers == 1) return work(0, stop);
   std::stop_source shared_stop;
   const std::stop_callback pass_on(stop, [&] { shared_stop.request_stop(); });
   std::once_flag first;

@@ -185,7 +185,7 @@ void Capture::run(CaptureLink& link) {
           goal && writer_->synced().position >= std::max(*goal, link.demand())) {
         close_reader();
         board_.update([](StageProgress& progress) { progress.heard_at_us.reset(); });
-        link.bell.wait(rings, 100ms, stop_);
+        clock_.wait(link.bell, rings, 100ms, stop_);
         continue;
       }
       if (quota_.is_reached(*writer_)) wait_for_room();

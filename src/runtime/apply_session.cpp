@@ -293,7 +293,7 @@ class ApplySession {
         if (is_consistent) progress.copy.reset();
         progress.settled_on = is_consistent ? digest_ : std::nullopt;
       });
-      if (!had_work) link_.bell.wait(rings, limit ? 1ms : 100ms, stop_);
+      if (!had_work) clock_.wait(link_.bell, rings, limit ? 1ms : 100ms, stop_);
     }
   }
 

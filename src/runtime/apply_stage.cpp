@@ -41,7 +41,7 @@ void run_apply(const Setup& setup, const ApplyConfig& apply, CaptureLink& link, 
     throw_if_stopped(stop);
     const uint64_t rings = link.bell.rings();
     if (link.is_starting() || !apply_goal_digest(setup, apply)) {
-      link.bell.wait(rings, 100ms, stop);
+      clock.wait(link.bell, rings, 100ms, stop);
       continue;
     }
     if (std::exchange(is_unchecked, false)) require_fit_for_first_copy(setup, apply, stop);

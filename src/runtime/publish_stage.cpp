@@ -68,7 +68,7 @@ class Publisher : private ChangeSink {
         progress.position = published_.position;
         progress.settled_on = settled_on_;
       });
-      link_.bell.wait(rings, 100ms, stop_);
+      clock_.wait(link_.bell, rings, 100ms, stop_);
     }
   }
 
@@ -271,7 +271,7 @@ class Publisher : private ChangeSink {
       // The trail may be too full to reach that far.
       if (has_unsent_ || reader_->segment_number() != released_segment_) deliver();
       if (published_.position >= position) return;
-      link_.bell.wait(rings, 100ms, stop_);
+      clock_.wait(link_.bell, rings, 100ms, stop_);
     }
   }
 
@@ -312,7 +312,7 @@ class Publisher : private ChangeSink {
 
 void run_publisher(const Setup& setup, const PublishConfig& publish, CaptureLink& link, ProgressBoard& board,
                    Clock& clock, const std::stop_token& stop) {
-  await_trail(setup, publish.trail, link, stop);
+  await_trail(setup, publish.trail, link, clock, stop);
   Publisher(setup, publish, link, board, clock, stop).run();
 }
 

@@ -21,7 +21,7 @@ void run_publisher(const Setup& setup, const PublishConfig& publish, CaptureLink
                    Clock& clock, const std::stop_token& stop);
 
 // Until the trail has a manifest. Throws Standby while its capture stands by.
-void await_trail(const Setup& setup, const std::string& trail, CaptureLink& link,
+void await_trail(const Setup& setup, const std::string& trail, CaptureLink& link, Clock& clock,
                  const std::stop_token& stop);
 
 }  // namespace tandem

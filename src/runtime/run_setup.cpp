@@ -117,10 +117,9 @@ RunOutcome run_setup(const Setup& setup, const RunOptions& options, Clock& clock
   return outcome == RunOutcome::done ? run_checked_setup(setup, options, clock, stop) : outcome;
 }
 
-RunOutcome run_checked_setup(const Setup& setup, const RunOptions& options, Clock& clock,
-                             const std::stop_token& stop) {
-  const Config& config = setup.config();
-  const std::vector<std::string> stages = stages_to_run(config, options);
+std::vector<std::unique_ptr<FileLock>> claim_stages(const Setup& setup,
+                                                    const std::vector<std::string>& stages,
+                                                    const std::stop_token& stop) {
   setup.create_state();
   release_trails_of_validations(setup);
   std::vector<std::unique_ptr<FileLock>> locks;
@@ -131,7 +130,14 @@ RunOutcome run_checked_setup(const Setup& setup, const RunOptions& options, Cloc
     setup.stage(name).clear_scratch();
     establish_identity(setup, name, stop);
   }
+  return locks;
+}
 
+RunOutcome run_checked_setup(const Setup& setup, const RunOptions& options, Clock& clock,
+                             const std::stop_token& stop) {
+  const Config& config = setup.config();
+  const std::vector<std::string> stages = stages_to_run(config, options);
+  const auto locks = claim_stages(setup, stages, stop);
   const RunOutcome outcome = supervise_stages(setup, options, stages, clock, stop);
   log::show_progress("");
   for (const CaptureConfig& capture : config.captures) {

@@ -22,6 +22,11 @@ std::vector<std::string> stages_to_run(const Config& config, const RunOptions& o
 // Logs what stands in the way, and for new stages what else was found. `done` if nothing does.
 RunOutcome report_preflight(const std::vector<StageReport>& reports);
 
+// Readies the state folder for the stages, which nobody else can run while the locks live.
+std::vector<std::unique_ptr<FileLock>> claim_stages(const Setup& setup,
+                                                    const std::vector<std::string>& stages,
+                                                    const std::stop_token& stop);
+
 // Needs the stage's lock.
 void establish_identity(const Setup& setup, const std::string& name, const std::stop_token& stop);
 

@@ -28,18 +28,18 @@ std::unique_ptr<Outlet> outlet_of(const Setup& setup, const SendConfig& send, Ca
 
 }  // namespace
 
-void await_trail(const Setup& setup, const std::string& trail, CaptureLink& link,
+void await_trail(const Setup& setup, const std::string& trail, CaptureLink& link, Clock& clock,
                  const std::stop_token& stop) {
   for (uint64_t rings = link.bell.rings(); link.is_starting() || !setup.trail(trail).manifest_digest();
        rings = link.bell.rings()) {
     if (read_status(setup, trail).state == StageState::standby) throw Standby();
-    link.bell.wait(rings, 100ms, stop);
+    clock.wait(link.bell, rings, 100ms, stop);
   }
 }
 
 void run_send(const Setup& setup, const SendConfig& send, CaptureLink& link, ProgressBoard& board,
               Clock& clock, const std::stop_token& stop) {
-  await_trail(setup, send.trail, link, stop);
+  await_trail(setup, send.trail, link, clock, stop);
   const std::unique_ptr<TrailView> view = make_send_view(setup, send);
   const std::unique_ptr<Outlet> outlet = outlet_of(setup, send, link, stop);
   std::optional<SourceDesk> desk;

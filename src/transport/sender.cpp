@@ -51,7 +51,7 @@ class Sender {
         const uint64_t rings = bell.rings();
         send_what_there_is();
         take_receipt();
-        bell.wait(rings, durable_ < sent_.position ? 20ms : 100ms, stop_);
+        clock_.wait(bell, rings, durable_ < sent_.position ? 20ms : 100ms, stop_);
       }
     } catch (const std::exception&) {
       leave();

@@ -1,0 +1,22 @@
+#include "engines/mysql/mysql.h"
+#include "engines/postgres/postgres.h"
+#include "engines/sqlite/sqlite.h"
+#include "runtime/engines.h"
+
+namespace tandem {
+
+const Engine& engine_for(const DatabaseUrl& url) {
+  static const Engine postgres{postgres::open_source,         postgres::open_target, postgres::open_viewer,
+                               postgres::describe_log_holder, postgres::remap,       Typing::of_columns,
+                               postgres::portability()};
+  static const Engine sqlite{sqlite::open_source,         sqlite::open_target, sqlite::open_viewer,
+                             sqlite::describe_log_holder, sqlite::remap,       Typing::of_values,
+                             sqlite::portability()};
+  static const Engine mysql{mysql::open_source,         mysql::open_target, mysql::open_viewer,
+                            mysql::describe_log_holder, mysql::remap,       Typing::of_columns,
+                            mysql::portability()};
+  if (url.engine == "postgresql") return postgres;
+  return url.engine == "sqlite" ? sqlite : mysql;
+}
+
+}  // namespace tandem

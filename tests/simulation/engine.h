@@ -1,0 +1,25 @@
+// The connector's interfaces over the databases in memory. Each database must outlive its connections.
+#pragma once
+
+#include "connector/target.h"
+#include "connector/viewer.h"
+#include "databases.h"
+
+namespace tandem::simulation {
+
+std::unique_ptr<Source> connect_as_source(SourceDatabase& database, const CaptureSetup& setup,
+                                          const std::stop_token& stop);
+std::unique_ptr<Target> connect_as_target(TargetDatabase& database, const std::string& apply_id,
+                                          const std::stop_token& stop);
+
+struct Showing {
+  Tables tables;
+  // Of the source's log, or of the target's apply.
+  std::optional<Position> position;
+};
+std::unique_ptr<Viewer> connect_as_viewer(Server& server, std::function<Showing()> show);
+
+// Where every URL leads from now on. The simulation's own engine_for() is linked in place of Tandem's.
+void serve_urls_from(SourceDatabase& source, TargetDatabase& target);
+
+}  // namespace tandem::simulation
