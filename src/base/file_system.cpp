@@ -6,6 +6,14 @@
 #include "base/error.h"
 
 namespace tandem {
+namespace {
+
+struct FileError : Error {
+  FileError(const Error& error, int its_code) : Error(error), code(its_code) {}
+  int code;
+};
+
+}  // namespace
 
 std::string File::read(uint64_t offset, size_t at_most) {
   std::string bytes(at_most, '\0');
@@ -38,14 +46,26 @@ void FileSystem::make_directory(const std::string& path) {
   }
 }
 
+void FileSystem::sync_with_parents(const std::string& directory) {
+  sync_directory(directory);
+  for (std::string step = directory; parent_directory(step) != step;) {
+    try {
+      sync_directory(step = parent_directory(step));
+    } catch (const FileError& error) {
+      // One that cannot be opened, or takes no syncs, is none of Tandem's making.
+      if (error.code == EIO || error.code == ENOSPC) throw;
+    }
+  }
+}
+
 void fail_on_file(std::string_view action, const std::string& path, int code) {
   const std::string cause =
       fmt::format("cannot {} {}: {}", action, path, std::generic_category().message(code));
   if ((code == ENOSPC || code == EDQUOT) && action != "sync") {
-    throw transient_error(cause, "free some space on that disk");
+    throw FileError(transient_error(cause, "free some space on that disk"), code);
   }
   const bool denied = code == EACCES || code == EPERM;
-  throw operator_error(cause, denied ? "run Tandem as the user who owns it" : "");
+  throw FileError(operator_error(cause, denied ? "run Tandem as the user who owns it" : ""), code);
 }
 
 std::string parent_directory(const std::string& path) {

@@ -63,6 +63,8 @@ class FileSystem {
   std::optional<std::string> read_file(const std::string& path);
   // Durably, with its parents.
   void make_directory(const std::string& path);
+  // For whoever builds on what another has left: that one may have died just before its own sync.
+  void sync_with_parents(const std::string& directory);
 
   enum class Durability { synced, cached };
   // Readers see the old contents or the new, never a mixture.

@@ -133,6 +133,10 @@ class ForeignTarget : public Target {
     return inner_->read_record(kind, key);
   }
   bool has_capture(const std::string& capture_id) override { return inner_->has_capture(capture_id); }
+  std::string capture_followed_by(const std::string& apply_id) override {
+    return inner_->capture_followed_by(apply_id);
+  }
+
   std::optional<Position> position_as_backup_of(const std::string& /*capture_id*/) override {
     return std::nullopt;
   }

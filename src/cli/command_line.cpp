@@ -202,6 +202,10 @@ class Declarations {
     teardown_app.add_option("STAGE", arguments_.stages, "Only these stages");
     teardown_app.add_flag("--force", arguments_.force,
                           "Forget a stage even if its database cannot be reached");
+    teardown_app
+        .add_option("--lost", arguments_.lost_id,
+                    "Remove instead what a stage whose state is lost has left in STAGE's database")
+        ->type_name("ID");
     add_yes(teardown_app);
   }
 

@@ -85,6 +85,7 @@ struct Arguments {
   bool watch = false;
   bool yes = false;
   bool force = false;
+  std::optional<std::string> lost_id;
   bool two_way = false;
   std::optional<uint64_t> id;
   std::optional<std::string> resolve;

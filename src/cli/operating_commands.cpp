@@ -163,9 +163,15 @@ Exit skip(const Arguments& arguments) {
 }
 
 Exit teardown(const Arguments& arguments) {
-  if (!tear_down(find_setup(arguments), arguments.stages, arguments.force, confirmation(arguments))) {
-    return Exit::unhealthy;
+  if (arguments.lost_id && arguments.stages.size() != 1) {
+    throw usage_error("--lost needs one stage", "name the capture or apply that has taken its place");
   }
+  const Setup setup = find_setup(arguments);
+  const bool is_done =
+      arguments.lost_id
+          ? tear_down_lost(setup, arguments.stages.front(), *arguments.lost_id, confirmation(arguments))
+          : tear_down(setup, arguments.stages, arguments.force, confirmation(arguments));
+  if (!is_done) return Exit::unhealthy;
   fmt::print("Removed.\n");
   return Exit::done;
 }

@@ -83,6 +83,8 @@ class Target {
   virtual std::string read_record(const std::string& kind, const std::string& key) = 0;
   // Whether that capture reads this very database, and not one of which this is a backup.
   virtual bool has_capture(const std::string& capture_id) = 0;
+  // The id of the capture that an apply follows. Only where an apply has taken over.
+  virtual std::string capture_followed_by(const std::string& apply_id) = 0;
   // Where the database stands, if it is a backup of that capture's source and shows it.
   virtual std::optional<Position> position_as_backup_of(const std::string& capture_id) = 0;
   virtual std::vector<std::string> installed_objects() = 0;

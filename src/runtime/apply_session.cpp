@@ -48,7 +48,7 @@ class ApplySession {
     board_.update([](StageProgress& progress) { progress.heard_at_us.reset(); });
     if (!target_->try_lock()) stand_by();
     const RecopyRequests requests = folder_.recopy_requests();
-    goal_ = make_copy_goal(setup_, apply_, trail_.read_manifest().value_or(Manifest()), requests);
+    goal_ = make_copy_goal(setup_, apply_, trail_.read_durable_manifest().value_or(Manifest()), requests);
     const auto [copies, found_at] = read_standing();
     put_off_tables(goal_, copies, found_at);
     if (!await([&] { return what_must_be_read_first(setup_, apply_, goal_, link_); }) ||

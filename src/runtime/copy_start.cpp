@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "apply/error_queue.h"
+#include "base/log.h"
 #include "runtime/apply_goal.h"
 #include "runtime/missing_schema.h"
 
@@ -35,6 +36,7 @@ class CopyStart {
     plan = make_plan();
     for (const TableCopy& copy : plan.forgotten) records_.erase_copy(copy);
     for (const auto& [other, copy] : plan.taken_over) records_.erase_foreign_copy(other, copy);
+    name_superseded_setups(plan);
     put_off(plan.put_off);
     for (const TableCopy& copy : plan.adopted) records_.write_copy(copy);
     const bool is_fresh = plan.starts_over || !target_.read_position();
@@ -61,6 +63,20 @@ class CopyStart {
   }
 
  private:
+  // Its capture goes on holding the source's log, and its state folder may be gone.
+  void name_superseded_setups(const CopyPlan& plan) {
+    std::set<std::string> others;
+    for (const auto& [other, copy] : plan.taken_over) others.insert(other);
+    for (const std::string& other : others) {
+      const std::string capture_id = target_.capture_followed_by(other);
+      if (capture_id == setup_.stage(apply_.trail).id()) continue;
+      log::warning(
+          "taking tables over from another setup. If its state folder is lost, remove what it installed with "
+          "`tandem teardown {1} --lost {2}{0}` and `tandem teardown {3} --lost {4}{0}`",
+          setup_.command_suffix(), apply_.trail, capture_id, apply_.name, other);
+    }
+  }
+
   void put_off(const std::vector<TableName>& tables) {
     StoredCopies copies = records_.read_copies();
     for (const TableName& table : tables) {

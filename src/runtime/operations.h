@@ -31,6 +31,9 @@ bool skip_transaction(const Setup& setup, const ApplyConfig& apply, Position pos
                       const Confirm& confirm);
 // No names means every stage. With `force`, a stage whose database cannot be reached is forgotten anyway.
 bool tear_down(const Setup& setup, std::vector<std::string> names, bool force, const Confirm& confirm);
+// Of a stage whose state folder is gone, and that used the same database as `successor`.
+bool tear_down_lost(const Setup& setup, const std::string& successor, const std::string& id,
+                    const Confirm& confirm);
 
 // Starts holding the capture's log, and returns a position from which a target can follow. `command`, if
 // given, runs in a shell while a snapshot of exactly that position is held. Nothing if the check fails.

@@ -188,7 +188,7 @@ class Publisher : private ChangeSink {
     const RecopyRequests requests = folder_.recopy_requests();
     const std::map<uint64_t, uint64_t> known = std::exchange(published_.revisions, {});
     std::vector<CapturedTable> due;
-    const Manifest of_trail = trail_.read_manifest().value_or(Manifest());
+    const Manifest of_trail = trail_.read_durable_manifest().value_or(Manifest());
     for (const CapturedTable& mapped : manifest_.tables) {
       const CapturedTable* captured = of_trail.find(mapped.schema.id, {});
       if (captured == nullptr) continue;

@@ -129,6 +129,7 @@ std::vector<std::unique_ptr<FileLock>> claim_stages(const Setup& setup,
   for (const std::string& name : stages) {
     setup.stage(name).clear_scratch();
     establish_identity(setup, name, stop);
+    setup.stage(name).sync();
   }
   return locks;
 }

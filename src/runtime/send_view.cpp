@@ -49,7 +49,7 @@ class SendView : public TrailView, private ChangeSink {
     const std::optional<uint64_t> digest = trail_.manifest_digest();
     const bool has_news = filter_->take_news();
     if (std::exchange(digest_, digest) == digest && !has_news) return std::nullopt;
-    const Manifest incoming = trail_.read_manifest().value();
+    const Manifest incoming = trail_.read_durable_manifest().value();
     Following following{.logs_ddl_in_order = incoming.has_ddl_in_order};
     std::map<uint64_t, RuleDigest> earlier_rules;
     for (const CapturedTable& table : incoming.tables) {

@@ -54,6 +54,7 @@ class StageFolder {
   void require_not_running() const;
   // Needs the lock.
   void clear_scratch() const;
+  void sync() const { files_->sync_with_parents(directory_); }
   void remove() const { files_->remove(directory_); }
 
   std::optional<StageIdentity> identity() const;

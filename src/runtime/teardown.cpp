@@ -126,6 +126,43 @@ class Removal {
 
 }  // namespace
 
+bool tear_down_lost(const Setup& setup, const std::string& successor, const std::string& id,
+                    const Confirm& confirm) {
+  const Config& config = setup.config();
+  config.require_stage(successor);
+  const auto has_id = [&](const std::string& name) { return setup.stage(name).id() == id; };
+  if (!is_fit_stage_id(id) || std::ranges::any_of(config.stage_names(), has_id)) {
+    throw usage_error(fmt::format("{} is not the id of another setup's stage", id),
+                      "give the id from the message about taking its tables over");
+  }
+  const auto remove_from = [&](const DatabaseUrl& database, const auto& installed) {
+    const std::vector<std::string> objects = installed->installed_objects();
+    if (objects.empty()) {
+      throw usage_error(fmt::format("{} holds nothing of {}", database.address, id),
+                        "check the stage and the id");
+    }
+    if (!installed->try_lock()) throw operator_error(id + " is running", "stop that Tandem first");
+    if (!confirm(fmt::format("This removes the following. Your tables and their rows stay.\n{} on {}:\n  {}",
+                             id, database.address, join(objects, "\n  ")))) {
+      return false;
+    }
+    installed->uninstall();
+    return true;
+  };
+  if (const ApplyConfig* apply = config.find_apply(successor)) {
+    const DatabaseUrl& database = apply->database.url();
+    return remove_from(database, engine_for(database).open_target(database, id, {}));
+  }
+  const CaptureConfig* capture = config.find_capture(successor);
+  if (capture == nullptr || capture->receive) {
+    throw usage_error(successor + " installs nothing in a database", "name a capture or an apply");
+  }
+  CaptureSetup lost{.name = successor, .id = id};
+  if (capture->standby) lost.standby = capture->standby->url();
+  const DatabaseUrl& database = capture->database.url();
+  return remove_from(database, engine_for(database).open_source(database, lost, {}));
+}
+
 bool tear_down(const Setup& setup, std::vector<std::string> names, bool force, const Confirm& confirm) {
   const std::vector<std::string> orphans = setup.orphaned_stages();
   for (const std::string& name : names) {

@@ -56,6 +56,12 @@ void HeadFile::persist(const Head& head) {
   older_synced_slot_ = 1 - older_synced_slot_;
 }
 
+void HeadFile::sync_again() {
+  const uint64_t newer = (1 - older_synced_slot_) * slot_bytes;
+  file_->write_at(newer, file_->read(newer, slot_bytes));
+  file_->sync();
+}
+
 std::string HeadFile::initial_contents(const Head& head) {
   std::string slot = encode(head);
   slot.resize(slot_bytes);

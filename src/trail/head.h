@@ -28,6 +28,8 @@ class HeadFile {
   Head read();
   void announce(const Head& head);
   void persist(const Head& head);
+  // After read() and before persist(), since the last writer may have left its slot unsynced.
+  void sync_again();
 
   static std::string initial_contents(const Head& head);
 

@@ -105,6 +105,12 @@ std::optional<Manifest> Trail::read_manifest() const {
   return Manifest::decode(in);
 }
 
+std::optional<Manifest> Trail::read_durable_manifest() const {
+  std::optional<Manifest> manifest = read_manifest();
+  if (manifest) files_->sync_directory(directory_);
+  return manifest;
+}
+
 std::optional<uint64_t> Trail::manifest_digest() const {
   const auto file = files_->open_to_read(manifest_path());
   if (!file) return std::nullopt;

@@ -47,6 +47,8 @@ class Trail {
 
   // Nothing until the capture has first listed its tables.
   std::optional<Manifest> read_manifest() const;
+  // For those who record elsewhere what it says: a power cut must not take it back afterwards.
+  std::optional<Manifest> read_durable_manifest() const;
   // Differs whenever the manifest does, and is much cheaper to read.
   std::optional<uint64_t> manifest_digest() const;
   void write_manifest(const Manifest& manifest) const;

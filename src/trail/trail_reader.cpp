@@ -120,7 +120,11 @@ bool TrailReader::next_record() {
         consumed_ = buffer_.size() - in.rest().size();
         return true;
       }
-      needed = std::min<uint64_t>(size, 4 * gibibyte);
+      // No more than the rest of the segment could unpack to.
+      constexpr uint64_t best_compression = 255;
+      needed = size < mebibyte
+                   ? size
+                   : std::min(size, best_compression * (segment_end() - segment_->offset()) + rest.size());
     }
     first_change_at_.reset();
     buffer_.erase(0, consumed_);

@@ -55,10 +55,11 @@ void TrailWriter::recover() {
   for (uint64_t at = known_end; at < offset_; at += largest_block_bytes) {
     file_->write_at(at, file_->read(at, std::min<uint64_t>(largest_block_bytes, offset_ - at)));
   }
+  trail_.files().sync_with_parents(trail_.directory());
+  head_file_.sync_again();
   if (file_size != known_end || number != known.segment) {
     file_->truncate(offset_);
     file_->sync();
-    trail_.files().sync_directory(trail_.directory());
     head_file_.announce(head());
   }
   const bool is_full = offset_ >= segment_bytes_ && synced_.position > segment_.start.position;

@@ -21,6 +21,7 @@ def run_until_finished(target, start):
 class OwnStages:
     def __init__(self, stack, source, target, logs_whole_rows=False, apply="", target_url=None):
         self.target, self.tandem = target, new_tandem(stack)
+        self.tandem.environment["PG_BIN"] = str(source.server.programs)
         capture = 'tables = ["public.*"]\n' + ('before_image = "all"' if logs_whole_rows else "")
         self.tandem.configure(source, target_url or target, capture, apply)
         self.tandem("run", "--once")

@@ -80,6 +80,8 @@ class Wire:
         self.to, self.address = (host, int(port)), address()
         self.listener = socket.create_server(("127.0.0.1", int(self.address.split(":")[1])))
         self.flowing, self.ends, self.lost, self.seen = threading.Event(), [], set(), bytearray()
+        # The same bytes as `seen`, for each direction of each connection.
+        self.streams, self.records = [], True
         self.flowing.set()
         threading.Thread(target=self.accept, daemon=True).start()
 
@@ -97,10 +99,13 @@ class Wire:
                     threading.Thread(target=self.carry, args=pair, daemon=True).start()
 
     def carry(self, source, sink):
+        self.streams.append(stream := bytearray())
         with suppress(OSError):
             while data := source.recv(65536):
                 self.flowing.wait()
-                self.seen += data
+                if self.records:
+                    self.seen += data
+                    stream += data
                 if source not in self.lost:
                     sink.sendall(data)
         if source not in self.lost:

@@ -4,7 +4,7 @@ import pytest
 from databases import assert_same
 from workloads import fill
 
-# More than 16 MB of log, so that it is read as two slices.
+# More than 16 MB of log, so that it is read as several slices.
 MANY_COMMITS = """do $$ begin for i in {}..{} loop
     insert into t values (i, repeat('x', 200)); commit; end loop; end $$"""
 # Enough for several parts of a batch.
@@ -39,8 +39,8 @@ def test_a_slice_that_the_server_cannot_spool_is_read_by_protocol(tandem, postgr
     assert target.rows("select count(*), sum(length(v)) from t") == [(200, 200_000_000)]
 
 
-@pytest.mark.parametrize(("slots", "copies"), [(10, 1), (2, 0)])
-def test_two_slices_lose_nothing_that_spans_their_border(tandem, new_server, new_database, slots, copies):
+@pytest.mark.parametrize(("slots", "copies"), [(10, 2), (2, 0)])
+def test_slices_lose_nothing_that_spans_their_borders(tandem, new_server, new_database, slots, copies):
     source, target = new_server(max_replication_slots=slots).database(), new_database("postgres")
     source.sql("create table t (id int primary key, v text)")
     tandem.sync(source, target)

@@ -48,15 +48,6 @@ def test_a_lost_slot_stops_capture_with_a_way_out_that_works(tandem, postgres, f
     assert_same(source, target)
 
 
-def test_an_invalidated_slot_is_named(tandem, new_server):
-    server = new_server(max_slot_wal_keep_size="1MB")
-    source, target = server.database(), server.database()
-    fill(source, "t", 3)
-    tandem.sync(source, target)
-    source.sql("delete from t where id = 1; select pg_switch_wal(); checkpoint;" * 3)
-    assert "invalidated" in tandem.sync(source, target, code=3).stderr
-
-
 def test_a_different_server_at_the_same_address_stops_a_running_capture(tandem, new_server, new_database):
     first = new_server()
     target = new_database("postgres")

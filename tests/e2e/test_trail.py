@@ -1,12 +1,9 @@
-"""The trail as users meet it: its commands, its limit, and damage."""
+"""The trail as users meet it: its commands and its limit."""
 
 import json
-import random
-import shutil
 
-import pytest
 from databases import assert_same, eventually
-from workloads import fill
+from workloads import fill, write_noise
 
 
 def dump(tandem, *filters):
@@ -50,33 +47,6 @@ def test_dump_stats_and_verify(tandem, pair):
     }
 
 
-def test_damage_stops_apply_and_is_reported(tandem, pair):
-    source, target = pair
-    fill(source, "t", 1)
-    tandem.configure(source, target)
-    tandem("run", "--once")
-    source.sql("insert into t values (2, 'a needle')")
-    tandem("run", "--once", "--only", "capture")
-    (segment,) = tandem.state.glob("trails/capture/*.segment")
-    segment.write_bytes(segment.read_bytes().replace(b"needle", b"noodle"))
-
-    assert segment.name in tandem("trail", "verify", "capture", code=1).stdout
-    for stage in ("capture", "apply"):
-        assert "damaged" in tandem("run", "--once", "--only", stage, code=3).stderr
-    assert target.value("select count(*) from t") == 1
-    tandem("teardown", "capture", "--yes")
-    tandem("recopy", "apply", "--all", "--yes")
-    tandem("run", "--once")
-    assert_same(source, target)
-
-
-def write_noise(source, first, count):
-    chance = random.Random(first)
-    with source.connect() as connection:
-        for key in range(first, first + count):
-            connection.execute(f"insert into t values ({key}, '{chance.randbytes(2000).hex()}')")
-
-
 def test_capture_pauses_at_the_limit_and_goes_on_when_apply_frees_room(tandem, pair):
     source, target = pair
     fill(source, "t", 1)
@@ -105,37 +75,3 @@ def test_a_backlog_larger_than_the_limit_drains_with_once(tandem, pair):
     write_noise(source, 10, 700)
     tandem("run", "--once")
     assert_same(source, target)
-
-
-def test_a_target_restored_from_a_backup_replays_or_is_told_of_the_gap(tandem, sqlite):
-    source, target = sqlite
-    fill(source, "t", 1)
-    tandem.configure(source, target, 'trail_limit = "256kB"')
-    tandem("run", "--once")
-    backup = tandem.folder / "backup.db"
-    target.sql(f"vacuum into '{backup}'")
-
-    source.sql("update t set v = 'replayed'")
-    tandem("run", "--once")
-    shutil.copy(backup, target.path)
-    tandem("run", "--once")
-    assert_same(source, target)
-
-    write_noise(source, 10, 100)
-    tandem("run", "--once")
-    shutil.copy(backup, target.path)
-    assert "restored from a backup" in tandem("run", "--once", code=3).stderr
-    tandem("recopy", "apply", "--all", "--yes")
-    tandem("run", "--once")
-    assert_same(source, target)
-
-
-@pytest.mark.not_on_mysql("the log is still there to be read")
-def test_a_state_folder_restored_from_a_backup_is_noticed(tandem, pair):
-    source, target = pair
-    fill(source, "t", 2)
-    tandem.sync(source, target)
-    shutil.copytree(tandem.state, tandem.folder / "old")
-    source.sql("delete from t where id = 1")
-    tandem.sync(source, target)
-    assert "cannot be read" in tandem.sync(source, target, "--state-dir", "old", code=3).stderr

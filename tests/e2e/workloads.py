@@ -21,6 +21,13 @@ def fill(database, table, rows, width=20):
         {series(rows)} insert into {table} select i, '{"x" * width}' || i from n""")
 
 
+def write_noise(source, first, count):
+    chance = random.Random(first)
+    with source.connect() as connection:
+        for key in range(first, first + count):
+            connection.execute(f"insert into t values ({key}, '{chance.randbytes(2000).hex()}')")
+
+
 def tagged(database, tag, statement):
     if database.engine == "postgres":
         return f"begin; select tandem.set_tag('{tag}'); {statement}; commit;"

@@ -206,6 +206,7 @@ class MemoryTarget : public Target {
   void write_provenance(const Provenance&) override {}
   void remove_capture_objects(const std::string&) override {}
 
+  std::string capture_followed_by(const std::string&) override { fail_unsimulated(); }
   Executor& executor() override { fail_unsimulated(); }
   void check(const std::vector<SourceTable>&, Findings&) override { fail_unsimulated(); }
   void check_roles(const std::vector<std::string>&, Findings&) override { fail_unsimulated(); }

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "engines/mysql/sql.h"
 #include "engines/mysql/wire.h"
 
@@ -54,6 +55,12 @@ uint64_t header_field(std::string_view header, size_t offset, size_t size) {
   return read_little(in, size);
 }
 
+std::string_view after_first(size_t bytes, std::string_view body) {
+  ByteReader in(body, subject);
+  in.bytes(bytes);
+  return in.rest();
+}
+
 uint64_t file_number(const std::string& file) {
   return parse_integer<uint64_t>(file.substr(file.rfind('.') + 1)).value_or(0);
 }
@@ -91,10 +98,11 @@ class Binlog::Payload {
   bool fill(size_t size) {
     ZSTD_outBuffer output{nullptr, size, event_.size()};
     if (size < output.pos) return false;
-    event_.resize(size);
-    output.dst = event_.data();
     for (size_t before = std::numeric_limits<size_t>::max();
          output.pos < size && before != output.pos + input_.pos;) {
+      // The size is only a claim until the bytes are there.
+      event_.resize(output.size = std::min(size, 2 * output.pos + mebibyte));
+      output.dst = event_.data();
       before = output.pos + input_.pos;
       if (ZSTD_isError(ZSTD_decompressStream(stream_.get(), &output, &input_)) != 0) {
         ByteReader({}, subject).fail("it cannot be unpacked");
@@ -173,36 +181,11 @@ std::string Binlog::Place::token() const {
   return fmt::format("{}\n{}\n{}\n{}", gtids.to_string(), server, file, file_created);
 }
 
-Binlog::Binlog(const DatabaseUrl& url, Place start, std::string advice, const std::stop_token& stop)
-    : connection_(url, stop), place_(std::move(start)), advice_(std::move(advice)) {
-  const Result found = connection_.query("SELECT @@server_id, @@global.binlog_checksum");
-  server_ = found.at(0).at(0);
-  has_checksums_ = found[0][1] != "NONE";
-  connection_.run(
-      fmt::format("SET @master_binlog_checksum = {0}, @source_binlog_checksum = {0}, "
-                  "@master_heartbeat_period = 50000000, "
-                  "@source_heartbeat_period = 50000000, @mariadb_slave_capability = 4, "
-                  "@slave_gtid_strict_mode = 1, @slave_connect_state = {1}",
-                  literal(found[0][1]), literal(place_.gtids.to_string())));
-  // The server ends an earlier reader that has the same number.
-  const uint64_t reader = random_number() | 1U << 31;
-  constexpr int dump = 18;
-  constexpr int dump_by_gtids = 30;
-  std::string request;
-  if (connection_.is_mariadb()) {
-    for (const auto& [number, size] : {std::pair<uint64_t, size_t>{4, 4}, {0, 2}, {reader, 4}}) {
-      put_little(request, number, size);
-    }
-    connection_.send_command(dump, request);
-    return;
-  }
-  const std::string gtids = place_.gtids.encode_for_mysql();
-  for (const auto& [number, size] :
-       {std::pair<uint64_t, size_t>{4, 2}, {reader, 4}, {0, 4}, {4, 8}, {gtids.size(), 4}}) {
-    put_little(request, number, size);
-  }
-  connection_.send_command(dump_by_gtids, request + gtids);
-}
+Binlog::Binlog(const DatabaseUrl& url, const Place& start, std::string advice, const std::stop_token& stop)
+    : Binlog(request_binlog(url, start.gtids, stop), start, std::move(advice)) {}
+
+Binlog::Binlog(std::unique_ptr<BinlogFeed> feed, Place start, std::string advice)
+    : feed_(std::move(feed)), place_(std::move(start)), advice_(std::move(advice)) {}
 
 Binlog::~Binlog() = default;
 
@@ -219,7 +202,7 @@ std::string_view Binlog::read_event() {
   }
   std::string_view event;
   try {
-    event = connection_.read_packet();
+    event = feed_->read_packet();
   } catch (const ServerError& error) {
     constexpr unsigned cannot_serve = 1236;
     if (error.code() != cannot_serve) throw;
@@ -232,10 +215,10 @@ std::string_view Binlog::read_event() {
   }
   event.remove_prefix(1);
   if (event[4] == format_description) {
-    has_checksums_ = event.at(event.size() - checksum_bytes - 1) != 0;
+    feed_->has_checksums = event.at(event.size() - checksum_bytes - 1) != 0;
     return event;
   }
-  if (!has_checksums_) return event;
+  if (!feed_->has_checksums) return event;
   const std::string_view checked = event.substr(0, event.size() - checksum_bytes);
   const bool is_made_up = event[4] == heartbeat || event[4] == rotate;
   if (!is_made_up &&
@@ -261,10 +244,10 @@ Event Binlog::next() {
 void Binlog::describe_file(uint64_t created) {
   const bool is_other_log = file_number(next_file_) < file_number(place_.file) ||
                             (next_file_ == place_.file && created != place_.file_created);
-  if (!std::exchange(has_seen_file_, true) && server_ == place_.server && is_other_log) {
+  if (!std::exchange(has_seen_file_, true) && feed_->server == place_.server && is_other_log) {
     throw operator_error("the source's binary log has been reset, or the source restored", advice_);
   }
-  place_.server = server_;
+  place_.server = feed_->server;
   place_.file = next_file_;
   place_.file_created = created;
 }
@@ -292,7 +275,7 @@ void Binlog::begin_group(uint8_t type, std::string_view header, std::string_view
 }
 
 void Binlog::end_group() {
-  if (!connection_.is_mariadb()) return place_.gtids.add_of_mysql(group_server_uuid_, group_.number);
+  if (!feed_->is_mariadb) return place_.gtids.add_of_mysql(group_server_uuid_, group_.number);
   if (place_.gtids.add_of_mariadb(group_domain_, group_server_, group_.number)) return;
   throw cannot_read(
       fmt::format("the GTID {}-{}-{}, which is out of order", group_domain_, group_server_, group_.number),
@@ -302,6 +285,8 @@ void Binlog::end_group() {
 void Binlog::inflate(std::string_view plain, std::string_view compressed) {
   ByteReader in(compressed, subject);
   uLongf size = read_big(in, in.byte() & 7);
+  constexpr size_t best_compression = 1032;
+  if (size > best_compression * compressed.size()) in.fail("it cannot be unpacked");
   unpacked_.assign(plain).resize(plain.size() + size);
   if (uncompress(static_cast<Bytef*>(static_cast<void*>(unpacked_.data() + plain.size())), &size,
                  as_bytes(in.rest()), in.rest().size()) != Z_OK) {
@@ -345,11 +330,14 @@ std::optional<Event> Binlog::interpret(uint8_t type, std::string_view header, st
     }
     case execute_load: {
       constexpr size_t fixed_bytes = 13;
-      return Event{Event::Type::query,
-                   unpacked_.assign(body.substr(0, fixed_bytes)).append(body.substr(2 * fixed_bytes))};
+      const std::string_view rest = after_first(2 * fixed_bytes, body);
+      return Event{Event::Type::query, unpacked_.assign(body.substr(0, fixed_bytes)).append(rest)};
     }
-    case payload: payload_ = std::make_unique<Payload>(body); return std::nullopt;
-    case rotate: next_file_ = body.substr(8); return std::nullopt;
+    case payload:
+      if (payload_) ByteReader({}, subject).fail("it is compressed twice");
+      payload_ = std::make_unique<Payload>(body);
+      return std::nullopt;
+    case rotate: next_file_ = after_first(8, body); return std::nullopt;
     case format_description: describe_file(header_field(header, 0, 4)); return std::nullopt;
     case partial_json: return Event{Event::Type::partial_update, body};
     case incident:

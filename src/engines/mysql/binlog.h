@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "engines/mysql/binlog_feed.h"
 #include "engines/mysql/gtids.h"
 
 namespace tandem::mysql {
@@ -78,14 +79,15 @@ class Binlog {
   };
 
   // `advice` is what to do if the changes are gone for good.
-  Binlog(const DatabaseUrl& url, Place start, std::string advice, const std::stop_token& stop);
+  Binlog(const DatabaseUrl& url, const Place& start, std::string advice, const std::stop_token& stop);
+  Binlog(std::unique_ptr<BinlogFeed> feed, Place start, std::string advice);
   Binlog(const Binlog&) = delete;
   Binlog& operator=(const Binlog&) = delete;
   ~Binlog();
 
   // A heartbeat comes 20 times a second while there is nothing else.
   Event next();
-  bool has_input() const { return connection_.has_input(); }
+  bool has_input() const { return feed_->has_input(); }
   // Between groups, where the next one starts.
   const Place& place() const { return place_; }
   const Group& group() const { return group_; }
@@ -103,12 +105,10 @@ class Binlog {
   Event rows(uint8_t type, std::string_view body);
   void inflate(std::string_view plain, std::string_view compressed);
 
-  Connection connection_;
+  std::unique_ptr<BinlogFeed> feed_;
   Place place_;
   std::string advice_;
-  std::string server_;
   std::string next_file_;
-  bool has_checksums_ = false;
   bool has_seen_file_ = false;
   Group group_;
   std::string group_server_uuid_;

@@ -29,13 +29,23 @@ const Charset& Charset::named(Connection& connection, const std::string& name) {
   const std::lock_guard lock(mutex);
   const std::pair key(connection.is_mariadb(), name);
   if (const auto found = known.find(key); found != known.end()) return found->second;
+  std::optional<Charset> charset = of_unicode(name);
+  if (!charset) charset.emplace().ask_for_letters(connection, name);
+  return known[key] = std::move(*charset);
+}
+
+CharsetLookup charsets_of(Connection& connection) {
+  return
+      [&connection](const std::string& name) -> const Charset& { return Charset::named(connection, name); };
+}
+
+std::optional<Charset> Charset::of_unicode(const std::string& name) {
   Charset charset;
   charset.is_utf8_ = name.starts_with("utf8") || name.empty();
   charset.has_surrogates_ = name.starts_with("utf16");
   charset.is_little_endian_ = name == "utf16le";
   charset.unit_bytes_ = charset.has_surrogates_ || name == "ucs2" ? 2 : (name == "utf32" ? 4 : 0);
-  if (!charset.is_utf8_ && charset.unit_bytes_ == 0) charset.ask_for_letters(connection, name);
-  return known[key] = std::move(charset);
+  return charset.is_utf8_ || charset.unit_bytes_ > 0 ? std::optional(charset) : std::nullopt;
 }
 
 // Letters have one or two bytes, or three that start with 8F. Those of four in gb18030 are left as bytes.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,6 +16,9 @@ class Charset {
  public:
   // It lasts as long as the process. The server is asked for the letters of any but the Unicode sets.
   static const Charset& named(Connection& connection, const std::string& name);
+
+  // Nothing unless it is one of the Unicode sets.
+  static std::optional<Charset> of_unicode(const std::string& name);
 
   // The result views `bytes` or `storage`. Nothing unless the server would turn it back into just these
   // bytes.
@@ -33,6 +37,10 @@ class Charset {
   // By a letter's bytes, as a number.
   std::unordered_map<uint32_t, std::string> letters_;
 };
+
+using CharsetLookup = std::function<const Charset&(const std::string& name)>;
+// `connection` must outlive it.
+CharsetLookup charsets_of(Connection& connection);
 
 void append_utf8(std::string& out, uint32_t code_point);
 

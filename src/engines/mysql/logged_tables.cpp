@@ -78,7 +78,7 @@ const LoggedTables::Entry& LoggedTables::describe(std::string_view table_map) {
 }
 
 void LoggedTables::bind(Entry& entry, const TableMap& map, const Table& table) {
-  entry.decoder.emplace(connection_, map, table);
+  entry.decoder.emplace(charsets_of(connection_), map, table);
   if (!cascades_) cascades_ = cascades_in(tracker_.tables());
   TableSchema schema = table.schema();
   const BeforeImage least = schema.before_image;

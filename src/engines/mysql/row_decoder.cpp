@@ -6,6 +6,7 @@
 #include <bit>
 #include <chrono>
 #include <cmath>
+#include <limits>
 
 #include "base/text.h"
 #include "engines/mysql/wire.h"
@@ -120,6 +121,7 @@ int64_t read_packed_time(ByteReader& in, size_t whole_bytes, unsigned places) {
   if (fraction_bytes >= microseconds.size()) in.fail("a time has too many places");
   const size_t bytes = whole_bytes + fraction_bytes;
   const auto number = static_cast<int64_t>(read_big(in, bytes) - (uint64_t{1} << (8 * bytes - 1)));
+  if (number == std::numeric_limits<int64_t>::min()) in.fail("a time is out of range");
   const int64_t size = std::abs(number);
   const int64_t packed = (size >> (8 * fraction_bytes) << 24) +
                          (size & ((1 << (8 * fraction_bytes)) - 1)) * microseconds.at(fraction_bytes);
@@ -158,6 +160,7 @@ TableMap TableMap::parse(std::string_view body) {
   for (int name = 0; name < 2; ++name) in.bytes(in.byte() + 1);
   TableMap map;
   const std::string_view types = in.bytes(read_packed(in));
+  if (types.empty()) in.fail("it has no column");
   ByteReader details(in.bytes(read_packed(in)), row_subject);
   for (const char code : types) {
     const auto type = static_cast<uint8_t>(code);
@@ -196,11 +199,11 @@ bool TableMap::fits(const Table& table) const {
   return next == table.columns.size();
 }
 
-RowDecoder::RowDecoder(Connection& connection, const TableMap& map, const Table& table) {
+RowDecoder::RowDecoder(const CharsetLookup& charsets, const TableMap& map, const Table& table) {
   size_t stored = 0;
   for (const TableMap::Column& column : map.columns) {
     const Table::Column* own = table.find_column(column.name);
-    columns_.push_back({column, Codec(connection, column.name, own != nullptr ? own->type : Type())});
+    columns_.push_back({column, Codec(charsets, column.name, own != nullptr ? own->type : Type())});
     if (own != nullptr && !own->is_generated) columns_.back().place = stored++;
   }
   for (auto& row : rows_) row.resize(stored);
@@ -218,6 +221,7 @@ Value RowDecoder::read_string(ByteReader& in, const Logged& logged, std::string&
                        : logged.codec.decode_string(column.labels[number - 1], storage);
   }
   if (is_stored_as(column, set)) {
+    if (column.labels.size() > std::numeric_limits<uint64_t>::digits) in.fail("a SET has too many labels");
     const uint64_t members = read_little(in, second);
     std::vector<std::string> labels;
     for (size_t member = 0; member < column.labels.size(); ++member) {
@@ -276,6 +280,7 @@ Value RowDecoder::read_value(ByteReader& in, const Logged& logged, std::string& 
 std::vector<Value>& RowDecoder::decode(ByteReader& in, std::string_view present, size_t slot) {
   size_t count = 0;
   for (size_t column = 0; column < columns_.size(); ++column) count += has_bit(present, column) ? 1 : 0;
+  if (count == 0 && slot == 0 && !in.at_end()) in.fail("bytes follow a row that has no column");
   const std::string_view nulls = in.bytes((count + 7) / 8);
   std::vector<Value>& row = rows_.at(slot);
   for (size_t column = 0, number = 0; column < columns_.size(); ++column) {

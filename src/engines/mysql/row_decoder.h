@@ -36,7 +36,7 @@ struct TableMap {
 class RowDecoder {
  public:
   // The map must fit the table.
-  RowDecoder(Connection& connection, const TableMap& map, const Table& table);
+  RowDecoder(const CharsetLookup& charsets, const TableMap& map, const Table& table);
 
   size_t logged_columns() const { return columns_.size(); }
   // `present` has a bit for each column of the log. The row is valid until the next of the same `slot`, 0 or

@@ -79,6 +79,10 @@ class MysqlTarget : public Target {
   bool has_capture(const std::string& capture_id) override {
     return is_installed() && !records_.keys(capture_id, capture_record_kind).empty();
   }
+  std::string capture_followed_by(const std::string& apply_id) override {
+    return records_.read(apply_id, follows_record_kind, "");
+  }
+
   std::optional<Position> position_as_backup_of(const std::string& /*capture_id*/) override {
     return std::nullopt;
   }

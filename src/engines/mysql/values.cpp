@@ -38,12 +38,12 @@ std::string_view trim_fraction(std::string_view time) {
   return time.ends_with('.') ? time.substr(0, time.size() - 1) : time;
 }
 
-Codec::Codec(Connection& connection, const std::string& column, Type type)
+Codec::Codec(const CharsetLookup& charsets, const std::string& column, Type type)
     : name_(identifier(column)),
       type_(std::move(type)),
       number_form_(type_.logical() == LogicalType::integer ? Form::integer : Form::text),
       has_empty_label_(std::ranges::count(type_.labels, "") > 0) {
-  if (type_.has_charset()) charset_ = &Charset::named(connection, type_.charset);
+  if (type_.has_charset()) charset_ = &charsets(type_.charset);
 }
 
 // Arithmetic takes off the zeros that fill a number, and shows all of a FLOAT.

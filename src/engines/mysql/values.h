@@ -15,7 +15,9 @@ namespace tandem::mysql {
 // Between a column's values and the model's. Text that has no exact form in Unicode travels as bytes.
 class Codec {
  public:
-  Codec(Connection& connection, const std::string& column, Type type);
+  Codec(const CharsetLookup& charsets, const std::string& column, Type type);
+  Codec(Connection& connection, const std::string& column, Type type)
+      : Codec(charsets_of(connection), column, std::move(type)) {}
 
   const Type& type() const { return type_; }
   // Quoted.

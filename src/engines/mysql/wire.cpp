@@ -2,10 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <charconv>
 #include <cmath>
+#include <limits>
 
 #include "base/text.h"
 #include "base/tree.h"
@@ -97,8 +99,12 @@ void append_container(std::string& out, uint8_t type, std::string_view stored, i
   };
   ByteReader values = keys;
   if (is_object) values.bytes(count * (offset_bytes + 2));
+  // Entries that share their values could make a few bytes print without end.
+  constexpr size_t most_letters_for_byte = 100;
+  const size_t most_size = out.size() + most_letters_for_byte * stored.size();
   out += is_object ? '{' : '[';
   for (uint64_t item = 0; item < count; ++item) {
+    if (out.size() > most_size) keys.fail("its values overlap");
     if (item > 0) out += ", ";
     if (is_object) {
       const std::string_view key = from(read_little(keys, offset_bytes));
@@ -119,14 +125,23 @@ void append_json_value(std::string& out, uint8_t type, std::string_view stored, 
   constexpr std::array<std::string_view, 3> literals = {"null", "true", "false"};
   if (type < 4) return append_container(out, type, stored, depth);
   switch (type) {
-    case 4: out += literals.at(in.byte()); break;
+    case 4: {
+      const uint8_t literal = in.byte();
+      if (literal >= literals.size()) in.fail("its literal is unknown");
+      out += literals.at(literal);
+      break;
+    }
     case 5: out += std::to_string(static_cast<int16_t>(read_little(in, 2))); break;
     case 7: out += std::to_string(static_cast<int32_t>(read_little(in, 4))); break;
     case 9: out += std::to_string(static_cast<int64_t>(read_little(in, 8))); break;
     case 6:
     case 8:
     case 10: out += std::to_string(read_little(in, size_t{1} << (type / 2 - 2))); break;
-    case 11: return append_real(out, std::bit_cast<double>(read_little(in, 8)));
+    case 11: {
+      const auto real = std::bit_cast<double>(read_little(in, 8));
+      if (!std::isfinite(real)) in.fail("a number is not finite");
+      return append_real(out, real);
+    }
     case 12: return append_json_string(out, in.string());
     case 15: return append_opaque(out, in);
     default: in.fail("its type is unknown");
@@ -173,7 +188,7 @@ void append_packed_datetime(std::string& out, int64_t packed) {
 
 void append_packed_time(std::string& out, int64_t packed) {
   if (packed < 0) out += '-';
-  packed = std::abs(packed);
+  packed = std::abs(std::max(packed, -std::numeric_limits<int64_t>::max()));
   fmt::format_to(std::back_inserter(out), "{:02}:{:02}:{:02}.{:06}", packed >> 36, (packed >> 30) & 63,
                  (packed >> 24) & 63, packed & 0xffffff);
 }

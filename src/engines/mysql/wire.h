@@ -12,6 +12,7 @@ namespace tandem::mysql {
 // Numbers as the binary log has them.
 
 inline uint64_t read_little(ByteReader& in, size_t size) {
+  if (size > sizeof(uint64_t)) in.fail("a number has too many bytes");
   uint64_t number = 0;
   for (unsigned shift = 0; const char byte : in.bytes(size)) {
     number |= uint64_t{static_cast<uint8_t>(byte)} << std::exchange(shift, shift + 8);

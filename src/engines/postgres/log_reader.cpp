@@ -20,8 +20,6 @@
 namespace tandem::postgres {
 namespace {
 
-// The slot's copy must not take the last places, which somebody else may count on.
-constexpr int64_t fewest_spare_slots = 3;
 // Beyond this, connecting to a walsender is cheaper than having the log read again.
 constexpr uint64_t longest_advance_bytes = 4 * mebibyte;
 // Leaving the protocol costs a reconnection, which a short burst does not repay.
@@ -114,20 +112,24 @@ class SlotReader : public LogReader {
     decoder_.forget_open_transactions();
     filter_.restart_from(slot.confirmed);
     const bool is_first = !std::exchange(has_read_slice_, false);
-    const auto plan = slices_fail_ && !slot.would_be_synchronous
-                          ? std::nullopt
-                          : plan_slices(slot, filter_.reached(), is_first);
-    if (!plan) {
+    planned_ = plan_slices(slot, filter_.reached(), is_first);
+    if (planned_.empty() || (slices_fail_ && !slot.would_be_synchronous)) {
       walsender_ = start_walsender();
       return send_feedback(*walsender_, acknowledged_, true);
     }
     polls_at_ = slot.would_be_synchronous ? std::optional(slot.log_end) : std::nullopt;
     is_polling_ = filter_.reached() == polls_at_;
-    if (plan->end == filter_.reached()) return;
-    slice_ = std::make_unique<Slice>(url_, stop_, slot_, std::nullopt, plan->middle.value_or(plan->end));
+    if (planned_.back() == filter_.reached()) return;
+    slice_ = std::make_unique<Slice>(url_, stop_, slot_, std::nullopt, planned_.front());
     is_decoded_ = false;
-    if (!plan->middle || slot.spare_slots < fewest_spare_slots) return;
-    try_shortcut([&] { next_slice_ = std::make_unique<Slice>(url_, stop_, slot_, plan->middle, plan->end); });
+    start_next_slice();
+  }
+
+  void start_next_slice() {
+    planned_.pop_front();
+    if (planned_.empty()) return;
+    try_shortcut(
+        [&] { next_slice_ = std::make_unique<Slice>(url_, stop_, slot_, slice_->end(), planned_.front()); });
   }
 
   std::unique_ptr<Connection> start_walsender() {
@@ -194,6 +196,7 @@ class SlotReader : public LogReader {
       slice_->wait_until_decoded();
     } else if (!try_shortcut([&] { slice_->wait_until_decoded(); })) {
       slice_.reset();
+      next_slice_.reset();
     }
     return slice_ != nullptr;
   }
@@ -206,6 +209,7 @@ class SlotReader : public LogReader {
     slice_ = std::move(next_slice_);
     is_decoded_ = false;
     has_read_slice_ = true;
+    if (slice_) start_next_slice();
   }
 
   LogProgress read_protocol() {
@@ -242,7 +246,7 @@ class SlotReader : public LogReader {
     if (slot.would_be_synchronous) return true;
     if (slices_fail_ || decoder_.has_open_transactions()) return false;
     return slot.log_end.ordinal - filter_.reached().ordinal > fallen_behind_bytes &&
-           plan_slices(slot, filter_.reached(), true).has_value();
+           !plan_slices(slot, filter_.reached(), true).empty();
   }
 
   void advance_slot() {
@@ -282,6 +286,8 @@ class SlotReader : public LogReader {
   std::unique_ptr<Slice> slice_;
   // Being decoded meanwhile, from where `slice_` ends.
   std::unique_ptr<Slice> next_slice_;
+  // The ends of `next_slice_` and of those after it.
+  std::deque<Position> planned_;
   bool is_decoded_ = false;
   // Since the last stream was opened.
   bool has_read_slice_ = false;

@@ -11,7 +11,9 @@ namespace {
 
 constexpr uint64_t smallest_slice_bytes = 2 * mebibyte;
 constexpr uint64_t smallest_split_bytes = 16 * mebibyte;
-constexpr uint64_t largest_first_slice_bytes = 32 * mebibyte;
+constexpr uint64_t largest_first_slice_bytes = 16 * mebibyte;
+// Two copies of the slot must not take the last places, which somebody else may count on.
+constexpr int64_t fewest_spare_slots = 4;
 constexpr uint64_t usual_slice_bytes = 256 * mebibyte;
 // The server spools a slice, so this bounds its temporary files.
 constexpr uint64_t largest_slice_bytes = 4 * gibibyte;
@@ -38,26 +40,26 @@ std::string_view unwrap_copy_row(std::string_view data) {
 
 }  // namespace
 
-std::optional<SlicePlan> plan_slices(const SlotState& slot, Position reached, bool is_first) {
+std::deque<Position> plan_slices(const SlotState& slot, Position reached, bool is_first) {
   const uint64_t backlog = slot.log_end.ordinal - reached.ordinal;
   const uint64_t read_again = reached.ordinal - slot.restart.ordinal;
   // An old open transaction pins the restart position. Slices then grow, to keep the total work linear.
   const uint64_t most = std::clamp(2 * read_again, usual_slice_bytes, largest_slice_bytes);
   const bool pays = backlog >= smallest_slice_bytes && read_again <= 4 * std::min(backlog, most);
-  if (!pays && !slot.would_be_synchronous) return std::nullopt;
+  if (!pays && !slot.would_be_synchronous) return {};
   const uint64_t size = backlog < most + most / 2 ? backlog : most;
   const auto after = [&](uint64_t bytes) {
     return Position{reached.ordinal + bytes, Position::Notation::lsn};
   };
-  SlicePlan plan{after(size)};
 
-  // Apply has nothing to do until the first slice is decoded, so that one is short. A large transaction
-  // would only be cut in two and decoded twice.
+  // Apply has nothing to do until the first slice is decoded, so that one is short, and the second is to be
+  // there when it is done. A large transaction would only be cut in pieces and decoded again.
   const bool has_small_transactions = (backlog + read_again) / (slot.transactions + 1) < 64 * kibibyte;
-  if (is_first && has_small_transactions && size >= smallest_split_bytes && read_again < size) {
-    plan.middle = after(std::min(size / 5 * 2, largest_first_slice_bytes));
-  }
-  return plan;
+  const bool splits = is_first && has_small_transactions && size >= smallest_split_bytes &&
+                      read_again < size && slot.spare_slots >= fewest_spare_slots;
+  if (!splits) return {after(size)};
+  const uint64_t first = std::min(size / 8, largest_first_slice_bytes);
+  return {after(first), after(first * 7 / 2), after(size)};
 }
 
 Slice::Slice(const DatabaseUrl& url, const std::stop_token& stop, const Slot& slot,
@@ -68,7 +70,7 @@ Slice::Slice(const DatabaseUrl& url, const std::stop_token& stop, const Slot& sl
   connection_.execute(decoding_settings);
   connection_.start(fmt::format("{}COPY (SELECT data FROM {}) TO STDOUT (FORMAT binary)",
                                 start ? slot.statements_to_copy(*start) : "",
-                                start ? slot.peek_at_copy(end) : slot.peek(end)));
+                                start ? slot.peek_at_copy(*start, end) : slot.peek(end)));
 }
 
 std::optional<std::string_view> Slice::receive(Duration patience) {

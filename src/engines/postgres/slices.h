@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <optional>
 #include <stop_token>
 #include <string_view>
@@ -9,14 +10,9 @@
 
 namespace tandem::postgres {
 
-struct SlicePlan {
-  Position end;
-  // If set, the log is read as two slices that meet here.
-  std::optional<Position> middle;
-};
-
-// Nothing if the protocol is the better way. `is_first` says that no slice came just before.
-std::optional<SlicePlan> plan_slices(const SlotState& slot, Position reached, bool is_first);
+// Where each slice ends, in order. None if the protocol is the better way. `is_first` says that no slice came
+// just before.
+std::deque<Position> plan_slices(const SlotState& slot, Position reached, bool is_first);
 
 // A stretch of the log, decoded through SQL on a connection of its own. The server starts at once.
 class Slice {

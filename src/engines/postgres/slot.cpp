@@ -1,6 +1,7 @@
 #include "engines/postgres/slot.h"
 
 #include <algorithm>
+
 #include "base/bytes.h"
 #include "base/log.h"
 
@@ -16,12 +17,12 @@ std::optional<SlotState> Slot::state() {
   const Result slot = connection_.query(fmt::format(R"(
     SELECT coalesce(restart_lsn, '0/0'), coalesce(confirmed_flush_lsn, '0/0'),
            CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_flush_lsn() END,
-           wal_status = 'lost', active OR EXISTS (SELECT FROM pg_replication_slots WHERE slot_name = $2),
+           wal_status = 'lost', active OR EXISTS (SELECT FROM pg_replication_slots WHERE starts_with(slot_name, $2)),
            greatest(age(catalog_xmin), 0), {},
            current_setting('max_replication_slots')::int - (SELECT count(*) FROM pg_replication_slots)
     FROM pg_replication_slots WHERE slot_name = $1 AND database = current_database())",
                                                     is_named_as_standby),
-                                        {name_, copy_name()});
+                                        {name_, copy_prefix()});
   if (slot.rows() == 0) return std::nullopt;
   return SlotState{parse_lsn(slot.view(0, 0)),
                    parse_lsn(slot.view(0, 1)),
@@ -111,20 +112,26 @@ void Slot::drop() {
 }
 
 // The slot's own name may already be as long as a name can be.
-std::string Slot::copy_name() const { return fmt::format("tandem_ahead_{:016x}", checksum(name_)); }
+std::string Slot::copy_prefix() const { return fmt::format("tandem_ahead_{:016x}_", checksum(name_)); }
+
+std::string Slot::copy_name(Position start) const {
+  return fmt::format("{}{:x}", copy_prefix(), start.ordinal);
+}
 
 std::string Slot::statements_to_copy(Position position) const {
   return fmt::format(
       "SELECT pg_copy_logical_replication_slot('{0}', '{1}', true); "
       "SELECT pg_replication_slot_advance('{1}', '{2}'); ",
-      name_, copy_name(), position.to_string());
+      name_, copy_name(position), position.to_string());
 }
 
 std::string Slot::peek(Position end, std::optional<int> most_messages) const {
   return peek_at(name_, end, most_messages);
 }
 
-std::string Slot::peek_at_copy(Position end) const { return peek_at(copy_name(), end, std::nullopt); }
+std::string Slot::peek_at_copy(Position start, Position end) const {
+  return peek_at(copy_name(start), end, std::nullopt);
+}
 
 std::string Slot::peek_at(const std::string& slot, Position end, std::optional<int> most_messages) const {
   return fmt::format(

@@ -62,11 +62,12 @@ class Slot {
   std::string peek(Position end, std::optional<int> most_messages = std::nullopt) const;
   // These make a copy that stands at `position` and lasts as long as the session.
   std::string statements_to_copy(Position position) const;
-  std::string peek_at_copy(Position end) const;
+  std::string peek_at_copy(Position start, Position end) const;
   std::string start_replication_command() const;
 
  private:
-  std::string copy_name() const;
+  std::string copy_prefix() const;
+  std::string copy_name(Position start) const;
   std::string peek_at(const std::string& slot, Position end, std::optional<int> most_messages) const;
   bool wait_until(const std::function<bool(const SlotState&)>& holds);
 

@@ -120,6 +120,10 @@ class PostgresTarget : public Target {
                    .rows() > 0;
   }
 
+  std::string capture_followed_by(const std::string& apply_id) override {
+    return sql().query("SELECT max(capture_id) FROM tandem.progress WHERE apply_id = $1", {apply_id}).text();
+  }
+
   std::optional<Position> position_as_backup_of(const std::string& /*capture_id*/) override {
     return std::nullopt;
   }

@@ -101,6 +101,12 @@ class SqliteTarget : public Target {
     return ChangeLog(*database_, capture_id).exists();
   }
 
+  std::string capture_followed_by(const std::string& apply_id) override {
+    Statement found = database_->prepare("SELECT capture_id FROM _tandem_progress WHERE apply_id = ?1");
+    found.bind(1, apply_id);
+    return found.step() ? std::string(found.text()) : "";
+  }
+
   std::optional<Position> position_as_backup_of(const std::string& capture_id) override {
     const ChangeLog log(*database_, capture_id);
     if (!log.exists()) return std::nullopt;

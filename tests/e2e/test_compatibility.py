@@ -1,0 +1,104 @@
+"""What each released format version stored must open in this Tandem. The files in stored/ never change.
+
+`./dev torture -k write_what_this_version_stores` adds those of a new version.
+"""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from backups import back_up, restore
+from databases import eventually
+from workloads import fill
+
+STORED = Path(__file__).parent / "stored"
+ENGINES = ["sqlite", "postgres", "mariadb"]
+SETTINGS = """on_error = "park"
+    [[apply.apply.conflict]]
+    table = "resolved"
+    resolve = "overwrite"
+    [validate.watch]
+    apply = "apply"
+    interval = "100ms"
+    [subscriber.reader]
+    trail = "capture"
+    """
+
+
+def configure(tandem, source, target):
+    tandem.configure(source, target, 'before_image = "all"', SETTINGS)
+
+
+@pytest.mark.torture
+@pytest.mark.parametrize("engine", ENGINES)
+def test_write_what_this_version_stores(tandem, new_database, engine):
+    source, target = new_database(engine, 0), new_database(engine, 1)
+    for table in ("parked", "resolved", "spoilt", "waiting"):
+        fill(source, table, 2, width=1)
+    configure(tandem, source, target)
+    tandem("run", "--once")
+    folder = STORED / (tandem.state / "format").read_text().split()[1] / engine
+    if folder.exists():
+        pytest.skip("this version's files are there")
+
+    for table in ("parked", "resolved", "spoilt"):
+        target.sql(f"update {table} set v = 'target' where id = 1")
+    process = tandem.start("run")
+    for table in ("parked", "resolved"):
+        source.sql(f"update {table} set v = 'source' where id = 1")
+        tandem("wait", code=None)
+    eventually(lambda: any(row["verdict"] == "different" for row in tandem.json("findings", code=None)))
+    process.stop()
+    for change in (
+        "insert into waiting values (3, 'é'); delete from waiting where id = 1",
+        "alter table waiting add column added integer default 7",
+        "update waiting set v = null, added = 8 where id = 2",
+    ):
+        source.sql(change)
+        tandem("run", "--once", "--only", "capture")
+    tandem("enqueue", "topic", "a message")
+    tandem("run", "--once", "--only", "capture")
+
+    shutil.copytree(tandem.state, folder / "state", ignore=shutil.ignore_patterns("config-path", "scratch"))
+    for identity in folder.glob("state/stages/*/identity"):
+        identity.write_text(re.sub(r"sqlite:.*/", "sqlite:/", identity.read_text()))
+    for name, database in (("source", source), ("target", target)):
+        # Newer releases of pg_dump guard their scripts with commands that older ones of psql do not know.
+        (folder / f"{name}.sql").write_bytes(
+            re.sub(rb"(?m)^(\\(un)?restrict .*|--.*)?\n", b"", back_up(database))
+        )
+    assert len(list(folder.glob("state/trails/capture/*.segment"))) == 1
+
+
+@pytest.mark.parametrize("version", ["1"])
+@pytest.mark.parametrize("engine", ENGINES)
+def test_what_a_released_version_stored_opens_whole(tandem, new_database, engine, version):
+    folder = STORED / version / engine
+    source, target = new_database(engine, 0), new_database(engine, 1)
+    restore(source, (folder / "source.sql").read_bytes())
+    restore(target, (folder / "target.sql").read_bytes())
+    shutil.copytree(folder / "state", tandem.state)
+    configure(tandem, source, target)
+
+    assert tandem.json("trail", "verify", "capture")["intact"]
+    assert [conflict["table"] for conflict in tandem.json("conflicts")] == [f"{source.schema}.resolved"]
+    assert f"{source.schema}.spoilt" in {row["table"] for row in tandem.json("findings", code=1)}
+    assert '"a message"' in tandem("dequeue", "reader").stdout
+    assert len(tandem.json("errors", "list")) == 1
+
+    # A server's log is no part of a dump, so only in SQLite can the capture go on too.
+    tandem("run", "--once", *([] if engine == "sqlite" else ["--only", "apply"]), code=1)
+    tandem("errors", "retry", "--all", "--resolve", "overwrite")
+    assert target.value("select v from parked where id = 1") == "source"
+    assert target.rows("select id, v, added from waiting order by id") == [(2, None, 8), (3, "é", 7)]
+    if engine == "sqlite":
+        source.sql("delete from waiting")
+        tandem("run", "--once")
+        assert target.rows("select * from waiting") == []
+
+    for stage, database in (("capture", source), ("apply", target)):
+        identity = tandem.state / "stages" / stage / "identity"
+        identity.write_text("\n".join([*identity.read_text().split()[:2], database.url, ""]))
+    tandem("teardown", "--yes")
+    assert source.own_objects() == target.own_objects() == []

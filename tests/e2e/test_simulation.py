@@ -1,0 +1,35 @@
+"""Runs tests/simulation, and shows that it catches the faults that matter most."""
+
+import re
+
+import pytest
+from builds import ROOT, output_of
+
+SIMULATION = ROOT / "build/simulation"
+LONG = [pytest.mark.torture, pytest.mark.timeout(3600)]
+
+
+@pytest.mark.parametrize("seeds", [300, pytest.param(10_000, marks=LONG)])
+def test_every_promise_holds_under_faults_by_chance(seeds):
+    print(report := output_of(SIMULATION, "seeds", 1, seeds))
+    faults, rows = map(int, re.findall(r"(\d+) (?:crashes|rows)", report))
+    assert faults > 3 * seeds and rows > 100 * seeds
+
+
+@pytest.mark.parametrize("step", [13, pytest.param(1, marks=LONG)])
+def test_a_fault_at_any_file_operation_is_survived(step):
+    print(report := output_of(SIMULATION, "sweep", step))
+    runs = list(map(int, re.findall(r"each of (\d+)", report)))
+    assert len(runs) == 5 and min(runs) * step > 200
+
+
+@pytest.mark.parametrize(
+    ("mutant", "verdict"),
+    [
+        ("no_sync", "acknowledged before it was durable|the trail is damaged"),
+        ("early_acknowledgement", "acknowledged before it was durable"),
+        ("position_apart", "rows are not those of its position"),
+    ],
+)
+def test_a_planted_fault_is_caught(mutant, verdict):
+    assert re.search(verdict, output_of(ROOT / f"build/mutant_{mutant}", "seeds", 1, 20, code=1))
