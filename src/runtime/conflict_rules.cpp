@@ -34,7 +34,8 @@ Reader reader_for(const Setup& setup, const Stage& stage) {
   try {
     return {filter_for(stage.tables), rules_of(setup, stage.trail, stage.rules,
                                                Renames::decode(setup.stage(stage.name).read_renames()))};
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::usage) throw;
     return {};
   }
 }

@@ -22,6 +22,11 @@ bool add_transaction(TrailReader& reader, const std::function<bool(const Change&
   return true;
 }
 
+// A fence has no cursor.
+Error overtaken_error() {
+  return transient_error("the trail has moved on while rows were being settled", "try again");
+}
+
 std::string unread_changes(const std::string& capture) {
   return fmt::format("capture {} has not read the latest changes; compare while it runs", capture);
 }
@@ -131,6 +136,8 @@ void Fence::disconnect() {
 void Fence::open(bool holds_target, const std::function<void()>& read_source) {
   try {
     align(holds_target, read_source);
+  } catch (const TrailPruned&) {
+    throw overtaken_error();
   } catch (const Error&) {
     disconnect();
     throw;
@@ -298,6 +305,8 @@ std::vector<Unsettled> Fence::unsettled_in(const std::vector<const TablePair*>& 
     add_other_writers(doubts);
     add_parked(doubts);
     require_copies(doubts);
+  } catch (const TrailPruned&) {
+    throw overtaken_error();
   } catch (const Error&) {
     disconnect();
     throw;

@@ -29,10 +29,10 @@ void TrailReader::seek(Position position) {
     if (candidate && candidate->header().start.position <= position) segment_ = std::move(candidate);
   }
   if (!segment_) {
-    throw operator_error(
-        fmt::format("the changes after position {} are needed, but the trail starts at {}",
-                    position.to_string(), trail_.oldest_segment().start.position.to_string()),
-        "copy the tables again with `tandem recopy APPLY --all`");
+    throw TrailPruned(ErrorKind::needs_operator,
+                      fmt::format("the changes after position {} are needed, but the trail starts at {}",
+                                  position.to_string(), trail_.oldest_segment().start.position.to_string()),
+                      "copy the tables again with `tandem recopy APPLY --all`");
   }
 
   // Groups that end at or before the position are passed without decompressing their records.
@@ -158,6 +158,9 @@ bool TrailReader::enter_next_segment() {
   if (segment_number() >= end_.segment) return false;
   const std::string path = trail_.segment_path(segment_number() + 1);
   auto following = trail_.open_segment(segment_number() + 1);
+  if (!following && trail_.segment_numbers().front() > segment_number() + 1) {
+    throw TrailPruned(ErrorKind::transient, "the trail has moved on while it was being read", "try again");
+  }
   if (!following) fail_damaged(path, "it is missing");
   if (following->header().trail_id != segment_->header().trail_id) {
     fail_damaged(path, "it belongs to another trail");

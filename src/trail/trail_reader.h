@@ -12,6 +12,11 @@
 
 namespace tandem {
 
+// The changes that are wanted have been deleted, since no cursor held them.
+struct TrailPruned : Error {
+  using Error::Error;
+};
+
 // Reads the synced transactions of a trail in order, holding one record in memory at a time.
 // Damage throws; nothing is ever passed over. Not thread-safe.
 class TrailReader {

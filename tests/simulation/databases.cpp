@@ -18,7 +18,7 @@ SharedSchema make_schema(uint64_t id, const char* name) {
 }
 
 // Logged as PostgreSQL would log it: the old key only if it goes.
-Commit::Step change_something(Dice& dice, Tables& tables) {
+Commit::Step change_something(Dice& dice, Tables& tables, bool may_truncate) {
   const size_t table = dice.below(tables.size());
   Rows& rows = tables.at(table);
   const auto key = static_cast<int64_t>(dice.below(keys_in_table));
@@ -26,7 +26,7 @@ Commit::Step change_something(Dice& dice, Tables& tables) {
   const std::string value = dice.bytes(dice.below(dice.one_in(20) ? 6000 : 400));
   OwnedRow old_key = row_of(key, "");
   old_key.set(1, Value());
-  if (dice.one_in(200)) {
+  if (may_truncate && dice.one_in(200)) {
     rows.clear();
     return {Operation::truncate, table};
   }
@@ -83,10 +83,10 @@ Claim try_to_claim(bool& flag) {
 }
 
 SourceDatabase::SourceDatabase(Server reached_by) : server(reached_by), log(1) {
-  for (int rows = 0; rows < 30; ++rows) change_something(server.dice, log.front().result);
+  for (int rows = 0; rows < 30; ++rows) change_something(server.dice, log.front().result, false);
 }
 
-void SourceDatabase::commit_something() {
+void SourceDatabase::commit_something(bool may_truncate) {
   Dice& dice = server.dice;
   end.ordinal += 1 + dice.below(3);
   // The log also moves for what is not captured.
@@ -96,7 +96,7 @@ void SourceDatabase::commit_something() {
   commit.header.commit_time_us = server.scheduler.wall_time_us();
   commit.result = log.back().result;
   for (uint64_t steps = 1 + dice.below(dice.one_in(10) ? 30 : 3); steps > 0; --steps) {
-    commit.steps.push_back(change_something(dice, commit.result));
+    commit.steps.push_back(change_something(dice, commit.result, may_truncate));
   }
   log.push_back(std::move(commit));
 }

@@ -78,7 +78,7 @@ struct Commit {
 struct SourceDatabase {
   explicit SourceDatabase(Server reached_by);
 
-  void commit_something();
+  void commit_something(bool may_truncate);
   // The first commit after it, or the end.
   std::vector<Commit>::const_iterator after(Position position) const;
   const Tables& tables_at(Position position) const { return std::prev(after(position))->result; }

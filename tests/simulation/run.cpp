@@ -29,7 +29,8 @@ class Run {
     for (Host& host : hosts) start(host);
     for (; commits > 0 && world.violation.empty(); --commits) {
       await([] { return false; }, world.dice.up_to(longest_pause));
-      world.source.commit_something();
+      // During the first copy, a truncate calls for a later one, whose thread is not the scheduler's.
+      world.source.commit_something(world.target.committed.position.has_value());
       between_commits();
     }
     calm_down();

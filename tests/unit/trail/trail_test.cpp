@@ -175,6 +175,15 @@ TEST_F(TrailTest, AMissingSegmentIsReported) {
   EXPECT_THAT(error_of([&] { const TrailWriter writer(trail, 1); }), HasSubstr("4.segment: it is missing"));
 }
 
+TEST_F(TrailTest, AReaderWithoutACursorThatIsOvertakenIsNotToldOfDamage) {
+  write({11, 12, 13}, 1);
+  TrailReader reader(trail, {10});
+  reader.next_transaction();
+  trail.write_cursor("apply", {13});
+  trail.prune({});
+  EXPECT_THAT(error_of([&] { reader.next_transaction(); }), HasSubstr("has moved on"));
+}
+
 TEST_F(TrailTest, ASegmentOfAnotherTrailIsReported) {
   write({11, 12}, 1);
   const std::string foreign = contents(trail.segment_path(2));
