@@ -8,7 +8,7 @@ from workloads import fill
 MANY_COMMITS = """do $$ begin for i in {}..{} loop
     insert into t values (i, repeat('x', 200)); commit; end loop; end $$"""
 # Enough for several parts of a batch.
-MANY_UPDATES = """do $$ begin for i in 1..90000 loop update t set v = v || i where id = i;
+MANY_UPDATES = """do $$ begin for i in 1..90000 loop update t set v = v || '.' where id = i;
     if i % 10 = 0 then insert into log values (i); commit; end if; end loop; end $$"""
 
 
@@ -99,7 +99,7 @@ def test_a_conflict_in_any_part_of_a_backlog_stops_it_just_there(tandem, postgre
     tandem.sync(source, target, code=3)
     done = missing - 5
     assert target.rows("select count(*), count(distinct n) from log") == [(done // 10, done // 10)]
-    assert target.value("select count(*) from t where length(v) > 200") == done
+    assert target.value("select count(*) from t where right(v, 1) = '.'") == done
     target.sql(f"insert into t values ({missing}, repeat('x', 200))")
     tandem.sync(source, target)
     assert_same(source, target)

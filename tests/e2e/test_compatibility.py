@@ -85,7 +85,7 @@ def test_what_a_released_version_stored_opens_whole(tandem, new_database, engine
     assert [conflict["table"] for conflict in tandem.json("conflicts")] == [f"{source.schema}.resolved"]
     assert f"{source.schema}.spoilt" in {row["table"] for row in tandem.json("findings", code=1)}
     assert '"a message"' in tandem("dequeue", "reader").stdout
-    assert len(tandem.json("errors", "list")) == 1
+    assert len(tandem.json("errors", "list", code=1)) == 1
 
     # A server's log is no part of a dump, so only in SQLite can the capture go on too.
     tandem("run", "--once", *([] if engine == "sqlite" else ["--only", "apply"]), code=1)
