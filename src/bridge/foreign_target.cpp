@@ -126,6 +126,7 @@ class ForeignTarget : public Target {
   Executor& executor() override { return inner_->executor(); }
   bool sees(const std::string& /*source_presence*/) override { return false; }
   std::optional<Position> read_position() override { return inner_->read_position(); }
+  void make_read_position_durable() override { inner_->make_read_position_durable(); }
   std::vector<TargetRecord> read_records(const std::string& kind) override {
     return inner_->read_records(kind);
   }

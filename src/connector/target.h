@@ -76,6 +76,8 @@ class Target {
   virtual bool has_rows(const TableName& table, const MergeMarks& marks) = 0;
   // Nothing until the first copy has been loaded.
   virtual std::optional<Position> read_position() = 0;
+  // For somebody else than the writer, who may have seen a commit that is not flushed yet.
+  virtual void make_read_position_durable() {}
   // Of every apply, in key order. Inside a transaction, it also keeps other applies from doing the
   // same until that one ends.
   virtual std::vector<TargetRecord> read_records(const std::string& kind) = 0;

@@ -100,6 +100,7 @@ class ApplySession {
     const auto [copies, position] = read_standing();
     if (position && copies.staged.empty() && copies.trail_id == trail_.oldest_segment().trail_id &&
         trail_.cursors()[apply_.name] < *position) {
+      target_->make_read_position_durable();
       trail_.write_cursor(apply_.name, *position);
     }
     throw Standby();

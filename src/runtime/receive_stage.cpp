@@ -45,6 +45,7 @@ Position first_needed_by_readers(const Setup& setup, const std::string& trail, c
     const StoredCopies copies = CopyRecords(*target, setup.stage(name).id()).read_copies();
     const bool follows_it = copies.trail_id == source.trail_id && copies.staged.empty();
     first = std::min(first, follows_it ? target->read_position().value_or(Position()) : Position());
+    if (follows_it) target->make_read_position_durable();
   }
   return first;
 }

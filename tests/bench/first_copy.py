@@ -37,6 +37,8 @@ def by_pgcopydb(source, target):
             target.url,
             "--dir",
             f"{folder}/work",
+            "--split-tables-larger-than",
+            "64MB",
             "--table-jobs",
             "2",
             "--index-jobs",

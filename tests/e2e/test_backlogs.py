@@ -1,7 +1,7 @@
 """PostgreSQL's fast paths, which only a backlog takes: slices, binary forms and commits that are put off."""
 
 import pytest
-from databases import assert_same
+from databases import assert_same, eventually
 from workloads import fill
 
 # More than 16 MB of log, so that it is read as several slices.
@@ -103,3 +103,47 @@ def test_a_conflict_in_any_part_of_a_backlog_stops_it_just_there(tandem, postgre
     target.sql(f"insert into t values ({missing}, repeat('x', 200))")
     tandem.sync(source, target)
     assert_same(source, target)
+
+
+def test_a_drained_backlog_is_no_longer_held_on_the_source(tandem, new_server, new_database):
+    source, target = new_server().database(), new_database("postgres")
+    source.sql("create table t (id int primary key, v text)")
+    tandem.sync(source, target)
+    for first in (1, 30001):
+        source.sql(MANY_COMMITS.format(first, first + 29999) + "; checkpoint")
+    tandem.sync(source, target)
+    assert source.value("select confirmed_flush_lsn - restart_lsn from pg_replication_slots") < 1_000_000
+
+
+def test_a_column_that_is_widened_on_the_target_does_not_misread_binary_rows(tandem, postgres):
+    source, target = postgres
+    source.sql("create table t (id int primary key, n bigint)")
+    tandem.start("sync", source.url, target.url)
+    for change in ("select", "insert into t values (0, 0)"):
+        source.sql(change)
+        eventually(lambda: tandem.status("apply").get("position"))
+        tandem("wait")
+    target.sql("alter table t alter n type numeric")
+    source.sql("insert into t select i, i from generate_series(1, 100000) i")
+    tandem("wait")
+    assert target.value("select count(*) from t where n::text = id::text") == 100001
+
+
+@pytest.mark.parametrize(
+    "change", ["insert into t select i, {} from generate_series(21, 40) i", "update t set v = {}"]
+)
+def test_sets_neither_cut_a_value_short_nor_run_a_users_cast(tandem, postgres, change):
+    source, target = postgres
+    for database, length in ((source, 20), (target, 5)):
+        database.sql(f"""create domain short as varchar({length}); create type letter as enum ('a', 'A');
+            create function fold(text) returns letter language sql as $$ select 'a'::public.letter $$;
+            create cast (text as letter) with function fold;
+            create table t (id int primary key, v letter); create table u (id int primary key, v short)""")
+    source.sql("insert into t select generate_series(1, 20); insert into u select generate_series(1, 20)")
+    tandem.sync(source, target)
+    source.sql(change.format("'A'"))
+    tandem.sync(source, target)
+    assert target.value("select count(*) from t where v = 'A'") == 20
+    source.sql(change.replace(" t ", " u ").format("'abcdefghij'"))
+    assert "too long" in tandem.sync(source, target, code=3).stderr
+    assert target.value("select count(v) from u") == 0

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/bytes.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "connector/target.h"
 #include "engines/postgres/sql.h"
@@ -19,7 +20,8 @@ class CopyLoader : public RowLoader {
       : pipeline_(pipeline),
         connection_(pipeline.settle()),
         table_(table),
-        is_binary_(std::ranges::count(table.columns, BinaryType::none, &TargetTable::Column::binary) == 0) {
+        is_binary_(!table.columns.empty() &&
+                   std::ranges::count(table.columns, BinaryType::none, &TargetTable::Column::binary) == 0) {
     start();
   }
 
@@ -46,9 +48,28 @@ class CopyLoader : public RowLoader {
   }
 
  private:
+  // Binary rows say nothing of their types, so a column that was altered would misread them. This fails if
+  // one was, and its lock keeps them as they are.
+  std::string type_check() const {
+    const auto is_unchanged = [](const TargetTable::Column& column) {
+      return fmt::format("pg_typeof(t.{})::oid = '{}'", column.name, column.type_oid);
+    };
+    return fmt::format("SELECT 1 / ({})::int FROM (SELECT) one LEFT JOIN ONLY {} t ON false; ",
+                       join(table_.columns, " AND ", is_unchanged), identifier(table_.name));
+  }
+
   void start() {
-    pipeline_.settle().execute(fmt::format("COPY {} ({}) FROM STDIN{}", identifier(table_.name),
-                                           column_list(table_.source), is_binary_ ? " (FORMAT binary)" : ""));
+    Connection& connection = pipeline_.settle();
+    try {
+      connection.execute(fmt::format("{}COPY {} ({}) FROM STDIN{}", is_binary_ ? type_check() : "",
+                                     identifier(table_.name), column_list(table_.source),
+                                     is_binary_ ? " (FORMAT binary)" : ""));
+    } catch (const ServerError& error) {
+      constexpr std::string_view division_by_zero = "22012";
+      if (error.sqlstate() != division_by_zero) throw;
+      throw transient_error(
+          fmt::format("a column of {} has been given another type on the target", table_.name.to_string()));
+    }
     // The signature, no flags and no extension.
     if (is_binary_) unsent_.assign("PGCOPY\n\377\r\n\0\0\0\0\0\0\0\0\0", 19);
   }

@@ -20,7 +20,7 @@
 namespace tandem::postgres {
 namespace {
 
-// Beyond this, connecting to a walsender is cheaper than having the log read again.
+// Less log than this is not worth a walsender for letting go of it sooner.
 constexpr uint64_t longest_advance_bytes = 4 * mebibyte;
 // Leaving the protocol costs a reconnection, which a short burst does not repay.
 constexpr uint64_t fallen_behind_bytes = 32 * mebibyte;
@@ -256,19 +256,18 @@ class SlotReader : public LogReader {
     if (slot.confirmed >= acknowledged_) return;
     log::debug("advancing the slot to {}", acknowledged_.to_string());
     const bool is_far = acknowledged_.ordinal - slot.restart.ordinal > longest_advance_bytes;
-    if (is_far && !slot.would_be_synchronous && !stop_.stop_requested() && tell_walsender()) return;
+    if (is_far && !slot.would_be_synchronous && !stop_.stop_requested()) tell_walsender();
     if (slot_.wait_until_free()) slot_.advance(acknowledged_);
   }
 
-  // A walsender records a position without reading up to it.
-  bool tell_walsender() {
-    bool is_recorded = false;
+  // It records the position without reading up to it. Only once that is so does an advance let go of all the
+  // log that it can, rather than of its first part.
+  void tell_walsender() {
     try_shortcut([&] {
       const auto walsender = start_walsender();
       send_feedback(*walsender, acknowledged_);
-      is_recorded = slot_.wait_until_confirmed(acknowledged_);
+      slot_.wait_until_confirmed(acknowledged_);
     });
-    return is_recorded && slot_.wait_until_free();
   }
 
   Connection& catalog_;

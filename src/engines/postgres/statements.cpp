@@ -113,16 +113,19 @@ class Builder {
 
   std::string input(Image image, size_t column, const std::string& type) {
     if (as_set_) {
-      const BinaryType binary = table_.columns[column].binary;
-      return array_input(binary == BinaryType::none ? BinaryType::text : binary,
-                         [&](const RowChange& row) -> const Value& { return (row.*image)[column]; }) +
-             "::" + type;
+      const TargetTable::Column& target = table_.columns[column];
+      const bool has_cast = target.plain_string_type != "text";
+      const std::string element =
+          array_input(has_cast || target.binary == BinaryType::none ? BinaryType::text : target.binary,
+                      [&](const RowChange& row) -> const Value& { return (row.*image)[column]; });
+      return fmt::format("{}{}::{}", element, has_cast ? "::" + target.plain_string_type : "", type);
     }
     const Value& value = (rows_.front().*image)[column];
     TANDEM_ASSERT(value.is_sent());
     if (value.is_large()) {
-      return fmt::format("{}::{}::{}", statement_.add_borrowed(value.content()),
-                         value.form() == Value::Form::bytes ? "bytea" : "text", type);
+      return fmt::format(
+          "{}::{}::{}", statement_.add_borrowed(value.content()),
+          value.form() == Value::Form::bytes ? "bytea" : table_.columns[column].plain_string_type, type);
     }
     std::optional<std::string> text;
     if (!value.is_null()) append_input(text.emplace(), value);
@@ -136,7 +139,8 @@ class Builder {
 
   std::string new_value(size_t column) {
     const TargetTable::Column& target = table_.columns[column];
-    std::string value = input(&RowChange::after, column, target.type);
+    // A cast to a domain would cut a value short where an assignment refuses it.
+    std::string value = input(&RowChange::after, column, target.base_type);
     if (std::ranges::all_of(rows_, [&](const RowChange& row) { return row.after[column].is_sent(); })) {
       return value;
     }

@@ -167,7 +167,10 @@ std::string column_query() {
     SELECT attname, format_type(atttypid, -1), format_type(atttypid, atttypmod), attidentity = 'a',
            attnotnull AND NOT atthasdef AND attidentity = '', format_type(coalesce(base, atttypid), -1),
            format_type(coalesce(base, atttypid), atttypmod),
-           (SELECT typreceive FROM pg_type WHERE oid = coalesce(base, atttypid))
+           (SELECT typreceive FROM pg_type WHERE oid = coalesce(base, atttypid)), atttypid,
+           coalesce((SELECT string FROM unnest('{{text,varchar,bpchar}}'::text[]) string WHERE NOT EXISTS (
+              SELECT FROM pg_cast WHERE castsource = string::regtype AND casttarget = coalesce(base, atttypid)
+                AND castmethod = 'f' AND oid >= 16384) LIMIT 1), 'text')
     FROM pg_attribute LEFT JOIN domains ON domain = atttypid
     WHERE attrelid = {} AND attnum > 0 AND NOT attisdropped AND attgenerated = '')",
                      with_domain_bases, named_table);
@@ -185,7 +188,9 @@ void bind_columns(Connection& connection, const Result& found, TargetTable& tabl
                                 found.text(row, 5),
                                 found.text(row, 6),
                                 found.flag(row, 3),
-                                binary_type_of(found.view(row, 7))};
+                                binary_type_of(found.view(row, 7)),
+                                found.number(row, 8),
+                                found.text(row, 9)};
     } else if (std::ranges::count(table.source.generated, found.view(row, 0)) > 0) {
       throw uncomputed_column_error(table.source.name, found.text(row, 0));
     } else {

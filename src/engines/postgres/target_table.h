@@ -24,6 +24,9 @@ struct TargetTable {
     // GENERATED ALWAYS AS IDENTITY, which no UPDATE can set.
     bool always_identity = false;
     BinaryType binary = BinaryType::none;
+    int64_t type_oid = 0;
+    // A user's cast from text would take the place of the type's own reading of it. This one has none.
+    std::string plain_string_type;
   };
 
   struct IndexColumn {
