@@ -212,6 +212,8 @@ class ApplyCheck {
     }
     CopyGoal goal = make_copy_goal(setup_, apply_, captured, setup_.stage(apply_.name).recopy_requests());
     goal.origin = source_.origin();
+    goal.has_run = has_run_;
+    goal.trail_start = oldest_.start.position;
     if (apply_.start_position && !trail_.exists()) {
       throw usage_error("start_position is set, but the capture was not holding the log at that position",
                         fmt::format("run `tandem prepare {}` before loading the target", apply_.trail));
@@ -256,8 +258,10 @@ class ApplyCheck {
   TableFilter filter_ = filter_for(apply_.tables);
   RuleChain rules_ = rule_chain_of(setup_, apply_);
   Trail trail_ = setup_.trail(apply_.trail);
-  std::optional<uint64_t> trail_id_ =
-      trail_.exists() ? std::optional(trail_.oldest_segment().trail_id) : std::nullopt;
+  // Read before the target is: a running apply moves its target on first, and then the trail.
+  SegmentHeader oldest_ = trail_.exists() ? trail_.oldest_segment() : SegmentHeader();
+  bool has_run_ = trail_.cursors().contains(apply_.name);
+  std::optional<uint64_t> trail_id_ = oldest_.number > 0 ? std::optional(oldest_.trail_id) : std::nullopt;
   Manifest manifest_ = trail_.read_manifest().value_or(Manifest());
   CopyRecords records_{target_, setup_.stage(apply_.name).id()};
   StoredCopies copies_;

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from backups import back_up, restore
-from databases import assert_same
+from databases import assert_same, eventually
 from workloads import fill, write_noise
 
 
@@ -37,7 +37,8 @@ def test_a_stage_that_is_not_lost_cannot_be_removed_as_one(tandem, pair, new_dat
     tandem.sync(source, target)
     tandem.sync(source, other, "--state-dir", "other")
     tandem.start("run", "--state-dir", "other")
-    tandem("wait", "--state-dir", "other")
+    source.sql("delete from t")
+    eventually(lambda: other.rows("select * from t") == [])
     for folder, code, complaint in (
         (tandem.state, 2, "not the id of another"),
         (tandem.folder / "other", 3, "is running"),

@@ -127,7 +127,7 @@ class MemorySource : public Source {
     connection_.travel();
     if (!database_.held_from)
       std::tie(database_.held_from, database_.holder) = std::tie(database_.end, capture_id_);
-    const Checkpoint start{database_.held_from.value_or(Position())};
+    Checkpoint start{database_.held_from.value_or(Position())};
     verify(start);
     return start;
   }

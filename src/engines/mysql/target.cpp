@@ -88,7 +88,8 @@ class MysqlTarget : public Target {
   }
 
   std::vector<std::string> installed_objects() override {
-    if (!is_installed() || current_epoch() == 0) return {};
+    if (!is_installed() || sql_.number("SELECT COUNT(*) FROM _tandem_progress WHERE " + own_rows_) == 0)
+      return {};
     std::vector<std::string> objects = {
         "its rows in Tandem's tables, and those tables, procedures and triggers if nothing else uses them"};
     for (const std::string& table : staging_tables()) objects.push_back("staging table " + table);
