@@ -25,6 +25,12 @@ OwnedRow pick(const std::vector<size_t>& columns, Row row, Row fallback) {
   return values;
 }
 
+std::string encoded(const OwnedRow& values) {
+  std::string bytes;
+  values.encode(bytes);
+  return bytes;
+}
+
 Objection objection_for(const Constraint& constraint, const OwnedRow& values) {
   const std::string shown = join(values.view(), ", ", [](const Value& value) { return value.describe(); });
   if (constraint.role == Constraint::Role::unique) {
@@ -53,6 +59,7 @@ void ConstraintChecks::note(TableWriter& writer, Row before, Row after, uint64_t
   const std::vector<Constraint>& constraints = writer.layout().unchecked;
   for (size_t number = 0; number < constraints.size(); ++number) {
     const Constraint& constraint = constraints[number];
+    if (constraint.role == Constraint::Role::referred) note_parent(constraint, before, after);
     OwnedRow values = constraint.role == Constraint::Role::referred
                           ? values_given_up(constraint.columns, before, after)
                           : values_taken_on(constraint.columns, before, after);
@@ -64,11 +71,44 @@ void ConstraintChecks::note(TableWriter& writer, Row before, Row after, uint64_t
   }
 }
 
+void ConstraintChecks::note_parent(const Constraint& constraint, Row before, Row after) {
+  std::unordered_set<std::string>& written = written_parents_[constraint.name];
+  if (!before.empty() && !keeps(constraint.columns, before, after)) {
+    const OwnedRow given_up = pick(constraint.columns, before, {});
+    written.erase(encoded(given_up));
+    if (given_up.empty() && !written.empty()) std::unordered_set<std::string>().swap(written);
+  }
+  if (after.empty() || written.size() >= usual_most_waiting) return;
+  if (const OwnedRow values = pick(constraint.columns, after, before); !values.empty())
+    written.insert(encoded(values));
+}
+
+std::vector<size_t> ConstraintChecks::find_violations(TableWriter& writer, size_t constraint,
+                                                      const Waiting& waiting) {
+  const std::unordered_set<std::string>& parents =
+      written_parents_[writer.layout().unchecked[constraint].name];
+  std::vector<OwnedRow> asked;
+  std::unordered_set<std::string> seen;
+  for (const OwnedRow& values : waiting.values) {
+    std::string bytes = encoded(values);
+    if (!parents.contains(bytes) && seen.insert(std::move(bytes)).second) asked.push_back(values);
+  }
+  if (asked.empty()) return {};
+  std::unordered_set<std::string> broken;
+  for (const size_t index : writer.find_violations(constraint, asked)) broken.insert(encoded(asked[index]));
+  std::vector<size_t> indexes;
+  for (size_t index = 0; index < waiting.values.size() && !broken.empty(); ++index) {
+    if (broken.contains(encoded(waiting.values[index]))) indexes.push_back(index);
+  }
+  return indexes;
+}
+
 void ConstraintChecks::note_truncate(TableWriter& writer, uint64_t change_number) {
   const std::vector<Constraint>& constraints = writer.layout().unchecked;
   for (size_t number = 0; number < constraints.size(); ++number) {
     if (constraints[number].role == Constraint::Role::referred) {
       by_constraint_[{&writer, number}].truncated_by = change_number;
+      written_parents_.erase(constraints[number].name);
     }
   }
 }
@@ -78,13 +118,14 @@ void ConstraintChecks::narrow() {
   for (auto& [constraint, waiting] : by_constraint_) {
     if (waiting.values.empty()) continue;
     Waiting left{.truncated_by = waiting.truncated_by};
-    for (const size_t index : constraint.first->find_violations(constraint.second, waiting.values)) {
+    for (const size_t index : find_violations(*constraint.first, constraint.second, waiting)) {
       left.values.push_back(std::move(waiting.values[index]));
       left.change_numbers.push_back(waiting.change_numbers[index]);
     }
     waiting = std::move(left);
     waiting_ += waiting.values.size();
   }
+  written_parents_.clear();
   due_at_ = usual_most_waiting + 2 * waiting_;
 }
 
@@ -108,6 +149,7 @@ Objections ConstraintChecks::finish() {
 
 void ConstraintChecks::clear() {
   by_constraint_.clear();
+  written_parents_.clear();
   waiting_ = 0;
   due_at_ = usual_most_waiting;
 }

@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
 #include "connector/table_writer.h"
@@ -46,7 +47,13 @@ class ConstraintChecks {
   static constexpr size_t usual_most_waiting = 20000;
 
   void note_truncate(TableWriter& writer, uint64_t change_number);
+  void note_parent(const Constraint& constraint, Row before, Row after);
+  // Of its values. The target is asked about each value once.
+  std::vector<size_t> find_violations(TableWriter& writer, size_t constraint, const Waiting& waiting);
 
+  // By a foreign key's name: the values of parents that this transaction has written. Nobody else can remove
+  // those meanwhile, so their children need no look-up.
+  std::map<std::string, std::unordered_set<std::string>> written_parents_;
   std::map<std::pair<TableWriter*, size_t>, Waiting> by_constraint_;
   size_t waiting_ = 0;
   size_t due_at_ = usual_most_waiting;

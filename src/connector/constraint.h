@@ -14,7 +14,7 @@ struct Constraint {
   };
 
   Role role = Role::refers;
-  // For people, and the same at both ends of a foreign key.
+  // For people. It is the same at both ends of a foreign key, and no other has it.
   std::string name;
   // Of the source's schema, in the constraint's order.
   std::vector<size_t> columns;

@@ -147,3 +147,35 @@ def test_sets_neither_cut_a_value_short_nor_run_a_users_cast(tandem, postgres, c
     source.sql(change.replace(" t ", " u ").format("'abcdefghij'"))
     assert "too long" in tandem.sync(source, target, code=3).stderr
     assert target.value("select count(v) from u") == 0
+
+
+@pytest.mark.parametrize("spoilt", ["v = 'ABC'", "v = null", "n = 1.00", "at = at + '1 microsecond'"])
+def test_a_set_sees_a_before_image_that_is_equal_but_not_the_same(tandem, postgres, spoilt):
+    source, target = postgres
+    source.sql("""create collation lax (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+        create table t (id int primary key, v varchar(9) collate lax, n numeric, at timestamp, other int);
+        insert into t select generate_series(1, 20), 'abc', 1.0, now()""")
+    tandem.configure(source, target, 'before_image = "all"')
+    tandem("run", "--once")
+    target.sql(f"update t set {spoilt} where id = 9")
+    source.sql("update t set other = 1")
+    assert "(id = 9): the row differs" in tandem("run", "--once", code=3).stderr
+
+
+def test_only_a_parent_that_the_batch_has_written_spares_its_children_a_look_up(tandem, pair):
+    source, target = pair
+    fill(source, "parent", 2)
+    source.sql("create table child (id integer primary key, parent integer references parent)")
+    tandem.configure(source, target, 'before_image = "all"', 'on_error = "park"')
+    tandem("run", "--once")
+    target.sql("delete from parent where id = 2")
+    for script in (
+        "insert into parent values (3, 'new'); update parent set v = 'changed' where id = 1;"
+        "insert into child values (1, 3), (2, 3), (3, 1)",
+        "insert into child values (4, 2), (5, 2)",
+    ):
+        source.sql(script)
+        tandem("run", "--once", "--only", "capture")
+    tandem("run", "--once", code=1)
+    assert target.rows("select id from child order by id") == [(1,), (2,), (3,)]
+    assert "no parent (2)" in tandem("errors", "show", "--all", code=None).stdout

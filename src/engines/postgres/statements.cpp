@@ -1,6 +1,7 @@
 #include "engines/postgres/statements.h"
 
 #include <algorithm>
+#include <array>
 
 #include "engines/postgres/sql.h"
 #include "engines/postgres/values.h"
@@ -9,6 +10,15 @@ namespace tandem::postgres {
 namespace {
 
 using Image = const Value* RowChange::*;
+
+// Whether two values are `=` only if they have the same text, which is far cheaper than writing both out.
+bool has_exact_equality(const TargetTable::Column& column) {
+  using enum BinaryType;
+  constexpr std::array exact = {boolean, bytes, int2, int4, int8, date, time, timestamp, timestamp_with_zone,
+                                uuid};
+  return std::ranges::count(exact, column.binary) > 0 || column.base_type == "text" ||
+         column.base_type == "character varying";
+}
 
 // Builds one statement over the table `t`. For one row its values are parameters. For a set they are
 // the columns of `v`, unnested from one array parameter each.
@@ -58,7 +68,9 @@ class Builder {
     }
     const std::string condition = match() + same_identities;
     if (assignments.empty()) {
-      return finish(fmt::format("SELECT FROM {} t{} WHERE {}", table_.scanned, joined(", "), condition));
+      // Like a row that is written, it must stay for its children's sake.
+      return finish(fmt::format("SELECT FROM {} t{} WHERE {} FOR KEY SHARE OF t", table_.scanned,
+                                joined(", "), condition));
     }
     return finish(fmt::format("UPDATE {} t SET {}{} WHERE {}", table_.scanned, join(assignments, ", "),
                               joined(" FROM "), condition));
@@ -165,14 +177,22 @@ class Builder {
   }
 
   // The found and the expected values as text, which is exact where `=` is lax (1.0 and 1.00), missing
-  // (json) or unknown (NULL). Empty if there is nothing to compare.
-  std::pair<std::string, std::string> images() {
+  // (json) or unknown (NULL). Empty if there is nothing to compare. With `terms`, the columns that need no
+  // text go there.
+  std::pair<std::string, std::string> images(std::vector<std::string>* terms) {
     std::vector<std::string> found;
     std::vector<std::string> expected;
     for (size_t column = 0; column < table_.columns.size(); ++column) {
       if (in_key(column) || !rows_.front().before[column].is_sent()) continue;
-      found.push_back("t." + table_.columns[column].name);
-      expected.push_back(input(&RowChange::before, column, table_.columns[column].full_base_type));
+      const TargetTable::Column& target = table_.columns[column];
+      std::string value = input(&RowChange::before, column, target.full_base_type);
+      if (terms != nullptr && has_exact_equality(target)) {
+        terms->push_back(fmt::format("t.{}::{} IS NOT DISTINCT FROM {}{}", target.name, target.base_type,
+                                     value, target.binary == BinaryType::text ? " COLLATE \"C\"" : ""));
+        continue;
+      }
+      found.push_back("t." + target.name);
+      expected.push_back(std::move(value));
     }
     if (found.empty()) return {};
     const auto as_text = [](const auto& values) {
@@ -185,7 +205,7 @@ class Builder {
   std::string match() {
     std::vector<std::string> terms =
         has_key() || !as_set_ ? lookup_terms(table_.lookup) : std::vector<std::string>();
-    const auto [found, expected] = images();
+    const auto [found, expected] = images(has_key() || !as_set_ ? &terms : nullptr);
     if (!found.empty()) terms.push_back(fmt::format("{} = {}", found, expected));
     if (has_key()) return join(terms, " AND ");
 

@@ -50,7 +50,8 @@ ForeignKey describe(const std::string& child, const Declared& key) {
     return fmt::format("NOT EXISTS (SELECT 1 FROM main.{} p WHERE {})", identifier(key.parent),
                        join(terms, " AND "));
   };
-  return {{.name = fmt::format("({}) of {}", join(key.child_columns, ", "), child)},
+  return {{.name = fmt::format("({}) of {} to {} ({})", join(key.child_columns, ", "), child, key.parent,
+                               join(key.parent_columns, ", "))},
           fmt::format("SELECT 1 WHERE {} AND EXISTS (SELECT 1 FROM main.{} c WHERE {})", no_parent(is_parent),
                       identifier(child), join(is_child, " AND ")),
           fmt::format("SELECT 1 FROM main.{} c WHERE {} AND {}", identifier(child), join(has_value, " AND "),
