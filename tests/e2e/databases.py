@@ -27,11 +27,18 @@ numbers = itertools.count(1)
 
 
 def eventually(condition, seconds=60):
+    """A status leaves out what is not known, so a missing key only means "not yet"."""
     deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "the condition did not come true in time"
+    while True:
+        try:
+            if result := condition():
+                return result
+        except KeyError:
+            if time.monotonic() >= deadline:
+                raise
+        else:
+            assert time.monotonic() < deadline, "the condition did not come true in time"
         time.sleep(0.02)
-    return result
 
 
 def postgres_programs(version=None):

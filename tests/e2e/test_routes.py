@@ -116,6 +116,8 @@ def test_a_dead_link_never_reads_as_no_lag(host, sqlite):
     fill(source, "t", 3)
     near, far = (end.run() for end in direct(host, source, target))
     far("wait")
+    # The first heartbeat may come later than the rows.
+    eventually(lambda: "lag_seconds" in far.status("replica"))
     near.process.kill()
     assert far.wait_for_error("shop", "no sender is connected")["state"] == "retrying"
     eventually(lambda: far.status("replica")["lag_seconds"] > 2)
