@@ -88,16 +88,20 @@ class Scout {
   virtual bool is_standby() = 0;
   // The one value of the user's query, which may only read. Nothing for NULL or no row.
   virtual std::optional<std::string> ask(const std::string& query) = 0;
-  // The engine's own replication. On a replica: what its subscriptions are called on their sources, and
-  // whether each has finished its first copy. On a source: how far each subscription has come.
-  virtual std::map<std::string, bool> subscriptions() = 0;
-  virtual std::map<std::string, Position> subscribers() = 0;
+  // The engine's own replication, if it has any. On a replica: what its subscriptions are called on their
+  // sources, and whether each has finished its first copy. On a source: how far each subscription has come.
+  virtual std::map<std::string, bool> subscriptions() { return {}; }
+  virtual std::map<std::string, Position> subscribers() { return {}; }
   // On a replica: the publications from which those subscriptions take each table. On a source: what they
   // then give, of the tables for which that includes every kind of change.
   virtual std::map<TableName, std::vector<std::string>> publications_of(
-      const std::map<std::string, Position>& subscribers) = 0;
+      const std::map<std::string, Position>& /*subscribers*/) {
+    return {};
+  }
   virtual std::map<TableName, Subscribed> published(
-      const std::map<TableName, std::vector<std::string>>& publications) = 0;
+      const std::map<TableName, std::vector<std::string>>& /*publications*/) {
+    return {};
+  }
 };
 
 }  // namespace tandem

@@ -3,6 +3,7 @@
 #include "runtime/overview.h"
 #include "runtime/route_stages.h"
 #include "runtime/send_view.h"
+#include "runtime/sent_source.h"
 #include "runtime/source_desk.h"
 #include "runtime/supervisor.h"
 #include "runtime/takeover.h"

@@ -7,16 +7,14 @@
 #include <algorithm>
 #include <map>
 #include <set>
-#include <unordered_map>
 #include <utility>
 
 #include "base/log.h"
 #include "capture/rule_filter.h"
 #include "capture/table_selection.h"
-#include "config/topology.h"
+#include "runtime/sent_tables.h"
 #include "runtime/stage_rules.h"
 #include "trail/sealed.h"
-#include "trail/trail_reader.h"
 
 namespace tandem {
 namespace {
@@ -53,8 +51,7 @@ class SendView : public TrailView, private ChangeSink {
     Following following{.logs_ddl_in_order = incoming.has_ddl_in_order};
     std::map<uint64_t, RuleDigest> earlier_rules;
     for (const CapturedTable& table : incoming.tables) {
-      learn_aliases(table.schema.name, table.aliases);
-      note_known(table);
+      sent_.learn(table, stored_.empty());
       if (!selection_.selects(table.aliases)) continue;
       following.tables.push_back(
           {table.schema, table.aliases, table.membership, table.revision, table.as_of, 0, fresh_from_trail});
@@ -74,7 +71,6 @@ class SendView : public TrailView, private ChangeSink {
     });
     mapped_ = std::move(next);
     filter_->forget_tables();
-    chosen_.clear();
     store();
 
     Manifest outgoing = mapped_;
@@ -115,46 +111,14 @@ class SendView : public TrailView, private ChangeSink {
     if (const auto contents = setup_.files().read_file(folder_.view_path())) {
       restore(*contents);
     } else if (!rules.is_plain() || !selection_.selects_everything()) {
-      met_ = Tables();
-      look_ahead(rules);
+      sent_.look_ahead(trail_, rules);
+      folder_.write_renames(rules.renames().encode());
     }
     filter_.emplace(CaptureRules{std::move(rules), remap_for(setup_, send_.trail),
                                  [this](const Renames& renames) { folder_.write_renames(renames.encode()); },
                                  setup_.config().find_publisher(send_.name) != nullptr},
                     selection_, mapped_);
     filter_->deliver_to(*sink_);
-  }
-
-  // The trail may start before the rules were written, with tables that have since gone or been renamed.
-  void look_ahead(RuleSet& rules) {
-    TrailReader reader(trail_, trail_.oldest_segment().start.position);
-    while (const TransactionHeader* transaction = reader.next_transaction()) {
-      while (const Change* change = transaction->has_ddl ? reader.next_change() : nullptr) {
-        if (change->operation != Operation::ddl) continue;
-        for (const auto& [before, after] : SchemaChange::of(*change).alterations) {
-          if (before) met_->names.insert(before->table);
-          if (!before || before->kind != ObjectKind::table || before->aliases.qualified.empty()) continue;
-          rules.learn(before->table, before->aliases);
-          if (!partitions_.contains(before->table)) learn_aliases(before->table, before->aliases);
-          if (after && selection_.selects(before->aliases) && !selection_.selects(after->aliases)) {
-            held_through_[before->table_id] = transaction->position;
-          }
-        }
-      }
-    }
-    folder_.write_renames(rules.renames().encode());
-  }
-
-  // The manifest can be ahead of the trail, so look_ahead() may not have seen all.
-  void note_known(const CapturedTable& table) {
-    const auto held = held_through_.find(table.schema.id);
-    if (held == held_through_.end() ? stored_.empty() && !selection_.selects(table.aliases)
-                                    : held->second == not_logged_yet) {
-      held_through_[table.schema.id] = table.as_of;
-    }
-    if (!met_) return;
-    met_->ids.insert(table.schema.id);
-    met_->names.insert(table.schema.name);
   }
 
   void restore(std::string_view contents) {
@@ -166,51 +130,14 @@ class SendView : public TrailView, private ChangeSink {
     }
     ByteReader in(stored_ = *payload, path);
     mapped_ = Manifest::decode(in);
-    for (size_t left = in.count(); left > 0; --left) {
-      const uint64_t id = in.varint();
-      held_through_[id] = Position::decode(in);
-    }
-    while (!in.at_end()) {
-      TableName name = TableName::decode(in);
-      partitions_[name] = TableAliases::decode(in);
-    }
+    sent_.restore(in);
   }
 
   void store() {
     std::string payload = mapped_.encode();
-    put_varint(payload, held_through_.size());
-    for (const auto& [id, position] : held_through_) {
-      put_varint(payload, id);
-      position.encode(payload);
-    }
-    for (const auto& [name, aliases] : partitions_) {
-      name.encode(payload);
-      aliases.encode(payload);
-    }
+    sent_.encode(payload);
     if (payload != stored_) setup_.files().replace_file(folder_.view_path(), seal(view_magic, payload));
     stored_ = std::move(payload);
-  }
-
-  // A partition that has been dropped is in no manifest, but its changes still go by its parent's name.
-  void learn_aliases(const TableName& table, const TableAliases& aliases) {
-    if (selection_.selects_everything() || aliases.qualified.empty()) return;
-    if (aliases == plain_aliases(table)) {
-      partitions_.erase(table);
-    } else {
-      partitions_[table] = aliases;
-    }
-  }
-
-  bool is_chosen(const TableSchema& table) {
-    const auto held = held_through_.find(table.id);
-    if (held != held_through_.end() && position_ <= held->second) return false;
-    const auto [known, is_new] = chosen_.try_emplace(&table);
-    if (!is_new) return known->second;
-    // It has gone, and may have been a partition of a table that the rules are about.
-    if (met_ && !met_->ids.contains(table.id) && !met_->names.contains(table.name)) return false;
-    const auto partition = partitions_.find(table.name);
-    return known->second = selection_.selects(partition == partitions_.end() ? plain_aliases(table.name)
-                                                                             : partition->second);
   }
 
   // The far end does not know the patterns, so what they leave out loses its aliases.
@@ -218,12 +145,7 @@ class SendView : public TrailView, private ChangeSink {
     const auto is_left_out = [&](const Definition& object) {
       return object.has_logged_rows && !selection_.selects(object.aliases);
     };
-    for (const Alteration& alteration : change.alterations) {
-      if (alteration.kind() != ObjectKind::table) continue;
-      learn_aliases(alteration.latest().table, alteration.latest().aliases);
-      if (met_) met_->names.insert(alteration.latest().table);
-    }
-    chosen_.clear();
+    sent_.learn(change);
     std::erase_if(change.alterations, [&](const Alteration& alteration) {
       return is_left_out(alteration.earliest()) && is_left_out(alteration.latest());
     });
@@ -248,12 +170,7 @@ class SendView : public TrailView, private ChangeSink {
 
   void add(const Change& change) override {
     if (change.operation == Operation::ddl) return add_schema_change(SchemaChange::of(change));
-    const bool passes =
-        (selection_.selects_everything() && (!met_ || change.is_note())) ||
-        change.operation == Operation::message ||
-        (change.is_note() ? SequenceFilter({}, selection_).selects(SequenceMark::of(change).sequence)
-                          : is_chosen(change.table()));
-    if (passes) filter_->add(change);
+    if (sent_.takes(change, position_)) filter_->add(change);
   }
 
   const Setup& setup_;
@@ -262,61 +179,19 @@ class SendView : public TrailView, private ChangeSink {
   StageFolder folder_ = setup_.stage(send_.name);
   Trail trail_ = setup_.trail(send_.trail);
   TableFilter selection_ = filter_for(send_.tables);
+  SentTables sent_{selection_};
   TableFilter of_capture_;
   ChangeSink* sink_ = nullptr;
 
   std::optional<uint64_t> digest_;
   // With the trail's tables as `stored`.
   Manifest mapped_;
-  std::map<TableName, TableAliases> partitions_;
-  // By id: tables that had been renamed to what the rules leave out before the stage first ran.
-  std::map<uint64_t, Position> held_through_;
   Position position_;
-  struct Tables {
-    std::set<uint64_t> ids;
-    std::set<TableName> names;
-  };
-  // Only in the first run of a stage that has rules.
-  std::optional<Tables> met_;
   std::string stored_;
   std::optional<RuleFilter> filter_;
-  std::unordered_map<const TableSchema*, bool> chosen_;
 };
 
-void add_choices(TrailSource& source, const TableRules& tables, const StageRules& rules) {
-  source.is_partial = source.is_partial || !filter_for(tables).selects_everything();
-  source.has_maps = source.has_maps || !rules.maps.empty();
-  source.has_rules = source.has_rules || source.has_maps || rules.has_conditions();
-}
-
-TrailSource source_of_capture(const Setup& setup, const CaptureConfig& capture) {
-  const SegmentHeader oldest = setup.trail(capture.name).oldest_segment();
-  TrailSource source{
-      setup.stage(capture.name).id(),       oldest.trail_id,       oldest.origin,
-      setup.source_of(capture.name).engine, capture.database.name, setup.source_of(capture.name).catalog(),
-      capture.sequences.has_value()};
-  add_choices(source, capture.tables, capture.rules);
-  const Topology topology(setup.config());
-  std::set<std::string> feeding;
-  for (const ApplyConfig& apply : setup.config().applies) {
-    if (!topology.joins(apply.database.name, capture.database.name)) continue;
-    const TrailSource received = setup.read_trail_source(apply.trail).value_or(TrailSource());
-    feeding.insert(setup.stage(apply.trail).identity().value_or(StageIdentity()).id);
-    feeding.insert(received.fed_by.begin(), received.fed_by.end());
-  }
-  source.fed_by.assign(feeding.begin(), feeding.end());
-  return source;
-}
-
 }  // namespace
-
-TrailSource source_as_sent(const Setup& setup, const SendConfig& send) {
-  const CaptureConfig& capture = setup.config().capture(send.trail);
-  TrailSource source =
-      capture.receive ? setup.read_trail_source(capture.name).value() : source_of_capture(setup, capture);
-  add_choices(source, send.tables, send.rules);
-  return source;
-}
 
 std::unique_ptr<TrailView> make_send_view(const Setup& setup, const TrailUse& send) {
   return std::make_unique<SendView>(setup, send);

@@ -7,9 +7,6 @@
 
 namespace tandem {
 
-// What is told of a send's trail, which must exist.
-TrailSource source_as_sent(const Setup& setup, const SendConfig& send);
-
 // For a send or a publisher, whose files it reads only when it is first asked for a manifest. The setup must
 // outlive it.
 std::unique_ptr<TrailView> make_send_view(const Setup& setup, const TrailUse& send);

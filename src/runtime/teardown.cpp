@@ -12,6 +12,8 @@
 namespace tandem {
 namespace {
 
+constexpr const char* removal_warning = "This removes the following. Your tables and their rows stay.";
+
 // One stage on its way out.
 class Removal {
  public:
@@ -142,8 +144,8 @@ bool tear_down_lost(const Setup& setup, const std::string& successor, const std:
                         "check the stage and the id");
     }
     if (!installed->try_lock()) throw operator_error(id + " is running", "stop that Tandem first");
-    if (!confirm(fmt::format("This removes the following. Your tables and their rows stay.\n{} on {}:\n  {}",
-                             id, database.address, join(objects, "\n  ")))) {
+    if (!confirm(fmt::format("{}\n{} on {}:\n  {}", removal_warning, id, database.address,
+                             join(objects, "\n  ")))) {
       return false;
     }
     installed->uninstall();
@@ -178,7 +180,7 @@ bool tear_down(const Setup& setup, std::vector<std::string> names, bool force, c
   for (const std::string& name : std::set<std::string>(names.begin(), names.end())) {
     what += removals.emplace_back(setup, name).describe(force);
   }
-  if (!what.empty() && !confirm("This removes the following. Your tables and their rows stay." + what)) {
+  if (!what.empty() && !confirm(removal_warning + what)) {
     return false;
   }
   for (Removal& removal : removals) removal.carry_out();

@@ -36,7 +36,7 @@ MYSQL_CHANGES = """insert into t values (1, -1, 2, 3, -1234.5, 0.1, 1e300, 5, 20
 
 def fuzz(name, seeds):
     """What it finds, and what it learns, stay in the build folder."""
-    folder = build_preset("fuzz", f"fuzz_{name}")
+    folder = build_preset("address", f"fuzz_{name}")
     corpus = folder / "corpus" / name
     corpus.mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(seeds):

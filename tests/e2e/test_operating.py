@@ -1,7 +1,9 @@
 """Running, watching, steering and removing a setup."""
 
 import json
+import os
 import shutil
+import signal
 import stat
 
 import pytest
@@ -153,6 +155,28 @@ def test_a_second_tandem_with_a_copy_of_the_state_stands_by(tandem, pair, stage)
     source.sql("delete from t where id = 1")
     tandem("wait")
     assert_same(source, target)
+
+
+def test_a_standby_lets_go_only_of_what_the_target_has_flushed(tandem, new_server, new_database, cleanups):
+    source, target = new_database("postgres"), new_server().database()
+    fill(source, "t", 3)
+    tandem.configure(source, target)
+    tandem("run", "--once")
+    shutil.copytree(tandem.state, tandem.folder / "copy")
+    first = tandem.start("run", "-c", "tandem.toml", "--state-dir", "copy", "--only", "apply")
+    status = tandem.folder / "copy/stages/apply/status.json"
+    eventually(lambda: json.loads(status.read_text()).get("connected"))
+    eventually(lambda: json.loads(status.read_text())["state"] == "running")
+    # The apply at work is frozen between a commit and its flush, and nothing else flushes.
+    first.popen.send_signal(signal.SIGSTOP)
+    flusher = target.value("select pid from pg_stat_activity where backend_type = 'walwriter'")
+    os.kill(flusher, signal.SIGSTOP)
+    cleanups.append(lambda: os.kill(flusher, signal.SIGCONT))
+    target.sql("set synchronous_commit = off; update tandem.progress set position = 'FF/0' where slot = 0")
+    committed = target.value("select pg_current_wal_insert_lsn()::text")
+    tandem.start("run", "--only", "apply")
+    eventually(lambda: "FF/0" in tandem("trail", "stats", "capture").stdout)
+    assert target.value(f"select pg_current_wal_flush_lsn() >= '{committed}'")
 
 
 def test_a_second_setup_for_the_same_tables_is_refused_unless_it_takes_over(tandem, pair):

@@ -76,6 +76,18 @@ def test_a_large_value_that_the_log_lacks_brings_a_new_copy(tandem, postgres):
     assert target.rows("select id, length(note) from orders") == [(101, 999 * 32)]
 
 
+def test_a_file_that_cannot_be_read_does_not_change_what_the_source_logs(tandem, postgres):
+    source, target = postgres
+    source.sql(ORDERS)
+    tandem.configure(source, target)
+    tandem("run", "--once")
+    renames = tandem.state / "stages/apply/renames"
+    renames.unlink(missing_ok=True)
+    renames.mkdir()
+    assert "renames" in tandem("run", "--once", "--only", "capture", code=3).text
+    assert source.value("select relreplident from pg_class where relname = 'orders'") == "d"
+
+
 def test_operations_and_old_values_choose_changes_but_not_the_copy(tandem, pair):
     source, target = pair
     source.sql(ORDERS)

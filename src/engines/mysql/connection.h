@@ -56,7 +56,6 @@ class Connection {
   bool is_mariadb() const { return is_mariadb_; }
   // The server keeps names of tables in lower case.
   bool folds_names() const { return folds_names_; }
-  uint64_t most_packet_bytes() const { return most_packet_bytes_; }
   bool in_transaction() const;
   // Of the last statement.
   unsigned warnings() const;

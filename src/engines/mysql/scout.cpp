@@ -172,17 +172,6 @@ class MysqlScout : public Scout {
     return answers.empty() || answers.front().empty() ? std::nullopt : std::optional(answers.front());
   }
 
-  std::map<std::string, bool> subscriptions() override { return {}; }
-  std::map<std::string, Position> subscribers() override { return {}; }
-  std::map<TableName, std::vector<std::string>> publications_of(
-      const std::map<std::string, Position>& /*subscribers*/) override {
-    return {};
-  }
-  std::map<TableName, Subscribed> published(
-      const std::map<TableName, std::vector<std::string>>& /*publications*/) override {
-    return {};
-  }
-
  private:
   Connection& connection_;
 };

@@ -59,19 +59,19 @@ class CopyLoader : public RowLoader {
   }
 
   void start() {
-    Connection& connection = pipeline_.settle();
+    pipeline_.settle();
     try {
-      connection.execute(fmt::format("{}COPY {} ({}) FROM STDIN{}", is_binary_ ? type_check() : "",
-                                     identifier(table_.name), column_list(table_.source),
-                                     is_binary_ ? " (FORMAT binary)" : ""));
+      connection_.execute(fmt::format("{}COPY {} ({}) FROM STDIN{}", is_binary_ ? type_check() : "",
+                                      identifier(table_.name), column_list(table_.source),
+                                      is_binary_ ? " (FORMAT binary)" : ""));
     } catch (const ServerError& error) {
       constexpr std::string_view division_by_zero = "22012";
       if (error.sqlstate() != division_by_zero) throw;
       throw transient_error(
           fmt::format("a column of {} has been given another type on the target", table_.name.to_string()));
     }
-    // The signature, no flags and no extension.
-    if (is_binary_) unsent_.assign("PGCOPY\n\377\r\n\0\0\0\0\0\0\0\0\0", 19);
+    // No flags and no extension follow.
+    if (is_binary_) unsent_.assign(copy_signature).append(8, '\0');
   }
 
   bool append_binary_row(Row row) {

@@ -5,6 +5,7 @@
 #include "base/bytes.h"
 #include "base/log.h"
 #include "base/units.h"
+#include "engines/postgres/sql.h"
 
 namespace tandem::postgres {
 namespace {
@@ -28,10 +29,9 @@ constexpr const char* decoding_settings = R"(
 
 // One row of COPY's binary format with one field. Empty for the trailer.
 std::string_view unwrap_copy_row(std::string_view data) {
-  constexpr std::string_view signature("PGCOPY\n\377\r\n\0", 11);
   ByteReader in(data, "a slice of PostgreSQL's log");
-  if (data.starts_with(signature)) {
-    in.bytes(signature.size() + 4);
+  if (data.starts_with(copy_signature)) {
+    in.bytes(copy_signature.size() + 4);
     in.bytes(in.fixed<uint32_t>());
   }
   if (in.fixed<int16_t>() == -1) return {};

@@ -12,6 +12,7 @@
 #include "engines/postgres/resume_filter.h"
 #include "engines/postgres/slot.h"
 #include "engines/postgres/snapshot.h"
+#include "engines/postgres/sql.h"
 #include "engines/postgres/timeline.h"
 
 namespace tandem::postgres {
@@ -74,12 +75,9 @@ class SlotLog : public ChangeLog {
                            access_.setup, resume, access_.stop);
   }
 
-  // Committing something flushes the log, and with it every earlier commit that did not wait for that.
   Position mark() override {
     return parse_lsn(
-        connection_
-            .execute(
-                "SET LOCAL synchronous_commit = local; SELECT pg_logical_emit_message(true, 'tandem', '')")
+        connection_.execute(fmt::format("SET LOCAL synchronous_commit = local; {}", empty_commit))
             .view(0, 0));
   }
 
@@ -128,8 +126,7 @@ class SlotLog : public ChangeLog {
           primary.execute("SELECT has_function_privilege('pg_log_standby_snapshot()', 'EXECUTE')").flag();
       // Otherwise the server does so every 15 seconds, unless it is idle.
       for (;; system_clock().sleep(200ms, stop)) {
-        primary.execute(may_log ? "SELECT pg_log_standby_snapshot()"
-                                : "SELECT pg_logical_emit_message(true, 'tandem', '')");
+        primary.execute(may_log ? "SELECT pg_log_standby_snapshot()" : empty_commit);
       }
     });
     return slot().create();

@@ -8,6 +8,11 @@
 
 namespace tandem::postgres {
 
+// Writes a commit, and so flushes the log with every earlier commit that did not wait for that.
+constexpr const char* empty_commit = "SELECT pg_logical_emit_message(true, 'tandem', '')";
+// How COPY's binary format begins.
+constexpr std::string_view copy_signature("PGCOPY\n\377\r\n\0", 11);
+
 inline std::string identifier(std::string_view name) { return enquote(name, '"'); }
 
 inline std::string identifier(const TableName& table) {

@@ -103,10 +103,7 @@ class PostgresTarget : public Target {
     return found->rows() == 0 ? std::nullopt : Position::parse(found->view(0, 0));
   }
 
-  // The log is flushed in order.
-  void make_read_position_durable() override {
-    sql().execute("SELECT pg_logical_emit_message(true, 'tandem', '')");
-  }
+  void make_read_position_durable() override { sql().execute(empty_commit); }
 
   std::vector<TargetRecord> read_records(const std::string& kind) override {
     return records_.read_all(kind, in_transaction_);

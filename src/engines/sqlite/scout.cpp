@@ -123,17 +123,6 @@ class SqliteScout : public Scout {
     return answer;
   }
 
-  std::map<std::string, bool> subscriptions() override { return {}; }
-  std::map<std::string, Position> subscribers() override { return {}; }
-  std::map<TableName, std::vector<std::string>> publications_of(
-      const std::map<std::string, Position>& /*subscribers*/) override {
-    return {};
-  }
-  std::map<TableName, Subscribed> published(
-      const std::map<TableName, std::vector<std::string>>& /*publications*/) override {
-    return {};
-  }
-
  private:
   Table definition_of(const TableSchema& table) {
     if (auto found = read_table(database_, table.name.name)) return std::move(*found);
