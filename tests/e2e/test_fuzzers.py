@@ -65,7 +65,7 @@ def test_the_wire_fuzzer(host, wire, sqlite):
     fill(source, "t", 1)
     link = wire(at := address())
     far = host("far", receive(at)).run()
-    host("near", capture(source) + send(link.address), a=source).run()
+    host("near", capture(source, 'tags = "*"') + send(link.address), a=source).run()
     eventually(lambda: far.status("shop").get("position"))
     for change in (
         "insert into t values (2, 'x')",

@@ -38,7 +38,9 @@ def write_large_value(connection, chance):
 
 
 def change_schema(connection, chance):
-    columns = [column[0] for column in connection.execute("select * from shape").description]
+    # The same text each time would be prepared, and a prepared statement cannot change its columns.
+    found = connection.execute(f"select * from shape where id = {chance.getrandbits(50)}")
+    columns = [column[0] for column in found.description]
     if len(columns) > 4:
         connection.execute(f"alter table shape drop column {chance.choice(columns[1:])}")
     else:
@@ -50,13 +52,8 @@ class Reconnecting:
     """A database for repeating(), whose steps are cut short when its server goes."""
 
     def __init__(self, database, step):
-        self.database, self.inner, self.stack, self.connection, self.steps = (
-            database,
-            step,
-            ExitStack(),
-            None,
-            0,
-        )
+        self.database, self.inner = database, step
+        self.stack, self.connection, self.steps = ExitStack(), None, 0
 
     @contextmanager
     def connect(self):
@@ -122,6 +119,7 @@ class Soak:
     def footprint(self):
         """Megabytes and open files, at their least in a few seconds."""
         self.tandem("wait", "--timeout", "3m")
+        self.tandem.wait_for_rounds("watch", 2)
         folder, samples = Path(f"/proc/{self.process.popen.pid}"), []
         for _ in range(30):
             time.sleep(0.1)

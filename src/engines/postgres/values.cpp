@@ -79,8 +79,10 @@ Value decode_value(LogicalType type, std::string_view text, std::string& storage
   if (type == LogicalType::real) return {Value::Form::real, text};
   if (type != LogicalType::bytes) return {Value::Form::text, text};
   storage.clear();
-  const bool is_hex = text.starts_with("\\x") && append_unhexed(storage, text.substr(2));
-  TANDEM_ASSERT(is_hex);
+  if (!text.starts_with("\\x") || !append_unhexed(storage, text.substr(2))) {
+    throw operator_error("PostgreSQL sent a bytea that is not in hex, though the connection asked for that",
+                         "connect without a pooler, or anything else that changes a session's settings");
+  }
   return {Value::Form::bytes, storage};
 }
 

@@ -113,6 +113,13 @@ TEST(Values, CopyLinesComeBack) {
   EXPECT_TRUE(std::ranges::equal(CopyLineDecoder(table).decode(line), row));
 }
 
+TEST(Values, BytesInAnotherFormatAreRefused) {
+  std::string storage;
+  for (const char* sent : {"\\000a", "\\x0", "\\xzz", ""}) {
+    EXPECT_THAT(error_of([&] { decode_value(LogicalType::bytes, sent, storage); }), HasSubstr("not in hex"));
+  }
+}
+
 TEST(TargetTable, OnlyTypesThatCannotChangeAValueAreAccepted) {
   const auto holds = [](const char* from, const char* to) {
     return holds_exactly({.native_type = from}, to);
