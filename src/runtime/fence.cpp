@@ -210,6 +210,8 @@ std::function<bool(const Change&)> Fence::translated(const ApplyConfig& apply, A
 
 void Fence::add_own_changes(Doubts& doubts) {
   const auto add = translated(apply_, std::bind_front(&Doubts::add_moving, &doubts));
+  // No fence holds a copy back, so the target can be ahead of both the view and the trail.
+  if (end_ && applied_ > trail_.head().position) end_ = end_of_changes(apply_.trail, applied_);
   if (!end_) return doubts.give_up(unread_changes(apply_.trail));
   TrailReader& reader = readers_.at(apply_.name);
   // A commit that waits for a synchronous standby is in the log before anybody sees it.

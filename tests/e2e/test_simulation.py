@@ -16,6 +16,11 @@ def test_every_promise_holds_under_faults_by_chance(seeds):
     assert faults > 3 * seeds and rows > 100 * seeds
 
 
+@pytest.mark.parametrize("seed", [856, 1317, 2008])
+def test_a_copy_that_ends_behind_a_fence_brings_no_false_finding(seed):
+    assert "clean" in output_of(SIMULATION, "seeds", seed, seed)
+
+
 @pytest.mark.parametrize("step", [13, pytest.param(1, marks=LONG)])
 def test_a_fault_at_any_file_operation_is_survived(step):
     print(report := output_of(SIMULATION, "sweep", step))

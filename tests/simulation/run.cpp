@@ -37,6 +37,8 @@ class Run {
     expect("the target and the far trail never caught up", [&] { return has_caught_up(); });
     fate = {};
     check_that_damage_is_reported();
+    // A commit replaces the whole state, and would undo it.
+    expect("a transaction on the target never ended", [&] { return !world.target.has_writer; });
     world.is_spoilt = true;
     world.target.committed.tables.front()[0] += "spoilt";
     expect("validation never found a wrong row", [&] { return world.has_found_spoilt_row; });
