@@ -17,5 +17,5 @@ def build_preset(preset, *targets):
 
 def output_of(*command, code=0, **options):
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, errors="replace", **options)
-    assert done.returncode == code, (done.stdout + done.stderr)[-6000:]
+    assert done.returncode == code, (done.stdout + done.stderr)[-20_000:]
     return done.stdout + done.stderr

@@ -44,12 +44,12 @@ bool casts_alike(const Alteration& column) {
 }
 
 // `rewrite` is what the event trigger saw of a table.
-bool has_unlogged_rows(const std::map<std::string, std::string>& rewrite, uint64_t table,
+bool has_unlogged_rows(std::map<std::string, std::string>& rewrite, uint64_t table,
                        const SchemaChange& change) {
   constexpr int for_default = 2;
   constexpr int for_column = 4;
-  const int reasons = parse_integer<int>(rewrite.at("reasons")).value_or(for_default);
-  if ((reasons & for_default) != 0 || ((reasons & for_column) != 0 && rewrite.at("may_compute") == "true")) {
+  const int reasons = parse_integer<int>(rewrite["reasons"]).value_or(for_default);
+  if ((reasons & for_default) != 0 || ((reasons & for_column) != 0 && rewrite["may_compute"] != "false")) {
     return true;
   }
   return std::ranges::any_of(change.alterations, [&](const Alteration& alteration) {
@@ -169,13 +169,18 @@ void read_schema_log(const Change& row, const std::function<void(const Change&)>
   SchemaChange change;
   bool is_late = false;
   std::vector<Passage> rewrites;
+  const ByteReader note({}, "a schema change in PostgreSQL's log");
+  const auto last_alteration = [&]() -> Alteration& {
+    if (change.alterations.empty()) note.fail("a definition belongs to no object");
+    return change.alterations.back();
+  };
   for (Passage& passage : read_passages(row.after.back().content())) {
     switch (passage.letter) {
       case 'L': is_late = true; break;
       case 'W': rewrites.push_back(std::move(passage)); break;
       case '#': change.alterations.emplace_back(); break;
-      case '<': change.alterations.back().before = passage.definition(); break;
-      case '>': change.alterations.back().after = passage.definition(); break;
+      case '<': last_alteration().before = passage.definition(); break;
+      case '>': last_alteration().after = passage.definition(); break;
       default: {
         SequenceMark mark{passage.definition()};
         mark.reached = {parse_integer<int64_t>(mark.sequence.fact("value")).value_or(0),
@@ -188,12 +193,14 @@ void read_schema_log(const Change& row, const std::function<void(const Change&)>
       }
     }
   }
-  for (const Passage& rewrite : rewrites) {
-    const uint64_t table = parse_integer<uint64_t>(rewrite.facts.at("table")).value_or(0);
-    if (has_unlogged_rows(rewrite.facts, table, change)) change.rewritten.insert(table);
-  }
   for (const Alteration& alteration : change.alterations) {
+    if (!alteration.before && !alteration.after) note.fail("an object has no definition");
     if (is_late && alteration.changes_column()) change.rewritten.insert(alteration.latest().table_id);
+  }
+  for (Passage& rewrite : rewrites) {
+    const auto table = parse_integer<uint64_t>(rewrite.facts["table"]);
+    if (!table) note.fail("a rewrite names no table");
+    if (has_unlogged_rows(rewrite.facts, *table, change)) change.rewritten.insert(*table);
   }
   if (!change.alterations.empty() || !change.rewritten.empty()) take(Note(change).change());
 }

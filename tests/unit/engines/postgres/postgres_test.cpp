@@ -2,6 +2,7 @@
 
 #include "engines/postgres/pgoutput_decoder.h"
 #include "engines/postgres/resume_filter.h"
+#include "engines/postgres/schema_log.h"
 #include "engines/postgres/target_table.h"
 #include "engines/postgres/values.h"
 #include "support.h"
@@ -111,6 +112,16 @@ TEST(Values, CopyLinesComeBack) {
   append_copy_line(line, row);
   EXPECT_EQ(line, "\\N\t\\\\N\\t\\n\\r\\\\.\t\\\\x5c09\n");
   EXPECT_TRUE(std::ranges::equal(CopyLineDecoder(table).decode(line), row));
+}
+
+TEST(SchemaLog, ANoteThatLacksAPartIsRefused) {
+  const auto error_from = [](const char* note) {
+    const std::vector<Value> row = {text("1"), text(note)};
+    return error_of([&] { read_schema_log({.after = row}, [](const Change&) {}); });
+  };
+  EXPECT_THAT(error_from("W"), HasSubstr("names no table"));
+  EXPECT_THAT(error_from("#"), HasSubstr("has no definition"));
+  EXPECT_THAT(error_from(">'kind''table'"), HasSubstr("cannot read"));
 }
 
 TEST(Values, BytesInAnotherFormatAreRefused) {
