@@ -1,6 +1,7 @@
 #include "trail/trail.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -73,9 +74,13 @@ SegmentHeader Trail::oldest_segment() const {
 }
 
 Checkpoint Trail::last_checkpoint() const {
-  const Head end = head();
-  const auto segment = open_segment(end.segment);
-  if (!segment) fail_damaged(segment_path(end.segment), "it is missing");
+  Head end = head();
+  std::unique_ptr<SegmentReader> segment;
+  // The writer may move on, and delete that segment, before it is opened.
+  while (!(segment = open_segment(end.segment))) {
+    const uint64_t gone = std::exchange(end, head()).segment;
+    if (end.segment == gone) fail_damaged(segment_path(gone), "it is missing");
+  }
   Checkpoint last = segment->header().start;
   while (segment->offset() < end.offset) {
     if (segment->next_synced(end.offset) == BlockKind::checkpoint) last = segment->checkpoint();
