@@ -92,7 +92,12 @@ Exit dequeue(const Arguments& arguments) {
   const MessageArguments& typed = arguments.message;
   const std::stop_token stop = stop_on_signal();
   const Setup setup = find_setup(arguments);
-  Subscription subscription(setup, Subscribers(setup).find(typed.subscriber));
+  const Subscriber subscriber = Subscribers(setup).find(typed.subscriber);
+  if (subscriber.has_lost_its_trail) {
+    log::warning("{} reads a new trail from its start. Whatever it had not read of the old one is lost",
+                 subscriber.name);
+  }
+  Subscription subscription(setup, subscriber);
   if (typed.ack) subscription.acknowledge(ChangeId::parse(*typed.ack));
   if (typed.ack && !typed.wait && !typed.follow && !arguments.limit) return Exit::done;
   const uint64_t count = print_waiting(subscription, arguments, stop);

@@ -44,7 +44,7 @@ class Planner {
            R"x(in each map, add set = { site = "source_database()" } and merge_by = ["site"])x");
     refuse(claimed_, "another Tandem setup already replicates {} from the same source to this target",
            fmt::format("use that setup's state folder; if it is lost, {} to take the tables over",
-                       replace_advice));
+                       goal_.is_in_loop ? loop_direction_advice : replace_advice));
     if (goal_.is_in_loop && position_) {
       refuse(occupied_, "the target has rows of its own in {}, which is new to this loop",
              "stop writing to it, give the source those of the rows that it lacks, and then " + recopy);
@@ -95,6 +95,7 @@ class Planner {
         (is_new_trail && goal_.mode == CopyMode::replace)) {
       return true;
     }
+    if (is_new_trail && goal_.is_in_loop) throw operator_error(why, new_loop_advice());
     throw operator_error(
         why, fmt::format("copy everything again with `tandem recopy {} --all`{}", goal_.apply_name,
                          stored_.trail_id ? "" : "; for a second target, use another state folder or apply"));
@@ -207,7 +208,7 @@ class Planner {
     } else if (!copies && latest != nullptr) {
       interrupted_.push_back(name.to_string());
     }
-    settle_claims(placement, may_replace);
+    settle_claims(placement, may_replace || goal_.follows_takeover);
 
     // Once apply has begun, the target has readers who must not see a table half loaded.
     const bool stages = copies && position_.has_value();
@@ -268,6 +269,11 @@ class Planner {
 };
 
 }  // namespace
+
+std::string new_loop_advice() {
+  return fmt::format("start the whole loop anew: {}; then `tandem teardown`, and run again",
+                     loop_direction_advice);
+}
 
 void put_off_tables(CopyGoal& goal, const StoredCopies& stored, std::optional<Position> position) {
   if (stored.trail_id != goal.trail_id || (position && *position < goal.trail_start)) return;

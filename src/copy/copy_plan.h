@@ -38,6 +38,8 @@ struct CopyGoal {
   bool has_run = false;
   // The target has writes of its own, which a new copy could cost it.
   bool is_in_loop = false;
+  // It copies nothing, but another apply replaces rows, so the loop as a whole succeeds a lost setup.
+  bool follows_takeover = false;
 };
 
 // The difference between a goal and what a target has.
@@ -61,6 +63,14 @@ void put_off_tables(CopyGoal& goal, const StoredCopies& stored, std::optional<Po
 
 // How the refusal begins that a new copy, or the acceptance of the rules, answers.
 constexpr std::string_view changed_rules_cause = "the rules have changed";
+
+// In a loop a new copy has a direction, and only the user knows which database has the rows to keep.
+constexpr std::string_view loop_direction_advice =
+    R"(stop all writes and decide which database is right, since its rows will replace the others'; set )"
+    R"(copy = "replace" on the applies that lead away from it, and "none" on the others)";
+
+// For a loop in which a capture has had to start anew.
+std::string new_loop_advice();
 
 // Only reads. Throws, naming the tables and the choices, if going on could lose or double rows.
 CopyPlan plan_copy(const CopyGoal& goal, const StoredCopies& stored, std::optional<Position> position,

@@ -56,8 +56,11 @@ void SchemaBuilder::run_step(Target& target, const WriterPermit& permit, const S
       return;
     }
     // For a part of a new table, this is usually some other object of the same name.
-    log::write(step.owner && step.required ? log::Level::warning : log::Level::debug,
-               fmt::format("{} is not created: the target already has one", step.description));
+    log::write(
+        step.owner && step.required ? log::Level::warning : log::Level::debug,
+        fmt::format("{} is not created: the target already has one of that name. If that belongs to another "
+                    "table, create this one yourself under another name",
+                    step.description));
   } catch (const Error& error) {
     if (!error.is_lasting()) throw;
     const std::string cause =

@@ -51,6 +51,9 @@ CopyGoal make_copy_goal(const Setup& setup, const ApplyConfig& apply, const Mani
                 .start_position = apply.start_position,
                 .requested = requests.tables,
                 .is_in_loop = Topology(setup.config()).is_in_loop(apply)};
+  goal.follows_takeover =
+      goal.is_in_loop && apply.copy == CopyMode::none &&
+      std::ranges::count(setup.config().applies, CopyMode::replace, &ApplyConfig::copy) > 0;
   const TableFilter filter = filter_for(apply.tables);
   const RuleChain rules = rule_chain_of(setup, apply);
   const bool is_received = setup.config().capture(apply.trail).receive.has_value();

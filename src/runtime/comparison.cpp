@@ -14,7 +14,8 @@ const ValidateConfig& require_has_run(const Setup* setup, const ValidateConfig& 
   if (subject.apply.empty()) return subject;
   const ApplyConfig& apply = setup->config().apply(subject.apply);
   if (setup->stage(apply.name).identity() && setup->trail(apply.trail).manifest_digest()) return subject;
-  throw usage_error(fmt::format("{} has not run yet", apply.name), "run it, or compare the two URLs");
+  const std::string& idle = setup->stage(apply.name).identity() ? apply.trail : apply.name;
+  throw usage_error(fmt::format("{} has not run yet", idle), "run it, or compare the two URLs");
 }
 
 ChoiceSettings narrowed(ChoiceSettings settings, const CompareOptions& options) {
@@ -30,6 +31,13 @@ Suspect suspect_for(const TablePair& table, const RowFinding& finding) {
   const auto is_cut_short = [](const Value& value) { return value.form() == Value::Form::digest; };
   const bool has_key = table.has_key() && std::ranges::none_of(finding.identity.view(), is_cut_short);
   return {finding.id, has_key ? finding.identity : OwnedRow()};
+}
+
+// Empty if the target should have the table by now.
+std::string why_not_yet_there(ShapedTable table, Aligner& aligner) {
+  const TablePair pair(std::move(table.schemas), std::move(table.terms));
+  const OpenViews views(aligner, false, [] {});
+  return aligner.unsettled_in({&pair}).front().everything_because;
 }
 
 }  // namespace
@@ -98,10 +106,18 @@ void Comparison::compare(Sieve& sieve, Comparer& comparer, TableReport& report, 
     report.problem = "the source has no such table";
     return;
   }
-  const std::optional<TablePair> pair = choice_.pair_up(report.table);
+  std::optional<TablePair> pair = choice_.pair_up(report.table);
+  std::string delay;
+  if (!pair && checker_.aligner().is_exact()) {
+    delay = why_not_yet_there(choice_.shape(report.table), checker_.aligner());
+    pair = choice_.pair_up(report.table);
+  }
   if (!pair) {
-    report.rows = report.missing = sieve.count_rows(Side::source, choice_.tables().at(report.table).schema);
-    report.problem = "the target has no such table";
+    report.rows = sieve.count_rows(Side::source, choice_.tables().at(report.table).schema);
+    (delay.empty() ? report.missing : report.undecided) = report.rows;
+    report.why_undecided = delay;
+    report.is_stalled = !delay.empty();
+    report.problem = delay.empty() ? "the target has no such table" : "the target has yet to get this table";
     return;
   }
   report.identifying = pair->identifying_names();

@@ -7,7 +7,6 @@
 #include "apply/error_queue.h"
 #include "base/log.h"
 #include "config/topology.h"
-#include "copy/copy_records.h"
 #include "runtime/stage_rules.h"
 
 namespace tandem {
@@ -61,9 +60,19 @@ bool Fence::is_working(const std::string& stage) const {
 // The target records a position only together with rows, so this may be later. It is never too late.
 Position Fence::applied_by(const std::string& apply) const {
   const Trail trail = setup_.trail(setup_.config().apply(apply).trail);
-  const auto position = setup_.stage(apply).read_status().value_or(StageStatus()).progress.position;
-  return std::clamp(position.value_or(Position()), trail.oldest_segment().start.position,
-                    trail.head().position);
+  const StageFolder folder = setup_.stage(apply);
+  const StageStatus status = folder.read_status().value_or(StageStatus());
+  // A restored target shows against the cursor, which a killed apply has left behind its status.
+  const bool was_killed = tandem::is_working(status.state) && !folder.is_running();
+  const Position position =
+      was_killed ? trail.cursors()[apply] : status.progress.position.value_or(Position());
+  return std::clamp(position, trail.oldest_segment().start.position, trail.head().position);
+}
+
+Target& Fence::target_of(const ApplyConfig& apply) {
+  std::unique_ptr<Target>& target = targets_[apply.name];
+  if (!target) target = setup_.open_target(apply, stop_);
+  return *target;
 }
 
 Source& Fence::source_of(const std::string& capture) {
@@ -154,6 +163,11 @@ void Fence::align(bool holds_target, const std::function<void()>& read_source) {
   released_ = trail_.cursors()[apply_.name];
   const Position applied_before = applied_by(apply_.name);
   readers_.try_emplace(apply_.name, trail_, applied_before);
+  copies_before_ = CopyRecords(target_of(apply_), folder_.id()).read_copies();
+  parked_before_.clear();
+  for (const ParkedTransaction& parked : ErrorQueue(target_of(apply_), folder_.id()).list()) {
+    parked_before_.insert(parked.id);
+  }
 
   raise();
   const Duration start = clock_.elapsed();
@@ -211,7 +225,10 @@ std::function<bool(const Change&)> Fence::translated(const ApplyConfig& apply, A
 void Fence::add_own_changes(Doubts& doubts) {
   const auto add = translated(apply_, std::bind_front(&Doubts::add_moving, &doubts));
   // No fence holds a copy back, so the target can be ahead of both the view and the trail.
-  if (end_ && applied_ > trail_.head().position) end_ = end_of_changes(apply_.trail, applied_);
+  if (end_ && applied_ > trail_.head().position &&
+      copies_before_.trail_id == trail_.oldest_segment().trail_id) {
+    end_ = end_of_changes(apply_.trail, applied_);
+  }
   if (!end_) return doubts.give_up(unread_changes(apply_.trail));
   TrailReader& reader = readers_.at(apply_.name);
   // A commit that waits for a synchronous standby is in the log before anybody sees it.
@@ -256,11 +273,10 @@ void Fence::add_parked(Doubts& doubts) {
   std::vector<const ApplyConfig*> applies = others_;
   applies.push_back(&apply_);
   for (const ApplyConfig* apply : applies) {
-    std::unique_ptr<Target>& target = targets_[apply->name];
-    if (!target) target = setup_.open_target(*apply, stop_);
     const auto add = translated(*apply, std::bind_front(&Doubts::add_parked, &doubts));
-    ErrorQueue queue(*target, setup_.stage(apply->name).id());
+    ErrorQueue queue(target_of(*apply), setup_.stage(apply->name).id());
     for (const ParkedTransaction& parked : queue.list()) {
+      if (apply == &apply_) parked_before_.erase(parked.id);
       if (apply->rules.maps.empty() && apply_.rules.maps.empty() &&
           std::ranges::none_of(parked.tables,
                                [&](const std::string& name) { return names.contains(name); })) {
@@ -269,23 +285,31 @@ void Fence::add_parked(Doubts& doubts) {
       queue.open(parked)->for_each(add);
     }
   }
+  if (!parked_before_.empty()) doubts.give_up("a parked transaction has been dealt with meanwhile");
 }
 
 void Fence::require_copies(Doubts& doubts) {
-  const StoredCopies copies = CopyRecords(*targets_.at(apply_.name), folder_.id()).read_copies();
-  const bool are_of_this_trail = recorded_ && copies.trail_id == trail_.oldest_segment().trail_id;
+  const StoredCopies copies = CopyRecords(target_of(apply_), folder_.id()).read_copies();
+  const uint64_t trail_id = trail_.oldest_segment().trail_id;
+  const auto finished_at = [&](const StoredCopies& stored,
+                               const TableName& table) -> std::optional<Position> {
+    const auto copy = stored.direct.find(table);
+    const bool is_finished = stored.trail_id == trail_id && copy != stored.direct.end() &&
+                             copy->second.is_live() && !stored.staged.contains(table);
+    return is_finished ? std::optional(copy->second.newest_position()) : std::nullopt;
+  };
   const Manifest manifest = trail_.read_manifest().value_or(Manifest());
   const auto require_copy = [&](const TablePair* table, const TableSchema& schema) {
-    const auto copy = copies.direct.find(schema.name);
+    const std::optional<Position> copied_at = finished_at(copies, schema.name);
     const CapturedTable* captured = manifest.find(schema.name);
     const auto is_captured = [&](const Column& column) {
       return !column.expression.empty() || std::ranges::count(captured->schema.columns, column) > 0;
     };
     // An SQLite table has an id only in a capture's eyes.
-    if (!are_of_this_trail || copy == copies.direct.end() || !copy->second.is_live() ||
-        copies.staged.contains(schema.name) || copy->second.newest_position() > applied_) {
+    if (!recorded_ || !copied_at || *copied_at > applied_ ||
+        copied_at != finished_at(copies_before_, schema.name)) {
       doubts.give_up(*table, "its copy is not finished");
-    } else if (captured == nullptr || captured->revision != copy->second.revision ||
+    } else if (captured == nullptr || captured->revision != copies.direct.at(schema.name).revision ||
                captured->as_of > applied_ || (schema.id != 0 && schema.id != captured->schema.id) ||
                !std::ranges::all_of(schema.columns, is_captured)) {
       doubts.give_up(*table, "its definition has changed, and the target has yet to follow");

@@ -2,9 +2,11 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <stop_token>
 #include <string>
 
+#include "copy/copy_records.h"
 #include "runtime/setup.h"
 #include "trail/trail_reader.h"
 #include "verify/aligner.h"
@@ -36,6 +38,7 @@ class Fence : public Aligner {
   bool is_working(const std::string& stage) const;
   Position applied_by(const std::string& apply) const;
   Source& source_of(const std::string& capture);
+  Target& target_of(const ApplyConfig& apply);
   bool wait_for(const std::string& stage, Position goal, const std::function<Position()>& progress) const;
   std::optional<Position> end_of_changes(const std::string& capture, Position mark,
                                          const std::function<void()>& meanwhile = {});
@@ -73,6 +76,9 @@ class Fence : public Aligner {
   Position applied_;
   // The target had recorded at least this before its view began.
   Position released_;
+  // From before the target's view, since they cannot be read in it. What has changed since may not be in it.
+  StoredCopies copies_before_;
+  std::set<uint64_t> parked_before_;
   // Opened early, while the trails still reach back that far. By apply.
   std::map<std::string, TrailReader> readers_;
 };

@@ -6,6 +6,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "capture/capture.h"
+#include "copy/copy_plan.h"
 #include "copy/schema_follower.h"
 #include "runtime/apply_role.h"
 #include "runtime/capture_stage.h"
@@ -42,6 +43,20 @@ std::string describe_transaction(const Trail& trail, Position position) {
   }
   return fmt::format("{}, with {}:{}{}", heading, counted(changes, "change"), lines,
                      changes > most_shown ? "\n  ..." : "");
+}
+
+// Its source may have been restored, and then lacks rows that only the target still has.
+void require_same_trail(const Setup& setup, const ApplyConfig& apply) {
+  const StageFolder folder = setup.stage(apply.name);
+  if (!folder.identity()) return;
+  const auto target = setup.open_target(apply, {});
+  const std::optional<uint64_t> followed = CopyRecords(*target, folder.id()).read_copies().trail_id;
+  const Trail trail = setup.trail(apply.trail);
+  if (!followed || (trail.exists() && trail.oldest_segment().trail_id == *followed)) return;
+  throw operator_error(
+      fmt::format("{} was started anew and is part of a loop, so a copy could cost {} rows that only it has",
+                  apply.trail, apply.database.name),
+      new_loop_advice());
 }
 
 }  // namespace
@@ -129,7 +144,9 @@ bool request_recopy(const Setup& setup, const TrailUse& apply, const std::vector
   }
   asked.require_matches(candidates);
   const ApplyConfig* writer = setup.config().find_apply(apply.name);
-  const std::string warning = writer != nullptr && Topology(setup.config()).is_in_loop(*writer)
+  const bool is_in_loop = writer != nullptr && Topology(setup.config()).is_in_loop(*writer);
+  if (is_in_loop) require_same_trail(setup, *writer);
+  const std::string warning = is_in_loop
                                   ? " Writes to them on the target that have not reached the source by then "
                                     "are lost there: stop such writes, and `tandem wait` first."
                                   : "";

@@ -44,7 +44,9 @@ std::optional<StageIdentity> StageFolder::identity() const {
   const std::vector<std::string_view> lines = split(*text, '\n');
   // The id goes into SQL as a name.
   if (lines.size() < 3 || !is_fit_stage_id(lines[1])) {
-    throw operator_error(path + " is damaged", "restore it from a backup");
+    throw operator_error(
+        path + " is damaged",
+        "restore this one file from a backup; or remove the state folder, and go on as if it were lost");
   }
   const size_t address_start = lines[0].size() + lines[1].size() + 2;
   return StageIdentity{std::string(lines[0]), std::string(lines[1]),

@@ -80,20 +80,36 @@ Subscriber Subscribers::as_of_now(Subscriber subscriber) const {
   const Trail trail = setup_.trail(subscriber.trail);
   if (!trail.exists()) return subscriber;
   if (const SegmentHeader oldest = trail.oldest_segment(); oldest.trail_id != subscriber.trail_id) {
+    subscriber.has_lost_its_trail = subscriber.trail_id != 0;
     subscriber.trail_id = oldest.trail_id;
     subscriber.acknowledged = {oldest.start.position};
   }
   return subscriber;
 }
 
-std::vector<Subscriber> Subscribers::list() const {
+std::set<std::string> Subscribers::names() const {
   std::set<std::string> names;
   for (const SubscriberConfig& subscriber : setup_.config().subscribers) names.insert(subscriber.name);
   for (const std::string& file : setup_.files().list(directory())) {
     if (file.ends_with(suffix)) names.insert(file.substr(0, file.size() - suffix.size()));
   }
+  return names;
+}
+
+std::vector<std::string> Subscribers::names_on(const std::string& trail) const {
+  std::vector<std::string> found;
+  for (const std::string& name : names()) {
+    const SubscriberConfig* configured = setup_.config().find_subscriber(name);
+    if ((configured != nullptr ? configured->trail : read(name).value_or(Subscriber()).trail) == trail) {
+      found.push_back(name);
+    }
+  }
+  return found;
+}
+
+std::vector<Subscriber> Subscribers::list() const {
   std::vector<Subscriber> all;
-  for (const std::string& name : names) all.push_back(find(name));
+  for (const std::string& name : names()) all.push_back(find(name));
   return all;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -41,6 +42,8 @@ struct Subscriber {
   uint64_t trail_id = 0;
   ChangeId acknowledged;
   std::string renames;
+  // The trail that it last read is gone. Not stored.
+  bool has_lost_its_trail = false;
 };
 
 // The subscribers' part of the state folder. Each holds its trail with a cursor. `setup` must outlive it.
@@ -50,6 +53,8 @@ class Subscribers {
 
   static std::string cursor_of(const std::string& name) { return "@" + name; }
 
+  // It does not read the trail, which may be damaged.
+  std::vector<std::string> names_on(const std::string& trail) const;
   // Those of the config, and all that have been stored.
   std::vector<Subscriber> list() const;
   // Throws a usage error if there is none.
@@ -63,6 +68,7 @@ class Subscribers {
   SubscriberConfig config_of(const Subscriber& subscriber) const;
 
  private:
+  std::set<std::string> names() const;
   std::string directory() const { return setup_.config().state_directory + "/subscribers"; }
   std::optional<Subscriber> read(const std::string& name) const;
   Subscriber as_of_now(Subscriber subscriber) const;

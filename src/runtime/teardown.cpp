@@ -7,6 +7,7 @@
 #include "runtime/engines.h"
 #include "runtime/operations.h"
 #include "runtime/publish_stage.h"
+#include "runtime/subscribers.h"
 #include "runtime/takeover.h"
 
 namespace tandem {
@@ -36,6 +37,9 @@ class Removal {
     }
     if (const Trail trail = setup_.trail(folder_.name()); trail.exists()) {
       objects.emplace_back("its trail, with any changes in it that are not applied yet");
+      for (const std::string& name : Subscribers(setup_).names_on(folder_.name())) {
+        objects.push_back(fmt::format("whatever subscriber {} has not read; no copy brings that back", name));
+      }
     }
     objects.emplace_back("its state");
     return fmt::format("\n{} {} on {}:\n  {}", identity_->kind, folder_.name(), identity_->address,

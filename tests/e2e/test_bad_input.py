@@ -71,14 +71,19 @@ def test_newer_formats_are_refused(tandem, pair):
     source, target = pair
     fill(source, "t", 1)
     tandem.sync(source, target)
-    target.sql(
-        "create or replace view tandem.format as select 2 as version"
-        if source.engine == "postgres"
-        else "update _tandem set value = 2 where name = " "'format'"
-        if source.engine == "mysql"
-        else "update _tandem set format = 2"
-    )
+    to_newer = {
+        "postgres": "create or replace view tandem.format as select 2 as version",
+        "mysql": "update _tandem set value = 2 where name = 'format'",
+        "sqlite": "update _tandem set format = 2",
+    }[source.engine]
+    target.sql(f"delete from t; {to_newer}")
     assert "format version 2" in tandem.sync(source, target, code=3).stderr
+    for command in ("compare --stage apply --repair --yes", "teardown apply --yes"):
+        assert "format version 2" in tandem(*command.split(), code=None).text
+    assert target.rows("select * from t") == []
+    source.sql(to_newer)
+    for command in ("enqueue topic text", "teardown capture --yes"):
+        assert "format version 2" in tandem(*command.split(), code=3).text
     (tandem.state / "format").write_text("tandem-state 2\n")
     assert "newer Tandem" in tandem("status", code=3).stderr
 

@@ -3,6 +3,7 @@
 import subprocess
 
 import pytest
+from backups import back_up, restore
 from databases import assert_same, eventually
 from workloads import DAMAGE, fill, open_bank, repeating, tagged, transfer
 
@@ -401,3 +402,47 @@ def test_a_pending_schema_change_leaves_rows_undecided(tandem, postgres):
     source.sql("alter table t alter v type bigint using v * 100")
     tandem("run", "--once", "--only", "capture")
     assert "definition has changed" in by_stage(tandem, code=1)[0]["undecided_because"]
+
+
+def test_a_new_table_is_undecided_until_its_copy_is_in_place(tandem, pair):
+    source, target = pair
+    if source.engine == "sqlite":
+        for database in pair:
+            database.sql("pragma journal_mode = wal")
+    fill(source, "t", 1)
+    tandem.sync(source, target)
+    fill(source, "first", 3)
+    (found,) = tandem.json("compare", "--stage", "apply", "--tables", "first", code=1)["tables"]
+    assert (found["missing"], found["undecided"]) == (0, 3)
+
+    tandem.start("run")
+    for table in ("a", "b", "c"):
+        fill(source, table, 20_000)
+
+        def is_equal(table=table):
+            (found,) = tandem.json("compare", "--stage", "apply", "--tables", table, code=None)["tables"]
+            assert found["missing"] == found["different"] == 0
+            return found["equal"]
+
+        eventually(is_equal)
+    target.sql("drop table first")
+    assert (
+        tandem.json("compare", "--stage", "apply", "--tables", "first", code=1)["tables"][0]["missing"] == 3
+    )
+
+
+def test_a_target_restored_after_a_kill_is_undecided(tandem, sqlite):
+    source, target = sqlite
+    fill(source, "t", 1)
+    tandem.sync(source, target)
+    backup = back_up(target)
+    cursor = tandem.state / "trails/capture/apply.cursor"
+    before = cursor.read_bytes()
+    process = tandem.start("run")
+    source.sql("insert into t values (2, 'replayed')")
+    tandem("wait")
+    process.kill()
+    cursor.write_bytes(before)  # as if the kill had come before its next write
+    restore(target, backup)
+    (found,) = tandem.json("compare", "--stage", "apply", code=1)["tables"]
+    assert (found["missing"], found["undecided"]) == (0, 1)

@@ -13,7 +13,7 @@ from databases import eventually
 from workloads import fill
 
 STORED = Path(__file__).parent / "stored"
-ENGINES = ["sqlite", "postgres", "mariadb"]
+ENGINES = ["sqlite", "postgres", "triggers", "mariadb"]
 SETTINGS = """on_error = "park"
     [[apply.apply.conflict]]
     table = "resolved"
@@ -30,6 +30,30 @@ def configure(tandem, source, target):
     tandem.configure(source, target, 'before_image = "all"', SETTINGS)
 
 
+def new_folder(tandem, name):
+    folder = STORED / (tandem.state / "format").read_text().split()[1] / name
+    if folder.exists():
+        pytest.skip("this version's files are there")
+    return folder
+
+
+def store(tandem, source, target, folder):
+    shutil.copytree(tandem.state, folder / "state", ignore=shutil.ignore_patterns("config-path", "scratch"))
+    for identity in folder.glob("state/stages/*/identity"):
+        identity.write_text(re.sub(r"sqlite:.*/", "sqlite:/", identity.read_text()))
+    for name, database in (("source", source), ("target", target)):
+        # Newer releases of pg_dump guard their scripts with commands that older ones of psql do not know.
+        (folder / f"{name}.sql").write_bytes(
+            re.sub(rb"(?m)^(\\(un)?restrict .*|--.*)?\n", b"", back_up(database))
+        )
+
+
+def load(tandem, source, target, folder):
+    restore(source, (folder / "source.sql").read_bytes())
+    restore(target, (folder / "target.sql").read_bytes())
+    shutil.copytree(folder / "state", tandem.state)
+
+
 @pytest.mark.torture
 @pytest.mark.parametrize("engine", ENGINES)
 def test_write_what_this_version_stores(tandem, new_database, engine):
@@ -38,9 +62,7 @@ def test_write_what_this_version_stores(tandem, new_database, engine):
         fill(source, table, 2, width=1)
     configure(tandem, source, target)
     tandem("run", "--once")
-    folder = STORED / (tandem.state / "format").read_text().split()[1] / engine
-    if folder.exists():
-        pytest.skip("this version's files are there")
+    folder = new_folder(tandem, engine)
 
     for table in ("parked", "resolved", "spoilt"):
         target.sql(f"update {table} set v = 'target' where id = 1")
@@ -60,14 +82,7 @@ def test_write_what_this_version_stores(tandem, new_database, engine):
     tandem("enqueue", "topic", "a message")
     tandem("run", "--once", "--only", "capture")
 
-    shutil.copytree(tandem.state, folder / "state", ignore=shutil.ignore_patterns("config-path", "scratch"))
-    for identity in folder.glob("state/stages/*/identity"):
-        identity.write_text(re.sub(r"sqlite:.*/", "sqlite:/", identity.read_text()))
-    for name, database in (("source", source), ("target", target)):
-        # Newer releases of pg_dump guard their scripts with commands that older ones of psql do not know.
-        (folder / f"{name}.sql").write_bytes(
-            re.sub(rb"(?m)^(\\(un)?restrict .*|--.*)?\n", b"", back_up(database))
-        )
+    store(tandem, source, target, folder)
     assert len(list(folder.glob("state/trails/capture/*.segment"))) == 1
 
 
@@ -76,9 +91,7 @@ def test_write_what_this_version_stores(tandem, new_database, engine):
 def test_what_a_released_version_stored_opens_whole(tandem, new_database, engine, version):
     folder = STORED / version / engine
     source, target = new_database(engine, 0), new_database(engine, 1)
-    restore(source, (folder / "source.sql").read_bytes())
-    restore(target, (folder / "target.sql").read_bytes())
-    shutil.copytree(folder / "state", tandem.state)
+    load(tandem, source, target, folder)
     configure(tandem, source, target)
 
     assert tandem.json("trail", "verify", "capture")["intact"]
@@ -102,3 +115,30 @@ def test_what_a_released_version_stored_opens_whole(tandem, new_database, engine
         identity.write_text("\n".join([*identity.read_text().split()[:2], database.url, ""]))
     tandem("teardown", "--yes")
     assert source.own_objects() == target.own_objects() == []
+
+
+def link(tandem, sites):
+    rules = 'conflict = [{ table = "*", resolve = "latest" }]'
+    tandem.link(dict(zip("ab", sites, strict=True)), "ab ba-", apply=rules)
+
+
+@pytest.mark.torture
+def test_write_what_this_version_stores_of_a_loop(tandem, sqlite):
+    a, b = sqlite
+    fill(a, "t", 2, width=1)
+    link(tandem, sqlite)
+    tandem("run", "--once")
+    folder = new_folder(tandem, "loop")
+    a.sql("update t set v = 'first'")
+    tandem("run", "--once", "--only", "from_a")
+    b.sql("update t set v = 'last' where id = 1; delete from t where id = 2")
+    store(tandem, a, b, folder)
+    assert "_tandem_versioned" in (folder / "target.sql").read_text()
+
+
+@pytest.mark.parametrize("version", ["1"])
+def test_the_row_versions_of_a_released_version_still_decide(tandem, sqlite, version):
+    load(tandem, *sqlite, STORED / version / "loop")
+    link(tandem, sqlite)
+    tandem("run", "--once")
+    assert [site.rows("select * from t") for site in sqlite] == [[(1, "last")]] * 2

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from backups import back_up, restore
-from databases import assert_same, eventually
+from databases import assert_same, eventually, outline
 from workloads import fill, write_noise
 
 
@@ -112,3 +112,87 @@ def test_a_state_folder_restored_from_a_backup_is_noticed(tandem, pair):
     source.sql("delete from t where id = 1")
     tandem.sync(source, target)
     assert "cannot be read" in tandem.sync(source, target, "--state-dir", "old", code=3).stderr
+
+
+def test_tables_that_changed_in_the_gap_are_made_anew_once_they_are_dropped(tandem, pair):
+    source, target = pair
+    for table in ("same", "changed"):
+        fill(source, table, 2)
+    tandem.sync(source, target)
+    tandem("teardown", "capture", "--yes")
+    source.sql("alter table changed add w integer default 7; alter table changed rename to renamed")
+    target.sql("drop table changed")
+    tandem("recopy", "apply", "--all", "--yes")
+    assert "keep their definitions" in tandem.sync(source, target).stderr
+    source.sql("update renamed set w = 8 where id = 1")
+    tandem.sync(source, target)
+    assert_same(source, target)
+    assert outline(source) == outline(target)
+
+
+def test_a_subscriber_is_told_when_its_trail_is_gone(tandem, sqlite):
+    fill(sqlite[0], "t", 1)
+    tandem.configure(*sqlite)
+    tandem("run", "--once")
+    tandem("subscribers", "add", "reader")
+    assert "subscriber reader has not read" in tandem("teardown", "capture", "--yes").text
+    tandem("run", "--once", "--only", "capture")
+    tandem("enqueue", "topic", "later")
+    tandem("run", "--once", "--only", "capture")
+    read = tandem("dequeue", "reader", "--auto-ack")
+    assert "later" in read.stdout and "is lost" in read.stderr
+    assert tandem("dequeue", "reader").stderr == ""
+
+
+def start_loop(tandem, pair):
+    fill(pair[0], "t", 1)
+    tandem("init", "--two-way", pair[0].url, pair[1].url)
+    tandem("run", "--once")
+
+
+def have_the_first_site_replace_the_second(tandem):
+    config = tandem.folder / "tandem.toml"
+    config.write_text(config.read_text().replace("[apply.to_target]", '[apply.to_target]\ncopy = "replace"'))
+
+
+def assert_changes_go_both_ways(tandem, pair):
+    for number, site in enumerate(pair):
+        site.sql(f"insert into t values ({10 + number}, 'after')")
+    tandem("run", "--once")
+    assert_same(*pair)
+    assert pair[0].rows("select id from t order by 1") == [(1,), (2,), (10,), (11,)]
+
+
+@pytest.mark.parametrize("engine", ["postgres", "sqlite"])
+def test_a_restored_site_is_not_copied_over_its_peer(tandem, new_database, engine):
+    pair = kept, restored = new_database(engine, 0), new_database(engine, 1)
+    start_loop(tandem, pair)
+    backup = back_up(restored)
+    restored.sql("insert into t values (2, 'not in the backup')")
+    tandem("run", "--once")
+    restore(restored, backup)
+    tandem("run", "--once", code=3)
+    tandem("teardown", "from_target", "--yes")
+    assert "whole loop anew" in tandem("recopy", "to_source", "--all", "--yes", code=3).stderr
+    assert "whole loop anew" in tandem("run", "--once", code=3).stderr
+    assert kept.value("select count(*) from t") == 2
+
+    have_the_first_site_replace_the_second(tandem)
+    tandem("teardown", "--yes")
+    tandem("run", "--once")
+    assert_changes_go_both_ways(tandem, pair)
+
+
+def test_a_loop_survives_the_loss_of_its_state_folder(tandem, pair):
+    start_loop(tandem, pair)
+    shutil.rmtree(tandem.state)
+    pair[0].sql("insert into t values (2, 'meanwhile')")
+    assert "which database is right" in tandem("run", "--once", code=3).stderr
+    have_the_first_site_replace_the_second(tandem)
+    commands = re.findall(r"`tandem (teardown \w+ --lost \w+)`", tandem("run", "--once").stderr)
+    assert len(commands) == 4
+    for command in commands:
+        tandem(*command.split(), "--yes")
+    assert_changes_go_both_ways(tandem, pair)
+    tandem("teardown", "--yes")
+    assert pair[0].own_objects() == pair[1].own_objects() == []

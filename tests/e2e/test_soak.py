@@ -7,6 +7,7 @@ import subprocess
 import time
 from collections import Counter
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import psycopg
@@ -37,15 +38,21 @@ def write_large_value(connection, chance):
     connection.execute(f"update document set body = '{text}' where id = {chance.randint(1, 3)}")
 
 
-def change_schema(connection, chance):
+def change_schema(engine, connection, chance):
     # The same text each time would be prepared, and a prepared statement cannot change its columns.
     found = connection.execute(f"select * from shape where id = {chance.getrandbits(50)}")
     columns = [column[0] for column in found.description]
-    if len(columns) > 4:
-        connection.execute(f"alter table shape drop column {chance.choice(columns[1:])}")
-    else:
-        connection.execute(f"alter table shape add column c{chance.getrandbits(40)} integer default 7")
+    name = f"c{chance.getrandbits(40)}"
+    if chance.random() < 0.15:
+        connection.execute(f"create table {name} (id integer primary key, balance bigint)")
+        connection.execute(f"insert into {name} select id, balance from account")
+    elif len(columns) <= 4:
+        connection.execute(f"alter table shape add column {name} integer default 7")
         connection.execute(f"insert into shape (id) values ({chance.getrandbits(50)})")
+    elif engine == "sqlite":  # whose triggers refuse a drop
+        connection.execute(f"alter table shape rename column {chance.choice(columns[1:])} to {name}")
+    else:
+        connection.execute(f"alter table shape drop column {chance.choice(columns[1:])}")
 
 
 class Reconnecting:
@@ -105,6 +112,7 @@ class Soak:
                 with suppress(OSError):
                     file.write(bytes(1 << 22))
         ballast.unlink()
+        self.struck["disk met full"] += self.process.log().count("No space left") > complaints
 
     def strike_for(self, seconds, faults):
         end = time.monotonic() + seconds
@@ -114,7 +122,8 @@ class Soak:
             fault()
             self.struck[fault.__name__] += 1
             assert self.process.popen.poll() is None, self.process.log()
-            assert self.tandem.json("findings", code=None) == []
+            # The log, since a false finding is cleared in the next round.
+            assert not any(" different, " in process.log() for process in self.tandem.processes)
 
     def footprint(self):
         """Megabytes and open files, at their least in a few seconds."""
@@ -159,15 +168,17 @@ def test_soak(tandem, small_disk, new_server, new_database, wire, engine):
     soak = Soak(tandem, source, target, wires)
     faults = [soak.fill_disk, *([soak.crash_source, soak.crash_target, soak.cut, soak.cut] if wires else [])]
     reader = Reconnecting(target, audit)
+    clients = [reader]
     with ExitStack() as stack:
         stack.enter_context(repeating(reader, reader.step, pause=0.1))
-        for step, pause in ((transfer, 0.003), (write_large_value, 1), (change_schema, 3)):
-            writer = Reconnecting(source, step)
+        for step, pause in ((transfer, 0.003), (write_large_value, 1), (partial(change_schema, engine), 3)):
+            clients.append(writer := Reconnecting(source, step))
             stack.enter_context(repeating(writer, writer.step, pause=pause))
         soak.strike_for(SECONDS * 0.4, [*faults, soak.kill, soak.kill])
         # From here on one process lives through it all, so that a leak would show.
         soak.strike_for(SECONDS * 0.2, faults)
         megabytes, files = soak.footprint()
+        steps_before = [client.steps for client in clients]
         soak.strike_for(SECONDS * 0.4, faults)
         megabytes_after, files_after = soak.footprint()
     tandem("wait", "--timeout", "3m")
@@ -178,4 +189,6 @@ def test_soak(tandem, small_disk, new_server, new_database, wire, engine):
     print(f"{transfers} transfers, {reader.steps} audits, {checked} rows validated")
     print(f"{megabytes} then {megabytes_after} MB, {files} then {files_after} open files")
     assert checked > 0 and tandem.json("findings") == []
+    assert all(client.steps > before for client, before in zip(clients, steps_before, strict=True))
+    assert soak.struck["disk met full"] > 0
     assert megabytes_after < megabytes + 30 and files_after <= files + 4

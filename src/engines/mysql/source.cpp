@@ -164,6 +164,7 @@ class MysqlSource : public Source {
   }
 
   void enqueue(const Message& message) override {
+    has_own_tables(connection_);  // it refuses a newer format
     connection_.run(fmt::format("BEGIN; {}; COMMIT", statements_to_enqueue(message)));
   }
 

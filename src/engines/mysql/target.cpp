@@ -133,6 +133,7 @@ class MysqlTarget : public Target {
   }
   void begin(const WriterPermit& permit) override { session_.begin(permit); }
   int64_t current_epoch() override {
+    if (!is_installed()) return 0;
     return sql_.number(fmt::format("SELECT epoch FROM _tandem_progress WHERE {} AND slot = 0", own_rows_));
   }
   void begin_as_user() override { session_.begin_as_user(); }

@@ -16,6 +16,10 @@ bool has_own_table(Connection& connection, const std::string& table) {
   return connection.query(own_table_query, {table}).flag();
 }
 
+void require_known_format(Connection& connection) {
+  if (has_own_table(connection, "format")) require_format(connection);
+}
+
 void lock_own_schema(Connection& connection) { connection.execute(own_schema_lock); }
 
 // Each table has a primary key, so that somebody's publication of all tables cannot make it read-only.

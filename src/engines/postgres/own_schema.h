@@ -22,6 +22,9 @@ void install_own_tables(Connection& connection, const std::string& table, const 
 // transaction.
 void drop_own_tables_if_unused(Connection& connection, const std::vector<std::string>& tables);
 
+// For a command that writes without having checked the setup.
+void require_known_format(Connection& connection);
+
 // Keeps other Tandems from doing the same until the transaction ends.
 void lock_own_schema(Connection& connection);
 

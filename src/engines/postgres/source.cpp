@@ -7,6 +7,7 @@
 #include "engines/postgres/key_sequences.h"
 #include "engines/postgres/locks.h"
 #include "engines/postgres/messages.h"
+#include "engines/postgres/own_schema.h"
 #include "engines/postgres/postgres.h"
 #include "engines/postgres/schema_log.h"
 #include "engines/postgres/schema_plan.h"
@@ -94,6 +95,7 @@ class PostgresSource : public Source {
   }
 
   void enqueue(const Message& message) override {
+    require_known_format(connection_);
     Pipeline pipeline(connection_);
     pipeline.enqueue(statement_to_enqueue(message));
     pipeline.settle();
@@ -129,6 +131,7 @@ class PostgresSource : public Source {
 
   // The config may have named the other method when they were installed.
   std::vector<std::string> installed_objects() override {
+    require_known_format(connection_);
     std::vector<std::string> objects = slot_log_->installed_objects();
     std::ranges::move(trigger_log_->installed_objects(), std::back_inserter(objects));
     if (versions_.has_any()) {

@@ -131,6 +131,7 @@ class PostgresTarget : public Target {
   }
 
   std::vector<std::string> installed_objects() override {
+    require_known_format(sql());
     if (!has_own_table(sql(), "progress") ||
         sql().query("SELECT FROM tandem.progress WHERE apply_id = $1", {apply_id_}).rows() == 0) {
       return {};
@@ -203,6 +204,7 @@ class PostgresTarget : public Target {
   }
 
   int64_t current_epoch() override {
+    require_known_format(sql());
     return sql()
         .query("SELECT coalesce(max(epoch), 0) FROM tandem.progress WHERE apply_id = $1 AND slot = 0",
                {apply_id_})

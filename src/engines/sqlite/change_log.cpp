@@ -41,10 +41,13 @@ void remove_tag_table_if_unused(Database& database) {
   }
 }
 
+void require_known_format(Database& database) {
+  if (database.has_table("_tandem")) require_database_format(database.number("SELECT format FROM _tandem"));
+}
+
 std::string read_origin(Database& database) {
-  if (!database.has_table("_tandem")) return {};
-  require_database_format(database.number("SELECT format FROM _tandem"));
-  return database.text("SELECT origin FROM _tandem");
+  require_known_format(database);
+  return database.has_table("_tandem") ? database.text("SELECT origin FROM _tandem") : "";
 }
 
 std::vector<std::string> ChangeLog::names_in(Database& database) {

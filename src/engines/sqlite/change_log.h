@@ -19,6 +19,8 @@ void install_database_marker(Database& database);
 void remove_database_marker_if_unused(Database& database);
 // Empty if there is no marker. Throws if the format is a newer one.
 std::string read_origin(Database& database);
+// For a command that writes without having checked the setup.
+void require_known_format(Database& database);
 
 // The same for the table in which a transaction sets its tag.
 void install_tag_table(Database& database);

@@ -100,12 +100,16 @@ class SqliteSource : public Source {
   }
 
   void enqueue(const Message& message) override {
+    require_known_format(database_);
     Transaction transaction(database_, Transaction::Kind::write);
     sqlite::enqueue(database_, message);
     transaction.commit();
   }
 
-  void alter(const std::string& statements) override { alter_despite_triggers(database_, statements); }
+  void alter(const std::string& statements) override {
+    require_known_format(database_);
+    alter_despite_triggers(database_, statements);
+  }
 
   void check(const std::vector<SourceTable>& tables, bool installed, Findings& findings) override {
     if (sqlite3_db_readonly(database_.handle(), "main") == 1) {
@@ -154,6 +158,7 @@ class SqliteSource : public Source {
   }
 
   std::vector<std::string> installed_objects() override {
+    require_known_format(database_);
     if (!log_.exists()) return {};
     return {describe_log_holder(setup_) + " and the triggers that fill it"};
   }

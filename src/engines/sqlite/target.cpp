@@ -114,6 +114,7 @@ class SqliteTarget : public Target {
   }
 
   std::vector<std::string> installed_objects() override {
+    require_known_format(*database_);
     if (!is_installed() || !own("SELECT 1 FROM _tandem_progress WHERE apply_id = ?1").step()) return {};
     std::vector<std::string> objects = {
         "its rows in _tandem_progress and _tandem_records, and those tables if nothing else uses them"};
@@ -169,6 +170,7 @@ class SqliteTarget : public Target {
   }
 
   int64_t current_epoch() override {
+    require_known_format(*database_);
     Statement found = own("SELECT epoch FROM _tandem_progress WHERE apply_id = ?1");
     return found.step() ? found.number() : 0;
   }
