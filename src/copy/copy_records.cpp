@@ -55,7 +55,8 @@ StoredCopies CopyRecords::read_copies() {
   for (const TargetRecord& record : own("range")) {
     ByteReader in(record.value, subject);
     const auto copy = by_key.find(record.key.substr(0, record.key.find('/')));
-    if (copy == by_key.end()) in.fail("a range has no table");
+    // For another reader than the apply, a copy can begin between the two reads.
+    if (copy == by_key.end()) continue;
     copy->second->ranges.push_back({{in.fixed<int64_t>(), in.fixed<int64_t>()}, Position::decode(in)});
   }
   for (const auto& [key, copy] : by_key) {

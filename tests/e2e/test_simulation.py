@@ -25,6 +25,10 @@ def test_a_segment_that_goes_under_a_fence_is_not_taken_for_damage():
     assert "clean" in output_of(SIMULATION, "seeds", 7453, 7453)
 
 
+def test_a_copy_that_begins_while_its_records_are_read_is_not_taken_for_damage():
+    assert "clean" in output_of(SIMULATION, "seeds", 3642, 3642)
+
+
 @pytest.mark.parametrize("step", [13, pytest.param(1, marks=LONG)])
 def test_a_fault_at_any_file_operation_is_survived(step):
     print(report := output_of(SIMULATION, "sweep", step))

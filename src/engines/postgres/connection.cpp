@@ -46,8 +46,8 @@ std::string refusal_advice(std::string_view message) {
 
 }  // namespace
 
-Connection::Connection(const DatabaseUrl& url, std::stop_token stop, Mode mode)
-    : stop_(std::move(stop)), streams_log_(mode == Mode::replication) {
+Connection::Connection(const DatabaseUrl& url, std::stop_token stop, Mode mode, Duration grace)
+    : stop_(std::move(stop)), grace_(grace), streams_log_(mode == Mode::replication) {
   connect(url, mode);
   pin_settings();
 }

@@ -19,7 +19,7 @@ class Connection {
  public:
   enum class Mode { sql, replication };
 
-  Connection(const DatabaseUrl& url, std::stop_token stop, Mode mode = Mode::sql);
+  Connection(const DatabaseUrl& url, std::stop_token stop, Mode mode = Mode::sql, Duration grace = {});
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
   ~Connection();
@@ -72,7 +72,7 @@ class Connection {
   std::unique_ptr<PGconn, void (*)(PGconn*)> connection_{nullptr, PQfinish};
   std::unique_ptr<char, void (*)(void*)> received_{nullptr, PQfreemem};
   std::stop_token stop_;
-  Duration grace_{0};
+  Duration grace_;
   std::optional<Duration> round_trip_;
   std::optional<Duration> stop_seen_at_;
   bool streams_log_;

@@ -132,8 +132,8 @@ class SlotReader : public LogReader {
         [&] { next_slice_ = std::make_unique<Slice>(url_, stop_, slot_, slice_->end(), planned_.front()); });
   }
 
-  std::unique_ptr<Connection> start_walsender() {
-    auto walsender = std::make_unique<Connection>(url_, stop_, Connection::Mode::replication);
+  std::unique_ptr<Connection> start_walsender(Duration grace = {}) {
+    auto walsender = std::make_unique<Connection>(url_, stop_, Connection::Mode::replication, grace);
     walsender->execute(slot_.start_replication_command());
     return walsender;
   }
@@ -256,7 +256,7 @@ class SlotReader : public LogReader {
     if (slot.confirmed >= acknowledged_) return;
     log::debug("advancing the slot to {}", acknowledged_.to_string());
     const bool is_far = acknowledged_.ordinal - slot.restart.ordinal > longest_advance_bytes;
-    if (is_far && !slot.would_be_synchronous && !stop_.stop_requested()) tell_walsender();
+    if (is_far && !slot.would_be_synchronous) tell_walsender();
     if (slot_.wait_until_free()) slot_.advance(acknowledged_);
   }
 
@@ -264,7 +264,7 @@ class SlotReader : public LogReader {
   // log that it can, rather than of its first part.
   void tell_walsender() {
     try_shortcut([&] {
-      const auto walsender = start_walsender();
+      const auto walsender = start_walsender(stop_grace);
       send_feedback(*walsender, acknowledged_);
       slot_.wait_until_confirmed(acknowledged_);
     });
