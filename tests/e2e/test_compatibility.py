@@ -10,10 +10,11 @@ from pathlib import Path
 import pytest
 from backups import back_up, restore
 from databases import eventually
+from routes import address, apply, capture, printed, publish, receive, send
 from workloads import fill
 
 STORED = Path(__file__).parent / "stored"
-ENGINES = ["sqlite", "postgres", "triggers", "mariadb"]
+ENGINES = ["sqlite", "postgres", "triggers", "mariadb", "mysql"]
 SETTINGS = """on_error = "park"
     [[apply.apply.conflict]]
     table = "resolved"
@@ -37,10 +38,14 @@ def new_folder(tandem, name):
     return folder
 
 
-def store(tandem, source, target, folder):
-    shutil.copytree(tandem.state, folder / "state", ignore=shutil.ignore_patterns("config-path", "scratch"))
-    for identity in folder.glob("state/stages/*/identity"):
+def store_state(tandem, folder):
+    shutil.copytree(tandem.state, folder, ignore=shutil.ignore_patterns("config-path", "scratch", "line"))
+    for identity in folder.glob("stages/*/identity"):
         identity.write_text(re.sub(r"sqlite:.*/", "sqlite:/", identity.read_text()))
+
+
+def store(tandem, source, target, folder):
+    store_state(tandem, folder / "state")
     for name, database in (("source", source), ("target", target)):
         # Newer releases of pg_dump guard their scripts with commands that older ones of psql do not know.
         (folder / f"{name}.sql").write_bytes(
@@ -142,3 +147,40 @@ def test_the_row_versions_of_a_released_version_still_decide(tandem, sqlite, ver
     link(tandem, sqlite)
     tandem("run", "--once")
     assert [site.rows("select * from t") for site in sqlite] == [[(1, "last")]] * 2
+
+
+def route(host, source, target):
+    at, rules = address(), 'include = [{ table = "t", where = "id < 9" }]'
+    near = host("near", capture(source) + send(at, rules) + publish(), a=source)
+    return near, host("far", receive(at) + apply(), b=target)
+
+
+@pytest.mark.torture
+def test_write_what_this_version_stores_of_a_route(host, sqlite):
+    source, target = sqlite
+    fill(source, "t", 2, width=1)
+    near, far = (end.run() for end in route(host, source, target))
+    far("wait")
+    far("pause", "replica")
+    folder = new_folder(near, "route")
+    source.sql("insert into t values (3, 'received')")
+    eventually(lambda: '"received"' in near.process.log() and "received" in str(far.dump("shop")))
+    for end in (near, far):
+        end.process.stop()
+    source.sql("insert into t values (4, 'captured'), (9, 'held back')")
+    near("run", "--once", "--only", "shop")
+    store(near, source, target, folder)
+    store_state(far, folder / "far")
+    assert target.value("select max(id) from t") == 2
+
+
+@pytest.mark.parametrize("version", ["1"])
+def test_a_route_and_a_publisher_of_a_released_version_go_on_where_they_were(host, sqlite, version):
+    source, target = sqlite
+    near, far = route(host, source, target)
+    load(near, source, target, STORED / version / "route")
+    shutil.copytree(STORED / version / "route/far", far.state)
+    target.sql("delete from t where id < 3")  # A new copy would bring them back.
+    far.run()("resume", "replica")
+    assert sorted(event["after"]["id"] for event in printed(near)) == [4, 9]
+    eventually(lambda: target.rows("select * from t") == [(3, "received"), (4, "captured")])

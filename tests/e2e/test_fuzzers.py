@@ -1,6 +1,7 @@
 """Runs each fuzzer in tests/fuzz, starting from what real servers and hosts have written."""
 
 import os
+import subprocess
 import textwrap
 
 import pytest
@@ -34,7 +35,7 @@ MYSQL_CHANGES = """insert into t values (1, -1, 2, 3, -1234.5, 0.1, 1e300, 5, 20
     update t set a = null, o = repeat('x', 300); delete from t"""
 
 
-def fuzz(name, seeds):
+def fuzz(name, seeds, least_edges=1000):
     """What it finds, and what it learns, stay in the build folder."""
     folder = build_preset("address", f"fuzz_{name}")
     corpus = folder / "corpus" / name
@@ -45,7 +46,7 @@ def fuzz(name, seeds):
     report = output_of(folder / f"fuzz_{name}", *limits, corpus, cwd=folder)
     (last,) = (line for line in report.splitlines() if "DONE" in line)
     print(name, last)
-    assert int(last.split("cov:")[1].split()[0]) > 1000
+    assert int(last.split("cov:")[1].split()[0]) > least_edges
 
 
 def test_the_trail_fuzzer(tandem, postgres):
@@ -92,6 +93,13 @@ def test_the_pgoutput_fuzzer(tandem, postgres):
         kept = [data for number, (data,) in enumerate(messages) if number < 12 or data[0] not in b"ID"]
         seeds.append(b"".join(len(data).to_bytes(2) + data for data in kept))
     fuzz("pgoutput", seeds)
+
+
+def test_the_dump_archive_fuzzer(postgres):
+    source, _ = postgres
+    source.sql(POSTGRES_TABLE)
+    pg_dump = [source.server.programs / "pg_dump", "--format=custom", "--schema-only", source.url]
+    fuzz("dump_archive", [subprocess.check_output(pg_dump)], least_edges=100)
 
 
 def test_the_binlog_fuzzer(new_server):

@@ -13,6 +13,7 @@ function(add_fuzzer name)
 endfunction()
 
 add_fuzzer(binlog tandem_mysql)
+add_fuzzer(dump_archive tandem_postgres)
 add_fuzzer(parameter_files tandem_ogg)
 add_fuzzer(pgoutput tandem_postgres)
 add_fuzzer(trail tandem_trail)
