@@ -156,7 +156,7 @@ void Delivery::add_row_to_sets(const Change& change) {
   }
   if (arena_.used_bytes() >= settings_.part_bytes || checks_.is_due()) {
     const auto updates = [](const Router::Route* batched) { return batched->batch->has_updates(); };
-    has_part_with_updates_ = has_part_with_updates_ || std::ranges::any_of(batched_, updates);
+    if (std::ranges::any_of(batched_, updates)) ++parts_with_updates_;
     ++parts_;
     write_batches();
     if (checks_.is_due()) checks_.narrow();
@@ -169,7 +169,7 @@ void Delivery::end_transaction() {
 
 bool Delivery::is_full() const {
   // Marks must not be believed, nor other writers kept waiting, while a commit is put off.
-  if (wants_commit() && (settings_.ledger.keeps_marks || settings_.shares_target)) return true;
+  if (parts_with_updates_ > 0 && (settings_.ledger.keeps_marks || settings_.shares_target)) return true;
   return parts_ >= most_parts || (locking_since_ && clock_.elapsed() - *locking_since_ > longest_locking);
 }
 
@@ -328,7 +328,7 @@ void Delivery::write_all(const std::function<void()>& finish) {
   if (!checks_.finish().empty()) throw Error(ErrorKind::rejected, "a constraint objects");
   finish();
   ledger_.write();
-  has_part_with_updates_ = false;
+  parts_with_updates_ = 0;
 }
 
 void Delivery::commit_and_continue(const std::function<void()>& finish,
@@ -354,7 +354,7 @@ void Delivery::rollback() {
   drop_batches();
   checks_.clear();
   ledger_.rolled_back();
-  has_part_with_updates_ = false;
+  parts_with_updates_ = 0;
   parts_ = 0;
   locking_since_.reset();
   if (sequences_) sequences_->forget();

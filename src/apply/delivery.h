@@ -102,8 +102,9 @@ class Delivery {
   // `finish` makes the last writes. Does nothing unless a transaction has begun.
   void commit(const std::function<void()>& finish);
   // Between transactions. The room that old row versions take in their pages is free for further updates
-  // only after a commit, so a backlog of updates goes faster with one after each part.
-  bool wants_commit() const { return has_part_with_updates_; }
+  // only after a commit, so a backlog of updates wants them often. Each has the target prune the same pages
+  // again, though, so one after every second part is fastest.
+  bool wants_commit() const { return parts_with_updates_ >= 2; }
   // As Target::commit_and_continue(). Not once it is_full().
   void commit_and_continue(const std::function<void()>& finish, const std::function<void()>& committed);
   void rollback();
@@ -192,7 +193,7 @@ class Delivery {
   bool has_followed_ddl_ = false;
   std::vector<Router::Route*> batched_;
   size_t parts_ = 0;
-  bool has_part_with_updates_ = false;
+  size_t parts_with_updates_ = 0;
   std::optional<Duration> locking_since_;
 };
 
