@@ -77,8 +77,8 @@ def measure_fence(stack):
 
 # Every row meets them, so that both targets have as much to write.
 CONDITIONS = {
-    "pgbench": """include = [{ table = "*", where = "bid <= 10" }]""",
-    "inserts": """include = [{ table = "*", where = "kind < 100 and price >= 0" }]""",
+    "pgbench": '{ table = "pgbench_*", where = "bid <= 10" }',
+    "inserts": '{ table = "events", where = "kind < 100 and price >= 0" }',
 }
 
 
@@ -87,7 +87,7 @@ def measure_rules(_):
     for name, condition in CONDITIONS.items():
         with ExitStack() as stack:
             far, setups = start_server(stack), []
-            for rules in ("", condition):
+            for rules in ("", f'include = [{condition}, {{ table = "finished" }}]'):
                 source = start_server(stack).database()
                 WORKLOADS[name].prepare(source)
                 setups.append(

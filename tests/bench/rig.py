@@ -65,10 +65,9 @@ class Cost(NamedTuple):
     tandem_megabytes: float
 
     def __str__(self):
-        own = f", of which Tandem {self.tandem_megabytes:.0f} MB" if self.tandem_megabytes else ""
-        return (
-            f"{self.seconds:.2f} s, CPU {self.cpu_seconds:.1f} s, memory {self.added_megabytes:.0f} MB{own}"
-        )
+        own = f", Tandem's peak {self.tandem_megabytes:.0f} MB" if self.tandem_megabytes else ""
+        added = f"{self.added_megabytes:.0f} MB more on the machine"
+        return f"{self.seconds:.2f} s, CPU {self.cpu_seconds:.1f} s, {added}{own}"
 
 
 def median_cost(costs):
