@@ -145,8 +145,11 @@ void Delivery::add_row_to_sets(const Change& change) {
   has_written_ = true;
   const TableSchema* previous = std::exchange(route.outlet->last_schema, &whole->table());
   const bool handles = route.rules && is_handled(*routed, *whole);
-  // A handler may read any table.
-  if (handles || (previous != nullptr && previous != &whole->table())) write_batches();
+  // A handler, or the function of a generated column, may read any table.
+  const auto computes = [](const Router::Route* one) { return one->writer->layout().computes_from_tables; };
+  const bool is_out_of_turn =
+      !batched_.empty() && batched_.back() != &route && (computes(&route) || computes(batched_.back()));
+  if (handles || is_out_of_turn || (previous != nullptr && previous != &whole->table())) write_batches();
   if (handles || needs_a_look(route, *whole)) {
     if (route.batch) route.batch->flush();
     if (!locking_since_) locking_since_ = clock_.elapsed();
@@ -312,6 +315,8 @@ void Delivery::write_batches() {
   // Loading rows may wait for all that was sent before. What comes last is left to run meanwhile.
   std::ranges::stable_partition(batched_,
                                 [](const Router::Route* route) { return route->batch->has_inserts(); });
+  std::ranges::stable_partition(
+      batched_, [](const Router::Route* route) { return !route->writer->layout().may_read_tables; });
   for (Router::Route* route : batched_) route->batch->flush();
   drop_batches();
 }

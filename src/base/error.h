@@ -23,6 +23,8 @@ enum class ErrorKind {
 enum class ErrorDetail {
   none,
   duplicate,   // a unique index or an exclusion constraint objected
+  missing,     // something that a statement names is not there
+  syntax,      // the server does not know what a statement says
   contention,  // a deadlock or a lock time-out: the connection is fine, and so may be the next try
 };
 

@@ -215,7 +215,8 @@ void Capture::read_some(CaptureLink& link) {
 
   // No apply may see a schema change that the manifest does not. One that is not logged can show in rows
   // a moment before queries see it, so the catalog is read once more.
-  if (recorder.has_seen_ddl || filter_.take_news()) {
+  if (recorder.has_seen_ddl || filter_.take_news() ||
+      (log.may_have_unlogged_ddl && !manifest_.has_ddl_in_order)) {
     follow_tables(recorder.reshaped);
     tables_due_at_ = std::min(tables_due_at_, clock_.elapsed() + 200ms);
   }

@@ -179,6 +179,10 @@ class Declarations {
                     "Make the schema change that stopped an apply, or go on without it")
         ->check(CLI::IsMember({"apply", "ignore"}));
 
+    resume_app
+        .add_option("--left-out", arguments_.left_out,
+                    "Try again what an apply has left out of the schema, or accept that it is missing")
+        ->check(CLI::IsMember({"retry", "dismiss"}));
     resume_app.add_flag("--accept-rules", arguments_.accept_rules,
                         "Keep the rows of tables whose rules have changed, without a new copy");
     add(app_, "reload", "Have the running Tandem check its config anew, and use it", "reload", reload);

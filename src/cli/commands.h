@@ -102,6 +102,7 @@ struct Arguments {
   std::string shell;
 
   std::optional<std::string> ddl;
+  std::optional<std::string> left_out;
   bool accept_rules = false;
   bool scans_data = false;
   MessageArguments message;

@@ -122,9 +122,16 @@ Exit resume(const Arguments& arguments) {
   const Setup setup = find_setup(arguments);
   if (arguments.accept_rules) accept_rules(setup, setup.config().apply(arguments.stage));
   if (arguments.ddl) decide_on_ddl(setup, setup.config().apply(arguments.stage), arguments.ddl == "apply");
+  std::vector<Omission> still_missing;
+  if (arguments.left_out) {
+    still_missing =
+        settle_omissions(setup, setup.config().apply(arguments.stage), arguments.left_out == "retry");
+  }
+  for (const Omission& omission : still_missing)
+    fmt::print("Still left out: {}: {}\n", omission.what, omission.why);
   resume_stage(setup, arguments.stage, system_clock());
   fmt::print("{} goes on {}.\n", arguments.stage, when(setup, arguments.stage));
-  return Exit::done;
+  return still_missing.empty() ? Exit::done : Exit::unhealthy;
 }
 
 Exit reload(const Arguments& arguments) {

@@ -30,7 +30,7 @@ std::vector<std::string> read_operations(const Section& section, const std::stri
   for (const std::string action : {"create", "alter", "drop"}) {
     known.push_back(action);
     for (auto kind = static_cast<uint8_t>(ObjectKind::schema);
-         kind <= static_cast<uint8_t>(ObjectKind::policy); ++kind) {
+         kind <= static_cast<uint8_t>(ObjectKind::object); ++kind) {
       known.push_back(fmt::format("{} {}", action, name_of(static_cast<ObjectKind>(kind))));
     }
   }

@@ -16,8 +16,10 @@ struct DdlStep {
     rename,
     create,
     change,
-    // An owner, a grant or a comment. A failure is only reported.
+    // An owner, a grant or a comment, which the target can go on without.
     annotation,
+    // It runs among the annotations, but without it the target would be more open than the source.
+    revocation,
     // It cannot be run while the table's rows count.
     replacement,
   };
@@ -34,6 +36,20 @@ struct DdlStep {
   bool outdates_rows = false;
   // The places of other alterations that stand or fall with it.
   std::vector<size_t> also_makes;
+  // Statements with the same effect, for when nothing else gets further.
+  std::string second_try;
+  // For people, of an annotation: such as "the owner".
+  std::string purpose;
+  // Rows can flow without it.
+  bool may_be_left_out = false;
+  // Run if it is left out, to keep the target as closed or as strict as can be; and what makes up for that
+  // later.
+  std::string stand_in;
+  std::string remedy;
+  // It may call the functions in this table's checks, indexes and columns.
+  TableName runs_code_of;
+
+  bool is_late() const { return role == Role::annotation || role == Role::revocation; }
 };
 
 struct DdlOptions {
@@ -41,6 +57,8 @@ struct DdlOptions {
   bool keeps_data = false;
   // The rows of the tables that are altered will be replaced, or are gone already.
   enum class Rows { kept, outdated, gone } rows = Rows::kept;
+  // The rows of tables that no log carries are only a copy, which a cutover renews.
+  bool may_empty_unlogged = false;
 };
 
 // Whatever is set changes. Types and defaults are in the target's SQL, and an empty default is none.
@@ -89,6 +107,10 @@ class SchemaEditor {
   virtual bool holds_first_values(const Alteration& alteration) = 0;
   // Its partitions and the tables that inherit from it, at any depth.
   virtual std::vector<TableName> descendants_of(const TableName& table) = 0;
+  // Until the transaction ends, the first keeps a table's rows, and the second puts them into whichever table
+  // has its name by then. That returns false if they do not fit.
+  virtual void keep_rows(const TableName& /*table*/) {}
+  virtual bool bring_back_rows(const TableName& /*table*/) { return false; }
   virtual void write_sequence(const Definition& sequence, SequenceValue value) = 0;
 
   // Also outside one.

@@ -10,7 +10,9 @@ std::string SchemaStep::encode() const {
   put_string(out, statement);
   put_varint(out, owner ? *owner + 1 : 0);
   put_byte(out, required ? 1 : 0);
-  put_byte(out, parallel ? 1 : 0);
+  put_byte(out, (parallel ? 1 : 0) | 2 | (is_annotation ? 4 : 0) | (may_be_missing ? 8 : 0));
+  for (const std::string* text : {&object_id, &stand_in, &remedy}) put_string(out, *text);
+  runs_code_of.encode(out);
   return out;
 }
 
@@ -22,7 +24,13 @@ SchemaStep SchemaStep::decode(ByteReader& in) {
   step.statement = in.string();
   if (const uint64_t owner = in.varint(); owner != 0) step.owner = owner - 1;
   step.required = in.byte() != 0;
-  step.parallel = in.byte() != 0;
+  const uint8_t flags = in.byte();
+  step.parallel = (flags & 1) != 0;
+  step.is_annotation = (flags & 4) != 0;
+  step.may_be_missing = (flags & 8) != 0;
+  if ((flags & 2) == 0) return step;
+  for (std::string* text : {&step.object_id, &step.stand_in, &step.remedy}) *text = in.string();
+  step.runs_code_of = TableName::decode(in);
   return step;
 }
 

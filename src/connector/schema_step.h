@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/bytes.h"
+#include "model/table_schema.h"
 
 namespace tandem {
 
@@ -32,6 +33,14 @@ struct SchemaStep {
   bool required = false;
   // An index build or an analysis, which may run beside its neighbours of the same sort.
   bool parallel = false;
+  // The rest are as in DdlStep and Omission.
+  std::string object_id;
+  std::string stand_in;
+  std::string remedy;
+  TableName runs_code_of;
+  bool is_annotation = false;
+  // It takes something away, so it has nothing to do if that is missing.
+  bool may_be_missing = false;
 
   std::string encode() const;
   static SchemaStep decode(ByteReader& in);

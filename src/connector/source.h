@@ -20,6 +20,18 @@
 
 namespace tandem {
 
+// For a source that can take up a table by itself, as it is created. The texts are POSIX regular expressions
+// for its aliases, and an empty one matches none.
+struct NewTables {
+  bool are_all = false;
+  std::string included;
+  std::string excluded;
+  // Those that need whole before-images.
+  std::string with_old_rows;
+  // No table that has a key needs them.
+  bool needs_only_keys = false;
+};
+
 struct CaptureSetup {
   std::string name;
   // Lower-case letters, digits and '_'. It names the capture's objects in the database.
@@ -36,6 +48,7 @@ struct CaptureSetup {
   std::optional<DatabaseUrl> standby;
   // For a log that has every table, also under names that it no longer has.
   std::function<bool(const TableAliases&)> selects;
+  NewTables new_tables;
 };
 
 struct SourceTable {
@@ -45,6 +58,8 @@ struct SourceTable {
   // Why its rows cannot be replicated, if so, as in "it is unlogged"; and what would change that.
   std::string left_out_because;
   std::string left_out_fix;
+  // Set if it has users' rows all the same: the condition that picks them, or nothing for all.
+  std::optional<std::string> unlogged_rows;
   // It has triggers, rules or foreign keys, which must not act again on the target.
   bool has_side_effects = false;
   // Its policies hold for its owner too.
@@ -101,6 +116,8 @@ struct LogProgress {
   bool wants_acknowledgement = false;
   // The reader cannot go on until Source::follow() has been called.
   bool tables_changed = false;
+  // A table may have been altered in a way that the log does not describe.
+  bool may_have_unlogged_ddl = false;
   // Nothing came, not even a sign of life, so it is not known whether there is more.
   bool is_silent = false;
 };

@@ -26,6 +26,10 @@ struct TableLayout {
   std::vector<size_t> widened;
   // False for a substitute key with no unique index.
   bool key_is_enforced = true;
+  // Writing a row calls functions that may read other tables; and its stored values may depend on what they
+  // find.
+  bool may_read_tables = false;
+  bool computes_from_tables = false;
 };
 
 // Each image is null, or has one value for each column of the schema.

@@ -154,6 +154,8 @@ class Target {
                                           const MergeMarks& values, size_t most) = 0;
   // Readers that began earlier go on seeing the rows.
   virtual void delete_all(const TableName& table, const MergeMarks& marks) = 0;
+  // For SourceTable::unlogged_rows, which only some engines have.
+  virtual void delete_where(const TableName& /*table*/, const std::string& /*condition*/) {}
   // For the captures on this database, if it has any.
   virtual void enqueue(const Message& message) = 0;
   // Removes what a backup of that capture's source has brought along.

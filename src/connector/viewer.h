@@ -60,6 +60,7 @@ class Viewer {
 
   // Outside a view.
   virtual std::vector<SourceTable> list_tables() = 0;
+  virtual bool has_large_objects() { return false; }
   // `wanted` with this database's own names and types for its columns. Nothing if there is no such table;
   // throws if it lacks a column.
   virtual std::optional<TableSchema> match(const TableSchema& wanted) = 0;

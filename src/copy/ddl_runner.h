@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -17,9 +16,17 @@ struct DdlResult {
     DdlStep step;
     // Empty for a step that has to wait until the rows are gone.
     std::string why;
+    ErrorDetail detail = ErrorDetail::none;
   };
 
-  std::map<size_t, Failure> failures;
+  bool has_failed(size_t alteration) const;
+
+  // In the order in which they were tried, so a cause comes before its effects.
+  std::vector<Failure> failures;
+  // Of annotations.
+  std::vector<Failure> unannotated;
+  // It had any step.
+  std::set<size_t> planned;
   // The target had it, or part of it, already.
   std::set<size_t> existing;
   // It has left the rows other than the source's.

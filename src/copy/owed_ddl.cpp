@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "copy/omissions.h"
+
 namespace tandem {
 namespace {
 
@@ -34,10 +36,17 @@ OwedDdl::OwedDdl(Target& target, std::string apply_id, bool keeps_data)
   }
 }
 
+// A parent's column changes in its children too.
+bool OwedDdl::reshapes(const Alteration& alteration, const std::set<TableName>& tables) const {
+  if (!shapes_rows(alteration)) return false;
+  const TableName& table = alteration.latest().table;
+  return tables.contains(table) ||
+         std::ranges::any_of(target_.schema().descendants_of(table),
+                             [&](const TableName& child) { return tables.contains(child); });
+}
+
 bool OwedDdl::reshapes(const TableName& table) const {
-  return std::ranges::any_of(owed_, [&](const auto& entry) {
-    return shapes_rows(entry.second) && entry.second.latest().table == table;
-  });
+  return std::ranges::any_of(owed_, [&](const auto& entry) { return reshapes(entry.second, {table}); });
 }
 
 bool OwedDdl::must_wait(const Alteration& alteration) const {
@@ -46,7 +55,7 @@ bool OwedDdl::must_wait(const Alteration& alteration) const {
   const bool is_foreign_key =
       object.kind == ObjectKind::constraint && object.fact("definition").starts_with("FOREIGN KEY");
   if (!is_foreign_key && object.kind != ObjectKind::view && object.kind != ObjectKind::trigger &&
-      object.kind != ObjectKind::policy) {
+      object.kind != ObjectKind::policy && object.kind != ObjectKind::rule) {
     return false;
   }
   return std::ranges::any_of(owed_, [&](const auto& entry) {
@@ -67,6 +76,12 @@ bool OwedDdl::set_aside(const Definition& type) {
 
 void OwedDdl::add(Alteration alteration) {
   if (alteration.before) take_names(*alteration.before, alteration.latest());
+  // Until a policy is there, the target must not be more open than with it.
+  if (alteration.kind() == ObjectKind::policy) {
+    for (const DdlStep& step : target_.schema().plan({alteration}, {})) {
+      if (!step.stand_in.empty()) target_.schema().run({.statements = step.stand_in});
+    }
+  }
   std::string encoded;
   alteration.encode(encoded);
   const std::string id = alteration.latest().id;
@@ -90,42 +105,59 @@ bool OwedDdl::merge_into(Alteration& next) {
   if (owed == owed_.end()) return true;
   std::optional<Definition> before = owed->second.before;
   if (before) take_names(*before, next.earliest());
+  if (!before && next.kind() == ObjectKind::policy)
+    before.emplace(next.earliest()).facts[left_out_fact] = "object";
   next.before = std::move(before);
   erase(id);
   return next.before || next.after;
 }
 
-std::string OwedDdl::make(const std::vector<Alteration>& alterations, DdlOptions::Rows rows) {
+std::string OwedDdl::make(const std::vector<Alteration>& alterations, DdlOptions::Rows rows,
+                          bool is_last_chance) {
   if (alterations.empty()) return {};
   const DdlResult result = run_ddl(target_.schema(), alterations, {keeps_data_, rows});
-  for (size_t at = 0; at < alterations.size(); ++at) {
-    if (!result.failures.contains(at)) erase(alterations[at].latest().id);
+  Omissions omissions(target_, apply_id_);
+  std::set<size_t> kept;
+  std::string why;
+  for (const DdlResult::Failure& failure : result.failures) {
+    const Alteration& alteration = alterations[failure.step.alteration];
+    if (is_last_chance && can_do_without(failure, alteration, omissions)) {
+      leave_out(failure.step, alteration.latest(), failure.why, target_, omissions);
+      continue;
+    }
+    kept.insert(failure.step.alteration);
+    if (why.empty())
+      why =
+          fmt::format("cannot carry over a schema change: {}{}", failure.why, describe_steps({failure.step}));
   }
-  if (result.failures.empty()) return {};
-  const DdlResult::Failure& failure = result.failures.begin()->second;
-  return fmt::format("cannot carry over a schema change: {}{}", failure.why, describe_steps({failure.step}));
+  for (const auto& [step, cause, lacks_something] : result.unannotated) {
+    if (!kept.contains(step.alteration))
+      leave_out(step, alterations[step.alteration].latest(), cause, target_, omissions);
+  }
+  for (size_t at = 0; at < alterations.size(); ++at) {
+    if (!kept.contains(at)) erase(alterations[at].latest().id);
+  }
+  return why;
 }
 
 void OwedDdl::reshape(const std::set<TableName>& tables) {
   std::vector<Alteration> alterations;
   for (const auto& [id, alteration] : owed_) {
-    if (shapes_rows(alteration) && tables.contains(alteration.latest().table)) {
-      alterations.push_back(alteration);
-    }
+    if (reshapes(alteration, tables)) alterations.push_back(alteration);
   }
-  if (const std::string why = make(alterations, DdlOptions::Rows::gone); !why.empty()) {
+  if (const std::string why = make(alterations, DdlOptions::Rows::gone, false); !why.empty()) {
     throw operator_error(why,
                          "remove what is in its way on the target, and `tandem resume` the apply. Do not run "
                          "the statement: it is meant for an empty table, and erases the column");
   }
 }
 
-std::string OwedDdl::settle() {
+std::string OwedDdl::settle(bool is_last_chance) {
   std::vector<Alteration> alterations;
   for (const auto& [id, alteration] : owed_) {
-    if (!shapes_rows(alteration)) alterations.push_back(alteration);
+    if (is_last_chance || !shapes_rows(alteration)) alterations.push_back(alteration);
   }
-  return make(alterations, DdlOptions::Rows::kept);
+  return make(alterations, DdlOptions::Rows::kept, is_last_chance);
 }
 
 }  // namespace tandem

@@ -34,10 +34,12 @@ class OwedDdl {
   // The columns of tables that have just been emptied. Throws if it cannot.
   void reshape(const std::set<TableName>& tables);
   // All the rest that works now. Returns why something else does not, if there is any.
-  std::string settle();
+  // At the last chance, no copy is left to wait for.
+  std::string settle(bool is_last_chance);
 
  private:
-  std::string make(const std::vector<Alteration>& alterations, DdlOptions::Rows rows);
+  std::string make(const std::vector<Alteration>& alterations, DdlOptions::Rows rows, bool is_last_chance);
+  bool reshapes(const Alteration& alteration, const std::set<TableName>& tables) const;
   void erase(const std::string& id);
 
   Target& target_;

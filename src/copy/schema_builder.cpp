@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "copy/omissions.h"
 
 namespace tandem {
 
@@ -17,6 +18,13 @@ SchemaBuilder::SchemaBuilder(Target& target, WriterPermit permit, const WriterPo
 
 void SchemaBuilder::run(SchemaStep::Phase phase, const std::stop_token& stop) {
   run_side_by_side(phase, stop);
+  // A materialized view may read another through a function, which no catalog shows.
+  for (size_t before = 0; phase == SchemaStep::Phase::statistics && before != pending_.size();) {
+    before = pending_.size();
+    for (const auto& [number, step] : std::map(pending_)) {
+      if (step.phase == phase && pending_.contains(number)) try_step(target_, permit_, step);
+    }
+  }
   for (auto next = pending_.begin(); next != pending_.end();) {
     const SchemaStep step = next->second;
     if (step.phase == phase) run_step(target_, permit_, step);
@@ -44,7 +52,8 @@ void SchemaBuilder::run_side_by_side(SchemaStep::Phase phase, const std::stop_to
                   });
 }
 
-void SchemaBuilder::run_step(Target& target, const WriterPermit& permit, const SchemaStep& step) {
+std::optional<Error> SchemaBuilder::try_step(Target& target, const WriterPermit& permit,
+                                             const SchemaStep& step) {
   CopyRecords records(target, pool_.apply_id);
   try {
     target.begin(permit);
@@ -53,36 +62,75 @@ void SchemaBuilder::run_step(Target& target, const WriterPermit& permit, const S
       target.commit();
       const std::lock_guard lock(mutex_);
       pending_.erase(step.number);
-      return;
+      return std::nullopt;
     }
-    // For a part of a new table, this is usually some other object of the same name.
-    log::write(
-        step.owner && step.required ? log::Level::warning : log::Level::debug,
-        fmt::format("{} is not created: the target already has one of that name. If that belongs to another "
-                    "table, create this one yourself under another name",
-                    step.description));
   } catch (const Error& error) {
     if (!error.is_lasting()) throw;
-    const std::string cause =
-        fmt::format("cannot create {} on the target: {}", step.description, error.what());
-    if (step.required) throw operator_error(cause, "mend that, or create it there yourself");
-    log::warning("{}; going on without it", cause);
+    target.rollback();
+    return error;
   }
   target.rollback();
+  // For a part of a new table, this is usually some other object of the same name.
+  const bool is_lost = step.owner && step.required;
+  give_up(target, permit, step, is_lost ? "the target already has something else of that name" : "");
+  return std::nullopt;
+}
+
+void SchemaBuilder::run_step(Target& target, const WriterPermit& permit, const SchemaStep& step) {
+  const std::optional<Error> error = try_step(target, permit, step);
+  if (!error) return;
+  const bool is_idle = (step.may_be_missing && error->detail() == ErrorDetail::missing) ||
+                       (step.phase == SchemaStep::Phase::statistics && step.object_id.empty());
+  if (step.required && !is_idle) {
+    throw operator_error(fmt::format("cannot create {} on the target: {}", step.description, error->what()),
+                         "mend that, or create it there yourself");
+  }
+  give_up(target, permit, step, is_idle ? "" : error->what());
+}
+
+// With no `why`, nothing is missing.
+void SchemaBuilder::give_up(Target& target, const WriterPermit& permit, const SchemaStep& step,
+                            const std::string& why) {
   target.begin(permit);
-  for (const uint64_t number : forget_with_parts(step.number)) records.erase_step(number);
+  try {
+    if (!why.empty() && !step.stand_in.empty())
+      target.schema().run({.statements = step.stand_in, .may_be_missing = true});
+  } catch (const Error& error) {
+    // A foreign key that cannot be made at all opens nothing.
+    if (!error.is_lasting() || step.remedy.empty()) throw;
+  }
+  const std::vector<SchemaStep> steps = take_with_parts(step.number);
+  for (const SchemaStep& taken : steps) CopyRecords(target, pool_.apply_id).erase_step(taken.number);
+  if (!why.empty()) {
+    Omissions omissions(target, pool_.apply_id);
+    for (const SchemaStep& taken : steps) {
+      omissions.add({.object_id = taken.object_id,
+                     .what = taken.description,
+                     .why = taken.number == step.number ? why : step.description + " is missing",
+                     .statements = taken.remedy.empty() ? taken.statement : taken.remedy,
+                     .runs_code_of = taken.runs_code_of,
+                     .is_annotation = taken.is_annotation});
+    }
+  }
   target.commit();
 }
 
-std::vector<uint64_t> SchemaBuilder::forget_with_parts(uint64_t number) {
+std::vector<SchemaStep> SchemaBuilder::take_with_parts(uint64_t number) {
   const std::lock_guard lock(mutex_);
+  std::vector<SchemaStep> steps;
   // An owner always comes before its parts.
-  std::set<uint64_t> numbers = {number};
-  for (const auto& [other, step] : pending_) {
-    if (step.owner && numbers.contains(*step.owner)) numbers.insert(other);
+  std::set<uint64_t> numbers;
+  for (auto next = pending_.find(number); next != pending_.end();) {
+    const SchemaStep& step = next->second;
+    if (step.number != number && !(step.owner && numbers.contains(*step.owner))) {
+      ++next;
+      continue;
+    }
+    numbers.insert(step.number);
+    steps.push_back(step);
+    next = pending_.erase(next);
   }
-  for (const uint64_t forgotten : numbers) pending_.erase(forgotten);
-  return {numbers.begin(), numbers.end()};
+  return steps;
 }
 
 }  // namespace tandem

@@ -21,7 +21,10 @@ class SchemaBuilder {
  private:
   void run_side_by_side(SchemaStep::Phase phase, const std::stop_token& stop);
   void run_step(Target& target, const WriterPermit& permit, const SchemaStep& step);
-  std::vector<uint64_t> forget_with_parts(uint64_t number);
+  // Returns why it has failed, if it has.
+  std::optional<Error> try_step(Target& target, const WriterPermit& permit, const SchemaStep& step);
+  void give_up(Target& target, const WriterPermit& permit, const SchemaStep& step, const std::string& why);
+  std::vector<SchemaStep> take_with_parts(uint64_t number);
 
   Target& target_;
   WriterPermit permit_;

@@ -8,7 +8,9 @@
 #include "connector/target.h"
 #include "copy/copy_records.h"
 #include "copy/ddl_mapping.h"
+#include "copy/omissions.h"
 #include "copy/owed_ddl.h"
+#include "copy/table_swaps.h"
 #include "rules/table_filter.h"
 
 namespace tandem {
@@ -23,6 +25,8 @@ struct FollowSettings {
   DefinitionMapper::FindSchema find_schema;
   std::string origin;
   bool is_in_loop = false;
+  // Others write the target too.
+  bool is_shared = false;
   // Whether this apply is to copy a table that a change from there has made or rewritten.
   std::function<bool(const Provenance&)> copies_after;
   // Whether the table is to be copied again for a reason that its record does not show.
@@ -32,8 +36,8 @@ struct FollowSettings {
 };
 
 // Makes a source's schema changes on a target, and keeps the records of its tables in step: they follow
-// renames, and say which tables now need a copy. It keeps nothing between calls, so a transaction can be
-// rolled back at any time.
+// renames, and say which tables now need a copy. All that it keeps between calls is on the target, or is
+// found anew before each transaction, so one can be rolled back at any time.
 class SchemaFollower {
  public:
   // `target` must outlive it.
@@ -43,7 +47,7 @@ class SchemaFollower {
   // the apply must stop there.
   bool is_to_make(const std::vector<SchemaChange>& changes, Position position);
   // Inside it. Throws if a change cannot be made.
-  void follow(const SchemaChange& change, const TransactionHeader& transaction, DdlTurn turn);
+  void follow(const SchemaChange& logged, const TransactionHeader& transaction, DdlTurn turn);
   // It has changed the records of tables, so copies must be planned anew.
   bool has_changed_tables() const { return has_changed_tables_; }
 
@@ -55,6 +59,9 @@ class SchemaFollower {
   };
 
   std::string ways_on() const;
+  void look_for_swaps(const std::vector<SchemaChange>& changes);
+  void lend_old_rows(const std::vector<TableName>& tables, Position position);
+  void give_up(const DdlResult::Failure& failure, const Alteration& alteration, Omissions& omissions);
   DefinitionMapper mapper_for(const SchemaChange& change) const;
   Placement placement_of(const Definition& table) const;
   std::optional<TableCopy> renamed_record(TableCopy copy, const Alteration& alteration,
@@ -67,6 +74,7 @@ class SchemaFollower {
   Target& target_;
   FollowSettings settings_;
   CopyRecords records_{target_, settings_.apply_id};
+  TableSwaps swaps_;
   bool has_changed_tables_ = false;
 };
 

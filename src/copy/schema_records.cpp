@@ -72,7 +72,8 @@ void SchemaFollower::update_records(const std::vector<Alteration>& alterations, 
   for (const Alteration& alteration : alterations) {
     const Definition& table = alteration.latest();
     if (table.kind != Kind::table) continue;
-    const bool is_wanted = alteration.after && selects_all(settings_.intake.filters, table.aliases);
+    const bool is_wanted =
+        alteration.after && table.has_logged_rows && selects_all(settings_.intake.filters, table.aliases);
     const auto record =
         alteration.before ? copies.direct.find(alteration.earliest().table) : copies.direct.end();
     if (record != copies.direct.end()) {
@@ -86,6 +87,17 @@ void SchemaFollower::update_records(const std::vector<Alteration>& alterations, 
           renamed_record(records_.take_copy(record->first, copies), alteration, mapper, turn, copies);
       has_changed_tables_ = true;
       if (is_wanted && copy) written.push_back(*copy);
+    } else if (is_wanted && alteration.before && !alteration.before->has_logged_rows &&
+               turn != DdlTurn::pass) {
+      // It has been made logged, or got its first column. Any rows that it has here came by a copy.
+      const bool needs_copy = may_copy && (!table.has(logged_whole_fact) || settings_.intake.has_rules);
+      written.push_back({.name = table.table,
+                         .origin = settings_.origin,
+                         .table_id = table.table_id,
+                         .loaded = true,
+                         .needs_copy = needs_copy,
+                         .aliases = table.aliases,
+                         .placement = placement_of(table)});
     } else if (!alteration.before && table.has_logged_rows) {
       const bool came_otherwise =
           (turn == DdlTurn::echo || turn == DdlTurn::had) && !copies.direct.contains(table.table);

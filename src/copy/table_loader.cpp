@@ -4,6 +4,7 @@
 #include <atomic>
 #include <mutex>
 #include <set>
+#include <span>
 #include <utility>
 
 #include "base/log.h"
@@ -54,37 +55,14 @@ class Loader {
     if (jobs_.size() == first) finish(table, target, pool_.permit_of_worker(0));
   }
 
+  // The functions of a table's indexes and columns may read the others.
   void run(const std::stop_token& stop) {
     report(0, 0);
-    std::atomic<size_t> next = 0;
-    std::once_flag first_unreadable;
-    std::exception_ptr unreadable;
-    const size_t workers = std::min({pool_.size, snapshot_.most_readers(), jobs_.size()});
-    run_in_parallel(workers, stop, [&](size_t worker, const std::stop_token& worker_stop) {
-      std::unique_ptr<ChunkReader> reader;
-      std::unique_ptr<Target> target;
-      for (size_t mine = next++; mine < jobs_.size(); mine = next++) {
-        if (!reader) {
-          reader = snapshot_.open_reader(worker_stop);
-          target = pool_.connect(worker_stop);
-        }
-        try {
-          load(jobs_[mine], *reader, *target, pool_.permit_of_worker(worker), worker_stop);
-        } catch (const TableUnreadable&) {
-          // It waits for the next snapshot, which must not cost the other tables their work in this one.
-          std::call_once(first_unreadable, [&] { unreadable = std::current_exception(); });
-          reader.reset();
-          target.reset();
-        } catch (const Error& error) {
-          if (error.kind() != ErrorKind::rejected) throw;
-          throw operator_error(
-              fmt::format("cannot copy {}: {}", jobs_[mine].table->schema.name.to_string(), error.what()),
-              error.fix().empty() ? "change the table on the target so that it takes these rows"
-                                  : error.fix());
-        }
-      }
-    });
-    if (unreadable) std::rethrow_exception(unreadable);
+    const auto readers = std::ranges::stable_partition(
+        jobs_, [&](const Job& job) { return !reading_others_.contains(job.table); });
+    const std::exception_ptr unreadable = run_jobs({jobs_.begin(), readers.begin()}, stop);
+    if (const std::exception_ptr later = run_jobs(readers, stop); unreadable || later)
+      std::rethrow_exception(unreadable ? unreadable : later);
   }
 
   uint64_t rows() const { return progress_.rows; }
@@ -95,6 +73,40 @@ class Loader {
     Chunk chunk;
   };
 
+  // Returns why a table could not be read, if one could not.
+  std::exception_ptr run_jobs(std::span<const Job> jobs, const std::stop_token& stop) {
+    if (jobs.empty()) return nullptr;
+    std::atomic<size_t> next = 0;
+    std::once_flag first_unreadable;
+    std::exception_ptr unreadable;
+    const size_t workers = std::min({pool_.size, snapshot_.most_readers(), jobs.size()});
+    run_in_parallel(workers, stop, [&](size_t worker, const std::stop_token& worker_stop) {
+      std::unique_ptr<ChunkReader> reader;
+      std::unique_ptr<Target> target;
+      for (size_t mine = next++; mine < jobs.size(); mine = next++) {
+        if (!reader) {
+          reader = snapshot_.open_reader(worker_stop);
+          target = pool_.connect(worker_stop);
+        }
+        try {
+          load(jobs[mine], *reader, *target, pool_.permit_of_worker(worker), worker_stop);
+        } catch (const TableUnreadable&) {
+          // It waits for the next snapshot, which must not cost the other tables their work in this one.
+          std::call_once(first_unreadable, [&] { unreadable = std::current_exception(); });
+          reader.reset();
+          target.reset();
+        } catch (const Error& error) {
+          if (error.kind() != ErrorKind::rejected) throw;
+          throw operator_error(
+              fmt::format("cannot copy {}: {}", jobs[mine].table->schema.name.to_string(), error.what()),
+              error.fix().empty() ? "change the table on the target so that it takes these rows"
+                                  : error.fix());
+        }
+      }
+    });
+    return unreadable;
+  }
+
   static TableName destination(const TableLoad& table, const Target& target) {
     return table.copy.staged ? target.staging_name(table.copy.name) : table.copy.target();
   }
@@ -103,6 +115,7 @@ class Loader {
     TableCopy& copy = table.copy;
     const auto writer =
         table.is_reshaped ? nullptr : target.open_table(table.on_target(), copy.target(), Use::load);
+    if (writer && writer->layout().may_read_tables) reading_others_.insert(&table);
     // Ranges from two snapshots could hold the same unique value in different rows, and what is inherited
     // fits only one.
     const bool can_mix = !table.inherits() && table.stored.key.size() <= table.schema.key.size() &&
@@ -229,6 +242,7 @@ class Loader {
   bool shares_writer_;
   uint64_t chunk_bytes_;
   std::vector<Job> jobs_;
+  std::set<const TableLoad*> reading_others_;
   uint64_t total_bytes_ = 0;
 
   std::mutex mutex_;

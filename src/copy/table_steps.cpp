@@ -1,5 +1,6 @@
 #include "copy/table_steps.h"
 
+#include <fmt/format.h>
 #include <algorithm>
 #include <map>
 
@@ -34,20 +35,29 @@ void add_steps_to_create(const std::vector<Definition>& objects, SchemaEditor& e
   // An identity needs its column, a partition its parent, and a grant whatever it protects.
   std::ranges::stable_sort(planned, {}, [&](const DdlStep& step) {
     const Definition& object = objects[step.alteration];
-    return std::tuple(step.role == DdlStep::Role::annotation,
-                      object.has("identity") ? Kind::parent : object.kind,
+    if (step.is_late()) return std::tuple(true, Kind::table, size_t{0});
+    return std::tuple(false, object.has("identity") ? Kind::parent : object.kind,
                       object.kind == Kind::table ? object.aliases.qualified.size() : 0);
   });
   std::map<TableName, uint64_t> table_steps;
   for (const DdlStep& one : planned) {
     const Definition& object = objects[one.alteration];
-    SchemaStep step{.number = steps.size(), .description = object.describe(), .statement = one.statements};
+    SchemaStep step{.number = steps.size(),
+                    .description = object.describe(),
+                    .statement = one.statements,
+                    .object_id = object.id,
+                    .stand_in = one.stand_in,
+                    .remedy = one.remedy,
+                    .runs_code_of = one.runs_code_of,
+                    .is_annotation = one.is_late(),
+                    .may_be_missing = one.may_be_missing};
     if (const auto owner = table_steps.find(object.table); owner != table_steps.end()) {
       step.owner = owner->second;
     }
-    if (one.role == DdlStep::Role::annotation) {
+    if (one.is_late()) {
       step.phase = Phase::finish;
-      step.description = "the owner, a grant or the comment of " + step.description;
+      step.required = one.role == DdlStep::Role::revocation;
+      if (!one.purpose.empty()) step.description = fmt::format("{} of {}", one.purpose, step.description);
     } else if (object.kind == Kind::table) {
       step.required = true;
       table_steps[object.table] = step.number;

@@ -5,12 +5,14 @@
 #include <algorithm>
 #include <array>
 
+#include "base/text.h"
+
 namespace tandem {
 namespace {
 
-constexpr std::array<std::string_view, 15> kind_names = {
-    "schema",   "extension", "type",       "function", "sequence", "table",   "column", "default",
-    "not null", "parent",    "constraint", "index",    "view",     "trigger", "policy"};
+constexpr std::array<std::string_view, 17> kind_names = {
+    "schema", "extension",  "type",  "function", "sequence", "table",  "column", "default", "not null",
+    "parent", "constraint", "index", "view",     "trigger",  "policy", "rule",   "object"};
 
 }  // namespace
 
@@ -38,8 +40,8 @@ std::map<std::string, std::string> Definition::facts_under(const std::string& pr
 }
 
 std::string Definition::describe() const {
-  return fmt::format("{} {}{}{}", name_of(kind), name.schema.empty() ? name.name : name.to_string(),
-                     part.empty() ? "" : ".", part);
+  return fmt::format("{} {}{}{}", has("class") ? ascii_lower(fact("class")) : name_of(kind),
+                     name.schema.empty() ? name.name : name.to_string(), part.empty() ? "" : ".", part);
 }
 
 void Definition::encode(std::string& out) const {
@@ -59,7 +61,7 @@ void Definition::encode(std::string& out) const {
 }
 
 Definition Definition::decode(ByteReader& in) {
-  Definition definition{in.enumerator(ObjectKind::policy),
+  Definition definition{in.enumerator(ObjectKind::object),
                         std::string(in.string()),
                         TableName::decode(in),
                         std::string(in.string()),

@@ -26,6 +26,9 @@ enum class ObjectKind : uint8_t {
   view,
   trigger,
   policy,
+  rule,
+  // Any other that has a name of its own, such as a collation or an operator.
+  object,
 };
 
 std::string_view name_of(ObjectKind kind);
@@ -67,6 +70,8 @@ struct Definition {
 // The fact that a new table has if the log holds all its rows from the start.
 inline const std::string logged_whole_fact = "logged_whole";
 
+// The fact that an object's earlier definition has if the target lacks the "object", or some "annotations".
+inline const std::string left_out_fact = "left_out";
 // The fact that a definition has if a map on another host has changed it.
 inline const std::string mapped_afar_fact = "mapped_afar";
 

@@ -43,7 +43,8 @@ struct TableCopy {
   // The rows go to a staging table, and replace the table's own once they have caught up.
   bool staged = false;
   bool loaded = false;
-  // No row is older than this.
+  // No row is older than this. Before it is loaded, this is set only if it has the rows of the table that it
+  // replaced.
   Position position;
   // The finished ranges of an integer key, in key order. Each may be newer than `position`.
   std::vector<CopiedRange> ranges;

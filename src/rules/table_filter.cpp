@@ -113,6 +113,16 @@ bool any_matches_column(const std::vector<TablePattern>& patterns, const std::st
   });
 }
 
+std::optional<std::string> as_posix_expression(const std::vector<std::string>& patterns) {
+  static const RE2 only_in_re2(R"(\(\?[^:]|\\[a-ce-rt-vx-zA-Z0-9]|\[[:.=])");
+  const std::string expression = join(patterns, "|", [](const std::string& pattern) {
+    return fmt::format("^(?:{})$", pattern.starts_with(expression_prefix)
+                                       ? pattern.substr(expression_prefix.size())
+                                       : expression_for_glob(pattern));
+  });
+  return RE2::PartialMatch(expression, only_in_re2) ? std::nullopt : std::optional(expression);
+}
+
 TableFilter::TableFilter(const std::vector<std::string>& include, const std::vector<std::string>& exclude)
     : include_(include.begin(), include.end()), exclude_(exclude.begin(), exclude.end()) {}
 

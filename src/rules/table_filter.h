@@ -38,6 +38,10 @@ class TablePattern {
 // The same patterns serve for columns, which also match by their plain names.
 bool any_matches_column(const std::vector<TablePattern>& patterns, const std::string& column);
 
+// One POSIX regular expression that matches what any of `patterns` does. Nothing if one has syntax that only
+// RE2 knows.
+std::optional<std::string> as_posix_expression(const std::vector<std::string>& patterns);
+
 // Chooses tables: none that `exclude` matches, and of the rest those that `include` matches, or all if
 // it is empty.
 class TableFilter {

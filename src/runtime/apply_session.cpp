@@ -6,6 +6,7 @@
 #include "apply/conflict.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "copy/omissions.h"
 #include "copy/schema_builder.h"
 #include "runtime/apply_goal.h"
 #include "runtime/apply_role.h"
@@ -17,6 +18,7 @@
 #include "runtime/restager.h"
 #include "runtime/sequences.h"
 #include "runtime/supervisor.h"
+#include "runtime/unlogged_data.h"
 
 namespace tandem {
 namespace {
@@ -176,6 +178,9 @@ class ApplySession {
   Position copy_first() {
     std::vector<TableLoad> tables = role_.loads_for(goal_, records_.read_copies().direct, clock_);
     load_tables(tables, *connect_source(stop_), pool_, load_settings(), stop_);
+    const std::vector<std::string> lacking =
+        apply_.copy == CopyMode::none ? std::vector<std::string>()
+                                      : bring_unlogged_data(setup_, apply_, *target_, permit_, stop_);
     // Schema changes since the tables were defined are still to be made, whatever their rows' age.
     const StoredCopies copies = records_.read_copies();
     Position oldest = copies.direct.empty() ? goal_.trail_start : not_logged_yet;
@@ -183,6 +188,13 @@ class ApplySession {
       oldest = std::min({oldest, copy.defined_at, copy.loaded ? copy.position : oldest});
     }
     target_->begin(permit_);
+    for (const std::string& why : lacking) {
+      Omissions(*target_, pool_.apply_id)
+          .add({.object_id = unlogged_data_id,
+                .what = "data that no log carries",
+                .why = why,
+                .is_annotation = true});
+    }
     target_->write_position(oldest);
     target_->commit();
     return oldest;
@@ -228,9 +240,14 @@ class ApplySession {
 
   void build_rest(SchemaBuilder& builder) {
     for (const Phase phase : {Phase::finish, Phase::statistics}) {
-      if (!builder.is_done()) builder.run(phase, stop_);
+      if (builder.is_done()) return;
+      builder.run(phase, stop_);
+      note_omissions();
     }
   }
+
+  // For `status`, which asks no database.
+  void note_omissions() { folder_.set_omissions(Omissions(*target_, pool_.apply_id).all()); }
 
   // Once every table is in place: what was owed must work now, and sequences may have missed their marks.
   void complete_schema() {
@@ -239,7 +256,7 @@ class ApplySession {
     if (!sets_sequences && owed_ddl().empty()) return;
     const auto source = sets_sequences ? connect_source(stop_) : nullptr;
     target_->begin(permit_);
-    if (const std::string why = owed_ddl().settle(); !why.empty()) {
+    if (const std::string why = owed_ddl().settle(true); !why.empty()) {
       const std::string resume = setup_.resume_command(apply_.name);
       throw operator_error(
           why,
@@ -249,6 +266,7 @@ class ApplySession {
     if (source) set_sequences(setup_, apply_, *source, *target_);
     target_->write_record("sequences", "set for", wanted);
     target_->commit();
+    note_omissions();
   }
 
   void follow(SchemaBuilder& builder) {
@@ -256,6 +274,7 @@ class ApplySession {
     bool is_complete = false;
     FenceWatch fence(folder_.fence(), clock_);
     std::optional<uint64_t> parked;
+    note_omissions();
     for (uint64_t segment = 0;;) {
       const uint64_t rings = link_.bell.rings();
       // In this order: a table is in the manifest before its changes are in the trail.
@@ -264,6 +283,7 @@ class ApplySession {
       const std::optional<Position> limit = fence.limit();
       const bool had_work = applier_->apply_next(limit);
       const Position position = applier_->position();
+      if (ddl_->take_has_followed()) note_omissions();
       heed_target();
       if (limit && !had_work) {
         // Once it has reached the fence, the target must stand still.

@@ -108,15 +108,16 @@ class ChangedRows {
 }  // namespace
 
 std::vector<TableReport> compare_changes(const Setup& setup, const ApplyConfig& apply,
-                                         std::optional<Position> since, Clock& clock,
+                                         std::optional<Position> since, bool takes_unlogged, Clock& clock,
                                          const std::stop_token& stop) {
-  Comparison comparison(&setup, subject_of_stage(setup.config(), apply.name), {}, clock, stop);
+  Comparison comparison(&setup, subject_of_stage(setup.config(), apply.name),
+                        {.takes_unlogged = takes_unlogged}, clock, stop);
   std::vector<TableReport> reports = comparison.blank_reports();
   if (since) {
     ChangedRows changed(setup, apply, clock, stop);
     std::map<TableName, TableReport> by_key = changed.compare(*since);
     for (TableReport& report : reports) {
-      if (changed.is_whole(report.table)) continue;
+      if (changed.is_whole(report.table) || comparison.is_unlogged(report.table)) continue;
       if (auto found = by_key.extract(report.table)) report = std::move(found.mapped());
       report.is_finished = true;
     }

@@ -11,6 +11,7 @@
 #include "runtime/conflict_rules.h"
 #include "runtime/engines.h"
 #include "runtime/stage_rules.h"
+#include "runtime/unlogged_data.h"
 #include "verify/ruled_viewer.h"
 
 namespace tandem {
@@ -155,7 +156,19 @@ BySide<Viewer*> Checker::spared_viewers() {
   return {standby_.get(), viewers_.target.get()};
 }
 
-ChoiceSettings Checker::choice_settings() {
+bool Checker::expects_unlogged() {
+  if (apply_ != nullptr) return carries_unlogged_data(*setup_, *apply_);
+  return gauge().kind == Gauge::Kind::none && !crossing_for(subject_.source.url(), subject_.target.url()) &&
+         !viewers_.source->scout().is_standby() && !viewers_.target->scout().is_standby();
+}
+
+bool Checker::has_large_objects() {
+  return expects_unlogged() && filter_for(subject_.tables).selects_everything() && subject_.rules.empty() &&
+         (apply_ == nullptr || carries_large_objects(*setup_, *apply_)) &&
+         (viewers_.source->has_large_objects() || viewers_.target->has_large_objects());
+}
+
+ChoiceSettings Checker::choice_settings(bool takes_unlogged) {
   ChoiceSettings settings{.filters = {filter_for(subject_.tables)}, .rules = subject_.rules};
   if (const auto crossing = crossing_for(subject_.source.url(), subject_.target.url())) {
     settings.type_of = {crossing->from.type_of, crossing->to.type_of};
@@ -164,6 +177,12 @@ ChoiceSettings Checker::choice_settings() {
   if (apply_ == nullptr && gauge().kind == Gauge::Kind::subscription) {
     settings.subscribed = [&source = viewers_.source->scout(), &target = viewers_.target->scout()] {
       return source.published(target.publications_of(source.subscribers()));
+    };
+  }
+  if (takes_unlogged && expects_unlogged()) {
+    settings.takes_unlogged = [this](const TableAliases& table) {
+      return apply_ == nullptr || (filter_for(apply_->tables).selects(table) &&
+                                   filter_for(setup_->config().capture(apply_->trail).tables).selects(table));
     };
   }
   if (apply_ == nullptr) return settings;
@@ -243,6 +262,10 @@ TargetCorrections Checker::corrections() {
     return {[this] { return setup_->open_target(*apply_, stop_); },
             [&fence = *fence_](Target& target) { fence.begin_writing(target); }};
   }
+  return unfenced_corrections();
+}
+
+TargetCorrections Checker::unfenced_corrections() {
   return {[this] { return open_target(subject_.source.url(), subject_.target.url(), {}, stop_); },
           std::mem_fn(&Target::begin_as_user)};
 }

@@ -35,7 +35,10 @@ class Checker {
   BySide<Viewer*> viewers() const { return {viewers_.source.get(), viewers_.target.get()}; }
   // The same, with the standby in the source's place if there is one. Throws if it is not the source's.
   BySide<Viewer*> spared_viewers();
-  ChoiceSettings choice_settings();
+  // With `takes_unlogged`, also the tables whose rows no log carries, where the target is meant to have them.
+  ChoiceSettings choice_settings(bool takes_unlogged = false);
+  // The same for large objects, if either side has one.
+  bool has_large_objects();
   // For the changes of the apply's trail, and for those of the source's own log.
   Translate trail_translation() const;
   Translate log_translation() const;
@@ -46,9 +49,12 @@ class Checker {
   // Throws if the subject's repairs cannot be made safely with nobody watching.
   void require_fit_for_repair();
   TargetCorrections corrections();
+  TargetCorrections unfenced_corrections();
 
  private:
   std::unique_ptr<Viewer> view_source(const DatabaseUrl& url);
+  bool expects_unlogged();
+
   const Setup* setup_;
   ValidateConfig subject_;
   const ApplyConfig* apply_;

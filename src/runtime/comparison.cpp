@@ -5,10 +5,15 @@
 #include <algorithm>
 #include <utility>
 
+#include "runtime/engines.h"
+
 namespace tandem {
 namespace {
 
 constexpr int most_tries = 3;
+
+// They are reported as its rows.
+const TableName large_objects_table{"pg_catalog", "pg_largeobject"};
 
 const ValidateConfig& require_has_run(const Setup* setup, const ValidateConfig& subject) {
   if (subject.apply.empty()) return subject;
@@ -23,6 +28,7 @@ ChoiceSettings narrowed(ChoiceSettings settings, const CompareOptions& options) 
   settings.rules.insert(settings.rules.begin(),
                         {.map = {"*"}, .key = options.key, .where = {options.rows.where}});
   settings.columns = options.columns;
+  if (!options.takes_unlogged) settings.takes_unlogged = nullptr;
   return settings;
 }
 
@@ -48,12 +54,16 @@ Comparison::Comparison(const Setup* setup, const ValidateConfig& subject, Compar
       clock_(clock),
       stop_(std::move(stop)),
       checker_(setup, require_has_run(setup, subject), clock_, stop_),
-      settings_(narrowed(checker_.choice_settings(), options_)),
+      settings_(narrowed(checker_.choice_settings(true), options_)),
       choice_(checker_.viewers(), settings_) {
   const std::vector<SourceTable> extra =
       setup == nullptr ? choice_.extra_tables() : std::vector<SourceTable>();
   for (const SourceTable& table : extra) extra_[table.schema.name] = table.schema;
   choice_.require_sense(extra);
+  const bool is_whole = filter_for(options_.tables).selects_everything() && options_.columns.empty() &&
+                        options_.key.empty() && options_.rows.where.empty() && !options_.rows.from &&
+                        !options_.rows.before;
+  has_large_objects_ = is_whole && options_.takes_unlogged && checker_.has_large_objects();
   for (const auto& [name, table] : choice_.tables()) {
     if ((options_.rows.from || options_.rows.before) && !choice_.shape(name).schemas.source.integer_key()) {
       throw usage_error(fmt::format("{} has no integer key, so it has no key range", name.to_string()),
@@ -67,14 +77,20 @@ std::vector<TableReport> Comparison::blank_reports() const {
   reports.reserve(choice_.tables().size() + extra_.size());
   for (const auto& [name, table] : choice_.tables()) reports.push_back({name});
   for (const auto& [name, table] : extra_) reports.push_back({name});
+  if (has_large_objects_) reports.push_back({large_objects_table, {"oid"}});
   std::ranges::sort(reports, {}, &TableReport::table);
   return reports;
+}
+
+bool Comparison::is_unlogged(const TableName& table) const {
+  return table == large_objects_table ||
+         (choice_.tables().contains(table) && choice_.tables().at(table).unlogged_rows);
 }
 
 uint64_t Comparison::estimate_rows(const std::vector<TableReport>& reports) {
   uint64_t rows = 0;
   for (const TableReport& report : reports) {
-    if (report.is_finished || extra_.contains(report.table)) continue;
+    if (report.is_finished || !choice_.tables().contains(report.table)) continue;
     const uint64_t all = checker_.viewers().source->estimate_rows(choice_.tables().at(report.table).schema);
     rows += all - std::min(all, report.rows);
   }
@@ -97,6 +113,7 @@ uint64_t Comparison::digest() const {
     }
   }
   for (const auto& [name, table] : extra_) table.encode(inputs);
+  if (has_large_objects_) inputs += large_objects_table.name;
   return checksum(inputs);
 }
 
@@ -108,7 +125,7 @@ void Comparison::compare(Sieve& sieve, Comparer& comparer, TableReport& report, 
   }
   std::optional<TablePair> pair = choice_.pair_up(report.table);
   std::string delay;
-  if (!pair && checker_.aligner().is_exact()) {
+  if (!pair && checker_.aligner().is_exact() && !is_unlogged(report.table)) {
     delay = why_not_yet_there(choice_.shape(report.table), checker_.aligner());
     pair = choice_.pair_up(report.table);
   }
@@ -127,7 +144,23 @@ void Comparison::compare(Sieve& sieve, Comparer& comparer, TableReport& report, 
   }
 }
 
-void Comparison::run_with(std::vector<TableReport>& reports, Corrections* corrections,
+void Comparison::compare_large_objects(TableReport& report, bool repairs) {
+  report = {report.table, report.identifying};
+  const auto judge = [&](const LargeObjectPair& pair) {
+    if (pair.is_on_source) ++report.rows;
+    if (pair.is_equal) return repairs;
+    RowFinding finding{.verdict = pair.is_on_source ? RowVerdict::missing : RowVerdict::extra, .id = pair.id};
+    if (pair.is_on_source && pair.is_on_target) finding = {.columns = {"data"}, .id = pair.id};
+    finding.identity.add({Value::Form::integer, std::to_string(pair.id)});
+    report.add(std::move(finding), options_.most_findings);
+    return repairs;
+  };
+  const DatabaseUrl& source = checker_.subject().source.url();
+  engine_for(source).match_large_objects(source, checker_.subject().target.url(), judge, stop_);
+  if (repairs) report.repaired = report.faults();
+}
+
+void Comparison::run_with(std::vector<TableReport>& reports, RepairMode repair, Corrections* corrections,
                           const Listener& listener) {
   SieveSettings sieving = checker_.sieve_settings(checker_.viewers(), options_.hashes_in_servers);
   sieving.bytes_per_second = options_.bytes_per_second;
@@ -136,10 +169,21 @@ void Comparison::run_with(std::vector<TableReport>& reports, Corrections* correc
   Comparer comparer(sieve, checker_.aligner(),
                     {options_.rows, {options_.most_findings, corrections}, options_.part_rows}, clock_,
                     stop_);
+  PlainAligner as_they_stand(checker_.viewers(), clock_);
+  TargetCorrections unfenced = checker_.unfenced_corrections();
+  Comparer of_unlogged(sieve, as_they_stand,
+                       {options_.rows,
+                        {options_.most_findings, repair == RepairMode::write ? &unfenced : corrections},
+                        options_.part_rows},
+                       clock_, stop_);
   for (TableReport& report : reports) {
     for (int tries = 1; !report.is_finished && !report.has_failed; ++tries) {
       try {
-        compare(sieve, comparer, report, listener);
+        if (report.table == large_objects_table) {
+          compare_large_objects(report, repair == RepairMode::write);
+        } else {
+          compare(sieve, is_unlogged(report.table) ? of_unlogged : comparer, report, listener);
+        }
         report.is_finished = true;
       } catch (const Error& error) {
         if (error.kind() == ErrorKind::transient && tries < most_tries) {
@@ -154,10 +198,10 @@ void Comparison::run_with(std::vector<TableReport>& reports, Corrections* correc
 }
 
 void Comparison::run(std::vector<TableReport>& reports, RepairMode repair, const Listener& listener) {
-  if (repair == RepairMode::none) return run_with(reports, nullptr, listener);
+  if (repair == RepairMode::none) return run_with(reports, repair, nullptr, listener);
   if (repair == RepairMode::write) {
     TargetCorrections corrections = checker_.corrections();
-    return run_with(reports, &corrections, listener);
+    return run_with(reports, repair, &corrections, listener);
   }
   const Viewer& target = *checker_.viewers().target;
   bool has_opened = false;
@@ -165,7 +209,7 @@ void Comparison::run(std::vector<TableReport>& reports, RepairMode repair, const
     if (!std::exchange(has_opened, true)) listener.on_statement(target.script_opening());
     listener.on_statement(statement);
   });
-  run_with(reports, &shown, listener);
+  run_with(reports, repair, &shown, listener);
   if (has_opened) listener.on_statement("COMMIT;");
   for (TableReport& report : reports) report.repaired = 0;
 }

@@ -24,6 +24,8 @@ struct CompareOptions {
   std::optional<uint64_t> bytes_per_second;
   size_t most_findings = 100;
   uint64_t part_rows = CompareSettings().part_rows;
+  // Data that no log carries, where the target is meant to have it.
+  bool takes_unlogged = true;
 };
 
 enum class RepairMode { none, show, write };
@@ -39,6 +41,8 @@ class Comparison {
   std::vector<TableReport> blank_reports() const;
   // What is left out, and why.
   const std::vector<std::string>& notes() const { return choice_.notes(); }
+  // No log carries its rows, so they are compared as they stand.
+  bool is_unlogged(const TableName& table) const;
   uint64_t estimate_rows(const std::vector<TableReport>& reports);
   // Differs for a comparison that could have another result.
   uint64_t digest() const;
@@ -66,7 +70,9 @@ class Comparison {
  private:
   TablePair required_pair(const TableName& table) const;
   void compare(Sieve& sieve, Comparer& comparer, TableReport& report, const Listener& listener);
-  void run_with(std::vector<TableReport>& reports, Corrections* corrections, const Listener& listener);
+  void compare_large_objects(TableReport& report, bool repairs);
+  void run_with(std::vector<TableReport>& reports, RepairMode repair, Corrections* corrections,
+                const Listener& listener);
 
   CompareOptions options_;
   Clock& clock_;
@@ -74,6 +80,7 @@ class Comparison {
   Checker checker_;
   ChoiceSettings settings_;
   TableChoice choice_;
+  bool has_large_objects_ = false;
   // Those that only the target has.
   std::map<TableName, TableSchema> extra_;
 };

@@ -41,10 +41,24 @@ Reader reader_for(const Setup& setup, const Stage& stage) {
 }
 
 // Rules that do not fit a table may be waiting to learn of a renamed column.
+std::vector<Reader> readers_of(const Setup& setup, const CaptureConfig& capture) {
+  std::vector<Reader> readers;
+  for (const TrailUse& reader : setup.config().readers_of(capture.name))
+    readers.push_back(reader_for(setup, reader));
+  for (const SubscriberConfig& subscriber : setup.config().subscribers) {
+    if (subscriber.trail == capture.name) readers.push_back(reader_for(setup, subscriber));
+  }
+  return readers;
+}
+
+bool are_plain(const RuleSet& of_capture, const std::vector<Reader>& readers) {
+  const auto is_plain = [](const Reader& reader) { return reader.rules && reader.rules->is_plain(); };
+  return of_capture.is_plain() && std::ranges::all_of(readers, is_plain);
+}
+
 bool needs_old_values(const RuleSet& of_capture, const std::vector<Reader>& readers,
                       const SourceTable& table) {
-  const auto is_plain = [](const Reader& reader) { return reader.rules && reader.rules->is_plain(); };
-  if (of_capture.is_plain() && std::ranges::all_of(readers, is_plain)) return false;
+  if (are_plain(of_capture, readers)) return false;
   try {
     const BoundRules captured(of_capture, std::make_shared<const TableSchema>(table.schema), table.aliases,
                               BoundRules::Naming::renames);
@@ -63,21 +77,35 @@ bool needs_old_values(const RuleSet& of_capture, const std::vector<Reader>& read
 
 }  // namespace
 
+NewTables new_tables_of(const Setup& setup, const CaptureConfig& capture) {
+  const TableRules& tables = capture.tables;
+  std::vector<std::string> with_old_rows;
+  for (const LoggingRule& rule : capture.logging) {
+    if (rule.before_image.value_or(BeforeImage::key) != BeforeImage::key) with_old_rows.push_back(rule.table);
+  }
+  const auto included =
+      as_posix_expression(tables.include.empty() ? std::vector<std::string>{"*"} : tables.include);
+  const auto excluded = as_posix_expression(tables.exclude);
+  const auto old_rows = as_posix_expression(with_old_rows);
+  const bool is_known = included && excluded && old_rows && !tables.takes_none;
+  return {.are_all = is_known && filter_for(tables).selects_everything(),
+          .included = is_known ? *included : "",
+          .excluded = excluded.value_or(""),
+          .with_old_rows = old_rows.value_or(""),
+          .needs_only_keys =
+              with_old_rows.empty() && are_plain(rules_of(setup, capture), readers_of(setup, capture))};
+}
+
 LoggingPlan logging_plan(const Setup& setup, const CaptureConfig& capture) {
   const Config& config = setup.config();
   const RuleSet own = rules_of(setup, capture);
   std::vector<ConflictRules> of_applies;
-  std::vector<Reader> readers;
   for (const std::string& name : config.consumers_of(capture.name)) {
     of_applies.emplace_back(config, config.apply(name));
   }
   // The other host resolves conflicts by the same rules as this one.
   for (const ApplyConfig* feeder : Topology(config).distant_peers_of(capture.database.name))
     of_applies.emplace_back(config, *feeder);
-  for (const TrailUse& reader : config.readers_of(capture.name)) readers.push_back(reader_for(setup, reader));
-  for (const SubscriberConfig& subscriber : config.subscribers) {
-    if (subscriber.trail == capture.name) readers.push_back(reader_for(setup, subscriber));
-  }
   const auto for_conflicts = [own, of_applies](const SourceTable& table) {
     const TableAliases aliases = own.aliases_after(table.schema.name, table.aliases);
     ConflictNeeds needs;
@@ -87,7 +115,7 @@ LoggingPlan logging_plan(const Setup& setup, const CaptureConfig& capture) {
     }
     return needs;
   };
-  return {capture.logging, for_conflicts, std::bind_front(needs_old_values, own, readers)};
+  return {capture.logging, for_conflicts, std::bind_front(needs_old_values, own, readers_of(setup, capture))};
 }
 
 }  // namespace tandem

@@ -25,6 +25,7 @@ class ConflictRules {
 };
 
 // With what the capture's rules, and the readers of its trail, need. `setup` must outlive it.
+NewTables new_tables_of(const Setup& setup, const CaptureConfig& capture);
 LoggingPlan logging_plan(const Setup& setup, const CaptureConfig& capture);
 
 }  // namespace tandem

@@ -51,7 +51,8 @@ class CopyStart {
                        .phase = SchemaStep::Phase::statistics,
                        .description = "statistics for " + copy.target().to_string(),
                        .statement = target_.analyze_statement(copy.target()),
-                       .parallel = true});
+                       .parallel = true,
+                       .runs_code_of = copy.target()});
     }
     records_.append_steps(std::move(steps));
     records_.write_trail_id(goal_.trail_id);

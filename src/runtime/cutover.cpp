@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "config/topology.h"
+#include "copy/omissions.h"
 #include "runtime/changed_rows.h"
 #include "runtime/engines.h"
 #include "runtime/operations.h"
@@ -14,6 +15,7 @@
 #include "runtime/run_setup.h"
 #include "runtime/sequences.h"
 #include "runtime/stage_rules.h"
+#include "runtime/unlogged_data.h"
 #include "runtime/waiting.h"
 #include "trail/trail_reader.h"
 
@@ -127,7 +129,25 @@ class Cutover {
     target->commit();
     result_.reasons.insert(result_.reasons.end(), set.problems.begin(), set.problems.end());
     if (set.count > 0) options_.say(fmt::format("Set {}.", counted(set.count, "sequence")));
+    if (!options_.accepts_unlogged) refresh_unlogged_data(*target);
     refresh_views(*target);
+    const Omissions omissions(*target, setup_.stage(apply_.name).id());
+    for (const Omission& omission : omissions.all()) {
+      options_.say(fmt::format("The target lacks {}: {}.", omission.what, omission.why));
+    }
+  }
+
+  void refresh_unlogged_data(Target& target) {
+    const WriterPermit permit{.epoch = target.current_epoch()};
+    const std::vector<std::string> problems = bring_unlogged_data(setup_, apply_, target, permit, stop_);
+    for (const std::string& problem : problems)
+      result_.reasons.push_back(problem + "; fix that, or add --accept-unlogged");
+    if (!problems.empty()) return;
+    target.begin(permit);
+    Omissions omissions(target, setup_.stage(apply_.name).id());
+    omissions.forget(unlogged_data_id);
+    target.commit();
+    setup_.stage(apply_.name).set_omissions(omissions.all());
   }
 
   // One may read another through a function, which no catalog shows, so all are refreshed again after a
@@ -159,7 +179,8 @@ class Cutover {
     const std::optional<Position> since = prepared == cursors.end() || source_->may_miss_rewrites()
                                               ? std::nullopt
                                               : std::optional(prepared->second);
-    result_.tables = compare_changes(setup_, apply_, since, clock_, stop_);
+    result_.tables = compare_changes(setup_, apply_, since, !options_.prepares && !options_.accepts_unlogged,
+                                     clock_, stop_);
     std::vector<std::string> unequal;
     uint64_t rows = 0;
     for (const TableReport& table : result_.tables) {
@@ -183,9 +204,12 @@ class Cutover {
   }
 
   void look_for_unlogged_data() {
+    if (carries_large_objects(setup_, apply_)) return;
+    const bool has_rows = carries_unlogged_data(setup_, apply_);
     std::vector<SourceTable> left_out = source_->list_tables();
     std::erase_if(left_out, [&](const SourceTable& table) {
-      return table.left_out_because.empty() || !filter_for(capture_.tables).selects(table.aliases) ||
+      return has_rows || table.left_out_because.empty() ||
+             !filter_for(capture_.tables).selects(table.aliases) ||
              !filter_for(apply_.tables).selects(table.aliases);
     });
     const std::vector<std::string> unlogged = source_->unlogged_data(left_out);

@@ -44,6 +44,7 @@ DdlDuty::DdlDuty(const Setup& setup, const ApplyConfig& apply, const CopyGoal& g
                              },
                          .origin = goal.origin,
                          .is_in_loop = goal.is_in_loop,
+                         .is_shared = role_.sequence_settings().is_shared,
                          .copies_after =
                              [this](const Provenance& provenance) { return role_.copies_after(provenance); },
                          .is_outdated = [this](const TableCopy& copy) { return is_outdated(copy); },

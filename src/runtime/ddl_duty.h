@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <set>
+#include <utility>
 
 #include "apply/delivery.h"
 #include "copy/copy_plan.h"
@@ -23,6 +24,7 @@ class DdlDuty : public DdlFollower {
   bool prepare(const std::vector<SchemaChange>& changes, const std::set<TableName>& touched,
                Position position) override;
   void follow(const SchemaChange& change, const TransactionHeader& transaction, DdlTurn turn) override {
+    has_followed_ = true;
     follower_.follow(change, transaction, turn);
   }
   std::vector<Destination> destinations() override;
@@ -30,6 +32,9 @@ class DdlDuty : public DdlFollower {
   // The apply's, with all that they learn.
   std::shared_ptr<const RuleSet> rules() const { return rules_; }
   bool has_changed_tables() const { return follower_.has_changed_tables(); }
+
+  // Since the last call.
+  bool take_has_followed() { return std::exchange(has_followed_, false); }
 
  private:
   const CapturedTable* captured_as(const TableCopy& copy) const;
@@ -45,6 +50,7 @@ class DdlDuty : public DdlFollower {
   CopyRecords records_;
   SchemaFollower follower_;
   MakeWay make_way_;
+  bool has_followed_ = false;
 };
 
 }  // namespace tandem

@@ -6,9 +6,9 @@
 namespace tandem {
 
 const Engine& engine_for(const DatabaseUrl& url) {
-  static const Engine postgres{postgres::open_source,         postgres::open_target, postgres::open_viewer,
-                               postgres::describe_log_holder, postgres::remap,       Typing::of_columns,
-                               postgres::portability()};
+  static const Engine postgres{
+      postgres::open_source, postgres::open_target, postgres::open_viewer,   postgres::describe_log_holder,
+      postgres::remap,       Typing::of_columns,    postgres::portability(), postgres::match_large_objects};
   static const Engine sqlite{sqlite::open_source,         sqlite::open_target, sqlite::open_viewer,
                              sqlite::describe_log_holder, sqlite::remap,       Typing::of_values,
                              sqlite::portability()};

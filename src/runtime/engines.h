@@ -5,6 +5,7 @@
 #include <string>
 
 #include "bridge/crossing.h"
+#include "connector/large_objects.h"
 #include "connector/source.h"
 #include "connector/target.h"
 #include "connector/viewer.h"
@@ -24,6 +25,9 @@ struct Engine {
   Remap remap;
   Typing typing;
   const Portability& portability;
+  // Null for an engine that has none.
+  LargeObjectsWritten (*match_large_objects)(const DatabaseUrl& source, const DatabaseUrl& target,
+                                             const LargeObjectJudge&, const std::stop_token&) = nullptr;
 };
 
 const Engine& engine_for(const DatabaseUrl& url);

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "capture/capture.h"
 #include "copy/copy_plan.h"
+#include "copy/omissions.h"
 #include "copy/schema_follower.h"
 #include "runtime/apply_role.h"
 #include "runtime/capture_stage.h"
@@ -100,6 +101,19 @@ void decide_on_ddl(const Setup& setup, const ApplyConfig& apply, bool makes_them
   }
   throw usage_error(fmt::format("no schema change has stopped {}", apply.name),
                     "`tandem status` shows what it is doing");
+}
+
+std::vector<Omission> settle_omissions(const Setup& setup, const ApplyConfig& apply, bool retries) {
+  const StageFolder folder = setup.stage(apply.name);
+  const auto target = setup.open_target(apply, {});
+  if (!target->read_position())
+    throw usage_error(fmt::format("{} has not made its first copy", apply.name), "run it");
+  target->begin({.epoch = target->current_epoch()});
+  Omissions omissions(*target, folder.id());
+  retries ? omissions.retry() : omissions.dismiss();
+  target->commit();
+  folder.set_omissions(omissions.all());
+  return omissions.all();
 }
 
 void accept_rules(const Setup& setup, const ApplyConfig& apply) {

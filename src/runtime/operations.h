@@ -44,4 +44,7 @@ std::optional<Position> prepare_capture(const Setup& setup, const CaptureConfig&
 // Lets the apply go on with the rows that its tables have, although their rules have changed.
 void accept_rules(const Setup& setup, const ApplyConfig& apply);
 
+// Tries again, or else dismisses, what an apply has left out of the schema. Returns what is still missing.
+std::vector<Omission> settle_omissions(const Setup& setup, const ApplyConfig& apply, bool retries);
+
 }  // namespace tandem

@@ -131,6 +131,7 @@ StageStatus read_capture_status(const Setup& setup, const std::string& name, Clo
 StageStatus read_apply_status(const Setup& setup, const TrailUse& apply, const StageStatus& capture,
                               Clock& clock) {
   StageStatus status = read_status(setup, apply.name);
+  status.left_out = setup.stage(apply.name).omissions();
   if (!status.progress.position) return status;
   const Trail trail = setup.trail(apply.trail);
   const auto in_trail = trail.exists() ? oldest_unapplied(trail, *status.progress.position) : std::nullopt;

@@ -66,7 +66,10 @@ class Preflight {
     for (const SourceTable& table : found_.all) {
       if (table.left_out_because.empty() || !found_.filter.selects(table.aliases)) continue;
       findings.notice(
-          fmt::format("{} is not replicated: {}", table.schema.name.to_string(), table.left_out_because),
+          fmt::format("{} is not replicated: {}{}", table.schema.name.to_string(), table.left_out_because,
+                      table.unlogged_rows
+                          ? ". A plain replica gets its rows at the first copy and at the cutover"
+                          : ""),
           table.left_out_fix);
     }
     attempt(findings, [&] { found_.source->check(found_.tables, !report.is_new, findings); });

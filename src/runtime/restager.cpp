@@ -20,9 +20,11 @@ std::set<TableName> names_of(const std::vector<TableLoad>& tables) {
   return names;
 }
 
-// Nothing has been replicated into a table that a schema change has just created.
+// Nothing has been replicated into a table that a schema change has just created, unless it was lent
+// the rows of the one that it replaced.
 void require_no_own_rows(const TableCopy& copy, Target& target) {
-  if (copy.loaded || !target.has_rows(copy.target(), copy.placement.marks)) return;
+  if (copy.loaded || copy.position != Position() || !target.has_rows(copy.target(), copy.placement.marks))
+    return;
   throw operator_error(
       fmt::format("the target has rows of its own in {}, which is waiting for its first copy",
                   copy.name.to_string()),
@@ -177,7 +179,7 @@ void Restager::publish(Target& target, const WriterPermit& permit, Position posi
     records.write_copy(live);
     names.push_back(live.name.to_string());
   }
-  owed.settle();
+  owed.settle(false);
   target.write_position(position);
   target.commit();
   log::info("the new copy of {} is in place at position {}", name_some(names), position.to_string());

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "runtime/conflict_rules.h"
 #include "runtime/engines.h"
 #include "trail/sealed.h"
 #include "transport/kafka_lines.h"
@@ -194,6 +195,7 @@ std::unique_ptr<Source> Setup::open_source(const CaptureConfig& capture, const s
                       "correct its url");
   }
   setup.scratch_directory = stage(user).scratch_directory();
+  if (may_create) setup.new_tables = new_tables_of(*this, capture);
   const auto fills = [&](const ApplyConfig& apply) {
     return apply.database.name == capture.database.name && apply.copy != CopyMode::none;
   };

@@ -108,6 +108,24 @@ void StageFolder::set_parked(uint64_t count) const {
   files_->replace_file(directory_ + "/parked", std::to_string(count), FileSystem::Durability::cached);
 }
 
+std::vector<Omission> StageFolder::omissions() const {
+  const std::string path = directory_ + "/left-out";
+  const std::string contents = files_->read_file(path).value_or("");
+  std::vector<Omission> omissions;
+  for (ByteReader in(contents, path); !in.at_end();) omissions.push_back(Omission::decode(in));
+  return omissions;
+}
+
+void StageFolder::set_omissions(std::vector<Omission> omissions) const {
+  const std::string path = directory_ + "/left-out";
+  std::string contents;
+  for (Omission& omission : omissions) {
+    omission.statements.clear();
+    contents += omission.encode();
+  }
+  if (contents != files_->read_file(path).value_or("")) files_->replace_file(path, contents);
+}
+
 void StageFolder::nudge() const {
   files_->make_directory(directory_);
   files_->replace_file(directory_ + "/nudge", unique_word(), FileSystem::Durability::cached);

@@ -8,6 +8,7 @@
 
 #include "base/file_system.h"
 #include "model/database_url.h"
+#include "model/omission.h"
 #include "model/table_schema.h"
 #include "runtime/fence_files.h"
 #include "runtime/stage_status.h"
@@ -79,6 +80,11 @@ class StageFolder {
   // How many transactions an apply has parked, as noted by whoever last changed its error queue.
   uint64_t parked() const;
   void set_parked(uint64_t count) const;
+  // What an apply's target lacks of the schema, without the statements. The target has the record that
+  // counts.
+  std::vector<Omission> omissions() const;
+  void set_omissions(std::vector<Omission> omissions) const;
+
   // The earlier names that its rules know.
   std::string read_renames() const { return files_->read_file(renames_path()).value_or(""); }
   void write_renames(const std::string& encoded) const { files_->replace_file(renames_path(), encoded); }

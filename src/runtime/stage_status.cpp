@@ -68,6 +68,8 @@ Json public_fields(const StageStatus& status) {
                     {"fraction_done", copy->fraction_done}};
   }
   put(json, "parked", status.parked);
+  for (const Omission& omission : status.left_out)
+    json["left_out"].push_back({{"what", omission.what}, {"why", omission.why}});
   if (status.is_late) json["late"] = true;
   if (status.validation) add_validation(json, *status.validation);
   put(json, "waiting_for", status.progress.waiting_for);

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "model/omission.h"
 #include "model/stage_progress.h"
 #include "model/verification.h"
 
@@ -52,6 +53,7 @@ struct StageStatus {
   bool is_late = false;
   std::optional<uint64_t> trail_bytes;
   std::optional<uint64_t> parked;
+  std::vector<Omission> left_out;
   std::optional<ValidationStatus> validation;
 
   // Running or not, nothing is wrong with it.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -28,13 +29,19 @@ TableChoice::TableChoice(BySide<Viewer*> viewers, const ChoiceSettings& settings
       subscribed_(settings.subscribed ? std::optional(settings.subscribed()) : std::nullopt),
       shaper_(settings.rules, settings.columns),
       candidates_(viewers.source->list_tables()) {
-  if (settings.replicated) candidates_ = settings.replicated(candidates_);
+  const auto is_taken = [&](const SourceTable& table) {
+    return table.unlogged_rows && settings.takes_unlogged && settings.takes_unlogged(table.aliases);
+  };
+  if (settings.replicated) {
+    const std::vector<SourceTable> all = std::exchange(candidates_, settings.replicated(candidates_));
+    std::ranges::copy_if(all, std::back_inserter(candidates_), is_taken);
+  }
   for (const SourceTable& table : candidates_) {
     if (!selects(table)) continue;
     if (subscribed_ && subscription_to(table) == nullptr) {
       notes_.push_back(table.schema.name.to_string() +
                        " is not compared: the subscription does not take all its changes");
-    } else if (table.left_out_because.empty()) {
+    } else if (table.left_out_because.empty() || is_taken(table)) {
       tables_[table.schema.name] = table;
     } else {
       notes_.push_back(
@@ -137,9 +144,9 @@ void TableChoice::require_sense(const std::vector<SourceTable>& extra) const {
 ShapedTable TableChoice::shape(const TableName& table) const {
   const SourceTable& source = tables_.at(table);
   const Subscribed* subscribed = subscription_to(source);
-  ShapedTable shaped =
-      shaper_.shape(source, settings_.ignored ? settings_.ignored(source) : std::vector<std::string>(),
-                    subscribed != nullptr ? *subscribed : Subscribed());
+  ShapedTable shaped = shaper_.shape(
+      source, settings_.ignored ? settings_.ignored(source) : std::vector<std::string>(),
+      subscribed != nullptr ? *subscribed : Subscribed{.where = source.unlogged_rows.value_or("")});
   if (const auto found = ruled_.find(table); found != ruled_.end()) {
     const RuledTable& ruled = *found->second;
     shaped.schemas.target.name = ruled.placement.target;

@@ -19,6 +19,9 @@ struct ChoiceSettings {
   // Beside the key. Empty for all.
   std::vector<std::string> columns;
 
+  // Set if tables with unlogged rows can be chosen.
+  std::function<bool(const TableAliases&)> takes_unlogged;
+
   // Set between engines.
   BySide<PortableType (*)(const Column&)> type_of{};
   std::function<TableName(const TableName&)> name_on_target;

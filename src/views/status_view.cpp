@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 
 #include "base/text.h"
 
@@ -12,8 +13,8 @@ namespace {
 
 using Topic = Advice::Topic;
 
-constexpr std::array topic_names = {"failed", "error", "limit",   "parked", "findings",
-                                    "paused", "lag",   "stopped", "removed"};
+constexpr std::array topic_names = {"failed", "error", "limit",   "parked",  "findings",
+                                    "paused", "lag",   "stopped", "removed", "left out"};
 
 class Adviser {
  public:
@@ -42,6 +43,7 @@ class Adviser {
           fmt::format("see {}, remove the cause, and {}", command("errors list"),
                       command("errors retry --all")));
     }
+    if (!stage.left_out.empty()) look_at_omissions(stage);
     if (stage.validation) look_at_findings(stage, *stage.validation);
     // Readers come after their trail's writer, and share its lag.
     const bool writes_trail = setup_.config().find_capture(stage.name) != nullptr;
@@ -72,6 +74,22 @@ class Adviser {
     if (!stage.fix.empty()) return stage.fix;
     if (stage.state == StageState::failed) return "remove the cause, then " + command("resume " + stage.name);
     return "remove the cause; Tandem keeps trying, and goes on by itself";
+  }
+
+  void look_at_omissions(const StageStatus& stage) {
+    constexpr size_t most_shown = 20;
+    std::string trouble = "the target lacks these parts of the schema:";
+    for (const Omission& omission : stage.left_out | std::views::take(most_shown)) {
+      trouble += fmt::format("\n  {}: {}", omission.what, omission.why);
+    }
+    if (stage.left_out.size() > most_shown) {
+      trouble += fmt::format("\n  and {} more, which {} lists", stage.left_out.size() - most_shown,
+                             command("status --json"));
+    }
+    add(Topic::left_out, stage, trouble,
+        fmt::format("remove the causes, then {}; or accept that with {}",
+                    command(fmt::format("resume {} --left-out retry", stage.name)),
+                    command(fmt::format("resume {} --left-out dismiss", stage.name))));
   }
 
   void look_at_lag(const StageStatus& stage) {

@@ -27,6 +27,8 @@ BENCHMARKS = {
     "idle": live.measure_idle,
     "tenfold": growth.measure_tenfold,
     "tables": growth.measure_many_tables,
+    "objects": growth.measure_many_objects,
+    "ddl": growth.measure_ddl,
     "pinned": growth.measure_pinned_slot,
     "rules": features.measure_rules,
     "compare": features.measure_compare,

@@ -1,5 +1,7 @@
 """Whether cost grows in step with the work. Each figure is of one run."""
 
+import statistics
+import time
 from contextlib import ExitStack
 
 from contenders import OwnStages
@@ -64,3 +66,58 @@ def measure_many_tables(_):
 def measure_pinned_slot(_):
     costs = [cost_to_drain(WORKLOADS["inserts"], scale, is_pinned=True) for scale in (1, 10)]
     report("behind an open transaction, inserts", ("once", "ten times"), costs)
+
+
+def in_batches(form, count):
+    """A transaction can lock only some thousand tables."""
+    return f"select format($f${form}$f$, g) from generate_series(1, {count}) g \\gexec\n"
+
+
+def measure_many_objects(_):
+    table = "create table t%1$s (id serial primary key, v text); insert into t%1$s (v) values ('a')"
+    costs = [cost_to_copy(in_batches(table, count)) for count in (1000, 10_000)]
+    report("tables with sequences, setup and first copy", ("1,000", "10,000"), costs)
+
+
+STATEMENTS = {
+    "add or drop a column": ("alter table t1 add c int", "alter table t1 drop c"),
+    "attach or detach a partition": (
+        "alter table whole detach partition p1",
+        "alter table whole attach partition p1 for values in (1)",
+    ),
+    "create or drop a table": ("create table x (id int primary key, v text)", "drop table x"),
+    "create or drop an index": ("create index x on t1 (v)", "drop index x"),
+    "grant or revoke": ("grant select on t1 to public", "revoke select on t1 from public"),
+}
+
+
+def milliseconds_per_statement(source, pair):
+    """The median over one session, without the wait for the disk."""
+    times = []
+    with source.connect() as connection:
+        connection.execute("set synchronous_commit = off")
+        for _ in range(50):
+            start = time.monotonic()
+            for statement in pair:
+                connection.execute(statement, prepare=False)
+            times.append((time.monotonic() - start) * 1000 / len(pair))
+    return statistics.median(times)
+
+
+def measure_ddl(_):
+    for count in (100, 1000):
+        with ExitStack() as stack:
+            source, target = start_server(stack).database(), start_server(stack).database()
+            source.sql(
+                "create table whole (id int primary key) partition by list (id);"
+                + in_batches("create table p%1$s partition of whole for values in (%1$s)", count)
+                + in_batches("create table t%s (id serial primary key, v text)", count)
+            )
+            plain = {name: milliseconds_per_statement(source, pair) for name, pair in STATEMENTS.items()}
+            tandem = new_tandem(stack)
+            tandem.sync(source, target)
+            for name, pair in STATEMENTS.items():
+                cost = milliseconds_per_statement(source, pair)
+                print(
+                    f"ddl, {count} tables and partitions: {name}: {cost:.1f} ms, {plain[name]:.1f} ms without"
+                )

@@ -3,6 +3,7 @@
 import itertools
 import os
 import pwd
+import re
 import shutil
 import signal
 import socket
@@ -10,7 +11,7 @@ import sqlite3
 import subprocess
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -243,6 +244,25 @@ class SQLite(Database):
 def outline(database):
     """Its schema, without the replica identities that a capture widens in its own database only."""
     return [line for line in database.schema_dump() if "REPLICA IDENTITY" not in line]
+
+
+def dumped_objects(database):
+    """The lines of each object in a PostgreSQL database's dump. Their order is left out, since that of grants
+    and options depends on history."""
+    command = [database.server.programs / "pg_dump", "-s", "-Ntandem", "--no-publications", database.url]
+    objects = defaultdict(Counter)
+    for entry in subprocess.check_output(command, text=True).split("\n-- Name: ")[1:]:
+        title, *lines = entry.splitlines()
+        for line in lines:
+            if "tandem" not in title and not re.match(r"$|--|\\|SET default_|.* REPLICA IDENTITY ", line):
+                objects[title][line.rstrip(",")] += 1
+    return objects
+
+
+def assert_same_schema(source, target):
+    wanted, got = dumped_objects(source), dumped_objects(target)
+    differences = {title: (wanted[title] - got[title], got[title] - wanted[title]) for title in wanted | got}
+    assert {title: sides for title, sides in differences.items() if any(sides)} == {}, "missing and extra"
 
 
 def assert_same(source, target, tables=None):

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from databases import assert_same
+from databases import assert_same, assert_same_schema
 
 CASES = Path(__file__).parent / "cases"
 WITHOUT_TRIGGERS = {
@@ -21,6 +21,8 @@ def play(tandem, case, source, target):
         source.native_sql(step) if source.engine == "mysql" else source.sql(step)
         tandem.sync(source, target)
         assert_same(source, target)
+        if source.engine == "postgres":
+            assert_same_schema(source, target)
     for where_hashed in ("client", "server"):
         tandem("compare", source.url, target.url, "--hash", where_hashed)
     # Its rows break a constraint that is NOT VALID, so nothing could put them back.

@@ -61,7 +61,8 @@ def test_it_sets_sequences_refreshes_views_and_names_what_no_log_carries(tandem,
         drop materialized view a; create materialized view a as table z""")
     tandem.sync(source, target)
     source.sql("insert into t default values; insert into cache values (1); select lo_create(0)")
-    assert "the rows of public.cache and large objects" in reasons(tandem).replace(", large", " and large")
+    target.sql("alter table cache add mine int not null")
+    assert "the rows of public.cache" in reasons(tandem)
     target.sql("alter sequence t_id_seq increment -1")
     assert "counts the other way" in reasons(tandem, "--accept-unlogged")
     target.sql("alter sequence t_id_seq increment 1 restart")
@@ -87,21 +88,14 @@ def test_after_a_preparation_only_what_has_changed_is_compared(tandem, synced):
     assert [cursor["name"] for cursor in tandem.json("trail", "stats", "capture")["consumers"]] == ["apply"]
 
 
-@pytest.mark.parametrize(
-    ("capture", "apply", "change"),
-    [
-        ("event_triggers = false", "", "alter table t alter n type int using n * 100"),
-        ("", 'ddl = "ignore"', "alter type e rename value 'a' to 'z'"),
-    ],
-)
-def test_a_preparation_does_not_hide_rows_that_changed_unlogged(tandem, postgres, capture, apply, change):
+def test_a_preparation_does_not_hide_rows_that_changed_unlogged(tandem, postgres):
     source, target = postgres
     source.sql("create type e as enum ('a'); create table t (id int primary key, n int, s e)")
     source.sql("insert into t values (1, 1, 'a')")
-    tandem.configure(source, target, capture, apply)
+    tandem.configure(source, target, apply='ddl = "ignore"')
     tandem("run", "--once")
     tandem("cutover", "apply", "--prepare")
-    source.sql(change)
+    source.sql("alter type e rename value 'a' to 'z'")
     assert "not shown to be equal: public.t" in reasons(tandem)
 
 

@@ -145,7 +145,7 @@ def test_check_names_what_the_log_leaves_out(tandem, postgres):
     ):
         assert words in report
     tandem("run", "--once")
-    assert target.value("select count(*) from scratch") == 0
+    assert target.value("select count(*) from scratch") == 1
 
 
 def test_the_whole_schema_is_created_and_what_the_target_has_is_left_alone(tandem, new_server):

@@ -102,11 +102,13 @@ std::string lineage(Connection& connection) {
 std::vector<SourceTable> list_tables(Connection& connection) {
   connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
   const Result found = connection.execute(fmt::format(R"(
-    SELECT c.oid, n.nspname, c.relname, coalesce(k.is_identity, false), {}, c.relkind = 'f', c.relpersistence = 'u',
+    SELECT c.oid, n.nspname, c.relname, k.index IS NOT NULL AND c.relreplident <> 'f', {}, c.relkind = 'f', c.relpersistence = 'u',
            EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e'),
            c.relrowsecurity AND c.relforcerowsecurity,
            EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND (indisunique OR indisexclusion) AND indexrelid IS DISTINCT FROM k.index),
-           EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype = 'f')
+           EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype = 'f'),
+           c.oid IN (SELECT unnest(extconfig) FROM pg_extension),
+           (SELECT regexp_replace(extcondition[array_position(extconfig, c.oid)], '^\s*where\M', '', 'i') FROM pg_extension WHERE c.oid = ANY (extconfig))
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace {}
     WHERE c.relkind IN ('r', 'f') AND {} ORDER BY n.nspname, c.relname)",
                                                       has_side_effects, join_key, is_user_schema));
@@ -127,6 +129,8 @@ std::vector<SourceTable> list_tables(Connection& connection) {
     if (found.flag(row, 5)) leave_out(table, "it is a foreign table");
     if (found.flag(row, 6)) leave_out(table, "it is unlogged", "ALTER TABLE ... SET LOGGED");
     if (found.flag(row, 7)) leave_out(table, "it belongs to an extension, which fills it");
+    if (found.flag(row, 7) ? found.flag(row, 11) : found.flag(row, 6))
+      table.unlogged_rows = found.text(row, 12);
   }
   read_columns(connection, by_oid);
   read_ancestors(connection, by_oid);
@@ -134,6 +138,7 @@ std::vector<SourceTable> list_tables(Connection& connection) {
   connection.execute("COMMIT");
 
   for (SourceTable& table : tables) {
+    if (table.schema.columns.empty()) table.unlogged_rows.reset();
     if (table.schema.columns.empty() && table.left_out_because.empty()) {
       leave_out(table, "it stores no columns");
     }
@@ -143,12 +148,13 @@ std::vector<SourceTable> list_tables(Connection& connection) {
 
 TableFacts read_table_facts(Connection& connection, uint32_t table_oid) {
   const Result columns = connection.query(fmt::format(R"(
-    SELECT a.attname, a.attnum = ANY (k.columns), a.attgenerated <> '' FROM pg_class c {}
+    SELECT a.attname, a.attnum = ANY (k.columns), a.attgenerated <> '',
+           EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = $1 AND deptype = 'e') FROM pg_class c {}
     JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
     WHERE c.oid = $1 ORDER BY a.attnum)",
                                                       join_key),
                                           {std::to_string(table_oid)});
-  TableFacts facts;
+  TableFacts facts{.belongs_to_extension = columns.rows() > 0 && columns.flag(0, 3)};
   for (int row = 0; row < columns.rows(); ++row) {
     if (columns.flag(row, 1)) facts.key.push_back(columns.text(row, 0));
     if (columns.flag(row, 2)) facts.generated_columns.push_back(columns.text(row, 0));

@@ -18,19 +18,27 @@ constexpr std::string_view has_side_effects = R"(
   (c.relhasrules OR EXISTS (SELECT FROM pg_trigger g WHERE g.tgrelid = c.oid AND g.tgenabled IN ('O', 'A')
                             AND g.tgfoid <> 'unique_key_recheck'::regproc AND g.tgname !~ '^_tandem_')))";
 
-// Joins `k` to `c`: the index that identifies rows best. Only one that the server would accept as a
-// replica identity will do, and only without generated columns, which most versions do not log.
-constexpr std::string_view join_key = R"(
+// An SQL condition on `a`, a row of pg_attribute. From 18 on, older rows may break a NOT NULL.
+constexpr std::string_view is_never_null = R"(
+  (a.attnotnull AND NOT EXISTS (
+    SELECT FROM pg_constraint WHERE conrelid = a.attrelid AND contype = 'n' AND NOT convalidated AND conkey[1] = a.attnum OFFSET 0)))";
+
+// An SQL condition on `i`, a row of pg_index: the server would accept it as a replica identity, and it has no
+// generated column, which most versions do not log.
+inline const std::string identifies_rows = R"(
+  i.indisunique AND NOT i.indisexclusion AND i.indimmediate AND i.indisvalid AND i.indpred IS NULL AND i.indexprs IS NULL
+  AND NOT EXISTS (SELECT FROM pg_attribute a WHERE a.attrelid = i.indrelid AND a.attnum = ANY (i.indkey[0:i.indnkeyatts - 1])
+                    AND (a.attgenerated <> '' OR NOT )" +
+                                           std::string(is_never_null) + ") OFFSET 0)";
+
+// Joins `k` to `c`: the index that identifies rows best.
+inline const std::string join_key = R"(
   LEFT JOIN LATERAL (
     SELECT i.indkey[0:i.indnkeyatts - 1] AS columns,
            i.indisreplident AND c.relreplident = 'i' OR i.indisprimary AND c.relreplident = 'd' AS is_identity,
            i.indexrelid AS index
-    FROM pg_index i
-    WHERE i.indrelid = c.oid AND i.indisunique AND NOT i.indisexclusion AND i.indimmediate AND i.indisvalid
-      AND i.indpred IS NULL AND i.indexprs IS NULL
-      AND NOT EXISTS (SELECT FROM pg_attribute a
-                      WHERE a.attrelid = c.oid AND a.attnum = ANY (i.indkey[0:i.indnkeyatts - 1])
-                        AND (NOT a.attnotnull OR a.attgenerated <> ''))
+    FROM pg_index i WHERE i.indrelid = c.oid AND )" +
+                                    identifies_rows + R"(
     ORDER BY 2 DESC, i.indisprimary DESC, i.indnkeyatts, i.indexrelid LIMIT 1) k ON true)";
 
 // Defines `domains`, with each `domain` and the `base` type at the end of its chain.
@@ -57,6 +65,8 @@ std::vector<SourceTable> list_tables(Connection& connection);
 struct TableFacts {
   std::vector<std::string> key;
   std::vector<std::string> generated_columns;
+  // The target's own copy of the extension fills it.
+  bool belongs_to_extension = false;
 };
 
 // Empty for a table that has been dropped.

@@ -8,6 +8,7 @@
 
 #include "connector/source.h"
 #include "engines/postgres/connection.h"
+#include "engines/postgres/logged_tables.h"
 
 namespace tandem::postgres {
 
@@ -17,12 +18,14 @@ class ChangeLog {
  public:
   virtual ~ChangeLog() = default;
 
-  virtual void create() = 0;
+  // With `may_take_all`, event triggers keep every table fit to be logged.
+  // Returns the tables that it has to wait for, as in Following::put_off.
+  virtual std::vector<std::string> create(bool may_take_all) = 0;
+  // A format() of the SQL that has the table %1$s logged.
+  virtual std::string joining() const = 0;
   // Throws if what holds the list of tables has gone.
   virtual void verify_list() = 0;
-  // As Source::follow(). `unversioned` still lack the version triggers that they need.
-  virtual Following set_tables(const std::vector<SourceTable>& tables,
-                               const std::vector<TableName>& unversioned) = 0;
+  virtual Following set_tables(const WantedTables& wanted) = 0;
   virtual void verify(const Checkpoint& resume) = 0;
   virtual bool has_changes(const Checkpoint& resume, Position goal) = 0;
   virtual std::optional<HeldLog> held() = 0;

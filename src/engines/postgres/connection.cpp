@@ -15,10 +15,10 @@ namespace {
 constexpr Duration stop_check_interval = 50ms;
 constexpr Duration connect_timeout = 15s;
 
-// With an empty search path, every name that is not qualified is pg_catalog's. Row security must fail
+// Every name that is not qualified is pg_catalog's. Row security must fail
 // rather than hide rows. The role's own time-outs must not cut a long copy short.
 constexpr const char* pinned_settings = R"(
-  SET search_path = ''; SET standard_conforming_strings = on; SET row_security = off;
+  SET search_path = pg_catalog, pg_temp; SET client_min_messages = warning; SET standard_conforming_strings = on; SET row_security = off;
   SET datestyle = 'ISO, YMD'; SET intervalstyle = postgres; SET timezone = 'UTC';
   SET extra_float_digits = 3; SET bytea_output = hex; SET lc_monetary = 'C';
   SET xmloption = content; SET array_nulls = on; SET quote_all_identifiers = off;
@@ -94,9 +94,16 @@ void Connection::connect(const DatabaseUrl& url, Mode mode) {
   set(nullptr, nullptr);
   connection_.reset(PQconnectStartParams(names.data(), values.data(), 1));
   if (!connection_) throw std::bad_alloc();
-  PQsetNoticeProcessor(
-      handle(), [](void*, const char* notice) { log::debug("server: {}", one_line(notice)); }, nullptr);
-
+  PQsetNoticeReceiver(
+      handle(),
+      [](void* warning, const PGresult* notice) {
+        const std::string message = one_line(PQresultErrorMessage(notice));
+        const char* code = PQresultErrorField(notice, PG_DIAG_SQLSTATE);
+        const std::string_view sqlstate = code == nullptr ? "" : code;
+        if (sqlstate == "01006" || sqlstate == "01007") *static_cast<std::string*>(warning) = message;
+        log::debug("server: {}", message);
+      },
+      &privilege_warning_);
   PostgresPollingStatusType state = PGRES_POLLING_WRITING;
   while (state != PGRES_POLLING_OK) {
     const bool failed = state == PGRES_POLLING_FAILED || PQstatus(handle()) == CONNECTION_BAD;
@@ -149,7 +156,12 @@ Result Connection::execute(const std::string& statements) {
   return last_result();
 }
 
+void Connection::require_privileges_changed() const {
+  if (!privilege_warning_.empty()) throw ServerError("42501", privilege_warning_);
+}
+
 void Connection::start(const std::string& statements) {
+  privilege_warning_.clear();
   log::trace_sql(statements);
   if (PQsendQuery(handle(), statements.c_str()) == 0) fail();
   flush();

@@ -41,6 +41,8 @@ class Connection {
   Result last_result();
   // One statement with text parameters.
   Result query(const std::string& statement, const std::vector<std::string>& parameters);
+  // Throws if a GRANT or REVOKE among the last statements had no effect, of which the server only warns.
+  void require_privileges_changed() const;
   // For a setting that this server or role may lack. Not inside a transaction.
   bool try_to_set(const std::string& assignment);
   // In one round trip, if the setting is there. `statements` may run twice.
@@ -76,6 +78,7 @@ class Connection {
   std::optional<Duration> round_trip_;
   std::optional<Duration> stop_seen_at_;
   bool streams_log_;
+  std::string privilege_warning_;
 };
 
 }  // namespace tandem::postgres

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "engines/postgres/catalog.h"
 #include "engines/postgres/sql.h"
 
 namespace tandem::postgres {
@@ -86,6 +87,14 @@ void bind_foreign_keys(Connection& connection, int64_t oid, TargetTable& table) 
   for (int row = 0, first_row = 0; row < found.rows(); ++row) {
     if (found.flag(row, 0)) first_row = row;
     if (found.flag(row, 8)) bind_foreign_key(found, first_row, row, table);
+  }
+  if (found.rows() == 0) return;
+  for (const TableName& related : names_in(connection.query(fmt::format(R"(
+    SELECT DISTINCT nspname, relname FROM pg_constraint JOIN pg_class c ON c.oid IN (conrelid, confrelid) JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE contype = 'f' AND $1 IN (conrelid, confrelid) AND has_table_privilege(c.oid, 'SELECT') AND {})",
+                                                                        has_computed_index),
+                                                            {std::to_string(oid)}))) {
+    prepare_indexes(connection, related);
   }
 }
 

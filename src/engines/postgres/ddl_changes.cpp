@@ -12,7 +12,8 @@ using Kind = ObjectKind;
 
 class Changes {
  public:
-  Changes(const Definition& before, const Definition& after) : before_(before), after_(after) {}
+  Changes(const Definition& before, const Definition& after, int target_version)
+      : before_(before), after_(after), target_version_(target_version) {}
 
   std::string take() { return join(statements_, ";\n"); }
 
@@ -24,12 +25,14 @@ class Changes {
     if (differ("forces_row_security")) {
       add("ALTER {} {}FORCE ROW LEVEL SECURITY", title(), after_.has("forces_row_security") ? "" : "NO ");
     }
+    if (differ("of_type_id"))
+      add("ALTER {} {}", title(), after_.has("of_type") ? "OF " + after_.fact("of_type") : "NOT OF");
     of_options();
   }
 
   void of_view() {
     rename_columns("COLUMN");
-    if (differ("query") && !after_.has("materialized")) add("{}", create_statement(after_));
+    if (differ("query") && !after_.has("materialized")) add("{}", create_statement(after_, target_version_));
     of_options();
   }
 
@@ -41,24 +44,85 @@ class Changes {
   }
 
   void of_column() {
+    of_options();
+    if (after_.has("inherited") && !after_.has("generated")) return;
     if (before_.has("generated") && !after_.has("generated")) add("{} DROP EXPRESSION", alter_column(after_));
     if (after_.has("generated") && differ("expression_id") && differ("expression") && !differ("type_id")) {
       add("{} SET EXPRESSION AS ({})", alter_column(after_), after_.fact("expression"));
     }
   }
 
+  // What a partition has from its parent changes with that.
   void of_constraint() {
+    const std::string opening = alter_table(after_);
     const std::string name = identifier(after_.part);
-    if (differ("timing")) add("{} ALTER CONSTRAINT {} {}", alter_table(after_), name, after_.fact("timing"));
-    if (differ("valid") && after_.has("valid")) add("{} VALIDATE CONSTRAINT {}", alter_table(after_), name);
+    const auto is_enforced = [](const Definition& side) {
+      return !side.fact("definition").ends_with(" NOT ENFORCED");
+    };
+    if (!after_.has("inherited")) {
+      if (differ("timing")) add("{} ALTER CONSTRAINT {} {}", opening, name, after_.fact("timing"));
+      if (is_enforced(before_) != is_enforced(after_))
+        add("{} ALTER CONSTRAINT {} {}ENFORCED", opening, name, is_enforced(after_) ? "" : "NOT ");
+    }
+    if (differ("valid") && after_.has("valid")) add("{} VALIDATE CONSTRAINT {}", opening, name);
+    of_options();
   }
 
-  void of_trigger() {
-    constexpr std::string_view opening = "CREATE TRIGGER ";
+  void of_not_null() {
+    if (!before_.has("constraint")) return;
+    const std::string name = identifier(after_.fact("constraint"));
+    if (target_version_ < names_not_null) {
+      if (before_.has("not_valid") && differ("not_valid"))
+        add("{} SET NOT NULL", alter_column(after_, "ONLY "));
+      return;
+    }
+    if (differ("constraint") && !after_.has("inherited")) {
+      add("{} RENAME CONSTRAINT {} TO {}", alter_table(after_), identifier(before_.fact("constraint")), name);
+    }
+    if (differ("no_inherit"))
+      add("{} ALTER CONSTRAINT {} {}INHERIT", alter_table(after_), name,
+          after_.has("no_inherit") ? "NO " : "");
+    const bool is_made_local =
+        before_.has("inherited") && !after_.has("inherited") && !after_.has("not_valid");
+    if (is_made_local || (before_.has("not_valid") && differ("not_valid"))) {
+      is_made_local ? add("{} SET NOT NULL", alter_column(after_))
+                    : add("{} VALIDATE CONSTRAINT {}", alter_table(after_), name);
+    }
+  }
+
+  void of_trigger_or_rule() {
     const std::string& definition = after_.fact("definition");
-    const bool replaces = differ("definition") && definition.starts_with(opening);
-    if (replaces) add("CREATE OR REPLACE TRIGGER {}", definition.substr(opening.size()));
-    if (differ("enabled") || (replaces && !after_.has("enabled"))) add("{}", trigger_state(after_));
+    const bool replaces =
+        differ("definition") && !after_.has("inherited") && !definition.starts_with("CREATE CONSTRAINT ");
+    if (replaces) add("CREATE OR REPLACE {}", definition.substr(std::string_view("CREATE ").size()));
+    if (differ("enabled") || (replaces && !after_.has("enabled"))) add("{}", firing_state(after_));
+  }
+
+  void of_parent() {
+    if (differ("bound") && !differ("parent"))
+      add("{};\n{}", drop_statement(before_), create_statement(after_, target_version_));
+  }
+
+  void of_object() {
+    if (after_.fact("definition").starts_with("CREATE OR REPLACE ")) replace_if_changed("definition");
+    for (const auto& [key, clause] : after_.facts_under("alter.")) {
+      if (before_.has("alter." + key) && differ("alter." + key)) add("ALTER {} {}", title(), clause);
+    }
+    if (differ("parameters")) {
+      const bool has_both = before_.has("parameters") && after_.has("parameters");
+      add("ALTER {} ({}{}{})", title(), before_.fact("parameter_names"), has_both ? ", " : "",
+          after_.fact("parameters"));
+    }
+    of_options();
+  }
+
+  void of_type() {
+    if (before_.fact("form") == "p" && differ("form"))
+      return add("{}", create_statement(after_, target_version_));
+    of_enum();
+    of_domain();
+    of_composite();
+    of_object();
   }
 
   void of_extension() {
@@ -93,7 +157,16 @@ class Changes {
       add("ALTER {} {}", title(),
           after_.has("default") ? "SET DEFAULT " + after_.fact("default") : "DROP DEFAULT");
     }
-    if (differ("not_null")) add("ALTER {} {} NOT NULL", title(), after_.has("not_null") ? "SET" : "DROP");
+    constexpr int names_domains_not_null = 170000;
+    const bool is_named = after_.has("not_null_name") && target_version_ >= names_domains_not_null;
+    const std::string not_null = identifier(after_.fact("not_null_name"));
+    if (differ("not_null")) {
+      add("ALTER {} {} NOT NULL", title(),
+          is_named ? "ADD CONSTRAINT " + not_null : (after_.has("not_null") ? "SET" : "DROP"));
+    } else if (is_named && before_.has("not_null_name") && differ("not_null_name")) {
+      add("ALTER {} RENAME CONSTRAINT {} TO {}", title(), identifier(before_.fact("not_null_name")),
+          not_null);
+    }
     for (const auto& [name, check] : before_.facts_under("check.")) {
       if (differ("check." + name)) add("ALTER {} DROP CONSTRAINT IF EXISTS {}", title(), identifier(name));
     }
@@ -113,16 +186,26 @@ class Changes {
       const std::string name = identifier(after_.fact("column." + number));
       if (!before_.has("type." + number)) {
         add("ALTER {} ADD ATTRIBUTE {} {}", title(), name, type);
-      } else if (differ("type." + number)) {
+      } else if (differ("type_id." + number) && before_.has("type_id." + number)) {
         add("ALTER {} ALTER ATTRIBUTE {} TYPE {}", title(), name, type);
       }
     }
   }
 
   void replace_if_changed(const std::string& fact) {
-    if (!differ(fact)) return;
-    if (after_.kind == Kind::policy) add("{}", drop_statement(after_));
-    add("{}", create_statement(after_));
+    if (differ(fact)) add("{}", create_statement(after_, target_version_));
+  }
+
+  void of_options() {
+    const std::string opening = alter_opening(after_);
+    for (const auto& [name, value] : before_.facts_under("option.")) {
+      if (!after_.has("option." + name)) add("{} RESET ({})", opening, option_name(name));
+    }
+    for (const auto& [name, value] : after_.facts_under("option.")) {
+      if (differ("option." + name)) add("{} SET ({} = {})", opening, option_name(name), literal(value));
+    }
+    if (const std::string options = foreign_options_text(before_, after_); !options.empty())
+      add("{}{}", opening, options);
   }
 
  private:
@@ -134,15 +217,6 @@ class Changes {
   bool differ(const std::string& fact) const { return before_.fact(fact) != after_.fact(fact); }
   std::string title() const { return title_of(after_); }
 
-  void of_options() {
-    for (const auto& [name, value] : before_.facts_under("option.")) {
-      if (!after_.has("option." + name)) add("ALTER {} RESET ({})", title(), identifier(name));
-    }
-    for (const auto& [name, value] : after_.facts_under("option.")) {
-      if (differ("option." + name)) add("ALTER {} SET ({} = {})", title(), identifier(name), literal(value));
-    }
-  }
-
   void rename_columns(std::string_view word) {
     for (const auto& [number, name] : before_.facts_under("column.")) {
       if (!after_.has("column." + number) || !differ("column." + number)) continue;
@@ -153,29 +227,47 @@ class Changes {
 
   const Definition& before_;
   const Definition& after_;
+  int target_version_;
   std::vector<std::string> statements_;
 };
 
 }  // namespace
 
-std::string change_statements(const Definition& before, const Definition& after) {
-  Changes changes(before, after);
+std::vector<DdlStep> steps_to_set(const Definition& before, const Definition& after) {
+  std::vector<DdlStep> steps;
+  const auto add = [&](const std::string& clause, bool may_be_missing) {
+    steps.push_back({.statements = alter_opening(after) + " " + clause,
+                     .may_be_missing = may_be_missing,
+                     .may_be_left_out = true});
+  };
+  const bool is_redone = before.has(left_out_fact);
+  for (const auto& [key, clause] : before.facts_under("unset.")) {
+    if (is_redone || before.fact("set." + key) != after.fact("set." + key)) add(clause, true);
+  }
+  for (const auto& [key, clause] : after.facts_under("set.")) {
+    if (is_redone || before.fact("set." + key) != clause) add(clause, false);
+  }
+  return steps;
+}
+
+std::string change_statements(const Definition& before, const Definition& after, int target_version) {
+  Changes changes(before, after, target_version);
   switch (after.kind) {
     case Kind::extension: changes.of_extension(); break;
-    case Kind::type:
-      changes.of_enum();
-      changes.of_domain();
-      changes.of_composite();
-      break;
-    case Kind::function:
-    case Kind::policy: changes.replace_if_changed("definition"); break;
+    case Kind::type: changes.of_type(); break;
+    case Kind::function: changes.replace_if_changed("definition"); break;
+    case Kind::not_null: changes.of_not_null(); break;
+    case Kind::parent: changes.of_parent(); break;
+    case Kind::index: changes.of_options(); break;
+    case Kind::object: changes.of_object(); break;
     case Kind::sequence: changes.of_sequence(); break;
     case Kind::table: changes.of_table(); break;
     case Kind::column: changes.of_column(); break;
     case Kind::default_value: changes.replace_if_changed("expression"); break;
     case Kind::constraint: changes.of_constraint(); break;
     case Kind::view: changes.of_view(); break;
-    case Kind::trigger: changes.of_trigger(); break;
+    case Kind::trigger:
+    case Kind::rule: changes.of_trigger_or_rule(); break;
     default: break;
   }
   return changes.take();

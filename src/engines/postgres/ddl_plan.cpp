@@ -3,14 +3,16 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 #include <ranges>
 #include <set>
 #include <utility>
 
+#include "engines/postgres/ddl_annotations.h"
+#include "engines/postgres/ddl_tables.h"
 #include "engines/postgres/ddl_text.h"
 #include "engines/postgres/sql.h"
-#include "engines/postgres/target_table.h"
 
 namespace tandem::postgres {
 namespace {
@@ -18,31 +20,46 @@ namespace {
 using Kind = ObjectKind;
 using Role = DdlStep::Role;
 
-bool is_part(Kind kind) { return kind > Kind::table && kind != Kind::view; }
 bool has_own_name(Kind kind) {
   return kind != Kind::default_value && kind != Kind::not_null && kind != Kind::parent;
 }
 bool holds_data(Kind kind) { return kind <= Kind::column && kind != Kind::function; }
-int number_of(const Definition& part) { return parse_integer<int>(part.fact("number")).value_or(0); }
+bool is_foreign_key(const Definition& object) {
+  return object.kind == Kind::constraint && object.fact("type") == "f";
+}
+bool is_named_by_parent(const Definition& part) { return !has_index(part) && !is_foreign_key(part); }
+
+// A partition's index is made before its parent's, which then adopts it, so that it keeps its name.
+auto rank_of(const Definition& object) {
+  const auto depth = static_cast<int>(object.aliases.qualified.size());
+  const bool is_early_object = object.kind == Kind::object && object.fact("class") != "STATISTICS";
+  return std::tuple(is_early_object ? Kind::function : object.kind, is_foreign_key(object),
+                    has_index(object) ? -depth : depth, object.has("inherited"), number_of(object),
+                    parse_integer<uint64_t>(object.id.substr(1)));
+}
+
+// It may need a library, a role or a secret that the target lacks, or something temporary, and rows do not
+// need it.
+bool is_dispensable(const Definition& object, const std::string& statements) {
+  const bool is_newer_syntax =
+      object.fact("definition").ends_with(" NOT ENFORCED") || object.has("not_valid");
+  return object.kind == Kind::extension || object.kind == Kind::function || object.kind == Kind::object ||
+         object.kind == Kind::policy || object.kind == Kind::rule || object.has("server") ||
+         object.fact("form") == "b" || is_newer_syntax ||
+         (!holds_data(object.kind) && statements.find("pg_temp") != std::string::npos);
+}
 
 // Drops come first, under the old names; then renames; then the rest, under the new names.
 class Planner {
  public:
   Planner(Connection& connection, const std::vector<Alteration>& alterations, const DdlOptions& options)
-      : connection_(connection), alterations_(alterations), options_(options), order_(alterations.size()) {
+      : connection_(connection),
+        alterations_(alterations),
+        options_(options),
+        change_(connection, alterations),
+        order_(alterations.size()) {
     std::iota(order_.begin(), order_.end(), 0);
-    std::ranges::stable_sort(order_, {}, [&](size_t at) {
-      const Definition& object = alterations[at].latest();
-      return std::tuple(object.kind, object.kind == Kind::constraint && object.fact("type") == "f",
-                        object.has("inherited"), number_of(object));
-    });
-    for (const Alteration& alteration : alterations) {
-      const Definition& object = alteration.latest();
-      by_id_[object.id] = &alteration;
-      if (is_part(object.kind)) parts_[object.name].push_back(&alteration);
-      if (!is_part(object.kind) && !alteration.after) dropped_.insert(object.name);
-      if (object.kind == Kind::table && !alteration.before) created_.insert(object.name);
-    }
+    std::ranges::stable_sort(order_, {}, [&](size_t at) { return rank_of(alterations[at].latest()); });
   }
 
   std::vector<DdlStep> plan() {
@@ -51,73 +68,64 @@ class Planner {
     rename([](Kind kind) { return kind != Kind::schema && !is_part(kind); });
     rename([](Kind kind) { return is_part(kind) && has_own_name(kind); });
     for (const size_t at : order_) make(at);
-    for (const size_t at : order_) annotate(at);
+    for (const size_t at : order_) attach_index(at);
+    annotate();
+    std::erase_if(steps_, [](const DdlStep& step) { return step.statements.empty(); });
     return std::move(steps_);
   }
 
  private:
-  void add(size_t at, Role role, std::string statements, std::string proof = {}) {
-    const Kind kind = alterations_[at].kind();
-    const bool may_be_missing =
-        role == Role::drop || (role == Role::rename && kind != Kind::table && kind != Kind::column);
-    if (!statements.empty()) {
-      steps_.push_back({at, role, std::move(statements), may_be_missing, std::move(proof)});
+  DdlStep& add(size_t at, Role role, std::string statements) {
+    const Definition& object = alterations_[at].latest();
+    DdlStep step{at, role, std::move(statements)};
+    step.may_be_missing = role == Role::drop ||
+                          (role == Role::rename && object.kind != Kind::table && object.kind != Kind::column);
+    if (role != Role::create && role != Role::change) return steps_.emplace_back(std::move(step));
+    step.may_be_left_out = is_dispensable(object, step.statements);
+    constexpr std::array with_rows = {Kind::table,      Kind::column, Kind::parent,
+                                      Kind::constraint, Kind::index,  Kind::type};
+    const bool may_run_code = std::ranges::count(with_rows, object.kind) > 0 && !is_foreign_key(object) &&
+                              (object.kind != Kind::parent || object.has("bound"));
+    if (may_run_code) step.runs_code_of = object.name;
+    const bool may_meet_stale_rows = options_.may_empty_unlogged && object.belongs_to_table() &&
+                                     !object.has_logged_rows && object.kind >= Kind::column;
+    if (may_meet_stale_rows && change_.is_unlogged(object.table)) {
+      step.second_try = fmt::format("DELETE FROM {};\n{}", identifier(object.table), step.statements);
     }
-  }
-
-  // What the target does to a parent, it does to its children by itself.
-  bool follows_parent(const Alteration& alteration) {
-    if (!alteration.earliest().has("inherited") && !alteration.latest().has("inherited")) return false;
-    const TableName& table = alteration.earliest().name;
-    for (const Alteration* part : parts_[alteration.latest().name]) {
-      if (part->kind() == Kind::parent && !part->before) return has_parent(part->latest());
-    }
-    return connection_
-               .query("SELECT FROM pg_inherits WHERE inhrelid = $1",
-                      {std::to_string(find_table(connection_, table).value_or(0))})
-               .rows() > 0;
-  }
-
-  bool has_parent(const Definition& link) {
-    const TableName parent{link.fact("parent_schema"), link.fact("parent")};
-    return created_.contains(parent) || find_table(connection_, parent);
-  }
-
-  // Retyping a column, and REINDEX CONCURRENTLY, make the same index or constraint again under another id.
-  bool is_remade(const Alteration& alteration) {
-    const Definition& object = alteration.latest();
-    if ((object.kind != Kind::index && object.kind != Kind::constraint) || dropped_.contains(object.name)) {
-      return false;
-    }
-    return std::ranges::any_of(parts_[object.name], [&](const Alteration* other) {
-      return other->before.has_value() != alteration.before.has_value() &&
-             other->after.has_value() != alteration.after.has_value() && other->kind() == object.kind &&
-             other->latest().part == object.part && other->latest().facts == object.facts;
-    });
+    return steps_.emplace_back(std::move(step));
   }
 
   void drop(size_t at) {
     const Alteration& alteration = alterations_[at];
     const Definition& object = alteration.earliest();
-    if (alteration.after || is_remade(alteration)) return;
-    const bool is_foreign_key = object.kind == Kind::constraint && object.fact("type") == "f";
-    if (is_part(object.kind) && dropped_.contains(object.name) && !is_foreign_key) return;
-    if (follows_parent(alteration)) return;
+    if (alteration.after || object.has("grantor") || change_.is_remade(alteration)) return;
+    // These can tie tables to each other.
+    const bool may_name_others =
+        is_foreign_key(object) || object.kind == Kind::policy || object.kind == Kind::rule;
+    if (is_part(object.kind) && change_.drops(object.name) && !may_name_others) return;
+    const bool spares_children = change_.leaves_to_children(object);
+    if (change_.follows_parent(alteration) && !spares_children) return;
+    const Alteration* column = change_.find('c' + object.id.substr(1));
     const bool goes_with_column = (object.kind == Kind::default_value || object.kind == Kind::not_null) &&
-                                  is_dropped('c' + object.id.substr(1));
+                                  column != nullptr && !column->after;
     if (options_.keeps_data ? holds_data(object.kind) && !object.has("identity") : goes_with_column) return;
-    const std::string is_no_child =
-        fmt::format("SELECT 1 / (1 - count(*)) FROM pg_inherits WHERE inhrelid = {}::regclass",
-                    literal(identifier(object.name)));
-    add(at, Role::drop, drop_statement(object), object.kind == Kind::parent ? is_no_child : "");
-  }
 
-  bool is_dropped(const std::string& id) const { return by_id_.contains(id) && !by_id_.at(id)->after; }
+    const bool is_for_one_table = object.kind == Kind::not_null && connection_.version() < names_not_null;
+    DdlStep& step =
+        add(at, Role::drop, drop_statement(object, spares_children || is_for_one_table ? "ONLY " : ""));
+    if (object.kind == Kind::not_null) step.second_try = drop_statement(object);
+    if (!is_part(object.kind) && !object.has("identity") && object.kind != Kind::extension)
+      step.second_try = step.statements + " CASCADE";
+    if (object.kind == Kind::parent) {
+      step.proof = fmt::format("SELECT 1 / (1 - count(*)) FROM pg_inherits WHERE inhrelid = {}::regclass",
+                               literal(identifier(object.name)));
+    }
+  }
 
   // Where it is once the schemas have their new names.
   std::string schema_now(const Definition& before) const {
-    const auto schema = by_id_.find("s" + before.fact("schema_id"));
-    return schema == by_id_.end() ? before.name.schema : schema->second->latest().name.name;
+    const Alteration* schema = change_.find("s" + before.fact("schema_id"));
+    return schema == nullptr ? before.name.schema : schema->latest().name.name;
   }
 
   // A name that another object takes is given up first.
@@ -132,7 +140,9 @@ class Planner {
       const auto& [before, after] = alterations_[at];
       if (!before || !after || !is_among(after->kind)) continue;
       if (own_name(*before) == own_name(*after) && !alterations_[at].changes("schema_id")) continue;
-      if (after->kind != Kind::index && follows_parent(alterations_[at])) continue;
+      if (after->has("title") || after->has("grantor") ||
+          (is_named_by_parent(*after) && change_.follows_parent(alterations_[at])))
+        continue;
       renamed.emplace_back(at, own_name(*before));
       if (own_name(*before) != own_name(*after)) taken.insert(own_name(*after));
     }
@@ -155,76 +165,16 @@ class Planner {
       }
       // A column's sequence moves with its table.
       if (alterations_[at].changes("schema_id") && !object.has("column")) {
-        statements.push_back(fmt::format("{}ALTER {} SET SCHEMA {}", provide_schema(object),
+        statements.push_back(fmt::format("{}ALTER {} SET SCHEMA {}", change_.provide_schema(object),
                                          title_of(object, {whole(at).schema, own_name(object)}),
                                          identifier(object.name.schema)));
       }
       const std::string exists =
           fmt::format("SELECT {} FROM {} LIMIT 0", object.kind == Kind::column ? identifier(object.part) : "",
                       identifier(object.name));
-      add(at, Role::rename, join(statements, ";\n"),
-          object.kind == Kind::table || object.kind == Kind::column ? exists : "");
+      add(at, Role::rename, join(statements, ";\n")).proof =
+          object.kind == Kind::table || object.kind == Kind::column ? exists : "";
     }
-  }
-
-  // With only some tables, or with a mapping, nothing else may create it.
-  std::string provide_schema(const Definition& object) const {
-    const bool has_schema =
-        by_id_.contains("s" + object.fact("schema_id")) ||
-        connection_.query("SELECT FROM pg_namespace WHERE nspname = $1", {object.name.schema}).rows() > 0;
-    return has_schema ? "" : fmt::format("CREATE SCHEMA IF NOT EXISTS {};\n", identifier(object.name.schema));
-  }
-
-  std::string create_table(const Definition& table) {
-    std::vector<const Definition*> parts;
-    for (const Alteration* part : parts_[table.name]) {
-      if (part->after) parts.push_back(&part->latest());
-    }
-    std::ranges::stable_sort(parts, {}, [](const Definition* part) { return number_of(*part); });
-    std::vector<std::string> parents;
-    std::string bound;
-    for (const Definition* link : parts) {
-      if (link->kind != Kind::parent || !has_parent(*link)) continue;
-      parents.push_back(identifier(TableName{link->fact("parent_schema"), link->fact("parent")}));
-      bound = link->fact("bound");
-    }
-    std::vector<std::string> columns;
-    for (const Definition* column : parts) {
-      if (column->kind == Kind::column && (parents.empty() || column->has("local"))) {
-        columns.push_back(column_text(*column));
-      }
-    }
-    std::string shape = fmt::format("({}){}", join(columns, ", "),
-                                    parents.empty() ? "" : " INHERITS (" + join(parents, ", ") + ")");
-    if (!bound.empty()) shape = fmt::format("PARTITION OF {} {}", parents.front(), bound);
-    Definition plain = table;
-    plain.facts.erase("row_security");
-    plain.facts.erase("forces_row_security");
-    return fmt::format("{}CREATE {}{} {}{}{};\n{}", provide_schema(table),
-                       table.has("unlogged") ? "UNLOGGED " : "", title_of(table), shape,
-                       table.has("partition_by") ? " PARTITION BY " + table.fact("partition_by") : "",
-                       options_text(table), change_statements(plain, table));
-  }
-
-  std::string add_column(const Definition& column) const {
-    const std::string table = identifier(column.name);
-    if (column.has("generated")) return fmt::format("ALTER TABLE {} ADD {}", table, column_text(column));
-    return fmt::format("ALTER TABLE {0} ADD {1} DEFAULT {2};\nALTER TABLE {0} ALTER {3} DROP DEFAULT", table,
-                       column_text(column), first_value_of(column, alterations_), identifier(column.part));
-  }
-
-  std::string retype(const Definition& column) const {
-    const std::string name = identifier(column.part);
-    const auto its_default = by_id_.find('d' + column.id.substr(1));
-    const bool gets_new_default = its_default != by_id_.end() && its_default->second->changes("expression");
-    std::string conversion;
-    if (options_.rows != DdlOptions::Rows::kept && !column.has("generated")) {
-      conversion = fmt::format(" USING {}::{}", options_.rows == DdlOptions::Rows::gone ? "NULL" : name,
-                               column.fact("type"));
-    }
-    return fmt::format("ALTER TABLE {} {}ALTER {} TYPE {}{}{}", identifier(column.name),
-                       gets_new_default ? "ALTER " + name + " DROP DEFAULT, " : "", name, column.fact("type"),
-                       column.has("collation") ? " COLLATE " + column.fact("collation") : "", conversion);
   }
 
   // The mark that follows says where it stands.
@@ -238,80 +188,172 @@ class Planner {
                                            sequence.fact("type"), sequence_options(sequence));
   }
 
-  void create(size_t at) {
+  void create_not_null(size_t at) {
     const Definition& object = alterations_[at].latest();
-    const bool is_in_new_table = created_.contains(object.name);
-    std::string proof;
-    if (object.kind == Kind::table) return add(at, Role::create, create_table(object));
-    if (is_in_new_table && (object.kind == Kind::column || object.kind == Kind::parent)) return;
-    if (object.kind == Kind::column) return add(at, Role::create, add_column(object));
-    if (object.kind == Kind::parent) {
-      if (!has_parent(object)) return;
-      proof = fmt::format("SELECT 1 / count(*) FROM pg_inherits WHERE inhrelid = {}::regclass",
-                          literal(identifier(object.name)));
-    }
-    add(at, Role::create,
-        (object.kind == Kind::sequence ? provide_schema(object) : "") + create_statement(object) +
-            keep_owner(object),
-        proof);
+    const bool is_named =
+        object.has("constraint") && (connection_.version() >= names_not_null || object.has("not_valid"));
+    const std::string plain =
+        alter_column(object, connection_.version() < names_not_null ? "ONLY " : "") + " SET NOT NULL";
+    if (!is_named) return void(add(at, Role::create, plain));
+    DdlStep& step =
+        add(at, Role::create, fmt::format("{} ADD {}", alter_table(object), not_null_text(object)));
+    if (!object.has("not_valid") && step.second_try.empty()) step.second_try = plain;
   }
 
-  // Under the apply's own role, such a function would have more rights than it has on the source.
-  static std::string keep_owner(const Definition& object) {
-    return object.has("runs_as_owner")
-               ? fmt::format(";\nALTER {} OWNER TO {}", title_of(object), identifier(object.fact("owner")))
-               : "";
+  // One that cannot be made must not leave more rows to be seen than the source does.
+  void create_policy(size_t at, Role role) {
+    const Definition& policy = alterations_[at].latest();
+    DdlStep& step =
+        add(at, role,
+            fmt::format("{};\n{}", drop_statement(policy), create_statement(policy, connection_.version())));
+    step.stand_in = policy.fact("definition").starts_with("AS RESTRICTIVE")
+                        ? policy_stand_in(identifier(policy.part), identifier(policy.name))
+                        : drop_statement(policy);
+  }
+
+  void create_other(size_t at) {
+    const Definition& object = alterations_[at].latest();
+    std::string statements = create_statement(object, connection_.version());
+    if (object.kind == Kind::sequence) statements = change_.provide_schema(object) + statements;
+    if (object.kind == Kind::trigger && change_.takes_over(object))
+      statements.insert(std::string_view("CREATE").size(), " OR REPLACE");
+    // A rule acts with the rights of its table's owner.
+    if (object.has("runs_as"))
+      statements = fmt::format("{} OWNER TO {};\n{}", alter_table(object), identifier(object.fact("runs_as")),
+                               statements);
+    if (object.has("secret")) {
+      statements = fmt::format(
+          "DO {}", literal(fmt::format(
+                       "BEGIN IF NOT EXISTS (SELECT FROM pg_user_mappings WHERE format('FOR %s SERVER %I', "
+                       "CASE umuser WHEN 0 THEN 'PUBLIC' ELSE quote_ident(usename) END, srvname) = {}) THEN "
+                       "RAISE {}; END IF; END",
+                       literal(object.name.name),
+                       literal(object.fact("secret") + ", so it must be created by hand"))));
+    }
+    DdlStep& step = add(at, Role::create, statements);
+    if (object.kind == Kind::extension) {
+      step.second_try = std::exchange(
+          step.statements, fmt::format("{} VERSION {}", statements, literal(object.fact("version"))));
+    } else if (object.kind == Kind::parent) {
+      step.proof = fmt::format(
+          "SELECT 1 / count(*) FROM pg_inherits WHERE inhrelid = {}::regclass AND inhparent = {}::regclass",
+          literal(identifier(object.name)), literal(parent_of(object)));
+    } else if (is_foreign_key(object) && object.has("valid")) {
+      step.stand_in = fmt::format("{} ADD CONSTRAINT {} {} NOT VALID", alter_table(object),
+                                  identifier(object.part), object.fact("definition"));
+      step.remedy = fmt::format("{} DROP CONSTRAINT IF EXISTS {};\n{}", alter_table(object),
+                                identifier(object.part), statements);
+      step.may_be_left_out = true;
+      if (alterations_[at].before) step.statements = step.remedy;
+    }
+  }
+
+  void create(size_t at) {
+    const Definition& object = alterations_[at].latest();
+    if (object.has("grantor") || change_.comes_with_table(object)) return;
+    if (object.kind == Kind::table) {
+      add(at, Role::create, change_.create_table(object, true)).second_try =
+          change_.create_table(object, false);
+    } else if (object.kind == Kind::column) {
+      add(at, Role::create, change_.add_column(object));
+    } else if (object.kind == Kind::not_null) {
+      create_not_null(at);
+    } else if (object.kind == Kind::policy) {
+      create_policy(at, Role::create);
+    } else if (object.kind != Kind::parent || change_.has_parent(object)) {
+      create_other(at);
+    }
+  }
+
+  void change(size_t at) {
+    const Alteration& alteration = alterations_[at];
+    const Definition& object = alteration.latest();
+    if (object.kind == Kind::policy)
+      return alteration.changes("definition") ? create_policy(at, Role::change) : void();
+    if (object.kind == Kind::column && alteration.changes("type_id") && !change_.follows_parent(alteration)) {
+      add(at, Role::change, change_.retype(object, options_.rows));
+    }
+    // A child that states an inherited check keeps it when its parent drops it.
+    if (object.kind == Kind::constraint && object.fact("type") == "c" &&
+        alteration.earliest().has("inherited") && !object.has("inherited")) {
+      add(at, Role::create, create_statement(object, connection_.version())).runs_code_of = {};
+    }
+    const std::string statements = change_statements(alteration.earliest(), object, connection_.version());
+    if (statements.empty()) return;
+    DdlStep& step = add(at, Role::change,
+                        (object.kind == Kind::sequence ? restart_if_out_of_bounds(object) : "") + statements);
+    step.may_be_missing = object.kind == Kind::constraint || object.kind == Kind::sequence ||
+                          object.kind == Kind::index || object.kind == Kind::not_null ||
+                          object.has("inherited");
+    step.may_be_left_out = step.may_be_left_out || is_foreign_key(object);
+    // The tables that are of this type change with it.
+    if (object.fact("form") == "c")
+      step.second_try = join(split(statements, '\n'), "\n", [](std::string_view line) {
+        return line.ends_with(';') ? fmt::format("{} CASCADE;", line.substr(0, line.size() - 1))
+                                   : fmt::format("{} CASCADE", line);
+      });
   }
 
   void make(size_t at) {
-    const auto& [before, after] = alterations_[at];
-    if (!after || is_remade(alterations_[at]) || follows_parent(alterations_[at])) return;
-    if (!before) return create(at);
-    if (after->kind == Kind::column && alterations_[at].changes("type_id")) {
-      add(at, Role::change, retype(*after));
+    const Alteration& alteration = alterations_[at];
+    if (!alteration.after || change_.is_remade(alteration)) return;
+    const Definition& object = alteration.latest();
+    const bool is_new = !alteration.before || alteration.before->fact(left_out_fact) == "object";
+    if (!is_new) {
+      change(at);
+    } else if (!change_.comes_from_parent(alteration)) {
+      create(at);
     }
-    const std::string statements = change_statements(*before, *after);
-    if (statements.empty()) return;
-    add(at, Role::change,
-        (after->kind == Kind::sequence ? restart_if_out_of_bounds(*after) : "") + statements +
-            keep_owner(*after));
-    steps_.back().may_be_missing = after->kind == Kind::constraint || after->kind == Kind::sequence;
+    if (object.kind != Kind::object) return;
+    for (DdlStep& step : steps_to_set(is_new ? Definition() : alteration.earliest(), object)) {
+      step.alteration = at;
+      steps_.push_back(std::move(step));
+    }
   }
 
-  void annotate(size_t at) {
+  // Mostly the parent's index has adopted it already, and this does nothing.
+  void attach_index(size_t at) {
     const auto& [before, after] = alterations_[at];
-    if (!after) return;
-    for (std::string& statement : annotation_statements(before ? &*before : nullptr, *after)) {
-      add(at, Role::annotation, std::move(statement));
+    if (!after || !after->has("parent_index") || (before && before->has("inherited"))) return;
+    if (change_.is_remade(alterations_[at]) || change_.comes_from_parent(alterations_[at])) return;
+    add(at, Role::change,
+        fmt::format("ALTER INDEX {} ATTACH PARTITION {}", after->fact("parent_index"),
+                    identifier(TableName{after->name.schema, after->part})))
+        .may_be_left_out = true;
+  }
+
+  void annotate() {
+    const bool creates = std::ranges::any_of(
+        alterations_, [](const Alteration& one) { return !one.before && one.latest().has("owner"); });
+    const std::vector<std::string> default_grantees = !creates ? std::vector<std::string>()
+                                                               : connection_
+                                                                     .execute(R"(
+      SELECT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END FROM pg_default_acl,
+        LATERAL (SELECT grantee FROM aclexplode(nullif(defaclacl, '{}')) WHERE grantee <> defaclrole UNION SELECT 0) grantees
+      WHERE pg_get_userbyid(defaclrole) = current_user GROUP BY grantee)")
+                                                                     .first_column();
+    std::vector<Annotation> annotations;
+    for (const size_t at : order_) {
+      for (Annotation& annotation :
+           annotations_for(alterations_[at], default_grantees, connection_.version())) {
+        annotation.step.alteration = at;
+        annotation.step.may_be_missing = annotation.step.may_be_missing || !alterations_[at].after;
+        annotations.push_back(std::move(annotation));
+      }
     }
+    std::ranges::stable_sort(annotations, {}, &Annotation::turn);
+    for (Annotation& annotation : annotations) steps_.push_back(std::move(annotation.step));
   }
 
   Connection& connection_;
   const std::vector<Alteration>& alterations_;
   const DdlOptions& options_;
+  TableChanges change_;
   std::vector<size_t> order_;
-  std::map<std::string, const Alteration*> by_id_;
-  std::map<TableName, std::vector<const Alteration*>> parts_;
-  std::set<TableName> dropped_;
-  std::set<TableName> created_;
   std::vector<DdlStep> steps_;
 };
 
 }  // namespace
-
-std::string first_value_of(const Definition& column, const std::vector<Alteration>& neighbours) {
-  const Definition* holder = &column;
-  for (const Alteration& other : neighbours) {
-    const Definition& heir = other.latest();
-    const bool is_in_partition = std::ranges::count(heir.aliases.qualified, column.name.to_string()) > 0;
-    if (!other.before && heir.part == column.part && is_in_partition && heir.has("first_value")) {
-      holder = &heir;
-    }
-  }
-  return holder->has("first_value")
-             ? fmt::format("{}::{}", literal(holder->fact("first_value")), column.fact("type"))
-             : "NULL";
-}
 
 std::vector<DdlStep> plan_ddl(Connection& connection, const std::vector<Alteration>& alterations,
                               const DdlOptions& options) {

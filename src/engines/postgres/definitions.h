@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <string>
 #include <string_view>
@@ -10,11 +11,31 @@
 
 namespace tandem::postgres {
 
-// A definition is a flat jsonb object. An *owner* is the schema, extension, type, function or relation that
-// an object is, or is part of.
+// A definition is a flat jsonb object. An *owner* is the schema, extension, type, function, relation or other
+// object that something is, or is part of.
 
-// A query for `id`, `object`, `owner` and `body` of all that belongs to the oids in `owners`, an SQL array.
-std::string definitions_query(std::string_view owners);
+// The catalogs of the owners that few databases have many of.
+constexpr std::array<std::string_view, 18> rare_catalogs = {"pg_extension",
+                                                            "pg_collation",
+                                                            "pg_operator",
+                                                            "pg_opfamily",
+                                                            "pg_opclass",
+                                                            "pg_cast",
+                                                            "pg_transform",
+                                                            "pg_default_acl",
+                                                            "pg_conversion",
+                                                            "pg_language",
+                                                            "pg_am",
+                                                            "pg_event_trigger",
+                                                            "pg_ts_parser",
+                                                            "pg_ts_template",
+                                                            "pg_ts_dict",
+                                                            "pg_ts_config",
+                                                            "pg_foreign_data_wrapper",
+                                                            "pg_foreign_server"};
+
+// Wraps one of definition_sql.h's queries, so that each body has its id and no NULL.
+std::string with_whole_bodies(std::string_view query);
 // An SQL array of every owner.
 std::string all_owners();
 // SQL for the text in which a definition travels, after `letter`.

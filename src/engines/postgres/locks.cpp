@@ -1,6 +1,10 @@
 #include "engines/postgres/locks.h"
 
 #include "base/bytes.h"
+#include "base/log.h"
+
+#include <algorithm>
+#include <array>
 
 namespace tandem::postgres {
 
@@ -12,8 +16,13 @@ bool try_with_locks(Connection& connection, LockStrength strength, const std::fu
     connection.execute("COMMIT");
     return true;
   } catch (const ServerError& error) {
-    const bool table_just_went = error.sqlstate() == "42P01";
-    if (!error.is_lock_timeout() && !table_just_went) throw;
+    // The table or its schema has just gone or been altered, or an event trigger has done the work already.
+    constexpr std::array raced = {"42P01", "3F000", "42703", "42704", "42710", "42809", "42601", "22023"};
+    const bool is_overtaken = std::ranges::count(raced, error.sqlstate()) > 0 ||
+                              std::string_view(error.what()).starts_with("tuple concurrently") ||
+                              std::string_view(error.what()).starts_with("cache lookup failed");
+    if (!error.is_lock_timeout() && !is_overtaken) throw;
+    log::debug("giving way: {}", error.what());
     connection.execute("ROLLBACK");
     return false;
   }

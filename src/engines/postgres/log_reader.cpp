@@ -49,7 +49,7 @@ class SlotReader : public LogReader {
         stop_(stop),
         slot_(control, setup),
         filter_(resume, setup, current_timeline(catalog)),
-        decoder_(catalog_lookup_on(catalog), local_file_system(), setup.scratch_directory, stop),
+        decoder_(catalog_lookup_on(catalog, setup.id), local_file_system(), setup.scratch_directory, stop),
         acknowledged_(resume.position) {}
 
   LogProgress read(ChangeSink& sink) override {
@@ -58,6 +58,7 @@ class SlotReader : public LogReader {
     if (!walsender_ && !slice_) return {.reached = filter_.checkpoint(), .caught_up = true};
     LogProgress progress = slice_ ? read_slice() : read_protocol();
     progress.reached = filter_.checkpoint();
+    progress.may_have_unlogged_ddl = decoder_.take_redescribed();
     wait_until_visible(decoder_.take_schema_changers());
     return progress;
   }

@@ -17,10 +17,25 @@ namespace tandem::postgres {
 inline const std::string locked_reason =
     "waiting for a moment when it can be locked without holding up the application";
 
+// An SQL literal: a regular expression for the names of captures' publications.
+constexpr std::string_view own_publication_pattern = R"('^tandem_\w+_[0-9a-f]{12}$')";
+
 // An SQL condition: the database has a capture.
-constexpr std::string_view has_any_capture = R"(
-  (EXISTS (SELECT FROM pg_publication WHERE pubname ~ '^tandem_\w+_[0-9a-f]{12}$')
+inline const std::string has_any_capture =
+    "(EXISTS (SELECT FROM pg_publication WHERE pubname ~ " + std::string(own_publication_pattern) + R"()
    OR EXISTS (SELECT FROM pg_class WHERE relnamespace = to_regnamespace('tandem') AND relname ~ '^changes_[0-9a-f]{16}$')))";
+
+struct WantedTables {
+  // As in Source::follow().
+  const std::vector<SourceTable>& tables;
+  // These still lack the version triggers that they need.
+  std::vector<TableName> unversioned;
+  // The oids of all the users' tables that `tables` were chosen from. An event trigger may since have had a
+  // newer one logged, which must stay so.
+  const std::set<uint64_t>& listed;
+  // As in ChangeLog::create().
+  bool may_take_all = false;
+};
 
 struct LoggedTable {
   TableName name;

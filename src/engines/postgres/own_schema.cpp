@@ -41,7 +41,7 @@ void install_own_tables(Connection& connection, const std::string& table, const 
         fmt::format("CREATE VIEW tandem.format AS SELECT {} AS version", database_format_version));
   }
   require_format(connection);
-  if (!found.flag(0, 1)) connection.execute(definitions);
+  if (!found.flag(0, 1)) connection.execute(definitions + ";" + revoke_default_grants);
 }
 
 void drop_own_tables_if_unused(Connection& connection, const std::vector<std::string>& tables) {

@@ -8,13 +8,15 @@ namespace {
 
 constexpr std::string_view subject = "a message from PostgreSQL's log";
 
-// Of an insert into the schema log, whose second column is the note.
-bool holds_sequence_marks(std::string_view body) {
+// Of an insert into the schema log, whose second column it is.
+std::string_view note_in(std::string_view body) {
   ByteReader in(body, subject);
   in.bytes(sizeof(uint32_t) + 1 + sizeof(uint16_t) + 1);
   in.bytes(in.fixed<uint32_t>() + 1);
-  return in.bytes(in.fixed<uint32_t>()).starts_with('S');
+  return in.bytes(in.fixed<uint32_t>());
 }
+
+uint32_t table_in(std::string_view body) { return ByteReader(body, subject).fixed<uint32_t>(); }
 
 }  // namespace
 
@@ -104,6 +106,7 @@ void PgoutputDecoder::Open::clear() {
   session_tag.clear();
   has_own_messages = false;
   has_ddl = false;
+  created.clear();
 }
 
 void PgoutputDecoder::spool(char type, std::string_view body) {
@@ -119,18 +122,51 @@ void PgoutputDecoder::spool(char type, std::string_view body) {
     } else {
       own_tables_.erase(oid);
     }
+    if (own_tables_.contains(oid) && !is_version_table(name) &&
+        !tables_that_tell_provenance().contains(name)) {
+      ignored_tables_.insert(oid);
+    } else {
+      ignored_tables_.erase(oid);
+    }
+    if (!described_.insert(oid).second && name.schema != "tandem") has_redescribed_ = true;
+  } else if (type != 'T' && !ignored_tables_.empty() && ignored_tables_.contains(table_in(body))) {
+    return;
   }
   if (is_about_own_table(type, body)) current_->has_own_messages = true;
-  if (type == 'I' && schema_log_ == ByteReader(body, subject).fixed<uint32_t>() &&
-      !holds_sequence_marks(body)) {
+  if (type == 'I' && schema_log_ == table_in(body) && !note_in(body).starts_with('S')) {
     current_->has_ddl = true;
+    for (const uint32_t table : tables_created_by(type, body)) current_->created.insert(table);
   }
   current_->spool.add(type, body);
 }
 
 bool PgoutputDecoder::is_about_own_table(char type, std::string_view body) const {
-  return type != 'T' && !own_tables_.empty() &&
-         own_tables_.contains(ByteReader(body, subject).fixed<uint32_t>());
+  return type != 'T' && !own_tables_.empty() && own_tables_.contains(table_in(body));
+}
+
+std::vector<uint32_t> PgoutputDecoder::tables_created_by(char type, std::string_view body) const {
+  const bool is_ddl = type == 'I' && schema_log_ == table_in(body) && !note_in(body).starts_with('S');
+  return is_ddl ? tables_created_in(note_in(body)) : std::vector<uint32_t>();
+}
+
+void PgoutputDecoder::scan_in_order(Open& open, const std::function<void(std::string_view)>& take) {
+  if (open.created.empty()) return open.spool.scan(take);
+  std::unordered_set<uint32_t> undefined = open.created;
+  std::map<uint32_t, TransactionSpool> early;
+  open.spool.scan([&](std::string_view message) {
+    const char type = message.front();
+    const std::string_view body = message.substr(1);
+    if (type != 'T' && undefined.contains(table_in(body))) {
+      return early.try_emplace(table_in(body), files_, spool_directory_).first->second.add(type, body);
+    }
+    take(message);
+    for (const uint32_t table : tables_created_by(type, body)) {
+      undefined.erase(table);
+      if (auto rows = early.extract(table)) rows.mapped().scan(take);
+    }
+  });
+  // Their definitions were rolled back, and will be logged later.
+  for (auto& [table, rows] : early) rows.scan(take);
 }
 
 PgoutputDecoder::Open& PgoutputDecoder::streamed(uint32_t xid, ByteReader& in) {
@@ -167,7 +203,7 @@ void PgoutputDecoder::deliver(Open& open, uint32_t xid, ByteReader& commit, Chan
       const bool is_own = open.has_own_messages && is_about_own_table(message.front(), message.substr(1));
       if (is_own == own_tables) rows_.decode(message, taker);
     };
-    open.spool.scan(std::cref(decode));
+    own_tables ? open.spool.scan(std::cref(decode)) : scan_in_order(open, std::cref(decode));
   };
 
   // Where a transaction comes from, and the versions of its rows, are logged after the rows.
@@ -186,7 +222,7 @@ void PgoutputDecoder::deliver(Open& open, uint32_t xid, ByteReader& commit, Chan
   pass(false, [&](const Change& change) {
     if (change.table().id == messages_) return read_message(change, take);
     if (change.table().id != schema_log_) return take(change);
-    read_schema_log(change, take);
+    read_schema_log(change, rows_.capture(), take);
   });
   open.clear();
   rows_.release_memory();

@@ -30,6 +30,9 @@ class PgoutputDecoder {
   // The ids of the transactions with schema changes that were delivered since the last call.
   std::vector<uint32_t> take_schema_changers() { return std::exchange(schema_changers_, {}); }
 
+  // Whether a table has been described again since the last call, as it is after any change to it.
+  bool take_redescribed() { return std::exchange(has_redescribed_, false); }
+
  private:
   struct Open {
     Open(FileSystem& files, const std::string& directory) : spool(files, directory) {}
@@ -40,10 +43,15 @@ class PgoutputDecoder {
     // It may have messages about Tandem's own tables.
     bool has_own_messages = false;
     bool has_ddl = false;
+    // The tables that it creates. CREATE TABLE AS writes the rows before the definition is logged.
+    std::unordered_set<uint32_t> created;
   };
 
   void spool(char type, std::string_view body);
   bool is_about_own_table(char type, std::string_view body) const;
+  // Hands over the messages with those of each new table after its definition.
+  void scan_in_order(Open& open, const std::function<void(std::string_view)>& take);
+  std::vector<uint32_t> tables_created_by(char type, std::string_view body) const;
   void deliver(Open& open, uint32_t xid, ByteReader& commit, ChangeSink& sink);
   Open& streamed(uint32_t xid, ByteReader& in);
 
@@ -54,6 +62,10 @@ class PgoutputDecoder {
   Position::Notation notation_;
 
   std::unordered_set<uint32_t> own_tables_;
+  // Those of Tandem's tables that say nothing about a transaction.
+  std::unordered_set<uint32_t> ignored_tables_;
+  std::unordered_set<uint32_t> described_;
+  bool has_redescribed_ = false;
   uint32_t schema_log_ = 0;
   uint32_t messages_ = 0;
   Open unstreamed_;

@@ -72,7 +72,9 @@ std::vector<Definition> describe(const Definition& object) {
   switch (object.kind) {
     case Kind::table: return {object};
     case Kind::column: return describe_column(object);
-    case Kind::not_null: return {portable_part(object, Kind::not_null)};
+    case Kind::not_null:
+      return object.has("not_valid") ? std::vector<Definition>()
+                                     : std::vector{portable_part(object, Kind::not_null)};
     case Kind::default_value: {
       if (object.fact("expression").starts_with("nextval(")) return {portable_part(object, Kind::sequence)};
       const auto portable = portable_default(object, object.fact("expression"));

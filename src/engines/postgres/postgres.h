@@ -3,6 +3,7 @@
 #include <memory>
 #include <stop_token>
 
+#include "connector/large_objects.h"
 #include "connector/portability.h"
 #include "connector/source.h"
 #include "connector/target.h"
@@ -20,6 +21,9 @@ std::unique_ptr<Target> open_target(const DatabaseUrl& url, const std::string& a
                                     const std::stop_token& stop);
 
 std::unique_ptr<Viewer> open_viewer(const DatabaseUrl& url, const std::stop_token& stop);
+
+LargeObjectsWritten match_large_objects(const DatabaseUrl& source, const DatabaseUrl& target,
+                                        const LargeObjectJudge& judge, const std::stop_token& stop);
 
 std::vector<Definition> remap(const Definition& object, const SchemaMap& map);
 const Portability& portability();

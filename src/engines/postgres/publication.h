@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,10 @@ constexpr std::string_view full_identity_harm =
 
 // A capture's publication, and the replica identities that its tables need. Publishing a table with no
 // identity would make the application's updates fail, so the identity always comes first and goes last.
+//
+// Where it can, it publishes all tables rather than list them. A new table then needs no ALTER PUBLICATION,
+// whose lock would make the application's migrations wait for each other.
+//
 // Both arguments must outlive it.
 class Publication {
  public:
@@ -24,23 +29,30 @@ class Publication {
   bool exists();
   // Throws unless it exists and publishes every kind of change.
   void verify();
-  void create();
-  // As Source::follow(). `unversioned` still lack the version triggers that they need.
-  Following set_tables(const std::vector<SourceTable>& tables, const std::vector<TableName>& unversioned);
+  // These are as in ChangeLog.
+  std::vector<std::string> create(bool may_take_all, const std::stop_token& stop);
+  Following set_tables(const WantedTables& wanted);
   void drop();
 
   // Names by oid.
   using TableSet = std::map<uint64_t, std::string>;
-  // Those of `tables` whose identity must become FULL.
+  // Those of `tables` whose identity must change.
   TableSet lacking_identity(const std::vector<SourceTable>& tables);
   // Those whose updates would fail if they were published with the full identity that they need.
   TableSet harmed_by_identity(const std::vector<SourceTable>& tables);
 
  private:
   std::map<uint64_t, LoggedTable> members();
+  bool takes_all();
+  // With those that are not replicated, which a publication of all tables has too.
+  std::vector<SourceTable> publishable_tables();
+  // Returns the tables that are in the way, with the reasons.
+  std::map<uint64_t, std::string> try_to_take_all(const std::stop_token& stop);
+  bool narrow(const std::vector<uint64_t>& tables);
   // Gives each table the identity that it needs. Returns, by oid, why some are not fit to be published.
   std::map<uint64_t, std::string> make_fit(const std::vector<SourceTable>& tables);
-  bool change_members(const std::vector<TableName>& added, const std::vector<TableName>& dropped);
+  // Returns false if some could not be locked.
+  bool change_members(std::string_view verb, std::span<const TableName> tables);
 
   Connection& connection_;
   const CaptureSetup& setup_;

@@ -54,6 +54,11 @@ class Remapper {
       to_.aliases = fate_.aliases;
       if (from_.kind != Kind::sequence) to_.name = fate_.name;
     }
+    if (fate_.is_mapped) {
+      for (const char* fact :
+           {"parent_index", "constraint", "replica_identity", "of_type", "of_type_id", "typed"})
+        to_.facts.erase(fact);
+    }
     if (fate_.is_merged) {
       for (const char* fact : {"inherited", "is_partition"}) to_.facts.erase(fact);
     }
@@ -74,13 +79,14 @@ class Remapper {
       case Kind::table: return remap_table();
       case Kind::column: return remap_column();
       case Kind::default_value: return rename_column(false) && remap_default();
-      case Kind::not_null: return rename_column(false);
+      case Kind::not_null: return rename_column(false) && !(fate_.is_mapped && from_.has("not_valid"));
       case Kind::parent: return remap_parent();
       case Kind::constraint: return remap_constraint();
       case Kind::index: return remap_index();
       case Kind::policy: return remap_policy();
       // Its function names tables and columns in ways that cannot be followed.
-      case Kind::trigger: return !fate_.is_mapped;
+      case Kind::trigger:
+      case Kind::rule: return !fate_.is_mapped;
       default: return true;
     }
   }

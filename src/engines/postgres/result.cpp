@@ -1,6 +1,7 @@
 #include "engines/postgres/result.h"
 
 #include <algorithm>
+#include <array>
 #include <initializer_list>
 
 #include "base/bytes.h"
@@ -26,14 +27,20 @@ ErrorKind kind_of(std::string_view sqlstate) {
 
 ErrorDetail detail_of(std::string_view sqlstate) {
   if (sqlstate == "23505" || sqlstate == "23P01") return ErrorDetail::duplicate;
+  if (sqlstate == "42601") return ErrorDetail::syntax;
+  // Relation, column, other object, function, schema.
+  constexpr std::array missing = {"42P01", "42703", "42704", "42883", "3F000"};
+  if (std::ranges::count(missing, sqlstate) > 0) return ErrorDetail::missing;
   return sqlstate == "55P03" || sqlstate == "40P01" ? ErrorDetail::contention : ErrorDetail::none;
 }
 
 }  // namespace
 
-ServerError::ServerError(std::string sqlstate, const std::string& message)
-    : Error(kind_of(sqlstate), message,
-            sqlstate == "42501" ? "`tandem check` prints the grants that are needed" : "",
+ServerError::ServerError(const std::string& sqlstate, const std::string& message)
+    : ServerError(sqlstate, message, kind_of(sqlstate)) {}
+
+ServerError::ServerError(std::string sqlstate, const std::string& message, ErrorKind kind)
+    : Error(kind, message, sqlstate == "42501" ? "`tandem check` prints the grants that are needed" : "",
             detail_of(sqlstate)),
       sqlstate_(std::move(sqlstate)) {}
 
@@ -49,6 +56,12 @@ ServerError Result::error() const {
   }
   if (const std::string context = field(PG_DIAG_CONTEXT); context.starts_with("COPY ")) {
     message += " in " + context;
+  }
+  // The server has forgotten what prepare_indexes() had it keep, and the next attempt will have it do so
+  // again.
+  if (field(PG_DIAG_CONTEXT).ends_with("during inlining") &&
+      detail_of(field(PG_DIAG_SQLSTATE)) == ErrorDetail::missing) {
+    return {field(PG_DIAG_SQLSTATE), message, ErrorKind::transient};
   }
   return {field(PG_DIAG_SQLSTATE), message};
 }

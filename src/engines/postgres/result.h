@@ -15,7 +15,8 @@ namespace tandem::postgres {
 // An error that the server reported.
 class ServerError : public Error {
  public:
-  ServerError(std::string sqlstate, const std::string& message);
+  ServerError(const std::string& sqlstate, const std::string& message);
+  ServerError(std::string sqlstate, const std::string& message, ErrorKind kind);
 
   const std::string& sqlstate() const { return sqlstate_; }
   bool is_lock_timeout() const { return detail() == ErrorDetail::contention; }

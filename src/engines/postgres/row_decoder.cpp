@@ -4,11 +4,12 @@
 #include <map>
 #include <utility>
 
+#include "engines/postgres/slot.h"
 #include "engines/postgres/values.h"
 
 namespace tandem::postgres {
 
-CatalogLookup catalog_lookup_on(Connection& connection) {
+CatalogLookup catalog_lookup_on(Connection& connection, const std::string& capture_id) {
   return {[&connection](uint32_t table) { return read_table_facts(connection, table); },
           [&connection, types = std::map<std::pair<uint32_t, int32_t>, Column>()](uint32_t type,
                                                                                   int32_t modifier) mutable {
@@ -16,7 +17,8 @@ CatalogLookup catalog_lookup_on(Connection& connection) {
               types[{type, modifier}] = describe_type(connection, type, modifier);
             }
             return types.at({type, modifier});
-          }};
+          },
+          object_name(capture_id)};
 }
 
 void RowDecoder::decode(std::string_view message, const std::function<void(const Change&)>& take) {
@@ -28,12 +30,15 @@ void RowDecoder::decode(std::string_view message, const std::function<void(const
     const auto tables = in.fixed<uint32_t>();
     in.byte();  // every table that a cascade reached is listed
     for (uint32_t i = 0; i < tables; ++i) {
-      take({.operation = Operation::truncate, .schema = &relation(in).schema});
+      const Relation& table = relation(in);
+      if (!table.is_left_out && table.schema->name.schema != "tandem")
+        take({.operation = Operation::truncate, .schema = &table.schema});
     }
     return;
   }
 
   const Relation& table = relation(in);
+  if (table.is_left_out) return;
   Change change{.operation = Operation::update, .schema = &table.schema};
   if (type == 'I') change.operation = Operation::insert;
   if (type == 'D') change.operation = Operation::erase;
@@ -113,6 +118,7 @@ void RowDecoder::learn_relation(ByteReader& in) {
   }
   if (full && table.key.size() != facts.key.size()) table.key.clear();
   table.generated = facts.generated_columns;
+  relation.is_left_out = facts.belongs_to_extension || table.columns.empty();
   table.before_image = full || table.key.empty() ? BeforeImage::all : BeforeImage::key;
   relation.schema = std::make_shared<const TableSchema>(std::move(table));
   known = std::move(relation);

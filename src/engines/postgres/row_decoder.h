@@ -15,10 +15,12 @@ namespace tandem::postgres {
 struct CatalogLookup {
   std::function<TableFacts(uint32_t table_oid)> table_facts;
   std::function<Column(uint32_t type_oid, int32_t modifier)> describe_type;
+  // The capture's name there.
+  std::string capture;
 };
 
 // `connection` must outlive it.
-CatalogLookup catalog_lookup_on(Connection& connection);
+CatalogLookup catalog_lookup_on(Connection& connection, const std::string& capture_id);
 
 // Turns the pgoutput messages inside a transaction into changes, and remembers the tables described.
 class RowDecoder {
@@ -26,6 +28,7 @@ class RowDecoder {
   explicit RowDecoder(CatalogLookup catalog) : catalog_(std::move(catalog)) {}
 
   void decode(std::string_view message, const std::function<void(const Change&)>& take);
+  const std::string& capture() const { return catalog_.capture; }
   // Frees what large values have left behind.
   void release_memory();
 
@@ -35,6 +38,8 @@ class RowDecoder {
     SharedSchema schema;
     // For each column in the log: false for a generated one, which the schema leaves out.
     std::vector<bool> kept;
+    // A publication of all tables has some that are not replicated.
+    bool is_left_out = false;
   };
 
   struct Image {

@@ -8,22 +8,22 @@
 
 #include "engines/postgres/catalog.h"
 #include "engines/postgres/ddl_plan.h"
+#include "engines/postgres/ddl_tables.h"
 #include "engines/postgres/definitions.h"
+#include "engines/postgres/owner_code.h"
 #include "engines/postgres/sql.h"
 #include "engines/postgres/table_writer.h"
+#include "engines/postgres/target_table.h"
 #include "model/schema_map.h"
 
 namespace tandem::postgres {
 namespace {
 
-// Relation, column, other object, function, schema.
-bool says_object_is_missing(const ServerError& error) {
-  constexpr std::array codes = {"42P01", "42703", "42704", "42883", "3F000"};
-  return std::ranges::find(codes, error.sqlstate()) != codes.end();
-}
+bool says_object_is_missing(const ServerError& error) { return error.detail() == ErrorDetail::missing; }
 
 std::string place_of(const Definition& object) {
-  return fmt::format("{}({}){}", object.describe(), object.fact("arguments"), object.fact("parent"));
+  return fmt::format("{}({}){}{}", object.describe(), object.fact("arguments"), object.fact("suffix"),
+                     object.fact("parent"));
 }
 
 // Without what differs between any two databases, or is only reported if it cannot be carried over.
@@ -38,7 +38,9 @@ std::map<std::string, std::string> substance_of(const Definition& object) {
     const std::string& key = fact.first;
     return key.ends_with("_id") || key.starts_with("grant.") || key.starts_with("label.") || key == "owner" ||
            key == "comment" || key == "number" || key == "first_value" || key == "local" ||
-           key == mapped_fact || key == "version";
+           key == mapped_fact || key == logged_whole_fact || key.starts_with("type_id.") ||
+           key.starts_with("column_grant.") || key.starts_with("comment.") || key == "owner_lacks" ||
+           key == "replica_identity" || key == "filled" || key == "runs_as" || key == "version";
   });
   return facts;
 }
@@ -48,14 +50,27 @@ class PostgresSchemaEditor : public SchemaEditor {
   explicit PostgresSchemaEditor(Pipeline& pipeline) : pipeline_(pipeline) {}
 
   std::vector<DdlStep> plan(const std::vector<Alteration>& alterations, const DdlOptions& options) override {
+    dropped_.clear();
+    for (const Alteration& alteration : alterations) {
+      if (!alteration.after && !options.keeps_data) dropped_.insert(place_of(alteration.latest()));
+    }
     return plan_ddl(sql(), alterations, options);
   }
 
   // A table with checks pending cannot be altered, and validating a constraint needs the usual planner.
   Outcome run(const DdlStep& step) override {
+    const std::string statements = step.runs_code_of.name.empty()
+                                       ? step.statements
+                                       : with_code_of(sql(), step.runs_code_of, step.statements);
+    const bool cascades = step.role == DdlStep::Role::drop && statements.ends_with(" CASCADE");
+    const std::set<std::string> before = cascades ? places() : std::set<std::string>();
     const auto failure =
         attempt(fmt::format("SET CONSTRAINTS ALL IMMEDIATE; {};\n{}\n; SET CONSTRAINTS ALL DEFERRED; {}",
-                            planner_setting(false, true), step.statements, planner_setting(true, true)));
+                            planner_setting(false, true), statements, planner_setting(true, true)),
+                [&] {
+                  sql().require_privileges_changed();
+                  if (cascades) require_only_planned_drops(before);
+                });
     if (!failure) return Outcome::done;
     const bool is_there = step.role == DdlStep::Role::create &&
                           (says_object_exists(*failure) || failure->sqlstate() == "42701");
@@ -85,6 +100,7 @@ class PostgresSchemaEditor : public SchemaEditor {
   bool holds_first_values(const Alteration& alteration) override {
     const Definition& column = alteration.latest();
     if (column.kind != ObjectKind::column || alteration.before || column.has("generated")) return true;
+    if (find_table(sql(), column.name)) prepare_indexes(sql(), column.name);
     const auto failure =
         attempt(fmt::format("SELECT 1 / (1 - count(*)) FROM (SELECT FROM ONLY {} WHERE {}::text IS DISTINCT "
                             "FROM ({})::text LIMIT 1) other",
@@ -154,7 +170,34 @@ class PostgresSchemaEditor : public SchemaEditor {
                   {find_sequence(sequence).text(), std::to_string(value.value), value.is_used ? "t" : "f"}));
   }
 
-  // Its functions may count on the usual path.
+  // As text, since their types may be about to go.
+  void keep_rows(const TableName& table) override {
+    const std::optional<TableSchema> schema = describe_table(sql(), table);
+    if (!schema) return;
+    const auto as_text = [](const Column& column) {
+      return fmt::format("CASE WHEN num_nulls({0}) = 0 THEN concat({0}) END AS {0}", identifier(column.name));
+    };
+    prepare_indexes(sql(), table);
+    attempt(
+        fmt::format("{0}; CREATE TABLE {1} ON COMMIT DROP AS SELECT {2} FROM ONLY {3}; GRANT SELECT ON {1} "
+                    "TO PUBLIC; {4}",
+                    planner_setting(false, true), kept_rows_of(table), join(schema->columns, ", ", as_text),
+                    identifier(table), planner_setting(true, true)));
+  }
+
+  bool bring_back_rows(const TableName& table) override {
+    const std::string kept = kept_rows_of(table);
+    const Result columns = sql().query(R"(
+      SELECT string_agg(quote_ident(attname), ', '), string_agg(format('%I::%s', attname, format_type(t.atttypid, t.atttypmod)), ', ')
+      FROM pg_attribute t JOIN pg_attribute k USING (attname)
+      WHERE t.attrelid = to_regclass($1) AND k.attrelid = to_regclass($2) AND t.attnum > 0 AND NOT t.attisdropped AND t.attgenerated = '')",
+                                       {identifier(table), kept});
+    const std::string insert = fmt::format("INSERT INTO {} ({}) OVERRIDING SYSTEM VALUE SELECT {} FROM {}",
+                                           identifier(table), columns.text(0, 0), columns.text(0, 1), kept);
+    return !columns.is_null(0, 0) &&
+           !attempt(fmt::format("{}; DROP TABLE {}", with_code_of(sql(), table, insert), kept));
+  }
+
   bool refresh_view(const TableName& view) override {
     if (sql()
             .query("SELECT FROM pg_matviews WHERE schemaname = $1 AND matviewname = $2",
@@ -162,40 +205,68 @@ class PostgresSchemaEditor : public SchemaEditor {
             .rows() == 0) {
       return false;
     }
-    sql().execute(fmt::format(R"({}; SET LOCAL search_path = "$user", public; REFRESH MATERIALIZED VIEW {})",
-                              planner_setting(false, true), identifier(view)));
+    sql().execute(fmt::format("{}; {}", planner_setting(false, true),
+                              with_code_of(sql(), view, "REFRESH MATERIALIZED VIEW " + identifier(view))));
     return true;
   }
 
  private:
   Connection& sql() { return pipeline_.settle(); }
 
-  std::optional<ServerError> attempt(const std::string& statements) {
-    sql().execute("SAVEPOINT step");
-    try {
-      sql().execute(statements + "\n; RELEASE step");
-      return std::nullopt;
-    } catch (const ServerError& error) {
-      if (error.kind() == ErrorKind::transient) throw;
-      sql().execute("ROLLBACK TO step; RELEASE step");
-      return error;
+  static std::string kept_rows_of(const TableName& table) {
+    return fmt::format("pg_temp._tandem_rows_{:016x}", checksum(identifier(table)));
+  }
+
+  std::set<std::string> places() {
+    std::set<std::string> found;
+    for (const Definition& object : read_definitions(sql(), all_owners())) found.insert(place_of(object));
+    return found;
+  }
+
+  // Objects that depend on each other can go only together, but nothing of the target's own may go with them.
+  void require_only_planned_drops(const std::set<std::string>& before) {
+    const std::set<std::string> after = places();
+    for (const std::string& place : before) {
+      if (!after.contains(place) && !dropped_.contains(place))
+        throw ServerError("2BP01", place + " depends on it");
     }
   }
 
-  // The one that numbers the same column, whatever its name, or else the one of the same name.
+  std::optional<ServerError> attempt(const std::string& statements,
+                                     const std::function<void()>& verify = {}) {
+    sql().execute("SAVEPOINT step");
+    try {
+      sql().execute(statements + (verify ? "" : "\n; RELEASE step"));
+      if (verify) {
+        verify();
+        sql().execute("RELEASE step");
+      }
+      return std::nullopt;
+    } catch (const ServerError& error) {
+      if (error.kind() == ErrorKind::transient && !says_object_is_missing(error)) throw;
+      sql().execute("ROLLBACK TO step; RELEASE step");
+      return ServerError(error.sqlstate(), error.what());
+    }
+  }
+
+  // The one that numbers the same column, whatever its name, or else the one of the same name. A column that
+  // was a serial before it became an identity has two.
   Result find_sequence(const Definition& sequence) {
     return sql().query(
         R"(
       WITH named AS (SELECT c.oid, relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = $1 AND relname IN ($2, $3))
       SELECT seqrelid::regclass, seqincrement, seqmin, seqmax, seqcycle, has_sequence_privilege(seqrelid, 'SELECT'), has_sequence_privilege(seqrelid, 'UPDATE')
-      FROM (SELECT objid AS oid, 1 AS choice FROM named JOIN pg_attribute ON attrelid = named.oid AND relname = $3 AND attname = $4
+      FROM (SELECT objid AS oid, CASE WHEN objid IN (SELECT oid FROM named WHERE relname = $2) THEN 0 WHEN (deptype = 'i') = $5 THEN 1 ELSE 2 END AS choice FROM named JOIN pg_attribute ON attrelid = named.oid AND relname = $3 AND attname = $4
             JOIN pg_depend ON refclassid = 'pg_class'::regclass AND refobjid = attrelid AND refobjsubid = attnum AND classid = 'pg_class'::regclass
-            UNION ALL SELECT oid, 2 FROM named WHERE relname = $2) candidates
+            UNION ALL SELECT oid, 3 FROM named WHERE relname = $2) candidates
       JOIN pg_sequence ON seqrelid = candidates.oid ORDER BY choice LIMIT 1)",
-        {sequence.name.schema, sequence.name.name, sequence.table.name, sequence.fact("column")});
+        {sequence.name.schema, sequence.name.name, sequence.table.name, sequence.fact("column"),
+         sequence.has("identity") ? "t" : "f"});
   }
 
   Pipeline& pipeline_;
+  // The places of what the last plan drops.
+  std::set<std::string> dropped_;
 };
 
 }  // namespace

@@ -8,7 +8,10 @@
 #include "engines/postgres/definitions.h"
 #include "engines/postgres/locks.h"
 #include "engines/postgres/own_schema.h"
+#include "engines/postgres/schema_audit.h"
 #include "engines/postgres/schema_triggers.h"
+#include "engines/postgres/shared_tables.h"
+#include "engines/postgres/slot.h"
 #include "engines/postgres/sql.h"
 
 namespace tandem::postgres {
@@ -16,18 +19,6 @@ namespace {
 
 // Each sequence that is read stays locked until the commit, and the server has room for some thousand locks.
 constexpr size_t sequences_at_a_time = 500;
-
-constexpr std::string_view catalog_fingerprint = R"(
-  SELECT concat_ws(' ', count(*), sum(xmin::text::int8)) FROM (
-    SELECT xmin FROM pg_class WHERE oid >= 16384 AND relpersistence <> 't'
-    UNION ALL SELECT a.xmin FROM pg_attribute a JOIN pg_class c ON c.oid = attrelid WHERE c.oid >= 16384 AND relpersistence <> 't' AND attnum > 0
-    UNION ALL SELECT xmin FROM pg_namespace WHERE nspname !~ '^pg_' UNION ALL SELECT xmin FROM pg_extension
-    UNION ALL SELECT xmin FROM pg_proc WHERE oid >= 16384 UNION ALL SELECT xmin FROM pg_type WHERE oid >= 16384 AND typtype IN ('e', 'd')
-    UNION ALL SELECT xmin FROM pg_enum UNION ALL SELECT xmin FROM pg_constraint WHERE oid >= 16384
-    UNION ALL SELECT xmin FROM pg_index WHERE indexrelid >= 16384 UNION ALL SELECT xmin FROM pg_attrdef
-    UNION ALL SELECT xmin FROM pg_inherits UNION ALL SELECT xmin FROM pg_trigger UNION ALL SELECT xmin FROM pg_policy
-    UNION ALL SELECT xmin FROM pg_rewrite WHERE oid >= 16384 UNION ALL SELECT xmin FROM pg_sequence
-    UNION ALL SELECT xmin FROM pg_description WHERE objoid >= 16384) catalogs)";
 
 std::string oid_of(const Definition& sequence) { return sequence.id.substr(1); }
 
@@ -62,7 +53,9 @@ bool has_unlogged_rows(std::map<std::string, std::string>& rewrite, uint64_t tab
 
 bool SchemaLog::has_event_triggers() {
   return connection_
-      .execute("SELECT count(*) = 3 FROM pg_event_trigger WHERE evtname ~ '^_tandem_' AND evtenabled = 'A'")
+      .execute(
+          "SELECT count(*) = 3 FROM pg_event_trigger WHERE evtname ~ '^_tandem_(rewrite|drop|end)$' AND "
+          "evtenabled = 'A'")
       .flag();
 }
 
@@ -75,15 +68,33 @@ bool SchemaLog::may_create_event_triggers() {
       .flag();
 }
 
+// A comment on `function` says which SQL made it.
+void SchemaLog::install_if_outdated(const std::string& function, const std::string& sql) {
+  const std::string version = fmt::format("{:016x}", checksum(sql));
+  const Result installed = connection_.query("SELECT obj_description(to_regproc($1), 'pg_proc')", {function});
+  if (installed.text() == version) return;
+  connection_.execute(
+      fmt::format(R"(SET LOCAL tandem.in_ddl = on; SET LOCAL client_min_messages = error; {}; {};
+    COMMENT ON FUNCTION {} IS '{}')",
+                  sql, revoke_default_grants, function, version));
+}
+
+// An administrator may run Tandem just once, so all but the triggers go to the role that has the schema.
 void SchemaLog::install(bool with_event_triggers) {
   connection_.execute("BEGIN");
-  install_own_tables(connection_, "definitions", schema_log_objects());
+  install_shared_tables(connection_);
+  connection_.execute(
+      "SELECT set_config('role', pg_get_userbyid(nspowner), true) FROM pg_namespace WHERE nspname = "
+      "'tandem'");
+  install_if_outdated("tandem.log_note", schema_log_objects());
+  connection_.execute("RESET ROLE");
   const bool has_any =
       connection_.execute("SELECT EXISTS (SELECT FROM pg_event_trigger WHERE evtname ~ '^_tandem_')").flag();
-  if (with_event_triggers && !has_any && may_create_event_triggers()) {
+  if ((with_event_triggers || has_any) && may_create_event_triggers()) {
     connection_.execute("SAVEPOINT triggers");
     try {
-      connection_.execute(schema_event_triggers());
+      if (!has_any) connection_.execute("DROP FUNCTION IF EXISTS tandem.on_ddl");
+      install_if_outdated("tandem.on_ddl", schema_event_triggers());
     } catch (const ServerError& error) {
       if (error.kind() == ErrorKind::transient) throw;
       connection_.execute("ROLLBACK TO triggers");
@@ -94,26 +105,37 @@ void SchemaLog::install(bool with_event_triggers) {
   connection_.execute("COMMIT");
 }
 
-// In one snapshot, so that it fails rather than undo what a statement has logged meanwhile.
-bool SchemaLog::catch_up() {
-  std::string fingerprint = connection_.execute(std::string(catalog_fingerprint)).text();
-  if (fingerprint == fingerprint_) return true;
-  try {
-    connection_.execute(
-        fmt::format(R"(BEGIN ISOLATION LEVEL REPEATABLE READ; SET LOCAL synchronous_commit = local;
-      SELECT tandem.log_definitions({} || ARRAY(SELECT DISTINCT owner FROM tandem.definitions), 'L'))",
-                    all_owners()));
-    const bool is_current =
-        connection_.execute("COMMIT; " + std::string(catalog_fingerprint)).text() == fingerprint;
-    if (is_current) fingerprint_ = std::move(fingerprint);
-    return true;
-  } catch (const ServerError& error) {
-    // An object that goes while it is being described fails in many ways.
-    if (!connection_.in_transaction() || error.sqlstate().empty() || error.sqlstate() == "42501") throw;
-    log::debug("the schema cannot be read now: {}", error.what());
-    connection_.execute("ROLLBACK");
-    return false;
-  }
+bool SchemaLog::watches_new_tables() {
+  return has_event_triggers() &&
+         connection_.execute("SELECT FROM pg_event_trigger WHERE evtname = '_tandem_start'").rows() > 0;
+}
+
+void SchemaLog::enrol(const CaptureSetup& setup, const std::string& joining) {
+  const NewTables& tables = setup.new_tables;
+  connection_.query(R"(
+    INSERT INTO tandem.captures AS kept VALUES ($1, current_user, nullif($2, ''), nullif($3, ''), nullif($4, ''), $5, $6) ON CONFLICT (name) DO UPDATE
+    SET (role, included, left_out, with_old_rows, needs_only_keys, joining) = (current_user, excluded.included, excluded.left_out, excluded.with_old_rows, $5, $6)
+    WHERE kept <> excluded)",
+                    {object_name(setup.id), tables.included, tables.excluded, tables.with_old_rows,
+                     tables.needs_only_keys ? "t" : "f", joining});
+}
+
+void SchemaLog::withdraw(const CaptureSetup& setup) {
+  if (!has_own_table(connection_, "captures")) return;
+  connection_.query("DELETE FROM tandem.captures WHERE name = $1", {object_name(setup.id)});
+}
+
+bool SchemaLog::catch_up(bool is_first) {
+  if (!has_own_table(connection_, "audited")) return true;
+  const bool has_triggers = has_event_triggers();
+  return audit_schema(connection_, has_triggers, is_first || has_triggers);
+}
+
+std::map<uint64_t, uint64_t> SchemaLog::late_rewrites() {
+  const Result found = connection_.execute("SELECT relation, count FROM tandem.rewrites WHERE count > 0");
+  std::map<uint64_t, uint64_t> counts;
+  for (int row = 0; row < found.rows(); ++row) counts[found.number(row, 0)] = found.number(row, 1);
+  return counts;
 }
 
 std::string SchemaLog::version() {
@@ -159,16 +181,30 @@ void SchemaLog::interleave(const std::vector<Definition>& sequences, const Inter
 void remove_schema_log(Connection& connection) {
   if (!has_own_table(connection, "definitions")) return;
   connection.execute(R"(
-    DROP EVENT TRIGGER IF EXISTS _tandem_end; DROP FUNCTION IF EXISTS tandem.on_ddl CASCADE;
-    DROP FUNCTION tandem.log_definitions, tandem.log_sequences, tandem.log_note;
-    DROP TABLE tandem.definitions, tandem.sequences, tandem.schema_log)");
+    DROP EVENT TRIGGER IF EXISTS _tandem_end;
+    DROP FUNCTION IF EXISTS tandem.on_ddl, tandem.before_ddl CASCADE;
+    DROP FUNCTION IF EXISTS tandem.words_in, tandem.statement_text, tandem.touched, tandem.unpublish, tandem.watch_table, tandem.log_rows,
+      tandem.log_definitions, tandem.log_sequences, tandem.log_note, tandem.differences, tandem.describe, tandem.narrow_publication, tandem.fit_identity;
+    DROP TABLE IF EXISTS tandem.definitions, tandem.sequences, tandem.schema_log, tandem.captures, tandem.rewrites, tandem.audited)");
+  drop_own_tables_if_unused(connection, {"replica_identities"});
 }
 
-void read_schema_log(const Change& row, const std::function<void(const Change&)>& take) {
+std::vector<uint32_t> tables_created_in(std::string_view note) {
+  std::vector<uint32_t> tables;
+  // These remarks come first, and hold no name of a user's.
+  for (Passage& passage : read_passages(note.substr(0, note.find('#')))) {
+    if (passage.letter == 'C') tables.push_back(parse_integer<uint32_t>(passage.facts["table"]).value_or(0));
+  }
+  return tables;
+}
+
+void read_schema_log(const Change& row, std::string_view capture,
+                     const std::function<void(const Change&)>& take) {
   if (row.after.empty()) return;
   SchemaChange change;
   bool is_late = false;
   std::vector<Passage> rewrites;
+  std::set<std::string> logged_whole;
   const ByteReader note({}, "a schema change in PostgreSQL's log");
   const auto last_alteration = [&]() -> Alteration& {
     if (change.alterations.empty()) note.fail("a definition belongs to no object");
@@ -178,6 +214,10 @@ void read_schema_log(const Change& row, const std::function<void(const Change&)>
     switch (passage.letter) {
       case 'L': is_late = true; break;
       case 'W': rewrites.push_back(std::move(passage)); break;
+      case 'C':
+        if (std::ranges::count(split(passage.facts["captures"], ' '), capture) > 0)
+          logged_whole.insert(passage.facts["table"]);
+        break;
       case '#': change.alterations.emplace_back(); break;
       case '<': last_alteration().before = passage.definition(); break;
       case '>': last_alteration().after = passage.definition(); break;
@@ -193,9 +233,18 @@ void read_schema_log(const Change& row, const std::function<void(const Change&)>
       }
     }
   }
-  for (const Alteration& alteration : change.alterations) {
-    if (!alteration.before && !alteration.after) note.fail("an object has no definition");
+  for (Alteration& alteration : std::exchange(change.alterations, {})) {
+    auto& [before, after] = alteration;
+    if (!before && !after) note.fail("an object has no definition");
+    if (before == after) continue;
     if (is_late && alteration.changes_column()) change.rewritten.insert(alteration.latest().table_id);
+    if (after && after->kind == ObjectKind::table && logged_whole.contains(std::to_string(after->table_id))) {
+      after->facts[logged_whole_fact] = "yes";
+    }
+    // Up to 15, a rule can turn a table into a view.
+    if (before && after && before->kind != after->kind)
+      change.alterations.push_back({.before = std::exchange(before, {})});
+    change.alterations.push_back(std::move(alteration));
   }
   for (Passage& rewrite : rewrites) {
     const auto table = parse_integer<uint64_t>(rewrite.facts["table"]);

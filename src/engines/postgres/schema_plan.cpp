@@ -5,7 +5,9 @@
 #include <set>
 
 #include "engines/postgres/catalog.h"
+#include "engines/postgres/ddl_annotations.h"
 #include "engines/postgres/dump_archive.h"
+#include "engines/postgres/dump_facts.h"
 #include "engines/postgres/replica_identity.h"
 #include "engines/postgres/sql.h"
 #include "engines/postgres/trigger_sql.h"
@@ -53,14 +55,61 @@ std::string without_replica_firing(std::string definition) {
   return definition;
 }
 
-// Splits at each semicolon that ends a line outside a quoted name.
+// The dump shows the identity that Tandem set, as the last statement for a table or an index.
+std::string without_identity(const std::string& definition) {
+  const size_t start = definition.rfind("\nALTER TABLE ONLY ", definition.rfind(" REPLICA IDENTITY "));
+  const size_t end = definition.find(";\n", start);
+  if (end == std::string::npos ||
+      definition.substr(start, end - start).find(" REPLICA IDENTITY ") == std::string::npos)
+    return definition;
+  return definition.substr(0, start) + definition.substr(end + 1);
+}
+
+bool is_restrictive_policy(const DumpEntry& entry) {
+  return entry.kind == "POLICY" && entry.definition.find(" AS RESTRICTIVE") != std::string::npos;
+}
+
+// The id by which later schema changes name it.
+std::string definition_id(const DumpEntry& entry) {
+  static const std::map<std::string_view, char> letters = {{"TABLE", 'r'},
+                                                           {"VIEW", 'r'},
+                                                           {"MATERIALIZED VIEW", 'r'},
+                                                           {"FOREIGN TABLE", 'r'},
+                                                           {"SEQUENCE", 'r'},
+                                                           {"FUNCTION", 'f'},
+                                                           {"PROCEDURE", 'f'},
+                                                           {"TYPE", 't'},
+                                                           {"DOMAIN", 't'},
+                                                           {"SCHEMA", 's'},
+                                                           {"EXTENSION", 'e'},
+                                                           {"INDEX", 'i'},
+                                                           {"CONSTRAINT", 'k'},
+                                                           {"CHECK CONSTRAINT", 'k'},
+                                                           {"FK CONSTRAINT", 'k'},
+                                                           {"TRIGGER", 'g'},
+                                                           {"POLICY", 'o'},
+                                                           {"RULE", 'w'}};
+  return fmt::format("{}{}", letters.contains(entry.kind) ? letters.at(entry.kind) : 'x', entry.oid);
+}
+
+// Grants come late, so that nobody can read a table before its policies exist. Late checks may need them.
+enum class Turn { objects, grants, late_checks, comments_on_checks };
+
+Turn turn_of(const DumpEntry& entry) {
+  if (is_one_of(entry, {"ACL", "DEFAULT ACL"})) return Turn::grants;
+  return entry.definition.starts_with("COMMENT ON CONSTRAINT ") ? Turn::comments_on_checks : Turn::objects;
+}
+
+// Splits at each semicolon that ends a line outside a quoted name. A grant stays with its grantor.
 std::vector<std::string> split_grants(std::string_view definition) {
   std::vector<std::string> statements(1);
   bool quoted = false;
   for (const char letter : definition) {
     statements.back() += letter;
     if (letter == '"') quoted = !quoted;
-    if (!quoted && statements.back().ends_with(";\n")) statements.emplace_back();
+    const std::string& last = statements.back();
+    if (!quoted && last.ends_with(last.starts_with("SET ") ? "RESET SESSION AUTHORIZATION;\n" : ";\n"))
+      statements.emplace_back();
   }
   statements.pop_back();
   return statements;
@@ -68,9 +117,10 @@ std::vector<std::string> split_grants(std::string_view definition) {
 
 class DumpPlanner {
  public:
-  DumpPlanner(std::vector<DumpEntry> entries, std::set<int64_t> key_oids,
-              const std::vector<ChangedIdentity>& identities)
-      : entries_(std::move(entries)), key_oids_(std::move(key_oids)) {
+  DumpPlanner(std::vector<DumpEntry> entries, DumpFacts facts, SchemaScope scope)
+      : entries_(std::move(entries)), facts_(std::move(facts)), scope_(scope) {
+    // A later table finds the others filled, and a later partition needs its parent's checks.
+    if (scope == SchemaScope::tables) facts_.late_checks.clear();
     std::erase_if(entries_, [](const DumpEntry& entry) {
       if (entry.kind == "EVENT TRIGGER") return entry.tag.starts_with("_tandem_");
       return entry.kind == "TRIGGER" &&
@@ -78,11 +128,9 @@ class DumpPlanner {
               entry.tag.find(fmt::format(" {}", log_trigger_prefix)) != std::string::npos);
     });
     for (const DumpEntry& entry : entries_) by_id_[entry.id] = &entry;
-    for (const ChangedIdentity& identity : identities) identities_[identity.table] = identity;
   }
 
-  std::vector<SchemaStep> plan(const std::set<TableName>& tables, SchemaScope scope,
-                               const std::set<TableName>& apart) {
+  std::vector<SchemaStep> plan(const std::set<TableName>& tables, const std::set<TableName>& apart) {
     std::set<std::string> schemas;
     for (const TableName& table : tables) schemas.insert(table.schema);
     std::set<int64_t> wanted;
@@ -93,8 +141,8 @@ class DumpPlanner {
         include(entry, wanted);
       }
       const bool beside_tables = schemas.contains(entry.schema) && entry.kind != "SEQUENCE";
-      const bool in_scope = scope == SchemaScope::database ||
-                            (scope == SchemaScope::schemas && (beside_tables || entry.kind == "EXTENSION"));
+      const bool in_scope = scope_ == SchemaScope::database ||
+                            (scope_ == SchemaScope::schemas && (beside_tables || entry.kind == "EXTENSION"));
       if (in_scope && !is_about_session_or_data(entry) && owner_of(entry) == nullptr) include(entry, wanted);
     }
     wanted.insert(required_.begin(), required_.end());
@@ -108,12 +156,11 @@ class DumpPlanner {
     }
 
     leave_out(apart, wanted);
-    // Grants come last, so that nobody can read a table before its policies exist.
-    for (const bool grants : {false, true}) {
+    for (const Turn turn : {Turn::objects, Turn::grants, Turn::late_checks, Turn::comments_on_checks}) {
       for (const DumpEntry& entry : entries_) {
-        if (wanted.contains(entry.id) && is_one_of(entry, {"ACL", "DEFAULT ACL"}) == grants) {
-          add_steps(entry, scope);
-        }
+        if (!wanted.contains(entry.id)) continue;
+        if (turn == Turn::late_checks && entry.kind == "TABLE") add_late_checks(entry);
+        if (turn == turn_of(entry)) add_steps(entry);
       }
     }
     return std::move(steps_);
@@ -132,7 +179,7 @@ class DumpPlanner {
     }
   }
 
-  // With all that depends on them.
+  // With all that depends on them, except for a policy without which another table would be more open.
   void leave_out(const std::set<TableName>& tables, std::set<int64_t>& wanted) const {
     std::set<int64_t> gone;
     const auto is_gone = [&](int64_t id) { return gone.contains(id); };
@@ -143,7 +190,10 @@ class DumpPlanner {
         if (is_named || std::ranges::any_of(entry.dependencies, is_gone)) gone.insert(entry.id);
       }
     }
-    std::erase_if(wanted, is_gone);
+    std::erase_if(wanted, [&](int64_t id) {
+      const DumpEntry& entry = *by_id_.at(id);
+      return is_gone(is_restrictive_policy(entry) && owner_of(entry) != nullptr ? owner_of(entry)->id : id);
+    });
   }
 
   const DumpEntry* owner_of(const DumpEntry& entry) const {
@@ -175,51 +225,152 @@ class DumpPlanner {
     return steps_.back().number;
   }
 
-  void add_steps(const DumpEntry& entry, SchemaScope scope) {
+  Phase phase_of(const DumpEntry& entry, const DumpEntry* owner, const SchemaStep& step) const {
+    if (is_one_of(entry, {"INDEX", "CONSTRAINT"}) && facts_.keys.contains(entry.oid)) return Phase::keys;
+    if (entry.kind == "INDEX" && facts_.early_indexes.contains(entry.oid)) return Phase::tables;
+    const bool opens_rows = entry.kind == "ACL" && owner != nullptr && is_relation(*owner);
+    // The rows of a partition that joins later may still be on their way out of the default partition.
+    const bool joins_later = entry.kind == "TABLE ATTACH" && scope_ == SchemaScope::tables;
+    const bool is_late = entry.section == DumpEntry::Section::after_data || opens_rows || joins_later ||
+                         turn_of(entry) == Turn::comments_on_checks ||
+                         (step.owner && steps_[*step.owner].phase != Phase::tables);
+    return is_late ? Phase::finish : Phase::tables;
+  }
+
+  std::string statement_for(const DumpEntry& entry, const DumpEntry* owner) const {
+    const DumpEntry& whole = owner != nullptr ? *owner : entry;
+    const std::string name = identifier(TableName{whole.schema, whole.tag});
+    std::string statement = entry.definition;
+    if (is_one_of(entry, {"TABLE", "INDEX", "CONSTRAINT"}) &&
+        facts_.identities.contains({whole.schema, whole.tag})) {
+      statement = without_identity(statement);
+    }
+    if (is_one_of(entry, {"TRIGGER", "RULE", "EVENT TRIGGER"})) statement = without_replica_firing(statement);
+    if (entry.kind == "RULE" && statement.starts_with("CREATE RULE "))
+      statement = as_right_owner(whole) + statement;
+    // Until it has its owner, it would run as Tandem.
+    if (is_security_definer(entry))
+      statement += fmt::format("ALTER {} SECURITY INVOKER;\n", owned_object(entry));
+    if (entry.kind == "TABLE") {
+      const size_t parents = statement.find("\n)\nINHERITS (");
+      if (facts_.column_orders.contains(entry.oid) && parents != std::string::npos) {
+        statement.insert(parents + std::string_view("\n)\nINHERITS (").size(),
+                         fmt::format("{}, ", column_order_table));
+        statement = fmt::format("{0}\n{1}ALTER TABLE {2} NO INHERIT {3};\nDROP TABLE {3};\n",
+                                facts_.column_orders.at(entry.oid), statement, name, column_order_table);
+      }
+      for (auto [check, end] = facts_.late_checks.equal_range(entry.oid); check != end; ++check) {
+        statement += fmt::format("ALTER TABLE {} DROP CONSTRAINT IF EXISTS {};\n", name, check->second.name);
+      }
+      // The source's default privileges are on the target by now, and may give more than this table has.
+      if (scope_ == SchemaScope::tables) statement += revoking_all(name);
+    }
+    if (!entry.tablespace.empty()) statement = prefer_tablespace(entry.tablespace) + statement;
+    if (entry.access_method.empty()) return statement;
+    return fmt::format("SET LOCAL default_table_access_method = {};\n{}", literal(entry.access_method),
+                       statement);
+  }
+
+  bool is_security_definer(const DumpEntry& entry) const {
+    return is_one_of(entry, {"FUNCTION", "PROCEDURE"}) && facts_.security_definers.contains(entry.oid);
+  }
+
+  // Goes before what lets others use a relation's owner's rights, so that it fails if those would be
+  // Tandem's.
+  static std::string as_right_owner(const DumpEntry& relation) {
+    return fmt::format("ALTER {} OWNER TO {};\n", owned_object(relation), identifier(relation.owner));
+  }
+
+  void add_steps(const DumpEntry& entry) {
+    const DumpEntry* owner = owner_of(entry);
     SchemaStep step{.description = fmt::format("{} {}{}{}", ascii_lower(entry.kind), entry.schema,
                                                entry.schema.empty() ? "" : ".", entry.tag),
-                    .statement = entry.definition};
-    const DumpEntry* owner = owner_of(entry);
-    if (owner != nullptr) {
-      const auto owners_step = step_numbers_.find(owner->id);
-      if (owners_step != step_numbers_.end()) step.owner = owners_step->second;
-    }
-    if (entry.section == DumpEntry::Section::after_data || entry.kind == "ACL") step.phase = Phase::finish;
-    if (step.owner && steps_[*step.owner].phase != Phase::tables) step.phase = Phase::finish;
+                    .statement = statement_for(entry, owner),
+                    .is_annotation = is_annotation(entry)};
+    step.object_id =
+        definition_id(owner != nullptr && (is_annotation(entry) || entry.oid == 0) ? *owner : entry);
+    if (owner != nullptr && step_numbers_.contains(owner->id)) step.owner = step_numbers_.at(owner->id);
+    step.phase = phase_of(entry, owner, step);
+    if (entry.kind == "ACL") return add_grants(entry, owner, step);
 
-    // The rows of a partition that joins later may still be on their way out of the default partition.
-    if (entry.kind == "TABLE ATTACH" && scope == SchemaScope::tables) step.phase = Phase::finish;
-
-    const bool builds_index = is_one_of(entry, {"INDEX", "CONSTRAINT"});
-    if (builds_index && key_oids_.contains(entry.oid)) step.phase = Phase::keys;
-    step.parallel = builds_index;
-    const bool shapes_table = builds_index || entry.kind == "TABLE ATTACH";
-    step.required =
-        required_.contains(entry.id) || (shapes_table && owner != nullptr && required_.contains(owner->id));
-
-    if (is_one_of(entry, {"TRIGGER", "RULE"})) step.statement = without_replica_firing(step.statement);
-    if (!entry.tablespace.empty()) step.statement = prefer_tablespace(entry.tablespace) + step.statement;
-    if (!entry.access_method.empty()) {
-      step.statement = fmt::format("SET LOCAL default_table_access_method = {};\n{}",
-                                   literal(entry.access_method), step.statement);
-    }
-
-    // One missing role must not cost an object its other grants and revocations.
-    if (entry.kind == "ACL" && entry.definition.find("SESSION AUTHORIZATION") == std::string::npos) {
-      for (const std::string& grant : split_grants(entry.definition)) {
-        step.statement = grant;
-        add_step(step);
+    step.parallel = is_one_of(entry, {"INDEX", "CONSTRAINT"});
+    const bool shapes_table = step.parallel || entry.kind == "TABLE ATTACH";
+    step.required = required_.contains(entry.id) || entry.kind == "ROW SECURITY" ||
+                    (shapes_table && owner != nullptr && required_.contains(owner->id));
+    if (entry.kind == "TABLE") step.runs_code_of = {entry.schema, entry.tag};
+    if (owner != nullptr && is_relation(*owner)) {
+      const TableName table{owner->schema, owner->tag};
+      const std::string part =
+          identifier(std::string_view(entry.tag).substr(std::min(entry.tag.size(), owner->tag.size() + 1)));
+      if (shapes_table || entry.kind == "STATISTICS") step.runs_code_of = table;
+      if (is_restrictive_policy(entry)) {
+        step.stand_in = policy_stand_in(part, identifier(table));
+        step.remedy =
+            fmt::format("DROP POLICY IF EXISTS {} ON {};\n{}", part, identifier(table), step.statement);
       }
-      return;
+      if (entry.kind == "FK CONSTRAINT") allow_not_valid(step, table, part);
     }
     step_numbers_[entry.id] = add_step(step);
-    if (const std::string object = owned_object(entry); !object.empty()) {
-      add_part(entry, "the owner", fmt::format("ALTER {} OWNER TO {}", object, identifier(entry.owner)));
+    add_parts(entry);
+  }
+
+  // The source's own rows may break it.
+  static void allow_not_valid(SchemaStep& step, const TableName& table, const std::string& constraint) {
+    step.stand_in = step.statement.substr(0, step.statement.rfind(';')) + " NOT VALID";
+    step.remedy = fmt::format("ALTER TABLE {} DROP CONSTRAINT IF EXISTS {};\n{}", identifier(table),
+                              constraint, step.statement);
+  }
+
+  // One missing role must not cost an object its other grants and revocations.
+  void add_grants(const DumpEntry& entry, const DumpEntry* owner, SchemaStep step) {
+    const bool is_view = owner != nullptr && is_one_of(*owner, {"VIEW", "MATERIALIZED VIEW"});
+    const bool is_made_here =
+        step.owner && owner->kind != "EXTENSION" && !owner->definition.starts_with("--");
+    for (const std::string& grant : split_grants(entry.definition)) {
+      step.may_be_missing = grant.starts_with("REVOKE ");
+      step.required = step.may_be_missing && is_made_here;
+      step.statement = is_view && !step.may_be_missing ? as_right_owner(*owner) + grant : grant;
+      add_step(step);
     }
-    // The dump shows the identity that Tandem set. Teardown is to undo that on both sides.
-    const auto identity = identities_.find({entry.schema, entry.tag});
-    if (entry.kind == "TABLE" && identity != identities_.end()) {
-      add_part(entry, "the earlier replica identity", statement_to_remember(identity->second));
+  }
+
+  void add_parts(const DumpEntry& entry) {
+    const TableName name{entry.schema, entry.tag};
+    if (const std::string object = owned_object(entry); !object.empty()) {
+      add_part(entry, "the owner",
+               step_to_set_owner(object, entry.owner, false, is_security_definer(entry)).statements);
+      if (is_one_of(entry, {"TABLE", "MATERIALIZED VIEW"}) && !entry.tablespace.empty()) {
+        add_part(entry, "the tablespace",
+                 fmt::format("ALTER {} SET TABLESPACE {}", object, identifier(entry.tablespace)));
+      }
+    }
+    if (entry.kind == "TABLE" && facts_.identities.contains(name) &&
+        facts_.identities.at(name) != "default") {
+      add_part(entry, "the replica identity",
+               fmt::format("ALTER TABLE ONLY {} REPLICA IDENTITY {}", identifier(name),
+                           identity_clause(facts_.identities.at(name))))
+          .phase = Phase::finish;
+    }
+    if (entry.kind == "MATERIALIZED VIEW" && facts_.filled_views.contains(entry.oid)) {
+      SchemaStep& rows = add_part(entry, "the rows",
+                                  as_right_owner(entry) + "REFRESH MATERIALIZED VIEW " + identifier(name));
+      rows.phase = Phase::statistics;
+      rows.runs_code_of = name;
+    }
+  }
+
+  void add_late_checks(const DumpEntry& table) {
+    const TableName name{table.schema, table.tag};
+    for (auto [next, end] = facts_.late_checks.equal_range(table.oid); next != end; ++next) {
+      const DumpFacts::Check& check = next->second;
+      if (check.definition.empty()) continue;
+      SchemaStep& step = add_part(table, "the check " + check.name,
+                                  fmt::format("ALTER TABLE {} ADD CONSTRAINT {} {};", identifier(name),
+                                              check.name, check.definition));
+      step.phase = Phase::finish;
+      step.runs_code_of = name;
+      step.is_annotation = false;
+      allow_not_valid(step, name, check.name);
     }
   }
 
@@ -243,18 +394,21 @@ class DumpPlanner {
     return std::string(object);
   }
 
-  void add_part(const DumpEntry& entry, std::string_view what, const std::string& statement) {
+  SchemaStep& add_part(const DumpEntry& entry, std::string_view what, const std::string& statement) {
     const SchemaStep& creation = steps_[step_numbers_.at(entry.id)];
     add_step({.phase = creation.phase,
               .description = fmt::format("{} of {}", what, creation.description),
               .statement = statement,
-              .owner = creation.number});
+              .owner = creation.number,
+              .object_id = creation.object_id,
+              .is_annotation = true});
+    return steps_.back();
   }
 
   std::vector<DumpEntry> entries_;
-  std::set<int64_t> key_oids_;
+  DumpFacts facts_;
+  SchemaScope scope_;
   std::map<int64_t, const DumpEntry*> by_id_;
-  std::map<TableName, ChangedIdentity> identities_;
   std::set<int64_t> required_;
   std::map<int64_t, uint64_t> step_numbers_;
   std::vector<SchemaStep> steps_;
@@ -287,18 +441,8 @@ std::vector<SchemaStep> plan_schema(const DatabaseUrl& url, Connection& connecti
     excluded.push_back({others.text(row, 0), others.text(row, 1)});
   }
 
-  // pg_dump lists an index that backs a constraint under the constraint's oid.
-  const Result keys = connection.query(fmt::format(R"(
-    SELECT coalesce((SELECT oid FROM pg_constraint WHERE conindid = k.index AND contype IN ('p', 'u')), k.index)
-    FROM pg_class c {} WHERE c.oid = ANY ($1) AND k.index IS NOT NULL)",
-                                                   join_key),
-                                       {chosen_oids});
-  std::set<int64_t> key_oids;
-  for (int row = 0; row < keys.rows(); ++row) key_oids.insert(keys.number(row, 0));
-
-  return DumpPlanner(dump_schema(url, connection, excluded, stop), std::move(key_oids),
-                     changed_identities(connection, std::nullopt))
-      .plan(chosen, scope, apart);
+  std::vector<DumpEntry> entries = dump_schema(url, connection, excluded, stop);
+  return DumpPlanner(std::move(entries), read_dump_facts(connection, chosen_oids), scope).plan(chosen, apart);
 }
 
 }  // namespace tandem::postgres

@@ -1,3 +1,12 @@
+// The event triggers run inside the application's statements, which must neither fail nor wait long because
+// of them. Whatever they cannot do is left to the capture's audit, at the price of a new copy.
+//
+// They do three things. They keep the replica identity of each published table usable. They have a new table
+// logged from its first row. And they log the definitions that the statement has changed.
+//
+// The server does not say which objects a GRANT or a DETACH PARTITION is about, nor what a statement will do
+// before it runs. The statement's text narrows that down; the catalog then decides.
+
 #include "engines/postgres/schema_triggers.h"
 
 #include <fmt/format.h>
@@ -9,159 +18,290 @@
 namespace tandem::postgres {
 namespace {
 
-// Definitions must read alike whoever's session writes them, and waiting for a lock must end well before the
-// server looks for a deadlock.
-constexpr std::string_view pinned = R"(
-  SET search_path = pg_catalog, pg_temp SET datestyle = ISO SET intervalstyle = postgres SET timezone = UTC SET lc_monetary = 'C'
-  SET extra_float_digits = 3 SET bytea_output = hex SET standard_conforming_strings = on SET quote_all_identifiers = off
-  SET jit = off SET lock_timeout = '300ms' SET client_min_messages = warning)";
-
-// A note is deleted at once, since only the log needs it.
-constexpr std::string_view objects = R"sql(
-  CREATE TABLE tandem.definitions (id text PRIMARY KEY, object oid NOT NULL, owner oid NOT NULL, body jsonb NOT NULL);
-  CREATE INDEX ON tandem.definitions (owner);
-  CREATE INDEX ON tandem.definitions (object);
-  CREATE TABLE tandem.sequences (id oid PRIMARY KEY, value bigint NOT NULL, is_used boolean NOT NULL);
-  CREATE TABLE tandem.schema_log (id uuid PRIMARY KEY DEFAULT gen_random_uuid(), note text);
-
-  CREATE FUNCTION tandem.log_note(note text) RETURNS void LANGUAGE plpgsql {pinned} SET enable_seqscan = off AS $$
-  DECLARE place tid;
-  BEGIN
-    INSERT INTO tandem.schema_log VALUES (DEFAULT, $1) RETURNING ctid INTO place;
-    DELETE FROM tandem.schema_log WHERE ctid = place;
+// A statement that a function runs is quoted in the context, unless that function is in SQL.
+constexpr std::string_view text_functions = R"sql(
+  CREATE OR REPLACE FUNCTION tandem.words_in(_text text) RETURNS name[] LANGUAGE plpgsql AS $$ BEGIN
+    RETURN regexp_split_to_array(lower(_text), '[^\w$\u0080-\U0010ffff]+')::name[]
+      || ARRAY(SELECT replace(word, chr(1), '"')::name FROM string_to_table(replace(_text, '""', chr(1)), '"') word);
   END $$;
 
-  CREATE FUNCTION tandem.log_definitions(_owners oid[], _remarks text) RETURNS void LANGUAGE plpgsql {pinned} AS $body$
-  DECLARE _note text;
+  CREATE OR REPLACE FUNCTION tandem.statement_text(_context text) RETURNS text LANGUAGE plpgsql AS $$
+  DECLARE _callers text := substring(_context FROM '\n(.*)');
   BEGIN
-    WITH changed AS (
-      SELECT id, fresh.object, fresh.owner, kept.body AS before, fresh.body AS after
-      FROM ({definitions}) fresh FULL JOIN (SELECT * FROM tandem.definitions WHERE owner = ANY (_owners)) kept USING (id)
-      WHERE fresh.body IS DISTINCT FROM kept.body),
-    gone AS (DELETE FROM tandem.definitions WHERE id = ANY (ARRAY(SELECT id FROM changed WHERE after IS NULL))),
-    stored AS (INSERT INTO tandem.definitions SELECT id, object, owner, after FROM changed WHERE after IS NOT NULL
-               ON CONFLICT (id) DO UPDATE SET object = excluded.object, body = excluded.body)
-    SELECT string_agg(concat('#', {before}, {after}), '' ORDER BY id) INTO _note FROM changed;
-    IF _note IS NOT NULL OR _remarks LIKE 'W%' THEN PERFORM tandem.log_note(concat(_remarks, _note)); END IF;
-  END $body$;
+    IF _callers IS NULL THEN RETURN coalesce(current_query(), ''); END IF;
+    IF starts_with(_callers, 'SQL statement "') THEN RETURN _callers; END IF;
+    RETURN concat_ws(';', current_query(), _callers, (SELECT string_agg(prosrc, ';') FROM pg_proc WHERE proname = ANY (tandem.words_in(_callers))));
+  END $$)sql";
 
-  CREATE FUNCTION tandem.log_sequences(_ids oid[]) RETURNS void LANGUAGE plpgsql {pinned} AS $$
-  DECLARE _sequence record; _value bigint; _is_used boolean; _notes text[];
+// The server refuses SET UNLOGGED on a table that a publication lists, and DROP NOT NULL on a column of an
+// identity's index. DROP INDEX CONCURRENTLY leaves a table without that index while it waits, but may not
+// write beforehand, so it asks the capture to.
+constexpr std::string_view start_trigger = R"sql(
+  CREATE OR REPLACE FUNCTION tandem.before_ddl() RETURNS event_trigger LANGUAGE plpgsql SECURITY DEFINER {pinned} AS $$
+  DECLARE _text text; _table record;
   BEGIN
-    FOR _sequence IN SELECT d.object, d.body, s.value, s.is_used FROM tandem.definitions d LEFT JOIN tandem.sequences s ON s.id = d.object
-                     WHERE d.id = ANY (ARRAY(SELECT 'r' || unnest(_ids))) LOOP
-      BEGIN
-        _value := pg_sequence_last_value(_sequence.object);
-        _is_used := true;
-        IF _value IS NULL THEN
-          EXECUTE format('SELECT last_value, is_called FROM %s', _sequence.object::regclass) INTO _value, _is_used;
-        END IF;
-      EXCEPTION WHEN others THEN CONTINUE;
-      END;
-      CONTINUE WHEN (_value, _is_used) IS NOT DISTINCT FROM (_sequence.value, _sequence.is_used);
-      INSERT INTO tandem.sequences VALUES (_sequence.object, _value, _is_used)
-        ON CONFLICT (id) DO UPDATE SET value = _value, is_used = _is_used;
-      _notes := _notes || {mark};
-    END LOOP;
-    IF _notes IS NOT NULL THEN PERFORM tandem.log_note(array_to_string(_notes, '')); END IF;
-  END $$;
-  REVOKE ALL ON FUNCTION tandem.log_note, tandem.log_definitions, tandem.log_sequences FROM PUBLIC)sql";
-
-constexpr std::string_view mark_body =
-    R"(_sequence.body || jsonb_build_object('value', _value, 'is_used', _is_used, 'went_back',
-  coalesce((_value * sign((_sequence.body ->> 'step')::numeric), _is_used)
-           < (_sequence.value * sign((_sequence.body ->> 'step')::numeric), _sequence.is_used), false)))";
-
-// The first two events leave what they saw in settings, for the one at the statement's end. Nothing here may
-// fail the statement: if it cannot be described, its tables count as rewritten, and the capture describes it
-// later.
-//
-// USING and SET EXPRESSION show only in the statement's text, which a function in SQL hides.
-constexpr std::string_view triggers = R"sql(
-  CREATE FUNCTION tandem.on_ddl() RETURNS event_trigger LANGUAGE plpgsql SECURITY DEFINER {pinned} AS $$
-  DECLARE _owners oid[]; _rewrites text; _context text; _table record;
-  BEGIN
-    IF current_setting('tandem.in_ddl', true) = 'on'
-       OR NOT {has_any_capture} THEN RETURN; END IF;
-    IF TG_EVENT = 'table_rewrite' THEN
-      GET DIAGNOSTICS _context = PG_CONTEXT;
-      PERFORM set_config('tandem.rewrites', concat(current_setting('tandem.rewrites', true), {rewrite}), true)
-      FROM pg_class WHERE oid = pg_event_trigger_table_rewrite_oid() AND relpersistence <> 't';
+    IF TG_TAG NOT IN ('ALTER TABLE', 'DROP INDEX') OR current_setting('tandem.in_ddl', true) = 'on' THEN RETURN; END IF;
+    GET DIAGNOSTICS _text = PG_CONTEXT;
+    _text := tandem.statement_text(_text);
+    IF _text !~* 'unlogged|drop' THEN RETURN; END IF;
+    IF TG_TAG = 'DROP INDEX' THEN
+      FOR _table IN SELECT indrelid FROM pg_class x JOIN pg_index ON indexrelid = x.oid AND indisreplident JOIN tandem.replica_identities ON relation = indrelid
+        WHERE _text ~* 'concurrently' AND relname = ANY (tandem.words_in(_text)) LOOP
+        PERFORM pg_advisory_xact_lock_shared({request}, _table.indrelid::int);
+        FOR _pause IN 1..250 LOOP
+          EXIT WHEN (SELECT relreplident FROM pg_class WHERE oid = _table.indrelid) <> 'i';
+          PERFORM pg_sleep(0.02);
+        END LOOP;
+      END LOOP;
       RETURN;
-    ELSIF TG_EVENT = 'sql_drop' THEN
+    END IF;
+    FOR _table IN
+      WITH RECURSIVE named AS (
+        SELECT oid, part[1] AS clause FROM regexp_matches(_text, '\mtable\M([^;]*\m(?:set\s+unlogged|drop\s+(?:not\s+null|constraint))\M)', 'gi') part
+        JOIN pg_class ON relname = ANY (tandem.words_in(part[1])) AND pg_has_role(session_user, relowner, 'MEMBER')
+        UNION SELECT inhrelid, clause FROM named JOIN pg_inherits ON inhparent = oid AND clause !~* 'set\s+unlogged')
+      SELECT oid::regclass, bool_or(clause ~* 'set\s+unlogged') AS is_unlogged FROM named GROUP BY 1
+    LOOP
+      IF _table.is_unlogged THEN
+        PERFORM tandem.unpublish(_table.oid, false);
+      ELSIF EXISTS (SELECT FROM tandem.replica_identities JOIN pg_class ON oid = relation WHERE relation = _table.oid AND relreplident = 'i') THEN
+        PERFORM tandem.fit_identity(_table.oid, true, false);
+        PERFORM set_config('tandem.dropped', concat_ws(',', nullif(current_setting('tandem.dropped', true), ''), _table.oid::oid), true);
+      END IF;
+    END LOOP;
+  EXCEPTION WHEN others THEN RAISE LOG 'tandem: %', SQLERRM; RETURN;
+  END $$)sql";
+
+// From the objects that a statement names to all that it may have changed. A row of a catalog whose age is
+// not positive was written by this transaction, or a later one.
+constexpr std::string_view touched_function = R"sql(
+  CREATE OR REPLACE FUNCTION tandem.touched(_tag text, _text text, _owners oid[]) RETURNS oid[] LANGUAGE plpgsql AS $$
+  DECLARE _words name[]; _moved oid[]; _is_short boolean := octet_length(_text) < 20000;
+  BEGIN
+    IF _tag IN ('GRANT', 'REVOKE', 'DROP OWNED') THEN
+      IF _is_short AND _tag <> 'DROP OWNED' AND _text !~* '\min\s+schema\M|u&"' THEN
+        _words := tandem.words_in(_text);
+        _owners := _owners || ARRAY(
+          SELECT oid FROM pg_class WHERE relname = ANY (_words) AND (age(xmin) <= 0 OR EXISTS (SELECT FROM pg_attribute a WHERE attrelid = oid AND age(a.xmin) <= 0 OFFSET 0))
+          UNION ALL SELECT oid FROM pg_proc WHERE proname = ANY (_words) AND age(xmin) <= 0
+          UNION ALL SELECT oid FROM pg_type WHERE typname = ANY (_words) AND age(xmin) <= 0 AND typacl IS NOT NULL
+          UNION ALL SELECT oid FROM pg_namespace WHERE nspname = ANY (_words) AND age(xmin) <= 0);
+      ELSE
+        _owners := _owners || ARRAY(
+          SELECT oid FROM pg_class WHERE age(xmin) <= 0 AND relacl IS NOT NULL UNION SELECT attrelid FROM pg_attribute WHERE age(xmin) <= 0 AND _tag = 'DROP OWNED'
+          UNION SELECT attrelid FROM pg_attribute WHERE age(xmin) <= 0 AND NOT _is_short UNION SELECT oid FROM pg_proc WHERE age(xmin) <= 0
+          UNION SELECT oid FROM pg_type WHERE age(xmin) <= 0 AND typacl IS NOT NULL UNION SELECT oid FROM pg_namespace WHERE age(xmin) <= 0
+          UNION SELECT polrelid FROM pg_policy WHERE age(xmin) <= 0);
+      END IF;
+      _owners := _owners || ARRAY(SELECT oid FROM pg_language WHERE age(xmin) <= 0 UNION ALL SELECT oid FROM pg_foreign_server WHERE age(xmin) <= 0
+                                  UNION ALL SELECT oid FROM pg_foreign_data_wrapper WHERE age(xmin) <= 0);
+    END IF;
+    IF _tag IN ('ALTER DEFAULT PRIVILEGES', 'DROP OWNED') THEN
+      RETURN _owners || ARRAY(SELECT oid FROM pg_default_acl WHERE age(xmin) <= 0);
+    ELSIF _tag IN ('CREATE EXTENSION', 'CREATE OPERATOR CLASS', 'CREATE OPERATOR') THEN
+      RETURN ARRAY(WITH RECURSIVE needed(id) AS (SELECT unnest(_owners) UNION SELECT refobjid FROM needed JOIN pg_depend ON objid = id
+          AND classid IN ('pg_extension'::regclass, 'pg_opclass'::regclass) AND refobjid >= 16384) SELECT id FROM needed
+        UNION SELECT unnest(ARRAY[oprcom, oprnegate]) FROM pg_operator WHERE oid = ANY (_owners));
+    ELSIF _tag !~ '^ALTER|^CREATE (INDEX|TRIGGER)' THEN
+      RETURN _owners;
+    END IF;
+
+    IF _tag IN ('ALTER SCHEMA', 'ALTER SERVER', 'ALTER TYPE', 'ALTER DOMAIN') OR _text ~* '\m(rename|set\s+schema)\M' AND _text !~* '\mrename\s+(column|constraint)\M[^;]*;?\s*$' THEN
+      _owners := ARRAY(WITH RECURSIVE users(id, depth) AS (
+          SELECT unnest(_owners), CASE _tag WHEN 'ALTER SCHEMA' THEN -1 ELSE 0 END
+          UNION SELECT objid, depth + (deptype <> 'i')::int FROM users JOIN pg_depend ON refobjid = id AND refclassid = ANY (
+            '{{pg_namespace,pg_class,pg_type,pg_foreign_server,pg_language}}'::regclass[]) AND (depth < 1 OR deptype = 'i')
+            AND classid NOT IN ('pg_rewrite'::regclass, 'pg_trigger'::regclass) AND (objsubid = 0 OR (SELECT relkind FROM pg_class WHERE oid = objid) = 'c'))
+        SELECT coalesce((SELECT reltype FROM pg_class WHERE oid = id AND relkind = 'c'), id) FROM users);
+    END IF;
+    IF _tag = 'ALTER TABLE' AND _text ~* 'tach\s+partition' THEN
+      IF _is_short THEN
+        _moved := ARRAY(SELECT oid FROM pg_class WHERE relname = ANY (tandem.words_in(_text)) AND age(xmin) <= 0);
+      ELSE
+        _moved := ARRAY(SELECT oid FROM pg_class WHERE age(xmin) <= 0);
+      END IF;
+      _moved := ARRAY(SELECT oid FROM pg_class WHERE oid = ANY (_moved)
+                        AND relispartition <> (SELECT body ? 'is_partition' FROM tandem.definitions WHERE id = 'r' || oid));
+    END IF;
+    IF cardinality(_moved) > 0 THEN
+      _owners := _owners || ARRAY(SELECT relid FROM unnest(_moved) id, pg_partition_tree(id) UNION SELECT unnest(_moved));
+    ELSIF _text ~* '\m(add|drop|rename|validate|trigger|schema|index|attribute)\M|\malter\M.*\malter\M' THEN
+      _owners := ARRAY(WITH RECURSIVE family(id) AS (SELECT unnest(_owners) UNION SELECT inhrelid FROM family JOIN pg_inherits ON inhparent = id) SELECT id FROM family);
+    END IF;
+    IF _tag IN ('ALTER TABLE', 'ALTER FOREIGN TABLE') THEN
+      _owners := _owners || ARRAY(SELECT owner FROM tandem.definitions WHERE object = ANY (_owners) AND owner <> object);
+      IF _text ~* '\mtype\M' THEN
+        _owners := _owners || ARRAY(SELECT conrelid FROM pg_depend JOIN pg_constraint k ON k.oid = objid AND age(k.xmin) <= 0
+          WHERE refclassid = 'pg_class'::regclass AND refobjid = ANY (_owners) AND classid = 'pg_constraint'::regclass);
+      END IF;
+    END IF;
+    RETURN _owners;
+  END $$)sql";
+
+// watch_table() returns the captures that log the table now.
+//
+// CREATE TABLE AS has written its rows by then. A publication of all tables has them, and for any other
+// capture they are written once more.
+constexpr std::string_view table_functions = R"sql(
+  CREATE OR REPLACE FUNCTION tandem.unpublish(_table regclass, _from_all boolean) RETURNS void LANGUAGE plpgsql AS $$
+  DECLARE _publication record;
+  BEGIN
+    PERFORM set_config('tandem.in_ddl', 'on', true);
+    FOR _publication IN SELECT pubname, puballtables FROM pg_publication p WHERE pubname ~ {own_name}
+      AND (puballtables AND _from_all OR EXISTS (SELECT FROM pg_publication_rel WHERE prrelid = _table AND prpubid = p.oid)) LOOP
+      IF _publication.puballtables THEN
+        PERFORM tandem.narrow_publication(_publication.pubname, ARRAY(SELECT oid FROM pg_class WHERE oid <> _table));
+      ELSE
+        EXECUTE format('ALTER PUBLICATION %I DROP TABLE ONLY %s', _publication.pubname, _table);
+      END IF;
+    END LOOP;
+    PERFORM set_config('tandem.in_ddl', '', true);
+  END $$;
+
+  CREATE OR REPLACE FUNCTION tandem.watch_table(_table regclass, _is_new boolean, OUT _whole_in text, OUT _has_joined boolean) LANGUAGE plpgsql AS $$
+  DECLARE _capture record; _names text[]; _needs_full boolean := false; _may_relax boolean; _is_published boolean;
+  BEGIN
+    SELECT count(*) > 0, bool_and(needs_only_keys IS TRUE) INTO _is_published, _may_relax FROM pg_publication p LEFT JOIN tandem.captures ON name = pubname
+    WHERE pubname ~ {own_name} AND (puballtables OR EXISTS (SELECT FROM pg_publication_rel WHERE prrelid = _table AND prpubid = p.oid));
+    IF _is_new THEN
+      _names := ARRAY(SELECT alias FROM (SELECT _table UNION SELECT pg_partition_ancestors(_table)) family(id) JOIN pg_class c ON c.oid = id
+        JOIN pg_namespace n ON n.oid = relnamespace, unnest(ARRAY[nspname || '.' || relname, CASE nspname WHEN 'public' THEN relname::text END]) alias);
+      FOR _capture IN SELECT c.*, puballtables FROM tandem.captures c LEFT JOIN pg_publication p ON pubname = name WHERE p.oid IS NOT NULL OR joining !~ '^ALTER' LOOP
+        BEGIN
+          CONTINUE WHEN NOT EXISTS (SELECT FROM unnest(_names) alias WHERE alias ~ _capture.included)
+                        OR EXISTS (SELECT FROM unnest(_names) alias WHERE alias ~ _capture.left_out);
+          IF _capture.puballtables IS NOT TRUE THEN
+            CONTINUE WHEN NOT pg_has_role(_capture.role, (SELECT relowner FROM pg_class WHERE oid = _table), 'USAGE');
+            PERFORM set_config('tandem.in_ddl', 'on', true), set_config('lock_timeout', '100ms', true);
+            EXECUTE format(_capture.joining, _table);
+            PERFORM set_config('tandem.in_ddl', '', true), set_config('lock_timeout', '500ms', true);
+            _has_joined := true;
+          END IF;
+          _whole_in := concat_ws(' ', _whole_in, _capture.name);
+          CONTINUE WHEN _capture.puballtables IS NULL;
+          _is_published := true;
+          _needs_full := _needs_full OR EXISTS (SELECT FROM unnest(_names) alias WHERE alias ~ _capture.with_old_rows);
+        EXCEPTION WHEN others THEN RAISE LOG 'tandem: %', SQLERRM; CONTINUE;
+        END;
+      END LOOP;
+    END IF;
+    IF _is_published AND tandem.fit_identity(_table, _needs_full, _may_relax IS TRUE) IS NULL THEN
+      PERFORM tandem.unpublish(_table, true);
+      _whole_in := NULL;
+    END IF;
+  END $$;
+
+  CREATE OR REPLACE FUNCTION tandem.log_rows(_table regclass) RETURNS void LANGUAGE plpgsql SET synchronize_seqscans = off AS $$ BEGIN
+    PERFORM set_config('tandem.in_ddl', 'on', true);
+    EXECUTE format('CREATE UNLOGGED TABLE tandem.rows_%1$s AS TABLE %2$s; TRUNCATE %2$s', _table::oid, _table);
+    EXECUTE format('INSERT INTO %2$s TABLE tandem.rows_%1$s; DROP TABLE tandem.rows_%1$s', _table::oid, _table);
+    PERFORM set_config('tandem.in_ddl', '', true);
+  END $$)sql";
+
+// The first two events leave what they saw in settings, for the one at the statement's end. An extension's
+// script is not described, since the target runs its own. Waiting for a lock must end well before the server
+// looks for a deadlock.
+constexpr std::string_view end_trigger = R"sql(
+  CREATE OR REPLACE FUNCTION tandem.on_ddl() RETURNS event_trigger LANGUAGE plpgsql SECURITY DEFINER {pinned} SET lock_timeout = '500ms' AS $$
+  DECLARE
+    _named oid[]; _owners oid[]; _unlogged oid[]; _rewrites text; _remarks text; _text text; _table record; _watch record; _in_extension boolean;
+  BEGIN
+    IF current_setting('tandem.in_ddl', true) = 'on' THEN RETURN; END IF;
+    IF TG_EVENT = 'sql_drop' THEN
       PERFORM set_config('tandem.dropped', concat_ws(',', nullif(current_setting('tandem.dropped', true), ''), string_agg(objid::text, ',')), true)
       FROM pg_event_trigger_dropped_objects() WHERE NOT is_temporary;
       RETURN;
     END IF;
+    GET DIAGNOSTICS _text = PG_CONTEXT;
+    _text := tandem.statement_text(_text);
+    IF TG_EVENT = 'table_rewrite' THEN
+      PERFORM set_config('tandem.rewrites', concat(current_setting('tandem.rewrites', true), {rewrite}), true)
+      FROM pg_class WHERE oid = pg_event_trigger_table_rewrite_oid() AND relpersistence <> 't';
+      RETURN;
+    END IF;
     _rewrites := coalesce(current_setting('tandem.rewrites', true), '');
-    _owners := string_to_array(nullif(current_setting('tandem.dropped', true), ''), ',')::oid[]
-      || ARRAY(SELECT objid FROM pg_event_trigger_ddl_commands() WHERE coalesce(schema_name, '') NOT IN ('pg_temp', 'tandem'));
+    _named := string_to_array(nullif(current_setting('tandem.dropped', true), ''), ',')::oid[];
     PERFORM set_config('tandem.rewrites', '', true), set_config('tandem.dropped', '', true);
-    IF cardinality(_owners) = 0 OR TG_TAG ~ 'PUBLICATION|REFRESH' THEN RETURN; END IF;
-    BEGIN
-      _owners := ARRAY({owners});
-      PERFORM tandem.log_definitions(_owners, _rewrites);
-    EXCEPTION WHEN others THEN
-      PERFORM tandem.log_note(concat(_rewrites, (SELECT string_agg({unknown}, '') FROM unnest(_owners) id WHERE TG_TAG = 'ALTER TABLE')));
-    END;
-    FOR _table IN SELECT c.oid::regclass AS name, relreplident FROM pg_class c WHERE c.oid = ANY (_owners) AND relreplident <> 'f'
-      AND EXISTS (SELECT FROM pg_publication_rel r JOIN pg_publication p ON p.oid = prpubid WHERE prrelid = c.oid AND pubname LIKE 'tandem\_%')
-      AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisvalid AND indimmediate
-                        AND (relreplident = 'd' AND indisprimary OR relreplident = 'i' AND indisreplident)) LOOP
-      PERFORM set_config('tandem.in_ddl', 'on', true);
-      {identities};
-      INSERT INTO tandem.replica_identities VALUES (_table.name, CASE _table.relreplident WHEN 'n' THEN 'nothing' ELSE 'default' END)
-        ON CONFLICT (relation) DO UPDATE SET original = excluded.original;
-      EXECUTE format('ALTER TABLE ONLY %s REPLICA IDENTITY FULL', _table.name);
-      PERFORM set_config('tandem.in_ddl', '', true);
-    END LOOP;
-  END $$;
-  REVOKE ALL ON FUNCTION tandem.on_ddl FROM PUBLIC;
-  CREATE EVENT TRIGGER _tandem_rewrite ON table_rewrite EXECUTE FUNCTION tandem.on_ddl();
-  CREATE EVENT TRIGGER _tandem_drop ON sql_drop EXECUTE FUNCTION tandem.on_ddl();
-  CREATE EVENT TRIGGER _tandem_end ON ddl_command_end EXECUTE FUNCTION tandem.on_ddl();
-  ALTER EVENT TRIGGER _tandem_rewrite ENABLE ALWAYS;
-  ALTER EVENT TRIGGER _tandem_drop ENABLE ALWAYS;
-  ALTER EVENT TRIGGER _tandem_end ENABLE ALWAYS)sql";
+    IF TG_TAG ~ 'PUBLICATION|SUBSCRIPTION|REINDEX' AND _named IS NULL AND _text !~* 'concurrently' THEN RETURN; END IF;
+    SELECT array_agg(CASE classid
+        WHEN 'pg_class'::regclass THEN coalesce((SELECT indrelid FROM pg_index WHERE indexrelid = objid), (SELECT reltype FROM pg_class WHERE oid = objid AND relkind = 'c'), objid)
+        WHEN 'pg_constraint'::regclass THEN (SELECT greatest(conrelid, contypid) FROM pg_constraint WHERE oid = objid)
+        WHEN 'pg_trigger'::regclass THEN (SELECT tgrelid FROM pg_trigger WHERE oid = objid)
+        WHEN 'pg_policy'::regclass THEN (SELECT polrelid FROM pg_policy WHERE oid = objid)
+        WHEN 'pg_rewrite'::regclass THEN (SELECT ev_class FROM pg_rewrite WHERE oid = objid)
+        WHEN 'pg_statistic_ext'::regclass THEN (SELECT stxrelid FROM pg_statistic_ext WHERE oid = objid) ELSE objid END), bool_or(in_extension)
+    INTO _owners, _in_extension FROM pg_event_trigger_ddl_commands() WHERE coalesce(schema_name, '') NOT IN ('pg_temp', 'tandem');
+    IF _owners IS NULL AND _named IS NULL AND TG_TAG <> 'DROP OWNED' OR NOT {has_any_capture} THEN RETURN; END IF;
 
-// From the objects that a statement names to all that it may have changed. A grant or a detached partition
-// shows only as a row of pg_class that this transaction has written.
-constexpr std::string_view touched_owners = R"(
-  WITH RECURSIVE named(id) AS (
-    SELECT unnest(_owners) UNION SELECT owner FROM tandem.definitions WHERE object = ANY (_owners)
-    UNION SELECT indrelid FROM pg_index WHERE indexrelid = ANY (_owners) UNION SELECT tgrelid FROM pg_trigger WHERE oid = ANY (_owners)
-    UNION SELECT polrelid FROM pg_policy WHERE oid = ANY (_owners) UNION SELECT ev_class FROM pg_rewrite WHERE oid = ANY (_owners)
-    UNION SELECT greatest(conrelid, contypid) FROM pg_constraint WHERE oid = ANY (_owners)
-    UNION SELECT reltype FROM pg_class WHERE oid = ANY (_owners) AND relkind = 'c'
-    UNION SELECT objid FROM pg_depend WHERE TG_TAG = 'ALTER SCHEMA' AND refclassid = 'pg_namespace'::regclass AND refobjid = ANY (_owners)
-    UNION SELECT c.oid FROM pg_class c WHERE TG_TAG IN ('GRANT', 'REVOKE', 'ALTER TABLE') AND age(c.xmin) <= 0 AND EXISTS (
-      SELECT FROM tandem.definitions d WHERE d.id = 'r' || c.oid
-        AND (d.body ->> 'acl' IS DISTINCT FROM relacl::text OR d.body ? 'is_partition' AND NOT relispartition))),
-  family(id) AS (SELECT id FROM named UNION SELECT inhrelid FROM family JOIN pg_inherits ON inhparent = id)
-  SELECT id FROM family WHERE id IS NOT NULL
-  UNION SELECT coalesce(k.conrelid, s.seqrelid) FROM family
-    JOIN pg_depend d ON d.refclassid = 'pg_class'::regclass AND d.refobjid = family.id
-    LEFT JOIN pg_constraint k ON d.classid = 'pg_constraint'::regclass AND k.oid = d.objid
-    LEFT JOIN pg_sequence s ON d.classid = 'pg_class'::regclass AND s.seqrelid = d.objid
-    WHERE TG_TAG = 'ALTER TABLE' AND coalesce(k.conrelid, s.seqrelid) IS NOT NULL)";
+    BEGIN
+      IF _named IS NOT NULL THEN
+        _owners := _owners || _named || ARRAY(SELECT owner FROM tandem.definitions WHERE object = ANY (_named));
+      END IF;
+      _owners := tandem.touched(TG_TAG, _text, _owners);
+    EXCEPTION WHEN others THEN RAISE LOG 'tandem: %', SQLERRM;
+    END;
+    _owners := ARRAY(SELECT DISTINCT id FROM unnest(_owners) id WHERE id <> 0);
+
+    FOR _table IN SELECT oid, relname, relreplident FROM pg_class WHERE oid = ANY (_owners) AND relkind = 'r' AND relpersistence = 'p' AND oid >= 16384
+      AND TG_TAG !~ 'GRANT|REVOKE|COMMENT' LOOP
+      BEGIN
+        IF _text ~* 'replica\s+identity' THEN
+          DELETE FROM tandem.replica_identities WHERE relation = _table.oid AND _table.relname = ANY (
+            tandem.words_in((SELECT string_agg(part[1], ' ') FROM regexp_matches(_text, '\mtable\M([^;]*)\mreplica\s+identity', 'gi') part)));
+        END IF;
+        _watch := tandem.watch_table(_table.oid, _in_extension IS NOT TRUE AND CASE
+          WHEN TG_TAG IN ('CREATE TABLE', 'CREATE TABLE AS', 'SELECT INTO', 'CREATE SCHEMA') THEN NOT EXISTS (SELECT FROM tandem.definitions WHERE id = 'r' || _table.oid)
+          WHEN EXISTS (SELECT FROM tandem.definitions WHERE id = 'r' || _table.oid AND NOT body ?| '{{has_logged_rows,unlogged}}') THEN pg_relation_size(_table.oid) = 0 END IS TRUE);
+        IF _watch._whole_in IS NOT NULL THEN _remarks := concat(_remarks, {whole}); END IF;
+        IF _watch._has_joined AND pg_relation_size(_table.oid) > 0 THEN _unlogged := _unlogged || _table.oid; END IF;
+      EXCEPTION WHEN others THEN RAISE LOG 'tandem: %', SQLERRM;
+      END;
+    END LOOP;
+    IF _in_extension THEN RETURN; END IF;
+
+    FOR _attempt IN 1..3 LOOP
+      BEGIN
+        PERFORM tandem.log_definitions(_owners, concat(_rewrites, _remarks));
+        IF _unlogged IS NOT NULL THEN PERFORM tandem.log_rows(id) FROM unnest(_unlogged) id; END IF;
+        RETURN;
+      EXCEPTION
+        WHEN lock_not_available THEN EXIT;
+        WHEN others THEN RAISE LOG 'tandem: %', SQLERRM; _remarks := NULL; _unlogged := NULL;
+      END;
+    END LOOP;
+    BEGIN
+      PERFORM tandem.log_note(concat(_rewrites, (SELECT string_agg({unknown}, '') FROM unnest(_owners) id WHERE TG_TAG = 'ALTER TABLE')));
+    EXCEPTION WHEN others THEN RAISE LOG 'tandem: %', SQLERRM;
+    END;
+  END $$)sql";
+
+constexpr std::string_view event_triggers = R"sql(
+  REVOKE ALL ON FUNCTION tandem.words_in, tandem.statement_text, tandem.touched, tandem.unpublish, tandem.watch_table, tandem.log_rows,
+    tandem.before_ddl, tandem.on_ddl FROM PUBLIC;
+  DO $$ DECLARE _trigger record; BEGIN
+    FOR _trigger IN SELECT * FROM (VALUES ('_tandem_rewrite', 'table_rewrite', 'on_ddl'), ('_tandem_drop', 'sql_drop', 'on_ddl'),
+        ('_tandem_end', 'ddl_command_end', 'on_ddl'), ('_tandem_start', 'ddl_command_start', 'before_ddl'))
+      wanted(name, event, function) WHERE name NOT IN (SELECT evtname FROM pg_event_trigger) LOOP
+      EXECUTE format('CREATE EVENT TRIGGER %1$I ON %2$s EXECUTE FUNCTION tandem.%3$I(); ALTER EVENT TRIGGER %1$I ENABLE ALWAYS',
+                     _trigger.name, _trigger.event, _trigger.function);
+    END LOOP;
+  END $$)sql";
 
 }  // namespace
 
-std::string schema_log_objects() {
-  return fmt::format(fmt::runtime(objects), fmt::arg("pinned", pinned),
-                     fmt::arg("definitions", definitions_query("_owners")),
-                     fmt::arg("before", as_text('<', "before")), fmt::arg("after", as_text('>', "after")),
-                     fmt::arg("mark", as_text('S', mark_body)));
-}
-
+// USING and SET EXPRESSION show only in the statement's text.
 std::string schema_event_triggers() {
   return fmt::format(
-      fmt::runtime(triggers), fmt::arg("pinned", pinned), fmt::arg("owners", touched_owners),
-      fmt::arg("identities", identities_definition), fmt::arg("has_any_capture", has_any_capture),
+      fmt::runtime(fmt::format("{}; {}; {}; {}; {}; {}", text_functions, touched_function, table_functions,
+                               start_trigger, end_trigger, event_triggers)),
+      fmt::arg("pinned", pinned_in_functions), fmt::arg("has_any_capture", has_any_capture),
+      fmt::arg("own_name", own_publication_pattern), fmt::arg("request", full_identity_request),
       fmt::arg(
           "rewrite",
           as_text('W', R"(jsonb_build_object('table', oid, 'reasons', pg_event_trigger_table_rewrite_reason(),
-        'may_compute', concat(current_query(), ' ', _context) ~* '\m(using|expression|sql function)\M'))")),
+        'may_compute', _text ~* '\m(using|expression)\M' OR _text !~* '\malter\M'))")),
+      fmt::arg("whole",
+               as_text('C', "jsonb_build_object('table', _table.oid, 'captures', _watch._whole_in)")),
       fmt::arg("unknown", as_text('W', "jsonb_build_object('table', id, 'reasons', 2)")));
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "engines/postgres/catalog.h"
+#include "engines/postgres/owner_code.h"
 #include "engines/postgres/sql.h"
 #include "engines/postgres/values.h"
 
@@ -48,9 +49,11 @@ std::string bucket_of(const TableSchema& table) {
 
 std::string from_of(Connection& connection, const TableSchema& table) {
   const std::string name = identifier(table.name);
-  return connection.query("SELECT relkind = 'p' FROM pg_class WHERE oid = $1::regclass", {name}).flag()
-             ? name
-             : "ONLY " + name;
+  const Result found = connection.query(
+      fmt::format("SELECT relkind = 'p', {} FROM pg_class c WHERE oid = $1::regclass", has_computed_index),
+      {name});
+  if (found.flag(0, 1)) prepare_indexes(connection, table.name);
+  return found.flag() ? name : "ONLY " + name;
 }
 
 std::string condition_for(const MergeMarks& marks) {

@@ -17,6 +17,7 @@ std::string key_terms(const TableSchema& table);
 std::string hash_of(const std::string& terms);
 std::string bucket_of(const TableSchema& table);
 // What to select the table's rows from: its partitions count, and tables that inherit from it do not.
+// It also makes the table ready to be read.
 std::string from_of(Connection& connection, const TableSchema& table);
 // `from` is what the table is selected from.
 std::string condition_for(Connection& connection, const TableSchema& table, const std::string& from,

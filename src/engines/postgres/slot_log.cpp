@@ -22,12 +22,12 @@ class SlotLog : public ChangeLog {
  public:
   explicit SlotLog(const LogAccess& access) : access_(access) {}
 
-  void create() override { publication_.create(); }
-  void verify_list() override { publication_.verify(); }
-  Following set_tables(const std::vector<SourceTable>& tables,
-                       const std::vector<TableName>& unversioned) override {
-    return publication_.set_tables(tables, unversioned);
+  std::vector<std::string> create(bool may_take_all) override { return publication_.create(may_take_all, access_.stop); }
+  std::string joining() const override {
+    return fmt::format("ALTER PUBLICATION {} ADD TABLE ONLY %1$s", object_name(access_.setup.id));
   }
+  void verify_list() override { publication_.verify(); }
+  Following set_tables(const WantedTables& wanted) override { return publication_.set_tables(wanted); }
 
   void verify(const Checkpoint& resume) override {
     require_same_history(connection_, access_.url, resume, access_.setup, access_.stop);
@@ -60,7 +60,7 @@ class SlotLog : public ChangeLog {
     if (slot().state()) objects.push_back("replication slot " + slot().name());
     if (publication_.exists()) objects.push_back("publication " + slot().name());
     for (const ChangedIdentity& identity : changed_identities(connection_, slot().name())) {
-      objects.push_back("REPLICA IDENTITY FULL on " + identity.table.to_string());
+      objects.push_back("the replica identity of " + identity.table.to_string());
     }
     return objects;
   }

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "engines/postgres/own_schema.h"
+#include "engines/postgres/owner_code.h"
 #include "engines/postgres/sql.h"
 #include "engines/postgres/values.h"
 #include "engines/postgres/versions.h"
@@ -76,15 +77,16 @@ class SnapshotReader : public ChunkReader {
     const Result unchanged = connection_.execute(
         fmt::format(R"(
       {}; LOCK TABLE ONLY {} IN ACCESS SHARE MODE;
-      SELECT FROM pg_class WHERE oid = {} AND oid = {}::regclass AND relfilenode = pg_relation_filenode(oid)
-        AND ARRAY[{}] = ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = pg_class.oid AND attnum > 0 AND NOT attisdropped AND attgenerated = ''
+      SELECT {} FROM pg_class c WHERE oid = {} AND oid = {}::regclass AND relfilenode = pg_relation_filenode(oid)
+        AND ARRAY[{}] = ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped AND attgenerated = ''
           AND attname = (pg_identify_object_as_address('pg_class'::regclass, attrelid, attnum)).object_names[3] ORDER BY attnum))",
-                    begin_in_snapshot(snapshot_), name, table.id, literal(name),
+                    begin_in_snapshot(snapshot_), name, has_computed_index, table.id, literal(name),
                     join(table.columns, ", ", [](const Column& column) { return literal(column.name); })));
     if (unchanged.rows() == 0) {
       throw TableUnreadable(
           fmt::format("{} was truncated, altered or rewritten during the copy", table.name.to_string()));
     }
+    if (unchanged.flag()) prepare_indexes(connection_, table.name);
   }
 
   Connection connection_;
@@ -160,6 +162,7 @@ class ExportedSnapshot : public Snapshot {
     constexpr double sampled_pages_per_chunk = 50;
     const double percent = std::min(
         100.0, 100 * sampled_pages_per_chunk * static_cast<double>(count) / static_cast<double>(pages + 1));
+    prepare_indexes(control_, table.name);
     const Result keys = control_.execute(fmt::format(R"(
       SET LOCAL lock_timeout = '2s';
       SELECT unnest(percentile_disc(ARRAY(SELECT i / {0}::float8 FROM generate_series(1, {0} - 1) i))

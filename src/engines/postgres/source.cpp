@@ -9,6 +9,7 @@
 #include "engines/postgres/messages.h"
 #include "engines/postgres/own_schema.h"
 #include "engines/postgres/postgres.h"
+#include "engines/postgres/replica_identity.h"
 #include "engines/postgres/schema_log.h"
 #include "engines/postgres/schema_plan.h"
 #include "engines/postgres/shared_tables.h"
@@ -37,7 +38,9 @@ class PostgresSource : public Source {
 
   std::vector<SourceTable> list_tables() override {
     std::vector<SourceTable> tables = postgres::list_tables(connection_);
+    listed_.clear();
     for (SourceTable& table : tables) {
+      listed_.insert(table.schema.id);
       if (setup_.uses_triggers) table.schema.before_image = BeforeImage::all;
     }
     return tables;
@@ -84,10 +87,9 @@ class PostgresSource : public Source {
         .first_column();
   }
 
-  void note_schema() override {
-    if (!schema_log_.has_event_triggers()) schema_log_.catch_up();
-  }
+  void note_schema() override { schema_log_.catch_up(); }
   void note_sequences(const std::vector<Definition>& sequences) override {
+    if (has_schema_log_ && !setup_.uses_triggers) answer_identity_requests(connection_);
     schema_log_.note_sequences(sequences);
   }
   void interleave(const std::vector<Definition>& sequences, const Interleaving& interleaving) override {
@@ -161,16 +163,30 @@ class PostgresSource : public Source {
   bool try_lock() override { return try_stage_lock(connection_, setup_.id); }
 
   Following follow(const std::vector<SourceTable>& tables, bool installing) override {
-    if (installing) log_.create();
-    log_.verify_list();
-    if (!std::exchange(has_schema_log_, true)) schema_log_.install(setup_.may_use_event_triggers);
+    if (!installing) log_.verify_list();
+    if (!has_schema_log_) {
+      schema_log_.install(setup_.may_use_event_triggers);
+      schema_log_.enrol(setup_, log_.joining());
+      has_schema_log_ = true;
+    }
+    const bool may_take_all = setup_.new_tables.are_all && schema_log_.watches_new_tables();
+    if (installing) {
+      if (std::vector<std::string> locked = log_.create(may_take_all); !locked.empty()) return {.put_off = std::move(locked)};
+      log_.verify_list();
+    }
     std::vector<TableSchema> versioned;
     for (const SourceTable& table : tables) {
       if (table.is_versioned) versioned.push_back(table.schema);
     }
-    Following following = log_.set_tables(tables, versions_.keep(versioned, setup_.site));
+    Following following =
+        log_.set_tables({tables, versions_.keep(versioned, setup_.site), listed_, may_take_all});
     following.logs_ddl_in_order = schema_log_.has_event_triggers();
-    following.has_logged_ddl = schema_log_.catch_up() || (following.logs_ddl_in_order && !installing);
+    following.has_logged_ddl = schema_log_.catch_up(installing);
+    const std::map<uint64_t, uint64_t> rewrites = schema_log_.late_rewrites();
+    for (CapturedTable& table : following.tables) {
+      if (const auto found = rewrites.find(table.schema.id); found != rewrites.end())
+        table.shape += found->second;
+    }
     if (!following.has_logged_ddl) {
       following.put_off.emplace_back("the schema: a table is locked, so its definition cannot be read");
     }
@@ -192,6 +208,7 @@ class PostgresSource : public Source {
     slot_log_->release();
     trigger_log_->release();
     versions_.remove();
+    schema_log_.withdraw(setup_);
     slot_log_->remove();
     connection_.execute("BEGIN");
     drop_shared_tables_if_unused(connection_);
@@ -209,6 +226,7 @@ class PostgresSource : public Source {
   VersionTriggers versions_{connection_, setup_.id};
   SchemaLog schema_log_{connection_};
   bool has_schema_log_ = false;
+  std::set<uint64_t> listed_;
 };
 
 }  // namespace

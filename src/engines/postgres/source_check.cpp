@@ -164,14 +164,23 @@ class SourceCheck {
   }
 
   void check_identities() {
-    std::vector<std::string> names;
     Publication publication(connection_, setup_);
-    for (const auto& [oid, name] : publication.lacking_identity(tables_)) {
-      names.push_back(name);
+    const Publication::TableSet lacking = publication.lacking_identity(tables_);
+    std::vector<std::string> full;
+    std::vector<std::string> by_index;
+    for (const SourceTable& table : tables_) {
+      if (!lacking.contains(table.schema.id)) continue;
+      (table.schema.before_image == BeforeImage::key ? by_index : full)
+          .push_back(lacking.at(table.schema.id));
     }
-    if (!names.empty()) {
+    if (!full.empty()) {
       findings_.will_install("REPLICA IDENTITY FULL, so that the log holds whole old rows, on " +
-                             name_some(names));
+                             name_some(full));
+    }
+    if (!by_index.empty()) {
+      findings_.will_install(
+          "REPLICA IDENTITY USING INDEX, so that the log names rows by a unique index, on " +
+          name_some(by_index));
     }
     for (const auto& [oid, name] : publication.harmed_by_identity(tables_)) {
       findings_.problem(fmt::format("{} cannot be published: {}", name, full_identity_harm),
@@ -203,13 +212,14 @@ class SourceCheck {
     };
     if (!list_unlogged_data(connection_, {}).empty()) {
       findings_.notice(
-          "large objects (lo_* functions, pg_largeobject) are not replicated: the log leaves them out",
-          "keep such data in bytea columns, or move it with pg_dump");
+          "the log leaves out large objects. A plain replica of the whole database gets them at the first "
+          "copy and at the cutover",
+          "to have them follow continuously, keep such data in bytea columns");
     }
     const std::vector<std::string> in_own_schema = connection_
                                                        .execute(R"(
       SELECT oid::regclass::text FROM pg_class WHERE relnamespace = to_regnamespace('tandem') AND relkind = 'r'
-        AND relname !~ '^(format|progress|records|notes|messages|definitions|sequences|schema_log|replica_identities|_tandem_versions_[0-9a-f]{16}|(changes|commits|home)_[0-9a-f]{16}|staging_[0-9a-f_]{33})$' ORDER BY 1)")
+        AND relname !~ '^(format|progress|records|notes|messages|definitions|sequences|schema_log|replica_identities|captures|rewrites|audited|_tandem_versions_[0-9a-f]{16}|(changes|commits|home)_[0-9a-f]{16}|staging_[0-9a-f_]{33})$' ORDER BY 1)")
                                                        .first_column();
     if (!in_own_schema.empty()) {
       findings_.notice(
@@ -218,7 +228,7 @@ class SourceCheck {
     }
     if (const auto views = relations_of_kind("m"); !views.empty()) {
       findings_.notice("the rows of materialized views are not replicated: " + name_some(views),
-                       "`tandem cutover` refreshes them on the target");
+                       "the first copy and `tandem cutover` refresh them on the target");
     }
   }
 
@@ -236,8 +246,7 @@ class SourceCheck {
         "without event triggers, schema changes arrive after the rows that follow them. A table whose "
         "columns change is copied again; a row "
         "that needs a new enum value or a dropped constraint stops the apply until the target has that too; "
-        "a rewrite that keeps a column's "
-        "type is missed; and after a primary key is dropped, the application's updates fail for some seconds",
+        "and after a primary key is dropped, the application's updates fail for some seconds",
         setup_.may_use_event_triggers ? "run Tandem once as a superuser, or as the service's administrator"
                                       : "remove event_triggers = false");
   }

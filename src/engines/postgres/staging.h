@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "engines/postgres/connection.h"
+#include "engines/postgres/pipeline.h"
 #include "model/table_schema.h"
 
 namespace tandem::postgres {
@@ -14,6 +15,6 @@ TableName staging_name(const std::string& apply_id, const TableName& table);
 // Ready for SQL.
 std::vector<std::string> staging_tables(Connection& connection, const std::string& apply_id);
 void create_staging(Connection& connection, const TableSchema& table, const TableName& staging);
-void insert_from_staging(Connection& connection, const TableSchema& table, const TableName& staging);
+void insert_from_staging(Pipeline& pipeline, const TableSchema& table, const TableName& staging);
 
 }  // namespace tandem::postgres

@@ -24,30 +24,28 @@ bool has_exact_equality(const TargetTable::Column& column) {
 // the columns of `v`, unnested from one array parameter each.
 class Builder {
  public:
-  Builder(const TargetTable& table, std::span<const RowChange> rows, bool as_set)
-      : table_(table), rows_(rows), as_set_(as_set) {
+  Builder(const TargetTable& table, std::span<const RowChange> rows, bool as_set, bool writes = true)
+      : table_(table), rows_(rows), as_set_(as_set), code_(writes && table.code ? &*table.code : nullptr) {
     statement_.prepared = !as_set;
   }
 
   Statement insert() {
     std::vector<std::string> values;
     for (size_t column = 0; column < table_.columns.size(); ++column) values.push_back(new_value(column));
-    return finish(fmt::format("INSERT INTO {} ({}) OVERRIDING SYSTEM VALUE SELECT {}{}",
-                              identifier(table_.name), column_list(table_.source), join(values, ", "),
-                              joined(" FROM ")));
+    return finish(fmt::format("INSERT INTO {} ({}) OVERRIDING SYSTEM VALUE SELECT {}{}", written(),
+                              column_list(table_.source), join(values, ", "), joined(" FROM ")));
   }
 
   Statement select_by(const std::vector<TargetTable::IndexColumn>& lookup, const std::string& list) {
     const std::string condition = join(lookup_terms(lookup), " AND ");
-    return finish(
-        fmt::format("SELECT {} FROM {} t{} WHERE {}", list, table_.scanned, joined(", "), condition));
+    return finish(fmt::format("SELECT {} FROM {} t{} WHERE {}", list, scanned(), joined(", "), condition));
   }
 
   Statement select_by_key() { return select_by(table_.lookup, ""); }
 
   Statement erase() {
     const std::string condition = match();
-    return finish(fmt::format("DELETE FROM {} t{} WHERE {}", table_.scanned, joined(" USING "), condition));
+    return finish(fmt::format("DELETE FROM {} t{} WHERE {}", scanned(), joined(" USING "), condition));
   }
 
   Statement update() {
@@ -69,10 +67,10 @@ class Builder {
     const std::string condition = match() + same_identities;
     if (assignments.empty()) {
       // Like a row that is written, it must stay for its children's sake.
-      return finish(fmt::format("SELECT FROM {} t{} WHERE {} FOR KEY SHARE OF t", table_.scanned,
-                                joined(", "), condition));
+      return finish(
+          fmt::format("SELECT FROM {} t{} WHERE {} FOR KEY SHARE OF t", scanned(), joined(", "), condition));
     }
-    return finish(fmt::format("UPDATE {} t SET {}{} WHERE {}", table_.scanned, join(assignments, ", "),
+    return finish(fmt::format("UPDATE {} t SET {}{} WHERE {}", scanned(), join(assignments, ", "),
                               joined(" FROM "), condition));
   }
 
@@ -84,17 +82,27 @@ class Builder {
       values.push_back(rows_.front().after[column].is_sent() ? new_value(column) : names.back());
     }
     const std::string condition = match();
-    return finish(
-        fmt::format("WITH old AS (DELETE FROM {} t{} WHERE {} RETURNING t.*) "
-                    "INSERT INTO {} ({}) OVERRIDING SYSTEM VALUE SELECT {} FROM old",
-                    table_.scanned, joined(" USING "), condition, identifier(table_.name), join(names, ", "),
-                    join(values, ", ")));
+    return finish(fmt::format(
+        "WITH old AS (DELETE FROM {} t{} WHERE {} RETURNING t.*) "
+        "INSERT INTO {} ({}) OVERRIDING SYSTEM VALUE SELECT {} FROM old",
+        scanned(), joined(" USING "), condition, written(), join(names, ", "), join(values, ", ")));
   }
 
  private:
   Statement finish(std::string text) {
     statement_.text = std::move(text);
-    return std::move(statement_);
+    return code_ == nullptr ? std::move(statement_) : as_owner(*code_, std::move(statement_), owners_values_);
+  }
+
+  bool is_through_view() const { return code_ != nullptr && code_->needs_view; }
+  std::string scanned() const { return is_through_view() ? owners_view : table_.scanned; }
+  std::string written() const { return is_through_view() ? owners_view : identifier(table_.name); }
+
+  // SQL for a parameter that is sent as `type`. The owner's function passes each on as text.
+  std::string sent_as(const std::string& placeholder, const std::string& type) {
+    if (code_ == nullptr) return placeholder + "::" + type;
+    owners_values_.push_back(fmt::format("{}::{}::text", placeholder, type));
+    return fmt::format("($1[{}])::{}", owners_values_.size(), type);
   }
 
   bool has_key() const { return !table_.layout.key.empty(); }
@@ -119,7 +127,9 @@ class Builder {
       if (!array.add(pick(rows_[row]))) return array_input(BinaryType::text, pick);
     }
     const std::string placeholder = statement_.add_binary(array.take());
-    unnested_.push_back(fmt::format("unnest({}::{}[]) AS p{}", placeholder, name_of(type), unnested_.size()));
+    unnested_.push_back(fmt::format("pg_catalog.unnest({}) AS p{}",
+                                    sent_as(placeholder, fmt::format("{}[]", name_of(type))),
+                                    unnested_.size()));
     return fmt::format("v.p{}", unnested_.size() - 1);
   }
 
@@ -135,9 +145,9 @@ class Builder {
     const Value& value = (rows_.front().*image)[column];
     TANDEM_ASSERT(value.is_sent());
     if (value.is_large()) {
-      return fmt::format(
-          "{}::{}::{}", statement_.add_borrowed(value.content()),
-          value.form() == Value::Form::bytes ? "bytea" : table_.columns[column].plain_string_type, type);
+      const std::string sent =
+          value.form() == Value::Form::bytes ? "bytea" : table_.columns[column].plain_string_type;
+      return fmt::format("{}::{}", sent_as(statement_.add_borrowed(value.content()), sent), type);
     }
     std::optional<std::string> text;
     if (!value.is_null()) append_input(text.emplace(), value);
@@ -146,7 +156,9 @@ class Builder {
       throw Error(ErrorKind::rejected,
                   fmt::format("column {} cannot hold a zero byte", table_.columns[column].name));
     }
-    return statement_.add_text(std::move(text)) + "::" + type;
+    const std::string placeholder = statement_.add_text(std::move(text));
+    return (code_ == nullptr ? placeholder : sent_as(placeholder, table_.columns[column].plain_string_type)) +
+           "::" + type;
   }
 
   std::string new_value(size_t column) {
@@ -186,7 +198,8 @@ class Builder {
       if (in_key(column) || !rows_.front().before[column].is_sent()) continue;
       const TargetTable::Column& target = table_.columns[column];
       std::string value = input(&RowChange::before, column, target.full_base_type);
-      if (terms != nullptr && has_exact_equality(target)) {
+      // Under the owner's search path, anybody's `=` might be taken for the server's.
+      if (terms != nullptr && has_exact_equality(target) && code_ == nullptr) {
         terms->push_back(fmt::format("t.{}::{} IS NOT DISTINCT FROM {}{}", target.name, target.base_type,
                                      value, target.binary == BinaryType::text ? " COLLATE \"C\"" : ""));
         continue;
@@ -218,10 +231,10 @@ class Builder {
           SELECT *, row_number() OVER (PARTITION BY image) AS nth
           FROM (SELECT t.tableoid AS part, t.ctid AS place, {} AS image FROM {} t) t
           WHERE image IN (SELECT image FROM wanted)) present USING (image, nth)) v)",
-                            expected, unnesting(), found, table_.scanned);
+                            expected, unnesting(), found, scanned());
     } else {
       places_ = fmt::format("(SELECT t.tableoid AS part, t.ctid AS place FROM {} t WHERE {} LIMIT 1) v",
-                            table_.scanned, join(terms, " AND "));
+                            scanned(), join(terms, " AND "));
     }
     return "t.ctid = v.place AND t.tableoid = v.part";
   }
@@ -236,6 +249,8 @@ class Builder {
   const TargetTable& table_;
   std::span<const RowChange> rows_;
   bool as_set_;
+  const OwnerCode* code_;
+  std::vector<std::string> owners_values_;
   Statement statement_;
   std::vector<std::string> unnested_;
   // For a table with no key: the subquery that says where the rows lie.
@@ -289,7 +304,7 @@ Statement statement_to_find(const TargetTable& table, const std::vector<TargetTa
     fields.push_back(value_or_digest(table, column));
   }
   const RowChange row{.before = image};
-  Statement select = Builder(table, {&row, 1}, false).select_by(lookup, join(fields, ", "));
+  Statement select = Builder(table, {&row, 1}, false, false).select_by(lookup, join(fields, ", "));
   select.text += " LIMIT 2 FOR NO KEY UPDATE";
   return select;
 }

@@ -1,7 +1,9 @@
 #include "engines/postgres/table_writer.h"
 
 #include <algorithm>
+#include <deque>
 
+#include "base/units.h"
 #include "connector/target.h"
 #include "engines/postgres/copy_loader.h"
 #include "engines/postgres/sql.h"
@@ -41,6 +43,32 @@ OwnedRow summary_in(const Result& found, const TableSchema& table) {
   return row;
 }
 
+// COPY cannot run inside a function, and so not as a table's owner.
+class InsertLoader : public RowLoader {
+ public:
+  explicit InsertLoader(TableWriter& writer) : writer_(writer) {}
+
+  void add(Row row) override {
+    constexpr size_t most_bytes = 4 * mebibyte;
+    rows_.emplace_back(row);
+    for (const Value& value : row) bytes_ += value.content().size() + sizeof(Value);
+    if (bytes_ >= most_bytes) finish();
+  }
+
+  void finish() override {
+    std::vector<RowChange> changes;
+    for (const OwnedRow& row : rows_) changes.push_back({.after = row.view().data()});
+    writer_.write_set(SetOperation::insert, changes);
+    rows_.clear();
+    bytes_ = 0;
+  }
+
+ private:
+  TableWriter& writer_;
+  std::deque<OwnedRow> rows_;
+  size_t bytes_ = 0;
+};
+
 class PostgresTableWriter : public TableWriter {
  public:
   PostgresTableWriter(Pipeline& pipeline, TargetTable table)
@@ -49,7 +77,7 @@ class PostgresTableWriter : public TableWriter {
   const TableLayout& layout() const override { return table_.layout; }
 
   void write_set(SetOperation operation, std::span<const RowChange> rows) override {
-    if (operation == SetOperation::insert && is_faster_by_copy(rows.size())) {
+    if (operation == SetOperation::insert && !table_.code && is_faster_by_copy(rows.size())) {
       const auto loader = load();
       for (const RowChange& row : rows) loader->add({row.after, table_.columns.size()});
       loader->finish();
@@ -73,14 +101,18 @@ class PostgresTableWriter : public TableWriter {
   }
 
   void truncate() override {
-    pipeline_.enqueue(
-        {.text = (table_.can_truncate ? "TRUNCATE " : "DELETE FROM ") + table_.scanned, .prepared = false});
+    const std::string text = (table_.can_truncate ? "TRUNCATE " : "DELETE FROM ") + table_.scanned;
+    pipeline_.enqueue(table_.code ? under_path(table_.code->search_path, text)
+                                  : Statement{.text = text, .prepared = false});
   }
 
-  std::unique_ptr<RowLoader> load() override { return make_copy_loader(pipeline_, table_); }
+  std::unique_ptr<RowLoader> load() override {
+    return table_.code ? std::make_unique<InsertLoader>(*this) : make_copy_loader(pipeline_, table_);
+  }
 
   OwnedRow find(const Value* image, std::optional<size_t> unique_key) override {
     OwnedRow row;
+    if (table_.code) pipeline_.enqueue(preparing_indexes(table_.code->search_path, table_.name));
     pipeline_.enqueue(
         statement_to_find(table_, unique_key ? table_.unique_lookups[*unique_key] : table_.lookup, image),
         [&](const Result& found) {
@@ -120,7 +152,7 @@ class PostgresTableWriter : public TableWriter {
 
   // Without a key, a set costs a pass over the whole table. So does each row, unless an index helps.
   bool is_faster_row_by_row(SetOperation operation, size_t rows) const {
-    if (has_key() || operation == SetOperation::insert) return rows < fewest_rows_for_set;
+    if (has_key() || operation == SetOperation::insert) return rows < (table_.code ? 2 : fewest_rows_for_set);
     constexpr size_t most_lookups_by_loose_index = 64;
     if (table_.lookup.empty()) return rows < 3;
     return table_.lookup_is_unique || rows <= most_lookups_by_loose_index;
@@ -145,17 +177,22 @@ class PostgresTableWriter : public TableWriter {
                       [](const Value& x, const Value& y) { return x.is_sent() == y.is_sent(); });
   }
 
+  void send(const Statement& statement, std::function<void(const Result&)> inspect) {
+    if (!table_.code) return pipeline_.enqueue(statement, std::move(inspect));
+    enqueue_as_owner(pipeline_, *table_.code, table_.scanned, statement, std::move(inspect));
+  }
+
   void enqueue(const Statement& statement, SetOperation operation, uint64_t rows) {
     const uint64_t expected = operation == SetOperation::expect_absent ? 0 : rows;
     // The name is copied, since the answer may come after this writer has gone.
-    pipeline_.enqueue(statement, [expected, name = table_.name](const Result& result) {
+    send(statement, [expected, name = table_.name](const Result& result) {
       if (result.rows_affected() != expected) throw row_count_error(name);
     });
   }
 
   bool touches_one(const Statement& statement) {
     uint64_t touched = 0;
-    pipeline_.enqueue(statement, [&](const Result& result) { touched = result.rows_affected(); });
+    send(statement, [&](const Result& result) { touched = result.rows_affected(); });
     pipeline_.settle();
     if (touched > 1) throw row_count_error(table_.name);
     return touched == 1;

@@ -289,16 +289,25 @@ class PostgresTarget : public Target {
   bool run(const SchemaStep& step) override {
     sql().execute(planner_setting(false, true));
     try {
-      sql().execute(step.statement + "\n;RESET SESSION AUTHORIZATION");
+      sql().execute((step.runs_code_of.name.empty()
+                         ? step.statement
+                         : with_code_of(sql(), step.runs_code_of, step.statement)) +
+                    "\n;RESET SESSION AUTHORIZATION");
+      sql().require_privileges_changed();
       return true;
     } catch (const ServerError& error) {
       if (says_object_exists(error)) return false;
-      throw;
+      throw ServerError(error.sqlstate(), error.what());
     }
   }
 
   void delete_all(const TableName& table, const MergeMarks& marks) override {
     sql().execute(fmt::format("DELETE FROM {} WHERE {}", scanned(table), condition_for(marks)));
+  }
+
+  void delete_where(const TableName& table, const std::string& condition) override {
+    sql().execute(
+        fmt::format("DELETE FROM {} WHERE {}", scanned(table), condition.empty() ? "true" : condition));
   }
 
   void enqueue(const Message& message) override { pipeline_.enqueue(statement_to_enqueue(message)); }
@@ -329,7 +338,7 @@ class PostgresTarget : public Target {
   void insert_from_staging(const TableSchema& table, const TableName& destination) override {
     TableSchema on_target = table;
     on_target.name = destination;
-    postgres::insert_from_staging(sql(), on_target, staging_name(table.name));
+    postgres::insert_from_staging(pipeline_, on_target, staging_name(table.name));
   }
 
   void drop_staging(const TableName& table) override {
@@ -364,13 +373,7 @@ class PostgresTarget : public Target {
 
   VersionTriggers versions() { return {sql(), apply_id_}; }
 
-  std::string scanned(const TableName& table) {
-    const bool partitioned =
-        sql()
-            .query("SELECT relkind = 'p' FROM pg_class WHERE oid = $1::regclass", {identifier(table)})
-            .flag();
-    return (partitioned ? "" : "ONLY ") + identifier(table);
-  }
+  std::string scanned(const TableName& table) { return from_of(sql(), {.name = table}); }
 
   std::string apply_id_;
   Connection connection_;

@@ -104,7 +104,7 @@ void check_roles(Connection& connection, const std::vector<std::string>& roles, 
   }
   if (missing.empty()) return;
   findings.notice(
-      fmt::format("the owners, grants and policies that name {} are left out: the target has no such role",
+      fmt::format("the target has no role {}, so its objects stay Tandem's, and what it may do is left out",
                   name_some(missing)),
       join(missing, " ",
            [](const std::string& role) { return fmt::format("CREATE ROLE {};", identifier(role)); }));

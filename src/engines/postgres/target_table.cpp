@@ -15,7 +15,7 @@ namespace {
 // Takes a schema's name and a table's.
 constexpr std::string_view named_table = R"((
     SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-    WHERE n.nspname = $1 AND c.relname = $2 AND c.relkind IN ('r', 'p')))";
+    WHERE n.nspname = $1 AND c.relname = $2 AND c.relkind IN ('r', 'p', 'f')))";
 
 struct TypeName {
   std::string base;
@@ -55,7 +55,7 @@ struct Index {
 std::string index_query() {
   return fmt::format(R"(
     SELECT i.indexrelid::regclass, i.indisunique, i.indisunique OR i.indisexclusion, i.indisvalid, i.indimmediate,
-           i.indpred IS NOT NULL OR a.attname IS NULL OR a.attgenerated <> '', a.attname, a.attnotnull,
+           i.indpred IS NOT NULL OR a.attname IS NULL OR a.attgenerated <> '', a.attname, {},
            (SELECT format('OPERATOR(%s.%s)', o.oprnamespace::regnamespace, o.oprname)
             FROM pg_opclass c JOIN pg_am m ON m.oid = c.opcmethod AND m.amname = 'btree'
             JOIN pg_amop p ON p.amopfamily = c.opcfamily AND p.amopstrategy = 3
@@ -64,7 +64,7 @@ std::string index_query() {
     FROM pg_index i CROSS JOIN generate_series(0, i.indnkeyatts - 1) place
     LEFT JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = i.indkey[place]
     WHERE i.indrelid = {} ORDER BY i.indisprimary DESC, i.indnkeyatts, i.indexrelid, place)",
-                     named_table);
+                     is_never_null, named_table);
 }
 
 std::vector<Index> indexes_in(const Result& found, const TableSchema& source) {
@@ -148,18 +148,15 @@ void bind_indexes(TargetTable& table, const std::vector<Index>& indexes, Use use
 }
 
 // The log's rows carry the names that their types have when it is read, so a type that has been renamed or
-// dropped since is unknown to the target until that change arrives. Its own will do if it can only refuse a
-// value.
+// dropped since is unknown to the target until that change arrives. The table was created, or checked, with
+// the type that it had then.
 bool is_renamed_type(Connection& connection, const Column& source, const TargetTable::Column& target) {
   const bool is_dropped = source.native_type.starts_with("???");
   if (!is_dropped && source.native_type.find('.') == std::string::npos) return false;
   return connection
-             .query(R"(
-    SELECT to_regtype($1) IS NULL AND (t.typtype = 'e' OR t.typtype = 'd' AND t.typtypmod = -1 AND base.typname IN ('text', 'int2', 'int4', 'int8', 'numeric', 'bool', 'uuid', 'jsonb', 'date'))
-    FROM pg_type own JOIN pg_type t ON t.oid = coalesce(nullif(own.typelem, 0), own.oid)
-    LEFT JOIN pg_type base ON base.oid = t.typbasetype WHERE own.oid = $2::regtype)",
-                    {is_dropped ? "tandem.none" : source.native_type, target.type})
-             .text() == "t";
+      .query("SELECT to_regtype($1) IS NULL AND $2::oid >= 16384",
+             {is_dropped ? "tandem.none" : source.native_type, std::to_string(target.type_oid)})
+      .flag();
 }
 
 std::string column_query() {
@@ -176,7 +173,7 @@ std::string column_query() {
                      with_domain_bases, named_table);
 }
 
-void bind_columns(Connection& connection, const Result& found, TargetTable& table) {
+void bind_columns(Connection& connection, const Result& found, TargetTable& table, Use use) {
   table.columns.resize(table.source.columns.size());
   std::string unfilled;
   for (int row = 0; row < found.rows(); ++row) {
@@ -202,7 +199,7 @@ void bind_columns(Connection& connection, const Result& found, TargetTable& tabl
     const Column& wanted = table.source.columns[column];
     if (table.columns[column].name.empty()) throw missing_column_error(table.source.name, wanted);
     if (!holds_exactly(wanted, table.columns[column].full_type) &&
-        !is_renamed_type(connection, wanted, table.columns[column])) {
+        (use == Use::load || !is_renamed_type(connection, wanted, table.columns[column]))) {
       throw unfit_column_error(table.source.name, wanted, table.columns[column].full_type);
     }
     const std::string& type = table.columns[column].full_type;
@@ -301,9 +298,9 @@ TableAnswers ask_about_table(Pipeline& pipeline, const TableName& destination) {
            c.relkind = 'r' AND has_table_privilege(c.oid, 'TRUNCATE')
              AND NOT EXISTS (SELECT FROM pg_constraint WHERE confrelid = c.oid AND conrelid <> c.oid),
            (SELECT quote_ident(min(tgname::text)) FROM pg_trigger WHERE tgrelid = c.oid AND tgenabled = 'A' AND tgname !~ '^_tandem_'),
-           c.oid
+           c.oid, {}
     FROM pg_class c WHERE c.oid = {})",
-                                     has_side_effects, named_table));
+                                     has_side_effects, may_run_code, named_table));
   const auto columns = ask(column_query());
   return {facts, columns, ask(index_query())};
 }
@@ -326,7 +323,10 @@ TargetTable bind_table(Pipeline& pipeline, const TableSchema& source, const Tabl
   table.scanned = (facts->flag(0, 0) ? "" : "ONLY ") + identifier(destination);
   // Outside replica mode, a deferred unique check that is pending makes TRUNCATE fail.
   table.can_truncate = facts->flag(0, 2) && is_replica;
-  bind_columns(connection, *columns, table);
+  if (facts->flag(0, 5)) table.code = find_owner_code(connection, destination);
+  table.layout.may_read_tables = table.code.has_value();
+  table.layout.computes_from_tables = table.code && table.code->computes_columns;
+  bind_columns(connection, *columns, table, use);
   bind_indexes(table, indexes_in(*indexes, source), use);
   if (use == Use::share) bind_foreign_keys(connection, facts->number(0, 4), table);
   return table;

@@ -7,6 +7,7 @@
 
 #include "connector/table_writer.h"
 #include "engines/postgres/binary_values.h"
+#include "engines/postgres/owner_code.h"
 #include "engines/postgres/pipeline.h"
 
 namespace tandem::postgres {
@@ -59,6 +60,8 @@ struct TargetTable {
   std::vector<std::vector<IndexColumn>> unique_lookups;
   std::vector<Check> checks;
   bool can_truncate = false;
+  // Set if writing to it runs any.
+  std::optional<OwnerCode> code;
 };
 
 // Nothing if there is no such table. Needs no privilege.
@@ -67,7 +70,7 @@ std::optional<int64_t> find_table(Connection& connection, const TableName& name)
 // Every table, and the same with their ids by name.
 constexpr const char* table_list_query =
     "SELECT nspname, relname, c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE "
-    "relkind IN ('r', 'p')";
+    "relkind IN ('r', 'p', 'f')";
 std::map<TableName, int64_t> tables_in(const Result& list);
 
 // As Target::describe().

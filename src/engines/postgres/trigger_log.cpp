@@ -26,12 +26,15 @@ class TriggerLog : public ChangeLog {
  public:
   explicit TriggerLog(const LogAccess& access) : access_(access) {}
 
-  void create() override {
-    if (exists()) return;
+  std::string joining() const override { return sql_.create_triggers("%1$s"); }
+
+  std::vector<std::string> create(bool /*may_take_all*/) override {
+    if (exists()) return {};
     remove();
     connection_.execute("BEGIN");
     install_shared_tables(connection_);
-    connection_.execute(sql_.create_objects() + "; COMMIT");
+    connection_.execute(fmt::format("{}; {}; COMMIT", sql_.create_objects(), revoke_default_grants));
+    return {};
   }
 
   void verify_list() override {
@@ -40,16 +43,18 @@ class TriggerLog : public ChangeLog {
                       {lineage(connection_)});
   }
 
-  Following set_tables(const std::vector<SourceTable>& tables,
-                       const std::vector<TableName>& unversioned) override {
+  Following set_tables(const WantedTables& asked) override {
+    const std::vector<SourceTable>& tables = asked.tables;
     std::map<uint64_t, std::string> unfit = tables_out_of_reach(connection_, tables);
     const std::map<TableName, Member> before = members();
     std::set<TableName> wanted = own_logged_tables();
+    std::set<uint64_t> wanted_oids;
     const auto add = [&](std::set<TableName> names) {
       std::erase_if(names,
                     [&](const TableName& name) { return before.contains(name) && before.at(name).is_whole; });
       return names.empty() || try_with_locks(connection_, LockStrength::strong, [&] {
-               for (const TableName& name : names) connection_.execute(sql_.create_triggers(name));
+               for (const TableName& name : names)
+                 connection_.execute(sql_.create_triggers(identifier(name)));
              });
     };
     // No row may be logged before it can be told where its transaction comes from.
@@ -58,15 +63,16 @@ class TriggerLog : public ChangeLog {
       std::set<TableName> names = {table.schema.name};
       if (table.is_versioned) names.insert(version_table(table.schema));
       wanted.insert(names.begin(), names.end());
+      wanted_oids.insert(table.schema.id);
       if (unfit.contains(table.schema.id)) continue;
-      if (!knows_provenance || std::ranges::count(unversioned, table.schema.name) > 0 || !add(names)) {
+      if (!knows_provenance || std::ranges::count(asked.unversioned, table.schema.name) > 0 || !add(names)) {
         unfit[table.schema.id] = locked_reason;
       }
     }
     std::map<uint64_t, LoggedTable> logged;
     for (const auto& [name, member] : members()) {
-      const auto is_it = [&, oid = member.oid](const SourceTable& table) { return table.schema.id == oid; };
-      if (!wanted.contains(name) && std::ranges::none_of(tables, is_it)) try_to_drop(name);
+      const bool is_known = name.schema == "tandem" || asked.listed.contains(member.oid);
+      if (is_known && !wanted.contains(name) && !wanted_oids.contains(member.oid)) try_to_drop(name);
       if (member.is_whole) logged[member.oid] = {name, member.stretch, member.columns_ever};
     }
     return following_of(tables, logged, unfit);

@@ -225,7 +225,7 @@ class TriggerReader : public LogReader {
   TriggerSql sql_{access_.setup.id};
   Clock& clock_ = system_clock();
   Connection stream_{access_.url, access_.stop};
-  PgoutputDecoder decoder_{catalog_lookup_on(access_.connection), local_file_system(),
+  PgoutputDecoder decoder_{catalog_lookup_on(access_.connection, access_.setup.id), local_file_system(),
                            access_.setup.scratch_directory, access_.stop, Position::Notation::decimal};
   TableSchema entry_shape_{.columns = std::vector<Column>(after_field + 1, {.type = LogicalType::text})};
   CopyLineDecoder entries_{entry_shape_};

@@ -123,12 +123,12 @@ std::string TriggerSql::operator()(std::string_view text) const {
 
 std::string TriggerSql::create_objects() const { return (*this)(log_objects); }
 
-std::string TriggerSql::create_triggers(const TableName& table) const {
+std::string TriggerSql::create_triggers(const std::string& table) const {
   return join(log_triggers, ";", [&](const LogTrigger& trigger) {
     return fmt::format(
         "CREATE OR REPLACE TRIGGER {0} AFTER {1} ON {2} FOR EACH {3} EXECUTE FUNCTION tandem.log_{4}(); "
         "ALTER TABLE {2} ENABLE ALWAYS TRIGGER {0}",
-        (*this)(trigger.name), trigger.events, identifier(table), (*this)(trigger.condition), id_);
+        (*this)(trigger.name), trigger.events, table, (*this)(trigger.condition), id_);
   });
 }
 

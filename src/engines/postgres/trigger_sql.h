@@ -19,7 +19,8 @@ class TriggerSql {
   std::string operator()(std::string_view text) const;
 
   std::string create_objects() const;
-  std::string create_triggers(const TableName& table) const;
+  // `table` is ready for SQL.
+  std::string create_triggers(const std::string& table) const;
   std::string drop_triggers(const TableName& table) const;
   // With every trigger that is left.
   std::string drop_objects() const;

@@ -50,6 +50,10 @@ class PostgresViewer : public Viewer {
 
   std::vector<SourceTable> list_tables() override { return postgres::list_tables(sql()); }
 
+  bool has_large_objects() override {
+    return sql().execute("SELECT EXISTS (SELECT FROM pg_largeobject_metadata)").flag();
+  }
+
   std::optional<TableSchema> match(const TableSchema& wanted) override {
     const auto oid = find_table(sql(), wanted.name);
     if (!oid) return std::nullopt;
@@ -217,6 +221,7 @@ class PostgresViewer : public Viewer {
   // A table that was rewritten after the view began would read as empty. Returns what to select from.
   std::string lock_unchanged(const TableSchema& table) {
     const std::string name = identifier(table.name);
+    from_of(sql(), table);
     const Result found = sql().execute(fmt::format(R"(
       SELECT FROM {} LIMIT 0;
       SELECT relkind = 'p', NOT EXISTS (

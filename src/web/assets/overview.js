@@ -127,7 +127,7 @@ function remedy(advice, stage) {
 }
 
 function adviceCard(advice, stages) {
-  const tone = ["paused", "parked", "limit", "removed"].includes(advice.topic) ? "warn" : "bad";
+  const tone = ["paused", "parked", "limit", "removed", "left out"].includes(advice.topic) ? "warn" : "bad";
   const stage = stages.find(({ name }) => name === advice.stage);
   return h(
     "li",

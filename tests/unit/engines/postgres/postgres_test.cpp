@@ -117,7 +117,7 @@ TEST(Values, CopyLinesComeBack) {
 TEST(SchemaLog, ANoteThatLacksAPartIsRefused) {
   const auto error_from = [](const char* note) {
     const std::vector<Value> row = {text("1"), text(note)};
-    return error_of([&] { read_schema_log({.after = row}, [](const Change&) {}); });
+    return error_of([&] { read_schema_log({.after = row}, "", [](const Change&) {}); });
   };
   EXPECT_THAT(error_from("W"), HasSubstr("names no table"));
   EXPECT_THAT(error_from("#"), HasSubstr("has no definition"));

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "engines/postgres/connection.h"
+
+namespace tandem::postgres {
+
+// Logs the schema changes that no event trigger has: all of them where there is none, and otherwise the few
+// that fire none, such as REASSIGN OWNED, and those that a trigger had to leave. Returns false if a lock or a
+// concurrent change was in the way. Outside a transaction.
+//
+// `in_parts` suits a first look, of which no apply reads the result, and a database with event triggers.
+bool audit_schema(Connection& connection, bool has_event_triggers, bool in_parts);
+
+}  // namespace tandem::postgres
