@@ -24,6 +24,7 @@ DdlScope::DdlScope(const SchemaChange& change, Position position, const Intake& 
     if (!after || after->kind != ObjectKind::table) continue;
     if (before) old_names_[after->table] = before->table;
     if (!before) created_.insert(after->table);
+    if (before && !before->has_logged_rows) had_no_logged_rows_.insert(before->table);
     if (selects_all(filters_, after->aliases)) schemas_.insert(after->table.schema);
   }
 }
@@ -44,7 +45,7 @@ bool DdlScope::includes_table(const Definition& table, const TableName& name) {
   if (const TableCopy* record = record_of(name)) {
     return position_ > record->defined_at && (table.table_id == 0 || record->table_id == table.table_id);
   }
-  if (table.has_logged_rows) return false;
+  if (table.has_logged_rows && !had_no_logged_rows_.contains(name)) return false;
   const auto [known, is_new] = unrecorded_.try_emplace(name);
   const TableName on_target = rules_.name_of(name, table.aliases);
   if (!is_new || !target_.has_table(on_target)) return known->second;

@@ -53,6 +53,7 @@ class DdlScope {
   bool has_rules_;
   bool takes_everything_;
   std::set<TableName> created_;
+  std::set<TableName> had_no_logged_rows_;
   std::map<TableName, TableName> old_names_;
   std::set<std::string> schemas_;
   std::map<TableName, bool> unrecorded_;

@@ -152,9 +152,10 @@ void OwedDdl::reshape(const std::set<TableName>& tables) {
   }
 }
 
-std::string OwedDdl::settle(bool is_last_chance) {
+std::string OwedDdl::settle(bool is_last_chance, const std::set<TableName>& outdated) {
   std::vector<Alteration> alterations;
   for (const auto& [id, alteration] : owed_) {
+    if (outdated.contains(alteration.latest().table)) continue;
     if (is_last_chance || !shapes_rows(alteration)) alterations.push_back(alteration);
   }
   return make(alterations, DdlOptions::Rows::kept, is_last_chance);

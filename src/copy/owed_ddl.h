@@ -35,7 +35,8 @@ class OwedDdl {
   void reshape(const std::set<TableName>& tables);
   // All the rest that works now. Returns why something else does not, if there is any.
   // At the last chance, no copy is left to wait for.
-  std::string settle(bool is_last_chance);
+  // Those of the `outdated` tables go on waiting.
+  std::string settle(bool is_last_chance, const std::set<TableName>& outdated = {});
 
  private:
   std::string make(const std::vector<Alteration>& alterations, DdlOptions::Rows rows, bool is_last_chance);

@@ -219,6 +219,7 @@ class ApplyCheck {
                         fmt::format("run `tandem prepare {}` before loading the target", apply_.trail));
     }
     const CopyPlan plan = plan_copy(goal, copies_, position_, target_);
+    const std::set<TableName> lacking(plan.missing.begin(), plan.missing.end());
     std::set<std::string> missing;
     for (const CapturedTable& table : goal.tables) {
       const TableName& name = table.schema.name;
@@ -227,7 +228,7 @@ class ApplyCheck {
       const bool was_dropped = copy != copies_.direct.end() && copy->second.loaded &&
                                copy->second.target() == target && !target_.has_table(target);
       if (was_dropped && !goal.requested.contains(name)) findings_.record(missing_table_error(target));
-      if (std::ranges::count(plan.missing, name) > 0) missing.insert(target.to_string());
+      if (lacking.contains(name)) missing.insert(target.to_string());
     }
     if (!missing.empty()) {
       if (!crossing_for(setup_.source_of(apply_.trail), apply_.database.url())) {

@@ -255,8 +255,13 @@ class ApplySession {
     const bool sets_sequences = target_->read_record("sequences", "set for") != wanted;
     if (!sets_sequences && owed_ddl().empty()) return;
     const auto source = sets_sequences ? connect_source(stop_) : nullptr;
+    // These have left the manifest before their new copy, and their DROP is still on its way.
+    std::set<TableName> outdated;
+    for (const auto& [name, copy] : records_.read_copies().direct) {
+      if (copy.needs_copy) outdated.insert(copy.target());
+    }
     target_->begin(permit_);
-    if (const std::string why = owed_ddl().settle(true); !why.empty()) {
+    if (const std::string why = owed_ddl().settle(true, outdated); !why.empty()) {
       const std::string resume = setup_.resume_command(apply_.name);
       throw operator_error(
           why,

@@ -39,10 +39,11 @@ class CopyStart {
     name_superseded_setups(plan);
     put_off(plan.put_off);
     for (const TableCopy& copy : plan.adopted) records_.write_copy(copy);
+    const std::set<TableName> missing(plan.missing.begin(), plan.missing.end());
     const bool is_fresh = plan.starts_over || !target_.read_position();
     for (TableCopy& copy : plan.begun) {
       if (copy.loaded) copy.defined_at = copy.position;
-      if (!copy.loaded && (is_fresh || std::ranges::count(plan.missing, copy.name) > 0)) {
+      if (!copy.loaded && (is_fresh || missing.contains(copy.name))) {
         copy.defined_at = defined_at_;
       }
       records_.write_copy(copy);
@@ -122,10 +123,13 @@ class CopyStart {
     if (plan.missing.empty() && target_.read_position() && !plan.starts_over) return {};
     std::vector<SchemaStep> steps =
         plan.missing.empty() ? std::vector<SchemaStep>() : describe_missing(plan, *source);
-    const Manifest captured{goal_.tables};
-    std::vector<TableSchema> planned;
+    std::set<TableName> copied;
     for (const TableCopy& copy : plan.begun) {
-      if (!copy.loaded) planned.push_back(captured.find(copy.name)->stored_schema());
+      if (!copy.loaded) copied.insert(copy.name);
+    }
+    std::vector<TableSchema> planned;
+    for (const CapturedTable& table : goal_.tables) {
+      if (copied.contains(table.schema.name)) planned.push_back(table.stored_schema());
     }
     require_unchanged(planned, *source);
     if (source->schema_version() != version) throw SchemaInFlux();

@@ -115,7 +115,9 @@ def followed(request, tandem):
     """The three ways in which a new table joins a capture."""
     source, target = request.getfixturevalue("triggers" if request.param == "triggers" else "postgres")
     source.sql("create table prices as select g as id, 0 as round from generate_series(1, 2000) g")
-    tandem.configure(source, target, capture='exclude = [{ table = "other" }]' * (request.param == "listed tables"))
+    tandem.configure(
+        source, target, capture='exclude = [{ table = "other" }]' * (request.param == "listed tables")
+    )
     if request.param == "listed tables":
         source.sql("create table other (id int)")
     tandem.start("run")

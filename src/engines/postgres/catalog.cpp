@@ -14,16 +14,17 @@ void leave_out(SourceTable& table, std::string because, std::string fix = {}) {
 }
 
 void read_columns(Connection& connection, const std::map<int64_t, SourceTable*>& tables) {
-  const Result columns = connection.execute(fmt::format(R"({}
+  const Result columns =
+      connection.execute(fmt::format(R"(
     SELECT c.oid, a.attname, coalesce(base, a.atttypid), format_type(a.atttypid, a.atttypmod), a.attnum = ANY (k.columns),
            a.attgenerated <> ''
     FROM (SELECT c.oid, k.columns FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace {}
           WHERE c.relkind = 'r' AND {} OFFSET 0) k
     JOIN pg_class c ON c.oid = k.oid
     JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
-    LEFT JOIN domains ON domain = a.atttypid
+    {}
     ORDER BY c.oid, a.attnum)",
-                                                        with_domain_bases, join_key, is_user_schema));
+                                     join_key, is_user_schema, join_domain_base("a.atttypid")));
   for (int row = 0; row < columns.rows(); ++row) {
     const auto table = tables.find(columns.number(row, 0));
     if (table == tables.end()) continue;
@@ -162,10 +163,19 @@ TableFacts read_table_facts(Connection& connection, uint32_t table_oid) {
   return facts;
 }
 
+std::string join_domain_base(std::string_view type) {
+  return fmt::format(R"(LEFT JOIN LATERAL (
+    WITH RECURSIVE chain(base, depth) AS (
+      SELECT typbasetype, 1 FROM pg_type WHERE oid = {} AND typtype = 'd'
+      UNION ALL SELECT (SELECT typbasetype FROM pg_type WHERE oid = base AND typtype = 'd'), depth + 1 FROM chain WHERE base IS NOT NULL)
+    SELECT base FROM chain WHERE base IS NOT NULL ORDER BY depth DESC LIMIT 1) domains ON true)",
+                     type);
+}
+
 Column describe_type(Connection& connection, uint32_t type_oid, int32_t modifier) {
   const Result type = connection.query(
-      fmt::format("{} SELECT coalesce((SELECT base FROM domains WHERE domain = $1), $1), format_type($1, $2)",
-                  with_domain_bases),
+      fmt::format("SELECT coalesce(base, own), format_type(own, $2) FROM (SELECT $1::oid) type(own) {}",
+                  join_domain_base("own")),
       {std::to_string(type_oid), std::to_string(modifier)});
   return {.type = logical_type_of(type.number(0, 0)), .native_type = type.text(0, 1)};
 }

@@ -41,12 +41,8 @@ inline const std::string join_key = R"(
                                     identifies_rows + R"(
     ORDER BY 2 DESC, i.indisprimary DESC, i.indnkeyatts, i.indexrelid LIMIT 1) k ON true)";
 
-// Defines `domains`, with each `domain` and the `base` type at the end of its chain.
-constexpr std::string_view with_domain_bases = R"(
-  WITH RECURSIVE chain AS (
-    SELECT oid AS domain, typbasetype AS base FROM pg_type WHERE typtype = 'd'
-    UNION ALL SELECT domain, t.typbasetype FROM chain JOIN pg_type t ON t.oid = base AND t.typtype = 'd'),
-  domains AS (SELECT chain.* FROM chain JOIN pg_type t ON t.oid = base AND t.typtype <> 'd'))";
+// Joins `base`: for a domain, the type at the end of its chain, and otherwise NULL. `type` is SQL for an oid.
+std::string join_domain_base(std::string_view type);
 
 void add_alias(TableAliases& aliases, const TableName& name);
 

@@ -32,7 +32,8 @@ class Changes {
 
   void of_view() {
     rename_columns("COLUMN");
-    if (differ("query") && !after_.has("materialized")) add("{}", create_statement(after_, target_version_));
+    const bool is_replaced = differ("query") && (differ("query_id") || !before_.has("query_id"));
+    if (is_replaced && !after_.has("materialized")) add("{}", create_statement(after_, target_version_));
     of_options();
   }
 

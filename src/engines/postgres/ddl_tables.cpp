@@ -121,10 +121,16 @@ bool TableChanges::is_remade(const Alteration& alteration) {
   const Definition& object = alteration.latest();
   if ((object.kind != Kind::index && object.kind != Kind::constraint) || dropped_.contains(object.name))
     return false;
+  // CLUSTER fires no trigger, so the old one may not have been known as clustered.
+  const auto is_like = [](const Definition& old, Definition remade) {
+    if (!old.has("clustered")) remade.facts.erase("clustered");
+    return old.kind == remade.kind && old.part == remade.part && old.facts == remade.facts;
+  };
   return std::ranges::any_of(parts_[object.name], [&](const Alteration* other) {
-    return other->before.has_value() != alteration.before.has_value() &&
-           other->after.has_value() != alteration.after.has_value() && other->kind() == object.kind &&
-           other->latest().part == object.part && other->latest().facts == object.facts;
+    if (other->before.has_value() == alteration.before.has_value() ||
+        other->after.has_value() == alteration.after.has_value())
+      return false;
+    return alteration.before ? is_like(object, other->latest()) : is_like(other->latest(), object);
   });
 }
 

@@ -67,6 +67,10 @@ std::string heading(std::string_view catalog, std::string_view row, std::string_
                                  fmt::format("acldefault({}, {}owner)", acl_kind, column)));
 }
 
+std::string firing_fact(std::string_view state) {
+  return fmt::format("CASE {} WHEN 'A' THEN 'ALWAYS' WHEN 'R' THEN 'REPLICA' END", state);
+}
+
 std::string option_facts(std::string_view prefix, std::string_view options) {
   return facts_from(
       fmt::format("SELECT '{}' || option_name, option_value FROM pg_options_to_table({})", prefix, options));

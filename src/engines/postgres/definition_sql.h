@@ -47,6 +47,8 @@ std::string grantee_of(std::string_view owner);
 // `acl_kind` is as acldefault() takes it, and empty for what has no grants.
 std::string heading(std::string_view catalog, std::string_view row, std::string_view prefix,
                     std::string_view acl_kind = "");
+// ALWAYS or REPLICA, for a trigger or rule in that state. A target gets that only at the cutover.
+std::string firing_fact(std::string_view state);
 // From an array such as reloptions, with each key after `prefix`.
 std::string option_facts(std::string_view prefix, std::string_view options);
 

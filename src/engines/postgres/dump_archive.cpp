@@ -131,8 +131,9 @@ std::vector<DumpEntry> dump_schema(const DatabaseUrl& url, const Connection& con
   const ProgramResult result = run_program(pg_dump, stop);
   if (result.exit_status != 0) {
     if (result.errors.find("max_locks_per_transaction") != std::string::npos) {
-      throw operator_error("pg_dump cannot lock all the source's tables at once",
-                           "raise max_locks_per_transaction on the source, or create the tables on the target yourself");
+      throw operator_error(
+          "pg_dump cannot lock all the source's tables at once",
+          "raise max_locks_per_transaction on the source, or create the tables on the target yourself");
     }
     const bool lasting = result.errors.find("permission denied") != std::string::npos;
     throw Error(lasting ? ErrorKind::needs_operator : ErrorKind::transient,

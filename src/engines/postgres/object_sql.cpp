@@ -10,12 +10,13 @@
 namespace tandem::postgres {
 namespace {
 
-// `facts` are those of `o`, a row of `catalog`, and `rest` is the query's part from its joins on.
+// `facts` are those of `o`, a row of `catalog`, and `rest` is the query's part from its joins on. It is
+// looked at again when `object` is dropped.
 DefinitionQuery describe_each(char letter, std::string_view catalog, std::string_view facts,
-                              std::string_view rest) {
+                              std::string_view rest, std::string_view object = "o.oid") {
   return {std::string(catalog),
-          fmt::format("SELECT '{}' || o.oid, o.oid, o.oid, {} FROM {} o {} AND o.oid = ANY (_owners)", letter,
-                      facts, catalog, rest)};
+          fmt::format("SELECT '{}' || o.oid, {}, o.oid, {} FROM {} o {} AND o.oid = ANY (_owners)", letter,
+                      object, facts, catalog, rest)};
 }
 
 std::string in_users_schema(std::string_view catalog, std::string_view prefix) {
@@ -357,6 +358,20 @@ DefinitionQuery default_privileges() {
     WHERE defaclnamespace IS DISTINCT FROM to_regnamespace('tandem'))");
 }
 
+// As with a table's triggers, the apply's own statements must not fire it. Dropping it fires no trigger, so
+// that is noticed when its function goes, at the latest.
+DefinitionQuery users_event_triggers() {
+  const std::string facts = fmt::format(R"(
+    'definition', concat('CREATE EVENT TRIGGER ', quote_ident(evtname), ' ON ', evtevent,
+      (SELECT ' WHEN TAG IN (' || string_agg(quote_literal(tag), ', ') || ')' FROM unnest(evttags) tag), ' EXECUTE FUNCTION ', {}, '()'),
+    'set.state', CASE WHEN evtenabled IN ('O', 'A') THEN 'ENABLE' ELSE 'DISABLE' END, 'fires', {})",
+                                        function_name("evtfoid"), firing_fact("evtenabled"));
+  return describe_each(
+      'x', "pg_event_trigger",
+      fmt::format("{} || {}", heading("pg_event_trigger", "o", "evt"), object_facts("EVENT TRIGGER", facts)),
+      in_no_schema("pg_event_trigger") + " AND evtname !~ '^_tandem_'", "evtfoid");
+}
+
 // What an extension or the server has made is described only by its grants, and only once those have changed.
 DefinitionQuery changed_grants(std::string_view catalog, std::string_view prefix, std::string_view acl_kind,
                                std::string_view title) {
@@ -393,8 +408,16 @@ std::vector<DefinitionQuery> object_queries() {
               "'version', extversion, 'comment', {})",
               comment_on("pg_extension", "o.oid")),
           "JOIN pg_namespace n ON n.oid = extnamespace WHERE o.oid >= 16384 AND n.nspname !~ '^pg_temp'"),
-      functions(), types(), aggregates(), collations(), operators(), operator_families(), operator_classes(),
-      casts(), transforms(), default_privileges(),
+      functions(),
+      types(),
+      aggregates(),
+      collations(),
+      operators(),
+      operator_families(),
+      operator_classes(),
+      casts(),
+      transforms(),
+      default_privileges(),
       changed_grants("pg_proc", "pro", "'f'", "'ROUTINE ' || o.oid::regprocedure"),
       changed_grants("pg_class", "rel", "CASE relkind WHEN 'S' THEN 's' ELSE 'r' END::\"char\"",
                      "'TABLE ' || o.oid::regclass"),
@@ -413,14 +436,7 @@ std::vector<DefinitionQuery> object_queries() {
              fmt::format(R"(
         'definition', format('CREATE ACCESS METHOD %I TYPE %s HANDLER %s', amname, CASE amtype WHEN 'i' THEN 'INDEX' ELSE 'TABLE' END, {}))",
                          function_name("amhandler"))),
-      // As with a table's triggers, the apply's own statements must not fire it.
-      global("EVENT TRIGGER", "pg_event_trigger", heading("pg_event_trigger", "o", "evt"),
-             fmt::format(R"(
-        'definition', concat('CREATE EVENT TRIGGER ', quote_ident(evtname), ' ON ', evtevent,
-          (SELECT ' WHEN TAG IN (' || string_agg(quote_literal(tag), ', ') || ')' FROM unnest(evttags) tag), ' EXECUTE FUNCTION ', {}, '()'),
-        'set.state', CASE WHEN evtenabled IN ('O', 'A') THEN 'ENABLE' ELSE 'DISABLE' END)",
-                         function_name("evtfoid")),
-             "AND evtname !~ '^_tandem_'")};
+      users_event_triggers()};
   add_text_search(queries);
   add_foreign_data(queries);
   return queries;

@@ -79,22 +79,27 @@ std::map<uint64_t, std::string> Publication::try_to_take_all(const std::stop_tok
   const std::string is_waited_for = R"(
     SELECT FROM (SELECT backend_xid, datname FROM pg_stat_activity UNION ALL SELECT transaction, database FROM pg_prepared_xacts) open(id, database)
     WHERE database = current_database() AND age(id) > age($1::xid8::xid))";
-  for (bool has_told = false; connection_.query(is_waited_for, {created}).rows() > 0; system_clock().sleep(20ms, stop)) {
+  for (bool has_told = false; connection_.query(is_waited_for, {created}).rows() > 0;
+       system_clock().sleep(20ms, stop)) {
     if (!std::exchange(has_told, true)) log::info("waiting for the transactions that are open on the source");
   }
   std::map<uint64_t, std::string> unfit = make_fit(publishable_tables());
   if (unfit.empty()) {
-    connection_.execute(fmt::format("ALTER PUBLICATION {} SET (publish = 'insert, update, delete, truncate')", name_));
+    connection_.execute(
+        fmt::format("ALTER PUBLICATION {} SET (publish = 'insert, update, delete, truncate')", name_));
   }
   return unfit;
 }
 
 std::vector<std::string> Publication::create(bool may_take_all, const std::stop_token& stop) {
-  if (connection_.query("SELECT FROM pg_publication WHERE pubname = $1 AND pubupdate", {name_}).rows() > 0) return {};
+  if (connection_.query("SELECT FROM pg_publication WHERE pubname = $1 AND pubupdate", {name_}).rows() > 0)
+    return {};
   const auto create_anew = [&](std::string_view tables, std::string_view changes) {
     // From 18 on, a full identity must have its generated columns published, or updates fail.
     constexpr int publishes_generated_columns = 180000;
-    connection_.execute(fmt::format("DROP PUBLICATION IF EXISTS {0}; CREATE PUBLICATION {0} {1} WITH (publish = '{2}'{3})", name_, tables, changes,
+    connection_.execute(fmt::format(
+        "DROP PUBLICATION IF EXISTS {0}; CREATE PUBLICATION {0} {1} WITH (publish = '{2}'{3})", name_, tables,
+        changes,
         connection_.version() >= publishes_generated_columns ? ", publish_generated_columns = stored" : ""));
   };
   try {
@@ -104,7 +109,8 @@ std::vector<std::string> Publication::create(bool may_take_all, const std::stop_
       std::vector<std::string> locked;
       for (const auto& [oid, why] : unfit) {
         if (why != locked_reason) break;
-        locked.push_back(fmt::format("{}: {}", connection_.query("SELECT $1::oid::regclass", {std::to_string(oid)}).text(), why));
+        locked.push_back(fmt::format(
+            "{}: {}", connection_.query("SELECT $1::oid::regclass", {std::to_string(oid)}).text(), why));
       }
       if (locked.size() == unfit.size()) return locked;
     }

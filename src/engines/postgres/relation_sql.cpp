@@ -1,7 +1,7 @@
 // The part of definition_sql.h that describes tables, views and sequences, with their parts.
 //
 // The text of an index or a constraint changes when something that it names is renamed, so only a new oid
-// means a new one. Types are told apart by `type_id` for the same reason.
+// means a new one. A type has its `type_id`, and a view its `query_id`, for the same reason.
 
 #include <fmt/args.h>
 #include <fmt/format.h>
@@ -58,7 +58,8 @@ constexpr std::string_view own_identity = R"(coalesce(
 constexpr std::string_view views = R"(
   SELECT 'r' || c.oid, c.oid, c.oid, {heading} || {column_grants} || {storage} || {view_columns}
     || jsonb_build_object('kind', 'view', 'query', pg_get_viewdef(c.oid), 'materialized', nullif(relkind = 'm', false),
-                          'filled', nullif(relkind = 'm' AND relispopulated, false))
+                          'filled', nullif(relkind = 'm' AND relispopulated, false),
+                          'query_id', (SELECT hashtextextended(ev_action::text, 0) FROM pg_rewrite WHERE ev_class = c.oid AND ev_type = '1'))
   FROM relation c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind IN ('v', 'm'))";
 
 // The column `a`, of the type `t`, has these. Each is a key, a clause that sets it or NULL, and one that does
@@ -151,7 +152,8 @@ constexpr std::string_view indexes = R"(
 
 constexpr std::string_view triggers_policies_and_rules = R"(
   SELECT 'g' || g.oid, g.oid, c.oid, whole || jsonb_build_object('kind', 'trigger', 'part', tgname, 'definition', pg_get_triggerdef(g.oid),
-    'enabled', nullif(tgenabled IN ('O', 'A'), false), 'inherited', nullif(tgparentid <> 0, false), 'comment', {trigger_comment})
+    'enabled', nullif(tgenabled IN ('O', 'A'), false), 'inherited', nullif(tgparentid <> 0, false), 'comment', {trigger_comment},
+    'fires', {trigger_firing})
   FROM relation c JOIN pg_trigger g ON tgrelid = c.oid AND tgname !~ '^_tandem_' AND (NOT tgisinternal OR tgparentid <> 0 AND tgconstraint = 0)
   UNION ALL
   SELECT 'o' || o.oid, o.oid, c.oid, whole || jsonb_build_object('kind', 'policy', 'part', polname, 'comment', {policy_comment}, 'definition', concat(
@@ -162,7 +164,7 @@ constexpr std::string_view triggers_policies_and_rules = R"(
   FROM relation c JOIN pg_policy o ON polrelid = c.oid
   UNION ALL
   SELECT 'w' || w.oid, w.oid, c.oid, whole || jsonb_build_object('kind', 'rule', 'part', rulename, 'definition', pg_get_ruledef(w.oid),
-    'enabled', nullif(ev_enabled IN ('O', 'A'), false), 'comment', {rule_comment}, 'runs_as', pg_get_userbyid(relowner))
+    'enabled', nullif(ev_enabled IN ('O', 'A'), false), 'fires', {rule_firing}, 'comment', {rule_comment}, 'runs_as', pg_get_userbyid(relowner))
   FROM relation c JOIN pg_rewrite w ON ev_class = c.oid AND ev_type <> '1')";
 
 constexpr std::string_view statistics = R"(
@@ -206,6 +208,8 @@ fmt::dynamic_format_arg_store<fmt::format_context> relation_terms(std::string_vi
   name("constraint_comment", comment_on("pg_constraint", "k.oid"));
   name("index_comment", comment_on("pg_class", "x.oid"));
   name("trigger_comment", comment_on("pg_trigger", "g.oid"));
+  name("trigger_firing", firing_fact("tgenabled"));
+  name("rule_firing", firing_fact("ev_enabled"));
   name("policy_comment", comment_on("pg_policy", "o.oid"));
   name("rule_comment", comment_on("pg_rewrite", "w.oid"));
   return terms;

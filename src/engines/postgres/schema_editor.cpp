@@ -40,7 +40,8 @@ std::map<std::string, std::string> substance_of(const Definition& object) {
            key == "comment" || key == "number" || key == "first_value" || key == "local" ||
            key == mapped_fact || key == logged_whole_fact || key.starts_with("type_id.") ||
            key.starts_with("column_grant.") || key.starts_with("comment.") || key == "owner_lacks" ||
-           key == "replica_identity" || key == "filled" || key == "runs_as" || key == "version";
+           key == "replica_identity" || key == "filled" || key == "fires" || key == "runs_as" ||
+           key == "version";
   });
   return facts;
 }

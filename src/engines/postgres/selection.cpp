@@ -17,12 +17,12 @@ std::string has_one_of(Connection& connection, const TableSchema& table, const s
   std::vector<std::string> terms;
   for (size_t part = 0; part < table.key.size(); ++part) {
     const std::string term = term_of(table.columns[table.key[part]]);
-    const Result type = connection.query(fmt::format(R"({}
+    const Result type = connection.query(fmt::format(R"(
       SELECT format_type(t.oid, -1), coalesce((SELECT min(oprnamespace::regnamespace::text) FROM pg_operator
                                                WHERE oprname = '=' AND oprleft = t.oid AND oprright = t.oid), 'pg_catalog')
       FROM (SELECT pg_typeof((SELECT {} FROM {} LIMIT 0))::oid AS own) term
-      LEFT JOIN domains ON domain = own JOIN pg_type t ON t.oid = coalesce(base, own))",
-                                                     with_domain_bases, term, from),
+      {} JOIN pg_type t ON t.oid = coalesce(base, own))",
+                                                     term, from, join_domain_base("own")),
                                          {});
     arrays.push_back(
         fmt::format("unnest({})::{} AS _tandem_{}", text_array(keys, part), type.text(0, 0), part));

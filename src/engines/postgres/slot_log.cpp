@@ -22,7 +22,9 @@ class SlotLog : public ChangeLog {
  public:
   explicit SlotLog(const LogAccess& access) : access_(access) {}
 
-  std::vector<std::string> create(bool may_take_all) override { return publication_.create(may_take_all, access_.stop); }
+  std::vector<std::string> create(bool may_take_all) override {
+    return publication_.create(may_take_all, access_.stop);
+  }
   std::string joining() const override {
     return fmt::format("ALTER PUBLICATION {} ADD TABLE ONLY %1$s", object_name(access_.setup.id));
   }

@@ -171,7 +171,8 @@ class PostgresSource : public Source {
     }
     const bool may_take_all = setup_.new_tables.are_all && schema_log_.watches_new_tables();
     if (installing) {
-      if (std::vector<std::string> locked = log_.create(may_take_all); !locked.empty()) return {.put_off = std::move(locked)};
+      if (std::vector<std::string> locked = log_.create(may_take_all); !locked.empty())
+        return {.put_off = std::move(locked)};
       log_.verify_list();
     }
     std::vector<TableSchema> versioned;

@@ -160,7 +160,7 @@ bool is_renamed_type(Connection& connection, const Column& source, const TargetT
 }
 
 std::string column_query() {
-  return fmt::format(R"({}
+  return fmt::format(R"(
     SELECT attname, format_type(atttypid, -1), format_type(atttypid, atttypmod), attidentity = 'a',
            attnotnull AND NOT atthasdef AND attidentity = '', format_type(coalesce(base, atttypid), -1),
            format_type(coalesce(base, atttypid), atttypmod),
@@ -168,9 +168,9 @@ std::string column_query() {
            coalesce((SELECT string FROM unnest('{{text,varchar,bpchar}}'::text[]) string WHERE NOT EXISTS (
               SELECT FROM pg_cast WHERE castsource = string::regtype AND casttarget = coalesce(base, atttypid)
                 AND castmethod = 'f' AND oid >= 16384) LIMIT 1), 'text')
-    FROM pg_attribute LEFT JOIN domains ON domain = atttypid
+    FROM pg_attribute {}
     WHERE attrelid = {} AND attnum > 0 AND NOT attisdropped AND attgenerated = '')",
-                     with_domain_bases, named_table);
+                     join_domain_base("atttypid"), named_table);
 }
 
 void bind_columns(Connection& connection, const Result& found, TargetTable& table, Use use) {
@@ -242,11 +242,11 @@ std::optional<int64_t> find_table(Connection& connection, const TableName& name)
 std::optional<TableSchema> describe_table(Connection& connection, const TableName& name) {
   const auto oid = find_table(connection, name);
   if (!oid) return std::nullopt;
-  const Result found = connection.query(fmt::format(R"({}
+  const Result found = connection.query(fmt::format(R"(
     SELECT attname, coalesce(base, atttypid), format_type(atttypid, atttypmod), attnum = ANY (k.columns)
     FROM pg_class c {} JOIN pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped AND attgenerated = ''
-    LEFT JOIN domains ON domain = atttypid WHERE c.oid = $1 ORDER BY attnum)",
-                                                    with_domain_bases, join_key),
+    {} WHERE c.oid = $1 ORDER BY attnum)",
+                                                    join_key, join_domain_base("atttypid")),
                                         {std::to_string(*oid)});
   TableSchema table{.id = static_cast<uint64_t>(*oid), .name = name};
   for (int row = 0; row < found.rows(); ++row) {
