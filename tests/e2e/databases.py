@@ -248,14 +248,14 @@ def outline(database):
 
 def dumped_objects(database):
     """The lines of each object in a PostgreSQL database's dump. Their order is left out, since that of grants
-    and options depends on history."""
+    and options depends on history. No trigger of a replica's fires for replicated rows."""
     command = [database.server.programs / "pg_dump", "-s", "-Ntandem", "--no-publications", database.url]
     objects = defaultdict(Counter)
     for entry in subprocess.check_output(command, text=True).split("\n-- Name: ")[1:]:
         title, *lines = entry.splitlines()
         for line in lines:
-            if "tandem" not in title and not re.match(r"$|--|\\|SET default_|.* REPLICA IDENTITY ", line):
-                objects[title][line.rstrip(",")] += 1
+            if "tandem" not in title and not re.match(r"$|--|\\|SET default_|.* (REPLICA IDENTITY|ENABLE ALWAYS) ", line):
+                objects[title][line.rstrip(",").replace(" ENABLE REPLICA ", " DISABLE ")] += 1
     return objects
 
 

@@ -1,7 +1,7 @@
 """The target's sequences stay beyond every value that the source has handed out."""
 
 import pytest
-from databases import assert_same, eventually
+from databases import assert_same, eventually, outline
 from workloads import repeating
 
 
@@ -33,7 +33,7 @@ def test_a_sequence_stands_exactly_where_the_sources_does(tandem, postgres, opti
         source.sql(script)
         tandem.sync(source, target)
         assert state(target, "s") == state(source, "s")
-    assert source.schema_dump() == target.schema_dump()
+    assert outline(source) == outline(target)
 
 
 def test_numbered_columns_go_on_beyond_rows_that_are_gone(tandem, pair):

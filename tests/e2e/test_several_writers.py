@@ -350,7 +350,8 @@ def test_a_table_with_a_colliding_sequence_is_refused_when_it_joins_too(tandem, 
     tandem.link({"a": a, "b": b}, "ab ba-", apply=LATEST)
     tandem.start("run")
     tandem("wait")
-    a.sql("create table late (id serial primary key); insert into late default values")
+    a.sql("create table late (id serial primary key)")
+    a.sql("insert into late default values")
     assert "same keys" in tandem.wait_for_state("ab", "failed")["error"]
     assert "late" not in b.tables() or b.rows("table late") == []
 

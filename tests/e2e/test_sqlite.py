@@ -179,5 +179,5 @@ def test_what_the_target_had_is_kept_and_a_name_that_is_taken_is_reported(tandem
     fill(source, "t", 3)
     source.sql("create unique index one on t (v); pragma user_version = 3")
     target.sql("create table theirs (v); create index one on theirs (v); pragma user_version = 77")
-    assert "index one is not created" in tandem.sync(source, target).stderr
+    assert "going on without index one" in tandem.sync(source, target).stderr
     assert target.value("pragma user_version") == 77

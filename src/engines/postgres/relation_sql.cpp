@@ -63,7 +63,7 @@ constexpr std::string_view views = R"(
   FROM relation c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind IN ('v', 'm'))";
 
 // The column `a`, of the type `t`, has these. Each is a key, a clause that sets it or NULL, and one that does
-// the opposite.
+// the opposite. The option pg_attver is the server's own.
 constexpr std::string_view column_settings = R"(
   SELECT * FROM (VALUES
     ('statistics', 'SET STATISTICS ' || nullif(a.attstattarget, -1), 'SET STATISTICS -1'),
@@ -72,7 +72,7 @@ constexpr std::string_view column_settings = R"(
     ('compression', 'SET COMPRESSION ' || CASE a.attcompression WHEN 'p' THEN 'pglz' WHEN 'l' THEN 'lz4' END, 'SET COMPRESSION default')
   ) s(key, setter, unsetter) WHERE setter IS NOT NULL
   UNION ALL SELECT option_name, format('SET (%I = %L)', option_name, option_value), format('RESET (%I)', option_name)
-  FROM pg_options_to_table(a.attoptions))";
+  FROM pg_options_to_table(a.attoptions) WHERE option_name <> 'pg_attver')";
 
 constexpr std::string_view view_columns = R"(
   SELECT 'column.' || attnum, attname::text FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0
