@@ -88,6 +88,8 @@ class Delivery {
   // Writes the current transaction by itself, then calls `finish` and commits. Throws Conflict, having
   // rolled back.
   void apply_rows(ChangeStream& changes, const RowOptions& options, const std::function<void()>& finish);
+  // apply_rows() calls it when the rows are written. After an exception from it, nothing more may be delivered.
+  void call_before_commit(std::function<void(Position)> look) { before_commit_ = std::move(look); }
   // For a transaction with schema changes, before apply_rows(). Throws Conflict if the apply must stop there,
   // as it must before changing one of the `held` tables.
   bool prepare_ddl(ChangeStream& changes, bool is_skipped, const std::set<std::string>& held);
@@ -195,6 +197,7 @@ class Delivery {
   size_t parts_ = 0;
   size_t parts_with_updates_ = 0;
   std::optional<Duration> locking_since_;
+  std::function<void(Position)> before_commit_;
 };
 
 }  // namespace tandem

@@ -205,6 +205,7 @@ bool Resolver::make_room(Case& now, Row row) {
     report.winner = method == Method::discard ? Winner::target : Winner::change;
     report.why = "another row on the target has the same unique values";
     report.found = rival;
+report.merged = {};
     log_.record(std::move(report));
     if (method == Method::discard) return false;
     write_found_row(writer, Operation::erase, {.before = rivals_key.data()});
@@ -277,6 +278,12 @@ ConflictReport Resolver::report_of(const Case& now) const {
   if (verdict.change_lost != verdict.target_lost) {
     winner = verdict.change_lost ? Winner::target : Winner::change;
   }
+  OwnedRow merged;
+  if (verdict.action == Action::update && (winner == Winner::both || !verdict.sums.empty())) {
+    merged = now.situation.found;
+    for (const size_t column : verdict.taken) merged.set(column, now.situation.incoming[column]);
+    for (const auto& [column, sum] : verdict.sums) merged.set(column, sum[0]);
+  }
   return {.time_us = clock_.wall_time_us(),
           .transaction = *transaction_,
           .kind = verdict.kind.value_or(ConflictKind::rejected),
@@ -287,7 +294,7 @@ ConflictReport Resolver::report_of(const Case& now) const {
           .operation = now.change.operation,
           .expected = now.situation.expected,
           .found = now.situation.found,
-          .incoming = now.situation.incoming};
+          .incoming = now.situation.incoming, .merged = std::move(merged)};
 }
 
 }  // namespace tandem

@@ -38,7 +38,7 @@ class ForeignTarget : public Target {
     inner_->check(twins, findings);
   }
 
-  void check_roles(const std::vector<std::string>& /*roles*/, Findings& /*findings*/) override {}
+  void check_needs(const SchemaNeeds& /*needs*/, Findings& /*findings*/) override {}
   void begin_glance(const Questions& questions) override {
     Questions named = questions;
     for (TableName& table : named.tables) table = name_of(table);

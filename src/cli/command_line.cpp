@@ -56,7 +56,8 @@ class Declarations {
     app.add_option("--method", arguments_.method,
                    "log (default), or trigger for a PostgreSQL whose log is out of reach")
         ->type_name("METHOD");
-  }
+app.add_flag("--no-validate", arguments_.skips_validation, "Do not keep comparing the two databases");
+ }
 
   // One value each time, so that it cannot swallow a positional argument.
   static CLI::Option* repeatable(CLI::App& app, const std::string& name, std::vector<std::string>& values,
@@ -74,6 +75,9 @@ class Declarations {
                  "Exit when everything committed before the start is on the target")
         ->excludes(add_web(app));
     repeatable(app, "--trace-sql", arguments_.traced, "Log the SQL that this stage runs")->type_name("STAGE");
+  }
+  void add_accept(CLI::App& app) {
+    repeatable(app, "--accept", arguments_.accepted, "Let the schema difference of this name stand")->type_name("NAME");
   }
   void add_yes(CLI::App& app) { app.add_flag("-y,--yes", arguments_.yes, "Do not ask"); }
 
@@ -220,10 +224,11 @@ class Declarations {
     CutoverArguments& typed = arguments_.cutover;
     app.add_option("APPLY", arguments_.stage, "The apply's name")->required();
     app.add_flag("--prepare", typed.prepare,
-                 "Compare now, under writes, so that the cutover compares only what changes");
+                 "Rehearse it under writes, so that the cutover compares only what changes");
     app.add_flag("--full", typed.full, "Compare everything, and forget an earlier --prepare");
     app.add_flag("--reverse", typed.reverse, "If it is safe, set up replication back");
-    app.add_flag("--accept-unlogged", typed.accept_unlogged, "Data that no log carries has been seen to");
+    add_accept(app);
+app.add_flag("--accept-unlogged", typed.accept_unlogged, "Data that no log carries has been seen to");
     app.add_option("--timeout", arguments_.timeout,
                    "How long a running apply may take to drain (default: 60s)")
         ->type_name("DURATION");
@@ -238,7 +243,7 @@ class Declarations {
   }
 
   void add_compare_command() {
-    CLI::App& app = add(app_, "compare", "Find the rows that differ, and repair them",
+    CLI::App& app = add(app_, "compare", "Find the rows and definitions that differ, and repair them",
                         "compare --stage apply --repair", compare);
     CompareArguments& typed = arguments_.compare;
     app.add_option("SOURCE", arguments_.source, "The database that is right");
@@ -270,7 +275,10 @@ class Declarations {
         ->check(CLI::PositiveNumber);
     app.add_option("--resume", typed.resume, "Keep the progress in this file, and go on from it")
         ->type_name("FILE");
-    app.add_flag("--repair", typed.repair, "Make the target's rows like the source's");
+    app.add_flag("--schema", typed.schema, "With two URLs: schema differences count, and are repaired");
+app.add_flag("--schema-only", typed.schema_only, "The same, and compare no rows");
+add_accept(app);
+app.add_flag("--repair", typed.repair, "Make the target like the source");
     app.add_flag("--dry-run", typed.dry_run, "Only print the SQL of the repair");
     app.add_option("--authority", typed.authority, "With several writers: the database that is right")
         ->type_name("DATABASE");
@@ -280,7 +288,7 @@ class Declarations {
 
   void add_findings_command() {
     CLI::App& app =
-        add(app_, "findings", "Show the rows that validation has found wrong", "findings --json", findings);
+        add(app_, "findings", "Show what validation has found wrong", "findings --json", findings);
     app.add_option("--stage", arguments_.stage, "Only this validation")->type_name("STAGE");
     repeatable(app, "--table,--tables", arguments_.tables, "Only these tables")->type_name("PATTERN");
     app.add_flag("--all", arguments_.all, "Also the rows that are undecided or parked");

@@ -8,6 +8,7 @@
 #include "cli/compare_output.h"
 #include "cli/terminal.h"
 #include "runtime/comparison.h"
+#include "runtime/schema_repair.h"
 
 namespace tandem::cli {
 namespace {
@@ -100,6 +101,7 @@ void require_sense(const Arguments& arguments) {
   if (typed.repair && !typed.columns.empty()) {
     throw usage_error("a repair needs whole rows", "remove --columns");
   }
+  if (!arguments.accepted.empty() && arguments.stage.empty()) throw usage_error("only a stage can remember what is accepted", "use --stage, or remove --accept");
   if (typed.repair && typed.resume) {
     throw usage_error("a repair needs no --resume", "run it again: what it has repaired is equal");
   }
@@ -161,48 +163,107 @@ bool ask_and_repair(Comparison& comparison, std::vector<TableReport>& reports,
   return true;
 }
 
-Exit run(Comparison& comparison, const Arguments& arguments) {
-  const CompareArguments& typed = arguments.compare;
+// The schema's part of the command. Rows need their columns, and a unique index needs the right rows, so it is
+// repaired before them and again after.
+class SchemaPart {
+ public:
+  SchemaPart(const Setup* setup, const ValidateConfig& subject, const Arguments& arguments, std::stop_token stop)
+      : arguments_(arguments),
+        counts_(arguments.compare.schema || arguments.compare.schema_only || subject.schema.value_or(!subject.apply.empty())),
+        stop_(std::move(stop)),
+        comparison_(setup, subject, {.tables = {arguments.tables, arguments.excluded}, .most_looks = counts_ ? SchemaOptions().most_looks : 0}, system_clock(), stop_) {
+    const CompareArguments& typed = arguments.compare;
+    const bool is_about_some_rows = !typed.columns.empty() || !typed.where.empty() || arguments.from || arguments.to;
+    const bool is_asked_for = typed.schema || typed.schema_only || !arguments.accepted.empty();
+    if (!is_asked_for && (is_about_some_rows || subject.schema == false)) return;
+    report_ = comparison_.compare();
+    for (const std::string& name : arguments.accepted) comparison_.accept(name);
+    if (!arguments.accepted.empty()) report_ = comparison_.compare();
+  }
 
-  const Checkpoints checkpoints(typed.resume, comparison.digest());
-  std::vector<TableReport> reports = comparison.blank_reports();
+  const std::optional<SchemaReport>& report() const { return report_; }
+  bool has_failed() const { return counts_ && report_ && !report_->problem.empty(); }
+  bool is_equal() const { return !counts_ || !report_ || report_->is_equal(); }
+
+  // Returns false if the user declines.
+  bool ask_and_repair() {
+    const std::string script = counts_ && report_ ? repair_script(comparison_, stop_) : "";
+    if (script.empty()) return true;
+    if (arguments_.compare.dry_run || arguments_.yes) {
+      fmt::print(arguments_.json ? stderr : stdout, "{}\n", script);
+    } else if (!confirm(fmt::format("{}This runs on the target:\n{}", describe(report_.value()), script), false)) {
+      return false;
+    }
+    if (arguments_.compare.dry_run) return true;
+    shown_ = repairable(comparison_);
+    repair();
+    return true;
+  }
+
+  void repair() {
+    const std::set<uint64_t> left = shown_.empty() ? shown_ : repairable(comparison_);
+    if (std::ranges::find_first_of(left, shown_) == left.end()) return;
+    const uint64_t earlier = report_.value().repaired;
+    report_ = repair_schema(comparison_, shown_, system_clock(), stop_);
+    report_->repaired += earlier;
+  }
+
+ private:
+  const Arguments& arguments_;
+  bool counts_;
+  std::stop_token stop_;
+  SchemaComparison comparison_;
+  std::optional<SchemaReport> report_;
+  std::set<uint64_t> shown_;
+};
+
+Exit run(const Setup* setup, const ValidateConfig& subject, const Arguments& arguments) {
+  const CompareArguments& typed = arguments.compare;
+  const std::stop_token stop = stop_on_signal();
+  Comparison comparison(setup, subject, options_of(arguments), system_clock(), stop);
+  SchemaPart schema(setup, subject, arguments, stop);
+  if (typed.repair && !schema.ask_and_repair()) return Exit::unhealthy;
+
+  const Checkpoints checkpoints(typed.resume, typed.resume ? comparison.digest() : 0);
+  std::vector<TableReport> reports = typed.schema_only ? std::vector<TableReport>() : comparison.blank_reports();
   checkpoints.restore(reports);
 
   RepairMode repair = typed.repair && arguments.yes ? RepairMode::write : RepairMode::none;
   if (typed.dry_run) repair = RepairMode::show;
-  run_with_progress(comparison, reports, repair, checkpoints);
+  if (!typed.schema_only) run_with_progress(comparison, reports, repair, checkpoints);
   if (typed.repair && repair == RepairMode::none && !ask_and_repair(comparison, reports, checkpoints)) {
     return Exit::unhealthy;
   }
+  if (!typed.schema_only) schema.repair();
 
   if (arguments.json) {
-    print_as_json(reports, comparison.notes());
+    print_as_json(reports, comparison.notes(), schema.report());
   } else {
     const auto as_line = [](const std::string& note) { return note + "\n"; };
-    fmt::print(typed.dry_run ? stderr : stdout, "{}{}", describe(reports),
-               join(comparison.notes(), "", as_line));
+    fmt::print(typed.dry_run ? stderr : stdout, "{}{}", schema.report() ? describe(*schema.report()) : "",
+               typed.schema_only ? "" : describe(reports) + join(comparison.notes(), "", as_line));
+    if (!schema.is_equal() && !typed.schema_only) fmt::print(typed.dry_run ? stderr : stdout, "The schemas are not shown to be equal.\n");
   }
   if (std::ranges::any_of(reports, &TableReport::has_failed)) {
     checkpoints.save(reports);
     return Exit::could_not;
   }
   checkpoints.remove();
-  return std::ranges::all_of(reports, &TableReport::is_equal) ? Exit::done : Exit::unhealthy;
+  if (schema.has_failed()) return Exit::could_not;
+  return schema.is_equal() && std::ranges::all_of(reports, &TableReport::is_equal) ? Exit::done : Exit::unhealthy;
 }
 
 }  // namespace
 
 Exit compare(const Arguments& arguments) {
   require_sense(arguments);
-  const CompareOptions options = options_of(arguments);
-  const std::stop_token stop = stop_on_signal();
-  const std::optional<Duration> window = window_of(arguments.compare);
+  options_of(arguments);
+const std::optional<Duration> window = window_of(arguments.compare);
   if (arguments.stage.empty()) {
     const ValidateConfig subject{.source = {"SOURCE", parse_url(arguments.source, "SOURCE")},
                                  .target = {"TARGET", parse_url(arguments.target, "TARGET")},
                                  .window = window.value_or(2s)};
-    Comparison comparison(nullptr, subject, options, system_clock(), stop);
-    return run(comparison, arguments);
+    return run(nullptr, subject, arguments);
   }
   const Setup setup = find_setup(arguments);
   ValidateConfig subject = subject_of_stage(setup.config(), arguments.stage);
@@ -211,8 +272,7 @@ Exit compare(const Arguments& arguments) {
     require_authority(setup.config(), subject, arguments.compare.authority, is_narrowed);
   }
   if (window) subject.window = window;
-  Comparison comparison(&setup, subject, options, system_clock(), stop);
-  return run(comparison, arguments);
+  return run(&setup, subject, arguments);
 }
 
 }  // namespace tandem::cli

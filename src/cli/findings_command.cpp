@@ -1,10 +1,13 @@
 #include <fmt/format.h>
+#include <algorithm>
+#include <map>
 
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/json_output.h"
 #include "runtime/setup.h"
 #include "views/findings_view.h"
+#include "cli/compare_output.h"
 
 namespace tandem::cli {
 namespace {
@@ -28,6 +31,23 @@ std::vector<FoundTable> gather(const Setup& setup, const Arguments& arguments) {
   return tables;
 }
 
+// By validation: the differences that count or, with --all, each.
+std::map<std::string, SchemaReport> gather_schemas(const Setup& setup, const Arguments& arguments) {
+  const TableFilter filter(arguments.tables, {});
+  std::map<std::string, SchemaReport> reports;
+  for (const ValidateConfig& validation : setup.config().validations) {
+    if (!arguments.stage.empty() && arguments.stage != validation.name) continue;
+    SchemaReport report = setup.read_validation(validation.name).schema.value_or(SchemaReport());
+    std::erase_if(report.differences, [&](const SchemaDifference& difference) {
+      const size_t dot = difference.table.find('.');
+      const bool is_asked = arguments.tables.empty() || (dot != std::string::npos && filter.selects(plain_aliases({difference.table.substr(0, dot), difference.table.substr(dot + 1)})));
+      return !is_asked || (difference.severity != Severity::fault && !arguments.all);
+    });
+    if (!report.differences.empty() || !report.problem.empty()) reports[validation.name] = std::move(report);
+  }
+  return reports;
+}
+
 void print_table_findings(const Setup& setup, const FoundTable& table) {
   const TableFindings& findings = table.findings;
   fmt::print("{}: {}\n", table.stage, table.name.to_string());
@@ -36,9 +56,9 @@ void print_table_findings(const Setup& setup, const FoundTable& table) {
     fmt::print("  {:<9}  {}  since {}\n", name_of(row.finding.verdict),
                row.finding.describe(findings.identifying), format_time(row.found.time_us));
   }
-  if (findings.has_more) fmt::print("  ... and more than are kept\n");
+  if (findings.unkept > 0) fmt::print("  ... and {} more than are kept\n", findings.unkept);
   if (!findings.repair_problem.empty()) fmt::print("  It {}\n", findings.repair_problem);
-  if (findings.count(true) == 0) return;
+  if (findings.wrong_rows() == 0) return;
   fmt::print("  To repair: tandem compare --stage {} --tables {} --repair{}\n", table.stage,
              shell_word(TablePattern::only(table.name.to_string())), setup.command_suffix());
 }
@@ -48,15 +68,26 @@ void print_table_findings(const Setup& setup, const FoundTable& table) {
 Exit findings(const Arguments& arguments) {
   const Setup setup = find_setup(arguments);
   const std::vector<FoundTable> tables = gather(setup, arguments);
+  const std::map<std::string, SchemaReport> schemas = gather_schemas(setup, arguments);
   if (arguments.json) {
-    print(to_json(tables));
+    Json list = to_json(tables);
+    for (const auto& [stage, report] : schemas) {
+      if (!report.problem.empty()) list.push_back({{"stage", stage}, {"object", "schema"}, {"verdict", "unchecked"}, {"error", report.problem}});
+      for (const SchemaDifference& difference : report.differences) list.emplace_back(Json{{"stage", stage}}).update(to_json(difference));
+    }
+    print(list);
   } else {
+    for (const auto& [stage, report] : schemas) {
+      fmt::print("{}: {}", stage, describe(report));
+      if (report.count(Severity::fault) > 0) fmt::print("  To repair: tandem compare --stage {} --schema-only --repair{}\n", stage, setup.command_suffix());
+    }
     for (const FoundTable& table : tables) print_table_findings(setup, table);
-    if (tables.empty()) {
+    if (tables.empty() && schemas.empty()) {
       fmt::print("No findings. `tandem status{}` shows how much has been checked.\n", setup.command_suffix());
     }
   }
-  return tables.empty() ? Exit::done : Exit::unhealthy;
+  const auto counts = [](const auto& entry) { return !entry.second.is_equal(); };
+  return tables.empty() && std::ranges::none_of(schemas, counts) ? Exit::done : Exit::unhealthy;
 }
 
 }  // namespace tandem::cli

@@ -1,6 +1,7 @@
 // The commands around a schema change or a switch-over.
 
 #include <fmt/format.h>
+#include <algorithm>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -9,6 +10,8 @@
 #include "cli/json_output.h"
 #include "cli/terminal.h"
 #include "runtime/cutover.h"
+#include "views/findings_view.h"
+#include "base/units.h"
 
 namespace tandem::cli {
 namespace {
@@ -18,15 +21,22 @@ void print_verdict(const Setup& setup, const CutoverOptions& options, const Cuto
   std::vector<TableReport> unequal = result.tables;
   std::erase_if(unequal, std::mem_fn(&TableReport::is_equal));
   if (!result.reasons.empty()) {
+    const bool has_differences = std::ranges::any_of(result.schema.differences, &SchemaDifference::stands_in_way);
+    if (has_differences) fmt::print("{}", describe(result.schema));
     if (!unequal.empty()) fmt::print("{}", describe(unequal));
     fmt::print("{}:\n", options.prepares ? "Not prepared" : "NOT safe to switch");
     for (const std::string& reason : result.reasons) fmt::print("  {}\n", reason);
+    if (has_differences) {
+      fmt::print("Repair the schema with `tandem compare --stage {} --repair{}`, or let one difference stand with --accept NAME.\n", apply, setup.command_suffix());
+    }
   } else if (options.prepares) {
-    fmt::print(
-        "Prepared. `tandem cutover {}{}` now compares only what changes, and the trail is kept for it.\n",
-        apply, setup.command_suffix());
-  } else {
+    fmt::print("Prepared. `tandem cutover {}{}{}` should take about {}, and longer the more rows change until then.\n",
+               apply, options.reverses ? " --reverse" : "", setup.command_suffix(), format_seconds(std::chrono::duration<double>(result.estimate).count()));
+} else {
     fmt::print("Safe to switch.\n");
+  }
+  if (result.has_paused && result.reverse_state.empty()) {
+    fmt::print("{0} is paused. If you do not switch, `tandem resume {0}{1}` lets it go on.\n", apply, setup.command_suffix());
   }
   if (result.reverse_state.empty()) return;
   fmt::print(
@@ -39,9 +49,6 @@ void print_verdict(const Setup& setup, const CutoverOptions& options, const Cuto
 
 Exit cutover(const Arguments& arguments) {
   const CutoverArguments& typed = arguments.cutover;
-  if (typed.prepare && typed.reverse) {
-    throw usage_error("--reverse belongs to the cutover itself", "remove it, or --prepare");
-  }
   if (!arguments.verbose) log::set_level(log::Level::warning);
   const Setup setup = find_setup(arguments);
   const auto say = [&](const std::string& step) {
@@ -49,11 +56,13 @@ Exit cutover(const Arguments& arguments) {
     static_cast<void>(std::fflush(stdout));
   };
   const CutoverOptions options{
-      typed.prepare, typed.full, typed.reverse, typed.accept_unlogged, parse_timeout(arguments.timeout), say};
+      typed.prepare, typed.full, typed.reverse, typed.accept_unlogged, arguments.accepted, parse_timeout(arguments.timeout), say};
   const CutoverResult result =
       cut_over(setup, setup.config().apply(arguments.stage), options, system_clock(), stop_on_signal());
   if (arguments.json) {
     Json json = {{typed.prepare ? "prepared" : "safe", result.reasons.empty()}, {"reasons", result.reasons}};
+    json["schema"] = to_json(result.schema);
+    if (typed.prepare) json["estimate_seconds"] = std::chrono::duration<double>(result.estimate).count();
     if (!result.reverse_state.empty()) json["reverse_state_dir"] = result.reverse_state;
     print(json);
   } else {

@@ -27,7 +27,7 @@ SyncOptions sync_options(const Arguments& arguments) {
                       .copy = arguments.copy,
                       .start_position = arguments.position,
                       .copy_rate = arguments.copy_rate,
-                      .method = arguments.method};
+                      .method = arguments.method, .validates = !arguments.skips_validation};
   options.state_directory = arguments.state_directory.value_or(options.state_directory);
   if (options.source.address == options.target.address) {
     throw usage_error("the source and the target are the same database", "correct one of the URLs");
@@ -35,10 +35,31 @@ SyncOptions sync_options(const Arguments& arguments) {
   return options;
 }
 
-std::string_view heading_of(Finding::Kind kind) {
-  if (kind == Finding::Kind::notice) return "note";
-  if (kind == Finding::Kind::rule) return "rule";
-  return kind == Finding::Kind::installation ? "will install" : "problem";
+// What blocks comes first, whatever its stage. The notes are routine, so they share a line unless `is_verbose`.
+void print_findings(const std::vector<StageReport>& reports, bool is_verbose) {
+  using Kind = Finding::Kind;
+  for (const StageReport& report : reports) fmt::print("{}: {}\n", report.stage, report.summary);
+  const auto print_all = [&](std::string_view heading, Kind first, Kind last) {
+    for (const StageReport& report : reports) {
+      for (const Finding& finding : report.findings.all()) {
+        if (finding.kind < first || finding.kind > last) continue;
+        fmt::print("  {}: {} [{}]\n", heading, finding.what, report.stage);
+        if (!finding.fix.empty()) fmt::print("    Fix: {}\n", finding.fix);
+      }
+    }
+  };
+  print_all("problem", Kind::bad_config, Kind::harm);
+  print_all("left out", Kind::left_out, Kind::left_out);
+  print_all("will install", Kind::installation, Kind::installation);
+  print_all("rule", Kind::rule, Kind::rule);
+  if (is_verbose) return print_all("note", Kind::notice, Kind::notice);
+  std::vector<std::string> notes;
+  for (const StageReport& report : reports) {
+    for (const Finding& finding : report.findings.all()) {
+      if (finding.kind == Kind::notice) notes.push_back(finding.what);
+    }
+  }
+  if (!notes.empty()) fmt::print("  notes (--verbose adds their fixes): {}\n", join(notes, " | "));
 }
 
 }  // namespace
@@ -97,21 +118,18 @@ Exit check(const Arguments& arguments) {
   uint64_t problems = 0;
   for (const AlertConfig& alert : setup.config().alerts) alert.channel();
   if (const auto& web = setup.config().web) require_fit_for_serving(*web);
-  for (StageReport& report : check_setup(setup, setup.config().stage_names(), {})) {
+  std::vector<StageReport> reports = check_setup(setup, setup.config().stage_names(), {});
+for (StageReport& report : reports) {
     const auto apply = std::ranges::find(setup.config().applies, report.stage, &ApplyConfig::name);
     if (arguments.scans_data && apply != setup.config().applies.end()) {
       attempt(report.findings, [&] { check_data(setup, *apply, report.findings); });
     }
-    fmt::print("{}: {}\n", report.stage, report.summary);
-    std::vector<Finding> findings = report.findings.all();
-    std::ranges::stable_sort(findings, {}, &Finding::kind);
-    for (const Finding& finding : findings) {
-      fmt::print("  {}: {}\n", heading_of(finding.kind), finding.what);
-      if (!finding.fix.empty()) fmt::print("    Fix: {}\n", finding.fix);
+    for (const Finding& finding : report.findings.all()) {
       ++counts[finding.kind];
-      if (finding.blocks()) ++problems;
+      if (finding.kind <= Finding::Kind::harm) ++problems;
     }
   }
+  print_findings(reports, arguments.verbose);
   fmt::print("{}\n",
              problems == 0 ? "Ready to run." : fmt::format("Not ready: {}.", counted(problems, "problem")));
   if (counts.contains(Finding::Kind::bad_config)) return Exit::bad_usage;

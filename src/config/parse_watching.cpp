@@ -128,7 +128,7 @@ ValidateConfig read_validation(const std::string& name, const Section& section, 
                                const std::map<std::string, DatabaseConfig>& databases) {
   section.allow_only({"apply", "source", "target", "standby", "position_query", "source_position_query",
                       "window", "tables", "include", "exclude", "exclude_users", "map", "interval", "modes",
-                      "rows_per_table", "sweep_rows", "load_percent", "repair", "authority"});
+                      "rows_per_table", "sweep_rows", "load_percent", "schema", "repair", "authority"});
   ValidateConfig validation{.name = name, .tables = read_table_rules(section)};
   if (section.has("modes")) {
     validation.modes = section.choices<ValidationMode>("modes", {"trail", "log", "activity", "sweep"});
@@ -157,7 +157,8 @@ ValidateConfig read_validation(const std::string& name, const Section& section, 
   section.require(!section.has("exclude_users") || validation.modes.contains(ValidationMode::trail),
                   "exclude_users", "only a trail shows who made a change",
                   R"(add "trail" to modes, or remove exclude_users)");
-  read_repair(section, config, validation);
+  validation.schema = section.flag("schema");
+read_repair(section, config, validation);
   return validation;
 }
 

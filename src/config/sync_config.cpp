@@ -87,6 +87,15 @@ table = "*"
          setting("resolve", R"("latest")", "", "the later write to a row wins");
 }
 
+std::string validation_section(const SyncOptions& options, std::string_view name, std::string_view apply) {
+  if (!options.validates) return {};
+  return fmt::format(R"(
+# Keeps comparing the rows and the schemas, with a small share of the databases' time.
+[validate.{}]
+apply = "{}"
+)", name, apply);
+}
+
 std::string two_way_stages(const SyncOptions& options) {
   return capture_section(options, "from_source", "source") +
          apply_section(options, "to_target", "from_source") + conflict_section("to_target") + R"(
@@ -102,7 +111,7 @@ trail = "from_target"
 database = "source"
 copy = "none"
 )" + on_error_setting() +
-         conflict_section("to_source");
+         conflict_section("to_source") + validation_section(options, "validate_target", "to_target") + validation_section(options, "validate_source", "to_source");
 }
 
 }  // namespace
@@ -122,7 +131,7 @@ url = "{}"
                      url_text("target", options.target, secrets)) +
          (options.two_way
               ? two_way_stages(options)
-              : capture_section(options, "capture", "source") + apply_section(options, "apply", "capture"));
+              : capture_section(options, "capture", "source") + apply_section(options, "apply", "capture") + validation_section(options, "validate", "apply"));
 }
 
 std::vector<std::string> secret_variables(const SyncOptions& options) {

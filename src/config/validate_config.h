@@ -30,6 +30,8 @@ struct ValidateConfig {
   uint64_t sweep_rows = 50'000;
   int64_t load_percent = 5;
   std::vector<std::string> excluded_users;
+  // Unset: schemas are compared, and differences count for an apply but not for another tool's replica.
+  std::optional<bool> schema;
   bool repair = false;
   // The config has said that the source is right, although changes flow back to it.
   bool has_authority = false;

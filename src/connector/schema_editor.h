@@ -52,6 +52,9 @@ struct DdlStep {
   bool is_late() const { return role == Role::annotation || role == Role::revocation; }
 };
 
+// The fact that an SQLite table has if it is to be made again around the rows that the target has.
+inline const std::string keeps_rows_fact = "keeps_rows";
+
 struct DdlOptions {
   // Nothing that holds data is dropped.
   bool keeps_data = false;

@@ -17,6 +17,7 @@
 #include "model/message.h"
 #include "model/schema_change.h"
 #include "model/version.h"
+#include "connector/schema_need.h"
 
 namespace tandem {
 
@@ -180,8 +181,8 @@ class Source {
   virtual std::vector<std::string> open_writers() = 0;
   // `installed` says whether the capture has a trail already.
   virtual void check(const std::vector<SourceTable>& tables, bool installed, Findings& findings) = 0;
-  // Throws if describe_schema() lacks a program that it needs. Returns the roles that the schema names.
-  virtual std::vector<std::string> check_schema() = 0;
+  // Throws if describe_schema() lacks a program that it needs. 
+ virtual SchemaNeeds check_schema() = 0;
   // Throws unless the source still holds its log from `resume` on, and it is the same log.
   virtual void verify(const Checkpoint& resume) = 0;
   // False only if certainly no captured change was committed after `resume`, up to `goal`.

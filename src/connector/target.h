@@ -67,7 +67,7 @@ class Target {
   virtual bool sees(const std::string& source_presence) = 0;
   virtual void check(const std::vector<SourceTable>& tables, Findings& findings) = 0;
   // Of a schema that is about to be created.
-  virtual void check_roles(const std::vector<std::string>& roles, Findings& findings) = 0;
+  virtual void check_needs(const SchemaNeeds& needs, Findings& findings) = 0;
   virtual bool has_table(const TableName& table) = 0;
   // In the target's own terms, and also of Tandem's tables.
   virtual std::optional<TableSchema> describe(const TableName& table) = 0;

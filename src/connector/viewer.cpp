@@ -36,7 +36,7 @@ std::string write_statement(const Dialect& dialect, const TableSchema& table, Ro
   std::vector<std::string> assignments;
   for (size_t column = 0; column < table.columns.size(); ++column) {
     const bool in_key = std::ranges::count(table.key, column) > 0;
-    if (before[column].is_sent() && (in_key || table.key.empty())) {
+    if (before[column].is_sent()) {
       terms.push_back(dialect.has_value(column, before[column]));
     }
     if (!after.empty() && after[column].is_sent() && !in_key) {

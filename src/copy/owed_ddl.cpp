@@ -36,6 +36,13 @@ OwedDdl::OwedDdl(Target& target, std::string apply_id, bool keeps_data)
   }
 }
 
+std::vector<Alteration> OwedDdl::all() const {
+  std::vector<Alteration> alterations;
+  alterations.reserve(owed_.size());
+  for (const auto& [id, alteration] : owed_) alterations.push_back(alteration);
+  return alterations;
+}
+
 // A parent's column changes in its children too.
 bool OwedDdl::reshapes(const Alteration& alteration, const std::set<TableName>& tables) const {
   if (!shapes_rows(alteration)) return false;

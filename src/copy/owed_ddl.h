@@ -19,7 +19,8 @@ class OwedDdl {
   OwedDdl(Target& target, std::string apply_id, bool keeps_data);
 
   bool empty() const { return owed_.empty(); }
-  bool reshapes(const TableName& table) const;
+  std::vector<Alteration> all() const;
+bool reshapes(const TableName& table) const;
   // Whether it is new and may use a column that has yet to get its type, which it would then prevent.
   bool must_wait(const Alteration& alteration) const;
   // Owes the dropping of a type that such a column still has, and frees its name meanwhile. Returns false if

@@ -14,6 +14,7 @@
 #include "runtime/rules_check.h"
 #include "runtime/sequences.h"
 #include "runtime/stage_rules.h"
+#include "runtime/cutover_steps.h"
 
 namespace tandem {
 namespace {
@@ -153,6 +154,8 @@ class ApplyCheck {
   void check_table_definitions(const std::vector<Table>& tables) {
     // While steps are left, a key may be one of the things that are still to be built.
     const bool is_building = !records_.read_steps().empty();
+    // The apply sees to both before it opens a table.
+    if ((position_ && has_cutover_steps(target_)) || !setup_.stage(apply_.name).recopy_requests().files.empty()) return;
     for (const Table& table : tables) {
       const TableSchema& schema = table.on_target.schema;
       if (may_have_changed_there(table) || !target_.has_table(schema.name)) continue;
@@ -232,7 +235,7 @@ class ApplyCheck {
     }
     if (!missing.empty()) {
       if (!crossing_for(setup_.source_of(apply_.trail), apply_.database.url())) {
-        target_.check_roles(source_.check_schema(), findings_);
+        target_.check_needs(source_.check_schema(), findings_);
       }
       findings_.will_install(
           fmt::format("{} that the target lacks, with indexes and the rest of the schema: {}",

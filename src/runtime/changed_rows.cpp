@@ -7,6 +7,7 @@
 #include "runtime/comparison.h"
 #include "trail/trail_reader.h"
 #include "verify/feeds.h"
+#include "runtime/engines.h"
 
 namespace tandem {
 namespace {
@@ -26,11 +27,11 @@ class ChangedRows {
   }
 
   // Tables that are not among the reports have not changed, or must be compared whole.
-  std::map<TableName, TableReport> compare(Position since) {
+  std::map<TableName, TableReport> compare(const Preparation& since) {
     add_copied_or_altered(since);
     Sample sample(tables_, std::nullopt, std::bind_front(&ChangedRows::look_up, this));
     const Translate translate = checker_.trail_translation();
-    for (TrailReader reader(setup_.trail(apply_.trail), since); reader.next_transaction() != nullptr;) {
+    for (TrailReader reader(setup_.trail(apply_.trail), since.position); reader.next_transaction() != nullptr;) {
       throw_if_stopped(stop_);
       while (const Change* change = reader.next_change()) {
         if (change->operation == Operation::ddl) add_users_of_types(SchemaChange::of(*change));
@@ -64,7 +65,8 @@ class ChangedRows {
     for (const auto& [name, table] : tables_.choice().tables()) whole_.insert(name);
   }
 
-  void add_copied_or_altered(Position since) {
+  void add_copied_or_altered(const Preparation& preparation) {
+const Position since = preparation.position;
     const Manifest manifest = setup_.trail(apply_.trail).read_manifest().value_or(Manifest());
     const StoredCopies copies =
         CopyRecords(*setup_.open_target(apply_, stop_), setup_.stage(apply_.name).id()).read_copies();
@@ -72,7 +74,7 @@ class ChangedRows {
       const CapturedTable* captured = manifest.find(name);
       const auto copy = copies.direct.find(name);
       if (captured == nullptr || captured->as_of > since || copy == copies.direct.end() ||
-          copy->second.newest_position() > since || tables_.choice().shape(name).terms.parts.size() > 1) {
+          !preparation.unwritten.contains(name_on_target(setup_, apply_, copy->second)) || copy->second.newest_position() > since || tables_.choice().shape(name).terms.parts.size() > 1) {
         whole_.insert(name);
       }
     }
@@ -107,8 +109,13 @@ class ChangedRows {
 
 }  // namespace
 
+TableName name_on_target(const Setup& setup, const ApplyConfig& apply, const TableCopy& copy) {
+  const auto crossing = crossing_for(setup.config().capture(apply.trail).database.url(), apply.database.url());
+  return crossing ? crossing->name_of(copy.target()) : copy.target();
+}
+
 std::vector<TableReport> compare_changes(const Setup& setup, const ApplyConfig& apply,
-                                         std::optional<Position> since, bool takes_unlogged, Clock& clock,
+                                         const std::optional<Preparation>& since, bool takes_unlogged, Clock& clock,
                                          const std::stop_token& stop) {
   Comparison comparison(&setup, subject_of_stage(setup.config(), apply.name),
                         {.takes_unlogged = takes_unlogged}, clock, stop);

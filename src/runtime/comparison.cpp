@@ -157,7 +157,10 @@ void Comparison::compare_large_objects(TableReport& report, bool repairs) {
   };
   const DatabaseUrl& source = checker_.subject().source.url();
   engine_for(source).match_large_objects(source, checker_.subject().target.url(), judge, stop_);
-  if (repairs) report.repaired = report.faults();
+  if (!repairs || report.faults() == 0) return;
+  TableReport again = {report.table, report.identifying};
+  compare_large_objects(again, false);
+  report.repaired = report.faults() - std::min(report.faults(), again.faults());
 }
 
 void Comparison::run_with(std::vector<TableReport>& reports, RepairMode repair, Corrections* corrections,
@@ -201,17 +204,24 @@ void Comparison::run(std::vector<TableReport>& reports, RepairMode repair, const
   if (repair == RepairMode::none) return run_with(reports, repair, nullptr, listener);
   if (repair == RepairMode::write) {
     TargetCorrections corrections = checker_.corrections();
-    return run_with(reports, repair, &corrections, listener);
+    run_with(reports, repair, &corrections, listener);
+    // A check may read another table, which is right only now.
+    const auto is_refused = [](const TableReport& report) { return report.problem.starts_with("could not be repaired"); };
+    const bool has_repaired = std::ranges::any_of(reports, [](const TableReport& report) { return report.repaired > 0; });
+    if (!has_repaired || std::ranges::none_of(reports, is_refused)) return;
+    for (TableReport& report : reports) {
+      if (is_refused(report) && report.repaired == 0) report = {report.table};
+    }
+    return run_with(reports, repair, &corrections, {});
   }
   const Viewer& target = *checker_.viewers().target;
   bool has_opened = false;
-  ShownCorrections shown(target, [&](const std::string& statement) {
+  ShownCorrections shown(target, checker_.unfenced_corrections(), [&](const std::string& statement) {
     if (!std::exchange(has_opened, true)) listener.on_statement(target.script_opening());
     listener.on_statement(statement);
   });
   run_with(reports, repair, &shown, listener);
-  if (has_opened) listener.on_statement("COMMIT;");
-  for (TableReport& report : reports) report.repaired = 0;
+  if (has_opened) listener.on_statement(target.script_closing());
 }
 
 TablePair Comparison::required_pair(const TableName& table) const {
@@ -229,6 +239,7 @@ Comparison::RowOnBothSides Comparison::look_at(const TableName& table, const Row
     const OpenView view(*checker_.viewers()[side]);
     reader.read(side, {suspect_for(pair, finding)}, [&](uint64_t /*id*/, Row row) {
       found.rows[side] = OwnedRow::summary_of(row);
+++found.counts[side];
       hashes[side] = hash_values(pair, row);
     });
   }

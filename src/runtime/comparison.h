@@ -61,6 +61,8 @@ class Comparison {
     // Empty where there is none. Large values are digests.
     BySide<OwnedRow> rows;
     std::vector<size_t> differing;
+    // Without a key, a row can be there several times.
+    BySide<uint64_t> counts{};
   };
   // As the databases have it now, whatever is on its way.
   RowOnBothSides look_at(const TableName& table, const RowFinding& finding);

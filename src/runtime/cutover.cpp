@@ -18,6 +18,10 @@
 #include "runtime/unlogged_data.h"
 #include "runtime/waiting.h"
 #include "trail/trail_reader.h"
+#include "runtime/checker.h"
+#include "runtime/cutover_steps.h"
+#include "runtime/schema_comparison.h"
+#include "copy/copy_records.h"
 
 namespace tandem {
 namespace {
@@ -47,18 +51,17 @@ class Cutover {
   }
 
   CutoverResult run() {
-    if (options_.is_full) trail_.remove_cursor(cursor("prepared"));
     source_ = setup_.open_source(capture_, apply_.name, stop_);
+    if (options_.is_full) trail_.remove_cursor(cursor("prepared"));
     trail_.write_cursor(cursor("cutover"), trail_.head().position);
-    if (!drain()) return std::move(result_);
-    const Position drained = read_status(setup_, apply_.name).progress.position.value_or(Position());
-    trail_.write_cursor(cursor("cutover"), drained);
-    if (options_.prepares) {
-      compare(drained);
-    } else {
-      switch_after(drained);
+    if (drain()) {
+      const Position drained = read_status(setup_, apply_.name).progress.position.value_or(Position());
+      trail_.write_cursor(cursor("cutover"), drained);
+      options_.prepares ? rehearse(drained) : switch_after(drained);
     }
-    if (result_.reasons.empty() && options_.reverses) reverse();
+    result_.time_us = clock_.wall_time_us();
+    result_.is_rehearsal = options_.prepares;
+    setup_.stage(apply_.name).set_last_cutover(result_);
     return std::move(result_);
   }
 
@@ -67,15 +70,91 @@ class Cutover {
     return fmt::format("{}+{}{}", apply_.name, purpose, Trail::optional_suffix);
   }
 
+  void add_reasons(const std::vector<std::string>& reasons) { result_.reasons.insert(result_.reasons.end(), reasons.begin(), reasons.end()); }
+
+  // A step that fails must not hide what else is in the way.
+  void take_step(const std::function<void()>& step) {
+    try {
+      step();
+    } catch (const Error& error) {
+      if (!error.is_lasting() || error.kind() == ErrorKind::usage) throw;
+      result_.reasons.push_back(error.cause_and_fix());
+    }
+  }
+
+  void finish_target() {
+    take_step([&] { set_sequences_and_views(); });
+    take_step([&] { compare_schemas(); });
+    take_step([&] { look_for_unlogged_data(); });
+  }
+
+  // After the long comparison, it does what the cutover will do, and times that.
+  void rehearse(Position drained) {
+    Duration start = clock_.elapsed();
+    take_step([&] { compare(drained); });
+    if (result_.reasons.empty() && !source_->may_miss_rewrites()) {
+      start = clock_.elapsed();
+      take_step([&] { compare(drained, false); });
+    }
+    take_step([&] { source_->open_writers(); });
+    finish_target();
+    if (options_.reverses) take_step([&] { check_way_back(); });
+    result_.estimate = least_quiet + clock_.elapsed() - start;
+  }
+
   void switch_after(Position drained) {
     options_.say(fmt::format("Drained to position {}.", drained.to_string()));
     clock_.sleep(least_quiet, stop_);
     if (!is_quiet_since(drained)) return;
     options_.say("Writes to the source have stopped.");
-    set_sequences_and_views();
+    finish_target();
     compare(drained);
-    look_for_unlogged_data();
-    is_quiet_since(drained);
+    if (!is_quiet_since(drained) || !result_.reasons.empty()) return;
+    open_watch()->remove();
+    if (options_.reverses) reverse();
+    if (result_.reasons.empty()) restore_triggers();
+  }
+
+  std::unique_ptr<WriteWatch> open_watch() const {
+    const DatabaseUrl& target = apply_.database.url();
+    return engine_for(target).open_write_watch(target, setup_.stage(apply_.name).id(), stop_);
+  }
+
+  void compare_schemas() {
+    SchemaComparison schemas(&setup_, subject_of_stage(setup_.config(), apply_.name), {}, clock_, stop_);
+    result_.schema = schemas.compare();
+    for (const std::string& name : options_.accepted) schemas.accept(name);
+    if (!options_.accepted.empty()) result_.schema = schemas.compare();
+    if (!result_.schema.problem.empty()) return add_reasons({"the schemas " + result_.schema.problem});
+    std::vector<NamedCutoverStep> steps;
+    bool is_equal = true;
+    for (const Mismatch& mismatch : schemas.mismatches()) {
+      const SchemaDifference& difference = mismatch.difference;
+      if (difference.severity == Severity::set_at_cutover) {
+        steps.push_back({schemas.target_reader().cutover_step(mismatch.wanted.value()), difference.object});
+      } else if (difference.stands_in_way()) {
+        is_equal = false;
+        result_.reasons.push_back(fmt::format("{} is {}", difference.object, difference.severity == Severity::undecided ? "undecided" : name_of(difference.verdict)));
+      }
+    }
+    const std::vector<std::string> failures = run_cutover_steps(steps, false, *setup_.open_target(apply_, stop_));
+    add_reasons(failures);
+    for (NamedCutoverStep& step : steps) {
+      if (step.undo.empty() && failures.empty()) options_.say(fmt::format("Carried over {}.", step.object));
+      if (!step.undo.empty()) triggers_.push_back(std::move(step));
+    }
+    if (is_equal) options_.say(fmt::format("Compared {} of the schema: none stands in the way.", counted(result_.schema.objects, "object")));
+  }
+
+  // They would fire for replicated rows, so the apply stands still from now on.
+  void restore_triggers() {
+    if (triggers_.empty()) return;
+    pause_stage(setup_, apply_.name, clock_);
+    result_.has_paused = true;
+    add_reasons(run_cutover_steps(triggers_, true, *setup_.open_target(apply_, stop_)));
+    for (const NamedCutoverStep& step : result_.reasons.empty() ? std::span(triggers_) : std::span<NamedCutoverStep>()) {
+      options_.say(fmt::format("Restored when {} fires.", step.object));
+    }
   }
 
   // Whatever is not running is run for the purpose.
@@ -127,17 +206,13 @@ class Cutover {
     target->begin({.epoch = target->current_epoch()});
     const SequencesSet set = set_sequences(setup_, apply_, *source_, *target);
     target->commit();
-    result_.reasons.insert(result_.reasons.end(), set.problems.begin(), set.problems.end());
+    add_reasons(set.problems);
     if (set.count > 0) options_.say(fmt::format("Set {}.", counted(set.count, "sequence")));
     if (!options_.accepts_unlogged) refresh_unlogged_data(*target);
     refresh_views(*target);
-    const Omissions omissions(*target, setup_.stage(apply_.name).id());
-    for (const Omission& omission : omissions.all()) {
-      options_.say(fmt::format("The target lacks {}: {}.", omission.what, omission.why));
     }
-  }
 
-  void refresh_unlogged_data(Target& target) {
+void refresh_unlogged_data(Target& target) {
     const WriterPermit permit{.epoch = target.current_epoch()};
     const std::vector<std::string> problems = bring_unlogged_data(setup_, apply_, target, permit, stop_);
     for (const std::string& problem : problems)
@@ -168,19 +243,22 @@ class Cutover {
       }
       if (failures.empty() || failures.size() >= before) break;
     }
-    result_.reasons.insert(result_.reasons.end(), failures.begin(), failures.end());
+    add_reasons(failures);
   }
 
   // A row that is undecided because it is being written has a change after `drained`, so it is compared next
   // time.
-  void compare(Position drained) {
+  void compare(Position drained, bool tells = true) {
     const std::map<std::string, Position> cursors = trail_.cursors();
     const auto prepared = cursors.find(cursor("prepared"));
     const std::optional<Position> since = prepared == cursors.end() || source_->may_miss_rewrites()
                                               ? std::nullopt
                                               : std::optional(prepared->second);
-    result_.tables = compare_changes(setup_, apply_, since, !options_.prepares && !options_.accepts_unlogged,
-                                     clock_, stop_);
+    const auto watch = open_watch();
+    const std::optional<Preparation> preparation = since ? std::optional(Preparation{*since, watch->unwritten()}) : std::nullopt;
+    const bool keeps_preparation = since || options_.prepares;
+    if (keeps_preparation) watch->start(tables_on_target());
+    result_.tables = compare_changes(setup_, apply_, preparation, !options_.prepares && !options_.accepts_unlogged, clock_, stop_);
     std::vector<std::string> unequal;
     uint64_t rows = 0;
     for (const TableReport& table : result_.tables) {
@@ -197,10 +275,20 @@ class Cutover {
                       name_some(unequal), apply_.name, setup_.command_suffix()));
       return;
     }
-    options_.say(fmt::format("Compared {}{} in {}: equal.", counted(rows, "row"),
-                             since ? " that changed since the preparation" : "",
-                             counted(result_.tables.size(), "table")));
-    if (since || options_.prepares) trail_.write_cursor(cursor("prepared"), drained);
+    if (tells) {
+      options_.say(fmt::format("Compared {}{} in {}: equal.", counted(rows, "row"), since ? " that changed since the preparation" : "", counted(result_.tables.size(), "table")));
+    }
+    if (!keeps_preparation) return;
+    watch->confirm();
+    trail_.write_cursor(cursor("prepared"), drained);
+  }
+
+  std::set<TableName> tables_on_target() const {
+    std::set<TableName> tables;
+    for (const auto& [name, copy] : CopyRecords(*setup_.open_target(apply_, stop_), setup_.stage(apply_.name).id()).read_copies().direct) {
+      tables.insert(name_on_target(setup_, apply_, copy));
+    }
+    return tables;
   }
 
   void look_for_unlogged_data() {
@@ -218,7 +306,7 @@ class Cutover {
         "no log carries {}; move or rebuild that yourself, and add --accept-unlogged", name_some(unlogged)));
   }
 
-  void reverse() {
+  Setup way_back() const {
     SyncOptions back{
         .source = apply_.database.url(),
         .target = capture_.database.url(),
@@ -228,14 +316,28 @@ class Cutover {
         .copy = "none"};
     if (capture_.uses_triggers && back.source.engine == back.target.engine) back.method = "trigger";
     back.excluded.insert(back.excluded.end(), apply_.tables.exclude.begin(), apply_.tables.exclude.end());
-    const Setup way_back = Setup::for_sync(setup_.files(), matching_patterns(back));
+    return Setup::for_sync(setup_.files(), matching_patterns(back));
+  }
+
+  void check_way_back() {
+    const Setup back = way_back();
+    for (const StageReport& report : check_setup(back, stages_to_run(back.config(), {.once = true}), stop_)) {
+      for (const Finding& finding : report.findings.all()) {
+        if (finding.blocks()) result_.reasons.push_back("for the way back, " + operator_error(finding.what, finding.fix).cause_and_fix());
+      }
+    }
+  }
+
+  void reverse() {
+    const Setup back = way_back();
     // Run now, so that it knows the tables as they are before the application changes any.
-    if (run_setup(way_back, {.once = true}, clock_, stop_) != RunOutcome::done) {
+    if (run_setup(back, {.once = true}, clock_, stop_) != RunOutcome::done) {
       result_.reasons.emplace_back("replication back could not be set up; the log says why");
       return;
     }
     pause_stage(setup_, apply_.name, clock_);
-    result_.reverse_state = way_back.config().state_directory;
+    result_.has_paused = true;
+result_.reverse_state = back.config().state_directory;
   }
 
   // A pattern that matches no table is an error, and the target lacks those that were excluded.
@@ -259,7 +361,9 @@ class Cutover {
   std::stop_token stop_;
   Trail trail_;
   std::unique_ptr<Source> source_;
-  CutoverResult result_;
+  // Those that are still to be restored.
+std::vector<NamedCutoverStep> triggers_;
+CutoverResult result_;
 };
 
 }  // namespace

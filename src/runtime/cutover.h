@@ -7,26 +7,29 @@
 
 #include "runtime/setup.h"
 #include "verify/report.h"
+#include "model/schema_difference.h"
 
 namespace tandem {
 
 struct CutoverOptions {
-  // Only compares, while the application still runs, so that the cutover itself need compare only what
-  // changes.
+  // Rehearses every step while the application still runs, so that the cutover itself need compare only what changes.
   bool prepares = false;
   // Compares everything, and forgets an earlier preparation.
   bool is_full = false;
   bool reverses = false;
   bool accepts_unlogged = false;
-  Duration timeout = 1min;
+  // The names of schema differences.
+std::vector<std::string> accepted;
+Duration timeout = 1min;
   // Told of each step that has gone well.
   std::function<void(const std::string&)> say;
 };
 
-struct CutoverResult {
-  // Why it is not safe to switch, or not prepared. Empty if it is.
-  std::vector<std::string> reasons;
-  std::vector<TableReport> tables;
+struct CutoverResult : CutoverOutcome {
+std::vector<TableReport> tables;
+SchemaReport schema;
+// It has paused the apply.
+bool has_paused = false;
   // The state folder of the way back, if one was set up.
   std::string reverse_state;
 };

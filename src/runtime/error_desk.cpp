@@ -8,11 +8,12 @@
 #include "runtime/apply_goal.h"
 #include "runtime/apply_role.h"
 #include "runtime/ddl_duty.h"
+#include "runtime/apply_hold.h"
 
 namespace tandem {
 namespace {
 
-constexpr Duration desk_patience = 30s;
+
 
 // Those that have run.
 std::vector<const ApplyConfig*> applies_named(const Setup& setup, const std::optional<std::string>& stage) {
@@ -26,7 +27,7 @@ std::vector<const ApplyConfig*> applies_named(const Setup& setup, const std::opt
   return applies;
 }
 
-// Stands in for an apply for a moment. If the process dies, the apply goes on by itself.
+// Does the work of an apply that is held.
 class StandIn {
  public:
   StandIn(const Setup& setup, const ApplyConfig& apply, Clock& clock, std::stop_token stop)
@@ -35,18 +36,9 @@ class StandIn {
         clock_(clock),
         stop_(std::move(stop)),
         folder_(setup.stage(apply.name)),
-        hold_(folder_.hold()),
-        target_(setup.open_target(apply, stop_)) {
-    for (const Duration deadline = clock.elapsed() + desk_patience; !target_->try_lock();
-         clock.sleep(20ms, stop_)) {
-      if (folder_.is_running() && clock.elapsed() < deadline) continue;
-      throw operator_error(fmt::format("another Tandem is writing the target of {}", apply.name),
-                           "run this command with that Tandem's state folder, or stop it");
-    }
-    permit_.epoch = target_->take_over(setup.stage(apply.trail).id(), 1);
-  }
+        hold_(setup, apply, clock, stop_), target_(&hold_.target()) {}
 
-  Target& target() { return *target_; }
+Target& target() { return *target_; }
 
   Applier& applier() {
     if (applier_) return *applier_;
@@ -61,7 +53,7 @@ class StandIn {
     put_off_tables(goal, copies, target_->read_position());
     if (goal.later.empty()) target_->keep_versions(role.versioned(goal.tables), setup_.site(apply_.database));
     return applier_.emplace(
-        *target_, permit_, trail, target_->read_position().value_or(goal.trail_start),
+        *target_, hold_.permit(), trail, target_->read_position().value_or(goal.trail_start),
         role.applier_settings(*target_, ddl_.emplace(setup_, apply_, goal, *target_), copies), clock_, stop_);
   }
 
@@ -72,8 +64,15 @@ class StandIn {
     return ids;
   }
 
+  // Closing the connection rolls back what is open.
+  void give_up() {
+    applier_.reset();
+    hold_.release();
+  }
+
   void hand_back() {
     folder_.set_parked(applier().parking().count());
+folder_.note_doubt();
     StageStatus status = folder_.read_status().value_or(StageStatus());
     if (!folder_.is_running() && status.progress.stopped_at &&
         applier().position() >= status.progress.stopped_at) {
@@ -81,17 +80,8 @@ class StandIn {
           StageStatus{status.name, status.kind, StageState::stopped, {.position = applier().position()}}
               .encode());
     }
-    applier_.reset();
-    target_.reset();
-    folder_.nudge();
-    hold_.reset();
-    // So that the next command does not find it still paused, or still failed for the same reason.
-    for (const Duration deadline = clock_.elapsed() + 2s; clock_.elapsed() < deadline;
-         clock_.sleep(20ms, {})) {
-      if (!folder_.is_running() || folder_.is_paused()) break;
-      if (folder_.read_status().value_or(StageStatus()).progress.connected) break;
-    }
-  }
+    give_up();
+}
 
  private:
   const Setup& setup_;
@@ -99,9 +89,8 @@ class StandIn {
   Clock& clock_;
   std::stop_token stop_;
   StageFolder folder_;
-  std::unique_ptr<FileLock> hold_;
-  std::unique_ptr<Target> target_;
-  WriterPermit permit_;
+  ApplyHold hold_;
+Target* target_;
   CopyGoal goal_;
   std::optional<DdlDuty> ddl_;
   std::optional<Applier> applier_;
@@ -189,6 +178,32 @@ void retry_errors(const Setup& setup, const std::vector<QueueEntry>& entries, st
                    for (const QueueEntry* entry : own)
                      tell(*entry, stand_in.applier().retry(entry->parked.id, one_off));
                  });
+}
+
+std::optional<std::string> retry_if_approved(const Setup& setup, const QueueEntry& entry, Method one_off, const ApproveConflicts& approve,
+                                             Clock& clock, const std::stop_token& stop) {
+  if (entry.parked.header.has_ddl) {
+    throw usage_error("a transaction with schema changes cannot be tried out", "use `tandem errors retry`");
+  }
+  struct Declined : std::exception {};
+  StandIn stand_in(setup, *entry.apply, clock, stop);
+  if (!stand_in.queued_ids().contains(entry.parked.id)) throw usage_error("that transaction has left the error queue");
+  const int64_t start_us = clock.wall_time_us();
+  stand_in.applier().call_before_commit([&](Position position) {
+    if (position != entry.parked.header.position) return;
+    std::vector<ConflictReport> conflicts = ConflictLog::read(stand_in.target(), setup.stage(entry.apply->name).id());
+    std::erase_if(conflicts, [&](const ConflictReport& conflict) { return conflict.time_us < start_us; });
+    if (!approve(conflicts)) throw Declined();
+  });
+  std::optional<std::string> reason;
+  try {
+    reason = stand_in.applier().retry(entry.parked.id, one_off);
+  } catch (const Declined&) {
+    stand_in.give_up();
+    return "it was not approved";
+  }
+  stand_in.hand_back();
+  return reason;
 }
 
 bool delete_errors(const Setup& setup, const std::vector<QueueEntry>& entries, const Confirm& confirm,

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "copy/copy_records.h"
-#include "runtime/setup.h"
+#include "runtime/stage_probe.h"
 #include "trail/trail_reader.h"
 #include "verify/aligner.h"
 #include "verify/doubts.h"
@@ -20,7 +20,7 @@ namespace tandem {
 // Verdicts do not rest on that having worked. Whatever position the target's view has, the trail tells which
 // transactions one view shows and the other does not, and their rows are unsettled. It is asked for keys
 // only, never for values.
-class Fence : public Aligner {
+class Fence : public Aligner, private StageProbe {
  public:
   // The references and the viewers must outlive it.
   Fence(const Setup& setup, const ApplyConfig& apply, BySide<Viewer*> viewers, Clock& clock,
@@ -35,13 +35,6 @@ class Fence : public Aligner {
   void begin_writing(Target& target) const;
 
  private:
-  bool is_working(const std::string& stage) const;
-  Position applied_by(const std::string& apply) const;
-  Source& source_of(const std::string& capture);
-  Target& target_of(const ApplyConfig& apply);
-  bool wait_for(const std::string& stage, Position goal, const std::function<Position()>& progress) const;
-  std::optional<Position> end_of_changes(const std::string& capture, Position mark,
-                                         const std::function<void()>& meanwhile = {});
   void raise();
   void align(bool holds_target, const std::function<void()>& read_source);
   void let_apply_reach_sight(Position head, Position mark);
@@ -52,21 +45,9 @@ class Fence : public Aligner {
   void add_other_writers(Doubts& doubts);
   void add_parked(Doubts& doubts);
   void require_copies(Doubts& doubts);
-  void disconnect();
-
-  const Setup& setup_;
-  const ApplyConfig& apply_;
+  
   BySide<Viewer*> viewers_;
-  Clock& clock_;
-  std::stop_token stop_;
-  StageFolder folder_;
-  Trail trail_;
-  // The other applies whose work can make the two databases differ for a while.
-  std::vector<const ApplyConfig*> others_;
-  std::map<std::string, std::unique_ptr<Source>> sources_;
-  std::map<std::string, std::unique_ptr<Target>> targets_;
-
-  std::unique_ptr<FileLock> lock_;
+std::unique_ptr<FileLock> lock_;
   // Nothing is waited for while such a view is open: a writer that waits for it keeps the capture out.
   BySide<bool> blocks_writers_{};
   Sight sight_;

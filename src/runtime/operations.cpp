@@ -195,6 +195,7 @@ bool skip_transaction(const Setup& setup, const ApplyConfig& apply, Position pos
   const auto target = setup.open_target(apply, {});
   if (!confirm("The target will never get the " + summary)) return false;
   record_skip(*target, *stopped_at, summary);
+folder.note_doubt();
   folder.nudge();
   return true;
 }

@@ -58,9 +58,9 @@ StageStatus read_validation_status(const Setup& setup, const ValidateConfig& val
   }
   ValidationStatus& summary = status.validation.emplace(ValidationStatus{.rounds = record.rounds,
                                                                          .checked = record.checked,
-                                                                         .different = record.count(true),
+                                                                         .different = record.wrong_rows(),
                                                                          .undecided = record.count(false),
-                                                                         .repaired = record.repaired,
+                                                                         .schema_differences = record.schema_faults(), .repaired = record.repaired,
                                                                          .sweeps = record.sweeps,
                                                                          .verified = record.verified,
                                                                          .gap = record.last_gap});
@@ -89,6 +89,11 @@ StageStatus read_status(const Setup& setup, const std::string& name) {
     status.state = folder.is_paused() ? StageState::paused : StageState::stopped;
     status.error = was_killed ? "its process ended without stopping it" : "";
     status.fix = was_killed ? "start Tandem again; it goes on where it was" : "";
+  }
+  if (const std::string refusal = folder.refusal(); status.error.empty() && (!refusal.empty() || !setup.has_state())) {
+    status.state = refusal.empty() ? StageState::stopped : StageState::failed;
+    status.error = refusal.empty() ? "it has never run" : "its checks refused the last run: " + refusal;
+    status.fix = fmt::format("see `tandem check{0}`, and then `tandem run{0}`", setup.command_suffix());
   }
   status.progress.connected = false;
   status.progress.copy.reset();
@@ -132,6 +137,7 @@ StageStatus read_apply_status(const Setup& setup, const TrailUse& apply, const S
                               Clock& clock) {
   StageStatus status = read_status(setup, apply.name);
   status.left_out = setup.stage(apply.name).omissions();
+status.cutover = setup.stage(apply.name).last_cutover();
   if (!status.progress.position) return status;
   const Trail trail = setup.trail(apply.trail);
   const auto in_trail = trail.exists() ? oldest_unapplied(trail, *status.progress.position) : std::nullopt;

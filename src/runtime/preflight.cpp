@@ -65,8 +65,7 @@ class Preflight {
     check_logging(capture_, {found_.stored}, findings);
     for (const SourceTable& table : found_.all) {
       if (table.left_out_because.empty() || !found_.filter.selects(table.aliases)) continue;
-      findings.notice(
-          fmt::format("{} is not replicated: {}{}", table.schema.name.to_string(), table.left_out_because,
+      findings.left_out(fmt::format("{} is not replicated: {}{}", table.schema.name.to_string(), table.left_out_because,
                       table.unlogged_rows
                           ? ". A plain replica gets its rows at the first copy and at the cutover"
                           : ""),

@@ -49,13 +49,13 @@ void check_sequences(const Setup& setup, const ApplyConfig& apply, Source& sourc
     const std::optional<SequenceValue> reached = source.read_sequence(stored);
     const std::optional<SequenceState> state = target.schema().read_sequence(sequence);
     if (!reached) {
-      findings.notice(name + " is not replicated: the source's role may not read it", "GRANT SELECT on it");
+      findings.left_out(name + " is not replicated: the source's role may not read it", "GRANT SELECT on it");
       continue;
     }
     // The copy creates it with its table.
     if (!state && !(sequence.belongs_to_table() && target.has_table(sequence.table))) continue;
     if (const std::string why = why_unfit({sequence, *reached}, state); !why.empty() || !state) {
-      findings.notice(fmt::format("{} is not replicated: {}", name, why),
+      findings.left_out(fmt::format("{} is not replicated: {}", name, why),
                       "mend that, or leave it out with sequences = [...]");
       continue;
     }

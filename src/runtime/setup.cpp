@@ -64,6 +64,10 @@ Setup Setup::for_sync(FileSystem& files, SyncOptions options) {
   setup.config_.state_directory = absolute_path(state);
   setup.config_.captures.front().database.url_or_error = options.source;
   setup.config_.applies.front().database.url_or_error = options.target;
+  for (ValidateConfig& validation : setup.config_.validations) {
+    validation.source = setup.config_.captures.front().database;
+    validation.target = setup.config_.applies.front().database;
+  }
   if (state != default_state || files.exists(default_config)) {
     setup.command_suffix_ = " --state-dir " + shell_word(state);
   }
@@ -135,7 +139,10 @@ StageFolder Setup::stage(const std::string& name) const {
 }
 
 ValidationRecord Setup::read_validation(const std::string& name) const {
-  return ValidationRecord::load(*files_, stage(name).validation_path());
+  ValidationRecord record = ValidationRecord::load(*files_, stage(name).validation_path());
+  const ValidateConfig* validation = config_.find_validation(name);
+  if (validation != nullptr && !validation->apply.empty()) record.doubt(stage(validation->apply).doubted_at_us());
+  return record;
 }
 
 void Setup::write_validation(const std::string& name, const ValidationRecord& record) const {

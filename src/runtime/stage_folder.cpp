@@ -105,6 +105,7 @@ uint64_t StageFolder::parked() const {
 }
 
 void StageFolder::set_parked(uint64_t count) const {
+  if (count != parked()) note_doubt();
   files_->replace_file(directory_ + "/parked", std::to_string(count), FileSystem::Durability::cached);
 }
 
@@ -124,6 +125,55 @@ void StageFolder::set_omissions(std::vector<Omission> omissions) const {
     contents += omission.encode();
   }
   if (contents != files_->read_file(path).value_or("")) files_->replace_file(path, contents);
+}
+
+// The names are there for people, who can take an acceptance back by deleting its line.
+std::set<uint64_t> StageFolder::accepted_differences() const {
+  const std::string lines = files_->read_file(directory_ + "/accepted").value_or("");
+  std::set<uint64_t> digests;
+  for (const std::string_view line : split(lines, '\n')) {
+    if (const auto digest = parse_integer<uint64_t>(line.substr(0, line.find(' ')), 16)) digests.insert(*digest);
+  }
+  return digests;
+}
+
+void StageFolder::accept_difference(uint64_t digest, const std::string& name) const {
+  if (accepted_differences().contains(digest)) return;
+  const std::string path = directory_ + "/accepted";
+  files_->make_directory(directory_);
+  files_->replace_file(path, fmt::format("{}{:016x} {}\n", files_->read_file(path).value_or(""), digest, name.substr(0, name.find('\n'))));
+}
+
+int64_t StageFolder::doubted_at_us() const {
+  return parse_integer<int64_t>(files_->read_file(directory_ + "/doubted").value_or("")).value_or(0);
+}
+
+void StageFolder::note_doubt() const {
+  files_->replace_file(directory_ + "/doubted", std::to_string(system_clock().wall_time_us()), FileSystem::Durability::cached);
+}
+
+void StageFolder::set_refusal(const std::string& why) const {
+  if (why == refusal()) return;
+  if (why.empty()) return files_->remove(directory_ + "/refused");
+  files_->make_directory(directory_);
+  files_->replace_file(directory_ + "/refused", why);
+}
+
+std::optional<CutoverOutcome> StageFolder::last_cutover() const {
+  const std::string path = directory_ + "/cutover";
+  const std::optional<std::string> contents = files_->read_file(path);
+  if (!contents) return std::nullopt;
+  ByteReader in(*contents, path);
+  return CutoverOutcome{in.fixed<int64_t>(), in.byte() != 0, in.strings(), Duration(in.fixed<int64_t>())};
+}
+
+void StageFolder::set_last_cutover(const CutoverOutcome& outcome) const {
+  std::string contents;
+  put_fixed(contents, outcome.time_us);
+  put_byte(contents, outcome.is_rehearsal ? 1 : 0);
+  put_strings(contents, outcome.reasons);
+  put_fixed<int64_t>(contents, outcome.estimate.count());
+  files_->replace_file(directory_ + "/cutover", contents);
 }
 
 void StageFolder::nudge() const {

@@ -85,6 +85,19 @@ class StageFolder {
   std::vector<Omission> omissions() const;
   void set_omissions(std::vector<Omission> omissions) const;
 
+  // The digests of the schema differences that the user has accepted.
+  std::set<uint64_t> accepted_differences() const;
+  void accept_difference(uint64_t digest, const std::string& name) const;
+  // When an apply's error queue last changed, or a transaction was given up. No earlier comparison vouches for its target.
+  int64_t doubted_at_us() const;
+  void note_doubt() const;
+  // Why its checks refused the last run. Empty if they did not.
+  std::string refusal() const { return files_->read_file(directory_ + "/refused").value_or(""); }
+  void set_refusal(const std::string& why) const;
+  // Of an apply's last cutover, or rehearsal of one.
+  std::optional<CutoverOutcome> last_cutover() const;
+  void set_last_cutover(const CutoverOutcome& outcome) const;
+
   // The earlier names that its rules know.
   std::string read_renames() const { return files_->read_file(renames_path()).value_or(""); }
   void write_renames(const std::string& encoded) const { files_->replace_file(renames_path(), encoded); }

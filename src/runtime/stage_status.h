@@ -9,6 +9,7 @@
 #include "model/omission.h"
 #include "model/stage_progress.h"
 #include "model/verification.h"
+#include "base/clock.h"
 
 namespace tandem {
 
@@ -25,8 +26,10 @@ struct ValidationStatus {
   uint64_t checked = 0;
   // As it stands now, not in all.
   uint64_t different = 0;
-  uint64_t undecided = 0;
+ uint64_t undecided = 0;
   uint64_t unchecked_tables = 0;
+// Those that count. A schema that cannot be read is one.
+uint64_t schema_differences = 0;
   uint64_t repaired = 0;
   uint64_t sweeps = 0;
   // Of the pass in hand. Nothing without a sweep.
@@ -34,6 +37,15 @@ struct ValidationStatus {
   std::optional<Verification> verified;
   // Why the last pass verified nothing.
   std::string gap;
+};
+
+struct CutoverOutcome {
+  int64_t time_us = 0;
+  bool is_rehearsal = false;
+  // Why it is not safe to switch, or not prepared. Empty if it is.
+  std::vector<std::string> reasons;
+  // After a rehearsal: how long the cutover should take.
+  Duration estimate{0};
 };
 
 // What a stage's supervisor leaves in the state folder for other commands.
@@ -54,6 +66,7 @@ struct StageStatus {
   std::optional<uint64_t> trail_bytes;
   std::optional<uint64_t> parked;
   std::vector<Omission> left_out;
+std::optional<CutoverOutcome> cutover;
   std::optional<ValidationStatus> validation;
 
   // Running or not, nothing is wrong with it.

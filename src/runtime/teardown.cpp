@@ -49,7 +49,8 @@ class Removal {
   void carry_out() {
     if (source_) source_->uninstall();
     for (const auto& release : releases_) release();
-    if (target_) target_->uninstall();
+    if (target_ && !target_->installed_objects().empty() && engine_for(url()).open_write_watch != nullptr) engine_for(url()).open_write_watch(url(), folder_.id(), {})->remove();
+if (target_) target_->uninstall();
     setup_.trail(folder_.name()).remove();
     for (const std::vector<std::string>& names : {setup_.config().stage_names(), setup_.orphaned_stages()}) {
       for (const std::string& name : names) setup_.trail(name).remove_cursors_of(folder_.name());
@@ -141,7 +142,7 @@ bool tear_down_lost(const Setup& setup, const std::string& successor, const std:
     throw usage_error(fmt::format("{} is not the id of another setup's stage", id),
                       "give the id from the message about taking its tables over");
   }
-  const auto remove_from = [&](const DatabaseUrl& database, const auto& installed) {
+  const auto remove_from = [&](const DatabaseUrl& database, const auto& installed, const std::function<void()>& first) {
     const std::vector<std::string> objects = installed->installed_objects();
     if (objects.empty()) {
       throw usage_error(fmt::format("{} holds nothing of {}", database.address, id),
@@ -152,12 +153,14 @@ bool tear_down_lost(const Setup& setup, const std::string& successor, const std:
                              join(objects, "\n  ")))) {
       return false;
     }
-    installed->uninstall();
+    first();
+installed->uninstall();
     return true;
   };
   if (const ApplyConfig* apply = config.find_apply(successor)) {
     const DatabaseUrl& database = apply->database.url();
-    return remove_from(database, engine_for(database).open_target(database, id, {}));
+    const auto target = engine_for(database).open_target(database, id, {});
+    return remove_from(database, target, [&] { engine_for(database).open_write_watch(database, id, {})->remove(); });
   }
   const CaptureConfig* capture = config.find_capture(successor);
   if (capture == nullptr || capture->receive) {
@@ -166,7 +169,7 @@ bool tear_down_lost(const Setup& setup, const std::string& successor, const std:
   CaptureSetup lost{.name = successor, .id = id};
   if (capture->standby) lost.standby = capture->standby->url();
   const DatabaseUrl& database = capture->database.url();
-  return remove_from(database, engine_for(database).open_source(database, lost, {}));
+  return remove_from(database, engine_for(database).open_source(database, lost, {}), [] {});
 }
 
 bool tear_down(const Setup& setup, std::vector<std::string> names, bool force, const Confirm& confirm) {

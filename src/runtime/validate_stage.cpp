@@ -8,6 +8,9 @@
 #include "runtime/neighbours.h"
 #include "runtime/overview.h"
 #include "verify/validator.h"
+#include "runtime/schema_comparison.h"
+#include "base/log.h"
+#include "base/text.h"
 
 namespace tandem {
 namespace {
@@ -69,12 +72,14 @@ class ValidateSession {
     Validator validator(
         tables, sieve, {checker.viewers(), &checker.aligner(), validation_.repair ? &corrections : nullptr},
         open_feeds(tables, checker, spared.source->scout()), settings, record_, clock_, stop_);
-    while (true) {
+    SchemaComparison schemas(&setup_, validation_, {.most_looks = 1}, clock_, stop_);
+while (true) {
       const Duration start = clock_.elapsed();
       const Moment now = moment(checker.viewers().source->scout());
       if (validation_.standby) await_standby(spared.source->scout(), now.position);
       board_.update([](StageProgress& progress) { progress.connected = true; });
-      const bool has_more =
+      compare_schemas(schemas);
+const bool has_more =
           validator.run_round(now, !validation_.apply.empty() && !apply_.progress.settled_on);
       setup_.write_validation(validation_.name, record_);
       board_.update([&](StageProgress& progress) { progress.position = now.position; });
@@ -89,6 +94,26 @@ class ValidateSession {
 
  private:
   bool has(ValidationMode mode) const { return validation_.modes.contains(mode); }
+
+  // It takes the same share of the time as the sweep.
+  void compare_schemas(SchemaComparison& schemas) {
+    const Duration start = clock_.elapsed();
+    if (validation_.schema == false) return record_.schema.reset();
+    if (start < schemas_due_at_) return;
+    SchemaReport report = schemas.compare();
+    schemas_due_at_ = start + (clock_.elapsed() - start) * 100 / validation_.load_percent;
+    // A long migration can keep a catalog from being read for a while.
+    constexpr int failures_of_grace = 3;
+    schema_failures_ = report.problem.empty() ? 0 : schema_failures_ + 1;
+    if (schema_failures_ > 0 && schema_failures_ < failures_of_grace) return;
+    if (!validation_.schema.value_or(!validation_.apply.empty())) {
+      if (!report.problem.empty()) return record_.schema.reset();
+      for (SchemaDifference& difference : report.differences) difference.severity = std::max(difference.severity, Severity::blocks_cutover);
+    }
+    const uint64_t before = record_.schema_faults();
+    record_.note_schema(std::move(report));
+    if (record_.schema_faults() > before) log::warning("{}; see `tandem findings`", counted(record_.schema_faults(), "schema difference"));
+  }
 
   void say_waiting_for(const std::string& what) {
     board_.update([&](StageProgress& progress) { progress.waiting_for = what; });
@@ -164,6 +189,8 @@ class ValidateSession {
   std::stop_token stop_;
   ValidationRecord record_;
   StageStatus apply_;
+Duration schemas_due_at_ = Duration::min();
+int schema_failures_ = 0;
 };
 
 }  // namespace

@@ -19,6 +19,11 @@ std::vector<Value> only(const std::vector<size_t>& columns, Row row) {
 }  // namespace
 
 void TargetCorrections::begin(const TablePair& table) {
+open(table);
+begin_(*target_);
+}
+
+void TargetCorrections::open(const TablePair& table) {
   table_ = &table;
   // The source's, so that a column that would round its values is refused.
   TableSchema schema = table.written_schema(Side::source);
@@ -27,7 +32,6 @@ void TargetCorrections::begin(const TablePair& table) {
   schema.key_is_substitute = !schema.key.empty();
   target_ = connect_();
   writer_ = target_->open_table(schema, schema.name, Use::apply);
-  begin_(*target_);
 }
 
 void TargetCorrections::commit() {
@@ -51,6 +55,12 @@ bool TargetCorrections::write(Row before, Row after, const Observation& seen) {
   return writer_->write_row(Operation::update, {before.data(), after.data()});
 }
 
+void ShownCorrections::begin(const TablePair& table) {
+  table_ = &table;
+  real_.open(table);
+  real_.abandon();
+}
+
 bool ShownCorrections::write(Row before, Row after, const Observation& /*seen*/) {
   const TableSchema schema = table_->written_schema(Side::target);
   const auto stored = [&](Row row) { return row.first(std::min(row.size(), schema.columns.size())); };
@@ -58,7 +68,7 @@ bool ShownCorrections::write(Row before, Row after, const Observation& /*seen*/)
   return true;
 }
 
-uint64_t correct(const SuspectReader& reader, const std::vector<Suspect>& faults,
+std::unordered_map<uint64_t, uint64_t> correct(const SuspectReader& reader, const std::vector<Suspect>& faults,
                  const Observations& observations, Corrections& corrections) {
   const TablePair& table = reader.table();
   if (table.may_differ()) {
@@ -84,9 +94,9 @@ uint64_t correct(const SuspectReader& reader, const std::vector<Suspect>& faults
     left[fault.id] = std::max(on_source.rows, on_target.rows) - std::min(on_source.rows, on_target.rows);
   }
 
-  uint64_t written = 0;
+  std::unordered_map<uint64_t, uint64_t> written;
   const auto write = [&](uint64_t id, Row before, Row after) {
-    written += corrections.write(before, after, observations.at(id)) ? 1 : 0;
+    if (corrections.write(before, after, observations.at(id))) ++written[id];
   };
   // A view that keeps writers waiting is not held for long, so this may be a later one.
   const auto read = [&](Side side, const std::vector<Suspect>& suspects, const SuspectReader::Take& take) {
@@ -96,23 +106,24 @@ uint64_t correct(const SuspectReader& reader, const std::vector<Suspect>& faults
   };
   const auto take_one = [&](uint64_t id) { return left[id] > 0 && left[id]-- > 0; };
   // A computed key cannot be written to, so the target's whole row finds it.
-  const std::vector<size_t>& finding = table.has_computed_key() ? table.compared() : table.identifying();
+  const bool needs_whole_rows = table.has_computed_key() || !corrections.writes_target();
+  const std::vector<size_t>& finding = needs_whole_rows ? table.compared() : table.identifying();
   read(Side::target, surplus.target, [&](uint64_t id, Row row) {
     if (take_one(id)) write(id, only(finding, row), {});
   });
-  const size_t step = table.has_computed_key() ? most_whole_rows : different.size();
+  const size_t step = needs_whole_rows ? most_whole_rows : different.size();
   for (auto from = different.begin(); from != different.end();) {
     const auto to = from + std::min<ptrdiff_t>(static_cast<ptrdiff_t>(step), different.end() - from);
     const std::vector<Suspect> some(std::exchange(from, to), to);
     std::unordered_map<uint64_t, OwnedRow> whole_rows;
-    if (table.has_computed_key()) {
+    if (needs_whole_rows) {
       read(Side::target, some, [&](uint64_t id, Row row) { whole_rows.emplace(id, row); });
     }
     read(Side::source, some, [&](uint64_t id, Row row) {
-      if (table.has_computed_key() && !whole_rows.contains(id)) return;
+      if (needs_whole_rows && !whole_rows.contains(id)) return;
       std::vector<size_t> columns = observations.at(id).differing_columns(table);
       std::ranges::copy(table.identifying(), std::back_inserter(columns));
-      write(id, only(finding, table.has_computed_key() ? whole_rows.at(id).view() : row), only(columns, row));
+      write(id, only(finding, needs_whole_rows ? whole_rows.at(id).view() : row), only(columns, row));
     });
   }
   read(Side::source, surplus.source, [&](uint64_t id, Row row) {

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <string>
+#include <unordered_map>
 
 #include "connector/target.h"
 #include "verify/observation.h"
@@ -13,6 +14,8 @@ class Corrections {
  public:
   virtual ~Corrections() = default;
 
+  // Otherwise it shows SQL, which needs the target's whole row to guard against a change meanwhile.
+  virtual bool writes_target() const = 0;
   // Inside the views that showed the rows.
   virtual void begin(const TablePair& table) = 0;
   // An insert, update or delete. `before` is the key, or the whole row if none is stored. Returns false if
@@ -30,10 +33,13 @@ class TargetCorrections : public Corrections {
   TargetCorrections(std::function<std::unique_ptr<Target>()> connect, std::function<void(Target&)> begin)
       : connect_(std::move(connect)), begin_(std::move(begin)) {}
 
-  void begin(const TablePair& table) override;
+  bool writes_target() const override { return true; }
+void begin(const TablePair& table) override;
   bool write(Row before, Row after, const Observation& seen) override;
   void commit() override;
-  void abandon() override;
+ void abandon() override;
+// The part of begin() that writes nothing. Throws if the target could not hold the rows exactly.
+void open(const TablePair& table);
 
  private:
   std::function<std::unique_ptr<Target>()> connect_;
@@ -44,26 +50,28 @@ class TargetCorrections : public Corrections {
   std::unique_ptr<TableWriter> writer_;
 };
 
-// Only shows their SQL.
+// Only shows their SQL. It refuses the tables that a real repair would.
 class ShownCorrections : public Corrections {
  public:
-  ShownCorrections(const Viewer& target, std::function<void(const std::string&)> show)
-      : target_(target), show_(std::move(show)) {}
+  ShownCorrections(const Viewer& target, TargetCorrections real, std::function<void(const std::string&)> show)
+      : target_(target), real_(std::move(real)), show_(std::move(show)) {}
 
-  void begin(const TablePair& table) override { table_ = &table; }
+  bool writes_target() const override { return false; }
+void begin(const TablePair& table) override;
   bool write(Row before, Row after, const Observation& seen) override;
   void commit() override {}
   void abandon() override {}
 
  private:
   const Viewer& target_;
+TargetCorrections real_;
   std::function<void(const std::string&)> show_;
   const TablePair* table_ = nullptr;
 };
 
 // Makes the target's rows of `faults` what the source's view shows: deletes first and inserts last, so that
-// unique values are free. Returns how many rows it wrote. The caller commits.
-uint64_t correct(const SuspectReader& reader, const std::vector<Suspect>& faults,
+// unique values are free. Returns how many rows it wrote for each fault. The caller commits.
+std::unordered_map<uint64_t, uint64_t> correct(const SuspectReader& reader, const std::vector<Suspect>& faults,
                  const Observations& observations, Corrections& corrections);
 
 }  // namespace tandem

@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <list>
 #include <utility>
+#include <fmt/format.h>
+#include <span>
 
 #include "base/error.h"
+#include "base/text.h"
 
 namespace tandem {
 namespace {
@@ -25,6 +28,22 @@ class Settler {
 
   const TablePair& table() const { return reader_.table(); }
   bool is_done() const { return suspects_.empty(); }
+
+  // A row counts as repaired only once it has been read again and found equal.
+  void read_back(Clock& clock, const std::stop_token& stop) {
+    if (written_.empty()) return;
+    std::vector<Suspect> suspects;
+    suspects.reserve(written_.size());
+    for (const auto& [suspect, rows] : written_) suspects.push_back(suspect);
+    TableReport again{report_.table, report_.identifying};
+    settle({{reader_, std::move(suspects), &again}}, aligner_, {written_.size()}, clock, stop);
+    std::unordered_set<uint64_t> unequal;
+    for (const RowFinding& finding : again.findings) unequal.insert(finding.id);
+    for (const auto& [suspect, rows] : written_) report_.repaired += unequal.contains(suspect.id) ? 0 : rows;
+    if (again.faults() > 0) {
+      report_.problem = fmt::format("could not be repaired: {} still differ after being written. The target changes what it is given", counted(again.faults(), "row"));
+    }
+  }
 
   void observe(Side side) {
     if (side == Side::source) observations_.clear();
@@ -91,11 +110,13 @@ class Settler {
   void repair(const std::vector<Suspect>& faults, Corrections& corrections) {
     try {
       corrections.begin(table());
-      const uint64_t written = correct(reader_, faults, observations_, corrections);
+      const std::unordered_map<uint64_t, uint64_t> written = correct(reader_, faults, observations_, corrections);
       // In SQLite without WAL, a reader would keep the commit waiting. The transaction now holds the target.
       aligner_.close();
       corrections.commit();
-      report_.repaired += written;
+      for (const Suspect& fault : corrections.writes_target() ? std::span(faults) : std::span<const Suspect>()) {
+        if (written.contains(fault.id)) written_.emplace_back(fault, written.at(fault.id));
+      }
     } catch (const Error& error) {
       corrections.abandon();
       if (error.kind() == ErrorKind::transient) throw;
@@ -111,9 +132,11 @@ class Settler {
   Observations observations_;
   std::unordered_map<uint64_t, uint64_t> first_seen_;
   std::unordered_set<uint64_t> moved_;
+// Each with how many rows were written for it.
+std::vector<std::pair<Suspect, uint64_t>> written_;
 };
 
-void look(std::list<Settler>& settlers, Aligner& aligner, bool repairs, bool is_last) {
+void look(std::list<std::reference_wrapper<Settler>>& settlers, Aligner& aligner, bool repairs, bool is_last) {
   const OpenViews views(aligner, repairs && (aligner.is_exact() || is_last), [&] {
     for (Settler& settler : settlers) settler.observe(Side::source);
   });
@@ -121,7 +144,7 @@ void look(std::list<Settler>& settlers, Aligner& aligner, bool repairs, bool is_
     settler.observe(Side::target);
     settler.drop_equal_rows();
   }
-  std::erase_if(settlers, std::mem_fn(&Settler::is_done));
+  std::erase_if(settlers, [](const Settler& settler) { return settler.is_done(); });
   if (settlers.empty()) return;
   std::vector<const TablePair*> tables;
   tables.reserve(settlers.size());
@@ -129,7 +152,7 @@ void look(std::list<Settler>& settlers, Aligner& aligner, bool repairs, bool is_
   const std::vector<Unsettled> unsettled = aligner.unsettled_in(tables);
   auto next = unsettled.begin();
   for (Settler& settler : settlers) settler.judge(*next++, is_last);
-  std::erase_if(settlers, std::mem_fn(&Settler::is_done));
+  std::erase_if(settlers, [](const Settler& settler) { return settler.is_done(); });
 }
 
 // Returns true, and early, if the wait is over.
@@ -141,14 +164,8 @@ bool pause_waiting(Aligner& aligner, Duration pause, Clock& clock, const std::st
   return false;
 }
 
-}  // namespace
-
-void settle(std::vector<Inquiry> inquiries, Aligner& aligner, const SettleSettings& settings, Clock& clock,
-            const std::stop_token& stop) {
-  TANDEM_ASSERT(settings.corrections == nullptr || inquiries.size() == 1);
-  std::list<Settler> settlers;
-  for (Inquiry& inquiry : inquiries) settlers.emplace_back(std::move(inquiry), aligner, settings);
-  const auto look_again = [&](bool is_last) {
+void judge_all(std::list<std::reference_wrapper<Settler>> settlers, Aligner& aligner, const SettleSettings& settings, Clock& clock, const std::stop_token& stop) {
+const auto look_again = [&](bool is_last) {
     look(settlers, aligner, settings.corrections != nullptr, is_last);
   };
   look_again(false);
@@ -163,6 +180,16 @@ void settle(std::vector<Inquiry> inquiries, Aligner& aligner, const SettleSettin
   for (Duration pause = first_pause; !settlers.empty(); pause *= 2) {
     look_again(pause_waiting(aligner, pause, clock, stop));
   }
+}
+
+}  // namespace
+
+void settle(std::vector<Inquiry> inquiries, Aligner& aligner, const SettleSettings& settings, Clock& clock, const std::stop_token& stop) {
+  TANDEM_ASSERT(settings.corrections == nullptr || inquiries.size() == 1);
+  std::list<Settler> settlers;
+  for (Inquiry& inquiry : inquiries) settlers.emplace_back(std::move(inquiry), aligner, settings);
+  judge_all({settlers.begin(), settlers.end()}, aligner, settings, clock, stop);
+  for (Settler& settler : settlers) settler.read_back(clock, stop);
 }
 
 }  // namespace tandem

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <unordered_map>
 #include <utility>
+#include <set>
 
 #include "base/error.h"
 #include "trail/sealed.h"
@@ -16,6 +17,8 @@ constexpr std::string_view magic = "TNDMVALD";
 // Of faults and of undecided rows, each.
 constexpr uint64_t most_rows_of_table = 1000;
 constexpr uint64_t most_rows = 10'000;
+// Beyond this, a table's count of faults stands still.
+constexpr uint64_t most_unkept = 1'000'000;
 
 template <typename Item, typename Put>
 void put_optional(std::string& out, const std::optional<Item>& item, Put put) {
@@ -62,7 +65,7 @@ void put_table(std::string& out, const TableFindings& table) {
     row.key.encode(out);
     put_moment(out, row.found);
   }
-  put_byte(out, table.has_more ? 1 : 0);
+  put_varint(out, table.unkept);
   put_string(out, table.problem);
   put_string(out, table.repair_problem);
   put_byte(out, table.has_failed_sweep ? 1 : 0);
@@ -76,7 +79,7 @@ TableFindings read_table(ByteReader& in) {
     const uint64_t id = row.finding.id;
     table.rows[id] = std::move(row);
   }
-  table.has_more = in.byte() != 0;
+  table.unkept = in.varint();
   table.problem = in.string();
   table.repair_problem = in.string();
   table.has_failed_sweep = in.byte() != 0;
@@ -96,6 +99,48 @@ uint64_t ValidationRecord::count(bool faults) const {
   return rows;
 }
 
+uint64_t TableFindings::wrong_rows() const {
+  uint64_t wrong = unkept;
+  for (const auto& [id, row] : rows) wrong += row.is_fault() ? row.finding.rows : 0;
+  return wrong;
+}
+
+uint64_t ValidationRecord::wrong_rows() const {
+  uint64_t wrong = 0;
+  for (const auto& [name, table] : tables) wrong += table.wrong_rows();
+  return wrong;
+}
+
+uint64_t ValidationRecord::schema_faults() const {
+  return schema ? schema->count(Severity::fault) + (schema->problem.empty() ? 0 : 1) : 0;
+}
+
+void ValidationRecord::note_schema(SchemaReport report) {
+  std::set<uint64_t> faults;
+  for (const SchemaDifference& difference : schema.value_or(SchemaReport()).differences) {
+    if (difference.severity == Severity::fault) faults.insert(difference.digest());
+  }
+  for (SchemaDifference& difference : report.differences) {
+    if (difference.severity == Severity::undecided && faults.contains(difference.digest())) difference.severity = Severity::fault;
+  }
+  schema = std::move(report);
+}
+
+void ValidationRecord::end_pass() {
+  for (auto& [name, table] : tables) {
+    std::erase_if(table.unkept_ids, [](const auto& id) { return !id.second; });
+    for (auto& [id, is_seen] : table.unkept_ids) is_seen = false;
+    table.unkept = table.unkept_ids.size();
+  }
+}
+
+void ValidationRecord::doubt(int64_t time_us) {
+  if (verified && verified->as_of.time_us < time_us) verified.reset();
+  for (auto& [name, table] : watched) {
+    if (table.verified && table.verified->time_us < time_us) table.verified.reset();
+  }
+}
+
 bool TableFindings::has_findings() const {
   const auto is_parked = [](const auto& row) { return row.second.finding.verdict == RowVerdict::parked; };
   return !is_sound() || std::ranges::any_of(rows, is_parked);
@@ -112,8 +157,8 @@ void ValidationRecord::verify() {
     const bool is_clean = found == tables.end() || !found->second.has_findings();
     if (is_clean && table.since_us <= pending->time_us) table.verified = pending;
   }
-  if (has_findings()) return;
-  verified = {*pending, count(false)};
+  if (has_findings() || schema_faults() > 0) return;
+ verified = {*pending, count(false)};
   pending.reset();
 }
 
@@ -124,7 +169,9 @@ void ValidationRecord::note(const TableReport& report, const std::vector<Suspect
   std::unordered_map<uint64_t, const RowFinding*> findings;
   for (const RowFinding& finding : report.findings) findings[finding.id] = &finding;
   for (const Suspect& suspect : suspects) {
-    if (!findings.contains(suspect.id)) table.rows.erase(suspect.id);
+    if (findings.contains(suspect.id)) continue;
+    table.rows.erase(suspect.id);
+    table.unkept -= table.unkept_ids.erase(suspect.id);
   }
   const auto room_for = [&](bool faults) {
     return std::min(most_rows_of_table - std::min(most_rows_of_table, table.count(faults)),
@@ -143,17 +190,17 @@ void ValidationRecord::note(const TableReport& report, const std::vector<Suspect
     } else if (uint64_t& room = is_faulty ? room_for_faults : room_for_undecided; room > 0) {
       --room;
       table.rows[suspect.id] = {finding, suspect.key, now};
+table.unkept -= table.unkept_ids.erase(suspect.id);
     } else {
-      table.has_more = table.has_more || is_faulty;
+      if (is_faulty && table.unkept_ids.size() < most_unkept) table.unkept_ids[suspect.id] = true;
+      table.unkept = std::max<uint64_t>(table.unkept, table.unkept_ids.size());
       spoil_cycle(is_faulty
                       ? report.table.to_string() + " has more faults than are kept"
                       : fmt::format("rows of {} are undecided because {}", report.table.to_string(),
                                     report.why_undecided.empty() ? "they are parked" : report.why_undecided));
     }
   }
-  if (table.count(true) > 0) return;
-  table.has_more = false;
-  table.repair_problem.clear();
+  if (table.count(true) == 0) table.repair_problem.clear();
 }
 
 void ValidationRecord::save(FileSystem& files, const std::string& path) const {
@@ -180,7 +227,8 @@ void ValidationRecord::save(FileSystem& files, const std::string& path) const {
     put_fixed(out, table.since_us);
     put_optional(out, table.verified, put_moment);
   }
-  files.replace_file(path, seal(magic, out));
+  if (schema) schema->encode(out);
+files.replace_file(path, seal(magic, out));
 }
 
 ValidationRecord ValidationRecord::load(FileSystem& files, const std::string& path) {
@@ -209,6 +257,7 @@ ValidationRecord ValidationRecord::load(FileSystem& files, const std::string& pa
     const TableName name = TableName::decode(in);
     record.watched[name] = {in.fixed<int64_t>(), read_optional(in, read_moment)};
   }
+  if (!in.at_end()) record.schema = SchemaReport::decode(in);
   return record;
 }
 

@@ -4,12 +4,14 @@
 #include <optional>
 #include <string>
 #include <vector>
+#include <unordered_map>
 
 #include "base/file_system.h"
 #include "model/verification.h"
 #include "verify/report.h"
 #include "verify/row_hashes.h"
 #include "verify/sweep.h"
+#include "model/schema_difference.h"
 
 namespace tandem {
 
@@ -25,14 +27,18 @@ struct KeptRow {
 
 struct TableFindings {
   uint64_t count(bool faults) const;
-  bool is_sound() const { return count(true) == 0 && problem.empty(); }
+  // With those that are not kept, and each of a keyless table's equal rows.
+uint64_t wrong_rows() const;
+bool is_sound() const { return count(true) + unkept == 0 && problem.empty(); }
   // Faults, a problem in checking it, or parked rows.
   bool has_findings() const;
 
   std::vector<std::string> identifying;
   std::map<uint64_t, KeptRow> rows;
-  // There were more faults than are kept.
-  bool has_more = false;
+  // How many more faults there are than are kept.
+  uint64_t unkept = 0;
+  // Not stored: the ids of those, each with whether the pass in hand has seen it.
+  std::unordered_map<uint64_t, bool> unkept_ids;
   // Why it cannot be checked, or its faults cannot be repaired.
   std::string problem;
   std::string repair_problem;
@@ -70,7 +76,15 @@ struct ValidationRecord {
     if (cycle) cycle->gap = why;
   }
   uint64_t count(bool faults) const;
+  uint64_t wrong_rows() const;
+  uint64_t schema_faults() const;
   bool has_findings() const;
+  // A difference that is only undecided stays a fault if it was one.
+  void note_schema(SchemaReport report);
+  // Forgets the unkept faults that a whole pass has not seen again.
+  void end_pass();
+  // Nothing that was verified before that time counts any more.
+  void doubt(int64_t time_us);
   // Takes the pending cycle as proof of each table that has no findings and, once none has, of the whole.
   void verify();
 
@@ -91,6 +105,8 @@ struct ValidationRecord {
   std::optional<Moment> pending;
   std::string last_gap;
   std::optional<Verification> verified;
+  // Nothing until the schemas have been compared.
+  std::optional<SchemaReport> schema;
   // Up to here the trail has been looked through.
   std::optional<Position> trail_position;
 };

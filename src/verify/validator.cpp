@@ -152,6 +152,8 @@ void Validator::note_troubles(bool is_being_built) {
 void Validator::end_cycle(const Cycle& cycle) {
   record_.last_gap = cycle.gap;
   record_.pending = cycle.gap.empty() ? std::optional(cycle.start) : std::nullopt;
+  // Without a sweep, nothing finds the unkept faults again, so they go with the kept ones.
+  if (settings_.sweep_rows > 0 || record_.count(true) == 0) record_.end_pass();
   if (settings_.sweep_rows == 0) return;
   ++record_.sweeps;
   record_.rows_to_sweep = cycle.rows;

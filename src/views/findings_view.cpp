@@ -17,7 +17,7 @@ std::vector<FoundTable> found_tables(const std::string& stage, const ValidationR
       if (row.is_fault() || with_undecided) table.rows.push_back(row);
     }
     std::ranges::sort(table.rows, precedes, &KeptRow::finding);
-    if (!table.rows.empty() || !findings.problem.empty()) tables.push_back(std::move(table));
+    if (!table.rows.empty() || !findings.is_sound()) tables.push_back(std::move(table));
   }
   return tables;
 }
@@ -43,6 +43,25 @@ Json to_json(const std::vector<FoundTable>& tables) {
     }
   }
   return list;
+}
+
+Json to_json(const SchemaDifference& difference) {
+  Json json = {{"object", difference.object}, {"verdict", name_of(difference.verdict)}, {"severity", name_of(difference.severity)}, {"attributes", Json::array()}};
+  const auto or_null = [](const std::string& value) { return value.empty() ? Json() : Json(value); };
+  for (const auto& [name, on_source, on_target] : difference.attributes) {
+    json["attributes"].push_back({{"name", name}, {"source", or_null(on_source)}, {"target", or_null(on_target)}});
+  }
+  if (!difference.table.empty()) json["table"] = difference.table;
+  if (!difference.error.empty()) json["error"] = difference.error;
+  return json;
+}
+
+Json to_json(const SchemaReport& report) {
+  Json json = {{"objects", report.objects}, {"equal", report.is_equal()}, {"repaired", report.repaired}, {"differences", Json::array()}};
+  for (const SchemaDifference& difference : report.differences) json["differences"].push_back(to_json(difference));
+  if (!report.problem.empty()) json["error"] = report.problem;
+  if (!report.why_undecided.empty()) json["undecided_because"] = report.why_undecided;
+  return json;
 }
 
 Json to_json(const TableReport& report) {

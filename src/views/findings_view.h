@@ -24,5 +24,7 @@ std::string id_of(const RowFinding& finding);
 
 Json to_json(const std::vector<FoundTable>& tables);
 Json to_json(const TableReport& report);
+Json to_json(const SchemaDifference& difference);
+Json to_json(const SchemaReport& report);
 
 }  // namespace tandem

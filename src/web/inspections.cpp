@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "runtime/overview.h"
 #include "views/findings_view.h"
+#include "runtime/schema_comparison.h"
 
 namespace tandem {
 namespace {
@@ -82,18 +83,20 @@ void Inspections::compare(const Setup& setup, const Order& order, const std::sto
     state_["fraction_done"] = static_cast<double>(done) / static_cast<double>(std::max(total, done + 1));
   };
   comparison.run(reports, order.repairs ? RepairMode::write : RepairMode::none, {on_rows});
-  keep(order, reports, start, revisions);
+  const bool takes_schema = order.tables.empty() && order.subject.schema != false;
+  keep(order, reports, start, revisions, takes_schema ? std::optional(SchemaComparison(&setup, order.subject, {}, clock, stop).compare()) : std::nullopt);
 }
 
 void Inspections::keep(const Order& order, const std::vector<TableReport>& reports, const Moment& start,
-                       const std::set<uint64_t>& revisions) {
+                       const std::set<uint64_t>& revisions, const std::optional<SchemaReport>& schema) {
   const std::lock_guard lock(mutex_);
   state_.update({{"fraction_done", 1}, {"tables", Json::array()}});
   for (const TableReport& report : reports) state_["tables"].push_back(to_json(report));
-  if (order.subject.name != order.subject.apply) return;
+  if (schema) state_["schema"] = to_json(*schema);
+if (order.subject.name != order.subject.apply) return;
   ValidationRecord& record = records_[order.subject.name];
   if (order.tables.empty()) {
-    record = {};
+    record = {.schema = schema};
     revisions_[order.subject.name] = revisions;
   }
   for (const TableReport& report : reports) {
@@ -101,7 +104,8 @@ void Inspections::keep(const Order& order, const std::vector<TableReport>& repor
     note_outcome(record, report, report.findings, start);
     TableFindings& table = record.tables[report.table];
     table.problem = report.problem;
-    table.has_more = table.has_more || (!report.is_equal() && report.findings.size() >= most_findings_kept);
+    table.unkept = 0;
+    table.unkept = report.faults() - std::min(report.faults(), report.repaired + table.wrong_rows());
     record.watched[report.table] = {start.time_us, report.is_equal() ? std::optional(start) : std::nullopt};
   }
 }
@@ -126,28 +130,12 @@ void Inspections::note_repair(const std::string& apply, const std::vector<RowFin
                               const TableReport& report) {
   const std::lock_guard lock(mutex_);
   const auto found = records_.find(apply);
-  if (found != records_.end())
-    note_outcome(found->second, report, asked, {.time_us = system_clock().wall_time_us()});
+  if (found != records_.end()) note_outcome(found->second, report, asked, {.time_us = system_clock().wall_time_us()});
 }
 
 std::set<uint64_t> Inspections::compared_in(const std::string& apply) const {
   const std::lock_guard lock(mutex_);
   return revisions_.contains(apply) ? revisions_.at(apply) : std::set<uint64_t>();
-}
-
-void Inspections::doubt(const std::string& apply) {
-  const std::lock_guard lock(mutex_);
-  for (auto& [name, table] : records_[apply].watched) table.verified.reset();
-}
-
-void Inspections::heed(const std::vector<StageStatus>& stages) {
-  for (const StageStatus& stage : stages) {
-    const uint64_t errors = stage.parked.value_or(0) + (stage.progress.stopped_at ? 1 : 0);
-    std::unique_lock lock(mutex_);
-    const bool has_grown = std::exchange(errors_[stage.name], errors) < errors;
-    lock.unlock();
-    if (has_grown) doubt(stage.name);
-  }
 }
 
 void Inspections::forget() {

@@ -33,7 +33,8 @@ class Inspections {
   // Throws if one is running.
   void start(std::shared_ptr<const Setup> setup, Order order);
   void cancel();
-  // Of the latest.
+  bool is_running() const { return state()["state"] == "running"; }
+// Of the latest.
   Json state() const;
 
   std::optional<ValidationRecord> record_of(const std::string& apply) const;
@@ -41,22 +42,18 @@ class Inspections {
   void note_repair(const std::string& apply, const std::vector<RowFinding>& asked, const TableReport& report);
   // The revisions of the tables that the apply had when all of it was last compared.
   std::set<uint64_t> compared_in(const std::string& apply) const;
-  // Its target has refused a transaction, or lost one, so no earlier comparison vouches for it.
-  void doubt(const std::string& apply);
-  // Doubts each apply whose error queue has grown since the last call.
-  void heed(const std::vector<StageStatus>& stages);
   void forget();
 
  private:
   void compare(const Setup& setup, const Order& order, const std::stop_token& stop);
   void keep(const Order& order, const std::vector<TableReport>& reports, const Moment& start,
-            const std::set<uint64_t>& revisions);
+            const std::set<uint64_t>& revisions, const std::optional<SchemaReport>& schema);
 
   mutable std::mutex mutex_;
   Json state_ = {{"state", "none"}};
   std::map<std::string, ValidationRecord> records_;
   std::map<std::string, std::set<uint64_t>> revisions_;
-  std::map<std::string, uint64_t> errors_;
+  
   std::jthread thread_;
 };
 

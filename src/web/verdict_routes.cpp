@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "views/findings_view.h"
 #include "web/inspections.h"
 #include "web/routes.h"
+#include "runtime/overview.h"
 
 namespace tandem {
 namespace {
@@ -13,8 +15,46 @@ namespace {
 // Of a validation, or of the comparisons of an apply.
 ValidationRecord record_for(const Call& call, const std::string& stage) {
   if (subject_of_stage(call.setup->config(), stage).apply != stage) return call.setup->read_validation(stage);
-  return call.inspections.record_of(stage).value_or(ValidationRecord());
+  ValidationRecord record = call.inspections.record_of(stage).value_or(ValidationRecord());
+  record.doubt(call.setup->stage(stage).doubted_at_us());
+  return record;
 }
+
+// A validation and a comparison of one apply find the same rows.
+std::string replica_of(const Call& call, const std::string& stage) {
+  const std::string apply = subject_of_stage(call.setup->config(), stage).apply;
+  return apply.empty() ? stage : apply;
+}
+
+// Counts each wrong row once, whoever has found it.
+class WrongRows {
+ public:
+  void add(const std::string& replica, const TableName& name, const TableFindings& findings) {
+    Table& table = tables_[{replica, name}];
+    table.most = std::max(table.most, findings.wrong_rows());
+    for (const auto& [id, row] : findings.rows) {
+      if (row.is_fault() && table.ids.insert(id).second) table.listed += row.finding.rows;
+    }
+  }
+
+  Json to_json() const {
+    uint64_t rows = 0;
+    uint64_t tables = 0;
+    for (const auto& [name, table] : tables_) {
+      rows += std::max(table.most, table.listed);
+      tables += table.most > 0 ? 1 : 0;
+    }
+    return {{"rows", rows}, {"tables", tables}};
+  }
+
+ private:
+  struct Table {
+    std::set<uint64_t> ids;
+    uint64_t listed = 0;
+    uint64_t most = 0;
+  };
+  std::map<std::pair<std::string, TableName>, Table> tables_;
+};
 
 std::vector<std::string> judged_stages(const Call& call) {
   if (const auto stage = call.question.text("stage")) return {*stage};
@@ -52,13 +92,14 @@ Json verdict_on(const TableStanding& watched, const TableFindings& findings, boo
   if (watched.verified) verdict = is_whole ? "verified" : "sampled";
   if (rows[RowVerdict::parked] > 0) verdict = "parked";
   if (!findings.problem.empty()) verdict = "unchecked";
-  if (findings.count(true) > 0) verdict = "different";
+  if (findings.wrong_rows() > 0) verdict = "different";
   Json json = {{"verdict", verdict}};
   for (const RowVerdict kind : {RowVerdict::different, RowVerdict::missing, RowVerdict::extra,
                                 RowVerdict::undecided, RowVerdict::parked}) {
     json[std::string(name_of(kind))] = rows[kind];
   }
-  if (findings.has_more) json["has_more"] = true;
+  json["wrong"] = findings.wrong_rows();
+if (findings.unkept > 0) json["has_more"] = true;
   if (!findings.problem.empty()) json["error"] = findings.problem;
   if (const auto& moment = watched.verified) {
     json["verified_as_of"]["time"] = format_time(moment->time_us);
@@ -70,26 +111,37 @@ Json verdict_on(const TableStanding& watched, const TableFindings& findings, boo
 Answer list_tables(const Call& call) {
   const Config& config = call.setup->config();
   Json list = Json::array();
+  Json schemas = Json::array();
+  WrongRows wrong;
   for (const std::string& stage : judged_stages(call)) {
     ValidationRecord record = record_for(call, stage);
+    const std::string replica = replica_of(call, stage);
+    // Nothing says which tables the transaction that has stopped it would change.
+    if (read_status(*call.setup, replica).progress.stopped_at) record.doubt(system_clock().wall_time_us());
+    if (record.schema) schemas.emplace_back(Json{{"stage", stage}, {"replica", replica}}).update(to_json(*record.schema));
     const ApplyConfig* apply = config.find_apply(stage);
     if (apply != nullptr) {
       for (const TableName& name : unwatched_tables(call, *apply)) record.watched[name].verified.reset();
     }
     const bool is_whole = apply != nullptr || reads_all_rows(config.validation(stage));
     for (const auto& [name, watched] : record.watched) {
+wrong.add(replica, name, record.tables[name]);
       list.emplace_back(Json{{"stage", stage}, {"table", name.to_string()}})
           .update(verdict_on(watched, record.tables[name], is_whole));
     }
   }
-  return Answer::of({{"tables", list}});
+  return Answer::of({{"tables", list}, {"wrong", wrong.to_json()}, {"schemas", schemas}});
 }
 
 Answer list_findings(const Call& call) {
   std::vector<FoundTable> tables;
-  for (const std::string& stage : judged_stages(call)) {
-    std::ranges::move(found_tables(stage, record_for(call, stage), call.question.flag("all")),
-                      std::back_inserter(tables));
+std::map<std::pair<std::string, TableName>, std::set<uint64_t>> listed;
+ for (const std::string& stage : judged_stages(call)) {
+    for (FoundTable& table : found_tables(stage, record_for(call, stage), call.question.flag("all"))) {
+      std::set<uint64_t>& ids = listed[{replica_of(call, stage), table.name}];
+      std::erase_if(table.rows, [&](const KeptRow& row) { return row.is_fault() && !ids.insert(row.finding.id).second; });
+      tables.push_back(std::move(table));
+    }
   }
   return Answer::of({{"findings", to_json(tables)}});
 }
@@ -134,7 +186,7 @@ Answer show_finding(const Call& call) {
                {"id", id_of(accused.rows.front())},
                {"source", nullptr},
                {"target", nullptr},
-               {"columns", Json::array()}};
+               {"source_rows", found.counts.source}, {"target_rows", found.counts.target}, {"columns", Json::array()}};
   for (size_t column = 0; column < found.schemas.source.columns.size(); ++column) {
     const Column& definition = found.schemas.source.columns[column];
     if (definition.name.empty()) continue;
@@ -151,7 +203,13 @@ Answer repair_findings(const Call& call) {
   // Whose rows are whose takes a condition, which only the command line has.
   require_authority(call.setup->config(), subject, call.question.text("authority"), false);
   const TableReport report = accused.open(call).repair(accused.table, accused.rows);
-  call.inspections.note_repair(subject.name, accused.rows, report);
+  const std::string replica = replica_of(call, subject.name);
+  call.inspections.note_repair(replica, accused.rows, report);
+  // Only reading the table again can verify it, or list the faults that were not kept.
+  const std::optional<ValidationRecord> compared = call.inspections.record_of(replica);
+  if (compared && compared->tables.contains(accused.table) && compared->tables.at(accused.table).count(true) == 0 && !call.inspections.is_running()) {
+    call.inspections.start(call.setup, {subject_of_stage(call.setup->config(), replica), {TablePattern::only(accused.table.to_string())}});
+  }
   return Answer::of(to_json(report));
 }
 

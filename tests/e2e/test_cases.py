@@ -23,6 +23,8 @@ def play(tandem, case, source, target):
         assert_same(source, target)
         if source.engine == "postgres":
             assert_same_schema(source, target)
+    schema = tandem.json("compare", "--stage", "apply", "--schema-only")["schema"]
+    assert {found["severity"] for found in schema["differences"]} <= {"set at cutover"}, schema
     for where_hashed in ("client", "server"):
         tandem("compare", source.url, target.url, "--hash", where_hashed)
     # Its rows break a constraint that is NOT VALID, so nothing could put them back.

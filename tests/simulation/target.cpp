@@ -209,7 +209,7 @@ class MemoryTarget : public Target {
   std::string capture_followed_by(const std::string&) override { fail_unsimulated(); }
   Executor& executor() override { fail_unsimulated(); }
   void check(const std::vector<SourceTable>&, Findings&) override { fail_unsimulated(); }
-  void check_roles(const std::vector<std::string>&, Findings&) override { fail_unsimulated(); }
+  void check_needs(const std::vector<std::string>&, Findings&) override { fail_unsimulated(); }
   std::optional<TableSchema> describe(const TableName&) override { fail_unsimulated(); }
   std::vector<LooseKey> loose_keys(const TableName&) override { fail_unsimulated(); }
   std::vector<std::string> installed_objects() override { fail_unsimulated(); }

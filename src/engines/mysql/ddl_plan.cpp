@@ -46,7 +46,7 @@ class Planner {
       const Alteration& alteration = alterations_[at];
       if (is_program(alteration.latest())) {
         programs.push_back(at);
-      } else if (alteration.kind() != Kind::sequence) {
+      } else if (alteration.kind() != Kind::sequence && alteration.kind() != Kind::object) {
         by_table[alteration.earliest().table.name].push_back(at);
         if (alteration.kind() == Kind::table && alteration.earliest().table != alteration.latest().table) {
           renamed.push_back(at);

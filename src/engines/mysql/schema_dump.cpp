@@ -13,15 +13,20 @@
 namespace tandem::mysql {
 namespace {
 
-// Nothing if its text may not be read.
-std::optional<Definition> read_program(Connection& connection, const Tables& tables, const std::string& what,
-                                       const std::string& name) {
-  const Result found = connection.query(fmt::format("SHOW CREATE {} {}", what, identifier(name)));
+// A routine whose text may not be read has no `sql`.
+std::optional<Definition> read_program(Connection& connection, const Tables& tables, const std::string& what, const std::string& name) {
+  const std::string show = fmt::format("SHOW CREATE {} {}", what, enquote(name, '`'));
+  Result found = connection.query(show);
   const std::string mode = what == "VIEW" ? std::string(lenient_mode) : found.at(0).at(1);
   const bool is_ansi = mode.find("ANSI_QUOTES") != std::string::npos;
-  auto program =
-      program_in(found.at(0).at(what == "VIEW" ? 1 : 2), is_ansi ? SqlFlavour::mysql_ansi : SqlFlavour::mysql,
-                 connection.database(), tables);
+  // MySQL quotes a trigger's names by the session's mode, and leaves its body as it was written.
+  if (what == "TRIGGER" && !is_ansi) {
+    found = connection.query("SET sql_mode = ''; " + show);
+    connection.pin_settings();
+  }
+  const std::string& text = found.at(0).at(what == "VIEW" ? 1 : 2);
+  if (text.empty()) return program_named(what, name);
+  auto program = program_in(text, is_ansi ? SqlFlavour::mysql_ansi : SqlFlavour::mysql, connection.database(), tables);
   if (program) program->facts["mode"] = mode;
   return program;
 }
@@ -77,8 +82,27 @@ void sort_views(std::vector<Definition>& views) {
 
 }  // namespace
 
+std::vector<Definition> read_programs(Connection& connection, const Tables& tables) {
+  const auto read = [&](const std::string& query) {
+    std::vector<Definition> found;
+    for (const auto& row : connection.query(query)) {
+      if (auto program = is_own(row[1]) ? std::nullopt : read_program(connection, tables, row[0], row[1])) found.push_back(std::move(*program));
+    }
+    return found;
+  };
+  std::vector<Definition> programs = read("SELECT routine_type, routine_name FROM information_schema.routines "
+                  "WHERE routine_schema = DATABASE() AND routine_type IN ('PROCEDURE', 'FUNCTION')");
+  std::vector<Definition> views = read("SELECT 'VIEW', table_name FROM information_schema.views WHERE table_schema = DATABASE()");
+  sort_views(views);
+  std::ranges::move(views, std::back_inserter(programs));
+  std::ranges::move(read("SELECT 'TRIGGER', trigger_name FROM information_schema.triggers WHERE event_object_schema = DATABASE() ORDER BY action_order"),
+                    std::back_inserter(programs));
+  return programs;
+}
+
 // MySQL no longer knows one of MariaDB's usual modes.
 std::string statements_to_create(const Definition& program) {
+  if (!program.has("sql")) return "SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'Tandem may not read its text on the source'";
   std::vector<std::string_view> modes = split(program.fact("mode"), ',');
   std::erase(modes, "NO_AUTO_CREATE_USER");
   return fmt::format("SET sql_mode = {};\n{}", literal(join(modes, ",", std::identity())),
@@ -104,32 +128,11 @@ std::vector<SchemaStep> describe_schema(Connection& connection, const std::set<s
     steps.push_back({steps.size(), SchemaStep::Phase::finish, "the foreign keys of " + name,
                      fmt::format("ALTER TABLE {} {}", identifier(name), clauses), creations[name]});
   }
-  const auto add = [&](const Definition& program, SchemaStep::Phase phase, std::optional<uint64_t> owner) {
-    steps.push_back({steps.size(), phase, program.describe(), statements_to_create(program), owner});
-  };
-  if (scope != SchemaScope::tables) {
-    for (const auto& row : connection.query(
-             "SELECT routine_type, routine_name FROM information_schema.routines "
-             "WHERE routine_schema = DATABASE() AND routine_type IN ('PROCEDURE', 'FUNCTION')")) {
-      if (const auto routine = read_program(connection, all, row[0], row[1])) {
-        add(*routine, SchemaStep::Phase::finish, std::nullopt);
-      }
-    }
-    std::vector<Definition> views;
-    for (const std::string& name : connection.first_column(
-             "SELECT table_name FROM information_schema.views WHERE table_schema = DATABASE()")) {
-      if (auto view = read_program(connection, all, "VIEW", name)) views.push_back(std::move(*view));
-    }
-    sort_views(views);
-    for (const Definition& view : views) add(view, SchemaStep::Phase::finish, std::nullopt);
-  }
-  for (const auto& row :
-       connection.query("SELECT trigger_name, event_object_table FROM information_schema.triggers WHERE "
-                        "event_object_schema = DATABASE() ORDER BY action_order")) {
-    if (!creations.contains(row[1])) continue;
-    if (const auto trigger = read_program(connection, all, "TRIGGER", row[0])) {
-      add(*trigger, SchemaStep::Phase::finish, creations[row[1]]);
-    }
+  for (const Definition& program : read_programs(connection, all)) {
+    const bool is_trigger = program.kind == ObjectKind::trigger;
+    if (is_trigger ? !creations.contains(program.table.name) : scope == SchemaScope::tables) continue;
+    steps.push_back({steps.size(), SchemaStep::Phase::finish, program.describe(), statements_to_create(program),
+                     is_trigger ? std::optional(creations[program.table.name]) : std::nullopt});
   }
   return steps;
 }

@@ -17,6 +17,7 @@
 #include "engines/mysql/snapshot.h"
 #include "engines/mysql/source_check.h"
 #include "engines/mysql/versions.h"
+#include "engines/mysql/rights.h"
 
 namespace tandem::mysql {
 namespace {
@@ -71,17 +72,22 @@ class MysqlSource : public Source {
   }
 
   std::vector<std::string> open_writers() override {
-    return connection_.first_column(R"(
-      SELECT CONCAT('session ', t.trx_mysql_thread_id) FROM information_schema.innodb_trx t
-      LEFT JOIN information_schema.processlist p ON p.id = t.trx_mysql_thread_id
-      WHERE t.trx_rows_modified > 0 AND COALESCE(p.db, DATABASE()) = DATABASE())");
+    try {
+      return connection_.first_column(R"(
+        SELECT CONCAT('session ', t.trx_mysql_thread_id) FROM information_schema.innodb_trx t
+        LEFT JOIN information_schema.processlist p ON p.id = t.trx_mysql_thread_id
+        WHERE t.trx_rows_modified > 0 AND COALESCE(p.db, DATABASE()) = DATABASE())");
+    } catch (const ServerError& error) {
+      if (!error.is_lasting()) throw;
+      throw operator_error(fmt::format("the source's open transactions cannot be seen: {}", error.what()), grant_statement(connection_, "PROCESS ON *.*"));
+    }
   }
 
   void check(const std::vector<SourceTable>& /*tables*/, bool installed, Findings& findings) override {
     check_source(connection_, installed, findings);
     if (setup_.standby) check_standby(connection_, *setup_.standby, findings);
   }
-  std::vector<std::string> check_schema() override { return {}; }
+  SchemaNeeds check_schema() override { return list_needs(connection_); }
   void verify(const Checkpoint& resume) override { verify_log(connection_, setup_, resume); }
   bool has_changes(const Checkpoint& resume, Position goal) override {
     return log_has_changes(connection_, setup_, resume, goal);

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "engines/mysql/catalog.h"
+#include "engines/mysql/rights.h"
 
 namespace tandem::mysql {
 namespace {
@@ -76,13 +77,13 @@ void check_settings(Connection& connection, Findings& findings) {
 }
 
 void check_rights(Connection& connection, Findings& findings) {
-  const std::string user = connection.text("SELECT CURRENT_USER()");
+  
   const auto require = [&](const std::string& statement, std::string_view grant) {
     try {
       return connection.query(statement);
     } catch (const ServerError& error) {
       if (!error.is_lasting()) throw;
-      findings.problem(error.what(), fmt::format("GRANT {} TO {};", grant, user));
+      findings.problem(error.what(), grant_statement(connection, grant));
       return Result();
     }
   };
@@ -106,7 +107,7 @@ void check_objects(Connection& connection, Findings& findings) {
                         "information_schema.referential_constraints WHERE constraint_schema = DATABASE() "
                         "AND unique_constraint_schema <> DATABASE() AND (update_rule IN ('CASCADE', 'SET "
                         "NULL') OR delete_rule IN ('CASCADE', 'SET NULL'))")) {
-    findings.notice(fmt::format("what a foreign key to the database {} does to the rows of {} is in no log, "
+    findings.left_out(fmt::format("what a foreign key to the database {} does to the rows of {} is in no log, "
                                 "and is not replicated",
                                 row[1], row[0]),
                     "let the application make those changes itself");
@@ -114,7 +115,7 @@ void check_objects(Connection& connection, Findings& findings) {
   const auto unreplicated = [&](std::string_view what, const std::string& query) {
     const std::vector<std::string> names = connection.first_column(query);
     if (!names.empty()) {
-      findings.notice(fmt::format("{} are not replicated: {}", what, name_some(names)),
+      findings.left_out(fmt::format("{} are not replicated: {}", what, name_some(names)),
                       "create them on the target when you switch to it");
     }
   };
@@ -130,7 +131,8 @@ void check_source(Connection& connection, bool installed, Findings& findings) {
   check_settings(connection, findings);
   check_rights(connection, findings);
   check_objects(connection, findings);
-  if (!installed) {
+check_visibility(connection, findings);
+ if (!installed) {
     findings.will_install(
         "five tables and two procedures whose names begin with _tandem, for definitions, messages and tags");
   }

@@ -13,6 +13,7 @@
 #include "engines/mysql/schema_history.h"
 #include "engines/mysql/table_writer.h"
 #include "engines/mysql/versions.h"
+#include "engines/mysql/rights.h"
 
 namespace tandem::mysql {
 namespace {
@@ -38,7 +39,7 @@ class MysqlTarget : public Target {
     }
   }
 
-  void check_roles(const std::vector<std::string>& /*roles*/, Findings& /*findings*/) override {}
+  void check_needs(const SchemaNeeds& needs, Findings& findings) override { mysql::check_needs(sql_, needs, findings); }
   bool has_table(const TableName& table) override { return mysql::has_table(sql_, table.name); }
 
   std::optional<TableSchema> describe(const TableName& name) override {

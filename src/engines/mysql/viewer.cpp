@@ -167,7 +167,7 @@ class MysqlViewer : public Viewer {
     const auto has_value = [&](size_t column, const Value& value) {
       std::string text;
       codecs[column].append_is_exactly(text, value);
-      return table.key.empty() ? text : codecs[column].equals(value);
+      return std::ranges::count(table.key, column) == 0 ? text : codecs[column].equals(value);
     };
     return write_statement({identifier(table.name.name), "", literal_of, has_value,
                             [](const std::string& condition) { return condition + " LIMIT 1"; }},

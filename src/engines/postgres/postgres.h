@@ -10,6 +10,8 @@
 #include "connector/viewer.h"
 #include "model/database_url.h"
 #include "model/schema_map.h"
+#include "connector/schema_reader.h"
+#include "connector/write_watch.h"
 
 namespace tandem::postgres {
 
@@ -21,6 +23,8 @@ std::unique_ptr<Target> open_target(const DatabaseUrl& url, const std::string& a
                                     const std::stop_token& stop);
 
 std::unique_ptr<Viewer> open_viewer(const DatabaseUrl& url, const std::stop_token& stop);
+std::unique_ptr<SchemaReader> open_schema_reader(const DatabaseUrl& url, const std::stop_token& stop);
+std::unique_ptr<WriteWatch> open_write_watch(const DatabaseUrl& url, const std::string& apply_id, const std::stop_token& stop);
 
 LargeObjectsWritten match_large_objects(const DatabaseUrl& source, const DatabaseUrl& target,
                                         const LargeObjectJudge& judge, const std::stop_token& stop);

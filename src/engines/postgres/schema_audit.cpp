@@ -65,7 +65,7 @@ std::string signatures_query() {
 // and VACUUM FULL do only the second. Returns the remarks for a note.
 constexpr std::string_view count_rewrites = R"(
   WITH now AS (SELECT oid, relfilenode, (SELECT sum(hashtext(xmin::text)) FROM pg_attribute WHERE attrelid = oid AND attnum > 0) AS columns
-               FROM pg_class WHERE oid = ANY ($1) AND relkind = 'r'),
+               FROM pg_class WHERE oid = ANY ($1) AND oid >= 16384 AND relkind = 'r'),
   changed AS (SELECT now.*, (relfilenode <> file AND now.columns <> kept.columns) IS TRUE AS is_rewritten FROM now LEFT JOIN tandem.rewrites kept ON relation = oid
               WHERE (relfilenode, now.columns) IS DISTINCT FROM (file, kept.columns)),
   gone AS (DELETE FROM tandem.rewrites WHERE relation = ANY ($1) AND relation NOT IN (SELECT oid FROM now)),
@@ -163,6 +163,11 @@ class Audit {
 };
 
 }  // namespace
+
+std::string signature_without_triggers(Connection& connection) {
+  if (connection.execute("SELECT EXISTS (SELECT FROM pg_event_trigger WHERE evtname = '_tandem_end' AND evtenabled = 'A') OR to_regnamespace('tandem') IS NULL").flag()) return {};
+  return connection.execute(fmt::format("SELECT sum(signature) FROM ({}) owners", signatures_query())).text();
+}
 
 bool audit_schema(Connection& connection, bool has_event_triggers, bool in_parts) {
   Audit audit(connection, has_event_triggers, in_parts);

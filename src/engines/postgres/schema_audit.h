@@ -11,4 +11,7 @@ namespace tandem::postgres {
 // `in_parts` suits a first look, of which no apply reads the result, and a database with event triggers.
 bool audit_schema(Connection& connection, bool has_event_triggers, bool in_parts);
 
+// Differs after each schema change. Empty where event triggers log them all.
+std::string signature_without_triggers(Connection& connection);
+
 }  // namespace tandem::postgres

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/log.h"
 #include "engines/postgres/definitions.h"
@@ -233,11 +234,15 @@ void read_schema_log(const Change& row, std::string_view capture,
       }
     }
   }
+  std::set<uint64_t> created;
+  for (const auto& [before, after] : change.alterations) {
+    if (!before && after && after->kind == ObjectKind::table) created.insert(after->table_id);
+  }
   for (Alteration& alteration : std::exchange(change.alterations, {})) {
     auto& [before, after] = alteration;
     if (!before && !after) note.fail("an object has no definition");
     if (before == after) continue;
-    if (is_late && alteration.changes_column()) change.rewritten.insert(alteration.latest().table_id);
+    if (is_late && alteration.changes_column() && !created.contains(alteration.latest().table_id)) change.rewritten.insert(alteration.latest().table_id);
     if (after && after->kind == ObjectKind::table && logged_whole.contains(std::to_string(after->table_id))) {
       after->facts[logged_whole_fact] = "yes";
     }

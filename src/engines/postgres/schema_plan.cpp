@@ -10,8 +10,6 @@
 #include "engines/postgres/dump_facts.h"
 #include "engines/postgres/replica_identity.h"
 #include "engines/postgres/sql.h"
-#include "engines/postgres/trigger_sql.h"
-#include "model/version.h"
 
 namespace tandem::postgres {
 namespace {
@@ -123,10 +121,8 @@ class DumpPlanner {
     if (scope == SchemaScope::tables) facts_.late_checks.clear();
     std::erase_if(entries_, [](const DumpEntry& entry) {
       if (entry.kind == "EVENT TRIGGER") return entry.tag.starts_with("_tandem_");
-      return entry.kind == "TRIGGER" &&
-             (entry.tag.find(fmt::format(" {}", version_table_prefix)) != std::string::npos ||
-              entry.tag.find(fmt::format(" {}", log_trigger_prefix)) != std::string::npos);
-    });
+      return entry.kind == "TRIGGER" && entry.tag.find(" _tandem_") != std::string::npos;
+});
     for (const DumpEntry& entry : entries_) by_id_[entry.id] = &entry;
   }
 

@@ -7,6 +7,7 @@
 #include "engines/postgres/schema_log.h"
 #include "engines/postgres/slot.h"
 #include "engines/postgres/sql.h"
+#include <utility>
 
 namespace tandem::postgres {
 namespace {
@@ -219,11 +220,10 @@ class SourceCheck {
     const std::vector<std::string> in_own_schema = connection_
                                                        .execute(R"(
       SELECT oid::regclass::text FROM pg_class WHERE relnamespace = to_regnamespace('tandem') AND relkind = 'r'
-        AND relname !~ '^(format|progress|records|notes|messages|definitions|sequences|schema_log|replica_identities|captures|rewrites|audited|_tandem_versions_[0-9a-f]{16}|(changes|commits|home)_[0-9a-f]{16}|staging_[0-9a-f_]{33})$' ORDER BY 1)")
+        AND relname !~ '^(format|progress|records|notes|messages|definitions|sequences|schema_log|replica_identities|captures|rewrites|audited|_tandem_versions_[0-9a-f]{16}|(changes|commits|home)_[0-9a-f]{16}|staging_[0-9a-f_]{33}|watched_[0-9a-f]{12})$' ORDER BY 1)")
                                                        .first_column();
     if (!in_own_schema.empty()) {
-      findings_.notice(
-          fmt::format("{} is not replicated: the schema tandem is Tandem's own", name_some(in_own_schema)),
+      findings_.left_out(fmt::format("{} is not replicated: the schema tandem is Tandem's own", name_some(in_own_schema)),
           "ALTER TABLE ... SET SCHEMA");
     }
     if (const auto views = relations_of_kind("m"); !views.empty()) {

@@ -68,8 +68,8 @@ class PostgresTarget : public Target {
     check_target(pipeline_, tables, is_replica_, findings);
   }
 
-  void check_roles(const std::vector<std::string>& roles, Findings& findings) override {
-    postgres::check_roles(sql(), roles, findings);
+  void check_needs(const SchemaNeeds& needs, Findings& findings) override {
+    postgres::check_needs(sql(), needs, findings);
   }
 
   bool has_table(const TableName& table) override {

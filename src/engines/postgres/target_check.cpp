@@ -2,6 +2,7 @@
 
 #include <set>
 #include <utility>
+#include <algorithm>
 
 #include "engines/postgres/own_schema.h"
 #include "engines/postgres/sql.h"
@@ -95,19 +96,39 @@ void check_target(Pipeline& pipeline, const std::vector<SourceTable>& tables, bo
   check_table_privileges(connection, existing, std::move(filtered), findings);
 }
 
-void check_roles(Connection& connection, const std::vector<std::string>& roles, Findings& findings) {
-  std::vector<std::string> missing;
-  for (const std::string& role : roles) {
-    if (connection.query("SELECT FROM pg_roles WHERE rolname = $1", {role}).rows() == 0) {
-      missing.push_back(role);
-    }
+void check_needs(Connection& connection, const SchemaNeeds& needs, Findings& findings) {
+  const auto those_where = [&](std::string_view prefix, const std::string& condition) {
+    std::vector<std::string> names = needs_of(needs, prefix);
+    std::erase_if(names, [&](const std::string& name) { return !connection.query("SELECT " + condition, {name}).flag(); });
+    return names;
+  };
+  const auto for_each = [](const std::vector<std::string>& names, std::string_view statement) {
+    return join(names, " ", [&](const std::string& name) { return fmt::format(fmt::runtime(statement), identifier(name)); });
+  };
+  const std::string is_missing = "NOT EXISTS (SELECT FROM pg_roles WHERE rolname = $1)";
+  const std::vector<std::string> owners = those_where(owner_need, is_missing);
+  if (!owners.empty()) {
+    findings.harm(fmt::format("the target has no role {}, so its objects stay Tandem's", name_some(owners)), for_each(owners, "CREATE ROLE {};"));
   }
-  if (missing.empty()) return;
-  findings.notice(
-      fmt::format("the target has no role {}, so its objects stay Tandem's, and what it may do is left out",
-                  name_some(missing)),
-      join(missing, " ",
-           [](const std::string& role) { return fmt::format("CREATE ROLE {};", identifier(role)); }));
+  std::vector<std::string> others = those_where("", is_missing);
+  std::erase_if(others, [&](const std::string& role) { return std::ranges::count(owners, role) > 0; });
+  if (!others.empty()) {
+    findings.left_out(fmt::format("the target has no role {}, so what it may do is left out", name_some(others)), for_each(others, "CREATE ROLE {};"));
+  }
+  const std::string user = identifier(connection.user());
+  if (const auto foreign = those_where(owner_need, "EXISTS (SELECT FROM pg_roles WHERE rolname = $1 AND NOT pg_has_role(oid, 'USAGE'))"); !foreign.empty()) {
+    findings.harm(fmt::format("{} is no member of {} on the target, so it cannot give objects to their owners", user, name_some(foreign)),
+                  fmt::format("GRANT {} TO {};", join(foreign, ", ", [](const std::string& role) { return identifier(role); }), user));
+  }
+  if (const auto absent = those_where(extension_need, "NOT EXISTS (SELECT FROM pg_available_extensions WHERE name = $1)"); !absent.empty()) {
+    findings.harm(fmt::format("the target's server lacks the extension {}", name_some(absent)), "install its package on the target's host");
+  }
+  const auto untrusted = those_where(extension_need, R"(EXISTS (
+    SELECT FROM pg_available_extensions e JOIN pg_available_extension_versions v ON (v.name, version) = (e.name, default_version)
+    WHERE e.name = $1 AND installed_version IS NULL AND superuser AND NOT trusted AND current_setting('is_superuser') = 'off'))");
+  if (!untrusted.empty()) {
+    findings.harm(fmt::format("only a superuser can create the extension {} on the target", name_some(untrusted)), for_each(untrusted, "CREATE EXTENSION IF NOT EXISTS {} CASCADE;"));
+  }
 }
 
 }  // namespace tandem::postgres

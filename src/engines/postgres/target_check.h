@@ -11,7 +11,7 @@ namespace tandem::postgres {
 void check_target(Pipeline& pipeline, const std::vector<SourceTable>& tables, bool is_replica,
                   Findings& findings);
 
-// As Target::check_roles().
-void check_roles(Connection& connection, const std::vector<std::string>& roles, Findings& findings);
+// As Target::check_needs().
+void check_needs(Connection& connection, const SchemaNeeds& needs, Findings& findings);
 
 }  // namespace tandem::postgres

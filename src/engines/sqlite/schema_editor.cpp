@@ -49,9 +49,12 @@ class SqliteSchemaEditor : public SchemaEditor {
     std::vector<DdlStep> renames;
     for (size_t at = 0; at < alterations.size(); ++at) {
       const auto& [before, after] = alterations[at];
-      if (alterations[at].kind() != Kind::table) {
+      if (alterations[at].kind() == Kind::object) continue;
+ if (alterations[at].kind() != Kind::table) {
         if (before) drops.push_back({at, Role::drop, drop_statement(*before)});
         if (after) creations.push_back({at, Role::create, after->fact("sql")});
+      } else if (after && after->has(keeps_rows_fact)) {
+        steps.push_back({at, Role::change, rebuild_around_rows(*after)});
       } else if (before && after) {
         rename(at, before->name.name, after->name.name, taken.contains(before->name), drops, renames);
         if (after->has_logged_rows) alter(at, *before, *after, options, steps);
@@ -237,6 +240,30 @@ class SqliteSchemaEditor : public SchemaEditor {
         steps.push_back({at, Role::create, fmt::format("ALTER TABLE {} ADD {}", table, text)});
       }
     }
+  }
+
+  // A column that only the target has is added again, since it may hold data.
+  std::string rebuild_around_rows(const Definition& wanted) {
+    const Table table = read_table(database_, wanted.name.name).value();
+    const std::string whose = fmt::format("FROM main.sqlite_master WHERE tbl_name = {} COLLATE NOCASE AND sql IS NOT NULL", enquote(table.name, '\''));
+    const std::vector<std::string> items = read_list_items(database_.text(fmt::format("SELECT sql {} AND type = 'table'", whose)));
+    const std::string name = "main." + identifier(table.name);
+    Database trial(":memory:", Database::Mode::create, {});
+    trial.execute(wanted.fact("sql"));
+    const Table like = read_table(trial, wanted.name.name).value();
+    std::vector<std::string> statements = {"DROP TABLE " + name, wanted.fact("sql")};
+    std::vector<std::string> kept;
+    for (size_t place = 0; place < table.columns.size(); ++place) {
+      const std::string& column = table.columns[place].name;
+      const auto twin = std::ranges::find(like.columns, ascii_lower(column), [](const Table::Column& one) { return ascii_lower(one.name); });
+      if (twin == like.columns.end()) statements.push_back(fmt::format("ALTER TABLE {} ADD {}", name, items.at(place)));
+      const bool is_stored = twin == like.columns.end() ? std::ranges::count(table.stored, place) > 0 : std::ranges::count(like.stored, twin - like.columns.begin()) > 0;
+      if (is_stored) kept.push_back(identifier(column));
+    }
+    statements.insert(statements.begin(), fmt::format("CREATE TEMP TABLE _tandem_kept AS SELECT {} FROM {}", join(kept, ", "), name));
+    statements.push_back(fmt::format("INSERT OR ABORT INTO {} ({}) SELECT * FROM temp._tandem_kept;\nDROP TABLE temp._tandem_kept", name, join(kept, ", ")));
+    std::ranges::move(database_.first_column(fmt::format("SELECT sql {} AND type <> 'table' ORDER BY rowid", whose)), std::back_inserter(statements));
+    return join(statements, ";\n");
   }
 
   // The table's indexes and triggers come back, if they still fit.

@@ -54,7 +54,7 @@ class SqliteTarget : public Target {
     }
   }
 
-  void check_roles(const std::vector<std::string>& /*roles*/, Findings& /*findings*/) override {}
+  void check_needs(const SchemaNeeds& /*needs*/, Findings& /*findings*/) override {}
 
   bool has_table(const TableName& table) override { return database_->has_table(table.name); }
 

@@ -141,12 +141,16 @@ class SqliteViewer : public Viewer {
         database_.text("SELECT position FROM _tandem_progress WHERE apply_id = " + enquote(apply_id, '\'')));
   }
 
-  std::string script_opening() const override { return "PRAGMA foreign_keys = OFF;\nBEGIN;"; }
+  // No SQL keeps triggers from firing, so they are dropped meanwhile.
+  std::string script_opening() const override {
+    return "PRAGMA foreign_keys = OFF;\nBEGIN;" + for_each_trigger("format('DROP TRIGGER \"%w\"', name)");
+  }
+  std::string script_closing() const override { return (for_each_trigger("sql") + "\nCOMMIT;").substr(1); }
 
   std::string statement_for(const TableSchema& table, Row before, Row after) const override {
     const std::string name = identifier(table.name.name);
     const auto has_value = [&](size_t column, const Value& value) {
-      const bool is_exact = !table.key.empty() && !table.key_is_substitute;
+      const bool is_exact = std::ranges::count(table.key, column) > 0 && !table.key_is_substitute;
       return fmt::format(
           fmt::runtime(is_exact ? "{0} IS {1}" : "{0} IS {1} COLLATE BINARY AND typeof({0}) = typeof({1})"),
           name_of(table, column), literal_of(value));
@@ -159,6 +163,11 @@ class SqliteViewer : public Viewer {
   }
 
  private:
+  std::string for_each_trigger(std::string_view statement) const {
+    const std::string query = fmt::format("SELECT {} FROM sqlite_master WHERE type = 'trigger' AND {} ORDER BY rowid", statement, is_user_object);
+    return join(database_.first_column(query), "", [](const std::string& text) { return fmt::format("\n{};", text); });
+  }
+
   // An index may take 'a' for 'A', and each row must come once.
   void look_up(const TableSchema& table, std::string query, const std::vector<OwnedRow>& keys,
                const std::function<void(Row)>& take) {
@@ -181,7 +190,7 @@ class SqliteViewer : public Viewer {
   }
 
   std::stop_token stop_;
-  Database database_;
+  mutable Database database_;
   std::unique_ptr<Scout> scout_ = open_scout(database_);
 };
 

@@ -26,7 +26,7 @@ function ask(label, question) {
     "dialog",
     { class: "card", "aria-label": label },
     h("h3", {}, `${label}?`),
-    h("p", {}, question),
+    h("div", { class: "stack" }, [question].flat().map((part) => (typeof part === "string" ? h("p", {}, part) : part))),
     h(
       "div",
       { class: "actions" },
@@ -44,15 +44,21 @@ function ask(label, question) {
   });
 }
 
-/** `outcome` turns the route's answer into a tone and a sentence. */
-export function action(label, { route, body, question, outcome, style, name }) {
+/**
+ * `outcome` turns the route's answer into a tone and a sentence. `prepare` finds out first what would happen, and
+ * gives the `question` and more of the `body`.
+ */
+export function action(label, { route, body, question, prepare, outcome, style, name }) {
   const onclick = async () => {
     const order = JSON.stringify([route, body]);
-    if (underWay.has(order) || (question && !(await ask(label, question)))) return;
+    if (underWay.has(order)) return;
     underWay.add(order);
-    toast("busy", `${name ?? label}…`);
     try {
-      toast(...outcome(await act(route, body)));
+      const plan = (await prepare?.()) ?? { question };
+      if (!plan.question || (await ask(label, plan.question))) {
+        toast("busy", `${name ?? label}…`);
+        toast(...outcome(await act(route, { ...body, ...plan.body })));
+      }
     } catch (error) {
       toast("bad", [error.message, error.fix].filter(Boolean).join(". Fix: "));
     }

@@ -7,6 +7,7 @@ import { findingsView } from "./findings.js";
 import { clock, total } from "./format.js";
 import { overview } from "./overview.js";
 import { heading, linkTo, trouble } from "./parts.js";
+import { schemaDifferences, schemaView } from "./schema.js";
 import { tablesView } from "./tables.js";
 
 const REFRESH_MS = 2000;
@@ -20,9 +21,9 @@ const VIEWS = new Map([
     {
       title: "Findings",
       render: findingsView,
-      count: ({ tables }) => total(tables, (table) => table.different + table.missing + table.extra),
-    },
+      count: ({ wrong }) => wrong.rows },
   ],
+  ["schema", { title: "Schema", render: schemaView, count: ({ schemas }) => schemaDifferences(schemas, ["fault"]) }],
   [
     "errors",
     {
@@ -42,6 +43,8 @@ let timer;
 let latestRefresh = 0;
 // The view that is being read. One that waits for a database is not asked again meanwhile.
 let rendering = null;
+let hasOpenedItem = false;
+let hadFocus = false;
 
 function place() {
   const [name, search] = location.hash.replace(/^#\/?/, "").split("?");
@@ -64,12 +67,25 @@ async function showView(context) {
     show(main, h("div", { "data-key": name }, heading(view.title)));
   if (rendering) return;
   const own = (rendering = {});
-  const content = await view
-    .render({ ...context, query })
+  const content = await Promise.resolve({ ...context, query }).then(view.render)
     .catch((error) => [heading(view.title), trouble(error)]);
   if (rendering !== own) return;
   rendering = null;
   show(main, h("div", { "data-key": name, class: "stack" }, content));
+  placeFocus();
+}
+
+// An item that was just opened gets the focus, which also brings it on screen. So does whatever follows a button that has gone.
+function placeFocus() {
+  const detail = main.querySelector(".split > section");
+  
+  if (hasOpenedItem && detail) {
+    detail.focus({ preventScroll: true });
+    detail.scrollIntoView({ block: "nearest" });
+  } else if (document.activeElement === document.body && hadFocus) {
+    (detail ?? main).focus({ preventScroll: true });
+  }
+  hasOpenedItem = false;
 }
 
 function askForToken() {
@@ -106,15 +122,15 @@ async function refresh() {
   clearTimeout(timer);
   const own = ++latestRefresh;
   try {
-    const [status, { tables }] = await Promise.all(
+    const [status, verdicts] = await Promise.all(
       ["status", "tables"].map((path) => look(path, {}, STATUS_PATIENCE_MS)),
     );
     if (own !== latestRefresh) return;
     lastHeard = Date.now();
     showOutage(null);
     document.title = `${status.healthy ? "" : "⚠ "}${VIEWS.get(place().name).title} · Tandem`;
-    showNavigation({ status, tables });
-    showView({ status, tables });
+    showNavigation({ status, ...verdicts });
+ showView({ status, ...verdicts });
   } catch (error) {
     if (own !== latestRefresh) return;
     showOutage(error.status === 401 ? null : error);
@@ -139,6 +155,13 @@ function setUpTheme() {
   apply();
 }
 
+// The detail on screen is of the previous item until the next has been read, so it must go at once.
+window.addEventListener("hashchange", () => {
+  hasOpenedItem = "id" in place().query;
+  const detail = main.querySelector(".split > section");
+  if (detail) show(detail, h("p", { class: "card muted", "data-key": "loading" }, "Loading…"));
+});
+main.addEventListener("focusin", () => (hadFocus = true));
 for (const event of ["hashchange", "refresh"]) {
   window.addEventListener(event, () => {
     rendering = null;

@@ -1,5 +1,5 @@
 import { action } from "./actions.js";
-import { look, lookAtEach } from "./api.js";
+import { act, look, lookAtEach } from "./api.js";
 import { h } from "./dom.js";
 import { ago, clock, counted, size, total } from "./format.js";
 import { badge, empty, heading, linkTo, listAndDetail, table, trouble } from "./parts.js";
@@ -12,25 +12,27 @@ function retryOutcome({ retried }) {
   return ["warn", `${retried.length > 1 ? `${done} ${left.length} not` : "Not"} applied: ${left[0].reason}`];
 }
 
+// A dry run shows all that would be lost, and its digest binds the retry to just that.
+function resolving(label, body, effect) {
+  const prepare = async () => {
+    const { conflicts, digest, retried } = await act("errors/retry", { ...body, dry_run: true });
+    if (!digest) throw new Error(`That would not apply it: ${retried[0].reason}`);
+    const shown = conflicts.map((conflict) => [h("h4", {}, conflict.table, " ", key(conflict.key), `: ${conflict.why}`), conflictSides(conflict)]);
+    const opening = `Transaction ${body.id} of ${body.stage} has ${counted(conflicts.length, "conflict")}. ${effect}`;
+    return { body: { digest }, question: [opening, ...shown.flat().filter(Boolean)] };
+  };
+  return action(label, { route: "errors/retry", body, prepare, outcome: retryOutcome });
+}
+
 function ways({ stage, id }) {
-  const retry = { route: "errors/retry", outcome: retryOutcome };
   return [
-    action("Retry", { ...retry, body: { stage, id }, style: "primary" }),
-    action("Overwrite the target", {
-      ...retry,
-      body: { stage, id, resolve: "overwrite" },
-      question:
-        "The transaction's changes replace what is in their way. What loses is kept among the conflicts.",
-    }),
-    action("Keep the target's row", {
-      ...retry,
-      body: { stage, id, resolve: "discard" },
-      question: "The changes that conflict are left out, and kept among the conflicts. The rest is applied.",
-    }),
+    action("Retry", { route: "errors/retry", body: { stage, id }, outcome: retryOutcome, style: "primary" }),
+    resolving("Overwrite the target", { stage, id, resolve: "overwrite" }, "Its changes replace what was found. What loses is kept among the conflicts."),
+    resolving("Keep the target's row", { stage, id, resolve: "discard" }, "Those changes are left out, and kept among the conflicts. The rest is applied."),
     action("Delete", {
       route: "errors/delete",
       body: { stage, id },
-      question: `The target will never get transaction ${id}, so its rows may stay different from the source's.`,
+      question: `The target will never get transaction ${id} of ${stage}, so its rows may stay different from the source's.`,
       outcome: ({ deleted }) => ["good", `Deleted ${counted(deleted.length, "transaction")}.`],
       style: "danger",
     }),

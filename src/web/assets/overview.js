@@ -5,6 +5,7 @@ import { chart } from "./chart.js";
 import { h } from "./dom.js";
 import { ago, clock, compact, counted, duration, total } from "./format.js";
 import { heading, linkTo, prose, sign } from "./parts.js";
+import { cutoverCard, schemaDifferences } from "./schema.js";
 import { topology } from "./topology.js";
 
 const RANGES = { 300: "5 min", 900: "15 min", 3600: "1 h" };
@@ -13,7 +14,7 @@ const COMPARISON_LASTS_MS = 3_600_000;
 // Where the dashboard can do what the command line would.
 const STEPS = {
   parked: "see what was in the way, then retry it or give it up",
-  findings: "see how the rows differ, then repair them",
+  findings: "see what differs, then repair it",
   paused: "resume it",
 };
 
@@ -68,23 +69,21 @@ function whyUnverified(tables, stages) {
   return validation.unverified_because ?? "Validation is under way.";
 }
 
-function correctness({ stages, time }, tables) {
-  const wrong = total(tables, (table) => table.different + table.missing + table.extra);
+function correctness({ status: { stages, time }, tables, wrong, schemas }) {
   const having = (verdict) => tables.filter((table) => table.verdict === verdict);
-  if (wrong > 0) {
-    const over = tables.some((table) => table.has_more) ? "Over " : "";
-    const where = `In ${having("different").length} of ${counted(tables.length, "table")}.`;
-    return ["bad", `${over}${counted(wrong, "row")} wrong`, where, "findings"];
-  }
+  if (wrong.rows > 0) return ["bad", `${counted(wrong.rows, "row")} wrong`, `In ${counted(wrong.tables, "table")}.`, "findings"];
+  const differences = schemaDifferences(schemas, ["fault"]);
+  if (differences > 0) return ["bad", counted(differences, "schema difference"), "The target's definitions are not like the source's.", "schema"];
   const parked = total(stages, (stage) => stage.parked);
   if (parked > 0) {
     return ["warn", `${counted(parked, "transaction")} parked`, "The target lacks what is parked.", "errors"];
   }
-  const unchecked = having("unchecked").length;
+  if (schemas.some((schema) => schema.error)) return ["warn", "Not all checked", "The schemas cannot be compared.", "schema"];
+const unchecked = having("unchecked").length;
   if (unchecked > 0)
     return ["warn", "Not all checked", `${counted(unchecked, "table")} cannot be.`, "tables"];
   const verified = having("verified");
-  const unverified = having("unverified");
+  const unverified = [...having("unverified"), ...having("parked")];
   if (unverified.length > 0 || tables.length === 0) {
     const answer = verified.length > 0 ? "Not all verified" : "Not verified yet";
     return ["plain", answer, whyUnverified(unverified, stages), "tables"];
@@ -120,8 +119,9 @@ function verdict(question, [tone, answer, detail, view]) {
 }
 
 function remedy(advice, stage) {
+const isAboutRows = stage?.different > 0 || stage?.unchecked_tables > 0;
   const open = (view, label) => h("a", { class: "button primary", href: linkTo(view) }, label);
-  if (advice.topic === "findings") return open("findings", "Open the findings");
+  if (advice.topic === "findings") return isAboutRows ? open("findings", "Open the findings") : open("schema", "Open the schema");
   if (advice.topic === "parked" || stage?.stopped_at) return open("errors", "Open the errors");
   return ["failed", "paused"].includes(advice.topic) && pauseOrResume(stage, "primary");
 }
@@ -170,7 +170,8 @@ function charts(history, seconds) {
   ];
 }
 
-export async function overview({ status, tables, query }) {
+export async function overview(context) {
+const { status, query } = context;
   const seconds = Object.hasOwn(RANGES, query.range) ? query.range : "300";
   const history = await look("history", { seconds });
   const advice = status.advice.map((item) => adviceCard(item, status.stages));
@@ -179,8 +180,9 @@ export async function overview({ status, tables, query }) {
       "div",
       { class: "pair" },
       verdict("Is it current?", currency(status.stages)),
-      verdict("Is it right?", correctness(status, tables)),
-    ),
+      verdict("Is it right?", correctness(context)),
+ ),
+status.stages.filter((stage) => stage.cutover).map((stage) => cutoverCard(stage, context)),
     h("ul", { class: "advice", "aria-label": "What to do" }, advice),
     heading("Topology"),
     topology(status),

@@ -4,7 +4,7 @@ import { h } from "./dom.js";
 const TONES = {
   good: ["running", "verified"],
   busy: ["copying"],
-  warn: ["paused", "parked", "undecided", "unchecked", "late"],
+  warn: ["paused", "parked", "undecided", "unchecked", "late", "blocks cutover"],
   bad: ["failed", "retrying", "stalled", "stopped", "different", "missing", "extra"],
 };
 const SIGNS = { good: "✓", busy: "↻", warn: "!", bad: "✕", plain: "–" };
@@ -71,9 +71,9 @@ export function meter(label, fraction, text, warnsWhenFull = true) {
   );
 }
 
-/** A list beside the one of its items that is open. */
+/** A list beside the one of its items that is open. That comes first, for the keyboard and on a phone. */
 export function listAndDetail(list, detail) {
-  return h("div", { class: "split" }, h("div", {}, list), h("section", { "aria-label": "Detail" }, detail));
+  return h("div", { class: "split" }, h("section", { "aria-label": "Detail", tabindex: -1 }, detail), h("div", {}, list));
 }
 
 export function trouble(error) {

@@ -2,7 +2,7 @@ import { action } from "./actions.js";
 import { look } from "./api.js";
 import { h } from "./dom.js";
 import { ago, clock, counted, number } from "./format.js";
-import { badge, empty, heading, linkTo, meter, prose, table, trouble } from "./parts.js";
+import { badge, empty, heading, linkTo, meter, prose, sign, table, trouble } from "./parts.js";
 
 const ORDER = ["different", "unchecked", "parked", "unverified", "sampled", "verified"];
 const COUNTS = ["different", "missing", "extra", "undecided", "parked"];
@@ -10,7 +10,7 @@ const COUNTS = ["different", "missing", "extra", "undecided", "parked"];
 function row(entry, now) {
   const { stage, verified_as_of: verified } = entry;
   const counts = COUNTS.filter((kind) => entry[kind] > 0).map((kind) => `${number(entry[kind])} ${kind}`);
-  const found = counts.join(", ") + (entry.has_more ? ", and more" : "");
+  const found = counts.join(", ") + (entry.has_more ? ` listed, of ${number(entry.wrong)} wrong` : "");
   const detail = verified && [ago(verified.time, now), verified.position && `position ${verified.position}`];
   return {
     key: entry.table,
@@ -23,8 +23,16 @@ function row(entry, now) {
   };
 }
 
-function comparing(stage, comparison) {
-  if (comparison.stage !== stage.name) return null;
+function undecidedIn(comparison) {
+  const tables = (comparison.tables ?? []).filter((report) => report.undecided > 0);
+  const because = (report) => report.undecided_because ?? "their changes are parked";
+  const lines = tables.map((report) => h("p", {}, `${report.table}: ${counted(report.undecided, "row")} undecided, because ${because(report)}.`));
+  return lines.length > 0 && h("div", { class: "card notice warn" }, sign("warn"), h("div", {}, lines));
+}
+
+function comparing(name, comparison) {
+  if (comparison.stage !== name) return null;
+  if (comparison.state === "done") return undecidedIn(comparison);
   if (comparison.state === "failed") return trouble({ message: comparison.error, fix: comparison.fix });
   if (comparison.state !== "running") return null;
   const progress = meter("Comparing", comparison.fraction_done, counted(comparison.rows, "row"), false);
@@ -32,12 +40,13 @@ function comparing(stage, comparison) {
   return h("div", { class: "card notice" }, progress, cancel);
 }
 
-function section(stage, entries, comparison, now) {
+function section(stage, entries, comparison, now, hasButton) {
   const isApply = stage.kind === "apply";
-  const compare = action("Compare now", {
+  const compared = stage.apply ?? stage.name;
+const compare = action("Compare now", {
     route: "compare/start",
-    body: { stage: stage.name },
-    name: `Compare ${stage.name} now`,
+    body: { stage: compared },
+ name: `Compare ${compared} now`,
     style: "primary",
     outcome: () => ["good", "The comparison has begun. It reads every row of both databases."],
   });
@@ -51,13 +60,13 @@ function section(stage, entries, comparison, now) {
     { "data-key": stage.name, class: "stack" },
     heading(
       [source, h("small", {}, ` ${isApply ? "written" : "checked"} by ${stage.name}`)],
-      isApply && compare,
+      hasButton && compare,
     ),
     isApply && h("p", { class: "muted" }, prose(hint)),
     !isApply &&
       stage.sweeps === undefined &&
       h("p", { class: "muted" }, "Without a sweep, a verdict speaks only of rows that have changed."),
-    comparing(stage, comparison),
+    hasButton && comparing(compared, comparison),
     table(
       ["Table", "Verdict", "Verified as of", "Findings"],
       entries.map((entry) => row(entry, now)),
@@ -73,6 +82,8 @@ export async function tablesView({ status, tables }) {
   const comparison = await look("compare");
   return status.stages.map((stage) => {
     const entries = tables.filter((entry) => entry.stage === stage.name);
-    return entries.length > 0 && section(stage, entries, comparison, status.time);
+    // An apply's comparison is shown once: under its validation, until it has tables of its own.
+    const hasButton = !stage.apply || !tables.some((entry) => entry.stage === stage.apply);
+    return entries.length > 0 && section(stage, entries, comparison, status.time, hasButton);
   });
 }

@@ -50,7 +50,7 @@ export function differences(one, other) {
   );
 }
 
-/** `sides` are pairs of a title and a row, which is null where there is none. */
+/** Each of `sides` is a title, a row or null, and whether that is the one that stands. */
 export function sideBySide(sides, differing) {
   const columns = [...new Set(sides.flatMap(([, row]) => Object.keys(row ?? {})))];
   const line = (column) =>
@@ -58,9 +58,9 @@ export function sideBySide(sides, differing) {
       "tr",
       { class: differing.includes(column) && "differs" },
       h("th", { scope: "row" }, column, differing.includes(column) && h("span", { title: "differs" }, " ≠")),
-      sides.map(([, row]) => h("td", { class: "value" }, row ? value(own(row, column)) : special("no row"))),
+      sides.map(([, row, hasWon]) => h("td", { class: hasWon ? "value won" : "value" }, row ? value(own(row, column)) : special("no row"))),
     );
-  const titles = ["Column", ...sides.map(([title]) => title)].map((title) =>
+  const titles = ["Column", ...sides.map(([title, , hasWon]) => (hasWon ? `${title} ✓ won` : title))].map((title) =>
     h("th", { scope: "col" }, title),
   );
   return h(
@@ -72,10 +72,12 @@ export function sideBySide(sides, differing) {
 
 export function conflictSides(conflict) {
   if (!conflict?.table) return null;
+  const { winner, merged, operation } = conflict;
   const sides = [
-    conflict.operation !== "insert" && ["Expected on the target", conflict.expected],
-    ["Found on the target", conflict.found],
-    conflict.operation !== "delete" && ["To be written", conflict.new],
+    operation !== "insert" && ["Expected on the target", conflict.expected],
+    ["Found on the target", conflict.found, winner === "target" && !merged],
+    operation !== "delete" && [winner ? "The change" : "To be written", conflict.new, winner === "change" && !merged],
+    merged && ["Written", merged, true],
   ];
   return sideBySide(sides.filter(Boolean), differences(conflict.expected ?? conflict.new, conflict.found));
 }
