@@ -52,7 +52,9 @@ class Applier {
   // For an entry of the error queue, oldest first. Returns why it stays there, or nothing if it was applied.
   std::optional<std::string> retry(uint64_t id, std::optional<Method> one_off);
   // As Delivery's.
-  void call_before_commit(std::function<void(Position)> look) { delivery_.call_before_commit(std::move(look)); }
+  void call_before_commit(std::function<void(Position)> look) {
+    delivery_.call_before_commit(std::move(look));
+  }
 
   // The target has every change up to here, or has parked it.
   Position position() const { return reader_.position(); }

@@ -40,8 +40,8 @@ std::string ConflictReport::encode() const {
   table.encode(out);
   put_byte(out, static_cast<uint8_t>(operation));
   for (const OwnedRow* row : {&expected, &found, &incoming}) row->encode(out);
-if (!merged.empty()) merged.encode(out);
-return out;
+
+  return out;
 }
 
 ConflictReport ConflictReport::decode(ByteReader& in) {
@@ -53,8 +53,7 @@ ConflictReport ConflictReport::decode(ByteReader& in) {
                         std::string(in.string()),
                         TableSchema::decode(in),
                         in.enumerator(Operation::truncate)};
-  for (OwnedRow* row : {&report.expected, &report.found, &report.incoming, &report.merged}) {
-if (row == &report.merged && in.at_end()) break;
+  for (OwnedRow* row : {&report.expected, &report.found, &report.incoming}) {
     *row = OwnedRow::decode(in);
     if (!row->empty() && row->view().size() != report.table.columns.size()) {
       in.fail("a row does not fit its table");

@@ -28,8 +28,8 @@ struct ConflictReport {
   OwnedRow expected;
   OwnedRow found;
   OwnedRow incoming;
-// What the row became, where that is neither of those.
-OwnedRow merged;
+  // What the row became, where that is neither of those. Only the log of resolved conflicts stores it.
+  OwnedRow merged;
 
   // "id = 7". Empty if the table has no key.
   std::string describe_key() const;

@@ -15,7 +15,8 @@ std::string key_of(int64_t time_us) { return fmt::format("{:020}", std::max<int6
 
 void ConflictLog::record(ConflictReport report) {
   report.time_us = last_time_us_ = std::max(clock_.wall_time_us(), last_time_us_ + 1);
-  const std::string value = report.encode();
+  std::string value = report.encode();
+  if (!report.merged.empty()) report.merged.encode(value);
   target_.write_record(record_kind, key_of(report.time_us), value);
   bytes_since_trim_ += value.size();
 }
@@ -29,7 +30,9 @@ std::vector<ConflictReport> ConflictLog::read(Target& target, const std::string&
   std::vector<ConflictReport> reports;
   for (const TargetRecord& record : target.read_records(record_kind)) {
     ByteReader in(record.value, "the record of a resolved conflict");
-    if (record.apply_id == apply_id) reports.push_back(ConflictReport::decode(in));
+    if (record.apply_id != apply_id) continue;
+    ConflictReport& report = reports.emplace_back(ConflictReport::decode(in));
+    if (!in.at_end()) report.merged = OwnedRow::decode(in);
   }
   return reports;
 }

@@ -277,7 +277,7 @@ void Delivery::apply_rows(ChangeStream& changes, const RowOptions& options,
       Objections found = try_rows(changes, options, objections);
       if (found.empty()) {
         if (options.is_retry) begin();
-if (before_commit_) before_commit_(changes.header().position);
+        if (before_commit_) before_commit_(changes.header().position);
         forget_begun();
         return commit(finish);
       }

@@ -88,7 +88,8 @@ class Delivery {
   // Writes the current transaction by itself, then calls `finish` and commits. Throws Conflict, having
   // rolled back.
   void apply_rows(ChangeStream& changes, const RowOptions& options, const std::function<void()>& finish);
-  // apply_rows() calls it when the rows are written. After an exception from it, nothing more may be delivered.
+  // apply_rows() calls it when the rows are written. After an exception from it, nothing more may be
+  // delivered.
   void call_before_commit(std::function<void(Position)> look) { before_commit_ = std::move(look); }
   // For a transaction with schema changes, before apply_rows(). Throws Conflict if the apply must stop there,
   // as it must before changing one of the `held` tables.

@@ -205,7 +205,7 @@ bool Resolver::make_room(Case& now, Row row) {
     report.winner = method == Method::discard ? Winner::target : Winner::change;
     report.why = "another row on the target has the same unique values";
     report.found = rival;
-report.merged = {};
+    report.merged = {};
     log_.record(std::move(report));
     if (method == Method::discard) return false;
     write_found_row(writer, Operation::erase, {.before = rivals_key.data()});
@@ -294,7 +294,8 @@ ConflictReport Resolver::report_of(const Case& now) const {
           .operation = now.change.operation,
           .expected = now.situation.expected,
           .found = now.situation.found,
-          .incoming = now.situation.incoming, .merged = std::move(merged)};
+          .incoming = now.situation.incoming,
+          .merged = std::move(merged)};
 }
 
 }  // namespace tandem

@@ -97,7 +97,7 @@ class ForeignViewer : public Viewer {
     return inner_->position_of_apply(apply_id);
   }
   std::string script_closing() const override { return inner_->script_closing(); }
-std::string script_opening() const override { return inner_->script_opening(); }
+  std::string script_opening() const override { return inner_->script_opening(); }
 
   std::string statement_for(const TableSchema& table, Row before, Row after) const override {
     Arena arena;

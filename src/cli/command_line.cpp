@@ -56,8 +56,8 @@ class Declarations {
     app.add_option("--method", arguments_.method,
                    "log (default), or trigger for a PostgreSQL whose log is out of reach")
         ->type_name("METHOD");
-app.add_flag("--no-validate", arguments_.skips_validation, "Do not keep comparing the two databases");
- }
+    app.add_flag("--no-validate", arguments_.skips_validation, "Do not keep comparing the two databases");
+  }
 
   // One value each time, so that it cannot swallow a positional argument.
   static CLI::Option* repeatable(CLI::App& app, const std::string& name, std::vector<std::string>& values,
@@ -77,7 +77,8 @@ app.add_flag("--no-validate", arguments_.skips_validation, "Do not keep comparin
     repeatable(app, "--trace-sql", arguments_.traced, "Log the SQL that this stage runs")->type_name("STAGE");
   }
   void add_accept(CLI::App& app) {
-    repeatable(app, "--accept", arguments_.accepted, "Let the schema difference of this name stand")->type_name("NAME");
+    repeatable(app, "--accept", arguments_.accepted, "Let the schema difference of this name stand")
+        ->type_name("NAME");
   }
   void add_yes(CLI::App& app) { app.add_flag("-y,--yes", arguments_.yes, "Do not ask"); }
 
@@ -228,7 +229,7 @@ app.add_flag("--no-validate", arguments_.skips_validation, "Do not keep comparin
     app.add_flag("--full", typed.full, "Compare everything, and forget an earlier --prepare");
     app.add_flag("--reverse", typed.reverse, "If it is safe, set up replication back");
     add_accept(app);
-app.add_flag("--accept-unlogged", typed.accept_unlogged, "Data that no log carries has been seen to");
+    app.add_flag("--accept-unlogged", typed.accept_unlogged, "Data that no log carries has been seen to");
     app.add_option("--timeout", arguments_.timeout,
                    "How long a running apply may take to drain (default: 60s)")
         ->type_name("DURATION");
@@ -276,9 +277,9 @@ app.add_flag("--accept-unlogged", typed.accept_unlogged, "Data that no log carri
     app.add_option("--resume", typed.resume, "Keep the progress in this file, and go on from it")
         ->type_name("FILE");
     app.add_flag("--schema", typed.schema, "With two URLs: schema differences count, and are repaired");
-app.add_flag("--schema-only", typed.schema_only, "The same, and compare no rows");
-add_accept(app);
-app.add_flag("--repair", typed.repair, "Make the target like the source");
+    app.add_flag("--schema-only", typed.schema_only, "The same, and compare no rows");
+    add_accept(app);
+    app.add_flag("--repair", typed.repair, "Make the target like the source");
     app.add_flag("--dry-run", typed.dry_run, "Only print the SQL of the repair");
     app.add_option("--authority", typed.authority, "With several writers: the database that is right")
         ->type_name("DATABASE");

@@ -25,8 +25,8 @@ struct CompareArguments {
   std::optional<std::string> authority;
   bool repair = false;
   bool dry_run = false;
-bool schema = false;
-bool schema_only = false;
+  bool schema = false;
+  bool schema_only = false;
 };
 
 struct CutoverArguments {
@@ -89,9 +89,9 @@ struct Arguments {
   bool force = false;
   std::optional<std::string> lost_id;
   bool two_way = false;
-bool skips_validation = false;
-// The names of schema differences.
-std::vector<std::string> accepted;
+  bool skips_validation = false;
+  // The names of schema differences.
+  std::vector<std::string> accepted;
   std::optional<uint64_t> id;
   std::optional<std::string> resolve;
 

@@ -101,7 +101,8 @@ void require_sense(const Arguments& arguments) {
   if (typed.repair && !typed.columns.empty()) {
     throw usage_error("a repair needs whole rows", "remove --columns");
   }
-  if (!arguments.accepted.empty() && arguments.stage.empty()) throw usage_error("only a stage can remember what is accepted", "use --stage, or remove --accept");
+  if (!arguments.accepted.empty() && arguments.stage.empty())
+    throw usage_error("only a stage can remember what is accepted", "use --stage, or remove --accept");
   if (typed.repair && typed.resume) {
     throw usage_error("a repair needs no --resume", "run it again: what it has repaired is equal");
   }
@@ -163,17 +164,23 @@ bool ask_and_repair(Comparison& comparison, std::vector<TableReport>& reports,
   return true;
 }
 
-// The schema's part of the command. Rows need their columns, and a unique index needs the right rows, so it is
-// repaired before them and again after.
+// The schema's part of the command. Rows need their columns, and a unique index needs the right rows, so it
+// is repaired before them and again after.
 class SchemaPart {
  public:
-  SchemaPart(const Setup* setup, const ValidateConfig& subject, const Arguments& arguments, std::stop_token stop)
+  SchemaPart(const Setup* setup, const ValidateConfig& subject, const Arguments& arguments,
+             std::stop_token stop)
       : arguments_(arguments),
-        counts_(arguments.compare.schema || arguments.compare.schema_only || subject.schema.value_or(!subject.apply.empty())),
+        counts_(arguments.compare.schema || arguments.compare.schema_only ||
+                subject.schema.value_or(!subject.apply.empty())),
         stop_(std::move(stop)),
-        comparison_(setup, subject, {.tables = {arguments.tables, arguments.excluded}, .most_looks = counts_ ? SchemaOptions().most_looks : 0}, system_clock(), stop_) {
+        comparison_(setup, subject,
+                    {.tables = {arguments.tables, arguments.excluded},
+                     .most_looks = counts_ ? SchemaOptions().most_looks : 0},
+                    system_clock(), stop_) {
     const CompareArguments& typed = arguments.compare;
-    const bool is_about_some_rows = !typed.columns.empty() || !typed.where.empty() || arguments.from || arguments.to;
+    const bool is_about_some_rows =
+        !typed.columns.empty() || !typed.where.empty() || arguments.from || arguments.to;
     const bool is_asked_for = typed.schema || typed.schema_only || !arguments.accepted.empty();
     if (!is_asked_for && (is_about_some_rows || subject.schema == false)) return;
     report_ = comparison_.compare();
@@ -191,7 +198,8 @@ class SchemaPart {
     if (script.empty()) return true;
     if (arguments_.compare.dry_run || arguments_.yes) {
       fmt::print(arguments_.json ? stderr : stdout, "{}\n", script);
-    } else if (!confirm(fmt::format("{}This runs on the target:\n{}", describe(report_.value()), script), false)) {
+    } else if (!confirm(fmt::format("{}This runs on the target:\n{}", describe(report_.value()), script),
+                        false)) {
       return false;
     }
     if (arguments_.compare.dry_run) return true;
@@ -225,7 +233,8 @@ Exit run(const Setup* setup, const ValidateConfig& subject, const Arguments& arg
   if (typed.repair && !schema.ask_and_repair()) return Exit::unhealthy;
 
   const Checkpoints checkpoints(typed.resume, typed.resume ? comparison.digest() : 0);
-  std::vector<TableReport> reports = typed.schema_only ? std::vector<TableReport>() : comparison.blank_reports();
+  std::vector<TableReport> reports =
+      typed.schema_only ? std::vector<TableReport>() : comparison.blank_reports();
   checkpoints.restore(reports);
 
   RepairMode repair = typed.repair && arguments.yes ? RepairMode::write : RepairMode::none;
@@ -242,7 +251,8 @@ Exit run(const Setup* setup, const ValidateConfig& subject, const Arguments& arg
     const auto as_line = [](const std::string& note) { return note + "\n"; };
     fmt::print(typed.dry_run ? stderr : stdout, "{}{}", schema.report() ? describe(*schema.report()) : "",
                typed.schema_only ? "" : describe(reports) + join(comparison.notes(), "", as_line));
-    if (!schema.is_equal() && !typed.schema_only) fmt::print(typed.dry_run ? stderr : stdout, "The schemas are not shown to be equal.\n");
+    if (!schema.is_equal() && !typed.schema_only)
+      fmt::print(typed.dry_run ? stderr : stdout, "The schemas are not shown to be equal.\n");
   }
   if (std::ranges::any_of(reports, &TableReport::has_failed)) {
     checkpoints.save(reports);
@@ -250,7 +260,8 @@ Exit run(const Setup* setup, const ValidateConfig& subject, const Arguments& arg
   }
   checkpoints.remove();
   if (schema.has_failed()) return Exit::could_not;
-  return schema.is_equal() && std::ranges::all_of(reports, &TableReport::is_equal) ? Exit::done : Exit::unhealthy;
+  return schema.is_equal() && std::ranges::all_of(reports, &TableReport::is_equal) ? Exit::done
+                                                                                   : Exit::unhealthy;
 }
 
 }  // namespace
@@ -258,7 +269,7 @@ Exit run(const Setup* setup, const ValidateConfig& subject, const Arguments& arg
 Exit compare(const Arguments& arguments) {
   require_sense(arguments);
   options_of(arguments);
-const std::optional<Duration> window = window_of(arguments.compare);
+  const std::optional<Duration> window = window_of(arguments.compare);
   if (arguments.stage.empty()) {
     const ValidateConfig subject{.source = {"SOURCE", parse_url(arguments.source, "SOURCE")},
                                  .target = {"TARGET", parse_url(arguments.target, "TARGET")},

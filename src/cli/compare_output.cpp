@@ -45,13 +45,20 @@ std::string describe_table(const TableReport& report) {
 
 // Lines that both texts begin or end with are left out.
 std::string diff_lines(const SchemaDifference::Attribute& attribute) {
-  const auto lines_of = [](const std::string& value) { return value.empty() ? std::vector<std::string_view>() : split(trim(value), '\n'); };
+  const auto lines_of = [](const std::string& value) {
+    return value.empty() ? std::vector<std::string_view>() : split(trim(value), '\n');
+  };
   std::vector<std::string_view> wanted = lines_of(attribute.on_source);
   std::vector<std::string_view> found = lines_of(attribute.on_target);
-  for (; wanted.size() > 1 && found.size() > 1 && wanted.back() == found.back(); wanted.pop_back()) found.pop_back();
-  for (; wanted.size() > 1 && found.size() > 1 && wanted.front() == found.front(); wanted.erase(wanted.begin())) found.erase(found.begin());
+  for (; wanted.size() > 1 && found.size() > 1 && wanted.back() == found.back(); wanted.pop_back())
+    found.pop_back();
+  for (; wanted.size() > 1 && found.size() > 1 && wanted.front() == found.front();
+       wanted.erase(wanted.begin()))
+    found.erase(found.begin());
   const auto marked = [&](char sign, const std::vector<std::string_view>& lines) {
-    return lines.empty() ? "" : fmt::format("    {} {}: {}\n", sign, attribute.name, join(lines, fmt::format("\n    {}   ", sign), std::identity()));
+    return lines.empty() ? ""
+                         : fmt::format("    {} {}: {}\n", sign, attribute.name,
+                                       join(lines, fmt::format("\n    {}   ", sign), std::identity()));
   };
   return marked('-', wanted) + marked('+', found);
 }
@@ -60,22 +67,33 @@ std::string diff_lines(const SchemaDifference::Attribute& attribute) {
 
 std::string describe(const SchemaDifference& difference) {
   const bool is_fault = difference.severity == Severity::fault;
-  std::string text = fmt::format("  {:<9}  {}{}\n", name_of(difference.verdict), difference.object, is_fault ? "" : fmt::format("  ({})", name_of(difference.severity)));
-  if (difference.stands_in_way() || difference.verdict == SchemaDifference::Verdict::different) text += join(difference.attributes, "", diff_lines);
-  return difference.error.empty() ? text : fmt::format("{}    It could not be repaired: {}\n", text, difference.error);
+  std::string text = fmt::format("  {:<9}  {}{}\n", name_of(difference.verdict), difference.object,
+                                 is_fault ? "" : fmt::format("  ({})", name_of(difference.severity)));
+  if (difference.stands_in_way() || difference.verdict == SchemaDifference::Verdict::different)
+    text += join(difference.attributes, "", diff_lines);
+  return difference.error.empty()
+             ? text
+             : fmt::format("{}    It could not be repaired: {}\n", text, difference.error);
 }
 
 std::string describe(const SchemaReport& report) {
   if (!report.problem.empty()) return fmt::format("The schemas {}\n", report.problem);
   std::vector<std::string> counts = {counted(report.objects, "object")};
-  if (report.count(Severity::fault) > 0) counts.push_back(counted(report.count(Severity::fault), "difference"));
-  if (report.count(Severity::undecided) > 0) counts.push_back(fmt::format("{} undecided", report.count(Severity::undecided)));
-  if (report.count(Severity::blocks_cutover) > 0) counts.push_back(fmt::format("{} in the way of a cutover", report.count(Severity::blocks_cutover)));
-  if (counts.size() == 1) counts.emplace_back(report.differences.empty() ? "equal" : "no difference that counts");
+  if (report.count(Severity::fault) > 0)
+    counts.push_back(counted(report.count(Severity::fault), "difference"));
+  if (report.count(Severity::undecided) > 0)
+    counts.push_back(fmt::format("{} undecided", report.count(Severity::undecided)));
+  if (report.count(Severity::blocks_cutover) > 0)
+    counts.push_back(fmt::format("{} in the way of a cutover", report.count(Severity::blocks_cutover)));
+  if (counts.size() == 1)
+    counts.emplace_back(report.differences.empty() ? "equal" : "no difference that counts");
   if (report.repaired > 0) counts.push_back(fmt::format("{} repaired", report.repaired));
-  return fmt::format("Schema: {}{}\n{}{}", join(counts, ", "), report.differences.empty() ? "" : " (- source, + target)",
-                     join(report.differences, "", [](const SchemaDifference& difference) { return describe(difference); }),
-                     report.why_undecided.empty() ? "" : fmt::format("  Objects are undecided because {}.\n", report.why_undecided));
+  return fmt::format(
+      "Schema: {}{}\n{}{}", join(counts, ", "), report.differences.empty() ? "" : " (- source, + target)",
+      join(report.differences, "", [](const SchemaDifference& difference) { return describe(difference); }),
+      report.why_undecided.empty()
+          ? ""
+          : fmt::format("  Objects are undecided because {}.\n", report.why_undecided));
 }
 
 std::string describe(const std::vector<TableReport>& reports) {
@@ -87,7 +105,8 @@ std::string describe(const std::vector<TableReport>& reports) {
                      reports.size() == 1 ? "is" : "are", has_repaired ? " now" : "");
 }
 
-void print_as_json(const std::vector<TableReport>& reports, const std::vector<std::string>& not_compared, const std::optional<SchemaReport>& schema) {
+void print_as_json(const std::vector<TableReport>& reports, const std::vector<std::string>& not_compared,
+                   const std::optional<SchemaReport>& schema) {
   Json tables = Json::array();
   for (const TableReport& report : reports) tables.push_back(to_json(report));
   Json json = {{"tables", tables}, {"not_compared", not_compared}};

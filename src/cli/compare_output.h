@@ -14,6 +14,7 @@ std::string describe(const std::vector<TableReport>& reports);
 // Like a diff: - is the source, and + the target.
 std::string describe(const SchemaDifference& difference);
 std::string describe(const SchemaReport& report);
-void print_as_json(const std::vector<TableReport>& reports, const std::vector<std::string>& not_compared, const std::optional<SchemaReport>& schema);
+void print_as_json(const std::vector<TableReport>& reports, const std::vector<std::string>& not_compared,
+                   const std::optional<SchemaReport>& schema);
 
 }  // namespace tandem::cli

@@ -4,10 +4,10 @@
 
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/compare_output.h"
 #include "cli/json_output.h"
 #include "runtime/setup.h"
 #include "views/findings_view.h"
-#include "cli/compare_output.h"
 
 namespace tandem::cli {
 namespace {
@@ -40,7 +40,10 @@ std::map<std::string, SchemaReport> gather_schemas(const Setup& setup, const Arg
     SchemaReport report = setup.read_validation(validation.name).schema.value_or(SchemaReport());
     std::erase_if(report.differences, [&](const SchemaDifference& difference) {
       const size_t dot = difference.table.find('.');
-      const bool is_asked = arguments.tables.empty() || (dot != std::string::npos && filter.selects(plain_aliases({difference.table.substr(0, dot), difference.table.substr(dot + 1)})));
+      const bool is_asked =
+          arguments.tables.empty() ||
+          (dot != std::string::npos && filter.selects(plain_aliases({difference.table.substr(0, dot),
+                                                                     difference.table.substr(dot + 1)})));
       return !is_asked || (difference.severity != Severity::fault && !arguments.all);
     });
     if (!report.differences.empty() || !report.problem.empty()) reports[validation.name] = std::move(report);
@@ -72,14 +75,19 @@ Exit findings(const Arguments& arguments) {
   if (arguments.json) {
     Json list = to_json(tables);
     for (const auto& [stage, report] : schemas) {
-      if (!report.problem.empty()) list.push_back({{"stage", stage}, {"object", "schema"}, {"verdict", "unchecked"}, {"error", report.problem}});
-      for (const SchemaDifference& difference : report.differences) list.emplace_back(Json{{"stage", stage}}).update(to_json(difference));
+      if (!report.problem.empty())
+        list.push_back(
+            {{"stage", stage}, {"object", "schema"}, {"verdict", "unchecked"}, {"error", report.problem}});
+      for (const SchemaDifference& difference : report.differences)
+        list.emplace_back(Json{{"stage", stage}}).update(to_json(difference));
     }
     print(list);
   } else {
     for (const auto& [stage, report] : schemas) {
       fmt::print("{}: {}", stage, describe(report));
-      if (report.count(Severity::fault) > 0) fmt::print("  To repair: tandem compare --stage {} --schema-only --repair{}\n", stage, setup.command_suffix());
+      if (report.count(Severity::fault) > 0)
+        fmt::print("  To repair: tandem compare --stage {} --schema-only --repair{}\n", stage,
+                   setup.command_suffix());
     }
     for (const FoundTable& table : tables) print_table_findings(setup, table);
     if (tables.empty() && schemas.empty()) {

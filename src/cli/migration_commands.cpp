@@ -5,13 +5,13 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "cli/commands.h"
 #include "cli/compare_output.h"
 #include "cli/json_output.h"
 #include "cli/terminal.h"
 #include "runtime/cutover.h"
 #include "views/findings_view.h"
-#include "base/units.h"
 
 namespace tandem::cli {
 namespace {
@@ -21,22 +21,30 @@ void print_verdict(const Setup& setup, const CutoverOptions& options, const Cuto
   std::vector<TableReport> unequal = result.tables;
   std::erase_if(unequal, std::mem_fn(&TableReport::is_equal));
   if (!result.reasons.empty()) {
-    const bool has_differences = std::ranges::any_of(result.schema.differences, &SchemaDifference::stands_in_way);
+    const bool has_differences =
+        std::ranges::any_of(result.schema.differences, &SchemaDifference::stands_in_way);
     if (has_differences) fmt::print("{}", describe(result.schema));
     if (!unequal.empty()) fmt::print("{}", describe(unequal));
     fmt::print("{}:\n", options.prepares ? "Not prepared" : "NOT safe to switch");
     for (const std::string& reason : result.reasons) fmt::print("  {}\n", reason);
     if (has_differences) {
-      fmt::print("Repair the schema with `tandem compare --stage {} --repair{}`, or let one difference stand with --accept NAME.\n", apply, setup.command_suffix());
+      fmt::print(
+          "`tandem compare --stage {} --repair{}` repairs what it can. Fix the rest by hand, or let each "
+          "stand with --accept NAME.\n",
+          apply, setup.command_suffix());
     }
   } else if (options.prepares) {
-    fmt::print("Prepared. `tandem cutover {}{}{}` should take about {}, and longer the more rows change until then.\n",
-               apply, options.reverses ? " --reverse" : "", setup.command_suffix(), format_seconds(std::chrono::duration<double>(result.estimate).count()));
-} else {
+    fmt::print(
+        "Prepared. `tandem cutover {}{}{}` should take about {}, and longer the more rows change until "
+        "then.\n",
+        apply, options.reverses ? " --reverse" : "", setup.command_suffix(),
+        format_seconds(std::chrono::duration<double>(result.estimate).count()));
+  } else {
     fmt::print("Safe to switch.\n");
   }
   if (result.has_paused && result.reverse_state.empty()) {
-    fmt::print("{0} is paused. If you do not switch, `tandem resume {0}{1}` lets it go on.\n", apply, setup.command_suffix());
+    fmt::print("{0} is paused. If you do not switch, `tandem resume {0}{1}` lets it go on.\n", apply,
+               setup.command_suffix());
   }
   if (result.reverse_state.empty()) return;
   fmt::print(
@@ -55,8 +63,13 @@ Exit cutover(const Arguments& arguments) {
     fmt::print(arguments.json ? stderr : stdout, "{}\n", step);
     static_cast<void>(std::fflush(stdout));
   };
-  const CutoverOptions options{
-      typed.prepare, typed.full, typed.reverse, typed.accept_unlogged, arguments.accepted, parse_timeout(arguments.timeout), say};
+  const CutoverOptions options{typed.prepare,
+                               typed.full,
+                               typed.reverse,
+                               typed.accept_unlogged,
+                               arguments.accepted,
+                               parse_timeout(arguments.timeout),
+                               say};
   const CutoverResult result =
       cut_over(setup, setup.config().apply(arguments.stage), options, system_clock(), stop_on_signal());
   if (arguments.json) {

@@ -19,8 +19,9 @@ namespace {
 std::string details_of(const ValidationStatus& validation) {
   std::string details =
       fmt::format("{} checked, {} different", counted(validation.checked, "row"), validation.different);
-  if (validation.schema_differences > 0) details += ", " + counted(validation.schema_differences, "schema difference");
- if (validation.undecided > 0) details += fmt::format(", {} undecided", validation.undecided);
+  if (validation.schema_differences > 0)
+    details += ", " + counted(validation.schema_differences, "schema difference");
+  if (validation.undecided > 0) details += fmt::format(", {} undecided", validation.undecided);
   if (validation.repaired > 0) details += fmt::format(", {} repaired", validation.repaired);
   if (validation.sweep_coverage) details += fmt::format(", sweep {:.0f}%", 100 * *validation.sweep_coverage);
   return details;

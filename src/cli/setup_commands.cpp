@@ -27,7 +27,8 @@ SyncOptions sync_options(const Arguments& arguments) {
                       .copy = arguments.copy,
                       .start_position = arguments.position,
                       .copy_rate = arguments.copy_rate,
-                      .method = arguments.method, .validates = !arguments.skips_validation};
+                      .method = arguments.method,
+                      .validates = !arguments.skips_validation};
   options.state_directory = arguments.state_directory.value_or(options.state_directory);
   if (options.source.address == options.target.address) {
     throw usage_error("the source and the target are the same database", "correct one of the URLs");
@@ -35,7 +36,8 @@ SyncOptions sync_options(const Arguments& arguments) {
   return options;
 }
 
-// What blocks comes first, whatever its stage. The notes are routine, so they share a line unless `is_verbose`.
+// What blocks comes first, whatever its stage. The notes are routine, so they share a line unless
+// `is_verbose`.
 void print_findings(const std::vector<StageReport>& reports, bool is_verbose) {
   using Kind = Finding::Kind;
   for (const StageReport& report : reports) fmt::print("{}: {}\n", report.stage, report.summary);
@@ -119,7 +121,7 @@ Exit check(const Arguments& arguments) {
   for (const AlertConfig& alert : setup.config().alerts) alert.channel();
   if (const auto& web = setup.config().web) require_fit_for_serving(*web);
   std::vector<StageReport> reports = check_setup(setup, setup.config().stage_names(), {});
-for (StageReport& report : reports) {
+  for (StageReport& report : reports) {
     const auto apply = std::ranges::find(setup.config().applies, report.stage, &ApplyConfig::name);
     if (arguments.scans_data && apply != setup.config().applies.end()) {
       attempt(report.findings, [&] { check_data(setup, *apply, report.findings); });

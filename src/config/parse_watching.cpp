@@ -126,9 +126,11 @@ AlertChannel read_channel(const Section& section, const std::string& folder) {
 
 ValidateConfig read_validation(const std::string& name, const Section& section, const Config& config,
                                const std::map<std::string, DatabaseConfig>& databases) {
-  section.allow_only({"apply", "source", "target", "standby", "position_query", "source_position_query",
-                      "window", "tables", "include", "exclude", "exclude_users", "map", "interval", "modes",
-                      "rows_per_table", "sweep_rows", "load_percent", "schema", "repair", "authority"});
+  section.allow_only(
+      {"apply",    "source",   "target",         "standby",    "position_query", "source_position_query",
+       "window",   "tables",   "include",        "exclude",    "exclude_users",  "map",
+       "interval", "modes",    "rows_per_table", "sweep_rows", "load_percent",   "schema",
+       "repair",   "authority"});
   ValidateConfig validation{.name = name, .tables = read_table_rules(section)};
   if (section.has("modes")) {
     validation.modes = section.choices<ValidationMode>("modes", {"trail", "log", "activity", "sweep"});
@@ -158,7 +160,7 @@ ValidateConfig read_validation(const std::string& name, const Section& section, 
                   "exclude_users", "only a trail shows who made a change",
                   R"(add "trail" to modes, or remove exclude_users)");
   validation.schema = section.flag("schema");
-read_repair(section, config, validation);
+  read_repair(section, config, validation);
   return validation;
 }
 

@@ -93,7 +93,8 @@ std::string validation_section(const SyncOptions& options, std::string_view name
 # Keeps comparing the rows and the schemas, with a small share of the databases' time.
 [validate.{}]
 apply = "{}"
-)", name, apply);
+)",
+                     name, apply);
 }
 
 std::string two_way_stages(const SyncOptions& options) {
@@ -111,7 +112,8 @@ trail = "from_target"
 database = "source"
 copy = "none"
 )" + on_error_setting() +
-         conflict_section("to_source") + validation_section(options, "validate_target", "to_target") + validation_section(options, "validate_source", "to_source");
+         conflict_section("to_source") + validation_section(options, "validate_target", "to_target") +
+         validation_section(options, "validate_source", "to_source");
 }
 
 }  // namespace
@@ -131,7 +133,8 @@ url = "{}"
                      url_text("target", options.target, secrets)) +
          (options.two_way
               ? two_way_stages(options)
-              : capture_section(options, "capture", "source") + apply_section(options, "apply", "capture") + validation_section(options, "validate", "apply"));
+              : capture_section(options, "capture", "source") + apply_section(options, "apply", "capture") +
+                    validation_section(options, "validate", "apply"));
 }
 
 std::vector<std::string> secret_variables(const SyncOptions& options) {

@@ -20,7 +20,7 @@ struct SyncOptions {
   std::optional<std::string> copy_rate;
   std::optional<std::string> method;
   bool two_way = false;
-bool validates = true;
+  bool validates = true;
 };
 
 enum class Secrets { left_out, as_variables };

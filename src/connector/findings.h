@@ -12,9 +12,9 @@ struct Finding {
     bad_config,    // `run` refuses to start
     problem,       // likewise, but the fix is in a database
     unreachable,   // a database could not be examined
-    harm,  // `run` goes on, but the target will not serve the application
- left_out,  // something that is not replicated
- notice,  // something else that is worth knowing
+    harm,          // `run` goes on, but the target will not serve the application
+    left_out,      // something that is not replicated
+    notice,        // something else that is worth knowing
     installation,  // something that `run` will add to a database
     rule,          // one that is in force
   };
@@ -33,7 +33,9 @@ class Findings {
     add(Finding::Kind::problem, std::move(what), std::move(fix));
   }
   void harm(std::string what, std::string fix) { add(Finding::Kind::harm, std::move(what), std::move(fix)); }
-  void left_out(std::string what, std::string fix = {}) { add(Finding::Kind::left_out, std::move(what), std::move(fix)); }
+  void left_out(std::string what, std::string fix = {}) {
+    add(Finding::Kind::left_out, std::move(what), std::move(fix));
+  }
   void notice(std::string what, std::string fix = {}) {
     add(Finding::Kind::notice, std::move(what), std::move(fix));
   }

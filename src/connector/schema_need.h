@@ -20,7 +20,8 @@ constexpr std::string_view program_need = "program\t";
 inline std::vector<std::string> needs_of(const SchemaNeeds& needs, std::string_view prefix) {
   std::vector<std::string> names;
   for (const std::string& need : needs) {
-    if (prefix.empty() ? need.find('\t') == std::string::npos : need.starts_with(prefix)) names.push_back(need.substr(prefix.size()));
+    if (prefix.empty() ? need.find('\t') == std::string::npos : need.starts_with(prefix))
+      names.push_back(need.substr(prefix.size()));
   }
   return names;
 }

@@ -29,6 +29,9 @@ inline const std::string behind_rows_fact = "behind its rows";
 // A definition with this fact may hold a secret, so its statements are not shown.
 inline const std::string hidden_fact = "hidden";
 
+constexpr const char* changes_values =
+    "that could change stored values; `tandem recopy` makes it with a new copy";
+
 // What a cutover does to the target's schema.
 struct CutoverStep {
   std::string statements;
@@ -54,9 +57,13 @@ class SchemaReader {
   // `oldest_version` is the lower of the two servers'.
   virtual SchemaObject object_for(Definition definition, int oldest_version) const = 0;
   // For two texts that are not the same. Nothing if they mean the same.
-  virtual std::optional<Severity> judge(const SchemaObject& wanted, const SchemaDifference::Attribute& attribute) const = 0;
+  virtual std::optional<Severity> judge(const SchemaObject& wanted,
+                                        const SchemaDifference::Attribute& attribute) const = 0;
   // What makes `found` like `wanted`, and drops no data. Empty if nothing does.
-  virtual std::vector<Alteration> repair(const Definition& wanted, const Definition& found, const SchemaDifference& difference) const = 0;
+  virtual std::vector<Alteration> repair(const Definition& wanted, const Definition& found,
+                                         const SchemaDifference& difference) const = 0;
+  // A statement that fails if that repair could change a stored value. Empty if it cannot.
+  virtual std::string guard(const Definition& /*wanted*/, const Definition& /*found*/) const { return {}; }
   // Moves a sequence that is behind its rows beyond them.
   virtual std::string counter_statement(const Definition& /*found*/) const { return {}; }
   // For people to run in the engine's client.

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "connector/findings.h"
+#include "connector/schema_need.h"
 #include "connector/schema_step.h"
 #include "connector/snapshot.h"
 #include "model/change.h"
@@ -17,7 +18,6 @@
 #include "model/message.h"
 #include "model/schema_change.h"
 #include "model/version.h"
-#include "connector/schema_need.h"
 
 namespace tandem {
 
@@ -181,8 +181,8 @@ class Source {
   virtual std::vector<std::string> open_writers() = 0;
   // `installed` says whether the capture has a trail already.
   virtual void check(const std::vector<SourceTable>& tables, bool installed, Findings& findings) = 0;
-  // Throws if describe_schema() lacks a program that it needs. 
- virtual SchemaNeeds check_schema() = 0;
+  // Throws if describe_schema() lacks a program that it needs.
+  virtual SchemaNeeds check_schema() = 0;
   // Throws unless the source still holds its log from `resume` on, and it is the same log.
   virtual void verify(const Checkpoint& resume) = 0;
   // False only if certainly no captured change was committed after `resume`, up to `goal`.

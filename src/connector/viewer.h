@@ -95,7 +95,7 @@ class Viewer {
 
   // Opens a transaction for such statements, set up like Tandem's own as far as SQL can.
   virtual std::string script_opening() const = 0;
-virtual std::string script_closing() const { return "COMMIT;"; }
+  virtual std::string script_closing() const { return "COMMIT;"; }
   // SQL for people to run, with its semicolon. It changes only a row that equals `before`, and only one.
   virtual std::string statement_for(const TableSchema& table, Row before, Row after) const = 0;
 };

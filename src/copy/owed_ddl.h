@@ -20,7 +20,7 @@ class OwedDdl {
 
   bool empty() const { return owed_.empty(); }
   std::vector<Alteration> all() const;
-bool reshapes(const TableName& table) const;
+  bool reshapes(const TableName& table) const;
   // Whether it is new and may use a column that has yet to get its type, which it would then prevent.
   bool must_wait(const Alteration& alteration) const;
   // Owes the dropping of a type that such a column still has, and frees its name meanwhile. Returns false if

@@ -16,7 +16,8 @@ void put_attributes(std::string& out, const std::vector<SchemaDifference::Attrib
 }  // namespace
 
 std::string_view name_of(Severity severity) {
-  constexpr std::array<std::string_view, 6> names = {"fault", "blocks cutover", "undecided", "set at cutover", "accepted", "harmless"};
+  constexpr std::array<std::string_view, 6> names = {"fault",          "blocks cutover", "undecided",
+                                                     "set at cutover", "accepted",       "harmless"};
   return names.at(static_cast<size_t>(severity));
 }
 
@@ -44,9 +45,11 @@ void SchemaDifference::encode(std::string& out) const {
 }
 
 SchemaDifference SchemaDifference::decode(ByteReader& in) {
-  SchemaDifference difference{std::string(in.string()), std::string(in.string()), in.enumerator(Verdict::extra), in.enumerator(Severity::harmless)};
+  SchemaDifference difference{std::string(in.string()), std::string(in.string()),
+                              in.enumerator(Verdict::extra), in.enumerator(Severity::harmless)};
   for (size_t left = in.count(); left > 0; --left) {
-    difference.attributes.push_back({std::string(in.string()), std::string(in.string()), std::string(in.string())});
+    difference.attributes.push_back(
+        {std::string(in.string()), std::string(in.string()), std::string(in.string())});
   }
   return difference;
 }
@@ -64,7 +67,8 @@ void SchemaReport::encode(std::string& out) const {
 }
 
 SchemaReport SchemaReport::decode(ByteReader& in) {
-  SchemaReport report{.objects = in.varint(), .why_undecided = std::string(in.string()), .problem = std::string(in.string())};
+  SchemaReport report{
+      .objects = in.varint(), .why_undecided = std::string(in.string()), .problem = std::string(in.string())};
   for (size_t left = in.count(); left > 0; --left) report.differences.push_back(SchemaDifference::decode(in));
   return report;
 }

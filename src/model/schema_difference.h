@@ -57,7 +57,9 @@ std::string_view name_of(SchemaDifference::Verdict verdict);
 // The outcome of comparing two schemas.
 struct SchemaReport {
   uint64_t count(Severity severity) const;
-  bool is_equal() const { return problem.empty() && count(Severity::fault) + count(Severity::undecided) == 0; }
+  bool is_equal() const {
+    return problem.empty() && count(Severity::fault) + count(Severity::undecided) == 0;
+  }
 
   void encode(std::string& out) const;
   static SchemaReport decode(ByteReader& in);

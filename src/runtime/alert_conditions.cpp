@@ -69,7 +69,9 @@ class ConditionFinder {
 
   void look_at_findings(const StageStatus& stage, std::map<std::string, uint64_t>& repairs) {
     if (stage.validation && !stage.validation->gap.empty() &&
-        stage.validation->different + stage.validation->unchecked_tables + stage.validation->schema_differences == 0) {
+        stage.validation->different + stage.validation->unchecked_tables +
+                stage.validation->schema_differences ==
+            0) {
       AlertCondition& condition = conditions_.emplace_back(
           AlertCondition{.event = AlertEvent::unverified, .stage = stage.name, .delay = alert_.after});
       condition.text = fmt::format("{} cannot verify its replica; see `tandem status{}`", stage.name,
@@ -78,7 +80,8 @@ class ConditionFinder {
     }
     if (const uint64_t count = stage.validation->schema_differences; count > 0) {
       conditions_.push_back({AlertEvent::finding, stage.name, "schema"});
-      conditions_.back().text = fmt::format("{}: {}; see `tandem findings{}`", stage.name, counted(count, "schema difference"), setup_.command_suffix());
+      conditions_.back().text = fmt::format("{}: {}; see `tandem findings{}`", stage.name,
+                                            counted(count, "schema difference"), setup_.command_suffix());
       conditions_.back().details = {{"schema_differences", count}};
     }
     for (const auto& [name, table] : setup_.read_validation(stage.name).tables) {
@@ -86,8 +89,7 @@ class ConditionFinder {
       const uint64_t told = table.repaired == 0 ? 0 : std::exchange(repairs[condition.key()], table.repaired);
       const uint64_t repaired = table.repaired - std::min(told, table.repaired);
       if (table.is_sound() && repaired == 0) continue;
-      std::string what =
-          fmt::format("has {} wrong", counted(table.wrong_rows(), "row"));
+      std::string what = fmt::format("has {} wrong", counted(table.wrong_rows(), "row"));
       if (table.count(true) == 0) what = fmt::format("had {} wrong, now repaired", counted(repaired, "row"));
       if (!table.problem.empty()) what = "cannot be checked";
       condition.text = fmt::format("{}: {} {}; see `tandem findings{}`", stage.name, condition.subject, what,

@@ -9,12 +9,12 @@
 #include "config/topology.h"
 #include "runtime/apply_goal.h"
 #include "runtime/crossing_check.h"
+#include "runtime/cutover_steps.h"
 #include "runtime/engines.h"
 #include "runtime/neighbours.h"
 #include "runtime/rules_check.h"
 #include "runtime/sequences.h"
 #include "runtime/stage_rules.h"
-#include "runtime/cutover_steps.h"
 
 namespace tandem {
 namespace {
@@ -155,7 +155,9 @@ class ApplyCheck {
     // While steps are left, a key may be one of the things that are still to be built.
     const bool is_building = !records_.read_steps().empty();
     // The apply sees to both before it opens a table.
-    if ((position_ && has_cutover_steps(target_)) || !setup_.stage(apply_.name).recopy_requests().files.empty()) return;
+    if ((position_ && has_cutover_steps(target_)) ||
+        !setup_.stage(apply_.name).recopy_requests().files.empty())
+      return;
     for (const Table& table : tables) {
       const TableSchema& schema = table.on_target.schema;
       if (may_have_changed_there(table) || !target_.has_table(schema.name)) continue;

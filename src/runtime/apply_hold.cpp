@@ -5,7 +5,10 @@
 namespace tandem {
 
 ApplyHold::ApplyHold(const Setup& setup, const ApplyConfig& apply, Clock& clock, const std::stop_token& stop)
-    : clock_(clock), folder_(setup.stage(apply.name)), hold_(folder_.hold()), target_(setup.open_target(apply, stop)) {
+    : clock_(clock),
+      folder_(setup.stage(apply.name)),
+      hold_(folder_.hold()),
+      target_(setup.open_target(apply, stop)) {
   constexpr Duration patience = 30s;
   for (const Duration deadline = clock.elapsed() + patience; !target_->try_lock(); clock.sleep(20ms, stop)) {
     if (folder_.is_running() && clock.elapsed() < deadline) continue;

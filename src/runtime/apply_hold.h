@@ -7,7 +7,8 @@
 
 namespace tandem {
 
-// Pauses an apply, if it runs, and takes its right to write. If the process dies, the apply goes on by itself.
+// Pauses an apply, if it runs, and takes its right to write. If the process dies, the apply goes on by
+// itself.
 class ApplyHold {
  public:
   // The references must outlive it.

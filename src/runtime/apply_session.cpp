@@ -10,18 +10,18 @@
 #include "copy/schema_builder.h"
 #include "runtime/apply_goal.h"
 #include "runtime/apply_role.h"
+#include "runtime/checker.h"
 #include "runtime/copy_start.h"
+#include "runtime/cutover_steps.h"
 #include "runtime/ddl_duty.h"
 #include "runtime/housekeeper.h"
 #include "runtime/neighbours.h"
 #include "runtime/preflight.h"
 #include "runtime/restager.h"
+#include "runtime/schema_repair.h"
 #include "runtime/sequences.h"
 #include "runtime/supervisor.h"
 #include "runtime/unlogged_data.h"
-#include "runtime/schema_repair.h"
-#include "runtime/checker.h"
-#include "runtime/cutover_steps.h"
 
 namespace tandem {
 namespace {
@@ -67,8 +67,8 @@ class ApplySession {
     }
     pool_.epoch = permit_.epoch = target_->take_over(setup_.stage(apply_.trail).id(), pool_.slots());
     undo_cutover_steps(*target_, permit_);
-if (found_at && !goal_.requested.empty()) update_schema(copies, *found_at, requests.everything);
-begin_copies(setup_, apply_, goal_, *target_, permit_, board_, stop_);
+    if (found_at && !goal_.requested.empty()) update_schema(copies, *found_at, requests.everything);
+    begin_copies(setup_, apply_, goal_, *target_, permit_, board_, stop_);
     if (goal_.awaited.empty()) folder_.forget(requests);
     board_.update([](StageProgress& progress) { progress.connected = true; });
 
@@ -104,15 +104,18 @@ begin_copies(setup_, apply_, goal_, *target_, permit_, board_, stop_);
 
   // A gap in the log may have swallowed schema changes. After one, nothing from before it will be applied.
   void update_schema(const StoredCopies& copies, Position position, bool is_for_all) {
-    const bool can_reach_source = std::holds_alternative<DatabaseUrl>(setup_.config().capture(apply_.trail).database.url_or_error) &&
-                                  !setup_.read_trail_source(apply_.trail).value_or(TrailSource()).has_rules;
+    const bool can_reach_source =
+        std::holds_alternative<DatabaseUrl>(setup_.config().capture(apply_.trail).database.url_or_error) &&
+        !setup_.read_trail_source(apply_.trail).value_or(TrailSource()).has_rules;
     if (apply_.ddl != DdlPolicy::apply || role_.is_in_loop() || !can_reach_source) return;
     SchemaOptions options{.most_looks = 1,
                           .heeds_trail = copies.trail_id == goal_.trail_id && position >= goal_.trail_start,
                           .demand = [this](Position mark) { link_.raise_demand(mark); }};
-    for (const TableName& table : is_for_all ? std::set<TableName>() : goal_.requested) options.tables.include.push_back(TablePattern::only(table.to_string()));
+    for (const TableName& table : is_for_all ? std::set<TableName>() : goal_.requested)
+      options.tables.include.push_back(TablePattern::only(table.to_string()));
     SchemaComparison schemas(&setup_, subject_of_stage(setup_.config(), apply_.name), options, clock_, stop_);
-    if (const std::string problem = schemas.compare().problem; !problem.empty()) throw transient_error("the schemas " + problem);
+    if (const std::string problem = schemas.compare().problem; !problem.empty())
+      throw transient_error("the schemas " + problem);
     repair_schema_for_copy(schemas, *target_, permit_);
   }
 

@@ -5,9 +5,9 @@
 
 #include "copy/copy_records.h"
 #include "runtime/comparison.h"
+#include "runtime/engines.h"
 #include "trail/trail_reader.h"
 #include "verify/feeds.h"
-#include "runtime/engines.h"
 
 namespace tandem {
 namespace {
@@ -31,7 +31,8 @@ class ChangedRows {
     add_copied_or_altered(since);
     Sample sample(tables_, std::nullopt, std::bind_front(&ChangedRows::look_up, this));
     const Translate translate = checker_.trail_translation();
-    for (TrailReader reader(setup_.trail(apply_.trail), since.position); reader.next_transaction() != nullptr;) {
+    for (TrailReader reader(setup_.trail(apply_.trail), since.position);
+         reader.next_transaction() != nullptr;) {
       throw_if_stopped(stop_);
       while (const Change* change = reader.next_change()) {
         if (change->operation == Operation::ddl) add_users_of_types(SchemaChange::of(*change));
@@ -66,7 +67,7 @@ class ChangedRows {
   }
 
   void add_copied_or_altered(const Preparation& preparation) {
-const Position since = preparation.position;
+    const Position since = preparation.position;
     const Manifest manifest = setup_.trail(apply_.trail).read_manifest().value_or(Manifest());
     const StoredCopies copies =
         CopyRecords(*setup_.open_target(apply_, stop_), setup_.stage(apply_.name).id()).read_copies();
@@ -74,7 +75,8 @@ const Position since = preparation.position;
       const CapturedTable* captured = manifest.find(name);
       const auto copy = copies.direct.find(name);
       if (captured == nullptr || captured->as_of > since || copy == copies.direct.end() ||
-          !preparation.unwritten.contains(name_on_target(setup_, apply_, copy->second)) || copy->second.newest_position() > since || tables_.choice().shape(name).terms.parts.size() > 1) {
+          !preparation.unwritten.contains(name_on_target(setup_, apply_, copy->second)) ||
+          copy->second.newest_position() > since || tables_.choice().shape(name).terms.parts.size() > 1) {
         whole_.insert(name);
       }
     }
@@ -110,13 +112,14 @@ const Position since = preparation.position;
 }  // namespace
 
 TableName name_on_target(const Setup& setup, const ApplyConfig& apply, const TableCopy& copy) {
-  const auto crossing = crossing_for(setup.config().capture(apply.trail).database.url(), apply.database.url());
+  const auto crossing =
+      crossing_for(setup.config().capture(apply.trail).database.url(), apply.database.url());
   return crossing ? crossing->name_of(copy.target()) : copy.target();
 }
 
 std::vector<TableReport> compare_changes(const Setup& setup, const ApplyConfig& apply,
-                                         const std::optional<Preparation>& since, bool takes_unlogged, Clock& clock,
-                                         const std::stop_token& stop) {
+                                         const std::optional<Preparation>& since, bool takes_unlogged,
+                                         Clock& clock, const std::stop_token& stop) {
   Comparison comparison(&setup, subject_of_stage(setup.config(), apply.name),
                         {.takes_unlogged = takes_unlogged}, clock, stop);
   std::vector<TableReport> reports = comparison.blank_reports();

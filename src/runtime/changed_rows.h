@@ -1,13 +1,13 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <stop_token>
 #include <vector>
-#include <set>
 
+#include "model/table_copy.h"
 #include "runtime/setup.h"
 #include "verify/report.h"
-#include "model/table_copy.h"
 
 namespace tandem {
 
@@ -19,10 +19,11 @@ struct Preparation {
   std::set<TableName> unwritten;
 };
 
-// Compares an apply's tables or, after a preparation, only what has changed: the rows that the trail names and,
-// whole, the tables for which it cannot.
-std::vector<TableReport> compare_changes(const Setup& setup, const ApplyConfig& apply, const std::optional<Preparation>& since,
-                                         bool takes_unlogged, Clock& clock, const std::stop_token& stop);
+// Compares an apply's tables or, after a preparation, only what has changed: the rows that the trail names
+// and, whole, the tables for which it cannot.
+std::vector<TableReport> compare_changes(const Setup& setup, const ApplyConfig& apply,
+                                         const std::optional<Preparation>& since, bool takes_unlogged,
+                                         Clock& clock, const std::stop_token& stop);
 
 TableName name_on_target(const Setup& setup, const ApplyConfig& apply, const TableCopy& copy);
 

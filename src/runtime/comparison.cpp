@@ -206,8 +206,11 @@ void Comparison::run(std::vector<TableReport>& reports, RepairMode repair, const
     TargetCorrections corrections = checker_.corrections();
     run_with(reports, repair, &corrections, listener);
     // A check may read another table, which is right only now.
-    const auto is_refused = [](const TableReport& report) { return report.problem.starts_with("could not be repaired"); };
-    const bool has_repaired = std::ranges::any_of(reports, [](const TableReport& report) { return report.repaired > 0; });
+    const auto is_refused = [](const TableReport& report) {
+      return report.problem.starts_with("could not be repaired");
+    };
+    const bool has_repaired =
+        std::ranges::any_of(reports, [](const TableReport& report) { return report.repaired > 0; });
     if (!has_repaired || std::ranges::none_of(reports, is_refused)) return;
     for (TableReport& report : reports) {
       if (is_refused(report) && report.repaired == 0) report = {report.table};
@@ -239,7 +242,7 @@ Comparison::RowOnBothSides Comparison::look_at(const TableName& table, const Row
     const OpenView view(*checker_.viewers()[side]);
     reader.read(side, {suspect_for(pair, finding)}, [&](uint64_t /*id*/, Row row) {
       found.rows[side] = OwnedRow::summary_of(row);
-++found.counts[side];
+      ++found.counts[side];
       hashes[side] = hash_values(pair, row);
     });
   }

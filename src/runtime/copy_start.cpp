@@ -61,8 +61,12 @@ class CopyStart {
     if (plan.starts_over) ErrorQueue(target_, apply_id_).clear();
     if (!plan.begun.empty()) target_.remove_capture_objects(setup_.stage(apply_.trail).id());
     target_.commit();
-    if (plan.starts_over && goal_.requested.empty() && plan.missing.size() < plan.begun.size() && apply_.ddl != DdlPolicy::ignore) {
-      log::warning("the tables that the target has keep their definitions; `tandem compare --stage {} --repair` brings those up to date", apply_.name);
+    if (plan.starts_over && goal_.requested.empty() && plan.missing.size() < plan.begun.size() &&
+        apply_.ddl != DdlPolicy::ignore) {
+      log::warning(
+          "the tables that the target has keep their definitions; `tandem compare --stage {} --repair` "
+          "brings those up to date",
+          apply_.name);
     }
     if (!goal_.has_run || plan.starts_over) trail_.write_cursor(apply_.name, goal_.trail_start);
   }

@@ -157,7 +157,8 @@ void check_crossing(const ApplyEnds& ends, const std::vector<SourceTable>& table
           object.name.to_string() + "." + object.part);
     }
   }
-  findings.left_out("another engine gets tables, keys, plain indexes and constant defaults, but no views, routines, "
+  findings.left_out(
+      "another engine gets tables, keys, plain indexes and constant defaults, but no views, routines, "
       "triggers, checks, collations or grants");
   for (const auto& [what, where] : left) {
     findings.left_out(fmt::format("not carried over: {}: {}", what, name_some(where)));

@@ -7,21 +7,21 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "config/topology.h"
+#include "copy/copy_records.h"
 #include "copy/omissions.h"
 #include "runtime/changed_rows.h"
+#include "runtime/checker.h"
+#include "runtime/cutover_steps.h"
 #include "runtime/engines.h"
 #include "runtime/operations.h"
 #include "runtime/overview.h"
 #include "runtime/run_setup.h"
+#include "runtime/schema_comparison.h"
 #include "runtime/sequences.h"
 #include "runtime/stage_rules.h"
 #include "runtime/unlogged_data.h"
 #include "runtime/waiting.h"
 #include "trail/trail_reader.h"
-#include "runtime/checker.h"
-#include "runtime/cutover_steps.h"
-#include "runtime/schema_comparison.h"
-#include "copy/copy_records.h"
 
 namespace tandem {
 namespace {
@@ -52,7 +52,7 @@ class Cutover {
 
   CutoverResult run() {
     source_ = setup_.open_source(capture_, apply_.name, stop_);
-    if (options_.is_full) trail_.remove_cursor(cursor("prepared"));
+    if (options_.is_full) forget_preparation();
     trail_.write_cursor(cursor("cutover"), trail_.head().position);
     if (drain()) {
       const Position drained = read_status(setup_, apply_.name).progress.position.value_or(Position());
@@ -70,7 +70,9 @@ class Cutover {
     return fmt::format("{}+{}{}", apply_.name, purpose, Trail::optional_suffix);
   }
 
-  void add_reasons(const std::vector<std::string>& reasons) { result_.reasons.insert(result_.reasons.end(), reasons.begin(), reasons.end()); }
+  void add_reasons(const std::vector<std::string>& reasons) {
+    result_.reasons.insert(result_.reasons.end(), reasons.begin(), reasons.end());
+  }
 
   // A step that fails must not hide what else is in the way.
   void take_step(const std::function<void()>& step) {
@@ -110,14 +112,24 @@ class Cutover {
     finish_target();
     compare(drained);
     if (!is_quiet_since(drained) || !result_.reasons.empty()) return;
-    open_watch()->remove();
+    forget_preparation();
     if (options_.reverses) reverse();
     if (result_.reasons.empty()) restore_triggers();
+    if (!result_.reasons.empty()) return;
+    const auto target = setup_.open_target(apply_, stop_);
+    target->begin({.epoch = target->current_epoch()});
+    hand_over_unlogged_data(*target, setup_.stage(apply_.name).id());
+    target->commit();
   }
 
   std::unique_ptr<WriteWatch> open_watch() const {
     const DatabaseUrl& target = apply_.database.url();
     return engine_for(target).open_write_watch(target, setup_.stage(apply_.name).id(), stop_);
+  }
+
+  void forget_preparation() {
+    trail_.remove_cursor(cursor("prepared"));
+    open_watch()->remove();
   }
 
   void compare_schemas() {
@@ -134,16 +146,21 @@ class Cutover {
         steps.push_back({schemas.target_reader().cutover_step(mismatch.wanted.value()), difference.object});
       } else if (difference.stands_in_way()) {
         is_equal = false;
-        result_.reasons.push_back(fmt::format("{} is {}", difference.object, difference.severity == Severity::undecided ? "undecided" : name_of(difference.verdict)));
+        result_.reasons.push_back(fmt::format(
+            "{} is {}", difference.object,
+            difference.severity == Severity::undecided ? "undecided" : name_of(difference.verdict)));
       }
     }
-    const std::vector<std::string> failures = run_cutover_steps(steps, false, *setup_.open_target(apply_, stop_));
+    const std::vector<std::string> failures =
+        run_cutover_steps(steps, false, *setup_.open_target(apply_, stop_));
     add_reasons(failures);
     for (NamedCutoverStep& step : steps) {
       if (step.undo.empty() && failures.empty()) options_.say(fmt::format("Carried over {}.", step.object));
       if (!step.undo.empty()) triggers_.push_back(std::move(step));
     }
-    if (is_equal) options_.say(fmt::format("Compared {} of the schema: none stands in the way.", counted(result_.schema.objects, "object")));
+    if (is_equal)
+      options_.say(fmt::format("Compared {} of the schema: none stands in the way.",
+                               counted(result_.schema.objects, "object")));
   }
 
   // They would fire for replicated rows, so the apply stands still from now on.
@@ -152,7 +169,8 @@ class Cutover {
     pause_stage(setup_, apply_.name, clock_);
     result_.has_paused = true;
     add_reasons(run_cutover_steps(triggers_, true, *setup_.open_target(apply_, stop_)));
-    for (const NamedCutoverStep& step : result_.reasons.empty() ? std::span(triggers_) : std::span<NamedCutoverStep>()) {
+    for (const NamedCutoverStep& step :
+         result_.reasons.empty() ? std::span(triggers_) : std::span<NamedCutoverStep>()) {
       options_.say(fmt::format("Restored when {} fires.", step.object));
     }
   }
@@ -210,9 +228,9 @@ class Cutover {
     if (set.count > 0) options_.say(fmt::format("Set {}.", counted(set.count, "sequence")));
     if (!options_.accepts_unlogged) refresh_unlogged_data(*target);
     refresh_views(*target);
-    }
+  }
 
-void refresh_unlogged_data(Target& target) {
+  void refresh_unlogged_data(Target& target) {
     const WriterPermit permit{.epoch = target.current_epoch()};
     const std::vector<std::string> problems = bring_unlogged_data(setup_, apply_, target, permit, stop_);
     for (const std::string& problem : problems)
@@ -255,10 +273,12 @@ void refresh_unlogged_data(Target& target) {
                                               ? std::nullopt
                                               : std::optional(prepared->second);
     const auto watch = open_watch();
-    const std::optional<Preparation> preparation = since ? std::optional(Preparation{*since, watch->unwritten()}) : std::nullopt;
+    const std::optional<Preparation> preparation =
+        since ? std::optional(Preparation{*since, watch->unwritten()}) : std::nullopt;
     const bool keeps_preparation = since || options_.prepares;
     if (keeps_preparation) watch->start(tables_on_target());
-    result_.tables = compare_changes(setup_, apply_, preparation, !options_.prepares && !options_.accepts_unlogged, clock_, stop_);
+    result_.tables = compare_changes(setup_, apply_, preparation,
+                                     !options_.prepares && !options_.accepts_unlogged, clock_, stop_);
     std::vector<std::string> unequal;
     uint64_t rows = 0;
     for (const TableReport& table : result_.tables) {
@@ -270,13 +290,16 @@ void refresh_unlogged_data(Target& target) {
       rows += table.rows;
     }
     if (!unequal.empty()) {
+      setup_.stage(apply_.name).note_doubt();
       result_.reasons.push_back(
           fmt::format("not shown to be equal: {}; see `tandem compare --stage {} --repair{}`",
                       name_some(unequal), apply_.name, setup_.command_suffix()));
       return;
     }
     if (tells) {
-      options_.say(fmt::format("Compared {}{} in {}: equal.", counted(rows, "row"), since ? " that changed since the preparation" : "", counted(result_.tables.size(), "table")));
+      options_.say(fmt::format("Compared {}{} in {}: equal.", counted(rows, "row"),
+                               since ? " that changed since the preparation" : "",
+                               counted(result_.tables.size(), "table")));
     }
     if (!keeps_preparation) return;
     watch->confirm();
@@ -285,7 +308,10 @@ void refresh_unlogged_data(Target& target) {
 
   std::set<TableName> tables_on_target() const {
     std::set<TableName> tables;
-    for (const auto& [name, copy] : CopyRecords(*setup_.open_target(apply_, stop_), setup_.stage(apply_.name).id()).read_copies().direct) {
+    for (const auto& [name, copy] :
+         CopyRecords(*setup_.open_target(apply_, stop_), setup_.stage(apply_.name).id())
+             .read_copies()
+             .direct) {
       tables.insert(name_on_target(setup_, apply_, copy));
     }
     return tables;
@@ -322,22 +348,42 @@ void refresh_unlogged_data(Target& target) {
   void check_way_back() {
     const Setup back = way_back();
     for (const StageReport& report : check_setup(back, stages_to_run(back.config(), {.once = true}), stop_)) {
+      const std::string& server =
+          (back.config().find_capture(report.stage) != nullptr ? apply_.database : capture_.database)
+              .url()
+              .address;
+      std::set<std::string> fixes;
       for (const Finding& finding : report.findings.all()) {
-        if (finding.blocks()) result_.reasons.push_back("for the way back, " + operator_error(finding.what, finding.fix).cause_and_fix());
+        const bool is_seen_to = !triggers_.empty() && finding.what.find("ENABLE ALWAYS") != std::string::npos;
+        if (!finding.blocks() || is_seen_to || (!finding.fix.empty() && !fixes.insert(finding.fix).second))
+          continue;
+        result_.reasons.push_back(fmt::format("for the way back, on {}: {}", server,
+                                              operator_error(finding.what, finding.fix).cause_and_fix()));
       }
     }
   }
 
+  // The old source becomes a replica, so its triggers must stop firing for replicated rows.
+  void run_on_old_source(std::string CutoverStep::*statements) {
+    if (triggers_.empty()) return;
+    const auto old = open_target(apply_.database.url(), capture_.database.url(), {}, stop_);
+    old->begin_as_user();
+    for (const NamedCutoverStep& step : triggers_) old->schema().run({.statements = step.*statements});
+    old->commit();
+  }
+
   void reverse() {
     const Setup back = way_back();
+    run_on_old_source(&CutoverStep::undo);
     // Run now, so that it knows the tables as they are before the application changes any.
     if (run_setup(back, {.once = true}, clock_, stop_) != RunOutcome::done) {
+      run_on_old_source(&CutoverStep::statements);
       result_.reasons.emplace_back("replication back could not be set up; the log says why");
       return;
     }
     pause_stage(setup_, apply_.name, clock_);
     result_.has_paused = true;
-result_.reverse_state = back.config().state_directory;
+    result_.reverse_state = back.config().state_directory;
   }
 
   // A pattern that matches no table is an error, and the target lacks those that were excluded.
@@ -362,8 +408,8 @@ result_.reverse_state = back.config().state_directory;
   Trail trail_;
   std::unique_ptr<Source> source_;
   // Those that are still to be restored.
-std::vector<NamedCutoverStep> triggers_;
-CutoverResult result_;
+  std::vector<NamedCutoverStep> triggers_;
+  CutoverResult result_;
 };
 
 }  // namespace

@@ -5,31 +5,32 @@
 #include <string>
 #include <vector>
 
+#include "model/schema_difference.h"
 #include "runtime/setup.h"
 #include "verify/report.h"
-#include "model/schema_difference.h"
 
 namespace tandem {
 
 struct CutoverOptions {
-  // Rehearses every step while the application still runs, so that the cutover itself need compare only what changes.
+  // Rehearses every step while the application still runs, so that the cutover itself need compare only what
+  // changes.
   bool prepares = false;
   // Compares everything, and forgets an earlier preparation.
   bool is_full = false;
   bool reverses = false;
   bool accepts_unlogged = false;
   // The names of schema differences.
-std::vector<std::string> accepted;
-Duration timeout = 1min;
+  std::vector<std::string> accepted;
+  Duration timeout = 1min;
   // Told of each step that has gone well.
   std::function<void(const std::string&)> say;
 };
 
 struct CutoverResult : CutoverOutcome {
-std::vector<TableReport> tables;
-SchemaReport schema;
-// It has paused the apply.
-bool has_paused = false;
+  std::vector<TableReport> tables;
+  SchemaReport schema;
+  // It has paused the apply.
+  bool has_paused = false;
   // The state folder of the way back, if one was set up.
   std::string reverse_state;
 };

@@ -11,7 +11,8 @@ const std::string undo_record_kind = "cutover";
 
 }  // namespace
 
-std::vector<std::string> run_cutover_steps(const std::vector<NamedCutoverStep>& steps, bool is_final, Target& target) {
+std::vector<std::string> run_cutover_steps(const std::vector<NamedCutoverStep>& steps, bool is_final,
+                                           Target& target) {
   std::vector<std::string> failures;
   for (const NamedCutoverStep& step : steps) {
     target.begin({.epoch = target.current_epoch()});
@@ -19,11 +20,13 @@ std::vector<std::string> run_cutover_steps(const std::vector<NamedCutoverStep>& 
       target.schema().run({.statements = step.statements});
     } catch (const Error& error) {
       if (!error.is_lasting()) throw;
-      failures.push_back(fmt::format("{} cannot be set: {}", step.object, error.what()));
+      failures.push_back(
+          fmt::format("{} cannot be set: {}; set it by hand, or accept that", step.object, error.what()));
       target.rollback();
       continue;
     }
-    if (!step.undo.empty()) target.write_record(undo_record_kind, "", target.read_record(undo_record_kind, "") + step.undo + ";\n");
+    if (!step.undo.empty())
+      target.write_record(undo_record_kind, "", target.read_record(undo_record_kind, "") + step.undo + ";\n");
     step.undo.empty() || is_final ? target.commit() : target.rollback();
   }
   return failures;

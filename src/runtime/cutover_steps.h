@@ -6,7 +6,8 @@
 #include "connector/schema_reader.h"
 #include "connector/target.h"
 
-// What a cutover sets on the target: the database's settings, and the triggers that fire for replicated rows too.
+// What a cutover sets on the target: the database's settings, and the triggers that fire for replicated rows
+// too.
 namespace tandem {
 
 struct NamedCutoverStep : CutoverStep {
@@ -14,7 +15,8 @@ struct NamedCutoverStep : CutoverStep {
 };
 
 // Returns why some cannot be made. Unless `is_final`, those that the apply would have to undo are only tried.
-std::vector<std::string> run_cutover_steps(const std::vector<NamedCutoverStep>& steps, bool is_final, Target& target);
+std::vector<std::string> run_cutover_steps(const std::vector<NamedCutoverStep>& steps, bool is_final,
+                                           Target& target);
 
 // An apply that goes on after a cutover must first undo them.
 bool has_cutover_steps(Target& target);

@@ -6,14 +6,14 @@
 
 #include "bridge/crossing.h"
 #include "connector/large_objects.h"
+#include "connector/schema_reader.h"
 #include "connector/source.h"
 #include "connector/target.h"
 #include "connector/viewer.h"
+#include "connector/write_watch.h"
 #include "model/database_url.h"
 #include "model/schema_map.h"
 #include "rules/sql_type.h"
-#include "connector/schema_reader.h"
-#include "connector/write_watch.h"
 
 namespace tandem {
 
@@ -28,7 +28,8 @@ struct Engine {
   Typing typing;
   const Portability& portability;
   std::unique_ptr<SchemaReader> (*open_schema_reader)(const DatabaseUrl&, const std::stop_token&) = nullptr;
-  std::unique_ptr<WriteWatch> (*open_write_watch)(const DatabaseUrl&, const std::string& apply_id, const std::stop_token&) = nullptr;
+  std::unique_ptr<WriteWatch> (*open_write_watch)(const DatabaseUrl&, const std::string& apply_id,
+                                                  const std::stop_token&) = nullptr;
   // Null for an engine that has none.
   LargeObjectsWritten (*match_large_objects)(const DatabaseUrl& source, const DatabaseUrl& target,
                                              const LargeObjectJudge&, const std::stop_token&) = nullptr;

@@ -6,14 +6,12 @@
 
 #include "base/text.h"
 #include "runtime/apply_goal.h"
+#include "runtime/apply_hold.h"
 #include "runtime/apply_role.h"
 #include "runtime/ddl_duty.h"
-#include "runtime/apply_hold.h"
 
 namespace tandem {
 namespace {
-
-
 
 // Those that have run.
 std::vector<const ApplyConfig*> applies_named(const Setup& setup, const std::optional<std::string>& stage) {
@@ -36,9 +34,10 @@ class StandIn {
         clock_(clock),
         stop_(std::move(stop)),
         folder_(setup.stage(apply.name)),
-        hold_(setup, apply, clock, stop_), target_(&hold_.target()) {}
+        hold_(setup, apply, clock, stop_),
+        target_(&hold_.target()) {}
 
-Target& target() { return *target_; }
+  Target& target() { return *target_; }
 
   Applier& applier() {
     if (applier_) return *applier_;
@@ -72,7 +71,7 @@ Target& target() { return *target_; }
 
   void hand_back() {
     folder_.set_parked(applier().parking().count());
-folder_.note_doubt();
+    folder_.note_doubt();
     StageStatus status = folder_.read_status().value_or(StageStatus());
     if (!folder_.is_running() && status.progress.stopped_at &&
         applier().position() >= status.progress.stopped_at) {
@@ -81,7 +80,7 @@ folder_.note_doubt();
               .encode());
     }
     give_up();
-}
+  }
 
  private:
   const Setup& setup_;
@@ -90,7 +89,7 @@ folder_.note_doubt();
   std::stop_token stop_;
   StageFolder folder_;
   ApplyHold hold_;
-Target* target_;
+  Target* target_;
   CopyGoal goal_;
   std::optional<DdlDuty> ddl_;
   std::optional<Applier> applier_;
@@ -180,18 +179,21 @@ void retry_errors(const Setup& setup, const std::vector<QueueEntry>& entries, st
                  });
 }
 
-std::optional<std::string> retry_if_approved(const Setup& setup, const QueueEntry& entry, Method one_off, const ApproveConflicts& approve,
-                                             Clock& clock, const std::stop_token& stop) {
+std::optional<std::string> retry_if_approved(const Setup& setup, const QueueEntry& entry, Method one_off,
+                                             const ApproveConflicts& approve, Clock& clock,
+                                             const std::stop_token& stop) {
   if (entry.parked.header.has_ddl) {
     throw usage_error("a transaction with schema changes cannot be tried out", "use `tandem errors retry`");
   }
   struct Declined : std::exception {};
   StandIn stand_in(setup, *entry.apply, clock, stop);
-  if (!stand_in.queued_ids().contains(entry.parked.id)) throw usage_error("that transaction has left the error queue");
+  if (!stand_in.queued_ids().contains(entry.parked.id))
+    throw usage_error("that transaction has left the error queue");
   const int64_t start_us = clock.wall_time_us();
   stand_in.applier().call_before_commit([&](Position position) {
     if (position != entry.parked.header.position) return;
-    std::vector<ConflictReport> conflicts = ConflictLog::read(stand_in.target(), setup.stage(entry.apply->name).id());
+    std::vector<ConflictReport> conflicts =
+        ConflictLog::read(stand_in.target(), setup.stage(entry.apply->name).id());
     std::erase_if(conflicts, [&](const ConflictReport& conflict) { return conflict.time_us < start_us; });
     if (!approve(conflicts)) throw Declined();
   });

@@ -35,8 +35,9 @@ void retry_errors(const Setup& setup, const std::vector<QueueEntry>& entries, st
 // Is shown the conflicts that a retry has resolved, before it commits.
 using ApproveConflicts = std::function<bool(const std::vector<ConflictReport>&)>;
 // Returns why it stays in the queue, or nothing if it was applied.
-std::optional<std::string> retry_if_approved(const Setup& setup, const QueueEntry& entry, Method one_off, const ApproveConflicts& approve,
-                                             Clock& clock, const std::stop_token& stop);
+std::optional<std::string> retry_if_approved(const Setup& setup, const QueueEntry& entry, Method one_off,
+                                             const ApproveConflicts& approve, Clock& clock,
+                                             const std::stop_token& stop);
 // Returns false if it was not confirmed.
 bool delete_errors(const Setup& setup, const std::vector<QueueEntry>& entries, const Confirm& confirm,
                    Clock& clock, const std::stop_token& stop = {});

@@ -45,9 +45,9 @@ class Fence : public Aligner, private StageProbe {
   void add_other_writers(Doubts& doubts);
   void add_parked(Doubts& doubts);
   void require_copies(Doubts& doubts);
-  
+
   BySide<Viewer*> viewers_;
-std::unique_ptr<FileLock> lock_;
+  std::unique_ptr<FileLock> lock_;
   // Nothing is waited for while such a view is open: a writer that waits for it keeps the capture out.
   BySide<bool> blocks_writers_{};
   Sight sight_;

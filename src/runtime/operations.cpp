@@ -169,8 +169,12 @@ bool request_recopy(const Setup& setup, const TrailUse& apply, const std::vector
           writer == nullptr
               ? fmt::format("This publishes all the rows of {} again.", chosen)
               : fmt::format(
-                    "This replaces the rows of {} on the target of {} with a new copy from the source.{}",
-                    chosen, apply.name, warning))) {
+                    "This replaces the rows of {} on the target of {} with a new copy from the source.{}{}",
+                    chosen, apply.name, warning,
+                    writer->ddl == DdlPolicy::apply && !is_in_loop
+                        ? " It first repairs their schema, which drops the constraints, triggers, policies "
+                          "and grants that only the target has, unless they are accepted."
+                        : ""))) {
     return false;
   }
   setup.stage(apply.name).request_recopy(tables);
@@ -195,7 +199,7 @@ bool skip_transaction(const Setup& setup, const ApplyConfig& apply, Position pos
   const auto target = setup.open_target(apply, {});
   if (!confirm("The target will never get the " + summary)) return false;
   record_skip(*target, *stopped_at, summary);
-folder.note_doubt();
+  folder.note_doubt();
   folder.nudge();
   return true;
 }

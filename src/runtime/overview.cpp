@@ -56,14 +56,16 @@ StageStatus read_validation_status(const Setup& setup, const ValidateConfig& val
     status.fix = error.fix();
     return status;
   }
-  ValidationStatus& summary = status.validation.emplace(ValidationStatus{.rounds = record.rounds,
-                                                                         .checked = record.checked,
-                                                                         .different = record.wrong_rows(),
-                                                                         .undecided = record.count(false),
-                                                                         .schema_differences = record.schema_faults(), .repaired = record.repaired,
-                                                                         .sweeps = record.sweeps,
-                                                                         .verified = record.verified,
-                                                                         .gap = record.last_gap});
+  ValidationStatus& summary =
+      status.validation.emplace(ValidationStatus{.rounds = record.rounds,
+                                                 .checked = record.checked,
+                                                 .different = record.wrong_rows(),
+                                                 .undecided = record.count(false),
+                                                 .schema_differences = record.schema_faults(),
+                                                 .repaired = record.repaired,
+                                                 .sweeps = record.sweeps,
+                                                 .verified = record.verified,
+                                                 .gap = record.last_gap});
   for (const auto& [name, table] : record.tables) summary.unchecked_tables += table.problem.empty() ? 0 : 1;
   if (!validation.modes.contains(ValidationMode::sweep)) return status;
   summary.sweep_coverage = record.sweeps > 0 ? 1 : 0;
@@ -90,7 +92,8 @@ StageStatus read_status(const Setup& setup, const std::string& name) {
     status.error = was_killed ? "its process ended without stopping it" : "";
     status.fix = was_killed ? "start Tandem again; it goes on where it was" : "";
   }
-  if (const std::string refusal = folder.refusal(); status.error.empty() && (!refusal.empty() || !setup.has_state())) {
+  if (const std::string refusal = folder.refusal();
+      status.error.empty() && (!refusal.empty() || !setup.has_state())) {
     status.state = refusal.empty() ? StageState::stopped : StageState::failed;
     status.error = refusal.empty() ? "it has never run" : "its checks refused the last run: " + refusal;
     status.fix = fmt::format("see `tandem check{0}`, and then `tandem run{0}`", setup.command_suffix());
@@ -137,7 +140,7 @@ StageStatus read_apply_status(const Setup& setup, const TrailUse& apply, const S
                               Clock& clock) {
   StageStatus status = read_status(setup, apply.name);
   status.left_out = setup.stage(apply.name).omissions();
-status.cutover = setup.stage(apply.name).last_cutover();
+  status.cutover = setup.stage(apply.name).last_cutover();
   if (!status.progress.position) return status;
   const Trail trail = setup.trail(apply.trail);
   const auto in_trail = trail.exists() ? oldest_unapplied(trail, *status.progress.position) : std::nullopt;

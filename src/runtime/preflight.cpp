@@ -65,7 +65,8 @@ class Preflight {
     check_logging(capture_, {found_.stored}, findings);
     for (const SourceTable& table : found_.all) {
       if (table.left_out_because.empty() || !found_.filter.selects(table.aliases)) continue;
-      findings.left_out(fmt::format("{} is not replicated: {}{}", table.schema.name.to_string(), table.left_out_because,
+      findings.left_out(
+          fmt::format("{} is not replicated: {}{}", table.schema.name.to_string(), table.left_out_because,
                       table.unlogged_rows
                           ? ". A plain replica gets its rows at the first copy and at the cutover"
                           : ""),
@@ -74,9 +75,9 @@ class Preflight {
     attempt(findings, [&] { found_.source->check(found_.tables, !report.is_new, findings); });
     if (!report.is_new) attempt(findings, [&] { verify_log(); });
     for (const std::string& orphan : setup_.orphaned_stages()) {
-      findings.notice(
-          fmt::format("stage {} is no longer in the config, but may still hold log or trail", orphan),
-          fmt::format("tandem teardown {}{}", orphan, setup_.command_suffix()));
+      findings.notice(fmt::format(
+          "stage {0} is no longer in the config, but may hold log or trail until `tandem teardown {0}{1}`",
+          orphan, setup_.command_suffix()));
     }
     return report;
   }

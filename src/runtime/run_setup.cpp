@@ -82,8 +82,10 @@ RunOutcome report_preflight(const std::vector<StageReport>& reports) {
     log::write_about(report.stage, log::Level::info, report.summary);
     for (const Finding& finding : report.findings.all()) {
       if (finding.kind == Finding::Kind::harm) {
-        log::write_about(report.stage, log::Level::warning, operator_error(finding.what, finding.fix).cause_and_fix());
-      } else if (report.is_new && (finding.kind == Finding::Kind::left_out || finding.kind == Finding::Kind::notice)) {
+        log::write_about(report.stage, log::Level::warning,
+                         operator_error(finding.what, finding.fix).cause_and_fix());
+      } else if (report.is_new &&
+                 (finding.kind == Finding::Kind::left_out || finding.kind == Finding::Kind::notice)) {
         log::write_about(report.stage, log::Level::info, "note: " + finding.what);
       }
     }
@@ -117,8 +119,11 @@ RunOutcome run_setup(const Setup& setup, const RunOptions& options, Clock& clock
   // Nothing is created, here or in a database, unless the check passes.
   const std::vector<StageReport> reports = check_setup(setup, stages, stop, Reach::this_host);
   const RunOutcome outcome = report_preflight(reports);
-  for (const StageReport& report : outcome != RunOutcome::done && setup.has_state() ? std::span(reports) : std::span<const StageReport>()) {
-    const auto finding = std::ranges::find_if(report.findings.all(), [&](const Finding& one) { return stands_in_way(one, report); });
+  for (const StageReport& report : outcome != RunOutcome::done && setup.has_state()
+                                       ? std::span(reports)
+                                       : std::span<const StageReport>()) {
+    const auto finding = std::ranges::find_if(report.findings.all(),
+                                              [&](const Finding& one) { return stands_in_way(one, report); });
     setup.stage(report.stage).set_refusal(finding == report.findings.all().end() ? "" : finding->what);
   }
   return outcome == RunOutcome::done ? run_checked_setup(setup, options, clock, stop) : outcome;
@@ -135,7 +140,7 @@ std::vector<std::unique_ptr<FileLock>> claim_stages(const Setup& setup,
   setup.remember_config();
   for (const std::string& name : stages) {
     setup.stage(name).clear_scratch();
-setup.stage(name).set_refusal({});
+    setup.stage(name).set_refusal({});
     establish_identity(setup, name, stop);
     setup.stage(name).sync();
   }

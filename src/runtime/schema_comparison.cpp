@@ -27,29 +27,39 @@ TableRules without_mapped_tables(const ValidateConfig& subject) {
   TableRules tables = subject.tables;
   for (const ValidationRule& rule : subject.rules) {
     const MapRule& map = rule.map;
-    if (!map.to.empty() || !map.rename.empty() || !map.drop.empty() || !map.keep.empty()) tables.exclude.push_back(map.table);
+    if (!map.to.empty() || !map.rename.empty() || !map.drop.empty() || !map.keep.empty())
+      tables.exclude.push_back(map.table);
   }
   return tables;
 }
 
 }  // namespace
 
-SchemaComparison::SchemaComparison(const Setup* setup, ValidateConfig subject, SchemaOptions options, Clock& clock, std::stop_token stop)
+SchemaComparison::SchemaComparison(const Setup* setup, ValidateConfig subject, SchemaOptions options,
+                                   Clock& clock, std::stop_token stop)
     : setup_(setup),
       subject_(std::move(subject)),
       apply_(subject_.apply.empty() ? nullptr : &setup->config().apply(subject_.apply)),
       options_(std::move(options)),
       clock_(clock),
       stop_(std::move(stop)) {
-  if (apply_ != nullptr && options_.heeds_trail) window_.emplace(*setup_, *apply_, options_.demand, clock_, stop_);
+  if (apply_ != nullptr && options_.heeds_trail)
+    window_.emplace(*setup_, *apply_, options_.demand, clock_, stop_);
 }
 
 SchemaExpectation SchemaComparison::expectation(const std::vector<Definition>& source) {
-  const std::vector<TableFilter> asked = {filter_for(options_.tables), filter_for(without_mapped_tables(subject_))};
-  const auto is_asked = [asked](const Definition& object) { return !object.belongs_to_table() || selects_all(asked, object.aliases); };
-  SchemaExpectation expected{.reach = std::ranges::all_of(asked, &TableFilter::selects_everything) ? SchemaReach::database : SchemaReach::tables};
+  const std::vector<TableFilter> asked = {filter_for(options_.tables),
+                                          filter_for(without_mapped_tables(subject_))};
+  const auto is_asked = [asked](const Definition& object) {
+    return !object.belongs_to_table() || selects_all(asked, object.aliases);
+  };
+  SchemaExpectation expected{.reach = std::ranges::all_of(asked, &TableFilter::selects_everything)
+                                          ? SchemaReach::database
+                                          : SchemaReach::tables};
   if (apply_ == nullptr) {
-    expected.map = [is_asked](const Definition& object) { return is_asked(object) ? std::vector{object} : std::vector<Definition>(); };
+    expected.map = [is_asked](const Definition& object) {
+      return is_asked(object) ? std::vector{object} : std::vector<Definition>();
+    };
     return expected;
   }
 
@@ -58,7 +68,9 @@ SchemaExpectation SchemaComparison::expectation(const std::vector<Definition>& s
   const TableFilter of_apply = filter_for(apply_->tables);
   const bool is_cut_afar = setup_->read_trail_source(apply_->trail).value_or(TrailSource()).is_partial;
   std::set<TableName> sent;
-  for (const CapturedTable& table : is_cut_afar ? setup_->trail(apply_->trail).read_manifest().value_or(Manifest()).tables : std::vector<CapturedTable>()) {
+  for (const CapturedTable& table :
+       is_cut_afar ? setup_->trail(apply_->trail).read_manifest().value_or(Manifest()).tables
+                   : std::vector<CapturedTable>()) {
     sent.insert(table.schema.name);
   }
   DefinitionChain& chain = chain_.emplace(*setup_, *apply_);
@@ -66,24 +78,31 @@ SchemaExpectation SchemaComparison::expectation(const std::vector<Definition>& s
   expected.map = [=, &chain](const Definition& stored) {
     std::vector<Definition> mapped;
     const bool is_of_table = stored.belongs_to_table();
-    if (is_of_table && (!of_capture.selects(stored.aliases) || (is_cut_afar && !sent.contains(stored.table)))) return mapped;
+    if (is_of_table && (!of_capture.selects(stored.aliases) || (is_cut_afar && !sent.contains(stored.table))))
+      return mapped;
     for (const Definition& logged : chain.capture().map(stored)) {
-      if (is_asked(logged) && (!is_of_table || of_apply.selects(logged.aliases))) std::ranges::move(chain.apply().map(logged), std::back_inserter(mapped));
+      if (is_asked(logged) && (!is_of_table || of_apply.selects(logged.aliases)))
+        std::ranges::move(chain.apply().map(logged), std::back_inserter(mapped));
     }
     return mapped;
   };
 
   const Topology topology(config);
-  const bool is_shared = topology.feeders_of(apply_->database.name).size() > 1 && !topology.is_in_loop(*apply_);
+  const bool is_shared =
+      topology.feeders_of(apply_->database.name).size() > 1 && !topology.is_in_loop(*apply_);
   std::set<TableName> merged;
   for (const Definition& table : chain.has_maps() ? std::span(source) : std::span<const Definition>()) {
-    for (const Definition& logged : table.kind == ObjectKind::table ? chain.capture().map(table) : std::vector<Definition>()) {
-      if (const TableFate fate = chain.apply().fate_of(logged.table, logged.aliases); fate.is_merged) merged.insert(fate.name);
+    for (const Definition& logged :
+         table.kind == ObjectKind::table ? chain.capture().map(table) : std::vector<Definition>()) {
+      if (const TableFate fate = chain.apply().fate_of(logged.table, logged.aliases); fate.is_merged)
+        merged.insert(fate.name);
     }
   }
   expected.is_merged = [merged](const Definition& object) { return merged.contains(object.table); };
-  expected.shares_sequences = !topology.is_in_loop(*apply_) && !is_shared && !apply_->database.interleaving && !subject_.source.interleaving;
-  const bool takes_all = of_capture.selects_everything() && of_apply.selects_everything() && !is_cut_afar && !chain.has_maps() && !is_shared;
+  expected.shares_sequences = !topology.is_in_loop(*apply_) && !is_shared && !apply_->database.interleaving &&
+                              !subject_.source.interleaving;
+  const bool takes_all = of_capture.selects_everything() && of_apply.selects_everything() && !is_cut_afar &&
+                         !chain.has_maps() && !is_shared;
   if (!takes_all) expected.reach = std::max(expected.reach, SchemaReach::schemas);
   return expected;
 }
@@ -96,12 +115,17 @@ SchemaDiff SchemaComparison::read_and_diff(bool is_second_look) {
   const SchemaExpectation expected = expectation(source);
   SchemaDiff diff;
   if (is_of_one_dialect()) {
-    diff = diff_schemas(source, std::move(target), expected, *readers_.target, std::min(readers_.source->version(), readers_.target->version()));
+    diff = diff_schemas(source, std::move(target), expected, *readers_.target,
+                        std::min(readers_.source->version(), readers_.target->version()));
   } else {
-    const Crossing crossing{engine_for(subject_.source.url()).portability, engine_for(subject_.target.url()).portability};
-    diff = diff_portable_schemas(source, target, expected, {crossing.from, std::bind_front(&Crossing::name_of, crossing)}, {crossing.to, std::identity()});
+    const Crossing crossing{engine_for(subject_.source.url()).portability,
+                            engine_for(subject_.target.url()).portability};
+    diff = diff_portable_schemas(source, target, expected,
+                                 {crossing.from, std::bind_front(&Crossing::name_of, crossing)},
+                                 {crossing.to, std::identity()});
   }
-  const std::set<uint64_t> accepted = setup_ == nullptr ? std::set<uint64_t>() : folder().accepted_differences();
+  const std::set<uint64_t> accepted =
+      setup_ == nullptr ? std::set<uint64_t>() : folder().accepted_differences();
   for (Mismatch& mismatch : diff.mismatches) {
     if (accepted.contains(mismatch.difference.digest())) mismatch.difference.severity = Severity::accepted;
   }
@@ -123,7 +147,8 @@ MovingObjects SchemaComparison::look_in_window(SchemaDiff& diff) {
   if (apply_ == nullptr) clock_.sleep(subject_.window.value_or(usual_schema_window), stop_);
   read();
   for (Mismatch& mismatch : diff.mismatches) {
-    if (needs_second_look(mismatch) && !earlier.contains(mismatch.difference.digest())) mismatch.difference.severity = Severity::undecided;
+    if (needs_second_look(mismatch) && !earlier.contains(mismatch.difference.digest()))
+      mismatch.difference.severity = Severity::undecided;
   }
   return {};
 }
@@ -135,14 +160,16 @@ void SchemaComparison::look_again(SchemaDiff& diff, SchemaReport& report) {
     for (Mismatch& mismatch : diff.mismatches) {
       Severity& severity = mismatch.difference.severity;
       const auto is_cause = [&](const std::string& name) { return mismatch.involves(name); };
-      if ((severity == Severity::fault && !moving.everything_because.empty()) || (needs_second_look(mismatch) && std::ranges::any_of(moving.names, is_cause))) {
+      if ((severity == Severity::fault && !moving.everything_because.empty()) ||
+          (needs_second_look(mismatch) && std::ranges::any_of(moving.names, is_cause))) {
         severity = Severity::undecided;
       }
       is_undecided = is_undecided || severity == Severity::undecided;
     }
     if (!is_undecided) return;
     if (moving.is_lasting || look >= options_.most_looks) {
-      report.why_undecided = moving.everything_because.empty() ? "they have changes on their way" : moving.everything_because;
+      report.why_undecided =
+          moving.everything_because.empty() ? "they have changes on their way" : moving.everything_because;
       return;
     }
     if (window_) window_->let_apply_catch_up();
@@ -157,7 +184,8 @@ SchemaReport SchemaComparison::compare_once() {
   }
   SchemaReport report;
   SchemaDiff diff = read_and_diff(false);
-  if (options_.most_looks > 0 && std::ranges::any_of(diff.mismatches, needs_second_look)) look_again(diff, report);
+  if (options_.most_looks > 0 && std::ranges::any_of(diff.mismatches, needs_second_look))
+    look_again(diff, report);
   report.objects = diff.objects;
   mismatches_ = std::move(diff.mismatches);
   for (const Mismatch& mismatch : mismatches_) report.differences.push_back(mismatch.difference);
@@ -189,7 +217,8 @@ void SchemaComparison::accept(const std::string& name) {
   }
   const std::optional<std::string> closest = closest_match(name, names);
   throw usage_error(fmt::format("the schemas have no difference named \"{}\"", name),
-                    closest ? "did you mean " + shell_word(*closest) + "?" : "give its name as the comparison prints it, in quotes");
+                    closest ? "did you mean " + shell_word(*closest) + "?"
+                            : "give its name as the comparison prints it, in quotes");
 }
 
 }  // namespace tandem

@@ -29,7 +29,8 @@ struct SchemaOptions {
 class SchemaComparison {
  public:
   // `setup` is null for two URLs, and must otherwise outlive it.
-  SchemaComparison(const Setup* setup, ValidateConfig subject, SchemaOptions options, Clock& clock, std::stop_token stop);
+  SchemaComparison(const Setup* setup, ValidateConfig subject, SchemaOptions options, Clock& clock,
+                   std::stop_token stop);
   SchemaComparison(const SchemaComparison&) = delete;
   SchemaComparison& operator=(const SchemaComparison&) = delete;
 

@@ -17,10 +17,11 @@ std::string repair_script(const SchemaComparison& comparison, const std::stop_to
 
 // Repairs those of the `shown` differences that are still as they were, each wholly or not at all where the
 // engine allows. A running apply waits meanwhile. Returns a new comparison's report.
-SchemaReport repair_schema(SchemaComparison& comparison, const std::set<uint64_t>& shown, Clock& clock, const std::stop_token& stop);
+SchemaReport repair_schema(SchemaComparison& comparison, const std::set<uint64_t>& shown, Clock& clock,
+                           const std::stop_token& stop);
 
-// The same by the apply itself, before it copies tables again. What their old rows stand in the way of is made with
-// the new copy, and tables that are missing are left to the copy.
+// The same by the apply itself, before it copies tables again. What their old rows stand in the way of is
+// made with the new copy, and tables that are missing are left to the copy.
 void repair_schema_for_copy(const SchemaComparison& comparison, Target& target, const WriterPermit& permit);
 
 }  // namespace tandem

@@ -23,17 +23,20 @@ void add_names(const Alteration& alteration, MovingObjects& moving) {
 void SchemaWindow::add_unfinished_work(MovingObjects& moving) {
   Target& target = target_of(apply_);
   CopyRecords records(target, folder_.id());
-  for (const Alteration& alteration : OwedDdl(target, folder_.id(), false).all()) add_names(alteration, moving);
+  for (const Alteration& alteration : OwedDdl(target, folder_.id(), false).all())
+    add_names(alteration, moving);
   const StoredCopies copies = records.read_copies();
-  if (!target.read_position() || copies.trail_id != trail_.oldest_segment().trail_id || !records.read_steps().empty()) {
+  if (!target.read_position() || copies.trail_id != trail_.oldest_segment().trail_id ||
+      !records.read_steps().empty()) {
     moving.everything_because = "the target's copy is not finished";
     moving.is_lasting = !is_working(apply_.name);
   }
   const TableFilter filter = filter_for(apply_.tables);
   for (const CapturedTable& table : trail_.read_manifest().value_or(Manifest()).tables) {
     const auto copy = copies.direct.find(table.schema.name);
-    const bool is_in_place = copy != copies.direct.end() && copy->second.is_live() && !copies.staged.contains(table.schema.name);
-    if (!is_in_place && filter.selects(table.aliases) ) {
+    const bool is_in_place =
+        copy != copies.direct.end() && copy->second.is_live() && !copies.staged.contains(table.schema.name);
+    if (!is_in_place && filter.selects(table.aliases)) {
       moving.names.insert({table.schema.name.name, table.stored_schema().name.name});
     }
   }
@@ -52,12 +55,14 @@ void SchemaWindow::add_changes(const ApplyConfig& apply, TrailReader& reader, Mo
   }
   reader.refresh();
   // SQLite may have merged the last changes with later ones.
-  while (const TransactionHeader* transaction = reader.position() < *end ? reader.next_transaction() : nullptr) {
+  while (const TransactionHeader* transaction =
+             reader.position() < *end ? reader.next_transaction() : nullptr) {
     if (!transaction->has_ddl) continue;
     if (&apply == &apply_) last_change_ = transaction->position;
     while (const Change* change = reader.next_change()) {
       if (change->operation != Operation::ddl) continue;
-      for (const Alteration& alteration : SchemaChange::of(*change).alterations) add_names(alteration, moving);
+      for (const Alteration& alteration : SchemaChange::of(*change).alterations)
+        add_names(alteration, moving);
     }
   }
 }
@@ -68,7 +73,8 @@ MovingObjects SchemaWindow::around(const std::function<void()>& read_schemas) {
   MovingObjects moving;
   try {
     std::map<const ApplyConfig*, TrailReader> readers;
-    for (const ApplyConfig* apply : applies) readers.try_emplace(apply, setup_.trail(apply->trail), applied_by(apply->name));
+    for (const ApplyConfig* apply : applies)
+      readers.try_emplace(apply, setup_.trail(apply->trail), applied_by(apply->name));
     add_unfinished_work(moving);
     read_schemas();
     for (auto& [apply, reader] : readers) add_changes(*apply, reader, moving);

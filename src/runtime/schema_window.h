@@ -18,13 +18,14 @@ struct MovingObjects {
   bool is_lasting = false;
 };
 
-// Catalogs cannot be read as of a position, so two schemas are read as they stand. This tells what changed between
-// the position that the target had before and the one that the source had afterwards. As with rows, the trail is
-// asked only for names.
+// Catalogs cannot be read as of a position, so two schemas are read as they stand. This tells what changed
+// between the position that the target had before and the one that the source had afterwards. As with rows,
+// the trail is asked only for names.
 class SchemaWindow : private StageProbe {
  public:
   // The references must outlive it. `demand` asks a capture that would stop earlier to read up to a position.
-  SchemaWindow(const Setup& setup, const ApplyConfig& apply, std::function<void(Position)> demand, Clock& clock, std::stop_token stop)
+  SchemaWindow(const Setup& setup, const ApplyConfig& apply, std::function<void(Position)> demand,
+               Clock& clock, std::stop_token stop)
       : StageProbe(setup, apply, clock, std::move(stop)), demand_(std::move(demand)) {}
 
   MovingObjects around(const std::function<void()>& read_schemas);

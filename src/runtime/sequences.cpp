@@ -56,7 +56,7 @@ void check_sequences(const Setup& setup, const ApplyConfig& apply, Source& sourc
     if (!state && !(sequence.belongs_to_table() && target.has_table(sequence.table))) continue;
     if (const std::string why = why_unfit({sequence, *reached}, state); !why.empty() || !state) {
       findings.left_out(fmt::format("{} is not replicated: {}", name, why),
-                      "mend that, or leave it out with sequences = [...]");
+                        "mend that, or leave it out with sequences = [...]");
       continue;
     }
     std::vector<std::string> differences;

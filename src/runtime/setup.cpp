@@ -141,7 +141,8 @@ StageFolder Setup::stage(const std::string& name) const {
 ValidationRecord Setup::read_validation(const std::string& name) const {
   ValidationRecord record = ValidationRecord::load(*files_, stage(name).validation_path());
   const ValidateConfig* validation = config_.find_validation(name);
-  if (validation != nullptr && !validation->apply.empty()) record.doubt(stage(validation->apply).doubted_at_us());
+  if (validation != nullptr && !validation->apply.empty())
+    record.doubt(stage(validation->apply).doubted_at_us());
   return record;
 }
 

@@ -132,7 +132,8 @@ std::set<uint64_t> StageFolder::accepted_differences() const {
   const std::string lines = files_->read_file(directory_ + "/accepted").value_or("");
   std::set<uint64_t> digests;
   for (const std::string_view line : split(lines, '\n')) {
-    if (const auto digest = parse_integer<uint64_t>(line.substr(0, line.find(' ')), 16)) digests.insert(*digest);
+    if (const auto digest = parse_integer<uint64_t>(line.substr(0, line.find(' ')), 16))
+      digests.insert(*digest);
   }
   return digests;
 }
@@ -141,7 +142,8 @@ void StageFolder::accept_difference(uint64_t digest, const std::string& name) co
   if (accepted_differences().contains(digest)) return;
   const std::string path = directory_ + "/accepted";
   files_->make_directory(directory_);
-  files_->replace_file(path, fmt::format("{}{:016x} {}\n", files_->read_file(path).value_or(""), digest, name.substr(0, name.find('\n'))));
+  files_->replace_file(path, fmt::format("{}{:016x} {}\n", files_->read_file(path).value_or(""), digest,
+                                         name.substr(0, name.find('\n'))));
 }
 
 int64_t StageFolder::doubted_at_us() const {
@@ -149,7 +151,8 @@ int64_t StageFolder::doubted_at_us() const {
 }
 
 void StageFolder::note_doubt() const {
-  files_->replace_file(directory_ + "/doubted", std::to_string(system_clock().wall_time_us()), FileSystem::Durability::cached);
+  files_->replace_file(directory_ + "/doubted", std::to_string(system_clock().wall_time_us()),
+                       FileSystem::Durability::cached);
 }
 
 void StageFolder::set_refusal(const std::string& why) const {

@@ -88,7 +88,8 @@ class StageFolder {
   // The digests of the schema differences that the user has accepted.
   std::set<uint64_t> accepted_differences() const;
   void accept_difference(uint64_t digest, const std::string& name) const;
-  // When an apply's error queue last changed, or a transaction was given up. No earlier comparison vouches for its target.
+  // When an apply's error queue last changed, or a transaction was given up. No earlier comparison vouches
+  // for its target.
   int64_t doubted_at_us() const;
   void note_doubt() const;
   // Why its checks refused the last run. Empty if they did not.

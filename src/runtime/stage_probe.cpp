@@ -61,7 +61,7 @@ Source& StageProbe::source_of(const std::string& capture) {
 
 // Returns false if the stage stops getting closer.
 bool StageProbe::wait_for(const std::string& stage, Position goal,
-                     const std::function<Position()>& progress) const {
+                          const std::function<Position()>& progress) const {
   Interval look_at_stage(clock_, 100ms);
   Position last = progress();
   for (Duration moved_at = clock_.elapsed(); last < goal;) {
@@ -76,7 +76,7 @@ bool StageProbe::wait_for(const std::string& stage, Position goal,
 
 // A position by which the capture's trail holds every change up to `mark`, if it does or soon will.
 std::optional<Position> StageProbe::end_of_changes(const std::string& capture, Position mark,
-                                              const std::function<void()>& meanwhile) {
+                                                   const std::function<void()>& meanwhile) {
   const Trail trail = setup_.trail(capture);
   const auto progress = [&] {
     if (meanwhile) meanwhile();

@@ -11,8 +11,8 @@
 
 namespace tandem {
 
-// Tells how far an apply and its capture have come, and waits for them, in whichever process they run. It is the
-// common part of what aligns rows and schemas.
+// Tells how far an apply and its capture have come, and waits for them, in whichever process they run. It is
+// the common part of what aligns rows and schemas.
 class StageProbe {
  protected:
   // The references must outlive it.
@@ -23,7 +23,8 @@ class StageProbe {
   Source& source_of(const std::string& capture);
   Target& target_of(const ApplyConfig& apply);
   bool wait_for(const std::string& stage, Position goal, const std::function<Position()>& progress) const;
-  std::optional<Position> end_of_changes(const std::string& capture, Position mark, const std::function<void()>& meanwhile = {});
+  std::optional<Position> end_of_changes(const std::string& capture, Position mark,
+                                         const std::function<void()>& meanwhile = {});
   void disconnect();
   static std::string unread_changes(const std::string& capture);
 

@@ -37,7 +37,8 @@ void add_validation(Json& json, const ValidationStatus& validation) {
                {"different", validation.different},
                {"undecided", validation.undecided},
                {"repaired", validation.repaired},
-               {"unchecked_tables", validation.unchecked_tables}, {"schema_differences", validation.schema_differences}});
+               {"unchecked_tables", validation.unchecked_tables},
+               {"schema_differences", validation.schema_differences}});
   if (validation.sweep_coverage) {
     json.update({{"sweeps", validation.sweeps}, {"sweep_coverage", *validation.sweep_coverage}});
   }
@@ -71,8 +72,11 @@ Json public_fields(const StageStatus& status) {
   for (const Omission& omission : status.left_out)
     json["left_out"].push_back({{"what", omission.what}, {"why", omission.why}});
   if (const auto& cutover = status.cutover) {
-    json["cutover"] = {{"time", format_time(cutover->time_us)}, {cutover->is_rehearsal ? "prepared" : "safe", cutover->reasons.empty()}, {"reasons", cutover->reasons}};
-    if (cutover->is_rehearsal) json["cutover"]["estimate_seconds"] = std::chrono::duration<double>(cutover->estimate).count();
+    json["cutover"] = {{"time", format_time(cutover->time_us)},
+                       {cutover->is_rehearsal ? "prepared" : "safe", cutover->reasons.empty()},
+                       {"reasons", cutover->reasons}};
+    if (cutover->is_rehearsal)
+      json["cutover"]["estimate_seconds"] = std::chrono::duration<double>(cutover->estimate).count();
   }
   if (status.is_late) json["late"] = true;
   if (status.validation) add_validation(json, *status.validation);
@@ -93,7 +97,8 @@ std::string_view name_of(StageState state) { return state_names.at(static_cast<s
 
 bool StageStatus::is_healthy() const {
   if (state == StageState::standby) return true;
-  const bool has_findings = validation && validation->different + validation->unchecked_tables + validation->schema_differences > 0;
+  const bool has_findings =
+      validation && validation->different + validation->unchecked_tables + validation->schema_differences > 0;
   return !has_findings && !is_late && error.empty() && progress.held_because.empty() &&
          parked.value_or(0) == 0;
 }

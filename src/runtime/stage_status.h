@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "base/clock.h"
 #include "model/omission.h"
 #include "model/stage_progress.h"
 #include "model/verification.h"
-#include "base/clock.h"
 
 namespace tandem {
 
@@ -26,10 +26,10 @@ struct ValidationStatus {
   uint64_t checked = 0;
   // As it stands now, not in all.
   uint64_t different = 0;
- uint64_t undecided = 0;
+  uint64_t undecided = 0;
   uint64_t unchecked_tables = 0;
-// Those that count. A schema that cannot be read is one.
-uint64_t schema_differences = 0;
+  // Those that count. A schema that cannot be read is one.
+  uint64_t schema_differences = 0;
   uint64_t repaired = 0;
   uint64_t sweeps = 0;
   // Of the pass in hand. Nothing without a sweep.
@@ -66,7 +66,7 @@ struct StageStatus {
   std::optional<uint64_t> trail_bytes;
   std::optional<uint64_t> parked;
   std::vector<Omission> left_out;
-std::optional<CutoverOutcome> cutover;
+  std::optional<CutoverOutcome> cutover;
   std::optional<ValidationStatus> validation;
 
   // Running or not, nothing is wrong with it.

@@ -49,8 +49,9 @@ class Removal {
   void carry_out() {
     if (source_) source_->uninstall();
     for (const auto& release : releases_) release();
-    if (target_ && !target_->installed_objects().empty() && engine_for(url()).open_write_watch != nullptr) engine_for(url()).open_write_watch(url(), folder_.id(), {})->remove();
-if (target_) target_->uninstall();
+    if (target_ && !target_->installed_objects().empty() && engine_for(url()).open_write_watch != nullptr)
+      engine_for(url()).open_write_watch(url(), folder_.id(), {})->remove();
+    if (target_) target_->uninstall();
     setup_.trail(folder_.name()).remove();
     for (const std::vector<std::string>& names : {setup_.config().stage_names(), setup_.orphaned_stages()}) {
       for (const std::string& name : names) setup_.trail(name).remove_cursors_of(folder_.name());
@@ -142,7 +143,8 @@ bool tear_down_lost(const Setup& setup, const std::string& successor, const std:
     throw usage_error(fmt::format("{} is not the id of another setup's stage", id),
                       "give the id from the message about taking its tables over");
   }
-  const auto remove_from = [&](const DatabaseUrl& database, const auto& installed, const std::function<void()>& first) {
+  const auto remove_from = [&](const DatabaseUrl& database, const auto& installed,
+                               const std::function<void()>& first) {
     const std::vector<std::string> objects = installed->installed_objects();
     if (objects.empty()) {
       throw usage_error(fmt::format("{} holds nothing of {}", database.address, id),
@@ -154,13 +156,14 @@ bool tear_down_lost(const Setup& setup, const std::string& successor, const std:
       return false;
     }
     first();
-installed->uninstall();
+    installed->uninstall();
     return true;
   };
   if (const ApplyConfig* apply = config.find_apply(successor)) {
     const DatabaseUrl& database = apply->database.url();
     const auto target = engine_for(database).open_target(database, id, {});
-    return remove_from(database, target, [&] { engine_for(database).open_write_watch(database, id, {})->remove(); });
+    return remove_from(database, target,
+                       [&] { engine_for(database).open_write_watch(database, id, {})->remove(); });
   }
   const CaptureConfig* capture = config.find_capture(successor);
   if (capture == nullptr || capture->receive) {

@@ -137,4 +137,8 @@ std::vector<std::string> bring_unlogged_data(const Setup& setup, const ApplyConf
   return UnloggedCopy(setup, apply, target, permit, stop).run();
 }
 
+void hand_over_unlogged_data(Target& target, const std::string& apply_id) {
+  target.erase_records(apply_id, brought_kind, "");
+}
+
 }  // namespace tandem

@@ -24,4 +24,7 @@ bool carries_large_objects(const Setup& setup, const ApplyConfig& apply);
 std::vector<std::string> bring_unlogged_data(const Setup& setup, const ApplyConfig& apply, Target& target,
                                              const WriterPermit& permit, const std::stop_token& stop);
 
+// Once the application may write the target, nothing there counts as brought any more. Inside a transaction.
+void hand_over_unlogged_data(Target& target, const std::string& apply_id);
+
 }  // namespace tandem

@@ -4,13 +4,13 @@
 
 #include <utility>
 
+#include "base/log.h"
+#include "base/text.h"
 #include "runtime/checker.h"
 #include "runtime/neighbours.h"
 #include "runtime/overview.h"
-#include "verify/validator.h"
 #include "runtime/schema_comparison.h"
-#include "base/log.h"
-#include "base/text.h"
+#include "verify/validator.h"
 
 namespace tandem {
 namespace {
@@ -73,13 +73,13 @@ class ValidateSession {
         tables, sieve, {checker.viewers(), &checker.aligner(), validation_.repair ? &corrections : nullptr},
         open_feeds(tables, checker, spared.source->scout()), settings, record_, clock_, stop_);
     SchemaComparison schemas(&setup_, validation_, {.most_looks = 1}, clock_, stop_);
-while (true) {
+    while (true) {
       const Duration start = clock_.elapsed();
       const Moment now = moment(checker.viewers().source->scout());
       if (validation_.standby) await_standby(spared.source->scout(), now.position);
       board_.update([](StageProgress& progress) { progress.connected = true; });
       compare_schemas(schemas);
-const bool has_more =
+      const bool has_more =
           validator.run_round(now, !validation_.apply.empty() && !apply_.progress.settled_on);
       setup_.write_validation(validation_.name, record_);
       board_.update([&](StageProgress& progress) { progress.position = now.position; });
@@ -108,11 +108,13 @@ const bool has_more =
     if (schema_failures_ > 0 && schema_failures_ < failures_of_grace) return;
     if (!validation_.schema.value_or(!validation_.apply.empty())) {
       if (!report.problem.empty()) return record_.schema.reset();
-      for (SchemaDifference& difference : report.differences) difference.severity = std::max(difference.severity, Severity::blocks_cutover);
+      for (SchemaDifference& difference : report.differences)
+        difference.severity = std::max(difference.severity, Severity::blocks_cutover);
     }
     const uint64_t before = record_.schema_faults();
     record_.note_schema(std::move(report));
-    if (record_.schema_faults() > before) log::warning("{}; see `tandem findings`", counted(record_.schema_faults(), "schema difference"));
+    if (record_.schema_faults() > before)
+      log::warning("{}; see `tandem findings`", counted(record_.schema_faults(), "schema difference"));
   }
 
   void say_waiting_for(const std::string& what) {
@@ -189,8 +191,8 @@ const bool has_more =
   std::stop_token stop_;
   ValidationRecord record_;
   StageStatus apply_;
-Duration schemas_due_at_ = Duration::min();
-int schema_failures_ = 0;
+  Duration schemas_due_at_ = Duration::min();
+  int schema_failures_ = 0;
 };
 
 }  // namespace

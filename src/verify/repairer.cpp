@@ -19,8 +19,8 @@ std::vector<Value> only(const std::vector<size_t>& columns, Row row) {
 }  // namespace
 
 void TargetCorrections::begin(const TablePair& table) {
-open(table);
-begin_(*target_);
+  open(table);
+  begin_(*target_);
 }
 
 void TargetCorrections::open(const TablePair& table) {
@@ -68,8 +68,9 @@ bool ShownCorrections::write(Row before, Row after, const Observation& /*seen*/)
   return true;
 }
 
-std::unordered_map<uint64_t, uint64_t> correct(const SuspectReader& reader, const std::vector<Suspect>& faults,
-                 const Observations& observations, Corrections& corrections) {
+std::unordered_map<uint64_t, uint64_t> correct(const SuspectReader& reader,
+                                               const std::vector<Suspect>& faults,
+                                               const Observations& observations, Corrections& corrections) {
   const TablePair& table = reader.table();
   if (table.may_differ()) {
     throw usage_error("rules or handlers keep some changes from it, so it may be meant to differ",

@@ -34,12 +34,12 @@ class TargetCorrections : public Corrections {
       : connect_(std::move(connect)), begin_(std::move(begin)) {}
 
   bool writes_target() const override { return true; }
-void begin(const TablePair& table) override;
+  void begin(const TablePair& table) override;
   bool write(Row before, Row after, const Observation& seen) override;
   void commit() override;
- void abandon() override;
-// The part of begin() that writes nothing. Throws if the target could not hold the rows exactly.
-void open(const TablePair& table);
+  void abandon() override;
+  // The part of begin() that writes nothing. Throws if the target could not hold the rows exactly.
+  void open(const TablePair& table);
 
  private:
   std::function<std::unique_ptr<Target>()> connect_;
@@ -57,21 +57,22 @@ class ShownCorrections : public Corrections {
       : target_(target), real_(std::move(real)), show_(std::move(show)) {}
 
   bool writes_target() const override { return false; }
-void begin(const TablePair& table) override;
+  void begin(const TablePair& table) override;
   bool write(Row before, Row after, const Observation& seen) override;
   void commit() override {}
   void abandon() override {}
 
  private:
   const Viewer& target_;
-TargetCorrections real_;
+  TargetCorrections real_;
   std::function<void(const std::string&)> show_;
   const TablePair* table_ = nullptr;
 };
 
 // Makes the target's rows of `faults` what the source's view shows: deletes first and inserts last, so that
 // unique values are free. Returns how many rows it wrote for each fault. The caller commits.
-std::unordered_map<uint64_t, uint64_t> correct(const SuspectReader& reader, const std::vector<Suspect>& faults,
-                 const Observations& observations, Corrections& corrections);
+std::unordered_map<uint64_t, uint64_t> correct(const SuspectReader& reader,
+                                               const std::vector<Suspect>& faults,
+                                               const Observations& observations, Corrections& corrections);
 
 }  // namespace tandem

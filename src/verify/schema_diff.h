@@ -29,7 +29,9 @@ struct Mismatch {
 // What the target should have of the source.
 struct SchemaExpectation {
   // What a definition becomes on the target. Nothing if it is not replicated.
-  std::function<std::vector<Definition>(const Definition&)> map = [](const Definition& object) { return std::vector{object}; };
+  std::function<std::vector<Definition>(const Definition&)> map = [](const Definition& object) {
+    return std::vector{object};
+  };
   // Whether others write that table of the target's too, so that only its columns count.
   std::function<bool(const Definition&)> is_merged = [](const Definition&) { return false; };
   // Of what only the target has, and what belongs to no table: everything, or only that in the schemas of the
@@ -52,10 +54,11 @@ struct SchemaDiff {
 };
 
 // For two servers of one dialect.
-SchemaDiff diff_schemas(const std::vector<Definition>& source, std::vector<Definition> target, const SchemaExpectation& expected,
-                        const SchemaReader& judge, int oldest_version);
+SchemaDiff diff_schemas(const std::vector<Definition>& source, std::vector<Definition> target,
+                        const SchemaExpectation& expected, const SchemaReader& judge, int oldest_version);
 // For others: what any engine can have is compared by its meaning, and the rest by its name.
 SchemaDiff diff_portable_schemas(const std::vector<Definition>& source, const std::vector<Definition>& target,
-                                 const SchemaExpectation& expected, const PortableSide& from, const PortableSide& to);
+                                 const SchemaExpectation& expected, const PortableSide& from,
+                                 const PortableSide& to);
 
 }  // namespace tandem

@@ -1,10 +1,10 @@
 #include "verify/settler.h"
 
+#include <fmt/format.h>
 #include <algorithm>
 #include <list>
-#include <utility>
-#include <fmt/format.h>
 #include <span>
+#include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -41,7 +41,9 @@ class Settler {
     for (const RowFinding& finding : again.findings) unequal.insert(finding.id);
     for (const auto& [suspect, rows] : written_) report_.repaired += unequal.contains(suspect.id) ? 0 : rows;
     if (again.faults() > 0) {
-      report_.problem = fmt::format("could not be repaired: {} still differ after being written. The target changes what it is given", counted(again.faults(), "row"));
+      report_.problem = fmt::format(
+          "has {} still different after being written: something on the target changes what it is given",
+          counted(again.faults(), "row"));
     }
   }
 
@@ -110,11 +112,13 @@ class Settler {
   void repair(const std::vector<Suspect>& faults, Corrections& corrections) {
     try {
       corrections.begin(table());
-      const std::unordered_map<uint64_t, uint64_t> written = correct(reader_, faults, observations_, corrections);
+      const std::unordered_map<uint64_t, uint64_t> written =
+          correct(reader_, faults, observations_, corrections);
       // In SQLite without WAL, a reader would keep the commit waiting. The transaction now holds the target.
       aligner_.close();
       corrections.commit();
-      for (const Suspect& fault : corrections.writes_target() ? std::span(faults) : std::span<const Suspect>()) {
+      for (const Suspect& fault :
+           corrections.writes_target() ? std::span(faults) : std::span<const Suspect>()) {
         if (written.contains(fault.id)) written_.emplace_back(fault, written.at(fault.id));
       }
     } catch (const Error& error) {
@@ -132,11 +136,12 @@ class Settler {
   Observations observations_;
   std::unordered_map<uint64_t, uint64_t> first_seen_;
   std::unordered_set<uint64_t> moved_;
-// Each with how many rows were written for it.
-std::vector<std::pair<Suspect, uint64_t>> written_;
+  // Each with how many rows were written for it.
+  std::vector<std::pair<Suspect, uint64_t>> written_;
 };
 
-void look(std::list<std::reference_wrapper<Settler>>& settlers, Aligner& aligner, bool repairs, bool is_last) {
+void look(std::list<std::reference_wrapper<Settler>>& settlers, Aligner& aligner, bool repairs,
+          bool is_last) {
   const OpenViews views(aligner, repairs && (aligner.is_exact() || is_last), [&] {
     for (Settler& settler : settlers) settler.observe(Side::source);
   });
@@ -164,8 +169,9 @@ bool pause_waiting(Aligner& aligner, Duration pause, Clock& clock, const std::st
   return false;
 }
 
-void judge_all(std::list<std::reference_wrapper<Settler>> settlers, Aligner& aligner, const SettleSettings& settings, Clock& clock, const std::stop_token& stop) {
-const auto look_again = [&](bool is_last) {
+void judge_all(std::list<std::reference_wrapper<Settler>> settlers, Aligner& aligner,
+               const SettleSettings& settings, Clock& clock, const std::stop_token& stop) {
+  const auto look_again = [&](bool is_last) {
     look(settlers, aligner, settings.corrections != nullptr, is_last);
   };
   look_again(false);
@@ -184,7 +190,8 @@ const auto look_again = [&](bool is_last) {
 
 }  // namespace
 
-void settle(std::vector<Inquiry> inquiries, Aligner& aligner, const SettleSettings& settings, Clock& clock, const std::stop_token& stop) {
+void settle(std::vector<Inquiry> inquiries, Aligner& aligner, const SettleSettings& settings, Clock& clock,
+            const std::stop_token& stop) {
   TANDEM_ASSERT(settings.corrections == nullptr || inquiries.size() == 1);
   std::list<Settler> settlers;
   for (Inquiry& inquiry : inquiries) settlers.emplace_back(std::move(inquiry), aligner, settings);

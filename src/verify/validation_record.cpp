@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 #include <unordered_map>
 #include <utility>
-#include <set>
 
 #include "base/error.h"
 #include "trail/sealed.h"
@@ -121,7 +121,8 @@ void ValidationRecord::note_schema(SchemaReport report) {
     if (difference.severity == Severity::fault) faults.insert(difference.digest());
   }
   for (SchemaDifference& difference : report.differences) {
-    if (difference.severity == Severity::undecided && faults.contains(difference.digest())) difference.severity = Severity::fault;
+    if (difference.severity == Severity::undecided && faults.contains(difference.digest()))
+      difference.severity = Severity::fault;
   }
   schema = std::move(report);
 }
@@ -158,7 +159,7 @@ void ValidationRecord::verify() {
     if (is_clean && table.since_us <= pending->time_us) table.verified = pending;
   }
   if (has_findings() || schema_faults() > 0) return;
- verified = {*pending, count(false)};
+  verified = {*pending, count(false)};
   pending.reset();
 }
 
@@ -190,7 +191,7 @@ void ValidationRecord::note(const TableReport& report, const std::vector<Suspect
     } else if (uint64_t& room = is_faulty ? room_for_faults : room_for_undecided; room > 0) {
       --room;
       table.rows[suspect.id] = {finding, suspect.key, now};
-table.unkept -= table.unkept_ids.erase(suspect.id);
+      table.unkept -= table.unkept_ids.erase(suspect.id);
     } else {
       if (is_faulty && table.unkept_ids.size() < most_unkept) table.unkept_ids[suspect.id] = true;
       table.unkept = std::max<uint64_t>(table.unkept, table.unkept_ids.size());
@@ -228,7 +229,7 @@ void ValidationRecord::save(FileSystem& files, const std::string& path) const {
     put_optional(out, table.verified, put_moment);
   }
   if (schema) schema->encode(out);
-files.replace_file(path, seal(magic, out));
+  files.replace_file(path, seal(magic, out));
 }
 
 ValidationRecord ValidationRecord::load(FileSystem& files, const std::string& path) {

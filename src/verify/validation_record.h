@@ -3,15 +3,15 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <vector>
 #include <unordered_map>
+#include <vector>
 
 #include "base/file_system.h"
+#include "model/schema_difference.h"
 #include "model/verification.h"
 #include "verify/report.h"
 #include "verify/row_hashes.h"
 #include "verify/sweep.h"
-#include "model/schema_difference.h"
 
 namespace tandem {
 
@@ -28,8 +28,8 @@ struct KeptRow {
 struct TableFindings {
   uint64_t count(bool faults) const;
   // With those that are not kept, and each of a keyless table's equal rows.
-uint64_t wrong_rows() const;
-bool is_sound() const { return count(true) + unkept == 0 && problem.empty(); }
+  uint64_t wrong_rows() const;
+  bool is_sound() const { return count(true) + unkept == 0 && problem.empty(); }
   // Faults, a problem in checking it, or parked rows.
   bool has_findings() const;
 

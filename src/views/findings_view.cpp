@@ -46,10 +46,14 @@ Json to_json(const std::vector<FoundTable>& tables) {
 }
 
 Json to_json(const SchemaDifference& difference) {
-  Json json = {{"object", difference.object}, {"verdict", name_of(difference.verdict)}, {"severity", name_of(difference.severity)}, {"attributes", Json::array()}};
+  Json json = {{"object", difference.object},
+               {"verdict", name_of(difference.verdict)},
+               {"severity", name_of(difference.severity)},
+               {"attributes", Json::array()}};
   const auto or_null = [](const std::string& value) { return value.empty() ? Json() : Json(value); };
   for (const auto& [name, on_source, on_target] : difference.attributes) {
-    json["attributes"].push_back({{"name", name}, {"source", or_null(on_source)}, {"target", or_null(on_target)}});
+    json["attributes"].push_back(
+        {{"name", name}, {"source", or_null(on_source)}, {"target", or_null(on_target)}});
   }
   if (!difference.table.empty()) json["table"] = difference.table;
   if (!difference.error.empty()) json["error"] = difference.error;
@@ -57,8 +61,12 @@ Json to_json(const SchemaDifference& difference) {
 }
 
 Json to_json(const SchemaReport& report) {
-  Json json = {{"objects", report.objects}, {"equal", report.is_equal()}, {"repaired", report.repaired}, {"differences", Json::array()}};
-  for (const SchemaDifference& difference : report.differences) json["differences"].push_back(to_json(difference));
+  Json json = {{"objects", report.objects},
+               {"equal", report.is_equal()},
+               {"repaired", report.repaired},
+               {"differences", Json::array()}};
+  for (const SchemaDifference& difference : report.differences)
+    json["differences"].push_back(to_json(difference));
   if (!report.problem.empty()) json["error"] = report.problem;
   if (!report.why_undecided.empty()) json["undecided_because"] = report.why_undecided;
   return json;

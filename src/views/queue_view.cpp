@@ -26,7 +26,7 @@ void add_conflict(Json& json, const ConflictReport& report) {
   json["expected"] = to_json(report.table, report.expected.view());
   json["found"] = to_json(report.table, report.found.view());
   json["new"] = to_json(report.table, report.incoming.view());
-if (!report.merged.empty()) json["merged"] = to_json(report.table, report.merged.view());
+  if (!report.merged.empty()) json["merged"] = to_json(report.table, report.merged.view());
 }
 
 }  // namespace

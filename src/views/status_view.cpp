@@ -106,8 +106,9 @@ class Adviser {
     if (validation.different > 0) parts.push_back(counted(validation.different, "row") + " wrong");
     if (validation.unchecked_tables > 0)
       parts.push_back(counted(validation.unchecked_tables, "table") + " unchecked");
-    if (validation.schema_differences > 0) parts.push_back(counted(validation.schema_differences, "schema difference"));
- if (!parts.empty()) add(Topic::findings, stage, join(parts, ", "), "see " + command("findings"));
+    if (validation.schema_differences > 0)
+      parts.push_back(counted(validation.schema_differences, "schema difference"));
+    if (!parts.empty()) add(Topic::findings, stage, join(parts, ", "), "see " + command("findings"));
   }
 
   void add(Topic topic, const StageStatus& stage, std::string trouble, std::string next_step) {

@@ -94,7 +94,7 @@ class Dashboard::Implementation {
         clock.sleep(pause, stop);
         const std::vector<StageStatus> stages = read_statuses(*setup_.load(), clock);
         history_.add(clock.wall_time_us(), stages);
-        
+
         const std::lock_guard lock(serving_);
         if (server_ || !config_) continue;
         std::unique_ptr<WebServer> next = make_server(*config_);

@@ -5,8 +5,8 @@
 
 #include "base/log.h"
 #include "runtime/overview.h"
-#include "views/findings_view.h"
 #include "runtime/schema_comparison.h"
+#include "views/findings_view.h"
 
 namespace tandem {
 namespace {
@@ -84,7 +84,9 @@ void Inspections::compare(const Setup& setup, const Order& order, const std::sto
   };
   comparison.run(reports, order.repairs ? RepairMode::write : RepairMode::none, {on_rows});
   const bool takes_schema = order.tables.empty() && order.subject.schema != false;
-  keep(order, reports, start, revisions, takes_schema ? std::optional(SchemaComparison(&setup, order.subject, {}, clock, stop).compare()) : std::nullopt);
+  keep(order, reports, start, revisions,
+       takes_schema ? std::optional(SchemaComparison(&setup, order.subject, {}, clock, stop).compare())
+                    : std::nullopt);
 }
 
 void Inspections::keep(const Order& order, const std::vector<TableReport>& reports, const Moment& start,
@@ -93,7 +95,7 @@ void Inspections::keep(const Order& order, const std::vector<TableReport>& repor
   state_.update({{"fraction_done", 1}, {"tables", Json::array()}});
   for (const TableReport& report : reports) state_["tables"].push_back(to_json(report));
   if (schema) state_["schema"] = to_json(*schema);
-if (order.subject.name != order.subject.apply) return;
+  if (order.subject.name != order.subject.apply) return;
   ValidationRecord& record = records_[order.subject.name];
   if (order.tables.empty()) {
     record = {.schema = schema};
@@ -130,7 +132,8 @@ void Inspections::note_repair(const std::string& apply, const std::vector<RowFin
                               const TableReport& report) {
   const std::lock_guard lock(mutex_);
   const auto found = records_.find(apply);
-  if (found != records_.end()) note_outcome(found->second, report, asked, {.time_us = system_clock().wall_time_us()});
+  if (found != records_.end())
+    note_outcome(found->second, report, asked, {.time_us = system_clock().wall_time_us()});
 }
 
 std::set<uint64_t> Inspections::compared_in(const std::string& apply) const {

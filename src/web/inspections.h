@@ -34,7 +34,7 @@ class Inspections {
   void start(std::shared_ptr<const Setup> setup, Order order);
   void cancel();
   bool is_running() const { return state()["state"] == "running"; }
-// Of the latest.
+  // Of the latest.
   Json state() const;
 
   std::optional<ValidationRecord> record_of(const std::string& apply) const;
@@ -53,7 +53,7 @@ class Inspections {
   Json state_ = {{"state", "none"}};
   std::map<std::string, ValidationRecord> records_;
   std::map<std::string, std::set<uint64_t>> revisions_;
-  
+
   std::jthread thread_;
 };
 

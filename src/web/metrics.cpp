@@ -71,8 +71,9 @@ void add_verdicts(Exposition& out, const ValidationStatus& validation) {
   out.add("validation_different_rows", "Rows that are different, missing or extra now.",
           validation.different);
   out.add("validation_undecided_rows", "Rows that are undecided or parked now.", validation.undecided);
-  out.add("validation_schema_differences", "Objects in which the schemas differ.", validation.schema_differences);
-out.add("validation_unchecked_tables", "Tables that cannot be checked.", validation.unchecked_tables);
+  out.add("validation_schema_differences", "Objects in which the schemas differ.",
+          validation.schema_differences);
+  out.add("validation_unchecked_tables", "Tables that cannot be checked.", validation.unchecked_tables);
   out.add("validation_sweep_ratio", "Part of the sweep's pass that is done.", validation.sweep_coverage);
   out.add("validation_verified_timestamp_seconds",
           "The time as of which the replica is verified; 0 if never.",

@@ -46,8 +46,8 @@ Answer show_entry(const Call& call) {
   return Answer::of(to_json_with_changes(*call.setup, entries_asked_for(call).front(), most, call.stop));
 }
 
-// A dry run gives the conflicts that the retry would resolve, and their digest. With that digest, the retry commits
-// only if it resolves just those.
+// A dry run gives the conflicts that the retry would resolve, and their digest. With that digest, the retry
+// commits only if it resolves just those.
 Answer retry_as_shown(const Call& call, std::optional<Method> one_off) {
   if (!one_off || !entry_id(call)) throw usage_error("dry_run and digest need an id and resolve");
   const QueueEntry entry = entries_asked_for(call).front();
@@ -60,11 +60,14 @@ Answer retry_as_shown(const Call& call, std::optional<Method> one_off) {
       all += conflict.encode();
     }
     json["digest"] = fmt::format("{:016x}", checksum(all));
-    return !call.question.flag("dry_run") && call.question.text("digest") == json["digest"].get<std::string>();
+    return !call.question.flag("dry_run") &&
+           call.question.text("digest") == json["digest"].get<std::string>();
   };
-  std::optional<std::string> reason = retry_if_approved(*call.setup, entry, *one_off, approve, system_clock(), call.stop);
+  std::optional<std::string> reason =
+      retry_if_approved(*call.setup, entry, *one_off, approve, system_clock(), call.stop);
   if (reason && json.contains("digest")) {
-    reason = call.question.flag("dry_run") ? "this was a dry run" : "the target has changed since its conflicts were shown";
+    reason = call.question.flag("dry_run") ? "this was a dry run"
+                                           : "the target has changed since its conflicts were shown";
   }
   json["retried"] = Json::array({retry_as_json(entry, reason)});
   return Answer::of(json);
@@ -78,9 +81,8 @@ Answer retry_entries(const Call& call) {
     one_off = resolve == "overwrite" ? Method::overwrite : Method::discard;
   }
   if (call.question.flag("dry_run") || call.question.text("digest")) return retry_as_shown(call, one_off);
-Json list = Json::array();
- const auto tell = [&](const QueueEntry& entry, const std::optional<std::string>& reason) {
-    
+  Json list = Json::array();
+  const auto tell = [&](const QueueEntry& entry, const std::optional<std::string>& reason) {
     list.push_back(retry_as_json(entry, reason));
   };
   retry_errors(*call.setup, entries_asked_for(call), one_off, tell, system_clock(), call.stop);
@@ -96,7 +98,6 @@ Answer delete_entries(const Call& call) {
   if (!entries.empty()) delete_errors(*call.setup, entries, put_on_record, system_clock(), call.stop);
   Json list = Json::array();
   for (const QueueEntry& entry : entries) {
-    
     list.push_back({{"id", entry.parked.id}, {"stage", entry.apply->name}});
   }
   return Answer::of({{"deleted", list}});
@@ -118,11 +119,12 @@ Answer list_resolved(const Call& call) {
 
 std::vector<Route> queue_routes() {
   using enum Route::Kind;
-  return {{look, "/api/v1/errors", {"stage", "limit"}, list_queue},
-          {look, "/api/v1/errors/show", {"stage", "id", "limit"}, show_entry},
-          {act, "/api/v1/errors/retry", {"stage", "id", "all", "resolve", "dry_run", "digest"}, retry_entries},
-          {act, "/api/v1/errors/delete", {"stage", "id", "all"}, delete_entries},
-          {look, "/api/v1/conflicts", {"stage", "table", "limit"}, list_resolved}};
+  return {
+      {look, "/api/v1/errors", {"stage", "limit"}, list_queue},
+      {look, "/api/v1/errors/show", {"stage", "id", "limit"}, show_entry},
+      {act, "/api/v1/errors/retry", {"stage", "id", "all", "resolve", "dry_run", "digest"}, retry_entries},
+      {act, "/api/v1/errors/delete", {"stage", "id", "all"}, delete_entries},
+      {look, "/api/v1/conflicts", {"stage", "table", "limit"}, list_resolved}};
 }
 
 }  // namespace tandem

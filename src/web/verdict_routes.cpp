@@ -4,10 +4,10 @@
 #include <map>
 #include <set>
 
+#include "runtime/overview.h"
 #include "views/findings_view.h"
 #include "web/inspections.h"
 #include "web/routes.h"
-#include "runtime/overview.h"
 
 namespace tandem {
 namespace {
@@ -99,7 +99,7 @@ Json verdict_on(const TableStanding& watched, const TableFindings& findings, boo
     json[std::string(name_of(kind))] = rows[kind];
   }
   json["wrong"] = findings.wrong_rows();
-if (findings.unkept > 0) json["has_more"] = true;
+  if (findings.unkept > 0) json["has_more"] = true;
   if (!findings.problem.empty()) json["error"] = findings.problem;
   if (const auto& moment = watched.verified) {
     json["verified_as_of"]["time"] = format_time(moment->time_us);
@@ -118,14 +118,15 @@ Answer list_tables(const Call& call) {
     const std::string replica = replica_of(call, stage);
     // Nothing says which tables the transaction that has stopped it would change.
     if (read_status(*call.setup, replica).progress.stopped_at) record.doubt(system_clock().wall_time_us());
-    if (record.schema) schemas.emplace_back(Json{{"stage", stage}, {"replica", replica}}).update(to_json(*record.schema));
+    if (record.schema)
+      schemas.emplace_back(Json{{"stage", stage}, {"replica", replica}}).update(to_json(*record.schema));
     const ApplyConfig* apply = config.find_apply(stage);
     if (apply != nullptr) {
       for (const TableName& name : unwatched_tables(call, *apply)) record.watched[name].verified.reset();
     }
     const bool is_whole = apply != nullptr || reads_all_rows(config.validation(stage));
     for (const auto& [name, watched] : record.watched) {
-wrong.add(replica, name, record.tables[name]);
+      wrong.add(replica, name, record.tables[name]);
       list.emplace_back(Json{{"stage", stage}, {"table", name.to_string()}})
           .update(verdict_on(watched, record.tables[name], is_whole));
     }
@@ -135,11 +136,12 @@ wrong.add(replica, name, record.tables[name]);
 
 Answer list_findings(const Call& call) {
   std::vector<FoundTable> tables;
-std::map<std::pair<std::string, TableName>, std::set<uint64_t>> listed;
- for (const std::string& stage : judged_stages(call)) {
+  std::map<std::pair<std::string, TableName>, std::set<uint64_t>> listed;
+  for (const std::string& stage : judged_stages(call)) {
     for (FoundTable& table : found_tables(stage, record_for(call, stage), call.question.flag("all"))) {
       std::set<uint64_t>& ids = listed[{replica_of(call, stage), table.name}];
-      std::erase_if(table.rows, [&](const KeptRow& row) { return row.is_fault() && !ids.insert(row.finding.id).second; });
+      std::erase_if(table.rows,
+                    [&](const KeptRow& row) { return row.is_fault() && !ids.insert(row.finding.id).second; });
       tables.push_back(std::move(table));
     }
   }
@@ -186,7 +188,9 @@ Answer show_finding(const Call& call) {
                {"id", id_of(accused.rows.front())},
                {"source", nullptr},
                {"target", nullptr},
-               {"source_rows", found.counts.source}, {"target_rows", found.counts.target}, {"columns", Json::array()}};
+               {"source_rows", found.counts.source},
+               {"target_rows", found.counts.target},
+               {"columns", Json::array()}};
   for (size_t column = 0; column < found.schemas.source.columns.size(); ++column) {
     const Column& definition = found.schemas.source.columns[column];
     if (definition.name.empty()) continue;
@@ -207,8 +211,10 @@ Answer repair_findings(const Call& call) {
   call.inspections.note_repair(replica, accused.rows, report);
   // Only reading the table again can verify it, or list the faults that were not kept.
   const std::optional<ValidationRecord> compared = call.inspections.record_of(replica);
-  if (compared && compared->tables.contains(accused.table) && compared->tables.at(accused.table).count(true) == 0 && !call.inspections.is_running()) {
-    call.inspections.start(call.setup, {subject_of_stage(call.setup->config(), replica), {TablePattern::only(accused.table.to_string())}});
+  if (compared && compared->tables.contains(accused.table) &&
+      compared->tables.at(accused.table).count(true) == 0 && !call.inspections.is_running()) {
+    call.inspections.start(call.setup, {subject_of_stage(call.setup->config(), replica),
+                                        {TablePattern::only(accused.table.to_string())}});
   }
   return Answer::of(to_json(report));
 }

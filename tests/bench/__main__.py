@@ -29,6 +29,7 @@ BENCHMARKS = {
     "tables": growth.measure_many_tables,
     "objects": growth.measure_many_objects,
     "ddl": growth.measure_ddl,
+    "schemas": growth.measure_schema_comparison,
     "pinned": growth.measure_pinned_slot,
     "rules": features.measure_rules,
     "compare": features.measure_compare,

@@ -1,6 +1,7 @@
 """Whether cost grows in step with the work. Each figure is of one run."""
 
 import statistics
+import subprocess
 import time
 from contextlib import ExitStack
 
@@ -121,3 +122,32 @@ def measure_ddl(_):
                 print(
                     f"ddl, {count} tables and partitions: {name}: {cost:.1f} ms, {plain[name]:.1f} ms without"
                 )
+
+
+def seconds_for(work):
+    start = time.monotonic()
+    work()
+    return time.monotonic() - start
+
+
+def measure_schema_comparison(_):
+    table = """create table t%1$s (id serial primary key, v text not null default '', n int check (n > 0));
+        create index on t%1$s (v)"""
+    with ExitStack() as stack:
+        source, target = start_server(stack).database(), start_server(stack).database()
+        source.sql(in_batches(table, 2000))
+        tandem = new_tandem(stack)
+        tandem.sync(source, target)
+        for side in (source, target):
+            side.sql("vacuum analyze")
+
+        def dump_both():
+            for side in (source, target):
+                subprocess.run([side.server.programs / "pg_dump", "-s", "-f/dev/null", side.url], check=True)
+
+        works = (dump_both, lambda: tandem("compare", "--stage", "apply", "--schema-only"))
+        runs = [[seconds_for(work) for work in works] for _ in range(5)]
+        theirs, ours = map(statistics.median, zip(*runs, strict=True))
+        print(
+            f"schemas of 2,000 tables: pg_dump of both {theirs:.2f} s, Tandem {ours:.2f} s, {theirs / ours:.1f}x"
+        )

@@ -254,7 +254,9 @@ def dumped_objects(database):
     for entry in subprocess.check_output(command, text=True).split("\n-- Name: ")[1:]:
         title, *lines = entry.splitlines()
         for line in lines:
-            if "tandem" not in title and not re.match(r"$|--|\\|SET default_|.* (REPLICA IDENTITY|ENABLE ALWAYS) ", line):
+            if "tandem" not in title and not re.match(
+                r"$|--|\\|SET default_|.* (REPLICA IDENTITY|ENABLE ALWAYS) ", line
+            ):
                 objects[title][line.rstrip(",").replace(" ENABLE REPLICA ", " DISABLE ")] += 1
     return objects
 

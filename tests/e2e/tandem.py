@@ -135,7 +135,7 @@ class Tandem:
         """Each is a verdict and the first value of its key."""
 
         def found():
-            rows = self.json("findings", code=None)
+            rows = [row for row in self.json("findings", code=None) if "object" not in row]
             return {(row["verdict"], next(iter(row.get("key", {}).values()), None)) for row in rows}
 
         eventually(lambda: found() == wanted)

@@ -446,3 +446,26 @@ def test_a_target_restored_after_a_kill_is_undecided(tandem, sqlite):
     restore(target, backup)
     (found,) = tandem.json("compare", "--stage", "apply", code=1)["tables"]
     assert (found["missing"], found["undecided"]) == (0, 1)
+
+
+def test_a_repair_reads_back_what_it_wrote(tandem, postgres):
+    source, target = postgres
+    fill(source, "t", 3)
+    tandem.sync(source, target)
+    target.sql("""update t set v = 'wrong' where id = 1;
+        create function spoil() returns trigger language plpgsql as 'begin new.v := 1; return new; end';
+        create trigger spoil before update on t for each row execute function spoil();
+        alter table t enable replica trigger spoil""")
+    text = tandem("compare", "--stage", "apply", "--repair", "--yes", code=1).stdout
+    assert "still different after being written" in text and "equal now" not in text
+
+
+def test_the_sql_of_a_dry_run_spares_a_row_that_has_changed_since(tandem, pair):
+    source, target = pair
+    fill(source, "t", 3)
+    tandem.sync(source, target)
+    target.sql("update t set v = 'wrong' where id < 3; insert into t values (9, 'extra')")
+    script = tandem("compare", "--stage", "apply", "--repair", "--dry-run", code=1).stdout
+    target.sql("update t set v = 'newer' where id in (2, 9)")
+    target.sql(script)
+    assert target.rows("select id from t where v in ('wrong', 'newer') order by id") == [(2,), (9,)]

@@ -65,7 +65,7 @@ def test_it_sets_sequences_refreshes_views_and_names_what_no_log_carries(tandem,
     assert "the rows of public.cache" in reasons(tandem)
     target.sql("alter sequence t_id_seq increment -1")
     assert "counts the other way" in reasons(tandem, "--accept-unlogged")
-    target.sql("alter sequence t_id_seq increment 1 restart")
+    target.sql("alter sequence t_id_seq increment 1 restart; alter table cache alter mine drop not null")
     tandem("cutover", "apply", "--accept-unlogged")
     assert target.value("table a") == 1 and target.value("select nextval('t_id_seq')") == 2
 
@@ -83,8 +83,11 @@ def test_after_a_preparation_only_what_has_changed_is_compared(tandem, synced):
     target.sql("insert into t values (4, 'back')")
     assert "extra      id = 4" in tandem("cutover", "apply", code=1).stdout
     target.sql("delete from t where id in (4, 900)")
-    assert re.search("Compared 1[47] rows that changed", tandem("cutover", "apply").stdout)
-    assert "missing    id = 900" in tandem("cutover", "apply", "--full", code=1).stdout
+    assert "missing    id = 900" in tandem("cutover", "apply", code=1).stdout
+    tandem("compare", "--stage", "apply", "--repair", "--yes")
+    tandem("cutover", "apply", "--prepare")
+    source.sql("update t set v = 'again' where id < 4")
+    assert re.search("Compared [36] rows that changed", tandem("cutover", "apply").stdout)
     assert [cursor["name"] for cursor in tandem.json("trail", "stats", "capture")["consumers"]] == ["apply"]
 
 

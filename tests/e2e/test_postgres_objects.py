@@ -223,3 +223,20 @@ def test_two_way_works_for_a_role_that_is_no_superuser(tandem, new_server, once)
     tandem(*settle)
     assert_same(north, south)
     assert north.value("select count(*) from people") == 3
+
+
+def test_not_null_can_be_dropped_from_an_identity_that_tandem_chose(tandem, new_server):
+    server = new_server()
+    source, target = server.database(), server.database()
+    source.sql("""create role visitor login;
+        create table k (a text, b int not null unique); create table l (b int not null unique);
+        create function loosen() returns void language plpgsql security definer
+        as 'begin alter table public.l alter b drop not null; end'""")
+    tandem.sync(source, target)
+    source.sql("alter table k alter a set default ';', alter b drop not null")
+    source.sql("set session authorization visitor; select loosen()")
+    source.sql(
+        "insert into k default values; insert into l default values; update k set b = 1; delete from l"
+    )
+    tandem.sync(source, target)
+    assert_same(source, target)

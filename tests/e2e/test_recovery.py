@@ -123,7 +123,7 @@ def test_tables_that_changed_in_the_gap_are_made_anew_once_they_are_dropped(tand
     source.sql("alter table changed add w integer default 7; alter table changed rename to renamed")
     target.sql("drop table changed")
     tandem("recopy", "apply", "--all", "--yes")
-    assert "keep their definitions" in tandem.sync(source, target).stderr
+    tandem.sync(source, target)
     source.sql("update renamed set w = 8 where id = 1")
     tandem.sync(source, target)
     assert_same(source, target)

@@ -6,13 +6,13 @@
 #include <vector>
 
 #include "connector/portability.h"
+#include "connector/schema_reader.h"
 #include "connector/source.h"
 #include "connector/target.h"
 #include "connector/viewer.h"
+#include "connector/write_watch.h"
 #include "model/database_url.h"
 #include "model/schema_map.h"
-#include "connector/schema_reader.h"
-#include "connector/write_watch.h"
 
 namespace tandem::mysql {
 
@@ -24,7 +24,8 @@ std::unique_ptr<Target> open_target(const DatabaseUrl& url, const std::string& a
                                     const std::stop_token& stop);
 std::unique_ptr<Viewer> open_viewer(const DatabaseUrl& url, const std::stop_token& stop);
 std::unique_ptr<SchemaReader> open_schema_reader(const DatabaseUrl& url, const std::stop_token& stop);
-std::unique_ptr<WriteWatch> open_write_watch(const DatabaseUrl& url, const std::string& apply_id, const std::stop_token& stop);
+std::unique_ptr<WriteWatch> open_write_watch(const DatabaseUrl& url, const std::string& apply_id,
+                                             const std::stop_token& stop);
 std::vector<Definition> remap(const Definition& object, const SchemaMap& map);
 const Portability& portability();
 

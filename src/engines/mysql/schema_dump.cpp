@@ -14,7 +14,8 @@ namespace tandem::mysql {
 namespace {
 
 // A routine whose text may not be read has no `sql`.
-std::optional<Definition> read_program(Connection& connection, const Tables& tables, const std::string& what, const std::string& name) {
+std::optional<Definition> read_program(Connection& connection, const Tables& tables, const std::string& what,
+                                       const std::string& name) {
   const std::string show = fmt::format("SHOW CREATE {} {}", what, enquote(name, '`'));
   Result found = connection.query(show);
   const std::string mode = what == "VIEW" ? std::string(lenient_mode) : found.at(0).at(1);
@@ -26,7 +27,8 @@ std::optional<Definition> read_program(Connection& connection, const Tables& tab
   }
   const std::string& text = found.at(0).at(what == "VIEW" ? 1 : 2);
   if (text.empty()) return program_named(what, name);
-  auto program = program_in(text, is_ansi ? SqlFlavour::mysql_ansi : SqlFlavour::mysql, connection.database(), tables);
+  auto program =
+      program_in(text, is_ansi ? SqlFlavour::mysql_ansi : SqlFlavour::mysql, connection.database(), tables);
   if (program) program->facts["mode"] = mode;
   return program;
 }
@@ -86,23 +88,28 @@ std::vector<Definition> read_programs(Connection& connection, const Tables& tabl
   const auto read = [&](const std::string& query) {
     std::vector<Definition> found;
     for (const auto& row : connection.query(query)) {
-      if (auto program = is_own(row[1]) ? std::nullopt : read_program(connection, tables, row[0], row[1])) found.push_back(std::move(*program));
+      if (auto program = is_own(row[1]) ? std::nullopt : read_program(connection, tables, row[0], row[1]))
+        found.push_back(std::move(*program));
     }
     return found;
   };
-  std::vector<Definition> programs = read("SELECT routine_type, routine_name FROM information_schema.routines "
-                  "WHERE routine_schema = DATABASE() AND routine_type IN ('PROCEDURE', 'FUNCTION')");
-  std::vector<Definition> views = read("SELECT 'VIEW', table_name FROM information_schema.views WHERE table_schema = DATABASE()");
+  std::vector<Definition> programs = read(
+      "SELECT routine_type, routine_name FROM information_schema.routines "
+      "WHERE routine_schema = DATABASE() AND routine_type IN ('PROCEDURE', 'FUNCTION')");
+  std::vector<Definition> views =
+      read("SELECT 'VIEW', table_name FROM information_schema.views WHERE table_schema = DATABASE()");
   sort_views(views);
   std::ranges::move(views, std::back_inserter(programs));
-  std::ranges::move(read("SELECT 'TRIGGER', trigger_name FROM information_schema.triggers WHERE event_object_schema = DATABASE() ORDER BY action_order"),
+  std::ranges::move(read("SELECT 'TRIGGER', trigger_name FROM information_schema.triggers WHERE "
+                         "event_object_schema = DATABASE() ORDER BY action_order"),
                     std::back_inserter(programs));
   return programs;
 }
 
 // MySQL no longer knows one of MariaDB's usual modes.
 std::string statements_to_create(const Definition& program) {
-  if (!program.has("sql")) return "SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'Tandem may not read its text on the source'";
+  if (!program.has("sql"))
+    return "SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'Tandem may not read its text on the source'";
   std::vector<std::string_view> modes = split(program.fact("mode"), ',');
   std::erase(modes, "NO_AUTO_CREATE_USER");
   return fmt::format("SET sql_mode = {};\n{}", literal(join(modes, ",", std::identity())),
@@ -131,7 +138,8 @@ std::vector<SchemaStep> describe_schema(Connection& connection, const std::set<s
   for (const Definition& program : read_programs(connection, all)) {
     const bool is_trigger = program.kind == ObjectKind::trigger;
     if (is_trigger ? !creations.contains(program.table.name) : scope == SchemaScope::tables) continue;
-    steps.push_back({steps.size(), SchemaStep::Phase::finish, program.describe(), statements_to_create(program),
+    steps.push_back({steps.size(), SchemaStep::Phase::finish, program.describe(),
+                     statements_to_create(program),
                      is_trigger ? std::optional(creations[program.table.name]) : std::nullopt});
   }
   return steps;

@@ -11,13 +11,13 @@
 #include "engines/mysql/log_reader.h"
 #include "engines/mysql/mysql.h"
 #include "engines/mysql/own_tables.h"
+#include "engines/mysql/rights.h"
 #include "engines/mysql/schema_dump.h"
 #include "engines/mysql/schema_history.h"
 #include "engines/mysql/schema_tracker.h"
 #include "engines/mysql/snapshot.h"
 #include "engines/mysql/source_check.h"
 #include "engines/mysql/versions.h"
-#include "engines/mysql/rights.h"
 
 namespace tandem::mysql {
 namespace {
@@ -79,7 +79,8 @@ class MysqlSource : public Source {
         WHERE t.trx_rows_modified > 0 AND COALESCE(p.db, DATABASE()) = DATABASE())");
     } catch (const ServerError& error) {
       if (!error.is_lasting()) throw;
-      throw operator_error(fmt::format("the source's open transactions cannot be seen: {}", error.what()), grant_statement(connection_, "PROCESS ON *.*"));
+      throw operator_error(fmt::format("the source's open transactions cannot be seen: {}", error.what()),
+                           grant_statement(connection_, "PROCESS ON *.*"));
     }
   }
 

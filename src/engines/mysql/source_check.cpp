@@ -77,7 +77,6 @@ void check_settings(Connection& connection, Findings& findings) {
 }
 
 void check_rights(Connection& connection, Findings& findings) {
-  
   const auto require = [&](const std::string& statement, std::string_view grant) {
     try {
       return connection.query(statement);
@@ -107,16 +106,17 @@ void check_objects(Connection& connection, Findings& findings) {
                         "information_schema.referential_constraints WHERE constraint_schema = DATABASE() "
                         "AND unique_constraint_schema <> DATABASE() AND (update_rule IN ('CASCADE', 'SET "
                         "NULL') OR delete_rule IN ('CASCADE', 'SET NULL'))")) {
-    findings.left_out(fmt::format("what a foreign key to the database {} does to the rows of {} is in no log, "
-                                "and is not replicated",
-                                row[1], row[0]),
-                    "let the application make those changes itself");
+    findings.left_out(
+        fmt::format("what a foreign key to the database {} does to the rows of {} is in no log, "
+                    "and is not replicated",
+                    row[1], row[0]),
+        "let the application make those changes itself");
   }
   const auto unreplicated = [&](std::string_view what, const std::string& query) {
     const std::vector<std::string> names = connection.first_column(query);
     if (!names.empty()) {
       findings.left_out(fmt::format("{} are not replicated: {}", what, name_some(names)),
-                      "create them on the target when you switch to it");
+                        "create them on the target when you switch to it");
     }
   };
   unreplicated("events", "SELECT event_name FROM information_schema.events WHERE event_schema = DATABASE()");
@@ -131,8 +131,8 @@ void check_source(Connection& connection, bool installed, Findings& findings) {
   check_settings(connection, findings);
   check_rights(connection, findings);
   check_objects(connection, findings);
-check_visibility(connection, findings);
- if (!installed) {
+  check_visibility(connection, findings);
+  if (!installed) {
     findings.will_install(
         "five tables and two procedures whose names begin with _tandem, for definitions, messages and tags");
   }

@@ -9,11 +9,11 @@
 #include "engines/mysql/executor.h"
 #include "engines/mysql/loose_keys.h"
 #include "engines/mysql/mysql.h"
+#include "engines/mysql/rights.h"
 #include "engines/mysql/schema_editor.h"
 #include "engines/mysql/schema_history.h"
 #include "engines/mysql/table_writer.h"
 #include "engines/mysql/versions.h"
-#include "engines/mysql/rights.h"
 
 namespace tandem::mysql {
 namespace {
@@ -39,7 +39,9 @@ class MysqlTarget : public Target {
     }
   }
 
-  void check_needs(const SchemaNeeds& needs, Findings& findings) override { mysql::check_needs(sql_, needs, findings); }
+  void check_needs(const SchemaNeeds& needs, Findings& findings) override {
+    mysql::check_needs(sql_, needs, findings);
+  }
   bool has_table(const TableName& table) override { return mysql::has_table(sql_, table.name); }
 
   std::optional<TableSchema> describe(const TableName& name) override {

@@ -147,7 +147,8 @@ class Changes {
       if (before_.has("label." + std::string(order[at]))) continue;
       std::string place = at == 0 ? "" : " AFTER " + label(after_, order[at - 1]);
       if (at == 0 && before_.has("order")) {
-        place = " BEFORE " + label(after_, split(before_.fact("order"), ' ').front());
+        const std::string_view first = split(before_.fact("order"), ' ').front();
+        place = " BEFORE " + label(after_.has("label." + std::string(first)) ? after_ : before_, first);
       }
       add("ALTER {} ADD VALUE IF NOT EXISTS {}{}", title(), label(after_, order[at]), place);
     }

@@ -33,9 +33,10 @@ bool is_named_by_parent(const Definition& part) { return !has_index(part) && !is
 auto rank_of(const Definition& object) {
   const auto depth = static_cast<int>(object.aliases.qualified.size());
   const bool is_early_object = object.kind == Kind::object && object.fact("class") != "STATISTICS";
-  return std::tuple(is_early_object ? Kind::function : object.kind, is_foreign_key(object),
-                    has_index(object) ? -depth : depth, object.has("inherited"), number_of(object),
-                    parse_integer<uint64_t>(object.id.substr(1)));
+  const bool is_of_view = object.kind == Kind::index && !object.belongs_to_table();
+  return std::tuple(is_early_object ? Kind::function : (is_of_view ? Kind::trigger : object.kind),
+                    is_foreign_key(object), has_index(object) ? -depth : depth, object.has("inherited"),
+                    number_of(object), parse_integer<uint64_t>(object.id.substr(1)));
 }
 
 // It may need a library, a role or a secret that the target lacks, or something temporary, and rows do not

@@ -5,13 +5,13 @@
 
 #include "connector/large_objects.h"
 #include "connector/portability.h"
+#include "connector/schema_reader.h"
 #include "connector/source.h"
 #include "connector/target.h"
 #include "connector/viewer.h"
+#include "connector/write_watch.h"
 #include "model/database_url.h"
 #include "model/schema_map.h"
-#include "connector/schema_reader.h"
-#include "connector/write_watch.h"
 
 namespace tandem::postgres {
 
@@ -24,7 +24,8 @@ std::unique_ptr<Target> open_target(const DatabaseUrl& url, const std::string& a
 
 std::unique_ptr<Viewer> open_viewer(const DatabaseUrl& url, const std::stop_token& stop);
 std::unique_ptr<SchemaReader> open_schema_reader(const DatabaseUrl& url, const std::stop_token& stop);
-std::unique_ptr<WriteWatch> open_write_watch(const DatabaseUrl& url, const std::string& apply_id, const std::stop_token& stop);
+std::unique_ptr<WriteWatch> open_write_watch(const DatabaseUrl& url, const std::string& apply_id,
+                                             const std::stop_token& stop);
 
 LargeObjectsWritten match_large_objects(const DatabaseUrl& source, const DatabaseUrl& target,
                                         const LargeObjectJudge& judge, const std::stop_token& stop);

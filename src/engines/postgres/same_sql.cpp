@@ -27,7 +27,9 @@ void flatten(Tree& condition) {
 // IN over varchar is stored as a cast of the array, and read back as a cast of each element.
 void cast_elements(Tree& node) {
   Tree& cast = node["TypeCast"];
-  if (!cast["arg"].contains("A_ArrayExpr") || !cast["arg"]["A_ArrayExpr"].contains("elements") || cast["typeName"].erase("arrayBounds") == 0) return;
+  if (!cast["arg"].contains("A_ArrayExpr") || !cast["arg"]["A_ArrayExpr"].contains("elements") ||
+      cast["typeName"].erase("arrayBounds") == 0)
+    return;
   Tree array = cast["arg"];
   for (Tree& element : array["A_ArrayExpr"]["elements"]) {
     element = {{"TypeCast", {{"arg", element}, {"typeName", cast["typeName"]}}}};
@@ -43,7 +45,8 @@ void drop_output_names(Tree& select) {
 
 void drop_qualifiers(Tree& node) {
   if (!node.is_structured()) return;
-  if (node.contains("SubLink") && node["SubLink"].contains("testexpr")) drop_qualifiers(node["SubLink"]["testexpr"]);
+  if (node.contains("SubLink") && node["SubLink"].contains("testexpr"))
+    drop_qualifiers(node["SubLink"]["testexpr"]);
   if (node.contains("SelectStmt") || node.contains("SubLink")) return;
   if (node.contains("ColumnRef")) {
     Tree& fields = node["ColumnRef"]["fields"];

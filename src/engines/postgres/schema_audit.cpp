@@ -165,7 +165,11 @@ class Audit {
 }  // namespace
 
 std::string signature_without_triggers(Connection& connection) {
-  if (connection.execute("SELECT EXISTS (SELECT FROM pg_event_trigger WHERE evtname = '_tandem_end' AND evtenabled = 'A') OR to_regnamespace('tandem') IS NULL").flag()) return {};
+  if (connection
+          .execute("SELECT EXISTS (SELECT FROM pg_event_trigger WHERE evtname = '_tandem_end' AND evtenabled "
+                   "= 'A') OR to_regnamespace('tandem') IS NULL")
+          .flag())
+    return {};
   return connection.execute(fmt::format("SELECT sum(signature) FROM ({}) owners", signatures_query())).text();
 }
 

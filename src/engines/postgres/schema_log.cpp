@@ -242,7 +242,8 @@ void read_schema_log(const Change& row, std::string_view capture,
     auto& [before, after] = alteration;
     if (!before && !after) note.fail("an object has no definition");
     if (before == after) continue;
-    if (is_late && alteration.changes_column() && !created.contains(alteration.latest().table_id)) change.rewritten.insert(alteration.latest().table_id);
+    if (is_late && alteration.changes_column() && !created.contains(alteration.latest().table_id))
+      change.rewritten.insert(alteration.latest().table_id);
     if (after && after->kind == ObjectKind::table && logged_whole.contains(std::to_string(after->table_id))) {
       after->facts[logged_whole_fact] = "yes";
     }

@@ -122,7 +122,7 @@ class DumpPlanner {
     std::erase_if(entries_, [](const DumpEntry& entry) {
       if (entry.kind == "EVENT TRIGGER") return entry.tag.starts_with("_tandem_");
       return entry.kind == "TRIGGER" && entry.tag.find(" _tandem_") != std::string::npos;
-});
+    });
     for (const DumpEntry& entry : entries_) by_id_[entry.id] = &entry;
   }
 

@@ -38,12 +38,14 @@ constexpr std::string_view text_functions = R"sql(
 // write beforehand, so it asks the capture to.
 constexpr std::string_view start_trigger = R"sql(
   CREATE OR REPLACE FUNCTION tandem.before_ddl() RETURNS event_trigger LANGUAGE plpgsql SECURITY DEFINER {pinned} AS $$
-  DECLARE _text text; _table record;
+  DECLARE _text text; _table record; _is_nested boolean;
   BEGIN
     IF TG_TAG NOT IN ('ALTER TABLE', 'DROP INDEX') OR current_setting('tandem.in_ddl', true) = 'on' THEN RETURN; END IF;
     GET DIAGNOSTICS _text = PG_CONTEXT;
+    _is_nested := _text ~ '\n';
     _text := tandem.statement_text(_text);
     IF _text !~* 'unlogged|drop' THEN RETURN; END IF;
+    _text := _text || ';' || regexp_replace(_text, chr(39) || '[^' || chr(39) || ']*' || chr(39), '', 'g');
     IF TG_TAG = 'DROP INDEX' THEN
       FOR _table IN SELECT indrelid FROM pg_class x JOIN pg_index ON indexrelid = x.oid AND indisreplident JOIN tandem.replica_identities ON relation = indrelid
         WHERE _text ~* 'concurrently' AND relname = ANY (tandem.words_in(_text)) LOOP
@@ -58,7 +60,7 @@ constexpr std::string_view start_trigger = R"sql(
     FOR _table IN
       WITH RECURSIVE named AS (
         SELECT oid, part[1] AS clause FROM regexp_matches(_text, '\mtable\M([^;]*\m(?:set\s+unlogged|drop\s+(?:not\s+null|constraint))\M)', 'gi') part
-        JOIN pg_class ON relname = ANY (tandem.words_in(part[1])) AND pg_has_role(session_user, relowner, 'MEMBER')
+        JOIN pg_class ON relname = ANY (tandem.words_in(part[1])) AND (pg_has_role(session_user, relowner, 'MEMBER') OR _is_nested AND part[1] !~* 'unlogged')
         UNION SELECT inhrelid, clause FROM named JOIN pg_inherits ON inhparent = oid AND clause !~* 'set\s+unlogged')
       SELECT oid::regclass, bool_or(clause ~* 'set\s+unlogged') AS is_unlogged FROM named GROUP BY 1
     LOOP

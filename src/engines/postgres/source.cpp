@@ -117,14 +117,17 @@ class PostgresSource : public Source {
 
   SchemaNeeds check_schema() override {
     find_pg_dump(connection_.version(), stop_);
-    return connection_.query(R"(
+    return connection_
+        .query(R"(
       SELECT concat(prefix, rolname) FROM pg_shdepend d JOIN pg_roles r ON r.oid = d.refobjid, LATERAL (VALUES (''), (CASE deptype WHEN 'o' THEN $1 END)) p(prefix)
       WHERE d.refclassid = 'pg_authid'::regclass AND d.dbid = (SELECT oid FROM pg_database WHERE datname = current_database())
         AND classid <> 'pg_publication'::regclass AND (pg_identify_object(classid, objid, 0)).identity !~ '^tandem(\.|$)'
       UNION SELECT $2 || extname FROM pg_extension WHERE oid >= 16384
       UNION SELECT $1 || rolname FROM pg_roles r WHERE oid = 10 AND EXISTS (SELECT FROM pg_class c WHERE relowner = 10 AND c.oid >= 16384 AND relkind IN ('r', 'p', 'v')
         AND relnamespace IS DISTINCT FROM to_regnamespace('tandem') AND NOT EXISTS (SELECT FROM pg_depend WHERE objid = c.oid AND deptype = 'e'))
-      ORDER BY 1)", {std::string(owner_need), std::string(extension_need)}).first_column();
+      ORDER BY 1)",
+               {std::string(owner_need), std::string(extension_need)})
+        .first_column();
   }
 
   void verify(const Checkpoint& resume) override { log_.verify(resume); }

@@ -1,5 +1,6 @@
 #include "engines/postgres/source_check.h"
 
+#include <utility>
 #include "base/units.h"
 #include "engines/postgres/catalog.h"
 #include "engines/postgres/own_schema.h"
@@ -7,7 +8,6 @@
 #include "engines/postgres/schema_log.h"
 #include "engines/postgres/slot.h"
 #include "engines/postgres/sql.h"
-#include <utility>
 
 namespace tandem::postgres {
 namespace {
@@ -223,7 +223,8 @@ class SourceCheck {
         AND relname !~ '^(format|progress|records|notes|messages|definitions|sequences|schema_log|replica_identities|captures|rewrites|audited|_tandem_versions_[0-9a-f]{16}|(changes|commits|home)_[0-9a-f]{16}|staging_[0-9a-f_]{33}|watched_[0-9a-f]{12})$' ORDER BY 1)")
                                                        .first_column();
     if (!in_own_schema.empty()) {
-      findings_.left_out(fmt::format("{} is not replicated: the schema tandem is Tandem's own", name_some(in_own_schema)),
+      findings_.left_out(
+          fmt::format("{} is not replicated: the schema tandem is Tandem's own", name_some(in_own_schema)),
           "ALTER TABLE ... SET SCHEMA");
     }
     if (const auto views = relations_of_kind("m"); !views.empty()) {
@@ -247,8 +248,9 @@ class SourceCheck {
         "columns change is copied again; a row "
         "that needs a new enum value or a dropped constraint stops the apply until the target has that too; "
         "and after a primary key is dropped, the application's updates fail for some seconds",
-        setup_.may_use_event_triggers ? "run Tandem once as a superuser, or as the service's administrator"
-                                      : "remove event_triggers = false");
+        setup_.may_use_event_triggers
+            ? "after its first run, run Tandem once as a superuser, or as the service's administrator"
+            : "remove event_triggers = false");
   }
 
   void name_idle_slots() {

@@ -1,8 +1,8 @@
 #include "engines/postgres/target_check.h"
 
+#include <algorithm>
 #include <set>
 #include <utility>
-#include <algorithm>
 
 #include "engines/postgres/own_schema.h"
 #include "engines/postgres/sql.h"
@@ -99,35 +99,52 @@ void check_target(Pipeline& pipeline, const std::vector<SourceTable>& tables, bo
 void check_needs(Connection& connection, const SchemaNeeds& needs, Findings& findings) {
   const auto those_where = [&](std::string_view prefix, const std::string& condition) {
     std::vector<std::string> names = needs_of(needs, prefix);
-    std::erase_if(names, [&](const std::string& name) { return !connection.query("SELECT " + condition, {name}).flag(); });
+    std::erase_if(names, [&](const std::string& name) {
+      return !connection.query("SELECT " + condition, {name}).flag();
+    });
     return names;
   };
   const auto for_each = [](const std::vector<std::string>& names, std::string_view statement) {
-    return join(names, " ", [&](const std::string& name) { return fmt::format(fmt::runtime(statement), identifier(name)); });
+    return join(names, " ", [&](const std::string& name) {
+      return fmt::format(fmt::runtime(statement), identifier(name));
+    });
   };
   const std::string is_missing = "NOT EXISTS (SELECT FROM pg_roles WHERE rolname = $1)";
   const std::vector<std::string> owners = those_where(owner_need, is_missing);
   if (!owners.empty()) {
-    findings.harm(fmt::format("the target has no role {}, so its objects stay Tandem's", name_some(owners)), for_each(owners, "CREATE ROLE {};"));
+    findings.harm(fmt::format("the target has no role {}, so its objects stay Tandem's", name_some(owners)),
+                  for_each(owners, "CREATE ROLE {};"));
   }
   std::vector<std::string> others = those_where("", is_missing);
   std::erase_if(others, [&](const std::string& role) { return std::ranges::count(owners, role) > 0; });
   if (!others.empty()) {
-    findings.left_out(fmt::format("the target has no role {}, so what it may do is left out", name_some(others)), for_each(others, "CREATE ROLE {};"));
+    findings.left_out(
+        fmt::format("the target has no role {}, so what it may do is left out", name_some(others)),
+        for_each(others, "CREATE ROLE {};"));
   }
   const std::string user = identifier(connection.user());
-  if (const auto foreign = those_where(owner_need, "EXISTS (SELECT FROM pg_roles WHERE rolname = $1 AND NOT pg_has_role(oid, 'USAGE'))"); !foreign.empty()) {
-    findings.harm(fmt::format("{} is no member of {} on the target, so it cannot give objects to their owners", user, name_some(foreign)),
-                  fmt::format("GRANT {} TO {};", join(foreign, ", ", [](const std::string& role) { return identifier(role); }), user));
+  if (const auto foreign = those_where(
+          owner_need, "EXISTS (SELECT FROM pg_roles WHERE rolname = $1 AND NOT pg_has_role(oid, 'USAGE'))");
+      !foreign.empty()) {
+    findings.harm(
+        fmt::format("{} is no member of {} on the target, so it cannot give objects to their owners", user,
+                    name_some(foreign)),
+        fmt::format("GRANT {} TO {};",
+                    join(foreign, ", ", [](const std::string& role) { return identifier(role); }), user));
   }
-  if (const auto absent = those_where(extension_need, "NOT EXISTS (SELECT FROM pg_available_extensions WHERE name = $1)"); !absent.empty()) {
-    findings.harm(fmt::format("the target's server lacks the extension {}", name_some(absent)), "install its package on the target's host");
+  if (const auto absent =
+          those_where(extension_need, "NOT EXISTS (SELECT FROM pg_available_extensions WHERE name = $1)");
+      !absent.empty()) {
+    findings.harm(fmt::format("the target's server lacks the extension {}", name_some(absent)),
+                  "install its package on the target's host");
   }
   const auto untrusted = those_where(extension_need, R"(EXISTS (
     SELECT FROM pg_available_extensions e JOIN pg_available_extension_versions v ON (v.name, version) = (e.name, default_version)
     WHERE e.name = $1 AND installed_version IS NULL AND superuser AND NOT trusted AND current_setting('is_superuser') = 'off'))");
   if (!untrusted.empty()) {
-    findings.harm(fmt::format("only a superuser can create the extension {} on the target", name_some(untrusted)), for_each(untrusted, "CREATE EXTENSION IF NOT EXISTS {} CASCADE;"));
+    findings.harm(
+        fmt::format("only a superuser can create the extension {} on the target", name_some(untrusted)),
+        for_each(untrusted, "CREATE EXTENSION IF NOT EXISTS {} CASCADE;"));
   }
 }
 

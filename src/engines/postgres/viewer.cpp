@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
-#include <set>
 #include <algorithm>
+#include <set>
 
 #include "base/units.h"
 #include "engines/postgres/catalog.h"
@@ -202,7 +202,7 @@ class PostgresViewer : public Viewer {
       const std::string found = identifier(table.columns[column].name);
       if (value.is_null()) return found + " IS NULL";
       if (std::ranges::count(table.key, column) > 0 && !table.key_is_substitute) {
- return fmt::format("{} = {}", found, literal_of(value));
+        return fmt::format("{} = {}", found, literal_of(value));
       }
       return fmt::format("{}::text = CAST({} AS {})::text", found, literal_of(value),
                          table.columns[column].native_type);

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/sql_tokens.h"
+#include "connector/schema_reader.h"
 #include "engines/sqlite/catalog.h"
 #include "engines/sqlite/definitions.h"
 #include "engines/sqlite/index_text.h"
@@ -50,7 +51,7 @@ class SqliteSchemaEditor : public SchemaEditor {
     for (size_t at = 0; at < alterations.size(); ++at) {
       const auto& [before, after] = alterations[at];
       if (alterations[at].kind() == Kind::object) continue;
- if (alterations[at].kind() != Kind::table) {
+      if (alterations[at].kind() != Kind::table) {
         if (before) drops.push_back({at, Role::drop, drop_statement(*before)});
         if (after) creations.push_back({at, Role::create, after->fact("sql")});
       } else if (after && after->has(keeps_rows_fact)) {
@@ -245,24 +246,48 @@ class SqliteSchemaEditor : public SchemaEditor {
   // A column that only the target has is added again, since it may hold data.
   std::string rebuild_around_rows(const Definition& wanted) {
     const Table table = read_table(database_, wanted.name.name).value();
-    const std::string whose = fmt::format("FROM main.sqlite_master WHERE tbl_name = {} COLLATE NOCASE AND sql IS NOT NULL", enquote(table.name, '\''));
-    const std::vector<std::string> items = read_list_items(database_.text(fmt::format("SELECT sql {} AND type = 'table'", whose)));
+    const std::string whose =
+        fmt::format("FROM main.sqlite_master WHERE tbl_name = {} COLLATE NOCASE AND sql IS NOT NULL",
+                    enquote(table.name, '\''));
+    const std::vector<std::string> items =
+        read_list_items(database_.text(fmt::format("SELECT sql {} AND type = 'table'", whose)));
     const std::string name = "main." + identifier(table.name);
     Database trial(":memory:", Database::Mode::create, {});
     trial.execute(wanted.fact("sql"));
     const Table like = read_table(trial, wanted.name.name).value();
     std::vector<std::string> statements = {"DROP TABLE " + name, wanted.fact("sql")};
     std::vector<std::string> kept;
-    for (size_t place = 0; place < table.columns.size(); ++place) {
+    std::vector<std::string> written;
+    const std::string has_rowid = fmt::format(
+        "SELECT NOT wr FROM pragma_table_list({}) WHERE schema = 'main'", enquote(table.name, '\''));
+    if (!like.rowid_column && database_.number(has_rowid) != 0 && trial.number(has_rowid) != 0)
+      kept = written = {"_rowid_"};
+    for (const size_t place : table.stored) {
       const std::string& column = table.columns[place].name;
-      const auto twin = std::ranges::find(like.columns, ascii_lower(column), [](const Table::Column& one) { return ascii_lower(one.name); });
-      if (twin == like.columns.end()) statements.push_back(fmt::format("ALTER TABLE {} ADD {}", name, items.at(place)));
-      const bool is_stored = twin == like.columns.end() ? std::ranges::count(table.stored, place) > 0 : std::ranges::count(like.stored, twin - like.columns.begin()) > 0;
-      if (is_stored) kept.push_back(identifier(column));
+      const auto twin = std::ranges::find(like.columns, ascii_lower(column),
+                                          [](const Table::Column& one) { return ascii_lower(one.name); });
+      if (twin == like.columns.end())
+        statements.push_back(fmt::format("ALTER TABLE {} ADD {}", name, items.at(place)));
+      if (twin == like.columns.end() || std::ranges::count(like.stored, twin - like.columns.begin()) > 0)
+        written.push_back(identifier(column));
+      kept.push_back(identifier(column));
     }
-    statements.insert(statements.begin(), fmt::format("CREATE TEMP TABLE _tandem_kept AS SELECT {} FROM {}", join(kept, ", "), name));
-    statements.push_back(fmt::format("INSERT OR ABORT INTO {} ({}) SELECT * FROM temp._tandem_kept;\nDROP TABLE temp._tandem_kept", name, join(kept, ", ")));
-    std::ranges::move(database_.first_column(fmt::format("SELECT sql {} AND type <> 'table' ORDER BY rowid", whose)), std::back_inserter(statements));
+    const auto named = [](const std::string& column) { return fmt::format("{0} AS {0}", column); };
+    statements.insert(statements.begin(), fmt::format("CREATE TEMP TABLE _tandem_kept AS SELECT {} FROM {}",
+                                                      join(kept, ", ", named), name));
+    statements.push_back(fmt::format(R"(INSERT OR ABORT INTO {0} ({1}) SELECT {1} FROM temp._tandem_kept;
+CREATE TEMP TABLE _tandem_guard (changed CONSTRAINT {3} CHECK (NOT changed));
+INSERT INTO _tandem_guard SELECT EXISTS (SELECT * FROM temp._tandem_kept EXCEPT SELECT {2} FROM {0});
+DROP TABLE temp._tandem_guard;
+DROP TABLE temp._tandem_kept)",
+                                     name, join(written, ", "), join(kept, ", "),
+                                     identifier(changes_values)));
+    if (trial.has_table("sqlite_sequence") && database_.has_table("sqlite_sequence")) {
+      statements.push_back(set_sequence(like.name, sqlite::read_sequence(database_, table.name)));
+    }
+    std::ranges::move(
+        database_.first_column(fmt::format("SELECT sql {} AND type <> 'table' ORDER BY rowid", whose)),
+        std::back_inserter(statements));
     return join(statements, ";\n");
   }
 

@@ -164,8 +164,11 @@ class SqliteViewer : public Viewer {
 
  private:
   std::string for_each_trigger(std::string_view statement) const {
-    const std::string query = fmt::format("SELECT {} FROM sqlite_master WHERE type = 'trigger' AND {} ORDER BY rowid", statement, is_user_object);
-    return join(database_.first_column(query), "", [](const std::string& text) { return fmt::format("\n{};", text); });
+    const std::string query =
+        fmt::format("SELECT {} FROM sqlite_master WHERE type = 'trigger' AND {} ORDER BY rowid", statement,
+                    is_user_object);
+    return join(database_.first_column(query), "",
+                [](const std::string& text) { return fmt::format("\n{};", text); });
   }
 
   // An index may take 'a' for 'A', and each row must come once.

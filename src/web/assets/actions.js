@@ -26,7 +26,11 @@ function ask(label, question) {
     "dialog",
     { class: "card", "aria-label": label },
     h("h3", {}, `${label}?`),
-    h("div", { class: "stack" }, [question].flat().map((part) => (typeof part === "string" ? h("p", {}, part) : part))),
+    h(
+      "div",
+      { class: "stack" },
+      [question].flat().map((part) => (typeof part === "string" ? h("p", {}, part) : part)),
+    ),
     h(
       "div",
       { class: "actions" },

@@ -21,9 +21,13 @@ const VIEWS = new Map([
     {
       title: "Findings",
       render: findingsView,
-      count: ({ wrong }) => wrong.rows },
+      count: ({ wrong }) => wrong.rows,
+    },
   ],
-  ["schema", { title: "Schema", render: schemaView, count: ({ schemas }) => schemaDifferences(schemas, ["fault"]) }],
+  [
+    "schema",
+    { title: "Schema", render: schemaView, count: ({ schemas }) => schemaDifferences(schemas, ["fault"]) },
+  ],
   [
     "errors",
     {
@@ -67,7 +71,8 @@ async function showView(context) {
     show(main, h("div", { "data-key": name }, heading(view.title)));
   if (rendering) return;
   const own = (rendering = {});
-  const content = await Promise.resolve({ ...context, query }).then(view.render)
+  const content = await Promise.resolve({ ...context, query })
+    .then(view.render)
     .catch((error) => [heading(view.title), trouble(error)]);
   if (rendering !== own) return;
   rendering = null;
@@ -78,7 +83,7 @@ async function showView(context) {
 // An item that was just opened gets the focus, which also brings it on screen. So does whatever follows a button that has gone.
 function placeFocus() {
   const detail = main.querySelector(".split > section");
-  
+
   if (hasOpenedItem && detail) {
     detail.focus({ preventScroll: true });
     detail.scrollIntoView({ block: "nearest" });
@@ -130,7 +135,7 @@ async function refresh() {
     showOutage(null);
     document.title = `${status.healthy ? "" : "⚠ "}${VIEWS.get(place().name).title} · Tandem`;
     showNavigation({ status, ...verdicts });
- showView({ status, ...verdicts });
+    showView({ status, ...verdicts });
   } catch (error) {
     if (own !== latestRefresh) return;
     showOutage(error.status === 401 ? null : error);

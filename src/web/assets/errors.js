@@ -17,7 +17,10 @@ function resolving(label, body, effect) {
   const prepare = async () => {
     const { conflicts, digest, retried } = await act("errors/retry", { ...body, dry_run: true });
     if (!digest) throw new Error(`That would not apply it: ${retried[0].reason}`);
-    const shown = conflicts.map((conflict) => [h("h4", {}, conflict.table, " ", key(conflict.key), `: ${conflict.why}`), conflictSides(conflict)]);
+    const shown = conflicts.map((conflict) => [
+      h("h4", {}, conflict.table, " ", key(conflict.key), `: ${conflict.why}`),
+      conflictSides(conflict),
+    ]);
     const opening = `Transaction ${body.id} of ${body.stage} has ${counted(conflicts.length, "conflict")}. ${effect}`;
     return { body: { digest }, question: [opening, ...shown.flat().filter(Boolean)] };
   };
@@ -27,8 +30,16 @@ function resolving(label, body, effect) {
 function ways({ stage, id }) {
   return [
     action("Retry", { route: "errors/retry", body: { stage, id }, outcome: retryOutcome, style: "primary" }),
-    resolving("Overwrite the target", { stage, id, resolve: "overwrite" }, "Its changes replace what was found. What loses is kept among the conflicts."),
-    resolving("Keep the target's row", { stage, id, resolve: "discard" }, "Those changes are left out, and kept among the conflicts. The rest is applied."),
+    resolving(
+      "Overwrite the target",
+      { stage, id, resolve: "overwrite" },
+      "Its changes replace what was found. What loses is kept among the conflicts.",
+    ),
+    resolving(
+      "Keep the target's row",
+      { stage, id, resolve: "discard" },
+      "Those changes are left out, and kept among the conflicts. The rest is applied.",
+    ),
     action("Delete", {
       route: "errors/delete",
       body: { stage, id },

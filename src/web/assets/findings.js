@@ -24,7 +24,10 @@ function outcomeOf(report, stage) {
   if (report.error) return ["bad", `${report.table} ${report.error}`];
   const left = report.different + report.missing + report.extra - report.repaired + report.undecided;
   if (left > 0) {
-    const why = report.parked > 0 ? "a change to it is parked; deal with that under Errors" : (report.undecided_because ?? "it changed meanwhile");
+    const why =
+      report.parked > 0
+        ? "a change to it is parked; deal with that under Errors"
+        : (report.undecided_because ?? "it changed meanwhile");
     return ["warn", `Repaired ${counted(report.repaired, "row")}; ${left} could not be settled now: ${why}.`];
   }
   const next = stage.kind === "validate" ? ` ${stage.name} confirms that in its next round.` : "";
@@ -40,7 +43,13 @@ function repairs(finding, fellows, { status, tables }) {
   const source = (apply ? status.stages.find(({ name }) => name === apply.from.name) : stage).from.name;
   const body = { stage: stage.name, table: finding.table, authority: source };
   const question = (...rows) => [
-    h("p", {}, `This takes ${source} to be right, and makes `, rows, ` of ${finding.table} on ${stage.to.name} like it.`),
+    h(
+      "p",
+      {},
+      `This takes ${source} to be right, and makes `,
+      rows,
+      ` of ${finding.table} on ${stage.to.name} like it.`,
+    ),
     `What only ${stage.to.name} has is overwritten or deleted.`,
   ];
   const common = { route: "findings/repair", outcome: (report) => outcomeOf(report, stage) };
@@ -48,7 +57,12 @@ function repairs(finding, fellows, { status, tables }) {
   const entry = tables.find((one) => one.stage === stage.name && one.table === finding.table);
   const rest = entry?.has_more ? ` that are listed, out of ${number(entry.wrong)},` : "";
   return [
-    action("Repair this row", { ...common, body: { ...body, ids: [finding.id] }, question: question("the row ", key(finding.key)), style: "primary" }),
+    action("Repair this row", {
+      ...common,
+      body: { ...body, ids: [finding.id] },
+      question: question("the row ", key(finding.key)),
+      style: "primary",
+    }),
     fellows.length > 1 &&
       action(`Repair ${rest ? "these" : "all"} ${counted(count, "row")} of the table`, {
         ...common,
@@ -87,11 +101,16 @@ async function valuesOf(finding) {
   try {
     const row = await readRow(finding);
     const isEqual = row.source_rows === row.target_rows && row.columns.length === 0;
-const hasDuplicates = row.source_rows > 1 || row.target_rows > 1;
+    const hasDuplicates = row.source_rows > 1 || row.target_rows > 1;
     return [
       isEqual && h("p", { class: "good" }, "Both sides agree on this row now."),
-      hasDuplicates && h("p", {}, `The source has ${counted(row.source_rows, "such row")}, and the target ${row.target_rows}.`),
-(row.source || row.target) &&
+      hasDuplicates &&
+        h(
+          "p",
+          {},
+          `The source has ${counted(row.source_rows, "such row")}, and the target ${row.target_rows}.`,
+        ),
+      (row.source || row.target) &&
         sideBySide(
           [
             ["On the source", row.source],
@@ -120,10 +139,17 @@ async function detail(finding, findings, context) {
 
 function pager(page, count, wrong) {
   const first = page * PAGE_ROWS;
-  const link = (label, to) => h("a", { class: "button small", href: linkTo("findings", { page: to }) }, label);
-  const range = count > PAGE_ROWS ? ` ${number(first + 1)} to ${number(Math.min(first + PAGE_ROWS, count))} of ${number(count)} listed;` : "";
+  const link = (label, to) =>
+    h("a", { class: "button small", href: linkTo("findings", { page: to }) }, label);
+  const range =
+    count > PAGE_ROWS
+      ? ` ${number(first + 1)} to ${number(Math.min(first + PAGE_ROWS, count))} of ${number(count)} listed;`
+      : "";
   return heading(
-    ["Findings", (range || wrong.rows > count) && h("small", {}, `${range} ${counted(wrong.rows, "row")} wrong`)].filter(Boolean),
+    [
+      "Findings",
+      (range || wrong.rows > count) && h("small", {}, `${range} ${counted(wrong.rows, "row")} wrong`),
+    ].filter(Boolean),
     page > 0 && link("Previous", page - 1),
     first + PAGE_ROWS < count && link("Next", page + 1),
   );
@@ -150,7 +176,11 @@ export async function findingsView(context) {
   }
   findings.sort((a, b) => isFault(b) - isFault(a));
   const inTable = findings.filter(({ stage, table }) => stage === query.stage && table === query.table);
-  const chosen = inTable.find(({ id }) => id === query.id) ?? inTable[0] ?? findings[query.page * PAGE_ROWS] ?? findings[0];
+  const chosen =
+    inTable.find(({ id }) => id === query.id) ??
+    inTable[0] ??
+    findings[query.page * PAGE_ROWS] ??
+    findings[0];
   const page = Math.floor(findings.indexOf(chosen) / PAGE_ROWS);
   const rows = findings.slice(page * PAGE_ROWS, (page + 1) * PAGE_ROWS).map((finding) => {
     const { stage, table, id = "" } = finding;
@@ -159,7 +189,7 @@ export async function findingsView(context) {
     return { key: `${stage} ${table} ${id}`, isChosen: finding === chosen, cells };
   });
   return [
-pager(page, findings.length, wrong),
-listAndDetail(table(["Row", "Verdict", "Found"], rows), await detail(chosen, findings, context)),
+    pager(page, findings.length, wrong),
+    listAndDetail(table(["Row", "Verdict", "Found"], rows), await detail(chosen, findings, context)),
   ];
 }

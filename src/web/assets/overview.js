@@ -71,15 +71,28 @@ function whyUnverified(tables, stages) {
 
 function correctness({ status: { stages, time }, tables, wrong, schemas }) {
   const having = (verdict) => tables.filter((table) => table.verdict === verdict);
-  if (wrong.rows > 0) return ["bad", `${counted(wrong.rows, "row")} wrong`, `In ${counted(wrong.tables, "table")}.`, "findings"];
+  if (wrong.rows > 0)
+    return [
+      "bad",
+      `${counted(wrong.rows, "row")} wrong`,
+      `In ${counted(wrong.tables, "table")}.`,
+      "findings",
+    ];
   const differences = schemaDifferences(schemas, ["fault"]);
-  if (differences > 0) return ["bad", counted(differences, "schema difference"), "The target's definitions are not like the source's.", "schema"];
+  if (differences > 0)
+    return [
+      "bad",
+      counted(differences, "schema difference"),
+      "The target's definitions are not like the source's.",
+      "schema",
+    ];
   const parked = total(stages, (stage) => stage.parked);
   if (parked > 0) {
     return ["warn", `${counted(parked, "transaction")} parked`, "The target lacks what is parked.", "errors"];
   }
-  if (schemas.some((schema) => schema.error)) return ["warn", "Not all checked", "The schemas cannot be compared.", "schema"];
-const unchecked = having("unchecked").length;
+  if (schemas.some((schema) => schema.error))
+    return ["warn", "Not all checked", "The schemas cannot be compared.", "schema"];
+  const unchecked = having("unchecked").length;
   if (unchecked > 0)
     return ["warn", "Not all checked", `${counted(unchecked, "table")} cannot be.`, "tables"];
   const verified = having("verified");
@@ -119,9 +132,10 @@ function verdict(question, [tone, answer, detail, view]) {
 }
 
 function remedy(advice, stage) {
-const isAboutRows = stage?.different > 0 || stage?.unchecked_tables > 0;
+  const isAboutRows = stage?.different > 0 || stage?.unchecked_tables > 0;
   const open = (view, label) => h("a", { class: "button primary", href: linkTo(view) }, label);
-  if (advice.topic === "findings") return isAboutRows ? open("findings", "Open the findings") : open("schema", "Open the schema");
+  if (advice.topic === "findings")
+    return isAboutRows ? open("findings", "Open the findings") : open("schema", "Open the schema");
   if (advice.topic === "parked" || stage?.stopped_at) return open("errors", "Open the errors");
   return ["failed", "paused"].includes(advice.topic) && pauseOrResume(stage, "primary");
 }
@@ -171,7 +185,7 @@ function charts(history, seconds) {
 }
 
 export async function overview(context) {
-const { status, query } = context;
+  const { status, query } = context;
   const seconds = Object.hasOwn(RANGES, query.range) ? query.range : "300";
   const history = await look("history", { seconds });
   const advice = status.advice.map((item) => adviceCard(item, status.stages));
@@ -181,8 +195,8 @@ const { status, query } = context;
       { class: "pair" },
       verdict("Is it current?", currency(status.stages)),
       verdict("Is it right?", correctness(context)),
- ),
-status.stages.filter((stage) => stage.cutover).map((stage) => cutoverCard(stage, context)),
+    ),
+    status.stages.filter((stage) => stage.cutover).map((stage) => cutoverCard(stage, context)),
     h("ul", { class: "advice", "aria-label": "What to do" }, advice),
     heading("Topology"),
     topology(status),

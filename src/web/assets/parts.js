@@ -73,7 +73,12 @@ export function meter(label, fraction, text, warnsWhenFull = true) {
 
 /** A list beside the one of its items that is open. That comes first, for the keyboard and on a phone. */
 export function listAndDetail(list, detail) {
-  return h("div", { class: "split" }, h("section", { "aria-label": "Detail", tabindex: -1 }, detail), h("div", {}, list));
+  return h(
+    "div",
+    { class: "split" },
+    h("section", { "aria-label": "Detail", tabindex: -1 }, detail),
+    h("div", {}, list),
+  );
 }
 
 export function trouble(error) {

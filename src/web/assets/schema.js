@@ -8,13 +8,16 @@ const MOST_LISTED = 200;
 /** Each once, though a validation and a comparison may both have found it. */
 export function schemaDifferences(schemas, severities) {
   const all = schemas.flatMap(({ replica, differences }) =>
-    differences.filter(({ severity }) => severities.includes(severity)).map(({ object }) => `${replica} ${object}`),
+    differences
+      .filter(({ severity }) => severities.includes(severity))
+      .map(({ object }) => `${replica} ${object}`),
   );
   return new Set(all).size;
 }
 
 function lines({ name, source, target }) {
-  const line = (side, text) => text !== null && h("p", { class: "value" }, h("b", {}, `${side} ${name}: `), text);
+  const line = (side, text) =>
+    text !== null && h("p", { class: "value" }, h("b", {}, `${side} ${name}: `), text);
   return [line("source", source), line("target", target)];
 }
 
@@ -28,7 +31,8 @@ function section(schema) {
       (severity !== "harmless" || verdict === "different") && attributes.map(lines),
     ],
   }));
-  const shown = differences.length > MOST_LISTED ? `, the first ${MOST_LISTED} of ${differences.length} differences` : "";
+  const shown =
+    differences.length > MOST_LISTED ? `, the first ${MOST_LISTED} of ${differences.length} differences` : "";
   const remedy =
     `\`tandem compare --stage ${stage} --schema-only --repair\` shows the statements that repair them, and asks. ` +
     "`--accept NAME` lets one stand.";
@@ -37,7 +41,8 @@ function section(schema) {
     { "data-key": stage, class: "stack" },
     heading([stage, h("small", {}, ` ${counted(schema.objects, "object")}${shown}`)]),
     schema.error && trouble({ message: `The schemas ${schema.error}` }),
-    schema.undecided_because && h("p", { class: "warn" }, `Some are undecided because ${schema.undecided_because}.`),
+    schema.undecided_because &&
+      h("p", { class: "warn" }, `Some are undecided because ${schema.undecided_because}.`),
     rows.length === 0 && !schema.error && h("p", { class: "good" }, "The schemas are equal."),
     schemaDifferences([schema], ["fault", "blocks cutover"]) > 0 && h("p", { class: "muted" }, prose(remedy)),
     rows.length > 0 && table(["Object", "Verdict", "Difference"], rows),
@@ -46,7 +51,13 @@ function section(schema) {
 
 export function schemaView({ schemas }) {
   if (schemas.length > 0) return [heading("Schema"), schemas.map(section)];
-  const why = h("p", {}, "A validation compares them, and so does ", h("a", { href: linkTo("tables") }, "Compare now"), ".");
+  const why = h(
+    "p",
+    {},
+    "A validation compares them, and so does ",
+    h("a", { href: linkTo("tables") }, "Compare now"),
+    ".",
+  );
   return [heading("Schema"), empty("The schemas have not been compared", why)];
 }
 
@@ -64,8 +75,17 @@ export function cutoverCard(stage, { status, wrong, schemas }) {
   ].filter(Boolean);
   const obstacles = cutover.reasons.length > 0 ? cutover.reasons : since.map((what) => `Since then: ${what}`);
   const when = `The ${isRehearsal ? "rehearsal" : "cutover"} ran ${ago(cutover.time, status.time)}.`;
-  let [tone, answer, detail] = ["plain", "Was safe to switch", `${when} That held only while nothing was written.`];
-  if (isRehearsal) [tone, answer, detail] = ["good", "Ready", `${when} The cutover should take about ${duration(cutover.estimate_seconds)}.`];
+  let [tone, answer, detail] = [
+    "plain",
+    "Was safe to switch",
+    `${when} That held only while nothing was written.`,
+  ];
+  if (isRehearsal)
+    [tone, answer, detail] = [
+      "good",
+      "Ready",
+      `${when} The cutover should take about ${duration(cutover.estimate_seconds)}.`,
+    ];
   if (obstacles.length > 0) [tone, answer, detail] = ["bad", "Not ready", when];
   return h(
     "section",

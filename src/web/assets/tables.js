@@ -26,7 +26,9 @@ function row(entry, now) {
 function undecidedIn(comparison) {
   const tables = (comparison.tables ?? []).filter((report) => report.undecided > 0);
   const because = (report) => report.undecided_because ?? "their changes are parked";
-  const lines = tables.map((report) => h("p", {}, `${report.table}: ${counted(report.undecided, "row")} undecided, because ${because(report)}.`));
+  const lines = tables.map((report) =>
+    h("p", {}, `${report.table}: ${counted(report.undecided, "row")} undecided, because ${because(report)}.`),
+  );
   return lines.length > 0 && h("div", { class: "card notice warn" }, sign("warn"), h("div", {}, lines));
 }
 
@@ -43,10 +45,10 @@ function comparing(name, comparison) {
 function section(stage, entries, comparison, now, hasButton) {
   const isApply = stage.kind === "apply";
   const compared = stage.apply ?? stage.name;
-const compare = action("Compare now", {
+  const compare = action("Compare now", {
     route: "compare/start",
     body: { stage: compared },
- name: `Compare ${compared} now`,
+    name: `Compare ${compared} now`,
     style: "primary",
     outcome: () => ["good", "The comparison has begun. It reads every row of both databases."],
   });

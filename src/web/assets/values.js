@@ -58,10 +58,12 @@ export function sideBySide(sides, differing) {
       "tr",
       { class: differing.includes(column) && "differs" },
       h("th", { scope: "row" }, column, differing.includes(column) && h("span", { title: "differs" }, " ≠")),
-      sides.map(([, row, hasWon]) => h("td", { class: hasWon ? "value won" : "value" }, row ? value(own(row, column)) : special("no row"))),
+      sides.map(([, row, hasWon]) =>
+        h("td", { class: hasWon ? "value won" : "value" }, row ? value(own(row, column)) : special("no row")),
+      ),
     );
-  const titles = ["Column", ...sides.map(([title, , hasWon]) => (hasWon ? `${title} ✓ won` : title))].map((title) =>
-    h("th", { scope: "col" }, title),
+  const titles = ["Column", ...sides.map(([title, , hasWon]) => (hasWon ? `${title} ✓ won` : title))].map(
+    (title) => h("th", { scope: "col" }, title),
   );
   return h(
     "div",
@@ -76,7 +78,11 @@ export function conflictSides(conflict) {
   const sides = [
     operation !== "insert" && ["Expected on the target", conflict.expected],
     ["Found on the target", conflict.found, winner === "target" && !merged],
-    operation !== "delete" && [winner ? "The change" : "To be written", conflict.new, winner === "change" && !merged],
+    operation !== "delete" && [
+      winner ? "The change" : "To be written",
+      conflict.new,
+      winner === "change" && !merged,
+    ],
     merged && ["Written", merged, true],
   ];
   return sideBySide(sides.filter(Boolean), differences(conflict.expected ?? conflict.new, conflict.found));
