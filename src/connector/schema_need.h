@@ -12,6 +12,8 @@ using SchemaNeeds = std::vector<std::string>;
 
 // The role that owns an object, or that a MySQL trigger, routine or view runs as.
 constexpr std::string_view owner_need = "owner\t";
+// One that owns a table in the schema public, which Tandem does not create.
+constexpr std::string_view public_owner_need = "owner in public\t";
 constexpr std::string_view extension_need = "extension\t";
 // A MySQL trigger or function.
 constexpr std::string_view program_need = "program\t";

@@ -134,12 +134,20 @@ SchemaDiff SchemaComparison::read_and_diff(bool is_second_look) {
 
 // Without a trail, a difference counts once it has stood still for a while.
 MovingObjects SchemaComparison::look_in_window(SchemaDiff& diff) {
-  const auto read = [&] { diff = read_and_diff(true); };
+  const auto read = [&] {
+    diff = read_and_diff(true);
+    return std::ranges::any_of(diff.mismatches, &Mismatch::is_only_behind);
+  };
   if (window_) {
     const auto unlogged = [&] { return readers_.source->unlogged_changes(); };
     const std::string before = unlogged();
     MovingObjects moving = window_->around(read);
     if (unlogged() != before) moving.everything_because = "the source's schema kept changing";
+    // Rows travel ahead of their counter.
+    std::erase_if(diff.mismatches, [&](const Mismatch& mismatch) {
+      return mismatch.is_only_behind() && !moving.is_lasting &&
+             std::ranges::any_of(moving.counters, std::bind_front(&Mismatch::involves, &mismatch));
+    });
     return moving;
   }
   std::set<uint64_t> earlier;

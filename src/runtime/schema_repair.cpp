@@ -183,10 +183,7 @@ SchemaReport repair_schema(SchemaComparison& comparison, const std::set<uint64_t
                                    repair.first.starts_with("default ");
                           }) &&
       comparison.compare().problem.empty()) {
-    const auto is_behind = [](const Mismatch& mismatch) {
-      return mismatch.difference.differs_in(behind_rows_fact) && mismatch.difference.attributes.size() == 1;
-    };
-    make(repairs_of(comparison, is_behind), comparison.target_reader(), target, begin);
+    make(repairs_of(comparison, &Mismatch::is_only_behind), comparison.target_reader(), target, begin);
   }
   if (hold) {
     forget_omissions(comparison, *hold);

@@ -42,9 +42,12 @@ void SchemaWindow::add_unfinished_work(MovingObjects& moving) {
   }
 }
 
-void SchemaWindow::add_changes(const ApplyConfig& apply, TrailReader& reader, MovingObjects& moving) {
+void SchemaWindow::add_changes(const ApplyConfig& apply, TrailReader& reader, bool asks_counters,
+                               MovingObjects& moving) {
   Source& source = source_of(apply.trail);
   source.note_schema();
+  if (asks_counters)
+    source.note_sequences(sequences_of(setup_.config().capture(apply.trail)).select(source.list_sequences()));
   const Position mark = source.mark();
   if (demand_ && apply.trail == apply_.trail) demand_(mark);
   const std::optional<Position> end = end_of_changes(apply.trail, mark);
@@ -57,9 +60,13 @@ void SchemaWindow::add_changes(const ApplyConfig& apply, TrailReader& reader, Mo
   // SQLite may have merged the last changes with later ones.
   while (const TransactionHeader* transaction =
              reader.position() < *end ? reader.next_transaction() : nullptr) {
-    if (!transaction->has_ddl) continue;
-    if (&apply == &apply_) last_change_ = transaction->position;
+    if (!transaction->has_ddl && !asks_counters) continue;
+    if (transaction->has_ddl && &apply == &apply_) last_change_ = transaction->position;
     while (const Change* change = reader.next_change()) {
+      if (change->operation == Operation::sequence) {
+        const Definition sequence = SequenceMark::of(*change).sequence;
+        moving.counters.insert(sequence.table.name.empty() ? sequence.name.name : sequence.table.name);
+      }
       if (change->operation != Operation::ddl) continue;
       for (const Alteration& alteration : SchemaChange::of(*change).alterations)
         add_names(alteration, moving);
@@ -67,7 +74,7 @@ void SchemaWindow::add_changes(const ApplyConfig& apply, TrailReader& reader, Mo
   }
 }
 
-MovingObjects SchemaWindow::around(const std::function<void()>& read_schemas) {
+MovingObjects SchemaWindow::around(const std::function<bool()>& read_schemas) {
   std::vector<const ApplyConfig*> applies = others_;
   applies.push_back(&apply_);
   MovingObjects moving;
@@ -76,8 +83,8 @@ MovingObjects SchemaWindow::around(const std::function<void()>& read_schemas) {
     for (const ApplyConfig* apply : applies)
       readers.try_emplace(apply, setup_.trail(apply->trail), applied_by(apply->name));
     add_unfinished_work(moving);
-    read_schemas();
-    for (auto& [apply, reader] : readers) add_changes(*apply, reader, moving);
+    const bool asks_counters = read_schemas();
+    for (auto& [apply, reader] : readers) add_changes(*apply, reader, asks_counters, moving);
   } catch (const TrailPruned&) {
     throw transient_error("the trail has moved on while the schemas were read", "try again");
   } catch (const Error&) {

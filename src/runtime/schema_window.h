@@ -12,6 +12,8 @@ namespace tandem {
 struct MovingObjects {
   // Of schemas, tables and what belongs to no table, before and after each change.
   std::set<std::string> names;
+  // Of the sequences, and their tables, whose newer value is on its way.
+  std::set<std::string> counters;
   // If set, that goes for all.
   std::string everything_because;
   // Another look would be no better.
@@ -28,13 +30,14 @@ class SchemaWindow : private StageProbe {
                Clock& clock, std::stop_token stop)
       : StageProbe(setup, apply, clock, std::move(stop)), demand_(std::move(demand)) {}
 
-  MovingObjects around(const std::function<void()>& read_schemas);
+  // `read_schemas` returns whether a counter is behind its rows.
+  MovingObjects around(const std::function<bool()>& read_schemas);
   // Waits for the changes that the last window saw, if the apply is at work.
   void let_apply_catch_up();
 
  private:
   void add_unfinished_work(MovingObjects& moving);
-  void add_changes(const ApplyConfig& apply, TrailReader& reader, MovingObjects& moving);
+  void add_changes(const ApplyConfig& apply, TrailReader& reader, bool asks_counters, MovingObjects& moving);
 
   std::function<void(Position)> demand_;
   Position last_change_;

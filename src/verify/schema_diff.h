@@ -16,6 +16,9 @@ namespace tandem {
 struct Mismatch {
   // Whether a change to something of that name could be its cause.
   bool involves(const std::string& name) const;
+  bool is_only_behind() const {
+    return difference.differs_in(behind_rows_fact) && difference.attributes.size() == 1;
+  }
 
   SchemaDifference difference;
   std::optional<Definition> wanted;

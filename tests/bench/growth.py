@@ -148,6 +148,4 @@ def measure_schema_comparison(_):
         works = (dump_both, lambda: tandem("compare", "--stage", "apply", "--schema-only"))
         runs = [[seconds_for(work) for work in works] for _ in range(5)]
         theirs, ours = map(statistics.median, zip(*runs, strict=True))
-        print(
-            f"schemas of 2,000 tables: pg_dump of both {theirs:.2f} s, Tandem {ours:.2f} s, {theirs / ours:.1f}x"
-        )
+        print(f"schemas of 2,000 tables: pg_dump {theirs:.2f} s, Tandem {ours:.2f} s, {theirs / ours:.1f}x")

@@ -246,12 +246,21 @@ def outline(database):
     return [line for line in database.schema_dump() if "REPLICA IDENTITY" not in line]
 
 
+def dump_of(database):
+    command = [database.server.programs / "pg_dump", "-s", "-Ntandem", "--no-publications", database.url]
+    return re.sub(
+        r"(CREATE|ALTER) EVENT TRIGGER tandem.*?;",
+        "",
+        subprocess.check_output(command, text=True),
+        flags=re.S,
+    )
+
+
 def dumped_objects(database):
     """The lines of each object in a PostgreSQL database's dump. Their order is left out, since that of grants
     and options depends on history. No trigger of a replica's fires for replicated rows."""
-    command = [database.server.programs / "pg_dump", "-s", "-Ntandem", "--no-publications", database.url]
     objects = defaultdict(Counter)
-    for entry in subprocess.check_output(command, text=True).split("\n-- Name: ")[1:]:
+    for entry in dump_of(database).split("\n-- Name: ")[1:]:
         title, *lines = entry.splitlines()
         for line in lines:
             if "tandem" not in title and not re.match(
@@ -264,7 +273,8 @@ def dumped_objects(database):
 def assert_same_schema(source, target):
     wanted, got = dumped_objects(source), dumped_objects(target)
     differences = {title: (wanted[title] - got[title], got[title] - wanted[title]) for title in wanted | got}
-    assert {title: sides for title, sides in differences.items() if any(sides)} == {}, "missing and extra"
+    differing = {title: sides for title, sides in differences.items() if any(sides)}
+    assert not differing, f"missing and extra: {differing}"
 
 
 def assert_same(source, target, tables=None):

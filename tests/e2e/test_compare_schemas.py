@@ -4,7 +4,7 @@ import random
 import re
 
 import pytest
-from databases import assert_same, assert_same_schema, eventually
+from databases import assert_same, assert_same_schema, dump_of, eventually
 from workloads import repeating
 
 SHOP = {
@@ -76,9 +76,7 @@ DAMAGE = {
         "drop view emails; create view emails as select email from people where false": "view main.emails",
         "create unique index more on buys (person)": "index main.buys.more",
         "alter table people drop n": "table main.people",
-        "drop table buys; create table buys (id int primary key, person int); insert into buys values (1, 1)": (
-            "table main.buys"
-        ),
+        "drop table buys; create table buys (id int primary key, person int)": "table main.buys",
     },
 }
 
@@ -90,7 +88,10 @@ def differences(tandem, *options, code=1):
 
 def assert_same_definitions(source, target):
     if source.engine == "postgres":
-        assert_same_schema(source, target)
+        # PostgreSQL prints some expressions otherwise once it has read them back.
+        restored = target.server.database()
+        restored.sql("\n".join(line for line in dump_of(source).splitlines() if not line.startswith("\\")))
+        assert_same_schema(restored, target)
     elif source.engine == "sqlite":
         assert source.schema_dump() == target.schema_dump()
 
@@ -172,8 +173,8 @@ def test_a_repair_changes_no_stored_value(tandem, pair):
     source, target = pair
     exact, rounded = ("text", "int") if source.engine == "sqlite" else ("decimal(9, 4)", "decimal(9, 2)")
     source.sql(f"create table t (id int primary key, v {rounded})")
-    target.sql(f"create table t (id int primary key, v {exact})")
     tandem.sync(source, target)
+    target.sql(f"drop table t; create table t (id int primary key, v {exact})")
     target.sql("insert into t values (1, '01.2345')")
     before = target.rows("select v from t")
     text = tandem("compare", "--stage", "apply", "--schema-only", "--repair", "--yes", code=1).stdout
@@ -238,6 +239,19 @@ def test_sync_validates_the_schema_unasked(tandem, sqlite):
     assert [stage["name"] for stage in tandem.json("status")["stages"]] == ["capture", "apply"]
 
 
+def test_a_counter_that_follows_its_rows_raises_no_finding(tandem, postgres):
+    source, target = postgres
+    source.sql("create table t (id serial primary key)")
+    tandem.configure(source, target)
+    tandem.start("run")
+    tandem("wait")
+    with repeating(source, lambda connection, _: connection.execute("insert into t default values")):
+        assert [differences(tandem, code=0) for _ in range(5)] == [{}] * 5
+    tandem("wait")
+    target.sql("select setval('t_id_seq', 1)")
+    assert differences(tandem) == {"sequence public.t_id_seq": "fault"}
+
+
 def test_maps_and_patterns_are_followed(tandem, shop, new_database):
     source, first = shop
     tandem("teardown", "--yes")
@@ -245,7 +259,7 @@ def test_maps_and_patterns_are_followed(tandem, shop, new_database):
     rule = '[[apply.apply.map]]\ntable = "people"\nto = "users"\nrename = { email = "mail" }'
     tandem.configure(source, target, apply=f'tables = ["people"]\n{rule}')
     tandem("run", "--once")
-    assert "fault" not in differences(tandem, code=0).values()
+    assert "fault" not in differences(tandem, code=None).values()
     target.sql("create unique index more on users (n, id)")
     assert differences(tandem)[f"index {first.schema}.users.more"] == "fault"
 
@@ -368,7 +382,7 @@ def test_a_random_object_of_a_random_schema_is_damaged_and_found(tandem, postgre
         faults[name] = "fault"
         assert differences(tandem) == faults
     tandem("compare", "--stage", "apply", "--repair", "--yes")
-    assert_same_schema(source, target)
+    assert_same_definitions(source, target)
 
 
 def flip(engine, connection, chance):

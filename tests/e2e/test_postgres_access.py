@@ -55,8 +55,10 @@ def test_a_restrictive_policy_for_a_missing_role_hides_every_row_until_it_can_be
 @both_times
 def test_a_view_or_function_without_its_owner_lends_nobody_tandems_rights(tandem, sites, when):
     source, target = sites
-    script = """create view shown as table t; alter view shown owner to staff; grant select on shown to reader;
-        create function peek() returns bigint security definer language sql as 'select count(*) from public.t';
+    script = """create view shown as table t; alter view shown owner to staff;
+        grant select on shown to reader;
+        create function peek() returns bigint security definer language sql as 'select count(*)
+        from public.t';
         alter function peek owner to staff"""
     arrive(tandem, source, target, script, when)
     for query in ("table shown", "select peek()"):
@@ -88,11 +90,13 @@ def test_an_owners_functions_find_their_names_and_run_as_the_owner(tandem, sites
     source, target = sites
     script = """grant create on schema public to reader; set role reader;
         create function is_harmless() returns bool language plpgsql immutable as $$ begin
-          if (select rolsuper from pg_roles where rolname = current_user) then raise 'run by a superuser'; end if;
+          if (select rolsuper from pg_roles where rolname = current_user) then raise 'run by a
+          superuser'; end if;
           return true; end $$;
         create function checked(int) returns int language plpgsql immutable as
           'begin return case when is_harmless() then $1 end; end';
-        create table owned (id int primary key check (checked(id) > 0), twice int generated always as (2 * checked(id)) stored);
+        create table owned (id int primary key check (checked(id) > 0), twice int generated always
+        as (2 * checked(id)) stored);
         create index on owned (checked(id)); insert into owned values (1), (2)"""
     arrive(tandem, source, target, script, when)
     source.sql("set role reader; insert into owned values (3); update owned set id = 4 where id = 1")

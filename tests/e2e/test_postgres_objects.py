@@ -35,13 +35,15 @@ OBJECTS = {
         alter text search configuration own drop mapping for email""",
     ],
     "rules and statistics": [
-        """create table log (id int); create rule noted as on insert to t do also insert into log values (new.id);
+        """create table log (id int);
+        create rule noted as on insert to t do also insert into log values (new.id);
         insert into t values (7, 'logged once'); create statistics tied (dependencies) on id, v from t""",
         "alter table t disable rule noted; alter statistics tied set statistics 5",
         "drop rule noted on t; drop statistics tied",
     ],
     "foreign tables": [
-        """create foreign data wrapper nothing; create server far foreign data wrapper nothing options (a '1');
+        """create foreign data wrapper nothing;
+        create server far foreign data wrapper nothing options (a '1');
         create foreign table f (id int options (b '2') not null) server far options (c '3')""",
         "alter foreign table f add v int default 0, options (set c '4'); alter server far options (drop a)",
         "drop foreign table f; drop server far",
@@ -50,13 +52,15 @@ OBJECTS = {
         """alter table t alter v set storage external, alter v set statistics 7, alter v set (n_distinct = 3),
         alter v set compression pglz, set (toast.autovacuum_enabled = off);
         create index by_v on t (lower(v)); alter index by_v alter 1 set statistics 9; cluster t using by_v""",
-        "alter index by_v set (fillfactor = 50); alter table t set without cluster, alter v reset (n_distinct)",
+        """alter index by_v set (fillfactor = 50);
+        alter table t set without cluster, alter v reset (n_distinct)""",
     ],
     "grants": [
         """grant select (v), update (id) on t to pg_monitor with grant option; set role pg_monitor;
         grant select (v) on t to pg_signal_backend; reset role;
         alter default privileges grant select on tables to pg_monitor; create table a (id int);
-        alter default privileges revoke execute on functions from public; create function f() returns int return 1;
+        alter default privileges revoke execute on functions from public;
+        create function f() returns int return 1;
         revoke execute on function pg_catalog.pg_sleep from public""",
         "revoke select (v) on t from pg_monitor cascade; revoke all on a from pg_monitor",
     ],
@@ -65,7 +69,8 @@ OBJECTS = {
         "alter table t alter n drop default; alter table t alter n add generated always as identity",
     ],
     "partitions' indexes and triggers": [
-        """create table whole (a int, b int) partition by list (a); create table part partition of whole default;
+        """create table whole (a int, b int) partition by list (a);
+        create table part partition of whole default;
         create index above on only whole (b); create index below on part (b);
         create function keep() returns trigger language plpgsql as 'begin return new; end';
         create trigger kept after insert on part for each row execute function keep()""",
@@ -80,7 +85,8 @@ OBJECTS = {
 OBJECTS_OF_18 = {
     "constraints that are not checked": [
         """insert into t values (9, null); alter table t add constraint filled not null v not valid;
-        create table a (id int references t not enforced, check (id < 0) not enforced); insert into a values (99)""",
+        create table a (id int references t not enforced, check (id < 0) not enforced);
+        insert into a values (99)""",
         "create unique index on t (v); update t set v = 'b' where id = 9",
         "delete from a; alter table a alter constraint a_id_fkey enforced",
     ],
@@ -164,7 +170,8 @@ def test_new_keyless_tables_can_be_granted_and_updated_at_once(tandem, followed)
 def test_a_unique_index_on_not_null_columns_is_the_identity_for_as_long_as_it_can_be(tandem, postgres):
     source, target = postgres
     source.sql(
-        "create table t (id int not null, v int); create unique index one on t (id); insert into t values (1, 0)"
+        """create table t (id int not null, v int); create unique index one on t (id);
+        insert into t values (1, 0)"""
     )
     identity = "select relreplident from pg_class where relname = 't'"
     tandem.sync(source, target)

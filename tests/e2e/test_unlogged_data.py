@@ -5,13 +5,16 @@ import pytest
 # Each has a setup, a change, and a query.
 DATA = {
     "large objects": (
-        "select lo_from_bytea(7001, 'first'), lo_from_bytea(7002, 'goes'); grant select on large object 7001 to pg_monitor",
+        """select lo_from_bytea(7001, 'first'), lo_from_bytea(7002, 'goes');
+        grant select on large object 7001 to pg_monitor""",
         "select lo_put(7001, 5000, 'far'), lo_unlink(7002), lo_create(7003)",
         "select oid, lo_get(oid), lomacl::text from pg_largeobject_metadata order by 1",
     ),
     "unlogged rows": (
-        "create unlogged table sessions (id int primary key, v text); insert into sessions values (1, 'a'), (2, 'b')",
-        "update sessions set v = 'c' where id = 1; delete from sessions where id = 2; insert into sessions values (3)",
+        """create unlogged table sessions (id int primary key, v text);
+        insert into sessions values (1, 'a'), (2, 'b')""",
+        """update sessions set v = 'c' where id = 1; delete from sessions where id = 2;
+        insert into sessions values (3)""",
         "table sessions order by 1",
     ),
 }
@@ -70,7 +73,8 @@ def test_a_users_rows_in_an_extensions_table_arrive(tandem, postgres):
 def test_a_materialized_view_is_filled_only_if_the_sources_is(tandem, postgres):
     source, target = postgres
     source.sql("""create table t as select 1 as n; create materialized view filled as table t;
-        create materialized view above as table filled; create materialized view empty as table t with no data""")
+        create materialized view above as table filled;
+        create materialized view empty as table t with no data""")
     tandem.sync(source, target)
     assert target.rows("table above") == [(1,)]
     assert target.rows("select matviewname from pg_matviews where not ispopulated") == [("empty",)]

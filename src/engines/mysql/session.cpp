@@ -95,7 +95,7 @@ void Session::rollback() {
 void Session::begin_change(const std::string& name) {
   change_ = name;
   times_run_.clear();
-  if (!name.empty()) noted_.insert(name + " ");
+  if (!name.empty() && !apply_id_.empty()) noted_.insert(name + " ");
 }
 
 // Neither server has the other's newer collations. One that compares bytes takes no two keys for the same.
@@ -124,6 +124,7 @@ void Session::change_schema(const std::string& statements) {
 }
 
 void Session::run_once(const std::string& statement) {
+  if (apply_id_.empty()) return run_outside(statement, {});
   const std::string key =
       fmt::format("{} {:016x} {} ", change_, checksum(statement), ++times_run_[statement]);
   const std::string digest = digest_for(connection_, statement);
@@ -139,8 +140,9 @@ void Session::run_once(const std::string& statement) {
 void Session::run_outside(const std::string& statement, const std::string& key) {
   const size_t own_start = statement.starts_with("SET sql_mode") ? statement.find('\n') + 1 : 0;
   connection_.run(fmt::format("{}; COMMIT; SET lock_wait_timeout = {}, auto_increment_offset = {}; {}",
-                              statements_to_note("origin", "", note()), permit_.lock_patience ? 1 : 86400,
-                              applying_offset, statement.substr(0, own_start)));
+                              apply_id_.empty() ? "DO 0" : statements_to_note("origin", "", note()),
+                              permit_.lock_patience ? 1 : 86400, applying_offset,
+                              statement.substr(0, own_start)));
   std::exception_ptr failure;
   try {
     connection_.run(origin_comment(note()) + statement.substr(own_start));
@@ -151,7 +153,7 @@ void Session::run_outside(const std::string& statement, const std::string& key) 
   connection_.pin_settings();
   connection_.run("SET auto_increment_offset = DEFAULT");
   if (failure && !key.empty()) records_.erase(apply_id_, record_kind, key);
-  count_transaction();
+  apply_id_.empty() ? begin_as_user() : count_transaction();
   if (failure) std::rethrow_exception(failure);
 }
 

@@ -42,6 +42,10 @@ class MysqlWriteWatch : public WriteWatch {
         if (!error.is_lasting()) throw;
       }
     }
+    // A table's time is in whole seconds, so a change within that second would not show.
+    connection_.run(
+        "DO SLEEP(EXISTS (SELECT 1 FROM information_schema.tables WHERE table_schema = DATABASE() AND "
+        "create_time >= NOW() - INTERVAL 1 SECOND))");
   }
 
   void confirm() override { connection_.run(fmt::format("UPDATE {} SET is_confirmed = true", name_)); }

@@ -125,8 +125,9 @@ class Annotator {
     }
     const bool runs_as_owner = object_.has("runs_as_owner");
     if (!object_.has("owner") || object_.has("column") || (!differs("owner") && !runs_as_owner)) return;
-    DdlStep step = step_to_set_owner(title_of(object_), object_.fact("owner"), object_.kind == Kind::view,
-                                     runs_as_owner);
+    DdlStep step =
+        step_to_set_owner(title_of(object_), object_.kind == Kind::schema ? "" : object_.name.schema,
+                          object_.fact("owner"), object_.kind == Kind::view, runs_as_owner);
     // The old owner must not keep it either.
     if (!is_new_ && before_.fact("owner") != after_.fact("owner")) {
       step.stand_in = fmt::format("ALTER {} OWNER TO CURRENT_USER;\n{}", title_of(object_), step.stand_in);
@@ -308,11 +309,20 @@ std::vector<Annotation> annotations_for(const Alteration& alteration,
   return Annotator(alteration, default_grantees, target_version).annotate();
 }
 
-DdlStep step_to_set_owner(const std::string& title, const std::string& owner, bool is_view,
-                          bool runs_as_owner) {
+DdlStep step_to_set_owner(const std::string& title, const std::string& schema, const std::string& owner,
+                          bool is_view, bool runs_as_owner) {
   DdlStep step{.role = Role::annotation,
                .statements = fmt::format("ALTER {} OWNER TO {}", title, identifier(owner)),
                .purpose = "the owner"};
+  // Only a superuser can give an object to a role that may not create it. So the role is lent that right.
+  if (!schema.empty()) {
+    step.statements =
+        "DO " + literal(fmt::format(
+                    "BEGIN {0}; EXCEPTION WHEN insufficient_privilege THEN IF has_schema_privilege({1}, {2}, "
+                    "'CREATE') THEN RAISE; END IF; GRANT CREATE ON SCHEMA {4} TO {3}; {0}; REVOKE CREATE ON "
+                    "SCHEMA {4} FROM {3}; END",
+                    step.statements, literal(owner), literal(schema), identifier(owner), identifier(schema)));
+  }
   if (runs_as_owner) {
     step.statements += fmt::format(";\nALTER {} SECURITY DEFINER", title);
     step.stand_in = fmt::format("ALTER {} SECURITY INVOKER", title);

@@ -22,8 +22,8 @@ std::vector<Annotation> annotations_for(const Alteration& alteration,
                                         const std::vector<std::string>& default_grantees, int target_version);
 
 // Gives `title` its owner. `is_view` and `runs_as_owner` say how others could use the rights of a wrong one.
-DdlStep step_to_set_owner(const std::string& title, const std::string& owner, bool is_view,
-                          bool runs_as_owner);
+DdlStep step_to_set_owner(const std::string& title, const std::string& schema, const std::string& owner,
+                          bool is_view, bool runs_as_owner);
 
 // Takes back all that others than its owner may do with a table or view, whose name is ready for SQL.
 std::string revoking_all(const std::string& relation);

@@ -5,6 +5,8 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 
+#include "base/sql_tokens.h"
+
 namespace tandem::postgres {
 namespace {
 
@@ -56,12 +58,23 @@ void drop_qualifiers(Tree& node) {
   for (Tree& child : node) drop_qualifiers(child);
 }
 
+// A name may be written with more quotes than it needs.
+void unquote_relation(Tree& cast) {
+  const Tree::json_pointer text("/arg/A_Const/sval/sval");
+  if (!cast.contains(text) || cast["typeName"]["names"].back()["String"]["sval"] != "regclass") return;
+  const std::string name = cast[text];
+  cast[text] = Tree::array();
+  for (const SqlToken& token : tokenize_sql(name, SqlFlavour::standard))
+    cast[text].push_back(token.unquoted());
+}
+
 void normalize(Tree& node) {
   if (!node.is_structured()) return;
   for (Tree& child : node) normalize(child);
   if (!node.is_object()) return;
   for (const char* key : {"location", "stmt_location", "stmt_len"}) node.erase(key);
   if (node.contains("BoolExpr")) flatten(node["BoolExpr"]);
+  if (node.contains("TypeCast")) unquote_relation(node["TypeCast"]);
   if (node.contains("TypeCast")) cast_elements(node);
   // Nothing can refer to these columns by name.
   if (node.contains("rarg")) drop_output_names(node["rarg"]);

@@ -333,8 +333,9 @@ class DumpPlanner {
   void add_parts(const DumpEntry& entry) {
     const TableName name{entry.schema, entry.tag};
     if (const std::string object = owned_object(entry); !object.empty()) {
-      add_part(entry, "the owner",
-               step_to_set_owner(object, entry.owner, false, is_security_definer(entry)).statements);
+      add_part(
+          entry, "the owner",
+          step_to_set_owner(object, entry.schema, entry.owner, false, is_security_definer(entry)).statements);
       if (is_one_of(entry, {"TABLE", "MATERIALIZED VIEW"}) && !entry.tablespace.empty()) {
         add_part(entry, "the tablespace",
                  fmt::format("ALTER {} SET TABLESPACE {}", object, identifier(entry.tablespace)));

@@ -219,7 +219,9 @@ class PostgresSchemaReader : public SchemaReader {
         is_same_sql(fmt::format("{}{}", *opening, on_source), fmt::format("{}{}", *opening, on_target)))
       return std::nullopt;
     if (name == behind_rows_fact && on_target.empty()) return std::nullopt;
-    if (name == "grant." + own_role_ && has_all(on_target, on_source)) return std::nullopt;
+    if ((name == "grant." + own_role_ || name.starts_with("grant." + own_role_ + " ")) &&
+        has_all(on_target, on_source))
+      return std::nullopt;
     if (name == "fires" && on_target.empty()) return Severity::set_at_cutover;
     if (object.has("setting")) return wanted.if_missing;
     if (name == "tablespace" ||

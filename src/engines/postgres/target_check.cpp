@@ -110,6 +110,7 @@ void check_needs(Connection& connection, const SchemaNeeds& needs, Findings& fin
     });
   };
   const std::string is_missing = "NOT EXISTS (SELECT FROM pg_roles WHERE rolname = $1)";
+  const std::string user = identifier(connection.user());
   const std::vector<std::string> owners = those_where(owner_need, is_missing);
   if (!owners.empty()) {
     findings.harm(fmt::format("the target has no role {}, so its objects stay Tandem's", name_some(owners)),
@@ -122,15 +123,24 @@ void check_needs(Connection& connection, const SchemaNeeds& needs, Findings& fin
         fmt::format("the target has no role {}, so what it may do is left out", name_some(others)),
         for_each(others, "CREATE ROLE {};"));
   }
-  const std::string user = identifier(connection.user());
-  if (const auto foreign = those_where(
-          owner_need, "EXISTS (SELECT FROM pg_roles WHERE rolname = $1 AND NOT pg_has_role(oid, 'USAGE'))");
+  if (const auto foreign = those_where(owner_need,
+                                       "NOT coalesce(pg_has_role(to_regrole(quote_ident($1)), 'USAGE'), "
+                                       "current_setting('is_superuser')::bool)");
       !foreign.empty()) {
     findings.harm(
         fmt::format("{} is no member of {} on the target, so it cannot give objects to their owners", user,
                     name_some(foreign)),
         fmt::format("GRANT {} TO {};",
                     join(foreign, ", ", [](const std::string& role) { return identifier(role); }), user));
+  }
+  if (const auto shut_out =
+          those_where(public_owner_need, R"(EXISTS (SELECT FROM pg_namespace WHERE nspname = 'public'
+        AND NOT has_schema_privilege(oid, 'CREATE WITH GRANT OPTION')
+        AND NOT has_schema_privilege(coalesce((SELECT rolname FROM pg_roles WHERE rolname = $1), 'public'), oid, 'CREATE')) AND $1 <> current_user)");
+      !shut_out.empty()) {
+    findings.harm(
+        fmt::format("{} cannot give {} objects in the target's schema public", user, name_some(shut_out)),
+        fmt::format("GRANT CREATE ON SCHEMA public TO {} WITH GRANT OPTION;", user));
   }
   if (const auto absent =
           those_where(extension_need, "NOT EXISTS (SELECT FROM pg_available_extensions WHERE name = $1)");

@@ -59,7 +59,7 @@ function showNavigation(context) {
   const links = [...VIEWS].map(([name, view]) => {
     const count = view.count?.(context);
     const attributes = { href: linkTo(name), "aria-current": name === place().name && "page" };
-    return h("a", attributes, view.title, count > 0 && h("span", { class: "count" }, String(count)));
+    return h("a", attributes, view.title, count > 0 && [" ", h("span", { class: "count" }, String(count))]);
   });
   show(document.querySelector("nav"), links);
 }
