@@ -27,7 +27,8 @@ tandem_library(verify PUBLIC tandem_connector tandem_rules tandem_trail)
 tandem_library(transport PUBLIC tandem_connector tandem_kafka tandem_trail PRIVATE OpenSSL::SSL PkgConfig::zstd)
 tandem_library(publish PUBLIC tandem_connector tandem_kafka tandem_rules tandem_trail PRIVATE OpenSSL::Crypto PkgConfig::gmp)
 tandem_library(bridge PUBLIC tandem_connector tandem_rules)
-tandem_library(engines/mysql PUBLIC tandem_connector PRIVATE PkgConfig::mariadb PkgConfig::zstd ZLIB::ZLIB)
+tandem_library(engines/mysql PUBLIC tandem_connector
+  PRIVATE PkgConfig::mariadb PkgConfig::zstd ZLIB::ZLIB nlohmann_json::nlohmann_json)
 tandem_library(engines/postgres PUBLIC tandem_connector PostgreSQL::PostgreSQL
   PRIVATE nlohmann_json::nlohmann_json ${pg_query_library})
 tandem_library(engines/sqlite PUBLIC tandem_connector SQLite::SQLite3)

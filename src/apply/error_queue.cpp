@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "trail/trail_keys.h"
 
 namespace tandem {
 namespace {
@@ -29,6 +30,7 @@ ParkedTransaction decode(ByteReader& in) {
   parked.has_stopped_apply = in.byte() != 0;
   parked.tables = in.strings();
   for (uint64_t* number : {&parked.changes, &parked.bytes, &parked.chunks}) *number = in.varint();
+  parked.is_encrypted = !in.at_end() && in.byte() != 0;
   return parked;
 }
 
@@ -54,8 +56,11 @@ class ErrorQueue::Reader : public ChangeStream {
       while (buffer.size() - consumed < bytes && chunks < parked_.chunks) {
         buffer.erase(0, std::exchange(consumed, 0));
         buffer.reserve(bytes + chunk_bytes);
-        const std::string chunk = queue_.target_.read_record(chunk_kind, key_of(parked_.id, chunks++));
+        const std::string place = key_of(parked_.id, chunks++);
+        std::string chunk = queue_.target_.read_record(chunk_kind, place);
         if (chunk.empty()) ByteReader("", subject).fail("a part of it is missing");
+        if (parked_.is_encrypted && !BlockCipher(queue_.key_(false)).decrypt(std::exchange(chunk, {}), place, chunk))
+          ByteReader("", subject).fail("it does not fit the file parked.key in the state folder");
         buffer += chunk;
       }
       return ByteReader(std::string_view(buffer).substr(consumed), subject);
@@ -100,7 +105,9 @@ bool ErrorQueue::add(ParkedTransaction& parked, uint64_t most_bytes,
   const auto store = [&] {
     parked.bytes += chunk.size();
     if (parked.bytes <= most_bytes) {
-      target_.write_record(chunk_kind, key_of(parked.id, parked.chunks++), chunk);
+      const std::string place = key_of(parked.id, parked.chunks++);
+      if (parked.is_encrypted) BlockCipher(key_(true)).encrypt(chunk, 0, place);
+      target_.write_record(chunk_kind, place, chunk);
     }
     chunk.clear();
   };
@@ -144,6 +151,7 @@ void ErrorQueue::update(const ParkedTransaction& parked) {
   put_byte(out, parked.has_stopped_apply ? 1 : 0);
   put_strings(out, parked.tables);
   for (const uint64_t number : {parked.changes, parked.bytes, parked.chunks}) put_varint(out, number);
+  put_byte(out, parked.is_encrypted ? 1 : 0);
   target_.write_record(entry_kind, key_of(parked.id), out);
 }
 

@@ -25,6 +25,8 @@ struct ParkedTransaction {
   uint64_t changes = 0;
   uint64_t bytes = 0;
   uint64_t chunks = 0;
+  // Its changes have values that the rules keep from the target.
+  bool is_encrypted = false;
 
   std::string describe_reason() const;
 };
@@ -42,8 +44,11 @@ class ChangeStream {
 // commits with the apply's position. Writing is for inside a transaction.
 class ErrorQueue {
  public:
-  // `target` must outlive it.
-  ErrorQueue(Target& target, std::string apply_id) : target_(target), apply_id_(std::move(apply_id)) {}
+  // Gives the key for encrypted changes. It may make one if it is for writing.
+  using Key = std::function<std::string(bool is_for_writing)>;
+
+  // `target` must outlive it. Only add() and open() need `key`.
+  ErrorQueue(Target& target, std::string apply_id, Key key = {}) : target_(target), apply_id_(std::move(apply_id)), key_(std::move(key)) {}
 
   // Oldest first.
   std::vector<ParkedTransaction> list();
@@ -62,6 +67,7 @@ class ErrorQueue {
 
   Target& target_;
   std::string apply_id_;
+  Key key_;
   std::map<std::string, SharedSchema> schemas_by_encoding_;
 };
 

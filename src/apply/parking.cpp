@@ -16,7 +16,7 @@ constexpr uint64_t every_id = std::numeric_limits<uint64_t>::max();
 Parking::Parking(Target& target, Delivery& delivery, std::optional<ParkingSettings> settings)
     : delivery_(delivery),
       settings_(std::move(settings)),
-      queue_(target, settings_ ? settings_->apply_id : "") {
+      queue_(target, settings_ ? settings_->apply_id : "", settings_ ? settings_->key : nullptr) {
   if (!settings_) return;
   for (ParkedTransaction& entry : queue_.list()) {
     if (entry.has_stopped_apply) {
@@ -123,6 +123,7 @@ bool Parking::park(ChangeStream& changes, ParkedTransaction parked,
                    const std::function<void()>& record_progress) {
   delivery_.admit(changes.header());
   delivery_.begin();
+  parked.is_encrypted = settings_->encrypts;
   const uint64_t room = settings_->limit_bytes - std::min(bytes_, settings_->limit_bytes);
   const bool fits = queue_.add(parked, room, [&](const ErrorQueue::Take& take) {
     delivery_.for_each_wanted(changes, false,

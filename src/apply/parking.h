@@ -16,6 +16,9 @@ struct ParkingSettings {
   // Even so, it parks what a handler has failed on, and what must come after.
   bool parks_for_handlers = false;
   uint64_t limit_bytes = 0;
+  // Changes are parked as the trail has them, so that a retry goes by the rules as they are then.
+  bool encrypts = false;
+  ErrorQueue::Key key;
 };
 
 // What becomes of the transactions that cannot be applied, and of those that must come after them.

@@ -18,6 +18,14 @@ std::vector<Value> key_alone(const TableLayout& layout, Row row) {
   return key;
 }
 
+// What finds a row that has been read: its key, or else all that is known of it.
+std::vector<Value> identity_of(const TableLayout& layout, Row found) {
+  if (!layout.key.empty()) return key_alone(layout, found);
+  std::vector<Value> values(found.begin(), found.end());
+  std::ranges::replace_if(values, [](const Value& value) { return value.form() == Value::Form::digest; }, Value());
+  return values;
+}
+
 bool try_to_write(TableWriter& writer, Operation operation, const RowChange& row) {
   try {
     return writer.write_row(operation, row);
@@ -165,6 +173,11 @@ void Resolver::write_keyless(Case& now) {
   }
   const RowChange row{change.before.empty() ? nullptr : change.before.data(),
                       change.after.empty() ? nullptr : change.after.data()};
+  // Such a table may still have unique values, as with a key that allows NULL.
+  now.situation.found = now.situation.expected;
+  const bool has_room = change.after.empty() || make_room(now, change.after);
+  now.situation.found = {};
+  if (!has_room) return;
   if (try_to_write(writer, change.operation, row)) {
     watch(now, change.before, change.after);
     return;
@@ -174,7 +187,9 @@ void Resolver::write_keyless(Case& now) {
   now.verdict = decide(change.table(), now.policy, now.situation);
   now.verdict.why = "the target has no row with these old values";
   if (now.verdict.action == Action::fail) throw Conflict(report_of(now));
+  if (change.after.empty() && now.verdict.method == Method::overwrite) make_room(now, change.before);
   if (now.verdict.action != Action::insert) return;
+  if (!make_room(now, change.after)) return now.verdict.kind.reset();
   write_found_row(writer, Operation::insert, {.after = row.after});
   watch(now, {}, change.after);
 }
@@ -192,12 +207,12 @@ bool Resolver::make_room(Case& now, Row row) {
 
   for (size_t number = 0; method != Method::error && number <= layout.unique_keys.size(); ++number) {
     const bool is_key = number == layout.unique_keys.size();
-    if (is_key && now.change.operation == Operation::insert) continue;
+    if (is_key && (layout.key.empty() || now.change.operation == Operation::insert)) continue;
     if (values_taken_on(is_key ? layout.key : layout.unique_keys[number], found, whole).empty()) continue;
     const OwnedRow rival = writer.find(whole.data(), is_key ? std::nullopt : std::optional(number));
     const std::vector<Value> rivals_key =
-        rival.empty() ? std::vector<Value>() : key_alone(layout, rival.view());
-    if (rival.empty() || (!found.empty() && rivals_key == key_alone(layout, found))) continue;
+        rival.empty() ? std::vector<Value>() : identity_of(layout, rival.view());
+    if (rival.empty() || (!found.empty() && rivals_key == identity_of(layout, found))) continue;
 
     ConflictReport report = report_of(now);
     report.kind = ConflictKind::unique;

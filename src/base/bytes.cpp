@@ -9,6 +9,7 @@
 #include <array>
 
 #include <openssl/hmac.h>
+#include <openssl/rand.h>
 #include "base/error.h"
 
 namespace tandem {
@@ -53,6 +54,14 @@ std::string sha256(std::string_view bytes) {
   const int done = EVP_Digest(bytes.data(), bytes.size(), digest.data(), nullptr, EVP_sha256(), nullptr);
   TANDEM_ASSERT(done == 1);
   return {digest.begin(), digest.end()};
+}
+
+std::string random_secret() {
+  std::string bytes(32, '\0');
+  TANDEM_ASSERT(RAND_bytes(reinterpret_cast<unsigned char*>(bytes.data()), static_cast<int>(bytes.size())) == 1);
+  std::string digits;
+  append_hex(digits, bytes);
+  return digits;
 }
 
 std::string hmac_sha256(std::string_view key, std::string_view bytes) {

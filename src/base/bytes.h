@@ -110,5 +110,7 @@ void append_hex(std::string& out, std::string_view bytes);
 bool append_unhexed(std::string& out, std::string_view digits);
 
 uint64_t random_number();
+// 256 bits, as hexadecimal digits.
+std::string random_secret();
 
 }  // namespace tandem

@@ -9,6 +9,7 @@
 #include "base/descriptor.h"
 #include "base/error.h"
 #include "base/file_system.h"
+#include "base/scratch_cipher.h"
 
 namespace tandem {
 namespace {
@@ -80,6 +81,30 @@ class LocalFile : public File, public FileLock {
   std::string path_;
 };
 
+// Its blocks stay on the disk after it has gone, and may hold rows.
+class ScratchFile : public LocalFile {
+ public:
+  using LocalFile::LocalFile;
+
+  size_t read_at(uint64_t offset, std::span<char> buffer) override {
+    const size_t size = LocalFile::read_at(offset, buffer);
+    cipher_.apply(offset, buffer.first(size));
+    return size;
+  }
+
+  void write_at(uint64_t offset, std::string_view bytes) override {
+    constexpr size_t piece_bytes = 1 << 18;
+    std::string piece;
+    for (size_t done = 0; done < bytes.size(); done += piece_bytes) {
+      cipher_.apply(offset + done, piece = bytes.substr(done, piece_bytes));
+      LocalFile::write_at(offset + done, piece);
+    }
+  }
+
+ private:
+  ScratchCipher cipher_;
+};
+
 bool is_missing(int code) { return code == ENOENT || code == ENOTDIR; }
 
 std::unique_ptr<LocalFile> open_file(const std::string& path, int flags) {
@@ -102,7 +127,7 @@ class LocalFileSystem : public FileSystem {
     const int descriptor = mkostemp(path.data(), O_CLOEXEC);
     if (descriptor < 0) fail("create a scratch file in", directory);
     unlink(path.c_str());
-    return std::make_unique<LocalFile>(descriptor, path);
+    return std::make_unique<ScratchFile>(descriptor, path);
   }
 
   std::optional<uint64_t> size_of(const std::string& path) override {

@@ -42,6 +42,7 @@ size_t mysql_token_size(std::string_view text, SqlFlavour flavour) {
   if (text.starts_with("*/")) return 2;
   if (text[0] == '#') return std::min(text.find('\n'), text.size());
   if (text[0] == '[' || (text.starts_with("--") && text.size() > 2 && text[2] > ' ')) return 1;
+  if (flavour == SqlFlavour::mysql_unescaped) return 0;
   return text[0] == '\'' || (text[0] == '"' && flavour == SqlFlavour::mysql) ? size_of_escaped_string(text)
                                                                              : 0;
 }

@@ -8,8 +8,8 @@ namespace tandem {
 
 // SQLite also quotes names in [brackets] and `backticks`, and its comments do not nest.
 // MySQL has backticks, # comments, comments that it reads, and backslashes in strings. Under ANSI_QUOTES,
-// "this" is a name.
-enum class SqlFlavour { standard, sqlite, mysql, mysql_ansi };
+// "this" is a name, and under NO_BACKSLASH_ESCAPES a backslash is a letter like any other.
+enum class SqlFlavour { standard, sqlite, mysql, mysql_ansi, mysql_unescaped };
 
 // A view into a statement.
 struct SqlToken {

@@ -4,6 +4,7 @@
 #include <string>
 #include <unordered_map>
 #include <vector>
+#include <functional>
 
 #include "capture/logging_plan.h"
 #include "capture/version_joiner.h"
@@ -21,6 +22,8 @@ struct TransactionFilter {
   // For the notes, which every capture of a database sees.
   TableFilter tables;
   SequenceFilter sequences;
+  // May throw, to keep a change out of the trail.
+  std::function<void(const SchemaChange&)> guard;
 
   bool keeps(const Provenance& provenance) const;
 };

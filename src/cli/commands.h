@@ -84,6 +84,7 @@ struct Arguments {
   bool once = false;
   bool all = false;
   bool json = false;
+  bool removes = false;
   bool watch = false;
   bool yes = false;
   bool force = false;
@@ -144,6 +145,7 @@ Exit compare(const Arguments& arguments);
 Exit findings(const Arguments& arguments);
 Exit cutover(const Arguments& arguments);
 Exit alter(const Arguments& arguments);
+Exit print_admin_sql(const Arguments& arguments);
 
 Exit errors_list(const Arguments& arguments);
 Exit errors_show(const Arguments& arguments);

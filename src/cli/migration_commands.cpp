@@ -12,6 +12,7 @@
 #include "cli/terminal.h"
 #include "runtime/cutover.h"
 #include "views/findings_view.h"
+#include "runtime/engines.h"
 
 namespace tandem::cli {
 namespace {
@@ -82,6 +83,14 @@ Exit cutover(const Arguments& arguments) {
     print_verdict(setup, options, result, arguments.stage);
   }
   return result.reasons.empty() ? Exit::done : Exit::unhealthy;
+}
+
+Exit print_admin_sql(const Arguments& arguments) {
+  const DatabaseUrl url = parse_url(arguments.source, "SOURCE");
+  const auto admin_sql = engine_for(url).admin_sql;
+  if (admin_sql == nullptr) throw usage_error("only a PostgreSQL source needs an administrator", "`tandem check` prints the grants for others");
+  fmt::print("{}", admin_sql(url, arguments.removes));
+  return Exit::done;
 }
 
 Exit alter(const Arguments& arguments) {

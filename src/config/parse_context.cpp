@@ -1,6 +1,9 @@
 #include "config/parse_context.h"
 
 #include <fmt/format.h>
+#include <utility>
+#include <algorithm>
+#include <cctype>
 
 #include "base/bytes.h"
 #include "base/file_system.h"
@@ -11,10 +14,11 @@ namespace {
 
 constexpr uint64_t largest_lookup_bytes = 64 * mebibyte;
 
-// One line's fields, as RFC 4180 has them. Nothing if a quote is not closed.
+// One line's fields, as RFC 4180 has them, but without spaces outside quotes. Nothing if a quote is not closed.
 std::optional<std::vector<std::string>> read_record(std::string_view& rest, char separator) {
   std::vector<std::string> fields(1);
   bool is_quoted = false;
+  std::string spaces;
   while (!rest.empty()) {
     const char letter = rest.front();
     rest.remove_prefix(1);
@@ -28,11 +32,23 @@ std::optional<std::vector<std::string>> read_record(std::string_view& rest, char
       break;
     } else if (!is_quoted && letter == separator) {
       fields.emplace_back();
+      spaces.clear();
+    } else if (!is_quoted && (letter == ' ' || letter == '\t')) {
+      if (!fields.back().empty()) spaces += letter;
     } else {
-      fields.back() += letter;
+      fields.back() += std::exchange(spaces, {}) + letter;
     }
   }
+  // Spreadsheets fill each row up to the widest.
+  while (fields.size() > 2 && fields.back().empty()) fields.pop_back();
   return is_quoted ? std::nullopt : std::optional(fields);
+}
+
+// Its names are words, written alike.
+bool may_be_header(const std::pair<const std::string, std::string>& row) {
+  const auto has_small_letter = [](const std::string& text) { return std::ranges::any_of(text, [](unsigned char letter) { return std::islower(letter) != 0; }); };
+  const auto is_word = [](const std::string& text) { return !text.empty() && std::isalpha(static_cast<unsigned char>(text[0])) != 0; };
+  return is_word(row.first) && is_word(row.second) && has_small_letter(row.first) == has_small_letter(row.second);
 }
 
 void read_csv(const std::string& path, Lookup& lookup) {
@@ -52,16 +68,27 @@ void read_csv(const std::string& path, Lookup& lookup) {
   const size_t first_separator =
       first_line.find_first_of(",;\t", first_line.starts_with('"') ? first_line.find('"', 1) : 0);
   const char separator = first_separator == std::string_view::npos ? ',' : first_line[first_separator];
+  bool has_values = false;
   for (size_t line = 1; !rest.empty(); ++line) {
     const auto fields = read_record(rest, separator);
-    if (!fields || fields->size() > 2) {
-      throw usage_error(fmt::format("row {} of {} is not a key, or a key and a value", line, path),
-                        "put fields that hold a separator in double quotes");
+    if (!fields) throw usage_error(fmt::format("row {} of {} opens a quote that is not closed", line, path), "close it");
+    if (fields->size() > 2) {
+      throw usage_error(fmt::format("row {} of {} has {} fields, and not a key and a value", line, path, fields->size()),
+                        "remove the other columns, or put a field that holds a separator in double quotes");
     }
-    if (fields->size() == 1 && fields->front().empty()) continue;
+    if (std::ranges::all_of(*fields, &std::string::empty)) continue;
+    has_values = has_values || !fields->back().empty();
     if (lookup.values.emplace(fields->front(), fields->back()).first->second != fields->back()) {
       throw usage_error(fmt::format("row {} of {} gives its key a second value", line, path), "remove one");
     }
+  }
+  if (lookup.values.empty() || (lookup.values.size() == 1 && may_be_header(*lookup.values.begin()))) {
+    throw usage_error(path + (lookup.values.empty() ? " is empty" : " has only one row, which may be its header"),
+                      "add the rows; write a table of one entry in the config itself");
+  }
+  // A list of keys, each with a separator after it.
+  for (auto& [key, value] : lookup.values) {
+    if (!has_values) value = key;
   }
 }
 

@@ -110,6 +110,22 @@ Metadata read_metadata(KafkaClient::Handle& handle, bool has_topics, const std::
   return {found, rd_kafka_metadata_destroy};
 }
 
+using AdminAnswer = std::unique_ptr<rd_kafka_event_t, decltype(&rd_kafka_event_destroy)>;
+
+AdminAnswer ask_admin(KafkaClient::Handle& handle, const std::string& doing, const std::stop_token& stop,
+                      const std::function<void(rd_kafka_queue_t*)>& ask) {
+  const std::unique_ptr<rd_kafka_queue_t, decltype(&rd_kafka_queue_destroy)> answers(
+      rd_kafka_queue_new(handle.client), rd_kafka_queue_destroy);
+  ask(answers.get());
+  AdminAnswer answer(nullptr, rd_kafka_event_destroy);
+  handle.retry(doing, stop, [&] {
+    answer.reset(rd_kafka_queue_poll(answers.get(), KafkaClient::Handle::slice_ms));
+    return answer ? RD_KAFKA_RESP_ERR_NO_ERROR : RD_KAFKA_RESP_ERR__TIMED_OUT;
+  });
+  if (const auto code = rd_kafka_event_error(answer.get())) throw handle.error(doing, code);
+  return answer;
+}
+
 }  // namespace
 
 KafkaClient::Handle::~Handle() {
@@ -209,6 +225,26 @@ bool KafkaClient::has_topic(const std::string& topic, const std::stop_token& sto
                              [&](const rd_kafka_metadata_topic_t& listed) { return listed.topic == topic; });
 }
 
+bool KafkaClient::is_one_plain_log(const std::string& topic, const std::stop_token& stop) {
+  const Metadata metadata = read_metadata(*handle_, true, stop);
+  const std::span topics(metadata->topics, metadata->topic_cnt);
+  const auto found = std::ranges::find(topics, topic, &rd_kafka_metadata_topic_t::topic);
+  if (found == topics.end() || found->partition_cnt > 1) return found == topics.end();
+  const AdminAnswer answer = ask_admin(*handle_, "describe " + topic, stop, [&](rd_kafka_queue_t* answers) {
+    rd_kafka_ConfigResource_t* wanted = rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic.c_str());
+    rd_kafka_DescribeConfigs(handle_->client, &wanted, 1, nullptr, answers);
+    rd_kafka_ConfigResource_destroy(wanted);
+  });
+  size_t count = 0;
+  const rd_kafka_ConfigResource_t* described =
+      *rd_kafka_DescribeConfigs_result_resources(rd_kafka_event_DescribeConfigs_result(answer.get()), &count);
+  const rd_kafka_ConfigEntry_t** settings = rd_kafka_ConfigResource_configs(described, &count);
+  return std::ranges::any_of(std::span(settings, count), [](const rd_kafka_ConfigEntry_t* setting) {
+    return rd_kafka_ConfigEntry_name(setting) == std::string_view("cleanup.policy") &&
+           rd_kafka_ConfigEntry_value(setting) == std::string_view("delete");
+  });
+}
+
 void KafkaClient::create_topic(const std::string& topic, std::optional<int> partitions,
                                KafkaEndpoint::Settings settings, const std::stop_token& stop) {
   if (has_topic(topic, stop)) return;
@@ -223,18 +259,11 @@ void KafkaClient::create_topic(const std::string& topic, std::optional<int> part
   for (const auto& [name, value] : settings)
     rd_kafka_NewTopic_set_config(wanted.get(), name.c_str(), value.c_str());
 
-  const std::unique_ptr<rd_kafka_queue_t, decltype(&rd_kafka_queue_destroy)> answers(
-      rd_kafka_queue_new(handle_->client), rd_kafka_queue_destroy);
-  rd_kafka_NewTopic_t* list = wanted.get();
-  rd_kafka_CreateTopics(handle_->client, &list, 1, nullptr, answers.get());
-  std::unique_ptr<rd_kafka_event_t, decltype(&rd_kafka_event_destroy)> answer(nullptr,
-                                                                              rd_kafka_event_destroy);
   const std::string doing = "create the topic " + topic;
-  handle_->retry(doing, stop, [&] {
-    answer.reset(rd_kafka_queue_poll(answers.get(), Handle::slice_ms));
-    return answer ? RD_KAFKA_RESP_ERR_NO_ERROR : RD_KAFKA_RESP_ERR__TIMED_OUT;
+  const AdminAnswer answer = ask_admin(*handle_, doing, stop, [&](rd_kafka_queue_t* answers) {
+    rd_kafka_NewTopic_t* list = wanted.get();
+    rd_kafka_CreateTopics(handle_->client, &list, 1, nullptr, answers);
   });
-  if (const auto code = rd_kafka_event_error(answer.get())) throw handle_->error(doing, code);
   size_t count = 0;
   const rd_kafka_topic_result_t* result =
       *rd_kafka_CreateTopics_result_topics(rd_kafka_event_CreateTopics_result(answer.get()), &count);

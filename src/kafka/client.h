@@ -25,6 +25,8 @@ class KafkaClient {
   std::string cluster_id(const std::stop_token& stop);
   void ping(const std::stop_token& stop);
   bool has_topic(const std::string& topic, const std::stop_token& stop);
+  // It has one partition and is not compacted, or does not exist.
+  bool is_one_plain_log(const std::string& topic, const std::stop_token& stop);
   // One that exists stays as it is. Without a number of partitions it gets the brokers' default.
   void create_topic(const std::string& topic, std::optional<int> partitions, KafkaEndpoint::Settings settings,
                     const std::stop_token& stop);

@@ -37,6 +37,8 @@ class EventOutlet {
   virtual void send(const Event& event) = 0;
   // In Kafka, the events and the bookmark show together or not at all.
   virtual void commit(const Bookmark& bookmark) = 0;
+  // Whether consumers would get a truncate after the earlier events of its table, and before the later ones.
+  virtual bool keeps_truncate_in_order(const std::string& /*topic*/) { return true; }
   // Throws unless the far end answers, if there is one.
   virtual void probe() {}
 };

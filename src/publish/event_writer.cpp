@@ -201,6 +201,15 @@ void EventWriter::begin_snapshot(Position position) {
   held_table_ = nullptr;
 }
 
+void EventWriter::add_truncate(const SharedSchema& table) {
+  const TableEvents& events = events_of(table);
+  key_.clear();
+  value_.assign(events.opening()) += R"({"before":null,"after":null,)";
+  append_origin(events.place(), "false", nullptr);
+  finish(events, 't');
+  send(events.topic(), true);
+}
+
 void EventWriter::send_held_read(std::string_view marker) {
   append_origin(held_table_->place(), marker, nullptr);
   finish(*held_table_, 'r');

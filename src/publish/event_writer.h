@@ -29,8 +29,11 @@ class EventWriter : public ChangeSink {
 
   // Each row is held back until it is known whether it is the last of its table, or of all.
   void begin_snapshot(Position position);
+  // Before any rows: tells consumers to forget those that they have.
+  void add_truncate(const SharedSchema& table);
   void add_read(const SharedSchema& table, Row row);
   void end_snapshot();
+  const std::string& topic_of(const SharedSchema& table) { return events_of(table).topic(); }
 
  private:
   using OtherKey = std::optional<std::pair<std::string_view, std::string_view>>;

@@ -131,9 +131,14 @@ Field Field::of(const Column& column, const PortableType& type, std::string_view
   }
   // MySQL's is a span of up to 838 hours.
   if (field.kind == Kind::time && engine == "mysql") field.counts_milliseconds = false;
+  field.may_have_type_marks = type.is_parsed;
   field.decimals = format.decimals;
   field.has_schema = format.has_schemas;
   return field;
+}
+
+bool Field::is_array_without_placeholder(const Column& column) {
+  return column.native_type.ends_with("[]") && !field_of_native(column.native_type).has_placeholder();
 }
 
 std::string Field::schema(bool is_optional) const {

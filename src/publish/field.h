@@ -34,11 +34,16 @@ struct Field {
   static Field of(const Column& column, const PortableType& type, std::string_view engine,
                   const EventFormat& format);
 
+  static bool is_array_without_placeholder(const Column& column);
+
   // The members of its schema, but for its name.
   std::string schema(bool is_optional) const;
   // Returns false if an event cannot hold the value, which is neither NULL nor left out.
   bool append(std::string& out, const Value& value) const;
-  // What stands for a large value that has not changed, and is not in the log.
+  // Whether consumers know a placeholder of this type, for a large value that has not changed and is not in the log.
+  bool has_placeholder() const {
+    return kind == Kind::text || kind == Kind::bytes || kind == Kind::bits || kind == Kind::integer;
+  }
   void append_unavailable(std::string& out) const;
 
   Kind kind = Kind::text;
@@ -46,6 +51,7 @@ struct Field {
   // Each value has a type of its own, which need fit `kind` only if there are schemas.
   bool is_loose = false;
   bool has_schema = false;
+  bool may_have_type_marks = false;
   // Of a time or a timestamp.
   bool counts_milliseconds = false;
   // The bits of a number or a string of them, or the digits of a decimal.

@@ -10,6 +10,7 @@
 #include "publish/field.h"
 #include "publish/json_text.h"
 #include "rules/calendar.h"
+#include "model/typed_json.h"
 
 namespace tandem {
 namespace {
@@ -186,9 +187,10 @@ std::optional<int64_t> count_of(std::string_view text, const Field& field) {
   const bool is_date = field.kind == Field::Kind::date;
   const auto instant = parse_instant(text, is_date ? LogicalType::date : LogicalType::timestamp);
   if (!instant) return std::nullopt;
-  if (*instant == endless_future) return is_date ? std::numeric_limits<int32_t>::max() : endless_future;
-  if (*instant == endless_past)
-    return is_date ? std::numeric_limits<int32_t>::min() : debezium_minus_infinity;
+  // Consumers know Debezium's numbers for an infinite timestamp, but none for a date.
+  if (is_date && (*instant == endless_future || *instant == endless_past)) return std::nullopt;
+  if (*instant == endless_future) return endless_future;
+  if (*instant == endless_past) return debezium_minus_infinity;
   if (*instant > endless_future - unix_us_of_2000) return std::nullopt;
   return (*instant + unix_us_of_2000) / (is_date ? microseconds_in_day : unit);
 }
@@ -223,7 +225,7 @@ bool append_element(std::string& out, std::string_view text, const Field& field)
   switch (field.kind) {
     case Kind::text:
       if (!is_valid_utf8(text)) return false;
-      append_json_string(out, text);
+      append_json_string(out, field.may_have_type_marks ? without_type_marks(text) : text);
       break;
     case Kind::boolean: out += text.starts_with('t') || text == "1" ? "true" : "false"; break;
     case Kind::integer: out += text; break;

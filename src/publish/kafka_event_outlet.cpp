@@ -8,6 +8,7 @@
 #include "kafka/consumer.h"
 #include "kafka/producer.h"
 #include "publish/event_outlet.h"
+#include "base/bytes.h"
 
 namespace tandem {
 namespace {
@@ -24,8 +25,12 @@ class KafkaEventOutlet : public EventOutlet {
   Bookmark open() override {
     producer_.create_topic(bookmarks_, 1, compacted_topic(), stop_);
     producer_.fence(stop_);
+    // Another publisher's open transaction hides all that follows it, so the topic may seem to end early.
+    const std::string end_marker = fmt::format("{:016x}", random_number());
+    producer_.send(bookmarks_, {topics_.publisher + " opened", end_marker, 0}, stop_);
+    producer_.commit(stop_);
     std::map<std::string, std::string> stored =
-        KafkaConsumer(topics_.endpoint, bookmarks_, topics_.timeout).read_all(stop_);
+        KafkaConsumer(topics_.endpoint, bookmarks_, topics_.timeout).read_through(end_marker, stop_);
     tables_ = stored[topics_.publisher + " tables"];
     return {stored[topics_.publisher + " position"], tables_};
   }
@@ -44,6 +49,10 @@ class KafkaEventOutlet : public EventOutlet {
     }
     producer_.send(bookmarks_, {topics_.publisher + " position", bookmark.position, 0}, stop_);
     producer_.commit(stop_);
+  }
+
+  bool keeps_truncate_in_order(const std::string& topic) override {
+    return producer_.is_one_plain_log(topic, stop_);
   }
 
   void probe() override { producer_.ping(stop_); }

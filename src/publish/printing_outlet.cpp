@@ -6,6 +6,8 @@
 #include <climits>
 #include <cstring>
 #include <mutex>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
 
 #include "base/bytes.h"
 #include "base/error.h"
@@ -15,6 +17,12 @@
 
 namespace tandem {
 namespace {
+
+Error unread_error(int code) {
+  return operator_error(fmt::format("cannot write to standard output: {}", std::strerror(code)),
+                        "start Tandem again with something that reads it; it goes on with the first event "
+                        "that may not have arrived");
+}
 
 class PrintingOutlet : public EventOutlet {
  public:
@@ -44,6 +52,7 @@ class PrintingOutlet : public EventOutlet {
 
   void commit(const Bookmark& bookmark) override {
     print();
+    wait_until_read();
     std::string contents;
     put_string(contents, bookmark.position);
     put_string(contents, bookmark.tables);
@@ -51,6 +60,18 @@ class PrintingOutlet : public EventOutlet {
   }
 
  private:
+  // What is in a pipe is lost when its reader ends.
+  void wait_until_read() const {
+    struct stat output {};
+    if (::fstat(STDOUT_FILENO, &output) != 0 || !S_ISFIFO(output.st_mode)) return;
+    for (pollfd pipe{STDOUT_FILENO, 0, 0};; ::poll(&pipe, 1, 2)) {
+      int unread = 0;
+      if (::ioctl(STDOUT_FILENO, FIONREAD, &unread) != 0 || unread == 0) return;
+      if (pipe.revents != 0) throw unread_error(EPIPE);
+      throw_if_stopped(stop_);
+    }
+  }
+
   // In pieces that a pipe takes at once, so that a reader who has stalled cannot keep Tandem from stopping.
   void print() {
     // The lines of two publishers must not mingle.
@@ -64,10 +85,7 @@ class PrintingOutlet : public EventOutlet {
       }
       const ssize_t written = ::write(STDOUT_FILENO, rest.data(), std::min<size_t>(rest.size(), PIPE_BUF));
       if (written < 0 && errno != EINTR && errno != EAGAIN) {
-        throw operator_error(
-            fmt::format("cannot write to standard output: {}", std::strerror(errno)),
-            "start Tandem again with something that reads it; it goes on with the first event "
-            "that may not have arrived");
+        throw unread_error(errno);
       }
       rest.remove_prefix(std::max<ssize_t>(written, 0));
     }

@@ -149,8 +149,13 @@ void TableEvents::append_after(Row row, Row before, std::string& out) const {
       append_value(row, column, out);
     } else if (!before.empty() && before[column].is_sent() && table_->before_image != BeforeImage::key) {
       append_value(before, column, out);
-    } else {
+    } else if (fields_[column].has_placeholder()) {
       fields_[column].append_unavailable(out);
+    } else {
+      throw operator_error(
+          fmt::format("the log lacks the unchanged large value in the column \"{}\" of {}, where {}, and its type has no placeholder",
+                      table_->columns[column].name, table_->name.to_string(), describe_row(*table_, row, table_->key)),
+          R"(set before_image = "all" in the capture; get past this change with types in a map that make the column text)");
     }
   }
   out += '}';

@@ -25,7 +25,9 @@ class BoundRules {
            exclude_.empty();
   }
   // The same for copied rows.
-  bool keeps_rows() const { return output_ == input_ && !wanted_ && unwanted_.empty(); }
+  bool keeps_rows() const { return output_ == input_ && keeps_all_rows(); }
+  // Though perhaps with other values.
+  bool keeps_all_rows() const { return !wanted_ && unwanted_.empty(); }
   // From now on changes pass as a copy's rows do, however they were written.
   void keep_to_subset();
   RuleDigest digest() const;

@@ -11,6 +11,7 @@
 #include "base/tree.h"
 #include "rules/calendar.h"
 #include "rules/datum.h"
+#include "model/typed_json.h"
 
 namespace tandem {
 namespace {
@@ -103,6 +104,10 @@ class Fitter {
     if (from_.logical == LogicalType::boolean && value_.form() == Form::text &&
         (text_ == "t" || text_ == "f")) {
       value_ = {Form::integer, text_ = text_ == "t" ? "1" : "0"};
+    }
+    if (from_.is_parsed && !to_.is_parsed && text_.find(sql_type_mark) != std::string_view::npos) {
+      value_ = kept(Form::text, without_type_marks(text_));
+      text_ = value_.content();
     }
     if (to_.logical == LogicalType::dynamic) return value_;
     if (to_.logical == LogicalType::bytes || value_.form() == Form::bytes) return to_bytes();

@@ -8,6 +8,7 @@
 #include "runtime/subscribers.h"
 #include "runtime/supervisor.h"
 #include "runtime/takeover.h"
+#include "runtime/exclusion_guard.h"
 
 namespace tandem {
 
@@ -19,7 +20,7 @@ CaptureSettings capture_settings(const Setup& setup, const CaptureConfig& captur
                                             .copies = false,
                                             .tags = capture.tags,
                                             .tables = filter_for(capture.tables),
-                                            .sequences = sequences_of(capture)},
+                                            .sequences = sequences_of(capture), .guard = exclusion_guard(setup, capture)},
                            .rules = {rules_of(setup, capture), remap_for(setup, capture.name),
                                      [folder = setup.stage(capture.name)](const Renames& renames) {
                                        folder.write_renames(renames.encode());

@@ -5,6 +5,7 @@
 #include "config/topology.h"
 #include "runtime/setup.h"
 #include "runtime/stage_rules.h"
+#include "publish/field.h"
 
 namespace tandem {
 
@@ -27,6 +28,7 @@ struct Reader {
   TableFilter tables;
   // Nothing if they cannot be made here, for want of a variable.
   std::optional<RuleSet> rules;
+  bool publishes = false;
 };
 
 template <typename Stage>
@@ -43,8 +45,10 @@ Reader reader_for(const Setup& setup, const Stage& stage) {
 // Rules that do not fit a table may be waiting to learn of a renamed column.
 std::vector<Reader> readers_of(const Setup& setup, const CaptureConfig& capture) {
   std::vector<Reader> readers;
-  for (const TrailUse& reader : setup.config().readers_of(capture.name))
+  for (const TrailUse& reader : setup.config().readers_of(capture.name)) {
     readers.push_back(reader_for(setup, reader));
+    readers.back().publishes = setup.config().find_publisher(reader.name) != nullptr;
+  }
   for (const SubscriberConfig& subscriber : setup.config().subscribers) {
     if (subscriber.trail == capture.name) readers.push_back(reader_for(setup, subscriber));
   }
@@ -56,8 +60,15 @@ bool are_plain(const RuleSet& of_capture, const std::vector<Reader>& readers) {
   return of_capture.is_plain() && std::ranges::all_of(readers, is_plain);
 }
 
+// The log leaves out a large array that has not changed, unless it has the whole old row.
+bool lacks_placeholder(const Reader& reader, const SourceTable& table) {
+  return reader.publishes && reader.tables.selects(table.aliases) &&
+         std::ranges::any_of(table.schema.columns, Field::is_array_without_placeholder);
+}
+
 bool needs_old_values(const RuleSet& of_capture, const std::vector<Reader>& readers,
                       const SourceTable& table) {
+  if (std::ranges::any_of(readers, [&](const Reader& reader) { return lacks_placeholder(reader, table); })) return true;
   if (are_plain(of_capture, readers)) return false;
   try {
     const BoundRules captured(of_capture, std::make_shared<const TableSchema>(table.schema), table.aliases,
@@ -87,13 +98,14 @@ NewTables new_tables_of(const Setup& setup, const CaptureConfig& capture) {
       as_posix_expression(tables.include.empty() ? std::vector<std::string>{"*"} : tables.include);
   const auto excluded = as_posix_expression(tables.exclude);
   const auto old_rows = as_posix_expression(with_old_rows);
+  const std::vector<Reader> readers = readers_of(setup, capture);
   const bool is_known = included && excluded && old_rows && !tables.takes_none;
   return {.are_all = is_known && filter_for(tables).selects_everything(),
           .included = is_known ? *included : "",
           .excluded = excluded.value_or(""),
           .with_old_rows = old_rows.value_or(""),
           .needs_only_keys =
-              with_old_rows.empty() && are_plain(rules_of(setup, capture), readers_of(setup, capture))};
+              with_old_rows.empty() && are_plain(rules_of(setup, capture), readers) && std::ranges::none_of(readers, &Reader::publishes)};
 }
 
 LoggingPlan logging_plan(const Setup& setup, const CaptureConfig& capture) {

@@ -33,6 +33,8 @@ struct Engine {
   // Null for an engine that has none.
   LargeObjectsWritten (*match_large_objects)(const DatabaseUrl& source, const DatabaseUrl& target,
                                              const LargeObjectJudge&, const std::stop_token&) = nullptr;
+  // Null for an engine in which a capture needs no administrator.
+  std::string (*admin_sql)(const DatabaseUrl&, bool removes) = nullptr;
 };
 
 const Engine& engine_for(const DatabaseUrl& url);

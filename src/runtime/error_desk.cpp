@@ -158,7 +158,8 @@ void read_changes(const Setup& setup, const QueueEntry& entry, uint64_t most,
     return;
   }
   const auto target = setup.open_target(*entry.apply, stop);
-  ErrorQueue queue(*target, setup.stage(entry.apply->name).id());
+  const StageFolder folder = setup.stage(entry.apply->name);
+  ErrorQueue queue(*target, folder.id(), folder.parked_key());
   try {
     queue.open(entry.parked)->for_each([&](const Change& change) {
       if (most-- == 0) throw Stopped();

@@ -19,6 +19,7 @@
 #include "runtime/subscribers.h"
 #include "runtime/validate_check.h"
 #include "runtime/writers_check.h"
+#include "runtime/publish_stage.h"
 
 namespace tandem {
 namespace {
@@ -118,10 +119,12 @@ class Preflight {
       const PublishConfig& publish = *setup_.config().find_publisher(stage.name);
       report.summary = "events to " + (publish.kafka ? publish.kafka->to_string() : "standard output");
       attempt(findings, [&] { check_publisher(setup_, publish, findings, stop_); });
-      if (std::ranges::any_of(found_.site.tables,
-                              [](const SourceTable& table) { return !table.schema.cascades.empty(); })) {
-        findings.notice(
-            "the source's log leaves out what foreign keys do to rows, so there are no events for that");
+      std::set<uint64_t> published;
+      for (const SourceTable& table : select_tables(found_.site.tables, filter_for(stage.tables))) published.insert(table.schema.id);
+      for (const SourceTable& parent : found_.all) {
+        for (const Cascade& cascade : parent.schema.cascades) {
+          if (published.erase(cascade.child->id) > 0) findings.record(unpublished_cascade_error(cascade));
+        }
       }
     }
     list_rules(stage.rules, findings);

@@ -42,6 +42,18 @@ EventSource source_of_events(const Setup& setup, const std::string& trail) {
   return {url.engine, distant ? distant->catalog : url.catalog(), engine_for(url).portability.type_of};
 }
 
+// Whether a change that rewrites a table is only about columns outside its key.
+bool keeps_keys(const SchemaChange& change, const CapturedTable& table) {
+  bool has_column = false;
+  for (const Alteration& alteration : change.alterations) {
+    if (alteration.kind() != ObjectKind::column || alteration.latest().table_id != table.schema.id) continue;
+    const auto column = table.schema.find_column(alteration.latest().part);
+    if (column && std::ranges::count(table.schema.key, *column) > 0) return false;
+    has_column = true;
+  }
+  return has_column && !table.schema.key.empty();
+}
+
 class Publisher : private ChangeSink {
  public:
   Publisher(const Setup& setup, const PublishConfig& publish, CaptureLink& link, ProgressBoard& board,
@@ -83,11 +95,11 @@ class Publisher : private ChangeSink {
           fmt::format("the events have reached position {}, but the trail {}", stored->position.to_string(),
                       stored->trail_id != oldest.trail_id ? "has been set up anew"
                                                           : "starts at " + oldest.start.position.to_string()),
-          fmt::format("publish all rows again with `tandem recopy {} --all`; rows that were deleted "
-                      "meanwhile get no event",
+          fmt::format("have the consumers empty their tables, and publish all rows again with `tandem recopy {} --all`",
                       publish_.name));
     }
     published_ = stored && !has_lost_track ? *stored : Published{oldest.trail_id, oldest.start.position};
+    has_lost_track_ = has_lost_track;
     passes_over_changes_ = has_lost_track || (!stored && publish_.takes_snapshot);
     reader_.emplace(trail_, published_.position);
     board_.update([](StageProgress& progress) { progress.connected = true; });
@@ -145,19 +157,20 @@ class Publisher : private ChangeSink {
   void commit() override {}
 
   void add(const Change& change) override {
-    if (change.operation == Operation::ddl) return forget_rows_of(SchemaChange::of(change).rewritten);
+    if (change.operation == Operation::ddl) return forget_rows_of(SchemaChange::of(change));
     if (change.operation == Operation::sequence || change.is_bare_tombstone) return;
     note_unsent();
     events_.add(change);
     ++traffic_.changes;
   }
 
-  void forget_rows_of(const std::set<uint64_t>& rewritten) {
+  // The complement of a table's revision says that only values have changed. Any other says that rows may have gone.
+  void forget_rows_of(const SchemaChange& change) {
     for (const CapturedTable& table : manifest_.tables) {
-      if (!rewritten.contains(table.schema.id)) continue;
       const auto known = published_.revisions.find(table.membership);
-      if (known == published_.revisions.end()) continue;
-      known->second = ~table.revision;
+      if (!change.rewritten.contains(table.schema.id) || known == published_.revisions.end()) continue;
+      const bool was_whole = known->second == table.revision || known->second == ~table.revision;
+      known->second = was_whole && keeps_keys(change, table) ? ~table.revision : random_number();
       unsettle();
     }
   }
@@ -183,42 +196,79 @@ class Publisher : private ChangeSink {
       trail_.write_cursor(publish_.name, committed_);
   }
 
+  // Cascades are in no log, so their rows would get no events.
+  void require_no_cascades(const Manifest& of_trail) const {
+    for (const CapturedTable& parent : of_trail.tables) {
+      for (const Cascade& cascade : parent.schema.cascades) {
+        if (manifest_.find(cascade.child->id, {}) != nullptr) throw unpublished_cascade_error(cascade);
+      }
+    }
+  }
+
+  // Rows that have gone unseen can be told of only by a truncate. Returns whether to send one.
+  bool tells_of_lost_rows(const CapturedTable& table, bool is_requested) {
+    const auto schema = std::make_shared<const TableSchema>(table.schema);
+    if ((is_requested || publish_.takes_snapshot) && outlet_->keeps_truncate_in_order(events_.topic_of(schema)))
+      return true;
+    if (is_requested) return false;
+    throw operator_error(
+        fmt::format("rows of {} may have gone without an event", table.schema.name.to_string()),
+        fmt::format("have the consumers of {} empty the table, and run `tandem recopy {} {}{}`", events_.topic_of(schema),
+                    publish_.name, shell_word(table.schema.name.to_string()), setup_.command_suffix()));
+  }
+
   // Returns false if one must wait for its schema changes to be logged.
   bool read_new_tables() {
     const RecopyRequests requests = folder_.recopy_requests();
-    const std::map<uint64_t, uint64_t> known = std::exchange(published_.revisions, {});
-    std::vector<CapturedTable> due;
+    const std::map<uint64_t, uint64_t> known = published_.revisions;
     const Manifest of_trail = trail_.read_durable_manifest().value_or(Manifest());
+    require_no_cascades(of_trail);
+    const auto is_requested = [&](const CapturedTable& mapped) {
+      const CapturedTable* captured = of_trail.find(mapped.schema.id, {});
+      return requests.everything || requests.tables.contains(mapped.schema.name) ||
+             (captured != nullptr && requests.tables.contains(captured->schema.name));
+    };
+    std::map<TableName, SharedSchema> emptied;
+    for (const CapturedTable& mapped : manifest_.tables) {
+      const auto found = known.find(mapped.membership);
+      const bool has_gap = found != known.end() && found->second != mapped.revision && found->second != ~mapped.revision;
+      if ((has_gap || has_lost_track_ || (found != known.end() && is_requested(mapped))) &&
+          tells_of_lost_rows(mapped, is_requested(mapped))) {
+        emptied[mapped.schema.name] = std::make_shared<const TableSchema>(mapped.schema);
+      }
+    }
+    std::vector<CapturedTable> due;
+    std::map<uint64_t, uint64_t> revisions;
     for (const CapturedTable& mapped : manifest_.tables) {
       const CapturedTable* captured = of_trail.find(mapped.schema.id, {});
       if (captured == nullptr) continue;
-      CapturedTable table = *captured;
-      table.revision = mapped.revision;
       if (mapped.schema.key.empty() && (publish_.kafka || publish_.prints_keys) &&
-          keyless_.insert(table.membership).second) {
+          keyless_.insert(mapped.membership).second) {
         log::warning("the events of {} have no key; give it one with key = [...] in a map",
-                     table.schema.name.to_string());
+                     captured->schema.name.to_string());
       }
-      const auto found = known.find(table.membership);
-      const bool has_gap = found != known.end() && found->second != table.revision;
-      if (has_gap)
-        log::warning("the trail may lack changes to {}, which get no events", table.schema.name.to_string());
-      if (requests.everything || requests.tables.contains(table.schema.name) ||
-          (publish_.takes_snapshot && (found == known.end() || has_gap))) {
-        due.push_back(table);
+      const auto found = known.find(mapped.membership);
+      const bool is_outdated = found != known.end() && found->second != mapped.revision;
+      if (is_requested(mapped) || emptied.contains(mapped.schema.name) || is_outdated ||
+          (publish_.takes_snapshot && found == known.end())) {
+        due.push_back(*captured);
+        due.back().revision = mapped.revision;
+        // After a crash, it is still known to need its truncate.
+        if (found != known.end()) revisions.insert(*found);
       } else {
-        published_.revisions[table.membership] = table.revision;
+        revisions[mapped.membership] = mapped.revision;
       }
     }
     if (std::ranges::count(due, not_logged_yet, &CapturedTable::as_of) > 0) return false;
-    if (!due.empty()) read_tables(due);
-    passes_over_changes_ = false;
+    published_.revisions = std::move(revisions);
+    if (!due.empty()) read_tables(due, emptied);
+    passes_over_changes_ = has_lost_track_ = false;
     if (!due.empty() || published_.revisions != known) deliver();
     folder_.forget(requests);
     return true;
   }
 
-  void read_tables(const std::vector<CapturedTable>& tables) {
+  void read_tables(const std::vector<CapturedTable>& tables, const std::map<TableName, SharedSchema>& emptied) {
     CopyProgress copy{.tables = tables.size()};
     board_.update([&](StageProgress& progress) { progress.copy = copy; });
     const CaptureConfig& capture = setup_.config().capture(publish_.trail);
@@ -233,8 +283,13 @@ class Publisher : private ChangeSink {
       chunks.push_back(snapshot->split(table.stored_schema(), snapshot_chunk_bytes));
     const auto reader = snapshot->open_reader(stop_);
     events_.begin_snapshot(snapshot->position());
+    for (const auto& [name, schema] : emptied) events_.add_truncate(schema);
+    for (const CapturedTable& table : tables) published_.revisions[table.membership] = ~table.revision;
     // A table counts as done once its last row is no longer held back.
     std::map<uint64_t, uint64_t> read;
+    const auto count_as_done = [&] {
+      for (const auto& [membership, revision] : std::exchange(read, {})) published_.revisions[membership] = revision;
+    };
     for (const CapturedTable& table : tables) {
       Lens lens(rules, table.stored_schema(), table.stored_aliases(),
                 {snapshot->position(), clock_.wall_time_us()});
@@ -246,7 +301,7 @@ class Publisher : private ChangeSink {
         if (!row.empty()) {
           note_unsent();
           events_.add_read(shared, row);
-          published_.revisions.merge(read);
+          count_as_done();
           ++copy.rows;
         }
         if (!has_unsent_ || clock_.elapsed() - unsent_since_ < 1s) return;
@@ -258,7 +313,7 @@ class Publisher : private ChangeSink {
       copy.fraction_done = static_cast<double>(++copy.tables_done) / static_cast<double>(copy.tables);
     }
     events_.end_snapshot();
-    published_.revisions.merge(read);
+    count_as_done();
     board_.update([](StageProgress& progress) { progress.copy.reset(); });
   }
 
@@ -289,6 +344,7 @@ class Publisher : private ChangeSink {
   // After the rules.
   Manifest manifest_;
   Published published_;
+  bool has_lost_track_ = false;
   bool passes_over_changes_ = false;
   std::unique_ptr<TrailView> view_ = make_send_view(setup_, publish_);
   ChangeSink& rules_ = view_->in_front_of(*this);
@@ -309,6 +365,13 @@ class Publisher : private ChangeSink {
 };
 
 }  // namespace
+
+Error unpublished_cascade_error(const Cascade& cascade) {
+  return usage_error(
+      fmt::format("a foreign key changes rows of {}, which the source's log leaves out, so that would get no events",
+                  cascade.child->name.to_string()),
+      "leave that table out with exclude, or make its foreign key RESTRICT and let the application change the rows");
+}
 
 void run_publisher(const Setup& setup, const PublishConfig& publish, CaptureLink& link, ProgressBoard& board,
                    Clock& clock, const std::stop_token& stop) {

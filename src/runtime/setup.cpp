@@ -106,6 +106,13 @@ void Setup::create_state() const {
   }
 }
 
+std::string Setup::web_token() const { return std::string(trim(files_->read_file(web_token_path()).value_or(""))); }
+
+void Setup::create_web_token() const {
+  create_state();
+  if (web_token().empty()) files_->replace_file(web_token_path(), random_secret() + "\n");
+}
+
 void Setup::remember_config() const {
   if (config_path_.empty() && sync_config_.empty()) return;
   const std::string pointer = config_.state_directory + "/config-path";
@@ -123,7 +130,7 @@ void Setup::remove_state_if_unused() const {
   const std::string& directory = config_.state_directory;
   if (!has_state() || !files_->list(directory + "/stages").empty()) return;
   for (const std::string_view name :
-       {"stages", "trails", "alerts", "subscribers", "config-path", "sync.toml", "format"}) {
+       {"stages", "trails", "alerts", "subscribers", "config-path", "sync.toml", "web-token", "sign-in.html", "format"}) {
     files_->remove(fmt::format("{}/{}", directory, name));
   }
   try {
@@ -139,7 +146,7 @@ StageFolder Setup::stage(const std::string& name) const {
 }
 
 ValidationRecord Setup::read_validation(const std::string& name) const {
-  ValidationRecord record = ValidationRecord::load(*files_, stage(name).validation_path());
+  ValidationRecord record = ValidationRecord::load(*files_, stage(name).validation_path(), *keys_);
   const ValidateConfig* validation = config_.find_validation(name);
   if (validation != nullptr && !validation->apply.empty())
     record.doubt(stage(validation->apply).doubted_at_us());
@@ -147,7 +154,7 @@ ValidationRecord Setup::read_validation(const std::string& name) const {
 }
 
 void Setup::write_validation(const std::string& name, const ValidationRecord& record) const {
-  record.save(*files_, stage(name).validation_path());
+  record.save(*files_, stage(name).validation_path(), *keys_);
 }
 
 std::string Setup::alert_path(const std::string& name) const {

@@ -45,6 +45,10 @@ class Setup {
   // Lets commands find the config from the state folder alone.
   void remember_config() const;
   void remove_state_if_unused() const;
+  // For a dashboard whose config has none. Empty until it is created.
+  std::string web_token() const;
+  std::string web_token_path() const { return config_.state_directory + "/web-token"; }
+  void create_web_token() const;
 
   StageFolder stage(const std::string& name) const;
   Trail trail(const std::string& name) const {

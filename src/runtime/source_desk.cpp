@@ -8,6 +8,7 @@
 #include "runtime/source_offer.h"
 #include "transport/change_stream.h"
 #include "transport/source_calls.h"
+#include "base/scratch_map.h"
 
 namespace tandem {
 namespace {
@@ -187,8 +188,27 @@ class SourceDesk::Clerk {
     for (const size_t column : lens->schema().key)
       key.push_back(lens->source_of(column).value_or(lens->stored().columns.size()));
     if (key != lens->stored().key) return;
-    send_rows(version_schema(lens->stored()),
-              [&](const auto& take) { snapshot().read_versions(lens->stored(), take); });
+    ScratchMap sent(local_file_system(), desk_.setup_.stage(desk_.send_.name).scratch_directory());
+    key = version_key(lens->stored());
+    const bool keeps_all = lens->capture().keeps_all_rows() && lens->apply().keeps_all_rows();
+    const auto encoded_key = [&](Row row, bool is_version) {
+      std::string bytes;
+      for (size_t part = 0; part < key.size(); ++part) put_string(bytes, row[is_version ? part : key[part]].content());
+      return bytes;
+    };
+    if (!keeps_all) {
+      const auto reader = snapshot().open_reader(stop_);
+      for (const Chunk& chunk : snapshot().split(lens->stored(), gibibyte)) {
+        reader->read(lens->stored(), chunk, [&](Row row) {
+          if (!lens->pass(row).empty()) sent.put(encoded_key(row, false), {});
+        });
+      }
+    }
+    send_rows(version_schema(lens->stored()), [&](const auto& take) {
+      snapshot().read_versions(lens->stored(), [&](Row version) {
+        if (keeps_all || sent.get(encoded_key(version, true))) take(version);
+      });
+    });
   }
 
   SourceDesk& desk_;

@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 #include <vector>
+#include <functional>
 
 #include "base/file_system.h"
 #include "model/database_url.h"
@@ -48,6 +49,9 @@ class StageFolder {
   std::string published_path() const { return directory_ + "/published"; }
   std::string line_path() const { return directory_ + "/line"; }
   std::string scratch_directory() const { return directory_ + "/scratch"; }
+
+  // As ErrorQueue::Key.
+  std::function<std::string(bool)> parked_key() const;
 
   // Throws if the stage is running. Creates the folder.
   std::unique_ptr<FileLock> lock() const;

@@ -14,6 +14,7 @@
 namespace tandem {
 namespace {
 
+constexpr std::string_view encrypted_file_magic = "TNDMENCR";
 constexpr int nonce_bytes = 12;
 constexpr int tag_bytes = 16;
 constexpr size_t shortest_key_bytes = 32;
@@ -102,6 +103,24 @@ std::optional<BlockCipher> TrailKeys::cipher_for(uint64_t id, std::string_view h
   }
   throw usage_error(path + " is encrypted with a key that is not at hand",
                     "list its file in trail_key; for a trail's folder, give it with --key");
+}
+
+std::string TrailKeys::encrypt_file(std::string contents) const {
+  std::string header(encrypted_file_magic);
+  put_fixed(header, id_for_writing());
+  const auto cipher = cipher_for(id_for_writing(), header, {});
+  if (cipher) cipher->encrypt(contents.insert(0, header), header.size(), {});
+  return contents;
+}
+
+std::string TrailKeys::decrypt_file(std::string stored, const std::string& path) const {
+  if (!stored.starts_with(encrypted_file_magic)) return stored;
+  ByteReader in(stored, path);
+  in.bytes(encrypted_file_magic.size());
+  const auto id = in.fixed<uint64_t>();
+  const auto cipher = cipher_for(id, stored.substr(0, stored.size() - in.rest().size()), path);
+  std::string contents;
+  return cipher && cipher->decrypt(in.rest(), {}, contents) ? contents : "";
 }
 
 }  // namespace tandem

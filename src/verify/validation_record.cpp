@@ -204,7 +204,7 @@ void ValidationRecord::note(const TableReport& report, const std::vector<Suspect
   if (table.count(true) == 0) table.repair_problem.clear();
 }
 
-void ValidationRecord::save(FileSystem& files, const std::string& path) const {
+void ValidationRecord::save(FileSystem& files, const std::string& path, const TrailKeys& keys) const {
   std::string out;
   for (const uint64_t number : {scope, rounds, checked, repaired, sweeps, rows_to_sweep}) {
     put_varint(out, number);
@@ -229,14 +229,15 @@ void ValidationRecord::save(FileSystem& files, const std::string& path) const {
     put_optional(out, table.verified, put_moment);
   }
   if (schema) schema->encode(out);
-  files.replace_file(path, seal(magic, out));
+  files.replace_file(path, keys.encrypt_file(seal(magic, out)));
 }
 
-ValidationRecord ValidationRecord::load(FileSystem& files, const std::string& path) {
+ValidationRecord ValidationRecord::load(FileSystem& files, const std::string& path, const TrailKeys& keys) {
   ValidationRecord record;
   const auto stored = files.read_file(path);
   if (!stored) return record;
-  const auto payload = unseal(magic, *stored, path);
+  const std::string contents = keys.decrypt_file(*stored, path);
+  const auto payload = unseal(magic, contents, path);
   if (!payload) throw operator_error(path + " is damaged", "remove it; the validation then starts anew");
   ByteReader in(*payload, path);
   for (uint64_t* number : {&record.scope, &record.rounds, &record.checked, &record.repaired, &record.sweeps,

@@ -12,6 +12,7 @@
 #include "verify/report.h"
 #include "verify/row_hashes.h"
 #include "verify/sweep.h"
+#include "trail/trail_keys.h"
 
 namespace tandem {
 
@@ -67,8 +68,8 @@ struct TableStanding {
 // All that a validation has found, and where it stands.
 struct ValidationRecord {
   // Empty if there is no such file.
-  static ValidationRecord load(FileSystem& files, const std::string& path);
-  void save(FileSystem& files, const std::string& path) const;
+  static ValidationRecord load(FileSystem& files, const std::string& path, const TrailKeys& keys);
+  void save(FileSystem& files, const std::string& path, const TrailKeys& keys) const;
 
   // Takes in what became of `suspects`. A row that is only undecided stays a fault if it was one.
   void note(const TableReport& report, const std::vector<Suspect>& suspects, const Moment& now);

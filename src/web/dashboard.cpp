@@ -25,7 +25,7 @@ std::string fingerprint_of(const WebConfig& config, FileSystem& files) {
 
 }  // namespace
 
-void require_fit_for_serving(const WebConfig& config) { const WebServer server(config, {}); }
+void require_fit_for_serving(const WebConfig& config) { const WebServer server(config, {}, {}); }
 
 class Dashboard::Implementation {
  public:
@@ -47,7 +47,7 @@ class Dashboard::Implementation {
 
  private:
   std::unique_ptr<WebServer> make_server(const WebConfig& config) {
-    return std::make_unique<WebServer>(config, [this](const Route& route, const Question& question,
+    return std::make_unique<WebServer>(config, [this] { return setup_.load()->web_token(); }, [this](const Route& route, const Question& question,
                                                       bool is_trusted, const std::stop_token& stop) {
       return route.answer({question, setup_, history_, inspections_, is_trusted, stop});
     });
@@ -60,6 +60,7 @@ class Dashboard::Implementation {
       return;
     }
     std::unique_ptr<WebServer> next = make_server(*config);
+    if (config->token().empty()) setup_.load()->create_web_token();
     std::string fingerprint = fingerprint_of(*config, files);
     if (config_ && fingerprint == fingerprint_) return;
     if (config_ && config_->address.port == config->address.port) server_.reset();
@@ -76,8 +77,16 @@ class Dashboard::Implementation {
     fingerprint_ = std::move(fingerprint);
   }
 
-  static void announce(const WebConfig& config) {
-    log::info("the dashboard is at {}", config.url());
+  // A log must not hold the token.
+  void announce(const WebConfig& config) const {
+    const std::shared_ptr<const Setup> setup = setup_.load();
+    if (!config.token().empty()) {
+      log::info("the dashboard is at {}", config.url());
+    } else if (log::on_terminal()) {
+      log::info("the dashboard is at {}#token={}", config.url(), setup->web_token());
+    } else {
+      log::info("the dashboard is at {}, and its token in {}", config.url(), setup->web_token_path());
+    }
     if (!config.address.is_loopback() && !config.uses_tls()) {
       log::warning(
           "the dashboard's token and rows cross the network in plain text; cert and key in [web] prevent "

@@ -14,12 +14,14 @@ constexpr uint64_t largest_body_bytes = 16 * mebibyte;
 // Gives a header of the request, or an empty string.
 using HeaderOf = std::function<std::string(const char* name)>;
 
-// Decides on a request before its body is read. With a token, whoever has it is trusted. Without one, only
-// this host can connect, so the danger is a web page in one of its browsers.
+// Decides on a request before its body is read. Whoever has the token is trusted. Where Tandem has made that
+// itself, only this host can connect, and gets what holds no rows without it.
 class Guard {
  public:
-  // `token` is empty if there is none.
-  explicit Guard(std::string token) : token_(std::move(token)) {}
+  // `configured` is empty if the config has no token. `stored` then reads Tandem's own.
+  Guard(std::string configured, std::function<std::string()> stored) : token_(std::move(configured)), stored_(std::move(stored)) {}
+
+  bool is_open_to_host() const { return token_.empty(); }
 
   // Each gives the refusal, if there is one.
   std::optional<Answer> check_host(const HeaderOf& header) const;
@@ -28,6 +30,7 @@ class Guard {
 
  private:
   std::string token_;
+  std::function<std::string()> stored_;
 };
 
 }  // namespace tandem

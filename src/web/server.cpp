@@ -84,9 +84,9 @@ void send(const Answer& answer, httplib::Response& response) {
 
 class WebServer::Implementation {
  public:
-  Implementation(const WebConfig& config, Responder respond)
+  Implementation(const WebConfig& config, std::function<std::string()> stored_token, Responder respond)
       : address_(config.address),
-        guard_(config.token()),
+        guard_(config.token(), std::move(stored_token)),
         respond_(std::move(respond)),
         server_(make_server(config)) {
     for (const auto list : {status_routes, queue_routes, verdict_routes, message_routes}) {
@@ -153,11 +153,13 @@ class WebServer::Implementation {
       const bool is_page = asset.name == "index.html";
       if (!is_reading || request.path != (is_page ? "/" : fmt::format("/{}", asset.name))) continue;
       // The files hold no data. The page asks for the token that is missing.
-      return Answer{std::string(asset.contents), is_page && refusal && refusal->status == 401 ? 401 : 200,
+      return Answer{std::string(asset.contents), is_page && refusal && !guard_.is_open_to_host() ? 401 : 200,
                     type_of(asset.name)};
     }
     const auto found = routes_.find(request.path);
-    if (refusal && (found == routes_.end() || found->second.kind != Route::Kind::probe)) return refusal;
+    const bool is_open = (guard_.is_open_to_host() && !request.path.starts_with("/api/")) ||
+                         (found != routes_.end() && found->second.kind == Route::Kind::probe);
+    if (refusal && !is_open) return refusal;
     if (found == routes_.end()) return Answer::of_error(404, "there is no such route");
     const bool is_action = found->second.kind == Route::Kind::act;
     if (is_action ? request.method != "POST" : !is_reading) {
@@ -210,8 +212,8 @@ class WebServer::Implementation {
   std::jthread thread_;
 };
 
-WebServer::WebServer(const WebConfig& config, Responder respond)
-    : implementation_(std::make_unique<Implementation>(config, std::move(respond))) {}
+WebServer::WebServer(const WebConfig& config, std::function<std::string()> stored_token, Responder respond)
+    : implementation_(std::make_unique<Implementation>(config, std::move(stored_token), std::move(respond))) {}
 
 WebServer::~WebServer() = default;
 

@@ -17,7 +17,7 @@ class WebServer {
       std::function<Answer(const Route&, const Question&, bool is_trusted, const std::stop_token&)>;
 
   // Throws if the token or the certificate is not to be had.
-  WebServer(const WebConfig& config, Responder respond);
+  WebServer(const WebConfig& config, std::function<std::string()> stored_token, Responder respond);
   WebServer(const WebServer&) = delete;
   WebServer& operator=(const WebServer&) = delete;
   // Ends the requests that are being answered.

@@ -17,15 +17,23 @@ MYSQL = Path(os.environ.get("TANDEM_TEST_MYSQL", "/nonexistent")) / "bin/mysqld"
 # So that one script serves every engine.
 STANDARD_MODE = "ANSI_QUOTES,PIPES_AS_CONCAT,STRICT_ALL_TABLES,NO_BACKSLASH_ESCAPES"
 OWN_SETTINGS = {
-    "mariadb": {"max_recursive_iterations": 10_000_000},
+    # As Debian's package sets it.
+    "mariadb": {"max_recursive_iterations": 10_000_000, "character_set_server": "utf8mb4"},
     "mysql": {
-        "information_schema_stats_expiry": 0,
         "gtid_mode": "ON",
         "enforce_gtid_consistency": "ON",
         "mysqlx": 0,
         "performance_schema": 0,
         "cte_max_recursion_depth": 10_000_000,
     },
+}
+# What docs/mysql.md asks for, beside ALL on the database.
+GRANTS = {
+    "mariadb": ["replication slave, replication client, process, set user on *.*", "select on mysql.proc"],
+    "mysql": [
+        "replication slave, replication client, process, reload on *.*",
+        "show_routine, xa_recover_admin, set_any_definer, system_user on *.*",
+    ],
 }
 
 
@@ -49,8 +57,7 @@ class MysqlServer:
             "log_bin": "binlog",
             "binlog_format": "ROW",
             "binlog_row_metadata": "FULL",
-            "character_set_server": "utf8mb4",
-            "collation_server": "utf8mb4_general_ci",
+            "log_bin_trust_function_creators": 1,
             "max_allowed_packet": "256M",
             "innodb_flush_log_at_trx_commit": 2,
             "sync_binlog": 0,
@@ -68,6 +75,8 @@ class MysqlServer:
         subprocess.run([*install, f"--tmpdir={self.folder}"], check=True, capture_output=True)
         self.admin = Mysql(self, "mysql")
         self.start()
+        grants = "".join(f"grant {grant} to mover;" for grant in GRANTS[flavour])
+        self.admin.native_sql(f"set sql_log_bin = 0; create user mover; {grants}")
 
     def start(self):
         options = [f"--{name}={value}" for name, value in {"port": self.port, **self.settings}.items()]
@@ -93,7 +102,7 @@ class MysqlServer:
 
     def database(self, options=""):
         name = f"db{next(numbers)}"
-        self.admin.sql(f"create database {name} {options}")
+        self.admin.sql(f"create database {name} {options}; grant all on {name}.* to mover")
         return Mysql(self, name)
 
     def drop(self, database):
@@ -155,7 +164,7 @@ class Mysql(Database):
 
     def __init__(self, server, name):
         self.server, self.name = server, name
-        self.url = self.url_as("root")
+        self.url = self.url_as("mover")
 
     def url_as(self, user):
         return f"mysql://{user}@127.0.0.1:{self.server.port}/{self.name}"
@@ -165,7 +174,7 @@ class Mysql(Database):
         address = {"host": "127.0.0.1", "port": self.server.port, "user": "root", "database": self.name}
         pinned = {
             "sql_mode": STANDARD_MODE,
-            "init_command": "set time_zone = " "'+00:00'",
+            "init_command": "set time_zone = '+00:00' /*!80000 , information_schema_stats_expiry = 0 */",
             "max_allowed_packet": 1 << 30,
         }
         with closing(pymysql.connect(**address, **pinned, autocommit=True)) as connection:

@@ -38,6 +38,9 @@ def visit(browser):
         page.on("dialog", lambda dialog: faults.append(dialog.message))
         page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
         page.on("request", lambda request: request.url.startswith(origin) or faults.append(request.url))
+        if web.given_token is None and web.token:
+            page.goto(f"{origin}#token={web.token}")
+            page.wait_for_url(f"{origin}#/")
         page.goto(f"{origin}#/{view}")
         return page
 
@@ -158,7 +161,7 @@ def test_the_keyboard_does_it_all_and_a_dead_tandem_does_not_look_well(tandem, s
 def test_a_copy_shows_its_progress_behind_a_token(tandem, sqlite, visit):
     source, target = sqlite
     fill(source, "t", 20_000)
-    web = Web()
+    web = Web(tandem)
     tandem.configure(source, target, apply=f'copy_rate = "10kB"\n{web.section}token = "open-sesame"')
     tandem.start("run")
     eventually(lambda: web.status_of("/livez"))
@@ -235,7 +238,7 @@ def test_an_action_is_bound_to_the_row_on_screen_on_a_phone_over_https(tandem, s
     source, target = sqlite
     source.sql("create table keyless (word text); insert into keyless values ('twin'), ('twin')")
     tandem("certs", "127.0.0.1")
-    web = Web(tls=ssl.create_default_context(cafile=tandem.folder / "certs/ca.pem"))
+    web = Web(tandem, tls=ssl.create_default_context(cafile=tandem.folder / "certs/ca.pem"))
     web.section += 'cert = "certs/127.0.0.1.pem"\nkey = "certs/127.0.0.1.key"\n'
     serve(tandem, source, target, more=VALIDATE, web=web)
     target.sql("update t set v = 'wrong'; delete from keyless where rowid = 1")
@@ -289,7 +292,7 @@ def test_an_overwrite_shows_all_that_it_will_lose(tandem, postgres, visit):
 
 
 def test_a_two_way_pair_marks_what_won(tandem, sqlite, visit):
-    sites, web = dict(zip("ab", sqlite, strict=True)), Web()
+    sites, web = dict(zip("ab", sqlite, strict=True)), Web(tandem)
     sites["a"].sql("create table stock (id int primary key, n int); insert into stock values (1, 10)")
     tandem.link(sites, "ab ba-", apply='conflict = [{ table = "*", resolve = "latest", additive = ["n"] }]')
     tandem("run", "--once")
@@ -304,7 +307,7 @@ def test_a_two_way_pair_marks_what_won(tandem, sqlite, visit):
 
 def test_schema_findings_and_a_cutovers_readiness_across_a_route(tandem, postgres, visit):
     source, target = postgres
-    web, link = Web(), address()
+    web, link = Web(tandem), address()
     source.sql("create table t (id int primary key, v text); create unique index one on t (v)")
     for name, text in {
         "north": f'[capture.c]\ndatabase = "a"\n[send.out]\ntrail = "c"\nto = "{link}"',

@@ -266,7 +266,7 @@ def test_commands_of_from_oracle(tandem, postgres, shop):
 
 
 def test_commands_of_web(tandem, shop):
-    web = Web()
+    web = Web(tandem)
     shop(web.section)
     tandem.start("run")
     web.wait_until_ready()

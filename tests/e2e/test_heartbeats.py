@@ -16,7 +16,7 @@ def test_silent_databases_show_as_lag_and_then_as_trouble(tandem, new_database, 
     source, target = new_database(engine, 0), new_database(engine, 1)
     fill(source, "t", 3)
     (near, source_url), (far, target_url) = through(wire, source), through(wire, target)
-    web = Web()
+    web = Web(tandem)
     tandem.configure(source_url, target_url, apply=web.section)
     tandem.start("run")
     web.wait_until_ready()

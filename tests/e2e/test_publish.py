@@ -1,11 +1,13 @@
 """Debezium's events, to Kafka and to standard output."""
 
 import json
+import os
 import select
 import subprocess
 from contextlib import closing
 
 import pytest
+from confluent_kafka import Producer
 from databases import eventually
 from kafka_servers import Debezium
 from routes import address, capture, printed, publish, receive, send
@@ -45,7 +47,6 @@ COLUMNS = {
     "x xml": ["'<a/>'", "null"],
     "numbers int[]": ["'{1,NULL}'", "'{}'"],
     "words text[]": ["""'{"a b",NULL,"NULL","q\\"}"}'""", "'{}'"],
-    "prices numeric(5, 1)[]": ["'{1.5}'", "null"],
     "ip inet": ["'10.0.0.1'", "null"],
     "flag bit(1)": ["'1'", "'0'"],
     "flags bit(10)": ["'1000000011'", "'0000000000'"],
@@ -88,7 +89,8 @@ def test_events_match_those_of_debezium_field_by_field(host, kafka, new_database
     source = new_database("postgres")
     source.sql(f"""create table t (id int primary key, {", ".join(COLUMNS)});
         alter table t alter t set storage external;
-        create table whole (id int primary key, v text); alter table whole replica identity full""")
+        create table whole (id int primary key, v text, prices numeric(5, 1)[] default '{{1.5}}');
+        alter table whole replica identity full""")
     row = lambda key, which: f"({key}, {', '.join(values[which] for values in COLUMNS.values())})"  # noqa: E731
     source.sql(
         f"insert into t values {row(1, 0)}, {row(2, 1)}, {row(3, 0)};"
@@ -178,7 +180,7 @@ def test_standard_output_gets_the_rows_and_then_each_change_once(host, pair):
     source.sql("create table late (id integer primary key); insert into late values (7)")
     assert printed(tandem)[-1]["after"] == {"id": 7}
     tandem("recopy", "events", "t", "--yes")
-    assert [event["op"] for event in printed(tandem)] == ["r", "r"]
+    assert [event["op"] for event in printed(tandem)] == ["t", "r", "r"]
 
 
 def test_rules_keys_tombstones_and_messages(host, new_database):
@@ -208,7 +210,7 @@ def test_rules_keys_tombstones_and_messages(host, new_database):
 
 
 @pytest.mark.parametrize(
-    ("engine", "column", "value"), [("postgres", "numeric(5, 2)", "NaN"), ("mariadb", "date", "0000-00-00")]
+    ("engine", "column", "value"), [("postgres", "numeric(5, 2)", "NaN"), ("postgres", "date", "infinity"), ("mariadb", "date", "0000-00-00")]
 )
 def test_a_value_that_an_event_cannot_hold_stops_the_publisher(host, new_database, engine, column, value):
     source = new_database(engine)
@@ -299,3 +301,92 @@ def test_a_reader_that_has_stalled_does_not_keep_tandem_from_stopping(host, sqli
             assert process.wait(60) == 0
         finally:
             process.kill()
+
+
+def test_an_unchanged_large_array_has_its_value(host, new_database):
+    source = new_database("postgres")
+    source.sql("""create table t (id int primary key, n int, reals float8[]);
+        alter table t alter reals set storage external;
+        insert into t select 1, 0, array_agg(i / 4.0) from generate_series(1, 5000) i""")
+    near = host("near", capture(source) + publish(), a=source)
+    printed(near)
+    source.sql("update t set n = 1")
+    assert printed(near)[0]["after"]["reals"] == [i / 4 for i in range(1, 5001)]
+
+
+def test_another_publishers_open_transaction_does_not_hide_the_position(host, kafka, sqlite):
+    source, prefix = sqlite[0], kafka.new_name()
+    fill(source, "t", 1)
+    near = host("near", capture(source) + publish(kafka.url(), f'topic_prefix = "{prefix}"'), a=source)
+    near("run", "--once")
+    near.run()("wait")
+    other = Producer({"bootstrap.servers": kafka.address, "transactional.id": prefix})
+    other.init_transactions()
+    other.begin_transaction()
+    other.produce(f"{prefix}.tandem-positions", key="other position", value="x")
+    other.flush()
+    source.sql("insert into t values (2, 'once')")
+    near("wait")
+    near.restart()
+    assert near("wait", "--timeout", "3s", code=1)
+    other.commit_transaction()
+    source.sql("insert into t values (3, 'later')")
+    near("wait")
+    assert [key["id"] for key, _ in kafka.events(f"{prefix}.main.t")] == [1, 2, 3]
+
+
+PARTITIONED = """create table t (id int primary key) partition by range (id)
+    (partition low values less than (10), partition high values less than maxvalue);
+    insert into t values (1), (11)"""
+
+
+def test_rows_that_went_unseen_are_told_of_by_a_truncate(host, mariadb):
+    source, _ = mariadb
+    source.sql(PARTITIONED)
+    near = host("near", capture(source) + publish(), a=source)
+    printed(near)
+    source.sql("alter table t drop partition low")
+    assert brief(printed(near)) == [("t", None, None), ("r", None, {"id": 11})]
+
+
+@pytest.mark.parametrize("partitions", [1, 2])
+def test_a_truncate_that_could_overtake_its_rows_is_left_to_the_operator(host, kafka, mariadb, partitions):
+    source, prefix = mariadb[0], kafka.new_name()
+    source.sql(PARTITIONED)
+    settings = f'topic_prefix = "{prefix}"\npartitions = {partitions}'
+    near = host("near", capture(source) + publish(kafka.url(), settings), a=source)
+    near("run", "--once")
+    source.sql("alter table t drop partition low")
+    if partitions > 1:
+        assert "may have gone without an event" in near("run", "--once", code=3).stderr
+        near("recopy", "events", "t", "--yes")
+    near("run", "--once")
+    events = kafka.events(f"{prefix}.{source.name}.t")
+    assert "".join(value["op"] for _, value in events) == {1: "rrtr", 2: "rrr"}[partitions]
+
+
+@pytest.mark.parametrize("when", ["before", "later"])
+def test_a_table_that_cascades_change_is_not_published(host, mariadb, when):
+    source, _ = mariadb
+    source.sql("create table p (id int primary key); create table c (id int primary key, p int)")
+    near = host("near", capture(source) + publish(), a=source)
+    if when == "later":
+        near.run()("wait")
+    source.sql("alter table c add foreign key (p) references p (id) on delete cascade")
+    if when == "later":
+        near.wait_for_error("events", "changes rows of public.c")
+        near.process.stop()
+    assert "changes rows of public.c" in near("run", "--once", code=2).stderr
+    near.write(capture(source) + publish(settings='exclude = ["c"]'))
+    near("run", "--once")
+
+
+def test_lines_that_a_reader_left_in_the_pipe_come_again(host, sqlite):
+    source, _ = sqlite
+    fill(source, "t", 3)
+    near = host("near", capture(source) + publish(), a=source)
+    with subprocess.Popen([BINARY, "run", "--once"], cwd=near.folder, stdout=subprocess.PIPE) as process:
+        assert os.read(process.stdout.fileno(), 1) == b"{"
+        process.stdout.close()
+        assert process.wait(60) == 3
+    assert [event["after"]["id"] for event in printed(near)] == [1, 2, 3]

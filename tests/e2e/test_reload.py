@@ -72,7 +72,7 @@ def test_a_stage_that_cannot_start_brings_the_old_ones_back(tandem, sqlite):
 
 def test_the_log_and_the_dashboard_change_without_touching_the_stages(tandem, pair):
     source, target = pair
-    web, moved = serve(tandem, source, target), Web()
+    web, moved = serve(tandem, source, target), Web(tandem)
     edit(tandem, web.address, moved.address)
     edit(tandem, new='[log]\nformat = "json"\ntrace_sql = ["apply"]')
     tandem("reload")

@@ -379,3 +379,24 @@ def test_times_compare_as_times_and_loose_types_are_refused(tandem, postgres):
     tandem.configure(*postgres, apply=where("t > '9:00' and t = '10:00'"))
     tandem("run", "--once")
     assert ids(postgres[1]) == [1]
+
+
+@pytest.mark.parametrize(
+    ("text", "outcome"),
+    [
+        ('code, name\n EU , "Eu, rope" \n', [("Eu, rope",)]),
+        ("code;name;\nEU;Old World;\n;;\n", [("Old World",)]),
+        ("US,\nEU,\n", [("EU",)]),
+        ("\n", "is empty"),
+        ("code,name\n", "may be its header"),
+        ("EU,Europe,west\n", "has 3 fields"),
+    ],
+)
+def test_a_look_up_file_as_people_save_it(tandem, sqlite, text, outcome):
+    source, target = sqlite
+    source.sql("create table t (id integer primary key, v text); insert into t values (1, 'EU')")
+    (tandem.folder / "names.csv").write_text(text)
+    rule = """map = [{ table = "t", set = { v = "lookup('names', v)" } }]\n[lookup]\nnames = "names.csv" """
+    tandem.configure(source, target, apply=rule)
+    done = tandem("run", "--once", code=2 * isinstance(outcome, str))
+    assert outcome in done.stderr if done.returncode else target.rows("select v from t") == outcome

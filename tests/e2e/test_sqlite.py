@@ -181,3 +181,15 @@ def test_what_the_target_had_is_kept_and_a_name_that_is_taken_is_reported(tandem
     target.sql("create table theirs (v); create index one on theirs (v); pragma user_version = 77")
     assert "going on without index one" in tandem.sync(source, target).stderr
     assert target.value("pragma user_version") == 77
+
+
+def test_overwriting_finds_a_row_whose_key_allows_null(tandem, sqlite):
+    source, target = sqlite
+    source.sql("create table t (id int primary key, v text); insert into t values (1, 'a'), (2, 'b')")
+    tandem.configure(source, target, apply='on_error = "park"')
+    tandem("run", "--once")
+    target.sql("update t set v = 'by hand'; insert into t values (3, 'by hand')")
+    source.sql("update t set v = 'c' where id = 1; delete from t where id = 2; insert into t values (3, 'd')")
+    tandem("run", "--once", code=None)
+    tandem("errors", "retry", "--all", "--resolve", "overwrite")
+    assert target.rows("select * from t order by id") == [(1, "c"), (3, "d")]

@@ -92,7 +92,7 @@ def test_sync_serves_and_compares_on_request(tandem, postgres):
     source, target = postgres
     fill(source, "t", 3)
     source.sql("create table keyless (v text); insert into keyless values ('x'), ('x')")
-    web = Web()
+    web = Web(tandem)
     tandem.start("sync", "--web", web.address, source.url, target.url)
     web.wait_until_ready()
     assert web.verdicts() == {"t": "unverified", "keyless": "unverified"}
@@ -200,7 +200,7 @@ def test_a_taken_address_stops_the_start_unless_processes_share_the_stages(tande
 
 
 def test_the_live_demo_has_something_to_look_at(tandem):
-    web = Web(address())
+    web = Web(tandem, address())
     process = tandem.start("demo", "--web", web.address)
     process.wait_for_log("Somebody has written")
     eventually(lambda: web.stage("watch")["different"] >= 2)

@@ -15,16 +15,9 @@ PAUSE = ("POST", "/api/v1/pause", '{"stage": "apply"}')
 def test_pages_of_other_sites_can_neither_read_nor_act(tandem, sqlite):
     web = serve(tandem, *sqlite)
     port = web.address.split(":")[1]
-    for headers in (
-        {"Host": f"rebound.example:{port}"},
-        {"Host": f"127.0.0.1.rebound.example:{port}"},
-        {"Origin": "http://other.example"},
-        {"Origin": "http://127.0.0.1:1"},
-        {"Origin": "null"},
-        {"Sec-Fetch-Site": "cross-site"},
-    ):
-        assert web.request(*PAUSE, headers).status == 403, headers
-        assert web.request("GET", "/api/v1/status", headers=headers).status == 403, headers
+    for host in (f"rebound.example:{port}", f"127.0.0.1.rebound.example:{port}"):
+        assert web.request(*PAUSE, {"Host": host}).status == 403
+        assert web.request("GET", "/metrics", headers={"Host": host}).status == 403
     for kind in ("text/plain", "application/x-www-form-urlencoded", "text/plain; application/json"):
         assert web.request(*PAUSE, {"Content-Type": kind}).status == 415
     assert web.request("GET", "/api/v1/pause?stage=apply").status == 405
@@ -71,7 +64,7 @@ def test_a_token_and_tls_guard_any_other_address(tandem, sqlite):
     tandem.environment["WEB_TOKEN"] = "s3cret-token"
     port = free_port()
     tls = ssl.create_default_context(cafile=tandem.folder / "certs/ca.pem")
-    web = Web(f"localhost:{port}", "s3cret-token", tls)
+    web = Web(tandem, f"localhost:{port}", "s3cret-token", tls)
     web.section = f"""[web]
         listen = "0.0.0.0:{port}"
         token = "${{WEB_TOKEN}}"
@@ -80,7 +73,7 @@ def test_a_token_and_tls_guard_any_other_address(tandem, sqlite):
         """
     serve(tandem, *sqlite, web=web)
     for token in (None, "s3cret-tokem", "s3cret"):
-        stranger = Web(web.address, token, tls)
+        stranger = Web(tandem, web.address, token, tls)
         assert {stranger.status_of(path) for path in ("/", "/metrics", "/api/v1/status")} == {401}
         assert stranger.request("POST", "/api/v1/pause", "").status == 401
     assert web.request(*PAUSE, {"Host": "tandem.example"}).status == 200
@@ -110,3 +103,19 @@ def test_a_config_that_would_be_open_or_broken_is_refused(tandem, sqlite, sectio
 def test_the_flag_needs_a_token_too(tandem, sqlite):
     refused = tandem("sync", sqlite[0].url, sqlite[1].url, "--web=0.0.0.0:7810", code=2)
     assert "TANDEM_WEB_TOKEN" in refused.stderr
+
+
+def test_other_users_of_the_host_get_only_what_holds_no_rows(tandem, sqlite):
+    web = serve(tandem, *sqlite)
+    for token in ("", web.token[:-1]):
+        stranger = Web(tandem, web.address, token)
+        assert {stranger.status_of(path) for path in ("/", "/app.js", "/metrics", "/readyz")} == {200}
+        assert {stranger.status_of(f"/api/v1/{path}") for path in ("status", "errors", "findings")} == {401}
+        assert stranger.request(*PAUSE).status == 401
+    stored = tandem.state / "web-token"
+    assert stored.stat().st_mode & 0o077 == 0
+    assert str(stored) in web.process.log() and web.token not in web.process.log()
+    token = web.token
+    web.process.stop()
+    tandem.start("run")
+    assert web.wait_until_ready().token == token

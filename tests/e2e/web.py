@@ -14,9 +14,14 @@ VALIDATE = '[validate.watch]\napply = "apply"\ninterval = "100ms"\nload_percent 
 
 
 class Web:
-    def __init__(self, at=None, token=None, tls=None):
-        self.address, self.token, self.tls = at or address(), token, tls
+    def __init__(self, tandem, at=None, token=None, tls=None):
+        self.state, self.address, self.given_token, self.tls = tandem.state, at or address(), token, tls
         self.section = f'[web]\nlisten = "{self.address}"\n'
+
+    @property
+    def token(self):
+        stored = self.state / "web-token"
+        return stored.read_text().strip() if self.given_token is None and stored.exists() else self.given_token
 
     def request(self, method, path, body=None, headers=None):
         sent = {"Authorization": f"Bearer {self.token}"} if self.token else {}
@@ -63,7 +68,7 @@ class Web:
 
 def serve(tandem, source, target, apply="", more="", web=None):
     """Replicates the tables t and u, of three rows each."""
-    web = web or Web()
+    web = web or Web(tandem)
     for table in "tu":
         fill(source, table, 3)
     tandem.configure(source, target, 'before_image = "all"', f"{apply}\n{more}\n{web.section}")

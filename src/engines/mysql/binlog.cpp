@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <limits>
 #include <utility>
+#include <bit>
 
 #include "base/error.h"
 #include "base/log.h"
@@ -59,6 +60,13 @@ std::string_view after_first(size_t bytes, std::string_view body) {
   ByteReader in(body, subject);
   in.bytes(bytes);
   return in.rest();
+}
+
+// The ones that end its first byte say how many more bytes it has.
+uint64_t read_variable(ByteReader& in) {
+  const uint8_t first = in.byte();
+  const int more = std::countr_one(first);
+  return more == 8 ? read_little(in, 8) : read_little(in, more) << (7 - more) | first >> (more + 1);
 }
 
 uint64_t file_number(const std::string& file) {
@@ -170,6 +178,13 @@ Query Query::parse(std::string_view body) {
   return query;
 }
 
+SqlFlavour Query::flavour() const {
+  constexpr uint64_t ansi_quotes = 1 << 2;
+  constexpr uint64_t no_backslash_escapes = 1 << 20;
+  if ((sql_mode & no_backslash_escapes) != 0) return SqlFlavour::mysql_unescaped;
+  return (sql_mode & ansi_quotes) != 0 ? SqlFlavour::mysql_ansi : SqlFlavour::mysql;
+}
+
 Binlog::Place Binlog::Place::parse(std::string_view token) {
   std::vector<std::string_view> lines = split(token, '\n');
   lines.resize(4);
@@ -263,6 +278,22 @@ void Binlog::begin_group(uint8_t type, std::string_view header, std::string_view
     group_.commit_time_us = static_cast<int64_t>(read_little(in, 7) & ((uint64_t{1} << 55) - 1));
     return;
   }
+  if (type == tagged_gtid) {
+    // A version, a size and the last field that matters; then each field after its number.
+    enum Field : uint8_t { uuid = 1, number = 2, tag = 3, commit_time = 6 };
+    for (int opening = 0; opening < 3; ++opening) read_variable(in);
+    group_server_uuid_.clear();
+    for (uint64_t field = 0; field < commit_time;) {
+      field = read_variable(in);
+      const uint64_t value = read_variable(in);
+      for (int byte = 0; field == uuid && byte < 16; ++byte)
+        group_server_uuid_ += static_cast<char>(byte == 0 ? value : read_variable(in));
+      if (field == number) group_.number = value >> 1;
+      if (field == tag) group_server_uuid_ += in.bytes(value);
+      if (field == commit_time) group_.commit_time_us = static_cast<int64_t>(value);
+    }
+    return;
+  }
   enum Flag : uint8_t { stands_alone = 1, has_commit_id = 2, starts_or_abandons_alter = 2 | 8 };
   group_.number = read_little(in, 8);
   group_domain_ = static_cast<uint32_t>(read_little(in, 4));
@@ -319,6 +350,7 @@ std::optional<Event> Binlog::interpret(uint8_t type, std::string_view header, st
     case xid: return Event{Event::Type::commit};
     case xa_prepare: return Event{body.starts_with('\1') ? Event::Type::commit : Event::Type::prepare};
     case query: return Event{Event::Type::query, body};
+    case tagged_gtid:
     case mariadb_gtid:
     case mysql_gtid: begin_group(type, header, body); return Event{Event::Type::gtid};
     case heartbeat:
@@ -344,7 +376,7 @@ std::optional<Event> Binlog::interpret(uint8_t type, std::string_view header, st
       throw cannot_read("an incident, which says that changes are missing from it",
                         "see the source's error log");
     case anonymous_gtid: throw cannot_read("a transaction without a GTID", "set gtid_mode = ON");
-    case tagged_gtid: throw cannot_read("a GTID with a tag", "use no tags in gtid_next");
+    
     default: break;
   }
   constexpr uint64_t may_be_ignored = 0x80;

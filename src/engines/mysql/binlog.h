@@ -9,6 +9,7 @@
 
 #include "engines/mysql/binlog_feed.h"
 #include "engines/mysql/gtids.h"
+#include "base/sql_tokens.h"
 
 namespace tandem::mysql {
 
@@ -38,6 +39,7 @@ struct Event {
 // A statement in the log.
 struct Query {
   static Query parse(std::string_view body);
+  SqlFlavour flavour() const;
 
   // The session's.
   std::string_view database;

@@ -9,10 +9,13 @@
 namespace tandem::mysql {
 namespace {
 
+// An idle server sends 20 heartbeats a second.
+constexpr unsigned longest_silence_seconds = 30;
+
 class ServerFeed : public BinlogFeed {
  public:
   ServerFeed(const DatabaseUrl& url, const Gtids& start, const std::stop_token& stop)
-      : connection_(url, stop) {
+      : connection_(url, stop, longest_silence_seconds) {
     const Result found = connection_.query("SELECT @@server_id, @@global.binlog_checksum");
     server = found.at(0).at(0);
     has_checksums = found[0][1] != "NONE";

@@ -9,6 +9,9 @@
 #include <algorithm>
 #include <limits>
 #include <map>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <array>
 
 #include "base/bytes.h"
 #include "base/descriptor.h"
@@ -81,6 +84,8 @@ Address take_apart(const DatabaseUrl& url) {
   return address;
 }
 
+constexpr auto tls_modes = std::to_array<std::string_view>({"disabled", "preferred", "required", "verify_ca", "verify_identity"});
+
 void set_option(MYSQL* handle, const std::string& name, const std::string& value) {
   static const std::map<std::string, mysql_option> texts = {
       {"socket", MARIADB_OPT_UNIXSOCKET}, {"defaults-file", MYSQL_READ_DEFAULT_FILE},
@@ -90,16 +95,39 @@ void set_option(MYSQL* handle, const std::string& name, const std::string& value
     mysql_optionsv(handle, known->second, value.c_str());
     return;
   }
-  const std::string mode = ascii_lower(value);
-  if (name != "ssl-mode" || (mode != "disabled" && mode != "required" && mode != "verify_identity")) {
-    throw usage_error(fmt::format("a MySQL URL cannot take this option: {}", name),
-                      "it takes socket, defaults-file, ssl-ca, ssl-capath, ssl-cert, ssl-key, and ssl-mode "
-                      "as disabled, required or verify_identity");
+  if (name == "ssl-mode" && std::ranges::count(tls_modes, ascii_lower(value)) > 0) return;
+  throw usage_error(fmt::format("a MySQL URL cannot take this option: {}", name),
+                    "it takes socket, defaults-file, ssl-ca, ssl-capath, ssl-cert, ssl-key, and ssl-mode as one of " +
+                        join(tls_modes, ", "));
+}
+
+// From the URL or an option file. The library then checks the server's certificate against it.
+bool has_authority(MYSQL* handle) {
+  return std::ranges::any_of(std::array{MYSQL_OPT_SSL_CA, MYSQL_OPT_SSL_CAPATH}, [&](mysql_option option) {
+    const char* path = nullptr;
+    mysql_get_optionv(handle, option, static_cast<void*>(&path));
+    return path != nullptr;
+  });
+}
+
+[[noreturn]] void throw_unconnected(const DatabaseUrl& url, unsigned code, const std::string& message) {
+  const std::string cause = fmt::format("cannot connect to {}: {}", url.address, message);
+  if (is_among(code, {3118, 3955, 4151, 4150})) throw Refusal(cause, "unlock the account with ALTER USER ... ACCOUNT UNLOCK");
+  if (is_among(code, {1820, 1862})) throw Refusal(cause, "give the user a new password with ALTER USER");
+  if (code == 2026) throw Refusal(cause, "check the server's certificate, and ssl-ca and ssl-mode in the URL");
+  if (is_among(code, {1045, 1130, 1698, 3159})) {
+    throw Refusal(cause, "check the user and its TLS options, and the password: in the URL, MYSQL_PWD or ~/.my.cnf");
   }
-  const my_bool enforces = mode != "disabled" ? 1 : 0;
-  const my_bool verifies = mode == "verify_identity" ? 1 : 0;
-  mysql_optionsv(handle, MYSQL_OPT_SSL_ENFORCE, &enforces);
-  mysql_optionsv(handle, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &verifies);
+  throw transient_error(cause, "check that the server runs, and its host and port");
+}
+
+// Notices a host that has gone, but not one that is only busy.
+void keep_alive(int socket) {
+  const auto set = [&](int level, int option, int value) { setsockopt(socket, level, option, &value, sizeof value); };
+  set(SOL_SOCKET, SO_KEEPALIVE, 1);
+  set(IPPROTO_TCP, TCP_KEEPIDLE, 20);
+  set(IPPROTO_TCP, TCP_KEEPINTVL, 10);
+  set(IPPROTO_TCP, TCP_KEEPCNT, 4);
 }
 
 const char* or_null(const std::string& text) { return text.empty() ? nullptr : text.c_str(); }
@@ -133,7 +161,7 @@ struct Connection::Handle {
   std::optional<std::stop_callback<std::function<void()>>> on_stop;
 };
 
-Connection::Connection(const DatabaseUrl& url, std::stop_token stop)
+Connection::Connection(const DatabaseUrl& url, std::stop_token stop, unsigned longest_silence_seconds)
     : url_(url), stop_(std::move(stop)), handle_(std::make_unique<Handle>()) {
   throw_if_stopped(stop_);
   const Address address = take_apart(url);
@@ -151,30 +179,35 @@ Connection::Connection(const DatabaseUrl& url, std::stop_token stop)
     mysql_optionsv(mysql, MYSQL_OPT_PROTOCOL, &tcp);
   }
   for (const auto& [name, value] : address.options) set_option(mysql, name, value);
+  const bool is_local = address.options.contains("socket") ||
+                        (address.port == 0 && (address.host.empty() || address.host == "localhost"));
+  const std::string mode = address.options.contains("ssl-mode") ? ascii_lower(address.options.at("ssl-mode")) : "";
+  // Despite its name, this lets the library go on without TLS where the server has none.
+  const my_bool tries_tls = mode == "disabled" || (mode.empty() && is_local) ? 0 : 1;
+  const my_bool verifies_name = 1;
+  mysql_optionsv(mysql, MYSQL_OPT_SSL_ENFORCE, &tries_tls);
+  if (mode == "verify_identity") mysql_optionsv(mysql, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &verifies_name);
+  if (longest_silence_seconds > 0) mysql_optionsv(mysql, MYSQL_OPT_READ_TIMEOUT, &longest_silence_seconds);
   const auto password = url.secrets.find("password");
   if (mysql_real_connect(mysql, or_null(address.host), or_null(address.user),
                          password == url.secrets.end() ? nullptr : password->second.c_str(), nullptr,
                          address.port, nullptr, CLIENT_MULTI_STATEMENTS | CLIENT_FOUND_ROWS) == nullptr) {
-    const std::string cause = fmt::format("cannot connect to {}: {}", url.address, mysql_error(mysql));
-    if (!is_among(mysql_errno(mysql), {1045, 1130, 1698, 2026})) {
-      throw transient_error(cause, "check that the server runs, and its host and port");
-    }
-    throw Refusal(cause,
-                  "check the user and its TLS options, and the password: in the URL, MYSQL_PWD or ~/.my.cnf");
+    throw_unconnected(url, mysql_errno(mysql), mysql_error(mysql));
   }
-  const auto mode = address.options.find("ssl-mode");
-  if (mode != address.options.end() && ascii_lower(mode->second) != "disabled" &&
-      mysql_get_ssl_cipher(mysql) == nullptr) {
+  if (mode == "verify_ca" && !has_authority(mysql)) throw usage_error("ssl-mode=verify_ca needs an authority", "add ssl-ca");
+  const bool needs_tls = mode.empty() ? has_authority(mysql) && !is_local : mode != "disabled" && mode != "preferred";
+  if (needs_tls && mysql_get_ssl_cipher(mysql) == nullptr) {
     throw Refusal(fmt::format("cannot connect to {}: the server has no TLS", url.address),
-                  "set it up there, or remove ssl-mode");
+                  "set it up there, or use ssl-mode=preferred");
   }
+  keep_alive(mysql_get_socket(mysql));
   handle_->socket.reset(fcntl(mysql_get_socket(mysql), F_DUPFD_CLOEXEC, 0));
   fcntl(mysql_get_socket(mysql), F_SETFD, FD_CLOEXEC);
   handle_->on_stop.emplace(stop_, [socket = handle_->socket.get()] { shutdown(socket, SHUT_RDWR); });
 
   is_mariadb_ = mariadb_connection(mysql) != 0;
-  pin_settings();
-  try {
+    try {
+    pin_settings();
     const Result found =
         query(fmt::format("USE {}; SELECT DATABASE(), @@lower_case_table_names, @@max_allowed_packet",
                           identifier(address.database)));
@@ -183,6 +216,7 @@ Connection::Connection(const DatabaseUrl& url, std::stop_token stop)
     most_packet_bytes_ = parse_integer<uint64_t>(found[0][2]).value_or(0);
   } catch (const ServerError& error) {
     if (!error.is_lasting()) throw;
+    if (error.code() == 1820) throw_unconnected(url, error.code(), error.what());
     throw Refusal(fmt::format("cannot connect to {}: {}", url.address, error.what()),
                   "create the database, and grant the user rights on it");
   }
@@ -196,11 +230,11 @@ void Connection::pin_settings() {
       "autocommit = 1, explicit_defaults_for_timestamp = 1, "
       "sql_quote_show_create = 1, sql_safe_updates = 0, sql_auto_is_null = 0, sql_big_selects = 1, "
       "completion_type = 0, "
-      "sql_select_limit = 18446744073709551615, wait_timeout = 31536000, net_write_timeout = 31536000, {}",
+      "sql_select_limit = 18446744073709551615, group_concat_max_len = 1073741824, wait_timeout = 31536000, net_write_timeout = 31536000, {}",
       strict_mode,
       is_mariadb_
           ? "max_statement_time = 0, in_predicate_conversion_threshold = 0"
-          : "max_execution_time = 0, information_schema_stats_expiry = 0, range_optimizer_max_mem_size = 0"));
+          : "max_execution_time = 0, information_schema_stats_expiry = 0, range_optimizer_max_mem_size = 0 /*!80030 , show_gipk_in_create_table_and_information_schema = 1 */"));
 }
 
 void Connection::fail() const {

@@ -45,7 +45,8 @@ class Connection {
     bool is_binary = false;
   };
 
-  Connection(const DatabaseUrl& url, std::stop_token stop);
+  // By default, it waits for an answer as long as the host is there.
+  Connection(const DatabaseUrl& url, std::stop_token stop, unsigned longest_silence_seconds = 0);
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
   ~Connection();

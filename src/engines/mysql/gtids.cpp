@@ -14,10 +14,12 @@
 namespace tandem::mysql {
 namespace {
 
+constexpr size_t uuid_bytes = 16;
+
 template <typename Number>
 Number number_in(std::string_view digits) {
   const auto number = parse_integer<Number>(digits);
-  if (!number) throw operator_error("the source has GTIDs with tags, which Tandem cannot follow");
+  if (!number) throw operator_error(fmt::format("a GTID has \"{}\" in place of a number", digits));
   return *number;
 }
 
@@ -56,6 +58,10 @@ Gtids Gtids::parse(std::string_view text) {
     std::string server;
     for (const std::string_view digits : split(parts.front(), '-')) append_unhexed(server, digits);
     for (const std::string_view range : std::span(parts).subspan(1)) {
+      if (range.empty() || range.front() > '9') {
+        server = server.substr(0, uuid_bytes).append(range);
+        continue;
+      }
       gtids.add_range(server, number_in<uint64_t>(split(range, '-').front()),
                       number_in<uint64_t>(split(range, '-').back()));
     }
@@ -75,8 +81,9 @@ std::string Gtids::to_string() const {
   }
   for (const auto& [server, ranges] : ranges_) {
     std::string& item = items.emplace_back();
-    append_hex(item, server);
+    append_hex(item, server.substr(0, uuid_bytes));
     for (const size_t dash : {8, 13, 18, 23}) item.insert(dash, 1, '-');
+    if (server.size() > uuid_bytes) item += ":" + server.substr(uuid_bytes);
     for (const auto& [first, last] : ranges) item += fmt::format(":{}-{}", first, last);
   }
   return join(items, ",");
@@ -103,9 +110,13 @@ bool Gtids::contains(const Gtids& other) const {
 
 std::string Gtids::encode_for_mysql() const {
   std::string out;
-  put_little(out, ranges_.size(), 8);
+  const bool has_tags = std::ranges::any_of(ranges_, [](const auto& entry) { return entry.first.size() > uuid_bytes; });
+  // With tags, the count stands between two bytes that name the format.
+  put_little(out, has_tags ? uint64_t{1} << 56 | ranges_.size() << 8 | 1 : ranges_.size(), 8);
   for (const auto& [server, ranges] : ranges_) {
-    put_little(out += server, ranges.size(), 8);
+    out += server.substr(0, uuid_bytes);
+    if (has_tags) put_little(out, 2 * (server.size() - uuid_bytes), 1);
+    put_little(out += server.substr(uuid_bytes), ranges.size(), 8);
     for (const auto& [first, last] : ranges) {
       put_little(out, first, 8);
       put_little(out, last + 1, 8);

@@ -38,7 +38,7 @@ class Gtids {
   void add_range(const std::string& server_uuid, uint64_t first, uint64_t last);
 
   std::map<uint32_t, Last> domains_;
-  // By a server's 16 bytes: the first and last number of each range.
+  // By a server's 16 bytes and then its tag, if any: the first and last number of each range.
   std::map<std::string, std::map<uint64_t, uint64_t>> ranges_;
   uint64_t count_ = 0;
 };

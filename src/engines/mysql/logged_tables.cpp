@@ -68,11 +68,6 @@ const LoggedTables::Entry& LoggedTables::describe(std::string_view table_map) {
   if (map.columns.at(0).name.empty()) {
     throw log_.cannot_read("rows without the names of their columns", "set binlog_row_metadata = FULL");
   }
-  for (const TableMap::Column& column : map.columns) {
-    if (column.type != 7 && column.type != 11 && column.type != 12) continue;
-    throw log_.cannot_read(fmt::format("times of {} in a format from before MySQL 5.6", name.name),
-                           "rebuild the table with ALTER TABLE ... FORCE");
-  }
   if (is_known && map.fits(table->second)) bind(entry, map, table->second);
   return entry;
 }

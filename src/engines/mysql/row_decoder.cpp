@@ -7,6 +7,7 @@
 #include <chrono>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "base/text.h"
 #include "engines/mysql/wire.h"
@@ -25,9 +26,12 @@ enum Stored : uint8_t {
   plain_integer = 3,
   single = 4,
   real = 5,
+  old_timestamp = 7,
   big = 8,
   medium = 9,
   date = 10,
+  old_time = 11,
+  old_datetime = 12,
   year = 13,
   varchar = 15,
   bit = 16,
@@ -77,8 +81,11 @@ bool has_type(const TableMap::Column& column, const Type& type) {
     case year: return type.kind == TypeKind::year;
     case bit: return type.kind == TypeKind::bit;
     case date: return type.kind == TypeKind::date;
+    case old_time:
     case time: return type.kind == TypeKind::time;
+    case old_datetime:
     case datetime: return type.kind == TypeKind::datetime;
+    case old_timestamp:
     case timestamp: return type.kind == TypeKind::timestamp;
     case json: return type.kind == TypeKind::json;
     case geometry: return type.kind == TypeKind::geometry;
@@ -128,11 +135,45 @@ int64_t read_packed_time(ByteReader& in, size_t whole_bytes, unsigned places) {
   return number < 0 ? -packed : packed;
 }
 
-void append_timestamp(std::string& out, ByteReader& in, unsigned places) {
-  const std::chrono::sys_seconds instant{std::chrono::seconds(read_big(in, 4))};
+// MariaDB's format from before 10.1 is decimal digits or, with a fraction, a count of its smallest unit. The
+// log does not say how many places there are.
+constexpr auto old_unit_us = std::to_array<int64_t>({1'000'000, 100'000, 10'000, 1000, 100, 10, 1});
+
+int64_t packed_clock(int64_t hour, int64_t minute, int64_t second) { return (hour << 12 | minute << 6 | second) << 24; }
+
+int64_t read_old_time(ByteReader& in, size_t places) {
+  constexpr auto bytes = std::to_array<size_t>({3, 4, 4, 5, 5, 5, 6});
+  constexpr int64_t zero_us = int64_t{839} * 3600 * 1'000'000;
+  const int64_t number = places == 0 ? static_cast<int64_t>(read_little(in, 3) << 40) >> 40
+                                     : static_cast<int64_t>(read_big(in, bytes.at(places))) * old_unit_us.at(places) - zero_us;
+  const int64_t base = places == 0 ? 100 : 60;
+  const int64_t whole = std::abs(number) / (places == 0 ? 1 : 1'000'000);
+  const int64_t packed = packed_clock(whole / base / base, whole / base % base, whole % base) + (places == 0 ? 0 : std::abs(number) % 1'000'000);
+  return number < 0 ? -packed : packed;
+}
+
+int64_t read_old_datetime(ByteReader& in, size_t places) {
+  constexpr auto bytes = std::to_array<size_t>({8, 6, 6, 7, 7, 7, 8});
+  uint64_t rest = places == 0 ? read_little(in, 8) : read_big(in, bytes.at(places)) * old_unit_us.at(places);
+  const auto take = [&](uint64_t base) {
+    if (places == 0) base = 100;
+    return static_cast<int64_t>(std::exchange(rest, rest / base) % base);
+  };
+  const int64_t microsecond = places == 0 ? 0 : take(1'000'000);
+  const int64_t second = take(60);
+  const int64_t minute = take(60);
+  const int64_t hour = take(24);
+  const int64_t day = take(32);
+  const int64_t month = take(13);
+  const auto year = static_cast<int64_t>(rest % 10'000);
+  return (((year * 13 + month) << 5 | day) << 41) + packed_clock(hour, minute, second) + microsecond;
+}
+
+void append_timestamp(std::string& out, ByteReader& in, size_t places, bool is_old) {
+  const std::chrono::sys_seconds instant{std::chrono::seconds(is_old && places == 0 ? read_little(in, 4) : read_big(in, 4))};
+  if (places >= old_unit_us.size()) in.fail("a time has too many places");
   const size_t fraction_bytes = (places + 1) / 2;
-  uint64_t microseconds = read_big(in, fraction_bytes);
-  for (size_t left = fraction_bytes; left < 3; ++left) microseconds *= 100;
+  const uint64_t microseconds = read_big(in, fraction_bytes) * old_unit_us.at(is_old ? places : 2 * fraction_bytes);
   const auto day = std::chrono::floor<std::chrono::days>(instant);
   const std::chrono::year_month_day civil(day);
   const int64_t second = (instant - day).count();
@@ -266,7 +307,14 @@ Value RowDecoder::read_value(ByteReader& in, const Logged& logged, std::string& 
     case datetime:
       append_packed_datetime(storage, read_packed_time(in, 5, detail));
       return {Form::text, trim_fraction(storage)};
-    case timestamp: append_timestamp(storage, in, detail); break;
+    case timestamp: append_timestamp(storage, in, detail, false); break;
+    case old_time:
+      append_packed_time(storage, read_old_time(in, codec.type().size));
+      return {Form::text, trim_fraction(storage)};
+    case old_datetime:
+      append_packed_datetime(storage, read_old_datetime(in, codec.type().size));
+      return {Form::text, trim_fraction(storage)};
+    case old_timestamp: append_timestamp(storage, in, codec.type().size, true); break;
     case json: append_json(storage, in.bytes(read_little(in, detail))); break;
     case varchar: return codec.decode_string(in.bytes(read_little(in, detail > 255 ? 2 : 1)), storage);
     case blob:

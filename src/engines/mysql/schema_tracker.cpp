@@ -17,14 +17,6 @@ namespace {
 const std::string defaults_name = "_tandem_database";
 constexpr std::string_view comment_opening = "/* tandem ";
 
-SqlFlavour flavour_of(uint64_t sql_mode) {
-  constexpr uint64_t ansi_quotes = 1 << 2;
-  constexpr uint64_t no_backslash_escapes = 1 << 20;
-
-  if ((sql_mode & no_backslash_escapes) != 0) return SqlFlavour::sqlite;
-  return (sql_mode & ansi_quotes) != 0 ? SqlFlavour::mysql_ansi : SqlFlavour::mysql;
-}
-
 bool takes_any(Words& words, std::initializer_list<std::string_view> phrases) {
   return std::ranges::any_of(phrases, [&](std::string_view phrase) { return words.take(phrase); });
 }
@@ -86,7 +78,7 @@ SchemaTracker::Effect SchemaTracker::follow(const Query& query) {
   const std::string text = text_of(query);
   query_ = query;
   query_.text = text;
-  flavour_ = flavour_of(query.sql_mode);
+  flavour_ = query.flavour();
   Words words(text, flavour_);
   if (words.take("set statement")) words.skip_past("for");
   dispatch(words.take_until(";"));
@@ -99,6 +91,10 @@ SchemaTracker::Effect SchemaTracker::look_up(const std::string& table) {
 }
 
 void SchemaTracker::dispatch(Words words) {
+  if (takes_any(words, {"create or replace database", "create or replace schema"})) {
+    effect_.hides_rows = resolve({words.name(), ""}).has_value();
+    return;
+  }
   if (takes_any(words, {"create or replace", "create"})) return create(words);
   if (words.take("drop")) return drop(words);
   if (takes_any(words, {"alter database", "alter schema"})) return alter_database(words);
@@ -126,12 +122,34 @@ void SchemaTracker::dispatch(Words words) {
     return;
   }
   // MariaDB's ANALYZE runs the statement that it explains.
-  if (words.take("analyze") && words.take("format")) {
+  const bool analyzes = words.take("analyze");
+  if (analyzes && words.take("format")) {
     words.take("=");
     words.take_one();
   }
   if (takes_any(words, {"insert", "replace", "update", "delete", "load", "select", "with", "do", "call"})) {
     effect_.hides_rows = may_write_here(words);
+  } else if (!analyzes && !words.at_end() &&
+             !takes_any(words, {"grant", "revoke", "flush", "optimize", "repair", "rename user", "set password",
+                                "set default role", "install", "uninstall"})) {
+    copy_what_it_names(words);
+  }
+}
+
+// If it names no table, it may still have written any.
+void SchemaTracker::copy_what_it_names(Words words) {
+  std::set<std::string> names;
+  const std::string verb = Words(words).name();
+  while (!words.at_end()) {
+    if (const auto name = take_table(words); name && tables_.contains(*name)) names.insert(*name);
+  }
+  const bool takes_all = names.empty() && resolve({});
+  for (const auto& [name, table] : tables_) {
+    if (takes_all && !is_own(name)) names.insert(name);
+  }
+  for (const std::string& name : names) {
+    log::warning("cannot tell what a statement ({} ...) did to {}, so it is copied again", verb, name);
+    take_from_catalog(name);
   }
 }
 
@@ -267,7 +285,7 @@ void SchemaTracker::alter_table(Words words) {
   if (words.take("wait")) words.name();
   words.take("nowait");
   Words clauses = words;
-  while (takes_any(clauses, {"algorithm", "lock"}) && clauses.skip_past(",")) {
+  while (takes_any(clauses, {"algorithm", "lock", "with validation", "without validation"}) && clauses.skip_past(",")) {
   }
   const bool is_about_partitions =
       clauses.rest().size() > 1 &&
@@ -296,6 +314,8 @@ void SchemaTracker::alter(const std::string& name, Words clauses, bool may_drop_
   Trial trial(connection_, query_);
   try {
     replace(name, trial.alter(tables_.at(name), std::move(clauses)), trial.moves(), may_drop_rows);
+    // Readers take a rewrite that comes with a column's change to keep every row.
+    if (may_drop_rows) effect_.changes.push_back({.rewritten = {id_of(name)}});
   } catch (const Error& error) {
     if (!error.is_lasting()) throw;
     log::warning("cannot tell how {} was altered, so it is taken as it is now and copied again: {}", name,

@@ -45,6 +45,7 @@ class SchemaTracker {
   std::optional<std::string> take_table(Words& words) const { return resolve(words.qualified_name()); }
   std::string text_of(const Query& query);
   void dispatch(Words words);
+  void copy_what_it_names(Words words);
   void create(Words words);
   void drop(Words words);
   void create_table(Words words);

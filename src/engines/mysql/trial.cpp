@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <utility>
+#include <array>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -22,14 +23,18 @@ bool is_kept_aside(const Table::Part& part) {
   return part.kind == PartKind::foreign_key || part.kind == PartKind::special_index;
 }
 
-// MySQL names checks after their table.
-void rename_checks(Table& table, const std::string& from, const std::string& to) {
-  for (Table::Part& part : table.parts) {
-    if (part.kind != PartKind::check || !part.name.starts_with(from + "_chk_")) continue;
-    const std::string old_name = std::exchange(part.name, to + part.name.substr(from.size()));
-    part.text.replace(part.text.find(identifier(old_name)), identifier(old_name).size(),
-                      identifier(part.name));
-  }
+// Some servers refuse a table without a primary key, or give it one.
+const std::string spare_key = "_tandem_key int NOT NULL PRIMARY KEY";
+
+bool names_primary_key(const std::string& text, SqlFlavour flavour) { return Words(text, flavour).has("primary key"); }
+
+// Those of a table, and the ways to make a change, which leave its rows alone.
+bool is_option(const Words& clause) {
+  constexpr std::array openings = {"algorithm", "lock", "force", "disable keys", "enable keys", "with validation",
+      "without validation", "default", "character set", "charset", "collate", "comment", "engine", "auto_increment",
+      "row_format", "key_block_size", "stats_persistent", "stats_auto_recalc", "stats_sample_pages", "tablespace"};
+  return (clause.rest().size() > 1 && clause.rest()[1].is("=")) ||
+         std::ranges::any_of(openings, [&](const char* words) { return clause.starts_with(words); });
 }
 
 std::string joined(std::vector<std::string> items) {
@@ -39,7 +44,7 @@ std::string joined(std::vector<std::string> items) {
 
 }  // namespace
 
-Trial::Trial(Connection& connection, const Query& query) : connection_(connection) {
+Trial::Trial(Connection& connection, const Query& query) : connection_(connection), flavour_(query.flavour()) {
   constexpr uint64_t explicit_timestamps_option = 1 << 24;
   const bool is_explicit = connection.is_mariadb() ? (query.options & explicit_timestamps_option) != 0
                                                    : query.has_explicit_timestamps.value_or(true);
@@ -125,9 +130,42 @@ std::string Trial::take_clause(Words clause) {
     new_name_ = clause.qualified_name();
     return {};
   }
+  if (!is_option(clause)) throw operator_error(fmt::format("the clause {} ... is unknown", clause.name()));
   text = take_options(clause);
   has_new_options_ = has_new_options_ || !text.empty();
   return text;
+}
+
+// In MySQL, a check's name is unique in its database, and one that the server gives begins with its table's.
+std::string Trial::with_own_check_names(const std::string& statement, SqlFlavour flavour) {
+  SqlEditor sql(statement, flavour);
+  for (size_t at = 2; at < sql.tokens().size() && !connection_.is_mariadb(); ++at) {
+    const std::string name = sql.tokens()[at].unquoted();
+    const Table::Part* known = table_.find_part(name, false);
+    const bool is_changed = (sql.is(at - 1, "constraint") || sql.is(at - 1, "check")) &&
+                            (sql.is(at - 2, "drop") || sql.is(at - 2, "alter")) && known != nullptr &&
+                            known->kind == PartKind::check;
+    if (!is_changed && !(sql.is(at - 1, "constraint") && sql.is(at + 1, "check"))) continue;
+    const bool is_given = name.starts_with(table_.name + "_chk_");
+    const std::string own = trial_name + (is_given ? name.substr(table_.name.size())
+                                                   : fmt::format("_{:x}", checksum(ascii_lower(name))));
+    check_names_[own] = name;
+    sql.replace(at, at, enquote(own, '`'));
+  }
+  return sql.text();
+}
+
+void Trial::restore_names(Table& found) const {
+  if (found.find_column("_tandem_key") != nullptr) {
+    std::erase_if(found.columns, [](const Table::Column& column) { return column.name == "_tandem_key"; });
+    std::erase_if(found.parts, [](const Table::Part& part) { return part.columns == std::vector<std::string>{"_tandem_key"}; });
+  }
+  for (Table::Part& part : found.parts) {
+    if (part.kind != PartKind::check || !part.name.starts_with(trial_name)) continue;
+    const std::string own = part.name;
+    part.name = check_names_.contains(own) ? check_names_.at(own) : table_.name + own.substr(trial_name.size());
+    part.text.replace(part.text.find(identifier(own)), identifier(own).size(), identifier(part.name));
+  }
 }
 
 void Trial::create_from(const Table& table) {
@@ -136,15 +174,15 @@ void Trial::create_from(const Table& table) {
               .engine = "InnoDB",
               .options = take_options(Words(table.options))};
   std::ranges::remove_copy_if(table.parts, std::back_inserter(empty.parts), is_kept_aside);
-  rename_checks(empty, table.name, trial_name);
+  if (table.find_part("PRIMARY", true) == nullptr) empty.parts.push_back({.text = spare_key});
   connection_.run(fmt::format("{}; CREATE TEMPORARY{}", drop_trial,
-                              empty.statement().substr(std::string_view("CREATE").size())));
+      with_own_check_names(empty.statement().substr(std::string_view("CREATE").size()), SqlFlavour::mysql_ansi)));
 }
 
 void Trial::run_and_read(const std::string& statement) {
   try {
     connection_.run("SET " + settings_);
-    connection_.run(statement);
+    connection_.run(with_own_check_names(statement, flavour_));
   } catch (const Error& error) {
     if (error.is_lasting()) connection_.pin_settings();
     throw;
@@ -152,7 +190,7 @@ void Trial::run_and_read(const std::string& statement) {
   connection_.pin_settings();
   Table found = read_table(connection_, trial_name).value();
   connection_.run(drop_trial);
-  rename_checks(found, trial_name, table_.name);
+  restore_names(found);
   table_.columns = std::move(found.columns);
   table_.parts = std::move(found.parts);
   if (has_new_options_) table_.options = found.options;
@@ -209,6 +247,7 @@ Table Trial::create(const std::string& name, Words words, const std::string& inh
   table_ = {.name = name, .engine = "InnoDB"};
   std::vector<std::string> items;
   for (const Words& item : words.take_list()) items.push_back(take_item(item));
+  if (!names_primary_key(joined(items), flavour_)) items.push_back(spare_key);
   if (words.has("with system versioning")) throw operator_error("it is system-versioned");
   std::string options = take_options(words.take_until("partition by"));
   if (!Words(options).has("charset") && !Words(options).has("collate"))
@@ -232,7 +271,8 @@ Table Trial::alter(const Table& table, Words words) {
   }
   if (const std::string all = joined(clauses); !all.empty()) {
     create_from(table);
-    run_and_read(fmt::format("ALTER TABLE {} {}", trial_name, all));
+    const bool gains_key = table.find_part("PRIMARY", true) == nullptr && names_primary_key(all, flavour_);
+    run_and_read(fmt::format("ALTER TABLE {} {}{}", trial_name, gains_key ? "DROP _tandem_key, " : "", all));
   }
   put_back_aside();
   return table_;

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+#include <map>
 
 #include "engines/mysql/binlog.h"
 #include "engines/mysql/connection.h"
@@ -38,13 +39,18 @@ class Trial {
   std::string take_drop(Words clause);
   // Returns those that decide about columns, and the comment.
   std::string take_options(Words options);
+  std::string with_own_check_names(const std::string& statement, SqlFlavour flavour);
+  void restore_names(Table& found) const;
   void create_from(const Table& table);
   void run_and_read(const std::string& statement);
   void put_back_aside();
   void name_part(Table::Part& part) const;
 
   Connection& connection_;
+  SqlFlavour flavour_;
   std::string settings_;
+  // The real ones, by those on the temporary table.
+  std::map<std::string, std::string> check_names_;
   Table table_;
   // Foreign keys and full-text indexes, which a temporary table cannot have.
   std::vector<Table::Part> aside_;

@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "engines/mysql/json.h"
 
 namespace tandem::mysql {
 namespace {
@@ -137,6 +138,8 @@ void Codec::append_literal(std::string& out, const Value& value) const {
     out += '0';
   } else if (value.form() == Form::bytes) {
     append_binary(out, content);
+  } else if (type_.kind == TypeKind::json) {
+    append_json_literal(out, content);
   } else {
     for (const std::string_view utc : {"+00", "Z"}) {
       if ((type_.kind == TypeKind::timestamp || type_.kind == TypeKind::datetime) && content.ends_with(utc)) {
@@ -151,8 +154,9 @@ void Codec::append_is_exactly(std::string& out, const Value& value) const {
   if (value.is_null()) {
     out.append(name_).append(" IS NULL");
   } else if (type_.kind == TypeKind::json) {
-    out += fmt::format("CAST(CAST({} AS CHAR) AS BINARY) = CAST(CAST(CAST({} AS JSON) AS CHAR) AS BINARY)",
-                       name_, literal(value.content()));
+    out += fmt::format("CAST(CAST({} AS CHAR) AS BINARY) = CAST(CAST(CAST(", name_);
+    append_json_literal(out, value.content());
+    out += " AS JSON) AS CHAR) AS BINARY)";
   } else if (type_.kind == TypeKind::geometry || (charset_ != nullptr && !is_invalid_label(value))) {
     const bool converts = value.form() == Form::text && !type_.charset.starts_with("utf8");
     out += converts ? fmt::format("CAST(CONVERT({} USING utf8mb4) AS BINARY) = ", name_)
@@ -181,8 +185,13 @@ RowReader::RowReader(Connection& connection, const Table& table, const std::vect
     if (found == nullptr) throw operator_error(fmt::format("it has no column \"{}\"", column.name));
     codecs_.emplace_back(connection, found->name, found->type);
   }
-  select_ = fmt::format("SELECT {} FROM {} ", join(codecs_, ", ", std::mem_fn(&Codec::term)),
-                        identifier(table.name));
+  select_ = "SELECT " + join(codecs_, ", ", std::mem_fn(&Codec::term));
+  for (size_t column = 0; column < codecs_.size(); ++column) {
+    if (codecs_[column].type().kind != TypeKind::json) continue;
+    documents_.push_back(column);
+    select_ += ", " + sql_types_term(identifier(table.name) + "." + codecs_[column].name());
+  }
+  select_ += fmt::format(" FROM {} ", identifier(table.name));
 }
 
 void RowReader::read(const std::string& rest, const std::function<void(Row)>& take) {
@@ -191,6 +200,10 @@ void RowReader::read(const std::string& rest, const std::function<void(Row)>& ta
   connection_.run(select_ + rest, [&](Fields fields) {
     for (size_t column = 0; column < row.size(); ++column) {
       row[column] = fields[column] ? codecs_[column].decode(*fields[column], storage[column]) : Value::null();
+    }
+    for (size_t next = row.size(); const size_t column : documents_) {
+      if (const std::string_view types = fields[next++].value_or(";;"); types != ";;")
+        row[column] = {Form::text, storage[column] = with_type_marks(row[column].content(), types)};
     }
     take(row);
   });

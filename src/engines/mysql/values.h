@@ -69,6 +69,8 @@ class RowReader {
  private:
   Connection& connection_;
   std::vector<Codec> codecs_;
+  // The JSON columns. Their SQL types are selected after all values.
+  std::vector<size_t> documents_;
   std::string select_;
 };
 

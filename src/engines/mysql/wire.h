@@ -41,7 +41,7 @@ void append_decimal(std::string& out, ByteReader& in, unsigned digits, unsigned 
 // The year and month, day and time of day in bit fields, then 24 bits of microseconds. With all six places.
 void append_packed_datetime(std::string& out, int64_t packed);
 void append_packed_time(std::string& out, int64_t packed);
-// As MySQL prints it.
+// As json.h describes.
 void append_json(std::string& out, std::string_view stored);
 
 }  // namespace tandem::mysql

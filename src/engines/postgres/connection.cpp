@@ -5,6 +5,11 @@
 #include <algorithm>
 #include <array>
 #include <thread>
+#include <map>
+#include <mutex>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -37,6 +42,11 @@ std::string refusal_advice(std::string_view message) {
     return "create the database, or correct its name in the URL";
   }
   if (says("role \"") && says("does not exist")) return "create the role, or correct the user in the URL";
+  if (says("permission denied for database")) return "GRANT CONNECT on the database to the role";
+  if (says("is not permitted to log in")) return "give the role LOGIN with ALTER ROLE";
+  if (says("unsupported startup parameter: replication")) {
+    return R"(this pooler cannot pass the log on; connect the capture to the server itself, or use method = "trigger")";
+  }
   if (says("max_wal_senders")) return "raise max_wal_senders and restart the server";
   if (says("replication role") || says("WAL sender")) {
     return "`tandem check` prints the grants that are needed";
@@ -44,12 +54,53 @@ std::string refusal_advice(std::string_view message) {
   return {};
 }
 
+// Keepalives stop while data is unsent, and tcp_user_timeout would also end a connection whose server is only busy.
+// A live host answers the kernel's tries, which are at most two minutes apart.
+bool is_host_gone(int socket) {
+  constexpr uint32_t longest_silence_ms = 150'000;
+  tcp_info link{};
+  socklen_t size = sizeof link;
+  return getsockopt(socket, IPPROTO_TCP, TCP_INFO, &link, &size) == 0 && link.tcpi_last_ack_recv > longest_silence_ms &&
+         (link.tcpi_retransmits > 1 || link.tcpi_probes > 1);
+}
+
 }  // namespace
 
 Connection::Connection(const DatabaseUrl& url, std::stop_token stop, Mode mode, Duration grace)
     : stop_(std::move(stop)), grace_(grace), streams_log_(mode == Mode::replication) {
   connect(url, mode);
+  if (mode == Mode::sql) look_for_pooler(url);
   pin_settings();
+}
+
+Connection::Connection(const DatabaseUrl& url, std::stop_token stop, Unpinned /*tag*/) : stop_(std::move(stop)), grace_(0), streams_log_(false) {
+  connect(url, Mode::sql);
+}
+
+// In transaction mode, whatever Tandem sets would stay on connections that the application gets next. A pooler
+// gives its clients process ids of its own, and only in that mode does a client's server process change, or
+// serve another. Each address is looked at once.
+void Connection::look_for_pooler(const DatabaseUrl& url) {
+  static std::mutex mutex;
+  static std::map<std::string, bool> known;
+  if (const std::lock_guard lock(mutex); known.contains(url.address)) {
+    is_pooled_ = known.at(url.address);
+    return;
+  }
+  const auto process_of = [](Connection& client) { return client.execute("SELECT pg_catalog.pg_backend_pid()").number(); };
+  const int64_t process = process_of(*this);
+  is_pooled_ = process != PQbackendPID(handle());
+  if (is_pooled_) {
+    Connection other(url, stop_, Unpinned());
+    for (int look = 0; look < 10; ++look) {
+      if (process_of(other) == process || process_of(*this) != process) {
+        throw Refusal(fmt::format("{} is a pooler in transaction mode, which would pass Tandem's settings on to others", url.address),
+                      "connect to the server itself, or through a pool in session mode");
+      }
+    }
+  }
+  const std::lock_guard lock(mutex);
+  known[url.address] = is_pooled_;
 }
 
 Connection::~Connection() {
@@ -86,11 +137,11 @@ void Connection::connect(const DatabaseUrl& url, Mode mode) {
   set("keepalives_idle", "20");
   set("keepalives_interval", "10");
   set("keepalives_count", "4");
-  set("tcp_user_timeout", "60000");
+  
   set("dbname", url.address.c_str());
   for (const auto& [name, value] : url.secrets) set(name.c_str(), value.c_str());
   set("client_encoding", "UTF8");
-  set("replication", mode == Mode::replication ? "database" : "false");
+  if (mode == Mode::replication) set("replication", "database");
   set(nullptr, nullptr);
   connection_.reset(PQconnectStartParams(names.data(), values.data(), 1));
   if (!connection_) throw std::bad_alloc();
@@ -252,6 +303,7 @@ bool Connection::wait(short events, Duration patience) {
     pollfd socket{PQsocket(handle()), events, 0};
     const auto slice = std::chrono::ceil<std::chrono::milliseconds>(std::min(left, stop_check_interval));
     if (poll(&socket, 1, static_cast<int>(slice.count())) > 0) return true;
+    if (is_host_gone(socket.fd)) throw transient_error("lost the connection to PostgreSQL: its host does not answer");
     if (left <= stop_check_interval) return false;
   }
 }

@@ -32,6 +32,7 @@ class Connection {
   std::string encoding() const { return PQparameterStatus(handle(), "client_encoding"); }
   // No less than the network takes for a question and its answer.
   Duration round_trip() const { return round_trip_.value_or(Duration(0)); }
+  bool is_pooled() const { return is_pooled_; }
   bool in_transaction() const { return PQtransactionStatus(handle()) != PQTRANS_IDLE; }
 
   // Any number of statements. Returns the last result, or the one that starts a COPY.
@@ -66,7 +67,11 @@ class Connection {
   [[noreturn]] void fail() const;
 
  private:
+  struct Unpinned {};
+  Connection(const DatabaseUrl& url, std::stop_token stop, Unpinned tag);
+
   void connect(const DatabaseUrl& url, Mode mode);
+  void look_for_pooler(const DatabaseUrl& url);
   void pin_settings();
   bool wait(short events, Duration patience);
   void check_stop();
@@ -78,6 +83,7 @@ class Connection {
   std::optional<Duration> round_trip_;
   std::optional<Duration> stop_seen_at_;
   bool streams_log_;
+  bool is_pooled_ = false;
   std::string privilege_warning_;
 };
 

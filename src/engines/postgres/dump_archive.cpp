@@ -114,15 +114,19 @@ std::string find_pg_dump(int server_version, const std::stop_token& stop) {
                   server_major));
 }
 
-std::vector<DumpEntry> dump_schema(const DatabaseUrl& url, const Connection& connection,
+std::vector<DumpEntry> dump_schema(const DatabaseUrl& url, Connection& connection,
                                    const std::vector<TableName>& excluded, const std::stop_token& stop) {
   Program pg_dump{.arguments = {find_pg_dump(connection.version(), stop), "--format=custom", "--schema-only",
                                 "--no-password", "--no-publications", "--no-subscriptions",
                                 "--exclude-schema=tandem", "--lock-wait-timeout=5000",
                                 "--encoding=" + connection.encoding(), "--dbname=" + url.address},
-                  .environment = {{"PGOPTIONS", environment_variable("PGOPTIONS").value_or("") +
-                                                    " -c standard_conforming_strings=on -c lc_monetary=C"},
-                                  {"LC_MESSAGES", "C"}}};
+                  .environment = {{"LC_MESSAGES", "C"}}};
+  // A pooler may refuse options, and with the usual defaults they change nothing.
+  if (!connection.is_pooled() || connection.execute(R"(
+    SELECT EXISTS (SELECT FROM pg_settings WHERE name = 'standard_conforming_strings' AND reset_val = 'off'
+      OR name = 'lc_monetary' AND reset_val !~ '^(C|POSIX|en_US)\M' AND EXISTS (SELECT FROM pg_attribute WHERE atttypid = 'money'::regtype)))").flag()) {
+    pg_dump.environment["PGOPTIONS"] = environment_variable("PGOPTIONS").value_or("") + " -c standard_conforming_strings=on -c lc_monetary=C";
+  }
   for (const TableName& table : excluded) pg_dump.arguments.push_back("--exclude-table=" + identifier(table));
   if (const auto password = url.secrets.find("password"); password != url.secrets.end()) {
     pg_dump.environment["PGPASSWORD"] = password->second;

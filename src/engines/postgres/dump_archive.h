@@ -39,7 +39,7 @@ std::vector<DumpEntry> read_dump_archive(std::string_view archive);
 // Throws if there is none.
 std::string find_pg_dump(int server_version, const std::stop_token& stop);
 
-std::vector<DumpEntry> dump_schema(const DatabaseUrl& url, const Connection& connection,
+std::vector<DumpEntry> dump_schema(const DatabaseUrl& url, Connection& connection,
                                    const std::vector<TableName>& excluded, const std::stop_token& stop);
 
 }  // namespace tandem::postgres

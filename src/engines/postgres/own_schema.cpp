@@ -2,12 +2,34 @@
 
 #include "connector/target.h"
 #include "engines/postgres/sql.h"
+#include "engines/postgres/catalog.h"
+#include "engines/postgres/logged_tables.h"
 
 namespace tandem::postgres {
 namespace {
 
 void require_format(Connection& connection) {
   require_database_format(connection.execute("SELECT version FROM tandem.format").number());
+}
+
+// A subscription stops for good at the first row of a table that it lacks. Making the publication anew in one
+// transaction loses it nothing. Before 15, one cannot list schemas.
+void check_other_publications(Connection& connection, Findings& findings) {
+  const Result found = connection.execute(fmt::format(R"(
+    SELECT pubname, format('BEGIN; DROP PUBLICATION %1$I; CREATE PUBLICATION %1$I %2$s WITH (publish = %3$L, publish_via_partition_root = %4$s%5$s); ALTER PUBLICATION %1$I OWNER TO %6$s; COMMIT;',
+      pubname, CASE WHEN current_setting('server_version_num')::int >= 150000
+        THEN (SELECT 'FOR TABLES IN SCHEMA ' || string_agg(quote_ident(nspname), ', ') FROM pg_namespace n WHERE {0})
+        ELSE (SELECT 'FOR TABLE ' || string_agg(relid::regclass::text, ', ') FROM pg_get_publication_tables(pubname)) END,
+      concat_ws(', ', CASE WHEN pubinsert THEN 'insert' END, CASE WHEN pubupdate THEN 'update' END, CASE WHEN pubdelete THEN 'delete' END,
+                CASE WHEN pubtruncate THEN 'truncate' END), pubviaroot::text,
+      CASE to_jsonb(p) ->> 'pubgencols' WHEN 's' THEN ', publish_generated_columns = stored' END, pubowner::regrole)
+    FROM pg_publication p WHERE puballtables AND pubname !~ {1} AND EXISTS (
+      SELECT FROM pg_replication_slots WHERE database = current_database() AND plugin = 'pgoutput' AND slot_name !~ '^tandem_'))",
+      is_user_schema, own_publication_pattern));
+  for (int row = 0; row < found.rows(); ++row) {
+    findings.problem(fmt::format("the publication {} is of all tables, so Tandem's own would join it and stop its subscribers", found.text(row, 0)),
+                     found.text(row, 1));
+  }
 }
 
 }  // namespace
@@ -32,7 +54,8 @@ void install_own_tables(Connection& connection, const std::string& table, const 
         literal(name));
   };
   const Result found =
-      connection.execute(fmt::format("{}; SELECT {}, {}", own_schema_lock, has("format"), has(table)));
+      connection.execute(fmt::format("{}; SELECT {}, {}, (SELECT has_table_privilege('pg_database_owner', oid, 'SELECT') FROM pg_class WHERE relname = {} AND relnamespace = to_regnamespace('tandem'))",
+                                     own_schema_lock, has("format"), has(table), literal(table)));
   if (!found.flag(0, 0)) {
     if (connection.execute("SELECT to_regnamespace('tandem') IS NULL").flag()) {
       connection.execute("CREATE SCHEMA tandem");
@@ -41,7 +64,8 @@ void install_own_tables(Connection& connection, const std::string& table, const 
         fmt::format("CREATE VIEW tandem.format AS SELECT {} AS version", database_format_version));
   }
   require_format(connection);
-  if (!found.flag(0, 1)) connection.execute(definitions + ";" + revoke_default_grants);
+  if (!found.flag(0, 1)) connection.execute(definitions);
+  if (!found.flag(0, 2)) connection.execute(set_own_grants);
 }
 
 void drop_own_tables_if_unused(Connection& connection, const std::vector<std::string>& tables) {
@@ -60,15 +84,18 @@ void check_own_schema(Connection& connection, Findings& findings) {
   const std::string user = identifier(connection.user());
   const Result found = connection.query(fmt::format(R"(
     SELECT NOT pg_has_role(nspowner, 'USAGE'), nspowner::regrole, ({}),
-           has_database_privilege(current_database(), 'CREATE')
+           has_database_privilege(current_database(), 'CREATE'), (SELECT rolsuper FROM pg_roles WHERE oid = nspowner)
     FROM (SELECT) one LEFT JOIN pg_namespace ON nspname = 'tandem')",
                                                     own_table_query),
                                         {"format"});
   if (found.flag(0, 0)) {
     findings.problem(fmt::format("schema tandem belongs to {}", found.text(0, 1)),
-                     fmt::format("GRANT {} TO {};", found.text(0, 1), user));
+                     found.flag(0, 4) ? fmt::format("run `tandem teardown` as {}, and start again as {}", found.text(0, 1), user)
+                                      : fmt::format("GRANT {} TO {};", found.text(0, 1), user));
   } else if (found.flag(0, 2)) {
     require_format(connection);
+  } else {
+    check_other_publications(connection, findings);
   }
   if (!found.flag(0, 3)) {
     findings.problem(

@@ -14,17 +14,21 @@ constexpr const char* own_table_query =
 constexpr const char* own_schema_lock = "SELECT pg_advisory_xact_lock(x'74616e64656d'::bigint)";
 
 // Takes back what users' default privileges have granted on the objects that this transaction has made in the
-// schema. That would show others the rows in them, and keep the roles from being dropped.
-constexpr const char* revoke_default_grants = R"sql(
-  DO $$ DECLARE _revoke text; BEGIN
-    IF NOT EXISTS (SELECT FROM pg_default_acl) THEN RETURN; END IF;
-    FOR _revoke IN SELECT DISTINCT format('REVOKE ALL ON %s FROM %s', title, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END) FROM (
+// schema. That would show others the rows in them, and keep the roles from being dropped. The database's owner may
+// read the tables, or its pg_dump would fail.
+constexpr const char* set_own_grants = R"sql(
+  DO $$ DECLARE _statement text; BEGIN
+    FOR _statement IN SELECT DISTINCT format('REVOKE ALL ON %s FROM %s', title, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END) FROM (
       SELECT 'TABLE ' || oid::regclass, relowner, relacl, false, xmin FROM pg_class WHERE relnamespace = 'tandem'::regnamespace
       UNION ALL SELECT 'ROUTINE ' || oid::regprocedure, proowner, proacl, true, xmin FROM pg_proc WHERE pronamespace = 'tandem'::regnamespace
       UNION ALL SELECT 'SCHEMA tandem', nspowner, nspacl, true, xmin FROM pg_namespace WHERE nspname = 'tandem'
     ) made(title, owner, acl, may_be_public, written), aclexplode(nullif(acl, '{}'))
-    WHERE age(written) <= 0 AND grantee <> owner AND (grantee <> 0 OR NOT may_be_public OR privilege_type = 'CREATE')
-    LOOP EXECUTE _revoke; END LOOP;
+    WHERE EXISTS (SELECT FROM pg_default_acl) AND age(written) <= 0 AND grantee <> owner AND (grantee <> 0 OR NOT may_be_public OR privilege_type = 'CREATE')
+    LOOP EXECUTE _statement; END LOOP;
+    FOR _statement IN SELECT format('GRANT SELECT ON %s TO pg_database_owner', oid::regclass) FROM pg_class
+      WHERE relnamespace = 'tandem'::regnamespace AND relkind IN ('r', 'S') AND pg_has_role(relowner, 'USAGE')
+        AND NOT has_table_privilege('pg_database_owner', oid, 'SELECT')
+    LOOP EXECUTE _statement; END LOOP;
   END $$)sql";
 
 bool has_own_table(Connection& connection, const std::string& table);

@@ -17,6 +17,8 @@ namespace tandem::postgres {
 
 std::unique_ptr<Source> open_source(const DatabaseUrl& url, const CaptureSetup& setup,
                                     const std::stop_token& stop);
+// What an administrator runs, so that the role of `url` needs no such rights.
+std::string admin_sql(const DatabaseUrl& url, bool removes);
 // For people: what holds the source's log for that capture.
 std::string describe_log_holder(const CaptureSetup& setup);
 std::unique_ptr<Target> open_target(const DatabaseUrl& url, const std::string& apply_id,

@@ -60,6 +60,11 @@ bool SchemaLog::has_event_triggers() {
       .flag();
 }
 
+// Those of the first release ran the functions of Tandem's role as their own owner.
+bool SchemaLog::has_unsafe_triggers() {
+  return connection_.execute("SELECT FROM pg_event_trigger JOIN pg_proc p ON p.oid = evtfoid WHERE evtname ~ '^_tandem_' AND prosrc !~ '_tandem_after_ddl'").rows() > 0;
+}
+
 // Managed services let their administrators do it without being superusers.
 bool SchemaLog::may_create_event_triggers() {
   return connection_
@@ -77,25 +82,24 @@ void SchemaLog::install_if_outdated(const std::string& function, const std::stri
   connection_.execute(
       fmt::format(R"(SET LOCAL tandem.in_ddl = on; SET LOCAL client_min_messages = error; {}; {};
     COMMENT ON FUNCTION {} IS '{}')",
-                  sql, revoke_default_grants, function, version));
+                  sql, set_own_grants, function, version));
 }
 
-// An administrator may run Tandem just once, so all but the triggers go to the role that has the schema.
+// All but the triggers go to the role that has the schema.
 void SchemaLog::install(bool with_event_triggers) {
   connection_.execute("BEGIN");
   install_shared_tables(connection_);
   connection_.execute(
       "SELECT set_config('role', pg_get_userbyid(nspowner), true) FROM pg_namespace WHERE nspname = "
       "'tandem'");
-  install_if_outdated("tandem.log_note", schema_log_objects());
+  install_if_outdated("tandem.log_note", schema_log_objects() + ";" + trigger_functions());
   connection_.execute("RESET ROLE");
   const bool has_any =
       connection_.execute("SELECT EXISTS (SELECT FROM pg_event_trigger WHERE evtname ~ '^_tandem_')").flag();
-  if ((with_event_triggers || has_any) && may_create_event_triggers()) {
+  if ((has_any ? has_unsafe_triggers() : with_event_triggers) && may_create_event_triggers()) {
     connection_.execute("SAVEPOINT triggers");
     try {
-      if (!has_any) connection_.execute("DROP FUNCTION IF EXISTS tandem.on_ddl");
-      install_if_outdated("tandem.on_ddl", schema_event_triggers());
+      connection_.execute(statements_to_create_event_triggers() + set_own_grants);
     } catch (const ServerError& error) {
       if (error.kind() == ErrorKind::transient) throw;
       connection_.execute("ROLLBACK TO triggers");
@@ -179,12 +183,12 @@ void SchemaLog::interleave(const std::vector<Definition>& sequences, const Inter
   }
 }
 
+// The schema's owner may drop the administrator's function in it, and the triggers go with that.
 void remove_schema_log(Connection& connection) {
   if (!has_own_table(connection, "definitions")) return;
   connection.execute(R"(
-    DROP EVENT TRIGGER IF EXISTS _tandem_end;
-    DROP FUNCTION IF EXISTS tandem.on_ddl, tandem.before_ddl CASCADE;
-    DROP FUNCTION IF EXISTS tandem.words_in, tandem.statement_text, tandem.touched, tandem.unpublish, tandem.watch_table, tandem.log_rows,
+    DROP FUNCTION IF EXISTS tandem.on_ddl CASCADE;
+    DROP FUNCTION IF EXISTS tandem._tandem_before_ddl, tandem._tandem_after_ddl, tandem.words_in, tandem.statement_text, tandem.touched, tandem.unpublish, tandem.watch_table, tandem.log_rows,
       tandem.log_definitions, tandem.log_sequences, tandem.log_note, tandem.differences, tandem.describe, tandem.narrow_publication, tandem.fit_identity;
     DROP TABLE IF EXISTS tandem.definitions, tandem.sequences, tandem.schema_log, tandem.captures, tandem.rewrites, tandem.audited)");
   drop_own_tables_if_unused(connection, {"replica_identities"});

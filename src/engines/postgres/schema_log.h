@@ -18,6 +18,7 @@ class SchemaLog {
   // Outside a transaction. Event triggers are left out if the role may not create them.
   void install(bool with_event_triggers);
   bool has_event_triggers();
+  bool has_unsafe_triggers();
   bool may_create_event_triggers();
   // They give a new table its identity, and have it logged.
   bool watches_new_tables();

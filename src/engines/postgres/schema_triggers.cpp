@@ -37,16 +37,13 @@ constexpr std::string_view text_functions = R"sql(
 // identity's index. DROP INDEX CONCURRENTLY leaves a table without that index while it waits, but may not
 // write beforehand, so it asks the capture to.
 constexpr std::string_view start_trigger = R"sql(
-  CREATE OR REPLACE FUNCTION tandem.before_ddl() RETURNS event_trigger LANGUAGE plpgsql SECURITY DEFINER {pinned} AS $$
-  DECLARE _text text; _table record; _is_nested boolean;
+  CREATE OR REPLACE FUNCTION tandem._tandem_before_ddl(_tag text, _text text) RETURNS void LANGUAGE plpgsql SECURITY DEFINER {pinned} AS $$
+  DECLARE _table record; _is_nested boolean := _text ~ '\n';
   BEGIN
-    IF TG_TAG NOT IN ('ALTER TABLE', 'DROP INDEX') OR current_setting('tandem.in_ddl', true) = 'on' THEN RETURN; END IF;
-    GET DIAGNOSTICS _text = PG_CONTEXT;
-    _is_nested := _text ~ '\n';
     _text := tandem.statement_text(_text);
     IF _text !~* 'unlogged|drop' THEN RETURN; END IF;
     _text := _text || ';' || regexp_replace(_text, chr(39) || '[^' || chr(39) || ']*' || chr(39), '', 'g');
-    IF TG_TAG = 'DROP INDEX' THEN
+    IF _tag = 'DROP INDEX' THEN
       FOR _table IN SELECT indrelid FROM pg_class x JOIN pg_index ON indexrelid = x.oid AND indisreplident JOIN tandem.replica_identities ON relation = indrelid
         WHERE _text ~* 'concurrently' AND relname = ANY (tandem.words_in(_text)) LOOP
         PERFORM pg_advisory_xact_lock_shared({request}, _table.indrelid::int);
@@ -204,19 +201,18 @@ constexpr std::string_view table_functions = R"sql(
 // script is not described, since the target runs its own. Waiting for a lock must end well before the server
 // looks for a deadlock.
 constexpr std::string_view end_trigger = R"sql(
-  CREATE OR REPLACE FUNCTION tandem.on_ddl() RETURNS event_trigger LANGUAGE plpgsql SECURITY DEFINER {pinned} SET lock_timeout = '500ms' AS $$
+  CREATE OR REPLACE FUNCTION tandem._tandem_after_ddl(_event text, _tag text, _text text) RETURNS void LANGUAGE plpgsql
+    SECURITY DEFINER {pinned} SET lock_timeout = '500ms' AS $$
   DECLARE
-    _named oid[]; _owners oid[]; _unlogged oid[]; _rewrites text; _remarks text; _text text; _table record; _watch record; _in_extension boolean;
+    _named oid[]; _owners oid[]; _unlogged oid[]; _rewrites text; _remarks text; _table record; _watch record; _in_extension boolean;
   BEGIN
-    IF current_setting('tandem.in_ddl', true) = 'on' THEN RETURN; END IF;
-    IF TG_EVENT = 'sql_drop' THEN
+    IF _event = 'sql_drop'  THEN
       PERFORM set_config('tandem.dropped', concat_ws(',', nullif(current_setting('tandem.dropped', true), ''), string_agg(objid::text, ',')), true)
       FROM pg_event_trigger_dropped_objects() WHERE NOT is_temporary;
       RETURN;
     END IF;
-    GET DIAGNOSTICS _text = PG_CONTEXT;
     _text := tandem.statement_text(_text);
-    IF TG_EVENT = 'table_rewrite' THEN
+    IF _event = 'table_rewrite' THEN
       PERFORM set_config('tandem.rewrites', concat(current_setting('tandem.rewrites', true), {rewrite}), true)
       FROM pg_class WHERE oid = pg_event_trigger_table_rewrite_oid() AND relpersistence <> 't';
       RETURN;
@@ -224,7 +220,7 @@ constexpr std::string_view end_trigger = R"sql(
     _rewrites := coalesce(current_setting('tandem.rewrites', true), '');
     _named := string_to_array(nullif(current_setting('tandem.dropped', true), ''), ',')::oid[];
     PERFORM set_config('tandem.rewrites', '', true), set_config('tandem.dropped', '', true);
-    IF TG_TAG ~ 'PUBLICATION|SUBSCRIPTION|REINDEX' AND _named IS NULL AND _text !~* 'concurrently' THEN RETURN; END IF;
+    IF _tag ~ 'PUBLICATION|SUBSCRIPTION|REINDEX' AND _named IS NULL AND _text !~* 'concurrently' THEN RETURN; END IF;
     SELECT array_agg(CASE classid
         WHEN 'pg_class'::regclass THEN coalesce((SELECT indrelid FROM pg_index WHERE indexrelid = objid), (SELECT reltype FROM pg_class WHERE oid = objid AND relkind = 'c'), objid)
         WHEN 'pg_constraint'::regclass THEN (SELECT greatest(conrelid, contypid) FROM pg_constraint WHERE oid = objid)
@@ -233,26 +229,26 @@ constexpr std::string_view end_trigger = R"sql(
         WHEN 'pg_rewrite'::regclass THEN (SELECT ev_class FROM pg_rewrite WHERE oid = objid)
         WHEN 'pg_statistic_ext'::regclass THEN (SELECT stxrelid FROM pg_statistic_ext WHERE oid = objid) ELSE objid END), bool_or(in_extension)
     INTO _owners, _in_extension FROM pg_event_trigger_ddl_commands() WHERE coalesce(schema_name, '') NOT IN ('pg_temp', 'tandem');
-    IF _owners IS NULL AND _named IS NULL AND TG_TAG <> 'DROP OWNED' OR NOT {has_any_capture} THEN RETURN; END IF;
+    IF _owners IS NULL AND _named IS NULL AND _tag <> 'DROP OWNED' OR NOT {has_any_capture} THEN RETURN; END IF;
 
     BEGIN
       IF _named IS NOT NULL THEN
         _owners := _owners || _named || ARRAY(SELECT owner FROM tandem.definitions WHERE object = ANY (_named));
       END IF;
-      _owners := tandem.touched(TG_TAG, _text, _owners);
+      _owners := tandem.touched(_tag, _text, _owners);
     EXCEPTION WHEN others THEN RAISE LOG 'tandem: %', SQLERRM;
     END;
     _owners := ARRAY(SELECT DISTINCT id FROM unnest(_owners) id WHERE id <> 0);
 
     FOR _table IN SELECT oid, relname, relreplident FROM pg_class WHERE oid = ANY (_owners) AND relkind = 'r' AND relpersistence = 'p' AND oid >= 16384
-      AND TG_TAG !~ 'GRANT|REVOKE|COMMENT' LOOP
+      AND _tag !~ 'GRANT|REVOKE|COMMENT' LOOP
       BEGIN
         IF _text ~* 'replica\s+identity' THEN
           DELETE FROM tandem.replica_identities WHERE relation = _table.oid AND _table.relname = ANY (
             tandem.words_in((SELECT string_agg(part[1], ' ') FROM regexp_matches(_text, '\mtable\M([^;]*)\mreplica\s+identity', 'gi') part)));
         END IF;
         _watch := tandem.watch_table(_table.oid, _in_extension IS NOT TRUE AND CASE
-          WHEN TG_TAG IN ('CREATE TABLE', 'CREATE TABLE AS', 'SELECT INTO', 'CREATE SCHEMA') THEN NOT EXISTS (SELECT FROM tandem.definitions WHERE id = 'r' || _table.oid)
+          WHEN _tag IN ('CREATE TABLE', 'CREATE TABLE AS', 'SELECT INTO', 'CREATE SCHEMA') THEN NOT EXISTS (SELECT FROM tandem.definitions WHERE id = 'r' || _table.oid)
           WHEN EXISTS (SELECT FROM tandem.definitions WHERE id = 'r' || _table.oid AND NOT body ?| '{{has_logged_rows,unlogged}}') THEN pg_relation_size(_table.oid) = 0 END IS TRUE);
         IF _watch._whole_in IS NOT NULL THEN _remarks := concat(_remarks, {whole}); END IF;
         IF _watch._has_joined AND pg_relation_size(_table.oid) > 0 THEN _unlogged := _unlogged || _table.oid; END IF;
@@ -272,30 +268,55 @@ constexpr std::string_view end_trigger = R"sql(
       END;
     END LOOP;
     BEGIN
-      PERFORM tandem.log_note(concat(_rewrites, (SELECT string_agg({unknown}, '') FROM unnest(_owners) id WHERE TG_TAG = 'ALTER TABLE')));
+      PERFORM tandem.log_note(concat(_rewrites, (SELECT string_agg({unknown}, '') FROM unnest(_owners) id WHERE _tag = 'ALTER TABLE')));
     EXCEPTION WHEN others THEN RAISE LOG 'tandem: %', SQLERRM;
     END;
   END $$)sql";
 
-constexpr std::string_view event_triggers = R"sql(
+constexpr std::string_view trigger_grants = R"sql(
   REVOKE ALL ON FUNCTION tandem.words_in, tandem.statement_text, tandem.touched, tandem.unpublish, tandem.watch_table, tandem.log_rows,
-    tandem.before_ddl, tandem.on_ddl FROM PUBLIC;
-  DO $$ DECLARE _trigger record; BEGIN
-    FOR _trigger IN SELECT * FROM (VALUES ('_tandem_rewrite', 'table_rewrite', 'on_ddl'), ('_tandem_drop', 'sql_drop', 'on_ddl'),
-        ('_tandem_end', 'ddl_command_end', 'on_ddl'), ('_tandem_start', 'ddl_command_start', 'before_ddl'))
-      wanted(name, event, function) WHERE name NOT IN (SELECT evtname FROM pg_event_trigger) LOOP
-      EXECUTE format('CREATE EVENT TRIGGER %1$I ON %2$s EXECUTE FUNCTION tandem.%3$I(); ALTER EVENT TRIGGER %1$I ENABLE ALWAYS',
-                     _trigger.name, _trigger.event, _trigger.function);
-    END LOOP;
-  END $$)sql";
+    tandem._tandem_before_ddl, tandem._tandem_after_ddl FROM PUBLIC)sql";
+
+// The administrator's function only calls two of Tandem's role, which run with that role's rights. It lets no change
+// commit after which they would run with its own.
+constexpr std::string_view event_triggers = R"sql(
+CREATE FUNCTION tandem.on_ddl() RETURNS event_trigger LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE _context text;
+BEGIN
+  IF EXISTS (SELECT FROM pg_proc WHERE proname IN ('_tandem_before_ddl', '_tandem_after_ddl') AND NOT prosecdef) THEN
+    IF TG_EVENT = 'ddl_command_end' THEN RAISE 'a function with this name must be SECURITY DEFINER'; END IF;
+    RETURN;
+  END IF;
+  IF current_setting('tandem.in_ddl', true) = 'on' THEN RETURN; END IF;
+  GET DIAGNOSTICS _context = PG_CONTEXT;
+  IF TG_EVENT <> 'ddl_command_start' THEN
+    IF to_regprocedure('tandem._tandem_after_ddl(text, text, text)') IS NOT NULL THEN PERFORM tandem._tandem_after_ddl(TG_EVENT, TG_TAG, _context); END IF;
+  ELSIF TG_TAG IN ('ALTER TABLE', 'DROP INDEX') THEN
+    IF to_regprocedure('tandem._tandem_before_ddl(text, text)') IS NOT NULL THEN PERFORM tandem._tandem_before_ddl(TG_TAG, _context); END IF;
+  END IF;
+END $$;
+REVOKE ALL ON FUNCTION tandem.on_ddl FROM PUBLIC;
+)sql";
 
 }  // namespace
 
+std::string statements_to_drop_event_triggers() {
+  return "DROP EVENT TRIGGER IF EXISTS _tandem_start, _tandem_rewrite, _tandem_drop, _tandem_end;\nDROP FUNCTION IF EXISTS tandem.on_ddl();";
+}
+
+std::string statements_to_create_event_triggers() {
+  std::string statements = statements_to_drop_event_triggers() + std::string(event_triggers);
+  for (const auto& [name, event] : {std::pair("start", "ddl_command_start"), {"rewrite", "table_rewrite"}, {"drop", "sql_drop"}, {"end", "ddl_command_end"}}) {
+    statements += fmt::format("CREATE EVENT TRIGGER _tandem_{0} ON {1} EXECUTE FUNCTION tandem.on_ddl();\nALTER EVENT TRIGGER _tandem_{0} ENABLE ALWAYS;\n", name, event);
+  }
+  return statements;
+}
+
 // USING and SET EXPRESSION show only in the statement's text.
-std::string schema_event_triggers() {
+std::string trigger_functions() {
   return fmt::format(
       fmt::runtime(fmt::format("{}; {}; {}; {}; {}; {}", text_functions, touched_function, table_functions,
-                               start_trigger, end_trigger, event_triggers)),
+                               start_trigger, end_trigger, trigger_grants)),
       fmt::arg("pinned", pinned_in_functions), fmt::arg("has_any_capture", has_any_capture),
       fmt::arg("own_name", own_publication_pattern), fmt::arg("request", full_identity_request),
       fmt::arg(

@@ -17,7 +17,10 @@ constexpr std::string_view pinned_in_functions = R"(
 
 // Its tables and functions.
 std::string schema_log_objects();
-// Only an administrator may run this.
-std::string schema_event_triggers();
+// What the event triggers call.
+std::string trigger_functions();
+// Only an administrator may run these.
+std::string statements_to_create_event_triggers();
+std::string statements_to_drop_event_triggers();
 
 }  // namespace tandem::postgres

@@ -19,8 +19,10 @@ std::optional<SlotState> Slot::state() {
            CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_flush_lsn() END,
            wal_status = 'lost', active OR EXISTS (SELECT FROM pg_replication_slots WHERE starts_with(slot_name, $2)),
            greatest(age(catalog_xmin), 0), {},
-           current_setting('max_replication_slots')::int - (SELECT count(*) FROM pg_replication_slots)
-    FROM pg_replication_slots WHERE slot_name = $1 AND database = current_database())",
+           CASE WHEN current_setting('synchronized_standby_slots', true) <> '' THEN 0
+             ELSE current_setting('max_replication_slots')::int - (SELECT count(*) FROM pg_replication_slots) END,
+           to_jsonb(own) ->> 'invalidation_reason' = 'idle_timeout'
+    FROM pg_replication_slots own WHERE slot_name = $1 AND database = current_database())",
                                                     is_named_as_standby),
                                         {name_, copy_prefix()});
   if (slot.rows() == 0) return std::nullopt;
@@ -31,7 +33,7 @@ std::optional<SlotState> Slot::state() {
                    slot.number(0, 7),
                    slot.flag(0, 3),
                    slot.flag(0, 4),
-                   slot.flag(0, 6)};
+                   slot.flag(0, 6), slot.flag(0, 8)};
 }
 
 SlotState Slot::verify(Position resume) {
@@ -44,6 +46,7 @@ SlotState Slot::verify(Position resume) {
   const auto slot = state();
   if (!slot)
     throw fail("is gone (it was dropped, or this is another server, or a failover has left it behind)");
+  if (slot->has_timed_out) throw fail("was invalidated by the server, since it was idle for longer than idle_replication_slot_timeout");
   if (slot->lost) {
     throw fail(fmt::format("was invalidated by the server (see max_slot_wal_keep_size{})",
                            setup_.standby ? " and hot_standby_feedback" : ""));

@@ -27,13 +27,14 @@ struct SlotState {
   Position log_end;
   // About how many transactions have written since the restart position.
   uint64_t transactions = 0;
-  // How many more slots the server has room for.
+  // How many copies of the slot may be made. None if it must wait for standbys, since a copy would not.
   int64_t spare_slots = 0;
   bool lost = false;
   // It is being read, itself or through its temporary copy.
   bool active = false;
   // A walsender of ours could be taken for a synchronous standby.
   bool would_be_synchronous = false;
+  bool has_timed_out = false;
 };
 
 // A capture's replication slot. Both arguments must outlive it.

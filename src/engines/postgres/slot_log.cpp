@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/crew.h"
 #include "base/log.h"
@@ -94,6 +95,7 @@ class SlotLog : public ChangeLog {
           random_number()));
       holder.execute(begin_in_snapshot(slot.text(0, 2)));
       walsender.execute("DROP_REPLICATION_SLOT " + slot.text(0, 0));
+      wait_for_standbys(slot.text(0, 1));
       return parse_lsn(slot.view(0, 1));
     });
   }
@@ -110,6 +112,16 @@ class SlotLog : public ChangeLog {
   Connection& slot_server() {
     if (!access_.setup.standby) return connection_;
     return standby_ ? *standby_ : standby_.emplace(*access_.setup.standby, access_.stop);
+  }
+
+  // As the capture's slot does, so that a copy has no row that a failover could take back.
+  void wait_for_standbys(const std::string& position) {
+    const std::string is_behind = R"(
+      SELECT FROM pg_replication_slots WHERE coalesce(restart_lsn, '0/0') < $1
+        AND slot_name = ANY (regexp_split_to_array(lower(current_setting('synchronized_standby_slots', true)), '[\s,"]+')))";
+    for (bool has_told = false; !access_.setup.standby && connection_.query(is_behind, {position}).rows() > 0; system_clock().sleep(20ms, access_.stop)) {
+      if (!std::exchange(has_told, true)) log::info("waiting for the standbys in synchronized_standby_slots");
+    }
   }
 
   Slot slot() { return {slot_server(), access_.setup}; }

@@ -18,6 +18,7 @@
 #include "engines/postgres/sql.h"
 #include "engines/postgres/trigger_sql.h"
 #include "engines/postgres/versions.h"
+#include "engines/postgres/schema_triggers.h"
 
 namespace tandem::postgres {
 namespace {
@@ -110,6 +111,9 @@ class PostgresSource : public Source {
 
   void check(const std::vector<SourceTable>& tables, bool installed, Findings& findings) override {
     check_source(connection_, setup_, tables, installed, findings);
+    if (connection_.is_pooled() && !setup_.uses_triggers) {
+      const Connection walsender(url_, stop_, Connection::Mode::replication);
+    }
     if (!setup_.standby) return;
     Connection standby(*setup_.standby, stop_);
     check_standby(connection_, standby, findings);
@@ -238,6 +242,13 @@ class PostgresSource : public Source {
 };
 
 }  // namespace
+
+std::string admin_sql(const DatabaseUrl& url, bool removes) {
+  if (removes) return statements_to_drop_event_triggers() + "\n";
+  Connection connection(url, {});
+  return fmt::format("BEGIN;\nCREATE SCHEMA IF NOT EXISTS tandem AUTHORIZATION {};\n{}COMMIT;\n",
+                     identifier(connection.execute("SELECT current_user").text()), statements_to_create_event_triggers());
+}
 
 std::string describe_log_holder(const CaptureSetup& setup) {
   return setup.uses_triggers ? TriggerSql(setup.id)("the table tandem.changes_{id}")

@@ -72,6 +72,10 @@ class SourceCheck {
           "instead, which adds lag and load",
           "name the real standbys there in place of *");
     }
+    if (const std::string idle = connection_.execute("SELECT nullif(current_setting('idle_replication_slot_timeout', true), '0')").text(); !idle.empty()) {
+      findings_.notice(fmt::format("the source gives up Tandem's slot when Tandem is stopped for {}", idle),
+                       "ALTER SYSTEM SET idle_replication_slot_timeout = 0; SELECT pg_reload_conf();");
+    }
     // One slot for the capture, and one for a moment at the start of each copy.
     if (!installed && server.number(0, 2) + 2 > server.number(0, 1)) {
       findings_.problem(fmt::format("{} of {} replication slots are taken, and Tandem needs two",
@@ -235,6 +239,10 @@ class SourceCheck {
 
   void check_event_triggers(bool installed) {
     SchemaLog log(connection_);
+    if (log.has_unsafe_triggers() && !log.may_create_event_triggers()) {
+      findings_.harm(fmt::format("the event triggers of an earlier Tandem let {} run code as their owner", user_),
+                     "have an administrator run what `tandem admin-sql SOURCE` prints");
+    }
     if (log.has_event_triggers() || (setup_.may_use_event_triggers && log.may_create_event_triggers())) {
       if (!installed) {
         findings_.will_install(
@@ -249,7 +257,7 @@ class SourceCheck {
         "that needs a new enum value or a dropped constraint stops the apply until the target has that too; "
         "and after a primary key is dropped, the application's updates fail for some seconds",
         setup_.may_use_event_triggers
-            ? "after its first run, run Tandem once as a superuser, or as the service's administrator"
+            ? "have an administrator run what `tandem admin-sql SOURCE` prints"
             : "remove event_triggers = false");
   }
 

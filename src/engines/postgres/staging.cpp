@@ -32,7 +32,7 @@ void create_staging(Connection& connection, const TableSchema& table, const Tabl
   const auto define = [](const Column& column) { return identifier(column.name) + " " + column.native_type; };
   connection.execute(fmt::format("CREATE TABLE {0} ({1}); ALTER TABLE {0} REPLICA IDENTITY FULL",
                                  identifier(staging), join(table.columns, ", ", define)));
-  connection.execute(revoke_default_grants);
+  connection.execute(set_own_grants);
   if (table.key.empty()) return;
   connection.execute(fmt::format(
       "ALTER TABLE {} ADD PRIMARY KEY ({})", identifier(staging),

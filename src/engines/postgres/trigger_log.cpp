@@ -33,7 +33,7 @@ class TriggerLog : public ChangeLog {
     remove();
     connection_.execute("BEGIN");
     install_shared_tables(connection_);
-    connection_.execute(fmt::format("{}; {}; COMMIT", sql_.create_objects(), revoke_default_grants));
+    connection_.execute(fmt::format("{}; {}; COMMIT", sql_.create_objects(), set_own_grants));
     return {};
   }
 

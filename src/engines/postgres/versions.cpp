@@ -103,7 +103,7 @@ void VersionTriggers::install(const TableSchema& table, const Site& site) {
     ALTER TABLE {2} ENABLE ALWAYS TRIGGER {0})",
                                   name, literal(function_body(table, site)), identifier(table.name),
                                   applying_setting));
-  connection_.execute(revoke_default_grants);
+  connection_.execute(set_own_grants);
 }
 
 std::vector<TableName> VersionTriggers::keep(const std::vector<TableSchema>& tables, const Site& site) {

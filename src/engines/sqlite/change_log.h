@@ -90,6 +90,7 @@ class ChangeLog {
   };
 
   Installed read_installed() const;
+  void notice_emptied_columns();
   // The table's number if its logging is as it should be, which is then taken out of `installed`; else 0.
   int64_t claim(const Table& table, Installed& installed) const;
   int64_t extend(const Table& table, Installed& installed);

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "engines/sqlite/scratch_vfs.h"
 
 namespace tandem::sqlite {
 namespace {
@@ -149,7 +150,7 @@ Database::Database(std::string path, Mode mode, std::stop_token stop)
     : path_(std::move(path)), stop_(std::move(stop)) {
   const int flags =
       SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (mode == Mode::create ? SQLITE_OPEN_CREATE : 0);
-  if (sqlite3_open_v2(path_.c_str(), &handle_, flags, nullptr) != SQLITE_OK) {
+  if (sqlite3_open_v2(path_.c_str(), &handle_, flags, scratch_vfs()) != SQLITE_OK) {
     const std::string why = std::generic_category().message(sqlite3_system_errno(handle_));
     sqlite3_close_v2(handle_);
     throw operator_error(fmt::format("cannot open the SQLite database {}: {}", path_, why),
@@ -179,6 +180,22 @@ void Database::commit_promptly() {
   const int code = sqlite3_exec(handle_, "COMMIT", nullptr, nullptr, nullptr);
   lock_patience_ = usual;
   if (code != SQLITE_OK) fail();
+}
+
+Transaction::Transaction(Database& database, Kind kind) : database_(database) {
+  database_.execute(kind == Kind::write ? "BEGIN IMMEDIATE" : "BEGIN");
+  if (kind == Kind::write) schema_version_ = database_.number("PRAGMA main.schema_version");
+}
+
+// Each capture counts the schema changes that it can account for.
+void Transaction::commit() {
+  const int64_t own = schema_version_ ? database_.number("PRAGMA main.schema_version") - *schema_version_ : 0;
+  if (own > 0) {
+    database_.execute(database_.text(fmt::format(
+        R"(SELECT group_concat(printf('UPDATE "%w" SET value = value + {} WHERE name = ''''', name), ';') FROM main.sqlite_master
+           WHERE type = 'table' AND name GLOB '_tandem_*_sequences')", own)));
+  }
+  database_.commit_promptly();
 }
 
 void Database::finish_despite_stop() {

@@ -10,6 +10,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+#include <optional>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -121,19 +122,18 @@ class Transaction {
  public:
   enum class Kind { read, write };
 
-  Transaction(Database& database, Kind kind) : database_(database) {
-    database_.execute(kind == Kind::write ? "BEGIN IMMEDIATE" : "BEGIN");
-  }
+  Transaction(Database& database, Kind kind);
   Transaction(const Transaction&) = delete;
   Transaction& operator=(const Transaction&) = delete;
   ~Transaction() {
     if (database_.in_transaction()) sqlite3_exec(database_.handle(), "ROLLBACK", nullptr, nullptr, nullptr);
   }
 
-  void commit() { database_.commit_promptly(); }
+  void commit();
 
  private:
   Database& database_;
+  std::optional<int64_t> schema_version_;
 };
 
 }  // namespace tandem::sqlite

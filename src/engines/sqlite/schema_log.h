@@ -20,6 +20,8 @@ class SchemaLog {
 
   // Inside a transaction.
   bool has_news();
+  // Schema changes by others that notice() has found no trace of. Nothing before the first explain_changes().
+  std::optional<int64_t> unexplained_changes();
   std::vector<SequenceMark> moved(const std::vector<Definition>& sequences);
   // The notes after that place in the change table. Returns the place of the last, or else `after`.
   int64_t read(int64_t after, const std::function<void(const Change&)>& take);
@@ -30,6 +32,8 @@ class SchemaLog {
   void create();
   bool notice(const Provenance& provenance);
   bool note(const std::vector<SequenceMark>& marks);
+  // Before the transaction changes the schema. With any table, it too needs that row.
+  void explain_changes(const std::set<uint64_t>& rewritten);
   void prune_through(int64_t row);
 
  private:

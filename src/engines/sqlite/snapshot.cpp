@@ -5,6 +5,7 @@
 #include "base/file_system.h"
 #include "engines/sqlite/change_log.h"
 #include "model/version.h"
+#include "engines/sqlite/scratch_vfs.h"
 
 namespace tandem::sqlite {
 namespace {
@@ -43,20 +44,20 @@ class SqliteSnapshot : public Snapshot {
         copy_path_(fmt::format("{}/snapshot-{:016x}.db", setup.scratch_directory, random_number())) {
     const bool readers_block_writers = !database_->uses_wal();
     position_ = {static_cast<uint64_t>(ChangeLog(*database_, setup.id).begin_reading_at_new_boundary())};
-    if (readers_block_writers) move_to_private_copy();
+    if (readers_block_writers) move_to(encrypted_path());
   }
 
   SqliteSnapshot(const SqliteSnapshot&) = delete;
   SqliteSnapshot& operator=(const SqliteSnapshot&) = delete;
   ~SqliteSnapshot() override {
     database_.reset();
-    static_cast<void>(std::remove(copy_path_.c_str()));
+    for (const std::string& path : {copy_path_, encrypted_path()}) static_cast<void>(std::remove(path.c_str()));
   }
 
   Position position() const override { return position_; }
 
   std::string share() override {
-    if (database_->path() != copy_path_) move_to_private_copy();
+    if (database_->path() != copy_path_) move_to(copy_path_);
     return copy_path_;
   }
 
@@ -117,10 +118,12 @@ class SqliteSnapshot : public Snapshot {
   }
 
  private:
+  std::string encrypted_path() const { return copy_path_ + std::string(encrypted_suffix); }
+
   // Copying pages is the quickest way to let go of the source.
-  void move_to_private_copy() {
-    local_file_system().replace_file(copy_path_, "", FileSystem::Durability::cached);
-    auto copy = std::make_unique<Database>(copy_path_, Database::Mode::existing, stop_);
+  void move_to(const std::string& path) {
+    local_file_system().replace_file(path, "", FileSystem::Durability::cached);
+    auto copy = std::make_unique<Database>(path, Database::Mode::existing, stop_);
     copy->execute("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF");
     sqlite3_backup* backup = sqlite3_backup_init(copy->handle(), "main", database_->handle(), "main");
     if (backup == nullptr) copy->fail();

@@ -100,7 +100,7 @@ function askForToken() {
     { class: "card stack sign-in" },
     h("h2", {}, "Sign in"),
     hasToken() && h("p", { class: "bad", role: "alert" }, "That token is wrong."),
-    h("label", { for: "token" }, "The token of [web] in Tandem's config"),
+    h("label", { for: "token" }, "The token: that of [web], or the file web-token in the state folder"),
     input,
     h("button", { class: "primary" }, "Sign in"),
   );
@@ -123,8 +123,16 @@ function showOutage(error) {
   if (error) document.title = "✕ No answer · Tandem";
 }
 
+// The link that Tandem prints has it after the #, which no request carries.
+function takeTokenFromLink() {
+  if (!location.hash.startsWith("#token=")) return;
+  useToken(location.hash.slice("#token=".length));
+  history.replaceState(null, "", "#/");
+}
+
 async function refresh() {
   clearTimeout(timer);
+  takeTokenFromLink();
   const own = ++latestRefresh;
   try {
     const [status, verdicts] = await Promise.all(
