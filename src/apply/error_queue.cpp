@@ -59,7 +59,8 @@ class ErrorQueue::Reader : public ChangeStream {
         const std::string place = key_of(parked_.id, chunks++);
         std::string chunk = queue_.target_.read_record(chunk_kind, place);
         if (chunk.empty()) ByteReader("", subject).fail("a part of it is missing");
-        if (parked_.is_encrypted && !BlockCipher(queue_.key_(false)).decrypt(std::exchange(chunk, {}), place, chunk))
+        if (parked_.is_encrypted &&
+            !BlockCipher(queue_.key_(false)).decrypt(std::exchange(chunk, {}), place, chunk))
           ByteReader("", subject).fail("it does not fit the file parked.key in the state folder");
         buffer += chunk;
       }

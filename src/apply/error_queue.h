@@ -48,7 +48,8 @@ class ErrorQueue {
   using Key = std::function<std::string(bool is_for_writing)>;
 
   // `target` must outlive it. Only add() and open() need `key`.
-  ErrorQueue(Target& target, std::string apply_id, Key key = {}) : target_(target), apply_id_(std::move(apply_id)), key_(std::move(key)) {}
+  ErrorQueue(Target& target, std::string apply_id, Key key = {})
+      : target_(target), apply_id_(std::move(apply_id)), key_(std::move(key)) {}
 
   // Oldest first.
   std::vector<ParkedTransaction> list();

@@ -22,7 +22,8 @@ std::vector<Value> key_alone(const TableLayout& layout, Row row) {
 std::vector<Value> identity_of(const TableLayout& layout, Row found) {
   if (!layout.key.empty()) return key_alone(layout, found);
   std::vector<Value> values(found.begin(), found.end());
-  std::ranges::replace_if(values, [](const Value& value) { return value.form() == Value::Form::digest; }, Value());
+  std::ranges::replace_if(
+      values, [](const Value& value) { return value.form() == Value::Form::digest; }, Value());
   return values;
 }
 

@@ -58,7 +58,8 @@ std::string sha256(std::string_view bytes) {
 
 std::string random_secret() {
   std::string bytes(32, '\0');
-  TANDEM_ASSERT(RAND_bytes(reinterpret_cast<unsigned char*>(bytes.data()), static_cast<int>(bytes.size())) == 1);
+  TANDEM_ASSERT(RAND_bytes(reinterpret_cast<unsigned char*>(bytes.data()), static_cast<int>(bytes.size())) ==
+                1);
   std::string digits;
   append_hex(digits, bytes);
   return digits;

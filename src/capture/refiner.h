@@ -1,10 +1,10 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <unordered_map>
 #include <vector>
-#include <functional>
 
 #include "capture/logging_plan.h"
 #include "capture/version_joiner.h"

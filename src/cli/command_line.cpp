@@ -235,7 +235,8 @@ class Declarations {
         ->type_name("DURATION");
     app.add_flag("--json", arguments_.json, "Print JSON");
 
-    CLI::App& admin_app = add(app_, "admin-sql", "Print the SQL with which an administrator adds PostgreSQL's event triggers",
+    CLI::App& admin_app =
+        add(app_, "admin-sql", "Print the SQL with which an administrator adds PostgreSQL's event triggers",
             "admin-sql postgresql://tandem@old/shop", print_admin_sql);
     admin_app.add_option("SOURCE", arguments_.source, "The source, as Tandem's own role")->required();
     admin_app.add_flag("--remove", arguments_.removes, "Print the SQL that removes them");

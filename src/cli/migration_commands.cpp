@@ -11,8 +11,8 @@
 #include "cli/json_output.h"
 #include "cli/terminal.h"
 #include "runtime/cutover.h"
-#include "views/findings_view.h"
 #include "runtime/engines.h"
+#include "views/findings_view.h"
 
 namespace tandem::cli {
 namespace {
@@ -88,7 +88,9 @@ Exit cutover(const Arguments& arguments) {
 Exit print_admin_sql(const Arguments& arguments) {
   const DatabaseUrl url = parse_url(arguments.source, "SOURCE");
   const auto admin_sql = engine_for(url).admin_sql;
-  if (admin_sql == nullptr) throw usage_error("only a PostgreSQL source needs an administrator", "`tandem check` prints the grants for others");
+  if (admin_sql == nullptr)
+    throw usage_error("only a PostgreSQL source needs an administrator",
+                      "`tandem check` prints the grants for others");
   fmt::print("{}", admin_sql(url, arguments.removes));
   return Exit::done;
 }

@@ -49,12 +49,15 @@ std::optional<WebConfig> web_config_of(const Setup& setup, const Arguments& argu
 
 // Only for somebody who sits at a desktop. The browser must neither be waited for nor die with Tandem.
 void open_in_browser(const Setup& setup, const WebConfig& web) {
-  if (!log::on_terminal() || (!environment_variable("DISPLAY") && !environment_variable("WAYLAND_DISPLAY"))) return;
+  if (!log::on_terminal() || (!environment_variable("DISPLAY") && !environment_variable("WAYLAND_DISPLAY")))
+    return;
   std::string page = web.url();
   // Every user of the host can read a command's arguments, so the token goes through a file.
   if (web.token().empty()) {
     page = setup.config().state_directory + "/sign-in.html";
-    setup.files().replace_file(page, fmt::format(R"(<meta http-equiv="refresh" content="0; url={}#token={}">)", web.url(), setup.web_token()));
+    setup.files().replace_file(
+        page, fmt::format(R"(<meta http-equiv="refresh" content="0; url={}#token={}">)", web.url(),
+                          setup.web_token()));
   }
   run_program({.arguments = {"sh", "-c", R"(setsid xdg-open "$0" </dev/null >/dev/null 2>&1 &)", page}}, {});
 }

@@ -1,9 +1,9 @@
 #include "config/parse_context.h"
 
 #include <fmt/format.h>
-#include <utility>
 #include <algorithm>
 #include <cctype>
+#include <utility>
 
 #include "base/bytes.h"
 #include "base/file_system.h"
@@ -14,7 +14,8 @@ namespace {
 
 constexpr uint64_t largest_lookup_bytes = 64 * mebibyte;
 
-// One line's fields, as RFC 4180 has them, but without spaces outside quotes. Nothing if a quote is not closed.
+// One line's fields, as RFC 4180 has them, but without spaces outside quotes. Nothing if a quote is not
+// closed.
 std::optional<std::vector<std::string>> read_record(std::string_view& rest, char separator) {
   std::vector<std::string> fields(1);
   bool is_quoted = false;
@@ -46,9 +47,14 @@ std::optional<std::vector<std::string>> read_record(std::string_view& rest, char
 
 // Its names are words, written alike.
 bool may_be_header(const std::pair<const std::string, std::string>& row) {
-  const auto has_small_letter = [](const std::string& text) { return std::ranges::any_of(text, [](unsigned char letter) { return std::islower(letter) != 0; }); };
-  const auto is_word = [](const std::string& text) { return !text.empty() && std::isalpha(static_cast<unsigned char>(text[0])) != 0; };
-  return is_word(row.first) && is_word(row.second) && has_small_letter(row.first) == has_small_letter(row.second);
+  const auto has_small_letter = [](const std::string& text) {
+    return std::ranges::any_of(text, [](unsigned char letter) { return std::islower(letter) != 0; });
+  };
+  const auto is_word = [](const std::string& text) {
+    return !text.empty() && std::isalpha(static_cast<unsigned char>(text[0])) != 0;
+  };
+  return is_word(row.first) && is_word(row.second) &&
+         has_small_letter(row.first) == has_small_letter(row.second);
 }
 
 void read_csv(const std::string& path, Lookup& lookup) {
@@ -71,10 +77,12 @@ void read_csv(const std::string& path, Lookup& lookup) {
   bool has_values = false;
   for (size_t line = 1; !rest.empty(); ++line) {
     const auto fields = read_record(rest, separator);
-    if (!fields) throw usage_error(fmt::format("row {} of {} opens a quote that is not closed", line, path), "close it");
+    if (!fields)
+      throw usage_error(fmt::format("row {} of {} opens a quote that is not closed", line, path), "close it");
     if (fields->size() > 2) {
-      throw usage_error(fmt::format("row {} of {} has {} fields, and not a key and a value", line, path, fields->size()),
-                        "remove the other columns, or put a field that holds a separator in double quotes");
+      throw usage_error(
+          fmt::format("row {} of {} has {} fields, and not a key and a value", line, path, fields->size()),
+          "remove the other columns, or put a field that holds a separator in double quotes");
     }
     if (std::ranges::all_of(*fields, &std::string::empty)) continue;
     has_values = has_values || !fields->back().empty();
@@ -83,8 +91,9 @@ void read_csv(const std::string& path, Lookup& lookup) {
     }
   }
   if (lookup.values.empty() || (lookup.values.size() == 1 && may_be_header(*lookup.values.begin()))) {
-    throw usage_error(path + (lookup.values.empty() ? " is empty" : " has only one row, which may be its header"),
-                      "add the rows; write a table of one entry in the config itself");
+    throw usage_error(
+        path + (lookup.values.empty() ? " is empty" : " has only one row, which may be its header"),
+        "add the rows; write a table of one entry in the config itself");
   }
   // A list of keys, each with a separator after it.
   for (auto& [key, value] : lookup.values) {

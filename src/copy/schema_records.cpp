@@ -68,6 +68,14 @@ void SchemaFollower::update_records(const std::vector<Alteration>& alterations, 
     records_.require_new_copy(name, copies);
     has_changed_tables_ = true;
   }
+  // Sites could give the same numbers to different rows, which is checked before a copy.
+  const auto must_copy = [&](const Definition& table) {
+    const auto numbers_it = [&](const Alteration& other) {
+      return other.kind() == Kind::sequence && other.latest().table == table.table;
+    };
+    return may_copy && (!table.has(logged_whole_fact) || settings_.intake.has_rules ||
+                        (settings_.is_in_loop && std::ranges::any_of(alterations, numbers_it)));
+  };
   std::vector<TableCopy> written;
   for (const Alteration& alteration : alterations) {
     const Definition& table = alteration.latest();
@@ -90,7 +98,7 @@ void SchemaFollower::update_records(const std::vector<Alteration>& alterations, 
     } else if (is_wanted && alteration.before && !alteration.before->has_logged_rows &&
                turn != DdlTurn::pass) {
       // It has been made logged, or got its first column. Any rows that it has here came by a copy.
-      const bool needs_copy = may_copy && (!table.has(logged_whole_fact) || settings_.intake.has_rules);
+      const bool needs_copy = must_copy(table);
       written.push_back({.name = table.table,
                          .origin = settings_.origin,
                          .table_id = table.table_id,
@@ -102,7 +110,7 @@ void SchemaFollower::update_records(const std::vector<Alteration>& alterations, 
       const bool came_otherwise =
           (turn == DdlTurn::echo || turn == DdlTurn::had) && !copies.direct.contains(table.table);
       if (!outcome.created.contains(table.table) && !came_otherwise) continue;
-      const bool needs_copy = may_copy && (!table.has(logged_whole_fact) || settings_.intake.has_rules);
+      const bool needs_copy = must_copy(table);
       written.push_back({.name = table.table,
                          .origin = settings_.origin,
                          .table_id = table.table_id,

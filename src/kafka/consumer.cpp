@@ -78,10 +78,21 @@ std::optional<KafkaConsumer::Message> KafkaConsumer::next_before_end(const std::
   throw handle().error("read " + topic_, RD_KAFKA_RESP_ERR__TIMED_OUT);
 }
 
-std::map<std::string, std::string> KafkaConsumer::read_through(std::string_view last, const std::stop_token& stop) {
+std::map<std::string, std::string> KafkaConsumer::read_all(const std::stop_token& stop) {
+  std::map<std::string, std::string> values;
+  const auto [first, end] = offsets(stop);
+  if (first == end) return values;
+  seek(first);
+  while (const auto message = next_before_end(stop)) values[std::string(message->key)] = message->value;
+  return values;
+}
+
+std::map<std::string, std::string> KafkaConsumer::read_through(std::string_view last,
+                                                               const std::stop_token& stop) {
   std::map<std::string, std::string> values;
   seek(offsets(stop).first);
-  for (Duration heard_at = system_clock().elapsed(); system_clock().elapsed() - heard_at < handle().patience;) {
+  for (Duration heard_at = system_clock().elapsed();
+       system_clock().elapsed() - heard_at < handle().patience;) {
     const auto message = next(1s, stop);
     if (!message) continue;
     if (message->value == last) return values;

@@ -35,7 +35,9 @@ class KafkaConsumer : public KafkaClient {
   std::optional<Message> next(Duration at_most, const std::stop_token& stop);
   // The same, but nothing only at the end.
   std::optional<Message> next_before_end(const std::stop_token& stop);
-  // The last value of each key, up to the committed record with this value.
+  // The last value of each key, in a topic with one writer.
+  std::map<std::string, std::string> read_all(const std::stop_token& stop);
+  // The same with several, up to the committed record that has this value.
   std::map<std::string, std::string> read_through(std::string_view last, const std::stop_token& stop);
 
  private:

@@ -40,7 +40,8 @@ struct Field {
   std::string schema(bool is_optional) const;
   // Returns false if an event cannot hold the value, which is neither NULL nor left out.
   bool append(std::string& out, const Value& value) const;
-  // Whether consumers know a placeholder of this type, for a large value that has not changed and is not in the log.
+  // Whether consumers know a placeholder of this type, for a large value that has not changed and is not in
+  // the log.
   bool has_placeholder() const {
     return kind == Kind::text || kind == Kind::bytes || kind == Kind::bits || kind == Kind::integer;
   }

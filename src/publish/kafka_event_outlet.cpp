@@ -5,10 +5,10 @@
 #include <unordered_set>
 #include <utility>
 
+#include "base/bytes.h"
 #include "kafka/consumer.h"
 #include "kafka/producer.h"
 #include "publish/event_outlet.h"
-#include "base/bytes.h"
 
 namespace tandem {
 namespace {

@@ -2,12 +2,12 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <algorithm>
 #include <climits>
 #include <cstring>
 #include <mutex>
-#include <sys/ioctl.h>
-#include <sys/stat.h>
 
 #include "base/bytes.h"
 #include "base/error.h"

@@ -153,8 +153,10 @@ void TableEvents::append_after(Row row, Row before, std::string& out) const {
       fields_[column].append_unavailable(out);
     } else {
       throw operator_error(
-          fmt::format("the log lacks the unchanged large value in the column \"{}\" of {}, where {}, and its type has no placeholder",
-                      table_->columns[column].name, table_->name.to_string(), describe_row(*table_, row, table_->key)),
+          fmt::format("the log lacks the unchanged large value in the column \"{}\" of {}, where {}, and its "
+                      "type has no placeholder",
+                      table_->columns[column].name, table_->name.to_string(),
+                      describe_row(*table_, row, table_->key)),
           R"(set before_image = "all" in the capture; get past this change with types in a map that make the column text)");
     }
   }

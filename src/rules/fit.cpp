@@ -9,9 +9,9 @@
 
 #include "base/text.h"
 #include "base/tree.h"
+#include "model/typed_json.h"
 #include "rules/calendar.h"
 #include "rules/datum.h"
-#include "model/typed_json.h"
 
 namespace tandem {
 namespace {

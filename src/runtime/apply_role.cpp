@@ -142,7 +142,12 @@ ApplierSettings ApplyRole::staging_settings(Target& target) const {
 
 ApplierSettings ApplyRole::applier_settings(Target& target, DdlDuty& ddl, const StoredCopies& copies) const {
   ApplierSettings settings = staging_settings(target);
-  settings.parking = {apply_id_, apply_.parks, apply_.parks_for_handlers, apply_.park_limit_bytes, !apply_.rules.maps.empty() || apply_.rules.has_conditions(), setup_.stage(apply_.name).parked_key()};
+  settings.parking = {apply_id_,
+                      apply_.parks,
+                      apply_.parks_for_handlers,
+                      apply_.park_limit_bytes,
+                      !apply_.rules.maps.empty() || apply_.rules.has_conditions(),
+                      setup_.stage(apply_.name).parked_key()};
   settings.record_progress = [&target](Position position) { target.write_position(position); };
 
   DeliverySettings& delivery = settings.delivery;

@@ -3,12 +3,12 @@
 #include "base/log.h"
 #include "runtime/apply_role.h"
 #include "runtime/engines.h"
+#include "runtime/exclusion_guard.h"
 #include "runtime/neighbours.h"
 #include "runtime/stage_rules.h"
 #include "runtime/subscribers.h"
 #include "runtime/supervisor.h"
 #include "runtime/takeover.h"
-#include "runtime/exclusion_guard.h"
 
 namespace tandem {
 
@@ -20,7 +20,8 @@ CaptureSettings capture_settings(const Setup& setup, const CaptureConfig& captur
                                             .copies = false,
                                             .tags = capture.tags,
                                             .tables = filter_for(capture.tables),
-                                            .sequences = sequences_of(capture), .guard = exclusion_guard(setup, capture)},
+                                            .sequences = sequences_of(capture),
+                                            .guard = exclusion_guard(setup, capture)},
                            .rules = {rules_of(setup, capture), remap_for(setup, capture.name),
                                      [folder = setup.stage(capture.name)](const Renames& renames) {
                                        folder.write_renames(renames.encode());

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "config/topology.h"
+#include "publish/field.h"
 #include "runtime/setup.h"
 #include "runtime/stage_rules.h"
-#include "publish/field.h"
 
 namespace tandem {
 
@@ -68,7 +68,8 @@ bool lacks_placeholder(const Reader& reader, const SourceTable& table) {
 
 bool needs_old_values(const RuleSet& of_capture, const std::vector<Reader>& readers,
                       const SourceTable& table) {
-  if (std::ranges::any_of(readers, [&](const Reader& reader) { return lacks_placeholder(reader, table); })) return true;
+  if (std::ranges::any_of(readers, [&](const Reader& reader) { return lacks_placeholder(reader, table); }))
+    return true;
   if (are_plain(of_capture, readers)) return false;
   try {
     const BoundRules captured(of_capture, std::make_shared<const TableSchema>(table.schema), table.aliases,
@@ -104,8 +105,8 @@ NewTables new_tables_of(const Setup& setup, const CaptureConfig& capture) {
           .included = is_known ? *included : "",
           .excluded = excluded.value_or(""),
           .with_old_rows = old_rows.value_or(""),
-          .needs_only_keys =
-              with_old_rows.empty() && are_plain(rules_of(setup, capture), readers) && std::ranges::none_of(readers, &Reader::publishes)};
+          .needs_only_keys = with_old_rows.empty() && are_plain(rules_of(setup, capture), readers) &&
+                             std::ranges::none_of(readers, &Reader::publishes)};
 }
 
 LoggingPlan logging_plan(const Setup& setup, const CaptureConfig& capture) {

@@ -15,7 +15,8 @@ const Engine& engine_for(const DatabaseUrl& url) {
                                postgres::portability(),
                                postgres::open_schema_reader,
                                postgres::open_write_watch,
-                               postgres::match_large_objects, postgres::admin_sql};
+                               postgres::match_large_objects,
+                               postgres::admin_sql};
   static const Engine sqlite{
       sqlite::open_source,     sqlite::open_target, sqlite::open_viewer,   sqlite::describe_log_holder,
       sqlite::remap,           Typing::of_values,   sqlite::portability(), sqlite::open_schema_reader,

@@ -14,7 +14,8 @@ class ExclusionGuard {
  public:
   ExclusionGuard(const Setup& setup, const CaptureConfig& capture) : rules_(rules_of(setup, capture)) {
     add_stage(capture.name, capture.tables, false);
-    for (const TrailUse& reader : setup.config().readers_of(capture.name)) add_stage(reader.name, reader.tables, true);
+    for (const TrailUse& reader : setup.config().readers_of(capture.name))
+      add_stage(reader.name, reader.tables, true);
     for (const SubscriberConfig& subscriber : setup.config().subscribers) {
       if (subscriber.trail == capture.name) add_stage(subscriber.name, subscriber.tables, true);
     }
@@ -23,7 +24,8 @@ class ExclusionGuard {
   void operator()(const SchemaChange& change) {
     for (Stage& stage : stages_) {
       for (const auto& [before, after] : change.alterations) {
-        const bool is_gone = before && before->kind == ObjectKind::table && (!after || after->name != before->name);
+        const bool is_gone =
+            before && before->kind == ObjectKind::table && (!after || after->name != before->name);
         if (is_gone && stage.filter.selects(aliases_in(stage, *before))) stage.vacated.insert(before->name);
       }
       for (const auto& [before, after] : change.alterations) {
@@ -45,7 +47,11 @@ class ExclusionGuard {
 
   void add_stage(const std::string& name, const TableRules& tables, bool sees_maps) {
     if (tables.exclude.empty()) return;
-    stages_.push_back({name, filter_for(tables), {tables.include.begin(), tables.include.end()}, {{}, tables.exclude}, sees_maps});
+    stages_.push_back({name,
+                       filter_for(tables),
+                       {tables.include.begin(), tables.include.end()},
+                       {{}, tables.exclude},
+                       sees_maps});
   }
 
   TableAliases aliases_in(const Stage& stage, const Definition& table) const {
@@ -56,13 +62,20 @@ class ExclusionGuard {
     if (before.aliases == after.aliases || stage.vacated.contains(after.name)) return;
     const TableAliases was = aliases_in(stage, before);
     const TableAliases now = aliases_in(stage, after);
-    const auto asks_for_it = [&](const TablePattern& pattern) { return pattern.matches(now) && !pattern.matches(was); };
-    if (stage.unexcluded.selects(was) || !stage.filter.selects(now) || std::ranges::any_of(stage.included, asks_for_it)) return;
+    const auto asks_for_it = [&](const TablePattern& pattern) {
+      return pattern.matches(now) && !pattern.matches(was);
+    };
+    if (stage.unexcluded.selects(was) || !stage.filter.selects(now) ||
+        std::ranges::any_of(stage.included, asks_for_it))
+      return;
     throw operator_error(
         fmt::format("{} excludes {}, which {}", stage.name, before.name.to_string(),
-                    before.name == after.name ? "is no longer a partition" : "has been renamed to " + after.name.to_string()),
-        fmt::format("to keep it out, add \"{0}\" to that stage's exclude; to replicate it, add that to its tables, as in "
-                    "tables = [\"*\", \"{0}\"]", after.name.to_string()));
+                    before.name == after.name ? "is no longer a partition"
+                                              : "has been renamed to " + after.name.to_string()),
+        fmt::format("to keep it out, add \"{0}\" to that stage's exclude; to replicate it, add that to its "
+                    "tables, as in "
+                    "tables = [\"*\", \"{0}\"]",
+                    after.name.to_string()));
   }
 
   RuleSet rules_;

@@ -186,7 +186,8 @@ void Fence::add_parked(Doubts& doubts) {
   applies.push_back(&apply_);
   for (const ApplyConfig* apply : applies) {
     const auto add = translated(*apply, std::bind_front(&Doubts::add_parked, &doubts));
-    ErrorQueue queue(target_of(*apply), setup_.stage(apply->name).id(), setup_.stage(apply->name).parked_key());
+    ErrorQueue queue(target_of(*apply), setup_.stage(apply->name).id(),
+                     setup_.stage(apply->name).parked_key());
     for (const ParkedTransaction& parked : queue.list()) {
       if (apply == &apply_) parked_before_.erase(parked.id);
       if (apply->rules.maps.empty() && apply_.rules.maps.empty() &&

@@ -12,6 +12,7 @@
 #include "runtime/crossing_check.h"
 #include "runtime/link_check.h"
 #include "runtime/neighbours.h"
+#include "runtime/publish_stage.h"
 #include "runtime/rules_check.h"
 #include "runtime/sequences.h"
 #include "runtime/source_survey.h"
@@ -19,7 +20,6 @@
 #include "runtime/subscribers.h"
 #include "runtime/validate_check.h"
 #include "runtime/writers_check.h"
-#include "runtime/publish_stage.h"
 
 namespace tandem {
 namespace {
@@ -120,7 +120,8 @@ class Preflight {
       report.summary = "events to " + (publish.kafka ? publish.kafka->to_string() : "standard output");
       attempt(findings, [&] { check_publisher(setup_, publish, findings, stop_); });
       std::set<uint64_t> published;
-      for (const SourceTable& table : select_tables(found_.site.tables, filter_for(stage.tables))) published.insert(table.schema.id);
+      for (const SourceTable& table : select_tables(found_.site.tables, filter_for(stage.tables)))
+        published.insert(table.schema.id);
       for (const SourceTable& parent : found_.all) {
         for (const Cascade& cascade : parent.schema.cascades) {
           if (published.erase(cascade.child->id) > 0) findings.record(unpublished_cascade_error(cascade));

@@ -95,7 +95,8 @@ class Publisher : private ChangeSink {
           fmt::format("the events have reached position {}, but the trail {}", stored->position.to_string(),
                       stored->trail_id != oldest.trail_id ? "has been set up anew"
                                                           : "starts at " + oldest.start.position.to_string()),
-          fmt::format("have the consumers empty their tables, and publish all rows again with `tandem recopy {} --all`",
+          fmt::format("have the consumers empty their tables, and publish all rows again with `tandem recopy "
+                      "{} --all`",
                       publish_.name));
     }
     published_ = stored && !has_lost_track ? *stored : Published{oldest.trail_id, oldest.start.position};
@@ -164,7 +165,8 @@ class Publisher : private ChangeSink {
     ++traffic_.changes;
   }
 
-  // The complement of a table's revision says that only values have changed. Any other says that rows may have gone.
+  // The complement of a table's revision says that only values have changed. Any other says that rows may
+  // have gone.
   void forget_rows_of(const SchemaChange& change) {
     for (const CapturedTable& table : manifest_.tables) {
       const auto known = published_.revisions.find(table.membership);
@@ -208,13 +210,15 @@ class Publisher : private ChangeSink {
   // Rows that have gone unseen can be told of only by a truncate. Returns whether to send one.
   bool tells_of_lost_rows(const CapturedTable& table, bool is_requested) {
     const auto schema = std::make_shared<const TableSchema>(table.schema);
-    if ((is_requested || publish_.takes_snapshot) && outlet_->keeps_truncate_in_order(events_.topic_of(schema)))
+    if ((is_requested || publish_.takes_snapshot) &&
+        outlet_->keeps_truncate_in_order(events_.topic_of(schema)))
       return true;
     if (is_requested) return false;
     throw operator_error(
         fmt::format("rows of {} may have gone without an event", table.schema.name.to_string()),
-        fmt::format("have the consumers of {} empty the table, and run `tandem recopy {} {}{}`", events_.topic_of(schema),
-                    publish_.name, shell_word(table.schema.name.to_string()), setup_.command_suffix()));
+        fmt::format("have the consumers of {} empty the table, and run `tandem recopy {} {}{}`",
+                    events_.topic_of(schema), publish_.name, shell_word(table.schema.name.to_string()),
+                    setup_.command_suffix()));
   }
 
   // Returns false if one must wait for its schema changes to be logged.
@@ -231,7 +235,8 @@ class Publisher : private ChangeSink {
     std::map<TableName, SharedSchema> emptied;
     for (const CapturedTable& mapped : manifest_.tables) {
       const auto found = known.find(mapped.membership);
-      const bool has_gap = found != known.end() && found->second != mapped.revision && found->second != ~mapped.revision;
+      const bool has_gap =
+          found != known.end() && found->second != mapped.revision && found->second != ~mapped.revision;
       if ((has_gap || has_lost_track_ || (found != known.end() && is_requested(mapped))) &&
           tells_of_lost_rows(mapped, is_requested(mapped))) {
         emptied[mapped.schema.name] = std::make_shared<const TableSchema>(mapped.schema);
@@ -268,7 +273,8 @@ class Publisher : private ChangeSink {
     return true;
   }
 
-  void read_tables(const std::vector<CapturedTable>& tables, const std::map<TableName, SharedSchema>& emptied) {
+  void read_tables(const std::vector<CapturedTable>& tables,
+                   const std::map<TableName, SharedSchema>& emptied) {
     CopyProgress copy{.tables = tables.size()};
     board_.update([&](StageProgress& progress) { progress.copy = copy; });
     const CaptureConfig& capture = setup_.config().capture(publish_.trail);
@@ -288,7 +294,8 @@ class Publisher : private ChangeSink {
     // A table counts as done once its last row is no longer held back.
     std::map<uint64_t, uint64_t> read;
     const auto count_as_done = [&] {
-      for (const auto& [membership, revision] : std::exchange(read, {})) published_.revisions[membership] = revision;
+      for (const auto& [membership, revision] : std::exchange(read, {}))
+        published_.revisions[membership] = revision;
     };
     for (const CapturedTable& table : tables) {
       Lens lens(rules, table.stored_schema(), table.stored_aliases(),
@@ -368,9 +375,11 @@ class Publisher : private ChangeSink {
 
 Error unpublished_cascade_error(const Cascade& cascade) {
   return usage_error(
-      fmt::format("a foreign key changes rows of {}, which the source's log leaves out, so that would get no events",
-                  cascade.child->name.to_string()),
-      "leave that table out with exclude, or make its foreign key RESTRICT and let the application change the rows");
+      fmt::format(
+          "a foreign key changes rows of {}, which the source's log leaves out, so that would get no events",
+          cascade.child->name.to_string()),
+      "leave that table out with exclude, or make its foreign key RESTRICT and let the application change "
+      "the rows");
 }
 
 void run_publisher(const Setup& setup, const PublishConfig& publish, CaptureLink& link, ProgressBoard& board,

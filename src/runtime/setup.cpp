@@ -106,7 +106,9 @@ void Setup::create_state() const {
   }
 }
 
-std::string Setup::web_token() const { return std::string(trim(files_->read_file(web_token_path()).value_or(""))); }
+std::string Setup::web_token() const {
+  return std::string(trim(files_->read_file(web_token_path()).value_or("")));
+}
 
 void Setup::create_web_token() const {
   create_state();
@@ -129,8 +131,8 @@ void Setup::remember_config() const {
 void Setup::remove_state_if_unused() const {
   const std::string& directory = config_.state_directory;
   if (!has_state() || !files_->list(directory + "/stages").empty()) return;
-  for (const std::string_view name :
-       {"stages", "trails", "alerts", "subscribers", "config-path", "sync.toml", "web-token", "sign-in.html", "format"}) {
+  for (const std::string_view name : {"stages", "trails", "alerts", "subscribers", "config-path", "sync.toml",
+                                      "web-token", "sign-in.html", "format"}) {
     files_->remove(fmt::format("{}/{}", directory, name));
   }
   try {

@@ -5,10 +5,10 @@
 #include <set>
 
 #include "base/log.h"
+#include "base/scratch_map.h"
 #include "runtime/source_offer.h"
 #include "transport/change_stream.h"
 #include "transport/source_calls.h"
-#include "base/scratch_map.h"
 
 namespace tandem {
 namespace {
@@ -193,7 +193,8 @@ class SourceDesk::Clerk {
     const bool keeps_all = lens->capture().keeps_all_rows() && lens->apply().keeps_all_rows();
     const auto encoded_key = [&](Row row, bool is_version) {
       std::string bytes;
-      for (size_t part = 0; part < key.size(); ++part) put_string(bytes, row[is_version ? part : key[part]].content());
+      for (size_t part = 0; part < key.size(); ++part)
+        put_string(bytes, row[is_version ? part : key[part]].content());
       return bytes;
     };
     if (!keeps_all) {

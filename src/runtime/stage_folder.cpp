@@ -36,8 +36,9 @@ std::function<std::string(bool)> StageFolder::parked_key() const {
   return [files = files_, path = directory_ + "/parked.key"](bool is_for_writing) {
     if (is_for_writing && !files->exists(path)) files->replace_file(path, random_secret());
     if (const auto secret = files->read_file(path)) return hmac_sha256(*secret, "parked");
-    throw operator_error(fmt::format("parked changes are encrypted, and there is no {}", path),
-                         "copy it from the host that parked them, or `tandem errors delete` them and compare");
+    throw operator_error(
+        fmt::format("parked changes are encrypted, and there is no {}", path),
+        "copy it from the host that parked them, or `tandem errors delete` them and compare");
   };
 }
 

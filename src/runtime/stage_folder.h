@@ -1,11 +1,11 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <set>
 #include <string>
 #include <vector>
-#include <functional>
 
 #include "base/file_system.h"
 #include "model/database_url.h"

@@ -40,7 +40,7 @@ class TrailKeys {
   // Nothing for a plain segment. Throws unless its key, or its having none, is among these.
   std::optional<BlockCipher> cipher_for(uint64_t id, std::string_view header, const std::string& path) const;
 
- // For a small file beside the trails. One that is not encrypted is read as it is.
+  // For a small file beside the trails. One that is not encrypted is read as it is.
   std::string encrypt_file(std::string contents) const;
   std::string decrypt_file(std::string stored, const std::string& path) const;
 

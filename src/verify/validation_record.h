@@ -9,10 +9,10 @@
 #include "base/file_system.h"
 #include "model/schema_difference.h"
 #include "model/verification.h"
+#include "trail/trail_keys.h"
 #include "verify/report.h"
 #include "verify/row_hashes.h"
 #include "verify/sweep.h"
-#include "trail/trail_keys.h"
 
 namespace tandem {
 

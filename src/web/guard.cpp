@@ -13,21 +13,24 @@ std::optional<Answer> Guard::check_host(const HeaderOf& header) const {
   const bool has_port = host.find(':') != std::string::npos && !host.ends_with(']');
   const auto address = HostPort::parse(has_port ? host : host + ":80");
   if (!token_.empty() || (address && address->is_loopback())) return std::nullopt;
-  return Answer::of_error(403, "without a token in its config, Tandem answers only as localhost, 127.0.0.1 or [::1]",
-                          "use one of those, or add a token to [web]");
+  return Answer::of_error(
+      403, "without a token in its config, Tandem answers only as localhost, 127.0.0.1 or [::1]",
+      "use one of those, or add a token to [web]");
 }
 
 std::optional<Answer> Guard::check_caller(const HeaderOf& header) const {
   constexpr std::string_view scheme = "bearer ";
   const std::string token = token_.empty() ? stored_() : token_;
   const std::string given = header("Authorization");
-  if (!token.empty() && given.size() == scheme.size() + token.size() && ascii_lower(given).starts_with(scheme) &&
+  if (!token.empty() && given.size() == scheme.size() + token.size() &&
+      ascii_lower(given).starts_with(scheme) &&
       CRYPTO_memcmp(given.data() + scheme.size(), token.data(), token.size()) == 0) {
     return std::nullopt;
   }
   return Answer::of_error(401, given.empty() ? "this needs the token" : "the token is wrong",
                           fmt::format("send {} in the header Authorization: Bearer TOKEN",
-                                      token_.empty() ? "what the file web-token in the state folder holds" : "the token of [web]"));
+                                      token_.empty() ? "what the file web-token in the state folder holds"
+                                                     : "the token of [web]"));
 }
 
 // No form can send this type, and no script without asking first. The server library would neither bound

@@ -19,7 +19,8 @@ using HeaderOf = std::function<std::string(const char* name)>;
 class Guard {
  public:
   // `configured` is empty if the config has no token. `stored` then reads Tandem's own.
-  Guard(std::string configured, std::function<std::string()> stored) : token_(std::move(configured)), stored_(std::move(stored)) {}
+  Guard(std::string configured, std::function<std::string()> stored)
+      : token_(std::move(configured)), stored_(std::move(stored)) {}
 
   bool is_open_to_host() const { return token_.empty(); }
 

@@ -19,6 +19,12 @@ void note_outcome(ValidationRecord& record, TableReport report, const std::vecto
   std::vector<Suspect> suspects;
   for (const RowFinding& finding : asked) suspects.push_back({finding.id});
   if (report.faults() == report.repaired) {
+    // A validation may have listed rows that the comparison has only counted.
+    TableFindings& table = record.tables[report.table];
+    const auto unlisted = std::ranges::count_if(asked, [&](const RowFinding& row) {
+      return !table.rows.contains(row.id) && !table.unkept_ids.contains(row.id);
+    });
+    table.unkept -= std::min<uint64_t>(table.unkept, unlisted);
     std::erase_if(report.findings, [](const RowFinding& finding) { return is_fault(finding.verdict); });
   }
   record.note(report, suspects, now);

@@ -213,7 +213,8 @@ class WebServer::Implementation {
 };
 
 WebServer::WebServer(const WebConfig& config, std::function<std::string()> stored_token, Responder respond)
-    : implementation_(std::make_unique<Implementation>(config, std::move(stored_token), std::move(respond))) {}
+    : implementation_(std::make_unique<Implementation>(config, std::move(stored_token), std::move(respond))) {
+}
 
 WebServer::~WebServer() = default;
 

@@ -249,7 +249,7 @@ def outline(database):
 def dump_of(database):
     command = [database.server.programs / "pg_dump", "-s", "-Ntandem", "--no-publications", database.url]
     return re.sub(
-        r"(CREATE|ALTER) EVENT TRIGGER tandem.*?;",
+        r"(CREATE|ALTER) EVENT TRIGGER _tandem.*?;",
         "",
         subprocess.check_output(command, text=True),
         flags=re.S,

@@ -59,6 +59,9 @@ def test_every_case_on_other_versions(tandem, new_server, version, wal_level):
     server = new_server(version, wal_level=wal_level)
     tandem.environment["PG_BIN"] = str(server.programs)
     for case in sorted(CASES.glob("postgres/*.sql")):
+        # From 17 on, the server itself refuses to build that index.
+        if version >= 17 and case.stem == "index-calls-unqualified-function":
+            continue
         source, target = server.database(), server.database()
         play(tandem, case, source, target)
         tandem("teardown", "--yes")

@@ -280,6 +280,19 @@ def test_commands_of_compare(tandem, postgres, shop):
     assert "equal" in shell(tandem, commands_of("compare.md", postgres)).lower()
 
 
+def test_commands_of_compare_schemas(tandem, postgres):
+    postgres[0].sql("create table people (email text); create unique index people_email on people (email)")
+    tandem.sync(*postgres)
+    postgres[1].sql("drop index people_email")
+    assert "accepted" in shell(tandem, commands_of("compare-schemas.md", postgres))
+
+
+def test_commands_of_postgresql(tandem, postgres):
+    script = re.sub(r"postgresql://\S+", postgres[0].url, commands_of("postgresql.md", postgres))
+    assert shell(tandem, script).endswith("COMMIT\n")
+    assert postgres[0].value("select count(*) from pg_event_trigger") == 4
+
+
 def test_commands_of_commands(tandem, postgres, shop):
     shell(tandem, commands_of("commands.md", postgres))
     assert_same(*postgres)

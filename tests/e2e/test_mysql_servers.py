@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from databases import assert_same, eventually
-from routes import printed, capture, publish, through
+from routes import capture, printed, publish, through
 from workloads import fill, series
 
 DOCUMENTS = f"""insert into j {series(300)} select i + @first, json_object('x', rand(i) * 1000,
@@ -26,12 +26,17 @@ def test_json_keeps_its_doubles_and_its_sql_types(tandem, new_database):
         set @first = 1000; {DOCUMENTS}""")
     tandem.configure(source, target, 'before_image = "all"')
     types = ", ".join(f"json_type(doc -> '{path}')" for path in PATHS)
-    for change in (f"set @first = 2000; {DOCUMENTS}", "update j set id = -id; delete from j where id = -1000"):
+    for change in (
+        f"set @first = 2000; {DOCUMENTS}",
+        "update j set id = -id; delete from j where id = -1000",
+    ):
         tandem("run", "--once")
         source.native_sql(change)
         tandem("run", "--once")
         assert_same(source, target)
-        assert target.rows(f"select {types} from j order by id") == source.rows(f"select {types} from j order by id")
+        assert target.rows(f"select {types} from j order by id") == source.rows(
+            f"select {types} from j order by id"
+        )
         tandem("compare", "--stage", "apply")
     target.native_sql("update j set doc = cast(doc as char) where id = -1999")
     assert "id = -1999" in tandem("compare", "--stage", "apply", code=1).stdout
@@ -102,7 +107,11 @@ def test_tagged_gtids_are_followed(tandem, new_server):
     [
         ("mariadb", "innodb_force_primary_key = 1"),
         ("mysql", "sql_require_primary_key = 1"),
-        ("mysql", "sql_generate_invisible_primary_key = 1, global show_gipk_in_create_table_and_information_schema = 0"),
+        (
+            "mysql",
+            "sql_generate_invisible_primary_key = 1,"
+            "global show_gipk_in_create_table_and_information_schema = 0",
+        ),
     ],
 )
 def test_a_server_that_insists_on_primary_keys(tandem, new_server, flavour, settings):
@@ -136,7 +145,9 @@ def test_times_in_mariadbs_old_format(tandem, new_server, new_database):
     assert_same(source, target)
 
 
-def test_tls_is_used_where_there_is_some_and_an_authority_is_held_to(tandem, new_server, new_database, cleanups):
+def test_tls_is_used_where_there_is_some_and_an_authority_is_held_to(
+    tandem, new_server, new_database, cleanups
+):
     folder = Path(tempfile.mkdtemp())
     cleanups.append(lambda: shutil.rmtree(folder))
     tandem("certs", "127.0.0.1")

@@ -117,8 +117,8 @@ def test_a_role_with_only_the_grants_that_check_prints(tandem, new_server):
 
     for _ in range(3):
         report = tandem("check", code=None).stdout
-        for database, part in zip((source, target), report.split("\napply: "), strict=True):
-            database.sql("\n".join(re.findall(r"problem: .*\n +Fix: ((?:GRANT|ALTER) .*;)\n", part)))
+        for stage, fix in re.findall(r"problem: .*\[(\w+)\]\n +Fix: ((?:GRANT|ALTER) .*;)\n", report):
+            (source if stage == "capture" else target).sql(fix)
     tandem("run", "--once")
     source.sql(
         "delete from shop.parent where id = 1; update shop.child set parent = null;"
@@ -383,6 +383,7 @@ def test_a_recopy_that_the_target_refuses_says_why(tandem, postgres):
     tandem.sync(source, target)
     assert target.rows("select convalidated from pg_constraint where conname = 'positive'") == [(False,)]
     target.sql("delete from t; alter table t add constraint own check (id > 0)")
+    tandem("compare", "--stage", "apply", "--schema-only", "--accept", "constraint public.t.own")
     tandem("recopy", "apply", "t", "--yes")
     assert "cannot put the new copy of public.t in place" in tandem.sync(source, target, code=3).stderr
     target.sql("alter table t drop constraint own")
@@ -393,6 +394,7 @@ def test_a_recopy_that_the_target_refuses_says_why(tandem, postgres):
 def test_check_foresees_what_the_new_schema_will_need_on_the_target(tandem, new_server):
     source, target = new_server().database(), new_server().database()
     source.sql("""create role reader; create table t (id int primary key); grant select on t to reader;
+        create role mover; alter table t owner to mover;
         alter table t enable row level security, force row level security;
         create schema tandem; create table tandem.mine (id int)""")
     target.sql(f"create role mover login; alter database {target.name} owner to mover")

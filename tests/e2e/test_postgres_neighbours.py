@@ -85,7 +85,8 @@ def pooled(cleanups):
         users.write_text('"postgres" ""')
         config.write_text(
             f"[databases]\n* = host=127.0.0.1 port={server.port}\n[pgbouncer]\nlisten_addr = 127.0.0.1\n"
-            f"listen_port = {port}\nunix_socket_dir =\nauth_type = trust\nauth_file = {users}\npool_mode = {mode}\n"
+            f"listen_port = {port}\nunix_socket_dir =\nauth_type = trust\n"
+            f"auth_file = {users}\npool_mode = {mode}\n"
         )
         process = subprocess.Popen(["/usr/sbin/pgbouncer", config], stderr=subprocess.DEVNULL, **server.owner)
         cleanups.extend([process.wait, process.kill])
@@ -128,7 +129,9 @@ def test_nothing_gets_ahead_of_a_synchronized_standby(tandem, new_server, new_da
         connection.execute("alter system set synchronized_standby_slots = standby")
         connection.execute("select pg_reload_conf()")
         for first in range(0, 20_000, 10):
-            connection.execute(f"insert into t select {first} + i, repeat('x', 1500) from generate_series(1, 10) i")
+            connection.execute(
+                f"insert into t select {first} + i, repeat('x', 1500) from generate_series(1, 10) i"
+            )
             if first == 3990:
                 connection.execute("select pg_replication_slot_advance('standby', pg_current_wal_lsn())")
     process = tandem.start("run", "--verbose")
@@ -142,7 +145,10 @@ def test_a_slot_that_was_idle_for_too_long_names_the_setting(tandem, new_server)
     source, target = server.database(), server.database()
     fill(source, "t", 1)
     tandem.sync(source, target)
-    eventually(lambda: source.sql("checkpoint") or source.value("select invalidation_reason from pg_replication_slots"))
+    eventually(
+        lambda: source.sql("checkpoint")
+        or source.value("select invalidation_reason from pg_replication_slots")
+    )
     assert "idle for longer than idle_replication_slot_timeout" in tandem.sync(source, target, code=3).stderr
 
 

@@ -210,7 +210,12 @@ def test_rules_keys_tombstones_and_messages(host, new_database):
 
 
 @pytest.mark.parametrize(
-    ("engine", "column", "value"), [("postgres", "numeric(5, 2)", "NaN"), ("postgres", "date", "infinity"), ("mariadb", "date", "0000-00-00")]
+    ("engine", "column", "value"),
+    [
+        ("postgres", "numeric(5, 2)", "NaN"),
+        ("postgres", "date", "infinity"),
+        ("mariadb", "date", "0000-00-00"),
+    ],
 )
 def test_a_value_that_an_event_cannot_hold_stops_the_publisher(host, new_database, engine, column, value):
     source = new_database(engine)

@@ -169,7 +169,7 @@ def test_a_changed_rule_names_the_tables_that_need_a_new_copy(tandem, pair, plac
     configure("region = 'US'")
     source.sql("update orders set total = 7")
     said = tandem("check", code=1).stdout
-    assert f"a new copy is needed of {source.schema}.orders\n" in said
+    assert f"a new copy is needed of {source.schema}.orders [apply]\n" in said
     assert "tandem recopy apply" in tandem("run", "--once", code=3).text
     tandem("recopy", "apply", "orders", "--yes")
     tandem("run", "--once")

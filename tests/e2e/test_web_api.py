@@ -93,7 +93,7 @@ def test_sync_serves_and_compares_on_request(tandem, postgres):
     fill(source, "t", 3)
     source.sql("create table keyless (v text); insert into keyless values ('x'), ('x')")
     web = Web(tandem)
-    tandem.start("sync", "--web", web.address, source.url, target.url)
+    tandem.start("sync", "--no-validate", "--web", web.address, source.url, target.url)
     web.wait_until_ready()
     assert web.verdicts() == {"t": "unverified", "keyless": "unverified"}
     target.sql("insert into keyless values ('y')")

@@ -52,7 +52,9 @@ def test_masked_values_are_not_in_the_targets_error_queue(tandem, sqlite):
     target.sql("insert into t values (2, 'in the way')")
     source.sql("insert into t values (2, 'card 4111')")
     tandem("run", "--once", code=None)
-    assert b"4111" not in b"".join(value for (value,) in target.rows("select cast(value as blob) from _tandem_records"))
+    assert b"4111" not in b"".join(
+        value for (value,) in target.rows("select cast(value as blob) from _tandem_records")
+    )
     key = tandem.state / "stages/apply/parked.key"
     key.rename(tandem.folder / "moved")
     assert "parked.key" in tandem("errors", "retry", "--all", code=3).stderr
@@ -67,7 +69,8 @@ def test_a_send_passes_on_no_key_or_name_of_what_it_leaves_out(host, postgres):
     rules = """exclude = ["hidden*", { table = "t", where = "region = 'US'" }]
         map = [{ table = "t", drop = ["hidden*"] }]"""
     hidden = """create table hiddentable{0} (id serial primary key, t text references t);
-        create unlogged table hiddencache{0} (id int); create table hiddenparts{0} (id int) partition by list (id);
+        create unlogged table hiddencache{0} (id int);
+        create table hiddenparts{0} (id int) partition by list (id);
         create index on t (hiddencolumn); insert into t values ('shown{0}', 'EU'), ('hiddenkey{0}', 'US')"""
     at = address()
     near = host("near", capture(source, 'before_image = "all"') + send(at, rules), a=source)

@@ -21,7 +21,9 @@ class Web:
     @property
     def token(self):
         stored = self.state / "web-token"
-        return stored.read_text().strip() if self.given_token is None and stored.exists() else self.given_token
+        return (
+            stored.read_text().strip() if self.given_token is None and stored.exists() else self.given_token
+        )
 
     def request(self, method, path, body=None, headers=None):
         sent = {"Authorization": f"Bearer {self.token}"} if self.token else {}

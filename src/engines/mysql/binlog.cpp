@@ -5,9 +5,9 @@
 #include <zstd.h>
 
 #include <algorithm>
+#include <bit>
 #include <limits>
 #include <utility>
-#include <bit>
 
 #include "base/error.h"
 #include "base/log.h"
@@ -376,7 +376,7 @@ std::optional<Event> Binlog::interpret(uint8_t type, std::string_view header, st
       throw cannot_read("an incident, which says that changes are missing from it",
                         "see the source's error log");
     case anonymous_gtid: throw cannot_read("a transaction without a GTID", "set gtid_mode = ON");
-    
+
     default: break;
   }
   constexpr uint64_t may_be_ignored = 0x80;

@@ -7,9 +7,9 @@
 #include <string>
 #include <string_view>
 
+#include "base/sql_tokens.h"
 #include "engines/mysql/binlog_feed.h"
 #include "engines/mysql/gtids.h"
-#include "base/sql_tokens.h"
 
 namespace tandem::mysql {
 

@@ -6,12 +6,12 @@
 #include <poll.h>
 #include <sys/socket.h>
 
-#include <algorithm>
-#include <limits>
-#include <map>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <algorithm>
 #include <array>
+#include <limits>
+#include <map>
 
 #include "base/bytes.h"
 #include "base/descriptor.h"
@@ -84,7 +84,8 @@ Address take_apart(const DatabaseUrl& url) {
   return address;
 }
 
-constexpr auto tls_modes = std::to_array<std::string_view>({"disabled", "preferred", "required", "verify_ca", "verify_identity"});
+constexpr auto tls_modes =
+    std::to_array<std::string_view>({"disabled", "preferred", "required", "verify_ca", "verify_identity"});
 
 void set_option(MYSQL* handle, const std::string& name, const std::string& value) {
   static const std::map<std::string, mysql_option> texts = {
@@ -96,9 +97,10 @@ void set_option(MYSQL* handle, const std::string& name, const std::string& value
     return;
   }
   if (name == "ssl-mode" && std::ranges::count(tls_modes, ascii_lower(value)) > 0) return;
-  throw usage_error(fmt::format("a MySQL URL cannot take this option: {}", name),
-                    "it takes socket, defaults-file, ssl-ca, ssl-capath, ssl-cert, ssl-key, and ssl-mode as one of " +
-                        join(tls_modes, ", "));
+  throw usage_error(
+      fmt::format("a MySQL URL cannot take this option: {}", name),
+      "it takes socket, defaults-file, ssl-ca, ssl-capath, ssl-cert, ssl-key, and ssl-mode as one of " +
+          join(tls_modes, ", ", std::identity()));
 }
 
 // From the URL or an option file. The library then checks the server's certificate against it.
@@ -112,18 +114,23 @@ bool has_authority(MYSQL* handle) {
 
 [[noreturn]] void throw_unconnected(const DatabaseUrl& url, unsigned code, const std::string& message) {
   const std::string cause = fmt::format("cannot connect to {}: {}", url.address, message);
-  if (is_among(code, {3118, 3955, 4151, 4150})) throw Refusal(cause, "unlock the account with ALTER USER ... ACCOUNT UNLOCK");
+  if (is_among(code, {3118, 3955, 4151, 4150}))
+    throw Refusal(cause, "unlock the account with ALTER USER ... ACCOUNT UNLOCK");
   if (is_among(code, {1820, 1862})) throw Refusal(cause, "give the user a new password with ALTER USER");
-  if (code == 2026) throw Refusal(cause, "check the server's certificate, and ssl-ca and ssl-mode in the URL");
+  if (code == 2026)
+    throw Refusal(cause, "check the server's certificate, and ssl-ca and ssl-mode in the URL");
   if (is_among(code, {1045, 1130, 1698, 3159})) {
-    throw Refusal(cause, "check the user and its TLS options, and the password: in the URL, MYSQL_PWD or ~/.my.cnf");
+    throw Refusal(cause,
+                  "check the user and its TLS options, and the password: in the URL, MYSQL_PWD or ~/.my.cnf");
   }
   throw transient_error(cause, "check that the server runs, and its host and port");
 }
 
 // Notices a host that has gone, but not one that is only busy.
 void keep_alive(int socket) {
-  const auto set = [&](int level, int option, int value) { setsockopt(socket, level, option, &value, sizeof value); };
+  const auto set = [&](int level, int option, int value) {
+    setsockopt(socket, level, option, &value, sizeof value);
+  };
   set(SOL_SOCKET, SO_KEEPALIVE, 1);
   set(IPPROTO_TCP, TCP_KEEPIDLE, 20);
   set(IPPROTO_TCP, TCP_KEEPINTVL, 10);
@@ -181,7 +188,8 @@ Connection::Connection(const DatabaseUrl& url, std::stop_token stop, unsigned lo
   for (const auto& [name, value] : address.options) set_option(mysql, name, value);
   const bool is_local = address.options.contains("socket") ||
                         (address.port == 0 && (address.host.empty() || address.host == "localhost"));
-  const std::string mode = address.options.contains("ssl-mode") ? ascii_lower(address.options.at("ssl-mode")) : "";
+  const std::string mode =
+      address.options.contains("ssl-mode") ? ascii_lower(address.options.at("ssl-mode")) : "";
   // Despite its name, this lets the library go on without TLS where the server has none.
   const my_bool tries_tls = mode == "disabled" || (mode.empty() && is_local) ? 0 : 1;
   const my_bool verifies_name = 1;
@@ -194,8 +202,10 @@ Connection::Connection(const DatabaseUrl& url, std::stop_token stop, unsigned lo
                          address.port, nullptr, CLIENT_MULTI_STATEMENTS | CLIENT_FOUND_ROWS) == nullptr) {
     throw_unconnected(url, mysql_errno(mysql), mysql_error(mysql));
   }
-  if (mode == "verify_ca" && !has_authority(mysql)) throw usage_error("ssl-mode=verify_ca needs an authority", "add ssl-ca");
-  const bool needs_tls = mode.empty() ? has_authority(mysql) && !is_local : mode != "disabled" && mode != "preferred";
+  if (mode == "verify_ca" && !has_authority(mysql))
+    throw usage_error("ssl-mode=verify_ca needs an authority", "add ssl-ca");
+  const bool needs_tls =
+      mode.empty() ? has_authority(mysql) && !is_local : mode != "disabled" && mode != "preferred";
   if (needs_tls && mysql_get_ssl_cipher(mysql) == nullptr) {
     throw Refusal(fmt::format("cannot connect to {}: the server has no TLS", url.address),
                   "set it up there, or use ssl-mode=preferred");
@@ -206,7 +216,7 @@ Connection::Connection(const DatabaseUrl& url, std::stop_token stop, unsigned lo
   handle_->on_stop.emplace(stop_, [socket = handle_->socket.get()] { shutdown(socket, SHUT_RDWR); });
 
   is_mariadb_ = mariadb_connection(mysql) != 0;
-    try {
+  try {
     pin_settings();
     const Result found =
         query(fmt::format("USE {}; SELECT DATABASE(), @@lower_case_table_names, @@max_allowed_packet",
@@ -230,11 +240,13 @@ void Connection::pin_settings() {
       "autocommit = 1, explicit_defaults_for_timestamp = 1, "
       "sql_quote_show_create = 1, sql_safe_updates = 0, sql_auto_is_null = 0, sql_big_selects = 1, "
       "completion_type = 0, "
-      "sql_select_limit = 18446744073709551615, group_concat_max_len = 1073741824, wait_timeout = 31536000, net_write_timeout = 31536000, {}",
+      "sql_select_limit = 18446744073709551615, group_concat_max_len = 1073741824, wait_timeout = 31536000, "
+      "net_write_timeout = 31536000, {}",
       strict_mode,
       is_mariadb_
           ? "max_statement_time = 0, in_predicate_conversion_threshold = 0"
-          : "max_execution_time = 0, information_schema_stats_expiry = 0, range_optimizer_max_mem_size = 0 /*!80030 , show_gipk_in_create_table_and_information_schema = 1 */"));
+          : "max_execution_time = 0, information_schema_stats_expiry = 0, range_optimizer_max_mem_size = 0 "
+            "/*!80030 , show_gipk_in_create_table_and_information_schema = 1 */"));
 }
 
 void Connection::fail() const {

@@ -110,7 +110,8 @@ bool Gtids::contains(const Gtids& other) const {
 
 std::string Gtids::encode_for_mysql() const {
   std::string out;
-  const bool has_tags = std::ranges::any_of(ranges_, [](const auto& entry) { return entry.first.size() > uuid_bytes; });
+  const bool has_tags =
+      std::ranges::any_of(ranges_, [](const auto& entry) { return entry.first.size() > uuid_bytes; });
   // With tags, the count stands between two bytes that name the format.
   put_little(out, has_tags ? uint64_t{1} << 56 | ranges_.size() << 8 | 1 : ranges_.size(), 8);
   for (const auto& [server, ranges] : ranges_) {

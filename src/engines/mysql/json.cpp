@@ -1,5 +1,5 @@
-// MySQL's JSON parser rounds some doubles wrongly, and text has no dates or decimals. So a document with either
-// is written as calls of JSON_OBJECT and JSON_ARRAY, whose arguments the SQL parser reads exactly.
+// MySQL's JSON parser rounds some doubles wrongly, and text has no dates or decimals. So a document with
+// either is written as calls of JSON_OBJECT and JSON_ARRAY, whose arguments the SQL parser reads exactly.
 
 #include "engines/mysql/json.h"
 
@@ -42,7 +42,9 @@ void for_each_json_token(std::string_view json, const Take& take) {
   }
 }
 
-bool is_json_number(std::string_view token) { return token[0] == '-' || (token[0] >= '0' && token[0] <= '9'); }
+bool is_json_number(std::string_view token) {
+  return token[0] == '-' || (token[0] >= '0' && token[0] <= '9');
+}
 
 // With more digits or an exponent, the parser's one multiplication may round.
 bool may_be_misread(std::string_view token) {
@@ -65,13 +67,15 @@ std::string typed_value(std::string_view token, int marks) {
   const std::string_view text = token.substr(1, token.size() - 2);
   if (text.starts_with("base64:")) {
     const std::string bytes = fmt::format("FROM_BASE64({})", literal(text.substr(text.rfind(':') + 1)));
-    return token.starts_with(blob_opening) ? fmt::format("COALESCE({}, {})", as_column_of("blob", "null"), bytes)
-                                           : bytes;
+    return token.starts_with(blob_opening)
+               ? fmt::format("COALESCE({}, {})", as_column_of("blob", "null"), bytes)
+               : bytes;
   }
   if (marks > 1) return as_column_of("timestamp(6)", token);
   const bool has_clock = text.find(':') != std::string_view::npos;
   const bool has_day = text.find('-', 1) != std::string_view::npos;
-  return fmt::format("CAST({} AS {})", literal(text), has_clock ? (has_day ? "DATETIME(6)" : "TIME(6)") : "DATE");
+  return fmt::format("CAST({} AS {})", literal(text),
+                     has_clock ? (has_day ? "DATETIME(6)" : "TIME(6)") : "DATE");
 }
 
 void append_as_sql(std::string& out, std::string_view token, int marks) {
@@ -105,12 +109,14 @@ std::string sql_types_term(const std::string& column) {
   constexpr std::string_view is_typed = "IN ('DECIMAL', 'DATE', 'TIME', 'DATETIME', 'TIMESTAMP', 'BLOB')";
   const auto list = [&](std::string_view path) {
     return fmt::format(
-        "(SELECT IFNULL(GROUP_CONCAT(IF(JSON_TYPE(j._v) = 'TIMESTAMP', '-', ''), j._n), '') FROM JSON_TABLE({}, "
+        "(SELECT IFNULL(GROUP_CONCAT(IF(JSON_TYPE(j._v) = 'TIMESTAMP', '-', ''), j._n), '') FROM "
+        "JSON_TABLE({}, "
         "'{}' COLUMNS (_n FOR ORDINALITY, _v JSON PATH '$')) j WHERE JSON_TYPE(j._v) {})",
         column, path, is_typed);
   };
-  return fmt::format("CONCAT(IF(JSON_TYPE({0}) = 'TIMESTAMP', '-1', IF(JSON_TYPE({0}) {1}, '1', '')), ';', {2}, ';', {3})",
-                     column, is_typed, list("$**.*"), list("$**[*]"));
+  return fmt::format(
+      "CONCAT(IF(JSON_TYPE({0}) = 'TIMESTAMP', '-1', IF(JSON_TYPE({0}) {1}, '1', '')), ';', {2}, ';', {3})",
+      column, is_typed, list("$**.*"), list("$**[*]"));
 }
 
 // The server numbers values container by container, in the order in which the containers open.

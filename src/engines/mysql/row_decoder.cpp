@@ -139,16 +139,20 @@ int64_t read_packed_time(ByteReader& in, size_t whole_bytes, unsigned places) {
 // log does not say how many places there are.
 constexpr auto old_unit_us = std::to_array<int64_t>({1'000'000, 100'000, 10'000, 1000, 100, 10, 1});
 
-int64_t packed_clock(int64_t hour, int64_t minute, int64_t second) { return (hour << 12 | minute << 6 | second) << 24; }
+int64_t packed_clock(int64_t hour, int64_t minute, int64_t second) {
+  return (hour << 12 | minute << 6 | second) << 24;
+}
 
 int64_t read_old_time(ByteReader& in, size_t places) {
   constexpr auto bytes = std::to_array<size_t>({3, 4, 4, 5, 5, 5, 6});
   constexpr int64_t zero_us = int64_t{839} * 3600 * 1'000'000;
-  const int64_t number = places == 0 ? static_cast<int64_t>(read_little(in, 3) << 40) >> 40
-                                     : static_cast<int64_t>(read_big(in, bytes.at(places))) * old_unit_us.at(places) - zero_us;
+  const int64_t number =
+      places == 0 ? static_cast<int64_t>(read_little(in, 3) << 40) >> 40
+                  : static_cast<int64_t>(read_big(in, bytes.at(places))) * old_unit_us.at(places) - zero_us;
   const int64_t base = places == 0 ? 100 : 60;
   const int64_t whole = std::abs(number) / (places == 0 ? 1 : 1'000'000);
-  const int64_t packed = packed_clock(whole / base / base, whole / base % base, whole % base) + (places == 0 ? 0 : std::abs(number) % 1'000'000);
+  const int64_t packed = packed_clock(whole / base / base, whole / base % base, whole % base) +
+                         (places == 0 ? 0 : std::abs(number) % 1'000'000);
   return number < 0 ? -packed : packed;
 }
 
@@ -170,10 +174,12 @@ int64_t read_old_datetime(ByteReader& in, size_t places) {
 }
 
 void append_timestamp(std::string& out, ByteReader& in, size_t places, bool is_old) {
-  const std::chrono::sys_seconds instant{std::chrono::seconds(is_old && places == 0 ? read_little(in, 4) : read_big(in, 4))};
+  const std::chrono::sys_seconds instant{
+      std::chrono::seconds(is_old && places == 0 ? read_little(in, 4) : read_big(in, 4))};
   if (places >= old_unit_us.size()) in.fail("a time has too many places");
   const size_t fraction_bytes = (places + 1) / 2;
-  const uint64_t microseconds = read_big(in, fraction_bytes) * old_unit_us.at(is_old ? places : 2 * fraction_bytes);
+  const uint64_t microseconds =
+      read_big(in, fraction_bytes) * old_unit_us.at(is_old ? places : 2 * fraction_bytes);
   const auto day = std::chrono::floor<std::chrono::days>(instant);
   const std::chrono::year_month_day civil(day);
   const int64_t second = (instant - day).count();

@@ -130,8 +130,8 @@ void SchemaTracker::dispatch(Words words) {
   if (takes_any(words, {"insert", "replace", "update", "delete", "load", "select", "with", "do", "call"})) {
     effect_.hides_rows = may_write_here(words);
   } else if (!analyzes && !words.at_end() &&
-             !takes_any(words, {"grant", "revoke", "flush", "optimize", "repair", "rename user", "set password",
-                                "set default role", "install", "uninstall"})) {
+             !takes_any(words, {"grant", "revoke", "flush", "optimize", "repair", "rename user",
+                                "set password", "set default role", "install", "uninstall"})) {
     copy_what_it_names(words);
   }
 }
@@ -285,7 +285,8 @@ void SchemaTracker::alter_table(Words words) {
   if (words.take("wait")) words.name();
   words.take("nowait");
   Words clauses = words;
-  while (takes_any(clauses, {"algorithm", "lock", "with validation", "without validation"}) && clauses.skip_past(",")) {
+  while (takes_any(clauses, {"algorithm", "lock", "with validation", "without validation"}) &&
+         clauses.skip_past(",")) {
   }
   const bool is_about_partitions =
       clauses.rest().size() > 1 &&

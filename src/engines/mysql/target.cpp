@@ -217,7 +217,8 @@ class MysqlTarget : public Target {
       }
     }
     // Some servers refuse a table without one.
-    items.push_back(key.empty() ? "_tandem_key bigint AUTO_INCREMENT INVISIBLE PRIMARY KEY" : fmt::format("PRIMARY KEY ({})", join(key, ", ")));
+    items.push_back(key.empty() ? "_tandem_key bigint AUTO_INCREMENT INVISIBLE PRIMARY KEY"
+                                : fmt::format("PRIMARY KEY ({})", join(key, ", ")));
     const std::string name = identifier(staging_name(table.name).name);
     session_.after_commit(name, "");
     session_.change_schema(fmt::format("DROP TABLE IF EXISTS {0}; CREATE TABLE {0} ({1}) ENGINE = InnoDB",

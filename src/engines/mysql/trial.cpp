@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <utility>
 #include <array>
+#include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -26,13 +26,32 @@ bool is_kept_aside(const Table::Part& part) {
 // Some servers refuse a table without a primary key, or give it one.
 const std::string spare_key = "_tandem_key int NOT NULL PRIMARY KEY";
 
-bool names_primary_key(const std::string& text, SqlFlavour flavour) { return Words(text, flavour).has("primary key"); }
+bool names_primary_key(const std::string& text, SqlFlavour flavour) {
+  return Words(text, flavour).has("primary key");
+}
 
 // Those of a table, and the ways to make a change, which leave its rows alone.
 bool is_option(const Words& clause) {
-  constexpr std::array openings = {"algorithm", "lock", "force", "disable keys", "enable keys", "with validation",
-      "without validation", "default", "character set", "charset", "collate", "comment", "engine", "auto_increment",
-      "row_format", "key_block_size", "stats_persistent", "stats_auto_recalc", "stats_sample_pages", "tablespace"};
+  constexpr std::array openings = {"algorithm",
+                                   "lock",
+                                   "force",
+                                   "disable keys",
+                                   "enable keys",
+                                   "with validation",
+                                   "without validation",
+                                   "default",
+                                   "character set",
+                                   "charset",
+                                   "collate",
+                                   "comment",
+                                   "engine",
+                                   "auto_increment",
+                                   "row_format",
+                                   "key_block_size",
+                                   "stats_persistent",
+                                   "stats_auto_recalc",
+                                   "stats_sample_pages",
+                                   "tablespace"};
   return (clause.rest().size() > 1 && clause.rest()[1].is("=")) ||
          std::ranges::any_of(openings, [&](const char* words) { return clause.starts_with(words); });
 }
@@ -44,7 +63,8 @@ std::string joined(std::vector<std::string> items) {
 
 }  // namespace
 
-Trial::Trial(Connection& connection, const Query& query) : connection_(connection), flavour_(query.flavour()) {
+Trial::Trial(Connection& connection, const Query& query)
+    : connection_(connection), flavour_(query.flavour()) {
   constexpr uint64_t explicit_timestamps_option = 1 << 24;
   const bool is_explicit = connection.is_mariadb() ? (query.options & explicit_timestamps_option) != 0
                                                    : query.has_explicit_timestamps.value_or(true);
@@ -158,12 +178,15 @@ std::string Trial::with_own_check_names(const std::string& statement, SqlFlavour
 void Trial::restore_names(Table& found) const {
   if (found.find_column("_tandem_key") != nullptr) {
     std::erase_if(found.columns, [](const Table::Column& column) { return column.name == "_tandem_key"; });
-    std::erase_if(found.parts, [](const Table::Part& part) { return part.columns == std::vector<std::string>{"_tandem_key"}; });
+    std::erase_if(found.parts, [](const Table::Part& part) {
+      return part.columns == std::vector<std::string>{"_tandem_key"};
+    });
   }
   for (Table::Part& part : found.parts) {
     if (part.kind != PartKind::check || !part.name.starts_with(trial_name)) continue;
     const std::string own = part.name;
-    part.name = check_names_.contains(own) ? check_names_.at(own) : table_.name + own.substr(trial_name.size());
+    part.name =
+        check_names_.contains(own) ? check_names_.at(own) : table_.name + own.substr(trial_name.size());
     part.text.replace(part.text.find(identifier(own)), identifier(own).size(), identifier(part.name));
   }
 }
@@ -175,8 +198,10 @@ void Trial::create_from(const Table& table) {
               .options = take_options(Words(table.options))};
   std::ranges::remove_copy_if(table.parts, std::back_inserter(empty.parts), is_kept_aside);
   if (table.find_part("PRIMARY", true) == nullptr) empty.parts.push_back({.text = spare_key});
-  connection_.run(fmt::format("{}; CREATE TEMPORARY{}", drop_trial,
-      with_own_check_names(empty.statement().substr(std::string_view("CREATE").size()), SqlFlavour::mysql_ansi)));
+  connection_.run(
+      fmt::format("{}; CREATE TEMPORARY{}", drop_trial,
+                  with_own_check_names(empty.statement().substr(std::string_view("CREATE").size()),
+                                       SqlFlavour::mysql_ansi)));
 }
 
 void Trial::run_and_read(const std::string& statement) {

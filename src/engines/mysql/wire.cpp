@@ -69,7 +69,7 @@ void append_base64(std::string& out, std::string_view bytes) {
 void append_opaque(std::string& out, ByteReader& in) {
   const uint8_t type = in.byte();
   ByteReader value(in.string(), "a JSON value in the binary log");
-    if (type == 7) out += sql_type_mark;
+  if (type == 7) out += sql_type_mark;
   if (type == 246 || (type >= 10 && type <= 12) || type == 7 ||
       can_be_marked(fmt::format("\"base64:type{}:", type))) {
     out += sql_type_mark;

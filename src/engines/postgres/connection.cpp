@@ -2,14 +2,14 @@
 
 #include <poll.h>
 
-#include <algorithm>
-#include <array>
-#include <thread>
-#include <map>
-#include <mutex>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
+#include <algorithm>
+#include <array>
+#include <map>
+#include <mutex>
+#include <thread>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -54,14 +54,14 @@ std::string refusal_advice(std::string_view message) {
   return {};
 }
 
-// Keepalives stop while data is unsent, and tcp_user_timeout would also end a connection whose server is only busy.
-// A live host answers the kernel's tries, which are at most two minutes apart.
+// Keepalives stop while data is unsent, and tcp_user_timeout would also end a connection whose server is only
+// busy. A live host answers the kernel's tries, which are at most two minutes apart.
 bool is_host_gone(int socket) {
   constexpr uint32_t longest_silence_ms = 150'000;
   tcp_info link{};
   socklen_t size = sizeof link;
-  return getsockopt(socket, IPPROTO_TCP, TCP_INFO, &link, &size) == 0 && link.tcpi_last_ack_recv > longest_silence_ms &&
-         (link.tcpi_retransmits > 1 || link.tcpi_probes > 1);
+  return getsockopt(socket, IPPROTO_TCP, TCP_INFO, &link, &size) == 0 &&
+         link.tcpi_last_ack_recv > longest_silence_ms && (link.tcpi_retransmits > 1 || link.tcpi_probes > 1);
 }
 
 }  // namespace
@@ -73,13 +73,14 @@ Connection::Connection(const DatabaseUrl& url, std::stop_token stop, Mode mode, 
   pin_settings();
 }
 
-Connection::Connection(const DatabaseUrl& url, std::stop_token stop, Unpinned /*tag*/) : stop_(std::move(stop)), grace_(0), streams_log_(false) {
+Connection::Connection(const DatabaseUrl& url, std::stop_token stop, Unpinned /*tag*/)
+    : stop_(std::move(stop)), grace_(0), streams_log_(false) {
   connect(url, Mode::sql);
 }
 
-// In transaction mode, whatever Tandem sets would stay on connections that the application gets next. A pooler
-// gives its clients process ids of its own, and only in that mode does a client's server process change, or
-// serve another. Each address is looked at once.
+// In transaction mode, whatever Tandem sets would stay on connections that the application gets next. A
+// pooler gives its clients process ids of its own, and only in that mode does a client's server process
+// change, or serve another. Each address is looked at once.
 void Connection::look_for_pooler(const DatabaseUrl& url) {
   static std::mutex mutex;
   static std::map<std::string, bool> known;
@@ -87,15 +88,19 @@ void Connection::look_for_pooler(const DatabaseUrl& url) {
     is_pooled_ = known.at(url.address);
     return;
   }
-  const auto process_of = [](Connection& client) { return client.execute("SELECT pg_catalog.pg_backend_pid()").number(); };
+  const auto process_of = [](Connection& client) {
+    return client.execute("SELECT pg_catalog.pg_backend_pid()").number();
+  };
   const int64_t process = process_of(*this);
   is_pooled_ = process != PQbackendPID(handle());
   if (is_pooled_) {
     Connection other(url, stop_, Unpinned());
     for (int look = 0; look < 10; ++look) {
       if (process_of(other) == process || process_of(*this) != process) {
-        throw Refusal(fmt::format("{} is a pooler in transaction mode, which would pass Tandem's settings on to others", url.address),
-                      "connect to the server itself, or through a pool in session mode");
+        throw Refusal(
+            fmt::format("{} is a pooler in transaction mode, which would pass Tandem's settings on to others",
+                        url.address),
+            "connect to the server itself, or through a pool in session mode");
       }
     }
   }
@@ -137,7 +142,7 @@ void Connection::connect(const DatabaseUrl& url, Mode mode) {
   set("keepalives_idle", "20");
   set("keepalives_interval", "10");
   set("keepalives_count", "4");
-  
+
   set("dbname", url.address.c_str());
   for (const auto& [name, value] : url.secrets) set(name.c_str(), value.c_str());
   set("client_encoding", "UTF8");
@@ -303,7 +308,8 @@ bool Connection::wait(short events, Duration patience) {
     pollfd socket{PQsocket(handle()), events, 0};
     const auto slice = std::chrono::ceil<std::chrono::milliseconds>(std::min(left, stop_check_interval));
     if (poll(&socket, 1, static_cast<int>(slice.count())) > 0) return true;
-    if (is_host_gone(socket.fd)) throw transient_error("lost the connection to PostgreSQL: its host does not answer");
+    if (is_host_gone(socket.fd))
+      throw transient_error("lost the connection to PostgreSQL: its host does not answer");
     if (left <= stop_check_interval) return false;
   }
 }

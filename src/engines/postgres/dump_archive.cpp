@@ -122,10 +122,13 @@ std::vector<DumpEntry> dump_schema(const DatabaseUrl& url, Connection& connectio
                                 "--encoding=" + connection.encoding(), "--dbname=" + url.address},
                   .environment = {{"LC_MESSAGES", "C"}}};
   // A pooler may refuse options, and with the usual defaults they change nothing.
-  if (!connection.is_pooled() || connection.execute(R"(
+  if (!connection.is_pooled() || connection
+                                     .execute(R"(
     SELECT EXISTS (SELECT FROM pg_settings WHERE name = 'standard_conforming_strings' AND reset_val = 'off'
-      OR name = 'lc_monetary' AND reset_val !~ '^(C|POSIX|en_US)\M' AND EXISTS (SELECT FROM pg_attribute WHERE atttypid = 'money'::regtype)))").flag()) {
-    pg_dump.environment["PGOPTIONS"] = environment_variable("PGOPTIONS").value_or("") + " -c standard_conforming_strings=on -c lc_monetary=C";
+      OR name = 'lc_monetary' AND reset_val !~ '^(C|POSIX|en_US)\M' AND EXISTS (SELECT FROM pg_attribute WHERE atttypid = 'money'::regtype)))")
+                                     .flag()) {
+    pg_dump.environment["PGOPTIONS"] = environment_variable("PGOPTIONS").value_or("") +
+                                       " -c standard_conforming_strings=on -c lc_monetary=C";
   }
   for (const TableName& table : excluded) pg_dump.arguments.push_back("--exclude-table=" + identifier(table));
   if (const auto password = url.secrets.find("password"); password != url.secrets.end()) {

@@ -1,9 +1,9 @@
 #include "engines/postgres/own_schema.h"
 
 #include "connector/target.h"
-#include "engines/postgres/sql.h"
 #include "engines/postgres/catalog.h"
 #include "engines/postgres/logged_tables.h"
+#include "engines/postgres/sql.h"
 
 namespace tandem::postgres {
 namespace {
@@ -25,10 +25,13 @@ void check_other_publications(Connection& connection, Findings& findings) {
       CASE to_jsonb(p) ->> 'pubgencols' WHEN 's' THEN ', publish_generated_columns = stored' END, pubowner::regrole)
     FROM pg_publication p WHERE puballtables AND pubname !~ {1} AND EXISTS (
       SELECT FROM pg_replication_slots WHERE database = current_database() AND plugin = 'pgoutput' AND slot_name !~ '^tandem_'))",
-      is_user_schema, own_publication_pattern));
+                                                      is_user_schema, own_publication_pattern));
   for (int row = 0; row < found.rows(); ++row) {
-    findings.problem(fmt::format("the publication {} is of all tables, so Tandem's own would join it and stop its subscribers", found.text(row, 0)),
-                     found.text(row, 1));
+    findings.problem(
+        fmt::format(
+            "the publication {} is of all tables, so Tandem's own would join it and stop its subscribers",
+            found.text(row, 0)),
+        found.text(row, 1));
   }
 }
 
@@ -53,9 +56,10 @@ void install_own_tables(Connection& connection, const std::string& table, const 
         "WHERE nspname = 'tandem' AND relname = {})",
         literal(name));
   };
-  const Result found =
-      connection.execute(fmt::format("{}; SELECT {}, {}, (SELECT has_table_privilege('pg_database_owner', oid, 'SELECT') FROM pg_class WHERE relname = {} AND relnamespace = to_regnamespace('tandem'))",
-                                     own_schema_lock, has("format"), has(table), literal(table)));
+  const Result found = connection.execute(
+      fmt::format("{}; SELECT {}, {}, (SELECT has_table_privilege('pg_database_owner', oid, 'SELECT') FROM "
+                  "pg_class WHERE relname = {} AND relnamespace = to_regnamespace('tandem'))",
+                  own_schema_lock, has("format"), has(table), literal(table)));
   if (!found.flag(0, 0)) {
     if (connection.execute("SELECT to_regnamespace('tandem') IS NULL").flag()) {
       connection.execute("CREATE SCHEMA tandem");
@@ -90,7 +94,8 @@ void check_own_schema(Connection& connection, Findings& findings) {
                                         {"format"});
   if (found.flag(0, 0)) {
     findings.problem(fmt::format("schema tandem belongs to {}", found.text(0, 1)),
-                     found.flag(0, 4) ? fmt::format("run `tandem teardown` as {}, and start again as {}", found.text(0, 1), user)
+                     found.flag(0, 4) ? fmt::format("run `tandem teardown` as {}, and start again as {}",
+                                                    found.text(0, 1), user)
                                       : fmt::format("GRANT {} TO {};", found.text(0, 1), user));
   } else if (found.flag(0, 2)) {
     require_format(connection);

@@ -14,8 +14,8 @@ constexpr const char* own_table_query =
 constexpr const char* own_schema_lock = "SELECT pg_advisory_xact_lock(x'74616e64656d'::bigint)";
 
 // Takes back what users' default privileges have granted on the objects that this transaction has made in the
-// schema. That would show others the rows in them, and keep the roles from being dropped. The database's owner may
-// read the tables, or its pg_dump would fail.
+// schema. That would show others the rows in them, and keep the roles from being dropped. The database's
+// owner may read the tables, or its pg_dump would fail.
 constexpr const char* set_own_grants = R"sql(
   DO $$ DECLARE _statement text; BEGIN
     FOR _statement IN SELECT DISTINCT format('REVOKE ALL ON %s FROM %s', title, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END) FROM (

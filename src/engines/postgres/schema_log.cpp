@@ -62,7 +62,11 @@ bool SchemaLog::has_event_triggers() {
 
 // Those of the first release ran the functions of Tandem's role as their own owner.
 bool SchemaLog::has_unsafe_triggers() {
-  return connection_.execute("SELECT FROM pg_event_trigger JOIN pg_proc p ON p.oid = evtfoid WHERE evtname ~ '^_tandem_' AND prosrc !~ '_tandem_after_ddl'").rows() > 0;
+  return connection_
+             .execute(
+                 "SELECT FROM pg_event_trigger JOIN pg_proc p ON p.oid = evtfoid WHERE evtname ~ '^_tandem_' "
+                 "AND prosrc !~ '_tandem_after_ddl'")
+             .rows() > 0;
 }
 
 // Managed services let their administrators do it without being superusers.

@@ -277,8 +277,8 @@ constexpr std::string_view trigger_grants = R"sql(
   REVOKE ALL ON FUNCTION tandem.words_in, tandem.statement_text, tandem.touched, tandem.unpublish, tandem.watch_table, tandem.log_rows,
     tandem._tandem_before_ddl, tandem._tandem_after_ddl FROM PUBLIC)sql";
 
-// The administrator's function only calls two of Tandem's role, which run with that role's rights. It lets no change
-// commit after which they would run with its own.
+// The administrator's function only calls two of Tandem's role, which run with that role's rights. It lets no
+// change commit after which they would run with its own.
 constexpr std::string_view event_triggers = R"sql(
 CREATE FUNCTION tandem.on_ddl() RETURNS event_trigger LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE _context text;
@@ -301,13 +301,20 @@ REVOKE ALL ON FUNCTION tandem.on_ddl FROM PUBLIC;
 }  // namespace
 
 std::string statements_to_drop_event_triggers() {
-  return "DROP EVENT TRIGGER IF EXISTS _tandem_start, _tandem_rewrite, _tandem_drop, _tandem_end;\nDROP FUNCTION IF EXISTS tandem.on_ddl();";
+  return "DROP EVENT TRIGGER IF EXISTS _tandem_start, _tandem_rewrite, _tandem_drop, _tandem_end;\nDROP "
+         "FUNCTION IF EXISTS tandem.on_ddl();";
 }
 
 std::string statements_to_create_event_triggers() {
   std::string statements = statements_to_drop_event_triggers() + std::string(event_triggers);
-  for (const auto& [name, event] : {std::pair("start", "ddl_command_start"), {"rewrite", "table_rewrite"}, {"drop", "sql_drop"}, {"end", "ddl_command_end"}}) {
-    statements += fmt::format("CREATE EVENT TRIGGER _tandem_{0} ON {1} EXECUTE FUNCTION tandem.on_ddl();\nALTER EVENT TRIGGER _tandem_{0} ENABLE ALWAYS;\n", name, event);
+  for (const auto& [name, event] : {std::pair("start", "ddl_command_start"),
+                                    {"rewrite", "table_rewrite"},
+                                    {"drop", "sql_drop"},
+                                    {"end", "ddl_command_end"}}) {
+    statements += fmt::format(
+        "CREATE EVENT TRIGGER _tandem_{0} ON {1} EXECUTE FUNCTION tandem.on_ddl();\nALTER EVENT TRIGGER "
+        "_tandem_{0} ENABLE ALWAYS;\n",
+        name, event);
   }
   return statements;
 }

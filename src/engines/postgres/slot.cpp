@@ -33,7 +33,8 @@ std::optional<SlotState> Slot::state() {
                    slot.number(0, 7),
                    slot.flag(0, 3),
                    slot.flag(0, 4),
-                   slot.flag(0, 6), slot.flag(0, 8)};
+                   slot.flag(0, 6),
+                   slot.flag(0, 8)};
 }
 
 SlotState Slot::verify(Position resume) {
@@ -46,7 +47,9 @@ SlotState Slot::verify(Position resume) {
   const auto slot = state();
   if (!slot)
     throw fail("is gone (it was dropped, or this is another server, or a failover has left it behind)");
-  if (slot->has_timed_out) throw fail("was invalidated by the server, since it was idle for longer than idle_replication_slot_timeout");
+  if (slot->has_timed_out)
+    throw fail(
+        "was invalidated by the server, since it was idle for longer than idle_replication_slot_timeout");
   if (slot->lost) {
     throw fail(fmt::format("was invalidated by the server (see max_slot_wal_keep_size{})",
                            setup_.standby ? " and hot_standby_feedback" : ""));

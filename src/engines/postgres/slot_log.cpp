@@ -119,7 +119,8 @@ class SlotLog : public ChangeLog {
     const std::string is_behind = R"(
       SELECT FROM pg_replication_slots WHERE coalesce(restart_lsn, '0/0') < $1
         AND slot_name = ANY (regexp_split_to_array(lower(current_setting('synchronized_standby_slots', true)), '[\s,"]+')))";
-    for (bool has_told = false; !access_.setup.standby && connection_.query(is_behind, {position}).rows() > 0; system_clock().sleep(20ms, access_.stop)) {
+    for (bool has_told = false; !access_.setup.standby && connection_.query(is_behind, {position}).rows() > 0;
+         system_clock().sleep(20ms, access_.stop)) {
       if (!std::exchange(has_told, true)) log::info("waiting for the standbys in synchronized_standby_slots");
     }
   }

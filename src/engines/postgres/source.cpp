@@ -12,13 +12,13 @@
 #include "engines/postgres/replica_identity.h"
 #include "engines/postgres/schema_log.h"
 #include "engines/postgres/schema_plan.h"
+#include "engines/postgres/schema_triggers.h"
 #include "engines/postgres/shared_tables.h"
 #include "engines/postgres/slot.h"
 #include "engines/postgres/source_check.h"
 #include "engines/postgres/sql.h"
 #include "engines/postgres/trigger_sql.h"
 #include "engines/postgres/versions.h"
-#include "engines/postgres/schema_triggers.h"
 
 namespace tandem::postgres {
 namespace {
@@ -247,7 +247,8 @@ std::string admin_sql(const DatabaseUrl& url, bool removes) {
   if (removes) return statements_to_drop_event_triggers() + "\n";
   Connection connection(url, {});
   return fmt::format("BEGIN;\nCREATE SCHEMA IF NOT EXISTS tandem AUTHORIZATION {};\n{}COMMIT;\n",
-                     identifier(connection.execute("SELECT current_user").text()), statements_to_create_event_triggers());
+                     identifier(connection.execute("SELECT current_user").text()),
+                     statements_to_create_event_triggers());
 }
 
 std::string describe_log_holder(const CaptureSetup& setup) {

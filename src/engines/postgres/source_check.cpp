@@ -72,7 +72,10 @@ class SourceCheck {
           "instead, which adds lag and load",
           "name the real standbys there in place of *");
     }
-    if (const std::string idle = connection_.execute("SELECT nullif(current_setting('idle_replication_slot_timeout', true), '0')").text(); !idle.empty()) {
+    if (const std::string idle =
+            connection_.execute("SELECT nullif(current_setting('idle_replication_slot_timeout', true), '0')")
+                .text();
+        !idle.empty()) {
       findings_.notice(fmt::format("the source gives up Tandem's slot when Tandem is stopped for {}", idle),
                        "ALTER SYSTEM SET idle_replication_slot_timeout = 0; SELECT pg_reload_conf();");
     }
@@ -240,8 +243,9 @@ class SourceCheck {
   void check_event_triggers(bool installed) {
     SchemaLog log(connection_);
     if (log.has_unsafe_triggers() && !log.may_create_event_triggers()) {
-      findings_.harm(fmt::format("the event triggers of an earlier Tandem let {} run code as their owner", user_),
-                     "have an administrator run what `tandem admin-sql SOURCE` prints");
+      findings_.harm(
+          fmt::format("the event triggers of an earlier Tandem let {} run code as their owner", user_),
+          "have an administrator run what `tandem admin-sql SOURCE` prints");
     }
     if (log.has_event_triggers() || (setup_.may_use_event_triggers && log.may_create_event_triggers())) {
       if (!installed) {
@@ -256,9 +260,8 @@ class SourceCheck {
         "columns change is copied again; a row "
         "that needs a new enum value or a dropped constraint stops the apply until the target has that too; "
         "and after a primary key is dropped, the application's updates fail for some seconds",
-        setup_.may_use_event_triggers
-            ? "have an administrator run what `tandem admin-sql SOURCE` prints"
-            : "remove event_triggers = false");
+        setup_.may_use_event_triggers ? "have an administrator run what `tandem admin-sql SOURCE` prints"
+                                      : "remove event_triggers = false");
   }
 
   void name_idle_slots() {

@@ -151,7 +151,9 @@ std::vector<CapturedTable> ChangeLog::set_tables(const std::vector<SourceTable>&
     // The old triggers say which table is which, and the new ones will the next time.
     if (may_write && notes_.notice({})) add_boundary();
     if (may_write) notice_emptied_columns();
-    if ((!may_write && (notes_.has_news() || notes_.unexplained_changes() != 0)) || !reconcile(with_versions, may_write)) continue;
+    if ((!may_write && (notes_.has_news() || notes_.unexplained_changes() != 0)) ||
+        !reconcile(with_versions, may_write))
+      continue;
     if (may_write) notes_.notice({});
     const int64_t version = database_.number("PRAGMA schema_version");
     transaction.commit();
@@ -171,21 +173,28 @@ std::vector<CapturedTable> ChangeLog::set_tables(const std::vector<SourceTable>&
   return captured;
 }
 
-// Some versions of SQLite drop a column despite the triggers. If the last one is then added again, the schema is as
-// it was, but for its version. A row that has a value there, and has not been written since, rules that out.
+// Some versions of SQLite drop a column despite the triggers. If the last one is then added again, the schema
+// is as it was, but for its version. A row that has a value there, and has not been written since, rules that
+// out.
 void ChangeLog::notice_emptied_columns() {
   std::set<uint64_t> doubted;
   const Installed installed = notes_.unexplained_changes() >= 2 ? read_installed() : Installed();
   for (const auto& [name, number] : installed.numbers) {
     const auto table = read_table(database_, name);
-    if (!table || table->stored.size() < 2 || name.starts_with("_tandem") || table->rowid_column == table->stored.back()) continue;
+    if (!table || table->stored.size() < 2 || name.starts_with("_tandem") ||
+        table->rowid_column == table->stored.back())
+      continue;
     const Table::Column& last = table->columns[table->stored.back()];
     if (last.never_null && last.default_value.empty()) continue;
     const std::string written = fmt::format("SELECT row_id FROM {} WHERE source = {}", name_, number);
     if (database_.number(fmt::format(
-            "SELECT EXISTS (SELECT 1 FROM {0}) AND NOT EXISTS (SELECT 1 FROM {0} WHERE {1} IS NOT {2} AND {3})", identifier(name),
-            identifier(last.name), last.default_value.empty() ? "NULL" : default_expression(last.default_value),
-            table->without_rowid ? fmt::format("NOT EXISTS ({})", written) : fmt::format("{} NOT IN ({} AND row_id NOT NULL)", table->rowid, written))) != 0) {
+            "SELECT EXISTS (SELECT 1 FROM {0}) AND NOT EXISTS (SELECT 1 FROM {0} WHERE {1} IS NOT {2} AND "
+            "{3})",
+            identifier(name), identifier(last.name),
+            last.default_value.empty() ? "NULL" : default_expression(last.default_value),
+            table->without_rowid
+                ? fmt::format("NOT EXISTS ({})", written)
+                : fmt::format("{} NOT IN ({} AND row_id NOT NULL)", table->rowid, written))) != 0) {
       doubted.insert(number);
     }
   }

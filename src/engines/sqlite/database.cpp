@@ -193,7 +193,8 @@ void Transaction::commit() {
   if (own > 0) {
     database_.execute(database_.text(fmt::format(
         R"(SELECT group_concat(printf('UPDATE "%w" SET value = value + {} WHERE name = ''''', name), ';') FROM main.sqlite_master
-           WHERE type = 'table' AND name GLOB '_tandem_*_sequences')", own)));
+           WHERE type = 'table' AND name GLOB '_tandem_*_sequences')",
+        own)));
   }
   database_.commit_promptly();
 }

@@ -5,12 +5,12 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
-#include <optional>
 
 #include "base/clock.h"
 #include "base/text.h"

@@ -64,10 +64,12 @@ std::vector<Alteration> SchemaLog::compare() {
   // One without triggers is known only by its columns.
   for (Alteration& alteration : alterations) {
     const auto was_it = [&](const auto& entry) {
-      return entry.second.kind == ObjectKind::table && !entry.second.has("logging") && body_of(entry.second) == body_of(alteration.latest());
+      return entry.second.kind == ObjectKind::table && !entry.second.has("logging") &&
+             body_of(entry.second) == body_of(alteration.latest());
     };
     if (alteration.before || alteration.kind() != ObjectKind::table) continue;
-    if (const auto found = std::ranges::find_if(kept, was_it); found != kept.end()) alteration.before = std::move(kept.extract(found).mapped());
+    if (const auto found = std::ranges::find_if(kept, was_it); found != kept.end())
+      alteration.before = std::move(kept.extract(found).mapped());
   }
   for (auto& [before, after] : alterations) {
     if (after) after->id = before ? before->id : fmt::format("{:016x}", random_number());
@@ -106,19 +108,24 @@ bool SchemaLog::notice(const Provenance& provenance) {
   });
   if (!change.alterations.empty()) add(Note(change));
   // Parts come and go with their tables, in the same statement.
-  const auto is_statement = [](const Alteration& alteration) { return alteration.after || alteration.kind() == ObjectKind::table; };
-  database_.execute(fmt::format("UPDATE {}_sequences SET value = value + {} WHERE name = ''", log_, std::ranges::count_if(change.alterations, is_statement)));
+  const auto is_statement = [](const Alteration& alteration) {
+    return alteration.after || alteration.kind() == ObjectKind::table;
+  };
+  database_.execute(fmt::format("UPDATE {}_sequences SET value = value + {} WHERE name = ''", log_,
+                                std::ranges::count_if(change.alterations, is_statement)));
   return !change.alterations.empty();
 }
 
 // The expected schema_version is kept as the sequence with no name.
 std::optional<int64_t> SchemaLog::unexplained_changes() {
   Statement expected = database_.prepare(fmt::format("SELECT value FROM {}_sequences WHERE name = ''", log_));
-  return expected.step() ? std::optional(database_.number("PRAGMA main.schema_version") - expected.number()) : std::nullopt;
+  return expected.step() ? std::optional(database_.number("PRAGMA main.schema_version") - expected.number())
+                         : std::nullopt;
 }
 
 void SchemaLog::explain_changes(const std::set<uint64_t>& rewritten) {
-  database_.execute(fmt::format("REPLACE INTO {}_sequences VALUES ('', {})", log_, database_.number("PRAGMA main.schema_version")));
+  database_.execute(fmt::format("REPLACE INTO {}_sequences VALUES ('', {})", log_,
+                                database_.number("PRAGMA main.schema_version")));
   if (!rewritten.empty()) add(Note(SchemaChange{.rewritten = rewritten}));
 }
 

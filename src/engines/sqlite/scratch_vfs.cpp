@@ -23,7 +23,9 @@ sqlite3_vfs& usual_vfs() {
   return vfs;
 }
 
-const Encryption& encryption_of(sqlite3_file* file) { return *reinterpret_cast<const Encryption*>(file->pMethods); }
+const Encryption& encryption_of(sqlite3_file* file) {
+  return *reinterpret_cast<const Encryption*>(file->pMethods);
+}
 
 // What lies beyond the end must read as zeros.
 int read_encrypted(sqlite3_file* file, void* buffer, int size, sqlite3_int64 offset) {
@@ -31,7 +33,8 @@ int read_encrypted(sqlite3_file* file, void* buffer, int size, sqlite3_int64 off
   const int code = own.plain->xRead(file, buffer, size, offset);
   sqlite3_int64 end = offset + size;
   if (code == SQLITE_IOERR_SHORT_READ) own.plain->xFileSize(file, &end);
-  own.cipher.apply(offset, {static_cast<char*>(buffer), static_cast<size_t>(std::clamp<sqlite3_int64>(end - offset, 0, size))});
+  own.cipher.apply(offset, {static_cast<char*>(buffer),
+                            static_cast<size_t>(std::clamp<sqlite3_int64>(end - offset, 0, size))});
   return code;
 }
 
@@ -44,8 +47,10 @@ int write_encrypted(sqlite3_file* file, const void* buffer, int size, sqlite3_in
 
 int open_scratch_file(sqlite3_vfs* /*vfs*/, const char* name, sqlite3_file* file, int flags, int* opened_as) {
   const int code = usual_vfs().xOpen(&usual_vfs(), name, file, flags, opened_as);
-  if (code != SQLITE_OK || (name != nullptr && !std::string_view(name).ends_with(encrypted_suffix))) return code;
-  auto* own = new (reinterpret_cast<char*>(file) + usual_vfs().szOsFile) Encryption{*file->pMethods, file->pMethods, {}};
+  if (code != SQLITE_OK || (name != nullptr && !std::string_view(name).ends_with(encrypted_suffix)))
+    return code;
+  auto* own = new (reinterpret_cast<char*>(file) + usual_vfs().szOsFile)
+      Encryption{*file->pMethods, file->pMethods, {}};
   // Later versions map the file into memory.
   own->methods.iVersion = 1;
   own->methods.xRead = read_encrypted;

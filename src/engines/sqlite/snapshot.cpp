@@ -4,8 +4,8 @@
 
 #include "base/file_system.h"
 #include "engines/sqlite/change_log.h"
-#include "model/version.h"
 #include "engines/sqlite/scratch_vfs.h"
+#include "model/version.h"
 
 namespace tandem::sqlite {
 namespace {
@@ -51,7 +51,8 @@ class SqliteSnapshot : public Snapshot {
   SqliteSnapshot& operator=(const SqliteSnapshot&) = delete;
   ~SqliteSnapshot() override {
     database_.reset();
-    for (const std::string& path : {copy_path_, encrypted_path()}) static_cast<void>(std::remove(path.c_str()));
+    for (const std::string& path : {copy_path_, encrypted_path()})
+      static_cast<void>(std::remove(path.c_str()));
   }
 
   Position position() const override { return position_; }
