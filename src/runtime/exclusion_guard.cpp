@@ -72,7 +72,8 @@ class ExclusionGuard {
         fmt::format("{} excludes {}, which {}", stage.name, before.name.to_string(),
                     before.name == after.name ? "is no longer a partition"
                                               : "has been renamed to " + after.name.to_string()),
-        fmt::format("to keep it out, add \"{0}\" to that stage's exclude; to replicate it, add that to its "
+        fmt::format("to keep it out, add {{ table = \"{0}\" }} to that stage's exclude; to replicate it, add "
+                    "that to its "
                     "tables, as in "
                     "tables = [\"*\", \"{0}\"]",
                     after.name.to_string()));

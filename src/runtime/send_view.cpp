@@ -143,7 +143,8 @@ class SendView : public TrailView, private ChangeSink {
   // The far end does not know the patterns, so what they leave out loses its aliases.
   void add_schema_change(SchemaChange change) {
     const auto is_left_out = [&](const Definition& object) {
-      return object.has_logged_rows && !selection_.selects(object.aliases);
+      return object.belongs_to_table() &&
+             (!selection_.selects(object.aliases) || !of_capture_.selects(object.aliases));
     };
     sent_.learn(change);
     std::erase_if(change.alterations, [&](const Alteration& alteration) {

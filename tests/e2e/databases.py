@@ -284,4 +284,4 @@ def assert_same(source, target, tables=None):
     for table in tables:
         wanted, got = source.contents(table), target.contents(table)
         differences = [list(side)[:3] for side in (wanted - got, got - wanted)]
-        assert differences == [[], []], f"missing and extra rows of {table}"
+        assert differences == [[], []], f"missing and extra rows of {table}: {differences}"

@@ -38,8 +38,8 @@ def test_json_keeps_its_doubles_and_its_sql_types(tandem, new_database):
             f"select {types} from j order by id"
         )
         tandem("compare", "--stage", "apply")
-    target.native_sql("update j set doc = cast(doc as char) where id = -1999")
-    assert "id = -1999" in tandem("compare", "--stage", "apply", code=1).stdout
+    target.native_sql("update j set doc = cast(doc as char) where id = -2000")
+    assert "id = -2000" in tandem("compare", "--stage", "apply", code=1).stdout
 
 
 @pytest.mark.parametrize("engine", ["postgres", "sqlite", "stdout"])
@@ -125,7 +125,7 @@ def test_a_server_that_insists_on_primary_keys(tandem, new_server, flavour, sett
     tandem.sync(source, target)
     source.sql(f"""create table u (id int {key}); insert into u (id) values (1); alter table u add w int;
         set binlog_row_image = minimal; insert into t (id) values (1); insert into old values (2)""")
-    assert "again" not in tandem.sync(source, target).stderr
+    assert "copying" not in tandem.sync(source, target).stderr
     tandem("recopy", "apply", "old", "--yes")
     tandem.sync(source, target)
     assert_same(source, target)

@@ -70,7 +70,7 @@ def test_a_subscription_to_all_tables_goes_on(tandem, new_server, new_database, 
         connection.execute(f"create subscription s connection '{source.url}' publication everything")
     tandem.configure(source, new_database("postgres"))
     refused = tandem("run", "--once", code=None)
-    assert refused.returncode != 0 and source.own_objects() == []
+    assert refused.returncode != 0 and source.value("select to_regnamespace('tandem')") is None
     source.sql(re.search("BEGIN; DROP PUBLICATION.*", refused.stderr)[0])
     tandem("run", "--once")
     source.sql("insert into t values (1)")
@@ -121,6 +121,7 @@ def test_a_pooler_in_session_mode_serves_all_but_the_log(tandem, postgres, poole
 
 def test_nothing_gets_ahead_of_a_synchronized_standby(tandem, new_server, new_database):
     server = new_server(17)
+    tandem.environment["PG_BIN"] = str(server.programs)
     source, target = server.database(), new_server(17).database()
     source.sql("create table t (id int primary key, v text)")
     tandem.sync(source, target)
@@ -142,6 +143,7 @@ def test_nothing_gets_ahead_of_a_synchronized_standby(tandem, new_server, new_da
 
 def test_a_slot_that_was_idle_for_too_long_names_the_setting(tandem, new_server):
     server = new_server(18, idle_replication_slot_timeout="1s")
+    tandem.environment["PG_BIN"] = str(server.programs)
     source, target = server.database(), server.database()
     fill(source, "t", 1)
     tandem.sync(source, target)

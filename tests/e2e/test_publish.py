@@ -7,7 +7,7 @@ import subprocess
 from contextlib import closing
 
 import pytest
-from confluent_kafka import Producer
+from confluent_kafka import Consumer, Producer, TopicPartition
 from databases import eventually
 from kafka_servers import Debezium
 from routes import address, capture, printed, publish, receive, send
@@ -332,8 +332,16 @@ def test_another_publishers_open_transaction_does_not_hide_the_position(host, ka
     other.flush()
     source.sql("insert into t values (2, 'once')")
     near("wait")
-    near.restart()
-    assert near("wait", "--timeout", "3s", code=1)
+    settings = {
+        "bootstrap.servers": kafka.address,
+        "group.id": "unused",
+        "isolation.level": "read_uncommitted",
+    }
+    with closing(Consumer(settings)) as consumer:
+        positions = TopicPartition(f"{prefix}.tandem-positions", 0)
+        before = consumer.get_watermark_offsets(positions, 30)
+        near.restart()
+        eventually(lambda: consumer.get_watermark_offsets(positions, 30) != before)
     other.commit_transaction()
     source.sql("insert into t values (3, 'later')")
     near("wait")
@@ -382,7 +390,7 @@ def test_a_table_that_cascades_change_is_not_published(host, mariadb, when):
         near.wait_for_error("events", "changes rows of public.c")
         near.process.stop()
     assert "changes rows of public.c" in near("run", "--once", code=2).stderr
-    near.write(capture(source) + publish(settings='exclude = ["c"]'))
+    near.write(capture(source) + publish(settings='exclude = [{ table = "c" }]'))
     near("run", "--once")
 
 

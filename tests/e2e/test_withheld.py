@@ -20,13 +20,14 @@ def files_with(text, folder):
 def test_an_excluded_table_does_not_join_by_being_renamed(tandem, pair, stage):
     source, target = pair
     fill(source, "t", 1)
+    fill(source, "secret2", 1)
     source.sql("create table secrets (id int primary key); insert into secrets values (1)")
-    tandem.configure(source, target, **{stage: 'exclude = ["secrets"]'})
+    tandem.configure(source, target, **{stage: 'exclude = [{ table = "secret*" }]'})
     tandem("run", "--once")
     source.sql("alter table secrets rename to keys2; insert into keys2 values (2)")
-    assert f'add "{source.schema}.keys2"' in tandem("run", "--once", code=3).stderr
-    assert target.tables() == {table for table in source.tables() if "keys2" not in table}
-    tandem.configure(source, target, **{stage: 'exclude = ["secrets", "keys2"]'})
+    assert f'add {{ table = "{source.schema}.keys2" }}' in tandem("run", "--once", code=3).stderr
+    assert len(target.tables()) == 1
+    tandem.configure(source, target, **{stage: 'exclude = [{ table = "secret*" }, { table = "keys2" }]'})
     source.sql("update t set v = 'on'")
     tandem("run", "--once")
     assert target.rows("select v from t") == [("on",)] and len(target.tables()) == 1
@@ -36,12 +37,12 @@ def test_a_renamed_table_joins_if_it_is_asked_for(tandem, postgres):
     source, target = postgres
     fill(source, "t", 1)
     fill(source, "load_a", 2)
-    tandem.configure(source, target, 'tables = ["*", "day_*"]\nexclude = ["load_*"]')
-    source.sql("create table day_0 (id int)")
+    tandem.configure(source, target, 'tables = ["*", "day_*"]\nexclude = [{ table = "load_*" }]')
+    source.sql("create table day_0 (id int); create table load_b (id int)")
     tandem("run", "--once")
     source.sql("alter table load_a rename to day_1")
     tandem("run", "--once")
-    assert_same(source, target)
+    assert_same(source, target, ["t", "day_1"])
 
 
 def test_masked_values_are_not_in_the_targets_error_queue(tandem, sqlite):
@@ -66,7 +67,7 @@ def test_masked_values_are_not_in_the_targets_error_queue(tandem, sqlite):
 def test_a_send_passes_on_no_key_or_name_of_what_it_leaves_out(host, postgres):
     source, target = postgres
     source.sql("create table t (id text primary key, region text, hiddencolumn serial)")
-    rules = """exclude = ["hidden*", { table = "t", where = "region = 'US'" }]
+    rules = """exclude = [{ table = "hidden*" }, { table = "t", where = "region = 'US'" }]
         map = [{ table = "t", drop = ["hidden*"] }]"""
     hidden = """create table hiddentable{0} (id serial primary key, t text references t);
         create unlogged table hiddencache{0} (id int);

@@ -66,7 +66,10 @@ std::string typed_value(std::string_view token, int marks) {
   }
   const std::string_view text = token.substr(1, token.size() - 2);
   if (text.starts_with("base64:")) {
-    const std::string bytes = fmt::format("FROM_BASE64({})", literal(text.substr(text.rfind(':') + 1)));
+    // Its lines end in \n, which SQL reads as JSON does.
+    std::string digits(text.substr(text.rfind(':') + 1));
+    std::erase(digits, '\'');
+    const std::string bytes = fmt::format("FROM_BASE64(_binary'{}')", digits);
     return token.starts_with(blob_opening)
                ? fmt::format("COALESCE({}, {})", as_column_of("blob", "null"), bytes)
                : bytes;
@@ -159,10 +162,8 @@ void append_json_literal(std::string& out, std::string_view json) {
   for_each_json_token(json, [&](std::string_view token, int marks) {
     needs_sql = needs_sql || marks > 0 || may_be_misread(token);
   });
-  // The server breaks the lines of base64. What is no JSON is left for it to refuse.
-  std::string on_one_line(needs_sql ? json : "");
-  std::ranges::replace(on_one_line, '\n', ' ');
-  if (!needs_sql || !nlohmann::json::accept(on_one_line)) return append_quoted(out, json);
+  // What is no JSON is left for the server to refuse.
+  if (!needs_sql || !nlohmann::json::accept(json)) return append_quoted(out, json);
   out += "CAST(";
   for_each_json_token(json, [&](std::string_view token, int marks) { append_as_sql(out, token, marks); });
   out += " AS JSON)";

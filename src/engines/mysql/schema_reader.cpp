@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include "engines/mysql/catalog.h"
 #include "engines/mysql/definitions.h"
@@ -32,7 +33,8 @@ class MysqlSchemaReader : public SchemaReader {
   // InnoDB keeps a counter beyond its rows by itself.
   std::vector<Definition> read(bool /*checks_counters*/) override {
     connection_.run("SET lock_wait_timeout = 3");
-    const Tables tables = read_tables(connection_);
+    Tables tables = read_tables(connection_);
+    name_collations(tables);
     std::vector<Definition> objects = read_programs(connection_, tables);
     for (const auto& [name, table] : tables) {
       if (!is_own(name)) std::ranges::move(definitions_of(table), std::back_inserter(objects));
@@ -83,7 +85,7 @@ class MysqlSchemaReader : public SchemaReader {
       }
       // MySQL names a character set beside its collation only if the statement that made the column did.
       const std::array opening = {"CHARACTER", "SET"};
-      const auto charset = std::ranges::search(words, opening).begin();
+      const auto charset = std::ranges::search(words, opening, is_same_name).begin();
       if (words.end() - charset > 3 && charset[3] == "COLLATE") words.erase(charset, charset + 3);
       return words;
     };
@@ -127,6 +129,21 @@ class MysqlSchemaReader : public SchemaReader {
   }
 
  private:
+  // The server may leave out a character set's default collation.
+  void name_collations(Tables& tables) {
+    std::map<std::string, std::string> defaults;
+    for (const auto& row : connection_.query("SHOW CHARACTER SET")) defaults[row.at(0)] = row.at(2);
+    for (auto& [name, table] : tables) {
+      for (Table::Column& column : table.columns) {
+        const std::string clause = "character set " + column.type.charset;
+        const size_t at =
+            column.type.collation.empty() ? ascii_lower(column.text).find(clause) : std::string::npos;
+        if (at != std::string::npos && !column.type.charset.empty())
+          column.text.insert(at + clause.size(), " COLLATE " + defaults[column.type.charset]);
+      }
+    }
+  }
+
   Connection connection_;
 };
 

@@ -55,7 +55,7 @@ void append_base64(std::string& out, std::string_view bytes) {
   constexpr std::string_view digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
   constexpr size_t line_bytes = 57;
   for (size_t at = 0; at < bytes.size(); at += 3) {
-    if (at > 0 && at % line_bytes == 0) out += '\n';
+    if (at > 0 && at % line_bytes == 0) out += "\\n";
     const std::string_view group = bytes.substr(at, 3);
     ByteReader in(group, "bytes");
     const uint64_t bits = read_big(in, group.size()) << (8 * (3 - group.size()));
