@@ -188,8 +188,9 @@ void Resolver::write_keyless(Case& now) {
   now.verdict = decide(change.table(), now.policy, now.situation);
   now.verdict.why = "the target has no row with these old values";
   if (now.verdict.action == Action::fail) throw Conflict(report_of(now));
-  if (change.after.empty() && now.policy.for_kind(ConflictKind::delete_differs).method == Method::overwrite)
-    make_room(now, change.before);
+  const ConflictKind differs =
+      change.after.empty() ? ConflictKind::delete_differs : ConflictKind::update_differs;
+  if (now.policy.for_kind(differs).method == Method::overwrite) make_room(now, change.before);
   if (now.verdict.action != Action::insert) return;
   if (!make_room(now, change.after)) return now.verdict.kind.reset();
   write_found_row(writer, Operation::insert, {.after = row.after});
