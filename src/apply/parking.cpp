@@ -25,6 +25,8 @@ Parking::Parking(Target& target, Delivery& delivery, std::optional<ParkingSettin
       remember(std::move(entry));
     }
   }
+  // Early, so that it can be backed up and given to a standby.
+  if (settings_->encrypts && settings_->parks && parked_.empty()) settings_->key(true);
 }
 
 void Parking::remember(ParkedTransaction parked) {

@@ -10,7 +10,11 @@
 #include <csignal>
 #include <system_error>
 
+#include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include "base/clock.h"
 #include "base/descriptor.h"
 #include "base/error.h"
 
@@ -126,6 +130,17 @@ ProgramResult run_program(const Program& program, const std::stop_token& stop) {
   throw_if_stopped(stop);
   result.exit_status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
   return result;
+}
+
+bool wait_until_output_is_read(const std::stop_token& stop) {
+  struct stat output {};
+  if (fstat(STDOUT_FILENO, &output) != 0 || !S_ISFIFO(output.st_mode)) return true;
+  for (pollfd pipe{STDOUT_FILENO, 0, 0};; poll(&pipe, 1, 2)) {
+    int unread = 0;
+    if (ioctl(STDOUT_FILENO, FIONREAD, &unread) != 0 || unread == 0) return true;
+    if (pipe.revents != 0) return false;
+    throw_if_stopped(stop);
+  }
 }
 
 std::optional<std::string> environment_variable(const std::string& name) {

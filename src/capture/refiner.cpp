@@ -51,7 +51,7 @@ void Refiner::add_note(const Change& change) {
     return;
   }
   SchemaChange schema = SchemaChange::of(change);
-  if (filter_.guard) filter_.guard(schema);
+  if (filter_.guard) filter_.guard(schema, header_.position);
   schema.stays_local = !filter_.keeps(schema.own_provenance.value_or(header_.provenance));
   const auto is_left_out = [&](const Definition& object) {
     return object.has_logged_rows && !filter_.tables.selects(object.aliases);

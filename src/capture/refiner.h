@@ -23,7 +23,7 @@ struct TransactionFilter {
   TableFilter tables;
   SequenceFilter sequences;
   // May throw, to keep a change out of the trail.
-  std::function<void(const SchemaChange&)> guard;
+  std::function<void(const SchemaChange&, Position)> guard;
 
   bool keeps(const Provenance& provenance) const;
 };

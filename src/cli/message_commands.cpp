@@ -7,6 +7,7 @@
 #include <iostream>
 
 #include "base/log.h"
+#include "base/process.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/json_output.h"
@@ -48,6 +49,8 @@ uint64_t print_waiting(Subscription& subscription, const Arguments& arguments, c
   const Duration deadline = clock.elapsed() + (typed.wait ? parse_timeout(*typed.wait) : 0s);
   const auto settle = [&] {
     flush_output();
+    if (typed.auto_ack && !wait_until_output_is_read(stop))
+      throw operator_error("the output's reader has ended before its last lines, which will come again");
     if (typed.auto_ack) subscription.acknowledge_all();
     subscription.release();
   };

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <utility>
 
@@ -45,7 +46,7 @@ std::optional<std::vector<std::string>> read_record(std::string_view& rest, char
   return is_quoted ? std::nullopt : std::optional(fields);
 }
 
-// Its names are words, written alike.
+// Its names are usual ones, or words that are written alike.
 bool may_be_header(const std::pair<const std::string, std::string>& row) {
   const auto has_small_letter = [](const std::string& text) {
     return std::ranges::any_of(text, [](unsigned char letter) { return std::islower(letter) != 0; });
@@ -53,6 +54,10 @@ bool may_be_header(const std::pair<const std::string, std::string>& row) {
   const auto is_word = [](const std::string& text) {
     return !text.empty() && std::isalpha(static_cast<unsigned char>(text[0])) != 0;
   };
+  constexpr std::array usual = {"id", "key", "code", "name", "value"};
+  if (std::ranges::count(usual, ascii_lower(row.first)) + std::ranges::count(usual, ascii_lower(row.second)) >
+      0)
+    return true;
   return is_word(row.first) && is_word(row.second) &&
          has_small_letter(row.first) == has_small_letter(row.second);
 }

@@ -4,6 +4,7 @@
 
 #include "base/bytes.h"
 #include "base/text.h"
+#include "model/typed_json.h"
 
 namespace tandem {
 namespace {
@@ -54,6 +55,10 @@ std::string Value::describe() const {
   if (form_ == Form::not_sent) return "(not sent)";
   if (form_ == Form::null) return "NULL";
   if (form_ == Form::integer || form_ == Form::real) return std::string(content());
+
+  if (form_ == Form::text && content().find(sql_type_mark) != std::string_view::npos) {
+    return Value(form_, without_type_marks(content())).describe();
+  }
 
   const bool raw = form_ == Form::bytes;
   const std::string_view start =

@@ -33,7 +33,10 @@ class EventWriter : public ChangeSink {
   void add_truncate(const SharedSchema& table);
   void add_read(const SharedSchema& table, Row row);
   void end_snapshot();
-  const std::string& topic_of(const SharedSchema& table) { return events_of(table).topic(); }
+  std::string topic_of(const TableName& table) const {
+    return TableEvents(std::make_shared<const TableSchema>(TableSchema{.name = table}), source_, format_)
+        .topic();
+  }
 
  private:
   using OtherKey = std::optional<std::pair<std::string_view, std::string_view>>;

@@ -2,8 +2,6 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <algorithm>
 #include <climits>
 #include <cstring>
@@ -11,6 +9,7 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
+#include "base/process.h"
 #include "base/units.h"
 #include "publish/event_outlet.h"
 #include "publish/json_text.h"
@@ -52,7 +51,7 @@ class PrintingOutlet : public EventOutlet {
 
   void commit(const Bookmark& bookmark) override {
     print();
-    wait_until_read();
+    if (!wait_until_output_is_read(stop_)) throw unread_error(EPIPE);
     std::string contents;
     put_string(contents, bookmark.position);
     put_string(contents, bookmark.tables);
@@ -60,18 +59,6 @@ class PrintingOutlet : public EventOutlet {
   }
 
  private:
-  // What is in a pipe is lost when its reader ends.
-  void wait_until_read() const {
-    struct stat output {};
-    if (::fstat(STDOUT_FILENO, &output) != 0 || !S_ISFIFO(output.st_mode)) return;
-    for (pollfd pipe{STDOUT_FILENO, 0, 0};; ::poll(&pipe, 1, 2)) {
-      int unread = 0;
-      if (::ioctl(STDOUT_FILENO, FIONREAD, &unread) != 0 || unread == 0) return;
-      if (pipe.revents != 0) throw unread_error(EPIPE);
-      throw_if_stopped(stop_);
-    }
-  }
-
   // In pieces that a pipe takes at once, so that a reader who has stalled cannot keep Tandem from stopping.
   void print() {
     // The lines of two publishers must not mingle.

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "model/manifest.h"
 #include "model/position.h"
 #include "publish/event_outlet.h"
 
@@ -14,6 +15,14 @@ struct Published {
   // Nothing for an empty bookmark.
   static std::optional<Published> decode(const Bookmark& bookmark);
   Bookmark encode() const;
+
+  // Further keys in `revisions`: of the digest of a table's rules, and of the first table whose rows its
+  // topic has.
+  static uint64_t rules_key(const CapturedTable& table) { return ~table.membership; }
+  static uint64_t topic_key(const CapturedTable& table) {
+    return checksum(table.schema.name.to_string()) >> 16;
+  }
+  static bool is_topic_key(uint64_t key) { return key >> 48 == 0; }
 
   uint64_t trail_id = 0;
   Position position;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "runtime/stage_rules.h"
 
@@ -21,8 +22,10 @@ class ExclusionGuard {
     }
   }
 
-  void operator()(const SchemaChange& change) {
+  void operator()(const SchemaChange& change, Position position) {
+    const bool is_new_transaction = std::exchange(position_, position) != position;
     for (Stage& stage : stages_) {
+      if (is_new_transaction) stage.vacated.clear();
       for (const auto& [before, after] : change.alterations) {
         const bool is_gone =
             before && before->kind == ObjectKind::table && (!after || after->name != before->name);
@@ -41,7 +44,8 @@ class ExclusionGuard {
     std::vector<TablePattern> included;
     TableFilter unexcluded;
     bool sees_maps = false;
-    // Another table may take the place of one that was replicated, as in an online schema change.
+    // In one transaction, another table may take the place of one that was replicated, as in an online schema
+    // change.
     std::set<TableName> vacated;
   };
 
@@ -80,12 +84,14 @@ class ExclusionGuard {
   }
 
   RuleSet rules_;
+  Position position_;
   std::vector<Stage> stages_;
 };
 
 }  // namespace
 
-std::function<void(const SchemaChange&)> exclusion_guard(const Setup& setup, const CaptureConfig& capture) {
+std::function<void(const SchemaChange&, Position)> exclusion_guard(const Setup& setup,
+                                                                   const CaptureConfig& capture) {
   return ExclusionGuard(setup, capture);
 }
 

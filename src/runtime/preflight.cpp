@@ -119,14 +119,7 @@ class Preflight {
       const PublishConfig& publish = *setup_.config().find_publisher(stage.name);
       report.summary = "events to " + (publish.kafka ? publish.kafka->to_string() : "standard output");
       attempt(findings, [&] { check_publisher(setup_, publish, findings, stop_); });
-      std::set<uint64_t> published;
-      for (const SourceTable& table : select_tables(found_.site.tables, filter_for(stage.tables)))
-        published.insert(table.schema.id);
-      for (const SourceTable& parent : found_.all) {
-        for (const Cascade& cascade : parent.schema.cascades) {
-          if (published.erase(cascade.child->id) > 0) findings.record(unpublished_cascade_error(cascade));
-        }
-      }
+      refuse_cascades(stage.tables, findings);
     }
     list_rules(stage.rules, findings);
     attempt(findings, [&] { check_reader(stage, is_complete && has_tables(), findings); });
@@ -151,9 +144,22 @@ class Preflight {
     check_subscribers(is_complete, findings);
   }
 
+  // For a stage that hands changes on as they are logged.
+  void refuse_cascades(const TableRules& tables, Findings& findings) const {
+    std::set<uint64_t> taken;
+    for (const SourceTable& table : select_tables(found_.site.tables, filter_for(tables)))
+      taken.insert(table.schema.id);
+    for (const SourceTable& parent : found_.all) {
+      for (const Cascade& cascade : parent.schema.cascades) {
+        if (taken.erase(cascade.child->id) > 0) findings.record(unpublished_cascade_error(cascade));
+      }
+    }
+  }
+
   void check_subscribers(bool is_complete, Findings& findings) {
     for (const SubscriberConfig& subscriber : setup_.config().subscribers) {
       if (subscriber.trail != capture_.name) continue;
+      refuse_cascades(subscriber.tables, findings);
       const Subscriber stored = Subscribers(setup_).find(subscriber.name);
       check_rules_of(subscriber, stored.acknowledged.position, Renames::decode(stored.renames), is_complete,
                      findings);

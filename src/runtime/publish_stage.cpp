@@ -172,8 +172,46 @@ class Publisher : private ChangeSink {
       const auto known = published_.revisions.find(table.membership);
       if (!change.rewritten.contains(table.schema.id) || known == published_.revisions.end()) continue;
       const bool was_whole = known->second == table.revision || known->second == ~table.revision;
-      known->second = was_whole && keeps_keys(change, table) ? ~table.revision : random_number();
+      known->second = was_whole && keeps_rows(change, table) ? ~table.revision : random_number();
       unsettle();
+    }
+  }
+
+  bool keeps_rows(const SchemaChange& change, const CapturedTable& table) const {
+    const auto gives_key = [](const MapRule& map) { return !map.key.empty(); };
+    if (publish_.rules.has_conditions() || std::ranges::any_of(publish_.rules.maps, gives_key)) return false;
+    // SQLite names no column when it suspects that one was emptied.
+    return keeps_keys(change, table) ||
+           (change.alterations.empty() && setup_.source_of(publish_.trail).engine == "sqlite");
+  }
+
+  // Consumers may hold rows that no event has taken back: the trail has a gap, the rules have changed, or the
+  // topic was another table's.
+  bool may_have_stale_rows(const CapturedTable& table) const {
+    const auto noted = [&](uint64_t key, uint64_t otherwise) {
+      const auto found = published_.revisions.find(key);
+      return found == published_.revisions.end() ? otherwise : found->second;
+    };
+    const uint64_t revision = noted(table.membership, table.revision);
+    const auto is_first_in_topic = [&](const CapturedTable& other) {
+      return other.schema.name == table.schema.name &&
+             other.membership == noted(Published::topic_key(table), table.membership);
+    };
+    return has_lost_track_ || (revision != table.revision && revision != ~table.revision) ||
+           noted(Published::rules_key(table), table.rules.effect) != table.rules.effect ||
+           std::ranges::none_of(manifest_.tables, is_first_in_topic);
+  }
+
+  void require_own_topics() {
+    std::map<std::string, TableName> names;
+    for (const CapturedTable& table : manifest_.tables) {
+      const std::string topic = events_.topic_of(table.schema.name);
+      if (const TableName& first = names.try_emplace(topic, table.schema.name).first->second;
+          publish_.kafka && first != table.schema.name) {
+        throw usage_error(fmt::format("{} and {} would share the topic {}", first.to_string(),
+                                      table.schema.name.to_string(), topic),
+                          "give one another name with `to` in a map");
+      }
     }
   }
 
@@ -209,16 +247,13 @@ class Publisher : private ChangeSink {
 
   // Rows that have gone unseen can be told of only by a truncate. Returns whether to send one.
   bool tells_of_lost_rows(const CapturedTable& table, bool is_requested) {
-    const auto schema = std::make_shared<const TableSchema>(table.schema);
-    if ((is_requested || publish_.takes_snapshot) &&
-        outlet_->keeps_truncate_in_order(events_.topic_of(schema)))
-      return true;
+    const std::string topic = events_.topic_of(table.schema.name);
+    if ((is_requested || publish_.takes_snapshot) && outlet_->keeps_truncate_in_order(topic)) return true;
     if (is_requested) return false;
     throw operator_error(
         fmt::format("rows of {} may have gone without an event", table.schema.name.to_string()),
-        fmt::format("have the consumers of {} empty the table, and run `tandem recopy {} {}{}`",
-                    events_.topic_of(schema), publish_.name, shell_word(table.schema.name.to_string()),
-                    setup_.command_suffix()));
+        fmt::format("have the consumers of {} empty the table, and run `tandem recopy {} {}{}`", topic,
+                    publish_.name, shell_word(table.schema.name.to_string()), setup_.command_suffix()));
   }
 
   // Returns false if one must wait for its schema changes to be logged.
@@ -227,6 +262,7 @@ class Publisher : private ChangeSink {
     const std::map<uint64_t, uint64_t> known = published_.revisions;
     const Manifest of_trail = trail_.read_durable_manifest().value_or(Manifest());
     require_no_cascades(of_trail);
+    require_own_topics();
     const auto is_requested = [&](const CapturedTable& mapped) {
       const CapturedTable* captured = of_trail.find(mapped.schema.id, {});
       return requests.everything || requests.tables.contains(mapped.schema.name) ||
@@ -234,16 +270,13 @@ class Publisher : private ChangeSink {
     };
     std::map<TableName, SharedSchema> emptied;
     for (const CapturedTable& mapped : manifest_.tables) {
-      const auto found = known.find(mapped.membership);
-      const bool has_gap =
-          found != known.end() && found->second != mapped.revision && found->second != ~mapped.revision;
-      if ((has_gap || has_lost_track_ || (found != known.end() && is_requested(mapped))) &&
+      if ((may_have_stale_rows(mapped) || (known.contains(mapped.membership) && is_requested(mapped))) &&
           tells_of_lost_rows(mapped, is_requested(mapped))) {
         emptied[mapped.schema.name] = std::make_shared<const TableSchema>(mapped.schema);
       }
     }
     std::vector<CapturedTable> due;
-    std::map<uint64_t, uint64_t> revisions;
+    std::map<uint64_t, uint64_t> revisions = known;
     for (const CapturedTable& mapped : manifest_.tables) {
       const CapturedTable* captured = of_trail.find(mapped.schema.id, {});
       if (captured == nullptr) continue;
@@ -258,8 +291,7 @@ class Publisher : private ChangeSink {
           (publish_.takes_snapshot && found == known.end())) {
         due.push_back(*captured);
         due.back().revision = mapped.revision;
-        // After a crash, it is still known to need its truncate.
-        if (found != known.end()) revisions.insert(*found);
+
       } else {
         revisions[mapped.membership] = mapped.revision;
       }
@@ -267,6 +299,18 @@ class Publisher : private ChangeSink {
     if (std::ranges::count(due, not_logged_yet, &CapturedTable::as_of) > 0) return false;
     published_.revisions = std::move(revisions);
     if (!due.empty()) read_tables(due, emptied);
+    // Only now, so that a truncate is still known to be due after a crash.
+    for (const CapturedTable& table : manifest_.tables) {
+      published_.revisions[Published::rules_key(table)] = table.rules.effect;
+      if (may_have_stale_rows(table) || !known.contains(Published::topic_key(table)))
+        published_.revisions[Published::topic_key(table)] = table.membership;
+    }
+    std::set<uint64_t> memberships;
+    for (const CapturedTable& table : manifest_.tables)
+      memberships.insert({table.membership, Published::rules_key(table)});
+    std::erase_if(published_.revisions, [&](const auto& entry) {
+      return !memberships.contains(entry.first) && !Published::is_topic_key(entry.first);
+    });
     passes_over_changes_ = has_lost_track_ = false;
     if (!due.empty() || published_.revisions != known) deliver();
     folder_.forget(requests);

@@ -22,7 +22,7 @@ def test_json_keeps_its_doubles_and_its_sql_types(tandem, new_database):
     source.native_sql(f"""create table j (id int primary key, doc json);
         create table typed (d date, price decimal(8, 2), t time(1), dt datetime, ts timestamp,
             v varbinary(99), b blob);
-        insert into typed values ('2020-01-02', 1.5, '-01:02:03.4', now(), now(), repeat('v', 99), x'00ff');
+        insert into typed values ('2020-01-02', 1.5, '-100:02:03.4', now(), now(), repeat('v', 99), x'00ff');
         set @first = 1000; {DOCUMENTS}""")
     tandem.configure(source, target, 'before_image = "all"')
     types = ", ".join(f"json_type(doc -> '{path}')" for path in PATHS)

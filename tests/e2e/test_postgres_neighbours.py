@@ -58,6 +58,10 @@ def test_the_owner_can_still_dump_both_databases(tandem, ordinary):
     for database in ordinary:
         command = [database.server.programs / "pg_dump", database.url_as("app")]
         assert "COPY public.t" in subprocess.check_output(command, text=True)
+        database.sql("create table private (id int primary key); alter table private owner to mover")
+    tandem("run", "--once", code=None)
+    for database in ordinary:
+        assert not database.value("select has_table_privilege('app', 'tandem.records', 'select')")
 
 
 @pytest.mark.parametrize("version", [None, 14])

@@ -403,3 +403,34 @@ def test_lines_that_a_reader_left_in_the_pipe_come_again(host, sqlite):
         process.stdout.close()
         assert process.wait(60) == 3
     assert [event["after"]["id"] for event in printed(near)] == [1, 2, 3]
+
+
+@pytest.mark.parametrize("how", ["swap", "rule"])
+def test_a_topic_is_emptied_for_another_table_or_other_rules(host, new_database, how):
+    source = new_database("postgres")
+    source.sql("create table t (id int primary key); insert into t values (1), (2)")
+    near = host("near", capture(source) + publish(settings='tables = ["t"]'), a=source)
+    printed(near)
+    if how == "swap":
+        source.sql("""create table u (id int primary key); insert into u values (2);
+            alter table t rename to old; alter table u rename to t""")
+    else:
+        rule = 'tables = ["t"]\ninclude = [{ table = "t", where = "id > 1" }]'
+        near.write(capture(source) + publish(settings=rule))
+    assert brief(printed(near)) == [("t", None, None), ("r", None, {"id": 2})]
+    assert printed(near) == []
+
+
+def test_a_subscribers_lines_that_are_left_in_a_pipe_come_again(host, sqlite):
+    source, _ = sqlite
+    fill(source, "t", 1)
+    near = host("near", capture(source) + '[subscriber.s]\ntrail = "shop"\n', a=source)
+    near("run", "--once")
+    source.sql("insert into t values (2, 'new')")
+    near("run", "--once")
+    command = [BINARY, "dequeue", "s", "--auto-ack"]
+    with subprocess.Popen(command, cwd=near.folder, stdout=subprocess.PIPE) as process:
+        assert os.read(process.stdout.fileno(), 1) == b"{"
+        process.stdout.close()
+        assert process.wait(60) == 3
+    assert "new" in near("dequeue", "s").stdout

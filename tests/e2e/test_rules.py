@@ -388,7 +388,7 @@ def test_times_compare_as_times_and_loose_types_are_refused(tandem, postgres):
         ("code;name;\nEU;Old World;\n;;\n", [("Old World",)]),
         ("US,\nEU,\n", [("EU",)]),
         ("\n", "is empty"),
-        ("code,name\n", "may be its header"),
+        ("ID,name\n", "may be its header"),
         ("EU,Europe,west\n", "has 3 fields"),
     ],
 )

@@ -24,7 +24,7 @@ def test_an_excluded_table_does_not_join_by_being_renamed(tandem, pair, stage):
     source.sql("create table secrets (id int primary key); insert into secrets values (1)")
     tandem.configure(source, target, **{stage: 'exclude = [{ table = "secret*" }]'})
     tandem("run", "--once")
-    source.sql("alter table secrets rename to keys2; insert into keys2 values (2)")
+    source.sql("alter table secrets rename to keys2; alter table keys2 add n int")
     assert f'add {{ table = "{source.schema}.keys2" }}' in tandem("run", "--once", code=3).stderr
     assert len(target.tables()) == 1
     tandem.configure(source, target, **{stage: 'exclude = [{ table = "secret*" }, { table = "keys2" }]'})

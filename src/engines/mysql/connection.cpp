@@ -186,12 +186,11 @@ Connection::Connection(const DatabaseUrl& url, std::stop_token stop, unsigned lo
     mysql_optionsv(mysql, MYSQL_OPT_PROTOCOL, &tcp);
   }
   for (const auto& [name, value] : address.options) set_option(mysql, name, value);
-  const bool is_local = address.options.contains("socket") ||
-                        (address.port == 0 && (address.host.empty() || address.host == "localhost"));
   const std::string mode =
       address.options.contains("ssl-mode") ? ascii_lower(address.options.at("ssl-mode")) : "";
   // Despite its name, this lets the library go on without TLS where the server has none.
-  const my_bool tries_tls = mode == "disabled" || (mode.empty() && is_local) ? 0 : 1;
+  const my_bool tries_tls =
+      mode == "disabled" || (mode.empty() && address.options.contains("socket")) ? 0 : 1;
   const my_bool verifies_name = 1;
   mysql_optionsv(mysql, MYSQL_OPT_SSL_ENFORCE, &tries_tls);
   if (mode == "verify_identity") mysql_optionsv(mysql, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &verifies_name);
@@ -204,6 +203,7 @@ Connection::Connection(const DatabaseUrl& url, std::stop_token stop, unsigned lo
   }
   if (mode == "verify_ca" && !has_authority(mysql))
     throw usage_error("ssl-mode=verify_ca needs an authority", "add ssl-ca");
+  const bool is_local = std::string_view(mysql_get_host_info(mysql)).ends_with("UNIX socket");
   const bool needs_tls =
       mode.empty() ? has_authority(mysql) && !is_local : mode != "disabled" && mode != "preferred";
   if (needs_tls && mysql_get_ssl_cipher(mysql) == nullptr) {

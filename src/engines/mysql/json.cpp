@@ -58,11 +58,21 @@ std::string as_column_of(std::string_view type, std::string_view json) {
   return fmt::format("(SELECT v FROM JSON_TABLE({}, '$' COLUMNS (v {} PATH '$')) j)", literal(json), type);
 }
 
+// Some versions turn each 32 hours into 24 when they put a time into a document.
+std::string time_value(std::string_view text) {
+  const std::string_view sign = text.substr(0, text.starts_with('-') ? 1 : 0);
+  const int hours = parse_integer<int>(text.substr(sign.size(), text.find(':') - sign.size())).value_or(0);
+  std::string value = fmt::format("CAST({} AS TIME(6))", literal(text));
+  if (hours < 32) return value;
+  return fmt::format(
+      "CAST(IF(JSON_UNQUOTE(CAST({0} AS JSON)) = {1}, {1}, {2}) AS TIME(6))", value, literal(text),
+      literal(fmt::format("{}{}{}", sign, hours + (hours - 8) / 24 * 8, text.substr(text.find(':')))));
+}
+
 std::string typed_value(std::string_view token, int marks) {
   if (is_json_number(token)) {
-    const size_t point = token.find('.');
-    return fmt::format("CAST({} AS DECIMAL(65, {}))", token,
-                       point == std::string_view::npos ? 0 : token.size() - point - 1);
+    return token.find('.') == std::string_view::npos ? fmt::format("CAST({} AS DECIMAL(65))", token)
+                                                     : std::string(token);
   }
   const std::string_view text = token.substr(1, token.size() - 2);
   if (text.starts_with("base64:")) {
@@ -77,8 +87,8 @@ std::string typed_value(std::string_view token, int marks) {
   if (marks > 1) return as_column_of("timestamp(6)", token);
   const bool has_clock = text.find(':') != std::string_view::npos;
   const bool has_day = text.find('-', 1) != std::string_view::npos;
-  return fmt::format("CAST({} AS {})", literal(text),
-                     has_clock ? (has_day ? "DATETIME(6)" : "TIME(6)") : "DATE");
+  if (has_clock && !has_day) return time_value(text);
+  return fmt::format("CAST({} AS {})", literal(text), has_clock ? "DATETIME(6)" : "DATE");
 }
 
 void append_as_sql(std::string& out, std::string_view token, int marks) {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/sql_tokens.h"
 #include "engines/postgres/ddl_text.h"
 #include "engines/postgres/sql.h"
 
@@ -32,7 +33,16 @@ class Changes {
 
   void of_view() {
     rename_columns("COLUMN");
-    const bool is_replaced = differ("query") && (differ("query_id") || !before_.has("query_id"));
+    // The server makes up an alias such as t_1 when it prints two tables of one name. The target's view has
+    // kept it.
+    const std::vector<SqlToken> words = tokenize_sql(before_.fact("query"), SqlFlavour::standard);
+    const bool has_made_up_alias =
+        std::ranges::adjacent_find(words, [](const SqlToken& table, const SqlToken& alias) {
+          return alias.text.starts_with(fmt::format("{}_", table.text)) &&
+                 parse_integer<int>(alias.text.substr(table.text.size() + 1));
+        }) != words.end();
+    const bool is_replaced =
+        differ("query") && (has_made_up_alias || differ("query_id") || !before_.has("query_id"));
     if (is_replaced && !after_.has("materialized")) add("{}", create_statement(after_, target_version_));
     of_options();
   }

@@ -14,7 +14,7 @@ void require_format(Connection& connection) {
 
 // A subscription stops for good at the first row of a table that it lacks. Making the publication anew in one
 // transaction loses it nothing. Before 15, one cannot list schemas.
-void check_other_publications(Connection& connection, Findings& findings) {
+void check_other_publications(Connection& connection, bool is_installed, Findings& findings) {
   const Result found = connection.execute(fmt::format(R"(
     SELECT pubname, format('BEGIN; DROP PUBLICATION %1$I; CREATE PUBLICATION %1$I %2$s WITH (publish = %3$L, publish_via_partition_root = %4$s%5$s); ALTER PUBLICATION %1$I OWNER TO %6$s; COMMIT;',
       pubname, CASE WHEN current_setting('server_version_num')::int >= 150000
@@ -27,11 +27,10 @@ void check_other_publications(Connection& connection, Findings& findings) {
       SELECT FROM pg_replication_slots WHERE database = current_database() AND plugin = 'pgoutput' AND slot_name !~ '^tandem_'))",
                                                       is_user_schema, own_publication_pattern));
   for (int row = 0; row < found.rows(); ++row) {
-    findings.problem(
-        fmt::format(
-            "the publication {} is of all tables, so Tandem's own would join it and stop its subscribers",
-            found.text(row, 0)),
-        found.text(row, 1));
+    const std::string what =
+        fmt::format("the publication {} is of all tables, and Tandem's own stop a subscription to it",
+                    found.text(row, 0));
+    is_installed ? findings.notice(what, found.text(row, 1)) : findings.problem(what, found.text(row, 1));
   }
 }
 
@@ -56,10 +55,8 @@ void install_own_tables(Connection& connection, const std::string& table, const 
         "WHERE nspname = 'tandem' AND relname = {})",
         literal(name));
   };
-  const Result found = connection.execute(
-      fmt::format("{}; SELECT {}, {}, (SELECT has_table_privilege('pg_database_owner', oid, 'SELECT') FROM "
-                  "pg_class WHERE relname = {} AND relnamespace = to_regnamespace('tandem'))",
-                  own_schema_lock, has("format"), has(table), literal(table)));
+  const Result found =
+      connection.execute(fmt::format("{}; SELECT {}, {}", own_schema_lock, has("format"), has(table)));
   if (!found.flag(0, 0)) {
     if (connection.execute("SELECT to_regnamespace('tandem') IS NULL").flag()) {
       connection.execute("CREATE SCHEMA tandem");
@@ -69,7 +66,7 @@ void install_own_tables(Connection& connection, const std::string& table, const 
   }
   require_format(connection);
   if (!found.flag(0, 1)) connection.execute(definitions);
-  if (!found.flag(0, 2)) connection.execute(set_own_grants);
+  connection.execute(set_own_grants);
 }
 
 void drop_own_tables_if_unused(Connection& connection, const std::vector<std::string>& tables) {
@@ -99,9 +96,8 @@ void check_own_schema(Connection& connection, Findings& findings) {
                                       : fmt::format("GRANT {} TO {};", found.text(0, 1), user));
   } else if (found.flag(0, 2)) {
     require_format(connection);
-  } else {
-    check_other_publications(connection, findings);
   }
+  check_other_publications(connection, found.flag(0, 2), findings);
   if (!found.flag(0, 3)) {
     findings.problem(
         fmt::format("{} may not create Tandem's objects in database {}", user, connection.database()),

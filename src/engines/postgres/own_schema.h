@@ -15,9 +15,9 @@ constexpr const char* own_schema_lock = "SELECT pg_advisory_xact_lock(x'74616e64
 
 // Takes back what users' default privileges have granted on the objects that this transaction has made in the
 // schema. That would show others the rows in them, and keep the roles from being dropped. The database's
-// owner may read the tables, or its pg_dump would fail.
+// owner may read the tables, or its pg_dump would fail, unless it may not read all of the user's.
 constexpr const char* set_own_grants = R"sql(
-  DO $$ DECLARE _statement text; BEGIN
+  DO $$ DECLARE _statement text; _may_read boolean; BEGIN
     FOR _statement IN SELECT DISTINCT format('REVOKE ALL ON %s FROM %s', title, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END) FROM (
       SELECT 'TABLE ' || oid::regclass, relowner, relacl, false, xmin FROM pg_class WHERE relnamespace = 'tandem'::regnamespace
       UNION ALL SELECT 'ROUTINE ' || oid::regprocedure, proowner, proacl, true, xmin FROM pg_proc WHERE pronamespace = 'tandem'::regnamespace
@@ -25,9 +25,12 @@ constexpr const char* set_own_grants = R"sql(
     ) made(title, owner, acl, may_be_public, written), aclexplode(nullif(acl, '{}'))
     WHERE EXISTS (SELECT FROM pg_default_acl) AND age(written) <= 0 AND grantee <> owner AND (grantee <> 0 OR NOT may_be_public OR privilege_type = 'CREATE')
     LOOP EXECUTE _statement; END LOOP;
-    FOR _statement IN SELECT format('GRANT SELECT ON %s TO pg_database_owner', oid::regclass) FROM pg_class
+    SELECT NOT EXISTS (SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid >= 16384 AND relkind = 'r' AND relpersistence <> 't'
+      AND nspname <> 'tandem' AND NOT pg_has_role(datdba, relowner, 'USAGE') AND (relrowsecurity OR NOT has_table_privilege(datdba, c.oid, 'SELECT')))
+    INTO _may_read FROM pg_database WHERE datname = current_database();
+    FOR _statement IN SELECT format(CASE WHEN _may_read THEN 'GRANT SELECT ON %s TO' ELSE 'REVOKE SELECT ON %s FROM' END, oid::regclass) || ' pg_database_owner' FROM pg_class
       WHERE relnamespace = 'tandem'::regnamespace AND relkind IN ('r', 'S') AND pg_has_role(relowner, 'USAGE')
-        AND NOT has_table_privilege('pg_database_owner', oid, 'SELECT')
+        AND _may_read <> EXISTS (SELECT FROM aclexplode(relacl) WHERE grantee = 'pg_database_owner'::regrole)
     LOOP EXECUTE _statement; END LOOP;
   END $$)sql";
 

@@ -112,6 +112,8 @@ constexpr std::string_view touched_function = R"sql(
             '{{pg_namespace,pg_class,pg_type,pg_foreign_server,pg_language}}'::regclass[]) AND (depth < 1 OR deptype = 'i')
             AND classid NOT IN ('pg_rewrite'::regclass, 'pg_trigger'::regclass) AND (objsubid = 0 OR (SELECT relkind FROM pg_class WHERE oid = objid) = 'c'))
         SELECT coalesce((SELECT reltype FROM pg_class WHERE oid = id AND relkind = 'c'), id) FROM users);
+      _owners := _owners || ARRAY(SELECT ev_class FROM pg_depend JOIN pg_rewrite r ON r.oid = objid JOIN tandem.definitions d ON d.id = 'r' || ev_class
+        WHERE refclassid = 'pg_class'::regclass AND refobjid = ANY (_owners) AND classid = 'pg_rewrite'::regclass AND body ->> 'query' ~ '\.(\w+) \1_\d');
     END IF;
     IF _tag = 'ALTER TABLE' AND _text ~* 'tach\s+partition' THEN
       IF _is_short THEN

@@ -19,6 +19,12 @@ std::string_view body_of(const Definition& table) {
   return sql.substr(std::min(sql.find('('), sql.size()));
 }
 
+// By gaining columns, or by other names for them.
+bool may_have_become(std::string_view was, std::string_view now) {
+  return now.starts_with(was.substr(0, was.rfind(')'))) ||
+         std::ranges::count(was, ',') == std::ranges::count(now, ',');
+}
+
 }  // namespace
 
 void SchemaLog::create() {
@@ -65,7 +71,7 @@ std::vector<Alteration> SchemaLog::compare() {
   for (Alteration& alteration : alterations) {
     const auto was_it = [&](const auto& entry) {
       return entry.second.kind == ObjectKind::table && !entry.second.has("logging") &&
-             body_of(entry.second) == body_of(alteration.latest());
+             may_have_become(body_of(entry.second), body_of(alteration.latest()));
     };
     if (alteration.before || alteration.kind() != ObjectKind::table) continue;
     if (const auto found = std::ranges::find_if(kept, was_it); found != kept.end())
@@ -107,9 +113,14 @@ bool SchemaLog::notice(const Provenance& provenance) {
            alteration.before->name == alteration.after->name;
   });
   if (!change.alterations.empty()) add(Note(change));
-  // Parts come and go with their tables, in the same statement.
-  const auto is_statement = [](const Alteration& alteration) {
-    return alteration.after || alteration.kind() == ObjectKind::table;
+  // Parts go with their tables, and renaming one rewrites whatever names it, all in one statement.
+  const auto renames = [](const Alteration& alteration) {
+    return alteration.earliest().name != alteration.latest().name;
+  };
+  const auto is_statement = [&](const Alteration& alteration) {
+    return !alteration.before ||
+           (alteration.kind() == ObjectKind::table &&
+            (!alteration.after || renames(alteration) || std::ranges::none_of(change.alterations, renames)));
   };
   database_.execute(fmt::format("UPDATE {}_sequences SET value = value + {} WHERE name = ''", log_,
                                 std::ranges::count_if(change.alterations, is_statement)));

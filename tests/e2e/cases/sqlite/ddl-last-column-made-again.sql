@@ -4,7 +4,11 @@ CREATE TABLE notes (id INTEGER PRIMARY KEY, text TEXT);
 CREATE TABLE marks (id TEXT PRIMARY KEY, mark INT DEFAULT 0) WITHOUT ROWID;
 INSERT INTO notes VALUES (1, 'one'), (2, 'two');
 INSERT INTO marks VALUES ('a', 5);
+CREATE TABLE indexed (a INT, b INT);
+CREATE INDEX by_a ON indexed (a);
+CREATE INDEX by_b ON indexed (b);
 -- changes
+ALTER TABLE indexed RENAME TO renamed;
 ALTER TABLE notes DROP text;
 ALTER TABLE notes ADD text TEXT;
 UPDATE notes SET text = 'new' WHERE id = 2;
