@@ -138,7 +138,10 @@ SendConfig read_send(const std::string& name, const Section& section, const std:
   send.received_as = section.text("as").value_or(trail.name);
   section.require(is_fit_stage_name(send.received_as), "as", "as is not the name of a stage",
                   "write the NAME of its [receive.NAME]");
-  send.allows_takeover = section.flag("takeover").value_or(send.link.kafka && !trail.receive);
+  // A takeover puts the names of all the capture's tables and columns into Kafka.
+  const bool hides_names =
+      !send.tables.include.empty() || !send.tables.exclude.empty() || !send.rules.maps.empty();
+  send.allows_takeover = section.flag("takeover").value_or(send.link.kafka && !trail.receive && !hides_names);
   section.require(!send.allows_takeover || !trail.receive, "takeover", "only a capture can be taken over",
                   "remove takeover");
   return send;

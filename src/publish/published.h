@@ -16,9 +16,10 @@ struct Published {
   static std::optional<Published> decode(const Bookmark& bookmark);
   Bookmark encode() const;
 
-  // Further keys in `revisions`: of the digest of a table's rules, and of the first table whose rows its
+  // Further keys in `revisions`: of the two digests of a table's rules, and of the first table whose rows its
   // topic has.
   static uint64_t rules_key(const CapturedTable& table) { return ~table.membership; }
+  static uint64_t effect_key(const CapturedTable& table) { return ~table.membership ^ 1; }
   static uint64_t topic_key(const CapturedTable& table) {
     return checksum(table.schema.name.to_string()) >> 16;
   }

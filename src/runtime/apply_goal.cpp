@@ -40,6 +40,8 @@ std::optional<uint64_t> apply_goal_digest(const Setup& setup, const TrailUse& ap
   }
   if (const ApplyConfig* writer = setup.config().find_apply(apply.name))
     put_fixed(inputs, writer->sequence_headroom);
+  if (setup.config().find_publisher(apply.name) != nullptr)
+    inputs += fmt::to_string(setup.config().stages_digest);
   for (const MapRule& map : apply.rules.maps) put_strings(inputs, {map.table, map.to});
   return checksum(inputs, *manifest);
 }

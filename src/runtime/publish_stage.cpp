@@ -198,7 +198,8 @@ class Publisher : private ChangeSink {
              other.membership == noted(Published::topic_key(table), table.membership);
     };
     return has_lost_track_ || (revision != table.revision && revision != ~table.revision) ||
-           noted(Published::rules_key(table), table.rules.effect) != table.rules.effect ||
+           !table.rules.gives_same_rows_as({noted(Published::rules_key(table), table.rules.written),
+                                            noted(Published::effect_key(table), table.rules.effect)}) ||
            std::ranges::none_of(manifest_.tables, is_first_in_topic);
   }
 
@@ -301,13 +302,14 @@ class Publisher : private ChangeSink {
     if (!due.empty()) read_tables(due, emptied);
     // Only now, so that a truncate is still known to be due after a crash.
     for (const CapturedTable& table : manifest_.tables) {
-      published_.revisions[Published::rules_key(table)] = table.rules.effect;
+      published_.revisions[Published::rules_key(table)] = table.rules.written;
+      published_.revisions[Published::effect_key(table)] = table.rules.effect;
       if (may_have_stale_rows(table) || !known.contains(Published::topic_key(table)))
         published_.revisions[Published::topic_key(table)] = table.membership;
     }
     std::set<uint64_t> memberships;
     for (const CapturedTable& table : manifest_.tables)
-      memberships.insert({table.membership, Published::rules_key(table)});
+      memberships.insert({table.membership, Published::rules_key(table), Published::effect_key(table)});
     std::erase_if(published_.revisions, [&](const auto& entry) {
       return !memberships.contains(entry.first) && !Published::is_topic_key(entry.first);
     });

@@ -285,7 +285,8 @@ def test_a_standby_with_an_empty_disk_knows_of_a_masked_columns_renaming(host, k
     source, target = postgres
     source.sql("create table t (id int primary key, card text)")
     url, rule = kafka.url(kafka.new_name()), 'map = [{ table = "t", drop = ["card"] }]'
-    config = capture(source, rule) + send(url) if place == "capture" else capture(source) + send(url, rule)
+    rules = {"capture": "", "send": ""} | {place: rule}
+    config = capture(source, rules["capture"]) + send(url, f"takeover = true\n{rules['send']}")
     first, far = host("first", config, a=source).run(), host("far", receive(url) + apply(), b=target).run()
     far("wait")
     source.sql("alter table t rename card to pan; insert into t values (1, 'secret')")

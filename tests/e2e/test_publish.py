@@ -424,7 +424,7 @@ def test_a_topic_is_emptied_for_another_table_or_other_rules(host, new_database,
 def test_a_subscribers_lines_that_are_left_in_a_pipe_come_again(host, sqlite):
     source, _ = sqlite
     fill(source, "t", 1)
-    near = host("near", capture(source) + '[subscriber.s]\ntrail = "shop"\n', a=source)
+    near = host("near", capture(source) + '[subscriber.s]\ntrail = "shop"\ntables = ["t"]\n', a=source)
     near("run", "--once")
     source.sql("insert into t values (2, 'new')")
     near("run", "--once")

@@ -86,6 +86,38 @@ def test_a_send_passes_on_no_key_or_name_of_what_it_leaves_out(host, postgres):
     assert files_with("hidden", far.state) == []
 
 
+def test_a_copy_across_hosts_has_no_version_of_a_row_that_stays_behind(host, postgres):
+    a, b = postgres
+    a.sql("create table t (id text primary key, region text)")
+    at_a, at_b = address(), address()
+
+    def config(site, own, other, to, at, copy, rules):
+        return (
+            capture(site, 'before_image = "all"', own, own)
+            + send(to, rules, trail=own)
+            + receive(at, "two_way = true", other)
+            + apply(copy + 'conflict = [{ table = "t", resolve = "latest" }]', trail=other, database=own)
+        )
+
+    subset = """include = [{ table = "t", where = "region = 'EU'" }]"""
+    first = host("a", config(a, "a", "b", at_b, at_a, 'copy = "none"\n', subset), a=a).run()
+    first.process.wait_for_log("now capturing")
+    a.sql("insert into t values ('shown', 'EU'), ('hidden', 'US')")
+    host("b", config(b, "b", "a", at_a, at_b, "", ""), b=b).run()("wait")
+    versions = b.value("select relname from pg_class where relname ~ '^_tandem_versions' and relkind = 'r'")
+    assert b.rows(f"select id from tandem.{versions}") == [("shown",)]
+
+
+def test_kafka_gets_no_name_of_what_a_send_leaves_out(host, kafka, sqlite):
+    source, topic = sqlite[0], kafka.new_name()
+    for table in ("t", "hidden"):
+        fill(source, table, 1)
+    near = host("near", capture(source) + send(kafka.url(topic), 'tables = ["t"]'), a=source)
+    near("run", "--once")
+    state = b"".join(message.value() or b"" for message in kafka.messages(f"{topic}.state"))
+    assert b"main" in state and b"hidden" not in state
+
+
 def test_a_trail_key_covers_snapshots_spools_and_findings(tandem, sqlite, postgres):
     (tandem.folder / "trail.key").write_text("k" * 32)
 

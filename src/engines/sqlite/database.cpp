@@ -182,21 +182,19 @@ void Database::commit_promptly() {
   if (code != SQLITE_OK) fail();
 }
 
-Transaction::Transaction(Database& database, Kind kind) : database_(database) {
-  database_.execute(kind == Kind::write ? "BEGIN IMMEDIATE" : "BEGIN");
-  if (kind == Kind::write) schema_version_ = database_.number("PRAGMA main.schema_version");
+void Database::begin_writing() {
+  execute("BEGIN IMMEDIATE");
+  version_at_begin_ = number("PRAGMA main.schema_version");
 }
 
-// Each capture counts the schema changes that it can account for.
-void Transaction::commit() {
-  const int64_t own = schema_version_ ? database_.number("PRAGMA main.schema_version") - *schema_version_ : 0;
+void Database::explain_own_changes() {
+  const int64_t own = number("PRAGMA main.schema_version") - version_at_begin_;
   if (own > 0) {
-    database_.execute(database_.text(fmt::format(
+    execute(text(fmt::format(
         R"(SELECT group_concat(printf('UPDATE "%w" SET value = value + {} WHERE name = ''''', name), ';') FROM main.sqlite_master
            WHERE type = 'table' AND name GLOB '_tandem_*_sequences')",
         own)));
   }
-  database_.commit_promptly();
 }
 
 void Database::finish_despite_stop() {

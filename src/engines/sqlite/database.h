@@ -79,6 +79,9 @@ class Database {
   const std::string& path() const { return path_; }
   sqlite3* handle() const { return handle_; }
 
+  void begin_writing();
+  // Before that transaction's commit. Tells each capture how many schema changes were Tandem's.
+  void explain_own_changes();
   // Any number of statements.
   void execute(const std::string& statements);
   Statement prepare(const std::string& text) { return {*this, text}; }
@@ -111,6 +114,7 @@ class Database {
   int on_busy(int attempts);
 
   std::string path_;
+  int64_t version_at_begin_ = 0;
   std::stop_token stop_;
   sqlite3* handle_ = nullptr;
   Duration lock_patience_ = 30s;
@@ -122,18 +126,23 @@ class Transaction {
  public:
   enum class Kind { read, write };
 
-  Transaction(Database& database, Kind kind);
+  Transaction(Database& database, Kind kind) : database_(database), kind_(kind) {
+    kind == Kind::write ? database_.begin_writing() : database_.execute("BEGIN");
+  }
   Transaction(const Transaction&) = delete;
   Transaction& operator=(const Transaction&) = delete;
   ~Transaction() {
     if (database_.in_transaction()) sqlite3_exec(database_.handle(), "ROLLBACK", nullptr, nullptr, nullptr);
   }
 
-  void commit();
+  void commit() {
+    if (kind_ == Kind::write) database_.explain_own_changes();
+    database_.commit_promptly();
+  }
 
  private:
   Database& database_;
-  std::optional<int64_t> schema_version_;
+  Kind kind_;
 };
 
 }  // namespace tandem::sqlite

@@ -160,7 +160,7 @@ class SqliteTarget : public Target {
 
   void begin(const WriterPermit& permit) override {
     database_->require_same_file();
-    database_->execute("BEGIN IMMEDIATE");
+    database_->begin_writing();
     own("UPDATE _tandem_progress SET writes = writes + 1 WHERE apply_id = ?1 AND epoch = ?2")
         .bind(2, permit.epoch)
         .run();
@@ -176,12 +176,13 @@ class SqliteTarget : public Target {
   }
 
   void begin_as_user() override {
-    database_->execute("BEGIN IMMEDIATE");
+    database_->begin_writing();
     captures_.begin(*database_);
   }
 
   void commit() override {
     if (!apply_id_.empty()) captures_.end(*database_, apply_id_, provenance_);
+    database_->explain_own_changes();
     database_->execute("COMMIT");
   }
 
