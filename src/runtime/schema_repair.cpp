@@ -171,7 +171,7 @@ SchemaReport repair_schema(SchemaComparison& comparison, const std::set<uint64_t
   if (comparison.apply() != nullptr) hold.emplace(*comparison.setup(), *comparison.apply(), clock, stop);
   const auto as_user = hold ? nullptr : open_as_user(comparison, stop);
   Target& target = hold ? hold->target() : *as_user;
-  if (const SchemaReport now = hold ? comparison.compare() : SchemaReport(); !now.problem.empty()) return now;
+  if (SchemaReport now = hold ? comparison.compare() : SchemaReport(); !now.problem.empty()) return now;
   const Repairs repairs = repairs_of(
       comparison, [&](const Mismatch& mismatch) { return shown.contains(mismatch.difference.digest()); });
   const auto begin = [&] { hold ? target.begin(hold->permit()) : target.begin_as_user(); };

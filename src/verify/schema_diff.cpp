@@ -56,7 +56,7 @@ class Differ {
     }
   }
 
-  void add_target(SchemaObject object) {
+  void add_target(SchemaObject&& object) {
     const std::string name = object.name;
     found_.try_emplace(name, std::move(object));
   }

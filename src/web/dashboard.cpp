@@ -61,13 +61,14 @@ class Dashboard::Implementation {
       return;
     }
     std::unique_ptr<WebServer> next = make_server(*config);
-    if (config->token().empty()) setup_.load()->create_web_token();
+
     std::string fingerprint = fingerprint_of(*config, files);
     if (config_ && fingerprint == fingerprint_) return;
     if (config_ && config_->address.port == config->address.port) server_.reset();
     try {
       next->listen();
       server_ = std::move(next);
+      if (config->token().empty()) setup_.load()->create_web_token();
       announce(*config);
     } catch (const Error& error) {
       if (if_taken_ == IfTaken::fail) throw;

@@ -35,7 +35,7 @@ def test_an_ordinary_postgres_role(tandem, new_server):
 
 @pytest.mark.parametrize("flavour", ["mariadb", "mysql"])
 def test_an_ordinary_mysql_user(tandem, new_server, flavour):
-    server = new_server(flavour)
+    server = new_server(flavour, log_bin_trust_function_creators=0)
     source, target = server.database(), server.database()
     fill(source, "t", 3)
     source.native_sql("""create trigger stamp before update on t for each row set new.v = "it's";

@@ -84,6 +84,8 @@ def test_each_table_has_its_own_verdict_and_findings_are_repaired(tandem, pair):
 
 
 def compared(web, **order):
+    # A repair is followed by a comparison of its own.
+    eventually(lambda: web.get("compare")["state"] != "running")
     web.post("compare/start", status=202, stage="apply", **order)
     return eventually(lambda: (state := web.get("compare"))["state"] != "running" and state)
 
@@ -203,6 +205,7 @@ def test_the_live_demo_has_something_to_look_at(tandem):
     web = Web(tandem, address())
     process = tandem.start("demo", "--web", web.address)
     process.wait_for_log("Somebody has written")
+    web.state = Path(re.search(r"its token in (.*)/web-token", process.log())[1])
     eventually(lambda: web.stage("watch")["different"] >= 2)
     assert (web.get("errors")["total"], web.get("conflicts")["total"]) == (1, 1)
     process.stop()

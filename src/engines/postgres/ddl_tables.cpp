@@ -197,7 +197,7 @@ std::string TableChanges::create_table(const Definition& table, bool repeats_gen
 
 // A child that had such a column already keeps its own default.
 std::string TableChanges::add_column(const Definition& column) const {
-  const std::string add = fmt::format("{} ADD {}", alter_table(column), column_text(column));
+  std::string add = fmt::format("{} ADD {}", alter_table(column), column_text(column));
   if (column.has("generated")) return add;
   std::string drop_defaults = alter_column(column, "ONLY ") + " DROP DEFAULT";
   bool is_merged = false;

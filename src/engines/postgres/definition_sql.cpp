@@ -57,7 +57,7 @@ std::string grant_facts(std::string_view owner, std::string_view acl, std::strin
 std::string heading(std::string_view catalog, std::string_view row, std::string_view prefix,
                     std::string_view acl_kind) {
   const std::string column = fmt::format("{}.{}", row, prefix);
-  const std::string facts = fmt::format(
+  std::string facts = fmt::format(
       "jsonb_build_object('schema', n.nspname, 'schema_id', n.oid, 'name', {0}name, 'owner', "
       "pg_get_userbyid({0}owner)) || {1}",
       column, annotation_facts(catalog, fmt::format("{}.oid", row)));

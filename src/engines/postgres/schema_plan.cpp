@@ -91,11 +91,12 @@ std::string definition_id(const DumpEntry& entry) {
 }
 
 // Grants come late, so that nobody can read a table before its policies exist. Late checks may need them.
-enum class Turn { objects, grants, late_checks, comments_on_checks };
+enum class DumpTurn { objects, grants, late_checks, comments_on_checks };
 
-Turn turn_of(const DumpEntry& entry) {
-  if (is_one_of(entry, {"ACL", "DEFAULT ACL"})) return Turn::grants;
-  return entry.definition.starts_with("COMMENT ON CONSTRAINT ") ? Turn::comments_on_checks : Turn::objects;
+DumpTurn turn_of(const DumpEntry& entry) {
+  if (is_one_of(entry, {"ACL", "DEFAULT ACL"})) return DumpTurn::grants;
+  return entry.definition.starts_with("COMMENT ON CONSTRAINT ") ? DumpTurn::comments_on_checks
+                                                                : DumpTurn::objects;
 }
 
 // Splits at each semicolon that ends a line outside a quoted name. A grant stays with its grantor.
@@ -152,10 +153,11 @@ class DumpPlanner {
     }
 
     leave_out(apart, wanted);
-    for (const Turn turn : {Turn::objects, Turn::grants, Turn::late_checks, Turn::comments_on_checks}) {
+    for (const DumpTurn turn :
+         {DumpTurn::objects, DumpTurn::grants, DumpTurn::late_checks, DumpTurn::comments_on_checks}) {
       for (const DumpEntry& entry : entries_) {
         if (!wanted.contains(entry.id)) continue;
-        if (turn == Turn::late_checks && entry.kind == "TABLE") add_late_checks(entry);
+        if (turn == DumpTurn::late_checks && entry.kind == "TABLE") add_late_checks(entry);
         if (turn == turn_of(entry)) add_steps(entry);
       }
     }
@@ -228,7 +230,7 @@ class DumpPlanner {
     // The rows of a partition that joins later may still be on their way out of the default partition.
     const bool joins_later = entry.kind == "TABLE ATTACH" && scope_ == SchemaScope::tables;
     const bool is_late = entry.section == DumpEntry::Section::after_data || opens_rows || joins_later ||
-                         turn_of(entry) == Turn::comments_on_checks ||
+                         turn_of(entry) == DumpTurn::comments_on_checks ||
                          (step.owner && steps_[*step.owner].phase != Phase::tables);
     return is_late ? Phase::finish : Phase::tables;
   }

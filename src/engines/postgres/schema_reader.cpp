@@ -37,7 +37,7 @@ void number_members_alike(Definition& object) {
     const Facts labels = take_under(object, "label.");
     object.facts["order"] = join(split(object.fact("order"), ' '), " ", [&](std::string_view oid) {
       const std::string& label = labels.at(std::string(oid));
-      const std::string id = std::to_string(checksum(label));
+      std::string id = std::to_string(checksum(label));
       object.facts["label." + id] = label;
       return id;
     });
