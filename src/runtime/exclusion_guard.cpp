@@ -17,9 +17,6 @@ class ExclusionGuard {
     add_stage(capture.name, capture.tables, false);
     for (const TrailUse& reader : setup.config().readers_of(capture.name))
       add_stage(reader.name, reader.tables, true);
-    for (const SubscriberConfig& subscriber : setup.config().subscribers) {
-      if (subscriber.trail == capture.name) add_stage(subscriber.name, subscriber.tables, true);
-    }
   }
 
   void operator()(const SchemaChange& change, Position position) {

@@ -249,7 +249,8 @@ class Publisher : private ChangeSink {
   // Rows that have gone unseen can be told of only by a truncate. Returns whether to send one.
   bool tells_of_lost_rows(const CapturedTable& table, bool is_requested) {
     const std::string topic = events_.topic_of(table.schema.name);
-    if ((is_requested || publish_.takes_snapshot) && outlet_->keeps_truncate_in_order(topic)) return true;
+    if (!is_requested) log::warning("the events may lack changes to {}", table.schema.name.to_string());
+    if (outlet_->keeps_truncate_in_order(topic)) return true;
     if (is_requested) return false;
     throw operator_error(
         fmt::format("rows of {} may have gone without an event", table.schema.name.to_string()),

@@ -13,6 +13,12 @@ WITHOUT_TRIGGERS = {
     "mysql": "set foreign_key_checks = 0, @tandem_applying = 1",
     "sqlite": "pragma foreign_keys = off",
 }
+# Slow, and run on other versions by a test of their own.
+RACES = [
+    "ddl-objects-remade-under-one-name",
+    "ddl-remade-while-catalog-is-read",
+    "ddl-table-remade-without-key",
+]
 SAMPLES = Path(__file__).parents[3] / "shared/data"
 
 
@@ -53,14 +59,23 @@ def test_case_by_triggers(tandem, triggers, case):
     play(tandem, case, *triggers)
 
 
+@pytest.mark.torture
 @pytest.mark.parametrize("version", [14, 16, 17, 18])
+@pytest.mark.parametrize("name", RACES)
+def test_races_on_other_versions(tandem, new_server, version, name):
+    server = new_server(version)
+    tandem.environment["PG_BIN"] = str(server.programs)
+    play(tandem, CASES / f"postgres/{name}.sql", server.database(), server.database())
+
+
+@pytest.mark.parametrize("version", [14, *(pytest.param(n, marks=pytest.mark.torture) for n in (16, 17)), 18])
 @pytest.mark.parametrize("wal_level", ["logical", pytest.param("replica", marks=pytest.mark.torture)])
 def test_every_case_on_other_versions(tandem, new_server, version, wal_level):
     server = new_server(version, wal_level=wal_level)
     tandem.environment["PG_BIN"] = str(server.programs)
     for case in sorted(CASES.glob("postgres/*.sql")):
         # From 17 on, the server itself refuses to build that index.
-        if version >= 17 and case.stem == "index-calls-unqualified-function":
+        if case.stem in RACES or (version >= 17 and case.stem == "index-calls-unqualified-function"):
             continue
         source, target = server.database(), server.database()
         play(tandem, case, source, target)

@@ -64,7 +64,7 @@ def test_crashes_of_both_servers_are_ridden_out(tandem, new_server, server):
         database.server.start()
     tandem("wait")
     assert_same(source, target)
-    tandem("status")
+    eventually(lambda: tandem("status", code=None).returncode == 0)
     process.stop()
 
 

@@ -176,7 +176,7 @@ def shell(tandem, script):
     done = subprocess.run(
         ["bash", "-euo", "pipefail", "-c", script],
         cwd=tandem.folder,
-        env=tandem.environment,
+        env={**tandem.environment, "PATH": f"{BINARY.parent}:{tandem.environment['PATH']}"},
         capture_output=True,
         text=True,
     )
@@ -308,7 +308,6 @@ def test_commands_of_several_writers(tandem, postgres, shop):
 def test_commands_of_schema_changes(tandem, sqlite):
     sqlite[0].sql(SHOP)
     tandem.sync(*sqlite)
-    tandem.environment["PATH"] = f"{BINARY.parent}:{tandem.environment['PATH']}"
     shell(tandem, commands_of("schema-changes.md", sqlite))
     tandem.sync(*sqlite)
     assert "note" not in str(sqlite[1].schema_dump())

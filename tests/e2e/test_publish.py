@@ -415,7 +415,7 @@ def test_a_topic_is_emptied_for_another_table_or_other_rules(host, new_database,
         source.sql("""create table u (id int primary key); insert into u values (2);
             alter table t rename to old; alter table u rename to t""")
     else:
-        rule = 'tables = ["t"]\ninclude = [{ table = "t", where = "id > 1" }]'
+        rule = 'include = [{ table = "t", where = "id > 1" }]'
         near.write(capture(source) + publish(settings=rule))
     assert brief(printed(near)) == [("t", None, None), ("r", None, {"id": 2})]
     assert printed(near) == []

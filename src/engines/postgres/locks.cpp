@@ -18,9 +18,7 @@ bool try_with_locks(Connection& connection, LockStrength strength, const std::fu
   } catch (const ServerError& error) {
     // The table or its schema has just gone or been altered, or an event trigger has done the work already.
     constexpr std::array raced = {"42P01", "3F000", "42703", "42704", "42710", "42809", "42601", "22023"};
-    const bool is_overtaken = std::ranges::count(raced, error.sqlstate()) > 0 ||
-                              std::string_view(error.what()).starts_with("tuple concurrently") ||
-                              std::string_view(error.what()).starts_with("cache lookup failed");
+    const bool is_overtaken = std::ranges::count(raced, error.sqlstate()) > 0 || error.lost_catalog_race();
     if (!error.is_lock_timeout() && !is_overtaken) throw;
     log::debug("giving way: {}", error.what());
     connection.execute("ROLLBACK");

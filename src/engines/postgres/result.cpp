@@ -34,10 +34,24 @@ ErrorDetail detail_of(std::string_view sqlstate) {
   return sqlstate == "55P03" || sqlstate == "40P01" ? ErrorDetail::contention : ErrorDetail::none;
 }
 
+// The catalog's functions take no lock, so they fail with an internal error if their object is dropped under
+// them. Extensions use the same code for lasting errors, so only the message tells.
+bool is_catalog_race(std::string_view sqlstate, std::string_view message) {
+  constexpr std::array symptoms = {"cache lookup failed",     "catalog is missing",
+                                   "could not open relation", "could not find tuple",
+                                   "could not find pg_class", "tuple concurrently"};
+  return sqlstate == "XX000" && std::ranges::any_of(symptoms, [&](std::string_view symptom) {
+           return message.find(symptom) != std::string_view::npos;
+         });
+}
+
 }  // namespace
 
 ServerError::ServerError(const std::string& sqlstate, const std::string& message)
-    : ServerError(sqlstate, message, kind_of(sqlstate)) {}
+    : ServerError(sqlstate, message,
+                  is_catalog_race(sqlstate, message) ? ErrorKind::transient : kind_of(sqlstate)) {}
+
+bool ServerError::lost_catalog_race() const { return is_catalog_race(sqlstate_, what()); }
 
 ServerError::ServerError(std::string sqlstate, const std::string& message, ErrorKind kind)
     : Error(kind, message, sqlstate == "42501" ? "`tandem check` prints the grants that are needed" : "",

@@ -19,6 +19,8 @@ class ServerError : public Error {
   ServerError(std::string sqlstate, const std::string& message, ErrorKind kind);
 
   const std::string& sqlstate() const { return sqlstate_; }
+  // An object was dropped or altered while the statement read its definition.
+  bool lost_catalog_race() const;
   bool is_lock_timeout() const { return detail() == ErrorDetail::contention; }
 
  private:

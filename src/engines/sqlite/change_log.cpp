@@ -180,7 +180,13 @@ void ChangeLog::notice_emptied_columns() {
   std::set<uint64_t> doubted;
   const Installed installed = notes_.unexplained_changes() >= 2 ? read_installed() : Installed();
   for (const auto& [name, number] : installed.numbers) {
-    const auto table = read_table(database_, name);
+    auto table = read_table(database_, name);
+    const auto trigger = installed.statements.find(fmt::format("{}_{}_delete", name_, number));
+    // Columns that the triggers do not name are new.
+    while (table && trigger != installed.statements.end() && !table->stored.empty() &&
+           trigger->second.find(identifier(table->columns[table->stored.back()].name)) == std::string::npos) {
+      table->stored.pop_back();
+    }
     if (!table || table->stored.size() < 2 || name.starts_with("_tandem") ||
         table->rowid_column == table->stored.back())
       continue;
