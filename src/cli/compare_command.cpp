@@ -225,7 +225,27 @@ class SchemaPart {
   std::set<uint64_t> shown_;
 };
 
+Exit compare_schemas_only(const Setup* setup, const ValidateConfig& subject, const Arguments& arguments) {
+  const std::stop_token stop = stop_on_signal();
+  // Listing the tables takes a while, and is needed only to refuse a pattern that matches none.
+  if (arguments.tables.empty() && arguments.excluded.empty()) {
+    Comparison::require_possible(setup, subject, stop);
+  } else {
+    const Comparison checks_patterns(setup, subject, options_of(arguments), system_clock(), stop);
+  }
+  SchemaPart schema(setup, subject, arguments, stop);
+  if (arguments.compare.repair && !schema.ask_and_repair()) return Exit::unhealthy;
+  if (arguments.json) {
+    print_as_json({}, {}, schema.report());
+  } else {
+    fmt::print(arguments.compare.dry_run ? stderr : stdout, "{}", describe(schema.report().value()));
+  }
+  if (schema.has_failed()) return Exit::could_not;
+  return schema.is_equal() ? Exit::done : Exit::unhealthy;
+}
+
 Exit run(const Setup* setup, const ValidateConfig& subject, const Arguments& arguments) {
+  if (arguments.compare.schema_only) return compare_schemas_only(setup, subject, arguments);
   const CompareArguments& typed = arguments.compare;
   const std::stop_token stop = stop_on_signal();
   Comparison comparison(setup, subject, options_of(arguments), system_clock(), stop);
@@ -233,25 +253,24 @@ Exit run(const Setup* setup, const ValidateConfig& subject, const Arguments& arg
   if (typed.repair && !schema.ask_and_repair()) return Exit::unhealthy;
 
   const Checkpoints checkpoints(typed.resume, typed.resume ? comparison.digest() : 0);
-  std::vector<TableReport> reports =
-      typed.schema_only ? std::vector<TableReport>() : comparison.blank_reports();
+  std::vector<TableReport> reports = comparison.blank_reports();
   checkpoints.restore(reports);
 
   RepairMode repair = typed.repair && arguments.yes ? RepairMode::write : RepairMode::none;
   if (typed.dry_run) repair = RepairMode::show;
-  if (!typed.schema_only) run_with_progress(comparison, reports, repair, checkpoints);
+  run_with_progress(comparison, reports, repair, checkpoints);
   if (typed.repair && repair == RepairMode::none && !ask_and_repair(comparison, reports, checkpoints)) {
     return Exit::unhealthy;
   }
-  if (!typed.schema_only) schema.repair();
+  schema.repair();
 
   if (arguments.json) {
     print_as_json(reports, comparison.notes(), schema.report());
   } else {
     const auto as_line = [](const std::string& note) { return note + "\n"; };
     fmt::print(typed.dry_run ? stderr : stdout, "{}{}", schema.report() ? describe(*schema.report()) : "",
-               typed.schema_only ? "" : describe(reports) + join(comparison.notes(), "", as_line));
-    if (!schema.is_equal() && !typed.schema_only)
+               describe(reports) + join(comparison.notes(), "", as_line));
+    if (!schema.is_equal())
       fmt::print(typed.dry_run ? stderr : stdout, "The schemas are not shown to be equal.\n");
   }
   if (std::ranges::any_of(reports, &TableReport::has_failed)) {

@@ -54,7 +54,7 @@ class SchemaReader {
 
   // The rest is asked of the target's reader, about definitions of both sides.
 
-  // `oldest_version` is the lower of the two servers'.
+  // `oldest_version` is the lower of the two servers'. Thread-safe.
   virtual SchemaObject object_for(Definition definition, int oldest_version) const = 0;
   // For two texts that are not the same. Nothing if they mean the same.
   virtual std::optional<Severity> judge(const SchemaObject& wanted,

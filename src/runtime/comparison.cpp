@@ -72,6 +72,11 @@ Comparison::Comparison(const Setup* setup, const ValidateConfig& subject, Compar
   }
 }
 
+void Comparison::require_possible(const Setup* setup, const ValidateConfig& subject,
+                                  const std::stop_token& stop) {
+  const Checker checker(setup, require_has_run(setup, subject), system_clock(), stop);
+}
+
 std::vector<TableReport> Comparison::blank_reports() const {
   std::vector<TableReport> reports;
   reports.reserve(choice_.tables().size() + extra_.size());

@@ -69,6 +69,10 @@ class Comparison {
   // Settles those rows anew, and repairs the ones that are wrong.
   TableReport repair(const TableName& table, const std::vector<RowFinding>& findings);
 
+  // Throws what the constructor would about the stage and the databases, without reading any table.
+  static void require_possible(const Setup* setup, const ValidateConfig& subject,
+                               const std::stop_token& stop);
+
  private:
   TablePair required_pair(const TableName& table) const;
   void compare(Sieve& sieve, Comparer& comparer, TableReport& report, const Listener& listener);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <future>
 #include <map>
 
 #include "base/sql_tokens.h"
@@ -299,11 +300,18 @@ bool Mismatch::involves(const std::string& name) const {
 SchemaDiff diff_schemas(const std::vector<Definition>& source, std::vector<Definition> target,
                         const SchemaExpectation& expected, const SchemaReader& judge, int oldest_version) {
   Differ differ(expected, std::bind_front(&SchemaReader::judge, &judge));
-  differ.add_source(source, [&](const Definition& definition) {
-    return std::vector{judge.object_for(definition, oldest_version)};
+  // The two sides fill separate members.
+  auto of_target = std::async(std::launch::async, [&] {
+    for (Definition& definition : target)
+      differ.add_target(judge.object_for(std::move(definition), oldest_version));
   });
-  for (Definition& definition : target)
-    differ.add_target(judge.object_for(std::move(definition), oldest_version));
+  differ.add_source(source, [&](const Definition& definition) {
+    std::vector<SchemaObject> objects;
+    objects.push_back(judge.object_for(definition, oldest_version));
+    return objects;
+  });
+  of_target.get();
+
   return differ.run();
 }
 

@@ -23,6 +23,8 @@ struct DefinitionQuery {
   // then saves the time to plan it, which the application's DDL would pay.
   std::string guard;
   std::string text;
+  // A WITH clause that goes before the text. Queries that have the same one can share it.
+  std::string with;
 };
 
 // `identities` is a table like tandem.replica_identities.

@@ -1,6 +1,7 @@
 #include "engines/postgres/definitions.h"
 
 #include <fmt/format.h>
+#include <rapidjson/document.h>
 
 #include "base/text.h"
 #include "engines/postgres/catalog.h"
@@ -30,6 +31,22 @@ std::string read_quoted(std::string_view& text) {
   }
   if (text.starts_with(' ')) text.remove_prefix(1);
   return word;
+}
+
+// As jsonb_each_text() gives them. RapidJSON is used here because it takes an SQL_ASCII database's bytes as
+// they are.
+std::map<std::string, std::string> facts_in_json(std::string_view json) {
+  rapidjson::Document object;
+  object.Parse<rapidjson::kParseNumbersAsStringsFlag>(json.data(), json.size());
+  TANDEM_ASSERT(!object.HasParseError() && object.IsObject());
+  std::map<std::string, std::string> facts;
+  for (const auto& [key, value] : object.GetObject()) {
+    if (value.IsNull()) continue;
+    TANDEM_ASSERT(value.IsString() || value.IsBool());
+    facts.emplace(key.GetString(),
+                  value.IsString() ? value.GetString() : (value.GetBool() ? "true" : "false"));
+  }
+  return facts;
 }
 
 }  // namespace
@@ -70,8 +87,8 @@ std::vector<Passage> read_passages(std::string_view text) {
   return passages;
 }
 
-Definition Passage::definition() const {
-  std::map<std::string, std::string> rest = facts;
+Definition Passage::definition() && {
+  std::map<std::string, std::string> rest = std::move(facts);
   const auto kind = parse_object_kind(take(rest, "kind"));
   if (!kind) ByteReader({}, "a definition in PostgreSQL's log").fail("its kind is unknown");
   Definition definition{.kind = *kind,
@@ -102,19 +119,32 @@ std::vector<Definition> read_definitions(Connection& connection, std::string_vie
   std::vector<DefinitionQuery> queries = relation_queries(
       known.flag(0, 1) ? "tandem.replica_identities" : "(SELECT 0::oid AS relation, '' AS original)");
   std::ranges::move(object_queries(), std::back_inserter(queries));
-  const auto run = [&](const std::string& query) {
+  const auto run = [&](std::string_view barrier, const std::string& query) {
     return connection.query(
-        fmt::format("SELECT found.* FROM (SELECT $1::oid[]) given(_owners), LATERAL ({}) found", query),
+        fmt::format("SELECT found.* FROM (SELECT $1::oid[] {}) given(_owners), LATERAL ({}) found", barrier,
+                    query),
         {known.text()});
   };
-  const Result applies = run("SELECT " + join(queries, ", ", std::mem_fn(&DefinitionQuery::has_work)));
-  std::vector<Definition> definitions;
+  // The planner would weigh each owner against each guard, which takes longer than the query.
+  const Result applies =
+      run("OFFSET 0", "SELECT " + join(queries, ", ", std::mem_fn(&DefinitionQuery::has_work)));
+  std::vector<DefinitionQuery> merged;
   for (size_t at = 0; at < queries.size(); ++at) {
     if (!applies.flag(0, static_cast<int>(at))) continue;
+    if (!merged.empty() && !queries[at].with.empty() && queries[at].with == merged.back().with) {
+      merged.back().text += " UNION ALL " + queries[at].text;
+    } else {
+      merged.push_back(queries[at]);
+    }
+  }
+  std::vector<Definition> definitions;
+  for (const DefinitionQuery& query : merged) {
     const Result found = run(
-        fmt::format("SELECT {} FROM ({}) found", as_text('>', "body"), with_whole_bodies(queries[at].text)));
-    for (int row = 0; row < found.rows(); ++row)
-      definitions.push_back(read_passages(found.view(row, 0)).at(0).definition());
+        "", fmt::format("SELECT id, body FROM ({}) found(id, object, owner, body)", query.with + query.text));
+    for (int row = 0; row < found.rows(); ++row) {
+      definitions.push_back(Passage{'>', facts_in_json(found.view(row, 1))}.definition());
+      definitions.back().id = found.text(row, 0);
+    }
   }
   return definitions;
 }

@@ -46,7 +46,8 @@ struct Passage {
   char letter = 0;
   std::map<std::string, std::string> facts;
 
-  Definition definition() const;
+  Definition definition() const& { return Passage(*this).definition(); }
+  Definition definition() &&;
 };
 std::vector<Passage> read_passages(std::string_view text);
 

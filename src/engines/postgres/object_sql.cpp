@@ -386,7 +386,7 @@ DefinitionQuery changed_grants(std::string_view catalog, std::string_view prefix
                                    title, owner))),
       fmt::format(R"(JOIN pg_namespace n ON n.oid = o.{0}namespace CROSS JOIN LATERAL (SELECT coalesce((
           SELECT initprivs FROM pg_init_privs WHERE objoid = o.oid AND classoid = '{1}'::regclass AND objsubid = 0), acldefault({2}, {3}))) i(initial)
-        WHERE (n.nspname = 'pg_catalog' OR NOT {4}) AND {5}::text <> initial::text)",
+        WHERE {5} IS NOT NULL AND (n.nspname = 'pg_catalog' OR NOT {4}) AND {5}::text <> initial::text)",
                   prefix, catalog, acl_kind, owner, is_not_in_extension(catalog, "o.oid"), acl));
   query.guard = fmt::format("(SELECT oid FROM {} o WHERE {} IS NOT NULL AND (oid < 16384 OR NOT {}))",
                             catalog, acl, is_not_in_extension(catalog, "o.oid"));

@@ -111,7 +111,8 @@ constexpr std::string_view columns = R"(
       'generated', nullif(a.attgenerated::text, ''), 'expression_id', CASE WHEN a.attgenerated <> '' THEN d.oid END,
       'expression', CASE WHEN a.attgenerated <> '' THEN pg_get_expr(d.adbin, c.oid) END,
       'first_value', CASE WHEN a.atthasmissing THEN array_to_string(a.attmissingval, '') END)
-      || {column_settings} || {column_options}
+      || CASE WHEN a.attstattarget <> -1 OR a.attstorage <> t.typstorage OR a.attcompression <> '' OR a.attoptions IS NOT NULL
+        OR a.attfdwoptions IS NOT NULL THEN {column_settings} || {column_options} ELSE '{{}}' END
     UNION ALL SELECT format('d%s.%s', c.oid, a.attnum), d.oid,
       jsonb_build_object('kind', 'default', 'expression', pg_get_expr(d.adbin, c.oid)) WHERE d.oid IS NOT NULL AND a.attgenerated = ''
     UNION ALL SELECT format('n%s.%s', c.oid, a.attnum), c.oid, jsonb_build_object('kind', 'not null') || coalesce((
@@ -220,9 +221,9 @@ fmt::dynamic_format_arg_store<fmt::format_context> relation_terms(std::string_vi
 std::vector<DefinitionQuery> relation_queries(std::string_view identities) {
   const auto terms = relation_terms(identities);
   const auto query = [&](std::string_view guard, std::initializer_list<std::string_view> parts) {
-    return DefinitionQuery{
-        fmt::format("(SELECT {})", guard),
-        fmt::vformat(fmt::format("{} {}", with_relation, fmt::join(parts, " UNION ALL ")), terms)};
+    return DefinitionQuery{fmt::format("(SELECT {})", guard),
+                           fmt::vformat(fmt::format("{}", fmt::join(parts, " UNION ALL ")), terms),
+                           fmt::vformat(with_relation, terms)};
   };
   return {
       query("oid FROM pg_class WHERE relkind IN ('r', 'p', 'f')", {tables, columns, parents}),

@@ -102,7 +102,7 @@ void add_unlogged_facts(Connection& connection, std::vector<Definition>& objects
 }
 
 // The rows are read before the counter, which moves before they are written.
-void check_counters(Connection& connection, std::vector<Definition>& objects) {
+CountersBehind find_counters_behind(Connection& connection) {
   constexpr size_t at_a_time = 100;
   const std::vector<std::string> queries = connection
                                                .execute(fmt::format(R"(
@@ -119,15 +119,13 @@ void check_counters(Connection& connection, std::vector<Definition>& objects) {
       AND (relpersistence = 'p' OR NOT pg_is_in_recovery()))",
                                                                     is_user_schema))
                                                .first_column();
-  std::map<std::string, std::string> behind;
+  CountersBehind behind;
   for (size_t first = 0; first < queries.size(); first += at_a_time) {
     const auto some = std::span(queries).subspan(first, std::min(at_a_time, queries.size() - first));
     const Result found = connection.execute(join(some, " UNION ALL ", std::identity()));
     for (int row = 0; row < found.rows(); ++row) behind[found.text(row, 0)] = found.text(row, 1);
   }
-  for (Definition& object : objects) {
-    if (behind.contains(object.id)) object.facts[behind_rows_fact] = behind.at(object.id);
-  }
+  return behind;
 }
 
 }  // namespace tandem::postgres

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "engines/postgres/connection.h"
@@ -15,7 +16,8 @@ constexpr const char* setting_class = "SETTING";
 // Adds the locale, the access, the settings and invalid indexes, and marks the constraints whose triggers are
 // disabled.
 void add_unlogged_facts(Connection& connection, std::vector<Definition>& objects);
-// Gives a sequence `behind_rows_fact` if a unique index holds its next value, or a later one.
-void check_counters(Connection& connection, std::vector<Definition>& objects);
+// The sequences whose next value, or a later one, is in a unique index already: by id, that furthest value.
+using CountersBehind = std::map<std::string, std::string>;
+CountersBehind find_counters_behind(Connection& connection);
 
 }  // namespace tandem::postgres

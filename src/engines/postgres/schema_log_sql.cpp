@@ -109,7 +109,8 @@ constexpr std::string_view mark_body =
            < (_sequence.value * sign((_sequence.body ->> 'step')::numeric), _sequence.is_used), false)))";
 
 std::string guarded(const DefinitionQuery& query) {
-  return fmt::format("IF {} THEN RETURN QUERY {}; END IF;", query.has_work(), with_whole_bodies(query.text));
+  return fmt::format("IF {} THEN RETURN QUERY {}; END IF;", query.has_work(),
+                     with_whole_bodies(query.with + query.text));
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <future>
 
 #include "engines/postgres/ddl_text.h"
 #include "engines/postgres/definitions.h"
@@ -159,7 +160,9 @@ std::vector<int> version_numbers(const std::string& version) {
 class PostgresSchemaReader : public SchemaReader {
  public:
   PostgresSchemaReader(const DatabaseUrl& url, const std::stop_token& stop)
-      : session_(url, stop),
+      : url_(url),
+        stop_(stop),
+        session_(url, stop),
         version_(session_.sql().version()),
         own_role_(session_.sql().execute("SELECT quote_ident(current_user)").text()) {}
 
@@ -169,13 +172,24 @@ class PostgresSchemaReader : public SchemaReader {
   std::vector<Definition> read(bool checks_counters) override {
     Connection& connection = session_.sql();
     connection.execute("SET lock_timeout = '3s'; SET max_parallel_workers_per_gather = 0");
+    std::future<CountersBehind> behind;
+    if (checks_counters) {
+      behind = std::async(std::launch::async, [this] {
+        Connection own(url_, stop_);
+        own.execute("SET lock_timeout = '3s'");
+        return find_counters_behind(own);
+      });
+    }
     std::vector<Definition> objects = read_definitions(
         connection,
         fmt::format("{} || ARRAY(SELECT oid FROM pg_proc WHERE oid < 16384 AND proacl IS NOT NULL UNION ALL "
                     "SELECT oid FROM pg_class WHERE oid < 16384 AND relacl IS NOT NULL)",
                     all_owners()));
     add_unlogged_facts(connection, objects);
-    if (checks_counters) check_counters(connection, objects);
+    const CountersBehind counters = checks_counters ? behind.get() : CountersBehind();
+    for (Definition& object : objects) {
+      if (counters.contains(object.id)) object.facts[behind_rows_fact] = counters.at(object.id);
+    }
     return objects;
   }
 
@@ -332,6 +346,8 @@ class PostgresSchemaReader : public SchemaReader {
     return is_fixed && differs_in_any({"definition", "unique", "invalid", "disabled"});
   }
 
+  DatabaseUrl url_;
+  std::stop_token stop_;
   Session session_;
   int version_;
   // Tandem needs rights on the target that the source need not have given it.
