@@ -2,14 +2,14 @@
 function(tandem_library folder)
   cmake_parse_arguments(PARSE_ARGV 1 library "" "" "PUBLIC;PRIVATE")
   cmake_path(GET folder FILENAME name)
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_library(tandem_${name} STATIC ${sources})
   target_include_directories(tandem_${name} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
   target_link_libraries(tandem_${name} PUBLIC ${library_PUBLIC} PRIVATE ${library_PRIVATE})
 endfunction()
 
 # The simulation links its own in their place.
-set_source_files_properties(base/random_number.cpp runtime/engine_for.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(base/random_number.cpp runtime/setup/engine_for.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 tandem_library(base PUBLIC fmt::fmt Threads::Threads
   PRIVATE spdlog::spdlog nlohmann_json::nlohmann_json OpenSSL::Crypto PkgConfig::xxhash)
@@ -26,20 +26,20 @@ tandem_library(apply PUBLIC tandem_connector tandem_rules tandem_trail)
 tandem_library(verify PUBLIC tandem_connector tandem_rules tandem_trail)
 tandem_library(transport PUBLIC tandem_connector tandem_kafka tandem_trail PRIVATE OpenSSL::SSL PkgConfig::zstd)
 tandem_library(publish PUBLIC tandem_connector tandem_kafka tandem_rules tandem_trail PRIVATE OpenSSL::Crypto PkgConfig::gmp)
-tandem_library(bridge PUBLIC tandem_connector tandem_rules)
+tandem_library(cross_engine PUBLIC tandem_connector tandem_rules)
+tandem_library(schema PUBLIC tandem_copy tandem_verify)
 tandem_library(engines/mysql PUBLIC tandem_connector
   PRIVATE PkgConfig::mariadb PkgConfig::zstd ZLIB::ZLIB nlohmann_json::nlohmann_json)
 tandem_library(engines/postgres PUBLIC tandem_connector PostgreSQL::PostgreSQL
   PRIVATE nlohmann_json::nlohmann_json ${pg_query_library})
 tandem_library(engines/sqlite PUBLIC tandem_connector SQLite::SQLite3)
 tandem_library(runtime
-  PUBLIC tandem_apply tandem_bridge tandem_capture tandem_config tandem_copy tandem_publish tandem_transport
-    tandem_verify
+  PUBLIC tandem_apply tandem_capture tandem_config tandem_cross_engine tandem_publish tandem_schema tandem_transport
   PRIVATE tandem_mysql tandem_postgres tandem_sqlite nlohmann_json::nlohmann_json PkgConfig::httplib)
 tandem_library(views PUBLIC tandem_runtime nlohmann_json::nlohmann_json)
 tandem_library(web PUBLIC tandem_views PRIVATE tandem_assets OpenSSL::SSL PkgConfig::httplib)
-tandem_library(ogg PUBLIC tandem_config)
-tandem_library(cli PUBLIC tandem_ogg tandem_web PRIVATE CLI11::CLI11)
+tandem_library(goldengate PUBLIC tandem_config)
+tandem_library(cli PUBLIC tandem_goldengate tandem_web PRIVATE CLI11::CLI11)
 foreach(library IN ITEMS tandem_cli tandem_web)
   target_compile_definitions(${library} PRIVATE TANDEM_VERSION="${PROJECT_VERSION}")
 endforeach()

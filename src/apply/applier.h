@@ -8,9 +8,9 @@
 #include <stop_token>
 #include <utility>
 
-#include "apply/delivery.h"
-#include "apply/parking.h"
-#include "model/stage_progress.h"
+#include "apply/row/delivery.h"
+#include "apply/queue/parking.h"
+#include "model/progress/stage_progress.h"
 #include "trail/trail_reader.h"
 
 namespace tandem {

@@ -1,6 +1,6 @@
 #include "base/clock.h"
 
-#include "base/doorbell.h"
+#include "base/event_count.h"
 
 namespace tandem {
 namespace {

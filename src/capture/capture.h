@@ -11,7 +11,7 @@
 #include "capture/refiner.h"
 #include "capture/rule_filter.h"
 #include "connector/source.h"
-#include "model/stage_progress.h"
+#include "model/progress/stage_progress.h"
 #include "rules/table_filter.h"
 #include "trail/trail_quota.h"
 #include "trail/trail_writer.h"

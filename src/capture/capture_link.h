@@ -3,7 +3,7 @@
 #include <mutex>
 #include <optional>
 
-#include "base/doorbell.h"
+#include "base/event_count.h"
 #include "model/position.h"
 
 namespace tandem {

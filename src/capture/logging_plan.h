@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "connector/source.h"
-#include "model/logging_rule.h"
+#include "model/settings/logging_rule.h"
 #include "rules/table_filter.h"
 
 namespace tandem {

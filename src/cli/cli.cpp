@@ -11,7 +11,7 @@
 #include "cli/commands.h"
 #include "cli/serving.h"
 #include "config/web_config.h"
-#include "model/database_url.h"
+#include "model/settings/database_url.h"
 
 namespace tandem::cli {
 namespace {

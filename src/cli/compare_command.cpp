@@ -7,8 +7,8 @@
 #include "cli/commands.h"
 #include "cli/compare_output.h"
 #include "cli/terminal.h"
-#include "runtime/comparison.h"
-#include "runtime/schema_repair.h"
+#include "runtime/compare/comparison.h"
+#include "runtime/compare/schema_repair.h"
 
 namespace tandem::cli {
 namespace {

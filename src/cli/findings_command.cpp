@@ -6,7 +6,7 @@
 #include "cli/commands.h"
 #include "cli/compare_output.h"
 #include "cli/json_output.h"
-#include "runtime/setup.h"
+#include "runtime/setup/setup.h"
 #include "views/findings_view.h"
 
 namespace tandem::cli {

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
-#include "ogg/import.h"
+#include "goldengate/import.h"
 
 namespace tandem::cli {
 

@@ -12,8 +12,8 @@
 #include "cli/commands.h"
 #include "cli/json_output.h"
 #include "cli/terminal.h"
-#include "runtime/enqueuing.h"
-#include "runtime/subscription.h"
+#include "runtime/admin/enqueuing.h"
+#include "runtime/admin/subscription.h"
 
 namespace tandem::cli {
 namespace {

@@ -10,8 +10,8 @@
 #include "cli/compare_output.h"
 #include "cli/json_output.h"
 #include "cli/terminal.h"
-#include "runtime/cutover.h"
-#include "runtime/engines.h"
+#include "runtime/admin/cutover.h"
+#include "runtime/setup/engines.h"
 #include "views/findings_view.h"
 
 namespace tandem::cli {

@@ -7,10 +7,10 @@
 #include "cli/commands.h"
 #include "cli/json_output.h"
 #include "cli/terminal.h"
-#include "runtime/operations.h"
-#include "runtime/overview.h"
-#include "runtime/service.h"
-#include "runtime/waiting.h"
+#include "runtime/admin/operations.h"
+#include "runtime/status/overview.h"
+#include "runtime/service/service.h"
+#include "runtime/status/waiting.h"
 #include "views/status_view.h"
 
 namespace tandem::cli {

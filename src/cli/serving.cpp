@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/process.h"
-#include "runtime/service.h"
+#include "runtime/service/service.h"
 #include "web/dashboard.h"
 
 namespace tandem::cli {

@@ -9,11 +9,11 @@
 #include "cli/commands.h"
 #include "cli/serving.h"
 #include "cli/terminal.h"
-#include "runtime/capture_stage.h"
-#include "runtime/crossing_check.h"
-#include "runtime/demo.h"
-#include "runtime/operations.h"
-#include "runtime/run_setup.h"
+#include "runtime/stages/capture_stage.h"
+#include "runtime/preflight/crossing_check.h"
+#include "cli/demo.h"
+#include "runtime/admin/operations.h"
+#include "runtime/service/run_setup.h"
 #include "web/dashboard.h"
 
 namespace tandem::cli {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/clock.h"
-#include "model/database_url.h"
+#include "model/settings/database_url.h"
 #include "model/position.h"
 
 namespace tandem::cli {

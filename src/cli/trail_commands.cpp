@@ -10,7 +10,7 @@
 #include "cli/json_output.h"
 #include "cli/terminal.h"
 #include "model/schema_change.h"
-#include "runtime/setup.h"
+#include "runtime/setup/setup.h"
 #include "trail/trail_reader.h"
 
 namespace tandem::cli {

@@ -8,7 +8,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "model/webhook.h"
+#include "model/settings/webhook.h"
 
 namespace tandem {
 

@@ -10,17 +10,17 @@
 #include "base/error.h"
 #include "base/file_system.h"
 #include "base/units.h"
-#include "model/conflict_rule.h"
+#include "model/settings/conflict_rule.h"
 
 #include "base/log.h"
 #include "config/alert_config.h"
 #include "config/route_config.h"
 #include "config/validate_config.h"
 #include "config/web_config.h"
-#include "model/logging_rule.h"
-#include "model/rule.h"
+#include "model/settings/logging_rule.h"
+#include "model/settings/rule.h"
 #include "model/schema_change.h"
-#include "model/table_copy.h"
+#include "model/progress/table_copy.h"
 
 namespace tandem {
 

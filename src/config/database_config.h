@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "model/database_url.h"
+#include "model/settings/database_url.h"
 #include "model/version.h"
 
 namespace tandem {

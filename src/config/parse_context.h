@@ -1,7 +1,7 @@
 #pragma once
 
 #include "config/section.h"
-#include "model/rule.h"
+#include "model/settings/rule.h"
 
 namespace tandem {
 

@@ -2,7 +2,7 @@
 
 #include "config/config.h"
 #include "config/section.h"
-#include "model/rule.h"
+#include "model/settings/rule.h"
 
 namespace tandem {
 

@@ -8,9 +8,9 @@
 
 #include "base/clock.h"
 #include "config/database_config.h"
-#include "model/endpoint.h"
-#include "model/event_format.h"
-#include "model/rule.h"
+#include "model/settings/endpoint.h"
+#include "model/settings/event_format.h"
+#include "model/settings/rule.h"
 
 namespace tandem {
 

@@ -5,7 +5,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "model/database_url.h"
+#include "model/settings/database_url.h"
 
 namespace tandem {
 namespace {

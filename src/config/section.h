@@ -11,7 +11,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "model/rule.h"
+#include "model/settings/rule.h"
 
 namespace tandem {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "model/database_url.h"
+#include "model/settings/database_url.h"
 
 namespace tandem {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "model/database_url.h"
+#include "model/settings/database_url.h"
 
 namespace tandem {
 

@@ -8,7 +8,7 @@
 
 #include "base/clock.h"
 #include "config/database_config.h"
-#include "model/validation_rule.h"
+#include "model/settings/validation_rule.h"
 
 namespace tandem {
 

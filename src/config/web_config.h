@@ -6,7 +6,7 @@
 #include <variant>
 
 #include "base/error.h"
-#include "model/endpoint.h"
+#include "model/settings/endpoint.h"
 
 namespace tandem {
 

@@ -11,7 +11,7 @@
 
 #include "base/error.h"
 #include "model/position.h"
-#include "model/table_copy.h"
+#include "model/progress/table_copy.h"
 #include "model/value.h"
 
 namespace tandem {

@@ -8,12 +8,12 @@
 #include <string>
 #include <vector>
 
-#include "connector/findings.h"
+#include "connector/diagnostics.h"
 #include "connector/schema_need.h"
 #include "connector/schema_step.h"
 #include "connector/snapshot.h"
 #include "model/change.h"
-#include "model/database_url.h"
+#include "model/settings/database_url.h"
 #include "model/manifest.h"
 #include "model/message.h"
 #include "model/schema_change.h"

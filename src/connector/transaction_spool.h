@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/errand.h"
+#include "base/background_task.h"
 #include "base/file_system.h"
 
 namespace tandem {

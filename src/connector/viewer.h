@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "connector/scout.h"
+#include "connector/change_probe.h"
 #include "connector/source.h"
 
 namespace tandem {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "connector/target.h"
-#include "model/table_copy.h"
+#include "model/progress/table_copy.h"
 
 namespace tandem {
 

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "model/origin_marks.h"
+#include "model/origin_progress.h"
 #include "model/version.h"
 
 namespace tandem {

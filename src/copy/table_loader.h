@@ -5,9 +5,9 @@
 
 #include "base/clock.h"
 #include "copy/writer_pool.h"
-#include "model/stage_progress.h"
-#include "model/table_copy.h"
-#include "rules/lens.h"
+#include "model/progress/stage_progress.h"
+#include "model/progress/table_copy.h"
+#include "rules/row_transform.h"
 
 namespace tandem {
 

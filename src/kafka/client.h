@@ -6,7 +6,7 @@
 #include <string>
 
 #include "base/clock.h"
-#include "model/endpoint.h"
+#include "model/settings/endpoint.h"
 
 namespace tandem {
 

@@ -9,7 +9,7 @@
 
 #include "base/clock.h"
 #include "base/file_system.h"
-#include "model/endpoint.h"
+#include "model/settings/endpoint.h"
 
 namespace tandem {
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "model/event_format.h"
+#include "model/settings/event_format.h"
 #include "model/portable_type.h"
 #include "model/value.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "model/placement.h"
-#include "rules/expression.h"
+#include "rules/expression/expression.h"
 #include "rules/rule_set.h"
 
 namespace tandem {

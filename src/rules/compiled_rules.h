@@ -4,7 +4,7 @@
 
 #include "model/change.h"
 #include "model/schema_change.h"
-#include "rules/syntax.h"
+#include "rules/expression/syntax.h"
 #include "rules/table_map.h"
 
 // A stage's rules with their patterns and expressions parsed. Each constructor throws a usage error that

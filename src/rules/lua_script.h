@@ -8,7 +8,7 @@
 #include <stop_token>
 
 #include "base/tree.h"
-#include "model/rule.h"
+#include "model/settings/rule.h"
 
 struct lua_State;
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "model/map_rule.h"
+#include "model/settings/map_rule.h"
 #include "model/table_schema.h"
 #include "rules/table_filter.h"
 

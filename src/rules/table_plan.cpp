@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "rules/expression.h"
+#include "rules/expression/expression.h"
 #include "rules/rule_set.h"
 
 namespace tandem {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/clock.h"
-#include "model/stage_progress.h"
+#include "model/progress/stage_progress.h"
 #include "trail/trail_writer.h"
 
 namespace tandem {

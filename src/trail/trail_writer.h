@@ -6,7 +6,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "base/errand.h"
+#include "base/background_task.h"
 #include "model/change.h"
 #include "trail/trail.h"
 

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/doorbell.h"
+#include "base/event_count.h"
 #include "trail/trail_quota.h"
 #include "transport/change_stream.h"
 #include "transport/route_messages.h"

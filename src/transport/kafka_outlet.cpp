@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 #include <utility>
 
-#include "transport/kafka_lines.h"
+#include "transport/kafka_channels.h"
 
 namespace tandem {
 namespace {

@@ -3,7 +3,7 @@
 #include <functional>
 #include <stop_token>
 
-#include "model/endpoint.h"
+#include "model/settings/endpoint.h"
 #include "transport/arrivals.h"
 
 namespace tandem {

@@ -9,7 +9,7 @@
 #include <string>
 #include <thread>
 
-#include "base/crew.h"
+#include "base/thread_group.h"
 #include "transport/route_messages.h"
 #include "transport/socket_channel.h"
 

@@ -8,7 +8,7 @@
 
 #include "model/manifest.h"
 #include "model/position.h"
-#include "model/trail_source.h"
+#include "model/settings/trail_source.h"
 
 namespace tandem {
 

@@ -6,9 +6,9 @@
 #include <string>
 #include <string_view>
 
-#include "base/doorbell.h"
+#include "base/event_count.h"
 #include "model/change.h"
-#include "model/stage_progress.h"
+#include "model/progress/stage_progress.h"
 #include "trail/trail.h"
 #include "transport/channel.h"
 #include "transport/route_messages.h"

@@ -5,7 +5,7 @@
 #include <stop_token>
 #include <string>
 
-#include "model/endpoint.h"
+#include "model/settings/endpoint.h"
 #include "transport/sender.h"
 
 namespace tandem {

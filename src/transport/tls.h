@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "model/endpoint.h"
+#include "model/settings/endpoint.h"
 
 struct ssl_ctx_st;
 struct ssl_st;

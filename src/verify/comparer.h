@@ -2,8 +2,8 @@
 
 #include <stop_token>
 
-#include "verify/settler.h"
-#include "verify/sieve.h"
+#include "verify/rechecker.h"
+#include "verify/hash_diff.h"
 
 namespace tandem {
 

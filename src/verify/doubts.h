@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "verify/aligner.h"
+#include "verify/snapshot_aligner.h"
 
 namespace tandem {
 

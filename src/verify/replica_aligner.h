@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "verify/aligner.h"
+#include "verify/snapshot_aligner.h"
 
 namespace tandem {
 

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "connector/source.h"
-#include "rules/lens.h"
+#include "rules/row_transform.h"
 
 namespace tandem {
 

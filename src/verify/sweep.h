@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "verify/sieve.h"
+#include "verify/hash_diff.h"
 #include "verify/watchlist.h"
 
 namespace tandem {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "rules/fit.h"
+#include "rules/expression/fit.h"
 
 namespace tandem {
 

@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "connector/scout.h"
+#include "connector/change_probe.h"
 #include "connector/source.h"
-#include "model/validation_rule.h"
+#include "model/settings/validation_rule.h"
 #include "rules/table_map.h"
 #include "verify/table_pair.h"
 

@@ -8,7 +8,7 @@
 
 #include "base/file_system.h"
 #include "model/schema_difference.h"
-#include "model/verification.h"
+#include "model/progress/verification.h"
 #include "trail/trail_keys.h"
 #include "verify/report.h"
 #include "verify/row_hashes.h"

@@ -4,9 +4,9 @@
 #include <stop_token>
 #include <vector>
 
-#include "verify/docket.h"
+#include "verify/recheck_queue.h"
 #include "verify/feeds.h"
-#include "verify/sieve.h"
+#include "verify/hash_diff.h"
 
 namespace tandem {
 

@@ -4,7 +4,7 @@
 #include <stop_token>
 #include <string>
 
-#include "runtime/error_desk.h"
+#include "runtime/admin/error_admin.h"
 #include "views/json_values.h"
 
 namespace tandem {

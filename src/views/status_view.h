@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/setup.h"
+#include "runtime/setup/setup.h"
 #include "views/json_values.h"
 
 namespace tandem {

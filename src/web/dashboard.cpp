@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "base/log.h"
-#include "runtime/overview.h"
+#include "runtime/status/overview.h"
 #include "web/history.h"
 #include "web/inspections.h"
 #include "web/server.h"

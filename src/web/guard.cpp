@@ -3,7 +3,7 @@
 #include <openssl/crypto.h>
 
 #include "base/text.h"
-#include "model/endpoint.h"
+#include "model/settings/endpoint.h"
 
 namespace tandem {
 

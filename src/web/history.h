@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/stage_status.h"
+#include "runtime/setup/stage_status.h"
 #include "views/json_values.h"
 
 namespace tandem {

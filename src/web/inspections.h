@@ -10,7 +10,7 @@
 #include <thread>
 #include <vector>
 
-#include "runtime/comparison.h"
+#include "runtime/compare/comparison.h"
 #include "verify/validation_record.h"
 #include "views/json_values.h"
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "runtime/enqueuing.h"
-#include "runtime/subscription.h"
+#include "runtime/admin/enqueuing.h"
+#include "runtime/admin/subscription.h"
 #include "web/routes.h"
 
 namespace tandem {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/setup.h"
+#include "runtime/setup/setup.h"
 #include "web/exchange.h"
 
 namespace tandem {

@@ -4,8 +4,8 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "runtime/operations.h"
-#include "runtime/overview.h"
+#include "runtime/admin/operations.h"
+#include "runtime/status/overview.h"
 #include "views/status_view.h"
 #include "web/history.h"
 #include "web/metrics.h"

@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "runtime/overview.h"
+#include "runtime/status/overview.h"
 #include "views/findings_view.h"
 #include "web/inspections.h"
 #include "web/routes.h"

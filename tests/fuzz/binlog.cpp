@@ -1,9 +1,9 @@
 // The input is "m" for MySQL or "M" for MariaDB, a CREATE TABLE statement, a zero byte, and the events of a
 // log without checksums.
-#include "engines/mysql/binlog.h"
+#include "engines/mysql/capture/binlog.h"
 
-#include "engines/mysql/row_decoder.h"
-#include "engines/mysql/wire.h"
+#include "engines/mysql/capture/row_decoder.h"
+#include "engines/mysql/client/wire.h"
 #include "fuzz.h"
 
 namespace tandem::fuzz {

@@ -1,5 +1,5 @@
 // The input is what `pg_dump --format=custom --schema-only` writes.
-#include "engines/postgres/dump_archive.h"
+#include "engines/postgres/schema/dump_archive.h"
 
 #include "fuzz.h"
 

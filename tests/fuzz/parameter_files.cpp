@@ -2,7 +2,7 @@
 // number.
 #include "base/text.h"
 #include "fuzz.h"
-#include "ogg/import.h"
+#include "goldengate/import.h"
 
 namespace tandem::fuzz {
 

@@ -1,8 +1,8 @@
 // The input is pgoutput's messages, each after its size in two bytes.
 #include "base/text.h"
-#include "engines/postgres/binary_values.h"
-#include "engines/postgres/pgoutput_decoder.h"
-#include "engines/postgres/values.h"
+#include "engines/postgres/client/binary_values.h"
+#include "engines/postgres/capture/pgoutput_decoder.h"
+#include "engines/postgres/client/values.h"
 #include "fuzz.h"
 
 namespace tandem::fuzz {

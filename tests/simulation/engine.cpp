@@ -2,7 +2,7 @@
 #include "engine.h"
 
 #include "base/bytes.h"
-#include "runtime/engines.h"
+#include "runtime/setup/engines.h"
 
 namespace tandem {
 namespace {

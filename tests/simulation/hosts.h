@@ -6,7 +6,7 @@
 #include <stop_token>
 
 #include "capture/capture_link.h"
-#include "runtime/setup.h"
+#include "runtime/setup/setup.h"
 #include "world.h"
 
 namespace tandem::simulation {

@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "hosts.h"
-#include "runtime/route_stages.h"
-#include "runtime/send_view.h"
+#include "runtime/stages/route_stages.h"
+#include "runtime/stages/send_view.h"
 #include "trail/trail_reader.h"
 #include "transport/arrivals.h"
 

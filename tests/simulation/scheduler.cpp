@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/doorbell.h"
+#include "base/event_count.h"
 #include "base/log.h"
 
 namespace tandem::simulation {

@@ -1,8 +1,8 @@
 // Every row is a suspect in every round, so each fence has to tell apart the rows that are on their way.
 #include "engine.h"
 #include "hosts.h"
-#include "runtime/fence.h"
-#include "verify/settler.h"
+#include "runtime/compare/fence.h"
+#include "verify/rechecker.h"
 
 namespace tandem::simulation {
 namespace {

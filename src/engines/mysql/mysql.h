@@ -11,7 +11,7 @@
 #include "connector/target.h"
 #include "connector/viewer.h"
 #include "connector/write_watch.h"
-#include "model/database_url.h"
+#include "model/settings/database_url.h"
 #include "model/schema_map.h"
 
 namespace tandem::mysql {

@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <list>
 
-#include "apply/conflict.h"
-#include "engines/sqlite/database.h"
+#include "apply/row/conflict.h"
+#include "engines/sqlite/client/database.h"
 #include "engines/sqlite/sqlite.h"
 #include "support.h"
 #include "trail/trail_writer.h"

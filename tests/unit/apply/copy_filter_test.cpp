@@ -1,4 +1,4 @@
-#include "apply/copy_filter.h"
+#include "apply/transaction/copy_filter.h"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "apply/sequence_keeper.h"
+#include "apply/transaction/sequence_keeper.h"
 
 #include <gtest/gtest.h>
 

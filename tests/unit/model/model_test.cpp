@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "model/database_url.h"
+#include "model/settings/database_url.h"
 #include "support.h"
 
 namespace tandem {

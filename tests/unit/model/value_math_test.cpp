@@ -4,7 +4,7 @@
 #include <rapidcheck/gtest.h>
 
 #include "model/decimal.h"
-#include "model/origin_marks.h"
+#include "model/origin_progress.h"
 #include "support.h"
 
 namespace tandem {

@@ -1,4 +1,4 @@
-#include "rules/calendar.h"
+#include "rules/expression/calendar.h"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "rules/fit.h"
+#include "rules/expression/fit.h"
 
 #include <gtest/gtest.h>
 

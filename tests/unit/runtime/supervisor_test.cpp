@@ -1,4 +1,4 @@
-#include "runtime/supervisor.h"
+#include "runtime/setup/supervisor.h"
 
 #include <gtest/gtest.h>
 

@@ -1,8 +1,8 @@
-#include "engines/mysql/binlog.h"
+#include "engines/mysql/capture/binlog.h"
 
 #include <gmock/gmock.h>
 
-#include "engines/mysql/wire.h"
+#include "engines/mysql/client/wire.h"
 #include "support.h"
 
 namespace tandem::mysql {

@@ -1,4 +1,4 @@
-#include "engines/mysql/gtids.h"
+#include "engines/mysql/client/gtids.h"
 
 #include <gtest/gtest.h>
 

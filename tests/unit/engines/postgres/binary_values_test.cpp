@@ -1,4 +1,4 @@
-#include "engines/postgres/binary_values.h"
+#include "engines/postgres/client/binary_values.h"
 
 #include <gtest/gtest.h>
 

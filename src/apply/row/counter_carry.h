@@ -1,0 +1,28 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "apply/row/verdict.h"
+
+namespace tandem {
+
+// An engine may log an update as a delete and an insert. This carries what the target had added to the row's
+// counters from the one to the other, within a transaction. It holds something only for rows in conflict.
+class CounterCarry {
+ public:
+  // Notes a delete, or corrects the sums of an insert.
+  void carry(const TableSchema& table, const Policy& policy, const Situation& situation, Verdict& verdict);
+  void clear() { corrections_.clear(); }
+
+ private:
+  using Sums = std::vector<std::pair<size_t, OwnedRow>>;
+
+  static Sums corrections_for(const Policy& policy, const Situation& situation, const Verdict& verdict);
+
+  // By table and key.
+  std::map<std::pair<uint64_t, std::string>, Sums> corrections_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,218 @@
+// The part of Delivery that takes messages, and hands changes to handlers.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "apply/row/delivery.h"
+
+namespace tandem {
+namespace {
+
+Conflict failure_of_handler(const TransactionHeader& transaction, const Change& change,
+                            const Objection& objection) {
+  ConflictReport report =
+      report_of(transaction, change.is_note() ? nullptr : &change, {ErrorKind::rejected, objection.why});
+  report.method = Method::handler;
+  return Conflict(std::move(report), "correct the handler");
+}
+
+// Whatever goes wrong may have spoilt the target's transaction, which must therefore begin again.
+template <typename Work>
+void as_handler(Refused::While step, Work work) {
+  try {
+    work();
+  } catch (const Conflict&) {
+    throw;
+  } catch (const Refused& refused) {
+    throw step == Refused::While::rescuing ? Refused(refused, step) : refused;
+  } catch (const Error& error) {
+    if (!error.is_lasting()) throw;
+    throw Refused(error, step);
+  }
+}
+
+Tree tree_of(const Alteration& alteration) {
+  const Definition& object = alteration.latest();
+  Tree tree{Tree::Kind::map};
+  tree.add("action", Tree::of_text(alteration.action()));
+  tree.add("kind", Tree::of_text(name_of(object.kind)));
+  const auto name = [](const Definition& one) {
+    return Tree::of_text(one.part.empty() ? one.describe().substr(name_of(one.kind).size() + 1) : one.part);
+  };
+  tree.add("name", name(object));
+  if (alteration.before) tree.add("old_name", name(alteration.earliest()));
+  if (object.belongs_to_table()) tree.add("table", Tree::of_text(object.table.to_string()));
+  return tree;
+}
+
+}  // namespace
+
+bool Delivery::is_handled(const Routed& routed, const Change& whole) {
+  BoundRules* rules = routed.route.rules.get();
+  if (rules == nullptr || !handlers_ || rules->plan().handlers().empty() || whole.is_bare_tombstone) {
+    return false;
+  }
+  handling_ = rules->handlers_for(*transaction_, routed.logged, name_of(whole.operation));
+  return !handling_.empty();
+}
+
+Tree Delivery::event_for(const Routed& routed, const Change& whole) const {
+  Tree event = tree_of(*transaction_, routed.route.rules->origin_of(*transaction_), whole,
+                       routed.route.outlet->destination.table);
+  event.add("source_table", Tree::of_text(routed.logged.table().name.to_string()));
+  return event;
+}
+
+void Delivery::enqueue_for_rules(const Routed& routed, const std::optional<Change>& whole) {
+  BoundRules* rules = routed.route.rules.get();
+  if (rules == nullptr || !handlers_) return;
+  for (const std::string_view topic : rules->topics()) {
+    begin();
+    has_written_ = true;
+    const std::string json =
+        event_for(routed, whole ? *whole : rules->outline(*transaction_, routed.logged)).to_json();
+    target_.enqueue({topic, Message::Format::json, json});
+  }
+}
+
+void Delivery::write_event(const Tree& event, const Routed* routed, const Change* whole,
+                           std::optional<Method> one_off, const Objection* objection) {
+  if (event.text_of("operation") == "message") return handlers_->enqueue(event);
+  Draft draft(event);
+  const TableName* own = routed != nullptr ? &routed->route.outlet->destination.table : nullptr;
+  if (own == nullptr || (!draft.table().empty() && !draft.is_for(*own))) {
+    return handlers_->write(draft, std::string(draft.table()), whole);
+  }
+  const std::vector<std::string> columns = draft.columns();
+  const auto is_replicated = [&](const std::string& name) {
+    return whole->table().find_column(name).has_value();
+  };
+  const bool is_like_any_change =
+      std::ranges::all_of(columns, is_replicated) &&
+      (draft.operation() != Operation::insert || columns.size() == whole->table().columns.size());
+  if (!is_like_any_change) return handlers_->write(draft, own->to_string(), whole);
+  Change change = draft.change_for(*whole->schema, whole);
+  change.version = whole->version;
+  resolve(routed->route, router_.complete(routed->route, change), one_off, objection);
+}
+
+void Delivery::handle(const Routed& routed, const Change& change, std::optional<Method> one_off,
+                      const Objection* objection) {
+  if (objection != nullptr && objection->by != Objection::By::target) {
+    if (one_off == Method::discard) return;
+    throw failure_of_handler(*transaction_, change, *objection);
+  }
+  // The router's images do not outlast the next change that it completes.
+  const std::array<std::vector<Value>, 2> images = {
+      {{change.before.begin(), change.before.end()}, {change.after.begin(), change.after.end()}}};
+  const Change whole{change.operation, change.schema, images[0], images[1], change.version};
+  as_handler(Refused::While::handling, [&] {
+    const std::vector<Tree> events = handlers_->run(handling_, event_for(routed, whole)).events;
+    // Nothing says which of several the target has objected to.
+    if (objection != nullptr && events.size() != 1 && one_off == Method::discard) return;
+    if (objection != nullptr && events.size() != 1) {
+      throw failure_of_handler(*transaction_, whole, *objection);
+    }
+    for (const Tree& event : events) write_event(event, &routed, &whole, one_off, objection);
+  });
+}
+
+bool Delivery::rescue(const Routed& routed, const Conflict& conflict, const Objection* objection) {
+  BoundRules* rules = routed.route.rules.get();
+  if (rules == nullptr || !handlers_ || routed.route.outlet->destination.expendable) return false;
+  ConflictReport report = conflict.report();
+  std::vector<size_t> numbers;
+  if (report.kind != ConflictKind::rejected) {
+    numbers = rules->handlers_for(*transaction_, routed.logged, "conflict");
+  }
+  std::ranges::copy(rules->handlers_for(*transaction_, routed.logged, "error"), std::back_inserter(numbers));
+  if (numbers.empty()) return false;
+
+  const Change outline = router_.complete(routed.route, rules->outline(*transaction_, routed.logged));
+  if (objection != nullptr && objection->by == Objection::By::rescuer) {
+    throw failure_of_handler(*transaction_, outline, *objection);
+  }
+  const std::array<std::vector<Value>, 2> images = {
+      {{outline.before.begin(), outline.before.end()}, {outline.after.begin(), outline.after.end()}}};
+  const Change whole{outline.operation, outline.schema, images[0], images[1], outline.version};
+  Tree event = event_for(routed, whole);
+  if (report.kind != ConflictKind::rejected) event.add("conflict", Tree::of_text(name_of(report.kind)));
+  if (!report.found.empty()) event.add("found", tree_of(whole.table(), report.found.view()));
+  event.add("error", Tree::of_text(report.why));
+  Handlers::Outcome outcome;
+  as_handler(Refused::While::rescuing, [&] {
+    write_batches();
+    outcome = handlers_->run_until_answered(numbers, event);
+    for (const Tree& one : outcome.events) write_event(one, &routed, &whole, std::nullopt, nullptr);
+  });
+  if (!outcome.is_answered) return false;
+  report.method = Method::handler;
+  report.winner = outcome.events.empty() ? ConflictReport::Winner::target : ConflictReport::Winner::both;
+  log_.record(std::move(report));
+  return true;
+}
+
+bool Delivery::wants_message(const Change& change, bool is_retry) {
+  ++changes_seen_;
+  if (!handlers_ || (!is_retry && ledger_.has_had(own_note_name(change), begin_))) return false;
+  if (!message_rules_) {
+    message_rules_.emplace(*settings_.rules, MessageNote::schema(), TableAliases(),
+                           BoundRules::Naming::keeps);
+  }
+  return Message::of(change).format == Message::Format::change || message_rules_->pass(*transaction_, change);
+}
+
+void Delivery::write_message(const Change& change, const RowOptions& options, const Objection* objection) {
+  const Message message = Message::of(change);
+  const bool is_faulty = message.format == Message::Format::change;
+  if ((is_faulty || objection != nullptr) && options.one_off == Method::discard) return;
+  if (is_faulty) {
+    throw Error(ErrorKind::rejected,
+                fmt::format("a change that was enqueued by hand makes no sense: {}", message.topic));
+  }
+  if (objection != nullptr) throw failure_of_handler(*transaction_, change, *objection);
+  begin();
+  has_written_ = true;
+  const std::vector<size_t> numbers = message_rules_->handlers_for(*transaction_, change, "message");
+  bool goes_on = true;
+  if (!numbers.empty()) {
+    write_batches();
+    as_handler(Refused::While::handling, [&] {
+      const Tree given = tree_of(*transaction_, message_rules_->origin_of(*transaction_), change, {});
+      auto [events, is_answered] = handlers_->run(numbers, given);
+      for (Tree& event : events) event.restore_kinds(given);
+      goes_on = !is_answered;
+      for (const Tree& event : is_answered ? std::span(events) : std::span<const Tree>()) {
+        write_event(event, nullptr, nullptr, std::nullopt, nullptr);
+      }
+    });
+  }
+  if (goes_on && (options.is_retry || !ledger_.has_had(change.table().name, begin_))) {
+    target_.enqueue(message);
+  }
+}
+
+bool Delivery::handlers_allow(const SchemaChange& change) {
+  if (!handlers_) return true;
+  const CompiledRules& rules = settings_.rules->compiled();
+  const Provenance& provenance = change.own_provenance ? *change.own_provenance : transaction_->provenance;
+  for (size_t number = 0; const CompiledRule& handler : rules.handlers) {
+    Tree objects{Tree::Kind::list};
+    for (const Alteration& alteration : change.alterations) {
+      if (handler.matches(alteration, change) &&
+          handler.has_provenance(provenance.tag, rules.origin_of(provenance))) {
+        objects.children.push_back(tree_of(alteration));
+      }
+    }
+    Tree event{Tree::Kind::map};
+    event.add("operation", Tree::of_text("ddl"));
+    add_transaction(event, *transaction_, rules.origin_of(provenance));
+    const bool is_for_it = !event.add("objects", std::move(objects)).children.empty();
+    if (is_for_it && handlers_->run({number}, std::move(event)).events.empty()) return false;
+    ++number;
+  }
+  return true;
+}
+
+}  // namespace tandem

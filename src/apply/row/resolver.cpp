@@ -1,0 +1,319 @@
+#include "apply/row/resolver.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/units.h"
+
+namespace tandem {
+namespace {
+
+using Action = Verdict::Action;
+using Winner = ConflictReport::Winner;
+
+std::vector<Value> key_alone(const TableLayout& layout, Row row) {
+  std::vector<Value> key(row.size());
+  for (const size_t column : layout.key) key[column] = row[column];
+  return key;
+}
+
+// What finds a row that has been read: its key, or else all that is known of it.
+std::vector<Value> identity_of(const TableLayout& layout, Row found) {
+  if (!layout.key.empty()) return key_alone(layout, found);
+  std::vector<Value> values(found.begin(), found.end());
+  std::ranges::replace_if(
+      values, [](const Value& value) { return value.form() == Value::Form::digest; }, Value());
+  return values;
+}
+
+bool try_to_write(TableWriter& writer, Operation operation, const RowChange& row) {
+  try {
+    return writer.write_row(operation, row);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::rejected) throw;
+    throw Refused(error,
+                  operation == Operation::insert ? Refused::While::inserting : Refused::While::changing);
+  }
+}
+
+void write_found_row(TableWriter& writer, Operation operation, const RowChange& row) {
+  if (try_to_write(writer, operation, row)) return;
+  throw Refused({ErrorKind::rejected, "a trigger or rule on the target kept the row from changing"},
+                Refused::While::changing);
+}
+
+}  // namespace
+
+struct Resolver::Case {
+  Router::Route& route;
+  const Policy& policy;
+  const Change& change;
+  uint64_t number;
+  Situation situation;
+  Verdict verdict;
+  // The change is written although a constraint objects.
+  bool is_forced = false;
+
+  Row identifying() const { return change.before.empty() ? change.after : change.before; }
+  Value new_value(size_t column) const {
+    return change.after[column].is_sent() || change.before.empty() ? change.after[column]
+                                                                   : change.before[column];
+  }
+};
+
+void Resolver::begin(const TransactionHeader& transaction, bool checks_constraints) {
+  checks_constraints_ = checks_constraints;
+  transaction_ = &transaction;
+  counters_.clear();
+}
+
+void Resolver::write(Router::Route& route, const Policy& policy, const Change& change, uint64_t number,
+                     const Objection* objection) {
+  Case now{route, policy, change, number, {.operation = change.operation}};
+  Situation& situation = now.situation;
+  situation.expected = OwnedRow::summary_of(change.before);
+  situation.incoming = OwnedRow::summary_of(change.after);
+  for (size_t column = 0; column < change.after.size() && !change.before.empty(); ++column) {
+    if (!change.after[column].is_sent()) situation.incoming.set(column, situation.expected[column]);
+  }
+
+  const bool has_row = change.operation != Operation::truncate && !route.writer->layout().key.empty();
+  if (has_row && (objection == nullptr || !objection->is_about_key)) {
+    try {
+      look(now);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::rejected) throw;
+      throw Refused(error, Refused::While::looking);
+    }
+    now.verdict = decide(change.table(), policy, situation);
+    if (const auto expiry = tombstone_may_have_expired(now); expiry && policy.one_off != Method::overwrite) {
+      if (!heed(now, *expiry)) return;
+    }
+  }
+  if (objection != nullptr && !heed(now, *objection)) return;
+  if (now.verdict.action == Action::fail) {
+    now.verdict.method = Method::error;
+    throw Conflict(report_of(now));
+  }
+
+  if (has_row) {
+    carry_out(now);
+  } else {
+    write_keyless(now);
+  }
+  if (now.verdict.kind) log_.record(report_of(now));
+}
+
+void Resolver::look(Case& now) const {
+  TableWriter& writer = *now.route.writer;
+  const TableSchema& table = now.change.table();
+  Situation& situation = now.situation;
+  for (const size_t column : writer.layout().key) {
+    if (!now.identifying()[column].is_null()) continue;
+    throw Error(ErrorKind::rejected,
+                fmt::format("{} is NULL, so it cannot serve as a key", table.columns[column].name));
+  }
+  situation.widened = writer.layout().widened;
+  situation.found = writer.find(now.identifying().data(), std::nullopt);
+  if (!now.route.versions) return;
+
+  situation.is_versioned = true;
+  situation.is_stamped = now.change.version != nullptr;
+  situation.is_bare_tombstone = now.change.is_bare_tombstone;
+  situation.is_in_loop = settings_.is_in_loop;
+  situation.site = settings_.target_site;
+  const OwnedRow stored =
+      now.route.versions->find(version_row(table, now.identifying(), {}).view().data(), std::nullopt);
+  if (!stored.empty()) situation.stored = version_in(stored.view());
+  // With no row to lock, an insert may have committed between the two looks.
+  if (situation.found.empty() && situation.stored && !situation.stored->deleted) {
+    situation.found = writer.find(now.identifying().data(), std::nullopt);
+  }
+  situation.version = situation.is_stamped ? *now.change.version
+                                           : Version{transaction_->commit_time_us, settings_.source_site,
+                                                     situation.stored.value_or(Version()).born_us};
+}
+
+// The row may have been deleted later than the change was made, with nothing left to show it.
+std::optional<Objection> Resolver::tombstone_may_have_expired(const Case& now) const {
+  const bool is_old =
+      clock_.wall_time_us() - now.situation.version.time_us > settings_.tombstone_retention.count();
+  if (now.verdict.kind != ConflictKind::update_missing || now.verdict.method != Method::latest ||
+      now.situation.stored || !is_old) {
+    return std::nullopt;
+  }
+  return Objection{ConflictKind::rejected,
+                   fmt::format("{}, and the change is older than tombstones are kept ({})", now.verdict.why,
+                               format_duration(settings_.tombstone_retention))};
+}
+
+// Returns whether to go on with the change.
+bool Resolver::heed(Case& now, const Objection& objection) {
+  const Method method = now.policy.for_kind(objection.kind).method;
+  now.is_forced = method == Method::overwrite && objection.kind == ConflictKind::foreign_key;
+  now.verdict.kind = objection.kind;
+  now.verdict.method = method;
+  now.verdict.why = objection.why;
+  now.verdict.change_lost = method == Method::discard;
+  now.verdict.target_lost = now.is_forced;
+  if (method == Method::discard) {
+    log_.record(report_of(now));
+    return false;
+  }
+  if (!now.is_forced) now.verdict.action = Action::fail;
+  return true;
+}
+
+void Resolver::write_keyless(Case& now) {
+  TableWriter& writer = *now.route.writer;
+  const Change& change = now.change;
+  if (change.operation == Operation::truncate) {
+    watch(now, {}, {});
+    return writer.truncate();
+  }
+  const RowChange row{change.before.empty() ? nullptr : change.before.data(),
+                      change.after.empty() ? nullptr : change.after.data()};
+  // Such a table may still have unique values, as with a key that allows NULL.
+  now.situation.found = now.situation.expected;
+  const bool has_room = change.after.empty() || make_room(now, change.after);
+  now.situation.found = {};
+  if (!has_room) return;
+  if (try_to_write(writer, change.operation, row)) {
+    watch(now, change.before, change.after);
+    return;
+  }
+  if (change.operation == Operation::insert) return write_found_row(writer, Operation::insert, row);
+
+  now.verdict = decide(change.table(), now.policy, now.situation);
+  now.verdict.why = "the target has no row with these old values";
+  if (now.verdict.action == Action::fail) throw Conflict(report_of(now));
+  const ConflictKind differs =
+      change.after.empty() ? ConflictKind::delete_differs : ConflictKind::update_differs;
+  if (now.policy.for_kind(differs).method == Method::overwrite) make_room(now, change.before);
+  if (now.verdict.action != Action::insert) return;
+  if (!make_room(now, change.after)) return now.verdict.kind.reset();
+  write_found_row(writer, Operation::insert, {.after = row.after});
+  watch(now, {}, change.after);
+}
+
+// Deals with the rows that hold the same unique values as `row`. Returns whether to go on.
+bool Resolver::make_room(Case& now, Row row) {
+  TableWriter& writer = *now.route.writer;
+  const TableLayout& layout = writer.layout();
+  const Method method = now.policy.for_kind(ConflictKind::unique).method;
+  const Row found = now.situation.found.view();
+  std::vector<Value> whole(row.begin(), row.end());
+  for (size_t column = 0; column < whole.size(); ++column) {
+    if (!whole[column].is_sent()) whole[column] = found[column];
+  }
+
+  for (size_t number = 0; method != Method::error && number <= layout.unique_keys.size(); ++number) {
+    const bool is_key = number == layout.unique_keys.size();
+    if (is_key && (layout.key.empty() || now.change.operation == Operation::insert)) continue;
+    if (values_taken_on(is_key ? layout.key : layout.unique_keys[number], found, whole).empty()) continue;
+    const OwnedRow rival = writer.find(whole.data(), is_key ? std::nullopt : std::optional(number));
+    const std::vector<Value> rivals_key =
+        rival.empty() ? std::vector<Value>() : identity_of(layout, rival.view());
+    if (rival.empty() || (!found.empty() && rivals_key == identity_of(layout, found))) continue;
+
+    ConflictReport report = report_of(now);
+    report.kind = ConflictKind::unique;
+    report.method = method;
+    report.winner = method == Method::discard ? Winner::target : Winner::change;
+    report.why = "another row on the target has the same unique values";
+    report.found = rival;
+    report.merged = {};
+    log_.record(std::move(report));
+    if (method == Method::discard) return false;
+    write_found_row(writer, Operation::erase, {.before = rivals_key.data()});
+    watch(now, rival.view(), {});
+  }
+  return true;
+}
+
+void Resolver::carry_out(Case& now) {
+  TableWriter& writer = *now.route.writer;
+  const Action action = now.verdict.action;
+  const Row found = now.situation.found.view();
+  counters_.carry(now.change.table(), now.policy, now.situation, now.verdict);
+
+  std::vector<Value> row;
+  if (action == Action::insert || action == Action::update) {
+    row.resize(now.change.table().columns.size());
+    for (const size_t column : now.verdict.taken) {
+      const bool is_there = !found.empty() && found[column] == now.situation.incoming[column];
+      if (!is_there) row[column] = now.new_value(column);
+    }
+    for (const auto& [column, sum] : now.verdict.sums) row[column] = sum[0];
+    for (const size_t column : writer.layout().key) {
+      if (!row[column].is_sent()) row[column] = found[column];
+    }
+    if (!make_room(now, row)) {
+      now.verdict.kind.reset();
+      return;
+    }
+  }
+
+  if (action == Action::insert) {
+    write_found_row(writer, Operation::insert, {.after = row.data()});
+  } else if (action != Action::none) {
+    const std::vector<Value> key = key_alone(writer.layout(), found);
+    write_found_row(writer, row.empty() ? Operation::erase : Operation::update,
+                    {key.data(), row.empty() ? nullptr : row.data(), now.situation.is_versioned});
+  }
+  if (action != Action::none) watch(now, found, row);
+  if (now.situation.is_versioned) store_version(now);
+}
+
+void Resolver::watch(const Case& now, Row before, Row after) {
+  if (checks_constraints_ && !now.is_forced) checks_.note(*now.route.writer, before, after, now.number);
+}
+
+void Resolver::store_version(const Case& now) const {
+  const Situation& situation = now.situation;
+  // A loser's delta is forwarded with the version that it lost to, so that one is written again.
+  const bool has_lost_with_delta =
+      situation.is_stamped && situation.stored && now.verdict.action != Action::none;
+  if (!now.verdict.stores_version && !has_lost_with_delta) return;
+  Version version = now.verdict.stores_version ? situation.version : situation.stored.value_or(Version());
+  if (now.verdict.stores_version) version.deleted = now.change.operation == Operation::erase;
+  if (!situation.is_stamped && situation.stored) {
+    version.time_us = std::max(version.time_us, situation.stored->time_us);
+  }
+
+  TableWriter& versions = *now.route.versions;
+  const OwnedRow row = version_row(now.change.table(), now.identifying(), version);
+  if (!situation.stored) return write_found_row(versions, Operation::insert, {.after = row.view().data()});
+  const std::vector<Value> key = key_alone(versions.layout(), row.view());
+  const RowChange update{key.data(), row.view().data()};
+  versions.write_set(SetOperation::update, {&update, 1});
+}
+
+ConflictReport Resolver::report_of(const Case& now) const {
+  const Verdict& verdict = now.verdict;
+  Winner winner = Winner::both;
+  if (verdict.change_lost != verdict.target_lost) {
+    winner = verdict.change_lost ? Winner::target : Winner::change;
+  }
+  OwnedRow merged;
+  if (verdict.action == Action::update && (winner == Winner::both || !verdict.sums.empty())) {
+    merged = now.situation.found;
+    for (const size_t column : verdict.taken) merged.set(column, now.situation.incoming[column]);
+    for (const auto& [column, sum] : verdict.sums) merged.set(column, sum[0]);
+  }
+  return {.time_us = clock_.wall_time_us(),
+          .transaction = *transaction_,
+          .kind = verdict.kind.value_or(ConflictKind::rejected),
+          .method = verdict.method,
+          .winner = verdict.method == Method::error ? Winner::neither : winner,
+          .why = verdict.why,
+          .table = now.change.table(),
+          .operation = now.change.operation,
+          .expected = now.situation.expected,
+          .found = now.situation.found,
+          .incoming = now.situation.incoming,
+          .merged = std::move(merged)};
+}
+
+}  // namespace tandem

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "apply/row/conflict_log.h"
+#include "apply/transaction/constraint_checks.h"
+#include "apply/row/counter_carry.h"
+#include "apply/transaction/router.h"
+#include "apply/row/verdict.h"
+
+namespace tandem {
+
+struct ResolverSettings {
+  // The names of the apply's two databases.
+  std::string source_site;
+  std::string target_site;
+  Duration tombstone_retention = Duration::max();
+  bool is_in_loop = false;
+};
+
+// The target refused a write, and the transaction must be rolled back. It can be tried again with this
+// objection.
+class Refused : public Error {
+ public:
+  enum class While { looking, inserting, changing, handling, rescuing };
+
+  Refused(const Error& error, While step) : Error(error), step_(step) {}
+
+  Objection objection() const {
+    if (step_ >= While::handling) {
+      return {.why = what(),
+              .by = step_ == While::handling ? Objection::By::handler : Objection::By::rescuer};
+    }
+    return {detail() == ErrorDetail::duplicate ? ConflictKind::unique : ConflictKind::rejected, what(),
+            step_ == While::looking};
+  }
+  // Somebody may have inserted the row between the look and the write.
+  bool may_be_a_race() const { return step_ == While::inserting && detail() == ErrorDetail::duplicate; }
+
+ private:
+  While step_;
+};
+
+// Writes one change at a time: locks its row, decides, and writes the outcome. Inside a transaction.
+class Resolver {
+ public:
+  // The references must outlive it.
+  Resolver(ResolverSettings settings, ConflictLog& log, ConstraintChecks& checks, Clock& clock)
+      : settings_(std::move(settings)), log_(log), checks_(checks), clock_(clock) {}
+
+  void begin(const TransactionHeader& transaction, bool checks_constraints);
+  // `change` is complete, and the `number`th of its transaction. Throws Conflict or Refused.
+  void write(Router::Route& route, const Policy& policy, const Change& change, uint64_t number,
+             const Objection* objection);
+
+ private:
+  struct Case;
+
+  void look(Case& now) const;
+  std::optional<Objection> tombstone_may_have_expired(const Case& now) const;
+  void write_keyless(Case& now);
+  bool heed(Case& now, const Objection& objection);
+  bool make_room(Case& now, Row row);
+  void carry_out(Case& now);
+
+  void watch(const Case& now, Row before, Row after);
+  void store_version(const Case& now) const;
+  ConflictReport report_of(const Case& now) const;
+
+  ResolverSettings settings_;
+  ConflictLog& log_;
+  ConstraintChecks& checks_;
+  Clock& clock_;
+  const TransactionHeader* transaction_ = nullptr;
+  bool checks_constraints_ = false;
+  CounterCarry counters_;
+};
+
+}  // namespace tandem

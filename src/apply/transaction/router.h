@@ -1,0 +1,101 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <optional>
+#include <set>
+#include <unordered_map>
+#include <vector>
+
+#include "apply/transaction/copy_filter.h"
+#include "apply/transaction/policy.h"
+#include "apply/batch/table_batch.h"
+#include "connector/target.h"
+#include "rules/bound_rules.h"
+
+namespace tandem {
+
+// A table that an apply writes.
+struct Destination {
+  TableCopy copy;
+  // The table itself, or its staging table.
+  TableName table;
+  // It is being copied again, or is no longer captured. It follows the source for as long as it can,
+  // but a change that it refuses does not stop the apply.
+  bool expendable = false;
+  std::vector<ConflictRule> rules;
+  bool is_versioned = false;
+  // Other tables' rows lie among its own, with no mark to tell them apart.
+  bool is_mingled = false;
+
+  const MergeMarks& marks() const { return copy.staged ? no_marks : copy.placement.marks; }
+  TableName marked_as() const { return copy.staged ? table : copy.marked_as(); }
+
+  inline static const MergeMarks no_marks;
+};
+
+// Leads each change to the table writer for its schema.
+class Router {
+ public:
+  struct Outlet {
+    // As CopyFilter::pass().
+    std::optional<Change> pass(const TransactionHeader& transaction, const Change& change);
+
+    // Throws NeedsNewCopy, unless it is expendable.
+    void give_up(std::string_view why);
+
+    Destination destination;
+    CopyFilter filter;
+    TableName marked_as = destination.marked_as();
+    bool abandoned = false;
+    // A table's changes under two schemas must not be batched side by side.
+    const TableSchema* last_schema = nullptr;
+  };
+
+  struct Route {
+    Outlet* outlet = nullptr;
+    // Null if its changes pass as they are.
+    std::unique_ptr<BoundRules> rules;
+    std::unique_ptr<TableWriter> writer;
+    // Of its version table, if it has one.
+    std::unique_ptr<TableWriter> versions;
+    Policy policy;
+    std::optional<TableBatch> batch;
+  };
+
+  // `target` and `rules` must outlive the router.
+  Router(Target& target, const std::vector<Destination>& destinations, const RuleSet& rules, Use use);
+
+  // After a schema change. Ends all routes.
+  void reset(const std::vector<Destination>& destinations);
+  // Null if the table's changes are not wanted. `schema` must keep its address.
+  Route* route_for(const TableSchema& schema);
+  Outlet* outlet_of(const TableSchema& schema);
+
+  // The schema that the route's writer takes.
+  const TableSchema& opened(Route& route, const SharedSchema& logged);
+  // What the rules make of a change, complete. Opens the route if need be. The result may view this router.
+  std::optional<Change> shape(Route& route, const TransactionHeader& transaction, const Change& change);
+  // The change with the images that writers expect: an update's old key is in its before-image, and its
+  // new key in its after-image. The result may view this router.
+  Change complete(Route& route, Change change);
+  // A complete change with no old values for the columns that are left out of the comparison. The result
+  // may view this router.
+  Change without_ignored(const Route& route, Change change);
+
+ private:
+  void open(Route& route, const SharedSchema& logged);
+
+  Target& target_;
+  const RuleSet& rules_;
+  Use use_;
+  std::list<Outlet> outlets_;
+  std::set<uint64_t> abandoned_;
+  std::unordered_map<const TableSchema*, Route> routes_;
+  std::vector<Value> before_;
+  std::vector<Value> after_;
+  std::vector<Value> compared_;
+  std::vector<Value> written_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,86 @@
+#include "cross_engine/foreign_editor.h"
+
+#include <algorithm>
+
+#include "cross_engine/portable_plan.h"
+
+namespace tandem {
+namespace {
+
+class ForeignEditor : public SchemaEditor {
+ public:
+  ForeignEditor(const Crossing& crossing, Target& target) : crossing_(crossing), target_(target) {}
+
+  std::vector<DdlStep> plan(const std::vector<Alteration>& alterations, const DdlOptions& options) override {
+    return plan_portably(crossing_, target_, alterations, options);
+  }
+  bool commits_each_change() const override { return inner().commits_each_change(); }
+  void begin_change(const std::string& name, const Provenance& provenance) override {
+    inner().begin_change(name, provenance);
+  }
+  Outcome run(const DdlStep& step) override { return inner().run(step); }
+
+  // Only tables and columns are looked for.
+  bool has_results_of(const std::vector<Alteration>& alterations) override {
+    return std::ranges::all_of(alterations, [&](const Alteration& alteration) {
+      return std::ranges::all_of(crossing_.from.describe(alteration.latest()), [&](const Definition& object) {
+        if (object.kind != ObjectKind::table && object.kind != ObjectKind::column) return true;
+        const auto table = target_.describe(crossing_.name_of(object.table));
+        return (table && (object.kind == ObjectKind::table || find_like_column(*table, object.part))) ==
+               alteration.after.has_value();
+      });
+    });
+  }
+
+  bool holds_first_values(const Alteration& alteration) override {
+    const auto columns_with_values = [&](const std::optional<Definition>& object) {
+      return std::ranges::count_if(
+          object ? crossing_.from.describe(*object) : std::vector<Definition>(),
+          [](const Definition& part) { return part.has("first_value") || part.has("first_unknown"); });
+    };
+    const bool adds_columns =
+        alteration.kind() == ObjectKind::column ? !alteration.before : alteration.before.has_value();
+    return !adds_columns || columns_with_values(alteration.after) <= columns_with_values(alteration.before);
+  }
+
+  std::string alter_column(const TableName& table, const std::string& column,
+                           const ColumnChange& change) override {
+    return inner().alter_column(crossing_.name_of(table), column, change);
+  }
+
+  std::vector<TableName> descendants_of(const TableName& /*table*/) override { return {}; }
+  void write_sequence(const Definition& sequence, SequenceValue value) override {
+    inner().write_sequence(counter_for(sequence), with_last_used(value));
+  }
+
+  std::optional<SequenceState> read_sequence(const Definition& sequence) override {
+    return sequence.belongs_to_table() ? inner().read_sequence(counter_for(sequence)) : std::nullopt;
+  }
+
+  bool refresh_view(const TableName& /*view*/) override { return false; }
+
+ private:
+  SchemaEditor& inner() const { return target_.schema(); }
+
+  // Every engine finds what numbers a column by its table.
+  Definition counter_for(Definition sequence) const {
+    sequence.name = sequence.table = crossing_.name_of(sequence.table);
+    return sequence;
+  }
+
+  // SQLite knows only the last that was used.
+  static SequenceValue with_last_used(SequenceValue value) {
+    return value.is_used || value.value <= 1 ? value : SequenceValue{value.value - 1, true};
+  }
+
+  Crossing crossing_;
+  Target& target_;
+};
+
+}  // namespace
+
+std::unique_ptr<SchemaEditor> open_foreign_editor(const Crossing& crossing, Target& target) {
+  return std::make_unique<ForeignEditor>(crossing, target);
+}
+
+}  // namespace tandem

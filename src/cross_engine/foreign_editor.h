@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "cross_engine/crossing.h"
+#include "connector/target.h"
+
+namespace tandem {
+
+// Takes another engine's definitions. `target` is the real one, and must outlive it.
+std::unique_ptr<SchemaEditor> open_foreign_editor(const Crossing& crossing, Target& target);
+
+}  // namespace tandem

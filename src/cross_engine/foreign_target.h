@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "cross_engine/crossing.h"
+#include "connector/target.h"
+
+namespace tandem {
+
+// Makes `inner` a target for another engine's names, types, values and definitions.
+std::unique_ptr<Target> make_foreign_target(std::unique_ptr<Target> inner, const Crossing& crossing);
+
+}  // namespace tandem

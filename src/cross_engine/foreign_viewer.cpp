@@ -1,0 +1,124 @@
+#include "cross_engine/foreign_viewer.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "rules/expression/fit.h"
+
+namespace tandem {
+namespace {
+
+class ForeignViewer : public Viewer {
+ public:
+  ForeignViewer(std::unique_ptr<Viewer> inner, const Crossing& crossing)
+      : inner_(std::move(inner)), crossing_(crossing) {}
+
+  // A key may have several forms, of which only one is looked for.
+  bool converts_text() override { return true; }
+
+  std::optional<TableSchema> match(const TableSchema& wanted) override {
+    if (&crossing_.from == &crossing_.to) return inner_->match(wanted);
+    const TableName name = crossing_.name_of(wanted.name);
+    auto table = inner_->match({.name = name});
+    if (!table || wanted.columns.empty()) return table;
+    if (!listed_) listed_ = inner_->list_tables();
+    auto own = std::ranges::find(*listed_, name, [](const SourceTable& one) { return one.schema.name; });
+    if (own == listed_->end()) {
+      own = std::ranges::find(*listed_, ascii_lower(name.name),
+                              [](const SourceTable& one) { return ascii_lower(one.schema.name.name); });
+    }
+    if (own == listed_->end()) return std::nullopt;
+    for (const Column& column : wanted.columns) {
+      if (!column.expression.empty() || !find_like_column(own->schema, column.name)) {
+        throw operator_error(fmt::format("it has no column \"{}\"", column.name));
+      }
+    }
+    TableSchema twin = crossing_.schema_for(wanted, own->schema);
+    twin.id = table->id;
+    twin.key_is_substitute = wanted.key_is_substitute || (wanted.integer_key() && !twin.integer_key());
+    return twin;
+  }
+
+  void read(const TableSchema& table, const RowSelection& rows,
+            const std::function<void(Row)>& take) override {
+    if (rows.keys.empty()) return inner_->read(table, rows, take);
+    RowSelection own = rows;
+    Arena arena;
+    std::vector<PortableType> types;
+    for (const size_t column : table.key) types.push_back(crossing_.to.type_of(table.columns[column]));
+    own.keys.clear();
+    for (const OwnedRow& key : rows.keys) {
+      OwnedRow fitted;
+      for (size_t part = 0; part < types.size(); ++part) {
+        const auto value = fit(key[part], {.logical = types[part].logical}, types[part], arena);
+        // Only a column with a standard type surely lacks what does not fit it.
+        if (value || types[part].reach == PortableType::Reach::loose || !types[part].is_number()) {
+          fitted.add(value.value_or(key[part]));
+        }
+        if (!value && types[part].reach == PortableType::Reach::standard) fitted = {};
+      }
+      if (fitted.view().size() == types.size()) own.keys.push_back(std::move(fitted));
+    }
+    if (!own.keys.empty()) inner_->read(table, own, take);
+  }
+
+  void begin() override {
+    listed_.reset();
+    inner_->begin();
+  }
+
+  // The servers would not hash equal rows alike.
+  bool is_far() override { return false; }
+  std::optional<std::map<int64_t, Fingerprint>> fingerprints(const TableSchema& /*table*/,
+                                                             const RowSelection& /*rows*/) override {
+    return std::nullopt;
+  }
+  std::string partition_bound(const TableSchema& /*table*/) override { return {}; }
+
+  Scout& scout() override { return inner_->scout(); }
+  bool blocks_writers() override { return inner_->blocks_writers(); }
+  std::vector<SourceTable> list_tables() override { return *(listed_ = inner_->list_tables()); }
+  uint64_t estimate_rows(const TableSchema& table) override { return inner_->estimate_rows(table); }
+  std::optional<int64_t> key_after(const TableSchema& table, std::optional<int64_t> from,
+                                   uint64_t rows) override {
+    return inner_->key_after(table, from, rows);
+  }
+  std::optional<int64_t> last_key(const TableSchema& table) override { return inner_->last_key(table); }
+  Sight begin_for_capture(const std::string& capture_id, bool is_running) override {
+    return inner_->begin_for_capture(capture_id, is_running);
+  }
+  void end() override { inner_->end(); }
+  std::string version_term(const TableSchema& table) override { return inner_->version_term(table); }
+  std::optional<Position> position_of_apply(const std::string& apply_id) override {
+    return inner_->position_of_apply(apply_id);
+  }
+  std::string script_closing() const override { return inner_->script_closing(); }
+  std::string script_opening() const override { return inner_->script_opening(); }
+
+  std::string statement_for(const TableSchema& table, Row before, Row after) const override {
+    Arena arena;
+    std::vector<Value> fitted(after.begin(), after.end());
+    for (size_t column = 0; column < fitted.size(); ++column) {
+      const PortableType type = crossing_.to.type_of(table.columns[column]);
+      fitted[column] = fit(after[column], {.logical = type.logical}, type, arena).value_or(after[column]);
+    }
+    return inner_->statement_for(table, before, fitted);
+  }
+
+ private:
+  std::unique_ptr<Viewer> inner_;
+  Crossing crossing_;
+  std::optional<std::vector<SourceTable>> listed_;
+};
+
+}  // namespace
+
+std::unique_ptr<Viewer> make_foreign_viewer(std::unique_ptr<Viewer> inner, const Crossing& crossing) {
+  return std::make_unique<ForeignViewer>(std::move(inner), crossing);
+}
+
+}  // namespace tandem

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+
+#include "cross_engine/crossing.h"
+#include "connector/table_writer.h"
+
+namespace tandem {
+
+// Takes the source's rows, and writes them through `inner`, which is for their twins.
+std::unique_ptr<TableWriter> make_foreign_writer(std::unique_ptr<TableWriter> inner, const Crossing& crossing,
+                                                 const TableSchema& source, const TableSchema& twin);
+
+}  // namespace tandem

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "cross_engine/crossing.h"
+#include "connector/target.h"
+
+namespace tandem {
+
+// As SchemaEditor::plan(), for another engine's alterations. `target` is the real one.
+std::vector<DdlStep> plan_portably(const Crossing& crossing, Target& target,
+                                   const std::vector<Alteration>& alterations, const DdlOptions& options);
+
+}  // namespace tandem

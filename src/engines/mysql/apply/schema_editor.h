@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "connector/schema_editor.h"
+#include "engines/mysql/apply/session.h"
+
+namespace tandem::mysql {
+
+// `session` must outlive it.
+std::unique_ptr<SchemaEditor> open_schema_editor(Session& session);
+
+}  // namespace tandem::mysql

@@ -1,0 +1,288 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "engines/mysql/catalog/catalog.h"
+#include "engines/mysql/apply/executor.h"
+#include "engines/mysql/catalog/loose_keys.h"
+#include "engines/mysql/mysql.h"
+#include "engines/mysql/client/rights.h"
+#include "engines/mysql/apply/schema_editor.h"
+#include "engines/mysql/capture/schema_history.h"
+#include "engines/mysql/apply/table_writer.h"
+#include "engines/mysql/installed/versions.h"
+
+namespace tandem::mysql {
+namespace {
+
+class MysqlTarget : public Target {
+ public:
+  MysqlTarget(const DatabaseUrl& url, const std::string& apply_id, const std::stop_token& stop)
+      : session_(url, apply_id, stop), apply_id_(apply_id), own_rows_("apply_id = " + literal(apply_id)) {}
+
+  SchemaEditor& schema() override { return *editor_; }
+  Executor& executor() override { return *executor_; }
+  bool sees(const std::string& source_presence) override { return is_named_lock_held(sql_, source_presence); }
+
+  void check(const std::vector<SourceTable>& /*tables*/, Findings& findings) override {
+    if (sql_.number("SELECT @@log_bin AND @@binlog_format = 'STATEMENT'") != 0) {
+      findings.problem("the target's binlog_format is STATEMENT, which cannot log what Tandem writes",
+                       "set it to ROW or MIXED");
+    }
+    if (!is_installed()) {
+      findings.will_install(
+          "five tables and two procedures whose names begin with _tandem, which record how far the target "
+          "has come");
+    }
+  }
+
+  void check_needs(const SchemaNeeds& needs, Findings& findings) override {
+    mysql::check_needs(sql_, needs, findings);
+  }
+  bool has_table(const TableName& table) override { return mysql::has_table(sql_, table.name); }
+
+  std::optional<TableSchema> describe(const TableName& name) override {
+    const auto table = read_table(sql_, name.name);
+    return table ? std::optional(table->schema()) : std::nullopt;
+  }
+
+  std::vector<LooseKey> loose_keys(const TableName& table) override {
+    return read_loose_keys(sql_, table.name);
+  }
+
+  bool has_rows(const TableName& table, const MergeMarks& marks) override {
+    return sql_.number(fmt::format("SELECT 1 FROM {} LIMIT 1", rows_of(table, marks))) != 0;
+  }
+
+  std::vector<OwnedRow> lock_rows(const TableSchema& source, const TableName& destination,
+                                  const MergeMarks& marks, size_t most) override {
+    const Table table = existing(destination);
+    return RowReader(sql_, table, source.columns)
+        .read_all(fmt::format("WHERE {} LIMIT {} FOR UPDATE", condition_for(sql_, table, marks), most));
+  }
+
+  std::optional<Position> read_position() override {
+    if (!is_installed()) return std::nullopt;
+    return Position::parse(
+        sql_.text(fmt::format("SELECT position FROM _tandem_progress WHERE {} AND slot = 0", own_rows_)));
+  }
+
+  std::vector<TargetRecord> read_records(const std::string& kind) override {
+    if (!is_installed()) return {};
+    if (sql_.in_transaction()) lock_own_row(sql_, "records");
+    return records_.read_all(kind);
+  }
+
+  std::string read_record(const std::string& kind, const std::string& key) override {
+    return records_.read(apply_id_, kind, key);
+  }
+  bool has_capture(const std::string& capture_id) override {
+    return is_installed() && !records_.keys(capture_id, capture_record_kind).empty();
+  }
+  std::string capture_followed_by(const std::string& apply_id) override {
+    return records_.read(apply_id, follows_record_kind, "");
+  }
+
+  std::optional<Position> position_as_backup_of(const std::string& /*capture_id*/) override {
+    return std::nullopt;
+  }
+
+  std::vector<std::string> installed_objects() override {
+    if (!is_installed() || sql_.number("SELECT COUNT(*) FROM _tandem_progress WHERE " + own_rows_) == 0)
+      return {};
+    std::vector<std::string> objects = {
+        "its rows in Tandem's tables, and those tables, procedures and triggers if nothing else uses them"};
+    for (const std::string& table : staging_tables()) objects.push_back("staging table " + table);
+    return objects;
+  }
+
+  std::string analyze_statement(const TableName& table) const override {
+    return "ANALYZE LOCAL TABLE " + identifier(table.name);
+  }
+  size_t most_writers() const override { return std::numeric_limits<size_t>::max(); }
+  bool try_lock() override { return try_named_lock(sql_, apply_id_); }
+
+  int64_t take_over(const std::string& capture_id, size_t slots) override {
+    install_own_tables(sql_);
+    const auto epoch = static_cast<int64_t>(random_number() >> 1);
+    sql_.run(fmt::format("BEGIN; UPDATE _tandem_progress SET epoch = {} WHERE {}", epoch, own_rows_));
+    for (size_t slot = 0; slot < slots; ++slot) {
+      sql_.run(fmt::format("INSERT IGNORE INTO _tandem_progress VALUES ({}, {}, {}, 0, NULL, NULL)",
+                           literal(apply_id_), slot, epoch));
+    }
+    records_.write(apply_id_, follows_record_kind, "", capture_id);
+    sql_.run("COMMIT");
+    return epoch;
+  }
+
+  void keep_versions(const std::vector<TableSchema>& tables, const Site& site) override {
+    VersionTriggers(sql_, apply_id_).keep(tables, site);
+  }
+  TableName version_table(const TableSchema& table) const override {
+    return table_named(version_schema(table).name.name);
+  }
+
+  void prune_tombstones(const TableSchema& table, int64_t older_than_us) override {
+    const std::string expired = fmt::format("FROM {} WHERE _tandem_deleted = 1 AND _tandem_time < {}",
+                                            version_table(table).name, older_than_us);
+    if (sql_.number(fmt::format("SELECT 1 {} LIMIT 1", expired)) != 0) sql_.run("DELETE " + expired);
+  }
+
+  void trim_records(const std::string& kind, const std::string& lowest_key, uint64_t most_bytes) override {
+    records_.trim(apply_id_, kind, lowest_key, most_bytes);
+  }
+  void begin(const WriterPermit& permit) override { session_.begin(permit); }
+  int64_t current_epoch() override {
+    if (!is_installed()) return 0;
+    return sql_.number(fmt::format("SELECT epoch FROM _tandem_progress WHERE {} AND slot = 0", own_rows_));
+  }
+  void begin_as_user() override { session_.begin_as_user(); }
+  void commit() override { session_.commit(); }
+  void rollback() override { session_.rollback(); }
+  void write_position(Position position) override { session_.set_position(position); }
+  void write_provenance(const Provenance& provenance) override { session_.set_provenance(provenance); }
+
+  std::string read_shared_record(const std::string& kind, const std::string& key) override {
+    lock_own_row(sql_, "shared");
+    return records_.read("", kind, key);
+  }
+
+  void write_shared_record(const std::string& kind, const std::string& key,
+                           const std::string& value) override {
+    records_.write("", kind, key, value);
+  }
+  void write_record(const std::string& kind, const std::string& key, const std::string& value) override {
+    records_.write(apply_id_, kind, key, value);
+  }
+  void erase_records(const std::string& apply_id, const std::string& kind,
+                     const std::string& key_prefix) override {
+    records_.erase(apply_id, kind, key_prefix);
+  }
+  void end_permits_of(const std::string& apply_id) override {
+    sql_.run("UPDATE _tandem_progress SET epoch = 0 WHERE apply_id = " + literal(apply_id));
+  }
+
+  bool run(const SchemaStep& step) override {
+    try {
+      session_.change_schema(step.statement);
+      return true;
+    } catch (const ServerError& error) {
+      if (error.says_object_exists()) return false;
+      throw;
+    }
+  }
+
+  void delete_all(const TableName& table, const MergeMarks& marks) override {
+    sql_.run("DELETE FROM " + rows_of(table, marks));
+  }
+
+  void enqueue(const Message& message) override {
+    if (is_installed()) sql_.run(statements_to_enqueue(message));
+  }
+
+  // The backup has also brought along its source's name.
+  void remove_capture_objects(const std::string& capture_id) override {
+    if (!has_capture(capture_id)) return;
+    records_.erase_all(capture_id);
+    SchemaHistory(sql_, capture_id).clear();
+    sql_.run(fmt::format("UPDATE _tandem SET value = '{}' WHERE name = 'origin'", new_origin()));
+  }
+
+  TableName staging_name(const TableName& table) const override {
+    return table_named(fmt::format("{}{:016x}", staging_prefix(), checksum(table.name)));
+  }
+
+  // Its key compares bytes, so it takes whatever the source's does.
+  void create_staging(const TableSchema& table, const TableName& /*destination*/) override {
+    std::vector<std::string> items;
+    std::vector<std::string> key;
+    for (size_t place = 0; place < table.columns.size(); ++place) {
+      const Column& column = table.columns[place];
+      const bool in_key = std::ranges::count(table.key, place) > 0;
+      const Type type = Type::of(column);
+      const bool is_long = type.portable().most_bytes > 0;
+      const std::string collation =
+          type.charset == "utf8mb4" ? std::string(exact_collation(sql_)) : type.charset + "_bin";
+      items.push_back(fmt::format("{} {}{}{}", identifier(column.name), type.native_name(),
+                                  type.kind == Type::Kind::text ? " COLLATE " + collation : "",
+                                  in_key ? "" : " NULL"));
+      if (in_key) {
+        key.push_back(identifier(column.name) +
+                      (is_long ? fmt::format("({})", std::min<int64_t>(type.portable().most_bytes / 4,
+                                                                       760 / std::ssize(table.key)))
+                               : ""));
+      }
+    }
+    // Some servers refuse a table without one.
+    items.push_back(key.empty() ? "_tandem_key bigint AUTO_INCREMENT INVISIBLE PRIMARY KEY"
+                                : fmt::format("PRIMARY KEY ({})", join(key, ", ")));
+    const std::string name = identifier(staging_name(table.name).name);
+    session_.after_commit(name, "");
+    session_.change_schema(fmt::format("DROP TABLE IF EXISTS {0}; CREATE TABLE {0} ({1}) ENGINE = InnoDB",
+                                       name, join(items, ", ")));
+  }
+
+  void insert_from_staging(const TableSchema& table, const TableName& destination) override {
+    sql_.run(fmt::format("INSERT INTO {0} ({1}) SELECT {1} FROM {2}", identifier(destination.name),
+                         column_list(table), identifier(staging_name(table.name).name)));
+  }
+
+  void drop_staging(const TableName& table) override {
+    const std::string name = identifier(staging_name(table).name);
+    session_.after_commit(name, "DROP TABLE IF EXISTS " + name);
+  }
+
+  std::unique_ptr<TableWriter> open_table(const TableSchema& source, const TableName& destination,
+                                          Use use) override {
+    return make_table_writer(sql_, bind_table(sql_, source, destination, use));
+  }
+
+  void uninstall() override {
+    if (!is_installed()) return;
+    for (const std::string& table : staging_tables()) sql_.run("DROP TABLE " + identifier(table));
+    VersionTriggers(sql_, apply_id_).keep({}, {});
+    records_.erase_all(apply_id_);
+    sql_.run("DELETE FROM _tandem_progress WHERE " + own_rows_);
+    remove_own_tables_if_unused(sql_);
+    is_installed_ = false;
+  }
+
+ private:
+  bool is_installed() { return is_installed_ = is_installed_ || has_own_tables(sql_); }
+
+  Table existing(const TableName& name) {
+    if (auto table = read_table(sql_, name.name)) return std::move(*table);
+    throw missing_table_error(name);
+  }
+
+  std::string rows_of(const TableName& table, const MergeMarks& marks) {
+    return identifier(table.name) +
+           (marks.empty() ? "" : " WHERE " + condition_for(sql_, existing(table), marks));
+  }
+
+  std::string staging_prefix() const { return fmt::format("_tandem_staging_{:016x}_", checksum(apply_id_)); }
+  std::vector<std::string> staging_tables() {
+    return sql_.first_column(fmt::format("SHOW TABLES LIKE '{}%'", staging_prefix()));
+  }
+
+  Session session_;
+  Connection& sql_ = session_.sql();
+  std::string apply_id_;
+  std::string own_rows_;
+  Records records_{sql_};
+  std::unique_ptr<SchemaEditor> editor_ = open_schema_editor(session_);
+  std::unique_ptr<Executor> executor_ = open_executor(sql_);
+  bool is_installed_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Target> open_target(const DatabaseUrl& url, const std::string& apply_id,
+                                    const std::stop_token& stop) {
+  return std::make_unique<MysqlTarget>(url, apply_id, stop);
+}
+
+}  // namespace tandem::mysql

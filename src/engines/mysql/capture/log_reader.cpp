@@ -1,0 +1,370 @@
+// The log has whole transactions in commit order, but where one comes from is noted only at its end, and part
+// of it may yet be rolled back. So each is spooled until then. One that XA has prepared waits for its commit,
+// and until then a capture that resumes must read from before it.
+
+#include "engines/mysql/capture/log_reader.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "connector/transaction_spool.h"
+#include "engines/mysql/installed/own_tables.h"
+#include "engines/mysql/capture/schema_history.h"
+
+namespace tandem::mysql {
+namespace {
+
+using TableRole = LoggedTables::Role;
+using Take = std::function<void(const Change&)>;
+
+// Beside the types of events.
+constexpr char schema_change_entry = 'S';
+constexpr char truncation_entry = 'T';
+
+struct Open {
+  explicit Open(const std::string& directory) : spool(local_file_system(), directory) {}
+
+  TransactionSpool spool;
+  bool has_own_rows = false;
+  bool has_ddl = false;
+  std::optional<Provenance> provenance;
+  std::map<std::string, uint32_t> savepoints;
+  uint32_t last_savepoint = 0;
+  std::set<std::string> misfits;
+  std::string xa_id;
+  Binlog::Place start;
+};
+
+const DatabaseUrl& server_of_log(Connection& connection, const CaptureSetup& setup) {
+  return setup.standby ? *setup.standby : connection.url();
+}
+
+// MySQL sends a transaction a moment before it counts it as executed.
+bool comes_to_contain(Connection& connection, const Gtids& gtids) {
+  for (int looks = 0; !Gtids::of(connection).contains(gtids); system_clock().sleep(20ms, connection.stop())) {
+    if (++looks == 100) return false;
+  }
+  return true;
+}
+
+class BinlogReader : public LogReader {
+ public:
+  BinlogReader(Connection& connection, const CaptureSetup& setup, const Checkpoint& resume,
+               const BeforeImages& before_images)
+      : connection_(connection),
+        directory_(setup.scratch_directory),
+        resume_(resume),
+        reads_standby_(setup.standby.has_value()),
+        before_images_(before_images),
+        history_(connection, setup.id),
+        tracker_(connection, history_.read(resume.position), setup.selects),
+        log_(server_of_log(connection, setup), Binlog::Place::parse(resume.token),
+             restart_capture_advice(setup), connection.stop()),
+        tables_(connection, tracker_, log_) {}
+
+  LogProgress read(ChangeSink& sink) override {
+    tables_.set_before_images(before_images_);
+    const Duration start = system_clock().elapsed();
+    bool caught_up = false;
+    while (!caught_up && !sink.is_full() && system_clock().elapsed() - start < 50ms) {
+      const Event event = log_.next();
+      caught_up = event.type == Event::Type::heartbeat || (take(event, sink) && !log_.has_input());
+    }
+    if (position() <= resume_.position) return {resume_, caught_up};
+    // Positions count transactions, so both servers must have just the same.
+    if (reads_standby_ && std::exchange(checked_, position()) != position() &&
+        !comes_to_contain(connection_, log_.place().gtids)) {
+      throw operator_error(fmt::format("the standby has transactions that the source lacks: it stands at {}",
+                                       log_.place().gtids.to_string()),
+                           "write nothing on the standby, and build it anew; or remove standby");
+    }
+    const Binlog::Place* oldest = &log_.place();
+    for (const auto& [id, open] : prepared_) {
+      if (open->start.gtids.position() < oldest->gtids.position()) oldest = &open->start;
+    }
+    return {{position(), oldest->token()}, caught_up};
+  }
+
+  void acknowledge(Position durable) override { history_.prune(durable); }
+  void close(Position /*durable*/) override {}
+
+ private:
+  Position position() const { return log_.place().gtids.position(); }
+  // It is read again only for the sake of a prepared transaction.
+  bool is_old() const { return position() < resume_.position; }
+
+  // Returns whether a group has ended.
+  bool take(const Event& event, ChangeSink& sink) {
+    switch (event.type) {
+      case Event::Type::gtid: is_transaction_ = log_.group().is_transaction; return false;
+      case Event::Type::query: {
+        Query query = Query::parse(event.body);
+        query.is_about_session = event.is_about_session;
+        return take_query(query, sink);
+      }
+      case Event::Type::table_map: take_table_map(event.body); return false;
+      case Event::Type::commit: return end(open_.get(), sink);
+      case Event::Type::prepare: {
+        open_->start = log_.place();
+        open_->spool.park();
+        const std::string id = open_->xa_id;
+        prepared_[id] = std::exchange(open_, std::make_unique<Open>(directory_));
+        return end(nullptr, sink);
+      }
+      default: break;
+    }
+    const TableRole role = tables_.role_of(event.body);
+    if (role == TableRole::unwanted) return false;
+    if (event.type == Event::Type::partial_update) {
+      throw log_.cannot_read("a partial update of a JSON value",
+                             "keep binlog_row_value_options empty in every session");
+    }
+    open_->has_own_rows = open_->has_own_rows || role != TableRole::rows;
+    open_->spool.add(static_cast<char>(event.type), event.body);
+    return false;
+  }
+
+  void take_table_map(std::string_view body) {
+    const LoggedTables::Entry& entry = tables_.describe(body);
+    if (entry.role == TableRole::unwanted) return;
+    if (!entry.decoder && !is_old() && open_->misfits.insert(entry.name).second) {
+      add(tracker_.look_up(std::string(entry.name)));
+      tables_.describe(body);
+    }
+    open_->spool.add(static_cast<char>(Event::Type::table_map), body);
+  }
+
+  bool take_query(const Query& query, ChangeSink& sink) {
+    Words words(query.text.substr(0, 1000), SqlFlavour::mysql);
+    if (words.take("begin") || words.take("xa start")) {
+      is_transaction_ = true;
+    } else if (words.take("xa end")) {
+      open_->xa_id = words.text();
+    } else if (words.take("savepoint")) {
+      open_->spool.enter(open_->savepoints[ascii_lower(words.name())] = ++open_->last_savepoint);
+    } else if (words.take("rollback to")) {
+      const uint32_t savepoint = open_->savepoints[ascii_lower(words.name())];
+      open_->spool.roll_back(savepoint);
+      open_->spool.enter(savepoint);
+    } else if (words.starts_with("commit") || words.starts_with("rollback")) {
+      return end(words.starts_with("commit") ? open_.get() : nullptr, sink);
+    } else if (words.take("xa")) {
+      return end_prepared(words, sink);
+    } else {
+      if (!is_old() && !log_.group().is_tentative) follow(query);
+      is_transaction_ = is_transaction_ || query.text.ends_with(" START TRANSACTION");
+      return !is_transaction_ && end(open_.get(), sink);
+    }
+    return false;
+  }
+
+  bool end_prepared(Words words, ChangeSink& sink) {
+    const bool commits = ascii_lower(words.name()) == "commit";
+    const auto prepared = prepared_.extract(words.text());
+    if (commits && !prepared && !is_old()) {
+      throw log_.cannot_read("the commit of an XA transaction that was prepared before the capture began",
+                             "let no XA transaction stay prepared");
+    }
+    return end(commits && prepared ? prepared.mapped().get() : nullptr, sink);
+  }
+
+  void follow(const Query& query) {
+    if (const auto note = note_in_comment(query.text)) {
+      open_->provenance = provenance_in(*note);
+    } else if (query.counter_offset == applying_offset) {
+      // A capture that has resumed since the note knows only that the change is not the database's own.
+      const auto noted = origins_.find(query.session);
+      open_->provenance = noted == origins_.end() ? Provenance::of_applied("unknown", "") : noted->second;
+    }
+    origins_.erase(query.session);
+    const SchemaTracker::Effect effect = tracker_.follow(query);
+    if (effect.hides_rows) {
+      // Its values may be ones to mask.
+      throw log_.cannot_read(fmt::format("a statement ({} ...) in place of the rows that it wrote",
+                                         Words(query.text, SqlFlavour::mysql).name()),
+                             "keep binlog_format = ROW in every session");
+    }
+    add(effect);
+  }
+
+  void add(const SchemaTracker::Effect& effect) {
+    for (const SchemaChange& change : effect.changes) open_->spool.add(schema_change_entry, change.encode());
+    if (effect.truncated) open_->spool.add(truncation_entry, *effect.truncated);
+    open_->has_ddl = open_->has_ddl || !effect.changes.empty();
+    if (std::set<std::string> touched = tracker_.take_touched(); !touched.empty()) {
+      touched_.merge(touched);
+      tables_.forget();
+    }
+  }
+
+  // `committed` is null if the group commits nothing.
+  bool end(Open* committed, ChangeSink& sink) {
+    const bool is_new = !is_old();
+    log_.end_group();
+    history_.write(position(), tracker_.tables(), std::exchange(touched_, {}));
+    if (committed != nullptr && is_new) deliver(*committed, sink);
+    open_->spool.clear();
+    open_->has_own_rows = open_->has_ddl = false;
+    open_->provenance.reset();
+    open_->savepoints.clear();
+    open_->misfits.clear();
+    return true;
+  }
+
+  void scan(Open& open, std::initializer_list<TableRole> roles, const Take& take) {
+    const bool takes_rows = std::ranges::count(roles, TableRole::rows) > 0;
+    const auto decode = [&](std::string_view entry) {
+      throw_if_stopped(connection_.stop());
+      const std::string_view body = entry.substr(1);
+      const auto type = static_cast<Event::Type>(entry.front());
+      if (entry.front() == schema_change_entry || entry.front() == truncation_entry) {
+        if (takes_rows) {
+          take(entry.front() == truncation_entry ? tables_.truncation_of(std::string(body))
+                                                 : Note(Operation::ddl, std::string(body)).change());
+        }
+      } else if (type == Event::Type::table_map) {
+        tables_.describe(body);
+      } else if (std::ranges::count(roles, tables_.role_of(body)) > 0) {
+        tables_.decode(type, body, take);
+      }
+    };
+    open.spool.scan(std::cref(decode));
+  }
+
+  void learn_provenance(const Change& change, Provenance& provenance) {
+    if (change.after.empty()) return;
+    if (change.table().name.name == "_tandem_progress") {
+      if (!change.after.back().content().empty()) provenance = provenance_in(change.after.back().content());
+    } else if (change.after[1].content() == "origin") {
+      origins_[static_cast<uint32_t>(parse_integer<uint64_t>(change.after[0].content()).value_or(0))] =
+          provenance_in(change.after[3].content());
+    } else if (change.after[1].content() == "tag" && !change.after[2].content().empty()) {
+      provenance.tag = change.after[2].content();
+    }
+  }
+
+  static void read_note(Row note, const Take& take) {
+    if (note.empty() || note[1].content() == "tag" || note[1].content() == "origin") return;
+    if (note[1].content() == "sequence") {
+      return take(Note(Operation::sequence, std::string(note[3].content())).change());
+    }
+    take(MessageNote({note[2].content(), Message::format_named(note[1].content()), note[3].content()})
+             .change());
+  }
+
+  void deliver(Open& open, ChangeSink& sink) {
+    TransactionHeader header{.position = position(),
+                             .commit_time_us = log_.group().commit_time_us,
+                             .source_id = log_.group().number,
+                             .has_ddl = open.has_ddl};
+    if (open.provenance) header.provenance = *open.provenance;
+    bool has_begun = false;
+    const auto hand_over = [&](const Change& change) {
+      if (!std::exchange(has_begun, true)) sink.begin(header);
+      sink.add(change);
+    };
+    if (open.has_own_rows) {
+      scan(open, {TableRole::progress, TableRole::notes},
+           [&](const Change& change) { learn_provenance(change, header.provenance); });
+      scan(open, {TableRole::versions}, [&](const Change& change) {
+        if (!change.after.empty()) hand_over(change);
+      });
+    }
+    const auto take_row = [&](const Change& change) {
+      if (open.has_own_rows && change.table().name.name == "_tandem_notes") {
+        return read_note(change.after, hand_over);
+      }
+      hand_over(change);
+    };
+    scan(open, {TableRole::rows, TableRole::notes}, std::cref(take_row));
+    if (has_begun) sink.commit();
+  }
+
+  Connection& connection_;
+  std::string directory_;
+  Checkpoint resume_;
+  bool reads_standby_;
+  Position checked_;
+  const BeforeImages& before_images_;
+  SchemaHistory history_;
+  SchemaTracker tracker_;
+  Binlog log_;
+  LoggedTables tables_;
+  std::unique_ptr<Open> open_ = std::make_unique<Open>(directory_);
+  std::map<std::string, std::unique_ptr<Open>> prepared_;
+  std::set<std::string> touched_;
+  // By session: where the schema change that it is about to make comes from.
+  std::map<uint64_t, Provenance> origins_;
+  bool is_transaction_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<LogReader> open_log_reader(Connection& connection, const CaptureSetup& setup,
+                                           const Checkpoint& resume, const BeforeImages& before_images) {
+  return std::make_unique<BinlogReader>(connection, setup, resume, before_images);
+}
+
+void verify_log(Connection& connection, const CaptureSetup& setup, const Checkpoint& resume) {
+  if (!has_own_tables(connection) || Records(connection).keys(setup.id, capture_record_kind).empty()) {
+    throw operator_error("the capture's tables are gone from the source", restart_capture_advice(setup));
+  }
+  if (SchemaHistory(connection, setup.id).pruned_through() > resume.position) {
+    throw operator_error(
+        fmt::format("the changes after position {} cannot be read: the source no longer has their tables' "
+                    "definitions. Was the state folder restored from a backup?",
+                    resume.position.to_string()),
+        restart_capture_advice(setup));
+  }
+  const Gtids read = Binlog::Place::parse(resume.token).gtids;
+  if (!comes_to_contain(connection, read) || Gtids::of(connection).position() < resume.position) {
+    throw operator_error(
+        fmt::format("the source has gone back from position {}: the trail has {}, and the source only {}. It "
+                    "was restored, or "
+                    "failed over to a replica that was behind, or its binary log was reset",
+                    resume.position.to_string(), read.to_string(), Gtids::of(connection).to_string()),
+        restart_capture_advice(setup));
+  }
+  if (setup.standby) {
+    Connection standby(*setup.standby, connection.stop());
+    if (Gtids::of(standby).position() < read.position()) {
+      throw transient_error("the standby has yet to reach position " + read.position().to_string(),
+                            "see that it is replicating");
+    }
+  }
+  Binlog(server_of_log(connection, setup), Binlog::Place::parse(resume.token), restart_capture_advice(setup),
+         connection.stop())
+      .next();
+}
+
+bool log_has_changes(Connection& connection, const CaptureSetup& setup, const Checkpoint& resume,
+                     Position goal) {
+  Binlog log(server_of_log(connection, setup), Binlog::Place::parse(resume.token),
+             restart_capture_advice(setup), connection.stop());
+  while (true) {
+    const Event event = log.next();
+    const bool is_between_groups = event.type == Event::Type::gtid || event.type == Event::Type::heartbeat;
+    if (is_between_groups && log.place().gtids.position() >= goal) return false;
+    if (event.type == Event::Type::gtid) log.end_group();
+    if (event.type == Event::Type::table_map) {
+      const TableName table = TableMap::name_in(event.body);
+      if (table.schema == connection.database() && !is_own(table.name)) return true;
+    } else if (event.type == Event::Type::query) {
+      const Query query = Query::parse(event.body);
+      const bool is_about_it = query.database == connection.database() ||
+                               query.text.find(connection.database()) != std::string_view::npos;
+      if (is_about_it && query.text != "BEGIN" && query.text.find("_tandem") == std::string_view::npos) {
+        return true;
+      }
+    }
+  }
+}
+
+}  // namespace tandem::mysql

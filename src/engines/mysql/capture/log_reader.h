@@ -1,0 +1,19 @@
+#pragma once
+
+#include <memory>
+
+#include "connector/source.h"
+#include "engines/mysql/capture/logged_tables.h"
+
+namespace tandem::mysql {
+
+// `connection` and `before_images` must outlive it.
+std::unique_ptr<LogReader> open_log_reader(Connection& connection, const CaptureSetup& setup,
+                                           const Checkpoint& resume, const BeforeImages& before_images);
+
+// As Source::verify() and has_changes().
+void verify_log(Connection& connection, const CaptureSetup& setup, const Checkpoint& resume);
+bool log_has_changes(Connection& connection, const CaptureSetup& setup, const Checkpoint& resume,
+                     Position goal);
+
+}  // namespace tandem::mysql

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "engines/mysql/capture/binlog.h"
+#include "engines/mysql/capture/row_decoder.h"
+#include "engines/mysql/capture/schema_tracker.h"
+#include "model/change.h"
+
+namespace tandem::mysql {
+
+// By a table's id: how much of its old rows the trail is to have. One that is not listed has all.
+using BeforeImages = std::map<uint64_t, BeforeImage>;
+
+// Turns the log's row events into changes, each with the schema of its own time.
+class LoggedTables {
+ public:
+  enum class Role { unwanted, rows, versions, progress, notes };
+
+  struct Entry {
+    Role role = Role::unwanted;
+    std::string name;
+    // Unset if the table was not as the tracker has it.
+    std::optional<RowDecoder> decoder;
+    // By whether foreign keys were checked, and then by whether the event has whole old rows.
+    std::array<std::array<SharedSchema, 2>, 2> schemas;
+    // The columns that a before-image keeps if it is not whole.
+    std::vector<char> identifies;
+    OwnedRow defaults;
+    std::string map;
+  };
+
+  // The references must outlive it.
+  LoggedTables(Connection& connection, const SchemaTracker& tracker, const Binlog& log)
+      : connection_(connection), tracker_(tracker), log_(log) {}
+
+  void set_before_images(const BeforeImages& before_images);
+  // After a schema change.
+  void forget();
+  const Entry& describe(std::string_view table_map);
+  // Of an event with rows, whose table must have been described.
+  Role role_of(std::string_view rows);
+  void decode(Event::Type type, std::string_view rows, const std::function<void(const Change&)>& take);
+  Change truncation_of(const std::string& table);
+
+ private:
+  Entry& entry_for(std::string_view event);
+  void bind(Entry& entry, const TableMap& map, const Table& table);
+  void add_defaults(Entry& entry, std::vector<Value>& row);
+
+  Connection& connection_;
+  const SchemaTracker& tracker_;
+  const Binlog& log_;
+  BeforeImages before_images_;
+  std::optional<std::map<std::string, std::vector<Cascade>>> cascades_;
+  // By the number that the server has for the table just now.
+  std::unordered_map<uint64_t, Entry> entries_;
+  // Equal schemas are shared, so that the trail has each once.
+  std::map<std::string, SharedSchema> schemas_;
+};
+
+}  // namespace tandem::mysql

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engines/mysql/catalog/values.h"
+
+namespace tandem::mysql {
+
+// What the log says about a table before the rows of each statement.
+struct TableMap {
+  struct Column {
+    std::string name;
+    uint8_t type = 0;
+    // One or two bytes, whose meaning depends on the type. The first is the lower.
+    unsigned detail = 0;
+    std::vector<std::string> labels;
+  };
+
+  // Without binlog_row_metadata = FULL, the columns have no names.
+  static TableMap parse(std::string_view body);
+  // Without reading its columns.
+  static TableName name_in(std::string_view body);
+
+  // Whether those are the table's columns.
+  bool fits(const Table& table) const;
+
+  std::vector<Column> columns;
+};
+
+// Reads the row images of one table.
+class RowDecoder {
+ public:
+  // The map must fit the table.
+  RowDecoder(const CharsetLookup& charsets, const TableMap& map, const Table& table);
+
+  size_t logged_columns() const { return columns_.size(); }
+  // `present` has a bit for each column of the log. The row is valid until the next of the same `slot`, 0 or
+  // 1, and lacks the columns that were left out.
+  std::vector<Value>& decode(ByteReader& in, std::string_view present, size_t slot);
+
+ private:
+  struct Logged {
+    TableMap::Column column;
+    Codec codec;
+    // In the schema, which has neither generated nor hidden columns.
+    std::optional<size_t> place;
+  };
+
+  static Value read_value(ByteReader& in, const Logged& logged, std::string& storage);
+  static Value read_string(ByteReader& in, const Logged& logged, std::string& storage);
+
+  std::vector<Logged> columns_;
+  std::array<std::vector<Value>, 2> rows_;
+  std::array<std::vector<std::string>, 2> storage_;
+};
+
+}  // namespace tandem::mysql

@@ -1,0 +1,70 @@
+#include "engines/mysql/capture/schema_history.h"
+
+#include <fmt/format.h>
+
+#include <set>
+
+namespace tandem::mysql {
+
+Tables SchemaHistory::read(Position position) {
+  Tables tables;
+  for (const auto& row : connection_.query(fmt::format(
+           "SELECT name, body FROM _tandem_definitions WHERE {} AND position <= {} ORDER BY position",
+           own_rows_, position.ordinal))) {
+    if (row[1].empty()) {
+      tables.erase(row[0]);
+    } else {
+      tables[row[0]] = Table::parse(row[1]);
+    }
+  }
+  return tables;
+}
+
+std::set<std::string> SchemaHistory::names() {
+  const std::vector<std::string> names =
+      connection_.first_column("SELECT name FROM _tandem_definitions WHERE body <> '' AND " + own_rows_);
+  return {names.begin(), names.end()};
+}
+
+void SchemaHistory::write(Position position, const Tables& tables, const std::set<std::string>& names) {
+  if (names.empty()) return;
+  connection_.run("BEGIN");
+  for (const std::string& name : names) {
+    connection_.run(fmt::format("REPLACE INTO _tandem_definitions VALUES ({}, {}, {}, {})",
+                                literal(capture_id_), literal(name), position.ordinal,
+                                binary_literal(tables.contains(name) ? tables.at(name).statement() : "")));
+  }
+  connection_.run("COMMIT");
+  last_written_ = position;
+}
+
+void SchemaHistory::prune(Position durable) {
+  if (!last_written_ || durable < *last_written_) return;
+  last_written_.reset();
+  const Result superseded =
+      connection_.query(fmt::format("SELECT name, MAX(position) FROM _tandem_definitions WHERE {} AND name "
+                                    "<> '' AND position <= {} GROUP BY name HAVING COUNT(*) > 1",
+                                    own_rows_, durable.ordinal));
+  if (superseded.empty()) return;
+  connection_.run(
+      fmt::format("BEGIN; DELETE FROM _tandem_definitions WHERE {} AND name = ''; INSERT INTO "
+                  "_tandem_definitions VALUES ({}, '', {}, '')",
+                  own_rows_, literal(capture_id_), durable.ordinal));
+  for (const auto& row : superseded) {
+    connection_.run(
+        fmt::format("DELETE FROM _tandem_definitions WHERE {0} AND name = {1} AND (position < {2} OR "
+                    "(position = {2} AND body = ''))",
+                    own_rows_, literal(row[0]), row[1]));
+  }
+  connection_.run("COMMIT");
+}
+
+// It is the position of a row with no name.
+Position SchemaHistory::pruned_through() {
+  return {static_cast<uint64_t>(connection_.number(
+      fmt::format("SELECT position FROM _tandem_definitions WHERE {} AND name = ''", own_rows_)))};
+}
+
+void SchemaHistory::clear() { connection_.run("DELETE FROM _tandem_definitions WHERE " + own_rows_); }
+
+}  // namespace tandem::mysql

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "engines/mysql/capture/binlog.h"
+#include "engines/mysql/catalog/definitions.h"
+#include "model/schema_change.h"
+
+namespace tandem::mysql {
+
+// Follows a database's tables through the statements in its log. Where it cannot, it takes a table as the
+// catalog has it now, and says that its rows must be copied again.
+class SchemaTracker {
+ public:
+  struct Effect {
+    std::vector<SchemaChange> changes;
+    std::optional<std::string> truncated;
+    // It wrote rows that the log does not have.
+    bool hides_rows = false;
+  };
+
+  // `selects` says whether a table is captured.
+  SchemaTracker(Connection& connection, Tables tables, std::function<bool(const TableAliases&)> selects)
+      : connection_(connection), tables_(std::move(tables)), selects_(std::move(selects)) {}
+
+  const Tables& tables() const { return tables_; }
+  bool selects(const std::string& table) const {
+    return !is_own(table) && selects_(plain_aliases(table_named(table)));
+  }
+  Effect follow(const Query& query);
+  // For a table whose rows are not as expected.
+  Effect look_up(const std::string& table);
+  // The names of the tables that have changed since the last call.
+  std::set<std::string> take_touched() { return std::exchange(touched_, {}); }
+
+ private:
+  // Nothing for a table in another database.
+  std::optional<std::string> resolve(const TableName& name) const;
+  std::optional<std::string> take_table(Words& words) const { return resolve(words.qualified_name()); }
+  std::string text_of(const Query& query);
+  void dispatch(Words words);
+  void copy_what_it_names(Words words);
+  void create(Words words);
+  void drop(Words words);
+  void create_table(Words words);
+  void alter_table(Words words);
+  void alter(const std::string& name, Words clauses, bool may_drop_rows = false);
+  void change_partitions(const std::string& name, Words clause);
+  void rename(const std::vector<std::pair<TableName, TableName>>& pairs);
+  void add_program();
+  bool may_write_here(Words words) const;
+  void alter_database(Words words);
+  bool may_be_temporary(const std::optional<std::string>& name);
+  void take_from_catalog(const std::string& name);
+  // Without a table, it is dropped.
+  void replace(const std::string& name, std::optional<Table> table, const ColumnMoves& moves,
+               bool is_rewritten);
+
+  Connection& connection_;
+  Tables tables_;
+  std::function<bool(const TableAliases&)> selects_;
+  std::set<std::string> touched_;
+  // Of the statement at hand.
+  Query query_;
+  SqlFlavour flavour_ = SqlFlavour::mysql;
+  Effect effect_;
+};
+
+// It stands among the tracked tables for the database's own character set, which a new table inherits.
+Table database_defaults(Connection& connection);
+
+// The server writes some statements into its log anew, without their comments. For those, an apply leaves a
+// note just before, and sets auto_increment_offset to this, which is logged with the statement and otherwise
+// does nothing.
+constexpr unsigned applying_offset = 29793;
+
+// What an apply puts before each of its statements, so that captures know where they come from.
+std::string origin_comment(std::string_view note);
+std::optional<std::string> note_in_comment(std::string_view statement);
+
+}  // namespace tandem::mysql

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engines/mysql/client/charset.h"
+#include "engines/mysql/catalog/table.h"
+#include "model/owned_row.h"
+#include "model/placement.h"
+
+namespace tandem::mysql {
+
+// Between a column's values and the model's. Text that has no exact form in Unicode travels as bytes.
+class Codec {
+ public:
+  Codec(const CharsetLookup& charsets, const std::string& column, Type type);
+  Codec(Connection& connection, const std::string& column, Type type)
+      : Codec(charsets_of(connection), column, std::move(type)) {}
+
+  const Type& type() const { return type_; }
+  // Quoted.
+  const std::string& name() const { return name_; }
+  // SQL that selects the value exactly.
+  std::string term() const;
+
+  // These view their input or `storage`.
+  // Of what term() selects.
+  Value decode(std::string_view selected, std::string& storage) const;
+  // Of a string as it is stored.
+  Value decode_string(std::string_view stored, std::string& storage) const;
+  Value decode_real(double real, std::string& storage) const;
+  // An ENUM has a value for what was none of its labels.
+  Value invalid_label() const;
+  bool is_invalid_label(const Value& value) const {
+    return type_.kind == Type::Kind::enumeration && value == invalid_label();
+  }
+
+  // Throws a `rejected` error for a value that is no number, in a column of numbers.
+  void append_literal(std::string& out, const Value& value) const;
+  // Holds for just this value, whatever the collation.
+  void append_is_exactly(std::string& out, const Value& value) const;
+  // Holds for whatever an index takes for the same.
+  std::string equals(const Value& value) const;
+
+ private:
+  std::string name_;
+  Type type_;
+  const Charset* charset_ = nullptr;
+  Value::Form number_form_;
+  bool has_empty_label_;
+};
+
+// Without the zeros that end a fraction of a second.
+std::string_view trim_fraction(std::string_view time);
+
+// Selects some of a table's columns as rows.
+class RowReader {
+ public:
+  // Throws if `table` lacks one of them.
+  RowReader(Connection& connection, const Table& table, const std::vector<Column>& columns);
+
+  const Codec& codec(size_t column) const { return codecs_[column]; }
+  // `rest` is what follows the table's name. A row is valid only during its call.
+  void read(const std::string& rest, const std::function<void(Row)>& take);
+  std::vector<OwnedRow> read_all(const std::string& rest);
+
+ private:
+  Connection& connection_;
+  std::vector<Codec> codecs_;
+  // The JSON columns. Their SQL types are selected after all values.
+  std::vector<size_t> documents_;
+  std::string select_;
+};
+
+// SQL that holds for the rows with these marks.
+std::string condition_for(Connection& connection, const Table& table, const MergeMarks& marks);
+
+}  // namespace tandem::mysql

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/text.h"
+#include "connector/target.h"
+#include "engines/mysql/client/connection.h"
+#include "model/message.h"
+
+namespace tandem::mysql {
+
+// Tandem's tables and procedures in a database. Its captures and applies share them.
+
+// Each outside a transaction.
+void install_own_tables(Connection& connection);
+void remove_own_tables_if_unused(Connection& connection);
+
+// Throws if they are of a newer format.
+bool has_own_tables(Connection& connection);
+// Empty if nothing is installed.
+std::string read_origin(Connection& connection);
+std::string new_origin();
+// Until the transaction ends.
+void lock_own_row(Connection& connection, std::string_view name);
+
+// Statements that put a note into the log, and leave nothing behind.
+std::string statements_to_note(std::string_view kind, std::string_view name, std::string_view body);
+inline std::string statements_to_enqueue(const Message& message) {
+  return statements_to_note(message.format_name(), message.topic, message.payload);
+}
+
+// What an apply leaves in its row of progress, and before its schema changes.
+std::string origin_note(const std::string& capture_id, std::string_view provenance);
+Provenance provenance_in(std::string_view note);
+
+// The records of all stages. The tables must exist.
+class Records {
+ public:
+  explicit Records(Connection& connection) : connection_(connection) {}
+
+  std::vector<TargetRecord> read_all(const std::string& kind);
+  std::string read(const std::string& stage_id, const std::string& kind, const std::string& key);
+  std::vector<std::string> keys(const std::string& stage_id, const std::string& kind);
+  void write(const std::string& stage_id, const std::string& kind, const std::string& key,
+             const std::string& value);
+  void erase(const std::string& stage_id, const std::string& kind, const std::string& key_prefix);
+  void erase_all(const std::string& stage_id);
+  void trim(const std::string& stage_id, const std::string& kind, const std::string& lowest_key,
+            uint64_t most_bytes);
+
+ private:
+  Connection& connection_;
+};
+
+// A capture has one, with no key, for as long as it holds its place in the log.
+inline const std::string capture_record_kind = "capture";
+
+}  // namespace tandem::mysql

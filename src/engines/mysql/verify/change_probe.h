@@ -1,0 +1,17 @@
+#pragma once
+
+#include <memory>
+
+#include "connector/change_probe.h"
+#include "engines/mysql/client/connection.h"
+#include "engines/mysql/catalog/table.h"
+
+namespace tandem::mysql {
+
+// `connection` must outlive it.
+std::unique_ptr<Scout> open_scout(Connection& connection);
+
+// Throws if the table has gone.
+Table table_for(Connection& connection, const TableSchema& table);
+
+}  // namespace tandem::mysql

@@ -1,0 +1,189 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "engines/mysql/catalog/catalog.h"
+#include "engines/mysql/catalog/definitions.h"
+#include "engines/mysql/client/gtids.h"
+#include "engines/mysql/mysql.h"
+#include "engines/mysql/installed/own_tables.h"
+#include "engines/mysql/verify/change_probe.h"
+#include "engines/mysql/catalog/values.h"
+
+namespace tandem::mysql {
+namespace {
+
+constexpr size_t most_keys_in_statement = 200;
+
+std::string key_name(const TableSchema& table) { return identifier(table.columns[table.key.front()].name); }
+
+std::string encoded_key(const TableSchema& table, Row row) {
+  std::string key;
+  for (const size_t column : table.key) put_string(key, row[column].content());
+  return key;
+}
+
+class MysqlViewer : public Viewer {
+ public:
+  MysqlViewer(const DatabaseUrl& url, const std::stop_token& stop) : connection_(url, stop) {}
+
+  Scout& scout() override { return *scout_; }
+  bool converts_text() override { return false; }
+  bool blocks_writers() override { return false; }
+  std::vector<SourceTable> list_tables() override { return mysql::list_tables(read_tables(connection_)); }
+
+  std::optional<TableSchema> match(const TableSchema& wanted) override {
+    const auto actual = read_table(connection_, wanted.name.name);
+    if (!actual) return std::nullopt;
+    TableSchema table = wanted;
+    table.id = id_of(actual->name);
+    for (size_t place = 0; place < table.columns.size(); ++place) {
+      Column& column = table.columns[place];
+      if (!column.expression.empty()) continue;
+      const Table::Column* own = actual->find_column(column.name);
+      if (own == nullptr) throw operator_error(fmt::format("it has no column \"{}\"", column.name));
+      column.native_type = own->type.native_name();
+      // Ranges of keys mean the same on both sides only if both have integers.
+      if (wanted.integer_key() == place && own->type.logical() != LogicalType::integer) {
+        table.key_is_substitute = true;
+      }
+    }
+    return table;
+  }
+
+  std::string partition_bound(const TableSchema& /*table*/) override { return {}; }
+
+  uint64_t estimate_rows(const TableSchema& table) override {
+    return connection_.number(
+        "SELECT table_rows FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = " +
+        literal(table.name.name));
+  }
+
+  std::optional<int64_t> key_after(const TableSchema& table, std::optional<int64_t> from,
+                                   uint64_t rows) override {
+    return parse_integer<int64_t>(connection_.text(fmt::format(
+        "SELECT {0} + 0 FROM {1} WHERE {2} ORDER BY {0} LIMIT 1 OFFSET {3}", key_name(table),
+        identifier(table.name.name), from ? fmt::format("{} >= {}", key_name(table), *from) : "TRUE", rows)));
+  }
+
+  std::optional<int64_t> last_key(const TableSchema& table) override {
+    return parse_integer<int64_t>(connection_.text(
+        fmt::format("SELECT MAX({}) + 0 FROM {}", key_name(table), identifier(table.name.name))));
+  }
+
+  bool is_far() override { return false; }
+  void begin() override {
+    connection_.run(
+        "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; START TRANSACTION WITH CONSISTENT SNAPSHOT, READ "
+        "ONLY");
+  }
+
+  Sight begin_for_capture(const std::string& /*capture_id*/, bool /*is_running*/) override {
+    const auto [surely, possibly] = begin_snapshot(connection_);
+    return {.position = surely,
+            .sees = [last = surely](
+                        const TransactionHeader& transaction) { return transaction.position <= last; },
+            .may_see_through = possibly};
+  }
+
+  void end() override {
+    try {
+      if (connection_.in_transaction()) connection_.run("ROLLBACK");
+    } catch (const std::exception& error) {
+      log::debug("a view could not be ended: {}", error.what());
+    }
+  }
+
+  void read(const TableSchema& table, const RowSelection& rows,
+            const std::function<void(Row)>& take) override {
+    const Table actual = table_for(connection_, table);
+    RowReader reader(connection_, actual, table.columns);
+    std::string condition = "WHERE " + condition_for(connection_, actual, rows.marks);
+    if (rows.from) condition += fmt::format(" AND {} >= {}", key_name(table), *rows.from);
+    if (rows.before) {
+      condition += fmt::format(fmt::runtime(rows.from ? " AND {0} < {1}" : " AND ({0} < {1} OR {0} IS NULL)"),
+                               key_name(table), *rows.before);
+    }
+    if (Words(rows.where).split_at(";").size() > 1) {
+      throw usage_error("the condition holds several statements");
+    }
+    if (!rows.where.empty()) condition += fmt::format(" AND ({}\n)", rows.where);
+    if (rows.keys.empty()) return reader.read(condition, take);
+
+    const auto has_key = [&](const OwnedRow& key) {
+      size_t part = 0;
+      return "(" +
+             join(table.key, " AND ",
+                  [&](size_t column) { return reader.codec(column).equals(key[part++]); }) +
+             ")";
+    };
+    // A collation may take keys of two statements for the same, and each row must come once.
+    std::set<std::string> earlier;
+    for (std::span<const OwnedRow> left = rows.keys; !left.empty();) {
+      const auto some = left.first(std::min(left.size(), most_keys_in_statement));
+      left = left.subspan(some.size());
+      std::set<std::string> found;
+      reader.read(fmt::format("{} AND ({})", condition, join(some, " OR ", has_key)), [&](Row row) {
+        if (!earlier.contains(*found.insert(encoded_key(table, row)).first)) take(row);
+      });
+      earlier.merge(found);
+    }
+  }
+
+  std::string version_term(const TableSchema& /*table*/) override { return {}; }
+  std::optional<std::map<int64_t, Fingerprint>> fingerprints(const TableSchema& /*table*/,
+                                                             const RowSelection& /*rows*/) override {
+    return std::nullopt;
+  }
+
+  std::optional<Position> position_of_apply(const std::string& apply_id) override {
+    if (!has_own_tables(connection_)) return std::nullopt;
+    return Position::parse(connection_.text(fmt::format(
+        "SELECT position FROM _tandem_progress WHERE apply_id = {} AND slot = 0", literal(apply_id))));
+  }
+
+  std::string script_opening() const override {
+    return fmt::format(
+        "SET NAMES utf8mb4;\nSET sql_mode = '{}', time_zone = '+00:00', foreign_key_checks = 0, {} = "
+        "1;\nBEGIN;",
+        strict_mode, applying_variable);
+  }
+
+  std::string statement_for(const TableSchema& table, Row before, Row after) const override {
+    std::vector<Codec> codecs;
+    for (const Column& column : table.columns) {
+      codecs.emplace_back(connection_, column.name, Type::of(column));
+    }
+    const auto literal_of = [&](size_t column, const Value& value) {
+      std::string text;
+      codecs[column].append_literal(text, value);
+      return text;
+    };
+    const auto has_value = [&](size_t column, const Value& value) {
+      std::string text;
+      codecs[column].append_is_exactly(text, value);
+      return std::ranges::count(table.key, column) == 0 ? text : codecs[column].equals(value);
+    };
+    return write_statement({identifier(table.name.name), "", literal_of, has_value,
+                            [](const std::string& condition) { return condition + " LIMIT 1"; }},
+                           table, before, after);
+  }
+
+ private:
+  // Even a statement for people may need a character set from the server.
+  mutable Connection connection_;
+  std::unique_ptr<Scout> scout_ = open_scout(connection_);
+};
+
+}  // namespace
+
+std::unique_ptr<Viewer> open_viewer(const DatabaseUrl& url, const std::stop_token& stop) {
+  return std::make_unique<MysqlViewer>(url, stop);
+}
+
+}  // namespace tandem::mysql

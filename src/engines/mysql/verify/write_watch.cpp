@@ -1,0 +1,137 @@
+// A table has a row in _tandem_watched_ID until one of its three triggers deletes that. No trigger fires for
+// TRUNCATE, a rebuild or a foreign key's action, so those are looked for apart.
+
+#include <fmt/format.h>
+
+#include <map>
+
+#include "engines/mysql/catalog/catalog.h"
+#include "engines/mysql/catalog/definitions.h"
+#include "engines/mysql/mysql.h"
+
+namespace tandem::mysql {
+namespace {
+
+class MysqlWriteWatch : public WriteWatch {
+ public:
+  MysqlWriteWatch(const DatabaseUrl& url, const std::string& apply_id, const std::stop_token& stop)
+      : connection_(url, stop), name_(fmt::format("_tandem_watched_{:012x}", checksum(apply_id) >> 16)) {
+    connection_.run("SET SESSION TRANSACTION READ WRITE; SET lock_wait_timeout = 10");
+  }
+
+  void start(const std::set<TableName>& tables) override {
+    connection_.run(
+        fmt::format("CREATE TABLE IF NOT EXISTS {} (name varbinary(256) PRIMARY KEY, mark blob NOT NULL, "
+                    "is_confirmed bool NOT NULL) ENGINE = InnoDB",
+                    name_));
+    const std::set<std::string> clean = with_same_marks(false);
+    for (const TableName& table : tables) {
+      if (clean.contains(table.name)) continue;
+      try {
+        // Creating a trigger also waits for the transactions that have written already.
+        for (const char* event : {"INSERT", "UPDATE", "DELETE"}) {
+          connection_.run(
+              fmt::format("DROP TRIGGER IF EXISTS {0}; CREATE TRIGGER {0} AFTER {1} ON {2} FOR EACH ROW IF "
+                          "{3} IS NULL THEN DELETE FROM {4} WHERE name = {5}; END IF",
+                          fmt::format("{}_{:016x}_{}", name_, checksum(table.name), event), event,
+                          identifier(table.name), applying_variable, name_, binary_literal(table.name)));
+        }
+        connection_.run(fmt::format("REPLACE INTO {} VALUES ({}, {}, false)", name_,
+                                    binary_literal(table.name), literal(marks(table.name)[table.name])));
+      } catch (const ServerError& error) {
+        if (!error.is_lasting()) throw;
+      }
+    }
+    // A table's time is in whole seconds, so a change within that second would not show.
+    connection_.run(
+        "DO SLEEP(EXISTS (SELECT 1 FROM information_schema.tables WHERE table_schema = DATABASE() AND "
+        "create_time >= NOW() - INTERVAL 1 SECOND))");
+  }
+
+  void confirm() override { connection_.run(fmt::format("UPDATE {} SET is_confirmed = true", name_)); }
+
+  std::set<TableName> unwritten() override {
+    if (!has_table(connection_, name_)) return {};
+    const std::set<std::string> clean = with_same_marks(true);
+    std::set<TableName> tables;
+    for (const std::string& name : clean) tables.insert(table_named(name));
+    for (const auto& [parent, cascades] : cascades_in(read_tables(connection_))) {
+      if (!clean.contains(parent) && !cascades.empty()) return {};
+    }
+    return tables;
+  }
+
+  void remove() override {
+    if (!has_table(connection_, name_)) return;
+    for (const std::string& trigger : connection_.first_column("SELECT trigger_name " + own_triggers()))
+      connection_.run("DROP TRIGGER " + trigger);
+    connection_.run("DROP TABLE " + name_);
+  }
+
+ private:
+  std::string own_triggers() const {
+    return fmt::format(
+        "FROM information_schema.triggers WHERE event_object_schema = DATABASE() AND LEFT(trigger_name, {}) "
+        "= '{}'",
+        name_.size(), name_);
+  }
+
+  // Of the tables that have all their triggers, or of one.
+  std::map<std::string, std::string> marks(const std::string& only = {}) {
+    const auto named = [&](std::string_view column) {
+      return only.empty() ? "" : fmt::format(" AND {} = {}", column, literal(only));
+    };
+    std::map<std::string, std::string> made;
+    for (const auto& row : connection_.query(
+             "SELECT table_name, create_time FROM information_schema.tables WHERE table_schema = DATABASE()" +
+             named("table_name")))
+      made[row[0]] = row[1];
+    // MySQL's instant ALTER leaves that time as it is.
+    try {
+      for (const auto& row :
+           connection_.is_mariadb()
+               ? Result()
+               : connection_.query(
+                     "SELECT SUBSTRING_INDEX(name, '/', -1), table_id, total_row_versions FROM "
+                     "information_schema.innodb_tables WHERE SUBSTRING_INDEX(name, '/', 1) = DATABASE()" +
+                     named("SUBSTRING_INDEX(name, '/', -1)"))) {
+        made[row[0]] += fmt::format(" id {} {}", row[1], row[2]);
+      }
+    } catch (const ServerError& error) {
+      if (!error.is_lasting()) throw;
+    }
+    std::map<std::string, std::string> marks;
+    for (const auto& row : connection_.query(
+             fmt::format("SELECT event_object_table, MAX(created) {}{} GROUP BY 1 HAVING COUNT(*) = 3",
+                         own_triggers(), named("event_object_table")))) {
+      if (!connection_.is_mariadb() && made[row[0]].find(" id ") == std::string::npos) continue;
+      marks[row[0]] =
+          fmt::format("{} {} {}", made[row[0]], row[1],
+                      connection_.number(fmt::format("SELECT 1 FROM {} LIMIT 1", identifier(row[0]))));
+    }
+    return marks;
+  }
+
+  // An empty one may have been truncated.
+  std::set<std::string> with_same_marks(bool must_be_confirmed) {
+    std::map<std::string, std::string> now = marks();
+    std::set<std::string> names;
+    for (const auto& row : connection_.query(
+             fmt::format("SELECT name, mark FROM {} WHERE is_confirmed >= {:d}", name_, must_be_confirmed))) {
+      if (now[row[0]] == row[1] && row[1].ends_with(" 1")) names.insert(row[0]);
+    }
+    return names;
+  }
+
+  Connection connection_;
+  std::string name_;
+};
+
+}  // namespace
+
+std::unique_ptr<WriteWatch> open_write_watch(const DatabaseUrl& url, const std::string& apply_id,
+                                             const std::stop_token& stop) {
+  return std::make_unique<MysqlWriteWatch>(url, apply_id, stop);
+}
+
+}  // namespace tandem::mysql

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <memory>
+
+#include "connector/schema_editor.h"
+#include "engines/postgres/client/pipeline.h"
+
+namespace tandem::postgres {
+
+// `pipeline` must outlive it.
+std::unique_ptr<SchemaEditor> open_schema_editor(Pipeline& pipeline);
+
+bool says_object_exists(const ServerError& error);
+
+}  // namespace tandem::postgres

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <span>
+
+#include "engines/postgres/client/pipeline.h"
+#include "engines/postgres/apply/target_table.h"
+
+// The SQL that writes changes. Values travel as parameters only.
+namespace tandem::postgres {
+
+// Each statement touches one row for each change whose row is as expected. One that would have to set
+// an identity column touches none.
+Statement statement_for_row(const TargetTable& table, SetOperation operation, const RowChange& row);
+// Not for inserts. All before-images must have sent the same columns.
+Statement statement_for_set(const TargetTable& table, SetOperation operation,
+                            std::span<const RowChange> rows);
+
+// An update by way of a delete and an insert, which can set identity columns.
+Statement statement_to_rewrite(const TargetTable& table, const RowChange& row);
+inline bool can_be_large(LogicalType type) {
+  return type == LogicalType::text || type == LogicalType::bytes || type == LogicalType::json ||
+         type == LogicalType::other;
+}
+
+// Locks the rows that `lookup` finds. Selects the source's columns; one that can be large as
+// bytes: 'v' and the value's content, or 'd' and its digest without the form.
+Statement statement_to_find(const TargetTable& table, const std::vector<TargetTable::IndexColumn>& lookup,
+                            const Value* image);
+
+}  // namespace tandem::postgres

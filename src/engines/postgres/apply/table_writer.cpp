@@ -1,0 +1,218 @@
+#include "engines/postgres/apply/table_writer.h"
+
+#include <algorithm>
+#include <deque>
+
+#include "base/units.h"
+#include "connector/target.h"
+#include "engines/postgres/apply/copy_loader.h"
+#include "engines/postgres/client/sql.h"
+#include "engines/postgres/apply/statements.h"
+#include "engines/postgres/client/values.h"
+
+namespace tandem::postgres {
+namespace {
+
+// Below these, prepared statements beat planning one for a set, or starting a COPY.
+constexpr size_t fewest_rows_for_set = 8;
+constexpr size_t fewest_rows_for_copy = 32;
+// COPY saves about this much on each row, but cannot be pipelined.
+constexpr std::chrono::nanoseconds saved_by_copy{700};
+constexpr int round_trips_of_copy = 3;
+// Small enough that the server starts early and libpq's buffer stays small.
+constexpr size_t most_rows_in_set = 20000;
+
+// From the result of statement_to_find().
+OwnedRow summary_in(const Result& found, const TableSchema& table) {
+  OwnedRow row;
+  for (int field = 0; field < static_cast<int>(table.columns.size()); ++field) {
+    const LogicalType type = table.columns[field].type;
+    const Value::Form form = type == LogicalType::bytes ? Value::Form::bytes : Value::Form::text;
+    std::string content;
+    if (found.is_null(0, field)) {
+      row.add(Value::null());
+    } else if (!can_be_large(type)) {
+      row.add(decode_value(type, found.view(0, field), content));
+    } else if (content = found.bytes(0, field); content.front() == 'v') {
+      row.add({form, std::string_view(content).substr(1)});
+    } else {
+      content.front() = static_cast<char>(form);
+      row.add({Value::Form::digest, content});
+    }
+  }
+  return row;
+}
+
+// COPY cannot run inside a function, and so not as a table's owner.
+class InsertLoader : public RowLoader {
+ public:
+  explicit InsertLoader(TableWriter& writer) : writer_(writer) {}
+
+  void add(Row row) override {
+    constexpr size_t most_bytes = 4 * mebibyte;
+    rows_.emplace_back(row);
+    for (const Value& value : row) bytes_ += value.content().size() + sizeof(Value);
+    if (bytes_ >= most_bytes) finish();
+  }
+
+  void finish() override {
+    std::vector<RowChange> changes;
+    for (const OwnedRow& row : rows_) changes.push_back({.after = row.view().data()});
+    writer_.write_set(SetOperation::insert, changes);
+    rows_.clear();
+    bytes_ = 0;
+  }
+
+ private:
+  TableWriter& writer_;
+  std::deque<OwnedRow> rows_;
+  size_t bytes_ = 0;
+};
+
+class PostgresTableWriter : public TableWriter {
+ public:
+  PostgresTableWriter(Pipeline& pipeline, TargetTable table)
+      : pipeline_(pipeline), table_(std::move(table)) {}
+
+  const TableLayout& layout() const override { return table_.layout; }
+
+  void write_set(SetOperation operation, std::span<const RowChange> rows) override {
+    if (operation == SetOperation::insert && !table_.code && is_faster_by_copy(rows.size())) {
+      const auto loader = load();
+      for (const RowChange& row : rows) loader->add({row.after, table_.columns.size()});
+      loader->finish();
+    } else if (is_faster_row_by_row(operation, rows.size())) {
+      for (const RowChange& row : rows) enqueue(statement_for_row(table_, operation, row), operation, 1);
+    } else {
+      write_in_sets(operation, rows);
+    }
+  }
+
+  bool write_row(Operation operation, const RowChange& row) override {
+    if (operation == Operation::insert) {
+      return touches_one(statement_for_row(table_, SetOperation::insert, row));
+    }
+    if (operation == Operation::erase) {
+      return touches_one(statement_for_row(table_, SetOperation::erase, row));
+    }
+    if (touches_one(statement_for_row(table_, SetOperation::update, row))) return true;
+    return std::ranges::any_of(table_.columns, &TargetTable::Column::always_identity) &&
+           touches_one(statement_to_rewrite(table_, row));
+  }
+
+  void truncate() override {
+    const std::string text = (table_.can_truncate ? "TRUNCATE " : "DELETE FROM ") + table_.scanned;
+    pipeline_.enqueue(table_.code ? under_path(table_.code->search_path, text)
+                                  : Statement{.text = text, .prepared = false});
+  }
+
+  std::unique_ptr<RowLoader> load() override {
+    return table_.code ? std::make_unique<InsertLoader>(*this) : make_copy_loader(pipeline_, table_);
+  }
+
+  OwnedRow find(const Value* image, std::optional<size_t> unique_key) override {
+    OwnedRow row;
+    if (table_.code) pipeline_.enqueue(preparing_indexes(table_.code->search_path, table_.name));
+    pipeline_.enqueue(
+        statement_to_find(table_, unique_key ? table_.unique_lookups[*unique_key] : table_.lookup, image),
+        [&](const Result& found) {
+          if (found.rows() > 1) throw duplicate_key_error(table_.name);
+          if (found.rows() == 1) row = summary_in(found, table_.source);
+        });
+    pipeline_.settle();
+    return row;
+  }
+
+  std::vector<size_t> find_violations(size_t constraint, std::span<const OwnedRow> values) override {
+    Statement query{.text = table_.checks[constraint].violations};
+    for (size_t part = 0; part < table_.layout.unchecked[constraint].columns.size(); ++part) {
+      ArrayParameter array(values.size());
+      for (const OwnedRow& row : values) array.add(row[part]);
+      query.add_binary(array.take());
+    }
+    std::vector<size_t> broken;
+    pipeline_.enqueue(query, [&](const Result& found) {
+      for (int row = 0; row < found.rows(); ++row) broken.push_back(found.number(row, 0));
+    });
+    pipeline_.settle();
+    return broken;
+  }
+
+  bool has_orphans(size_t constraint) override {
+    return pipeline_.settle().execute(table_.checks[constraint].orphans).rows() > 0;
+  }
+
+ private:
+  bool has_key() const { return !table_.layout.key.empty(); }
+
+  bool is_faster_by_copy(size_t rows) const {
+    return rows >= fewest_rows_for_copy &&
+           rows * saved_by_copy > round_trips_of_copy * pipeline_.round_trip();
+  }
+
+  // Without a key, a set costs a pass over the whole table. So does each row, unless an index helps.
+  bool is_faster_row_by_row(SetOperation operation, size_t rows) const {
+    if (has_key() || operation == SetOperation::insert) return rows < (table_.code ? 2 : fewest_rows_for_set);
+    constexpr size_t most_lookups_by_loose_index = 64;
+    if (table_.lookup.empty()) return rows < 3;
+    return table_.lookup_is_unique || rows <= most_lookups_by_loose_index;
+  }
+
+  void write_in_sets(SetOperation operation, std::span<const RowChange> rows) {
+    const bool is_insert = operation == SetOperation::insert;
+    const bool scans = !has_key() && !is_insert;
+    if (scans) pipeline_.enqueue({.text = planner_setting(false, true)});
+    while (!rows.empty()) {
+      const size_t most = scans ? rows.size() : std::min(rows.size(), most_rows_in_set);
+      size_t count = is_insert ? most : 1;
+      while (count < most && sends_same_columns(rows[0].before, rows[count].before)) ++count;
+      enqueue(statement_for_set(table_, operation, rows.first(count)), operation, count);
+      rows = rows.subspan(count);
+    }
+    if (scans) pipeline_.enqueue({.text = planner_setting(true, true)});
+  }
+
+  bool sends_same_columns(const Value* a, const Value* b) const {
+    return std::equal(a, a + table_.columns.size(), b,
+                      [](const Value& x, const Value& y) { return x.is_sent() == y.is_sent(); });
+  }
+
+  void send(const Statement& statement, std::function<void(const Result&)> inspect) {
+    if (!table_.code) return pipeline_.enqueue(statement, std::move(inspect));
+    enqueue_as_owner(pipeline_, *table_.code, table_.scanned, statement, std::move(inspect));
+  }
+
+  void enqueue(const Statement& statement, SetOperation operation, uint64_t rows) {
+    const uint64_t expected = operation == SetOperation::expect_absent ? 0 : rows;
+    // The name is copied, since the answer may come after this writer has gone.
+    send(statement, [expected, name = table_.name](const Result& result) {
+      if (result.rows_affected() != expected) throw row_count_error(name);
+    });
+  }
+
+  bool touches_one(const Statement& statement) {
+    uint64_t touched = 0;
+    send(statement, [&](const Result& result) { touched = result.rows_affected(); });
+    pipeline_.settle();
+    if (touched > 1) throw row_count_error(table_.name);
+    return touched == 1;
+  }
+
+  Pipeline& pipeline_;
+  TargetTable table_;
+};
+
+}  // namespace
+
+std::string planner_setting(bool lookups_only, bool for_transaction) {
+  return fmt::format(
+      "SELECT set_config('enable_' || method, '{}', {}) "
+      "FROM unnest('{{seqscan,hashjoin,mergejoin,material,memoize,bitmapscan}}'::text[]) method",
+      lookups_only ? "off" : "on", for_transaction);
+}
+
+std::unique_ptr<TableWriter> make_table_writer(Pipeline& pipeline, TargetTable table) {
+  return std::make_unique<PostgresTableWriter>(pipeline, std::move(table));
+}
+
+}  // namespace tandem::postgres

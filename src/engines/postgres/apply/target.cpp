@@ -1,0 +1,397 @@
+#include <algorithm>
+#include <map>
+
+#include "engines/postgres/apply/executor.h"
+#include "engines/postgres/client/locks.h"
+#include "engines/postgres/catalog/loose_keys.h"
+#include "engines/postgres/installed/messages.h"
+#include "engines/postgres/installed/own_schema.h"
+#include "engines/postgres/postgres.h"
+#include "engines/postgres/installed/records.h"
+#include "engines/postgres/installed/replica_identity.h"
+#include "engines/postgres/apply/schema_editor.h"
+#include "engines/postgres/catalog/selection.h"
+#include "engines/postgres/installed/shared_tables.h"
+#include "engines/postgres/client/slot.h"
+#include "engines/postgres/client/sql.h"
+#include "engines/postgres/apply/staging.h"
+#include "engines/postgres/apply/table_writer.h"
+#include "engines/postgres/apply/target_check.h"
+#include "engines/postgres/installed/trigger_sql.h"
+#include "engines/postgres/installed/versions.h"
+
+namespace tandem::postgres {
+namespace {
+
+class PostgresTarget : public Target {
+ public:
+  PostgresTarget(const DatabaseUrl& url, std::string apply_id, const std::stop_token& stop)
+      : apply_id_(std::move(apply_id)), connection_(url, stop) {
+    // A database that is read-only by default, to keep applications out, is still Tandem's to write.
+    is_replica_ = connection_.execute_and_try_to_set(
+        fmt::format(
+            "SET default_transaction_read_only = off; SET check_function_bodies = off; SET {} = on; {}",
+            applying_setting, planner_setting(true, false)),
+        "session_replication_role = replica");
+  }
+
+  SchemaEditor& schema() override { return *editor_; }
+  Executor& executor() override { return *executor_; }
+
+  void begin_glance(const Questions& questions) override {
+    pipeline_.begin_remembering();
+    try {
+      if (records_.is_installed()) {
+        for (const std::string& kind : questions.record_kinds) records_.ask_for_all(kind, in_transaction_);
+        pipeline_.ask(position_query());
+      }
+      if (!questions.tables.empty()) pipeline_.ask(statement(table_list_query));
+      for (const TableName& table : questions.tables) ask_about_table(pipeline_, table);
+      pipeline_.settle();
+    } catch (...) {
+      end_glance();
+      throw;
+    }
+  }
+
+  void end_glance() noexcept override {
+    pipeline_.end_remembering();
+    if (!pipeline_.is_remembering()) glimpsed_tables_.reset();
+  }
+
+  bool sees(const std::string& source_presence) override {
+    return parse_integer<int64_t>(source_presence) &&
+           !sql().query("SELECT pg_try_advisory_xact_lock($1)", {source_presence}).flag();
+  }
+
+  void check(const std::vector<SourceTable>& tables, Findings& findings) override {
+    check_target(pipeline_, tables, is_replica_, findings);
+  }
+
+  void check_needs(const SchemaNeeds& needs, Findings& findings) override {
+    postgres::check_needs(sql(), needs, findings);
+  }
+
+  bool has_table(const TableName& table) override {
+    if (!pipeline_.is_remembering()) return find_table(sql(), table).has_value();
+    if (!glimpsed_tables_) glimpsed_tables_ = tables_in(*pipeline_.answer(statement(table_list_query)));
+    return glimpsed_tables_->contains(table);
+  }
+
+  std::optional<TableSchema> describe(const TableName& table) override {
+    return describe_table(sql(), table);
+  }
+
+  std::vector<LooseKey> loose_keys(const TableName& table) override { return read_loose_keys(sql(), table); }
+
+  std::vector<OwnedRow> lock_rows(const TableSchema& source, const TableName& destination,
+                                  const MergeMarks& values, size_t most) override {
+    return rows_in(source, sql().execute(fmt::format("SELECT {} FROM {} WHERE {} LIMIT {} FOR UPDATE",
+                                                     column_list(source), scanned(destination),
+                                                     condition_for(values), most)));
+  }
+
+  bool has_rows(const TableName& table, const MergeMarks& marks) override {
+    return sql()
+        .execute(fmt::format("SELECT EXISTS (SELECT FROM {} WHERE {})", scanned(table), condition_for(marks)))
+        .flag();
+  }
+
+  std::optional<Position> read_position() override {
+    if (!records_.is_installed()) return std::nullopt;
+    const auto found = pipeline_.answer(position_query());
+    return found->rows() == 0 ? std::nullopt : Position::parse(found->view(0, 0));
+  }
+
+  void make_read_position_durable() override { sql().execute(empty_commit); }
+
+  std::vector<TargetRecord> read_records(const std::string& kind) override {
+    return records_.read_all(kind, in_transaction_);
+  }
+
+  std::string read_record(const std::string& kind, const std::string& key) override {
+    return records_.read(apply_id_, kind, key);
+  }
+
+  bool has_capture(const std::string& capture_id) override {
+    return has_trigger_log(sql(), capture_id) ||
+           sql().query(
+                    "SELECT FROM pg_replication_slots JOIN pg_publication ON pubname = slot_name WHERE "
+                    "slot_name = $1 AND database = current_database()",
+                    {object_name(capture_id)})
+                   .rows() > 0;
+  }
+
+  std::string capture_followed_by(const std::string& apply_id) override {
+    return sql().query("SELECT max(capture_id) FROM tandem.progress WHERE apply_id = $1", {apply_id}).text();
+  }
+
+  std::optional<Position> position_as_backup_of(const std::string& /*capture_id*/) override {
+    return std::nullopt;
+  }
+
+  std::vector<std::string> installed_objects() override {
+    require_known_format(sql());
+    if (!has_own_table(sql(), "progress") ||
+        sql().query("SELECT FROM tandem.progress WHERE apply_id = $1", {apply_id_}).rows() == 0) {
+      return {};
+    }
+    std::vector<std::string> objects = {
+        "its rows in tandem.progress and tandem.records, and the schema tandem if nothing else uses it"};
+    for (const std::string& table : staging_tables(sql(), apply_id_)) {
+      objects.push_back("staging table " + table);
+    }
+    if (versions().has_any()) {
+      objects.emplace_back("the triggers and tables that keep row versions, if nothing else uses them");
+    }
+    return objects;
+  }
+
+  size_t most_writers() const override { return std::numeric_limits<size_t>::max(); }
+
+  bool try_lock() override { return try_stage_lock(sql(), apply_id_); }
+
+  int64_t take_over(const std::string& capture_id, size_t slots) override {
+    const auto epoch = static_cast<int64_t>(random_number() >> 1);
+    sql().execute("BEGIN");
+    install_shared_tables(sql());
+    sql().execute("COMMIT");
+    sql().query(R"(
+      INSERT INTO tandem.progress
+      SELECT $1, slot, $2, 0, $3 FROM (SELECT generate_series(0, $4 - 1) AS slot
+                                       UNION SELECT slot FROM tandem.progress WHERE apply_id = $1) slots
+      ON CONFLICT (apply_id, slot) DO UPDATE SET epoch = excluded.epoch, capture_id = excluded.capture_id)",
+                {apply_id_, std::to_string(epoch), capture_id, std::to_string(slots)});
+    return epoch;
+  }
+
+  void keep_versions(const std::vector<TableSchema>& tables, const Site& site) override {
+    if (const auto locked = versions().keep(tables, site); !locked.empty()) {
+      throw transient_error(fmt::format("{} is locked, and needs a trigger that gives its rows versions",
+                                        locked.front().to_string()));
+    }
+  }
+
+  TableName version_table(const TableSchema& table) const override { return postgres::version_table(table); }
+
+  void prune_tombstones(const TableSchema& table, int64_t older_than_us) override {
+    sql().execute(
+        fmt::format("DELETE FROM {0} WHERE ctid = ANY (ARRAY(SELECT ctid FROM {0} WHERE _tandem_deleted = 1 "
+                    "AND _tandem_time < {1} FOR UPDATE SKIP LOCKED))",
+                    identifier(version_table(table)), older_than_us));
+  }
+
+  void trim_records(const std::string& kind, const std::string& lowest_key, uint64_t most_bytes) override {
+    records_.trim(apply_id_, kind, lowest_key, most_bytes);
+    sql();
+  }
+
+  void begin(const WriterPermit& permit) override {
+    in_transaction_ = true;
+    pipeline_.enqueue(statement("BEGIN"));
+    pipeline_.enqueue(statement("UPDATE tandem.progress SET writes = writes + 1, provenance = NULL WHERE "
+                                "apply_id = $1 AND slot = $2 AND epoch = $3",
+                                {apply_id_, std::to_string(permit.slot), std::to_string(permit.epoch)}),
+                      [](const Result& result) {
+                        if (result.rows_affected() != 1) throw permit_ended_error();
+                      });
+    if (!is_replica_) pipeline_.enqueue(statement("SET CONSTRAINTS ALL DEFERRED"));
+    if (permit.lock_patience) {
+      pipeline_.enqueue(statement("SELECT set_config('lock_timeout', $1, true)",
+                                  {std::to_string(*permit.lock_patience / 1ms)}));
+    }
+    slot_ = permit.slot;
+  }
+
+  int64_t current_epoch() override {
+    require_known_format(sql());
+    return sql()
+        .query("SELECT coalesce(max(epoch), 0) FROM tandem.progress WHERE apply_id = $1 AND slot = 0",
+               {apply_id_})
+        .number();
+  }
+
+  void begin_as_user() override {
+    sql().execute(
+        fmt::format("BEGIN; SET LOCAL lock_timeout = '500ms'; SET LOCAL {} = off", applying_setting));
+    in_transaction_ = true;
+  }
+
+  void commit() override {
+    // In a failed transaction, COMMIT rolls back without an error.
+    const Result result = sql().execute("COMMIT");
+    in_transaction_ = false;
+    TANDEM_ASSERT(result.command_tag() == "COMMIT");
+  }
+
+  // The row counts must be checked before COMMIT is sent.
+  void commit_and_continue(const WriterPermit& permit, const std::function<void()>& committed) override {
+    pipeline_.before_next_call([this, permit, committed] {
+      pipeline_.enqueue(statement("SET LOCAL synchronous_commit = off"));
+      pipeline_.settle();
+      pipeline_.enqueue(statement("COMMIT"), [committed](const Result& result) {
+        TANDEM_ASSERT(result.command_tag() == "COMMIT");
+        committed();
+      });
+      begin(permit);
+    });
+  }
+
+  void rollback() override {
+    pipeline_.before_next_call({});
+    try {
+      pipeline_.settle();
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::transient && error.detail() != ErrorDetail::contention) throw;
+    }
+    in_transaction_ = false;
+    if (connection_.in_transaction()) connection_.execute("ROLLBACK");
+  }
+
+  void write_position(Position position) override {
+    pipeline_.enqueue(statement("UPDATE tandem.progress SET position = $2 WHERE apply_id = $1 AND slot = 0",
+                                {apply_id_, position.to_string()}));
+  }
+
+  void write_provenance(const Provenance& provenance) override {
+    Statement update =
+        statement("UPDATE tandem.progress SET provenance = $3 WHERE apply_id = $1 AND slot = $2",
+                  {apply_id_, std::to_string(slot_)});
+    update.add_binary(provenance.encode());
+    pipeline_.enqueue(update);
+  }
+
+  std::string read_shared_record(const std::string& kind, const std::string& key) override {
+    // The number spells "shared".
+    pipeline_.enqueue(statement("SELECT pg_advisory_xact_lock(x'736861726564'::bigint)"));
+    return records_.read("", kind, key);
+  }
+
+  void write_shared_record(const std::string& kind, const std::string& key,
+                           const std::string& value) override {
+    records_.write("", kind, key, value);
+  }
+
+  void write_record(const std::string& kind, const std::string& key, const std::string& value) override {
+    records_.write(apply_id_, kind, key, value);
+    if (!in_transaction_) sql();
+  }
+
+  void erase_records(const std::string& apply_id, const std::string& kind,
+                     const std::string& key_prefix) override {
+    records_.erase(apply_id, kind, key_prefix);
+  }
+
+  void end_permits_of(const std::string& apply_id) override {
+    pipeline_.enqueue(statement("UPDATE tandem.progress SET epoch = 0 WHERE apply_id = $1", {apply_id}));
+  }
+
+  bool run(const SchemaStep& step) override {
+    sql().execute(planner_setting(false, true));
+    try {
+      sql().execute((step.runs_code_of.name.empty()
+                         ? step.statement
+                         : with_code_of(sql(), step.runs_code_of, step.statement)) +
+                    "\n;RESET SESSION AUTHORIZATION");
+      sql().require_privileges_changed();
+      return true;
+    } catch (const ServerError& error) {
+      if (says_object_exists(error)) return false;
+      throw ServerError(error.sqlstate(), error.what());
+    }
+  }
+
+  void delete_all(const TableName& table, const MergeMarks& marks) override {
+    sql().execute(fmt::format("DELETE FROM {} WHERE {}", scanned(table), condition_for(marks)));
+  }
+
+  void delete_where(const TableName& table, const std::string& condition) override {
+    sql().execute(
+        fmt::format("DELETE FROM {} WHERE {}", scanned(table), condition.empty() ? "true" : condition));
+  }
+
+  void enqueue(const Message& message) override { pipeline_.enqueue(statement_to_enqueue(message)); }
+
+  std::string analyze_statement(const TableName& table) const override {
+    return "ANALYZE " + identifier(table);
+  }
+
+  void remove_capture_objects(const std::string& capture_id) override {
+    const Result owned =
+        sql().query("SELECT FROM pg_publication WHERE pubname = $1 AND pg_has_role(pubowner, 'USAGE')",
+                    {object_name(capture_id)});
+    if (owned.rows() > 0) sql().execute("DROP PUBLICATION " + object_name(capture_id));
+    // In a dump of the source, this very transaction has been logged.
+    sql().execute("SET CONSTRAINTS ALL IMMEDIATE");
+    remove_trigger_log(sql(), capture_id);
+    records_.erase(capture_id, "versions", "");
+  }
+
+  TableName staging_name(const TableName& table) const override {
+    return postgres::staging_name(apply_id_, table);
+  }
+
+  void create_staging(const TableSchema& table, const TableName& /*destination*/) override {
+    postgres::create_staging(sql(), table, staging_name(table.name));
+  }
+
+  void insert_from_staging(const TableSchema& table, const TableName& destination) override {
+    TableSchema on_target = table;
+    on_target.name = destination;
+    postgres::insert_from_staging(pipeline_, on_target, staging_name(table.name));
+  }
+
+  void drop_staging(const TableName& table) override {
+    sql().execute("DROP TABLE IF EXISTS " + identifier(staging_name(table)));
+  }
+
+  std::unique_ptr<TableWriter> open_table(const TableSchema& source, const TableName& destination,
+                                          Use use) override {
+    return make_table_writer(pipeline_, bind_table(pipeline_, source, destination, use, is_replica_));
+  }
+
+  void uninstall() override {
+    restore_identities(sql());
+    if (!has_own_table(sql(), "progress")) return;
+    versions().remove();
+    sql().execute("BEGIN");
+    for (const std::string& table : staging_tables(sql(), apply_id_)) sql().execute("DROP TABLE " + table);
+    sql().query("DELETE FROM tandem.records WHERE apply_id = $1", {apply_id_});
+    sql().query("DELETE FROM tandem.progress WHERE apply_id = $1", {apply_id_});
+    drop_shared_tables_if_unused(sql());
+    records_.note_removal();
+    sql().execute("COMMIT");
+  }
+
+ private:
+  // The connection, once everything that was queued has been answered.
+  Connection& sql() { return pipeline_.settle(); }
+
+  Statement position_query() const {
+    return statement("SELECT position FROM tandem.progress WHERE apply_id = $1 AND slot = 0", {apply_id_});
+  }
+
+  VersionTriggers versions() { return {sql(), apply_id_}; }
+
+  std::string scanned(const TableName& table) { return from_of(sql(), {.name = table}); }
+
+  std::string apply_id_;
+  Connection connection_;
+  Pipeline pipeline_{connection_};
+  Records records_{pipeline_};
+  std::unique_ptr<SchemaEditor> editor_ = open_schema_editor(pipeline_);
+  std::unique_ptr<Executor> executor_ = open_executor(pipeline_);
+  std::optional<std::map<TableName, int64_t>> glimpsed_tables_;
+  bool is_replica_ = false;
+  bool in_transaction_ = false;
+  size_t slot_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Target> open_target(const DatabaseUrl& url, const std::string& apply_id,
+                                    const std::stop_token& stop) {
+  return std::make_unique<PostgresTarget>(url, apply_id, stop);
+}
+
+}  // namespace tandem::postgres

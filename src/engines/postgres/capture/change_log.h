@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "connector/source.h"
+#include "engines/postgres/client/connection.h"
+#include "engines/postgres/installed/logged_tables.h"
+
+namespace tandem::postgres {
+
+// Where a capture finds its source's changes: in the server's own log, or in a table that triggers fill.
+// Whatever is not described here is as in Source.
+class ChangeLog {
+ public:
+  virtual ~ChangeLog() = default;
+
+  // With `may_take_all`, event triggers keep every table fit to be logged.
+  // Returns the tables that it has to wait for, as in Following::put_off.
+  virtual std::vector<std::string> create(bool may_take_all) = 0;
+  // A format() of the SQL that has the table %1$s logged.
+  virtual std::string joining() const = 0;
+  // Throws if what holds the list of tables has gone.
+  virtual void verify_list() = 0;
+  virtual Following set_tables(const WantedTables& wanted) = 0;
+  virtual void verify(const Checkpoint& resume) = 0;
+  virtual bool has_changes(const Checkpoint& resume, Position goal) = 0;
+  virtual std::optional<HeldLog> held() = 0;
+  virtual std::vector<std::string> installed_objects() = 0;
+  virtual Checkpoint hold() = 0;
+  virtual std::unique_ptr<LogReader> read(const Checkpoint& resume) = 0;
+  virtual Position mark() = 0;
+  virtual std::unique_ptr<Snapshot> take_snapshot() = 0;
+  virtual void release() = 0;
+  // After release(). The shared tables stay.
+  virtual void remove() = 0;
+};
+
+// Each of these must outlive the log.
+struct LogAccess {
+  const DatabaseUrl& url;
+  Connection& connection;
+  const CaptureSetup& setup;
+  const std::stop_token& stop;
+};
+
+std::unique_ptr<ChangeLog> open_slot_log(const LogAccess& access);
+std::unique_ptr<ChangeLog> open_trigger_log(const LogAccess& access);
+
+}  // namespace tandem::postgres

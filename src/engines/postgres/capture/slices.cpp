@@ -1,0 +1,84 @@
+#include "engines/postgres/capture/slices.h"
+
+#include <algorithm>
+
+#include "base/bytes.h"
+#include "base/log.h"
+#include "base/units.h"
+#include "engines/postgres/client/sql.h"
+
+namespace tandem::postgres {
+namespace {
+
+constexpr uint64_t smallest_slice_bytes = 2 * mebibyte;
+constexpr uint64_t smallest_split_bytes = 16 * mebibyte;
+constexpr uint64_t largest_first_slice_bytes = 16 * mebibyte;
+// Two copies of the slot must not take the last places, which somebody else may count on.
+constexpr int64_t fewest_spare_slots = 4;
+constexpr uint64_t usual_slice_bytes = 256 * mebibyte;
+// The server spools a slice, so this bounds its temporary files.
+constexpr uint64_t largest_slice_bytes = 4 * gibibyte;
+
+// Both buffers are faster when they are small enough to be reused. A role whose temporary files are limited
+// spools in memory for longer. They are set apart from the decoding: up to PostgreSQL 15, a transaction that
+// has changed a setting goes through all settings for each commit that it decodes.
+constexpr const char* decoding_settings = R"(
+  SELECT set_config('work_mem', CASE current_setting('temp_file_limit') WHEN '-1' THEN '4MB' ELSE '128MB' END, false),
+         set_config('logical_decoding_work_mem',
+                    least(pg_size_bytes(current_setting('logical_decoding_work_mem')) / 1024, 2048)::text, false))";
+
+// One row of COPY's binary format with one field. Empty for the trailer.
+std::string_view unwrap_copy_row(std::string_view data) {
+  ByteReader in(data, "a slice of PostgreSQL's log");
+  if (data.starts_with(copy_signature)) {
+    in.bytes(copy_signature.size() + 4);
+    in.bytes(in.fixed<uint32_t>());
+  }
+  if (in.fixed<int16_t>() == -1) return {};
+  return in.bytes(in.fixed<uint32_t>());
+}
+
+}  // namespace
+
+std::deque<Position> plan_slices(const SlotState& slot, Position reached, bool is_first) {
+  const uint64_t backlog = slot.log_end.ordinal - reached.ordinal;
+  const uint64_t read_again = reached.ordinal - slot.restart.ordinal;
+  // An old open transaction pins the restart position. Slices then grow, to keep the total work linear.
+  const uint64_t most = std::clamp(2 * read_again, usual_slice_bytes, largest_slice_bytes);
+  const bool pays = backlog >= smallest_slice_bytes && read_again <= 4 * std::min(backlog, most);
+  if (!pays && !slot.would_be_synchronous) return {};
+  const uint64_t size = backlog < most + most / 2 ? backlog : most;
+  const auto after = [&](uint64_t bytes) {
+    return Position{reached.ordinal + bytes, Position::Notation::lsn};
+  };
+
+  // Apply has nothing to do until the first slice is decoded, so that one is short, and the second is to be
+  // there when it is done. A large transaction would only be cut in pieces and decoded again.
+  const bool has_small_transactions = (backlog + read_again) / (slot.transactions + 1) < 64 * kibibyte;
+  const bool splits = is_first && has_small_transactions && size >= smallest_split_bytes &&
+                      read_again < size && slot.spare_slots >= fewest_spare_slots;
+  if (!splits) return {after(size)};
+  const uint64_t first = std::min(size / 8, largest_first_slice_bytes);
+  return {after(first), after(first * 7 / 2), after(size)};
+}
+
+Slice::Slice(const DatabaseUrl& url, const std::stop_token& stop, const Slot& slot,
+             std::optional<Position> start, Position end)
+    : connection_(url, stop), end_(end), is_from_copy_(start.has_value()) {
+  log::debug("reading the log up to {} as one slice{}", end.to_string(),
+             start ? ", from a copy of the slot" : "");
+  connection_.execute(decoding_settings);
+  connection_.start(fmt::format("{}COPY (SELECT data FROM {}) TO STDOUT (FORMAT binary)",
+                                start ? slot.statements_to_copy(*start) : "",
+                                start ? slot.peek_at_copy(*start, end) : slot.peek(end)));
+}
+
+std::optional<std::string_view> Slice::receive(Duration patience) {
+  while (true) {
+    const auto data = connection_.receive(patience);
+    if (!data || data->empty()) return data;
+    if (const std::string_view message = unwrap_copy_row(*data); !message.empty()) return message;
+  }
+}
+
+}  // namespace tandem::postgres

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <stop_token>
+#include <string_view>
+
+#include "engines/postgres/client/connection.h"
+#include "engines/postgres/client/slot.h"
+
+namespace tandem::postgres {
+
+// Where each slice ends, in order. None if the protocol is the better way. `is_first` says that no slice came
+// just before.
+std::deque<Position> plan_slices(const SlotState& slot, Position reached, bool is_first);
+
+// A stretch of the log, decoded through SQL on a connection of its own. The server starts at once.
+class Slice {
+ public:
+  // With a `start`, it is decoded from a temporary copy of the slot, so that another slice can be decoded
+  // meanwhile. Without, it starts where the slot stands.
+  Slice(const DatabaseUrl& url, const std::stop_token& stop, const Slot& slot, std::optional<Position> start,
+        Position end);
+
+  Position end() const { return end_; }
+  bool is_from_copy() const { return is_from_copy_; }
+  // Nothing arrives before all is decoded.
+  void wait_until_decoded() { connection_.last_result(); }
+  // As Connection::receive(), but with one message of pgoutput's.
+  std::optional<std::string_view> receive(Duration patience);
+
+ private:
+  Connection connection_;
+  Position end_;
+  bool is_from_copy_;
+};
+
+}  // namespace tandem::postgres

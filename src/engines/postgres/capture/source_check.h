@@ -1,0 +1,19 @@
+#pragma once
+
+#include <vector>
+
+#include "connector/source.h"
+#include "engines/postgres/client/connection.h"
+
+namespace tandem::postgres {
+
+// As Source::unlogged_data().
+std::vector<std::string> list_unlogged_data(Connection& connection, const std::vector<SourceTable>& left_out);
+
+// As Source::check().
+void check_source(Connection& connection, const CaptureSetup& setup, const std::vector<SourceTable>& tables,
+                  bool installed, Findings& findings);
+
+void check_standby(Connection& primary, Connection& standby, Findings& findings);
+
+}  // namespace tandem::postgres

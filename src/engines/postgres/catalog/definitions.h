@@ -1,0 +1,56 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engines/postgres/client/connection.h"
+#include "model/schema_change.h"
+
+namespace tandem::postgres {
+
+// A definition is a flat jsonb object. An *owner* is the schema, extension, type, function, relation or other
+// object that something is, or is part of.
+
+// The catalogs of the owners that few databases have many of.
+constexpr std::array<std::string_view, 18> rare_catalogs = {"pg_extension",
+                                                            "pg_collation",
+                                                            "pg_operator",
+                                                            "pg_opfamily",
+                                                            "pg_opclass",
+                                                            "pg_cast",
+                                                            "pg_transform",
+                                                            "pg_default_acl",
+                                                            "pg_conversion",
+                                                            "pg_language",
+                                                            "pg_am",
+                                                            "pg_event_trigger",
+                                                            "pg_ts_parser",
+                                                            "pg_ts_template",
+                                                            "pg_ts_dict",
+                                                            "pg_ts_config",
+                                                            "pg_foreign_data_wrapper",
+                                                            "pg_foreign_server"};
+
+// Wraps one of definition_sql.h's queries, so that each body has its id and no NULL.
+std::string with_whole_bodies(std::string_view query);
+// An SQL array of every owner.
+std::string all_owners();
+// SQL for the text in which a definition travels, after `letter`.
+std::string as_text(char letter, std::string_view body);
+
+// In such a text, each letter is followed by quoted keys and values.
+struct Passage {
+  char letter = 0;
+  std::map<std::string, std::string> facts;
+
+  Definition definition() const& { return Passage(*this).definition(); }
+  Definition definition() &&;
+};
+std::vector<Passage> read_passages(std::string_view text);
+
+std::vector<Definition> read_definitions(Connection& connection, std::string_view owners);
+
+}  // namespace tandem::postgres

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "connector/source.h"
+#include "engines/postgres/client/connection.h"
+
+namespace tandem::postgres {
+
+// As Source::list_key_sequences().
+std::vector<KeySequence> list_key_sequences(Connection& connection);
+
+}  // namespace tandem::postgres

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/clock.h"
+#include "engines/postgres/client/result.h"
+#include "model/settings/database_url.h"
+
+namespace tandem::postgres {
+
+// A connection with encoding, time zone, styles and search path pinned. No call blocks for long after
+// a stop is requested: it throws Stopped, and closing then cancels the statement. For one thread.
+class Connection {
+ public:
+  enum class Mode { sql, replication };
+
+  Connection(const DatabaseUrl& url, std::stop_token stop, Mode mode = Mode::sql, Duration grace = {});
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+  ~Connection();
+
+  // Like 150004.
+  int version() const { return PQserverVersion(handle()); }
+  std::string user() const { return PQuser(handle()); }
+  std::string database() const { return PQdb(handle()); }
+  // UTF8, or SQL_ASCII for a database whose bytes have no known meaning.
+  std::string encoding() const { return PQparameterStatus(handle(), "client_encoding"); }
+  // No less than the network takes for a question and its answer.
+  Duration round_trip() const { return round_trip_.value_or(Duration(0)); }
+  bool is_pooled() const { return is_pooled_; }
+  bool in_transaction() const { return PQtransactionStatus(handle()) != PQTRANS_IDLE; }
+
+  // Any number of statements. Returns the last result, or the one that starts a COPY.
+  Result execute(const std::string& statements);
+  // The two halves of execute().
+  void start(const std::string& statements);
+  Result last_result();
+  // One statement with text parameters.
+  Result query(const std::string& statement, const std::vector<std::string>& parameters);
+  // Throws if a GRANT or REVOKE among the last statements had no effect, of which the server only warns.
+  void require_privileges_changed() const;
+  // For a setting that this server or role may lack. Not inside a transaction.
+  bool try_to_set(const std::string& assignment);
+  // In one round trip, if the setting is there. `statements` may run twice.
+  bool execute_and_try_to_set(const std::string& statements, const std::string& assignment);
+
+  // The next row or message of a COPY from the server, valid until the next call. Nothing if none came
+  // within `patience`; empty once the COPY has ended well.
+  std::optional<std::string_view> receive(Duration patience);
+  void send(std::string_view data);
+  // Ends a COPY to the server. Its outcome is the last_result().
+  void end_sending();
+
+  // From now on, a requested stop takes effect only after this long.
+  void allow_after_stop(Duration grace) { grace_ = grace; }
+
+  // For Pipeline.
+  PGconn* handle() const { return connection_.get(); }
+  void flush();
+  // Null between the results of two statements.
+  Result next_result();
+  [[noreturn]] void fail() const;
+
+ private:
+  struct Unpinned {};
+  Connection(const DatabaseUrl& url, std::stop_token stop, Unpinned tag);
+
+  void connect(const DatabaseUrl& url, Mode mode);
+  void look_for_pooler(const DatabaseUrl& url);
+  void pin_settings();
+  bool wait(short events, Duration patience);
+  void check_stop();
+
+  std::unique_ptr<PGconn, void (*)(PGconn*)> connection_{nullptr, PQfinish};
+  std::unique_ptr<char, void (*)(void*)> received_{nullptr, PQfreemem};
+  std::stop_token stop_;
+  Duration grace_;
+  std::optional<Duration> round_trip_;
+  std::optional<Duration> stop_seen_at_;
+  bool streams_log_;
+  bool is_pooled_ = false;
+  std::string privilege_warning_;
+};
+
+}  // namespace tandem::postgres

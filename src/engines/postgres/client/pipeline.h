@@ -1,0 +1,93 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "engines/postgres/client/connection.h"
+
+namespace tandem::postgres {
+
+struct Statement {
+  struct Parameter {
+    std::optional<std::string> value;
+    bool binary = false;
+    // In place of `value`. Binary, and not copied.
+    std::string_view borrowed;
+  };
+
+  std::string text;
+  std::vector<Parameter> parameters;
+  // Planned once and kept. Not for statements whose best plan depends on their parameters.
+  bool prepared = true;
+
+  // Each returns the placeholder.
+  std::string add_text(std::optional<std::string> value) { return add({std::move(value), false}); }
+  std::string add_binary(std::string value) { return add({std::move(value), true}); }
+
+  std::string add_borrowed(std::string_view value) { return add({std::nullopt, true, value}); }
+
+ private:
+  std::string add(Parameter parameter) {
+    parameters.push_back(std::move(parameter));
+    return "$" + std::to_string(parameters.size());
+  }
+};
+
+// With text parameters.
+Statement statement(std::string text, const std::vector<std::string>& parameters = {});
+
+// Sends statements without waiting for the answers, which are checked later, in order.
+class Pipeline {
+ public:
+  explicit Pipeline(Connection& connection) : connection_(connection) {}
+
+  // `inspect` sees the result and may throw. It runs inside a later call, unless an earlier statement
+  // has failed.
+  void enqueue(const Statement& statement, std::function<void(const Result&)> inspect = {});
+
+  // The result is there once settle() has returned.
+  std::shared_ptr<const Result> ask(const Statement& query);
+  // Asks and settles.
+  std::shared_ptr<const Result> answer(const Statement& query);
+  // Between the first of the one and the last of the other, a question is sent only once.
+  void begin_remembering() { ++rememberers_; }
+  void end_remembering() noexcept;
+  bool is_remembering() const { return rememberers_ > 0; }
+
+  // Ends a COPY that was started on the settled connection. `inspect` runs inside the next call.
+  void end_copy(std::function<void(const Result&)> inspect);
+
+  // Has `work` run at the start of the next enqueue() or settle(), in place of any that was waiting.
+  void before_next_call(std::function<void()> work) { put_off_ = std::move(work); }
+
+  Duration round_trip() const { return connection_.round_trip(); }
+
+  // Waits for every answer, and throws the first failure. Returns the connection, free for other use.
+  Connection& settle();
+
+ private:
+  struct Awaited {
+    std::function<void(const Result&)> inspect;
+    // Set for the preparing of a statement, which must be forgotten if it did not happen.
+    const std::string* prepares = nullptr;
+    std::shared_ptr<Result> answer;
+  };
+
+  const std::string* name_for(const Statement& statement);
+
+  Connection& connection_;
+  std::vector<Awaited> awaited_;
+  // Set while the outcome of a COPY is awaited, and nothing else is.
+  std::function<void(const Result&)> inspect_copy_;
+  std::function<void()> put_off_;
+  size_t rememberers_ = 0;
+  std::unordered_map<std::string, std::shared_ptr<const Result>> remembered_;
+  std::unordered_map<std::string, std::string> prepared_names_;
+  uint64_t names_used_ = 0;
+};
+
+}  // namespace tandem::postgres

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engines/postgres/client/binary_values.h"
+#include "model/table_schema.h"
+#include "model/value.h"
+
+// Between PostgreSQL's text, as pinned connections read and write it, and the model's values.
+namespace tandem::postgres {
+
+// For a base type's oid.
+LogicalType logical_type_of(int64_t type_oid);
+
+// The value views `text`, or `storage` where it had to be decoded.
+Value decode_value(LogicalType type, std::string_view text, std::string& storage);
+
+// Adds what the type's input function reads as `value`, which is neither null nor left out.
+void append_input(std::string& out, const Value& value);
+
+// Adds one line of COPY's text format. A large value is not added whole: `out` goes to `send` and is emptied
+// meanwhile, if that is given.
+void append_copy_line(std::string& out, Row row, const std::function<void(std::string_view)>& send = {});
+
+class CopyLineDecoder {
+ public:
+  explicit CopyLineDecoder(const TableSchema& table);
+  // The row views `line` and this decoder.
+  Row decode(std::string_view line);
+
+ private:
+  const TableSchema& table_;
+  std::vector<Value> values_;
+  std::vector<std::string> unescaped_;
+  std::vector<std::string> decoded_;
+};
+
+// A one-dimensional array in binary form, which needs no escaping.
+class ArrayParameter {
+ public:
+  explicit ArrayParameter(size_t elements, BinaryType type = BinaryType::text);
+  // A value that was not sent becomes NULL. False if it has no binary form; a text[] takes any.
+  bool add(const Value& value);
+  std::string take() { return std::move(bytes_); }
+
+ private:
+  BinaryType type_;
+  std::string bytes_;
+};
+
+}  // namespace tandem::postgres

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "engines/postgres/client/connection.h"
+#include "model/table_schema.h"
+#include "model/version.h"
+
+namespace tandem::postgres {
+
+// A session with this setting is Tandem's, and writes versions itself.
+constexpr std::string_view applying_setting = "tandem.applying";
+
+TableName version_table(const TableSchema& table);
+
+// The triggers that give each write to a multi-writer table a version, as one stage needs them. A trigger
+// stays for as long as any stage on the database does.
+class VersionTriggers {
+ public:
+  // `connection` must outlive it.
+  VersionTriggers(Connection& connection, std::string stage_id)
+      : connection_(connection), stage_id_(std::move(stage_id)) {}
+
+  // Makes `tables` exactly the stage's. Returns those that were locked, and are still to do. Outside a
+  // transaction, and after the shared tables are installed.
+  std::vector<TableName> keep(const std::vector<TableSchema>& tables, const Site& site);
+  // Throws if a table stays locked.
+  void remove();
+  bool has_any();
+
+ private:
+  bool has_right_key(const TableSchema& table);
+  bool is_installed(const TableSchema& table, const Site& site);
+  void install(const TableSchema& table, const Site& site);
+  bool drop_unused();
+
+  Connection& connection_;
+  std::string stage_id_;
+  // Two setups may call a database by different names, and must not keep overruling each other.
+  bool has_set_site_ = false;
+};
+
+}  // namespace tandem::postgres

@@ -1,0 +1,247 @@
+// Rewrites definitions for a mapping. Their SQL is as the server prints it with an empty search path:
+// keywords are in capitals, and every table has its schema.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/sql_tokens.h"
+#include "engines/postgres/catalog/catalog.h"
+#include "engines/postgres/postgres.h"
+#include "engines/postgres/client/sql.h"
+
+namespace tandem::postgres {
+namespace {
+
+using Kind = ObjectKind;
+
+TableAliases own_aliases(const TableName& name) {
+  TableAliases aliases;
+  add_alias(aliases, name);
+  return aliases;
+}
+
+bool is_name(const SqlToken& token) {
+  const char first = token.text.front();
+  return first == '"' || first == '_' ||
+         (first >= 'a' && first <= 'z' && token.text != "true" && token.text != "false");
+}
+
+// Functions, types, collations, operator classes and options have names too.
+bool is_column(const SqlEditor& sql, size_t at) {
+  const std::vector<SqlToken>& tokens = sql.tokens();
+  if (!is_name(tokens[at]) || sql.is(at + 1, ".") || (sql.is(at + 1, "(") && !tokens[at + 1].after_space)) {
+    return false;
+  }
+  if (at == 0) return true;
+  for (const std::string_view before : {".", ":", ")", "using", "collate"}) {
+    if (sql.is(at - 1, before)) return false;
+  }
+  const bool is_option = sql.is(at + 1, "=") && !tokens[at + 1].after_space;
+  return !is_name(tokens[at - 1]) && !is_option && !sql.is(at - 2, "extract");
+}
+
+class Remapper {
+ public:
+  Remapper(const Definition& object, const SchemaMap& map) : from_(object), to_(object), map_(map) {
+    if (object.belongs_to_table()) fate_ = map(object.table, object.aliases);
+  }
+
+  std::vector<Definition> remap() {
+    if (from_.belongs_to_table()) {
+      if (fate_.is_flattened && !from_.has_logged_rows && from_.kind != Kind::sequence) return {};
+      to_.table = fate_.name;
+      to_.aliases = fate_.aliases;
+      if (from_.kind != Kind::sequence) to_.name = fate_.name;
+    }
+    if (fate_.is_mapped) {
+      for (const char* fact :
+           {"parent_index", "constraint", "replica_identity", "of_type", "of_type_id", "typed"})
+        to_.facts.erase(fact);
+    }
+    if (fate_.is_merged) {
+      for (const char* fact : {"inherited", "is_partition"}) to_.facts.erase(fact);
+    }
+    if (!remap_by_kind()) return {};
+    if (to_.has("schema_id") && to_.name.schema != from_.name.schema) {
+      to_.facts["schema_id"] = "of " + to_.name.schema;
+    }
+    std::vector<Definition> objects = {to_};
+    if (from_.kind == Kind::table && fate_.is_mapped) add_additions(objects);
+    return objects;
+  }
+
+ private:
+  // These return false if nothing is left of it.
+  bool remap_by_kind() {
+    switch (from_.kind) {
+      case Kind::sequence: return remap_sequence();
+      case Kind::table: return remap_table();
+      case Kind::column: return remap_column();
+      case Kind::default_value: return rename_column(false) && remap_default();
+      case Kind::not_null: return rename_column(false) && !(fate_.is_mapped && from_.has("not_valid"));
+      case Kind::parent: return remap_parent();
+      case Kind::constraint: return remap_constraint();
+      case Kind::index: return remap_index();
+      case Kind::policy: return remap_policy();
+      // Its function names tables and columns in ways that cannot be followed.
+      case Kind::trigger:
+      case Kind::rule: return !fate_.is_mapped;
+      default: return true;
+    }
+  }
+
+  TableName sequence_name(const TableName& name) const {
+    const bool is_named_after_table =
+        name.schema == from_.table.schema && name.name.starts_with(from_.table.name + "_");
+    if (!is_named_after_table && !from_.has("identity")) return map_(name, own_aliases(name)).name;
+    return {fate_.name.schema, renamed_part(name.name, from_.table, fate_.name)};
+  }
+
+  bool remap_sequence() {
+    to_.name = sequence_name(from_.name);
+    if (!from_.belongs_to_table()) return true;
+    const ColumnFate column = fate_.column(from_.fact("column"));
+    to_.facts["column"] = column.name.value_or("");
+    return column.name && !column.is_set && !fate_.is_merged;
+  }
+
+  bool remap_table() {
+    if (fate_.is_mapped) to_.facts[mapped_fact] = "true";
+    if (from_.has("partition_by")) rewrite("partition_by");
+    return true;
+  }
+
+  bool rename_column(bool may_be_set) {
+    const ColumnFate column = fate_.column(from_.part);
+    to_.part = column.name.value_or("");
+    return column.name && (may_be_set || !column.is_set);
+  }
+
+  bool remap_column() {
+    const ColumnFate column = fate_.column(from_.part);
+    if (from_.has("generated")) return rename_column(true) && rewrite("expression") && !reads_set_column_;
+    if (!column.type.empty() && column.type != from_.fact("type")) {
+      to_.facts["type"] = column.type;
+      to_.facts.erase("collation");
+    }
+    if (!column.type.empty()) to_.facts["type_id"] = column.type;
+    if (column.is_set || !column.type.empty()) to_.facts.erase("first_value");
+    return rename_column(true);
+  }
+
+  bool remap_default() {
+    SqlEditor sql(from_.fact("expression"), SqlFlavour::standard);
+    for (size_t at = 2; at < sql.tokens().size(); ++at) {
+      if (!sql.is(at - 2, "nextval") || sql.tokens()[at].text.front() != '\'') continue;
+      if (fate_.is_merged) return false;
+      const std::string written = sql.tokens()[at].unquoted();
+      const std::vector<SqlToken> parts = tokenize_sql(written, SqlFlavour::standard);
+      const TableName name{parts.size() == 3 ? parts[0].unquoted() : "",
+                           parts.size() == 3 ? parts[2].unquoted() : ""};
+      if (parts.size() == 3 && sequence_name(name) != name) {
+        sql.replace(at, at, literal(identifier(sequence_name(name))));
+      }
+    }
+    to_.facts["expression"] = sql.text();
+    return true;
+  }
+
+  bool remap_parent() {
+    const TableName parent{from_.fact("parent_schema"), from_.fact("parent")};
+    TableAliases aliases = own_aliases(parent);
+    const auto above = std::ranges::find(from_.aliases.qualified, parent.to_string());
+    if (above != from_.aliases.qualified.end()) {
+      aliases.qualified.assign(above, from_.aliases.qualified.end());
+    }
+    const TableName name = map_(parent, aliases).name;
+    to_.facts["parent_schema"] = name.schema;
+    to_.facts["parent"] = name.name;
+    return !fate_.is_merged;
+  }
+
+  bool remap_constraint() {
+    to_.part = renamed_part(from_.part, from_.table, fate_.name);
+    if (!rewrite("definition")) return false;
+    if (from_.fact("type") == "p") return fate_.additions({}).key.empty();
+    return !reads_set_column_ && !fate_.is_merged;
+  }
+
+  bool remap_index() {
+    to_.part = renamed_part(from_.part, from_.table, fate_.name);
+    if (!rewrite("definition")) return false;
+    if (reads_set_column_ || fate_.is_merged) to_.facts.erase("unique");
+    return true;
+  }
+
+  // One that cannot be carried over must show no more rows than it did.
+  bool remap_policy() {
+    if (rewrite("definition") && !reads_set_column_) return true;
+    to_.facts["definition"] = "AS RESTRICTIVE USING (false)";
+    return from_.fact("definition").starts_with("AS RESTRICTIVE");
+  }
+
+  // Returns false if it needs a column that is left out, or refers to a merged table.
+  bool rewrite(const std::string& fact) {
+    SqlEditor sql(from_.fact(fact), SqlFlavour::standard);
+    const std::vector<SqlToken>& tokens = sql.tokens();
+    TableFate owner = fate_;
+    bool has_begun = from_.kind == Kind::column;
+    for (size_t at = 0; at < tokens.size(); ++at) {
+      has_begun = has_begun || sql.is(at, "(");
+      if (tokens[at].text == "DELETE") owner = fate_;
+      if (tokens[at].text == "REFERENCES" && sql.is(at + 2, ".")) {
+        const TableName name{tokens[at + 1].unquoted(), tokens[at + 3].unquoted()};
+        owner = map_(name, own_aliases(name));
+        if (owner.is_merged) return false;
+        if (owner.name != name) sql.replace(at + 1, at + 3, identifier(owner.name));
+      }
+      if (!has_begun || !owner.is_mapped || !is_column(sql, at)) continue;
+      const ColumnFate column = owner.column(tokens[at].unquoted());
+      if (!column.name) return false;
+      reads_set_column_ = reads_set_column_ || column.is_set;
+      if (*column.name != tokens[at].unquoted()) sql.replace(at, at, identifier(*column.name));
+    }
+    to_.facts[fact] = sql.text();
+    return true;
+  }
+
+  void add_additions(std::vector<Definition>& objects) const {
+    constexpr int after_every_column = 10'000;
+    const Additions additions = fate_.additions({});
+    const auto add = [&](Kind kind, const std::string& part, std::map<std::string, std::string> facts) {
+      Definition& object = objects.emplace_back(to_);
+      object.kind = kind;
+      object.id = fmt::format("{}+{}", to_.id, part);
+      object.part = part;
+      object.facts = std::move(facts);
+      if (to_.has("is_partition")) object.facts["inherited"] = "true";
+    };
+    for (const Column& column : additions.columns) {
+      add(Kind::column, column.name,
+          {{"type", column.native_type},
+           {"type_id", column.native_type},
+           {"number", std::to_string(after_every_column + objects.size())}});
+    }
+    if (additions.key.empty()) return;
+    const std::string columns =
+        join(additions.key, ", ", [](const std::string& name) { return identifier(name); });
+    add(Kind::constraint, renamed_part("_pkey", {}, to_.name),
+        {{"type", "p"}, {"definition", fmt::format("PRIMARY KEY ({})", columns)}});
+    if (fate_.is_merged) objects.back().facts[shared_key_fact] = "true";
+  }
+
+  const Definition& from_;
+  Definition to_;
+  const SchemaMap& map_;
+  TableFate fate_;
+  bool reads_set_column_ = false;
+};
+
+}  // namespace
+
+std::vector<Definition> remap(const Definition& object, const SchemaMap& map) {
+  return Remapper(object, map).remap();
+}
+
+}  // namespace tandem::postgres

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "connector/change_probe.h"
+#include "engines/postgres/client/session.h"
+
+namespace tandem::postgres {
+
+// `session` must outlive it.
+std::unique_ptr<Scout> open_scout(Session& session);
+
+}  // namespace tandem::postgres

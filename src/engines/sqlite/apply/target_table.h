@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "connector/table_writer.h"
+#include "engines/sqlite/catalog/catalog.h"
+#include "engines/sqlite/catalog/foreign_keys.h"
+
+namespace tandem::sqlite {
+
+// A table on the target, matched up with one source schema. In its SQL, a column's old value is the
+// parameter with the column's number, from 1.
+struct TargetTable {
+  std::string column_name(size_t column) const { return identifier(source.columns[column].name); }
+
+  TableSchema source;
+  // Ready for SQL, like the rowid's, which is empty if there is none.
+  std::string name;
+  std::string rowid;
+  TableLayout layout;
+  // Conditions that let SQLite use the key's index or, without a key, some unique index.
+  std::vector<std::string> lookup;
+  // For each of the layout's unique keys, and of its unchecked constraints.
+  std::vector<std::vector<std::string>> unique_lookups;
+  std::vector<ForeignKey> foreign_keys;
+};
+
+// As Target::open_table().
+TargetTable bind_table(Database& database, const TableSchema& source, const TableName& destination, Use use);
+
+}  // namespace tandem::sqlite

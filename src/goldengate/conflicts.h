@@ -1,0 +1,22 @@
+#pragma once
+
+#include "goldengate/selection.h"
+
+namespace tandem::ogg {
+
+// Each reads the parentheses after its keyword, and throws Untranslatable before it changes anything.
+void read_resolve_conflict(Cursor list, const Spelling& spelling, Resolution& resolution, Findings& findings);
+void read_compare_columns(Cursor list, const Spelling& spelling, Resolution& resolution, Findings& findings);
+
+// What REPERROR asks for: a rule, or with none that the apply stops or parks.
+struct ErrorResponse {
+  bool is_default = false;
+  bool goes_on = false;
+  std::vector<ConflictKind> kinds;
+};
+ErrorResponse read_error_response(Cursor& cursor);
+
+// Adds a rule for those of the kinds that have none yet.
+void resolve_remaining(Resolution& resolution, std::vector<ConflictKind> kinds, Method method);
+
+}  // namespace tandem::ogg

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "goldengate/syntax/statements.h"
+
+namespace tandem::ogg {
+
+// Either may be empty.
+struct Login {
+  // What tells its database from others: a data source, an alias or a SID. It is never shown.
+  std::string database;
+  std::string user;
+};
+
+struct Host {
+  // Empty if it is not known.
+  std::string name;
+  uint16_t port = 7809;
+};
+
+// USERID, USERIDALIAS, SOURCEDB and TARGETDB. Throws Untranslatable if that is no database.
+void read_login(const Statement& statement, const Secrets& secrets, Login& login, Findings& findings);
+Host read_host(const Statement& statement, const Secrets& secrets, Findings& findings);
+// In one spelling, so that paths can be compared.
+std::string read_trail(Cursor& cursor);
+
+}  // namespace tandem::ogg

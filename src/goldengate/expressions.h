@@ -1,0 +1,40 @@
+#pragma once
+
+#include <vector>
+
+#include "goldengate/syntax/statements.h"
+#include "goldengate/syntax/term.h"
+
+namespace tandem::ogg {
+
+// Translates the expressions of one TABLE or MAP statement.
+class ExpressionReader {
+ public:
+  // What a plain column name stands for: the row of a subset, one image of a change, or a map's input.
+  enum class Image { row, before, after, mapped };
+
+  ExpressionReader(const Statement& statement, Findings& findings);
+
+  // Stops before a comma or the end. Throws Untranslatable.
+  Term read(Cursor& cursor, Image image);
+  // Of the last expression.
+  const std::vector<Name>& columns() const { return columns_; }
+
+ private:
+  // `is_value` says that a constant would be usual in this place.
+  Term read_joined(Cursor& cursor, Term::Binding binding, bool is_value);
+  Term read_comparison(Cursor& cursor, bool is_value);
+  Term read_operand(Cursor& cursor, bool is_value);
+  Term read_call(Cursor& cursor);
+  Term read_column(Cursor& cursor, Image image);
+  bool is_text(const Token& token, bool is_value);
+
+  Findings& findings_;
+  // Before release 12, double quotes marked text and not names.
+  bool quotes_are_names_;
+  Image image_ = Image::row;
+  std::vector<Name> columns_;
+  size_t depth_ = 0;
+};
+
+}  // namespace tandem::ogg

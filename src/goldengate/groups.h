@@ -1,0 +1,71 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "goldengate/connections.h"
+#include "goldengate/selection.h"
+#include "goldengate/syntax/statements.h"
+
+namespace tandem::ogg {
+
+struct PlacedName {
+  Place place;
+  ObjectName name;
+};
+
+// What an Extract writes to one trail, or all that a Replicat applies.
+struct Flow {
+  Place place;
+  std::string trail;
+  bool is_remote = false;
+  Host host;
+  std::vector<Selection> selections;
+  std::vector<PlacedName> exclusions;
+  std::vector<PlacedName> sequences;
+};
+
+enum class DdlChoice { unsaid, all, filtered };
+
+// An Extract or a Replicat.
+struct Group {
+  enum class Kind { extract, pump, replicat };
+
+  Kind kind = Kind::extract;
+  // In lower case.
+  std::string name;
+  Place place;
+  Login login;
+  // Never empty.
+  std::vector<Flow> flows = {{}};
+  DdlChoice ddl = DdlChoice::unsaid;
+  bool parks = false;
+  bool forwards = true;
+  bool reads_log = false;
+  bool is_initial_load = false;
+  // The users whose transactions it leaves out.
+  std::vector<std::pair<Place, std::string>> excluded_users;
+  // The line for which all of its tables are held back.
+  std::optional<Place> held_back_by;
+};
+
+// What the files say, before it is put together.
+struct Installation {
+  std::vector<Group> groups;
+  // From ADD EXTRACT and ADD REPLICAT commands, by the name of the group that reads the trail.
+  std::map<std::string, std::string> trails_read;
+  std::set<std::string> initial_loads;
+  // Those of USERID, in lower case. They are never shown.
+  std::set<std::string> own_users;
+  // A line outside any group that could be about all of them.
+  std::optional<Place> held_back_by;
+  size_t object_statements = 0;
+  size_t wildcard_statements = 0;
+};
+
+void read_groups(const std::vector<Statement>& file, const Spelling& spelling, const Secrets& secrets,
+                 Installation& installation, Findings& findings);
+
+}  // namespace tandem::ogg

@@ -1,0 +1,78 @@
+#include "goldengate/import.h"
+
+#include <algorithm>
+
+#include "config/config.h"
+#include "goldengate/databases.h"
+#include "goldengate/syntax/expansion.h"
+#include "goldengate/planning.h"
+#include "goldengate/writing.h"
+
+namespace tandem::ogg {
+namespace {
+
+constexpr size_t largest_import_bytes = mebibyte;
+
+Installation read_installation(FileSystem& files, std::vector<std::string> paths, const Spelling& spelling,
+                               Findings& findings) {
+  std::ranges::sort(paths);
+  // All passwords must be known before anything is taken from a file.
+  Secrets secrets;
+  Expander expander(files, secrets);
+  std::map<std::string, std::vector<Token>> tokens;
+  std::set<std::string> seen;
+  for (const std::string& path : paths) {
+    if (seen.insert(absolute_path(path)).second) tokens[path] = expander.expand_file(path);
+  }
+  Installation installation;
+  for (const auto& [path, some] : tokens) {
+    if (!expander.has_included(path))
+      read_groups(split_statements(some), spelling, secrets, installation, findings);
+  }
+  if (installation.groups.empty()) {
+    throw usage_error("the files have no EXTRACT or REPLICAT line",
+                      "name the parameter files of those groups, such as dirprm/*.prm");
+  }
+  const auto is_idle = [](const Group& group) {
+    return !group.held_back_by &&
+           std::ranges::all_of(group.flows, [](const Flow& flow) { return flow.selections.empty(); });
+  };
+  if (installation.object_statements == 0 && std::ranges::all_of(installation.groups, is_idle)) {
+    throw refusal_at(installation.groups.front().place, "no group has a TABLE or MAP statement",
+                     "see that the files are whole");
+  }
+  return installation;
+}
+
+// Without its URLs, since the environment may not be ready for them.
+void require_parsable(Plan plan) {
+  for (PlannedDatabase& database : plan.databases)
+    database.url = {"postgresql", "postgresql:///" + database.name};
+  try {
+    parse_config(write_config(plan, {}), "the imported config");
+  } catch (const Error& error) {
+    throw Error(ErrorKind::bug, error.what());
+  }
+}
+
+}  // namespace
+
+Import import_parameter_files(FileSystem& files, const ImportOptions& options) {
+  const Spelling spelling(options.source ? options.source->engine : "");
+  Findings findings;
+  Installation installation = read_installation(files, options.files, spelling, findings);
+  move_to_public_schema(installation, options, findings);
+  const Plan plan = plan_stages(link_groups(installation, findings), options, spelling, findings);
+
+  Import import{.findings = findings.in_order(), .variables = variables_of(plan)};
+  import.config = write_config(plan, import.findings);
+  if (import.config.size() > largest_import_bytes) {
+    throw usage_error(
+        fmt::format("the config would be larger than {}, its limit", format_size(largest_import_bytes)),
+        "use wildcards in place of long lists, or import fewer files at a time");
+  }
+  require_parsable(plan);
+  return import;
+}
+
+}  // namespace tandem::ogg

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+
+#include "goldengate/selection.h"
+#include "goldengate/syntax/statements.h"
+
+namespace tandem::ogg {
+
+// The parameters that hold for each TABLE or MAP after them.
+struct InForce {
+  Name catalog;
+  std::set<std::string> ignored = {"truncate"};
+  // HANDLECOLLISIONS, INSERTALLRECORDS and the like, which NO turns off.
+  std::set<std::string> switches;
+  // By REPERROR.
+  std::set<ConflictKind> discarded;
+};
+
+// Nothing for a statement that sends no rows of its own. Throws Untranslatable only if not even its tables
+// can be told; after any other failure they are held back.
+std::optional<Selection> read_selection(const Statement& statement, const InForce& in_force,
+                                        const Spelling& spelling, Findings& findings);
+
+}  // namespace tandem::ogg

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "goldengate/import.h"
+#include "goldengate/plan.h"
+#include "goldengate/routes.h"
+
+namespace tandem::ogg {
+
+// Makes stages of the hops, all for one host.
+Plan plan_stages(const std::deque<Hop>& hops, const ImportOptions& options, const Spelling& spelling,
+                 Findings& findings);
+
+}  // namespace tandem::ogg

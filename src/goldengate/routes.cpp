@@ -1,0 +1,225 @@
+#include "goldengate/routes.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "base/text.h"
+
+namespace tandem::ogg {
+namespace {
+
+using Hops = std::vector<const Hop*>;
+
+bool writes_any_of(const Flow& writer, const ObjectName& name) {
+  const auto writes_it = [&](const Selection& one) {
+    return one.target ? one.destination().overlaps(name) : one.source.overlaps(name);
+  };
+  return std::ranges::any_of(writer.selections, writes_it);
+}
+
+// How many of a reader's statements get tables from that route.
+size_t statements_fed(const Hop& writer, const Group& reader) {
+  const auto is_fed = [&](const Selection& selection) {
+    for (const Hop* hop = &writer; hop != nullptr; hop = hop->before) {
+      if (!writes_any_of(*hop->flow, selection.source)) return false;
+      if (std::ranges::any_of(hop->flow->selections,
+                              [](const Selection& one) { return one.target.has_value(); }))
+        break;
+    }
+    return true;
+  };
+  size_t count = 0;
+  for (const Flow& flow : reader.flows) count += std::ranges::count_if(flow.selections, is_fed);
+  return count;
+}
+
+bool logins_differ(const Group& one, const Group& other) {
+  return !one.login.database.empty() && !other.login.database.empty() &&
+         one.login.database != other.login.database;
+}
+
+// A pump that filters has no PASSTHRU, and then looks like an Extract with a remote trail.
+bool acts_as_pump(const Group& group, const Installation& installation) {
+  if (installation.trails_read.contains(group.name)) return true;
+  if (group.reads_log || !std::ranges::all_of(group.flows, &Flow::is_remote)) return false;
+  // With just one, a second source would have no reader.
+  const bool has_several_replicats =
+      std::ranges::count(installation.groups, Group::Kind::replicat, &Group::kind) > 1;
+  return std::ranges::any_of(installation.groups, [&](const Group& other) {
+    const auto feeds_it = [&](const Flow& flow) {
+      return !flow.is_remote && statements_fed({&other, &flow}, group) > 0;
+    };
+    return other.kind == Group::Kind::extract && std::ranges::any_of(other.flows, feeds_it) &&
+           (!logins_differ(group, other) || !has_several_replicats);
+  });
+}
+
+template <typename Score>
+void keep_best(Hops& hops, Score score) {
+  std::multimap<size_t, const Hop*, std::greater<>> ranked;
+  for (const Hop* hop : hops) ranked.emplace(score(*hop), hop);
+  hops.clear();
+  for (const auto& [points, hop] : ranked) {
+    if (points == ranked.begin()->first) hops.push_back(hop);
+  }
+}
+
+std::string_view file_name_of(std::string_view trail) { return trail.substr(trail.rfind('/') + 1); }
+
+class Linker {
+ public:
+  Linker(const Installation& installation, Findings& findings)
+      : installation_(installation), findings_(findings) {}
+
+  void add(const Group& group) {
+    Hop hop{.group = &group,
+            .held_back_by = group.held_back_by ? group.held_back_by : installation_.held_back_by};
+    if (group.kind != Group::Kind::extract) link(hop);
+    check_excluded_users(hop);
+    for (const Flow& flow : group.flows) hops_.emplace_back(hop).flow = &flow;
+  }
+
+  std::deque<Hop> finish() { return std::move(hops_); }
+
+ private:
+  void link(Hop& hop) {
+    const Group& group = *hop.group;
+    const Hops candidates = candidates_for(group);
+    const std::string fix =
+        fmt::format("To say which it reads, also give a file with the line ADD {} {}, {} path",
+                    hop.is_replicat() ? "REPLICAT" : "EXTRACT", group.name,
+                    hop.is_replicat() ? "EXTTRAIL" : "EXTTRAILSOURCE");
+    const auto hold_back = [&](const std::string& why) {
+      findings_.needs_hand(group.place, fmt::format("{}, so its tables are held back. {}", why, fix));
+      hop.held_back_by = group.place;
+    };
+    if (candidates.empty()) {
+      const auto could_feed = [&](const Hop& other) {
+        return !other.is_replicat() && other.group->kind != group.kind;
+      };
+      if (std::ranges::any_of(hops_, could_feed)) return hold_back("no trail in these files has its tables");
+      return findings_.note(group.place,
+                            "its Extract is not among the files, so a capture takes these tables "
+                            "straight from the source, without any filter that the Extract has");
+    }
+    hop.before = candidates.front();
+    const auto gives_the_same = [&](const Hop* other) {
+      return source_for(*other, group) == source_for(*hop.before, group);
+    };
+    if (!std::ranges::all_of(candidates, gives_the_same)) {
+      hold_back("it could read the trail of " +
+                join(candidates, " or ", [](const Hop* one) { return one->group->name; }));
+    } else if (hop.is_replicat() && is_pumped(*hop.before) &&
+               !installation_.trails_read.contains(group.name)) {
+      hold_back("no pump passes its tables on");
+    }
+  }
+
+  static const Hop* source_for(const Hop& writer, const Group& reader) {
+    return writer.before != nullptr && is_transparent(writer, reader.flows.front()) ? writer.before : &writer;
+  }
+
+  bool is_pumped(const Hop& writer) const {
+    return std::ranges::any_of(hops_,
+                               [&](const Hop& hop) { return hop.before == &writer && !hop.is_replicat(); });
+  }
+
+  Hops candidates_for(const Group& reader) const {
+    const bool is_pump = reader.kind == Group::Kind::pump;
+    const auto named = installation_.trails_read.find(reader.name);
+    const auto is_named = [&](const Hop& hop) {
+      return named != installation_.trails_read.end() &&
+             file_name_of(hop.flow->trail) == file_name_of(named->second);
+    };
+    Hops hops;
+    for (const Hop& hop : hops_) {
+      const bool is_possible = !is_pump || hop.group->kind == Group::Kind::extract;
+      if (!hop.is_replicat() && (is_named(hop) || (is_possible && statements_fed(hop, reader) > 0)))
+        hops.push_back(&hop);
+    }
+    keep_best(hops, is_named);
+    keep_best(hops, [&](const Hop& hop) { return is_named(hop) && hop.flow->trail == named->second; });
+    // A pump runs beside its Extract, and a Replicat writes to another database.
+    keep_best(hops, [&](const Hop& hop) { return is_pump ? !hop.flow->is_remote : !is_pumped(hop); });
+    keep_best(hops, [&](const Hop& hop) { return logins_differ(*hop.first().group, reader) != is_pump; });
+    keep_best(hops, [&](const Hop& hop) { return statements_fed(hop, reader); });
+    return hops;
+  }
+
+  // Leaving out GoldenGate's own user is what `forward = false` does. Anybody else's work would get through.
+  void check_excluded_users(Hop& hop) {
+    for (const auto& [place, user] : hop.group->excluded_users) {
+      if (installation_.own_users.contains(user)) continue;
+      findings_.needs_hand(place,
+                           "EXCLUDEUSER: no USERID names that user, whose transactions would need a tag "
+                           "(docs/several-writers.md). All tables are held back");
+      hop.held_back_by = place;
+    }
+  }
+
+  const Installation& installation_;
+  Findings& findings_;
+  std::deque<Hop> hops_;
+};
+
+void leave_out_initial_loads(Installation& installation, Findings& findings) {
+  const auto is_load = [&](const Group& group) {
+    return group.is_initial_load || installation.initial_loads.contains(group.name);
+  };
+  if (std::ranges::all_of(installation.groups, is_load)) {
+    return findings.needs_hand(installation.groups.front().place,
+                               "a load ends by itself, and these stages do not: use `tandem run --once`");
+  }
+  for (const Group& group : installation.groups) {
+    if (!is_load(group)) continue;
+    findings.note(group.place,
+                  "this initial load is left out: an apply copies its tables, under its own rules");
+  }
+  std::erase_if(installation.groups, is_load);
+}
+
+}  // namespace
+
+std::deque<Hop> link_groups(Installation& installation, Findings& findings) {
+  leave_out_initial_loads(installation, findings);
+  for (Group& group : installation.groups) {
+    if (group.kind == Group::Kind::extract && acts_as_pump(group, installation))
+      group.kind = Group::Kind::pump;
+  }
+  std::ranges::sort(installation.groups, {},
+                    [](const Group& one) { return std::tie(one.kind, one.name, one.place); });
+  Linker linker(installation, findings);
+  for (const Group& group : installation.groups) linker.add(group);
+  return linker.finish();
+}
+
+bool is_transparent(const Hop& pump, const Flow& reader) {
+  const Flow& flow = *pump.flow;
+  const Flow& writer = *pump.before->flow;
+  const auto ignores_too = [](const Flow& other, const Selection& passed) {
+    return std::ranges::all_of(other.selections, [&](const Selection& one) {
+      return !one.source.overlaps(passed.source) || std::ranges::includes(one.ignored, passed.ignored);
+    });
+  };
+  const auto is_plain = [&](const Selection& one) {
+    return !one.is_held_back && !one.target && one.shape == Shape() &&
+           (one.ignored.empty() || ignores_too(writer, one) || ignores_too(reader, one));
+  };
+  const auto passes = [&](const ObjectName& name) {
+    return std::ranges::any_of(flow.selections,
+                               [&](const Selection& one) { return one.source.covers(name); });
+  };
+  const auto is_idle = [&](const PlacedName& exclusion) {
+    const auto covers_it = [&](const PlacedName& other) { return other.name.covers(exclusion.name); };
+    return std::ranges::any_of(writer.exclusions, covers_it) ||
+           std::ranges::any_of(reader.exclusions, covers_it);
+  };
+  const auto is_passed = [&](const Selection& one) { return passes(one.source); };
+  const auto arrives = [&](const Selection& one) { return passes(one.destination()); };
+  return !pump.held_back_by && std::ranges::all_of(flow.selections, is_plain) &&
+         std::ranges::all_of(flow.exclusions, is_idle) &&
+         (std::ranges::all_of(writer.selections, arrives) ||
+          std::ranges::all_of(reader.selections, is_passed));
+}
+
+}  // namespace tandem::ogg

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "model/settings/conflict_rule.h"
+#include "goldengate/syntax/names.h"
+
+namespace tandem::ogg {
+
+// A map's keys about columns, as the config has them.
+struct Columns {
+  friend bool operator==(const Columns&, const Columns&) = default;
+
+  std::vector<std::string> keep;
+  std::vector<std::string> drop;
+  std::vector<std::pair<std::string, std::string>> rename;
+  std::vector<std::pair<std::string, std::string>> set;
+  std::vector<std::string> key;
+};
+
+// A FILTER for one operation.
+struct ChangeFilter {
+  friend bool operator==(const ChangeFilter&, const ChangeFilter&) = default;
+
+  std::string operation;
+  std::string condition;
+};
+
+// What decides which data a statement lets through.
+struct Shape {
+  friend bool operator==(const Shape&, const Shape&) = default;
+
+  // Empty for all rows.
+  std::string condition;
+  std::vector<ChangeFilter> change_filters;
+  Columns columns;
+};
+
+struct Resolution {
+  // Without their tables.
+  std::vector<ConflictRule> rules;
+  bool needs_old_rows = false;
+};
+
+// One TABLE or MAP statement, with the parameters that were in force there.
+struct Selection {
+  ObjectName destination() const { return target ? target_of(source, *target) : source; }
+
+  Place place;
+  ObjectName source;
+  std::optional<ObjectName> target;
+  Shape shape;
+  // Operations, as rules name them.
+  std::set<std::string> ignored;
+  Resolution resolution;
+  // Part of it could not be translated, so its tables must not flow.
+  bool is_held_back = false;
+};
+
+}  // namespace tandem::ogg

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "goldengate/groups.h"
+#include "goldengate/plan.h"
+
+namespace tandem::ogg {
+
+// What a trail can hold, as far as names tell. A stage may name only that, or `check` would object.
+struct Offer {
+  static Offer of_everything();
+  bool has_table(const ObjectName& name) const;
+  bool has_only_sequences(const ObjectName& name) const;
+
+  std::vector<ObjectName> tables;
+  std::vector<ObjectName> excluded;
+  // Unset for those of its tables.
+  std::optional<std::vector<ObjectName>> sequences;
+  // Operations that it has for no table.
+  std::set<std::string> ignored;
+  bool has_renamed = false;
+  // Some updates are left out, so the old values of later changes may not be the target's.
+  bool lacks_updates = false;
+};
+
+struct StageTranslation {
+  PlannedRules rules;
+  Offer offer;
+  // Patterns of the tables whose conflict rules need whole old rows.
+  std::set<std::string> old_rows;
+  // A FILTER that a copy would pass over.
+  std::optional<Place> filters_inserts;
+};
+
+struct StageOptions {
+  enum class Role { capture, send, apply };
+
+  Role role = Role::capture;
+  // GoldenGate's DDL takes TRUNCATE along.
+  bool has_ddl = false;
+  // A capture then takes only the sequences that SEQUENCE names.
+  bool names_sequences = false;
+  std::optional<Place> held_back_by;
+};
+
+// One stage's worth, or for an apply several if a table has several targets.
+std::vector<StageTranslation> translate_flow(const Flow& flow, const Offer& incoming,
+                                             const StageOptions& options, const Spelling& spelling,
+                                             Findings& findings);
+
+}  // namespace tandem::ogg

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "goldengate/syntax/tokens.h"
+
+namespace tandem::ogg {
+
+// One part of a name. Those of tables may hold the wildcards `*` and `?`.
+struct Name {
+  bool has_wildcard() const { return text.find_first_of("*?") != std::string::npos; }
+  // As PostgreSQL reads it.
+  std::string folded() const;
+  friend bool operator==(const Name& one, const Name& other) { return one.folded() == other.folded(); }
+
+  std::string text;
+  bool is_quoted = false;
+};
+
+struct ObjectName {
+  bool has_wildcard() const { return schema.has_wildcard() || table.has_wildcard(); }
+  // Whether it names all that `other` does, and whether it names any of that.
+  bool covers(const ObjectName& other) const;
+  bool overlaps(const ObjectName& other) const;
+  // For messages.
+  std::string to_string() const;
+
+  // Empty if there is none.
+  Name catalog;
+  Name schema;
+  Name table;
+};
+
+// These throw Untranslatable.
+ObjectName read_object_name(Cursor& cursor);
+Name read_name_part(Cursor& cursor);
+Name read_column_name(Cursor& cursor);
+// In parentheses.
+std::vector<Name> read_column_names(Cursor& cursor);
+
+// What TARGET makes of the tables of `source`: its `*` stands for the whole of the source's name.
+ObjectName target_of(const ObjectName& source, const ObjectName& target);
+
+// For an expression, which finds a column in any letter case.
+std::string identifier_of(const Name& column);
+
+// Writes names, whose letter case GoldenGate mostly ignores, for Tandem, which does not. A name is put in
+// lower case where a miss would be an error; wherever else, its pattern matches any case.
+class Spelling {
+ public:
+  // The source's, or empty if that is not known.
+  explicit Spelling(std::string engine) : engine_(std::move(engine)) {}
+
+  std::string pattern(const ObjectName& name) const;
+  std::string pattern(const Name& column) const;
+  // Where the config takes no pattern.
+  std::string exact(const Name& name) const;
+  // For a map's `to` and `rename`.
+  std::string form(const Name& name) const;
+
+ private:
+  bool needs_any_case(const Name& name) const;
+
+  std::string engine_;
+};
+
+}  // namespace tandem::ogg

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <set>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "goldengate/syntax/findings.h"
+
+namespace tandem::ogg {
+
+struct Token {
+  // A secret has no text. Nor has what is broken: an unclosed quote, or bytes that are not UTF-8.
+  enum class Kind { word, symbol, single_quoted, double_quoted, secret, broken, end };
+
+  // A word in any letter case, or a symbol. `lower` is in lower case.
+  bool is(std::string_view lower) const { return !key.empty() && key == lower; }
+  bool is_word() const { return kind == Kind::word; }
+  bool is_quoted() const { return kind == Kind::single_quoted || kind == Kind::double_quoted; }
+  bool is_number() const;
+  // In upper case, for messages.
+  std::string keyword() const;
+
+  Kind kind = Kind::end;
+  std::string text;
+  // Of a word or a symbol: the text in lower case.
+  std::string key;
+  Place place;
+  // Not after `&`.
+  bool begins_line = false;
+  // No space parts it from the one before.
+  bool is_attached = false;
+};
+
+// In lower case.
+using Secrets = std::set<std::string>;
+
+// Leaves out comments. Passwords go into `secrets`, and no further.
+std::vector<Token> read_tokens(std::string_view text, const std::string& file, Secrets& secrets);
+
+// Reads tokens that outlive it. Past the last it gives one of kind `end`.
+class Cursor {
+ public:
+  Cursor(std::span<const Token> tokens, const Place& place) : rest_(tokens), end_{.place = place} {}
+
+  bool at_end() const { return rest_.empty(); }
+  std::span<const Token> rest() const { return rest_; }
+  const Token& peek(size_t ahead = 0) const { return ahead < rest_.size() ? rest_[ahead] : end_; }
+  const Token& take();
+  bool accept(std::string_view key);
+  // A path or an address, which may be quoted.
+  std::string take_text();
+  // Moves to just after the first of those words, if there is one.
+  bool seek(std::string_view keys);
+  // These throw Untranslatable.
+  void expect(std::string_view key);
+  void expect_end() const;
+  // What stands in the parentheses that come next.
+  Cursor parenthesized();
+
+ private:
+  std::span<const Token> rest_;
+  Token end_;
+};
+
+// Whether `key` is one of the words in `list`, which spaces part.
+bool is_among(std::string_view key, std::string_view list);
+
+}  // namespace tandem::ogg

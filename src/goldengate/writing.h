@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "goldengate/plan.h"
+
+namespace tandem::ogg {
+
+std::string write_config(const Plan& plan, const std::vector<Finding>& findings);
+
+// The environment variables that it reads.
+std::vector<std::string> variables_of(const Plan& plan);
+
+}  // namespace tandem::ogg

@@ -1,0 +1,161 @@
+#include "model/settings/database_url.h"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <vector>
+
+#include "base/bytes.h"
+#include "base/error.h"
+#include "base/file_system.h"
+#include "base/text.h"
+
+namespace tandem {
+namespace {
+
+constexpr size_t nowhere = std::string_view::npos;
+constexpr std::string_view url_forms =
+    "write postgresql://user@host:5432/db, mysql://user@host:3306/db or sqlite:path/to.db";
+
+// Whether all that follows a colon among the hosts, at the start of `address`, is a port.
+bool has_valid_ports(std::string_view address) {
+  return std::ranges::all_of(
+      split(address.substr(0, address.find_first_of("/?")), ','), [](std::string_view host) {
+        const size_t colon = host.find(':', host.starts_with('[') ? host.find(']') : 0);
+        return colon == nowhere || colon + 1 == host.size() ||
+               parse_integer<uint16_t>(host.substr(colon + 1));
+      });
+}
+
+// Whether the '@' at that place is in the value of an option that may well hold one.
+bool is_in_option(std::string_view address, size_t at) {
+  if (address.find('?') > at) return false;
+  const std::string_view option = address.substr(address.find_last_of("?&", at) + 1);
+  constexpr std::array names = {
+      "user=", "password=", "application_name=", "options=", "dbname=", "host=", "passfile=", "ssl"};
+  return std::ranges::any_of(names, [&](const char* name) { return option.starts_with(name); });
+}
+
+[[noreturn]] void fail_without_showing(const std::string& cause) {
+  throw usage_error(
+      cause,
+      fmt::format("{}; options go after ? and between &; percent-encode any special character in a password",
+                  url_forms));
+}
+
+// Where the hosts start. A password that was not percent-encoded may hold '@', '/' or '?', so it is the
+// first place from which the rest reads as hosts and a path, with any further '@' in an option's value.
+size_t start_of_hosts(std::string_view rest) {
+  for (size_t start = 0;;) {
+    const std::string_view address = rest.substr(start);
+    const size_t at = address.find('@');
+    if (has_valid_ports(address) && (at == nowhere || is_in_option(address, at))) return start;
+    // This may be a password whose host was forgotten.
+    if (at == nowhere) fail_without_showing("the port in a database URL is not a number up to 65535");
+    start += at + 1;
+  }
+}
+
+std::string without_secrets(std::string_view rest, std::map<std::string, std::string>& secrets) {
+  std::string address;
+  if (const size_t hosts = start_of_hosts(rest); hosts > 0) {
+    const std::string_view credentials = rest.substr(0, hosts - 1);
+    const size_t colon = credentials.find(':');
+    if (colon != nowhere) secrets["password"] = percent_decode(credentials.substr(colon + 1));
+    for (const char letter : credentials.substr(0, colon)) {
+      address += letter == '@' ? "%40" : std::string(1, letter);
+    }
+    if (!address.empty()) address += '@';
+    rest.remove_prefix(hosts);
+  }
+  const size_t query = rest.find('?');
+  address += rest.substr(0, query);
+  if (query == nowhere) return address;
+
+  std::vector<std::string> kept;
+  for (const std::string_view option : split(rest.substr(query + 1), '&')) {
+    const size_t equals = option.find('=');
+    const std::string name = ascii_lower(percent_decode(option.substr(0, equals)));
+    if (equals == nowhere) fail_without_showing("an option in a database URL has no value");
+    if (name.find("password") != nowhere || name.ends_with("secret")) {
+      secrets[name] = percent_decode(option.substr(equals + 1));
+    } else {
+      kept.emplace_back(option);
+    }
+  }
+  return kept.empty() ? address : address + "?" + join(kept, "&");
+}
+
+}  // namespace
+
+DatabaseUrl DatabaseUrl::parse(std::string_view text, const std::string& base_directory) {
+  text = trim(text);
+  const size_t colon = text.find(':');
+  const std::string scheme = colon == nowhere ? "" : ascii_lower(text.substr(0, colon));
+  std::string_view rest = text.substr(colon + 1);
+
+  if (scheme == "sqlite" || scheme == "sqlite3") {
+    if (rest.starts_with("//")) rest.remove_prefix(2);
+    if (rest.empty() || rest.ends_with(":memory:") || rest.find('\0') != nowhere) {
+      throw usage_error("an SQLite URL must name a file", "write sqlite:path/to.db");
+    }
+    if (rest.find('=', rest.find('?')) != nowhere) {
+      throw usage_error("an SQLite URL takes no options", "write sqlite:path/to.db");
+    }
+    return {.engine = "sqlite", .address = "sqlite:" + absolute_path(std::string(rest), base_directory)};
+  }
+
+  DatabaseUrl url;
+  if (scheme == "postgresql" || scheme == "postgres") url.engine = "postgresql";
+  if (scheme == "mysql" || scheme == "mariadb") url.engine = "mysql";
+  if (url.engine.empty() || !rest.starts_with("//")) {
+    throw usage_error("a database URL must start with postgresql://, mysql:// or sqlite:",
+                      std::string(url_forms));
+  }
+  url.address = url.engine + "://" + without_secrets(rest.substr(2), url.secrets);
+  if (ascii_lower(url.address).find("password=") != nowhere) {
+    fail_without_showing("the password in a database URL is out of place");
+  }
+  return url;
+}
+
+std::string percent_decode(std::string_view text) {
+  std::string decoded;
+  for (size_t at = 0; at < text.size(); ++at) {
+    std::string byte;
+    if (text[at] == '%' && at + 2 < text.size() && append_unhexed(byte, text.substr(at + 1, 2))) {
+      decoded += byte;
+      at += 2;
+    } else {
+      decoded += text[at];
+    }
+  }
+  return decoded;
+}
+
+std::string percent_encode(std::string_view text) {
+  std::string encoded;
+  for (const char letter : text) {
+    const auto code = static_cast<unsigned char>(letter);
+    const bool plain =
+        code < 0x80 && (std::isalnum(code) != 0 || letter == '-' || letter == '_' || letter == '.');
+    encoded += plain ? std::string(1, letter) : fmt::format("%{:02X}", code);
+  }
+  return encoded;
+}
+
+std::string hide_passwords(std::string_view text) {
+  const size_t url = text.find("://");
+  const size_t option = ascii_lower(text).find("password=");
+  const size_t start = std::min(url == nowhere ? nowhere : url + 3, option);
+  return start == nowhere ? std::string(text) : fmt::format("{}...", text.substr(0, start));
+}
+
+std::string DatabaseUrl::catalog() const {
+  if (engine == "sqlite") return address.substr(address.rfind('/') + 1);
+  const std::string_view before_options = std::string_view(address).substr(0, address.find('?'));
+  const size_t slash = before_options.find('/', before_options.find("://") + 3);
+  return slash == std::string_view::npos ? "" : percent_decode(before_options.substr(slash + 1));
+}
+
+}  // namespace tandem

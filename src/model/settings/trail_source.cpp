@@ -1,0 +1,32 @@
+#include "model/settings/trail_source.h"
+
+namespace tandem {
+
+bool is_fit_stage_id(std::string_view id) {
+  constexpr size_t longest_id = 56;
+  return !id.empty() && id.size() <= longest_id &&
+         id.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == std::string_view::npos;
+}
+
+void TrailSource::encode(std::string& out) const {
+  put_string(out, capture_id);
+  put_fixed(out, trail_id);
+  for (const std::string& text : {origin, engine, database, catalog}) put_string(out, text);
+  for (const bool flag : {is_partial, has_rules, has_maps}) put_byte(out, flag ? 1 : 0);
+  put_strings(out, fed_by);
+}
+
+TrailSource TrailSource::decode(ByteReader& in) {
+  TrailSource source{std::string(in.string()), in.fixed<uint64_t>(),
+                     std::string(in.string()), std::string(in.string()),
+                     std::string(in.string()), std::string(in.string()),
+                     in.byte() != 0,           in.byte() != 0,
+                     in.byte() != 0,           in.strings()};
+  if (!is_fit_stage_id(source.capture_id)) in.fail("its capture's id is not valid");
+  if (source.engine != "postgresql" && source.engine != "mysql" && source.engine != "sqlite") {
+    in.fail("its engine is unknown");
+  }
+  return source;
+}
+
+}  // namespace tandem

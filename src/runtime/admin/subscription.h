@@ -1,0 +1,47 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "base/tree.h"
+#include "rules/change_follower.h"
+#include "runtime/setup/subscribers.h"
+#include "trail/trail_reader.h"
+
+namespace tandem {
+
+// Throws a usage error if it does not fit the messages and the tables of that trail.
+void require_fit_interest(const Setup& setup, const std::string& trail, const Interest& interest);
+
+// Reads what a subscriber has not acknowledged, in order. For one thread.
+class Subscription {
+ public:
+  // `setup` must outlive it.
+  Subscription(const Setup& setup, const Subscriber& subscriber);
+
+  // A message or a row change, with its `id`. Nothing at the trail's present end.
+  std::optional<Tree> next();
+  // Durably, everything up to there. Throws a usage error if the trail has no such change.
+  void acknowledge(ChangeId id);
+  // Durably, everything that next() has returned.
+  void acknowledge_all();
+  // Lets go of the trail as far as it holds nothing that is still to be acknowledged.
+  void release();
+
+ private:
+  std::optional<Tree> event_for(const Change& change);
+  void store(ChangeId id);
+
+  Subscribers subscribers_;
+  Subscriber subscriber_;
+  SubscriberConfig config_;
+  Trail trail_;
+  ChangeFollower follower_;
+  TrailReader reader_;
+  const TransactionHeader* transaction_ = nullptr;
+  // The last change that was read, and the last before any that is still to be acknowledged.
+  ChangeId read_;
+  ChangeId settled_;
+  bool is_owed_ = false;
+};
+
+}  // namespace tandem

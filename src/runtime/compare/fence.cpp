@@ -1,0 +1,264 @@
+#include "runtime/compare/fence.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "apply/queue/error_queue.h"
+#include "base/log.h"
+#include "runtime/setup/stage_rules.h"
+
+namespace tandem {
+namespace {
+
+bool add_transaction(TrailReader& reader, const std::function<bool(const Change&)>& add) {
+  while (const Change* change = reader.next_change()) {
+    if (!add(*change)) return false;
+  }
+  return true;
+}
+
+// A fence has no cursor.
+Error overtaken_error() {
+  return transient_error("the trail has moved on while rows were being settled", "try again");
+}
+
+}  // namespace
+
+Fence::Fence(const Setup& setup, const ApplyConfig& apply, BySide<Viewer*> viewers, Clock& clock,
+             std::stop_token stop)
+    : StageProbe(setup, apply, clock, std::move(stop)), viewers_(viewers) {}
+
+void Fence::raise() {
+  while (!(lock_ = folder_.fence().try_to_raise())) clock_.sleep(5ms, stop_);
+}
+
+// The limit follows the trail, so that an apply behind a busy capture is not kept from what the view has.
+void Fence::let_apply_reach_sight(Position head, Position mark) {
+  TrailReader reader(trail_, head);
+  Position limit = head;
+  bool is_final = false;
+  const auto move_limit = [&] {
+    const Position before = limit;
+    reader.refresh();
+    while (const TransactionHeader* next =
+               is_final ? nullptr : reader.next_transaction(std::max(head, mark))) {
+      is_final = !sight_.sees(*next);
+      if (!is_final) limit = next->position;
+    }
+    if (limit != before) folder_.fence().set_limit(limit);
+  };
+  end_ = end_of_changes(apply_.trail, mark, move_limit);
+  if (!end_ || !is_working(apply_.name)) return;
+  move_limit();
+  wait_for(apply_.name, limit, [&] { return folder_.fence().reached().value_or(Position()); });
+}
+
+void Fence::open(bool holds_target, const std::function<void()>& read_source) {
+  try {
+    align(holds_target, read_source);
+  } catch (const TrailPruned&) {
+    throw overtaken_error();
+  } catch (const Error&) {
+    disconnect();
+    throw;
+  }
+}
+
+void Fence::align(bool holds_target, const std::function<void()>& read_source) {
+  for (const Side side : both_sides) blocks_writers_[side] = viewers_[side]->blocks_writers();
+  Source& source = source_of(apply_.trail);
+  readers_.clear();
+  for (const ApplyConfig* other : others_) {
+    readers_.try_emplace(other->name, setup_.trail(other->trail), applied_by(other->name));
+  }
+  released_ = trail_.cursors()[apply_.name];
+  const Position applied_before = applied_by(apply_.name);
+  readers_.try_emplace(apply_.name, trail_, applied_before);
+  copies_before_ = CopyRecords(target_of(apply_), folder_.id()).read_copies();
+  parked_before_.clear();
+  for (const ParkedTransaction& parked : ErrorQueue(target_of(apply_), folder_.id()).list()) {
+    parked_before_.insert(parked.id);
+  }
+
+  raise();
+  const Duration start = clock_.elapsed();
+  // All that is in the trail now was committed before the view begins.
+  const Position head = trail_.head().position;
+  folder_.fence().set_limit(head);
+  sight_ = viewers_.source->begin_for_capture(setup_.stage(apply_.trail).id(), is_working(apply_.trail));
+  if (blocks_writers_.source) {
+    read_source();
+    viewers_.source->end();
+  }
+  let_apply_reach_sight(head,
+                        sight_.position ? std::max(*sight_.position, sight_.may_see_through) : source.mark());
+  viewers_.target->begin();
+  if (!holds_target) lock_.reset();
+  log::debug("the fence stood for {} ms", (clock_.elapsed() - start) / 1ms);
+
+  recorded_ = viewers_.target->position_of_apply(folder_.id());
+  applied_ = std::max(applied_before, recorded_.value_or(Position()));
+  if (!blocks_writers_.source) read_source();
+}
+
+void Fence::close() {
+  for (const Side side : both_sides) viewers_[side]->end();
+  lock_.reset();
+}
+
+// What another apply writes into a database further up is like the source's own changes.
+std::function<bool(const Change&)> Fence::translated(const ApplyConfig& apply, Add add) const {
+  using Naming = BoundRules::Naming;
+  const bool writes_target = &apply != &apply_ && apply.database.name == apply_.database.name;
+  std::vector<std::shared_ptr<Outliner>> steps;
+  const auto add_step = [&](Outliner outliner) {
+    steps.push_back(std::make_shared<Outliner>(std::move(outliner)));
+  };
+  if (&apply != &apply_) add_step(outliner_of(setup_, apply, Naming::renames));
+  if (&apply != &apply_ && !writes_target) {
+    add_step(outliner_of(setup_, setup_.config().capture(apply_.trail)));
+  }
+  if (!writes_target) add_step(outliner_of(setup_, apply_, Naming::keeps));
+  return [steps, add = std::move(add), writes_target](const Change& change) {
+    const auto add_translated = [&](Change one) {
+      for (const auto& step : steps) one = step->outline(one);
+      return add(one, writes_target ? Side::target : Side::source);
+    };
+    // Nothing says which rows a cascade has touched, so it counts like a truncate.
+    const auto add_child = [&](const Cascade& cascade) {
+      return add_translated({Operation::truncate, &cascade.child});
+    };
+    return (change.before.empty() || std::ranges::all_of(change.table().cascades, add_child)) &&
+           add_translated(change);
+  };
+}
+
+void Fence::add_own_changes(Doubts& doubts) {
+  const auto add = translated(apply_, std::bind_front(&Doubts::add_moving, &doubts));
+  // No fence holds a copy back, so the target can be ahead of both the view and the trail.
+  if (end_ && applied_ > trail_.head().position &&
+      copies_before_.trail_id == trail_.oldest_segment().trail_id) {
+    end_ = end_of_changes(apply_.trail, applied_);
+  }
+  if (!end_) return doubts.give_up(unread_changes(apply_.trail));
+  TrailReader& reader = readers_.at(apply_.name);
+  // A commit that waits for a synchronous standby is in the log before anybody sees it.
+  if (const auto segment =
+          sight_.may_miss_committed ? trail_.open_segment(reader.segment_number()) : nullptr) {
+    reader.seek(segment->header().start.position);
+  }
+  reader.refresh();
+  const Position end = std::max(*end_, applied_);
+  // SQLite may have merged the last changes that the view sees with later ones.
+  for (const TransactionHeader* transaction = reader.next_transaction(); transaction != nullptr;
+       transaction = reader.next_transaction()) {
+    const bool is_partly_seen = !sight_.sees(*transaction) &&
+                                (transaction->position <= sight_.may_see_through ||
+                                 (transaction->merged_after && transaction->merged_after < sight_.position));
+    if (transaction->position > end && !is_partly_seen) break;
+    if (sight_.sees(*transaction) == (transaction->position <= applied_) && !is_partly_seen) continue;
+    if (!add_transaction(reader, add)) return;
+  }
+  if (!is_working(apply_.name)) doubts.set_lasting();
+}
+
+// Their trails are not aligned with the views, so whatever they had not applied beforehand counts.
+void Fence::add_other_writers(Doubts& doubts) {
+  for (const ApplyConfig* other : others_) {
+    const auto end = end_of_changes(other->trail, source_of(other->trail).mark());
+    if (!end) return doubts.give_up(unread_changes(other->trail));
+    TrailReader& reader = readers_.at(other->name);
+    const auto add = translated(*other, std::bind_front(&Doubts::add_moving, &doubts));
+    reader.refresh();
+    while (reader.position() < *end && reader.next_transaction() != nullptr) {
+      if (!add_transaction(reader, add)) return;
+    }
+  }
+}
+
+void Fence::add_parked(Doubts& doubts) {
+  std::set<std::string> names;
+  for (const TablePair* table : doubts.tables()) {
+    for (const TableSchema& part : table->parts()) names.insert(part.name.to_string());
+  }
+  std::vector<const ApplyConfig*> applies = others_;
+  applies.push_back(&apply_);
+  for (const ApplyConfig* apply : applies) {
+    const auto add = translated(*apply, std::bind_front(&Doubts::add_parked, &doubts));
+    ErrorQueue queue(target_of(*apply), setup_.stage(apply->name).id(),
+                     setup_.stage(apply->name).parked_key());
+    for (const ParkedTransaction& parked : queue.list()) {
+      if (apply == &apply_) parked_before_.erase(parked.id);
+      if (apply->rules.maps.empty() && apply_.rules.maps.empty() &&
+          std::ranges::none_of(parked.tables,
+                               [&](const std::string& name) { return names.contains(name); })) {
+        continue;
+      }
+      queue.open(parked)->for_each(add);
+    }
+  }
+  if (!parked_before_.empty()) doubts.give_up("a parked transaction has been dealt with meanwhile");
+}
+
+void Fence::require_copies(Doubts& doubts) {
+  const StoredCopies copies = CopyRecords(target_of(apply_), folder_.id()).read_copies();
+  const uint64_t trail_id = trail_.oldest_segment().trail_id;
+  const auto finished_at = [&](const StoredCopies& stored,
+                               const TableName& table) -> std::optional<Position> {
+    const auto copy = stored.direct.find(table);
+    const bool is_finished = stored.trail_id == trail_id && copy != stored.direct.end() &&
+                             copy->second.is_live() && !stored.staged.contains(table);
+    return is_finished ? std::optional(copy->second.newest_position()) : std::nullopt;
+  };
+  const Manifest manifest = trail_.read_manifest().value_or(Manifest());
+  const auto require_copy = [&](const TablePair* table, const TableSchema& schema) {
+    const std::optional<Position> copied_at = finished_at(copies, schema.name);
+    const CapturedTable* captured = manifest.find(schema.name);
+    const auto is_captured = [&](const Column& column) {
+      return !column.expression.empty() || std::ranges::count(captured->schema.columns, column) > 0;
+    };
+    // An SQLite table has an id only in a capture's eyes.
+    if (!recorded_ || !copied_at || *copied_at > applied_ ||
+        copied_at != finished_at(copies_before_, schema.name)) {
+      doubts.give_up(*table, "its copy is not finished");
+    } else if (captured == nullptr || captured->revision != copies.direct.at(schema.name).revision ||
+               captured->as_of > applied_ || (schema.id != 0 && schema.id != captured->schema.id) ||
+               !std::ranges::all_of(schema.columns, is_captured)) {
+      doubts.give_up(*table, "its definition has changed, and the target has yet to follow");
+    }
+  };
+  for (const TablePair* table : doubts.tables()) {
+    for (const TableSchema& part : table->parts()) require_copy(table, part);
+  }
+  if (recorded_ && *recorded_ < released_) {
+    doubts.give_up("the target has gone back since the apply last wrote it; run the apply first");
+  }
+}
+
+std::vector<Unsettled> Fence::unsettled_in(const std::vector<const TablePair*>& tables) {
+  Doubts doubts(tables);
+  if (blocks_writers_.target) viewers_.target->end();
+  try {
+    add_own_changes(doubts);
+    add_other_writers(doubts);
+    add_parked(doubts);
+    require_copies(doubts);
+  } catch (const TrailPruned&) {
+    throw overtaken_error();
+  } catch (const Error&) {
+    disconnect();
+    throw;
+  }
+  for (const Side side : both_sides) {
+    if (lock_ && blocks_writers_[side]) viewers_[side]->begin();
+  }
+  return doubts.take();
+}
+
+void Fence::begin_writing(Target& target) const {
+  target.begin({.epoch = target.current_epoch(), .lock_patience = 500ms});
+  if (target.read_position() != recorded_) throw transient_error("the apply went on meanwhile", "try again");
+}
+
+}  // namespace tandem

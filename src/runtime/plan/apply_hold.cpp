@@ -1,0 +1,32 @@
+#include "runtime/plan/apply_hold.h"
+
+#include <fmt/format.h>
+
+namespace tandem {
+
+ApplyHold::ApplyHold(const Setup& setup, const ApplyConfig& apply, Clock& clock, const std::stop_token& stop)
+    : clock_(clock),
+      folder_(setup.stage(apply.name)),
+      hold_(folder_.hold()),
+      target_(setup.open_target(apply, stop)) {
+  constexpr Duration patience = 30s;
+  for (const Duration deadline = clock.elapsed() + patience; !target_->try_lock(); clock.sleep(20ms, stop)) {
+    if (folder_.is_running() && clock.elapsed() < deadline) continue;
+    throw operator_error(fmt::format("another Tandem is writing the target of {}", apply.name),
+                         "run this command with that Tandem's state folder, or stop it");
+  }
+  permit_.epoch = target_->take_over(setup.stage(apply.trail).id(), 1);
+}
+
+void ApplyHold::release() {
+  target_.reset();
+  folder_.nudge();
+  hold_.reset();
+  // So that the next command does not find it still paused, or still failed for the same reason.
+  for (const Duration deadline = clock_.elapsed() + 2s; clock_.elapsed() < deadline; clock_.sleep(20ms, {})) {
+    if (!folder_.is_running() || folder_.is_paused()) break;
+    if (folder_.read_status().value_or(StageStatus()).progress.connected) break;
+  }
+}
+
+}  // namespace tandem

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+#include <stop_token>
+
+#include "runtime/setup/setup.h"
+
+namespace tandem {
+
+// Pauses an apply, if it runs, and takes its right to write. If the process dies, the apply goes on by
+// itself.
+class ApplyHold {
+ public:
+  // The references must outlive it.
+  ApplyHold(const Setup& setup, const ApplyConfig& apply, Clock& clock, const std::stop_token& stop);
+
+  Target& target() { return *target_; }
+  const WriterPermit& permit() const { return permit_; }
+  // Lets the apply try again, also if it had failed.
+  void release();
+
+ private:
+  Clock& clock_;
+  StageFolder folder_;
+  std::unique_ptr<FileLock> hold_;
+  std::unique_ptr<Target> target_;
+  WriterPermit permit_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,191 @@
+#include "runtime/plan/apply_role.h"
+
+#include <algorithm>
+#include <map>
+
+#include "runtime/plan/ddl_coordinator.h"
+#include "runtime/plan/neighbours.h"
+#include "runtime/setup/stage_rules.h"
+
+namespace tandem {
+namespace {
+
+const std::string skip_kind = "skipped";
+const std::string local_capture_kind = "local capture";
+
+std::set<std::string> own_keys(Target& target, const std::string& kind, const std::string& apply_id) {
+  std::set<std::string> keys;
+  for (const TargetRecord& record : target.read_records(kind)) {
+    if (record.apply_id == apply_id) keys.insert(record.key);
+  }
+  return keys;
+}
+
+}  // namespace
+
+ApplyRole::ApplyRole(const Setup& setup, const ApplyConfig& apply)
+    : setup_(setup),
+      apply_(apply),
+      topology_(setup.config()),
+      rules_(setup.config(), apply),
+      apply_id_(setup.stage(apply.name).id()) {}
+
+// Otherwise the target has those rows already, or gets them by its own copy.
+bool ApplyRole::takes_forwarded_copies() const {
+  return !is_in_loop() && (apply_.copy != CopyMode::none || !has_fellow_feeders());
+}
+
+bool ApplyRole::keeps_marks() const {
+  return is_in_loop() || has_fellow_feeders() || topology_.feeds_a_meeting_of_routes(apply_);
+}
+
+bool ApplyRole::is_versioned(const CapturedTable& table) const {
+  return !table.schema.key.empty() && rules_.need_versions(table.aliases);
+}
+
+std::vector<TableSchema> ApplyRole::versioned(const std::vector<CapturedTable>& tables) const {
+  std::vector<TableSchema> schemas;
+  const RuleSet rules = rules_of(setup_, apply_);
+  for (const CapturedTable& table : tables) {
+    if (is_versioned(table)) {
+      schemas.push_back(
+          mapped_table(rules, {table.schema, table.aliases}, BoundRules::Naming::renames).schema);
+    }
+  }
+  return schemas;
+}
+
+bool ApplyRole::copies_after(const Provenance& provenance) const {
+  if (!provenance.is_forwarded()) return true;
+  const auto reads_origin = [&](const ApplyConfig* feeder) {
+    return setup_.stage(feeder->trail).id() == provenance.origin;
+  };
+  return std::ranges::none_of(topology_.feeders_of(apply_.database.name), reads_origin) &&
+         (apply_.copy != CopyMode::none || !has_fellow_feeders());
+}
+
+SequenceSettings ApplyRole::sequence_settings() const {
+  return {sequences_of(apply_), apply_.sequence_headroom, is_in_loop() || has_fellow_feeders(), is_in_loop()};
+}
+
+std::vector<TableLoad> ApplyRole::loads_for(const CopyGoal& goal,
+                                            const std::map<TableName, TableCopy>& copies,
+                                            Clock& clock) const {
+  const RuleChain rules = rule_chain_of(setup_, apply_);
+  std::map<TableName, std::vector<TableName>> members;
+  for (const CapturedTable& table : goal.tables) {
+    members[goal.placement_of(table).target].push_back(table.schema.name);
+  }
+  std::vector<TableLoad> loads;
+  for (const CapturedTable& table : goal.tables) {
+    const auto copy = copies.find(table.schema.name);
+    if (copy == copies.end() || copy->second.needs_copy) continue;
+    const std::vector<TableName>& others = members[copy->second.target()];
+    TableLoad& load = loads.emplace_back(
+        TableLoad{.stored = table.stored_schema(),
+                  .schema = table.schema,
+                  .copy = copy->second,
+                  .inherits_versions = is_versioned(table),
+                  .inherits_marks_of = keeps_marks() ? setup_.stage(apply_.trail).id() : "",
+                  .is_mingled = copy->second.placement.marks.empty() && others.size() > 1});
+    load.joins_others = load.is_mingled && !std::ranges::all_of(others, [&](const TableName& other) {
+                          return copies.contains(other);
+                        });
+    if (rules.is_plain()) continue;
+    load.open_lens = [rules, stored = table.stored_schema(), aliases = table.stored_aliases(),
+                      &clock](Position position) {
+      return std::make_unique<Lens>(rules, stored, aliases,
+                                    TransactionHeader{position, clock.wall_time_us()});
+    };
+    load.schema = load.open_lens({})->schema();
+  }
+  return loads;
+}
+
+LedgerSettings ApplyRole::ledger_settings(Target& target) const {
+  // They are remembered, since what a capture has read may still come round after it has been removed.
+  std::map<std::string, bool> known;
+  for (const std::string& id : own_keys(target, local_capture_kind, apply_id_)) known[id] = true;
+  for (const CaptureConfig& capture : setup_.config().captures) {
+    const auto identity = setup_.stage(capture.name).identity();
+    if (identity && capture.database.name == apply_.database.name &&
+        known.emplace(identity->id, true).second) {
+      target.write_record(local_capture_kind, identity->id, "");
+    }
+  }
+  const auto reads_target = [known = std::make_shared<decltype(known)>(known),
+                             &target](const std::string& id) {
+    if (const auto found = known->find(id); found != known->end()) return found->second;
+    const bool is_local = target.has_capture(id);
+    if (is_local) target.write_record(local_capture_kind, id, "");
+    return (*known)[id] = is_local;
+  };
+
+  return {.capture_id = setup_.stage(apply_.trail).id(),
+          .reads_target = reads_target,
+          .takes_copies = takes_forwarded_copies(),
+          .keeps_marks = keeps_marks(),
+          .forwards_singly = topology_.feeds_a_meeting_of_routes(apply_),
+          .may_have_gaps =
+              apply_.copy == CopyMode::none && !copiers_into(setup_.config(), apply_.database.name).empty()};
+}
+
+ApplierSettings ApplyRole::staging_settings(Target& target) const {
+  ApplierSettings settings;
+  settings.delivery.rules = std::make_shared<const RuleSet>(rules_of(setup_, apply_));
+  settings.delivery.ledger = {.capture_id = setup_.stage(apply_.trail).id(), .keeps_marks = keeps_marks()};
+  for (const std::string& key : own_keys(target, skip_kind, apply_id_)) {
+    if (const auto position = Position::parse(key)) settings.skipped.insert(*position);
+  }
+  return settings;
+}
+
+ApplierSettings ApplyRole::applier_settings(Target& target, DdlDuty& ddl, const StoredCopies& copies) const {
+  ApplierSettings settings = staging_settings(target);
+  settings.parking = {apply_id_,
+                      apply_.parks,
+                      apply_.parks_for_handlers,
+                      apply_.park_limit_bytes,
+                      !apply_.rules.maps.empty() || apply_.rules.has_conditions(),
+                      setup_.stage(apply_.name).parked_key()};
+  settings.record_progress = [&target](Position position) { target.write_position(position); };
+
+  DeliverySettings& delivery = settings.delivery;
+  delivery.ledger = ledger_settings(target);
+  delivery.resolver = {topology_.source_of(apply_), apply_.database.name, apply_.tombstone_retention,
+                       is_in_loop()};
+  delivery.shares_target = is_in_loop() || has_fellow_feeders() || apply_.parks || !apply_.conflicts.empty();
+  const bool looks_for_conflicts =
+      std::ranges::any_of(topology_.capture_of(apply_).logging, [](const LoggingRule& rule) {
+        return rule.before_image.value_or(BeforeImage::key) != BeforeImage::key;
+      });
+  if (apply_.check_constraints.value_or(delivery.shares_target || looks_for_conflicts)) {
+    delivery.checks_constraints_after = consistent_position(copies);
+  }
+
+  delivery.ddl = &ddl;
+  delivery.rules = ddl.rules();
+  delivery.handlers = handlers_of(setup_, apply_);
+  delivery.remap = remap_for(setup_, apply_.trail);
+  const auto shares_trail = [&](const ApplyConfig* other) {
+    return other != &apply_ && other->trail == apply_.trail;
+  };
+  if (std::ranges::any_of(topology_.feeders_of(apply_.database.name), shares_trail)) {
+    delivery.own_notes_suffix = " " + apply_id_;
+  }
+  delivery.destinations = ddl.destinations();
+  delivery.sequences = sequence_settings();
+  return settings;
+}
+
+Position consistent_position(const StoredCopies& copies) {
+  Position newest;
+  for (const auto& [name, copy] : copies.direct) newest = std::max(newest, copy.newest_position());
+  return newest;
+}
+
+void record_skip(Target& target, Position position, const std::string& summary) {
+  target.write_record(skip_kind, position.to_string(), summary);
+}
+
+}  // namespace tandem

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+#include <set>
+#include <utility>
+
+#include "apply/row/delivery.h"
+#include "copy/copy_plan.h"
+#include "schema/schema_follower.h"
+#include "runtime/plan/apply_role.h"
+
+namespace tandem {
+
+// Joins an apply's delivery to the follower of its schema changes, and says where its rows go.
+class DdlDuty : public DdlFollower {
+ public:
+  using MakeWay = std::function<void(const std::set<TableName>& touched)>;
+
+  // The references must outlive it. `make_way` is called before each transaction with schema changes.
+  DdlDuty(const Setup& setup, const ApplyConfig& apply, const CopyGoal& goal, Target& target,
+          MakeWay make_way = {});
+
+  void learn(const SchemaChange& change) override;
+  bool prepare(const std::vector<SchemaChange>& changes, const std::set<TableName>& touched,
+               Position position) override;
+  void follow(const SchemaChange& change, const TransactionHeader& transaction, DdlTurn turn) override {
+    has_followed_ = true;
+    follower_.follow(change, transaction, turn);
+  }
+  std::vector<Destination> destinations() override;
+
+  // The apply's, with all that they learn.
+  std::shared_ptr<const RuleSet> rules() const { return rules_; }
+  bool has_changed_tables() const { return follower_.has_changed_tables(); }
+
+  // Since the last call.
+  bool take_has_followed() { return std::exchange(has_followed_, false); }
+
+ private:
+  const CapturedTable* captured_as(const TableCopy& copy) const;
+  bool is_outdated(const TableCopy& copy) const;
+
+  ApplyRole role_;
+  StageFolder folder_;
+  std::shared_ptr<RuleSet> rules_;
+  const CopyGoal& goal_;
+  std::map<TableName, const CapturedTable*> ready_;
+  Manifest later_;
+  Manifest all_;
+  CopyRecords records_;
+  SchemaFollower follower_;
+  MakeWay make_way_;
+  bool has_followed_ = false;
+};
+
+}  // namespace tandem

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <set>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "capture/capture_link.h"
+#include "copy/copy_plan.h"
+#include "runtime/setup/setup.h"
+
+namespace tandem {
+
+// Where a database is both written and read, or is written by several applies, stages take up a table in an
+// order that lets no change fall between them. Each text says what is awaited, and is empty if nothing is.
+
+// The applies that copy tables into a database.
+std::vector<const ApplyConfig*> copiers_into(const Config& config, const std::string& database);
+
+// Those that applies are still creating in the capture's database.
+std::set<TableName> unfinished_tables(const Setup& setup, const CaptureConfig& capture,
+                                      const std::stop_token& stop);
+
+// Before an apply takes up `tables`.
+std::string what_must_be_copied_first(const Setup& setup, const ApplyConfig& apply,
+                                      const std::vector<CapturedTable>& tables, Target& target,
+                                      const std::stop_token& stop);
+
+// Before the first rows of `tables` show on a target that users will write.
+std::string what_must_be_captured_first(const Setup& setup, const ApplyConfig& apply,
+                                        const std::vector<CapturedTable>& tables);
+
+// Rules that hold columns back must have learnt of every renaming before a table is copied through them.
+std::string what_must_be_read_first(const Setup& setup, const ApplyConfig& apply, const CopyGoal& goal,
+                                    CaptureLink& link);
+
+}  // namespace tandem

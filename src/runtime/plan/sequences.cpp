@@ -1,0 +1,80 @@
+#include "runtime/plan/sequences.h"
+
+#include <fmt/format.h>
+
+#include "base/text.h"
+#include "runtime/plan/apply_role.h"
+#include "runtime/setup/stage_rules.h"
+
+namespace tandem {
+
+std::vector<CarriedSequence> sequences_for(const Setup& setup, const TrailUse& apply, Source& source) {
+  const DefinitionChain chain(setup, apply);
+  const SequenceFilter of_apply = sequences_of(apply);
+  std::vector<CarriedSequence> sequences;
+  for (Definition& stored :
+       sequences_of(setup.config().capture(apply.trail)).select(source.list_sequences())) {
+    const auto logged = chain.capture().map_sequence(stored);
+    const auto on_target =
+        logged && of_apply.selects(*logged) ? chain.apply().map_sequence(*logged) : std::nullopt;
+    if (on_target) sequences.push_back({std::move(stored), *on_target});
+  }
+  return sequences;
+}
+
+SequencesSet set_sequences(const Setup& setup, const ApplyConfig& apply, Source& source, Target& target) {
+  const SequenceSettings settings = ApplyRole(setup, apply).sequence_settings();
+  SequencesSet set;
+  for (const auto& [stored, sequence] : sequences_for(setup, apply, source)) {
+    const std::optional<SequenceValue> reached = source.read_sequence(stored);
+    const SequenceMark mark{sequence, reached.value_or(SequenceValue())};
+    const std::optional<SequenceState> state = target.schema().read_sequence(sequence);
+    const std::string why = reached ? why_unfit(mark, state) : "the source's role may not read it";
+    if (why.empty() && state) {
+      if (const auto value = value_for(mark, *state, settings)) {
+        target.schema().write_sequence(sequence, *value);
+      }
+      ++set.count;
+    } else if (state || mark.reached.is_used || !reached) {
+      set.problems.push_back(fmt::format("{} is not in step: {}", sequence.describe(), why));
+    }
+  }
+  return set;
+}
+
+void check_sequences(const Setup& setup, const ApplyConfig& apply, Source& source, Target& target,
+                     Findings& findings) {
+  for (const auto& [stored, sequence] : sequences_for(setup, apply, source)) {
+    const std::string name = sequence.describe();
+    const std::optional<SequenceValue> reached = source.read_sequence(stored);
+    const std::optional<SequenceState> state = target.schema().read_sequence(sequence);
+    if (!reached) {
+      findings.left_out(name + " is not replicated: the source's role may not read it", "GRANT SELECT on it");
+      continue;
+    }
+    // The copy creates it with its table.
+    if (!state && !(sequence.belongs_to_table() && target.has_table(sequence.table))) continue;
+    if (const std::string why = why_unfit({sequence, *reached}, state); !why.empty() || !state) {
+      findings.left_out(fmt::format("{} is not replicated: {}", name, why),
+                        "mend that, or leave it out with sequences = [...]");
+      continue;
+    }
+    std::vector<std::string> differences;
+    for (const auto& [fact, word, theirs] : {std::tuple{"step", "increment", state->step},
+                                             {"lowest", "minimum", state->lowest},
+                                             {"highest", "maximum", state->highest}}) {
+      if (sequence.has(fact) && sequence.fact(fact) != std::to_string(theirs)) {
+        differences.push_back(fmt::format("{} {}, not {}", word, theirs, sequence.fact(fact)));
+      }
+    }
+    if (sequence.has("cycles") != state->cycles) {
+      differences.emplace_back(state->cycles ? "a cycle" : "no cycle");
+    }
+    if (!differences.empty()) {
+      findings.notice(fmt::format("on the target, {} has {}", name, join(differences, "; ")),
+                      "ALTER SEQUENCE there, unless that is meant");
+    }
+  }
+}
+
+}  // namespace tandem

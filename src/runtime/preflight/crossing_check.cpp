@@ -1,0 +1,193 @@
+#include "runtime/preflight/crossing_check.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "cross_engine/crossing.h"
+#include "capture/table_selection.h"
+#include "runtime/setup/engines.h"
+#include "runtime/preflight/key_clashes.h"
+#include "runtime/setup/stage_rules.h"
+
+namespace tandem {
+namespace {
+
+// The first of each kind, and how many there are.
+class Misfits {
+ public:
+  void add(size_t kind, const std::function<Error()>& describe) {
+    auto& [count, first] = by_kind_[kind];
+    if (count++ == 0) first = describe();
+  }
+
+  void report(Findings& findings) const {
+    for (const auto& [kind, found] : by_kind_) {
+      const auto& [count, first] = found;
+      findings.problem(
+          first->what() +
+              (count == 1 ? "" : fmt::format(", and likewise in {}", counted(count - 1, "more row"))),
+          first->fix());
+    }
+  }
+
+ private:
+  std::map<size_t, std::pair<uint64_t, std::optional<Error>>> by_kind_;
+};
+
+void scan_table(Viewer& viewer, const SourceTable& table, Lens& lens, RowFitter* fitter,
+                std::vector<KeyClashes>& keys, Findings& findings) {
+  Misfits misfits;
+  const OpenView view(viewer);
+  viewer.read(table.schema, {}, [&](Row stored) {
+    Row row;
+    try {
+      row = lens.pass(stored);
+    } catch (const Error& error) {
+      misfits.add(lens.schema().columns.size(), [&] {
+        return Error(
+            error.kind(),
+            fmt::format("the rules cannot take a row of {}: {}", table.schema.name.to_string(), error.what()),
+            error.fix());
+      });
+    }
+    for (size_t column = 0; fitter != nullptr && column < row.size(); ++column) {
+      if (!fitter->try_to_fit(column, row[column])) {
+        misfits.add(column, [&] { return fitter->misfit(column, row.data()); });
+      }
+    }
+    if (fitter != nullptr) fitter->clear();
+    for (KeyClashes& key : keys) {
+      if (!row.empty()) key.add(row);
+    }
+  });
+  misfits.report(findings);
+  for (KeyClashes& key : keys) key.report(table.schema.name, findings);
+}
+
+}  // namespace
+
+void check_cascades(const Setup& setup, const TrailUse& stage, const std::vector<SourceTable>& all,
+                    const std::vector<SourceTable>& tables, Findings& findings) {
+  const RuleChain rules = rule_chain_of(setup, stage);
+  const TableFilter filter = filter_for(stage.tables);
+  const auto replicated = [&](uint64_t id) {
+    const auto found =
+        std::ranges::find(tables, id, [](const SourceTable& table) { return table.schema.id; });
+    return found == tables.end() ||
+                   !filter.selects(rules.capture.aliases_after(found->schema.name, found->aliases))
+               ? nullptr
+               : &*found;
+  };
+  // A cascade is made on the target, past the rules, so these may neither change its columns nor go by them.
+  const auto keeps = [&](const SourceTable& table, const std::vector<std::string>& columns,
+                         bool needs_all_rows) {
+    Lens lens(rules, table.schema, table.aliases);
+    const TablePlan& first = lens.capture().plan();
+    const TablePlan& second = lens.apply().plan();
+    const auto has_all_rows = [](const TablePlan& plan) {
+      return plan.include().empty() && plan.exclude().empty() && plan.handlers().empty();
+    };
+    const auto is_input = [&](const std::string& name) {
+      for (size_t column = 0; column < lens.schema().columns.size(); ++column) {
+        const ColumnMap& map = lens.apply().columns();
+        if (!map.source_of(column) &&
+            map.inputs_of(column).contains(table.schema.find_column(name).value_or(-1)))
+          return true;
+      }
+      return first.subset_reads(name) || second.subset_reads(name);
+    };
+    return (!needs_all_rows || (has_all_rows(first) && has_all_rows(second))) && !first.is_mapped() &&
+           (!second.is_mapped() || setup.config().find_apply(stage.name) != nullptr) &&
+           std::ranges::all_of(columns, [&](const std::string& name) {
+             const TablePlan::Fate fate = second.fate_of(name);
+             return fate.name && fate.setting == nullptr && (needs_all_rows || !is_input(name));
+           });
+  };
+  for (const SourceTable& parent : all) {
+    for (const Cascade& cascade : parent.schema.cascades) {
+      const SourceTable* child = replicated(cascade.child->id);
+      if (cascade.parent_id != parent.schema.id || child == nullptr) continue;
+      if (replicated(parent.schema.id) != nullptr && keeps(parent, cascade.parent_columns, true) &&
+          keeps(*child, cascade.child_columns, false)) {
+        continue;
+      }
+      findings.record(usage_error(
+          fmt::format(
+              "a foreign key to {} changes rows of {}, and the log shows that only by the parent's changes",
+              parent.schema.name.to_string(), child->schema.name.to_string()),
+          "replicate all the parent's changes, without a handler; map neither table in a capture or a send; "
+          "and let "
+          "no rule change the foreign key's columns, or read them in the child"));
+    }
+  }
+}
+
+void check_crossing(const ApplyEnds& ends, const std::vector<SourceTable>& tables, Findings& findings) {
+  const auto crossing = crossing_for(ends.setup.source_of(ends.apply.trail), ends.apply.database.url());
+  if (!crossing) return;
+  std::set<TableName> names;
+  std::map<std::string, std::vector<std::string>> left;
+  for (const SourceTable& table : tables) {
+    names.insert(table.schema.name);
+    for (const std::string& column : table.schema.generated) {
+      left["generated columns"].push_back(table.schema.name.to_string() + "." + column);
+    }
+    if (table.root) {
+      left["partitioning (each partition becomes a table)"].push_back(table.schema.name.to_string());
+    }
+    if (table.has_foreign_key) left["foreign keys"].push_back(table.schema.name.to_string());
+    for (const Column& column : table.schema.columns) {
+      if (column.type == LogicalType::other) {
+        left["types of the source's own (their values arrive as text)"].push_back(
+            table.schema.name.to_string() + "." + column.name);
+      }
+    }
+  }
+  for (const Definition& object : ends.source.define_tables(names)) {
+    if (object.has_logged_rows && object.kind != ObjectKind::column && object.kind != ObjectKind::parent &&
+        object.fact("type") != "f" && crossing->from.describe(object).empty()) {
+      left[fmt::format("each {} that only the source's engine can have", name_of(object.kind))].push_back(
+          object.name.to_string() + "." + object.part);
+    }
+  }
+  findings.left_out(
+      "another engine gets tables, keys, plain indexes and constant defaults, but no views, routines, "
+      "triggers, checks, collations or grants");
+  for (const auto& [what, where] : left) {
+    findings.left_out(fmt::format("not carried over: {}: {}", what, name_some(where)));
+  }
+}
+
+void check_data(const Setup& setup, const ApplyConfig& apply, Findings& findings) {
+  const CaptureConfig& capture = setup.config().capture(apply.trail);
+  const auto crossing = crossing_for(capture.database.url(), apply.database.url());
+  const RuleChain rules = rule_chain_of(setup, apply);
+  const auto viewer = engine_for(capture.database.url()).open_viewer(capture.database.url(), {});
+  const auto target = setup.open_target(apply, {});
+  for (const SourceTable& table : select_tables(viewer->list_tables(), filter_for(capture.tables))) {
+    Lens lens(rules, table.schema, table.aliases);
+    if (!filter_for(apply.tables).selects(lens.logged_aliases())) continue;
+    std::vector<KeyClashes> keys;
+    for (const LooseKey& key : target->loose_keys(lens.placement().target)) {
+      if (auto clashes = KeyClashes::of(key, lens.schema(), std::filesystem::temp_directory_path())) {
+        keys.push_back(std::move(*clashes));
+      }
+    }
+    if (!crossing && lens.keeps_rows() && keys.empty()) continue;
+    std::optional<RowFitter> fitter;
+    if (crossing) {
+      fitter.emplace(*crossing, lens.schema(),
+                     crossing->schema_for(lens.schema(), target->describe(lens.placement().target)));
+    }
+    scan_table(*viewer, table, lens, fitter ? &*fitter : nullptr, keys, findings);
+  }
+}
+
+}  // namespace tandem

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <vector>
+
+#include "runtime/preflight/apply_check.h"
+
+namespace tandem {
+
+// What `check` says of an apply's tables beside their definitions: where cascades cannot be followed, and
+// what another engine does not get. `tables` are as the source has them.
+void check_cascades(const Setup& setup, const TrailUse& stage, const std::vector<SourceTable>& all,
+                    const std::vector<SourceTable>& tables, Findings& findings);
+void check_crossing(const ApplyEnds& ends, const std::vector<SourceTable>& tables, Findings& findings);
+
+// Reads every row, for the values that the rules or the target could not take.
+void check_data(const Setup& setup, const ApplyConfig& apply, Findings& findings);
+
+}  // namespace tandem

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/scratch_map.h"
+#include "connector/diagnostics.h"
+#include "connector/loose_key.h"
+#include "model/table_schema.h"
+#include "model/value.h"
+
+namespace tandem {
+
+// Finds rows of a table that a unique key on the target would take for the same.
+class KeyClashes {
+ public:
+  // Nothing if the key can tell all such rows apart, or has a column that the rows do not.
+  static std::optional<KeyClashes> of(LooseKey key, const TableSchema& table,
+                                      const std::string& scratch_directory);
+
+  void add(Row row);
+  void report(const TableName& table, Findings& findings);
+
+ private:
+  KeyClashes(LooseKey key, std::vector<size_t> columns, const std::string& scratch_directory);
+  void settle();
+
+  LooseKey key_;
+  std::vector<size_t> columns_;
+  // By part.
+  std::vector<std::vector<std::string>> pending_;
+  size_t pending_bytes_ = 0;
+  ScratchMap seen_;
+  uint64_t clashes_ = 0;
+  std::string first_clash_;
+};
+
+}  // namespace tandem

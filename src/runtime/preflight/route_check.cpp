@@ -1,0 +1,226 @@
+#include <algorithm>
+#include <numeric>
+
+#include "config/topology.h"
+#include "rules/table_map.h"
+#include "runtime/setup/conflict_rules.h"
+#include "runtime/preflight/remarks.h"
+#include "runtime/setup/setup.h"
+#include "runtime/preflight/writers_check.h"
+
+namespace tandem {
+namespace {
+
+bool collide(const KeySequence& a, const KeySequence& b) {
+  const auto [a_low, a_high] = std::minmax(a.next, a.last);
+  const auto [b_low, b_high] = std::minmax(b.next, b.last);
+  const int64_t step = std::gcd(a.step, b.step);
+  return a_low <= b_high && b_low <= a_high && (a.next % step - b.next % step) % step == 0;
+}
+
+// One table on the way from an apply's source to its target.
+class RouteCheck {
+ public:
+  RouteCheck(const Config& config, const ApplyConfig& apply, const CapturedSites& sites, Remarks& remarks)
+      : config_(config), apply_(apply), sites_(sites), remarks_(remarks) {
+    for (const ApplyConfig& other : config.applies) {
+      filters_.try_emplace(&other, filter_for(config.capture(other.trail).tables), filter_for(other.tables));
+      rules_.try_emplace(&other, config, other);
+    }
+  }
+
+  void check(const SourceTable& table) {
+    const auto carries = [&](const ApplyConfig& apply) {
+      const auto& [of_capture, of_apply] = filters_.at(&apply);
+      return of_capture.selects(table.aliases) && of_apply.selects(table.aliases);
+    };
+    if (!carries(apply_)) return;
+    const Topology routes(config_, carries);
+    const Topology copying(
+        config_, [&](const ApplyConfig& apply) { return apply.copy != CopyMode::none && carries(apply); });
+    check_copies(table, routes, copying);
+    check_captures(table, routes);
+    if (!routes.is_in_loop(apply_)) return;
+
+    if (table.schema.before_image != BeforeImage::all) {
+      remarks_.refuse(
+          table, "changes to {} go round a loop, where conflicts cannot be seen without full before-images",
+          full_images_advice(apply_));
+    }
+    for (const ApplyConfig& other : config_.applies) {
+      if (!carries(other) || !routes.is_in_loop(other) ||
+          !routes.joins(apply_.database.name, other.database.name)) {
+        continue;
+      }
+      check_sequences(table, other);
+      if (&other != &apply_ &&
+          !is_same(rules_.at(&other).of(table.aliases), rules_.at(&apply_).of(table.aliases))) {
+        remarks_.note(table, "{} may not converge: the applies of its loop have different conflict rules",
+                      "give them the same");
+      }
+      const std::string& source = routes.source_of(apply_);
+      if (source != other.database.name && !routes.reaches(source, other.database.name)) {
+        remarks_.note(table,
+                      fmt::format("changes made to {{}} in {} never reach {}", source, other.database.name),
+                      "remove forward = false, or add an apply between them");
+      }
+    }
+    check_promise(table);
+  }
+
+ private:
+  // The table that its rows go to, and the apply if it has rows of its own there.
+  static std::pair<TableName, const ApplyConfig*> place_of(const SourceTable& table,
+                                                           const ApplyConfig& apply) {
+    const auto has_marks = [&](const MapRule& map) {
+      return !map.merge_by.empty() && TablePattern(map.table).matches(table.aliases);
+    };
+    return {TableMap(apply.rules.maps).name_of(table.schema.name, table.aliases),
+            std::ranges::any_of(apply.rules.maps, has_marks) ? &apply : nullptr};
+  }
+
+  static bool is_same(std::vector<ConflictRule> a, std::vector<ConflictRule> b) {
+    for (auto* rules : {&a, &b}) {
+      for (ConflictRule& rule : *rules) rule.table.clear();
+    }
+    return a == b;
+  }
+
+  void check_copies(const SourceTable& table, const Topology& routes, const Topology& copying) {
+    if (apply_.copy == CopyMode::none) return;
+    const std::vector<const ApplyConfig*> copiers = copying.feeders_of(apply_.database.name);
+    const auto is_earlier_rival = [&](const ApplyConfig* other) {
+      const bool shares_rows = std::ranges::any_of(config_.captures, [&](const CaptureConfig& capture) {
+        return routes.reaches(capture.database.name, routes.source_of(*other)) &&
+               routes.reaches(capture.database.name, routes.source_of(apply_));
+      });
+      return other < &apply_ && shares_rows && place_of(table, *other) == place_of(table, apply_);
+    };
+    const Topology earlier(config_, [&](const ApplyConfig& other) {
+      return &other <= &apply_ && std::ranges::count(copying.feeders_of(other.database.name), &other) > 0;
+    });
+    // Which of two hosts fills the other is not in either's config.
+    if ((earlier.is_in_loop(apply_) && !config_.capture(apply_.trail).receive) ||
+        std::ranges::any_of(copiers, is_earlier_rival)) {
+      remarks_.refuse(
+          table, "the rows of {} would be copied to a database that has them already",
+          fmt::format("set copy = \"none\" in [apply.{}]: each database is filled by one apply, and "
+                      "the first by none",
+                      apply_.name));
+    }
+  }
+
+  // A change is known by the capture that first read it.
+  void check_captures(const SourceTable& table, const Topology& routes) {
+    const std::string& source = routes.source_of(apply_);
+    for (const ApplyConfig& other : config_.applies) {
+      if (other.trail >= apply_.trail || place_of(table, other) != place_of(table, apply_) ||
+          routes.source_of(other) != source ||
+          std::ranges::count(routes.feeders_of(other.database.name), &other) == 0) {
+        continue;
+      }
+      const auto meets = [&](const ApplyConfig& last) {
+        return last.database.name != source && routes.passes_on(apply_, last.database.name) &&
+               routes.passes_on(other, last.database.name);
+      };
+      if (std::ranges::none_of(config_.applies, meets)) continue;
+      remarks_.refuse(
+          table,
+          fmt::format("changes to {{}} are read by both {} and {}, and would be applied twice where their "
+                      "routes meet",
+                      other.trail, apply_.trail),
+          fmt::format("let one capture of {} feed all its applies", source));
+    }
+  }
+
+  void check_sequences(const SourceTable& table, const ApplyConfig& other) {
+    const std::string& here = config_.capture(apply_.trail).database.name;
+    const std::string& there = config_.capture(other.trail).database.name;
+    if (here == there || !sites_.contains(other.trail) || !apply_.check_sequences) return;
+    const auto& our_turn = config_.capture(apply_.trail).database.interleaving;
+    const auto& their_turn = config_.capture(other.trail).database.interleaving;
+    const bool take_turns =
+        our_turn && their_turn && our_turn->sites == their_turn->sites && our_turn->site != their_turn->site;
+    const auto is_interleaved = [&](const KeySequence& sequence) {
+      return take_turns && (std::abs(sequence.step) == 1 || std::abs(sequence.step) == our_turn->sites);
+    };
+    const std::string what = fmt::format("{} and {} could give the same keys to different new rows of {{}}",
+                                         std::min(here, there), std::max(here, there));
+    const std::string or_else = fmt::format(
+        ". If the keys differ by site all the same, set check_sequences = false in [apply.{}]", apply_.name);
+    for (const KeySequence& ours : sites_.at(apply_.trail).sequences) {
+      if (ours.table != table.schema.name) continue;
+      for (const KeySequence& theirs : sites_.at(other.trail).sequences) {
+        if (theirs.table != ours.table || theirs.column != ours.column || !collide(ours, theirs)) continue;
+        if (is_interleaved(ours) && is_interleaved(theirs)) continue;
+        if (ours.is_implicit || theirs.is_implicit) {
+          remarks_.note(table, what + ", if inserts leave the key out",
+                        "let the application choose keys that differ by site");
+        } else if (ours.name.empty()) {
+          remarks_.refuse(
+              table, what,
+              "remove AUTOINCREMENT, and let the application choose keys that differ by site" + or_else);
+        } else {
+          remarks_.refuse(
+              table, what,
+              R"(give each site numbers of its own: write interleave = "1 of 2" under one database and "2 of 2" under the other)" +
+                  or_else);
+        }
+      }
+    }
+  }
+
+  void check_promise(const SourceTable& table) {
+    const std::vector<ConflictRule> rules = rules_.at(&apply_).of(table.aliases);
+    const auto is_not_latest = [](const ConflictRule& rule) {
+      return rule.method.value_or(Method::latest) != Method::latest;
+    };
+    const auto is_additive = [](const ConflictRule& rule) { return !rule.additive.empty(); };
+    const auto is_general = [](const ConflictRule& rule) {
+      return rule.method && rule.kinds.empty() && rule.columns.empty();
+    };
+    const std::string unpromised = "convergence of {} cannot be promised: ";
+    if (table.schema.key.empty()) {
+      return remarks_.note(table, unpromised + "without a key, updates and deletes cannot be ordered",
+                           "add a primary key, or name a substitute in a logging rule");
+    }
+    if (std::ranges::none_of(rules, is_general) || std::ranges::any_of(rules, is_not_latest)) {
+      remarks_.note(table, unpromised + "only resolve = \"latest\" picks the same winner on every site",
+                    "use it, or make sure that each row is written on one site");
+    }
+    if (std::ranges::any_of(rules, is_additive)) {
+      remarks_.note(table,
+                    unpromised + "an additive delta that meets a delete of its row counts on some sites only",
+                    "do not delete rows whose counters other sites may be changing");
+    }
+    if (table.has_second_unique_key) {
+      remarks_.note(table,
+                    unpromised + "two sites can give different rows the same value in a second unique key",
+                    "let each site choose such values from a range of its own");
+    }
+    if (table.has_foreign_key) {
+      remarks_.note(table, unpromised + "one site can delete a row while another adds a foreign key to it",
+                    "mark parents as deleted instead of deleting them");
+    }
+  }
+
+  const Config& config_;
+  const ApplyConfig& apply_;
+  const CapturedSites& sites_;
+  Remarks& remarks_;
+  std::map<const ApplyConfig*, std::pair<TableFilter, TableFilter>> filters_;
+  std::map<const ApplyConfig*, ConflictRules> rules_;
+};
+
+}  // namespace
+
+void check_routes(const Config& config, const ApplyConfig& apply, const CapturedSites& sites,
+                  Findings& findings) {
+  if (config.applies.size() < 2 && !Topology(config).is_in_loop(apply)) return;
+  Remarks remarks;
+  RouteCheck route(config, apply, sites, remarks);
+  for (const SourceTable& table : sites.at(apply.trail).tables) route.check(table);
+  remarks.report(findings);
+}
+
+}  // namespace tandem

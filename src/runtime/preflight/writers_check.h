@@ -1,0 +1,30 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "config/config.h"
+#include "connector/diagnostics.h"
+#include "connector/source.h"
+
+namespace tandem {
+
+// What `check` has to say about conflicts and about several writers. It needs no connection.
+
+// What one capture reads, or will read once the applies before it have made their copies.
+struct CapturedSite {
+  // With their shapes.
+  std::vector<SourceTable> tables;
+  std::vector<KeySequence> sequences;
+};
+// By capture. One that could not be examined is missing.
+using CapturedSites = std::map<std::string, CapturedSite>;
+
+void check_logging(const CaptureConfig& capture, const CapturedSite& site, Findings& findings);
+void check_conflict_rules(const Config& config, const ApplyConfig& apply, const CapturedSite& site,
+                          Findings& findings);
+void check_routes(const Config& config, const ApplyConfig& apply, const CapturedSites& sites,
+                  Findings& findings);
+
+}  // namespace tandem

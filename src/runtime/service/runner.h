@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "base/clock.h"
+#include "runtime/setup/setup.h"
+
+namespace tandem {
+
+struct RunOptions {
+  // Ends once everything that was committed before the start is on the targets.
+  bool once = false;
+  // All stages if empty.
+  std::vector<std::string> only;
+  // Given the stages' status several times a second, if set.
+  std::function<void(const std::vector<StageStatus>&)> on_status;
+  // Goes on even if all stages have failed.
+  bool stays = false;
+  // Asked at the end, if set: whether that stage is about to be started again.
+  std::function<bool(const std::string&)> comes_back;
+};
+
+enum class RunOutcome {
+  done,
+  // A run that should have ended by itself was stopped, or is held up by a pause or a limit.
+  unfinished,
+  // The errors have been logged.
+  failed,
+  bad_config,
+};
+
+// Runs stages whose locks are held until `stop`, or until they are done or have all failed.
+RunOutcome supervise_stages(const Setup& setup, const RunOptions& options,
+                            const std::vector<std::string>& stages, Clock& clock,
+                            const std::stop_token& stop);
+
+}  // namespace tandem

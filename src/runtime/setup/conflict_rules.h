@@ -1,0 +1,31 @@
+#pragma once
+
+#include <vector>
+
+#include "capture/logging_plan.h"
+#include "config/config.h"
+#include "rules/table_filter.h"
+#include "runtime/setup/setup.h"
+
+namespace tandem {
+
+// An apply's conflict rules, by table.
+class ConflictRules {
+ public:
+  ConflictRules(const Config& config, const ApplyConfig& apply);
+
+  // None for a table that the apply does not write.
+  std::vector<ConflictRule> of(const TableAliases& table) const;
+  bool need_versions(const TableAliases& table) const { return needs_versions(of(table), is_in_loop_); }
+
+ private:
+  TableFilter filter_;
+  std::vector<std::pair<TablePattern, ConflictRule>> rules_;
+  bool is_in_loop_;
+};
+
+// With what the capture's rules, and the readers of its trail, need. `setup` must outlive it.
+NewTables new_tables_of(const Setup& setup, const CaptureConfig& capture);
+LoggingPlan logging_plan(const Setup& setup, const CaptureConfig& capture);
+
+}  // namespace tandem

@@ -1,0 +1,19 @@
+#include "runtime/setup/engines.h"
+
+#include "cross_engine/foreign_target.h"
+
+namespace tandem {
+
+std::optional<Crossing> crossing_for(const DatabaseUrl& source, const DatabaseUrl& target) {
+  if (source.engine == target.engine) return std::nullopt;
+  return Crossing{engine_for(source).portability, engine_for(target).portability};
+}
+
+std::unique_ptr<Target> open_target(const DatabaseUrl& source, const DatabaseUrl& target,
+                                    const std::string& apply_id, const std::stop_token& stop) {
+  std::unique_ptr<Target> own = engine_for(target).open_target(target, apply_id, stop);
+  const auto crossing = crossing_for(source, target);
+  return crossing ? make_foreign_target(std::move(own), *crossing) : std::move(own);
+}
+
+}  // namespace tandem

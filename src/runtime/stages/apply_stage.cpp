@@ -1,0 +1,63 @@
+#include "runtime/stages/apply_stage.h"
+
+#include <fmt/format.h>
+
+#include "apply/row/conflict.h"
+#include "apply/transaction/copy_filter.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "runtime/plan/apply_goal.h"
+#include "runtime/stages/apply_session.h"
+#include "runtime/plan/copy_start.h"
+#include "runtime/preflight/preflight.h"
+
+namespace tandem {
+namespace {
+
+Error with_ways_out(const Conflict& conflict, const Setup& setup, const ApplyConfig& apply) {
+  const auto command = [&](const std::string& words) {
+    return fmt::format("`tandem {}{}`", words, setup.command_suffix());
+  };
+  const TableName& table = conflict.report().table.name;
+  if (table.name.empty() && !conflict.fix().empty()) return operator_error(conflict.what(), conflict.fix());
+  const std::string tables = table.name.empty() ? "--all" : shell_word(TablePattern::only(table.to_string()));
+  return operator_error(
+      conflict.what(),
+      fmt::format(
+          "{}, then {}; or see {} and retry it with --resolve; or copy the table again with {}; or pass over "
+          "the whole transaction with {}",
+          conflict.fix().empty() ? "correct the target" : conflict.fix(), command("resume " + apply.name),
+          command("errors show --all"), command(fmt::format("recopy {} {}", apply.name, tables)),
+          command(fmt::format("skip {} --position {}", apply.name, conflict.position().to_string()))));
+}
+
+}  // namespace
+
+void run_apply(const Setup& setup, const ApplyConfig& apply, CaptureLink& link, ProgressBoard& board,
+               Clock& clock, const std::stop_token& stop) {
+  constexpr int most_tries_in_flux = 30;
+  bool is_unchecked = setup.config().capture(apply.trail).receive.has_value();
+  for (int tries_in_flux = 0;;) {
+    throw_if_stopped(stop);
+    const uint64_t rings = link.bell.rings();
+    if (link.is_starting() || !apply_goal_digest(setup, apply)) {
+      clock.wait(link.bell, rings, 100ms, stop);
+      continue;
+    }
+    if (std::exchange(is_unchecked, false)) require_fit_for_first_copy(setup, apply, stop);
+    try {
+      run_apply_session(setup, apply, link, board, clock, stop);
+    } catch (const SchemaInFlux&) {
+      if (++tries_in_flux > most_tries_in_flux) throw;
+      clock.sleep(100ms, stop);
+    } catch (const NeedsNewCopy& need) {
+      log::warning("{}", need.what());
+      setup.stage(apply.name).request_recopy({need.table()});
+    } catch (const Conflict& conflict) {
+      board.update([&](StageProgress& progress) { progress.stopped_at = conflict.position(); });
+      throw with_ways_out(conflict, setup, apply);
+    }
+  }
+}
+
+}  // namespace tandem

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <set>
+#include <stop_token>
+
+#include "capture/capture_link.h"
+#include "model/progress/stage_progress.h"
+#include "runtime/setup/setup.h"
+
+namespace tandem {
+
+// One attempt at an apply: creates what the target lacks, copies, and follows the trail. Ends only by
+// throwing.
+[[noreturn]] void run_apply(const Setup& setup, const ApplyConfig& apply, CaptureLink& link,
+                            ProgressBoard& board, Clock& clock, const std::stop_token& stop);
+
+}  // namespace tandem

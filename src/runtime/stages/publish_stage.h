@@ -1,0 +1,12 @@
+#pragma once
+
+#include "runtime/setup/setup.h"
+
+namespace tandem {
+
+// Removes its position from Kafka, so that a publisher of that name starts anew.
+void forget_publisher(const Setup& setup, const PublishConfig& publish);
+
+Error unpublished_cascade_error(const Cascade& cascade);
+
+}  // namespace tandem

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "rules/row_transform.h"
+#include "runtime/plan/sequences.h"
+#include "runtime/setup/setup.h"
+
+namespace tandem {
+
+// A send's source as the far end may see it: with only the tables, rows and columns that the send lets out.
+// The far end names things, and everything else about them is looked up here. For one thread.
+class SourceOffer {
+ public:
+  // `setup` and `send` must outlive it.
+  SourceOffer(const Setup& setup, const SendConfig& send, std::stop_token stop)
+      : setup_(setup), send_(send), stop_(std::move(stop)) {}
+
+  // For the calls that show nothing of a table.
+  Source& source();
+
+  // These are as in Source.
+  std::vector<SourceTable> list_tables();
+  std::vector<KeySequence> list_key_sequences();
+  std::vector<Definition> list_sequences();
+  std::optional<SequenceValue> read_sequence(const TableName& name);
+  std::vector<std::string> unlogged_data(const std::set<uint64_t>& table_ids);
+  std::vector<SchemaStep> describe_schema(const std::vector<TableName>& tables, SchemaScope scope,
+                                          const std::set<TableName>& apart);
+  std::vector<Definition> define_tables(const std::set<TableName>& tables);
+  void note_sequences();
+
+  // For the rows of a table, which the far end takes to be as `asked`. The send has read its trail through
+  // `read`. Throws TableUnreadable if the table has changed, or the rules may not know of that yet.
+  std::unique_ptr<Lens> open_lens(const TableSchema& asked, Position snapshot, Position read) const;
+
+ private:
+  // By the names that they leave with: those that they have on the source.
+  std::map<TableName, TableName> stored_names() const;
+
+  const Setup& setup_;
+  const SendConfig& send_;
+  std::stop_token stop_;
+  const CaptureConfig& capture_ = setup_.config().capture(send_.trail);
+  std::unique_ptr<Source> source_;
+  std::vector<CarriedSequence> sequences_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <functional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "connector/target.h"
+#include "copy/copy_records.h"
+#include "schema/ddl_mapping.h"
+#include "schema/omissions.h"
+#include "schema/deferred_ddl.h"
+#include "schema/table_swaps.h"
+#include "rules/table_filter.h"
+
+namespace tandem {
+
+struct FollowSettings {
+  std::string apply_id;
+  DdlPolicy policy = DdlPolicy::apply;
+  Intake intake;
+  // The apply's. They must outlive the follower.
+  const RuleSet* rules = nullptr;
+  Remap remap = nullptr;
+  DefinitionMapper::FindSchema find_schema;
+  std::string origin;
+  bool is_in_loop = false;
+  // Others write the target too.
+  bool is_shared = false;
+  // Whether this apply is to copy a table that a change from there has made or rewritten.
+  std::function<bool(const Provenance&)> copies_after;
+  // Whether the table is to be copied again for a reason that its record does not show.
+  std::function<bool(const TableCopy&)> is_outdated;
+  // `tandem resume APPLY`, for messages.
+  std::string resume_command;
+};
+
+// Makes a source's schema changes on a target, and keeps the records of its tables in step: they follow
+// renames, and say which tables now need a copy. All that it keeps between calls is on the target, or is
+// found anew before each transaction, so one can be rolled back at any time.
+class SchemaFollower {
+ public:
+  // `target` must outlive it.
+  SchemaFollower(Target& target, FollowSettings settings) : target_(target), settings_(std::move(settings)) {}
+
+  // Before the transaction at `position`, which holds `changes`. Returns whether to make them, and throws if
+  // the apply must stop there.
+  bool is_to_make(const std::vector<SchemaChange>& changes, Position position);
+  // Inside it. Throws if a change cannot be made.
+  void follow(const SchemaChange& logged, const TransactionHeader& transaction, DdlTurn turn);
+  // It has changed the records of tables, so copies must be planned anew.
+  bool has_changed_tables() const { return has_changed_tables_; }
+
+ private:
+  struct Outcome {
+    std::set<TableName> created;
+    // By their recorded names.
+    std::set<TableName> outdated;
+  };
+
+  std::string ways_on() const;
+  void look_for_swaps(const std::vector<SchemaChange>& changes);
+  void lend_old_rows(const std::vector<TableName>& tables, Position position);
+  void give_up(const DdlResult::Failure& failure, const Alteration& alteration, Omissions& omissions);
+  DefinitionMapper mapper_for(const SchemaChange& change) const;
+  Placement placement_of(const Definition& table) const;
+  std::optional<TableCopy> renamed_record(TableCopy copy, const Alteration& alteration,
+                                          const DefinitionMapper& mapper, DdlTurn turn, StoredCopies& copies);
+  void make(const DdlMapping& mapping, const StoredCopies& copies, Position position, Outcome& outcome);
+  void update_records(const std::vector<Alteration>& alterations, const DdlScope& scope,
+                      const DefinitionMapper& mapper, StoredCopies& copies, DdlTurn turn, bool may_copy,
+                      const Outcome& outcome);
+
+  Target& target_;
+  FollowSettings settings_;
+  CopyRecords records_{target_, settings_.apply_id};
+  TableSwaps swaps_;
+  bool has_changed_tables_ = false;
+};
+
+// Records the user's word on the schema changes of one transaction, whatever the policy.
+void record_ddl_decision(Target& target, Position position, bool makes_them);
+
+}  // namespace tandem

@@ -1,0 +1,137 @@
+#include "verify/recheck_queue.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "verify/comparer.h"
+
+namespace tandem {
+
+void Docket::add(const Watched& table, Suspect suspect) {
+  const TableName& name = table->pair.schema().name;
+  if (const auto open = cases_.find(name); open != cases_.end() && open->second.table->pair != table->pair) {
+    conclude();
+  }
+  Case& open = cases_[name];
+  open.table = table;
+  if (!open.ids.insert(suspect.id).second) return;
+  open.suspects.push_back(std::move(suspect));
+  if (++size_ >= most_suspects_of(table->pair)) conclude();
+}
+
+void Docket::hear(const std::vector<Case*>& cases, Corrections* corrections) {
+  std::vector<Inquiry> inquiries;
+  for (Case* open : cases) {
+    const TablePair& pair = open->table->pair;
+    open->report = {.table = pair.schema().name, .identifying = pair.identifying_names()};
+    inquiries.push_back({{court_.viewers, pair, {}}, open->suspects, &open->report});
+  }
+  settle(std::move(inquiries), *court_.aligner, {std::numeric_limits<size_t>::max(), corrections}, clock_,
+         stop_);
+}
+
+bool Docket::has_new_faults(const Case& heard) const {
+  const auto known = record_.tables.find(heard.report.table);
+  return std::ranges::any_of(heard.report.findings, [&](const RowFinding& finding) {
+    if (!is_fault(finding.verdict)) return false;
+    if (known == record_.tables.end()) return true;
+    const auto row = known->second.rows.find(finding.id);
+    return row == known->second.rows.end() || !row->second.is_fault();
+  });
+}
+
+void Docket::conclude() {
+  const Duration start = clock_.elapsed();
+  std::map<TableName, Case> cases = std::exchange(cases_, {});
+  size_ = 0;
+  if (cases.empty()) return;
+  std::vector<Case*> all;
+  all.reserve(cases.size());
+  for (auto& [name, open] : cases) all.push_back(&open);
+  try {
+    hear(all, nullptr);
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::usage) throw;
+    for (Case* open : all) {
+      open->is_void = !tables_.attempt(open->table->pair.schema().name, [&] { hear({open}, nullptr); });
+    }
+  }
+  std::optional<TableChoice> catalog;
+  for (Case* heard : all) {
+    const TableName& name = heard->table->pair.schema().name;
+    const bool is_news = has_new_faults(*heard);
+    const bool will_repair = court_.corrections != nullptr && heard->report.faults() > 0;
+    // Rows read with an outdated definition can look different.
+    if (!heard->is_void && (is_news || will_repair)) {
+      heard->is_void =
+          !tables_.is_current(heard->table, catalog ? *catalog : catalog.emplace(tables_.list_afresh()));
+    }
+    if (heard->is_void) {
+      record_.spoil_cycle(tables_.last_failure());
+      continue;
+    }
+    record_.note(heard->report, heard->suspects, now_);
+    if (is_news) {
+      log::warning("{}: {} different, {} missing and {} extra", name.to_string(), heard->report.different,
+                   heard->report.missing, heard->report.extra);
+    }
+    if (will_repair) repair(*heard);
+  }
+  if (!court_.aligner->is_exact()) time_waited_ += clock_.elapsed() - start;
+}
+
+// Halving finds the rows that the target refuses, so that they do not keep the rest from being repaired. Its
+// reasons can quote values, and are not logged.
+void Docket::repair_some(Case& heard, const std::vector<Suspect>& faults) {
+  int tries_left = 30;
+  const TableName name = heard.report.table;
+  TableFindings& findings = record_.tables[name];
+  for (std::vector<std::span<const Suspect>> parts = {faults}; !parts.empty();) {
+    const std::span<const Suspect> part = parts.back();
+    parts.pop_back();
+    heard.suspects.assign(part.begin(), part.end());
+    if (!tables_.attempt(name, [&] { hear({&heard}, court_.corrections); })) return;
+    findings.repaired += heard.report.repaired;
+    if (heard.report.problem.empty()) continue;
+    if (std::exchange(findings.repair_problem, heard.report.problem).empty()) {
+      log::warning("some rows of {} cannot be repaired; see `tandem findings`", name.to_string());
+    }
+    if (part.size() > 1 && --tries_left > 0) {
+      parts.insert(parts.end(), {part.first(part.size() / 2), part.subspan(part.size() / 2)});
+      continue;
+    }
+    for (const Suspect& fault : part) refused_[fault.id] = clock_.elapsed() + 1min;
+  }
+}
+
+// It takes views of its own, in which it judges the rows again.
+void Docket::repair(Case& heard) {
+  const TableName name = heard.report.table;
+  std::unordered_set<uint64_t> faults;
+  for (const RowFinding& finding : heard.report.findings) {
+    if (is_fault(finding.verdict)) faults.insert(finding.id);
+  }
+  std::erase_if(refused_, [&](const auto& entry) { return entry.second <= clock_.elapsed(); });
+  std::vector<Suspect> suspects = std::move(heard.suspects);
+  std::erase_if(suspects, [&](const Suspect& suspect) {
+    return !faults.contains(suspect.id) || refused_.contains(suspect.id);
+  });
+  if (suspects.empty()) return;
+  TableFindings& findings = record_.tables[name];
+  const uint64_t repaired_before = findings.repaired;
+  repair_some(heard, suspects);
+  const uint64_t repaired = findings.repaired - repaired_before;
+  heard.suspects = std::move(suspects);
+  if (repaired == 0) return;
+  log::info("{}: repaired {}", name.to_string(), counted(repaired, "row"));
+  record_.repaired += repaired;
+  // Only reading a row again clears its finding.
+  if (tables_.attempt(name, [&] { hear({&heard}, nullptr); })) {
+    record_.note(heard.report, heard.suspects, now_);
+  }
+}
+
+}  // namespace tandem

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <map>
+#include <stop_token>
+
+#include "verify/rechecker.h"
+#include "verify/validation_record.h"
+#include "verify/watchlist.h"
+
+namespace tandem {
+
+// The suspects of a round. They are settled together, so that the apply is fenced once for all tables.
+class Docket {
+ public:
+  struct Court {
+    BySide<Viewer*> viewers;
+    Aligner* aligner = nullptr;
+    // Null if nothing is to be repaired.
+    Corrections* corrections = nullptr;
+  };
+
+  // The references must outlive it.
+  Docket(Court court, Watchlist& tables, ValidationRecord& record, Clock& clock, std::stop_token stop)
+      : court_(court), tables_(tables), record_(record), clock_(clock), stop_(std::move(stop)) {}
+
+  void set_moment(const Moment& now) { now_ = now; }
+  // Concludes by itself when it has many.
+  void add(const Watched& table, Suspect suspect);
+  // Puts the verdicts on record, and repairs.
+  void conclude();
+  // How long concluding has waited for a replica that it cannot hold.
+  Duration time_waited() const { return time_waited_; }
+
+ private:
+  struct Case {
+    Watched table;
+    std::vector<Suspect> suspects;
+    std::unordered_set<uint64_t> ids;
+    TableReport report;
+    bool is_void = false;
+  };
+
+  void hear(const std::vector<Case*>& cases, Corrections* corrections);
+  bool has_new_faults(const Case& heard) const;
+  void repair(Case& heard);
+  void repair_some(Case& heard, const std::vector<Suspect>& faults);
+
+  Court court_;
+  Watchlist& tables_;
+  ValidationRecord& record_;
+  Clock& clock_;
+  std::stop_token stop_;
+  Moment now_;
+  std::map<TableName, Case> cases_;
+  size_t size_ = 0;
+  Duration time_waited_{0};
+  // By suspect: when a repair that the target has refused is tried again.
+  std::map<uint64_t, Duration> refused_;
+};
+
+}  // namespace tandem

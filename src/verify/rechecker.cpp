@@ -1,0 +1,202 @@
+#include "verify/rechecker.h"
+
+#include <fmt/format.h>
+#include <algorithm>
+#include <list>
+#include <span>
+#include <utility>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace tandem {
+namespace {
+
+// A row is in doubt behind a fence only by bad luck in the order of two commits.
+constexpr int most_fences = 8;
+constexpr Duration first_pause = 20ms;
+
+// Follows one inquiry through the looks.
+class Settler {
+ public:
+  Settler(Inquiry inquiry, Aligner& aligner, const SettleSettings& settings)
+      : reader_(std::move(inquiry.reader)),
+        suspects_(std::move(inquiry.suspects)),
+        report_(*inquiry.report),
+        aligner_(aligner),
+        settings_(settings) {}
+
+  const TablePair& table() const { return reader_.table(); }
+  bool is_done() const { return suspects_.empty(); }
+
+  // A row counts as repaired only once it has been read again and found equal.
+  void read_back(Clock& clock, const std::stop_token& stop) {
+    if (written_.empty()) return;
+    std::vector<Suspect> suspects;
+    suspects.reserve(written_.size());
+    for (const auto& [suspect, rows] : written_) suspects.push_back(suspect);
+    TableReport again{report_.table, report_.identifying};
+    settle({{reader_, std::move(suspects), &again}}, aligner_, {written_.size()}, clock, stop);
+    std::unordered_set<uint64_t> unequal;
+    for (const RowFinding& finding : again.findings) unequal.insert(finding.id);
+    for (const auto& [suspect, rows] : written_) report_.repaired += unequal.contains(suspect.id) ? 0 : rows;
+    if (again.faults() > 0) {
+      report_.problem = fmt::format(
+          "has {} still different after being written: something on the target changes what it is given",
+          counted(again.faults(), "row"));
+    }
+  }
+
+  void observe(Side side) {
+    if (side == Side::source) observations_.clear();
+    reader_.observe(side, suspects_, !aligner_.is_exact(), observations_);
+  }
+
+  void drop_equal_rows() {
+    std::erase_if(suspects_, [&](const Suspect& suspect) { return observations_[suspect.id].is_equal(); });
+  }
+
+  // Keeps the suspects that are still in doubt.
+  void judge(const Unsettled& unsettled, bool is_last) {
+    std::vector<Suspect> faults;
+    for (Suspect& suspect : std::exchange(suspects_, {})) {
+      const Observation& observation = observations_.at(suspect.id);
+      const bool is_moving = !unsettled.everything_because.empty() || unsettled.moving.contains(suspect.id) ||
+                             has_moved(suspect.id, observation);
+      if (unsettled.parked.contains(suspect.id)) {
+        add(suspect, {RowVerdict::parked, observation.identity});
+      } else if ((aligner_.is_exact() || is_last) && !is_moving) {
+        add(suspect, finding_for(observation));
+        faults.push_back(std::move(suspect));
+      } else if (is_last || unsettled.is_lasting) {
+        add(suspect, {RowVerdict::undecided, observation.identity});
+        report_.why_undecided = why_undecided(unsettled);
+        if (unsettled.is_lasting || !unsettled.everything_because.empty()) report_.is_stalled = true;
+      } else {
+        suspects_.push_back(std::move(suspect));
+      }
+    }
+    if (settings_.corrections != nullptr && !faults.empty()) repair(faults, *settings_.corrections);
+  }
+
+ private:
+  void add(const Suspect& suspect, RowFinding finding) {
+    finding.id = suspect.id;
+    report_.add(std::move(finding), settings_.most_findings);
+  }
+
+  std::string why_undecided(const Unsettled& unsettled) const {
+    if (!unsettled.everything_because.empty()) return unsettled.everything_because;
+    return aligner_.is_exact() ? "they have changes on their way" : "they kept changing";
+  }
+
+  bool has_moved(uint64_t id, const Observation& observation) {
+    if (aligner_.is_exact()) return false;
+    const uint64_t state = observation.state();
+    if (first_seen_.try_emplace(id, state).first->second != state) moved_.insert(id);
+    return moved_.contains(id);
+  }
+
+  RowFinding finding_for(const Observation& observation) const {
+    const uint64_t wanted = observation.holdings.source.rows;
+    const uint64_t found = observation.holdings.target.rows;
+    if (wanted > found) return {RowVerdict::missing, observation.identity, wanted - found};
+    if (found > wanted) return {RowVerdict::extra, observation.identity, found - wanted};
+    RowFinding finding{RowVerdict::different, observation.identity};
+    for (const size_t column : observation.differing_columns(table())) {
+      finding.columns.push_back(table().schema().columns[column].name);
+    }
+    return finding;
+  }
+
+  void repair(const std::vector<Suspect>& faults, Corrections& corrections) {
+    try {
+      corrections.begin(table());
+      const std::unordered_map<uint64_t, uint64_t> written =
+          correct(reader_, faults, observations_, corrections);
+      // In SQLite without WAL, a reader would keep the commit waiting. The transaction now holds the target.
+      aligner_.close();
+      corrections.commit();
+      for (const Suspect& fault :
+           corrections.writes_target() ? std::span(faults) : std::span<const Suspect>()) {
+        if (written.contains(fault.id)) written_.emplace_back(fault, written.at(fault.id));
+      }
+    } catch (const Error& error) {
+      corrections.abandon();
+      if (error.kind() == ErrorKind::transient) throw;
+      report_.problem = "could not be repaired: " + error.cause_and_fix();
+    }
+  }
+
+  SuspectReader reader_;
+  std::vector<Suspect> suspects_;
+  TableReport& report_;
+  Aligner& aligner_;
+  const SettleSettings& settings_;
+  Observations observations_;
+  std::unordered_map<uint64_t, uint64_t> first_seen_;
+  std::unordered_set<uint64_t> moved_;
+  // Each with how many rows were written for it.
+  std::vector<std::pair<Suspect, uint64_t>> written_;
+};
+
+void look(std::list<std::reference_wrapper<Settler>>& settlers, Aligner& aligner, bool repairs,
+          bool is_last) {
+  const OpenViews views(aligner, repairs && (aligner.is_exact() || is_last), [&] {
+    for (Settler& settler : settlers) settler.observe(Side::source);
+  });
+  for (Settler& settler : settlers) {
+    settler.observe(Side::target);
+    settler.drop_equal_rows();
+  }
+  std::erase_if(settlers, [](const Settler& settler) { return settler.is_done(); });
+  if (settlers.empty()) return;
+  std::vector<const TablePair*> tables;
+  tables.reserve(settlers.size());
+  for (const Settler& settler : settlers) tables.push_back(&settler.table());
+  const std::vector<Unsettled> unsettled = aligner.unsettled_in(tables);
+  auto next = unsettled.begin();
+  for (Settler& settler : settlers) settler.judge(*next++, is_last);
+  std::erase_if(settlers, [](const Settler& settler) { return settler.is_done(); });
+}
+
+// Returns true, and early, if the wait is over.
+bool pause_waiting(Aligner& aligner, Duration pause, Clock& clock, const std::stop_token& stop) {
+  for (const Duration end = clock.elapsed() + pause; clock.elapsed() < end;
+       clock.sleep(std::min<Duration>(pause, 50ms), stop)) {
+    if (aligner.is_wait_over()) return true;
+  }
+  return false;
+}
+
+void judge_all(std::list<std::reference_wrapper<Settler>> settlers, Aligner& aligner,
+               const SettleSettings& settings, Clock& clock, const std::stop_token& stop) {
+  const auto look_again = [&](bool is_last) {
+    look(settlers, aligner, settings.corrections != nullptr, is_last);
+  };
+  look_again(false);
+  if (aligner.is_exact()) {
+    for (int fences = 2; !settlers.empty(); ++fences) {
+      clock.sleep(first_pause, stop);
+      look_again(fences == most_fences);
+    }
+    return;
+  }
+  if (!settlers.empty()) aligner.begin_wait();
+  for (Duration pause = first_pause; !settlers.empty(); pause *= 2) {
+    look_again(pause_waiting(aligner, pause, clock, stop));
+  }
+}
+
+}  // namespace
+
+void settle(std::vector<Inquiry> inquiries, Aligner& aligner, const SettleSettings& settings, Clock& clock,
+            const std::stop_token& stop) {
+  TANDEM_ASSERT(settings.corrections == nullptr || inquiries.size() == 1);
+  std::list<Settler> settlers;
+  for (Inquiry& inquiry : inquiries) settlers.emplace_back(std::move(inquiry), aligner, settings);
+  judge_all({settlers.begin(), settlers.end()}, aligner, settings, clock, stop);
+  for (Settler& settler : settlers) settler.read_back(clock, stop);
+}
+
+}  // namespace tandem

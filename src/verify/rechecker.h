@@ -1,0 +1,30 @@
+#pragma once
+
+#include <stop_token>
+
+#include "base/clock.h"
+#include "verify/snapshot_aligner.h"
+#include "verify/observation.h"
+#include "verify/repairer.h"
+#include "verify/report.h"
+
+namespace tandem {
+
+// One table's suspects, and where their verdicts go.
+struct Inquiry {
+  SuspectReader reader;
+  std::vector<Suspect> suspects;
+  TableReport* report = nullptr;
+};
+
+struct SettleSettings {
+  size_t most_findings = 100;
+  // Null if nothing is to be repaired. It takes one inquiry at a time.
+  Corrections* corrections = nullptr;
+};
+
+// Gives each suspect a verdict, and adds all but the equal ones to its report. The tables share their views.
+void settle(std::vector<Inquiry> inquiries, Aligner& aligner, const SettleSettings& settings, Clock& clock,
+            const std::stop_token& stop);
+
+}  // namespace tandem
