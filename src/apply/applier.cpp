@@ -32,19 +32,19 @@ class Applier::TrailChanges : public ChangeStream {
   bool has_begun_ = false;
 };
 
-Applier::Applier(Target& target, WriterPermit permit, Trail trail, Position position,
+Applier::Applier(Target& target, FencingToken fencing_token, Trail trail, Position position,
                  ApplierSettings settings, Clock& clock, std::stop_token stop)
     : settings_(std::move(settings)),
       stop_(std::move(stop)),
       reader_(std::move(trail), position),
-      delivery_(target, permit, settings_.delivery, clock, stop_),
+      delivery_(target, fencing_token, settings_.delivery, clock, stop_),
       parking_(target, delivery_, settings_.parking),
       recorded_(position),
       recorded_segment_(reader_.segment_number()) {}
 
 bool Applier::apply_next(std::optional<Position> limit) {
   parking_.learn_dependencies();
-  *footing_ = {position()};
+  *commit_point_ = {position()};
   const bool by_rows = suspects_ == 1 || settings_.row_by_row || std::exchange(is_at_ddl_, false);
   transactions_read_ = 0;
   changes_read_ = 0;
@@ -65,15 +65,15 @@ bool Applier::apply_next(std::optional<Position> limit) {
     log::debug("a batch of {} transactions failed: {}", transactions_read_, error.what());
     rewind();
     is_at_ddl_ = false;
-    traffic_ += footing_->traffic;
-    transactions_read_ -= footing_->traffic.transactions;
+    traffic_ += commit_point_->traffic;
+    transactions_read_ -= commit_point_->traffic.transactions;
     if (transactions_read_ == 0) throw;
     if (!is_contended) {
       suspects_ = transactions_read_;
     } else if (transactions_read_ > 1) {
       most_transactions_ = suspects_ = 1;
     } else {
-      delivery_.grow_patient();
+      delivery_.extend_lock_timeout();
     }
   }
   // With nothing to write the target is left alone, unless that would keep a segment from being deleted.
@@ -98,13 +98,13 @@ void Applier::apply_as_sets(size_t most_transactions, std::optional<Position> li
     const bool is_wanted = is_admitted && !is_skipped(*transaction);
     if (is_admitted && !is_wanted) {
       delivery_.begin();
-      delivery_.ledger().give_up();
+      delivery_.origins().give_up();
     }
     ++transactions_read_;
     while (const Change* change = reader_.next_change()) {
       count_change();
       if (change->operation == Operation::sequence) {
-        delivery_.add_mark(*change);
+        delivery_.add_sequence_update(*change);
       } else if (is_wanted) {
         delivery_.add_to_sets(*change);
       }
@@ -119,9 +119,9 @@ void Applier::apply_as_sets(size_t most_transactions, std::optional<Position> li
 }
 
 void Applier::commit_and_continue() {
-  const Footing next{position(), {transactions_read_, changes_read_}};
+  const CommitPoint next{position(), {transactions_read_, changes_read_}};
   has_read_on_ = true;
-  delivery_.commit_and_continue(record_progress_, [footing = footing_, next] { *footing = next; });
+  delivery_.commit_and_continue(record_progress_, [commit_point = commit_point_, next] { *commit_point = next; });
 }
 
 void Applier::apply_as_rows(std::optional<Position> limit, std::optional<Method> one_off) {
@@ -197,7 +197,7 @@ void Applier::rewind() {
   if (transactions_read_ == 1 && !has_read_on_) {
     reader_.put_back();
   } else {
-    reader_.seek(footing_->position);
+    reader_.seek(commit_point_->position);
   }
 }
 

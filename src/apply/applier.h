@@ -37,7 +37,7 @@ struct ApplierSettings {
 class Applier {
  public:
   // `target` and `clock` must outlive it. The destinations stand at `position`, or later by their copies.
-  Applier(Target& target, WriterPermit permit, Trail trail, Position position, ApplierSettings settings,
+  Applier(Target& target, FencingToken fencing_token, Trail trail, Position position, ApplierSettings settings,
           Clock& clock, std::stop_token stop);
 
   // Takes in what has been added to the trail.
@@ -73,7 +73,7 @@ class Applier {
   class TrailChanges;
 
   // How much of the batch the target is known to have committed.
-  struct Footing {
+  struct CommitPoint {
     Position position;
     Traffic traffic;
   };
@@ -101,7 +101,7 @@ class Applier {
   std::optional<Position> being_recorded_;
   Traffic traffic_;
   // Shared with the target, which learns late of a commit that it has put off.
-  std::shared_ptr<Footing> footing_ = std::make_shared<Footing>();
+  std::shared_ptr<CommitPoint> commit_point_ = std::make_shared<CommitPoint>();
   size_t transactions_read_ = 0;
   uint64_t changes_read_ = 0;
   // The reader has looked past the first of them.

@@ -7,7 +7,7 @@ namespace tandem {
 
 // Runs one piece of work at a time beside its owner. Its end waits for the work, so declare it after
 // whatever that uses.
-class Errand {
+class BackgroundTask {
  public:
   // Not while one is under way.
   void start(std::function<void()> work) { outcome_ = std::async(std::launch::async, std::move(work)); }

@@ -13,13 +13,13 @@ class SystemClock : public Clock {
   Duration elapsed() override {
     return std::chrono::duration_cast<Duration>(std::chrono::steady_clock::now().time_since_epoch());
   }
-  void sleep(Duration duration, const std::stop_token& stop) override { Doorbell().wait(0, duration, stop); }
+  void sleep(Duration duration, const std::stop_token& stop) override { EventCount().wait(0, duration, stop); }
 };
 
 }  // namespace
 
-void Clock::wait(Doorbell& bell, uint64_t rings_seen, Duration at_most, const std::stop_token& stop) {
-  bell.wait(rings_seen, at_most, stop);
+void Clock::wait(EventCount& wakeups, uint64_t seen, Duration at_most, const std::stop_token& stop) {
+  wakeups.wait(seen, at_most, stop);
 }
 
 Clock& system_clock() {

@@ -9,7 +9,7 @@ namespace tandem {
 using Duration = std::chrono::microseconds;
 using namespace std::chrono_literals;
 
-class Doorbell;
+class EventCount;
 
 // Thread-safe.
 class Clock {
@@ -22,7 +22,7 @@ class Clock {
   // Throws Stopped as soon as a stop is requested.
   virtual void sleep(Duration duration, const std::stop_token& stop) = 0;
   // The same, but no longer than until the bell has rung more often than that.
-  virtual void wait(Doorbell& bell, uint64_t rings_seen, Duration at_most, const std::stop_token& stop);
+  virtual void wait(EventCount& wakeups, uint64_t seen, Duration at_most, const std::stop_token& stop);
 };
 
 Clock& system_clock();

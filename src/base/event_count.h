@@ -9,32 +9,32 @@
 
 namespace tandem {
 
-// Wakes threads that would otherwise poll. Read rings(), look for work, then wait() with what was
+// Wakes threads that would otherwise poll. Read epoch(), look for work, then wait() with what was
 // read: a ring in between is not lost.
-class Doorbell {
+class EventCount {
  public:
-  void ring() {
+  void notify() {
     const std::lock_guard lock(mutex_);
-    ++rings_;
-    rung_.notify_all();
+    ++count_;
+    notified_.notify_all();
   }
 
-  uint64_t rings() {
+  uint64_t count() {
     const std::lock_guard lock(mutex_);
-    return rings_;
+    return count_;
   }
 
   // Throws Stopped as soon as a stop is requested.
-  void wait(uint64_t rings_seen, Duration at_most, const std::stop_token& stop) {
+  void wait(uint64_t seen, Duration at_most, const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
-    rung_.wait_for(lock, stop, at_most, [&] { return rings_ != rings_seen; });
+    notified_.wait_for(lock, stop, at_most, [&] { return count_ != seen; });
     throw_if_stopped(stop);
   }
 
  private:
   std::mutex mutex_;
-  std::condition_variable_any rung_;
-  uint64_t rings_ = 0;
+  std::condition_variable_any notified_;
+  uint64_t count_ = 0;
 };
 
 }  // namespace tandem

@@ -6,7 +6,7 @@
 
 namespace tandem {
 
-void Crew::start(std::function<void(const std::stop_token&)> work) {
+void ThreadGroup::start(std::function<void(const std::stop_token&)> work) {
   size();
   Member& member = members_.emplace_back();
   member.thread = std::jthread(
@@ -21,12 +21,12 @@ void Crew::start(std::function<void(const std::stop_token&)> work) {
       });
 }
 
-size_t Crew::size() {
+size_t ThreadGroup::size() {
   members_.remove_if([](const Member& member) { return member.is_done.load(); });
   return members_.size();
 }
 
-Crew::~Crew() {
+ThreadGroup::~ThreadGroup() {
   for (Member& member : members_) member.thread.request_stop();
 }
 

@@ -9,12 +9,12 @@
 namespace tandem {
 
 // Threads that come and go. Its end stops and awaits those that are left. For one thread.
-class Crew {
+class ThreadGroup {
  public:
   // Nothing that the work throws goes further than the debug log.
   void start(std::function<void(const std::stop_token&)> work);
   size_t size();
-  ~Crew();
+  ~ThreadGroup();
 
  private:
   struct Member {

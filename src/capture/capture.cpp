@@ -118,11 +118,11 @@ std::vector<SourceTable> Capture::wanted_tables() {
   return tables;
 }
 
-Following Capture::follow(bool installing) {
+CapturedTables Capture::follow(bool installing) {
   std::vector<SourceTable> tables = wanted_tables();
   std::map<TableName, TableShape> shapes;
   for (SourceTable& table : tables) shapes[table.schema.name] = settings_.logging.shape(table);
-  Following following = source_.follow(tables, installing);
+  CapturedTables following = source_.follow(tables, installing);
   for (CapturedTable& table : following.tables) {
     const TableShape& shape = shapes.at(table.schema.name);
     table.schema = shape.apply_to(table.schema);
@@ -138,7 +138,7 @@ Following Capture::follow(bool installing) {
 
 void Capture::follow_tables(const std::set<uint64_t>& reshaped) {
   const Duration start = clock_.elapsed();
-  Following following = follow(false);
+  CapturedTables following = follow(false);
   sequences_ = settings_.transactions.sequences.select(source_.list_sequences());
   if (settings_.interleaving) source_.interleave(sequences_, *settings_.interleaving);
   // Looking costs the source about a hundredth of a core at most, however many tables it has.
@@ -173,7 +173,7 @@ void Capture::run(CaptureLink& link) {
   try {
     while (true) {
       throw_if_stopped(stop_);
-      const uint64_t rings = link.bell.rings();
+      const uint64_t seen = link.wakeups.count();
       const uint64_t round = link.round();
       if (std::exchange(round_, round) != round || clock_.elapsed() >= tables_due_at_) follow_tables();
       const bool sets_goal = settings_.once && put_off_.empty() && !link.goal();
@@ -185,7 +185,7 @@ void Capture::run(CaptureLink& link) {
           goal && writer_->synced().position >= std::max(*goal, link.demand())) {
         close_reader();
         board_.update([](StageProgress& progress) { progress.heard_at_us.reset(); });
-        clock_.wait(link.bell, rings, 100ms, stop_);
+        clock_.wait(link.wakeups, seen, 100ms, stop_);
         continue;
       }
       if (quota_.is_reached(*writer_)) wait_for_room();
@@ -227,7 +227,7 @@ void Capture::read_some(CaptureLink& link) {
     writing_ = true;
     writer_->sync(log.reached);
     writing_ = false;
-    link.bell.ring();
+    link.wakeups.notify();
   }
   board_.update([&](StageProgress& progress) {
     progress.position = writer_->synced().position;

@@ -52,7 +52,7 @@ class Capture {
 
   void install();
   std::vector<SourceTable> wanted_tables();
-  Following follow(bool installing);
+  CapturedTables follow(bool installing);
   // `reshaped` is as in TableNews.
   void follow_tables(const std::set<uint64_t>& reshaped = {});
   void note_sequences();

@@ -12,7 +12,7 @@ namespace tandem {
 class CaptureLink {
  public:
   // Rings when the trail has grown, or when anything below has changed.
-  Doorbell bell;
+  EventCount wakeups;
 
   // Whether the manifest may still be about to change for the config now in force.
   bool is_starting() const { return read(&CaptureLink::starting_); }
@@ -66,7 +66,7 @@ class CaptureLink {
     std::unique_lock lock(mutex_);
     edit();
     lock.unlock();
-    bell.ring();
+    wakeups.notify();
   }
 
   mutable std::mutex mutex_;

@@ -47,7 +47,7 @@ void Refiner::begin(const TransactionHeader& header) {
 // An apply must learn what became of its tables, even from a change that it is not to make.
 void Refiner::add_note(const Change& change) {
   if (change.operation == Operation::sequence) {
-    if (filter_.sequences.selects(SequenceMark::of(change).sequence)) deliver(change);
+    if (filter_.sequences.selects(SequenceUpdate::of(change).sequence)) deliver(change);
     return;
   }
   SchemaChange schema = SchemaChange::of(change);

@@ -31,7 +31,7 @@ void RuleFilter::map_table(CapturedTable& table) {
   table.stored = {std::exchange(table.schema, *bound.schema()), std::exchange(table.aliases, aliases)};
 }
 
-void RuleFilter::map_tables(Following& following) {
+void RuleFilter::map_tables(CapturedTables& following) {
   logs_ddl_in_order_ = following.logs_ddl_in_order;
   if (settings_.rules.is_plain()) return;
   bool has_learnt = false;
@@ -196,10 +196,10 @@ void RuleFilter::add(const Change& change) {
   if (settings_.rules.is_plain()) return deliver(change);
   if (change.operation == Operation::ddl) return add_schema_change(SchemaChange::of(change));
   if (change.operation != Operation::sequence) return add_row(change);
-  SequenceMark mark = SequenceMark::of(change);
-  if (auto mapped = DefinitionMapper(settings_.rules, settings_.remap).map_sequence(mark.sequence)) {
-    mark.sequence = std::move(*mapped);
-    deliver(Note(mark).change());
+  SequenceUpdate update = SequenceUpdate::of(change);
+  if (auto mapped = DefinitionMapper(settings_.rules, settings_.remap).map_sequence(update.sequence)) {
+    update.sequence = std::move(*mapped);
+    deliver(Note(update).change());
   }
 }
 

@@ -28,7 +28,7 @@ class RuleFilter : public ChangeSink {
 
   // Between transactions. Gives the tables their names and columns in the trail. One that the rules do not
   // fit stays as it was, and is put off: the log may yet tell that a column was renamed.
-  void map_tables(Following& following);
+  void map_tables(CapturedTables& following);
   void forget_tables();
   // The ids of the tables whose changes were dropped since the last call.
   std::set<uint64_t> take_doubted() { return std::exchange(doubted_, {}); }

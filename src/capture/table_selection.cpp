@@ -18,7 +18,7 @@ bool are_named_alike(const TableSchema& a, const TableSchema& b) {
   return a.name == b.name && (in_a == a.columns.end() || in_b == b.columns.end());
 }
 
-Manifest next_manifest(Following following, const Manifest& previous, const TableNews& news,
+Manifest next_manifest(CapturedTables following, const Manifest& previous, const TableNews& news,
                        const std::function<Position()>& mark) {
   std::map<uint64_t, const CapturedTable*> by_id;
   std::map<TableName, const CapturedTable*> by_name;

@@ -24,7 +24,7 @@ struct TableNews {
 
 // A table keeps its membership through renaming, and its revision while the log has missed nothing. `mark`
 // gives a position after all schema changes so far.
-Manifest next_manifest(Following following, const Manifest& previous, const TableNews& news,
+Manifest next_manifest(CapturedTables following, const Manifest& previous, const TableNews& news,
                        const std::function<Position()>& mark);
 
 // Throws unless `source` is the database that the trail was captured from.

@@ -156,7 +156,7 @@ void run_live_demo(const std::function<void(const Setup&)>& run,
   local_file_system().replace_file(path, live_config);
   const Setup setup = Setup::find(local_file_system(), path, std::nullopt);
   say("A shop takes orders, and Tandem replicates and validates them, until Ctrl-C.");
-  Crew shopkeeper;
+  ThreadGroup shopkeeper;
   shopkeeper.start([&](const std::stop_token& closing) {
     Database source(folder.path + "/shop.db", Database::Mode::existing, closing);
     while (!read_status(setup, "replica").progress.settled_on) system_clock().sleep(100ms, closing);

@@ -26,9 +26,9 @@ Exit import_ogg(const Arguments& arguments) {
     std::fflush(stdout);
   }
   std::set<ogg::Place> open_lines;
-  for (const ogg::Finding& finding : import.findings) {
-    fmt::print(stderr, "{}\n", finding.to_string());
-    if (finding.weight == ogg::Finding::Weight::needs_hand) open_lines.insert(finding.place);
+  for (const ogg::ImportNote& note : import.notes) {
+    fmt::print(stderr, "{}\n", note.to_string());
+    if (note.weight == ogg::ImportNote::Weight::needs_hand) open_lines.insert(note.place);
   }
   if (arguments.output) fmt::print(stderr, "Wrote {}.\n", *arguments.output);
   if (!import.variables.empty()) fmt::print(stderr, "The config reads {}.\n", join(import.variables, ", "));

@@ -39,14 +39,14 @@ SyncOptions sync_options(const Arguments& arguments) {
 // What blocks comes first, whatever its stage. The notes are routine, so they share a line unless
 // `is_verbose`.
 void print_findings(const std::vector<StageReport>& reports, bool is_verbose) {
-  using Kind = Finding::Kind;
+  using Kind = Diagnostic::Kind;
   for (const StageReport& report : reports) fmt::print("{}: {}\n", report.stage, report.summary);
   const auto print_all = [&](std::string_view heading, Kind first, Kind last) {
     for (const StageReport& report : reports) {
-      for (const Finding& finding : report.findings.all()) {
-        if (finding.kind < first || finding.kind > last) continue;
-        fmt::print("  {}: {} [{}]\n", heading, finding.what, report.stage);
-        if (!finding.fix.empty()) fmt::print("    Fix: {}\n", finding.fix);
+      for (const Diagnostic& diagnostic : report.diagnostics.all()) {
+        if (diagnostic.kind < first || diagnostic.kind > last) continue;
+        fmt::print("  {}: {} [{}]\n", heading, diagnostic.what, report.stage);
+        if (!diagnostic.fix.empty()) fmt::print("    Fix: {}\n", diagnostic.fix);
       }
     }
   };
@@ -57,8 +57,8 @@ void print_findings(const std::vector<StageReport>& reports, bool is_verbose) {
   if (is_verbose) return print_all("note", Kind::notice, Kind::notice);
   std::vector<std::string> notes;
   for (const StageReport& report : reports) {
-    for (const Finding& finding : report.findings.all()) {
-      if (finding.kind == Kind::notice) notes.push_back(finding.what);
+    for (const Diagnostic& diagnostic : report.diagnostics.all()) {
+      if (diagnostic.kind == Kind::notice) notes.push_back(diagnostic.what);
     }
   }
   if (!notes.empty()) fmt::print("  notes (--verbose adds their fixes): {}\n", join(notes, " | "));
@@ -116,7 +116,7 @@ Exit init(const Arguments& arguments) {
 
 Exit check(const Arguments& arguments) {
   const Setup setup = find_setup(arguments);
-  std::map<Finding::Kind, uint64_t> counts;
+  std::map<Diagnostic::Kind, uint64_t> counts;
   uint64_t problems = 0;
   for (const AlertConfig& alert : setup.config().alerts) alert.channel();
   if (const auto& web = setup.config().web) require_fit_for_serving(*web);
@@ -124,18 +124,18 @@ Exit check(const Arguments& arguments) {
   for (StageReport& report : reports) {
     const auto apply = std::ranges::find(setup.config().applies, report.stage, &ApplyConfig::name);
     if (arguments.scans_data && apply != setup.config().applies.end()) {
-      attempt(report.findings, [&] { check_data(setup, *apply, report.findings); });
+      attempt(report.diagnostics, [&] { check_data(setup, *apply, report.diagnostics); });
     }
-    for (const Finding& finding : report.findings.all()) {
-      ++counts[finding.kind];
-      if (finding.kind <= Finding::Kind::harm) ++problems;
+    for (const Diagnostic& diagnostic : report.diagnostics.all()) {
+      ++counts[diagnostic.kind];
+      if (diagnostic.kind <= Diagnostic::Kind::harm) ++problems;
     }
   }
   print_findings(reports, arguments.verbose);
   fmt::print("{}\n",
              problems == 0 ? "Ready to run." : fmt::format("Not ready: {}.", counted(problems, "problem")));
-  if (counts.contains(Finding::Kind::bad_config)) return Exit::bad_usage;
-  if (counts.contains(Finding::Kind::unreachable)) return Exit::could_not;
+  if (counts.contains(Diagnostic::Kind::bad_config)) return Exit::bad_usage;
+  if (counts.contains(Diagnostic::Kind::unreachable)) return Exit::could_not;
   return problems == 0 ? Exit::done : Exit::unhealthy;
 }
 

@@ -30,14 +30,14 @@ std::stop_token stop_on_signal(Reloading reloading) {
   // Under nohup, a hang-up is meant to be ignored.
   struct sigaction on_hang_up {};
   sigaction(SIGHUP, nullptr, &on_hang_up);
-  const bool heeds_hang_up = on_hang_up.sa_handler != SIG_IGN;
-  if (heeds_hang_up || reloading == Reloading::yes) sigaddset(&signals, SIGHUP);
+  const bool notices_hang_up = on_hang_up.sa_handler != SIG_IGN;
+  if (notices_hang_up || reloading == Reloading::yes) sigaddset(&signals, SIGHUP);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   // Losing the reader of the log must not end replication.
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
 
   std::stop_source source;
-  std::thread([signals, source, reloading, has_terminal = heeds_hang_up && log::on_terminal()]() mutable {
+  std::thread([signals, source, reloading, has_terminal = notices_hang_up && log::on_terminal()]() mutable {
     for (int signal = 0; sigwait(&signals, &signal) == 0;) {
       const bool has_lost_terminal = has_terminal && isatty(STDERR_FILENO) != 1;
       if (signal == SIGHUP && reloading == Reloading::yes && !has_lost_terminal) {

@@ -69,7 +69,7 @@ class Selection {
       const std::set<TableName> names =
           change.operation == Operation::ddl
               ? SchemaChange::of(change).tables()
-              : std::set{SequenceMark::of(change).sequence.name, SequenceMark::of(change).sequence.table};
+              : std::set{SequenceUpdate::of(change).sequence.name, SequenceUpdate::of(change).sequence.table};
       return tables_.selects_everything() || std::ranges::any_of(names, [&](const TableName& name) {
                return tables_.selects(manifest_.aliases_of(name));
              });
@@ -93,7 +93,7 @@ struct Tally {
   uint64_t transactions = 0;
   uint64_t changes = 0;
   uint64_t schema_changes = 0;
-  uint64_t sequence_marks = 0;
+  uint64_t sequence_updates = 0;
   uint64_t messages = 0;
   std::map<TableName, std::array<uint64_t, 4>> by_table;
 
@@ -104,7 +104,7 @@ struct Tally {
       last = selection.transaction().position;
       ++changes;
       if (change->is_note()) {
-        uint64_t& others = change->operation == Operation::message ? messages : sequence_marks;
+        uint64_t& others = change->operation == Operation::message ? messages : sequence_updates;
         ++(change->operation == Operation::ddl ? schema_changes : others);
         continue;
       }
@@ -151,7 +151,7 @@ Exit trail_stats(const Arguments& arguments) {
                {"transactions", tally.transactions},
                {"changes", tally.changes},
                {"schema_changes", tally.schema_changes},
-               {"sequence_marks", tally.sequence_marks},
+               {"sequence_marks", tally.sequence_updates},
                {"messages", tally.messages},
                {"tables", Json::array()},
                {"consumers", Json::array()}};

@@ -48,9 +48,9 @@ struct Subscribed {
 enum class Backlog { none, left, skipped, unseen };
 
 // A reader of the log that shares nothing with any capture, and holds the log only while it lives.
-class LogScout {
+class LogProbe {
  public:
-  virtual ~LogScout() = default;
+  virtual ~LogProbe() = default;
   // Hands over the changes since the last call, with values that are good only for finding rows. Past a
   // bound, it leaves the rest for the next call or, if it `may_skip`, passes over it.
   virtual Backlog read(bool may_skip, const std::function<void(const Change&)>& take) = 0;
@@ -58,9 +58,9 @@ class LogScout {
 
 // Tells which rows are worth comparing, and how far a replica has come. Nothing that it says is evidence
 // about a row's values. It uses its viewer's connection, outside a view.
-class Scout {
+class ChangeProbe {
  public:
-  virtual ~Scout() = default;
+  virtual ~ChangeProbe() = default;
 
   // For a table with no key: the terms of a unique index over all its rows, if it has one.
   virtual std::vector<Column> unique_terms(const TableSchema& table) = 0;
@@ -80,7 +80,7 @@ class Scout {
                                             std::string& mark) = 0;
   // Throws what would keep open_log() from working, and changes nothing.
   virtual void check_log() = 0;
-  virtual std::unique_ptr<LogScout> open_log() = 0;
+  virtual std::unique_ptr<LogProbe> open_log() = 0;
 
   virtual std::optional<LogEnd> log_end() = 0;
   // The same for a database and its physical standbys. Empty if the engine has none.

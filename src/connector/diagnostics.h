@@ -7,7 +7,7 @@
 
 namespace tandem {
 
-struct Finding {
+struct Diagnostic {
   enum class Kind {
     bad_config,    // `run` refuses to start
     problem,       // likewise, but the fix is in a database
@@ -27,38 +27,38 @@ struct Finding {
 };
 
 // What `tandem check` found for one stage.
-class Findings {
+class Diagnostics {
  public:
   void problem(std::string what, std::string fix) {
-    add(Finding::Kind::problem, std::move(what), std::move(fix));
+    add(Diagnostic::Kind::problem, std::move(what), std::move(fix));
   }
-  void harm(std::string what, std::string fix) { add(Finding::Kind::harm, std::move(what), std::move(fix)); }
+  void harm(std::string what, std::string fix) { add(Diagnostic::Kind::harm, std::move(what), std::move(fix)); }
   void left_out(std::string what, std::string fix = {}) {
-    add(Finding::Kind::left_out, std::move(what), std::move(fix));
+    add(Diagnostic::Kind::left_out, std::move(what), std::move(fix));
   }
   void notice(std::string what, std::string fix = {}) {
-    add(Finding::Kind::notice, std::move(what), std::move(fix));
+    add(Diagnostic::Kind::notice, std::move(what), std::move(fix));
   }
-  void will_install(std::string what) { add(Finding::Kind::installation, std::move(what), {}); }
-  void rule(std::string what) { add(Finding::Kind::rule, std::move(what), {}); }
+  void will_install(std::string what) { add(Diagnostic::Kind::installation, std::move(what), {}); }
+  void rule(std::string what) { add(Diagnostic::Kind::rule, std::move(what), {}); }
   void record(const Error& error);
 
-  const std::vector<Finding>& all() const { return findings_; }
+  const std::vector<Diagnostic>& all() const { return diagnostics_; }
 
  private:
-  void add(Finding::Kind kind, std::string what, std::string fix);
+  void add(Diagnostic::Kind kind, std::string what, std::string fix);
 
-  std::vector<Finding> findings_;
+  std::vector<Diagnostic> diagnostics_;
 };
 
 // One failure must not hide the problems that can still be found.
 template <typename Work>
-bool attempt(Findings& findings, Work work) {
+bool attempt(Diagnostics& diagnostics, Work work) {
   try {
     work();
     return true;
   } catch (const Error& error) {
-    findings.record(error);
+    diagnostics.record(error);
     return false;
   }
 }

@@ -96,7 +96,7 @@ struct KeySequence {
   bool is_implicit = false;
 };
 
-struct Following {
+struct CapturedTables {
   // With their `logging` and `shape`.
   std::vector<CapturedTable> tables;
   // What could not be done yet, and why, as in "public.t: it is locked". The rest is done regardless.
@@ -180,7 +180,7 @@ class Source {
   virtual std::vector<std::string> unlogged_data(const std::vector<SourceTable>& left_out) = 0;
   virtual std::vector<std::string> open_writers() = 0;
   // `installed` says whether the capture has a trail already.
-  virtual void check(const std::vector<SourceTable>& tables, bool installed, Findings& findings) = 0;
+  virtual void check(const std::vector<SourceTable>& tables, bool installed, Diagnostics& diagnostics) = 0;
   // Throws if describe_schema() lacks a program that it needs.
   virtual SchemaNeeds check_schema() = 0;
   // Throws unless the source still holds its log from `resume` on, and it is the same log.
@@ -204,7 +204,7 @@ class Source {
   virtual bool try_lock() = 0;
   // Makes `tables` exactly those whose changes are logged, without waiting long for any lock.
   // `installing` allows it to create what holds the list.
-  virtual Following follow(const std::vector<SourceTable>& tables, bool installing) = 0;
+  virtual CapturedTables follow(const std::vector<SourceTable>& tables, bool installing) = 0;
   // These put into the log what no trigger has. Several connections may call them.
   virtual void note_schema() = 0;
   virtual void note_sequences(const std::vector<Definition>& sequences) = 0;

@@ -10,7 +10,7 @@ void require_database_format(int64_t found) {
                        "use the newer Tandem that wrote them");
 }
 
-Error permit_ended_error() {
+Error fenced_out_error() {
   return transient_error("another Tandem has taken over this apply's tables, or its progress was removed");
 }
 

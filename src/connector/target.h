@@ -34,16 +34,16 @@ struct TargetRecord {
 };
 
 // The right to write for an apply. It ends when anybody takes over from it.
-struct WriterPermit {
+struct FencingToken {
   int64_t epoch = 0;
   // Transactions that run side by side use different slots.
   size_t slot = 0;
   // How long to wait for a row that somebody else has locked. Without limit if not set.
-  std::optional<Duration> lock_patience;
+  std::optional<Duration> lock_timeout;
 };
 
 // What is about to be asked of a target.
-struct Questions {
+struct PrefetchList {
   std::vector<std::string> record_kinds;
   // For open_table().
   std::vector<TableName> tables;
@@ -61,19 +61,19 @@ class Target {
   // These change nothing, and work before anything is installed.
 
   // Use Glance.
-  virtual void begin_glance(const Questions& /*questions*/) {}
-  virtual void end_glance() noexcept {}
+  virtual void begin_prefetch(const PrefetchList& /*questions*/) {}
+  virtual void end_prefetch() noexcept {}
 
   virtual bool sees(const std::string& source_presence) = 0;
-  virtual void check(const std::vector<SourceTable>& tables, Findings& findings) = 0;
+  virtual void check(const std::vector<SourceTable>& tables, Diagnostics& diagnostics) = 0;
   // Of a schema that is about to be created.
-  virtual void check_needs(const SchemaNeeds& needs, Findings& findings) = 0;
+  virtual void check_needs(const SchemaNeeds& needs, Diagnostics& diagnostics) = 0;
   virtual bool has_table(const TableName& table) = 0;
   // In the target's own terms, and also of Tandem's tables.
   virtual std::optional<TableSchema> describe(const TableName& table) = 0;
   // Its unique keys over plain columns. They must not outlive the target.
   virtual std::vector<LooseKey> loose_keys(const TableName& table) = 0;
-  virtual bool has_rows(const TableName& table, const MergeMarks& marks) = 0;
+  virtual bool has_rows(const TableName& table, const ShardKey& shard_key) = 0;
   // Nothing until the first copy has been loaded.
   virtual std::optional<Position> read_position() = 0;
   // For somebody else than the writer, who may have seen a commit that is not flushed yet.
@@ -113,7 +113,7 @@ class Target {
 
   // Begins by counting itself in the progress table. Throws a transient error, by commit() at the
   // latest, if the permit has ended.
-  virtual void begin(const WriterPermit& permit) = 0;
+  virtual void begin(const FencingToken& fencing_token) = 0;
   // The epoch of the apply's permits, for somebody who writes in its name while it is held. 0 if it has none.
   virtual int64_t current_epoch() = 0;
   // For a target that was opened with no apply id, and installs nothing. Captures take its work for a user's.
@@ -123,10 +123,10 @@ class Target {
   // the next writes are prepared while it finishes these. That call then throws what this would have thrown.
   // After a rollback, the commit has happened if and only if `committed` was called. It need not be durable
   // before the next commit().
-  virtual void commit_and_continue(const WriterPermit& permit, const std::function<void()>& committed) {
+  virtual void commit_and_continue(const FencingToken& fencing_token, const std::function<void()>& committed) {
     commit();
     committed();
-    begin(permit);
+    begin(fencing_token);
   }
   virtual void rollback() = 0;
 
@@ -146,14 +146,14 @@ class Target {
   // Those whose key starts with `key_prefix`.
   virtual void erase_records(const std::string& apply_id, const std::string& kind,
                              const std::string& key_prefix) = 0;
-  virtual void end_permits_of(const std::string& apply_id) = 0;
+  virtual void revoke_tokens_of(const std::string& apply_id) = 0;
   // Returns false if the object exists already; the transaction must then be rolled back.
   virtual bool run(const SchemaStep& step) = 0;
   // Up to `most` of the rows that have these values, as `source` has its columns.
   virtual std::vector<OwnedRow> lock_rows(const TableSchema& source, const TableName& destination,
-                                          const MergeMarks& values, size_t most) = 0;
+                                          const ShardKey& values, size_t most) = 0;
   // Readers that began earlier go on seeing the rows.
-  virtual void delete_all(const TableName& table, const MergeMarks& marks) = 0;
+  virtual void delete_all(const TableName& table, const ShardKey& shard_key) = 0;
   // For SourceTable::unlogged_rows, which only some engines have.
   virtual void delete_where(const TableName& /*table*/, const std::string& /*condition*/) {}
   // For the captures on this database, if it has any.
@@ -178,19 +178,19 @@ class Target {
 
 // Saves round trips. While it lives, the position, the records and the tables may be reported as they were
 // when it began, so nothing may be written or waited for meanwhile. Glances may nest.
-class Glance {
+class Prefetch {
  public:
-  Glance(Target& target, const Questions& questions) : target_(target) { target.begin_glance(questions); }
-  Glance(const Glance&) = delete;
-  Glance& operator=(const Glance&) = delete;
-  ~Glance() { target_.end_glance(); }
+  Prefetch(Target& target, const PrefetchList& prefetch_list) : target_(target) { target.begin_prefetch(prefetch_list); }
+  Prefetch(const Prefetch&) = delete;
+  Prefetch& operator=(const Prefetch&) = delete;
+  ~Prefetch() { target_.end_prefetch(); }
 
  private:
   Target& target_;
 };
 
 // Errors that every engine words alike.
-Error permit_ended_error();
+Error fenced_out_error();
 Error missing_table_error(const TableName& table);
 Error missing_column_error(const TableName& table, const Column& column);
 Error unfit_column_error(const TableName& table, const Column& column, const std::string& target_type);

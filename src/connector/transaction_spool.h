@@ -50,7 +50,7 @@ class TransactionSpool {
   // of a rollback, everything from the first id at or after the one rolled back is inside it.
   std::vector<Start> starts_;
   // Writes the last tail while the next is filled.
-  Errand writing_;
+  BackgroundTask writing_;
 };
 
 }  // namespace tandem

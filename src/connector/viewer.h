@@ -22,7 +22,7 @@ struct RowSelection {
   std::vector<int64_t> buckets;
   // Values of the key's columns, none of them NULL. Rows that an index takes for equal may come too.
   std::vector<OwnedRow> keys;
-  MergeMarks marks;
+  ShardKey shard_key;
 };
 
 // Stands for all the rows in one bucket.
@@ -34,7 +34,7 @@ struct Fingerprint {
 };
 
 // What a view of a captured database shows of the capture's trail.
-struct Sight {
+struct Visibility {
   // Set if the view shows exactly the commits up to here.
   std::optional<Position> position;
   std::function<bool(const TransactionHeader&)> sees;
@@ -51,7 +51,7 @@ class Viewer {
  public:
   virtual ~Viewer() = default;
 
-  virtual Scout& scout() = 0;
+  virtual ChangeProbe& change_probe() = 0;
 
   // Text is converted on its way here, so a key that was read may not find its row again.
   virtual bool converts_text() = 0;
@@ -77,7 +77,7 @@ class Viewer {
   // Until end(), all that is read shows one moment.
   virtual void begin() = 0;
   // The same. With `is_running`, it may write to the capture's log, so that a transaction ends just there.
-  virtual Sight begin_for_capture(const std::string& capture_id, bool is_running) = 0;
+  virtual Visibility begin_for_capture(const std::string& capture_id, bool is_running) = 0;
   // Also after an error, and when no view is open.
   virtual void end() = 0;
 

@@ -179,19 +179,19 @@ class Planner {
     const Placement& placement = goal_.placement_of(table);
     const auto [direct, staged, latest, is_ours, is_current] = standing_of(table);
     // Rows that no mark tells apart are replaced all together.
-    const bool is_mingled = placement.marks.empty() && members_.at(placement.target) > 1;
+    const bool is_mingled = placement.shard_key.empty() && members_.at(placement.target) > 1;
     const bool requested =
         goal_.requested.contains(name) ||
         (is_mingled && replaced_.contains(placement.target) && staged == nullptr && is_current);
     if (is_current && !requested) return keep_table(table, *latest);
     forget_other_targets(name, placement);
     const bool is_outdated = direct != nullptr && direct->needs_copy;
-    const bool is_hollow = is_outdated && !direct->loaded;
+    const bool awaits_copy = is_outdated && !direct->loaded;
     const bool copies = goal_.mode != CopyMode::none || requested || is_outdated;
     const bool may_replace = goal_.mode == CopyMode::replace || requested;
     const auto [first, last] = stored_.foreign.equal_range(placement.target);
     const bool is_merged =
-        copies && placement.marks.empty() && std::any_of(first, last, [&](const auto& claim) {
+        copies && placement.shard_key.empty() && std::any_of(first, last, [&](const auto& claim) {
           return claim.second.second.origin != goal_.origin;
         });
     const bool joins_others = !plan_.starts_over && !stored_.mingled_with(name, placement).empty();
@@ -199,10 +199,10 @@ class Planner {
       plan_.missing.push_back(name);
       if (!copies) absent_.push_back(placement.target.to_string());
     } else if (copies && !is_ours && !may_replace && !joins_others &&
-               target_.has_rows(placement.target, placement.marks)) {
+               target_.has_rows(placement.target, placement.shard_key)) {
       (is_merged ? unmarked_ : occupied_).push_back(placement.target.to_string());
     }
-    if ((goal_.is_in_loop || is_merged) && latest != nullptr && !requested && !is_hollow &&
+    if ((goal_.is_in_loop || is_merged) && latest != nullptr && !requested && !awaits_copy &&
         (!copies || position_)) {
       contested_.push_back(name.to_string());
     } else if (!copies && latest != nullptr) {
@@ -215,7 +215,7 @@ class Planner {
     if (staged != nullptr) plan_.forgotten.push_back(*staged);
     if (direct != nullptr &&
         (!stages || (direct->membership != table.membership && direct->membership != 0) ||
-         (is_hollow && requested))) {
+         (awaits_copy && requested))) {
       plan_.forgotten.push_back(*direct);
     }
     plan_.begun.push_back({.name = name,
@@ -237,9 +237,9 @@ class Planner {
     const auto [first, last] = stored_.foreign.equal_range(name);
     for (auto claim = first; claim != last; ++claim) {
       const TableCopy& other = claim->second.second;
-      const bool are_apart = !placement.marks.empty() && !other.placement.marks.empty() &&
-                             other.placement.marks != placement.marks;
-      if (other.origin != goal_.origin && !are_apart && !placement.marks.empty()) {
+      const bool are_apart = !placement.shard_key.empty() && !other.placement.shard_key.empty() &&
+                             other.placement.shard_key != placement.shard_key;
+      if (other.origin != goal_.origin && !are_apart && !placement.shard_key.empty()) {
         unmarked_.push_back(name.to_string());
       }
       if (other.origin != goal_.origin || are_apart) continue;

@@ -23,7 +23,7 @@ std::vector<TableName> StoredCopies::mingled_with(const TableName& table, const 
   std::set<TableName> names;
   for (const auto* copies : {&direct, &staged}) {
     for (const auto& [name, copy] : *copies) {
-      if (placement.marks.empty() && copy.target() == placement.target && name != table) names.insert(name);
+      if (placement.shard_key.empty() && copy.target() == placement.target && name != table) names.insert(name);
     }
   }
   return {names.begin(), names.end()};
@@ -36,7 +36,7 @@ std::vector<TargetRecord> CopyRecords::own(const std::string& kind) {
 }
 
 StoredCopies CopyRecords::read_copies() {
-  const Glance glance(target_, {{"trail", "table", "range"}});
+  const Prefetch prefetch(target_, {{"trail", "table", "range"}});
   StoredCopies stored;
   for (const TargetRecord& record : own("trail")) {
     stored.trail_id = ByteReader(record.value, subject).fixed<uint64_t>();
@@ -125,7 +125,7 @@ TableCopy CopyRecords::take_copy(const TableName& table, StoredCopies& copies) {
 }
 
 void CopyRecords::erase_foreign_copy(const std::string& apply_id, const TableCopy& copy) {
-  target_.end_permits_of(apply_id);
+  target_.revoke_tokens_of(apply_id);
   target_.erase_records(apply_id, "range", key_of(copy));
   target_.erase_records(apply_id, "table", key_of(copy));
 }

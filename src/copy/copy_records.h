@@ -31,7 +31,7 @@ class CopyRecords {
   CopyRecords(Target& target, std::string apply_id) : target_(target), apply_id_(std::move(apply_id)) {}
 
   // What read_copies() and read_steps() ask.
-  static Questions questions(std::vector<TableName> tables = {}) {
+  static PrefetchList prefetch_list(std::vector<TableName> tables = {}) {
     return {{"trail", "table", "range", "step"}, std::move(tables)};
   }
   StoredCopies read_copies();

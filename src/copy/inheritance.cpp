@@ -8,20 +8,20 @@
 namespace tandem {
 namespace {
 
-using MarksByOrigin = std::map<std::string, OriginMarks>;
+using ProgressByOrigin = std::map<std::string, OriginProgress>;
 
-MarksByOrigin lock_marks(Target& target) {
-  target.read_shared_record(marks_record_kind, "");
-  MarksByOrigin marks;
-  for (const TargetRecord& record : target.read_records(marks_record_kind)) {
-    marks[record.key] = OriginMarks::decode(record.value);
+ProgressByOrigin lock_progress(Target& target) {
+  target.read_shared_record(origin_record_kind, "");
+  ProgressByOrigin progress;
+  for (const TargetRecord& record : target.read_records(origin_record_kind)) {
+    progress[record.key] = OriginProgress::decode(record.value);
   }
-  return marks;
+  return progress;
 }
 
-void write_marks(const MarksByOrigin& marks, Target& target) {
-  for (const auto& [origin, of_origin] : marks) {
-    target.write_shared_record(marks_record_kind, origin, of_origin.encode());
+void write_progress(const ProgressByOrigin& progress, Target& target) {
+  for (const auto& [origin, of_origin] : progress) {
+    target.write_shared_record(origin_record_kind, origin, of_origin.encode());
   }
 }
 
@@ -37,29 +37,29 @@ void inherit_versions(Snapshot& snapshot, const TableSchema& stored, const Table
   loader->finish();
 }
 
-void inherit_marks(Snapshot& snapshot, const TableName& table, const TableName& destination,
+void inherit_progress(Snapshot& snapshot, const TableName& table, const TableName& destination,
                    const std::string& capture_id, Target& target) {
-  MarksByOrigin marks = lock_marks(target);
-  for (auto& [origin, of_origin] : marks) of_origin.tables.erase(destination);
-  for (const auto& [origin, stored] : snapshot.read_shared_records(marks_record_kind)) {
-    OriginMarks inherited = OriginMarks::decode(stored);
+  ProgressByOrigin progress = lock_progress(target);
+  for (auto& [origin, of_origin] : progress) of_origin.tables.erase(destination);
+  for (const auto& [origin, stored] : snapshot.read_shared_records(origin_record_kind)) {
+    OriginProgress inherited = OriginProgress::decode(stored);
     if (inherited.tables.contains(table)) {
-      marks[origin].tables[destination] = inherited.tables[table].as_copied();
+      progress[origin].tables[destination] = inherited.tables[table].as_copied();
     }
   }
-  marks[capture_id].tables[destination] = OriginMarks::Table{.through = snapshot.position()}.as_copied();
-  write_marks(marks, target);
+  progress[capture_id].tables[destination] = OriginProgress::Table{.through = snapshot.position()}.as_copied();
+  write_progress(progress, target);
 }
 
-void move_marks(const TableName& staging, const TableName& table, Target& target) {
-  MarksByOrigin marks = lock_marks(target);
-  for (auto& [origin, of_origin] : marks) {
+void move_progress(const TableName& staging, const TableName& table, Target& target) {
+  ProgressByOrigin progress = lock_progress(target);
+  for (auto& [origin, of_origin] : progress) {
     of_origin.tables.erase(table);
     if (const auto staged = of_origin.tables.extract(staging)) {
       of_origin.tables[table] = staged.mapped().as_copied();
     }
   }
-  write_marks(marks, target);
+  write_progress(progress, target);
 }
 
 }  // namespace tandem

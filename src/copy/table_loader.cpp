@@ -52,7 +52,7 @@ class Loader {
     for (size_t job = first; job < jobs_.size(); ++job) total_bytes_ += jobs_[job].chunk.estimated_bytes;
     jobs_left_[&table] = jobs_.size() - first;
     ++progress_.tables;
-    if (jobs_.size() == first) finish(table, target, pool_.permit_of_worker(0));
+    if (jobs_.size() == first) finish(table, target, pool_.token_of_worker(0));
   }
 
   // The functions of a table's indexes and columns may read the others.
@@ -89,7 +89,7 @@ class Loader {
           target = pool_.connect(worker_stop);
         }
         try {
-          load(jobs[mine], *reader, *target, pool_.permit_of_worker(worker), worker_stop);
+          load(jobs[mine], *reader, *target, pool_.token_of_worker(worker), worker_stop);
         } catch (const TableUnreadable&) {
           // It waits for the next snapshot, which must not cost the other tables their work in this one.
           std::call_once(first_unreadable, [&] { unreadable = std::current_exception(); });
@@ -126,40 +126,40 @@ class Loader {
       return;
     }
     if (!copy.staged && copy.ranges.empty() &&
-        (table.is_mingled || !target.has_rows(copy.target(), copy.placement.marks))) {
+        (table.is_mingled || !target.has_rows(copy.target(), copy.placement.shard_key))) {
       return;
     }
-    target.begin(pool_.permit_of_worker(0));
+    target.begin(pool_.token_of_worker(0));
     CopyRecords(target, pool_.apply_id).erase_ranges(copy);
     if (copy.staged) {
       target.drop_staging(copy.name);
       target.create_staging(table.schema, copy.target());
-    } else if (copy.placement.marks.empty()) {
+    } else if (copy.placement.shard_key.empty()) {
       writer->truncate();
     } else {
-      target.delete_all(copy.target(), copy.placement.marks);
+      target.delete_all(copy.target(), copy.placement.shard_key);
     }
     target.commit();
     copy.ranges.clear();
   }
 
   void inherit(const TableLoad& table, Target& target) {
-    target.begin(pool_.permit_of_worker(0));
-    if (!table.inherits_marks_of.empty()) {
-      inherit_marks(snapshot_, table.stored.name,
-                    table.copy.staged ? destination(table, target) : table.copy.marked_as(),
-                    table.inherits_marks_of, target);
+    target.begin(pool_.token_of_worker(0));
+    if (!table.inherits_progress_of.empty()) {
+      inherit_progress(snapshot_, table.stored.name,
+                    table.copy.staged ? destination(table, target) : table.copy.tracked_as(),
+                    table.inherits_progress_of, target);
     }
     if (table.inherits_versions) inherit_versions(snapshot_, table.stored, table.on_target(), target);
     target.commit();
   }
 
-  void load(const Job& job, ChunkReader& reader, Target& target, const WriterPermit& permit,
+  void load(const Job& job, ChunkReader& reader, Target& target, const FencingToken& fencing_token,
             const std::stop_token& stop) {
     TableLoad& table = *job.table;
     const auto writer = target.open_table(table.on_target(), destination(table, target), Use::load);
-    const std::unique_ptr<Lens> lens = table.open_lens ? table.open_lens(snapshot_.position()) : nullptr;
-    target.begin(permit);
+    const std::unique_ptr<RowTransform> transform = table.open_transform ? table.open_transform(snapshot_.position()) : nullptr;
+    target.begin(fencing_token);
     auto rows_out = writer->load();
     const auto commit_and_give_way = [&] {
       target.commit();
@@ -178,7 +178,7 @@ class Loader {
       report(std::exchange(rows, 0), share_of_estimate);
     };
     reader.read(table.stored, job.chunk, [&](Row row) {
-      if (const Row wanted = lens ? lens->pass(row) : row; !wanted.empty()) {
+      if (const Row wanted = transform ? transform->pass(row) : row; !wanted.empty()) {
         rows_out->add(wanted);
         ++rows;
       }
@@ -191,7 +191,7 @@ class Loader {
       rows_out->finish();
       commit_and_give_way();
       uncommitted_bytes = 0;
-      target.begin(permit);
+      target.begin(fencing_token);
       rows_out = writer->load();
     });
     rows_out->finish();
@@ -204,10 +204,10 @@ class Loader {
     if (job.chunk.keys) table.copy.ranges.push_back(range);
     if (--jobs_left_[&table] > 0) return;
     lock.unlock();
-    finish(table, target, permit);
+    finish(table, target, fencing_token);
   }
 
-  void finish(TableLoad& table, Target& target, const WriterPermit& permit) {
+  void finish(TableLoad& table, Target& target, const FencingToken& fencing_token) {
     TableCopy& copy = table.copy;
     std::ranges::sort(copy.ranges, {}, [](const CopiedRange& range) { return range.keys.low; });
     copy.loaded = true;
@@ -215,7 +215,7 @@ class Loader {
     for (const CopiedRange& range : copy.ranges) copy.position = std::min(copy.position, range.position);
 
     CopyRecords records(target, pool_.apply_id);
-    target.begin(permit);
+    target.begin(fencing_token);
     if (copy.newest_position() == copy.position) {
       records.erase_ranges(copy);
       copy.ranges.clear();
@@ -259,7 +259,7 @@ void restart_mingled_tables(std::vector<TableLoad>& tables, Target& target, cons
   }
   if (unfinished.empty()) return;
   CopyRecords records(target, pool.apply_id);
-  target.begin(pool.permit_of_worker(0));
+  target.begin(pool.token_of_worker(0));
   for (const TableName& name : unfinished) target.delete_all(name, {});
   for (TableLoad& table : tables) {
     if (!unfinished.contains(table.copy.target())) continue;

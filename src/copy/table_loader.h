@@ -17,10 +17,10 @@ struct TableLoad {
   TableSchema schema;
   TableCopy copy;
   // Unset if the rows stay as they are. It takes the snapshot's position. Thread-safe.
-  std::function<std::unique_ptr<Lens>(Position)> open_lens;
+  std::function<std::unique_ptr<RowTransform>(Position)> open_transform;
   bool inherits_versions = false;
   // The source's capture, if the target keeps marks.
-  std::string inherits_marks_of;
+  std::string inherits_progress_of;
 
   // The target's table gets its new columns only with these rows.
   bool is_reshaped = false;
@@ -34,7 +34,7 @@ struct TableLoad {
     table.name = copy.target();
     return table;
   }
-  bool inherits() const { return inherits_versions || !inherits_marks_of.empty(); }
+  bool inherits() const { return inherits_versions || !inherits_progress_of.empty(); }
 };
 
 struct LoadSettings {

@@ -17,8 +17,8 @@ struct WriterPool {
   size_t size = 1;
 
   // Slot 0 is the apply's own, and the last is for catching staging tables up.
-  WriterPermit permit_of_worker(size_t worker) const { return {epoch, 1 + worker}; }
-  WriterPermit permit_for_staging() const { return {epoch, 1 + size}; }
+  FencingToken token_of_worker(size_t worker) const { return {epoch, 1 + worker}; }
+  FencingToken token_for_staging() const { return {epoch, 1 + size}; }
   size_t slots() const { return size + 2; }
 };
 

@@ -19,7 +19,7 @@ class ForeignTarget : public Target {
 
   SchemaEditor& schema() override { return *editor_; }
 
-  void check(const std::vector<SourceTable>& tables, Findings& findings) override {
+  void check(const std::vector<SourceTable>& tables, Diagnostics& diagnostics) override {
     std::vector<SourceTable> twins;
     std::map<std::string, TableName> sources;
     for (const SourceTable& table : tables) {
@@ -29,22 +29,22 @@ class ForeignTarget : public Target {
       const std::string folded = crossing_.to.has_schemas ? name.to_string() : ascii_lower(name.to_string());
       const TableName& first = sources.try_emplace(folded, table.schema.name).first->second;
       if (first != table.schema.name) {
-        findings.problem(fmt::format("{} and {} would both be {} on the target", first.to_string(),
+        diagnostics.problem(fmt::format("{} and {} would both be {} on the target", first.to_string(),
                                      table.schema.name.to_string(), name.name),
                          "give one another name with a map");
       }
-      check_names(table.schema, findings);
+      check_names(table.schema, diagnostics);
     }
-    inner_->check(twins, findings);
+    inner_->check(twins, diagnostics);
   }
 
-  void check_needs(const SchemaNeeds& /*needs*/, Findings& /*findings*/) override {}
-  void begin_glance(const Questions& questions) override {
-    Questions named = questions;
+  void check_needs(const SchemaNeeds& /*needs*/, Diagnostics& /*findings*/) override {}
+  void begin_prefetch(const PrefetchList& prefetch_list) override {
+    PrefetchList named = prefetch_list;
     for (TableName& table : named.tables) table = name_of(table);
-    inner_->begin_glance(named);
+    inner_->begin_prefetch(named);
   }
-  void end_glance() noexcept override { inner_->end_glance(); }
+  void end_prefetch() noexcept override { inner_->end_prefetch(); }
 
   bool has_table(const TableName& table) override { return inner_->has_table(name_of(table)); }
   std::optional<TableSchema> describe(const TableName& table) override {
@@ -53,20 +53,20 @@ class ForeignTarget : public Target {
   std::vector<LooseKey> loose_keys(const TableName& table) override {
     return inner_->loose_keys(name_of(table));
   }
-  bool has_rows(const TableName& table, const MergeMarks& marks) override {
-    return inner_->has_rows(name_of(table), marks);
+  bool has_rows(const TableName& table, const ShardKey& shard_key) override {
+    return inner_->has_rows(name_of(table), shard_key);
   }
 
   std::vector<OwnedRow> lock_rows(const TableSchema& source, const TableName& destination,
-                                  const MergeMarks& marks, size_t most) override {
+                                  const ShardKey& shard_key, size_t most) override {
     const TableSchema twin = twin_of(source, destination);
     RowFitter fitter(crossing_, source, twin);
-    MergeMarks fitted = marks;
-    for (MergeMark& mark : fitted) {
-      const size_t column = source.find_column(mark.column).value();
-      const auto value = fitter.try_to_fit(column, mark.value());
+    ShardKey fitted = shard_key;
+    for (ShardValue& shard_value : fitted) {
+      const size_t column = source.find_column(shard_value.column).value();
+      const auto value = fitter.try_to_fit(column, shard_value.value());
       if (!value) return {};
-      mark = {twin.columns[column].name, value->form(), std::string(value->content())};
+      shard_value = {twin.columns[column].name, value->form(), std::string(value->content())};
     }
     std::vector<OwnedRow> rows = inner_->lock_rows(twin, name_of(destination), fitted, most);
     for (OwnedRow& row : rows) {
@@ -95,8 +95,8 @@ class ForeignTarget : public Target {
   void prune_tombstones(const TableSchema& table, int64_t older_than_us) override {
     inner_->prune_tombstones(renamed(table), older_than_us);
   }
-  void delete_all(const TableName& table, const MergeMarks& marks) override {
-    inner_->delete_all(name_of(table), marks);
+  void delete_all(const TableName& table, const ShardKey& shard_key) override {
+    inner_->delete_all(name_of(table), shard_key);
   }
   TableName staging_name(const TableName& table) const override {
     return inner_->staging_name(name_of(table));
@@ -150,12 +150,12 @@ class ForeignTarget : public Target {
   void trim_records(const std::string& kind, const std::string& lowest_key, uint64_t most_bytes) override {
     inner_->trim_records(kind, lowest_key, most_bytes);
   }
-  void begin(const WriterPermit& permit) override { inner_->begin(permit); }
+  void begin(const FencingToken& fencing_token) override { inner_->begin(fencing_token); }
   int64_t current_epoch() override { return inner_->current_epoch(); }
   void begin_as_user() override { inner_->begin_as_user(); }
   void commit() override { inner_->commit(); }
-  void commit_and_continue(const WriterPermit& permit, const std::function<void()>& committed) override {
-    inner_->commit_and_continue(permit, committed);
+  void commit_and_continue(const FencingToken& fencing_token, const std::function<void()>& committed) override {
+    inner_->commit_and_continue(fencing_token, committed);
   }
   void rollback() override { inner_->rollback(); }
   void write_position(Position position) override { inner_->write_position(position); }
@@ -174,18 +174,18 @@ class ForeignTarget : public Target {
                      const std::string& key_prefix) override {
     inner_->erase_records(apply_id, kind, key_prefix);
   }
-  void end_permits_of(const std::string& apply_id) override { inner_->end_permits_of(apply_id); }
+  void revoke_tokens_of(const std::string& apply_id) override { inner_->revoke_tokens_of(apply_id); }
   bool run(const SchemaStep& step) override { return inner_->run(step); }
   void enqueue(const Message& message) override { inner_->enqueue(message); }
   void remove_capture_objects(const std::string& /*capture_id*/) override {}
   void uninstall() override { inner_->uninstall(); }
 
  private:
-  void check_names(const TableSchema& table, Findings& findings) const {
+  void check_names(const TableSchema& table, Diagnostics& diagnostics) const {
     const size_t longest = crossing_.to.longest_name;
     const auto check_length = [&](const std::string& name, const char* key) {
       if (longest == 0 || name.size() <= longest) return;
-      findings.problem(fmt::format("in {}, the name {} is longer than the {} bytes that the target takes",
+      diagnostics.problem(fmt::format("in {}, the name {} is longer than the {} bytes that the target takes",
                                    table.name.to_string(), name, longest),
                        fmt::format("give it another with {} in a map", key));
     };
@@ -194,7 +194,7 @@ class ForeignTarget : public Target {
     for (const Column& column : table.columns) {
       check_length(column.name, "rename");
       if (crossing_.to.has_schemas || folded.insert(ascii_lower(column.name)).second) continue;
-      findings.problem(fmt::format("{} has two columns that the target would take for \"{}\"",
+      diagnostics.problem(fmt::format("{} has two columns that the target would take for \"{}\"",
                                    table.name.to_string(), column.name),
                        "give one another name with rename in a map");
     }

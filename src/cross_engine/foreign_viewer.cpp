@@ -79,7 +79,7 @@ class ForeignViewer : public Viewer {
   }
   std::string partition_bound(const TableSchema& /*table*/) override { return {}; }
 
-  Scout& scout() override { return inner_->scout(); }
+  ChangeProbe& change_probe() override { return inner_->change_probe(); }
   bool blocks_writers() override { return inner_->blocks_writers(); }
   std::vector<SourceTable> list_tables() override { return *(listed_ = inner_->list_tables()); }
   uint64_t estimate_rows(const TableSchema& table) override { return inner_->estimate_rows(table); }
@@ -88,7 +88,7 @@ class ForeignViewer : public Viewer {
     return inner_->key_after(table, from, rows);
   }
   std::optional<int64_t> last_key(const TableSchema& table) override { return inner_->last_key(table); }
-  Sight begin_for_capture(const std::string& capture_id, bool is_running) override {
+  Visibility begin_for_capture(const std::string& capture_id, bool is_running) override {
     return inner_->begin_for_capture(capture_id, is_running);
   }
   void end() override { inner_->end(); }

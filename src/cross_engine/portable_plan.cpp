@@ -172,7 +172,7 @@ class TablePlanner {
       if (piece.kind() != Kind::column) return;
       if (options_.keeps_data) change_of(column, piece.place).never_null = false;
       if (!options_.keeps_data) {
-        steps_.push_back({piece.place, Role::drop, heading_ + "DROP COLUMN " + quoted(column.name), true});
+        steps_.push_back({piece.place, Role::drop, heading_ + "DROP COLUMN " + quote_name(column.name), true});
       }
     } else if (piece.kind() == Kind::column && piece.changes("type")) {
       const bool in_key = std::ranges::count(on_target_.key, *found) > 0;
@@ -195,9 +195,9 @@ class TablePlanner {
       if (old_names_.contains(from)) {
         const std::string interim = fmt::format("_tandem_{}", first.size());
         first.push_back(
-            fmt::format("{}RENAME COLUMN {} TO {}", heading_, quoted(std::exchange(from, interim)), interim));
+            fmt::format("{}RENAME COLUMN {} TO {}", heading_, quote_name(std::exchange(from, interim)), interim));
       }
-      then.push_back(fmt::format("{}RENAME COLUMN {} TO {}", heading_, quoted(from), quoted(name)));
+      then.push_back(fmt::format("{}RENAME COLUMN {} TO {}", heading_, quote_name(from), quote_name(name)));
     }
     for (const auto& [place, name] : renamed) on_target_.columns[place].name = name;
     if (then.empty()) return;
@@ -206,7 +206,7 @@ class TablePlanner {
       return piece.kind() == Kind::column && piece.before && piece.after;
     };
     steps_.push_back({std::ranges::find_if(pieces_, renames)->place, Role::rename, join(first, ";\n"), false,
-                      fmt::format("SELECT t.{} FROM {} t LIMIT 0", quoted(old_names_.begin()->first),
+                      fmt::format("SELECT t.{} FROM {} t LIMIT 0", quote_name(old_names_.begin()->first),
                                   crossing_.sql_name_of(table_))});
   }
 
@@ -222,7 +222,7 @@ class TablePlanner {
         {.alteration = piece.place,
          .role = Role::create,
          .statements =
-             fmt::format("{}ADD COLUMN {} {}{}{}", heading_, quoted(column.name), column.native_type,
+             fmt::format("{}ADD COLUMN {} {}{}{}", heading_, quote_name(column.name), column.native_type,
                          never_null ? " NOT NULL" : "", first_value.empty() ? "" : " DEFAULT " + first_value),
          .outdates_rows = object.has("first_unknown") || (object.has("first_value") && first_value.empty())});
   }
@@ -250,7 +250,7 @@ void plan_renaming(const Crossing& crossing, const std::vector<Piece>& tables, s
     TableName from = table.before->table;
     const auto rename = [&](const TableName& to) {
       return fmt::format("ALTER TABLE {} RENAME TO {}", crossing.sql_name_of(from),
-                         quoted(crossing.name_of(to).name));
+                         quote_name(crossing.name_of(to).name));
     };
     if (std::ranges::any_of(tables, [&](const Piece& other) { return other.after->table == from; })) {
       const TableName interim{from.schema, fmt::format("_tandem_renamed_{}", table.place)};

@@ -14,7 +14,7 @@ using Kind = ObjectKind;
 
 }  // namespace
 
-std::string quoted(std::string_view name) { return enquote(name, '"'); }
+std::string quote_name(std::string_view name) { return enquote(name, '"'); }
 
 std::vector<std::string> columns_of_index(const Definition& index) {
   std::vector<std::string> columns;
@@ -91,7 +91,7 @@ std::string PortableSql::create_table(const TableName& table, const PortablePart
     const bool never_null =
         parts.find(Kind::not_null, column.name) != nullptr || std::ranges::count(key, column.name) > 0;
     std::string& item = items.emplace_back(
-        fmt::format("{} {}{}", quoted(column.name), column.native_type, never_null ? " NOT NULL" : ""));
+        fmt::format("{} {}{}", quote_name(column.name), column.native_type, never_null ? " NOT NULL" : ""));
     if (never_null && parts.find(Kind::sequence, column.name) != nullptr &&
         can_number(column.name, column, key)) {
       item += fmt::format(" {}", to_.numbering);
@@ -102,27 +102,27 @@ std::string PortableSql::create_table(const TableName& table, const PortablePart
     }
   }
   if (!key.empty() && !declares_key) {
-    items.push_back(fmt::format("PRIMARY KEY ({})", join(key, ", ", quoted)));
+    items.push_back(fmt::format("PRIMARY KEY ({})", join(key, ", ", quote_name)));
   }
   for (const Definition& index : unique) {
     if (std::ranges::all_of(columns_of_index(index), is_made)) {
-      items.push_back(fmt::format("UNIQUE ({})", join(columns_of_index(index), ", ", quoted)));
+      items.push_back(fmt::format("UNIQUE ({})", join(columns_of_index(index), ", ", quote_name)));
     }
   }
   const std::string schema = crossing_.name_of(table).schema;
   return fmt::format(
       "{}CREATE TABLE {} (\n  {}\n){}",
-      schema == to_.default_schema ? "" : fmt::format("CREATE SCHEMA IF NOT EXISTS {};\n", quoted(schema)),
+      schema == to_.default_schema ? "" : fmt::format("CREATE SCHEMA IF NOT EXISTS {};\n", quote_name(schema)),
       crossing_.sql_name_of(table), join(items, ",\n  "), to_.table_options);
 }
 
 std::string PortableSql::index_name(const Definition& index) const {
   constexpr size_t longest_name = 63;
   const std::string name = crossing_.name_of({index.table.schema, index.part}).name;
-  if (name.size() <= longest_name) return quoted(name);
+  if (name.size() <= longest_name) return quote_name(name);
   size_t kept = longest_name - 9;
   while (!is_valid_utf8(name.substr(0, kept)) && kept > 0) --kept;
-  return quoted(fmt::format("{}_{:08x}", name.substr(0, kept), static_cast<uint32_t>(checksum(name))));
+  return quote_name(fmt::format("{}_{:08x}", name.substr(0, kept), static_cast<uint32_t>(checksum(name))));
 }
 
 std::string PortableSql::create_index(const TableName& table, const Definition& index,
@@ -131,7 +131,7 @@ std::string PortableSql::create_index(const TableName& table, const Definition& 
   const auto term = [&](const std::string& name) {
     const Column& column = on_target.columns[find_like_column(on_target, name).value()];
     const bool is_long = to_.owns_indexes && to_.type_of(column).most_bytes > 0;
-    return quoted(column.name) +
+    return quote_name(column.name) +
            (is_long ? fmt::format("({})", std::min<size_t>(191, 760 / columns.size())) : "");
   };
   const std::string_view kind = index.has("unique") ? "UNIQUE INDEX" : "INDEX";
@@ -151,7 +151,7 @@ std::string PortableSql::drop_index(const TableName& table, const Definition& in
   if (!to_.has_schemas) return "DROP INDEX IF EXISTS " + index_name(index);
   return fmt::format("ALTER TABLE {0} DROP CONSTRAINT IF EXISTS {1};\nDROP INDEX IF EXISTS {2}.{1}",
                      crossing_.sql_name_of(table), index_name(index),
-                     quoted(crossing_.name_of(table).schema));
+                     quote_name(crossing_.name_of(table).schema));
 }
 
 }  // namespace tandem

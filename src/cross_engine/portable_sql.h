@@ -44,7 +44,7 @@ class PortableSql {
   const Portability& to_;
 };
 
-std::string quoted(std::string_view name);
+std::string quote_name(std::string_view name);
 std::vector<std::string> columns_of_index(const Definition& index);
 
 }  // namespace tandem

@@ -40,7 +40,7 @@ void ColumnClauses::read_assignments(Cursor list, ExpressionReader& expressions)
   if (!uses_defaults_ && assignments_.empty()) throw Untranslatable(place, "COLMAP is empty");
 }
 
-Columns ColumnClauses::translate(const Spelling& spelling, const Place& place, Findings& findings) const {
+Columns ColumnClauses::translate(const Spelling& spelling, const Place& place, ImportNotes& notes) const {
   Columns columns;
   for (const Name& name : key_) columns.key.push_back(spelling.exact(name));
   if (!listed_.empty() && !excepted_.empty())
@@ -64,11 +64,11 @@ Columns ColumnClauses::translate(const Spelling& spelling, const Place& place, F
     if (!uses_defaults_ && (renames || is_read(column))) kept.push_back(renames ? *value.column : column);
   }
   if (uses_defaults_ && !columns.set.empty() && !std::ranges::includes(assigned_, read_)) {
-    findings.note(
+    notes.note(
         place, "USEDEFAULTS also sends the columns that expressions read: drop those that the target lacks");
   }
   if (uses_defaults_ && !columns.rename.empty()) {
-    findings.note(
+    notes.note(
         place, "a = b in COLMAP renames b: if the target has b as well, or the source has a, move it to set");
   }
   for (const Name& name : kept) columns.keep.push_back(spelling.pattern(name));

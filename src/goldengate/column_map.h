@@ -12,7 +12,7 @@ class ColumnClauses {
  public:
   // False if the option is none of those.
   bool read(const Token& option, Cursor& cursor, ExpressionReader& expressions);
-  Columns translate(const Spelling& spelling, const Place& place, Findings& findings) const;
+  Columns translate(const Spelling& spelling, const Place& place, ImportNotes& notes) const;
 
  private:
   struct Assignment {

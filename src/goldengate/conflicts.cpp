@@ -25,7 +25,7 @@ ConflictKind kind_named(const Token& token) {
 }
 
 // (NAME, METHOD [, COLS (...)])
-ConflictRule read_resolution(Cursor list, ConflictKind kind, const Spelling& spelling, Findings& findings) {
+ConflictRule read_resolution(Cursor list, ConflictKind kind, const Spelling& spelling, ImportNotes& notes) {
   list.take();
   list.expect(",");
   const Token& method = list.take();
@@ -35,7 +35,7 @@ ConflictRule read_resolution(Cursor list, ConflictKind kind, const Spelling& spe
     const std::vector<std::string> compared = exact_columns(list, spelling);
     if (compared.size() > 1) throw Untranslatable(method.place, method.keyword() + " takes one column");
     rule.column = compared.front();
-    findings.note(method.place, method.keyword() + ": equal values are settled as docs/conflicts.md says");
+    notes.note(method.place, method.keyword() + ": equal values are settled as docs/conflicts.md says");
   } else if (is_among(method.key, "overwrite ignore discard")) {
     rule.method = method.is("overwrite") ? Method::overwrite : Method::discard;
   } else if (!method.is("usedelta")) {
@@ -51,7 +51,7 @@ ConflictRule read_resolution(Cursor list, ConflictKind kind, const Spelling& spe
   } else if (kind != ConflictKind::update_differs && kind != ConflictKind::insert_exists) {
     throw Untranslatable(method.place, "COLS is only for a row that exists");
   } else {
-    findings.note(method.place, rule.method
+    notes.note(method.place, rule.method
                                     ? "COLS: the group is settled this way for inserts and updates alike"
                                     : "USEDELTA: two inserts of one key add up too");
   }
@@ -68,13 +68,13 @@ bool share_column(const ConflictRule& one, const ConflictRule& other) {
 }  // namespace
 
 void read_resolve_conflict(Cursor list, const Spelling& spelling, Resolution& resolution,
-                           Findings& findings) {
+                           ImportNotes& notes) {
   const Token& name = list.take();
   const ConflictKind kind = kind_named(name);
   std::vector<ConflictRule> rules = resolution.rules;
   do {
     list.accept(",");
-    const ConflictRule rule = read_resolution(list.parenthesized(), kind, spelling, findings);
+    const ConflictRule rule = read_resolution(list.parenthesized(), kind, spelling, notes);
     if (std::ranges::count(rules, rule) > 0) continue;
     const auto clashes = [&](const ConflictRule& other) {
       return share_column(rule, other) || (!rule.kinds.empty() && rule.kinds == other.kinds);
@@ -91,7 +91,7 @@ void read_resolve_conflict(Cursor list, const Spelling& spelling, Resolution& re
   resolution.rules = std::move(rules);
 }
 
-void read_compare_columns(Cursor list, const Spelling& spelling, Resolution& resolution, Findings& findings) {
+void read_compare_columns(Cursor list, const Spelling& spelling, Resolution& resolution, ImportNotes& notes) {
   const Place place = list.peek().place;
   std::set<std::vector<std::string>> left_out;
   bool is_exact = true;
@@ -113,7 +113,7 @@ void read_compare_columns(Cursor list, const Spelling& spelling, Resolution& res
   if (!compares) return;
   resolution.needs_old_rows = true;
   if (!is_exact || left_out.size() > 1) {
-    findings.needs_hand(place,
+    notes.needs_hand(place,
                         "COMPARECOLS: all columns are compared, which finds more conflicts; "
                         "list the others under ignore");
   } else if (!left_out.begin()->empty()) {

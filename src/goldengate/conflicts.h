@@ -5,8 +5,8 @@
 namespace tandem::ogg {
 
 // Each reads the parentheses after its keyword, and throws Untranslatable before it changes anything.
-void read_resolve_conflict(Cursor list, const Spelling& spelling, Resolution& resolution, Findings& findings);
-void read_compare_columns(Cursor list, const Spelling& spelling, Resolution& resolution, Findings& findings);
+void read_resolve_conflict(Cursor list, const Spelling& spelling, Resolution& resolution, ImportNotes& notes);
+void read_compare_columns(Cursor list, const Spelling& spelling, Resolution& resolution, ImportNotes& notes);
 
 // What REPERROR asks for: a rule, or with none that the apply stops or parks.
 struct ErrorResponse {

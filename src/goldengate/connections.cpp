@@ -21,7 +21,7 @@ std::string if_harmless(const std::string& text, std::string_view signs, const S
 
 }  // namespace
 
-void read_login(const Statement& statement, const Secrets& secrets, Login& login, Findings& findings) {
+void read_login(const Statement& statement, const Secrets& secrets, Login& login, ImportNotes& notes) {
   if (statement.has("libfile")) {
     throw Untranslatable(statement.place(), "LIBFILE leads to no database; see docs/publish.md");
   }
@@ -42,19 +42,19 @@ void read_login(const Statement& statement, const Secrets& secrets, Login& login
     }
   }
   if (statement.has("useridalias")) {
-    findings.note(statement.place(),
+    notes.note(statement.place(),
                   "USERIDALIAS: the credential store is not read, so the URL needs the login");
   }
 }
 
-Host read_host(const Statement& statement, const Secrets& secrets, Findings& findings) {
+Host read_host(const Statement& statement, const Secrets& secrets, ImportNotes& notes) {
   Cursor cursor = statement.options();
   std::string address = ascii_lower(cursor.take_text());
   std::erase_if(address, [](char letter) { return letter == '[' || letter == ']'; });
   const bool is_version_6 = std::ranges::count(address, ':') > 1;
   Host host{if_harmless(address, is_version_6 ? ".:" : ".-_", secrets)};
   if (host.name.empty()) {
-    findings.needs_hand(statement.place(), "RMTHOST: the host cannot be read, or is also a password");
+    notes.needs_hand(statement.place(), "RMTHOST: the host cannot be read, or is also a password");
   } else if (is_version_6) {
     host.name = "[" + host.name + "]";
   }
@@ -62,10 +62,10 @@ Host read_host(const Statement& statement, const Secrets& secrets, Findings& fin
     const Token& option = cursor.take();
     if (is_among(option.key, "mgrport port")) {
       const uint16_t port = parse_integer<uint16_t>(cursor.take().text).value_or(0);
-      if (port == 0) findings.needs_hand(option.place, "RMTHOST: the port is not from 1 to 65535");
+      if (port == 0) notes.needs_hand(option.place, "RMTHOST: the port is not from 1 to 65535");
       if (port > 0) host.port = port;
     } else if (!option.is(",")) {
-      findings.note(option.place,
+      notes.note(option.place,
                     "RMTHOST: its other options are not needed, as a send compresses and has TLS");
     }
   }

@@ -21,8 +21,8 @@ struct Host {
 };
 
 // USERID, USERIDALIAS, SOURCEDB and TARGETDB. Throws Untranslatable if that is no database.
-void read_login(const Statement& statement, const Secrets& secrets, Login& login, Findings& findings);
-Host read_host(const Statement& statement, const Secrets& secrets, Findings& findings);
+void read_login(const Statement& statement, const Secrets& secrets, Login& login, ImportNotes& notes);
+Host read_host(const Statement& statement, const Secrets& secrets, ImportNotes& notes);
 // In one spelling, so that paths can be compared.
 std::string read_trail(Cursor& cursor);
 

@@ -74,7 +74,7 @@ std::string Databases::name_for(const std::string& identity, const std::string& 
   return names_[identity] = all_.back().name;
 }
 
-void move_to_public_schema(Installation& installation, const ImportOptions& options, Findings& findings) {
+void move_to_public_schema(Installation& installation, const ImportOptions& options, ImportNotes& notes) {
   std::vector<ObjectName*> sources;
   std::vector<ObjectName*> others;
   std::vector<ObjectName*> targets;
@@ -105,7 +105,7 @@ void move_to_public_schema(Installation& installation, const ImportOptions& opti
     for (ObjectName* name : names) {
       if (name->schema.text != "*" && name->overlaps(all_of_home)) name->schema = {"public"};
     }
-    findings.note(installation.groups.front().place,
+    notes.note(installation.groups.front().place,
                   fmt::format("the {} has no schemas, so {} is written as public", side, home->folded()));
   };
   const std::optional<Name> source_home = home_schema(sources, options.source);

@@ -29,6 +29,6 @@ class Databases {
 };
 
 // MySQL and SQLite have one schema, which Tandem calls public. This renames the one that the files mean.
-void move_to_public_schema(Installation& installation, const ImportOptions& options, Findings& findings);
+void move_to_public_schema(Installation& installation, const ImportOptions& options, ImportNotes& notes);
 
 }  // namespace tandem::ogg

@@ -74,8 +74,8 @@ bool shows_quoted_names(const Statement& statement) {
 
 }  // namespace
 
-ExpressionReader::ExpressionReader(const Statement& statement, Findings& findings)
-    : findings_(findings), quotes_are_names_(shows_quoted_names(statement)) {}
+ExpressionReader::ExpressionReader(const Statement& statement, ImportNotes& notes)
+    : notes_(notes), quotes_are_names_(shows_quoted_names(statement)) {}
 
 Term ExpressionReader::read(Cursor& cursor, Image image) {
   image_ = image;
@@ -109,13 +109,13 @@ Term ExpressionReader::read_comparison(Cursor& cursor, bool is_value) {
     cursor.take();
     const Token& state = cursor.take();
     if (state.is("null")) return truth_of(compared_text(left) + (sign.is("=") ? " IS NULL" : " IS NOT NULL"));
-    findings_.note(state.place, "@PRESENT and @ABSENT: every column counts as present");
+    notes_.note(state.place, "@PRESENT and @ABSENT: every column counts as present");
     return truth_of(state.is("present") == sign.is("=") ? "TRUE" : "FALSE");
   }
   const Term right = read_joined(cursor, Term::Binding::sum, true);
   if (left.is_condition && is_equality && is_among(right.text, "0 1")) {
     if (sign.is("=") == (right.text == "1")) return left;
-    findings_.note(sign.place, "a NULL meets neither this test nor its opposite");
+    notes_.note(sign.place, "a NULL meets neither this test nor its opposite");
     return truth_of("NOT (" + left.text + ")", Term::Binding::conjunction);
   }
   const std::string text =
@@ -193,7 +193,7 @@ bool ExpressionReader::is_text(const Token& token, bool is_value) {
   const bool has_letter =
       std::ranges::any_of(token.text, [](unsigned char letter) { return std::isalpha(letter) != 0; });
   const bool is_taken_for_text = is_value || !has_letter;
-  findings_.note(token.place, is_taken_for_text
+  notes_.note(token.place, is_taken_for_text
                                   ? "double quotes are taken to mark text, as before GoldenGate 12"
                                   : "double quotes are taken to mark a column; text needs single quotes");
   return is_taken_for_text;

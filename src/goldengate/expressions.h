@@ -13,7 +13,7 @@ class ExpressionReader {
   // What a plain column name stands for: the row of a subset, one image of a change, or a map's input.
   enum class Image { row, before, after, mapped };
 
-  ExpressionReader(const Statement& statement, Findings& findings);
+  ExpressionReader(const Statement& statement, ImportNotes& notes);
 
   // Stops before a comma or the end. Throws Untranslatable.
   Term read(Cursor& cursor, Image image);
@@ -29,7 +29,7 @@ class ExpressionReader {
   Term read_column(Cursor& cursor, Image image);
   bool is_text(const Token& token, bool is_value);
 
-  Findings& findings_;
+  ImportNotes& notes_;
   // Before release 12, double quotes marked text and not names.
   bool quotes_are_names_;
   Image image_ = Image::row;

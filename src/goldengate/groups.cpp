@@ -16,8 +16,8 @@ bool is_header(const Statement& statement) { return is_among(statement.keyword()
 class GroupReader {
  public:
   GroupReader(const Spelling& spelling, const Secrets& secrets, Installation& installation,
-              Findings& findings)
-      : spelling_(spelling), secrets_(secrets), installation_(installation), findings_(findings) {}
+              ImportNotes& notes)
+      : spelling_(spelling), secrets_(secrets), installation_(installation), notes_(notes) {}
 
   void read(const Statement& statement) {
     const Token& keyword = statement.keyword();
@@ -34,7 +34,7 @@ class GroupReader {
 
   Group finish() {
     for (const Token* unused : unused_switches_) {
-      findings_.note(unused->place, unused->keyword() + " has no effect, as no TABLE or MAP follows it");
+      notes_.note(unused->place, unused->keyword() + " has no effect, as no TABLE or MAP follows it");
     }
     for (Flow& flow : group_.flows) {
       flow.exclusions.insert(flow.exclusions.begin(), common_exclusions_.begin(), common_exclusions_.end());
@@ -46,7 +46,7 @@ class GroupReader {
 
  private:
   void hold_back(const Place& place, const std::string& why) {
-    findings_.needs_hand(place, why + ". All tables that it may be about are held back");
+    notes_.needs_hand(place, why + ". All tables that it may be about are held back");
     if (!group_.held_back_by) group_.held_back_by = place;
   }
 
@@ -76,11 +76,11 @@ class GroupReader {
     Flow& flow = group_.flows.back();
     if (is_among(keyword.key, "table map")) {
       if (!group_.name.empty() && keyword.is("map") != (group_.kind == Group::Kind::replicat)) {
-        findings_.needs_hand(keyword.place, keyword.keyword() + " moves no rows in this kind of group");
+        notes_.needs_hand(keyword.place, keyword.keyword() + " moves no rows in this kind of group");
         return true;
       }
       unused_switches_.clear();
-      if (auto selection = read_selection(statement, in_force_, spelling_, findings_)) {
+      if (auto selection = read_selection(statement, in_force_, spelling_, notes_)) {
         flow.selections.push_back(std::move(*selection));
       }
       return true;
@@ -119,7 +119,7 @@ class GroupReader {
       in_force_.switches.insert(key);
     }
     if (!statement.options().at_end()) {
-      findings_.needs_hand(statement.place(),
+      notes_.needs_hand(statement.place(),
                            statement.keyword().keyword() + ": its options have no equivalent");
     }
     unused_switches_.push_back(&statement.keyword());
@@ -135,13 +135,13 @@ class GroupReader {
       if (keyword.is("replicat")) group_.kind = Group::Kind::replicat;
       if (group_.name.empty()) throw refusal_at(keyword.place, keyword.keyword() + " has no name", "add one");
     } else if (is_among(keyword.key, "userid useridalias sourcedb targetdb")) {
-      read_login(statement, secrets_, group_.login, findings_);
+      read_login(statement, secrets_, group_.login, notes_);
       if (Cursor all(statement.tokens, keyword.place); all.seek("userid")) {
         const std::string user = ascii_lower(all.take_text());
         installation_.own_users.insert(user.substr(0, user.find_first_of("@/")));
       }
     } else if (keyword.is("rmthost")) {
-      host_ = read_host(statement, secrets_, findings_);
+      host_ = read_host(statement, secrets_, notes_);
     } else if (is_among(keyword.key, "exttrail rmttrail extfile rmtfile")) {
       if (!group_.flows.back().trail.empty()) group_.flows.emplace_back();
       Flow& flow = group_.flows.back();
@@ -150,7 +150,7 @@ class GroupReader {
       flow.is_remote = keyword.key.starts_with("rmt");
       if (flow.is_remote) flow.host = host_;
       if (flow.trail.empty()) throw Untranslatable(keyword.place, "it names no trail");
-      if (!cursor.at_end()) findings_.note(keyword.place, keyword.keyword() + ": its options are not needed");
+      if (!cursor.at_end()) notes_.note(keyword.place, keyword.keyword() + ": its options are not needed");
     } else if (keyword.is("add") && is_among(cursor.take().key, "extract replicat")) {
       const std::string name = ascii_lower(cursor.take_text());
       if (cursor.seek("exttrail exttrailsource")) installation_.trails_read[name] = read_trail(cursor);
@@ -177,14 +177,14 @@ class GroupReader {
     } else if (is_among(keyword.key, "sourceistable specialrun rmttask")) {
       group_.is_initial_load = true;
       if (cursor.seek("group")) installation_.initial_loads.insert(ascii_lower(cursor.take_text()));
-      findings_.note(keyword.place, keyword.keyword() + ": an apply makes its own first copy");
+      notes_.note(keyword.place, keyword.keyword() + ": an apply makes its own first copy");
     } else if (keyword.is("dboptions") && statement.has("nosuppresstriggers")) {
-      findings_.needs_hand(keyword.place, "DBOPTIONS NOSUPPRESSTRIGGERS: an apply fires no triggers");
+      notes_.needs_hand(keyword.place, "DBOPTIONS NOSUPPRESSTRIGGERS: an apply fires no triggers");
     } else if (is_among(keyword.key, "setenv dboptions")) {
       if (cursor.seek("oracle_sid") && cursor.accept("=") && group_.login.database.empty()) {
         group_.login.database = ascii_lower(cursor.take_text());
       }
-      findings_.note(keyword.place,
+      notes_.note(keyword.place,
                      keyword.keyword() + " is about GoldenGate's sessions; Tandem sets up its own");
     } else {
       return false;
@@ -197,11 +197,11 @@ class GroupReader {
         statement.tokens, [](const Token& token) { return is_among(token.key, "ddl include mapped all ,"); });
     group_.ddl = takes_all && group_.ddl != DdlChoice::filtered ? DdlChoice::all : DdlChoice::filtered;
     if (!takes_all) {
-      findings_.needs_hand(statement.place(),
+      notes_.needs_hand(statement.place(),
                            "DDL: its choice of statements needs rules with operation "
                            "(docs/rules.md). Until then, each schema change stops the apply");
     } else if (!statement.has("mapped")) {
-      findings_.note(statement.place(), "DDL: only the schema changes of chosen tables flow");
+      notes_.note(statement.place(), "DDL: only the schema changes of chosen tables flow");
     }
   }
 
@@ -212,16 +212,16 @@ class GroupReader {
       in_force_.discarded.insert(response.kinds.begin(), response.kinds.end());
       if (!response.is_default) {
         if (!response.goes_on)
-          findings_.note(statement.place(), "REPERROR: on_error decides what an error does");
+          notes_.note(statement.place(), "REPERROR: on_error decides what an error does");
       } else if (!statement.has("default2")) {
         group_.parks = response.goes_on;
         if (!group_.parks) return;
-        findings_.note(
+        notes_.note(
             statement.place(),
             "REPERROR: on_error = \"park\" sets aside the whole transaction, and those that depend on it");
       }
     } catch (const Untranslatable& problem) {
-      findings_.needs_hand(statement.place(), fmt::format("REPERROR: {}", problem.what()));
+      notes_.needs_hand(statement.place(), fmt::format("REPERROR: {}", problem.what()));
     }
   }
 
@@ -239,7 +239,7 @@ class GroupReader {
       is_about_loops |= is_among(option.key, "excludeuser excludetag filtertable ignorereplicates");
     }
     group_.forwards = group_.forwards && !is_about_loops;
-    findings_.note(place, statement.keyword().keyword() +
+    notes_.note(place, statement.keyword().keyword() +
                               (is_about_loops ? ": forward = false leaves out what applies write, and tagged "
                                                 "transactions stay local"
                                               : " is about reading the log, which needs no settings here"));
@@ -247,16 +247,16 @@ class GroupReader {
 
   void report(const Statement& statement) {
     const Verdict verdict = verdict_on(statement, secrets_, follows_secret_);
-    if (verdict.effect == Verdict::Effect::none) findings_.note(statement.place(), verdict.reason);
+    if (verdict.effect == Verdict::Effect::none) notes_.note(statement.place(), verdict.reason);
     if (verdict.effect == Verdict::Effect::needs_hand)
-      findings_.needs_hand(statement.place(), verdict.reason);
+      notes_.needs_hand(statement.place(), verdict.reason);
     if (verdict.effect == Verdict::Effect::holds_back) hold_back(statement.place(), verdict.reason);
   }
 
   const Spelling& spelling_;
   const Secrets& secrets_;
   Installation& installation_;
-  Findings& findings_;
+  ImportNotes& notes_;
   Group group_;
   InForce in_force_;
   // Those before the first trail are for all.
@@ -267,14 +267,14 @@ class GroupReader {
 };
 
 // A manager's file, GLOBALS, or a part that no file includes.
-void report_loose(const Group& loose, const Place& start, Installation& installation, Findings& findings) {
-  findings.note(start, "this file has no EXTRACT or REPLICAT, so no stage comes of it");
+void report_loose(const Group& loose, const Place& start, Installation& installation, ImportNotes& notes) {
+  notes.note(start, "this file has no EXTRACT or REPLICAT, so no stage comes of it");
   if (loose.held_back_by) installation.held_back_by = loose.held_back_by;
   for (const Flow& flow : loose.flows) {
     const std::string text = "no EXTRACT or REPLICAT has this statement, or includes its file";
-    for (const Selection& selection : flow.selections) findings.needs_hand(selection.place, text);
+    for (const Selection& selection : flow.selections) notes.needs_hand(selection.place, text);
     for (const auto* names : {&flow.exclusions, &flow.sequences}) {
-      for (const PlacedName& one : *names) findings.needs_hand(one.place, text);
+      for (const PlacedName& one : *names) notes.needs_hand(one.place, text);
     }
   }
 }
@@ -282,17 +282,17 @@ void report_loose(const Group& loose, const Place& start, Installation& installa
 }  // namespace
 
 void read_groups(const std::vector<Statement>& file, const Spelling& spelling, const Secrets& secrets,
-                 Installation& installation, Findings& findings) {
+                 Installation& installation, ImportNotes& notes) {
   for (auto next = file.begin(); next != file.end();) {
     const auto header = std::find_if(next, file.end(), is_header);
     const auto end = header == file.end() ? header : std::find_if(header + 1, file.end(), is_header);
     const Place start = next->place();
     if (header == file.end() &&
         std::ranges::any_of(file, [](const Statement& one) { return one.keyword().is("defsfile"); })) {
-      return findings.note(start,
+      return notes.note(start,
                            "this file is for DEFGEN, which is not needed: the trail holds the definitions");
     }
-    GroupReader reader(spelling, secrets, installation, findings);
+    GroupReader reader(spelling, secrets, installation, notes);
     for (; next != end; ++next) reader.read(*next);
     Group group = reader.finish();
     // An initial load's Extract needs no name.
@@ -303,7 +303,7 @@ void read_groups(const std::vector<Statement>& file, const Spelling& spelling, c
       group.name = "load";
       group.place = start;
     }
-    if (group.name.empty()) return report_loose(group, start, installation, findings);
+    if (group.name.empty()) return report_loose(group, start, installation, notes);
     if (installation.groups.size() == most_groups || group.flows.size() > most_groups) {
       throw refusal_at(start, fmt::format("there are more than {} groups or trails", most_groups),
                        "import fewer at a time");

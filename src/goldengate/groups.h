@@ -66,6 +66,6 @@ struct Installation {
 };
 
 void read_groups(const std::vector<Statement>& file, const Spelling& spelling, const Secrets& secrets,
-                 Installation& installation, Findings& findings);
+                 Installation& installation, ImportNotes& notes);
 
 }  // namespace tandem::ogg

@@ -14,7 +14,7 @@ namespace {
 constexpr size_t largest_import_bytes = mebibyte;
 
 Installation read_installation(FileSystem& files, std::vector<std::string> paths, const Spelling& spelling,
-                               Findings& findings) {
+                               ImportNotes& notes) {
   std::ranges::sort(paths);
   // All passwords must be known before anything is taken from a file.
   Secrets secrets;
@@ -27,7 +27,7 @@ Installation read_installation(FileSystem& files, std::vector<std::string> paths
   Installation installation;
   for (const auto& [path, some] : tokens) {
     if (!expander.has_included(path))
-      read_groups(split_statements(some), spelling, secrets, installation, findings);
+      read_groups(split_statements(some), spelling, secrets, installation, notes);
   }
   if (installation.groups.empty()) {
     throw usage_error("the files have no EXTRACT or REPLICAT line",
@@ -59,13 +59,13 @@ void require_parsable(Plan plan) {
 
 Import import_parameter_files(FileSystem& files, const ImportOptions& options) {
   const Spelling spelling(options.source ? options.source->engine : "");
-  Findings findings;
-  Installation installation = read_installation(files, options.files, spelling, findings);
-  move_to_public_schema(installation, options, findings);
-  const Plan plan = plan_stages(link_groups(installation, findings), options, spelling, findings);
+  ImportNotes notes;
+  Installation installation = read_installation(files, options.files, spelling, notes);
+  move_to_public_schema(installation, options, notes);
+  const Plan plan = plan_stages(link_groups(installation, notes), options, spelling, notes);
 
-  Import import{.findings = findings.in_order(), .variables = variables_of(plan)};
-  import.config = write_config(plan, import.findings);
+  Import import{.notes = notes.in_order(), .variables = variables_of(plan)};
+  import.config = write_config(plan, import.notes);
   if (import.config.size() > largest_import_bytes) {
     throw usage_error(
         fmt::format("the config would be larger than {}, its limit", format_size(largest_import_bytes)),

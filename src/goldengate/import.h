@@ -6,7 +6,7 @@
 
 #include "base/file_system.h"
 #include "model/settings/database_url.h"
-#include "goldengate/syntax/findings.h"
+#include "goldengate/syntax/import_notes.h"
 
 // GoldenGate parameter files to a config; see docs/from-oracle.md.
 //
@@ -26,7 +26,7 @@ struct ImportOptions {
 struct Import {
   std::string config;
   // By file and line.
-  std::vector<Finding> findings;
+  std::vector<ImportNote> notes;
   // The environment variables that the config reads.
   std::vector<std::string> variables;
 };

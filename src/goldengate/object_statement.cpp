@@ -20,13 +20,13 @@ constexpr std::string_view operation_changers =
 
 class SelectionReader {
  public:
-  SelectionReader(const Statement& statement, InForce in_force, const Spelling& spelling, Findings& findings)
+  SelectionReader(const Statement& statement, InForce in_force, const Spelling& spelling, ImportNotes& notes)
       : statement_(statement),
         in_force_(std::move(in_force)),
         spelling_(spelling),
-        findings_(findings),
+        notes_(notes),
         cursor_(statement.options()),
-        expressions_(statement, findings) {}
+        expressions_(statement, notes) {}
 
   Selection read() {
     selection_ = {
@@ -47,7 +47,7 @@ class SelectionReader {
     try {
       work();
     } catch (const Untranslatable& problem) {
-      findings_.needs_hand(problem.place,
+      notes_.needs_hand(problem.place,
                            fmt::format("{} {}: {}. It is held back", statement_.keyword().keyword(),
                                        selection_.source.to_string(), problem.what()));
       selection_.is_held_back = true;
@@ -92,7 +92,7 @@ class SelectionReader {
         throw Untranslatable(place, "the only wildcard is a single *");
       }
       if (part != "*" && part.find('*') != std::string::npos) {
-        findings_.note(place, "TARGET: as in GoldenGate, * stands for the whole of the source's name");
+        notes_.note(place, "TARGET: as in GoldenGate, * stands for the whole of the source's name");
       }
     }
   }
@@ -104,15 +104,15 @@ class SelectionReader {
     const Cursor list = cursor_.parenthesized();
     try {
       if (option.is("resolveconflict"))
-        read_resolve_conflict(list, spelling_, selection_.resolution, findings_);
-      if (option.is("comparecols")) read_compare_columns(list, spelling_, selection_.resolution, findings_);
+        read_resolve_conflict(list, spelling_, selection_.resolution, notes_);
+      if (option.is("comparecols")) read_compare_columns(list, spelling_, selection_.resolution, notes_);
       if (option.is("reperror")) {
         const ErrorResponse response = read_error_response(start);
         if (response.kinds.empty()) throw Untranslatable(option.place, "on_error is for a whole apply");
         in_force_.discarded.insert(response.kinds.begin(), response.kinds.end());
       }
     } catch (const Untranslatable& problem) {
-      findings_.needs_hand(problem.place, fmt::format("{}: {}", option.keyword(), problem.what()));
+      notes_.needs_hand(problem.place, fmt::format("{}: {}", option.keyword(), problem.what()));
     }
     return true;
   }
@@ -124,9 +124,9 @@ class SelectionReader {
       cursor_.take_text();
     }
     if (is_among(option.key, idle_options)) {
-      findings_.note(option.place, option.keyword() + " is not needed");
+      notes_.note(option.place, option.keyword() + " is not needed");
     } else if (is_among(option.key, "tokens mapexception trimspaces trimvarspaces")) {
-      findings_.needs_hand(option.place, option.keyword() + " has no equivalent");
+      notes_.needs_hand(option.place, option.keyword() + " has no equivalent");
     } else {
       throw Untranslatable(option.place, "what it does to rows has no equivalent");
     }
@@ -172,7 +172,7 @@ class SelectionReader {
   void finish() {
     const Place& place = statement_.place();
     Shape& shape = selection_.shape;
-    shape.columns = columns_.translate(spelling_, place, findings_);
+    shape.columns = columns_.translate(spelling_, place, notes_);
     shape.condition = join(conditions_, " AND ", [&](const Term& term) {
       return conditions_.size() == 1 ? term.text : term.within(Term::Binding::conjunction);
     });
@@ -183,11 +183,11 @@ class SelectionReader {
       throw Untranslatable(place, Token{.key = key}.keyword() + " needs a handler (docs/handlers.md)");
     }
     if (statement_.keyword().is("map") && !selection_.target) {
-      findings_.note(place, "MAP has no TARGET, so its tables keep their names");
+      notes_.note(place, "MAP has no TARGET, so its tables keep their names");
     }
     if (statement_.has_semicolon) return;
     if (statement_.tokens.back().is(",")) throw Untranslatable(place, "the statement breaks off");
-    findings_.needs_hand(place, "the statement has no semicolon: see that nothing of it is missing");
+    notes_.needs_hand(place, "the statement has no semicolon: see that nothing of it is missing");
   }
 
   void resolve_collisions() {
@@ -200,7 +200,7 @@ class SelectionReader {
     }
     if (is_on("overridedups")) resolve_remaining(resolution, {insert_exists}, Method::overwrite);
     if (is_on("handlecollisions")) {
-      findings_.note(selection_.place,
+      notes_.note(selection_.place,
                      "HANDLECOLLISIONS: an update of a missing row is discarded, also if it changes the key");
       // GoldenGate finds a row by its key alone, whatever else it holds.
       resolve_remaining(resolution, {insert_exists, update_differs, delete_differs}, Method::overwrite);
@@ -212,7 +212,7 @@ class SelectionReader {
   const Statement& statement_;
   InForce in_force_;
   const Spelling& spelling_;
-  Findings& findings_;
+  ImportNotes& notes_;
   Cursor cursor_;
   ExpressionReader expressions_;
   ColumnClauses columns_;
@@ -223,10 +223,10 @@ class SelectionReader {
 }  // namespace
 
 std::optional<Selection> read_selection(const Statement& statement, const InForce& in_force,
-                                        const Spelling& spelling, Findings& findings) {
+                                        const Spelling& spelling, ImportNotes& notes) {
   if (!statement.has("exceptionsonly"))
-    return SelectionReader(statement, in_force, spelling, findings).read();
-  findings.needs_hand(statement.place(),
+    return SelectionReader(statement, in_force, spelling, notes).read();
+  notes.needs_hand(statement.place(),
                       "EXCEPTIONSONLY: the error queue takes the place of an exceptions table");
   return std::nullopt;
 }

@@ -20,6 +20,6 @@ struct InForce {
 // Nothing for a statement that sends no rows of its own. Throws Untranslatable only if not even its tables
 // can be told; after any other failure they are held back.
 std::optional<Selection> read_selection(const Statement& statement, const InForce& in_force,
-                                        const Spelling& spelling, Findings& findings);
+                                        const Spelling& spelling, ImportNotes& notes);
 
 }  // namespace tandem::ogg

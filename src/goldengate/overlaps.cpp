@@ -33,55 +33,55 @@ bool name_the_same(const Choice& one, const Choice& other) {
   return one.source.covers(other.source) && other.source.covers(one.source);
 }
 
-void hold_back_for(Choice& choice, const Choice& other, Findings& findings) {
+void hold_back_for(Choice& choice, const Choice& other, ImportNotes& notes) {
   if (choice.is_held_back) return;
   choice.is_held_back = true;
-  findings.needs_hand(choice.place, fmt::format("{} is also taken, in another way, at {}. It is held back",
+  notes.needs_hand(choice.place, fmt::format("{} is also taken, in another way, at {}. It is held back",
                                                 choice.source.to_string(), other.place.to_string()));
 }
 
-void settle_nested(const Choice& wide, Choice& narrow, Findings& findings) {
+void settle_nested(const Choice& wide, Choice& narrow, ImportNotes& notes) {
   const bool is_first = narrow.depth++ == 0;
-  if (!asks_no_more(wide, narrow)) return hold_back_for(narrow, wide, findings);
+  if (!asks_no_more(wide, narrow)) return hold_back_for(narrow, wide, notes);
   narrow.shares_resolution |= wide.resolution.rules == narrow.resolution.rules;
   const std::string name = narrow.source.to_string();
   const std::string there = wide.place.to_string();
   if (!go_to_one_table(wide, narrow) && !std::exchange(narrow.overrules_target, true)) {
-    findings.needs_hand(narrow.place,
+    notes.needs_hand(narrow.place,
                         fmt::format("{} goes only where this statement says. GoldenGate also sends "
                                     "it where {} does, which takes a second apply",
                                     name, there));
   }
   if (!is_first) return;
   if (!act_alike(wide, narrow)) {
-    findings.note(narrow.place,
+    notes.note(narrow.place,
                   fmt::format("for {}, this statement counts and not the wildcard at {}", name, there));
   }
   if (!wide.resolution.rules.empty() && !narrow.shares_resolution) {
-    findings.note(narrow.place, fmt::format("the conflict rules of {} also hold for {}", there, name));
+    notes.note(narrow.place, fmt::format("the conflict rules of {} also hold for {}", there, name));
   }
 }
 
-void settle_pair(Choice& earlier, Choice& later, Findings& findings) {
+void settle_pair(Choice& earlier, Choice& later, ImportNotes& notes) {
   const bool is_alike = act_alike(earlier, later) && go_to_one_table(earlier, later);
   if (name_the_same(earlier, later)) {
-    if (!is_alike) return hold_back_for(later, earlier, findings);
+    if (!is_alike) return hold_back_for(later, earlier, notes);
     later.is_off = true;
-    findings.note(later.place, fmt::format("{} is taken at {} already, which counts",
+    notes.note(later.place, fmt::format("{} is taken at {} already, which counts",
                                            later.source.to_string(), earlier.place.to_string()));
   } else if (earlier.source.covers(later.source)) {
-    settle_nested(earlier, later, findings);
+    settle_nested(earlier, later, notes);
   } else if (later.source.covers(earlier.source)) {
-    settle_nested(later, earlier, findings);
+    settle_nested(later, earlier, notes);
   } else if (!is_alike) {
-    hold_back_for(later, earlier, findings);
+    hold_back_for(later, earlier, notes);
   }
 }
 
 }  // namespace
 
 std::vector<std::vector<Choice>> settle_overlaps(std::vector<Choice> choices, bool may_split,
-                                                 Findings& findings) {
+                                                 ImportNotes& notes) {
   std::vector<std::vector<Choice>> stages(1);
   std::map<std::string, size_t> repeats;
   for (Choice& choice : choices) {
@@ -97,13 +97,13 @@ std::vector<std::vector<Choice>> settle_overlaps(std::vector<Choice> choices, bo
       if (++number == stages.size()) stages.emplace_back();
     }
     if (number > 0) {
-      findings.note(choice.place, choice.source.to_string() +
+      notes.note(choice.place, choice.source.to_string() +
                                       " has several targets, so this one gets a further "
                                       "apply, which commits by itself");
     }
     for (Choice& other : stages[number]) {
       if (other.is_off || choice.is_off || !other.source.overlaps(choice.source)) continue;
-      settle_pair(other, choice, findings);
+      settle_pair(other, choice, notes);
     }
     stages[number].push_back(std::move(choice));
   }

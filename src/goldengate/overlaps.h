@@ -21,6 +21,6 @@ struct Choice : Selection {
 // sorts the statements into as few stages as that takes, or just one unless `may_split`, and holds back
 // what does not fit.
 std::vector<std::vector<Choice>> settle_overlaps(std::vector<Choice> choices, bool may_split,
-                                                 Findings& findings);
+                                                 ImportNotes& notes);
 
 }  // namespace tandem::ogg

@@ -52,13 +52,13 @@ Flow tables_only(const Flow& flow) {
 class Planner {
  public:
   Planner(const std::deque<Hop>& hops, const ImportOptions& options, const Spelling& spelling,
-          Findings& findings)
-      : hops_(hops), databases_(hops, options), spelling_(spelling), findings_(findings) {}
+          ImportNotes& notes)
+      : hops_(hops), databases_(hops, options), spelling_(spelling), notes_(notes) {}
 
   Plan plan() {
     for (const Hop& hop : hops_) {
       if (hop.flow->selections.empty())
-        findings_.needs_hand(hop.group->place, "this group, or a trail of it, has no tables");
+        notes_.needs_hand(hop.group->place, "this group, or a trail of it, has no tables");
       if (hop.before == nullptr) add_capture(hop);
     }
     for (const Hop& hop : hops_) {
@@ -100,13 +100,13 @@ class Planner {
     const StageOptions options{role, ddl_of(hop) != DdlChoice::unsaid,
                                hop.group->kind == Group::Kind::extract || !hop.flow->sequences.empty(),
                                hop.held_back_by};
-    return translate_flow(*hop.flow, incoming, options, spelling_, findings_);
+    return translate_flow(*hop.flow, incoming, options, spelling_, notes_);
   }
 
   void add_capture(const Hop& hop) {
     const Offer everything = Offer::of_everything();
     // The apply reports on the same statements.
-    Findings repeated;
+    ImportNotes repeated;
     StageTranslation translation =
         hop.is_replicat()
             ? translate_flow(tables_only(*hop.flow), everything, {}, spelling_, repeated).front()
@@ -159,7 +159,7 @@ class Planner {
                      translation.filters_inserts ? translation.filters_inserts : supply.filters_inserts) {
         stage.settings.push_back(
             {"copy", std::string("none"), "a copy would pass over " + place->to_string()});
-        findings_.needs_hand(*place,
+        notes_.needs_hand(*place,
                              "a first copy would take the rows whose inserts are left out, so copy = "
                              "\"none\": create and load the target's tables by other means");
       }
@@ -185,14 +185,14 @@ class Planner {
   void add_send(const Hop& hop) {
     const Supply& supply = hop.before == nullptr ? supplies_.at(&hop) : supply_from(*hop.before, *hop.flow);
     if (!hop.flow->is_remote) {
-      return findings_.needs_hand(hop.group->place,
+      return notes_.needs_hand(hop.group->place,
                                   "this pump has no remote trail and no reader, so it is left out");
     }
     if (hop.flow->host.name.empty())
-      findings_.needs_hand(hop.flow->place, "no RMTHOST says where this trail goes");
+      notes_.needs_hand(hop.flow->place, "no RMTHOST says where this trail goes");
     PlannedStage& send = add_route(hop, supply.trail, false);
     if (hop.before != nullptr) send.rules = translate(hop, supply.offer, Role::send).front().rules;
-    findings_.note(hop.flow->place,
+    notes_.note(hop.flow->place,
                    "no Replicat among the files reads this trail, so it is sent to its host. "
                    "With the Replicat's file, the config applies it");
   }
@@ -200,13 +200,13 @@ class Planner {
   void explain_split(const Hop& hop) {
     const auto trail = trails_.find(&hop);
     if (trail == trails_.end() || (hop.before != nullptr && supplies_.contains(&hop))) {
-      findings_.note(hop.flow->place,
+      notes_.note(hop.flow->place,
                      fmt::format("all runs on one host. To use {}:{}, see docs/from-oracle.md",
                                  host_name_of(*hop.flow), hop.flow->host.port));
       return;
     }
     add_route(hop, trail->second, true);
-    findings_.note(hop.flow->place,
+    notes_.note(hop.flow->place,
                    "one host can capture and apply, so the send for this trail is a comment");
   }
 
@@ -234,7 +234,7 @@ class Planner {
   const std::deque<Hop>& hops_;
   Databases databases_;
   const Spelling& spelling_;
-  Findings& findings_;
+  ImportNotes& notes_;
   Plan plan_;
   std::set<std::string> names_;
   std::map<const Hop*, Supply> supplies_;
@@ -247,8 +247,8 @@ class Planner {
 }  // namespace
 
 Plan plan_stages(const std::deque<Hop>& hops, const ImportOptions& options, const Spelling& spelling,
-                 Findings& findings) {
-  return Planner(hops, options, spelling, findings).plan();
+                 ImportNotes& notes) {
+  return Planner(hops, options, spelling, notes).plan();
 }
 
 }  // namespace tandem::ogg

@@ -8,6 +8,6 @@ namespace tandem::ogg {
 
 // Makes stages of the hops, all for one host.
 Plan plan_stages(const std::deque<Hop>& hops, const ImportOptions& options, const Spelling& spelling,
-                 Findings& findings);
+                 ImportNotes& notes);
 
 }  // namespace tandem::ogg

@@ -68,8 +68,8 @@ std::string_view file_name_of(std::string_view trail) { return trail.substr(trai
 
 class Linker {
  public:
-  Linker(const Installation& installation, Findings& findings)
-      : installation_(installation), findings_(findings) {}
+  Linker(const Installation& installation, ImportNotes& notes)
+      : installation_(installation), notes_(notes) {}
 
   void add(const Group& group) {
     Hop hop{.group = &group,
@@ -90,7 +90,7 @@ class Linker {
                     hop.is_replicat() ? "REPLICAT" : "EXTRACT", group.name,
                     hop.is_replicat() ? "EXTTRAIL" : "EXTTRAILSOURCE");
     const auto hold_back = [&](const std::string& why) {
-      findings_.needs_hand(group.place, fmt::format("{}, so its tables are held back. {}", why, fix));
+      notes_.needs_hand(group.place, fmt::format("{}, so its tables are held back. {}", why, fix));
       hop.held_back_by = group.place;
     };
     if (candidates.empty()) {
@@ -98,7 +98,7 @@ class Linker {
         return !other.is_replicat() && other.group->kind != group.kind;
       };
       if (std::ranges::any_of(hops_, could_feed)) return hold_back("no trail in these files has its tables");
-      return findings_.note(group.place,
+      return notes_.note(group.place,
                             "its Extract is not among the files, so a capture takes these tables "
                             "straight from the source, without any filter that the Extract has");
     }
@@ -150,7 +150,7 @@ class Linker {
   void check_excluded_users(Hop& hop) {
     for (const auto& [place, user] : hop.group->excluded_users) {
       if (installation_.own_users.contains(user)) continue;
-      findings_.needs_hand(place,
+      notes_.needs_hand(place,
                            "EXCLUDEUSER: no USERID names that user, whose transactions would need a tag "
                            "(docs/several-writers.md). All tables are held back");
       hop.held_back_by = place;
@@ -158,21 +158,21 @@ class Linker {
   }
 
   const Installation& installation_;
-  Findings& findings_;
+  ImportNotes& notes_;
   std::deque<Hop> hops_;
 };
 
-void leave_out_initial_loads(Installation& installation, Findings& findings) {
+void leave_out_initial_loads(Installation& installation, ImportNotes& notes) {
   const auto is_load = [&](const Group& group) {
     return group.is_initial_load || installation.initial_loads.contains(group.name);
   };
   if (std::ranges::all_of(installation.groups, is_load)) {
-    return findings.needs_hand(installation.groups.front().place,
+    return notes.needs_hand(installation.groups.front().place,
                                "a load ends by itself, and these stages do not: use `tandem run --once`");
   }
   for (const Group& group : installation.groups) {
     if (!is_load(group)) continue;
-    findings.note(group.place,
+    notes.note(group.place,
                   "this initial load is left out: an apply copies its tables, under its own rules");
   }
   std::erase_if(installation.groups, is_load);
@@ -180,15 +180,15 @@ void leave_out_initial_loads(Installation& installation, Findings& findings) {
 
 }  // namespace
 
-std::deque<Hop> link_groups(Installation& installation, Findings& findings) {
-  leave_out_initial_loads(installation, findings);
+std::deque<Hop> link_groups(Installation& installation, ImportNotes& notes) {
+  leave_out_initial_loads(installation, notes);
   for (Group& group : installation.groups) {
     if (group.kind == Group::Kind::extract && acts_as_pump(group, installation))
       group.kind = Group::Kind::pump;
   }
   std::ranges::sort(installation.groups, {},
                     [](const Group& one) { return std::tie(one.kind, one.name, one.place); });
-  Linker linker(installation, findings);
+  Linker linker(installation, notes);
   for (const Group& group : installation.groups) linker.add(group);
   return linker.finish();
 }

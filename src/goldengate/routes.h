@@ -22,7 +22,7 @@ struct Hop {
 
 // Parameter files do not say which trail a pump or a Replicat reads: this works it out. The hops view
 // the installation, and each comes after the one that it reads.
-std::deque<Hop> link_groups(Installation& installation, Findings& findings);
+std::deque<Hop> link_groups(Installation& installation, ImportNotes& notes);
 
 // Whether a pump passes on, unchanged, all that `reader` takes from it.
 bool is_transparent(const Hop& pump, const Flow& reader);

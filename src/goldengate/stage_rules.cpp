@@ -31,17 +31,17 @@ bool changes_name(const Selection& selection) {
 std::string unless(const std::string& condition) { return "(" + condition + ") IS NOT TRUE"; }
 
 // A stage has one database on each side.
-void keep_to_one_catalog(std::vector<Choice>& choices, Findings& findings) {
+void keep_to_one_catalog(std::vector<Choice>& choices, ImportNotes& notes) {
   Name first_source;
   Name first_target;
   const auto is_another = [&](const Name& catalog, Name& first, const Place& place) {
     if (catalog.text.empty() || catalog == first) return false;
     if (first.text.empty()) {
       first = catalog;
-      findings.note(place,
+      notes.note(place,
                     fmt::format("the catalog {} stands for the database in the URL", catalog.folded()));
     } else if (!catalog.has_wildcard() && !first.has_wildcard()) {
-      findings.needs_hand(place, fmt::format("{} is another database than {}, and needs stages of its own",
+      notes.needs_hand(place, fmt::format("{} is another database than {}, and needs stages of its own",
                                              catalog.folded(), first.folded()));
       return true;
     }
@@ -57,8 +57,8 @@ void keep_to_one_catalog(std::vector<Choice>& choices, Findings& findings) {
 class StageTranslator {
  public:
   StageTranslator(const Flow& flow, const Offer& incoming, const StageOptions& options,
-                  const Spelling& spelling, Findings& findings)
-      : flow_(flow), incoming_(incoming), options_(options), spelling_(spelling), findings_(findings) {}
+                  const Spelling& spelling, ImportNotes& notes)
+      : flow_(flow), incoming_(incoming), options_(options), spelling_(spelling), notes_(notes) {}
 
   StageTranslation translate(std::vector<Choice> choices, bool is_first) {
     choices_ = std::move(choices);
@@ -101,7 +101,7 @@ class StageTranslator {
       if (takes_any_of(name) && incoming_.has_table(name)) {
         exclude(name, place.to_string());
       } else if (is_first) {
-        findings_.note(place, name.to_string() + " needs no exclusion, as no rule here would take it");
+        notes_.note(place, name.to_string() + " needs no exclusion, as no rule here would take it");
       }
       excluded.push_back(name);
     }
@@ -166,7 +166,7 @@ class StageTranslator {
     if (choice.is_off) return;
     if (leaves_out(choice, "insert")) result_.filters_inserts = choice.place;
     if (!shape.condition.empty() && (leaves_out(choice, "delete") || incoming_.ignored.contains("delete"))) {
-      findings_.needs_hand(
+      notes_.needs_hand(
           choice.place,
           "deletes are left out, but an update that moves a row out of the filter still deletes "
           "it on the target: if such rows must stay, filter in a handler");
@@ -187,7 +187,7 @@ class StageTranslator {
     if (options_.role != StageOptions::Role::apply) {
       for (const Choice& choice : choices_) {
         if (!choice.resolution.rules.empty())
-          findings_.note(choice.place, "conflict rules count only in a Replicat");
+          notes_.note(choice.place, "conflict rules count only in a Replicat");
       }
       return;
     }
@@ -220,7 +220,7 @@ class StageTranslator {
     std::erase_if(chosen, [&](const ObjectName& name) { return any_covers(excluded, name); });
     for (const auto& [place, name] : flow_.exclusions) {
       if (any_overlaps(chosen, name))
-        findings_.note(place, "this leaves out tables, but no sequences of that name");
+        notes_.note(place, "this leaves out tables, but no sequences of that name");
     }
     if (options_.held_back_by) chosen.clear();
     result_.offer.sequences = chosen;
@@ -249,7 +249,7 @@ class StageTranslator {
     }
     for (const ObjectName& name : offered) {
       if (any_overlaps(chosen, name) || flow_.selections.empty()) continue;
-      findings_.note(flow_.selections.front().place,
+      notes_.note(flow_.selections.front().place,
                      fmt::format("SEQUENCE {} is captured, but no MAP here takes it", name.to_string()));
     }
     return chosen;
@@ -284,7 +284,7 @@ class StageTranslator {
   const Offer& incoming_;
   const StageOptions& options_;
   const Spelling& spelling_;
-  Findings& findings_;
+  ImportNotes& notes_;
   std::vector<Choice> choices_;
   std::vector<const Choice*> on_;
   StageTranslation result_;
@@ -306,7 +306,7 @@ bool Offer::has_only_sequences(const ObjectName& name) const {
 
 std::vector<StageTranslation> translate_flow(const Flow& flow, const Offer& incoming,
                                              const StageOptions& options, const Spelling& spelling,
-                                             Findings& findings) {
+                                             ImportNotes& notes) {
   std::vector<Choice> choices;
   for (const Selection& selection : flow.selections) {
     if (incoming.has_only_sequences(selection.source)) continue;
@@ -316,16 +316,16 @@ std::vector<StageTranslation> translate_flow(const Flow& flow, const Offer& inco
         flow.exclusions, [&](const PlacedName& one) { return one.name.covers(choice.source); });
     choice.is_off = exclusion != flow.exclusions.end() || !incoming.has_table(choice.source);
     if (!choice.is_off) continue;
-    findings.note(choice.place, fmt::format("{} is left out, as {}", choice.source.to_string(),
+    notes.note(choice.place, fmt::format("{} is left out, as {}", choice.source.to_string(),
                                             exclusion == flow.exclusions.end()
                                                 ? "the stage before does not pass it on"
                                                 : exclusion->place.to_string() + " excludes it"));
   }
-  keep_to_one_catalog(choices, findings);
+  keep_to_one_catalog(choices, notes);
   std::vector<StageTranslation> stages;
   for (auto& some :
-       settle_overlaps(std::move(choices), options.role == StageOptions::Role::apply, findings)) {
-    stages.push_back(StageTranslator(flow, incoming, options, spelling, findings)
+       settle_overlaps(std::move(choices), options.role == StageOptions::Role::apply, notes)) {
+    stages.push_back(StageTranslator(flow, incoming, options, spelling, notes)
                          .translate(std::move(some), stages.empty()));
   }
   return stages;

@@ -48,6 +48,6 @@ struct StageOptions {
 // One stage's worth, or for an apply several if a table has several targets.
 std::vector<StageTranslation> translate_flow(const Flow& flow, const Offer& incoming,
                                              const StageOptions& options, const Spelling& spelling,
-                                             Findings& findings);
+                                             ImportNotes& notes);
 
 }  // namespace tandem::ogg

@@ -153,16 +153,16 @@ class ConfigText {
 
 }  // namespace
 
-std::string write_config(const Plan& plan, const std::vector<Finding>& findings) {
+std::string write_config(const Plan& plan, const std::vector<ImportNote>& notes) {
   ConfigText text;
   text.add_comment(
       "Imported from GoldenGate. `tandem check` says what this would do, and `tandem run` does it.");
   text.add_comment(
       "An apply first copies its tables. For a target that is loaded already, see docs/from-oracle.md.");
-  for (const Finding::Weight weight : {Finding::Weight::needs_hand, Finding::Weight::note}) {
-    if (std::ranges::count(findings, weight, &Finding::weight) > 0) text.add_gap();
-    for (const Finding& finding : findings) {
-      if (finding.weight == weight) text.add_comment(finding.to_string());
+  for (const ImportNote::Weight weight : {ImportNote::Weight::needs_hand, ImportNote::Weight::note}) {
+    if (std::ranges::count(notes, weight, &ImportNote::weight) > 0) text.add_gap();
+    for (const ImportNote& note : notes) {
+      if (note.weight == weight) text.add_comment(note.to_string());
     }
   }
   for (const PlannedDatabase& database : plan.databases) text.add_database(database);

@@ -7,7 +7,7 @@
 
 namespace tandem::ogg {
 
-std::string write_config(const Plan& plan, const std::vector<Finding>& findings);
+std::string write_config(const Plan& plan, const std::vector<ImportNote>& notes);
 
 // The environment variables that it reads.
 std::vector<std::string> variables_of(const Plan& plan);

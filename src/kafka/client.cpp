@@ -177,17 +177,17 @@ void KafkaClient::Handle::retry(std::string_view doing, const std::stop_token& s
     const Error failure = error(doing, code);
     const std::lock_guard lock(mutex);
     if (std::exchange(is_refused, false)) throw Refusal(failure.what(), failure.fix());
-    if (failure.is_lasting() || clock.elapsed() - start > patience) throw Error(failure);
+    if (failure.is_lasting() || clock.elapsed() - start > time_limit) throw Error(failure);
   }
 }
 
 void KafkaClient::check_settings(const KafkaEndpoint& endpoint) { configure(endpoint, {}); }
 
 KafkaClient::KafkaClient(Role role, const KafkaEndpoint& endpoint, const KafkaEndpoint::Settings& defaults,
-                         const KafkaEndpoint::Settings& fixed, Duration patience)
+                         const KafkaEndpoint::Settings& fixed, Duration time_limit)
     : handle_(std::make_unique<Handle>()) {
   handle_->endpoint = endpoint;
-  handle_->patience = patience;
+  handle_->time_limit = time_limit;
   Configuration configuration = configure(endpoint, defaults);
   for (const auto& [name, value] : fixed) set(configuration, name, value);
   set(configuration, "bootstrap.servers", join(endpoint.brokers, ",", std::mem_fn(&HostPort::to_string)));

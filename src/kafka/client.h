@@ -36,7 +36,7 @@ class KafkaClient {
 
   // The user's settings override `defaults`, and may not touch `fixed`.
   KafkaClient(Role role, const KafkaEndpoint& endpoint, const KafkaEndpoint::Settings& defaults,
-              const KafkaEndpoint::Settings& fixed, Duration patience);
+              const KafkaEndpoint::Settings& fixed, Duration time_limit);
   ~KafkaClient();
 
   Handle& handle() { return *handle_; }

@@ -7,7 +7,7 @@
 
 namespace tandem {
 
-KafkaConsumer::KafkaConsumer(const KafkaEndpoint& endpoint, std::string topic, Duration patience)
+KafkaConsumer::KafkaConsumer(const KafkaEndpoint& endpoint, std::string topic, Duration time_limit)
     : KafkaClient(Role::consumer, endpoint,
                   {{"queued.max.messages.kbytes", "16384"},
                    {"fetch.wait.max.ms", "100"},
@@ -16,7 +16,7 @@ KafkaConsumer::KafkaConsumer(const KafkaEndpoint& endpoint, std::string topic, D
                    {"auto.offset.reset", "error"},
                    {"enable.partition.eof", "true"},
                    {"auto.commit.enable", "false"}},
-                  patience),
+                  time_limit),
       topic_(std::move(topic)) {}
 
 KafkaConsumer::~KafkaConsumer() {
@@ -72,7 +72,7 @@ std::optional<KafkaConsumer::Message> KafkaConsumer::next(Duration at_most, cons
 
 std::optional<KafkaConsumer::Message> KafkaConsumer::next_before_end(const std::stop_token& stop) {
   for (const Duration start = system_clock().elapsed();
-       system_clock().elapsed() - start < handle().patience;) {
+       system_clock().elapsed() - start < handle().time_limit;) {
     if (const auto message = next(1s, stop); message || is_at_end_) return message;
   }
   throw handle().error("read " + topic_, RD_KAFKA_RESP_ERR__TIMED_OUT);
@@ -92,7 +92,7 @@ std::map<std::string, std::string> KafkaConsumer::read_through(std::string_view 
   std::map<std::string, std::string> values;
   seek(offsets(stop).first);
   for (Duration heard_at = system_clock().elapsed();
-       system_clock().elapsed() - heard_at < handle().patience;) {
+       system_clock().elapsed() - heard_at < handle().time_limit;) {
     const auto message = next(1s, stop);
     if (!message) continue;
     if (message->value == last) return values;

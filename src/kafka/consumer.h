@@ -24,7 +24,7 @@ class KafkaConsumer : public KafkaClient {
     int64_t end = 0;
   };
 
-  KafkaConsumer(const KafkaEndpoint& endpoint, std::string topic, Duration patience);
+  KafkaConsumer(const KafkaEndpoint& endpoint, std::string topic, Duration time_limit);
   ~KafkaConsumer();
 
   const std::string& topic() const { return topic_; }

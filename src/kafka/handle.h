@@ -28,7 +28,7 @@ struct KafkaClient::Handle {
              const std::function<rd_kafka_resp_err_t()>& attempt);
 
   KafkaEndpoint endpoint;
-  Duration patience{};
+  Duration time_limit{};
   rd_kafka_t* client = nullptr;
   std::mutex mutex;
   std::map<std::string, rd_kafka_topic_t*, std::less<>> topics;

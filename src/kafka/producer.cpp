@@ -36,9 +36,9 @@ rd_kafka_resp_err_t outcome_of(KafkaClient::Handle& handle, std::string_view doi
 }  // namespace
 
 KafkaProducer::KafkaProducer(const KafkaEndpoint& endpoint, const std::string& transactional_id,
-                             Duration patience, const Settings& defaults)
+                             Duration time_limit, const Settings& defaults)
     : KafkaClient(Role::producer, endpoint, with_producer_defaults(defaults),
-                  fixed_for_producer(transactional_id), patience),
+                  fixed_for_producer(transactional_id), time_limit),
       is_transactional_(!transactional_id.empty()) {}
 
 KafkaProducer::~KafkaProducer() {
@@ -98,7 +98,7 @@ void KafkaProducer::send(const std::string& topic, const KafkaRecord& record, co
   for (rd_kafka_resp_err_t code = offer(); code != RD_KAFKA_RESP_ERR_NO_ERROR; code = offer()) {
     throw_if_undelivered();
     const Duration now = system_clock().elapsed();
-    if (code != RD_KAFKA_RESP_ERR__QUEUE_FULL || now - full_since.value_or(now) > kafka.patience) {
+    if (code != RD_KAFKA_RESP_ERR__QUEUE_FULL || now - full_since.value_or(now) > kafka.time_limit) {
       throw kafka.error("write to " + topic, code);
     }
     full_since = full_since.value_or(now);

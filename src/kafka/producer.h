@@ -24,7 +24,7 @@ struct KafkaRecord {
 class KafkaProducer : public KafkaClient {
  public:
   // With an id it writes in transactions, and is for one thread. Otherwise it is thread-safe.
-  KafkaProducer(const KafkaEndpoint& endpoint, const std::string& transactional_id, Duration patience,
+  KafkaProducer(const KafkaEndpoint& endpoint, const std::string& transactional_id, Duration time_limit,
                 const KafkaEndpoint::Settings& defaults = {});
   ~KafkaProducer();
 

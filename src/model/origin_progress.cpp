@@ -4,20 +4,20 @@
 
 namespace tandem {
 
-OriginMarks::Had OriginMarks::has_had(const TableName& table, const Provenance& transaction) const {
+OriginProgress::Applied OriginProgress::has_applied(const TableName& table, const Provenance& transaction) const {
   const auto known = tables.find(table);
-  if (known == tables.end()) return Had::none;
+  if (known == tables.end()) return Applied::none;
   const auto& [through, ahead, gaps_through] = known->second;
-  if (transaction.first <= through) return transaction.last <= through ? Had::all : Had::part;
+  if (transaction.first <= through) return transaction.last <= through ? Applied::all : Applied::part;
 
   const auto later = ahead.upper_bound(transaction.last);
-  if (later == ahead.begin()) return Had::none;
+  if (later == ahead.begin()) return Applied::none;
   const auto& [first, last] = *std::prev(later);
-  if (last < transaction.first) return Had::none;
-  return first <= transaction.first && transaction.last <= last ? Had::all : Had::part;
+  if (last < transaction.first) return Applied::none;
+  return first <= transaction.first && transaction.last <= last ? Applied::all : Applied::part;
 }
 
-void OriginMarks::note(const TableName& table, const Provenance& transaction, bool may_have_gaps) {
+void OriginProgress::note(const TableName& table, const Provenance& transaction, bool may_have_gaps) {
   auto& [through, ahead, gaps_through] = tables[table];
   if (transaction.last <= through) return;
   if ((transaction.held_back && *transaction.held_back < transaction.last) ||
@@ -29,7 +29,7 @@ void OriginMarks::note(const TableName& table, const Provenance& transaction, bo
   ahead.erase(ahead.begin(), ahead.upper_bound(through));
 }
 
-std::string OriginMarks::encode() const {
+std::string OriginProgress::encode() const {
   std::string out;
   put_varint(out, tables.size());
   for (const auto& [name, table] : tables) {
@@ -48,12 +48,12 @@ std::string OriginMarks::encode() const {
   return out;
 }
 
-OriginMarks OriginMarks::decode(std::string_view stored) {
-  OriginMarks marks;
-  if (stored.empty()) return marks;
+OriginProgress OriginProgress::decode(std::string_view stored) {
+  OriginProgress progress;
+  if (stored.empty()) return progress;
   ByteReader in(stored, "Tandem's record of what a database has had");
   for (size_t tables = in.count(); tables > 0; --tables) {
-    Table& table = marks.tables[TableName::decode(in)];
+    Table& table = progress.tables[TableName::decode(in)];
     table.through = Position::decode(in);
     table.gaps_through = Position::decode(in);
     for (size_t spans = in.count(); spans > 0; --spans) {
@@ -61,9 +61,9 @@ OriginMarks OriginMarks::decode(std::string_view stored) {
       table.ahead[first] = Position::decode(in);
     }
   }
-  for (size_t left = in.count(); left > 0; --left) marks.parked.insert(Position::decode(in));
-  marks.given_up = Position::decode(in);
-  return marks;
+  for (size_t left = in.count(); left > 0; --left) progress.parked.insert(Position::decode(in));
+  progress.given_up = Position::decode(in);
+  return progress;
 }
 
 }  // namespace tandem

@@ -11,10 +11,10 @@
 namespace tandem {
 
 // The kind of the records that hold marks. They belong to no apply, and their key is the origin.
-inline const std::string marks_record_kind = "marks";
+inline const std::string origin_record_kind = "marks";
 
 // Which of one origin's transactions a database has had, by whatever route.
-struct OriginMarks {
+struct OriginProgress {
   struct Table {
     // It has had everything up to here.
     Position through;
@@ -25,7 +25,7 @@ struct OriginMarks {
 
     Table as_copied() const { return {through, ahead, ahead.empty() ? through : ahead.rbegin()->second}; }
   };
-  enum class Had { none, part, all };
+  enum class Applied { none, part, all };
 
   // Routes may carry different tables, and tables are copied at different positions.
   std::map<TableName, Table> tables;
@@ -34,13 +34,13 @@ struct OriginMarks {
   // The newest that was skipped, or deleted from a queue.
   Position given_up;
 
-  Had has_had(const TableName& table, const Provenance& transaction) const;
+  Applied has_applied(const TableName& table, const Provenance& transaction) const;
   // `may_have_gaps` is for a route whose gaps another one fills.
   void note(const TableName& table, const Provenance& transaction, bool may_have_gaps);
 
   std::string encode() const;
   // Empty text is no marks.
-  static OriginMarks decode(std::string_view stored);
+  static OriginProgress decode(std::string_view stored);
 };
 
 }  // namespace tandem

@@ -11,11 +11,11 @@ RuleDigest RuleDigest::decode(ByteReader& in) { return {in.varint(), in.varint()
 
 void Placement::encode(std::string& out) const {
   target.encode(out);
-  put_varint(out, marks.size());
-  for (const MergeMark& mark : marks) {
-    put_string(out, mark.column);
-    put_byte(out, static_cast<uint8_t>(mark.form));
-    put_string(out, mark.content);
+  put_varint(out, shard_key.size());
+  for (const ShardValue& shard_value : shard_key) {
+    put_string(out, shard_value.column);
+    put_byte(out, static_cast<uint8_t>(shard_value.form));
+    put_string(out, shard_value.content);
   }
   of_capture.encode(out);
   of_apply.encode(out);
@@ -23,9 +23,9 @@ void Placement::encode(std::string& out) const {
 }
 
 Placement Placement::decode(ByteReader& in) {
-  Placement placement{TableName::decode(in), MergeMarks(in.count())};
-  for (MergeMark& mark : placement.marks) {
-    mark = {std::string(in.string()), in.enumerator(Value::Form::real), std::string(in.string())};
+  Placement placement{TableName::decode(in), ShardKey(in.count())};
+  for (ShardValue& shard_value : placement.shard_key) {
+    shard_value = {std::string(in.string()), in.enumerator(Value::Form::real), std::string(in.string())};
   }
   placement.of_capture = RuleDigest::decode(in);
   placement.of_apply = RuleDigest::decode(in);

@@ -10,16 +10,16 @@
 namespace tandem {
 
 // In a table that several sources fill, a value that all the rows of one of them have.
-struct MergeMark {
+struct ShardValue {
   Value value() const { return {form, content}; }
-  friend bool operator==(const MergeMark&, const MergeMark&) = default;
+  friend bool operator==(const ShardValue&, const ShardValue&) = default;
 
   std::string column;
   Value::Form form = Value::Form::text;
   std::string content;
 };
 
-using MergeMarks = std::vector<MergeMark>;
+using ShardKey = std::vector<ShardValue>;
 
 // Stands for the rules of one stage that decide what a table's rows are like. Both are 0 for none.
 struct RuleDigest {
@@ -46,7 +46,7 @@ struct Placement {
   friend bool operator==(const Placement&, const Placement&) = default;
 
   TableName target;
-  MergeMarks marks;
+  ShardKey shard_key;
   RuleDigest of_capture;
   RuleDigest of_apply;
   // Whichever rules it meets next count as its own.

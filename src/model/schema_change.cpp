@@ -51,7 +51,7 @@ std::set<TableName> SchemaChange::tables() const {
   return names;
 }
 
-std::string SequenceMark::encode() const {
+std::string SequenceUpdate::encode() const {
   std::string out;
   sequence.encode(out);
   put_fixed(out, reached.value);
@@ -59,13 +59,13 @@ std::string SequenceMark::encode() const {
   return out;
 }
 
-SequenceMark SequenceMark::of(const Change& change) {
+SequenceUpdate SequenceUpdate::of(const Change& change) {
   ByteReader in = contents_of(change);
-  SequenceMark mark{Definition::decode(in), {in.fixed<int64_t>()}};
+  SequenceUpdate update{Definition::decode(in), {in.fixed<int64_t>()}};
   const uint8_t flags = in.byte();
-  mark.reached.is_used = (flags & 1) != 0;
-  mark.went_back = (flags & 2) != 0;
-  return mark;
+  update.reached.is_used = (flags & 1) != 0;
+  update.went_back = (flags & 2) != 0;
+  return update;
 }
 
 Change Note::change() const {
@@ -79,10 +79,10 @@ Change Note::change() const {
 std::string describe_note(const Change& change) {
   if (change.operation == Operation::message) return "message " + describe_row(change.table(), change.after);
   if (change.operation == Operation::sequence) {
-    const SequenceMark mark = SequenceMark::of(change);
-    return fmt::format("{} {} {}{}", mark.sequence.describe(),
-                       mark.reached.is_used ? "has reached" : "starts at", mark.reached.value,
-                       mark.went_back ? ", having gone back" : "");
+    const SequenceUpdate update = SequenceUpdate::of(change);
+    return fmt::format("{} {} {}{}", update.sequence.describe(),
+                       update.reached.is_used ? "has reached" : "starts at", update.reached.value,
+                       update.went_back ? ", having gone back" : "");
   }
   const SchemaChange schema = SchemaChange::of(change);
   return fmt::format("ddl {}{}", summarize(schema.alterations),

@@ -47,9 +47,9 @@ struct SequenceValue {
 };
 
 // A sequence has handed out nothing beyond this.
-struct SequenceMark {
+struct SequenceUpdate {
   std::string encode() const;
-  static SequenceMark of(const Change& change);
+  static SequenceUpdate of(const Change& change);
 
   Definition sequence;
   SequenceValue reached;
@@ -64,7 +64,7 @@ class Note {
   Note(const Note&) = delete;
   Note& operator=(const Note&) = delete;
   explicit Note(const SchemaChange& change) : Note(Operation::ddl, change.encode()) {}
-  explicit Note(const SequenceMark& mark) : Note(Operation::sequence, mark.encode()) {}
+  explicit Note(const SequenceUpdate& update) : Note(Operation::sequence, update.encode()) {}
 
   // It views the note.
   Change change() const;

@@ -23,19 +23,19 @@ bool is_large_enough_to_be_left_out(const Column& column) {
 
 }  // namespace
 
-Surroundings surroundings_of(const TablePlan& plan, const TableSchema& table,
+Environment surroundings_of(const TablePlan& plan, const TableSchema& table,
                              std::optional<size_t> first_choice) {
   const auto find_column = [&plan, &table, first_choice](const std::string& name) {
     // The parser folds names to lower case.
-    const auto has_had_it = [&](const Column& column) {
+    const auto is_applied = [&](const Column& column) {
       return std::ranges::count(plan.names_of(column.name), ascii_lower(name), ascii_lower) > 0;
     };
     if (first_choice && std::ranges::count(plan.names_of(table.columns[*first_choice].name), name) > 0) {
       return *first_choice;
     }
     if (const auto column = table.find_column(name)) return *column;
-    if (std::ranges::count_if(table.columns, has_had_it) == 1) {
-      return static_cast<size_t>(std::ranges::find_if(table.columns, has_had_it) - table.columns.begin());
+    if (std::ranges::count_if(table.columns, is_applied) == 1) {
+      return static_cast<size_t>(std::ranges::find_if(table.columns, is_applied) - table.columns.begin());
     }
     if (std::ranges::count(table.generated, name) > 0) {
       throw usage_error(fmt::format("\"{}\" of {} is generated, so the log does not carry it", name,
@@ -72,7 +72,7 @@ ColumnMap::ColumnMap(const TablePlan& plan, const TableSchema& table)
   } catch (const Error& error) {
     throw at_place(plan.is_mapped() ? plan.maps().front()->written.place : "", error);
   }
-  is_identity_ = is_identity_ && schema_ == table && marks_.empty();
+  is_identity_ = is_identity_ && schema_ == table && shard_key_.empty();
   if (is_identity_) effect_.clear();
   if (!is_identity_) find_needs(table);
 }
@@ -143,7 +143,7 @@ void ColumnMap::choose_key(const TablePlan& plan, const TableSchema& table) {
                                     schema_.columns[column].name),
                         "set it to a constant, source_database() or source_table()");
     }
-    marks_.push_back({schema_.columns[column].name, value->form(), std::string(value->content())});
+    shard_key_.push_back({schema_.columns[column].name, value->form(), std::string(value->content())});
     if (!key.empty() && std::ranges::count(key, column) == 0) key.push_back(column);
   }
   if (std::ranges::any_of(key, is_about_occasion)) {
@@ -151,7 +151,7 @@ void ColumnMap::choose_key(const TablePlan& plan, const TableSchema& table) {
         fmt::format("the key of {} would depend on when its rows were written", table.name.to_string()),
         "compute it from the row alone");
   }
-  has_new_key_ = !named.empty() || !marks_.empty() ||
+  has_new_key_ = !named.empty() || !shard_key_.empty() ||
                  std::ranges::any_of(key, [&](size_t column) { return !source_of(column); });
   schema_.key_is_substitute = table.key_is_substitute && named.empty() && !key.empty();
   if (key.empty() && !table.key.empty()) schema_.before_image = BeforeImage::all;

@@ -7,7 +7,7 @@
 namespace tandem {
 
 // How the names in a table's rules find its columns. `first_choice` wins where several have had a name.
-Surroundings surroundings_of(const TablePlan& plan, const TableSchema& table,
+Environment surroundings_of(const TablePlan& plan, const TableSchema& table,
                              std::optional<size_t> first_choice = std::nullopt);
 
 // A table's mapping, bound to one of its schemas. Thread-safe.
@@ -21,7 +21,7 @@ class ColumnMap {
   bool is_identity() const { return is_identity_; }
   // It has a key other than the table's own, or one with other values.
   bool has_new_key() const { return has_new_key_; }
-  const MergeMarks& marks() const { return marks_; }
+  const ShardKey& shard_key() const { return shard_key_; }
   // The table's column whose values a column has, if it has just those.
   std::optional<size_t> source_of(size_t column) const;
   const std::set<size_t>& inputs_of(size_t column) const { return outputs_[column].inputs; }
@@ -65,7 +65,7 @@ class ColumnMap {
   std::vector<Output> outputs_;
   // For each of the table's columns.
   std::vector<std::optional<size_t>> places_;
-  MergeMarks marks_;
+  ShardKey shard_key_;
   std::set<size_t> needs_old_;
   std::string effect_;
   bool is_identity_ = true;

@@ -14,10 +14,10 @@ struct RuleChain {
 };
 
 // Shows the rows that a source stores as a target is to have them. For one thread.
-class Lens {
+class RowTransform {
  public:
   // Throws a usage error if a rule does not fit the table. `moment` is that of the rows, for rules that ask.
-  Lens(const RuleChain& rules, const TableSchema& stored, const TableAliases& aliases,
+  RowTransform(const RuleChain& rules, const TableSchema& stored, const TableAliases& aliases,
        TransactionHeader moment = {});
 
   const TableSchema& stored() const { return capture_.input(); }

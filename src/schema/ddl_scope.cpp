@@ -9,7 +9,7 @@ bool selects_all(const std::vector<TableFilter>& filters, const TableAliases& ta
          std::ranges::all_of(filters, [&](const TableFilter& filter) { return filter.selects(table); });
 }
 
-DdlScope::DdlScope(const SchemaChange& change, Position position, const Intake& intake, const RuleSet& rules,
+DdlScope::DdlScope(const SchemaChange& change, Position position, const SourceScope& intake, const RuleSet& rules,
                    const StoredCopies& copies, Target& target)
     : position_(position),
       filters_(intake.filters),

@@ -14,7 +14,7 @@ namespace tandem {
 bool selects_all(const std::vector<TableFilter>& filters, const TableAliases& table);
 
 // What of the source an apply takes.
-struct Intake {
+struct SourceScope {
   // The capture's and the apply's.
   std::vector<TableFilter> filters;
   // They leave rows out, or map tables.
@@ -28,7 +28,7 @@ struct Intake {
 class DdlScope {
  public:
   // The references must outlive it.
-  DdlScope(const SchemaChange& change, Position position, const Intake& intake, const RuleSet& rules,
+  DdlScope(const SchemaChange& change, Position position, const SourceScope& intake, const RuleSet& rules,
            const StoredCopies& copies, Target& target);
 
   bool has_rules() const { return has_rules_; }

@@ -26,25 +26,25 @@ void take_names(Definition& object, const Definition& from) {
 
 }  // namespace
 
-OwedDdl::OwedDdl(Target& target, std::string apply_id, bool keeps_data)
+DeferredDdl::DeferredDdl(Target& target, std::string apply_id, bool keeps_data)
     : target_(target), apply_id_(std::move(apply_id)), keeps_data_(keeps_data) {
   for (const TargetRecord& record : target.read_records(record_kind)) {
     if (record.apply_id != apply_id_) continue;
     ByteReader in(record.value, "Tandem's records on the target");
     const Alteration alteration = Alteration::decode(in);
-    owed_[alteration.latest().id] = alteration;
+    deferred_[alteration.latest().id] = alteration;
   }
 }
 
-std::vector<Alteration> OwedDdl::all() const {
+std::vector<Alteration> DeferredDdl::all() const {
   std::vector<Alteration> alterations;
-  alterations.reserve(owed_.size());
-  for (const auto& [id, alteration] : owed_) alterations.push_back(alteration);
+  alterations.reserve(deferred_.size());
+  for (const auto& [id, alteration] : deferred_) alterations.push_back(alteration);
   return alterations;
 }
 
 // A parent's column changes in its children too.
-bool OwedDdl::reshapes(const Alteration& alteration, const std::set<TableName>& tables) const {
+bool DeferredDdl::reshapes(const Alteration& alteration, const std::set<TableName>& tables) const {
   if (!shapes_rows(alteration)) return false;
   const TableName& table = alteration.latest().table;
   return tables.contains(table) ||
@@ -52,11 +52,11 @@ bool OwedDdl::reshapes(const Alteration& alteration, const std::set<TableName>& 
                              [&](const TableName& child) { return tables.contains(child); });
 }
 
-bool OwedDdl::reshapes(const TableName& table) const {
-  return std::ranges::any_of(owed_, [&](const auto& entry) { return reshapes(entry.second, {table}); });
+bool DeferredDdl::reshapes(const TableName& table) const {
+  return std::ranges::any_of(deferred_, [&](const auto& entry) { return reshapes(entry.second, {table}); });
 }
 
-bool OwedDdl::must_wait(const Alteration& alteration) const {
+bool DeferredDdl::must_wait(const Alteration& alteration) const {
   if (alteration.before) return false;
   const Definition& object = alteration.latest();
   const bool is_foreign_key =
@@ -65,7 +65,7 @@ bool OwedDdl::must_wait(const Alteration& alteration) const {
       object.kind != ObjectKind::policy && object.kind != ObjectKind::rule) {
     return false;
   }
-  return std::ranges::any_of(owed_, [&](const auto& entry) {
+  return std::ranges::any_of(deferred_, [&](const auto& entry) {
     const TableName& table = entry.second.latest().table;
     const auto names_it = [&](const auto& fact) { return fact.second.find(table.name) != std::string::npos; };
     return entry.second.kind() == ObjectKind::column &&
@@ -73,7 +73,7 @@ bool OwedDdl::must_wait(const Alteration& alteration) const {
   });
 }
 
-bool OwedDdl::set_aside(const Definition& type) {
+bool DeferredDdl::set_aside(const Definition& type) {
   Definition aside = type;
   aside.name.name = "_tandem_dropped_" + type.id;
   if (!run_ddl(target_.schema(), {{type, aside}}, {}).failures.empty()) return false;
@@ -81,7 +81,7 @@ bool OwedDdl::set_aside(const Definition& type) {
   return true;
 }
 
-void OwedDdl::add(Alteration alteration) {
+void DeferredDdl::add(Alteration alteration) {
   if (alteration.before) take_names(*alteration.before, alteration.latest());
   // Until a policy is there, the target must not be more open than with it.
   if (alteration.kind() == ObjectKind::policy) {
@@ -93,24 +93,24 @@ void OwedDdl::add(Alteration alteration) {
   alteration.encode(encoded);
   const std::string id = alteration.latest().id;
   target_.write_record(record_kind, key_of(id), encoded);
-  owed_[id] = std::move(alteration);
+  deferred_[id] = std::move(alteration);
 }
 
-void OwedDdl::erase(const std::string& id) {
+void DeferredDdl::erase(const std::string& id) {
   target_.erase_records(apply_id_, record_kind, key_of(id));
-  owed_.erase(id);
+  deferred_.erase(id);
 }
 
-void OwedDdl::clear() {
+void DeferredDdl::clear() {
   target_.erase_records(apply_id_, record_kind, "");
-  owed_.clear();
+  deferred_.clear();
 }
 
-bool OwedDdl::merge_into(Alteration& next) {
+bool DeferredDdl::merge_into(Alteration& next) {
   const std::string id = next.latest().id;
-  const auto owed = owed_.find(id);
-  if (owed == owed_.end()) return true;
-  std::optional<Definition> before = owed->second.before;
+  const auto deferred = deferred_.find(id);
+  if (deferred == deferred_.end()) return true;
+  std::optional<Definition> before = deferred->second.before;
   if (before) take_names(*before, next.earliest());
   if (!before && next.kind() == ObjectKind::policy)
     before.emplace(next.earliest()).facts[left_out_fact] = "object";
@@ -119,7 +119,7 @@ bool OwedDdl::merge_into(Alteration& next) {
   return next.before || next.after;
 }
 
-std::string OwedDdl::make(const std::vector<Alteration>& alterations, DdlOptions::Rows rows,
+std::string DeferredDdl::make(const std::vector<Alteration>& alterations, DdlOptions::Rows rows,
                           bool is_last_chance) {
   if (alterations.empty()) return {};
   const DdlResult result = run_ddl(target_.schema(), alterations, {keeps_data_, rows});
@@ -147,9 +147,9 @@ std::string OwedDdl::make(const std::vector<Alteration>& alterations, DdlOptions
   return why;
 }
 
-void OwedDdl::reshape(const std::set<TableName>& tables) {
+void DeferredDdl::reshape(const std::set<TableName>& tables) {
   std::vector<Alteration> alterations;
-  for (const auto& [id, alteration] : owed_) {
+  for (const auto& [id, alteration] : deferred_) {
     if (reshapes(alteration, tables)) alterations.push_back(alteration);
   }
   if (const std::string why = make(alterations, DdlOptions::Rows::gone, false); !why.empty()) {
@@ -159,9 +159,9 @@ void OwedDdl::reshape(const std::set<TableName>& tables) {
   }
 }
 
-std::string OwedDdl::settle(bool is_last_chance, const std::set<TableName>& outdated) {
+std::string DeferredDdl::settle(bool is_last_chance, const std::set<TableName>& outdated) {
   std::vector<Alteration> alterations;
-  for (const auto& [id, alteration] : owed_) {
+  for (const auto& [id, alteration] : deferred_) {
     if (outdated.contains(alteration.latest().table)) continue;
     if (is_last_chance || !shapes_rows(alteration)) alterations.push_back(alteration);
   }

@@ -13,12 +13,12 @@ namespace tandem {
 // Alterations that failed on rows that were about to be replaced, such as NOT NULL on a column that a rewrite
 // has filled. They are stored on the target, follow later changes to their objects, and are made with the new
 // copy. Writing is for inside a transaction.
-class OwedDdl {
+class DeferredDdl {
  public:
   // `target` must outlive it.
-  OwedDdl(Target& target, std::string apply_id, bool keeps_data);
+  DeferredDdl(Target& target, std::string apply_id, bool keeps_data);
 
-  bool empty() const { return owed_.empty(); }
+  bool empty() const { return deferred_.empty(); }
   std::vector<Alteration> all() const;
   bool reshapes(const TableName& table) const;
   // Whether it is new and may use a column that has yet to get its type, which it would then prevent.
@@ -47,7 +47,7 @@ class OwedDdl {
   Target& target_;
   std::string apply_id_;
   bool keeps_data_;
-  std::map<std::string, Alteration> owed_;
+  std::map<std::string, Alteration> deferred_;
 };
 
 }  // namespace tandem

@@ -11,8 +11,8 @@
 
 namespace tandem {
 
-SchemaBuilder::SchemaBuilder(Target& target, WriterPermit permit, const WriterPool& pool)
-    : target_(target), permit_(permit), pool_(pool) {
+SchemaBuilder::SchemaBuilder(Target& target, FencingToken fencing_token, const WriterPool& pool)
+    : target_(target), fencing_token_(fencing_token), pool_(pool) {
   for (const SchemaStep& step : CopyRecords(target, pool.apply_id).read_steps()) pending_[step.number] = step;
 }
 
@@ -22,12 +22,12 @@ void SchemaBuilder::run(SchemaStep::Phase phase, const std::stop_token& stop) {
   for (size_t before = 0; phase == SchemaStep::Phase::statistics && before != pending_.size();) {
     before = pending_.size();
     for (const auto& [number, step] : std::map(pending_)) {
-      if (step.phase == phase && pending_.contains(number)) try_step(target_, permit_, step);
+      if (step.phase == phase && pending_.contains(number)) try_step(target_, fencing_token_, step);
     }
   }
   for (auto next = pending_.begin(); next != pending_.end();) {
     const SchemaStep step = next->second;
-    if (step.phase == phase) run_step(target_, permit_, step);
+    if (step.phase == phase) run_step(target_, fencing_token_, step);
     next = pending_.upper_bound(step.number);
   }
 }
@@ -47,16 +47,16 @@ void SchemaBuilder::run_side_by_side(SchemaStep::Phase phase, const std::stop_to
                     log::set_thread_label(label);
                     const auto target = pool_.connect(worker_stop);
                     for (size_t mine = next++; mine < steps.size(); mine = next++) {
-                      run_step(*target, pool_.permit_of_worker(worker), steps[mine]);
+                      run_step(*target, pool_.token_of_worker(worker), steps[mine]);
                     }
                   });
 }
 
-std::optional<Error> SchemaBuilder::try_step(Target& target, const WriterPermit& permit,
+std::optional<Error> SchemaBuilder::try_step(Target& target, const FencingToken& fencing_token,
                                              const SchemaStep& step) {
   CopyRecords records(target, pool_.apply_id);
   try {
-    target.begin(permit);
+    target.begin(fencing_token);
     if (target.run(step)) {
       records.erase_step(step.number);
       target.commit();
@@ -72,12 +72,12 @@ std::optional<Error> SchemaBuilder::try_step(Target& target, const WriterPermit&
   target.rollback();
   // For a part of a new table, this is usually some other object of the same name.
   const bool is_lost = step.owner && step.required;
-  give_up(target, permit, step, is_lost ? "the target already has something else of that name" : "");
+  give_up(target, fencing_token, step, is_lost ? "the target already has something else of that name" : "");
   return std::nullopt;
 }
 
-void SchemaBuilder::run_step(Target& target, const WriterPermit& permit, const SchemaStep& step) {
-  const std::optional<Error> error = try_step(target, permit, step);
+void SchemaBuilder::run_step(Target& target, const FencingToken& fencing_token, const SchemaStep& step) {
+  const std::optional<Error> error = try_step(target, fencing_token, step);
   if (!error) return;
   const bool is_idle = (step.may_be_missing && error->detail() == ErrorDetail::missing) ||
                        (step.phase == SchemaStep::Phase::statistics && step.object_id.empty());
@@ -85,13 +85,13 @@ void SchemaBuilder::run_step(Target& target, const WriterPermit& permit, const S
     throw operator_error(fmt::format("cannot create {} on the target: {}", step.description, error->what()),
                          "mend that, or create it there yourself");
   }
-  give_up(target, permit, step, is_idle ? "" : error->what());
+  give_up(target, fencing_token, step, is_idle ? "" : error->what());
 }
 
 // With no `why`, nothing is missing.
-void SchemaBuilder::give_up(Target& target, const WriterPermit& permit, const SchemaStep& step,
+void SchemaBuilder::give_up(Target& target, const FencingToken& fencing_token, const SchemaStep& step,
                             const std::string& why) {
-  target.begin(permit);
+  target.begin(fencing_token);
   try {
     if (!why.empty() && !step.stand_in.empty())
       target.schema().run({.statements = step.stand_in, .may_be_missing = true});

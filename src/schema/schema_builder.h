@@ -13,21 +13,21 @@ namespace tandem {
 class SchemaBuilder {
  public:
   // `target` and `pool` must outlive it.
-  SchemaBuilder(Target& target, WriterPermit permit, const WriterPool& pool);
+  SchemaBuilder(Target& target, FencingToken fencing_token, const WriterPool& pool);
 
   bool is_done() const { return pending_.empty(); }
   void run(SchemaStep::Phase phase, const std::stop_token& stop);
 
  private:
   void run_side_by_side(SchemaStep::Phase phase, const std::stop_token& stop);
-  void run_step(Target& target, const WriterPermit& permit, const SchemaStep& step);
+  void run_step(Target& target, const FencingToken& fencing_token, const SchemaStep& step);
   // Returns why it has failed, if it has.
-  std::optional<Error> try_step(Target& target, const WriterPermit& permit, const SchemaStep& step);
-  void give_up(Target& target, const WriterPermit& permit, const SchemaStep& step, const std::string& why);
+  std::optional<Error> try_step(Target& target, const FencingToken& fencing_token, const SchemaStep& step);
+  void give_up(Target& target, const FencingToken& fencing_token, const SchemaStep& step, const std::string& why);
   std::vector<SchemaStep> take_with_parts(uint64_t number);
 
   Target& target_;
-  WriterPermit permit_;
+  FencingToken fencing_token_;
   const WriterPool& pool_;
   std::mutex mutex_;
   std::map<uint64_t, SchemaStep> pending_;

@@ -172,11 +172,11 @@ void SchemaFollower::make(const DdlMapping& mapping, const StoredCopies& copies,
                           Outcome& outcome) {
   std::vector<Alteration> alterations = mapping.alterations();
   const bool keeps_data = settings_.policy == DdlPolicy::additive;
-  OwedDdl owed(target_, settings_.apply_id, keeps_data);
-  std::erase_if(alterations, [&](Alteration& alteration) { return !owed.merge_into(alteration); });
+  DeferredDdl deferred(target_, settings_.apply_id, keeps_data);
+  std::erase_if(alterations, [&](Alteration& alteration) { return !deferred.merge_into(alteration); });
   std::erase_if(alterations, [&](const Alteration& alteration) {
-    const bool waits = owed.must_wait(alteration) && !mapping.is_optional(alteration);
-    if (waits) owed.add(alteration);
+    const bool waits = deferred.must_wait(alteration) && !mapping.is_optional(alteration);
+    if (waits) deferred.add(alteration);
     return waits;
   });
   Omissions omissions(target_, settings_.apply_id);
@@ -213,19 +213,19 @@ void SchemaFollower::make(const DdlMapping& mapping, const StoredCopies& copies,
       outcome.created.insert(object.table);
     if (!alteration.after || result.planned.contains(at)) omissions.forget(object.id);
   }
-  std::set<size_t> deferred;
+  std::set<size_t> put_off;
   for (const DdlResult::Failure& failure : result.failures) {
     const DdlStep& step = failure.step;
     const Alteration& alteration = alterations[step.alteration];
     if (step.role == DdlStep::Role::replacement) outcome.outdated.insert(mapping.recorded_name(alteration));
-    if (alteration.kind() == Kind::type && !alteration.after && !owed.empty() &&
-        owed.set_aside(alteration.latest()))
+    if (alteration.kind() == Kind::type && !alteration.after && !deferred.empty() &&
+        deferred.set_aside(alteration.latest()))
       continue;
     const bool is_optional = mapping.is_optional(alteration) && step.role != DdlStep::Role::revocation;
     if (!is_optional &&
         can_wait(step, alteration, stale.contains(mapping.recorded_name(alteration)), !stale.empty())) {
-      owed.add(alteration);
-      deferred.insert(step.alteration);
+      deferred.add(alteration);
+      put_off.insert(step.alteration);
     } else if (is_optional || can_do_without(failure, alteration, omissions)) {
       give_up(failure, alteration, omissions);
     } else {
@@ -238,7 +238,7 @@ void SchemaFollower::make(const DdlMapping& mapping, const StoredCopies& copies,
     }
   }
   for (const DdlResult::Failure& failure : result.unannotated) {
-    if (!deferred.contains(failure.step.alteration))
+    if (!put_off.contains(failure.step.alteration))
       give_up(failure, alterations[failure.step.alteration], omissions);
   }
   if (!alterations.empty()) {

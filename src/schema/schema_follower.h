@@ -18,7 +18,7 @@ namespace tandem {
 struct FollowSettings {
   std::string apply_id;
   DdlPolicy policy = DdlPolicy::apply;
-  Intake intake;
+  SourceScope intake;
   // The apply's. They must outlive the follower.
   const RuleSet* rules = nullptr;
   Remap remap = nullptr;

@@ -39,7 +39,7 @@ std::optional<TableCopy> SchemaFollower::renamed_record(TableCopy copy, const Al
     if (turn != DdlTurn::make || settings_.policy == DdlPolicy::additive) return std::nullopt;
     const std::vector<TableName> others = copies.mingled_with(copy.name, copy.placement);
     for (const TableName& other : others) records_.require_new_copy(other, copies);
-    if (others.empty()) target_.delete_all(copy.target(), copy.placement.marks);
+    if (others.empty()) target_.delete_all(copy.target(), copy.placement.shard_key);
     return std::nullopt;
   }
   if (!alteration.after || (!stays_in_place && mapper.fate_of(table.table, table.aliases).is_merged)) {

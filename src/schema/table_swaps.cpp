@@ -22,7 +22,7 @@ bool changes_name(const Alteration& alteration) {
 }  // namespace
 
 TableSwaps::TableSwaps(const SchemaChange& net, const std::set<uint64_t>& whole, const StoredCopies& copies,
-                       const Intake& intake) {
+                       const SourceScope& intake) {
   for (const Alteration& alteration : net.alterations) {
     if (!changes_name(alteration) || !alteration.after || !alteration.after->has_logged_rows) continue;
     const Definition& table = *alteration.after;

@@ -16,7 +16,7 @@ class TableSwaps {
   TableSwaps() = default;
   // `net` is all that one transaction does to the schema, and `whole` has the tables whose rows it brings.
   TableSwaps(const SchemaChange& net, const std::set<uint64_t>& whole, const StoredCopies& copies,
-             const Intake& intake);
+             const SourceScope& intake);
 
   bool empty() const { return names_.empty(); }
   // Makes a successor that comes from outside the table patterns a new table, so that its place is never

@@ -86,7 +86,7 @@ void TrailWriter::add(const Change& change) {
 
 void TrailWriter::commit() {
   TANDEM_ASSERT(in_transaction_);
-  errand_.finish();
+  task_.finish();
   blocks_of_transaction_ = 0;
   in_transaction_ = false;
   put_varint(records_, 1);
@@ -95,7 +95,7 @@ void TrailWriter::commit() {
 
 uint64_t TrailWriter::number_of(const SharedSchema& schema) {
   if (const auto known = schema_numbers_.find(schema); known != schema_numbers_.end()) return known->second;
-  errand_.finish();
+  task_.finish();
   std::string payload;
   put_varint(payload, next_schema_number_);
   schema->encode(payload);
@@ -116,7 +116,7 @@ void TrailWriter::append(std::string_view bytes) {
 
 void TrailWriter::write_full_block() {
   constexpr size_t blocks_of_long_transaction = 8;
-  errand_.finish();
+  task_.finish();
   full_block_.swap(records_);
   records_.clear();
   const auto write = [this] {
@@ -124,7 +124,7 @@ void TrailWriter::write_full_block() {
     write_blocks();
   };
   if (++blocks_of_transaction_ < blocks_of_long_transaction) return write();
-  errand_.start(write);
+  task_.start(write);
 }
 
 void TrailWriter::end_records_block() {

@@ -75,7 +75,7 @@ class TrailWriter : public ChangeSink {
   // owns the file, `blocks_` and `offset_`.
   size_t blocks_of_transaction_ = 0;
   std::string full_block_;
-  Errand errand_;
+  BackgroundTask task_;
 };
 
 }  // namespace tandem

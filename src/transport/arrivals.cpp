@@ -60,7 +60,7 @@ void Arrivals::commit() {
 void Arrivals::set_manifest(const Manifest& manifest) {
   if (settings_.trail.read_manifest() == manifest) return;
   settings_.trail.write_manifest(manifest);
-  settings_.bell.ring();
+  settings_.wakeups.notify();
 }
 
 void Arrivals::end_group(const GroupEnd& end) {
@@ -71,7 +71,7 @@ void Arrivals::end_group(const GroupEnd& end) {
   const bool has_grown = end.reached.position > position();
   last_ = end.reached.position;
   writer_->sync(end.reached);
-  if (has_grown) settings_.bell.ring();
+  if (has_grown) settings_.wakeups.notify();
   if (!has_grown || persist_interval_.due()) durable_ = writer_->persist();
   if (prune_interval_.due()) quota_.prune(*writer_);
   settings_.board.update([&](StageProgress& progress) {

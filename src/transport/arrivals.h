@@ -22,7 +22,7 @@ struct ReceiveSettings {
   // Durably, before any of its trail.
   std::function<void(const TrailSource&)> store_source;
   // Rings when the trail has grown.
-  Doorbell& bell;
+  EventCount& wakeups;
   ProgressBoard& board;
   Clock& clock;
 };

@@ -13,16 +13,16 @@ enum class FailureClass : uint8_t { plain, refusal, table_unreadable };
 
 }  // namespace
 
-void Channel::send(Signal signal, std::string_view bytes, const std::stop_token& stop) {
-  if (bytes.size() > largest_parcel_bytes) {
+void Channel::send(MessageType type, std::string_view bytes, const std::stop_token& stop) {
+  if (bytes.size() > largest_message_bytes) {
     throw operator_error(
-        fmt::format("the schema is larger than {}, the limit for a route", format_size(largest_parcel_bytes)),
+        fmt::format("the schema is larger than {}, the limit for a route", format_size(largest_message_bytes)),
         "send fewer tables in one trail");
   }
   do {
     const std::string_view part = bytes.substr(0, largest_frame_bytes);
     bytes.remove_prefix(part.size());
-    put(encode_frame(signal, part, !bytes.empty(), compresses()), stop);
+    put(encode_frame(type, part, !bytes.empty(), compresses()), stop);
   } while (!bytes.empty());
 }
 
@@ -35,7 +35,7 @@ void Channel::send_failure(const Error& error, const std::stop_token& stop) {
   put_byte(out, static_cast<uint8_t>(error.kind()));
   put_string(out, error.what());
   put_string(out, error.fix());
-  send(Signal::failure, out, stop);
+  send(MessageType::failure, out, stop);
 }
 
 void throw_failure(std::string_view encoded, const std::string& peer) {
@@ -49,11 +49,11 @@ void throw_failure(std::string_view encoded, const std::string& peer) {
   throw Error(kind, cause, fix);
 }
 
-std::optional<Parcel> Channel::receive(Duration at_most, const std::stop_token& stop) {
+std::optional<WireMessage> Channel::receive(Duration at_most, const std::stop_token& stop) {
   while (const std::optional<std::string> frame = take(at_most, stop)) {
-    Parcel part = decode_frame(*frame, peer());
+    WireMessage part = decode_frame(*frame, peer());
     if (partial_.goes_on) {
-      if (part.signal != partial_.signal) fail_protocol(peer(), "part of a parcel");
+      if (part.type != partial_.type) fail_protocol(peer(), "part of a parcel");
       if (partial_.bytes.size() + part.bytes.size() > most_bytes_) {
         fail_protocol(peer(), fmt::format("a parcel over the limit of {}", format_size(most_bytes_)));
       }
@@ -65,18 +65,18 @@ std::optional<Parcel> Channel::receive(Duration at_most, const std::stop_token& 
   return std::nullopt;
 }
 
-Parcel Channel::await(const std::stop_token& stop) {
+WireMessage Channel::await(const std::stop_token& stop) {
   while (true) {
-    std::optional<Parcel> parcel = receive(1s, stop);
-    if (parcel && parcel->signal == Signal::failure) throw_failure(parcel->bytes, peer());
-    if (parcel) return std::move(*parcel);
+    std::optional<WireMessage> message = receive(1s, stop);
+    if (message && message->type == MessageType::failure) throw_failure(message->bytes, peer());
+    if (message) return std::move(*message);
   }
 }
 
-std::string Channel::await(Signal expected, const std::stop_token& stop) {
-  Parcel parcel = await(stop);
-  if (parcel.signal != expected) fail_protocol(peer(), "a parcel out of turn");
-  return std::move(parcel.bytes);
+std::string Channel::await(MessageType expected, const std::stop_token& stop) {
+  WireMessage message = await(stop);
+  if (message.type != expected) fail_protocol(peer(), "a parcel out of turn");
+  return std::move(message.bytes);
 }
 
 }  // namespace tandem

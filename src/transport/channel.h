@@ -24,15 +24,15 @@ class Channel {
   virtual const std::string& peer() const = 0;
 
   // Waits while the peer is behind.
-  void send(Signal signal, std::string_view bytes, const std::stop_token& stop);
+  void send(MessageType type, std::string_view bytes, const std::stop_token& stop);
   void send_failure(const Error& error, const std::stop_token& stop);
-  std::optional<Parcel> receive(Duration at_most, const std::stop_token& stop);
+  std::optional<WireMessage> receive(Duration at_most, const std::stop_token& stop);
   // Waits for the next. Throws what the peer reports as a failure.
-  Parcel await(const std::stop_token& stop);
-  std::string await(Signal expected, const std::stop_token& stop);
+  WireMessage await(const std::stop_token& stop);
+  std::string await(MessageType expected, const std::stop_token& stop);
 
   // Until then, a parcel is one frame at most.
-  void trust() { most_bytes_ = largest_parcel_bytes; }
+  void trust() { most_bytes_ = largest_message_bytes; }
 
  protected:
   virtual bool compresses() const { return true; }
@@ -41,12 +41,12 @@ class Channel {
   virtual std::optional<std::string> take(Duration at_most, const std::stop_token& stop) = 0;
 
  private:
-  Parcel partial_;
+  WireMessage partial_;
   size_t most_bytes_ = largest_frame_bytes;
 };
 
 [[noreturn]] void throw_failure(std::string_view encoded, const std::string& peer);
 
-using Dial = std::function<std::unique_ptr<Channel>(const std::stop_token&)>;
+using Connect = std::function<std::unique_ptr<Channel>(const std::stop_token&)>;
 
 }  // namespace tandem

@@ -67,7 +67,7 @@ std::string unpack(std::string_view packed, size_t most_bytes, std::string_view 
   return bytes;
 }
 
-std::string encode_frame(Signal signal, std::string_view payload, bool goes_on, bool compresses) {
+std::string encode_frame(MessageType type, std::string_view payload, bool goes_on, bool compresses) {
   TANDEM_ASSERT(payload.size() <= largest_frame_bytes);
   const std::string packed = compresses && payload.size() >= least_bytes_to_compress ? pack(payload) : "";
   const bool is_compressed = !packed.empty() && packed.size() < payload.size();
@@ -75,7 +75,7 @@ std::string encode_frame(Signal signal, std::string_view payload, bool goes_on, 
   std::string frame;
   frame.reserve(frame_header_bytes + stored.size());
   put_fixed(frame, static_cast<uint32_t>(stored.size()));
-  put_byte(frame, static_cast<uint8_t>(signal));
+  put_byte(frame, static_cast<uint8_t>(type));
   put_byte(frame, (is_compressed ? is_compressed_flag : 0) | (goes_on ? goes_on_flag : 0));
   put_fixed(frame, checksum(stored, checksum(frame)));
   frame += stored;
@@ -91,20 +91,20 @@ size_t size_of_frame(std::string_view start, std::string_view peer) {
   return frame_header_bytes + size;
 }
 
-Parcel decode_frame(std::string_view frame, std::string_view peer) {
+WireMessage decode_frame(std::string_view frame, std::string_view peer) {
   if (frame.size() < frame_header_bytes || size_of_frame(frame, peer) != frame.size())
     fail_protocol(peer, "part of a frame");
   ByteReader in(frame.substr(sizeof(uint32_t)), peer);
-  const uint8_t signal = in.byte();
+  const uint8_t type = in.byte();
   const uint8_t flags = in.byte();
   const auto expected = in.fixed<uint64_t>();
   if (checksum(in.rest(), checksum(frame.substr(0, frame_header_bytes - sizeof(expected)))) != expected) {
     fail_protocol(peer, "a frame that was damaged on the way");
   }
-  if (signal > static_cast<uint8_t>(Signal::end) || flags > (is_compressed_flag | goes_on_flag)) {
+  if (type > static_cast<uint8_t>(MessageType::end) || flags > (is_compressed_flag | goes_on_flag)) {
     fail_protocol(peer, "an unknown kind of frame");
   }
-  return {static_cast<Signal>(signal),
+  return {static_cast<MessageType>(type),
           (flags & is_compressed_flag) != 0 ? unpack(in.rest(), largest_frame_bytes, peer)
                                             : std::string(in.rest()),
           (flags & goes_on_flag) != 0};

@@ -14,10 +14,10 @@ constexpr uint32_t wire_version = 1;
 constexpr size_t frame_header_bytes = 4 + 1 + 1 + 8;
 // Of a frame's payload, compressed or not.
 constexpr size_t largest_frame_bytes = 256 * kibibyte;
-constexpr size_t largest_parcel_bytes = 256 * mebibyte;
+constexpr size_t largest_message_bytes = 256 * mebibyte;
 
 // The numbers are on the wire.
-enum class Signal : uint8_t {
+enum class MessageType : uint8_t {
   pulse,
   hello,
   welcome,
@@ -32,8 +32,8 @@ enum class Signal : uint8_t {
 };
 
 // One frame, or several that were put together.
-struct Parcel {
-  Signal signal = Signal::pulse;
+struct WireMessage {
+  MessageType type = MessageType::pulse;
   std::string bytes;
   // The next frame has more of it.
   bool goes_on = false;
@@ -45,10 +45,10 @@ constexpr size_t wire_preamble_bytes = 12;
 // Throws unless it is this version's. `peer` is for the message.
 void require_wire_preamble(std::string_view bytes, std::string_view peer);
 
-std::string encode_frame(Signal signal, std::string_view payload, bool goes_on, bool compresses);
+std::string encode_frame(MessageType type, std::string_view payload, bool goes_on, bool compresses);
 // With its header, of which `start` must hold all. Throws if that is over the limit.
 size_t size_of_frame(std::string_view start, std::string_view peer);
-Parcel decode_frame(std::string_view frame, std::string_view peer);
+WireMessage decode_frame(std::string_view frame, std::string_view peer);
 
 // Either compresses or stores.
 std::string pack(std::string_view bytes);

@@ -25,39 +25,39 @@ struct Numbered {
   }
 
   bool is_end(const std::string& peer) const {
-    return number == 0 && decode_frame(frame, peer).signal == Signal::end;
+    return number == 0 && decode_frame(frame, peer).type == MessageType::end;
   }
 
   uint64_t number = 0;
   std::string_view frame;
 };
 
-void post(KafkaProducer& producer, const std::string& topic, std::string_view line, Numbered numbered,
+void post(KafkaProducer& producer, const std::string& topic, std::string_view channel, Numbered numbered,
           const std::stop_token& stop) {
   std::string message = wire_preamble();
   put_varint(message, numbered.number);
-  producer.send(topic, {line, message.append(numbered.frame), 0}, stop);
+  producer.send(topic, {channel, message.append(numbered.frame), 0}, stop);
 }
 
-void post_sign(KafkaProducer& producer, const std::string& topic, std::string_view line, Signal signal,
+void post_sign(KafkaProducer& producer, const std::string& topic, std::string_view channel, MessageType type,
                const std::stop_token& stop) {
-  post(producer, topic, line, {0, encode_frame(signal, "", false, false)}, stop);
+  post(producer, topic, channel, {0, encode_frame(type, "", false, false)}, stop);
 }
 
 // The other end notices the silence, if this does not get through.
-void hang_up(KafkaProducer& producer, const std::string& topic, std::string_view line) noexcept {
+void hang_up(KafkaProducer& producer, const std::string& topic, std::string_view channel) noexcept {
   try {
     std::stop_source at_once;
     at_once.request_stop();
-    post_sign(producer, topic, line, Signal::end, at_once.get_token());
+    post_sign(producer, topic, channel, MessageType::end, at_once.get_token());
   } catch (const std::exception&) {
     return;
   }
 }
 
-class AskingLine : public Channel {
+class RequestChannel : public Channel {
  public:
-  AskingLine(const KafkaEndpoint& endpoint, Duration timeout, const std::stop_token& stop)
+  RequestChannel(const KafkaEndpoint& endpoint, Duration timeout, const std::stop_token& stop)
       : peer_("the sender to " + endpoint.topic),
         requests_(endpoint.topic + requests_ending),
         timeout_(timeout),
@@ -69,7 +69,7 @@ class AskingLine : public Channel {
     trust();
   }
 
-  ~AskingLine() override { hang_up(producer_, requests_, id_); }
+  ~RequestChannel() override { hang_up(producer_, requests_, id_); }
 
   const std::string& peer() const override { return peer_; }
 
@@ -85,7 +85,7 @@ class AskingLine : public Channel {
     pulse_.start([this](const std::stop_token& own_stop) {
       while (true) {
         system_clock().sleep(500ms, own_stop);
-        post_sign(producer_, requests_, id_, Signal::pulse, own_stop);
+        post_sign(producer_, requests_, id_, MessageType::pulse, own_stop);
       }
     });
   }
@@ -116,7 +116,7 @@ class AskingLine : public Channel {
   uint64_t sent_ = 0;
   uint64_t taken_ = 0;
   Duration silence_{};
-  Crew pulse_;
+  ThreadGroup pulse_;
 };
 
 }  // namespace
@@ -199,7 +199,7 @@ std::unique_ptr<Channel> KafkaExchange::await_call(const std::stop_token& stop) 
   while (true) {
     if (pulse_interval_.due()) {
       std::erase_if(mailboxes_, [](const auto& entry) { return entry.second.expired(); });
-      for (const auto& [id, mailbox] : mailboxes_) post_sign(*producer_, answers_, id, Signal::pulse, stop);
+      for (const auto& [id, mailbox] : mailboxes_) post_sign(*producer_, answers_, id, MessageType::pulse, stop);
     }
     const auto message = requests_.next(1s, stop);
     if (!message) continue;
@@ -213,14 +213,14 @@ std::unique_ptr<Channel> KafkaExchange::await_call(const std::stop_token& stop) 
       mailboxes_[std::string(message->key)] = fresh;
       return std::make_unique<Line>(*this, message->key, fresh);
     } else if (!numbered.is_end(requests_.topic())) {
-      post_sign(*producer_, answers_, message->key, Signal::end, stop);
+      post_sign(*producer_, answers_, message->key, MessageType::end, stop);
     }
   }
 }
 
 std::unique_ptr<Channel> dial_through_kafka(const KafkaEndpoint& endpoint, Duration timeout,
                                             const std::stop_token& stop) {
-  return std::make_unique<AskingLine>(endpoint, timeout, stop);
+  return std::make_unique<RequestChannel>(endpoint, timeout, stop);
 }
 
 }  // namespace tandem

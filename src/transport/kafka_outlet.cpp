@@ -44,17 +44,17 @@ class KafkaOutlet : public Outlet {
   }
 
   void add_changes(std::string_view part) override {
-    write(Signal::changes, part);
+    write(MessageType::changes, part);
     if (commit_interval_.due()) topic_.commit();
   }
 
   void end_group(const GroupEnd& end) override {
-    if (auto keepsakes = writer_.keepsakes ? writer_.keepsakes() : std::nullopt;
-        keepsakes && keepsakes != state_.keepsakes) {
-      state_.keepsakes = std::move(*keepsakes);
+    if (auto standby_files = writer_.standby_files ? writer_.standby_files() : std::nullopt;
+        standby_files && standby_files != state_.standby_files) {
+      state_.standby_files = std::move(*standby_files);
       is_state_old_ = true;
     }
-    write(Signal::checkpoint, end.encode());
+    write(MessageType::checkpoint, end.encode());
     topic_.commit();
     reached_ = end.reached;
     number_ = 0;
@@ -78,7 +78,7 @@ class KafkaOutlet : public Outlet {
     state_ = topic_.read_state();
     if (state_.writer.empty()) return;
     require_own_topic(state_, source.capture_id, topic_.endpoint());
-    if (writer_.keepsakes && state_.writer != writer_.id) writer_.give_way();
+    if (writer_.standby_files && state_.writer != writer_.id) writer_.give_way();
     if (state_.source.trail_id != source.trail_id) {
       throw operator_error(
           fmt::format("the topic {} holds an earlier trail of this capture", topic_.endpoint().topic),
@@ -86,13 +86,13 @@ class KafkaOutlet : public Outlet {
     }
   }
 
-  void write(Signal signal, std::string_view bytes) {
+  void write(MessageType type, std::string_view bytes) {
     if (std::exchange(is_state_old_, false)) {
       state_.reached = reached_;
       topic_.write_state(state_);
     }
     topic_.write(
-        {state_.generation, state_.serial, reached_, number_++, encode_frame(signal, bytes, false, true)});
+        {state_.generation, state_.serial, reached_, number_++, encode_frame(type, bytes, false, true)});
   }
 
   TopicWriter writer_;

@@ -17,7 +17,7 @@ struct TopicWriter {
   std::string id;
   Duration timeout{};
   // Unset unless standbys may take over. It gives nothing if they are as at the last call.
-  std::function<std::optional<Keepsakes>()> keepsakes;
+  std::function<std::optional<StandbyFiles>()> standby_files;
   // Called, and must throw, if one has taken over.
   std::function<void()> give_way;
 };

@@ -106,9 +106,9 @@ class TopicReader {
     // The start of the oldest group may have expired.
     if (!is_in_group_) return;
     if (entry.number != number_++) fail_protocol("the topic " + name_, "entries out of order");
-    const Parcel parcel = decode_frame(entry.frame, name_);
-    if (parcel.signal == Signal::changes) return arrivals_->add_changes(parcel.bytes);
-    arrivals_->end_group(GroupEnd::decode(parcel.bytes, name_));
+    const WireMessage message = decode_frame(entry.frame, name_);
+    if (message.type == MessageType::changes) return arrivals_->add_changes(message.bytes);
+    arrivals_->end_group(GroupEnd::decode(message.bytes, name_));
     is_in_group_ = false;
     arrivals_->wait_for_room(stop_, [] {});
   }

@@ -9,7 +9,7 @@
 namespace tandem {
 namespace {
 
-constexpr Duration greeting_patience = 10s;
+constexpr Duration greeting_timeout = 10s;
 constexpr size_t most_strangers = 64;
 
 }  // namespace
@@ -20,14 +20,14 @@ Listener::Listener(const HostPort& address, const std::optional<TlsFiles>& tls)
         accept_all(stop);
       }) {}
 
-void Listener::open_door(const std::string& trail, Door door) {
+void Listener::open_door(const std::string& trail, Acceptor acceptor) {
   const std::lock_guard lock(mutex_);
-  doors_[trail] = std::move(door);
+  acceptors_[trail] = std::move(acceptor);
 }
 
 void Listener::close_door(const std::string& trail) {
   const std::lock_guard lock(mutex_);
-  doors_.erase(trail);
+  acceptors_.erase(trail);
 }
 
 std::string Listener::last_refusal() const {
@@ -36,7 +36,7 @@ std::string Listener::last_refusal() const {
 }
 
 void Listener::accept_all(const std::stop_token& stop) {
-  Crew greeters;
+  ThreadGroup greeters;
   while (!stop.stop_requested()) {
     try {
       auto socket = std::make_shared<std::unique_ptr<Socket>>(port_.accept(stop));
@@ -51,21 +51,21 @@ void Listener::accept_all(const std::stop_token& stop) {
 
 void Listener::greet(std::unique_ptr<Socket> socket, const std::stop_token& stop) {
   if (tls_) socket->accept_tls(*tls_);
-  Visitor visitor{std::make_unique<SocketChannel>(std::move(socket), greeting_patience, true)};
+  Peer visitor{std::make_unique<SocketChannel>(std::move(socket), greeting_timeout, true)};
   SocketChannel& channel = *visitor.channel;
-  const Deadline deadline(system_clock(), greeting_patience, stop);
+  const Deadline deadline(system_clock(), greeting_timeout, stop);
   try {
-    std::optional<Parcel> first;
+    std::optional<WireMessage> first;
     while (!first) first = channel.receive(1s, deadline.token());
-    if (first->signal != Signal::hello) fail_protocol(channel.peer(), "a parcel out of turn");
+    if (first->type != MessageType::hello) fail_protocol(channel.peer(), "a parcel out of turn");
     visitor.hello = Hello::decode(first->bytes, channel.peer());
     const std::lock_guard lock(mutex_);
-    const auto door = doors_.find(visitor.hello.trail);
-    if (door == doors_.end()) {
+    const auto acceptor = acceptors_.find(visitor.hello.trail);
+    if (acceptor == acceptors_.end()) {
       throw Refusal("no receive of the trail's name is at work on that address",
                     "add [receive.NAME] there or resume it, or give its name with as = \"NAME\" in the send");
     }
-    door->second(visitor);
+    acceptor->second(visitor);
   } catch (const Error& error) {
     // A port scan, or a check of health, is not worth a word.
     if (!std::string_view(error.what()).ends_with("has closed the connection")) {

@@ -16,7 +16,7 @@
 namespace tandem {
 
 // A peer that has shown its certificate, if one is wanted, and has said what it has come for.
-struct Visitor {
+struct Peer {
   std::unique_ptr<SocketChannel> channel;
   Hello hello;
 };
@@ -25,11 +25,11 @@ struct Visitor {
 class Listener {
  public:
   // Takes the visitor, or throws the refusal that it is to be sent. It must not wait.
-  using Door = std::function<void(Visitor&)>;
+  using Acceptor = std::function<void(Peer&)>;
 
   Listener(const HostPort& address, const std::optional<TlsFiles>& tls);
 
-  void open_door(const std::string& trail, Door door);
+  void open_door(const std::string& trail, Acceptor acceptor);
   // Returns once no call of that door is under way.
   void close_door(const std::string& trail);
   // The last reason for which somebody was turned away, for people. Empty if there is none.
@@ -43,7 +43,7 @@ class Listener {
   std::optional<TlsContext> tls_;
   Port port_;
   mutable std::mutex mutex_;
-  std::map<std::string, Door> doors_;
+  std::map<std::string, Acceptor> acceptors_;
   std::string last_refusal_;
   std::optional<Duration> warned_at_;
   std::jthread thread_;

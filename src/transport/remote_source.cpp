@@ -14,39 +14,39 @@ namespace {
 
 class Caller {
  public:
-  Caller(const Dial& dial, std::stop_token stop) : stop_(std::move(stop)), line_(dial(stop_)) {}
+  Caller(const Connect& connect, std::stop_token stop) : stop_(std::move(stop)), channel_(connect(stop_)) {}
 
   template <typename Result = bool, typename... Arguments>
   Result ask(SourceCall call, const Arguments&... arguments) {
-    line_->send(Signal::request, wire::encode(call, arguments...), stop_);
-    const std::string reply = line_->await(Signal::reply, stop_);
-    ByteReader in(reply, line_->peer());
+    channel_->send(MessageType::request, wire::encode(call, arguments...), stop_);
+    const std::string reply = channel_->await(MessageType::reply, stop_);
+    ByteReader in(reply, channel_->peer());
     return wire::take<Result>(in);
   }
 
   void read_rows(const std::string& request, size_t width, const std::function<void(Row)>& take) {
-    line_->send(Signal::request, request, stop_);
+    channel_->send(MessageType::request, request, stop_);
     const std::function<void(Row)> checked = [&](Row row) {
-      if (row.size() != width) fail_protocol(line_->peer(), "a row of another table");
+      if (row.size() != width) fail_protocol(channel_->peer(), "a row of another table");
       take(row);
     };
-    ChangeStreamReader stream(line_->peer());
+    ChangeStreamReader stream(channel_->peer());
     RowSink sink(checked);
-    Parcel parcel;
-    while ((parcel = line_->await(stop_)).signal == Signal::changes) stream.feed(parcel.bytes, sink);
-    if (parcel.signal != Signal::reply) fail_protocol(line_->peer(), "a parcel out of turn");
+    WireMessage message;
+    while ((message = channel_->await(stop_)).type == MessageType::changes) stream.feed(message.bytes, sink);
+    if (message.type != MessageType::reply) fail_protocol(channel_->peer(), "a parcel out of turn");
     stream.end_group();
   }
 
  private:
   std::stop_token stop_;
-  std::unique_ptr<Channel> line_;
+  std::unique_ptr<Channel> channel_;
 };
 
 class RemoteReader : public ChunkReader {
  public:
-  RemoteReader(const Dial& dial, uint64_t snapshot, const std::stop_token& stop)
-      : caller_(dial, stop), snapshot_(snapshot) {}
+  RemoteReader(const Connect& connect, uint64_t snapshot, const std::stop_token& stop)
+      : caller_(connect, stop), snapshot_(snapshot) {}
 
   void read(const TableSchema& table, const Chunk& chunk, const std::function<void(Row)>& take) override {
     caller_.read_rows(wire::encode(SourceCall::read, snapshot_, table, chunk), table.columns.size(), take);
@@ -60,8 +60,8 @@ class RemoteReader : public ChunkReader {
 // It lasts as long as its own line.
 class RemoteSnapshot : public Snapshot {
  public:
-  RemoteSnapshot(const Dial& dial, const std::stop_token& stop)
-      : dial_(dial), caller_(dial, stop), ticket_(caller_.ask<SnapshotTicket>(SourceCall::take_snapshot)) {}
+  RemoteSnapshot(const Connect& connect, const std::stop_token& stop)
+      : connect_(connect), caller_(connect, stop), ticket_(caller_.ask<SnapshotTicket>(SourceCall::take_snapshot)) {}
 
   Position position() const override { return ticket_.position; }
   std::string share() override { throw usage_error("a snapshot can be shared only on the capture's host"); }
@@ -83,11 +83,11 @@ class RemoteSnapshot : public Snapshot {
   }
 
   std::unique_ptr<ChunkReader> open_reader(const std::stop_token& stop) override {
-    return std::make_unique<RemoteReader>(dial_, ticket_.id, stop);
+    return std::make_unique<RemoteReader>(connect_, ticket_.id, stop);
   }
 
  private:
-  const Dial& dial_;
+  const Connect& connect_;
   Caller caller_;
   SnapshotTicket ticket_;
 };
@@ -97,7 +97,7 @@ class RemoteSource : public Source {
   using Texts = std::vector<std::string>;
 
  public:
-  RemoteSource(Dial dial, std::stop_token stop) : dial_(std::move(dial)), stop_(std::move(stop)) {}
+  RemoteSource(Connect connect, std::stop_token stop) : connect_(std::move(connect)), stop_(std::move(stop)) {}
 
   std::string origin() override { return ask<std::string>(Call::origin); }
   std::string presence() override { return ask<std::string>(Call::presence); }
@@ -139,18 +139,18 @@ class RemoteSource : public Source {
   }
   Position mark() override { return ask<Position>(Call::mark); }
   std::unique_ptr<Snapshot> take_snapshot() override {
-    return std::make_unique<RemoteSnapshot>(dial_, stop_);
+    return std::make_unique<RemoteSnapshot>(connect_, stop_);
   }
 
   void check(const std::vector<SourceTable>& /*tables*/, bool /*installed*/,
-             Findings& /*findings*/) override {
+             Diagnostics& /*findings*/) override {
     refuse();
   }
   void verify(const Checkpoint& /*resume*/) override { refuse(); }
   std::optional<HeldLog> held_log() override { refuse(); }
   Texts installed_objects() override { refuse(); }
   bool try_lock() override { refuse(); }
-  Following follow(const std::vector<SourceTable>& /*tables*/, bool /*installing*/) override { refuse(); }
+  CapturedTables follow(const std::vector<SourceTable>& /*tables*/, bool /*installing*/) override { refuse(); }
   void interleave(const std::vector<Definition>& /*sequences*/,
                   const Interleaving& /*interleaving*/) override {
     refuse();
@@ -174,21 +174,21 @@ class RemoteSource : public Source {
   // A line that has failed may be in the middle of a reply.
   template <typename Result, typename... Arguments>
   Result ask(Call call, const Arguments&... arguments) {
-    std::unique_ptr<Caller> caller = caller_ ? std::move(caller_) : std::make_unique<Caller>(dial_, stop_);
+    std::unique_ptr<Caller> caller = caller_ ? std::move(caller_) : std::make_unique<Caller>(connect_, stop_);
     auto result = caller->ask<Result>(call, arguments...);
     caller_ = std::move(caller);
     return result;
   }
 
-  Dial dial_;
+  Connect connect_;
   std::stop_token stop_;
   std::unique_ptr<Caller> caller_;
 };
 
 }  // namespace
 
-std::unique_ptr<Source> open_remote_source(Dial dial, const std::stop_token& stop) {
-  return std::make_unique<RemoteSource>(std::move(dial), stop);
+std::unique_ptr<Source> open_remote_source(Connect connect, const std::stop_token& stop) {
+  return std::make_unique<RemoteSource>(std::move(connect), stop);
 }
 
 }  // namespace tandem

@@ -28,7 +28,7 @@ class Sender {
         clock_(clock),
         stop_(std::move(stop)) {}
 
-  [[noreturn]] void run(Doorbell& bell) {
+  [[noreturn]] void run(EventCount& wakeups) {
     const Checkpoint start = trail_.oldest_segment().start;
     released_ = std::max(trail_.cursors()[settings_.cursor], start.position);
     sent_ = outlet_.open(settings_.source, start, TrailReader(trail_, released_).checkpoint());
@@ -48,10 +48,10 @@ class Sender {
     });
     try {
       while (true) {
-        const uint64_t rings = bell.rings();
+        const uint64_t seen = wakeups.count();
         send_what_there_is();
         take_receipt();
-        clock_.wait(bell, rings, durable_ < sent_.position ? 20ms : 100ms, stop_);
+        clock_.wait(wakeups, seen, durable_ < sent_.position ? 20ms : 100ms, stop_);
       }
     } catch (const std::exception&) {
       leave();
@@ -161,8 +161,8 @@ class Sender {
 }  // namespace
 
 void send_trail(const Trail& trail, TrailView& view, Outlet& outlet, const SendSettings& settings,
-                Doorbell& bell, ProgressBoard& board, Clock& clock, const std::stop_token& stop) {
-  Sender(trail, view, outlet, settings, board, clock, stop).run(bell);
+                EventCount& wakeups, ProgressBoard& board, Clock& clock, const std::stop_token& stop) {
+  Sender(trail, view, outlet, settings, board, clock, stop).run(wakeups);
 }
 
 }  // namespace tandem

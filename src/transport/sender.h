@@ -56,7 +56,7 @@ struct SendSettings {
 
 // One attempt, which ends only by throwing. `bell` rings when the trail has grown.
 [[noreturn]] void send_trail(const Trail& trail, TrailView& view, Outlet& outlet,
-                             const SendSettings& settings, Doorbell& bell, ProgressBoard& board, Clock& clock,
+                             const SendSettings& settings, EventCount& wakeups, ProgressBoard& board, Clock& clock,
                              const std::stop_token& stop);
 
 }  // namespace tandem

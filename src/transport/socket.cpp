@@ -76,17 +76,17 @@ Socket::Socket(int descriptor, std::string peer) : descriptor_(descriptor), peer
 
 Socket::~Socket() { SSL_free(tls_); }
 
-std::unique_ptr<Socket> Socket::dial(const HostPort& address, Duration patience,
+std::unique_ptr<Socket> Socket::connect(const HostPort& address, Duration time_limit,
                                      const std::stop_token& stop) {
   const Addresses addresses = resolve(address);
   int problem = 0;
   for (const addrinfo* next = addresses.get(); next != nullptr; next = next->ai_next) {
     auto attempt = std::make_unique<Socket>(socket(next->ai_family, stream_type, 0), address.to_string());
-    problem = connect(attempt->descriptor(), next->ai_addr, next->ai_addrlen) == 0 ? 0 : errno;
+    problem = ::connect(attempt->descriptor(), next->ai_addr, next->ai_addrlen) == 0 ? 0 : errno;
     if (problem == EINPROGRESS) {
       problem = ETIMEDOUT;
       socklen_t size = sizeof(problem);
-      if (wait_for_event(attempt->descriptor(), POLLOUT, patience, stop)) {
+      if (wait_for_event(attempt->descriptor(), POLLOUT, time_limit, stop)) {
         getsockopt(attempt->descriptor(), SOL_SOCKET, SO_ERROR, &problem, &size);
       }
     }
@@ -98,7 +98,7 @@ std::unique_ptr<Socket> Socket::dial(const HostPort& address, Duration patience,
 
 std::unique_ptr<Socket> Socket::dial_local(const std::string& path, std::string peer) {
   auto attempt = std::make_unique<Socket>(socket(AF_UNIX, stream_type, 0), std::move(peer));
-  return connect(attempt->descriptor(), LocalAddress(path).get(), sizeof(sockaddr_un)) == 0
+  return ::connect(attempt->descriptor(), LocalAddress(path).get(), sizeof(sockaddr_un)) == 0
              ? std::move(attempt)
              : nullptr;
 }

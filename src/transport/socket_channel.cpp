@@ -102,7 +102,7 @@ bool SocketChannel::read_some() {
   while (rest.size() >= frame_header_bytes && rest.size() >= size_of_frame(rest, peer())) {
     const std::string_view frame = rest.substr(0, size_of_frame(rest, peer()));
     rest.remove_prefix(frame.size());
-    if (frame.size() == frame_header_bytes && decode_frame(frame, peer()).signal == Signal::pulse) continue;
+    if (frame.size() == frame_header_bytes && decode_frame(frame, peer()).type == MessageType::pulse) continue;
     const std::lock_guard lock(mutex_);
     incoming_bytes_ += incoming_.emplace_back(frame).size();
     changed_.notify_all();
@@ -120,7 +120,7 @@ void SocketChannel::move_bytes() {
     const bool has_room = incoming_bytes_ < queue_bytes;
     if (closing_since_ && (!has_output || now - *closing_since_ > closing_grace)) return;
     if (!has_output && now - spoke_at >= socket_pulse_interval)
-      outgoing_ = encode_frame(Signal::pulse, "", false, false);
+      outgoing_ = encode_frame(MessageType::pulse, "", false, false);
     lock.unlock();
 
     const bool has_written = write_some();
@@ -138,8 +138,8 @@ void SocketChannel::move_bytes() {
     std::array<pollfd, 2> watched = {
         {{events == 0 ? -1 : socket_->descriptor(), events, 0}, {alarm_.get(), POLLIN, 0}}};
     poll(watched.data(), watched.size(), socket_pulse_interval / 2ms);
-    eventfd_t rings = 0;
-    if (watched[1].revents != 0) eventfd_read(alarm_.get(), &rings);
+    eventfd_t seen = 0;
+    if (watched[1].revents != 0) eventfd_read(alarm_.get(), &seen);
   }
 }
 

@@ -19,29 +19,29 @@ class SocketOutlet : public Outlet {
                   const Checkpoint& /*released*/) override {
     hello_ = {receiver_.trail, 0, source, start};
     channel_ = connect(stop_);
-    const Welcome welcome = Welcome::decode(channel_->await(Signal::welcome, stop_), channel_->peer());
+    const Welcome welcome = Welcome::decode(channel_->await(MessageType::welcome, stop_), channel_->peer());
     hello_.session = welcome.session;
     return {welcome.resume};
   }
 
   Duration heartbeat_interval() const override { return 250ms; }
   void set_manifest(const Manifest& manifest) override {
-    channel_->send(Signal::manifest, manifest.encode(), stop_);
+    channel_->send(MessageType::manifest, manifest.encode(), stop_);
   }
 
   // Receipts that are left unread would in the end keep the receiver's pulse from being heard.
   void add_changes(std::string_view part) override {
-    channel_->send(Signal::changes, part, stop_);
+    channel_->send(MessageType::changes, part, stop_);
     receipt();
   }
 
-  void end_group(const GroupEnd& end) override { channel_->send(Signal::checkpoint, end.encode(), stop_); }
+  void end_group(const GroupEnd& end) override { channel_->send(MessageType::checkpoint, end.encode(), stop_); }
 
   std::optional<Receipt> receipt() override {
     try {
-      while (const auto parcel = channel_->receive({}, {})) {
-        if (parcel->signal != Signal::receipt) fail_protocol(channel_->peer(), "a parcel out of turn");
-        receipt_ = Receipt::decode(parcel->bytes, channel_->peer());
+      while (const auto message = channel_->receive({}, {})) {
+        if (message->type != MessageType::receipt) fail_protocol(channel_->peer(), "a parcel out of turn");
+        receipt_ = Receipt::decode(message->bytes, channel_->peer());
       }
     } catch (const Error&) {
       // The next heartbeat reports a connection that is lost.
@@ -51,18 +51,18 @@ class SocketOutlet : public Outlet {
   }
 
   std::unique_ptr<Channel> await_call(const std::stop_token& stop) override {
-    std::unique_ptr<SocketChannel> line = connect(stop);
-    line->wait_for_input(stop);
-    return line;
+    std::unique_ptr<SocketChannel> channel = connect(stop);
+    channel->wait_for_input(stop);
+    return channel;
   }
 
  private:
   std::unique_ptr<SocketChannel> connect(const std::stop_token& stop) const {
-    auto socket = Socket::dial(receiver_.address, receiver_.timeout, stop);
+    auto socket = Socket::connect(receiver_.address, receiver_.timeout, stop);
     if (tls_) socket->connect_tls(*tls_, receiver_.name);
     auto channel = std::make_unique<SocketChannel>(std::move(socket), receiver_.timeout, true);
     channel->trust();
-    channel->send(Signal::hello, hello_.encode(), stop);
+    channel->send(MessageType::hello, hello_.encode(), stop);
     return channel;
   }
 

@@ -14,27 +14,27 @@ namespace tandem {
 namespace {
 
 // Only a process that is stopped is silent.
-constexpr Duration local_patience = 1min;
-constexpr Duration spare_patience = 3s;
+constexpr Duration local_timeout = 1min;
+constexpr Duration spare_timeout = 3s;
 constexpr size_t most_spares = 4;
 
 // What the listener has let in for one trail. Thread-safe.
-class Lobby {
+class AcceptQueue {
  public:
-  Lobby(Listener& listener, const Reception& reception, std::string trail)
+  AcceptQueue(Listener& listener, const ListenerSettings& reception, std::string trail)
       : listener_(listener), trail_(std::move(trail)) {
-    listener.open_door(trail_, [this, &reception](Visitor& visitor) {
+    listener.open_door(trail_, [this, &reception](Peer& visitor) {
       reception.admit(visitor.channel->peer_names());
       visitor.channel->set_longest_silence(reception.timeout);
       visitor.channel->trust();
       let_in(visitor);
     });
   }
-  Lobby(const Lobby&) = delete;
-  Lobby& operator=(const Lobby&) = delete;
-  ~Lobby() { listener_.close_door(trail_); }
+  AcceptQueue(const AcceptQueue&) = delete;
+  AcceptQueue& operator=(const AcceptQueue&) = delete;
+  ~AcceptQueue() { listener_.close_door(trail_); }
 
-  std::optional<Visitor> take_sender(Duration at_most, const std::stop_token& stop) {
+  std::optional<Peer> take_sender(Duration at_most, const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
     changed_.wait_for(lock, stop, at_most, [&] { return sender_.has_value(); });
     throw_if_stopped(stop);
@@ -55,14 +55,14 @@ class Lobby {
       std::erase_if(spares_, std::mem_fn(&SocketChannel::is_broken));
       return !spares_.empty();
     };
-    if (!changed_.wait_for(lock, stop, spare_patience, has_spare)) return nullptr;
+    if (!changed_.wait_for(lock, stop, spare_timeout, has_spare)) return nullptr;
     std::unique_ptr<SocketChannel> spare = std::move(spares_.back());
     spares_.pop_back();
     return spare;
   }
 
  private:
-  void let_in(Visitor& visitor) {
+  void let_in(Peer& visitor) {
     const std::lock_guard lock(mutex_);
     if (visitor.hello.session == 0) {
       sender_ = std::move(visitor);
@@ -77,7 +77,7 @@ class Lobby {
   std::string trail_;
   std::mutex mutex_;
   std::condition_variable_any changed_;
-  std::optional<Visitor> sender_;
+  std::optional<Peer> sender_;
   uint64_t session_ = 0;
   std::deque<std::unique_ptr<SocketChannel>> spares_;
 };
@@ -89,8 +89,8 @@ void join_lines(Channel& local, Channel& far, const std::stop_token& stop) {
   const auto relay = [&](Channel& from, Channel& to) {
     try {
       while (true) {
-        if (const auto parcel = from.receive(1s, done.get_token()))
-          to.send(parcel->signal, parcel->bytes, done.get_token());
+        if (const auto message = from.receive(1s, done.get_token()))
+          to.send(message->type, message->bytes, done.get_token());
       }
     } catch (const std::exception&) {
       done.request_stop();
@@ -100,12 +100,12 @@ void join_lines(Channel& local, Channel& far, const std::stop_token& stop) {
   relay(far, local);
 }
 
-void hand_out_lines(Port& port, Lobby& lobby, const std::string& name, const std::stop_token& stop) {
-  for (Crew lines;;) {
-    auto local = std::make_shared<SocketChannel>(port.accept(stop), local_patience, false);
-    lines.start([local, &lobby, &name](const std::stop_token& own_stop) {
+void hand_out_lines(Port& port, AcceptQueue& accept_queue, const std::string& name, const std::stop_token& stop) {
+  for (ThreadGroup channels;;) {
+    auto local = std::make_shared<SocketChannel>(port.accept(stop), local_timeout, false);
+    channels.start([local, &accept_queue, &name](const std::stop_token& own_stop) {
       local->trust();
-      if (const auto far = lobby.take_spare(own_stop)) return join_lines(*local, *far, own_stop);
+      if (const auto far = accept_queue.take_spare(own_stop)) return join_lines(*local, *far, own_stop);
       local->await(own_stop);
       local->send_failure(
           transient_error(fmt::format("the source is out of reach: no sender is connected to {}", name),
@@ -117,11 +117,11 @@ void hand_out_lines(Port& port, Lobby& lobby, const std::string& name, const std
 
 class Receiver {
  public:
-  Receiver(Listener& listener, const Reception& reception, const ReceiveSettings& settings,
+  Receiver(Listener& listener, const ListenerSettings& reception, const ReceiveSettings& settings,
            std::stop_token stop)
       : listener_(listener), reception_(reception), settings_(settings), stop_(std::move(stop)) {
-    lines_.start([this](const std::stop_token& own_stop) {
-      hand_out_lines(line_port_, lobby_, settings_.name, own_stop);
+    channels_.start([this](const std::stop_token& own_stop) {
+      hand_out_lines(line_port_, accept_queue_, settings_.name, own_stop);
     });
   }
 
@@ -129,8 +129,8 @@ class Receiver {
     while (true) {
       if (!arrivals_) show_absence();
       try {
-        if (auto visitor = lobby_.take_sender(arrivals_ ? 0ms : 200ms, stop_)) welcome(std::move(*visitor));
-        if (const auto parcel = arrivals_ ? next_parcel() : std::nullopt) take(*parcel);
+        if (auto visitor = accept_queue_.take_sender(arrivals_ ? 0ms : 200ms, stop_)) welcome(std::move(*visitor));
+        if (const auto message = arrivals_ ? next_message() : std::nullopt) take(*message);
       } catch (const Stopped&) {
         if (!arrivals_) throw;
         // A sender that is run once needs this last receipt.
@@ -152,7 +152,7 @@ class Receiver {
   }
 
   // One that has another trail must not put out the rightful one.
-  void welcome(Visitor visitor) {
+  void welcome(Peer visitor) {
     const Hello& hello = visitor.hello;
     const bool is_other =
         settings_.trail.exists() && settings_.trail.oldest_segment().trail_id != hello.source.trail_id;
@@ -167,16 +167,16 @@ class Receiver {
     reception_.remember(visitor.channel->peer_names());
     sender_ = std::move(visitor.channel);
     const Welcome welcome{random_number() | 1, arrivals_->position()};
-    lobby_.set_session(welcome.session);
+    accept_queue_.set_session(welcome.session);
     log::info("receiving from {}, after position {}", sender_->peer(), welcome.resume.to_string());
-    tell(*sender_, [&](Channel& channel) { channel.send(Signal::welcome, welcome.encode(), {}); });
+    tell(*sender_, [&](Channel& channel) { channel.send(MessageType::welcome, welcome.encode(), {}); });
   }
 
   void part() {
     arrivals_.reset();
     sender_.reset();
     last_receipt_.clear();
-    lobby_.set_session(0);
+    accept_queue_.set_session(0);
   }
 
   // The next read reports a connection that is lost.
@@ -188,7 +188,7 @@ class Receiver {
     }
   }
 
-  std::optional<Parcel> next_parcel() {
+  std::optional<WireMessage> next_message() {
     if (receipt_interval_.due()) send_receipt();
     try {
       return sender_->receive(100ms, stop_);
@@ -199,15 +199,15 @@ class Receiver {
     }
   }
 
-  void take(const Parcel& parcel) {
+  void take(const WireMessage& message) {
     const std::string& peer = sender_->peer();
-    if (parcel.signal == Signal::changes) return arrivals_->add_changes(parcel.bytes);
-    if (parcel.signal == Signal::manifest) {
-      ByteReader in(parcel.bytes, peer);
+    if (message.type == MessageType::changes) return arrivals_->add_changes(message.bytes);
+    if (message.type == MessageType::manifest) {
+      ByteReader in(message.bytes, peer);
       return arrivals_->set_manifest(Manifest::decode(in));
     }
-    if (parcel.signal != Signal::checkpoint) fail_protocol(peer, "a parcel out of turn");
-    arrivals_->end_group(GroupEnd::decode(parcel.bytes, peer));
+    if (message.type != MessageType::checkpoint) fail_protocol(peer, "a parcel out of turn");
+    arrivals_->end_group(GroupEnd::decode(message.bytes, peer));
     arrivals_->wait_for_room(stop_, [&] { send_receipt(); });
   }
 
@@ -217,15 +217,15 @@ class Receiver {
     // A sender that cannot get its changes in reads none.
     std::string encoded = receipt.encode();
     if (encoded == last_receipt_) return;
-    tell(*sender_, [&](Channel& channel) { channel.send(Signal::receipt, encoded, stop_); });
+    tell(*sender_, [&](Channel& channel) { channel.send(MessageType::receipt, encoded, stop_); });
     last_receipt_ = std::move(encoded);
   }
 
   Listener& listener_;
-  const Reception& reception_;
+  const ListenerSettings& reception_;
   const ReceiveSettings& settings_;
   std::stop_token stop_;
-  Lobby lobby_{listener_, reception_, settings_.name};
+  AcceptQueue accept_queue_{listener_, reception_, settings_.name};
   Port line_port_{reception_.line_path};
   std::unique_ptr<SocketChannel> sender_;
   std::unique_ptr<Arrivals> arrivals_;
@@ -233,12 +233,12 @@ class Receiver {
   Interval receipt_interval_{settings_.clock, 100ms};
   Interval warning_interval_{settings_.clock, 1min};
   bool has_warned_ = false;
-  Crew lines_;
+  ThreadGroup channels_;
 };
 
 }  // namespace
 
-void receive_from_senders(Listener& listener, const Reception& reception, const ReceiveSettings& settings,
+void receive_from_senders(Listener& listener, const ListenerSettings& reception, const ReceiveSettings& settings,
                           const std::stop_token& stop) {
   Receiver(listener, reception, settings, stop).run();
 }
@@ -249,7 +249,7 @@ std::unique_ptr<Channel> dial_through_receive(const std::string& line_path, cons
     throw transient_error(fmt::format("the source is out of reach while {} is not receiving", name),
                           "`tandem run` starts it");
   }
-  auto channel = std::make_unique<SocketChannel>(std::move(socket), local_patience, false);
+  auto channel = std::make_unique<SocketChannel>(std::move(socket), local_timeout, false);
   channel->trust();
   return channel;
 }

@@ -11,7 +11,7 @@
 
 namespace tandem {
 
-struct Reception {
+struct ListenerSettings {
   // Throws a refusal unless a sender with these names in its certificate may send this trail. Thread-safe.
   std::function<void(const std::vector<std::string>&)> admit;
   // Called with the same once its trail has been accepted.
@@ -24,7 +24,7 @@ struct Reception {
 };
 
 // One attempt, which ends only by throwing. Senders come and go meanwhile, and the newest one counts.
-[[noreturn]] void receive_from_senders(Listener& listener, const Reception& reception,
+[[noreturn]] void receive_from_senders(Listener& listener, const ListenerSettings& reception,
                                        const ReceiveSettings& settings, const std::stop_token& stop);
 
 // Through a receive that is running, in whichever process. Throws a transient error if it is not.

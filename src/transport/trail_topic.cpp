@@ -16,8 +16,8 @@ std::string encode_state(const TopicState& state) {
   state.source.encode(out);
   state.reached.encode(out);
   out += state.manifest.encode();
-  put_varint(out, state.keepsakes.size());
-  for (const auto& [name, contents] : state.keepsakes) put_strings(out, {name, contents});
+  put_varint(out, state.standby_files.size());
+  for (const auto& [name, contents] : state.standby_files) put_strings(out, {name, contents});
   return out;
 }
 
@@ -30,7 +30,7 @@ TopicState decode_state(ByteReader in) {
   for (size_t left = in.count(); left > 0; --left) {
     const std::vector<std::string> pair = in.strings();
     if (pair.size() != 2) in.fail("a file has no name");
-    state.keepsakes[pair[0]] = pair[1];
+    state.standby_files[pair[0]] = pair[1];
   }
   return state;
 }
@@ -56,18 +56,18 @@ TopicEntry TopicEntry::decode(std::string_view message, const std::string& topic
   return {in.varint(), in.varint(), Checkpoint::decode(in), in.varint(), in.rest()};
 }
 
-TrailTopic::TrailTopic(KafkaEndpoint endpoint, Duration patience, std::stop_token stop)
+TrailTopic::TrailTopic(KafkaEndpoint endpoint, Duration time_limit, std::stop_token stop)
     : endpoint_(std::move(endpoint)),
-      patience_(patience),
+      time_limit_(time_limit),
       stop_(std::move(stop)),
-      states_(endpoint_, endpoint_.topic + ".state", patience) {}
+      states_(endpoint_, endpoint_.topic + ".state", time_limit) {}
 
 std::string TrailTopic::identity() {
   return fmt::format("{}/{}", states_.cluster_id(stop_), endpoint_.topic);
 }
 
 KafkaConsumer& TrailTopic::entries() {
-  return entries_ ? *entries_ : entries_.emplace(endpoint_, endpoint_.topic, patience_);
+  return entries_ ? *entries_ : entries_.emplace(endpoint_, endpoint_.topic, time_limit_);
 }
 
 TopicState TrailTopic::read_state() {
@@ -76,12 +76,12 @@ TopicState TrailTopic::read_state() {
   if (parts.empty()) return {};
   std::string packed;
   for (uint64_t number = 0;; ++number) {
-    const Parcel part =
+    const WireMessage part =
         decode_frame(open_message(parts[std::to_string(number)], states_.topic()).rest(), states_.topic());
     packed += part.bytes;
     if (!part.goes_on) break;
   }
-  return decode_state({unpack(packed, 4 * largest_parcel_bytes, states_.topic()), states_.topic()});
+  return decode_state({unpack(packed, 4 * largest_message_bytes, states_.topic()), states_.topic()});
 }
 
 std::optional<Checkpoint> TrailTopic::last_checkpoint(uint64_t generation) {
@@ -94,8 +94,8 @@ std::optional<Checkpoint> TrailTopic::last_checkpoint(uint64_t generation) {
     if (last.empty()) continue;
     const TopicEntry entry = TopicEntry::decode(last, endpoint_.topic);
     if (entry.generation != generation) break;
-    const Parcel parcel = decode_frame(entry.frame, endpoint_.topic);
-    return parcel.signal == Signal::checkpoint ? GroupEnd::decode(parcel.bytes, endpoint_.topic).reached
+    const WireMessage message = decode_frame(entry.frame, endpoint_.topic);
+    return message.type == MessageType::checkpoint ? GroupEnd::decode(message.bytes, endpoint_.topic).reached
                                                : entry.from;
   }
   return std::nullopt;
@@ -127,7 +127,7 @@ void TrailTopic::seek(uint64_t generation, Position position) {
 }
 
 void TrailTopic::fence() {
-  producer_.emplace(endpoint_, "tandem." + endpoint_.topic, patience_);
+  producer_.emplace(endpoint_, "tandem." + endpoint_.topic, time_limit_);
   producer_->create_topic(endpoint_.topic, 1, {{"cleanup.policy", "delete"}}, stop_);
   producer_->create_topic(states_.topic(), 1, compacted_topic(), stop_);
   for (const std::string& ending : {requests_ending, answers_ending}) {
@@ -143,7 +143,7 @@ void TrailTopic::write_state(TopicState& state) {
   const std::string packed = pack(encode_state(state));
   for (size_t at = 0; at < packed.size(); at += largest_frame_bytes) {
     const std::string frame =
-        encode_frame(Signal::manifest, std::string_view(packed).substr(at, largest_frame_bytes),
+        encode_frame(MessageType::manifest, std::string_view(packed).substr(at, largest_frame_bytes),
                      at + largest_frame_bytes < packed.size(), false);
     producer_->send(states_.topic(), {std::to_string(at / largest_frame_bytes), wire_preamble() + frame, 0},
                     stop_);

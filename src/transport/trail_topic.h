@@ -18,7 +18,7 @@
 namespace tandem {
 
 // Files of the state folder that a standby needs, by name.
-using Keepsakes = std::map<std::string, std::string>;
+using StandbyFiles = std::map<std::string, std::string>;
 
 struct TopicState {
   // Grows with each write.
@@ -31,7 +31,7 @@ struct TopicState {
   // The topic had at least this much.
   Checkpoint reached;
   Manifest manifest;
-  Keepsakes keepsakes;
+  StandbyFiles standby_files;
 };
 
 // One message of the trail's own topic.
@@ -52,7 +52,7 @@ struct TopicEntry {
 // For one thread. `stop` is for all its calls.
 class TrailTopic {
  public:
-  TrailTopic(KafkaEndpoint endpoint, Duration patience, std::stop_token stop);
+  TrailTopic(KafkaEndpoint endpoint, Duration time_limit, std::stop_token stop);
 
   const KafkaEndpoint& endpoint() const { return endpoint_; }
   // Differs from that of any other topic, on whichever cluster.
@@ -80,7 +80,7 @@ class TrailTopic {
   int64_t find(Place place, std::optional<Place>& before);
 
   KafkaEndpoint endpoint_;
-  Duration patience_;
+  Duration time_limit_;
   std::stop_token stop_;
   KafkaConsumer states_;
   std::optional<KafkaConsumer> entries_;

@@ -10,7 +10,7 @@ namespace tandem {
 struct CompareSettings {
   // The user's range of keys.
   RowSelection rows;
-  SettleSettings settle;
+  RecheckSettings settle;
   // A table with an integer key is compared in parts of this many rows, each in views of its own.
   uint64_t part_rows = 2'000'000;
 };
@@ -19,8 +19,8 @@ struct CompareSettings {
 class Comparer {
  public:
   // The references must outlive it.
-  Comparer(Sieve& sieve, Aligner& aligner, CompareSettings settings, Clock& clock, std::stop_token stop)
-      : sieve_(sieve),
+  Comparer(HashDiff& hash_diff, SnapshotAligner& aligner, CompareSettings settings, Clock& clock, std::stop_token stop)
+      : hash_diff_(hash_diff),
         aligner_(aligner),
         settings_(std::move(settings)),
         clock_(clock),
@@ -30,9 +30,9 @@ class Comparer {
   void compare_next_part(const TablePair& table, TableReport& report);
 
  private:
-  Sieve& sieve_;
+  HashDiff& hash_diff_;
 
-  Aligner& aligner_;
+  SnapshotAligner& aligner_;
   CompareSettings settings_;
   Clock& clock_;
   std::stop_token stop_;

@@ -78,7 +78,7 @@ class TrailFeed : public Feed {
 
 class LogFeed : public Feed {
  public:
-  LogFeed(std::unique_ptr<LogScout> log, Translate translate)
+  LogFeed(std::unique_ptr<LogProbe> log, Translate translate)
       : log_(std::move(log)), translate_(std::move(translate)) {}
 
   Backlog gather(Sample& sample, std::optional<Position> /*applied*/) override {
@@ -87,13 +87,13 @@ class LogFeed : public Feed {
   }
 
  private:
-  std::unique_ptr<LogScout> log_;
+  std::unique_ptr<LogProbe> log_;
   Translate translate_;
 };
 
 class ActivityFeed : public Feed {
  public:
-  ActivityFeed(Watchlist& tables, Scout& primary, Scout& reader)
+  ActivityFeed(Watchlist& tables, ChangeProbe& primary, ChangeProbe& reader)
       : tables_(tables), primary_(primary), reader_(reader) {}
 
   Backlog gather(Sample& sample, std::optional<Position> /*applied*/) override {
@@ -127,8 +127,8 @@ class ActivityFeed : public Feed {
   };
 
   Watchlist& tables_;
-  Scout& primary_;
-  Scout& reader_;
+  ChangeProbe& primary_;
+  ChangeProbe& reader_;
   std::map<TableName, Seen> seen_;
 };
 
@@ -180,11 +180,11 @@ std::unique_ptr<Feed> make_trail_feed(const Trail& trail, Position start, std::o
                                      std::move(translate));
 }
 
-std::unique_ptr<Feed> make_log_feed(std::unique_ptr<LogScout> log, Translate translate) {
+std::unique_ptr<Feed> make_log_feed(std::unique_ptr<LogProbe> log, Translate translate) {
   return std::make_unique<LogFeed>(std::move(log), std::move(translate));
 }
 
-std::unique_ptr<Feed> make_activity_feed(Watchlist& tables, Scout& primary, Scout& reader) {
+std::unique_ptr<Feed> make_activity_feed(Watchlist& tables, ChangeProbe& primary, ChangeProbe& reader) {
   return std::make_unique<ActivityFeed>(tables, primary, reader);
 }
 

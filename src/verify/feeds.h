@@ -57,8 +57,8 @@ using Translate = std::function<Change(const Change&)>;
 // Starts after `start`. With a `cursor`, it keeps the trail from being pruned for as long as it lives.
 std::unique_ptr<Feed> make_trail_feed(const Trail& trail, Position start, std::optional<std::string> cursor,
                                       std::vector<std::string> excluded_users, Translate translate);
-std::unique_ptr<Feed> make_log_feed(std::unique_ptr<LogScout> log, Translate translate);
+std::unique_ptr<Feed> make_log_feed(std::unique_ptr<LogProbe> log, Translate translate);
 // It asks `primary` which tables were written, and reads them through `reader`. All must outlive it.
-std::unique_ptr<Feed> make_activity_feed(Watchlist& tables, Scout& primary, Scout& reader);
+std::unique_ptr<Feed> make_activity_feed(Watchlist& tables, ChangeProbe& primary, ChangeProbe& reader);
 
 }  // namespace tandem

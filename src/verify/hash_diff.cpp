@@ -15,13 +15,13 @@ constexpr uint64_t report_bytes = 256 * kibibyte;
 
 RowSelection on_side(const TablePair& table, Side side, RowSelection part) {
   part.where = table.where(side);
-  part.marks = table.own_rows(side).marks;
+  part.shard_key = table.own_rows(side).shard_key;
   return part;
 }
 
 }  // namespace
 
-void Sieve::on_both_sides(const std::function<void(Side, Viewer&, const std::stop_token&)>& work) {
+void HashDiff::on_both_sides(const std::function<void(Side, Viewer&, const std::stop_token&)>& work) {
   run_in_parallel(both_sides.size(), stop_, [&](size_t worker, const std::stop_token& stop) {
     const Side side = both_sides.at(worker);
     try {
@@ -35,7 +35,7 @@ void Sieve::on_both_sides(const std::function<void(Side, Viewer&, const std::sto
   });
 }
 
-uint64_t Sieve::count_rows(Side side, const TableSchema& table) {
+uint64_t HashDiff::count_rows(Side side, const TableSchema& table) {
   const OpenView view(*viewers_[side]);
   TableSchema one_column = table;
   one_column.columns = {table.columns[table.key.empty() ? 0 : table.key.front()]};
@@ -45,7 +45,7 @@ uint64_t Sieve::count_rows(Side side, const TableSchema& table) {
 }
 
 // Returns how many rows the source has in the part, if the servers could tell.
-std::optional<uint64_t> Sieve::narrow_by_fingerprints(const TablePair& table, RowSelection& part) {
+std::optional<uint64_t> HashDiff::narrow_by_fingerprints(const TablePair& table, RowSelection& part) {
   if (!settings_.hashes_in_servers || !part.keys.empty() || !table.can_hash_in_servers()) return std::nullopt;
   BySide<std::optional<std::map<int64_t, Fingerprint>>> found;
   on_both_sides([&](Side side, Viewer& viewer, const std::stop_token&) {
@@ -63,7 +63,7 @@ std::optional<uint64_t> Sieve::narrow_by_fingerprints(const TablePair& table, Ro
   return rows;
 }
 
-void Sieve::hash_rows(const TablePair& table, const RowSelection& part, BySide<RowHashes>& hashes) {
+void HashDiff::hash_rows(const TablePair& table, const RowSelection& part, BySide<RowHashes>& hashes) {
   on_both_sides([&](Side side, Viewer& viewer, const std::stop_token& stop) {
     uint64_t rows = 0;
     uint64_t bytes = 0;
@@ -86,7 +86,7 @@ void Sieve::hash_rows(const TablePair& table, const RowSelection& part, BySide<R
   });
 }
 
-uint64_t Sieve::find_suspects(const TablePair& table, RowSelection part,
+uint64_t HashDiff::find_suspects(const TablePair& table, RowSelection part,
                               const std::function<void(Suspect)>& take) {
   const std::optional<uint64_t> counted_rows = narrow_by_fingerprints(table, part);
   if (counted_rows && settings_.on_rows) settings_.on_rows(*counted_rows);

@@ -11,7 +11,7 @@
 
 namespace tandem {
 
-struct SieveSettings {
+struct HashDiffSettings {
   bool hashes_in_servers = false;
   std::optional<uint64_t> bytes_per_second;
   std::string scratch_directory;
@@ -20,10 +20,10 @@ struct SieveSettings {
 };
 
 // The first pass: it reads both sides as they are, side by side, and keeps the rows that may differ.
-class Sieve {
+class HashDiff {
  public:
   // The viewers and the clock must outlive it.
-  Sieve(BySide<Viewer*> viewers, SieveSettings settings, Clock& clock, std::stop_token stop)
+  HashDiff(BySide<Viewer*> viewers, HashDiffSettings settings, Clock& clock, std::stop_token stop)
       : viewers_(viewers), settings_(std::move(settings)), clock_(clock), stop_(std::move(stop)) {}
 
   BySide<Viewer*> viewers() const { return viewers_; }
@@ -38,7 +38,7 @@ class Sieve {
   void on_both_sides(const std::function<void(Side, Viewer&, const std::stop_token&)>& work);
 
   BySide<Viewer*> viewers_;
-  SieveSettings settings_;
+  HashDiffSettings settings_;
   Clock& clock_;
   std::stop_token stop_;
   BySide<Throttle> throttles_{{clock_, settings_.bytes_per_second}, {clock_, settings_.bytes_per_second}};

@@ -56,7 +56,7 @@ void SuspectReader::read_as(Side side, const TableSchema& schema, const std::vec
   RowSelection by_key = table_->own_rows(side);
   if (is_conditional) by_key.where = table_->where(side);
   const RowSelection by_scan{
-      .from = range_.from, .before = range_.before, .where = by_key.where, .marks = by_key.marks};
+      .from = range_.from, .before = range_.before, .where = by_key.where, .shard_key = by_key.shard_key};
   for (const Suspect& suspect : suspects) {
     ids.insert(suspect.id);
     if (can_find_by(suspect.key.view())) by_key.keys.push_back(suspect.key);

@@ -10,12 +10,12 @@
 namespace tandem {
 
 // What one side holds under a suspect's id.
-struct Holding {
+struct SideRows {
   uint64_t rows = 0;
   // Of the rows' hashes.
   uint64_t sum = 0;
 
-  friend bool operator==(const Holding&, const Holding&) = default;
+  friend bool operator==(const SideRows&, const SideRows&) = default;
 };
 
 // A suspect as two views show it.
@@ -29,7 +29,7 @@ struct Observation {
   // For a row that each side has once.
   std::vector<size_t> differing_columns(const TablePair& table) const;
 
-  BySide<Holding> holdings;
+  BySide<SideRows> holdings;
   BySide<bool> is_within{};
   // A sum of hashes, if they were asked for.
   uint64_t versions = 0;

@@ -10,7 +10,7 @@
 
 namespace tandem {
 
-void Docket::add(const Watched& table, Suspect suspect) {
+void RecheckQueue::add(const Watched& table, Suspect suspect) {
   const TableName& name = table->pair.schema().name;
   if (const auto open = cases_.find(name); open != cases_.end() && open->second.table->pair != table->pair) {
     conclude();
@@ -22,18 +22,18 @@ void Docket::add(const Watched& table, Suspect suspect) {
   if (++size_ >= most_suspects_of(table->pair)) conclude();
 }
 
-void Docket::hear(const std::vector<Case*>& cases, Corrections* corrections) {
-  std::vector<Inquiry> inquiries;
+void RecheckQueue::hear(const std::vector<Case*>& cases, Corrections* corrections) {
+  std::vector<RecheckRequest> requests;
   for (Case* open : cases) {
     const TablePair& pair = open->table->pair;
     open->report = {.table = pair.schema().name, .identifying = pair.identifying_names()};
-    inquiries.push_back({{court_.viewers, pair, {}}, open->suspects, &open->report});
+    requests.push_back({{context_.viewers, pair, {}}, open->suspects, &open->report});
   }
-  settle(std::move(inquiries), *court_.aligner, {std::numeric_limits<size_t>::max(), corrections}, clock_,
+  settle(std::move(requests), *context_.aligner, {std::numeric_limits<size_t>::max(), corrections}, clock_,
          stop_);
 }
 
-bool Docket::has_new_faults(const Case& heard) const {
+bool RecheckQueue::has_new_faults(const Case& heard) const {
   const auto known = record_.tables.find(heard.report.table);
   return std::ranges::any_of(heard.report.findings, [&](const RowFinding& finding) {
     if (!is_fault(finding.verdict)) return false;
@@ -43,7 +43,7 @@ bool Docket::has_new_faults(const Case& heard) const {
   });
 }
 
-void Docket::conclude() {
+void RecheckQueue::conclude() {
   const Duration start = clock_.elapsed();
   std::map<TableName, Case> cases = std::exchange(cases_, {});
   size_ = 0;
@@ -63,7 +63,7 @@ void Docket::conclude() {
   for (Case* heard : all) {
     const TableName& name = heard->table->pair.schema().name;
     const bool is_news = has_new_faults(*heard);
-    const bool will_repair = court_.corrections != nullptr && heard->report.faults() > 0;
+    const bool will_repair = context_.corrections != nullptr && heard->report.faults() > 0;
     // Rows read with an outdated definition can look different.
     if (!heard->is_void && (is_news || will_repair)) {
       heard->is_void =
@@ -80,12 +80,12 @@ void Docket::conclude() {
     }
     if (will_repair) repair(*heard);
   }
-  if (!court_.aligner->is_exact()) time_waited_ += clock_.elapsed() - start;
+  if (!context_.aligner->is_exact()) time_waited_ += clock_.elapsed() - start;
 }
 
 // Halving finds the rows that the target refuses, so that they do not keep the rest from being repaired. Its
 // reasons can quote values, and are not logged.
-void Docket::repair_some(Case& heard, const std::vector<Suspect>& faults) {
+void RecheckQueue::repair_some(Case& heard, const std::vector<Suspect>& faults) {
   int tries_left = 30;
   const TableName name = heard.report.table;
   TableFindings& findings = record_.tables[name];
@@ -93,7 +93,7 @@ void Docket::repair_some(Case& heard, const std::vector<Suspect>& faults) {
     const std::span<const Suspect> part = parts.back();
     parts.pop_back();
     heard.suspects.assign(part.begin(), part.end());
-    if (!tables_.attempt(name, [&] { hear({&heard}, court_.corrections); })) return;
+    if (!tables_.attempt(name, [&] { hear({&heard}, context_.corrections); })) return;
     findings.repaired += heard.report.repaired;
     if (heard.report.problem.empty()) continue;
     if (std::exchange(findings.repair_problem, heard.report.problem).empty()) {
@@ -108,7 +108,7 @@ void Docket::repair_some(Case& heard, const std::vector<Suspect>& faults) {
 }
 
 // It takes views of its own, in which it judges the rows again.
-void Docket::repair(Case& heard) {
+void RecheckQueue::repair(Case& heard) {
   const TableName name = heard.report.table;
   std::unordered_set<uint64_t> faults;
   for (const RowFinding& finding : heard.report.findings) {

@@ -10,18 +10,18 @@
 namespace tandem {
 
 // The suspects of a round. They are settled together, so that the apply is fenced once for all tables.
-class Docket {
+class RecheckQueue {
  public:
-  struct Court {
+  struct Context {
     BySide<Viewer*> viewers;
-    Aligner* aligner = nullptr;
+    SnapshotAligner* aligner = nullptr;
     // Null if nothing is to be repaired.
     Corrections* corrections = nullptr;
   };
 
   // The references must outlive it.
-  Docket(Court court, Watchlist& tables, ValidationRecord& record, Clock& clock, std::stop_token stop)
-      : court_(court), tables_(tables), record_(record), clock_(clock), stop_(std::move(stop)) {}
+  RecheckQueue(Context context, Watchlist& tables, ValidationRecord& record, Clock& clock, std::stop_token stop)
+      : context_(context), tables_(tables), record_(record), clock_(clock), stop_(std::move(stop)) {}
 
   void set_moment(const Moment& now) { now_ = now; }
   // Concludes by itself when it has many.
@@ -45,7 +45,7 @@ class Docket {
   void repair(Case& heard);
   void repair_some(Case& heard, const std::vector<Suspect>& faults);
 
-  Court court_;
+  Context context_;
   Watchlist& tables_;
   ValidationRecord& record_;
   Clock& clock_;

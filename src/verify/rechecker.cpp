@@ -17,12 +17,12 @@ constexpr int most_fences = 8;
 constexpr Duration first_pause = 20ms;
 
 // Follows one inquiry through the looks.
-class Settler {
+class Rechecker {
  public:
-  Settler(Inquiry inquiry, Aligner& aligner, const SettleSettings& settings)
-      : reader_(std::move(inquiry.reader)),
-        suspects_(std::move(inquiry.suspects)),
-        report_(*inquiry.report),
+  Rechecker(RecheckRequest request, SnapshotAligner& aligner, const RecheckSettings& settings)
+      : reader_(std::move(request.reader)),
+        suspects_(std::move(request.suspects)),
+        report_(*request.report),
         aligner_(aligner),
         settings_(settings) {}
 
@@ -131,8 +131,8 @@ class Settler {
   SuspectReader reader_;
   std::vector<Suspect> suspects_;
   TableReport& report_;
-  Aligner& aligner_;
-  const SettleSettings& settings_;
+  SnapshotAligner& aligner_;
+  const RecheckSettings& settings_;
   Observations observations_;
   std::unordered_map<uint64_t, uint64_t> first_seen_;
   std::unordered_set<uint64_t> moved_;
@@ -140,28 +140,28 @@ class Settler {
   std::vector<std::pair<Suspect, uint64_t>> written_;
 };
 
-void look(std::list<std::reference_wrapper<Settler>>& settlers, Aligner& aligner, bool repairs,
+void look(std::list<std::reference_wrapper<Rechecker>>& settlers, SnapshotAligner& aligner, bool repairs,
           bool is_last) {
   const OpenViews views(aligner, repairs && (aligner.is_exact() || is_last), [&] {
-    for (Settler& settler : settlers) settler.observe(Side::source);
+    for (Rechecker& rechecker : settlers) rechecker.observe(Side::source);
   });
-  for (Settler& settler : settlers) {
-    settler.observe(Side::target);
-    settler.drop_equal_rows();
+  for (Rechecker& rechecker : settlers) {
+    rechecker.observe(Side::target);
+    rechecker.drop_equal_rows();
   }
-  std::erase_if(settlers, [](const Settler& settler) { return settler.is_done(); });
+  std::erase_if(settlers, [](const Rechecker& rechecker) { return rechecker.is_done(); });
   if (settlers.empty()) return;
   std::vector<const TablePair*> tables;
   tables.reserve(settlers.size());
-  for (const Settler& settler : settlers) tables.push_back(&settler.table());
+  for (const Rechecker& rechecker : settlers) tables.push_back(&rechecker.table());
   const std::vector<Unsettled> unsettled = aligner.unsettled_in(tables);
   auto next = unsettled.begin();
-  for (Settler& settler : settlers) settler.judge(*next++, is_last);
-  std::erase_if(settlers, [](const Settler& settler) { return settler.is_done(); });
+  for (Rechecker& rechecker : settlers) rechecker.judge(*next++, is_last);
+  std::erase_if(settlers, [](const Rechecker& rechecker) { return rechecker.is_done(); });
 }
 
 // Returns true, and early, if the wait is over.
-bool pause_waiting(Aligner& aligner, Duration pause, Clock& clock, const std::stop_token& stop) {
+bool pause_waiting(SnapshotAligner& aligner, Duration pause, Clock& clock, const std::stop_token& stop) {
   for (const Duration end = clock.elapsed() + pause; clock.elapsed() < end;
        clock.sleep(std::min<Duration>(pause, 50ms), stop)) {
     if (aligner.is_wait_over()) return true;
@@ -169,8 +169,8 @@ bool pause_waiting(Aligner& aligner, Duration pause, Clock& clock, const std::st
   return false;
 }
 
-void judge_all(std::list<std::reference_wrapper<Settler>> settlers, Aligner& aligner,
-               const SettleSettings& settings, Clock& clock, const std::stop_token& stop) {
+void judge_all(std::list<std::reference_wrapper<Rechecker>> settlers, SnapshotAligner& aligner,
+               const RecheckSettings& settings, Clock& clock, const std::stop_token& stop) {
   const auto look_again = [&](bool is_last) {
     look(settlers, aligner, settings.corrections != nullptr, is_last);
   };
@@ -190,13 +190,13 @@ void judge_all(std::list<std::reference_wrapper<Settler>> settlers, Aligner& ali
 
 }  // namespace
 
-void settle(std::vector<Inquiry> inquiries, Aligner& aligner, const SettleSettings& settings, Clock& clock,
+void settle(std::vector<RecheckRequest> requests, SnapshotAligner& aligner, const RecheckSettings& settings, Clock& clock,
             const std::stop_token& stop) {
-  TANDEM_ASSERT(settings.corrections == nullptr || inquiries.size() == 1);
-  std::list<Settler> settlers;
-  for (Inquiry& inquiry : inquiries) settlers.emplace_back(std::move(inquiry), aligner, settings);
+  TANDEM_ASSERT(settings.corrections == nullptr || requests.size() == 1);
+  std::list<Rechecker> settlers;
+  for (RecheckRequest& request : requests) settlers.emplace_back(std::move(request), aligner, settings);
   judge_all({settlers.begin(), settlers.end()}, aligner, settings, clock, stop);
-  for (Settler& settler : settlers) settler.read_back(clock, stop);
+  for (Rechecker& rechecker : settlers) rechecker.read_back(clock, stop);
 }
 
 }  // namespace tandem

@@ -11,20 +11,20 @@
 namespace tandem {
 
 // One table's suspects, and where their verdicts go.
-struct Inquiry {
+struct RecheckRequest {
   SuspectReader reader;
   std::vector<Suspect> suspects;
   TableReport* report = nullptr;
 };
 
-struct SettleSettings {
+struct RecheckSettings {
   size_t most_findings = 100;
   // Null if nothing is to be repaired. It takes one inquiry at a time.
   Corrections* corrections = nullptr;
 };
 
 // Gives each suspect a verdict, and adds all but the equal ones to its report. The tables share their views.
-void settle(std::vector<Inquiry> inquiries, Aligner& aligner, const SettleSettings& settings, Clock& clock,
+void settle(std::vector<RecheckRequest> requests, SnapshotAligner& aligner, const RecheckSettings& settings, Clock& clock,
             const std::stop_token& stop);
 
 }  // namespace tandem

@@ -9,9 +9,9 @@
 
 namespace tandem {
 
-Gauge Gauge::find(BySide<Viewer*> viewers, BySide<std::string> queries) {
-  Scout& source = viewers.source->scout();
-  Scout& target = viewers.target->scout();
+LagSource LagSource::find(BySide<Viewer*> viewers, BySide<std::string> queries) {
+  ChangeProbe& source = viewers.source->change_probe();
+  ChangeProbe& target = viewers.target->change_probe();
   if (!queries.target.empty()) {
     if (queries.source.empty() && !source.log_end()) {
       throw usage_error("the source has no log whose position the target's could be held against",
@@ -27,7 +27,7 @@ Gauge Gauge::find(BySide<Viewer*> viewers, BySide<std::string> queries) {
   return {std::ranges::any_of(target.subscriptions(), reads_source) ? Kind::subscription : Kind::none};
 }
 
-std::string_view Gauge::describe() const {
+std::string_view LagSource::describe() const {
   constexpr std::array<std::string_view, 4> ways = {"a time window", "position_query",
                                                     "its subscription's position", "its replay position"};
   return ways.at(static_cast<size_t>(kind));
@@ -37,7 +37,7 @@ std::optional<Position> ReplicaAligner::ask(Side side) const {
   const std::string_view key = side == Side::source ? "source_position_query" : "position_query";
   std::optional<std::string> answer;
   try {
-    answer = scout(side).ask(gauge_.queries[side]);
+    answer = change_probe(side).ask(lag_source_.queries[side]);
   } catch (const Error& error) {
     throw Error(error.kind() == ErrorKind::transient ? error.kind() : ErrorKind::usage,
                 fmt::format("{} failed: {}", key, error.what()), error.fix());
@@ -51,11 +51,11 @@ std::optional<Position> ReplicaAligner::ask(Side side) const {
 }
 
 std::optional<Position> ReplicaAligner::reached() const {
-  if (gauge_.kind == Gauge::Kind::query) return ask(Side::target);
-  if (gauge_.kind == Gauge::Kind::standby) return scout(Side::target).log_end().value_or(LogEnd()).flushed;
-  const std::map<std::string, Position> subscribers = scout(Side::source).subscribers();
+  if (lag_source_.kind == LagSource::Kind::query) return ask(Side::target);
+  if (lag_source_.kind == LagSource::Kind::standby) return change_probe(Side::target).log_end().value_or(LogEnd()).flushed;
+  const std::map<std::string, Position> subscribers = change_probe(Side::source).subscribers();
   std::optional<Position> lowest;
-  for (const auto& [name, has_copied] : scout(Side::target).subscriptions()) {
+  for (const auto& [name, has_copied] : change_probe(Side::target).subscriptions()) {
     const auto subscriber = subscribers.find(name);
     if (subscriber == subscribers.end()) continue;
     if (!has_copied) return std::nullopt;
@@ -66,8 +66,8 @@ std::optional<Position> ReplicaAligner::reached() const {
 
 void ReplicaAligner::begin_wait() {
   failure_.clear();
-  if (gauge_.queries.source.empty()) {
-    const LogEnd end = scout(Side::source).log_end().value_or(LogEnd());
+  if (lag_source_.queries.source.empty()) {
+    const LogEnd end = change_probe(Side::source).log_end().value_or(LogEnd());
     goal_ = end.written;
     flush_delay_ = end.flush_delay;
   } else {
@@ -79,7 +79,7 @@ void ReplicaAligner::begin_wait() {
 bool ReplicaAligner::is_wait_over() {
   // What is still unflushed after that delay holds no commit that the view saw, and may never be sent.
   if (goal_ && flush_delay_ && waited() >= *flush_delay_) {
-    goal_ = std::min(*goal_, scout(Side::source).log_end().value_or(LogEnd()).flushed);
+    goal_ = std::min(*goal_, change_probe(Side::source).log_end().value_or(LogEnd()).flushed);
     flush_delay_.reset();
   }
   const std::optional<Position> position = reached();

@@ -8,11 +8,11 @@
 namespace tandem {
 
 // How to learn how far another tool's replica has come.
-struct Gauge {
+struct LagSource {
   enum class Kind { none, query, subscription, standby };
 
   // The queries if there are any, and otherwise whatever the two databases show of each other.
-  static Gauge find(BySide<Viewer*> viewers, BySide<std::string> queries);
+  static LagSource find(BySide<Viewer*> viewers, BySide<std::string> queries);
 
   // For people.
   std::string_view describe() const;
@@ -26,8 +26,8 @@ struct Gauge {
 // and for `patience` at most.
 class ReplicaAligner : public PlainAligner {
  public:
-  ReplicaAligner(BySide<Viewer*> viewers, Gauge gauge, Clock& clock, Duration patience)
-      : PlainAligner(viewers, clock, patience), gauge_(std::move(gauge)) {}
+  ReplicaAligner(BySide<Viewer*> viewers, LagSource lag_source, Clock& clock, Duration time_limit)
+      : PlainAligner(viewers, clock, time_limit), lag_source_(std::move(lag_source)) {}
 
   std::vector<Unsettled> unsettled_in(const std::vector<const TablePair*>& tables) override;
   void begin_wait() override;
@@ -37,7 +37,7 @@ class ReplicaAligner : public PlainAligner {
   std::optional<Position> ask(Side side) const;
   std::optional<Position> reached() const;
 
-  Gauge gauge_;
+  LagSource lag_source_;
   std::optional<Position> goal_;
   // Set while the goal may still come down to the flushed end of the log.
   std::optional<Duration> flush_delay_;

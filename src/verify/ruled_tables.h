@@ -11,7 +11,7 @@ namespace tandem {
 // What a target's table is to hold, where rules make that other than a table of the source.
 struct RuledTable {
   // Several where tables are merged with no mark. Each has the same columns and key.
-  std::vector<std::unique_ptr<Lens>> parts;
+  std::vector<std::unique_ptr<RowTransform>> parts;
   Placement placement;
   std::vector<std::string> incomparable;
   bool keeps_subset = true;
@@ -34,7 +34,7 @@ class RuledTables {
   std::shared_ptr<RuledTable> find(const TableName& table) const;
 
  private:
-  bool join_merged(std::unique_ptr<Lens>& lens, const TableAliases& aliases, std::vector<SourceTable>& shown);
+  bool join_merged(std::unique_ptr<RowTransform>& transform, const TableAliases& aliases, std::vector<SourceTable>& shown);
 
   std::function<RuleChain()> load_rules_;
   Captured captured_;

@@ -16,10 +16,10 @@ std::string encoded_key(Row row, const std::vector<size_t>& columns) {
 // Between some columns of a ruled table and one of the tables that it is made of.
 class Translation {
  public:
-  Translation(const TableSchema& wanted, Lens& lens) : wanted_(wanted), lens_(lens), stored_(lens.stored()) {
+  Translation(const TableSchema& wanted, RowTransform& transform) : wanted_(wanted), transform_(transform), stored_(transform.stored()) {
     for (const Column& column : wanted.columns) {
       if (column.expression.empty()) {
-        places_.push_back(lens.schema().find_column(column.name));
+        places_.push_back(transform.schema().find_column(column.name));
         continue;
       }
       places_.emplace_back(stored_.columns.size());
@@ -52,7 +52,7 @@ class Translation {
 
   // Empty if the rules leave it out.
   Row wanted_row(Row stored) {
-    const Row mapped = lens_.pass(stored.first(lens_.stored().columns.size()));
+    const Row mapped = transform_.pass(stored.first(transform_.stored().columns.size()));
     if (mapped.empty()) return {};
     values_.clear();
     for (size_t column = 0; column < places_.size(); ++column) {
@@ -68,15 +68,15 @@ class Translation {
     for (const size_t column : wanted_.key) {
       const std::optional<size_t> place = column < places_.size() ? places_[column] : std::nullopt;
       const bool is_mapped = place && wanted_.columns[column].expression.empty();
-      const std::optional<size_t> source = is_mapped ? lens_.source_of(*place) : place;
-      constants_.push_back(is_mapped ? lens_.constant_of(*place, arena_) : std::nullopt);
+      const std::optional<size_t> source = is_mapped ? transform_.source_of(*place) : place;
+      constants_.push_back(is_mapped ? transform_.constant_of(*place, arena_) : std::nullopt);
       if (source) stored_.key.push_back(*source);
       if (!source && !constants_.back()) return stored_.key.clear();
     }
   }
 
   const TableSchema& wanted_;
-  Lens& lens_;
+  RowTransform& transform_;
   TableSchema stored_;
   // For each wanted column: its place in the mapped row or, for an expression, in the stored one.
   std::vector<std::optional<size_t>> places_;
@@ -86,9 +86,9 @@ class Translation {
   std::vector<Value> values_;
 };
 
-class RuledScout : public Scout {
+class RuledChangeProbe : public ChangeProbe {
  public:
-  RuledScout(Scout& source, const RuledTables& tables) : source_(source), tables_(tables) {}
+  RuledChangeProbe(ChangeProbe& source, const RuledTables& tables) : source_(source), tables_(tables) {}
 
   std::vector<Column> unique_terms(const TableSchema& table) override {
     return tables_.find(table.name) ? std::vector<Column>() : source_.unique_terms(table);
@@ -97,8 +97,8 @@ class RuledScout : public Scout {
   bool is_indexed(const TableSchema& table) override {
     const auto ruled = tables_.find(table.name);
     if (!ruled) return source_.is_indexed(table);
-    return std::ranges::all_of(ruled->parts, [&](const auto& lens) {
-      const Translation translation(table, *lens);
+    return std::ranges::all_of(ruled->parts, [&](const auto& transform) {
+      const Translation translation(table, *transform);
       return translation.finds_by_key() && source_.is_indexed(translation.stored());
     });
   }
@@ -114,17 +114,17 @@ class RuledScout : public Scout {
   }
 
   std::vector<OwnedRow> recent_keys(const TableSchema& table, const ActivityProbe& probe,
-                                    std::string& mark) override {
+                                    std::string& shard_value) override {
     const auto ruled = tables_.find(table.name);
-    if (!ruled) return source_.recent_keys(table, probe, mark);
-    Lens& lens = *ruled->parts.front();
-    const Translation translation(table, lens);
+    if (!ruled) return source_.recent_keys(table, probe, shard_value);
+    RowTransform& transform = *ruled->parts.front();
+    const Translation translation(table, transform);
     if (!translation.finds_by_key()) return {};
     ActivityProbe stored = probe;
-    const auto modified = lens.schema().find_column(probe.modified);
-    const auto source = modified ? lens.source_of(*modified) : std::nullopt;
-    stored.modified = source ? lens.stored().columns[*source].name : "";
-    return translation.wanted_keys(source_.recent_keys(translation.stored(), stored, mark));
+    const auto modified = transform.schema().find_column(probe.modified);
+    const auto source = modified ? transform.source_of(*modified) : std::nullopt;
+    stored.modified = source ? transform.stored().columns[*source].name : "";
+    return translation.wanted_keys(source_.recent_keys(translation.stored(), stored, shard_value));
   }
 
   std::vector<OwnedRow> keys_of(const TableSchema& table, const std::vector<OwnedRow>& rows) override {
@@ -132,7 +132,7 @@ class RuledScout : public Scout {
   }
   std::optional<std::map<uint64_t, uint64_t>> write_counts() override { return source_.write_counts(); }
   void check_log() override { source_.check_log(); }
-  std::unique_ptr<LogScout> open_log() override { return source_.open_log(); }
+  std::unique_ptr<LogProbe> open_log() override { return source_.open_log(); }
   std::optional<LogEnd> log_end() override { return source_.log_end(); }
   std::string lineage() override { return source_.lineage(); }
   bool is_standby() override { return source_.is_standby(); }
@@ -149,7 +149,7 @@ class RuledScout : public Scout {
   }
 
  private:
-  Scout& source_;
+  ChangeProbe& source_;
   const RuledTables& tables_;
 };
 
@@ -158,14 +158,14 @@ class RuledViewer : public Viewer {
   RuledViewer(std::unique_ptr<Viewer> source, RuledTables& tables)
       : source_(std::move(source)), tables_(tables) {}
 
-  Scout& scout() override { return scout_; }
+  ChangeProbe& change_probe() override { return change_probe_; }
   std::vector<SourceTable> list_tables() override { return tables_.take_in(source_->list_tables()); }
 
   uint64_t estimate_rows(const TableSchema& table) override {
     const auto ruled = tables_.find(table.name);
     if (!ruled) return source_->estimate_rows(table);
     uint64_t rows = 0;
-    for (const auto& lens : ruled->parts) rows += source_->estimate_rows(lens->stored());
+    for (const auto& transform : ruled->parts) rows += source_->estimate_rows(transform->stored());
     return rows;
   }
 
@@ -184,7 +184,7 @@ class RuledViewer : public Viewer {
             const std::function<void(Row)>& take) override {
     const auto ruled = tables_.find(table.name);
     if (!ruled) return source_->read(table, rows, take);
-    for (const auto& lens : ruled->parts) read_part(table, *lens, rows, take);
+    for (const auto& transform : ruled->parts) read_part(table, *transform, rows, take);
   }
 
   std::optional<std::map<int64_t, Fingerprint>> fingerprints(const TableSchema& table,
@@ -198,7 +198,7 @@ class RuledViewer : public Viewer {
   std::string partition_bound(const TableSchema& table) override { return source_->partition_bound(table); }
   bool is_far() override { return source_->is_far(); }
   void begin() override { source_->begin(); }
-  Sight begin_for_capture(const std::string& capture_id, bool is_running) override {
+  Visibility begin_for_capture(const std::string& capture_id, bool is_running) override {
     return source_->begin_for_capture(capture_id, is_running);
   }
   void end() override { source_->end(); }
@@ -216,9 +216,9 @@ class RuledViewer : public Viewer {
     return ruled ? Translation(table, *ruled->parts.front()).stored() : table;
   }
 
-  void read_part(const TableSchema& table, Lens& lens, const RowSelection& rows,
+  void read_part(const TableSchema& table, RowTransform& transform, const RowSelection& rows,
                  const std::function<void(Row)>& take) {
-    Translation translation(table, lens);
+    Translation translation(table, transform);
     RowSelection stored{rows.from, rows.before, rows.where};
     std::set<std::string> keys;
     std::vector<size_t> parts(table.key.size());
@@ -239,7 +239,7 @@ class RuledViewer : public Viewer {
 
   std::unique_ptr<Viewer> source_;
   RuledTables& tables_;
-  RuledScout scout_{source_->scout(), tables_};
+  RuledChangeProbe change_probe_{source_->change_probe(), tables_};
 };
 
 }  // namespace

@@ -21,9 +21,9 @@ struct Unsettled {
 };
 
 // Opens a view of each side, as near to the same moment of the source as it can get them.
-class Aligner {
+class SnapshotAligner {
  public:
-  virtual ~Aligner() = default;
+  virtual ~SnapshotAligner() = default;
 
   // Whether it knows which rows were moving. If not, a row counts once it has stood still during a wait.
   virtual bool is_exact() const = 0;
@@ -42,7 +42,7 @@ class Aligner {
 };
 
 // For databases whose replication is out of reach, and is taken to need no longer than `window`.
-class PlainAligner : public Aligner {
+class PlainAligner : public SnapshotAligner {
  public:
   PlainAligner(BySide<Viewer*> viewers, Clock& clock, Duration window = {})
       : viewers_(viewers), clock_(clock), window_(window) {}
@@ -64,7 +64,7 @@ class PlainAligner : public Aligner {
   bool is_wait_over() override { return waited() >= window_; }
 
  protected:
-  Scout& scout(Side side) const { return viewers_[side]->scout(); }
+  ChangeProbe& change_probe(Side side) const { return viewers_[side]->change_probe(); }
   Duration waited() const { return clock_.elapsed() - began_at_; }
 
  private:
@@ -77,7 +77,7 @@ class PlainAligner : public Aligner {
 // Closes an aligner's views when it goes.
 class OpenViews {
  public:
-  OpenViews(Aligner& aligner, bool holds_target, const std::function<void()>& read_source)
+  OpenViews(SnapshotAligner& aligner, bool holds_target, const std::function<void()>& read_source)
       : aligner_(aligner) {
     try {
       aligner.open(holds_target, read_source);
@@ -91,7 +91,7 @@ class OpenViews {
   ~OpenViews() { aligner_.close(); }
 
  private:
-  Aligner& aligner_;
+  SnapshotAligner& aligner_;
 };
 
 }  // namespace tandem

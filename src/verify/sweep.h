@@ -24,7 +24,7 @@ struct SweptRows {
 };
 
 // Sieves about `rows` more rows of the table, or all of one that has no index to go by.
-SweptRows sweep_on(const WatchedTable& table, SweepCursor& cursor, uint64_t rows, Sieve& sieve,
+SweptRows sweep_on(const WatchedTable& table, SweepCursor& cursor, uint64_t rows, HashDiff& hash_diff,
                    const std::function<void(Suspect)>& take);
 
 }  // namespace tandem

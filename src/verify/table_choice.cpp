@@ -150,12 +150,12 @@ ShapedTable TableChoice::shape(const TableName& table) const {
   if (const auto found = ruled_.find(table); found != ruled_.end()) {
     const RuledTable& ruled = *found->second;
     shaped.schemas.target.name = ruled.placement.target;
-    shaped.terms.marks = ruled.placement.marks;
+    shaped.terms.shard_key = ruled.placement.shard_key;
     shaped.terms.may_differ = !ruled.keeps_subset;
     std::ranges::copy(ruled.incomparable, std::back_inserter(shaped.terms.ignored));
     for (const auto& part : ruled.parts) shaped.terms.parts.push_back(part->logged());
   }
-  if (shaped.terms.marks.empty() && settings_.is_shared && settings_.is_shared(source)) {
+  if (shaped.terms.shard_key.empty() && settings_.is_shared && settings_.is_shared(source)) {
     shaped.terms.is_shared = true;
   }
   return shaped;
@@ -163,7 +163,7 @@ ShapedTable TableChoice::shape(const TableName& table) const {
 
 void TableChoice::find_key(ShapedTable& table) const {
   const TableSchema& source = table.schemas.source;
-  const std::vector<Column> terms = viewers_.source->scout().unique_terms(source);
+  const std::vector<Column> terms = viewers_.source->change_probe().unique_terms(source);
   const auto is_at_hand = [&](const Column& term) {
     return term.expression.empty() ? source.find_column(term.name).has_value()
                                    : table.keeps_columns && !settings_.name_on_target;

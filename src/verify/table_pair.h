@@ -32,7 +32,7 @@ struct PairTerms {
   // The target's other rows are somebody else's.
   bool is_shared = false;
   // Only the target's rows with these are compared.
-  MergeMarks marks;
+  ShardKey shard_key;
   // Where rules make the source's side: its tables, as the trail has them.
   std::vector<TableSchema> parts;
   // Rules or handlers keep some changes from the target.
@@ -58,7 +58,7 @@ class TablePair {
   const std::string& where(Side side) const { return terms_.where[side]; }
   // Those of the rows that count, whatever the user's condition.
   RowSelection own_rows(Side side) const {
-    return {.marks = side == Side::target ? terms_.marks : MergeMarks()};
+    return {.shard_key = side == Side::target ? terms_.shard_key : ShardKey()};
   }
   std::vector<TableSchema> parts() const {
     return terms_.parts.empty() ? std::vector{schema()} : terms_.parts;

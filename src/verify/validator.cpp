@@ -32,18 +32,18 @@ void Validator::add_kept_rows(const TableName& name, bool has_been_swept) {
     if (!can_look_up && !has_been_swept && settings_.sweep_rows > 0) continue;
     suspects.push_back({id, row.key});
   }
-  for (Suspect& suspect : suspects) docket_.add(table, std::move(suspect));
+  for (Suspect& suspect : suspects) recheck_queue_.add(table, std::move(suspect));
 }
 
 void Validator::look_up(const Watched& table, std::vector<OwnedRow> rows, bool are_keys) {
   const TablePair& pair = table->pair;
   tables_.attempt(pair.schema().name, [&] {
-    if (!are_keys) rows = sieve_.viewers().source->scout().keys_of(pair.schema(), rows);
+    if (!are_keys) rows = hash_diff_.viewers().source->change_probe().keys_of(pair.schema(), rows);
     std::erase_if(rows, [](const OwnedRow& key) { return !can_find_by(key.view()); });
     if (rows.empty()) return;
     const uint64_t count = rows.size();
-    sieve_.find_suspects(pair, {.keys = std::move(rows)},
-                         [&](Suspect suspect) { docket_.add(table, std::move(suspect)); });
+    hash_diff_.find_suspects(pair, {.keys = std::move(rows)},
+                         [&](Suspect suspect) { recheck_queue_.add(table, std::move(suspect)); });
     record_.checked += count;
   });
 }
@@ -70,7 +70,7 @@ uint64_t Validator::estimate_rows() {
   uint64_t rows = 0;
   for (const auto& entry : tables_.choice().tables()) {
     tables_.attempt(entry.first,
-                    [&] { rows += sieve_.viewers().source->estimate_rows(entry.second.schema); });
+                    [&] { rows += hash_diff_.viewers().source->estimate_rows(entry.second.schema); });
   }
   return rows;
 }
@@ -99,8 +99,8 @@ bool Validator::sweep(Cycle& cycle) {
     const Watched table = tables_.find(cycle.table);
     SweptRows swept;
     const auto go_on = [&] {
-      swept = sweep_on(*table, cycle.cursor, settings_.sweep_rows - spent, sieve_,
-                       [&](Suspect suspect) { docket_.add(table, std::move(suspect)); });
+      swept = sweep_on(*table, cycle.cursor, settings_.sweep_rows - spent, hash_diff_,
+                       [&](Suspect suspect) { recheck_queue_.add(table, std::move(suspect)); });
     };
     if (!table || !tables_.attempt(cycle.table, go_on)) {
       // A moment's trouble should not cost a whole pass.
@@ -129,9 +129,9 @@ bool Validator::sweep(Cycle& cycle) {
 void Validator::paced(Duration& due_at, const std::function<void()>& work) {
   const Duration start = clock_.elapsed();
   if (start < due_at) return;
-  const Duration waited_before = docket_.time_waited();
+  const Duration waited_before = recheck_queue_.time_waited();
   work();
-  const Duration reading = clock_.elapsed() - start - (docket_.time_waited() - waited_before);
+  const Duration reading = clock_.elapsed() - start - (recheck_queue_.time_waited() - waited_before);
   due_at = start + reading * 100 / settings_.load_percent;
 }
 
@@ -165,7 +165,7 @@ bool Validator::run_round(const Moment& now, bool is_being_built) {
   const auto& chosen = tables_.choice().tables();
   std::erase_if(record_.watched, [&](const auto& table) { return !chosen.contains(table.first); });
   for (const auto& [name, table] : chosen) record_.watched.try_emplace(name, TableStanding{now.time_us});
-  docket_.set_moment(now);
+  recheck_queue_.set_moment(now);
   std::vector<TableName> with_findings;
   with_findings.reserve(record_.tables.size());
   for (const auto& [name, table] : record_.tables) with_findings.push_back(name);
@@ -182,10 +182,10 @@ bool Validator::run_round(const Moment& now, bool is_being_built) {
   if (settings_.sweep_rows > 0) {
     paced(sweep_due_at_, [&] {
       is_cycle_over = sweep(cycle);
-      docket_.conclude();
+      recheck_queue_.conclude();
     });
   }
-  docket_.conclude();
+  recheck_queue_.conclude();
 
   note_troubles(is_being_built);
   if (settings_.sweep_rows == 0 && !tables_.last_failure().empty()) {

@@ -22,11 +22,11 @@ struct ValidatorSettings {
 class Validator {
  public:
   // The references must outlive it.
-  Validator(Watchlist& tables, Sieve& sieve, Docket::Court court, std::vector<std::unique_ptr<Feed>> feeds,
+  Validator(Watchlist& tables, HashDiff& hash_diff, RecheckQueue::Context context, std::vector<std::unique_ptr<Feed>> feeds,
             ValidatorSettings settings, ValidationRecord& record, Clock& clock, const std::stop_token& stop)
       : tables_(tables),
-        sieve_(sieve),
-        docket_(court, tables, record, clock, stop),
+        hash_diff_(hash_diff),
+        recheck_queue_(context, tables, record, clock, stop),
         feeds_(std::move(feeds)),
         settings_(settings),
         record_(record),
@@ -48,8 +48,8 @@ class Validator {
   void end_cycle(const Cycle& cycle);
 
   Watchlist& tables_;
-  Sieve& sieve_;
-  Docket docket_;
+  HashDiff& hash_diff_;
+  RecheckQueue recheck_queue_;
   std::vector<std::unique_ptr<Feed>> feeds_;
   ValidatorSettings settings_;
   ValidationRecord& record_;

@@ -26,7 +26,7 @@ WatchedTable examine_table(const TableChoice& choice, const TableName& table, By
                           {.where = where.empty() ? "1 = 0" : fmt::format("1 = 0 AND ({}\n)", where)},
                           [](Row) {});
     }
-    can_look_up = can_look_up && viewers[side]->scout().is_indexed(pair->schema(side));
+    can_look_up = can_look_up && viewers[side]->change_probe().is_indexed(pair->schema(side));
   }
   return {std::move(*pair), can_look_up, shaped.modified};
 }
@@ -77,7 +77,7 @@ Watched Watchlist::find(const TableName& table) {
               [&] { watched = std::make_shared<WatchedTable>(examine_table(*choice_, name, viewers_)); })) {
     troubles_.erase(name);
   } else {
-    Trouble& trouble = troubles_[name];
+    TableError& trouble = troubles_[name];
     trouble = {last_failure_.substr(name.to_string().size() + 2), trouble.rounds + 1};
   }
   return examined_[name] = watched;

@@ -41,12 +41,12 @@ class Watchlist {
   // Whether the catalogs still show it like that. If not, that counts as a failure.
   bool is_current(const Watched& table, const TableChoice& now);
 
-  struct Trouble {
+  struct TableError {
     std::string what;
     int rounds = 0;
   };
   // Why tables cannot be examined.
-  const std::map<TableName, Trouble>& troubles() const { return troubles_; }
+  const std::map<TableName, TableError>& troubles() const { return troubles_; }
   // What went wrong in this round. Empty if nothing did.
   const std::string& last_failure() const { return last_failure_; }
 
@@ -59,7 +59,7 @@ class Watchlist {
   std::unique_ptr<TableChoice> choice_;
   Duration list_at_ = Duration::min();
   std::map<TableName, Watched> examined_;
-  std::map<TableName, Trouble> troubles_;
+  std::map<TableName, TableError> troubles_;
   std::string last_failure_;
 };
 

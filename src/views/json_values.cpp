@@ -25,11 +25,11 @@ Json json_of(const Definition& object) {
 void add_note(Json& json, const Change& change) {
   if (change.operation == Operation::message) return json.update(to_json(change.table(), change.after));
   if (change.operation == Operation::sequence) {
-    const SequenceMark mark = SequenceMark::of(change);
-    json.update({{"sequence", mark.sequence.name.to_string()},
-                 {"value", mark.reached.value},
-                 {"is_used", mark.reached.is_used},
-                 {"went_back", mark.went_back}});
+    const SequenceUpdate update = SequenceUpdate::of(change);
+    json.update({{"sequence", update.sequence.name.to_string()},
+                 {"value", update.reached.value},
+                 {"is_used", update.reached.is_used},
+                 {"went_back", update.went_back}});
     return;
   }
   const SchemaChange schema = SchemaChange::of(change);

@@ -149,8 +149,8 @@ Answer list_findings(const Call& call) {
 }
 
 // The findings of one table that a request is about.
-struct Accused {
-  Accused(const Call& call, const std::vector<std::string>& ids)
+struct RequestedFindings {
+  RequestedFindings(const Call& call, const std::vector<std::string>& ids)
       : subject(subject_of_stage(call.setup->config(), call.question.required_text("stage"))) {
     const std::string name = call.question.required_text("table");
     for (const FoundTable& found : found_tables(subject.name, record_for(call, subject.name), true)) {
@@ -181,11 +181,11 @@ struct Accused {
 };
 
 Answer show_finding(const Call& call) {
-  const Accused accused(call, {call.question.required_text("id")});
-  const Comparison::RowOnBothSides found = accused.open(call).look_at(accused.table, accused.rows.front());
-  Json json = {{"stage", accused.subject.name},
-               {"table", accused.table.to_string()},
-               {"id", id_of(accused.rows.front())},
+  const RequestedFindings requested(call, {call.question.required_text("id")});
+  const Comparison::RowOnBothSides found = requested.open(call).look_at(requested.table, requested.rows.front());
+  Json json = {{"stage", requested.subject.name},
+               {"table", requested.table.to_string()},
+               {"id", id_of(requested.rows.front())},
                {"source", nullptr},
                {"target", nullptr},
                {"source_rows", found.counts.source},
@@ -202,19 +202,19 @@ Answer show_finding(const Call& call) {
 }
 
 Answer repair_findings(const Call& call) {
-  const Accused accused(call, call.question.texts("ids"));
-  const ValidateConfig& subject = accused.subject;
+  const RequestedFindings requested(call, call.question.texts("ids"));
+  const ValidateConfig& subject = requested.subject;
   // Whose rows are whose takes a condition, which only the command line has.
   require_authority(call.setup->config(), subject, call.question.text("authority"), false);
-  const TableReport report = accused.open(call).repair(accused.table, accused.rows);
+  const TableReport report = requested.open(call).repair(requested.table, requested.rows);
   const std::string replica = replica_of(call, subject.name);
-  call.inspections.note_repair(replica, accused.rows, report);
+  call.inspections.note_repair(replica, requested.rows, report);
   // Only reading the table again can verify it, or list the faults that were not kept.
   const std::optional<ValidationRecord> compared = call.inspections.record_of(replica);
-  if (compared && compared->tables.contains(accused.table) &&
-      compared->tables.at(accused.table).count(true) == 0 && !call.inspections.is_running()) {
+  if (compared && compared->tables.contains(requested.table) &&
+      compared->tables.at(requested.table).count(true) == 0 && !call.inspections.is_running()) {
     call.inspections.start(call.setup, {subject_of_stage(call.setup->config(), replica),
-                                        {TablePattern::only(accused.table.to_string())}});
+                                        {TablePattern::only(requested.table.to_string())}});
   }
   return Answer::of(to_json(report));
 }

@@ -36,32 +36,32 @@ void parse(std::string_view input, FileSystem& files) {
   require_wire_preamble(input, "the input");
   Recording channel(input.substr(wire_preamble_bytes));
   const std::string& peer = channel.peer();
-  Doorbell bell;
+  EventCount wakeups;
   ProgressBoard board;
   const ReceiveSettings settings{
-      "receive", Trail(files, "/trail"), gibibyte, {}, [](const TrailSource&) {}, bell,
+      "receive", Trail(files, "/trail"), gibibyte, {}, [](const TrailSource&) {}, wakeups,
       board,     system_clock()};
   std::optional<Arrivals> arrivals;
-  while (const std::optional<Parcel> parcel = channel.receive({}, {})) {
-    const std::string& bytes = parcel->bytes;
-    if (parcel->signal == Signal::failure) {
+  while (const std::optional<WireMessage> message = channel.receive({}, {})) {
+    const std::string& bytes = message->bytes;
+    if (message->type == MessageType::failure) {
       try {
         throw_failure(bytes, peer);
       } catch (const Error&) {
         return;  // whatever kind the peer says that it is
       }
     }
-    if (parcel->signal == Signal::welcome) Welcome::decode(bytes, peer);
-    if (parcel->signal == Signal::receipt) Receipt::decode(bytes, peer);
-    if (parcel->signal == Signal::hello) {
+    if (message->type == MessageType::welcome) Welcome::decode(bytes, peer);
+    if (message->type == MessageType::receipt) Receipt::decode(bytes, peer);
+    if (message->type == MessageType::hello) {
       const Hello hello = Hello::decode(bytes, peer);
       arrivals.emplace(settings, hello.source, hello.start, peer);
     }
     if (!arrivals) continue;
     ByteReader in(bytes, peer);
-    if (parcel->signal == Signal::manifest) arrivals->set_manifest(Manifest::decode(in));
-    if (parcel->signal == Signal::changes) arrivals->add_changes(bytes);
-    if (parcel->signal == Signal::checkpoint) arrivals->end_group(GroupEnd::decode(bytes, peer));
+    if (message->type == MessageType::manifest) arrivals->set_manifest(Manifest::decode(in));
+    if (message->type == MessageType::changes) arrivals->add_changes(bytes);
+    if (message->type == MessageType::checkpoint) arrivals->end_group(GroupEnd::decode(bytes, peer));
   }
 }
 

@@ -67,10 +67,10 @@ void Process::write_statuses() {
 
 void Process::run_far() {
   start_stage("receive", [this](ProgressBoard& board, const std::stop_token& stop) {
-    receive_from_near_host(world_, link_.bell, board, stop);
+    receive_from_near_host(world_, link_.wakeups, board, stop);
   });
   start_stage("consume", [this](ProgressBoard&, const std::stop_token& stop) {
-    consume_far_trail(world_, link_.bell, stop);
+    consume_far_trail(world_, link_.wakeups, stop);
   });
 }
 

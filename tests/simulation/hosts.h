@@ -48,9 +48,9 @@ class Process {
 // Each is one attempt.
 [[noreturn]] void send_to_far_host(World& world, const Setup& setup, CaptureLink& link, ProgressBoard& board,
                                    const std::stop_token& stop);
-[[noreturn]] void receive_from_near_host(World& world, Doorbell& bell, ProgressBoard& board,
+[[noreturn]] void receive_from_near_host(World& world, EventCount& wakeups, ProgressBoard& board,
                                          const std::stop_token& stop);
-[[noreturn]] void consume_far_trail(World& world, Doorbell& bell, const std::stop_token& stop);
+[[noreturn]] void consume_far_trail(World& world, EventCount& wakeups, const std::stop_token& stop);
 [[noreturn]] void validate_target(World& world, const Setup& setup, const std::stop_token& stop);
 
 }  // namespace tandem::simulation

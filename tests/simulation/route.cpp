@@ -24,34 +24,34 @@ class LineEnd {
         in_(is_sender ? line_->back : line_->outward),
         connection_(world.network, stop) {}
 
-  void send(Signal signal, std::string_view bytes) {
+  void send(MessageType type, std::string_view bytes) {
     connection_.travel();
     if (line_->is_broken) throw transient_error("the line is broken");
-    out_.push_back({signal, std::string(bytes)});
+    out_.push_back({type, std::string(bytes)});
   }
 
-  std::optional<Parcel> receive(Duration at_most) {
+  std::optional<WireMessage> receive(Duration at_most) {
     world_.scheduler.wait_until([&] { return !in_.empty() || line_->is_broken; }, at_most);
     connection_.travel();
     if (in_.empty() && line_->is_broken) throw transient_error("the line is broken");
     if (in_.empty()) return std::nullopt;
-    Parcel parcel = std::move(in_.front());
+    WireMessage message = std::move(in_.front());
     in_.pop_front();
-    return parcel;
+    return message;
   }
 
   std::string await() {
-    const std::optional<Parcel> parcel = receive(5s);
-    if (!parcel) throw transient_error("the other host is silent");
-    return parcel->bytes;
+    const std::optional<WireMessage> message = receive(5s);
+    if (!message) throw transient_error("the other host is silent");
+    return message->bytes;
   }
 
  private:
   World& world_;
   std::shared_ptr<Line> line_;
   Claim breaker_;
-  std::deque<Parcel>& out_;
-  std::deque<Parcel>& in_;
+  std::deque<WireMessage>& out_;
+  std::deque<WireMessage>& in_;
   Connection connection_;
 };
 
@@ -62,17 +62,17 @@ class LineOutlet : public Outlet {
 
   Checkpoint open(const TrailSource& source, const Checkpoint& start,
                   const Checkpoint& /*released*/) override {
-    line_.send(Signal::hello, Hello{"received", 0, source, start}.encode());
+    line_.send(MessageType::hello, Hello{"received", 0, source, start}.encode());
     return {Welcome::decode(line_.await(), peer).resume};
   }
 
   Duration heartbeat_interval() const override { return 250ms; }
-  void set_manifest(const Manifest& manifest) override { line_.send(Signal::manifest, manifest.encode()); }
-  void add_changes(std::string_view part) override { line_.send(Signal::changes, part); }
-  void end_group(const GroupEnd& end) override { line_.send(Signal::checkpoint, end.encode()); }
+  void set_manifest(const Manifest& manifest) override { line_.send(MessageType::manifest, manifest.encode()); }
+  void add_changes(std::string_view part) override { line_.send(MessageType::changes, part); }
+  void end_group(const GroupEnd& end) override { line_.send(MessageType::checkpoint, end.encode()); }
 
   std::optional<Receipt> receipt() override {
-    while (const auto parcel = line_.receive({})) receipt_ = Receipt::decode(parcel->bytes, peer);
+    while (const auto message = line_.receive({})) receipt_ = Receipt::decode(message->bytes, peer);
     return receipt_;
   }
 
@@ -112,10 +112,10 @@ void send_to_far_host(World& world, const Setup& setup, CaptureLink& link, Progr
       .complete_at_us = [] { return int64_t{0}; },
       .on_open = [] {},
       .on_progress = [](Position, Position) {}};
-  send_trail(trail, *make_send_view(setup, send), outlet, settings, link.bell, board, world.scheduler, stop);
+  send_trail(trail, *make_send_view(setup, send), outlet, settings, link.wakeups, board, world.scheduler, stop);
 }
 
-void receive_from_near_host(World& world, Doorbell& bell, ProgressBoard& board, const std::stop_token& stop) {
+void receive_from_near_host(World& world, EventCount& wakeups, ProgressBoard& board, const std::stop_token& stop) {
   while (!world.calling) world.scheduler.sleep(50ms, stop);
   LineEnd line(world, std::exchange(world.calling, nullptr), false, stop);
   const Hello hello = Hello::decode(line.await(), peer);
@@ -124,37 +124,37 @@ void receive_from_near_host(World& world, Doorbell& bell, ProgressBoard& board, 
                                  64 * kibibyte,
                                  {"consumer"},
                                  [](const TrailSource&) {},
-                                 bell,
+                                 wakeups,
                                  board,
                                  world.scheduler};
   Arrivals arrivals(settings, hello.source, hello.start, peer);
-  line.send(Signal::welcome, Welcome{1, arrivals.position()}.encode());
+  line.send(MessageType::welcome, Welcome{1, arrivals.position()}.encode());
   Position told;
   const auto send_receipt = [&] {
     if (std::exchange(told, arrivals.durable()) == told) return;
     world.check_durable(*world.far_disk, far_trail, told);
-    line.send(Signal::receipt, Receipt{told}.encode());
+    line.send(MessageType::receipt, Receipt{told}.encode());
   };
   for (;; send_receipt()) {
-    const Parcel parcel = line.receive(100ms).value_or(Parcel());
-    ByteReader in(parcel.bytes, peer);
-    if (parcel.signal == Signal::manifest) arrivals.set_manifest(Manifest::decode(in));
-    if (parcel.signal == Signal::changes) arrivals.add_changes(parcel.bytes);
-    if (parcel.signal != Signal::checkpoint) continue;
-    arrivals.end_group(GroupEnd::decode(parcel.bytes, peer));
+    const WireMessage message = line.receive(100ms).value_or(WireMessage());
+    ByteReader in(message.bytes, peer);
+    if (message.type == MessageType::manifest) arrivals.set_manifest(Manifest::decode(in));
+    if (message.type == MessageType::changes) arrivals.add_changes(message.bytes);
+    if (message.type != MessageType::checkpoint) continue;
+    arrivals.end_group(GroupEnd::decode(message.bytes, peer));
     arrivals.wait_for_room(stop, send_receipt);
   }
 }
 
 // Like an apply, it keeps its position on a target that no power cut reaches, and its cursor behind that.
-void consume_far_trail(World& world, Doorbell& bell, const std::stop_token& stop) {
+void consume_far_trail(World& world, EventCount& wakeups, const std::stop_token& stop) {
   const Trail trail(*world.far_disk, far_trail);
   while (!trail.exists()) world.scheduler.sleep(100ms, stop);
   if (!world.consumed) world.consumed = trail.oldest_segment().start.position;
   Position& consumed = *world.consumed;
   TrailReader reader(trail, consumed);
   for (Position released;;) {
-    const uint64_t rings = bell.rings();
+    const uint64_t seen = wakeups.count();
     reader.refresh();
     while (const TransactionHeader* transaction = reader.next_transaction()) {
       if (!is_next_of_source(world.source, consumed, transaction->position, reader)) {
@@ -167,7 +167,7 @@ void consume_far_trail(World& world, Doorbell& bell, const std::stop_token& stop
     }
     consumed = reader.position();
     if (std::exchange(released, consumed) != consumed) trail.write_cursor("consumer", consumed);
-    world.scheduler.wait(bell, rings, 1s, stop);
+    world.scheduler.wait(wakeups, seen, 1s, stop);
   }
 }
 

@@ -28,8 +28,8 @@ void Scheduler::sleep(Duration duration, const std::stop_token& stop) {
   throw_if_stopped(stop);
 }
 
-void Scheduler::wait(Doorbell& bell, uint64_t rings_seen, Duration at_most, const std::stop_token& stop) {
-  wait_until([&] { return stop.stop_requested() || bell.rings() != rings_seen; }, at_most);
+void Scheduler::wait(EventCount& wakeups, uint64_t seen, Duration at_most, const std::stop_token& stop) {
+  wait_until([&] { return stop.stop_requested() || wakeups.count() != seen; }, at_most);
   throw_if_stopped(stop);
 }
 

@@ -39,7 +39,7 @@ class Scheduler : public Clock {
   int64_t wall_time_us() override;
   Duration elapsed() override { return now_; }
   void sleep(Duration duration, const std::stop_token& stop) override;
-  void wait(Doorbell& bell, uint64_t rings_seen, Duration at_most, const std::stop_token& stop) override;
+  void wait(EventCount& wakeups, uint64_t seen, Duration at_most, const std::stop_token& stop) override;
 
   // These throw Killed. The first returns whether the condition came true.
   bool wait_until(const std::function<bool()>& condition, Duration at_most);

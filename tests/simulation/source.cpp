@@ -115,8 +115,8 @@ class MemorySource : public Source {
     return tables;
   }
 
-  Following follow(const std::vector<SourceTable>& tables, bool /*installing*/) override {
-    Following following;
+  CapturedTables follow(const std::vector<SourceTable>& tables, bool /*installing*/) override {
+    CapturedTables following;
     for (const SourceTable& table : tables) following.tables.push_back({table.schema, table.aliases});
     return following;
   }
@@ -171,7 +171,7 @@ class MemorySource : public Source {
   std::vector<TableName> filled_views() override { fail_unsimulated(); }
   std::vector<std::string> unlogged_data(const std::vector<SourceTable>&) override { fail_unsimulated(); }
   std::vector<std::string> open_writers() override { fail_unsimulated(); }
-  void check(const std::vector<SourceTable>&, bool, Findings&) override { fail_unsimulated(); }
+  void check(const std::vector<SourceTable>&, bool, Diagnostics&) override { fail_unsimulated(); }
   std::vector<std::string> check_schema() override { fail_unsimulated(); }
   std::optional<HeldLog> held_log() override { fail_unsimulated(); }
   std::vector<std::string> installed_objects() override { fail_unsimulated(); }

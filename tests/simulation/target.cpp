@@ -147,8 +147,8 @@ class MemoryTarget : public Target {
     return epoch;
   }
 
-  void begin(const WriterPermit& permit) override {
-    if (session_.begin().epoch != permit.epoch) throw permit_ended_error();
+  void begin(const FencingToken& fencing_token) override {
+    if (session_.begin().epoch != fencing_token.epoch) throw fenced_out_error();
   }
   void commit() override { session_.commit(); }
   void rollback() override { session_.rollback(); }
@@ -186,7 +186,7 @@ class MemoryTarget : public Target {
 
   bool has_table(const TableName& table) override { return number_of_table(table).has_value(); }
 
-  bool has_rows(const TableName& table, const MergeMarks& /*marks*/) override {
+  bool has_rows(const TableName& table, const ShardKey& /*marks*/) override {
     return !session_.read().tables.at(number_of_table(table).value()).empty();
   }
 
@@ -208,8 +208,8 @@ class MemoryTarget : public Target {
 
   std::string capture_followed_by(const std::string&) override { fail_unsimulated(); }
   Executor& executor() override { fail_unsimulated(); }
-  void check(const std::vector<SourceTable>&, Findings&) override { fail_unsimulated(); }
-  void check_needs(const std::vector<std::string>&, Findings&) override { fail_unsimulated(); }
+  void check(const std::vector<SourceTable>&, Diagnostics&) override { fail_unsimulated(); }
+  void check_needs(const std::vector<std::string>&, Diagnostics&) override { fail_unsimulated(); }
   std::optional<TableSchema> describe(const TableName&) override { fail_unsimulated(); }
   std::vector<LooseKey> loose_keys(const TableName&) override { fail_unsimulated(); }
   std::vector<std::string> installed_objects() override { fail_unsimulated(); }
@@ -221,11 +221,11 @@ class MemoryTarget : public Target {
   void write_shared_record(const std::string&, const std::string&, const std::string&) override {
     fail_unsimulated();
   }
-  void end_permits_of(const std::string&) override { fail_unsimulated(); }
-  std::vector<OwnedRow> lock_rows(const TableSchema&, const TableName&, const MergeMarks&, size_t) override {
+  void revoke_tokens_of(const std::string&) override { fail_unsimulated(); }
+  std::vector<OwnedRow> lock_rows(const TableSchema&, const TableName&, const ShardKey&, size_t) override {
     fail_unsimulated();
   }
-  void delete_all(const TableName&, const MergeMarks&) override { fail_unsimulated(); }
+  void delete_all(const TableName&, const ShardKey&) override { fail_unsimulated(); }
   void enqueue(const Message&) override { fail_unsimulated(); }
   TableName staging_name(const TableName&) const override { fail_unsimulated(); }
   void create_staging(const TableSchema&, const TableName&) override { fail_unsimulated(); }

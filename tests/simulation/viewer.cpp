@@ -17,7 +17,7 @@ class MemoryViewer : public Viewer {
   }
 
   // Some engines tell a view's position, and PostgreSQL only which transactions it sees.
-  Sight begin_for_capture(const std::string& /*capture_id*/, bool /*is_running*/) override {
+  Visibility begin_for_capture(const std::string& /*capture_id*/, bool /*is_running*/) override {
     begin();
     const std::optional<Position> seen = view_.value().position;
     return {dice_.one_in(2) ? seen : std::nullopt,
@@ -36,7 +36,7 @@ class MemoryViewer : public Viewer {
   bool converts_text() override { return false; }
   bool blocks_writers() override { return false; }
 
-  Scout& scout() override { fail_unsimulated(); }
+  ChangeProbe& change_probe() override { fail_unsimulated(); }
   std::vector<SourceTable> list_tables() override { fail_unsimulated(); }
   std::optional<TableSchema> match(const TableSchema&) override { fail_unsimulated(); }
   std::string partition_bound(const TableSchema&) override { fail_unsimulated(); }

@@ -12,8 +12,8 @@ namespace tandem::simulation {
 
 // One connection between the two hosts.
 struct Line {
-  std::deque<Parcel> outward;
-  std::deque<Parcel> back;
+  std::deque<WireMessage> outward;
+  std::deque<WireMessage> back;
   bool is_broken = false;
 };
 

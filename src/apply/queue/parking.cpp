@@ -107,7 +107,7 @@ void Parking::apply_or_park(ChangeStream& changes, Delivery::RowOptions options,
     }
     if (is_skipped) {
       delivery_.begin();
-      delivery_.ledger().give_up();
+      delivery_.origins().give_up();
     }
     delivery_.apply_rows(changes, options, record_progress);
   } catch (const Conflict& conflict) {
@@ -135,7 +135,7 @@ bool Parking::park(ChangeStream& changes, ParkedTransaction parked,
     delivery_.rollback();
     return false;
   }
-  delivery_.ledger().set_parked(true);
+  delivery_.origins().set_parked(true);
   delivery_.commit(record_progress);
   log::write(parked.conflict ? log::Level::warning : log::Level::debug,
              fmt::format("parked as {}: {}", parked.id, parked.describe_reason()));
@@ -169,7 +169,7 @@ std::optional<std::string> Parking::retry(uint64_t id, std::optional<Method> one
     try {
       delivery_.apply_rows(*changes, {one_off, true}, [&] {
         queue_.remove(id);
-        delivery_.ledger().set_parked(false);
+        delivery_.origins().set_parked(false);
       });
       forget(id);
       return std::nullopt;
@@ -178,7 +178,7 @@ std::optional<std::string> Parking::retry(uint64_t id, std::optional<Method> one
     } catch (const Error& error) {
       if (error.detail() != ErrorDetail::contention) throw;
       delivery_.rollback();
-      delivery_.grow_patient();
+      delivery_.extend_lock_timeout();
     }
   }
   delivery_.begin();
@@ -191,7 +191,7 @@ void Parking::remove(uint64_t id) {
   delivery_.begin();
   delivery_.commit([&] {
     queue_.remove(id);
-    delivery_.ledger().give_up();
+    delivery_.origins().give_up();
   });
   forget(id);
 }

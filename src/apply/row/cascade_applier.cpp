@@ -76,7 +76,7 @@ void Delivery::cascade(const std::vector<Cascade>& cascades, uint64_t parent_id,
       give_up_below(cascades, one.child->id);
       continue;
     }
-    if (!is_retry_ && ledger_.has_had(route->outlet->marked_as, begin_)) continue;
+    if (!is_retry_ && origins_.has_applied(route->outlet->tracked_as, begin_)) continue;
     const Destination& destination = route->outlet->destination;
     const TableSchema& child = router_.opened(*route, one.child);
     const PlaceOf place_in_child = [&](const std::string& name) {
@@ -92,7 +92,7 @@ void Delivery::cascade(const std::vector<Cascade>& cascades, uint64_t parent_id,
       continue;
     }
 
-    MergeMarks refers = destination.marks();
+    ShardKey refers = destination.shard_key();
     for (size_t part = 0; part < one.child_columns.size(); ++part) {
       const Value& value = effect->old_values[part];
       refers.push_back({child.columns[*place_in_child(one.child_columns[part])].name, value.form(),

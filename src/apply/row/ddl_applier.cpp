@@ -26,21 +26,21 @@ void Delivery::forget_begun() {
   if (!is_retry_ && begun_at() > 0) target_.write_record(begun_kind, "", "");
 }
 
-void Delivery::add_mark(const Change& change) {
+void Delivery::add_sequence_update(const Change& change) {
   if (!sequences_) return;
-  SequenceMark mark = SequenceMark::of(change);
-  if (!settings_.sequences->filter.selects(mark.sequence)) return;
-  auto mapped = DefinitionMapper(*settings_.rules, settings_.remap).map_sequence(mark.sequence);
+  SequenceUpdate update = SequenceUpdate::of(change);
+  if (!settings_.sequences->filter.selects(update.sequence)) return;
+  auto mapped = DefinitionMapper(*settings_.rules, settings_.remap).map_sequence(update.sequence);
   if (!mapped) return;
-  mark.sequence = std::move(*mapped);
-  sequences_->add(std::move(mark));
+  update.sequence = std::move(*mapped);
+  sequences_->add(std::move(update));
   begin();
 }
 
 DdlTurn Delivery::turn_for(const SchemaChange& change) const {
   const Provenance& provenance = change.own_provenance ? *change.own_provenance : transaction_->provenance;
-  const bool is_echo = ledger_.has_been_here(provenance);
-  if (provenance.is_copy && (is_echo || !settings_.ledger.takes_copies)) return DdlTurn::pass;
+  const bool is_echo = origins_.has_been_here(provenance);
+  if (provenance.is_copy && (is_echo || !settings_.origins.takes_copies)) return DdlTurn::pass;
   if (is_echo) return DdlTurn::echo;
   return change.stays_local ? DdlTurn::pass : DdlTurn::make;
 }
@@ -86,7 +86,7 @@ void Delivery::follow_ddl(const Change& change, bool makes_it, uint64_t number) 
   SchemaChange schema = SchemaChange::of(change);
   DdlTurn turn = turn_for(schema);
   begin();
-  if (turn == DdlTurn::make && !schema.own_provenance && ledger_.has_had(own_note_name(change), begin_)) {
+  if (turn == DdlTurn::make && !schema.own_provenance && origins_.has_applied(own_note_name(change), begin_)) {
     turn = DdlTurn::had;
   }
   const SchemaChange withheld =
@@ -99,7 +99,7 @@ void Delivery::follow_ddl(const Change& change, bool makes_it, uint64_t number) 
   if (target_.schema().commits_each_change()) {
     const std::string name = fmt::format("{} {}", transaction_->position.to_string(), number);
     target_.write_record(begun_kind, "", name);
-    target_.schema().begin_change(name, ledger_.current());
+    target_.schema().begin_change(name, origins_.current());
   }
   checks_.clear();
   has_followed_ddl_ = true;

@@ -13,18 +13,18 @@ constexpr size_t most_parts = 8;
 constexpr Duration longest_locking = 50ms;
 // Well under the second after which PostgreSQL looks for a deadlock, and might pick the application to end
 // it.
-constexpr Duration usual_patience = 200ms;
-constexpr Duration most_patience = 700ms;
+constexpr Duration usual_lock_timeout = 200ms;
+constexpr Duration longest_lock_timeout = 700ms;
 constexpr int most_races = 3;
 
 bool is_large(Row row) { return std::ranges::any_of(row, &Value::is_large); }
 
 }  // namespace
 
-Delivery::Delivery(Target& target, WriterPermit permit, DeliverySettings settings, Clock& clock,
+Delivery::Delivery(Target& target, FencingToken fencing_token, DeliverySettings settings, Clock& clock,
                    const std::stop_token& stop)
     : target_(target),
-      permit_(permit),
+      fencing_token_(fencing_token),
       settings_(std::move(settings)),
       clock_(clock),
       router_(target, settings_.destinations, *settings_.rules,
@@ -32,10 +32,10 @@ Delivery::Delivery(Target& target, WriterPermit permit, DeliverySettings setting
                       !settings_.rules->compiled().handlers.empty()
                   ? Use::share
                   : Use::apply),
-      ledger_(target, settings_.ledger),
+      origins_(target, settings_.origins),
       log_(target, clock),
       resolver_(settings_.resolver, log_, checks_, clock) {
-  if (settings_.shares_target) permit_.lock_patience = usual_patience;
+  if (settings_.shares_target) fencing_token_.lock_timeout = usual_lock_timeout;
   if (settings_.handlers) handlers_.emplace(*settings_.handlers, target, clock, stop);
   if (settings_.sequences) sequences_.emplace(target.schema(), *settings_.sequences);
 }
@@ -45,7 +45,7 @@ bool Delivery::admit(const TransactionHeader& transaction) {
   changes_seen_ = 0;
   has_written_ = is_retry_ = false;
   resolver_.begin(transaction, checks_constraints());
-  return ledger_.admit(transaction);
+  return origins_.admit(transaction);
 }
 
 bool Delivery::checks_constraints() const {
@@ -59,7 +59,7 @@ std::optional<Delivery::Routed> Delivery::route(const Change& change, bool is_re
     return std::nullopt;
   }
   const auto wanted = route->outlet->pass(*transaction_, change);
-  if (!wanted || (!is_retry && ledger_.has_had(route->outlet->marked_as, begin_))) {
+  if (!wanted || (!is_retry && origins_.has_applied(route->outlet->tracked_as, begin_))) {
     return std::nullopt;
   }
   return Routed{*route, *wanted};
@@ -68,7 +68,7 @@ std::optional<Delivery::Routed> Delivery::route(const Change& change, bool is_re
 // Whether a set could not tell that something is wrong, or would hold too much.
 bool Delivery::needs_a_look(const Router::Route& route, const Change& change) const {
   const TableLayout& layout = route.writer->layout();
-  if (change.operation == Operation::truncate && !route.outlet->destination.marks().empty()) return true;
+  if (change.operation == Operation::truncate && !route.outlet->destination.shard_key().empty()) return true;
   if (route.versions || !layout.key_is_enforced || is_large(change.before) || is_large(change.after)) {
     return true;
   }
@@ -91,12 +91,12 @@ bool Delivery::needs_a_look(const Router::Route& route, const Change& change) co
 void Delivery::resolve(Router::Route& route, const Change& change, std::optional<Method> one_off,
                        const Objection* objection) {
   const Destination& destination = route.outlet->destination;
-  if (change.operation == Operation::truncate && !destination.marks().empty()) {
-    return target_.delete_all(destination.table, destination.marks());
+  if (change.operation == Operation::truncate && !destination.shard_key().empty()) {
+    return target_.delete_all(destination.table, destination.shard_key());
   }
   std::optional<Policy> adjusted;
   if (one_off) adjusted.emplace(route.policy).override_with(*one_off);
-  if (parked_.may_mend_constraints_of(change.table(), route.writer->layout())) {
+  if (parked_.may_fix_constraints_of(change.table(), route.writer->layout())) {
     (adjusted ? *adjusted : adjusted.emplace(route.policy)).leave_constraints_unresolved();
   }
   resolver_.write(route, adjusted ? *adjusted : route.policy, change, changes_seen_, objection);
@@ -167,12 +167,12 @@ void Delivery::add_row_to_sets(const Change& change) {
 }
 
 void Delivery::end_transaction() {
-  if (has_written_) ledger_.include();
+  if (has_written_) origins_.include();
 }
 
 bool Delivery::is_full() const {
   // Marks must not be believed, nor other writers kept waiting, while a commit is put off.
-  if (parts_with_updates_ > 0 && (settings_.ledger.keeps_marks || settings_.shares_target)) return true;
+  if (parts_with_updates_ > 0 && (settings_.origins.tracks_origins || settings_.shares_target)) return true;
   return parts_ >= most_parts || (locking_since_ && clock_.elapsed() - *locking_since_ > longest_locking);
 }
 
@@ -248,7 +248,7 @@ Objections Delivery::try_rows(ChangeStream& changes, const RowOptions& options,
       return;
     }
     try {
-      if (change.operation == Operation::sequence) return add_mark(change);
+      if (change.operation == Operation::sequence) return add_sequence_update(change);
       if (change.operation == Operation::ddl) return follow_ddl(change, options.makes_ddl, number);
       if (options.skips_rows) return;
       take_row(change, options, objections);
@@ -309,7 +309,7 @@ void Delivery::apply_rows(ChangeStream& changes, const RowOptions& options,
 }
 
 void Delivery::begin() {
-  if (!std::exchange(is_open_, true)) target_.begin(permit_);
+  if (!std::exchange(is_open_, true)) target_.begin(fencing_token_);
 }
 
 void Delivery::write_batches() {
@@ -333,33 +333,33 @@ void Delivery::write_all(const std::function<void()>& finish) {
   if (sequences_) sequences_->write();
   if (!checks_.finish().empty()) throw Error(ErrorKind::rejected, "a constraint objects");
   finish();
-  ledger_.write();
+  origins_.write();
   parts_with_updates_ = 0;
 }
 
 void Delivery::commit_and_continue(const std::function<void()>& finish,
                                    const std::function<void()>& committed) {
   write_all(finish);
-  target_.commit_and_continue(permit_, committed);
-  ledger_.committed();
+  target_.commit_and_continue(fencing_token_, committed);
+  origins_.committed();
 }
 
 void Delivery::commit(const std::function<void()>& finish) {
   if (!is_open_) return;
   write_all(finish);
   target_.commit();
-  ledger_.committed();
+  origins_.committed();
   has_followed_ddl_ = false;
   is_open_ = false;
   parts_ = 0;
   locking_since_.reset();
-  if (permit_.lock_patience) permit_.lock_patience = usual_patience;
+  if (fencing_token_.lock_timeout) fencing_token_.lock_timeout = usual_lock_timeout;
 }
 
 void Delivery::rollback() {
   drop_batches();
   checks_.clear();
-  ledger_.rolled_back();
+  origins_.rolled_back();
   parts_with_updates_ = 0;
   parts_ = 0;
   locking_since_.reset();
@@ -369,8 +369,8 @@ void Delivery::rollback() {
   if (std::exchange(has_followed_ddl_, false)) router_.reset(settings_.ddl->destinations());
 }
 
-void Delivery::grow_patient() {
-  if (permit_.lock_patience) permit_.lock_patience = std::min(*permit_.lock_patience * 3 / 2, most_patience);
+void Delivery::extend_lock_timeout() {
+  if (fencing_token_.lock_timeout) fencing_token_.lock_timeout = std::min(*fencing_token_.lock_timeout * 3 / 2, longest_lock_timeout);
 }
 
 }  // namespace tandem

@@ -42,7 +42,7 @@ struct DeliverySettings {
   std::optional<SequenceSettings> sequences;
   // Set if another apply brings the same trail to the target, and has schema changes and handlers of its own.
   std::string own_notes_suffix;
-  LedgerSettings ledger;
+  OriginSettings origins;
   ResolverSettings resolver;
   // Somebody else writes the target too. Tandem then gives way to their locks.
   bool shares_target = false;
@@ -58,18 +58,18 @@ struct DeliverySettings {
 class Delivery {
  public:
   // `target` and `clock` must outlive it.
-  Delivery(Target& target, WriterPermit permit, DeliverySettings settings, Clock& clock,
+  Delivery(Target& target, FencingToken fencing_token, DeliverySettings settings, Clock& clock,
            const std::stop_token& stop);
 
   // Makes `transaction` the current one, which it must outlive. False if the target must not have it.
   bool admit(const TransactionHeader& transaction);
-  bool can_join() const { return ledger_.can_join(); }
+  bool can_join() const { return origins_.can_join(); }
 
   // The next change of the current transaction. Throws a `rejected` error, now or later, if anything is
   // not as expected or must wait for a parked transaction.
   void add_to_sets(const Change& change);
   // A sequence mark, whether or not its transaction is admitted.
-  void add_mark(const Change& change);
+  void add_sequence_update(const Change& change);
   void end_transaction();
   // The batch has grown large, or has held its locks for long.
   bool is_full() const;
@@ -112,11 +112,11 @@ class Delivery {
   void commit_and_continue(const std::function<void()>& finish, const std::function<void()>& committed);
   void rollback();
   // After a lock time-out or a deadlock, so that a long transaction has a better chance.
-  void grow_patient();
+  void extend_lock_timeout();
 
   // Of the parked transactions that come before the current one. The caller keeps them up to date.
   Dependencies& parked() { return parked_; }
-  Ledger& ledger() { return ledger_; }
+  OriginTracker& origins() { return origins_; }
   ConflictLog& conflict_log() { return log_; }
 
  private:
@@ -172,12 +172,12 @@ class Delivery {
   void drop_batches();
 
   Target& target_;
-  WriterPermit permit_;
+  FencingToken fencing_token_;
   DeliverySettings settings_;
   Clock& clock_;
   Arena arena_{settings_.part_bytes + mebibyte};
   Router router_;
-  Ledger ledger_;
+  OriginTracker origins_;
   ConflictLog log_;
   ConstraintChecks checks_;
   std::optional<SequenceKeeper> sequences_;

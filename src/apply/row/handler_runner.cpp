@@ -155,7 +155,7 @@ bool Delivery::rescue(const Routed& routed, const Conflict& conflict, const Obje
 
 bool Delivery::wants_message(const Change& change, bool is_retry) {
   ++changes_seen_;
-  if (!handlers_ || (!is_retry && ledger_.has_had(own_note_name(change), begin_))) return false;
+  if (!handlers_ || (!is_retry && origins_.has_applied(own_note_name(change), begin_))) return false;
   if (!message_rules_) {
     message_rules_.emplace(*settings_.rules, MessageNote::schema(), TableAliases(),
                            BoundRules::Naming::keeps);
@@ -188,7 +188,7 @@ void Delivery::write_message(const Change& change, const RowOptions& options, co
       }
     });
   }
-  if (goes_on && (options.is_retry || !ledger_.has_had(change.table().name, begin_))) {
+  if (goes_on && (options.is_retry || !origins_.has_applied(change.table().name, begin_))) {
     target_.enqueue(message);
   }
 }

@@ -88,10 +88,10 @@ void Resolver::write(Router::Route& route, const Policy& policy, const Change& c
     }
     now.verdict = decide(change.table(), policy, situation);
     if (const auto expiry = tombstone_may_have_expired(now); expiry && policy.one_off != Method::overwrite) {
-      if (!heed(now, *expiry)) return;
+      if (!handle_objection(now, *expiry)) return;
     }
   }
-  if (objection != nullptr && !heed(now, *objection)) return;
+  if (objection != nullptr && !handle_objection(now, *objection)) return;
   if (now.verdict.action == Action::fail) {
     now.verdict.method = Method::error;
     throw Conflict(report_of(now));
@@ -149,7 +149,7 @@ std::optional<Objection> Resolver::tombstone_may_have_expired(const Case& now) c
 }
 
 // Returns whether to go on with the change.
-bool Resolver::heed(Case& now, const Objection& objection) {
+bool Resolver::handle_objection(Case& now, const Objection& objection) {
   const Method method = now.policy.for_kind(objection.kind).method;
   now.is_forced = method == Method::overwrite && objection.kind == ConflictKind::foreign_key;
   now.verdict.kind = objection.kind;

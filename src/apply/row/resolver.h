@@ -60,7 +60,7 @@ class Resolver {
   void look(Case& now) const;
   std::optional<Objection> tombstone_may_have_expired(const Case& now) const;
   void write_keyless(Case& now);
-  bool heed(Case& now, const Objection& objection);
+  bool handle_objection(Case& now, const Objection& objection);
   bool make_room(Case& now, Row row);
   void carry_out(Case& now);
 

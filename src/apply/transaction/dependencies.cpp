@@ -87,7 +87,7 @@ void Dependencies::add(uint64_t parked_id, const Change& change, const TableLayo
   });
 }
 
-bool Dependencies::may_mend_constraints_of(const TableSchema& table, const TableLayout& layout) const {
+bool Dependencies::may_fix_constraints_of(const TableSchema& table, const TableLayout& layout) const {
   const auto is_held = [&](const Constraint& constraint) {
     return holders_.contains(checksum(constraint.name));
   };

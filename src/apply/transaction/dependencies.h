@@ -20,7 +20,7 @@ class Dependencies {
   // Whether a parked transaction changes the table, or one that a foreign key joins it to. It may then be
   // what frees a unique value or brings a parent, even if its old values or an index's expression are
   // unknown.
-  bool may_mend_constraints_of(const TableSchema& table, const TableLayout& layout) const;
+  bool may_fix_constraints_of(const TableSchema& table, const TableLayout& layout) const;
   bool empty() const { return holders_.empty(); }
 
  private:

@@ -15,14 +15,14 @@ std::optional<Position> older(std::optional<Position> a, std::optional<Position>
 
 }  // namespace
 
-Ledger::Ledger(Target& target, LedgerSettings settings) : target_(target), settings_(std::move(settings)) {
-  if (!settings_.keeps_marks) return;
-  for (const TargetRecord& record : target.read_records(marks_record_kind)) {
-    known_[record.key] = OriginMarks::decode(record.value);
+OriginTracker::OriginTracker(Target& target, OriginSettings settings) : target_(target), settings_(std::move(settings)) {
+  if (!settings_.tracks_origins) return;
+  for (const TargetRecord& record : target.read_records(origin_record_kind)) {
+    known_[record.key] = OriginProgress::decode(record.value);
   }
 }
 
-bool Ledger::admit(const TransactionHeader& transaction) {
+bool OriginTracker::admit(const TransactionHeader& transaction) {
   current_ = transaction.provenance;
   current_tables_.clear();
   if (!current_.is_forwarded()) {
@@ -35,13 +35,13 @@ bool Ledger::admit(const TransactionHeader& transaction) {
   return settings_.takes_copies || !current_.is_copy;
 }
 
-bool Ledger::has_been_here(const Provenance& provenance) const {
+bool OriginTracker::has_been_here(const Provenance& provenance) const {
   const auto& reads_target = settings_.reads_target;
   return provenance.is_forwarded() && reads_target &&
          (reads_target(provenance.origin) || std::ranges::any_of(provenance.route, reads_target));
 }
 
-bool Ledger::can_join() const {
+bool OriginTracker::can_join() const {
   if (locked_ && locked_origin_ != current_.origin) return false;
   if (!included_) return true;
   const bool follows = included_->last < current_.first && included_->held_back == current_.held_back;
@@ -50,25 +50,25 @@ bool Ledger::can_join() const {
          included_->is_copy == current_.is_copy && (follows || current_.is_copy);
 }
 
-OriginMarks& Ledger::locked_marks() {
+OriginProgress& OriginTracker::locked_progress() {
   if (!locked_) {
-    locked_ = OriginMarks::decode(target_.read_shared_record(marks_record_kind, current_.origin));
+    locked_ = OriginProgress::decode(target_.read_shared_record(origin_record_kind, current_.origin));
     locked_origin_ = current_.origin;
     known_[locked_origin_] = *locked_;
   }
   return *locked_;
 }
 
-bool Ledger::has_had(const TableName& table, const std::function<void()>& begin) {
-  if (!settings_.keeps_marks || current_.is_copy) return false;
+bool OriginTracker::has_applied(const TableName& table, const std::function<void()>& begin) {
+  if (!settings_.tracks_origins || current_.is_copy) return false;
   if (const auto known = current_tables_.find(table); known != current_tables_.end()) return known->second;
 
   if (current_.last <= known_[current_.origin].tables[table].through) return current_tables_[table] = true;
 
   begin();
-  OriginMarks& marks = locked_marks();
-  const auto had = marks.has_had(table, current_);
-  if (had == OriginMarks::Had::part) {
+  OriginProgress& progress = locked_progress();
+  const auto had = progress.has_applied(table, current_);
+  if (had == OriginProgress::Applied::part) {
     throw operator_error(
         fmt::format(
             "some of the transactions {} to {} of {} have come by another route, but they arrive here "
@@ -77,27 +77,27 @@ bool Ledger::has_had(const TableName& table, const std::function<void()>& begin)
         "describe every route in one config, so that they are forwarded one by one, and copy the table "
         "again");
   }
-  marks.note(table, current_, settings_.may_have_gaps);
-  gaps_through_ = std::max({gaps_through_, marks.tables[table].gaps_through, marks.given_up});
-  return current_tables_[table] = had == OriginMarks::Had::all;
+  progress.note(table, current_, settings_.may_have_gaps);
+  gaps_through_ = std::max({gaps_through_, progress.tables[table].gaps_through, progress.given_up});
+  return current_tables_[table] = had == OriginProgress::Applied::all;
 }
 
-void Ledger::set_parked(bool parked) {
-  if (!settings_.keeps_marks || current_.is_copy) return;
+void OriginTracker::set_parked(bool parked) {
+  if (!settings_.tracks_origins || current_.is_copy) return;
   if (parked) {
-    locked_marks().parked.insert(current_.first);
+    locked_progress().parked.insert(current_.first);
   } else {
-    locked_marks().parked.erase(current_.first);
+    locked_progress().parked.erase(current_.first);
   }
 }
 
-void Ledger::give_up() {
-  if (!settings_.keeps_marks || current_.is_copy) return;
+void OriginTracker::give_up() {
+  if (!settings_.tracks_origins || current_.is_copy) return;
   set_parked(false);
-  locked_marks().given_up = std::max(locked_marks().given_up, current_.last);
+  locked_progress().given_up = std::max(locked_progress().given_up, current_.last);
 }
 
-void Ledger::include() {
+void OriginTracker::include() {
   if (!included_) {
     included_ = current_;
     return;
@@ -107,8 +107,8 @@ void Ledger::include() {
   if (included_->attributes != current_.attributes) included_->attributes.clear();
 }
 
-void Ledger::write() {
-  if (locked_) target_.write_shared_record(marks_record_kind, locked_origin_, locked_->encode());
+void OriginTracker::write() {
+  if (locked_) target_.write_shared_record(origin_record_kind, locked_origin_, locked_->encode());
   if (!included_) return;
   Provenance provenance = *included_;
   provenance.gaps_through = std::max(provenance.gaps_through, gaps_through_);
@@ -118,12 +118,12 @@ void Ledger::write() {
   target_.write_provenance(provenance);
 }
 
-void Ledger::committed() {
+void OriginTracker::committed() {
   if (locked_) known_[locked_origin_] = std::move(*locked_);
   rolled_back();
 }
 
-void Ledger::rolled_back() {
+void OriginTracker::rolled_back() {
   locked_.reset();
   included_.reset();
   gaps_through_ = {};

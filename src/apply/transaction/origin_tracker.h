@@ -12,14 +12,14 @@
 
 namespace tandem {
 
-struct LedgerSettings {
+struct OriginSettings {
   // Of the capture that the apply follows.
   std::string capture_id;
   // Whether a capture reads the target. Unset if even what has been there is wanted.
   std::function<bool(const std::string& capture_id)> reads_target;
   bool takes_copies = true;
   // The target has several routes to it, or a site with several may be copied from it.
-  bool keeps_marks = false;
+  bool tracks_origins = false;
   // Further on, a transaction may arrive twice, and so must be told apart from its neighbours.
   bool forwards_singly = false;
   // Another apply copied the tables, and only its route is sure to go on from just there.
@@ -27,10 +27,10 @@ struct LedgerSettings {
 };
 
 // Keeps changes from coming back or arriving twice, and tells the target's captures where they come from.
-class Ledger {
+class OriginTracker {
  public:
   // `target` must outlive it.
-  Ledger(Target& target, LedgerSettings settings);
+  OriginTracker(Target& target, OriginSettings settings);
 
   // Makes `transaction` the current one. Returns false if the target must not have it.
   bool admit(const TransactionHeader& transaction);
@@ -41,7 +41,7 @@ class Ledger {
   bool can_join() const;
   // Whether its changes to `table` have come by another route. If not, they count as had from the commit
   // on. `begin` starts the target transaction.
-  bool has_had(const TableName& table, const std::function<void()>& begin);
+  bool has_applied(const TableName& table, const std::function<void()>& begin);
   // Inside the target transaction.
   void set_parked(bool parked);
   void give_up();
@@ -54,19 +54,19 @@ class Ledger {
   void rolled_back();
 
  private:
-  OriginMarks& locked_marks();
+  OriginProgress& locked_progress();
 
   Target& target_;
-  LedgerSettings settings_;
+  OriginSettings settings_;
   Provenance current_;
   std::map<TableName, bool> current_tables_;
   // What the open target transaction holds, all of one origin.
   std::optional<Provenance> included_;
   Position gaps_through_;
-  std::optional<OriginMarks> locked_;
+  std::optional<OriginProgress> locked_;
   std::string locked_origin_;
   // As last committed. Other applies may have added to them since.
-  std::map<std::string, OriginMarks> known_;
+  std::map<std::string, OriginProgress> known_;
 };
 
 }  // namespace tandem

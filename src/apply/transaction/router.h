@@ -28,10 +28,10 @@ struct Destination {
   // Other tables' rows lie among its own, with no mark to tell them apart.
   bool is_mingled = false;
 
-  const MergeMarks& marks() const { return copy.staged ? no_marks : copy.placement.marks; }
-  TableName marked_as() const { return copy.staged ? table : copy.marked_as(); }
+  const ShardKey& shard_key() const { return copy.staged ? no_shard_key : copy.placement.shard_key; }
+  TableName tracked_as() const { return copy.staged ? table : copy.tracked_as(); }
 
-  inline static const MergeMarks no_marks;
+  inline static const ShardKey no_shard_key;
 };
 
 // Leads each change to the table writer for its schema.
@@ -46,7 +46,7 @@ class Router {
 
     Destination destination;
     CopyFilter filter;
-    TableName marked_as = destination.marked_as();
+    TableName tracked_as = destination.tracked_as();
     bool abandoned = false;
     // A table's changes under two schemas must not be batched side by side.
     const TableSchema* last_schema = nullptr;

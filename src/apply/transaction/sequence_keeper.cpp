@@ -11,8 +11,8 @@ namespace {
 
 __extension__ using Wide = __int128;
 
-int64_t step_of(const SequenceMark& mark) {
-  return parse_integer<int64_t>(mark.sequence.fact("step")).value_or(1);
+int64_t step_of(const SequenceUpdate& update) {
+  return parse_integer<int64_t>(update.sequence.fact("step")).value_or(1);
 }
 
 // Grows as a sequence goes on, whichever way it counts.
@@ -22,36 +22,36 @@ Wide progress_of(SequenceValue reached, int64_t step) {
 
 }  // namespace
 
-std::string why_unfit(const SequenceMark& mark, const std::optional<SequenceState>& target) {
+std::string why_unfit(const SequenceUpdate& update, const std::optional<SequenceState>& target) {
   if (!target) return "the target has no such sequence";
   if (!target->is_writable) return "the target's role lacks SELECT or UPDATE on it";
-  if ((target->step < 0) != (step_of(mark) < 0)) return "it counts the other way on the target";
-  if (!mark.reached.is_used ||
-      (mark.reached.value >= target->lowest && mark.reached.value <= target->highest)) {
+  if ((target->step < 0) != (step_of(update) < 0)) return "it counts the other way on the target";
+  if (!update.reached.is_used ||
+      (update.reached.value >= target->lowest && update.reached.value <= target->highest)) {
     return {};
   }
-  const bool is_beyond = (mark.reached.value > target->highest) == (target->step > 0);
-  return is_beyond ? fmt::format("its value, {}, is out of its range on the target", mark.reached.value) : "";
+  const bool is_beyond = (update.reached.value > target->highest) == (target->step > 0);
+  return is_beyond ? fmt::format("its value, {}, is out of its range on the target", update.reached.value) : "";
 }
 
-std::optional<SequenceValue> value_for(const SequenceMark& mark, const SequenceState& target,
+std::optional<SequenceValue> value_for(const SequenceUpdate& update, const SequenceState& target,
                                        const SequenceSettings& settings) {
   const int64_t step = target.step;
-  const bool cycles = mark.sequence.has("cycles");
-  Wide value = mark.reached.value;
+  const bool cycles = update.sequence.has("cycles");
+  Wide value = update.reached.value;
   if (settings.is_in_loop) {
     // Interleaved sites need a start beyond the old values, and nothing after that. It stays among the site's
     // own numbers and short of the mark, so the mark that comes back moves nothing.
     if (cycles || (std::abs(step) > 1 && target.reached.is_used)) return std::nullopt;
-    if (!mark.reached.is_used) value -= step < 0 ? -1 : 1;
+    if (!update.reached.is_used) value -= step < 0 ? -1 : 1;
     value -= ((value - target.reached.value) % step + step) % step;
-  } else if (mark.reached.is_used && !cycles) {
+  } else if (update.reached.is_used && !cycles) {
     value = std::clamp(value + Wide(settings.headroom) * step, std::min<Wide>(value, target.lowest),
                        std::max<Wide>(value, target.highest));
   }
   if (value < target.lowest || value > target.highest) return std::nullopt;
-  const SequenceValue wanted{static_cast<int64_t>(value), mark.reached.is_used || settings.is_in_loop};
-  const bool follows_exactly = !settings.is_shared && (cycles || mark.went_back);
+  const SequenceValue wanted{static_cast<int64_t>(value), update.reached.is_used || settings.is_in_loop};
+  const bool follows_exactly = !settings.is_shared && (cycles || update.went_back);
   if (follows_exactly ? wanted == target.reached
                       : progress_of(wanted, step) <= progress_of(target.reached, step)) {
     return std::nullopt;
@@ -59,23 +59,23 @@ std::optional<SequenceValue> value_for(const SequenceMark& mark, const SequenceS
   return wanted;
 }
 
-void SequenceKeeper::add(SequenceMark mark) {
-  SequenceMark& kept = marks_[mark.sequence.name];
-  mark.went_back = mark.went_back || kept.went_back;
-  kept = std::move(mark);
+void SequenceKeeper::add(SequenceUpdate update) {
+  SequenceUpdate& kept = updates_[update.sequence.name];
+  update.went_back = update.went_back || kept.went_back;
+  kept = std::move(update);
 }
 
 void SequenceKeeper::write() {
-  for (const auto& [name, mark] : std::exchange(marks_, {})) {
-    const std::optional<SequenceState> state = editor_.read_sequence(mark.sequence);
-    const std::string why = why_unfit(mark, state);
+  for (const auto& [name, update] : std::exchange(updates_, {})) {
+    const std::optional<SequenceState> state = editor_.read_sequence(update.sequence);
+    const std::string why = why_unfit(update, state);
     if (!state) continue;
     if (!why.empty()) {
       if (warned_.insert(name).second) {
-        log::warning("{} is not kept in step: {}", mark.sequence.describe(), why);
+        log::warning("{} is not kept in step: {}", update.sequence.describe(), why);
       }
-    } else if (const auto value = value_for(mark, *state, settings_)) {
-      editor_.write_sequence(mark.sequence, *value);
+    } else if (const auto value = value_for(update, *state, settings_)) {
+      editor_.write_sequence(update.sequence, *value);
     }
   }
 }

@@ -22,10 +22,10 @@ struct SequenceSettings {
 };
 
 // Where a sequence must be put for the mark's sake. Nothing if it can stay.
-std::optional<SequenceValue> value_for(const SequenceMark& mark, const SequenceState& target,
+std::optional<SequenceValue> value_for(const SequenceUpdate& update, const SequenceState& target,
                                        const SequenceSettings& settings);
 // Why the target's sequence cannot follow the source's. Empty if it can.
-std::string why_unfit(const SequenceMark& mark, const std::optional<SequenceState>& target);
+std::string why_unfit(const SequenceUpdate& update, const std::optional<SequenceState>& target);
 
 // Keeps a target's sequences beyond their marks. A sequence is set once, however many marks it has had.
 class SequenceKeeper {
@@ -34,15 +34,15 @@ class SequenceKeeper {
   SequenceKeeper(SchemaEditor& editor, SequenceSettings settings)
       : editor_(editor), settings_(std::move(settings)) {}
 
-  void add(SequenceMark mark);
+  void add(SequenceUpdate update);
   // Inside a transaction.
   void write();
-  void forget() { marks_.clear(); }
+  void forget() { updates_.clear(); }
 
  private:
   SchemaEditor& editor_;
   SequenceSettings settings_;
-  std::map<TableName, SequenceMark> marks_;
+  std::map<TableName, SequenceUpdate> updates_;
   std::set<TableName> warned_;
 };
 

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "goldengate/syntax/findings.h"
+#include "goldengate/syntax/import_notes.h"
 
 namespace tandem::ogg {
 

@@ -11,9 +11,9 @@ Position TableCopy::position_of_key(int64_t key) const {
   return std::max(position, range->position);
 }
 
-TableName TableCopy::marked_as() const {
+TableName TableCopy::tracked_as() const {
   TableName marked = target();
-  for (const MergeMark& mark : placement.marks) put_string(marked.name, mark.content);
+  for (const ShardValue& shard_value : placement.shard_key) put_string(marked.name, shard_value.content);
   return marked;
 }
 

@@ -63,7 +63,7 @@ struct TableCopy {
 
   bool is_live() const { return loaded && !staged && !needs_copy; }
   // What the marks of its changes' origins are kept under.
-  TableName marked_as() const;
+  TableName tracked_as() const;
   Position position_of_key(int64_t key) const;
   Position newest_position() const;
 

@@ -41,11 +41,11 @@ Term bind_cast(const Term& term, const SqlType& type) {
 
 }  // namespace
 
-Expression::Expression(const Syntax& syntax, std::string place, const Surroundings& surroundings, Role role,
+Expression::Expression(const Syntax& syntax, std::string place, const Environment& environment, Role role,
                        const SqlType& wanted)
     : place_(std::move(place)) {
   try {
-    term_ = bind(syntax, surroundings);
+    term_ = bind(syntax, environment);
     if (role == Role::condition) term_ = require_type(term_, LogicalType::boolean, "a condition");
     if (term_.is_untyped) term_ = term_.as(wanted);
   } catch (const Error& error) {
@@ -56,10 +56,10 @@ Expression::Expression(const Syntax& syntax, std::string place, const Surroundin
   }
 }
 
-Term Expression::bind_column(const Syntax& syntax, const Surroundings& surroundings) {
-  const size_t column = surroundings.find_column(syntax.text);
+Term Expression::bind_column(const Syntax& syntax, const Environment& environment) {
+  const size_t column = environment.find_column(syntax.text);
   columns_.insert(column);
-  const SqlType type = SqlType::of(surroundings.table.columns[column]);
+  const SqlType type = SqlType::of(environment.table.columns[column]);
   constexpr std::array images = {&Scope::row, &Scope::before, &Scope::after};
   return {type, [column, type, image = images.at(static_cast<size_t>(syntax.image)),
                  name = syntax.text](const Scope& scope) {
@@ -72,25 +72,25 @@ Term Expression::bind_column(const Syntax& syntax, const Surroundings& surroundi
           }};
 }
 
-Term Expression::bind(const Syntax& syntax, const Surroundings& surroundings) {
+Term Expression::bind(const Syntax& syntax, const Environment& environment) {
   switch (syntax.kind) {
     case SyntaxKind::null: return untyped({});
     case SyntaxKind::string: return untyped(Datum::of_text(syntax.text));
     case SyntaxKind::boolean:
       return Term::constant(Datum::of_flag(syntax.text == "true"), SqlType::plain(LogicalType::boolean));
     case SyntaxKind::number: return bind_number(syntax.text);
-    case SyntaxKind::column: return bind_column(syntax, surroundings);
+    case SyntaxKind::column: return bind_column(syntax, environment);
     default: break;
   }
   std::vector<Term> arguments;
-  for (const Syntax& argument : syntax.arguments) arguments.push_back(bind(argument, surroundings));
+  for (const Syntax& argument : syntax.arguments) arguments.push_back(bind(argument, environment));
   const bool is_constant = std::ranges::all_of(arguments, &Term::is_constant) &&
                            (syntax.kind != SyntaxKind::call || !is_about_occasion(syntax.text));
   Term term;
   if (syntax.kind == SyntaxKind::cast) {
     term = bind_cast(arguments.front(), syntax.type);
   } else if (syntax.kind == SyntaxKind::call) {
-    term = bind_function(syntax.text, std::move(arguments), surroundings);
+    term = bind_function(syntax.text, std::move(arguments), environment);
   } else {
     term = bind_operation(syntax.text, std::move(arguments));
   }

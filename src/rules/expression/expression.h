@@ -20,7 +20,7 @@ class Expression {
   // Throws a usage error that starts with `place`. A bare string or NULL is given the type `wanted`, and a
   // condition must be of it.
   enum class Role { value, condition };
-  Expression(const Syntax& syntax, std::string place, const Surroundings& surroundings, Role role,
+  Expression(const Syntax& syntax, std::string place, const Environment& environment, Role role,
              const SqlType& wanted = {});
 
   // Throws MissingValue, or a `rejected` error.
@@ -33,8 +33,8 @@ class Expression {
   std::optional<size_t> bare_column() const { return bare_column_; }
 
  private:
-  Term bind(const Syntax& syntax, const Surroundings& surroundings);
-  Term bind_column(const Syntax& syntax, const Surroundings& surroundings);
+  Term bind(const Syntax& syntax, const Environment& environment);
+  Term bind_column(const Syntax& syntax, const Environment& environment);
 
   std::string place_;
   std::set<size_t> columns_;

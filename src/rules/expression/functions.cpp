@@ -32,7 +32,7 @@ Datum round_number(const Datum& number, int64_t places, Decimal::Rounding roundi
 }
 
 Function rounding(Decimal::Rounding way, size_t most_arguments) {
-  return {1, most_arguments, [way](const std::string& name, Terms terms, const Surroundings&) {
+  return {1, most_arguments, [way](const std::string& name, Terms terms, const Environment&) {
             terms[0] = require_number(terms[0], name);
             if (terms.size() > 1) terms[1] = require_type(terms[1], integer, name);
             if (terms.size() > 1 && terms[0].type.logical == integer) {
@@ -49,7 +49,7 @@ Function rounding(Decimal::Rounding way, size_t most_arguments) {
           }};
 }
 
-Term absolute(const std::string& name, Terms terms, const Surroundings& /*surroundings*/) {
+Term absolute(const std::string& name, Terms terms, const Environment& /*surroundings*/) {
   const Term number = require_number(terms[0], name);
   return strict(SqlType::plain(number.type.logical), {number}, [](Values values, Arena& arena) {
     const Datum zero = Datum::of_integer(0);
@@ -75,7 +75,7 @@ bool is_endless(const Datum& instant) {
   return instant.number == endless_future || instant.number == endless_past;
 }
 
-Term extract(const std::string& name, Terms terms, const Surroundings& /*surroundings*/) {
+Term extract(const std::string& name, Terms terms, const Environment& /*surroundings*/) {
   const size_t field = choose_field(terms[0], {"year", "month", "day", "hour", "minute"});
   return strict(SqlType::plain(integer), {require_instant(terms[1], name)}, [field](Values values, Arena&) {
     if (is_endless(values[0])) return Datum();
@@ -86,7 +86,7 @@ Term extract(const std::string& name, Terms terms, const Surroundings& /*surroun
   });
 }
 
-Term truncate_instant(const std::string& name, Terms terms, const Surroundings& /*surroundings*/) {
+Term truncate_instant(const std::string& name, Terms terms, const Environment& /*surroundings*/) {
   const size_t field = choose_field(terms[0], {"year", "month", "day", "hour", "minute", "second"});
   const Term instant = require_instant(terms[1], name);
   const LogicalType type = instant.type.logical == date ? timestamp_with_zone : instant.type.logical;
@@ -116,7 +116,7 @@ std::string secret_in(const Term& term) {
   return secret;
 }
 
-Term mask(const std::string& /*name*/, Terms terms, const Surroundings& /*surroundings*/) {
+Term mask(const std::string& /*name*/, Terms terms, const Environment& /*surroundings*/) {
   return strict({}, {terms[0]}, [secret = secret_in(terms[1])](Values values, Arena& arena) {
     std::string digits;
     append_hex(digits, hmac_sha256(secret, canonical_bytes(values[0], arena)));
@@ -125,7 +125,7 @@ Term mask(const std::string& /*name*/, Terms terms, const Surroundings& /*surrou
 }
 
 // A Feistel network permutes the 64-bit integers, so no two keys collide.
-Term mask_integer(const std::string& name, Terms terms, const Surroundings& /*surroundings*/) {
+Term mask_integer(const std::string& name, Terms terms, const Environment& /*surroundings*/) {
   return strict(SqlType::plain(integer), {require_type(terms[0], integer, name)},
                 [secret = secret_in(terms[1])](Values values, Arena&) {
                   constexpr uint8_t rounds = 6;
@@ -142,10 +142,10 @@ Term mask_integer(const std::string& name, Terms terms, const Surroundings& /*su
                 });
 }
 
-Term look_up(const std::string& /*name*/, Terms terms, const Surroundings& surroundings) {
+Term look_up(const std::string& /*name*/, Terms terms, const Environment& environment) {
   const std::string name = terms[0].constant_text("the name of a look-up table");
-  const auto table = surroundings.context.lookups.find(name);
-  if (table == surroundings.context.lookups.end()) {
+  const auto table = environment.context.lookups.find(name);
+  if (table == environment.context.lookups.end()) {
     throw usage_error(fmt::format("there is no look-up table \"{}\"", name), "add it under [lookup]");
   }
   return strict({}, {terms[1]}, [&values = table->second.values](Values keys, Arena& arena) {
@@ -154,14 +154,14 @@ Term look_up(const std::string& /*name*/, Terms terms, const Surroundings& surro
   });
 }
 
-Term source_name(const std::string& name, const Terms& /*terms*/, const Surroundings& surroundings) {
-  const TableName& table = surroundings.table.name;
+Term source_name(const std::string& name, const Terms& /*terms*/, const Environment& environment) {
+  const TableName& table = environment.table.name;
   const std::string& part = name == "source_table" ? table.name : table.schema;
-  return Term::constant(Datum::of_text(name == "source_database" ? surroundings.source_database : part), {});
+  return Term::constant(Datum::of_text(name == "source_database" ? environment.source_database : part), {});
 }
 
 Function fact(LogicalType type, const Term::Evaluate& evaluate) {
-  return {0, 0, [=](const std::string&, const Terms&, const Surroundings&) {
+  return {0, 0, [=](const std::string&, const Terms&, const Environment&) {
             return Term{SqlType::plain(type), evaluate};
           }};
 }
@@ -170,7 +170,7 @@ Datum text_unless_empty(std::string_view letters) {
   return letters.empty() ? Datum() : Datum::of_text(letters);
 }
 
-Term attribute(const std::string& /*name*/, Terms terms, const Surroundings& /*surroundings*/) {
+Term attribute(const std::string& /*name*/, Terms terms, const Environment& /*surroundings*/) {
   return {SqlType(), [name = terms[0].constant_text("an attribute's name")](const Scope& scope) {
             const auto& attributes = scope.transaction.provenance.attributes;
             return attributes.contains(name) ? Datum::of_text(attributes.at(name)) : Datum();
@@ -199,7 +199,7 @@ const Functions& functions_about_occasion() {
 
 Functions all_functions() {
   using enum Decimal::Rounding;
-  const auto remainder = [](const std::string&, Terms terms, const Surroundings&) {
+  const auto remainder = [](const std::string&, Terms terms, const Environment&) {
     return bind_operation("%", std::move(terms));
   };
   Functions functions = {{"round", rounding(nearest, 2)},
@@ -225,7 +225,7 @@ Functions all_functions() {
 
 Function typed_function(LogicalType result, const std::vector<LogicalType>& types, size_t fewest_arguments,
                         const Computation& compute) {
-  return {fewest_arguments, types.size(), [=](const std::string& name, Terms terms, const Surroundings&) {
+  return {fewest_arguments, types.size(), [=](const std::string& name, Terms terms, const Environment&) {
             for (size_t at = 0; at < terms.size(); ++at) terms[at] = require_type(terms[at], types[at], name);
             return strict(SqlType::plain(result), std::move(terms), compute);
           }};
@@ -233,7 +233,7 @@ Function typed_function(LogicalType result, const std::vector<LogicalType>& type
 
 bool is_about_occasion(const std::string& function) { return functions_about_occasion().contains(function); }
 
-Term bind_function(const std::string& name, std::vector<Term> arguments, const Surroundings& surroundings) {
+Term bind_function(const std::string& name, std::vector<Term> arguments, const Environment& environment) {
   static const Functions functions = all_functions();
   const auto found = functions.find(name);
   if (found == functions.end()) {
@@ -249,7 +249,7 @@ Term bind_function(const std::string& name, std::vector<Term> arguments, const S
     throw usage_error(fmt::format("{}() takes {}{}", name, fewest < most ? fmt::format("{} to ", fewest) : "",
                                   counted(most, "argument")));
   }
-  return bind(name, std::move(arguments), surroundings);
+  return bind(name, std::move(arguments), environment);
 }
 
 }  // namespace tandem

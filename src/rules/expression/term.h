@@ -26,7 +26,7 @@ struct Scope {
 };
 
 // What an expression is bound to.
-struct Surroundings {
+struct Environment {
   const TableSchema& table;
   // Throws for a name that stands for no column.
   std::function<size_t(const std::string&)> find_column;
@@ -55,7 +55,7 @@ struct Term {
 SqlType unify(const std::vector<Term*>& terms);
 
 Term bind_operation(const std::string& name, std::vector<Term> arguments);
-Term bind_function(const std::string& name, std::vector<Term> arguments, const Surroundings& surroundings);
+Term bind_function(const std::string& name, std::vector<Term> arguments, const Environment& environment);
 // For "~", "~*", and LIKE's "~~" and "~~*".
 Term bind_match(const std::string& sign, const Term& text, const Term& pattern);
 // Whether it tells of the transaction or the change, and so not of the row alone.

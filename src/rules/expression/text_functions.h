@@ -10,7 +10,7 @@ namespace tandem {
 struct Function {
   size_t fewest_arguments = 1;
   size_t most_arguments = 1;
-  std::function<Term(const std::string& name, std::vector<Term> arguments, const Surroundings&)> bind;
+  std::function<Term(const std::string& name, std::vector<Term> arguments, const Environment&)> bind;
 };
 
 using Functions = std::map<std::string, Function>;

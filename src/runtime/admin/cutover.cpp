@@ -231,12 +231,12 @@ class Cutover {
   }
 
   void refresh_unlogged_data(Target& target) {
-    const WriterPermit permit{.epoch = target.current_epoch()};
-    const std::vector<std::string> problems = bring_unlogged_data(setup_, apply_, target, permit, stop_);
+    const FencingToken fencing_token{.epoch = target.current_epoch()};
+    const std::vector<std::string> problems = bring_unlogged_data(setup_, apply_, target, fencing_token, stop_);
     for (const std::string& problem : problems)
       result_.reasons.push_back(problem + "; fix that, or add --accept-unlogged");
     if (!problems.empty()) return;
-    target.begin(permit);
+    target.begin(fencing_token);
     Omissions omissions(target, setup_.stage(apply_.name).id());
     omissions.forget(unlogged_data_id);
     target.commit();
@@ -353,12 +353,12 @@ class Cutover {
               .url()
               .address;
       std::set<std::string> fixes;
-      for (const Finding& finding : report.findings.all()) {
-        const bool is_seen_to = !triggers_.empty() && finding.what.find("ENABLE ALWAYS") != std::string::npos;
-        if (!finding.blocks() || is_seen_to || (!finding.fix.empty() && !fixes.insert(finding.fix).second))
+      for (const Diagnostic& diagnostic : report.diagnostics.all()) {
+        const bool is_seen_to = !triggers_.empty() && diagnostic.what.find("ENABLE ALWAYS") != std::string::npos;
+        if (!diagnostic.blocks() || is_seen_to || (!diagnostic.fix.empty() && !fixes.insert(diagnostic.fix).second))
           continue;
         result_.reasons.push_back(fmt::format("for the way back, on {}: {}", server,
-                                              operator_error(finding.what, finding.fix).cause_and_fix()));
+                                              operator_error(diagnostic.what, diagnostic.fix).cause_and_fix()));
       }
     }
   }

@@ -26,9 +26,9 @@ std::vector<const ApplyConfig*> applies_named(const Setup& setup, const std::opt
 }
 
 // Does the work of an apply that is held.
-class StandIn {
+class HeldApplier {
  public:
-  StandIn(const Setup& setup, const ApplyConfig& apply, Clock& clock, std::stop_token stop)
+  HeldApplier(const Setup& setup, const ApplyConfig& apply, Clock& clock, std::stop_token stop)
       : setup_(setup),
         apply_(apply),
         clock_(clock),
@@ -52,7 +52,7 @@ class StandIn {
     put_off_tables(goal, copies, target_->read_position());
     if (goal.later.empty()) target_->keep_versions(role.versioned(goal.tables), setup_.site(apply_.database));
     return applier_.emplace(
-        *target_, hold_.permit(), trail, target_->read_position().value_or(goal.trail_start),
+        *target_, hold_.fencing_token(), trail, target_->read_position().value_or(goal.trail_start),
         role.applier_settings(*target_, ddl_.emplace(setup_, apply_, goal, *target_), copies), clock_, stop_);
   }
 
@@ -91,7 +91,7 @@ class StandIn {
   ApplyHold hold_;
   Target* target_;
   CopyGoal goal_;
-  std::optional<DdlDuty> ddl_;
+  std::optional<DdlCoordinator> ddl_;
   std::optional<Applier> applier_;
 };
 
@@ -100,7 +100,7 @@ void for_each_apply(const Setup& setup, const std::vector<QueueEntry>& entries, 
                     const std::stop_token& stop, Work work) {
   for (const ApplyConfig& apply : setup.config().applies) {
     if (std::ranges::count(entries, &apply, &QueueEntry::apply) == 0) continue;
-    StandIn stand_in(setup, apply, clock, stop);
+    HeldApplier stand_in(setup, apply, clock, stop);
     const std::set<uint64_t> queued = stand_in.queued_ids();
     std::vector<const QueueEntry*> own;
     for (const QueueEntry& entry : entries) {
@@ -174,7 +174,7 @@ void retry_errors(const Setup& setup, const std::vector<QueueEntry>& entries, st
                   const std::function<void(const QueueEntry&, const std::optional<std::string>&)>& tell,
                   Clock& clock, const std::stop_token& stop) {
   for_each_apply(setup, entries, clock, stop,
-                 [&](StandIn& stand_in, const std::vector<const QueueEntry*>& own) {
+                 [&](HeldApplier& stand_in, const std::vector<const QueueEntry*>& own) {
                    for (const QueueEntry* entry : own)
                      tell(*entry, stand_in.applier().retry(entry->parked.id, one_off));
                  });
@@ -187,7 +187,7 @@ std::optional<std::string> retry_if_approved(const Setup& setup, const QueueEntr
     throw usage_error("a transaction with schema changes cannot be tried out", "use `tandem errors retry`");
   }
   struct Declined : std::exception {};
-  StandIn stand_in(setup, *entry.apply, clock, stop);
+  HeldApplier stand_in(setup, *entry.apply, clock, stop);
   if (!stand_in.queued_ids().contains(entry.parked.id))
     throw usage_error("that transaction has left the error queue");
   const int64_t start_us = clock.wall_time_us();
@@ -219,7 +219,7 @@ bool delete_errors(const Setup& setup, const std::vector<QueueEntry>& entries, c
   if (!confirm(what + (entries.size() > most_shown ? "\n  ..." : ""))) return false;
 
   for_each_apply(setup, entries, clock, stop,
-                 [&](StandIn& stand_in, const std::vector<const QueueEntry*>& own) {
+                 [&](HeldApplier& stand_in, const std::vector<const QueueEntry*>& own) {
                    for (const QueueEntry* entry : own) {
                      if (entry->parked.has_stopped_apply) {
                        record_skip(stand_in.target(), entry->parked.header.position, describe(*entry));

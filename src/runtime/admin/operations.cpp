@@ -93,10 +93,10 @@ void decide_on_ddl(const Setup& setup, const ApplyConfig& apply, bool makes_them
     if (transaction != nullptr && transaction->has_ddl) {
       return record_ddl_decision(*target, *position, makes_them);
     }
-  } else if (OwedDdl owed(*target, folder.id(), false); status.state == StageState::failed && !owed.empty()) {
+  } else if (DeferredDdl deferred(*target, folder.id(), false); status.state == StageState::failed && !deferred.empty()) {
     if (makes_them) return;
     target->begin({.epoch = target->current_epoch()});
-    owed.clear();
+    deferred.clear();
     return target->commit();
   }
   throw usage_error(fmt::format("no schema change has stopped {}", apply.name),

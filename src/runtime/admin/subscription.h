@@ -41,7 +41,7 @@ class Subscription {
   // The last change that was read, and the last before any that is still to be acknowledged.
   ChangeId read_;
   ChangeId settled_;
-  bool is_owed_ = false;
+  bool is_deferred_ = false;
 };
 
 }  // namespace tandem

@@ -22,7 +22,7 @@ class ChangedRows {
         checker_(&setup, subject_of_stage(setup.config(), apply.name), clock, stop),
         settings_(checker_.choice_settings()),
         tables_(checker_.viewers(), settings_, clock),
-        sieve_(checker_.viewers(), checker_.sieve_settings(checker_.viewers(), false), clock, stop) {
+        hash_diff_(checker_.viewers(), checker_.hash_diff_settings(checker_.viewers(), false), clock, stop) {
     tables_.begin_round();
   }
 
@@ -89,7 +89,7 @@ class ChangedRows {
             .first->second;
     report.rows += keys.size();
     std::vector<Suspect> suspects;
-    sieve_.find_suspects(pair, {.keys = std::move(keys)},
+    hash_diff_.find_suspects(pair, {.keys = std::move(keys)},
                          [&](Suspect suspect) { suspects.push_back(std::move(suspect)); });
     if (!suspects.empty()) {
       settle({{{checker_.viewers(), pair, {}}, std::move(suspects), &report}}, checker_.aligner(), {}, clock_,
@@ -104,7 +104,7 @@ class ChangedRows {
   Checker checker_;
   ChoiceSettings settings_;
   Watchlist tables_;
-  Sieve sieve_;
+  HashDiff hash_diff_;
   std::set<TableName> whole_;
   std::map<TableName, TableReport> reports_;
 };

@@ -148,7 +148,7 @@ Translate Checker::log_translation() const {
 BySide<Viewer*> Checker::spared_viewers() {
   if (!subject_.standby) return viewers();
   if (!standby_) standby_ = view_source(subject_.standby->url());
-  if (!standby_->scout().is_standby() || standby_->scout().lineage() != viewers_.source->scout().lineage()) {
+  if (!standby_->change_probe().is_standby() || standby_->change_probe().lineage() != viewers_.source->change_probe().lineage()) {
     throw usage_error(
         fmt::format("{} is not a physical standby of {}", subject_.standby->name, subject_.source.name),
         "name one that is, or remove standby");
@@ -158,8 +158,8 @@ BySide<Viewer*> Checker::spared_viewers() {
 
 bool Checker::expects_unlogged() {
   if (apply_ != nullptr) return carries_unlogged_data(*setup_, *apply_);
-  return gauge().kind == Gauge::Kind::none && !crossing_for(subject_.source.url(), subject_.target.url()) &&
-         !viewers_.source->scout().is_standby() && !viewers_.target->scout().is_standby();
+  return lag_source().kind == LagSource::Kind::none && !crossing_for(subject_.source.url(), subject_.target.url()) &&
+         !viewers_.source->change_probe().is_standby() && !viewers_.target->change_probe().is_standby();
 }
 
 bool Checker::has_large_objects() {
@@ -174,8 +174,8 @@ ChoiceSettings Checker::choice_settings(bool takes_unlogged) {
     settings.type_of = {crossing->from.type_of, crossing->to.type_of};
     settings.name_on_target = std::bind_front(&Crossing::name_of, *crossing);
   }
-  if (apply_ == nullptr && gauge().kind == Gauge::Kind::subscription) {
-    settings.subscribed = [&source = viewers_.source->scout(), &target = viewers_.target->scout()] {
+  if (apply_ == nullptr && lag_source().kind == LagSource::Kind::subscription) {
+    settings.subscribed = [&source = viewers_.source->change_probe(), &target = viewers_.target->change_probe()] {
       return source.published(target.publications_of(source.subscribers()));
     };
   }
@@ -213,7 +213,7 @@ ChoiceSettings Checker::choice_settings(bool takes_unlogged) {
   return settings;
 }
 
-SieveSettings Checker::sieve_settings(BySide<Viewer*> viewers, std::optional<bool> hashes_in_servers) const {
+HashDiffSettings Checker::hash_diff_settings(BySide<Viewer*> viewers, std::optional<bool> hashes_in_servers) const {
   const bool has_state = setup_ != nullptr && setup_->has_state();
   return {.hashes_in_servers =
               hashes_in_servers ? *hashes_in_servers : viewers.source->is_far() || viewers.target->is_far(),
@@ -222,22 +222,22 @@ SieveSettings Checker::sieve_settings(BySide<Viewer*> viewers, std::optional<boo
 }
 
 // Two URLs are compared as they stand, even if their replication has stopped.
-const Gauge& Checker::gauge() {
-  if (!gauge_) {
-    gauge_ = setup_ == nullptr
-                 ? Gauge()
-                 : Gauge::find(viewers(), {subject_.source_position_query, subject_.position_query});
+const LagSource& Checker::lag_source() {
+  if (!lag_source_) {
+    lag_source_ = setup_ == nullptr
+                 ? LagSource()
+                 : LagSource::find(viewers(), {subject_.source_position_query, subject_.position_query});
   }
-  return *gauge_;
+  return *lag_source_;
 }
 
-Aligner& Checker::aligner() {
+SnapshotAligner& Checker::aligner() {
   if (apply_ != nullptr) return fence_ ? *fence_ : fence_.emplace(*setup_, *apply_, viewers(), clock_, stop_);
   if (unfenced_) return *unfenced_;
-  if (gauge().kind == Gauge::Kind::none) {
+  if (lag_source().kind == LagSource::Kind::none) {
     unfenced_ = std::make_unique<PlainAligner>(viewers(), clock_, subject_.window.value_or(usual_window));
   } else {
-    unfenced_ = std::make_unique<ReplicaAligner>(viewers(), gauge(), clock_,
+    unfenced_ = std::make_unique<ReplicaAligner>(viewers(), lag_source(), clock_,
                                                  subject_.window.value_or(usual_window_with_position));
   }
   return *unfenced_;
@@ -245,10 +245,10 @@ Aligner& Checker::aligner() {
 
 void Checker::require_fit_for_repair() {
   if (!subject_.repair || apply_ != nullptr) return;
-  if (viewers_.target->scout().is_standby()) {
+  if (viewers_.target->change_probe().is_standby()) {
     throw usage_error("a standby cannot be repaired", "remove repair");
   }
-  if (gauge().kind != Gauge::Kind::none) return;
+  if (lag_source().kind != LagSource::Kind::none) return;
   throw usage_error(
       "without the replica's position, a repair could write a change that is still on its way",
       fmt::format(

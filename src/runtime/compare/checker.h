@@ -42,10 +42,10 @@ class Checker {
   // For the changes of the apply's trail, and for those of the source's own log.
   Translate trail_translation() const;
   Translate log_translation() const;
-  SieveSettings sieve_settings(BySide<Viewer*> viewers, std::optional<bool> hashes_in_servers) const;
+  HashDiffSettings hash_diff_settings(BySide<Viewer*> viewers, std::optional<bool> hashes_in_servers) const;
   // For another tool's replica.
-  const Gauge& gauge();
-  Aligner& aligner();
+  const LagSource& lag_source();
+  SnapshotAligner& aligner();
   // Throws if the subject's repairs cannot be made safely with nobody watching.
   void require_fit_for_repair();
   TargetCorrections corrections();
@@ -63,9 +63,9 @@ class Checker {
   std::optional<RuledTables> ruled_;
   BySide<std::unique_ptr<Viewer>> viewers_;
   std::unique_ptr<Viewer> standby_;
-  std::optional<Gauge> gauge_;
+  std::optional<LagSource> lag_source_;
   std::optional<Fence> fence_;
-  std::unique_ptr<Aligner> unfenced_;
+  std::unique_ptr<SnapshotAligner> unfenced_;
 };
 
 }  // namespace tandem

@@ -40,7 +40,7 @@ Suspect suspect_for(const TablePair& table, const RowFinding& finding) {
 }
 
 // Empty if the target should have the table by now.
-std::string why_not_yet_there(ShapedTable table, Aligner& aligner) {
+std::string why_not_yet_there(ShapedTable table, SnapshotAligner& aligner) {
   const TablePair pair(std::move(table.schemas), std::move(table.terms));
   const OpenViews views(aligner, false, [] {});
   return aligner.unsettled_in({&pair}).front().everything_because;
@@ -122,9 +122,9 @@ uint64_t Comparison::digest() const {
   return checksum(inputs);
 }
 
-void Comparison::compare(Sieve& sieve, Comparer& comparer, TableReport& report, const Listener& listener) {
+void Comparison::compare(HashDiff& hash_diff, Comparer& comparer, TableReport& report, const Listener& listener) {
   if (const auto extra = extra_.find(report.table); extra != extra_.end()) {
-    report.extra = sieve.count_rows(Side::target, extra->second);
+    report.extra = hash_diff.count_rows(Side::target, extra->second);
     report.problem = "the source has no such table";
     return;
   }
@@ -135,7 +135,7 @@ void Comparison::compare(Sieve& sieve, Comparer& comparer, TableReport& report, 
     pair = choice_.pair_up(report.table);
   }
   if (!pair) {
-    report.rows = sieve.count_rows(Side::source, choice_.tables().at(report.table).schema);
+    report.rows = hash_diff.count_rows(Side::source, choice_.tables().at(report.table).schema);
     (delay.empty() ? report.missing : report.undecided) = report.rows;
     report.why_undecided = delay;
     report.is_stalled = !delay.empty();
@@ -170,16 +170,16 @@ void Comparison::compare_large_objects(TableReport& report, bool repairs) {
 
 void Comparison::run_with(std::vector<TableReport>& reports, RepairMode repair, Corrections* corrections,
                           const Listener& listener) {
-  SieveSettings sieving = checker_.sieve_settings(checker_.viewers(), options_.hashes_in_servers);
+  HashDiffSettings sieving = checker_.hash_diff_settings(checker_.viewers(), options_.hashes_in_servers);
   sieving.bytes_per_second = options_.bytes_per_second;
   sieving.on_rows = listener.on_rows;
-  Sieve sieve(checker_.viewers(), sieving, clock_, stop_);
-  Comparer comparer(sieve, checker_.aligner(),
+  HashDiff hash_diff(checker_.viewers(), sieving, clock_, stop_);
+  Comparer comparer(hash_diff, checker_.aligner(),
                     {options_.rows, {options_.most_findings, corrections}, options_.part_rows}, clock_,
                     stop_);
   PlainAligner as_they_stand(checker_.viewers(), clock_);
   TargetCorrections unfenced = checker_.unfenced_corrections();
-  Comparer of_unlogged(sieve, as_they_stand,
+  Comparer of_unlogged(hash_diff, as_they_stand,
                        {options_.rows,
                         {options_.most_findings, repair == RepairMode::write ? &unfenced : corrections},
                         options_.part_rows},
@@ -190,7 +190,7 @@ void Comparison::run_with(std::vector<TableReport>& reports, RepairMode repair, 
         if (report.table == large_objects_table) {
           compare_large_objects(report, repair == RepairMode::write);
         } else {
-          compare(sieve, is_unlogged(report.table) ? of_unlogged : comparer, report, listener);
+          compare(hash_diff, is_unlogged(report.table) ? of_unlogged : comparer, report, listener);
         }
         report.is_finished = true;
       } catch (const Error& error) {

@@ -75,7 +75,7 @@ class Comparison {
 
  private:
   TablePair required_pair(const TableName& table) const;
-  void compare(Sieve& sieve, Comparer& comparer, TableReport& report, const Listener& listener);
+  void compare(HashDiff& hash_diff, Comparer& comparer, TableReport& report, const Listener& listener);
   void compare_large_objects(TableReport& report, bool repairs);
   void run_with(std::vector<TableReport>& reports, RepairMode repair, Corrections* corrections,
                 const Listener& listener);

@@ -43,7 +43,7 @@ void Fence::let_apply_reach_sight(Position head, Position mark) {
     reader.refresh();
     while (const TransactionHeader* next =
                is_final ? nullptr : reader.next_transaction(std::max(head, mark))) {
-      is_final = !sight_.sees(*next);
+      is_final = !visibility_.sees(*next);
       if (!is_final) limit = next->position;
     }
     if (limit != before) folder_.fence().set_limit(limit);
@@ -86,13 +86,13 @@ void Fence::align(bool holds_target, const std::function<void()>& read_source) {
   // All that is in the trail now was committed before the view begins.
   const Position head = trail_.head().position;
   folder_.fence().set_limit(head);
-  sight_ = viewers_.source->begin_for_capture(setup_.stage(apply_.trail).id(), is_working(apply_.trail));
+  visibility_ = viewers_.source->begin_for_capture(setup_.stage(apply_.trail).id(), is_working(apply_.trail));
   if (blocks_writers_.source) {
     read_source();
     viewers_.source->end();
   }
   let_apply_reach_sight(head,
-                        sight_.position ? std::max(*sight_.position, sight_.may_see_through) : source.mark());
+                        visibility_.position ? std::max(*visibility_.position, visibility_.may_see_through) : source.mark());
   viewers_.target->begin();
   if (!holds_target) lock_.reset();
   log::debug("the fence stood for {} ms", (clock_.elapsed() - start) / 1ms);
@@ -134,18 +134,18 @@ std::function<bool(const Change&)> Fence::translated(const ApplyConfig& apply, A
   };
 }
 
-void Fence::add_own_changes(Doubts& doubts) {
-  const auto add = translated(apply_, std::bind_front(&Doubts::add_moving, &doubts));
+void Fence::add_own_changes(InFlightChanges& in_flight) {
+  const auto add = translated(apply_, std::bind_front(&InFlightChanges::add_moving, &in_flight));
   // No fence holds a copy back, so the target can be ahead of both the view and the trail.
   if (end_ && applied_ > trail_.head().position &&
       copies_before_.trail_id == trail_.oldest_segment().trail_id) {
     end_ = end_of_changes(apply_.trail, applied_);
   }
-  if (!end_) return doubts.give_up(unread_changes(apply_.trail));
+  if (!end_) return in_flight.give_up(unread_changes(apply_.trail));
   TrailReader& reader = readers_.at(apply_.name);
   // A commit that waits for a synchronous standby is in the log before anybody sees it.
   if (const auto segment =
-          sight_.may_miss_committed ? trail_.open_segment(reader.segment_number()) : nullptr) {
+          visibility_.may_miss_committed ? trail_.open_segment(reader.segment_number()) : nullptr) {
     reader.seek(segment->header().start.position);
   }
   reader.refresh();
@@ -153,23 +153,23 @@ void Fence::add_own_changes(Doubts& doubts) {
   // SQLite may have merged the last changes that the view sees with later ones.
   for (const TransactionHeader* transaction = reader.next_transaction(); transaction != nullptr;
        transaction = reader.next_transaction()) {
-    const bool is_partly_seen = !sight_.sees(*transaction) &&
-                                (transaction->position <= sight_.may_see_through ||
-                                 (transaction->merged_after && transaction->merged_after < sight_.position));
+    const bool is_partly_seen = !visibility_.sees(*transaction) &&
+                                (transaction->position <= visibility_.may_see_through ||
+                                 (transaction->merged_after && transaction->merged_after < visibility_.position));
     if (transaction->position > end && !is_partly_seen) break;
-    if (sight_.sees(*transaction) == (transaction->position <= applied_) && !is_partly_seen) continue;
+    if (visibility_.sees(*transaction) == (transaction->position <= applied_) && !is_partly_seen) continue;
     if (!add_transaction(reader, add)) return;
   }
-  if (!is_working(apply_.name)) doubts.set_lasting();
+  if (!is_working(apply_.name)) in_flight.set_lasting();
 }
 
 // Their trails are not aligned with the views, so whatever they had not applied beforehand counts.
-void Fence::add_other_writers(Doubts& doubts) {
+void Fence::add_other_writers(InFlightChanges& in_flight) {
   for (const ApplyConfig* other : others_) {
     const auto end = end_of_changes(other->trail, source_of(other->trail).mark());
-    if (!end) return doubts.give_up(unread_changes(other->trail));
+    if (!end) return in_flight.give_up(unread_changes(other->trail));
     TrailReader& reader = readers_.at(other->name);
-    const auto add = translated(*other, std::bind_front(&Doubts::add_moving, &doubts));
+    const auto add = translated(*other, std::bind_front(&InFlightChanges::add_moving, &in_flight));
     reader.refresh();
     while (reader.position() < *end && reader.next_transaction() != nullptr) {
       if (!add_transaction(reader, add)) return;
@@ -177,15 +177,15 @@ void Fence::add_other_writers(Doubts& doubts) {
   }
 }
 
-void Fence::add_parked(Doubts& doubts) {
+void Fence::add_parked(InFlightChanges& in_flight) {
   std::set<std::string> names;
-  for (const TablePair* table : doubts.tables()) {
+  for (const TablePair* table : in_flight.tables()) {
     for (const TableSchema& part : table->parts()) names.insert(part.name.to_string());
   }
   std::vector<const ApplyConfig*> applies = others_;
   applies.push_back(&apply_);
   for (const ApplyConfig* apply : applies) {
-    const auto add = translated(*apply, std::bind_front(&Doubts::add_parked, &doubts));
+    const auto add = translated(*apply, std::bind_front(&InFlightChanges::add_parked, &in_flight));
     ErrorQueue queue(target_of(*apply), setup_.stage(apply->name).id(),
                      setup_.stage(apply->name).parked_key());
     for (const ParkedTransaction& parked : queue.list()) {
@@ -198,10 +198,10 @@ void Fence::add_parked(Doubts& doubts) {
       queue.open(parked)->for_each(add);
     }
   }
-  if (!parked_before_.empty()) doubts.give_up("a parked transaction has been dealt with meanwhile");
+  if (!parked_before_.empty()) in_flight.give_up("a parked transaction has been dealt with meanwhile");
 }
 
-void Fence::require_copies(Doubts& doubts) {
+void Fence::require_copies(InFlightChanges& in_flight) {
   const StoredCopies copies = CopyRecords(target_of(apply_), folder_.id()).read_copies();
   const uint64_t trail_id = trail_.oldest_segment().trail_id;
   const auto finished_at = [&](const StoredCopies& stored,
@@ -221,29 +221,29 @@ void Fence::require_copies(Doubts& doubts) {
     // An SQLite table has an id only in a capture's eyes.
     if (!recorded_ || !copied_at || *copied_at > applied_ ||
         copied_at != finished_at(copies_before_, schema.name)) {
-      doubts.give_up(*table, "its copy is not finished");
+      in_flight.give_up(*table, "its copy is not finished");
     } else if (captured == nullptr || captured->revision != copies.direct.at(schema.name).revision ||
                captured->as_of > applied_ || (schema.id != 0 && schema.id != captured->schema.id) ||
                !std::ranges::all_of(schema.columns, is_captured)) {
-      doubts.give_up(*table, "its definition has changed, and the target has yet to follow");
+      in_flight.give_up(*table, "its definition has changed, and the target has yet to follow");
     }
   };
-  for (const TablePair* table : doubts.tables()) {
+  for (const TablePair* table : in_flight.tables()) {
     for (const TableSchema& part : table->parts()) require_copy(table, part);
   }
   if (recorded_ && *recorded_ < released_) {
-    doubts.give_up("the target has gone back since the apply last wrote it; run the apply first");
+    in_flight.give_up("the target has gone back since the apply last wrote it; run the apply first");
   }
 }
 
 std::vector<Unsettled> Fence::unsettled_in(const std::vector<const TablePair*>& tables) {
-  Doubts doubts(tables);
+  InFlightChanges in_flight(tables);
   if (blocks_writers_.target) viewers_.target->end();
   try {
-    add_own_changes(doubts);
-    add_other_writers(doubts);
-    add_parked(doubts);
-    require_copies(doubts);
+    add_own_changes(in_flight);
+    add_other_writers(in_flight);
+    add_parked(in_flight);
+    require_copies(in_flight);
   } catch (const TrailPruned&) {
     throw overtaken_error();
   } catch (const Error&) {
@@ -253,11 +253,11 @@ std::vector<Unsettled> Fence::unsettled_in(const std::vector<const TablePair*>& 
   for (const Side side : both_sides) {
     if (lock_ && blocks_writers_[side]) viewers_[side]->begin();
   }
-  return doubts.take();
+  return in_flight.take();
 }
 
 void Fence::begin_writing(Target& target) const {
-  target.begin({.epoch = target.current_epoch(), .lock_patience = 500ms});
+  target.begin({.epoch = target.current_epoch(), .lock_timeout = 500ms});
   if (target.read_position() != recorded_) throw transient_error("the apply went on meanwhile", "try again");
 }
 

@@ -10,7 +10,7 @@
 #include "runtime/status/stage_probe.h"
 #include "trail/trail_reader.h"
 #include "verify/snapshot_aligner.h"
-#include "verify/doubts.h"
+#include "verify/in_flight_changes.h"
 
 namespace tandem {
 
@@ -20,7 +20,7 @@ namespace tandem {
 // Verdicts do not rest on that having worked. Whatever position the target's view has, the trail tells which
 // transactions one view shows and the other does not, and their rows are unsettled. It is asked for keys
 // only, never for values.
-class Fence : public Aligner, private StageProbe {
+class Fence : public SnapshotAligner, private StageProbe {
  public:
   // The references and the viewers must outlive it.
   Fence(const Setup& setup, const ApplyConfig& apply, BySide<Viewer*> viewers, Clock& clock,
@@ -41,16 +41,16 @@ class Fence : public Aligner, private StageProbe {
   // Hands the changes of that apply's trail to `add`, as Doubts takes them.
   using Add = std::function<bool(const Change&, Side)>;
   std::function<bool(const Change&)> translated(const ApplyConfig& apply, Add add) const;
-  void add_own_changes(Doubts& doubts);
-  void add_other_writers(Doubts& doubts);
-  void add_parked(Doubts& doubts);
-  void require_copies(Doubts& doubts);
+  void add_own_changes(InFlightChanges& in_flight);
+  void add_other_writers(InFlightChanges& in_flight);
+  void add_parked(InFlightChanges& in_flight);
+  void require_copies(InFlightChanges& in_flight);
 
   BySide<Viewer*> viewers_;
   std::unique_ptr<FileLock> lock_;
   // Nothing is waited for while such a view is open: a writer that waits for it keeps the capture out.
   BySide<bool> blocks_writers_{};
-  Sight sight_;
+  Visibility visibility_;
   // The trail holds all that the source's view sees by here, if it is known to.
   std::optional<Position> end_;
   std::optional<Position> recorded_;

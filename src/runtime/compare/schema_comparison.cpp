@@ -43,7 +43,7 @@ SchemaComparison::SchemaComparison(const Setup* setup, ValidateConfig subject, S
       options_(std::move(options)),
       clock_(clock),
       stop_(std::move(stop)) {
-  if (apply_ != nullptr && options_.heeds_trail)
+  if (apply_ != nullptr && options_.checks_trail)
     window_.emplace(*setup_, *apply_, options_.demand, clock_, stop_);
 }
 

@@ -20,7 +20,7 @@ struct SchemaOptions {
   // How often a difference is looked at again, while schema changes are on their way.
   int most_looks = 4;
   // False where no change from before will be applied any more.
-  bool heeds_trail = true;
+  bool checks_trail = true;
   // As SchemaWindow's.
   std::function<void(Position)> demand;
 };

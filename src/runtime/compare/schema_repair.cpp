@@ -125,7 +125,7 @@ std::unique_ptr<Target> open_as_user(const SchemaComparison& comparison, const s
 // What was left out may be there now.
 void forget_omissions(const SchemaComparison& comparison, ApplyHold& hold) {
   const StageFolder folder = comparison.setup()->stage(comparison.apply()->name);
-  hold.target().begin(hold.permit());
+  hold.target().begin(hold.fencing_token());
   Omissions omissions(hold.target(), folder.id());
   omissions.retry();
   hold.target().commit();
@@ -174,7 +174,7 @@ SchemaReport repair_schema(SchemaComparison& comparison, const std::set<uint64_t
   if (SchemaReport now = hold ? comparison.compare() : SchemaReport(); !now.problem.empty()) return now;
   const Repairs repairs = repairs_of(
       comparison, [&](const Mismatch& mismatch) { return shown.contains(mismatch.difference.digest()); });
-  const auto begin = [&] { hold ? target.begin(hold->permit()) : target.begin_as_user(); };
+  const auto begin = [&] { hold ? target.begin(hold->fencing_token()) : target.begin_as_user(); };
   const RepairErrors errors = make(repairs, comparison.target_reader(), target, begin);
   // A sequence that was missing starts behind its rows.
   if (std::ranges::any_of(repairs,
@@ -201,7 +201,7 @@ SchemaReport repair_schema(SchemaComparison& comparison, const std::set<uint64_t
   return report;
 }
 
-void repair_schema_for_copy(const SchemaComparison& comparison, Target& target, const WriterPermit& permit) {
+void repair_schema_for_copy(const SchemaComparison& comparison, Target& target, const FencingToken& fencing_token) {
   Repairs repairs = repairs_of(comparison, [](const Mismatch& mismatch) {
     const bool is_copied = !mismatch.found && mismatch.wanted && mismatch.wanted->kind == Kind::table;
     return mismatch.difference.severity == Severity::fault && !is_copied;
@@ -211,14 +211,14 @@ void repair_schema_for_copy(const SchemaComparison& comparison, Target& target, 
   for (const auto& [name, alterations] : repairs) names.push_back(name);
   log::info("bringing the schema up to date: {}", name_some(names));
   const RepairErrors errors =
-      make(repairs, comparison.target_reader(), target, [&] { target.begin(permit); });
-  target.begin(permit);
+      make(repairs, comparison.target_reader(), target, [&] { target.begin(fencing_token); });
+  target.begin(fencing_token);
   const std::string apply_id = comparison.setup()->stage(comparison.apply()->name).id();
-  OwedDdl owed(target, apply_id, false);
+  DeferredDdl deferred(target, apply_id, false);
   for (const auto& [name, why] : errors) {
     for (Alteration& alteration : repairs.at(name)) {
       if (alteration.after) alteration.after->facts.erase(keeps_rows_fact);
-      owed.add(alteration);
+      deferred.add(alteration);
     }
   }
   target.commit();

@@ -23,7 +23,7 @@ void add_names(const Alteration& alteration, MovingObjects& moving) {
 void SchemaWindow::add_unfinished_work(MovingObjects& moving) {
   Target& target = target_of(apply_);
   CopyRecords records(target, folder_.id());
-  for (const Alteration& alteration : OwedDdl(target, folder_.id(), false).all())
+  for (const Alteration& alteration : DeferredDdl(target, folder_.id(), false).all())
     add_names(alteration, moving);
   const StoredCopies copies = records.read_copies();
   if (!target.read_position() || copies.trail_id != trail_.oldest_segment().trail_id ||
@@ -64,7 +64,7 @@ void SchemaWindow::add_changes(const ApplyConfig& apply, TrailReader& reader, bo
     if (transaction->has_ddl && &apply == &apply_) last_change_ = transaction->position;
     while (const Change* change = reader.next_change()) {
       if (change->operation == Operation::sequence) {
-        const Definition sequence = SequenceMark::of(*change).sequence;
+        const Definition sequence = SequenceUpdate::of(*change).sequence;
         moving.counters.insert(sequence.table.name.empty() ? sequence.name.name : sequence.table.name);
       }
       if (change->operation != Operation::ddl) continue;

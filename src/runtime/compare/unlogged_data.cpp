@@ -28,13 +28,13 @@ bool has_rows(Viewer& viewer, const SourceTable& table) {
 
 class UnloggedCopy {
  public:
-  UnloggedCopy(const Setup& setup, const ApplyConfig& apply, Target& target, const WriterPermit& permit,
+  UnloggedCopy(const Setup& setup, const ApplyConfig& apply, Target& target, const FencingToken& fencing_token,
                std::stop_token stop)
       : setup_(setup),
         apply_(apply),
         capture_(setup.config().capture(apply.trail)),
         target_(target),
-        permit_(permit),
+        fencing_token_(fencing_token),
         stop_(std::move(stop)) {}
 
   std::vector<std::string> run() {
@@ -71,7 +71,7 @@ class UnloggedCopy {
     if (!target_.has_table(name) && !has_rows(source, table)) return;
     const auto writer = target_.open_table(table.schema, name, Use::load);
     const OpenView view(source);
-    target_.begin(permit_);
+    target_.begin(fencing_token_);
     target_.write_record(brought_kind, name.to_string(), "brought");
     target_.delete_where(name, condition);
     const auto loader = writer->load();
@@ -100,7 +100,7 @@ class UnloggedCopy {
           "member of it");
     }
     if (brought == stored) return;
-    target_.begin(permit_);
+    target_.begin(fencing_token_);
     target_.write_record(brought_kind, large_objects_key, brought);
     target_.commit();
   }
@@ -110,7 +110,7 @@ class UnloggedCopy {
   const CaptureConfig& capture_;
   const Engine& engine_ = engine_for(apply_.database.url());
   Target& target_;
-  WriterPermit permit_;
+  FencingToken fencing_token_;
   std::stop_token stop_;
   std::vector<std::string> problems_;
 };
@@ -132,9 +132,9 @@ bool carries_large_objects(const Setup& setup, const ApplyConfig& apply) {
 }
 
 std::vector<std::string> bring_unlogged_data(const Setup& setup, const ApplyConfig& apply, Target& target,
-                                             const WriterPermit& permit, const std::stop_token& stop) {
+                                             const FencingToken& fencing_token, const std::stop_token& stop) {
   if (!carries_unlogged_data(setup, apply)) return {};
-  return UnloggedCopy(setup, apply, target, permit, stop).run();
+  return UnloggedCopy(setup, apply, target, fencing_token, stop).run();
 }
 
 void hand_over_unlogged_data(Target& target, const std::string& apply_id) {

@@ -22,7 +22,7 @@ bool carries_large_objects(const Setup& setup, const ApplyConfig& apply);
 // Replaces what this apply has brought before, and never what else the target has. Returns what it could not
 // bring.
 std::vector<std::string> bring_unlogged_data(const Setup& setup, const ApplyConfig& apply, Target& target,
-                                             const WriterPermit& permit, const std::stop_token& stop);
+                                             const FencingToken& fencing_token, const std::stop_token& stop);
 
 // Once the application may write the target, nothing there counts as brought any more. Inside a transaction.
 void hand_over_unlogged_data(Target& target, const std::string& apply_id);

@@ -10,14 +10,14 @@ std::variant<Placement, Error> placement_of(const RuleChain& rules, const Captur
                                             bool is_received) {
   if (rules.is_plain() && !table.stored && table.rules == RuleDigest()) return Placement{table.schema.name};
   try {
-    const Lens lens(rules, table.stored_schema(), table.stored_aliases());
+    const RowTransform transform(rules, table.stored_schema(), table.stored_aliases());
     if (is_received) {
-      Placement placement = lens.placement();
+      Placement placement = transform.placement();
       placement.of_capture = table.rules;
       return placement;
     }
-    if (lens.logged() == table.schema && lens.placement().of_capture.gives_same_rows_as(table.rules)) {
-      return lens.placement();
+    if (transform.logged() == table.schema && transform.placement().of_capture.gives_same_rows_as(table.rules)) {
+      return transform.placement();
     }
     return transient_error(fmt::format("the capture has mapped {} by other rules than the config has now",
                                        table.schema.name.to_string()),

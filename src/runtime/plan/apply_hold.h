@@ -15,7 +15,7 @@ class ApplyHold {
   ApplyHold(const Setup& setup, const ApplyConfig& apply, Clock& clock, const std::stop_token& stop);
 
   Target& target() { return *target_; }
-  const WriterPermit& permit() const { return permit_; }
+  const FencingToken& fencing_token() const { return fencing_token_; }
   // Lets the apply try again, also if it had failed.
   void release();
 
@@ -24,7 +24,7 @@ class ApplyHold {
   StageFolder folder_;
   std::unique_ptr<FileLock> hold_;
   std::unique_ptr<Target> target_;
-  WriterPermit permit_;
+  FencingToken fencing_token_;
 };
 
 }  // namespace tandem

@@ -35,7 +35,7 @@ bool ApplyRole::takes_forwarded_copies() const {
   return !is_in_loop() && (apply_.copy != CopyMode::none || !has_fellow_feeders());
 }
 
-bool ApplyRole::keeps_marks() const {
+bool ApplyRole::tracks_origins() const {
   return is_in_loop() || has_fellow_feeders() || topology_.feeds_a_meeting_of_routes(apply_);
 }
 
@@ -86,23 +86,23 @@ std::vector<TableLoad> ApplyRole::loads_for(const CopyGoal& goal,
                   .schema = table.schema,
                   .copy = copy->second,
                   .inherits_versions = is_versioned(table),
-                  .inherits_marks_of = keeps_marks() ? setup_.stage(apply_.trail).id() : "",
-                  .is_mingled = copy->second.placement.marks.empty() && others.size() > 1});
+                  .inherits_progress_of = tracks_origins() ? setup_.stage(apply_.trail).id() : "",
+                  .is_mingled = copy->second.placement.shard_key.empty() && others.size() > 1});
     load.joins_others = load.is_mingled && !std::ranges::all_of(others, [&](const TableName& other) {
                           return copies.contains(other);
                         });
     if (rules.is_plain()) continue;
-    load.open_lens = [rules, stored = table.stored_schema(), aliases = table.stored_aliases(),
+    load.open_transform = [rules, stored = table.stored_schema(), aliases = table.stored_aliases(),
                       &clock](Position position) {
-      return std::make_unique<Lens>(rules, stored, aliases,
+      return std::make_unique<RowTransform>(rules, stored, aliases,
                                     TransactionHeader{position, clock.wall_time_us()});
     };
-    load.schema = load.open_lens({})->schema();
+    load.schema = load.open_transform({})->schema();
   }
   return loads;
 }
 
-LedgerSettings ApplyRole::ledger_settings(Target& target) const {
+OriginSettings ApplyRole::origin_settings(Target& target) const {
   // They are remembered, since what a capture has read may still come round after it has been removed.
   std::map<std::string, bool> known;
   for (const std::string& id : own_keys(target, local_capture_kind, apply_id_)) known[id] = true;
@@ -124,7 +124,7 @@ LedgerSettings ApplyRole::ledger_settings(Target& target) const {
   return {.capture_id = setup_.stage(apply_.trail).id(),
           .reads_target = reads_target,
           .takes_copies = takes_forwarded_copies(),
-          .keeps_marks = keeps_marks(),
+          .tracks_origins = tracks_origins(),
           .forwards_singly = topology_.feeds_a_meeting_of_routes(apply_),
           .may_have_gaps =
               apply_.copy == CopyMode::none && !copiers_into(setup_.config(), apply_.database.name).empty()};
@@ -133,14 +133,14 @@ LedgerSettings ApplyRole::ledger_settings(Target& target) const {
 ApplierSettings ApplyRole::staging_settings(Target& target) const {
   ApplierSettings settings;
   settings.delivery.rules = std::make_shared<const RuleSet>(rules_of(setup_, apply_));
-  settings.delivery.ledger = {.capture_id = setup_.stage(apply_.trail).id(), .keeps_marks = keeps_marks()};
+  settings.delivery.origins = {.capture_id = setup_.stage(apply_.trail).id(), .tracks_origins = tracks_origins()};
   for (const std::string& key : own_keys(target, skip_kind, apply_id_)) {
     if (const auto position = Position::parse(key)) settings.skipped.insert(*position);
   }
   return settings;
 }
 
-ApplierSettings ApplyRole::applier_settings(Target& target, DdlDuty& ddl, const StoredCopies& copies) const {
+ApplierSettings ApplyRole::applier_settings(Target& target, DdlCoordinator& ddl, const StoredCopies& copies) const {
   ApplierSettings settings = staging_settings(target);
   settings.parking = {apply_id_,
                       apply_.parks,
@@ -151,7 +151,7 @@ ApplierSettings ApplyRole::applier_settings(Target& target, DdlDuty& ddl, const 
   settings.record_progress = [&target](Position position) { target.write_position(position); };
 
   DeliverySettings& delivery = settings.delivery;
-  delivery.ledger = ledger_settings(target);
+  delivery.origins = origin_settings(target);
   delivery.resolver = {topology_.source_of(apply_), apply_.database.name, apply_.tombstone_retention,
                        is_in_loop()};
   delivery.shares_target = is_in_loop() || has_fellow_feeders() || apply_.parks || !apply_.conflicts.empty();

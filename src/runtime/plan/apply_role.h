@@ -13,7 +13,7 @@
 
 namespace tandem {
 
-class DdlDuty;
+class DdlCoordinator;
 
 // What follows for an apply from its rules and from its place among the config's other stages.
 class ApplyRole {
@@ -23,7 +23,7 @@ class ApplyRole {
 
   bool is_in_loop() const { return topology_.is_in_loop(apply_); }
   bool takes_forwarded_copies() const;
-  bool keeps_marks() const;
+  bool tracks_origins() const;
   // As the target has them.
   std::vector<TableSchema> versioned(const std::vector<CapturedTable>& tables) const;
   // For those of `copies` that are under way.
@@ -38,13 +38,13 @@ class ApplyRole {
   SequenceSettings sequence_settings() const;
 
   // For the applier that writes the tables themselves, through `target`. `ddl` must outlive it.
-  ApplierSettings applier_settings(Target& target, DdlDuty& ddl, const StoredCopies& copies) const;
+  ApplierSettings applier_settings(Target& target, DdlCoordinator& ddl, const StoredCopies& copies) const;
   // For the one that catches staging tables up, whose destinations are still to be added.
   ApplierSettings staging_settings(Target& target) const;
 
  private:
   bool has_fellow_feeders() const { return topology_.feeders_of(apply_.database.name).size() > 1; }
-  LedgerSettings ledger_settings(Target& target) const;
+  OriginSettings origin_settings(Target& target) const;
 
   const Setup& setup_;
   const ApplyConfig& apply_;

@@ -16,10 +16,10 @@ class CopyStart {
             ProgressBoard& board, std::stop_token stop)
       : setup_(setup), apply_(apply), goal_(goal), target_(target), board_(board), stop_(std::move(stop)) {}
 
-  void begin(const WriterPermit& permit) {
+  void begin(const FencingToken& fencing_token) {
     bool is_known_trail = false;
     const auto make_plan = [&] {
-      const Glance glance(target_, CopyRecords::questions());
+      const Prefetch prefetch(target_, CopyRecords::prefetch_list());
       const StoredCopies copies = records_.read_copies();
       is_known_trail = copies.trail_id == goal_.trail_id;
       return plan_copy(goal_, copies, target_.read_position(), target_);
@@ -32,7 +32,7 @@ class CopyStart {
     std::vector<SchemaStep> steps = schema_steps(plan);
 
     // Planned again under the lock that keeps another setup from claiming the same tables just now.
-    target_.begin(permit);
+    target_.begin(fencing_token);
     plan = make_plan();
     for (const TableCopy& copy : plan.forgotten) records_.erase_copy(copy);
     for (const auto& [other, copy] : plan.taken_over) records_.erase_foreign_copy(other, copy);
@@ -93,7 +93,7 @@ class CopyStart {
       if (direct != copies.direct.end() && !direct->second.loaded && !direct->second.needs_copy) {
         records_.erase_ranges(direct->second);
         const TableCopy& copy = direct->second;
-        if (target_.has_table(copy.target())) target_.delete_all(copy.target(), copy.placement.marks);
+        if (target_.has_table(copy.target())) target_.delete_all(copy.target(), copy.placement.shard_key);
         for (const TableName& other : copies.mingled_with(table, copy.placement)) {
           records_.require_new_copy(other, copies);
         }
@@ -181,8 +181,8 @@ void require_unchanged(const std::vector<TableSchema>& tables, Source& source) {
 }
 
 void begin_copies(const Setup& setup, const ApplyConfig& apply, const CopyGoal& goal, Target& target,
-                  const WriterPermit& permit, ProgressBoard& board, const std::stop_token& stop) {
-  CopyStart(setup, apply, goal, target, board, stop).begin(permit);
+                  const FencingToken& fencing_token, ProgressBoard& board, const std::stop_token& stop) {
+  CopyStart(setup, apply, goal, target, board, stop).begin(fencing_token);
 }
 
 }  // namespace tandem

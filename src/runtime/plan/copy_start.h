@@ -18,6 +18,6 @@ void require_unchanged(const std::vector<TableSchema>& tables, Source& source);
 // Stores on the target, in one transaction, the copies that `goal` calls for and the schema steps that they
 // need. Nothing is created or loaded yet.
 void begin_copies(const Setup& setup, const ApplyConfig& apply, const CopyGoal& goal, Target& target,
-                  const WriterPermit& permit, ProgressBoard& board, const std::stop_token& stop);
+                  const FencingToken& fencing_token, ProgressBoard& board, const std::stop_token& stop);
 
 }  // namespace tandem

@@ -34,11 +34,11 @@ std::vector<std::string> run_cutover_steps(const std::vector<NamedCutoverStep>& 
 
 bool has_cutover_steps(Target& target) { return !target.read_record(undo_record_kind, "").empty(); }
 
-void undo_cutover_steps(Target& target, const WriterPermit& permit) {
+void undo_cutover_steps(Target& target, const FencingToken& fencing_token) {
   const std::string statements = target.read_record(undo_record_kind, "");
   if (statements.empty()) return;
   log::info("the triggers that the cutover restored no longer fire for replicated rows");
-  target.begin(permit);
+  target.begin(fencing_token);
   target.schema().run({.statements = statements, .may_be_missing = true});
   target.write_record(undo_record_kind, "", "");
   target.commit();

@@ -20,6 +20,6 @@ std::vector<std::string> run_cutover_steps(const std::vector<NamedCutoverStep>& 
 
 // An apply that goes on after a cutover must first undo them.
 bool has_cutover_steps(Target& target);
-void undo_cutover_steps(Target& target, const WriterPermit& permit);
+void undo_cutover_steps(Target& target, const FencingToken& fencing_token);
 
 }  // namespace tandem

@@ -9,11 +9,11 @@ namespace tandem {
 namespace {
 
 // Where a capture maps tables, it has marked those that it leaves out, since its patterns no longer match.
-Intake intake_of(const Setup& setup, const ApplyConfig& apply) {
+SourceScope intake_of(const Setup& setup, const ApplyConfig& apply) {
   const CaptureConfig& capture = setup.config().capture(apply.trail);
   const TrailSource distant = setup.read_trail_source(apply.trail).value_or(TrailSource());
   const bool has_maps = !capture.rules.maps.empty() || !apply.rules.maps.empty() || distant.has_maps;
-  Intake intake{.filters = {filter_for(apply.tables)},
+  SourceScope intake{.filters = {filter_for(apply.tables)},
                 .has_rules = has_maps || distant.has_rules || capture.rules.has_conditions() ||
                              apply.rules.has_conditions(),
                 .is_partial = has_maps || distant.is_partial};
@@ -23,7 +23,7 @@ Intake intake_of(const Setup& setup, const ApplyConfig& apply) {
 
 }  // namespace
 
-DdlDuty::DdlDuty(const Setup& setup, const ApplyConfig& apply, const CopyGoal& goal, Target& target,
+DdlCoordinator::DdlCoordinator(const Setup& setup, const ApplyConfig& apply, const CopyGoal& goal, Target& target,
                  MakeWay make_way)
     : role_(setup, apply),
       folder_(setup.stage(apply.name)),
@@ -54,30 +54,30 @@ DdlDuty::DdlDuty(const Setup& setup, const ApplyConfig& apply, const CopyGoal& g
   if (rules_->has_maps()) std::ranges::copy(goal.tables, std::back_inserter(all_.tables));
 }
 
-void DdlDuty::learn(const SchemaChange& change) {
+void DdlCoordinator::learn(const SchemaChange& change) {
   if (rules_->learn(change)) folder_.write_renames(rules_->renames().encode());
 }
 
-bool DdlDuty::prepare(const std::vector<SchemaChange>& changes, const std::set<TableName>& touched,
+bool DdlCoordinator::prepare(const std::vector<SchemaChange>& changes, const std::set<TableName>& touched,
                       Position position) {
   if (make_way_) make_way_(touched);
   return follower_.is_to_make(changes, position);
 }
 
 // A table whose schema changes are still on their way may have another name by now.
-const CapturedTable* DdlDuty::captured_as(const TableCopy& copy) const {
+const CapturedTable* DdlCoordinator::captured_as(const TableCopy& copy) const {
   const auto ready = ready_.find(copy.name);
   return ready == ready_.end() ? later_.find(copy.table_id, copy.name) : ready->second;
 }
 
-bool DdlDuty::is_outdated(const TableCopy& copy) const {
+bool DdlCoordinator::is_outdated(const TableCopy& copy) const {
   const CapturedTable* table = captured_as(copy);
   if (table == nullptr) return true;
   return (copy.revision != 0 && copy.revision != table->revision) ||
          goal_.awaited.contains(table->schema.name);
 }
 
-std::vector<Destination> DdlDuty::destinations() {
+std::vector<Destination> DdlCoordinator::destinations() {
   const StoredCopies copies = records_.read_copies();
   std::vector<Destination> destinations;
   for (const auto& [name, copy] : copies.direct) {

@@ -12,12 +12,12 @@
 namespace tandem {
 
 // Joins an apply's delivery to the follower of its schema changes, and says where its rows go.
-class DdlDuty : public DdlFollower {
+class DdlCoordinator : public DdlFollower {
  public:
   using MakeWay = std::function<void(const std::set<TableName>& touched)>;
 
   // The references must outlive it. `make_way` is called before each transaction with schema changes.
-  DdlDuty(const Setup& setup, const ApplyConfig& apply, const CopyGoal& goal, Target& target,
+  DdlCoordinator(const Setup& setup, const ApplyConfig& apply, const CopyGoal& goal, Target& target,
           MakeWay make_way = {});
 
   void learn(const SchemaChange& change) override;

@@ -27,7 +27,7 @@ SequencesSet set_sequences(const Setup& setup, const ApplyConfig& apply, Source&
   SequencesSet set;
   for (const auto& [stored, sequence] : sequences_for(setup, apply, source)) {
     const std::optional<SequenceValue> reached = source.read_sequence(stored);
-    const SequenceMark mark{sequence, reached.value_or(SequenceValue())};
+    const SequenceUpdate mark{sequence, reached.value_or(SequenceValue())};
     const std::optional<SequenceState> state = target.schema().read_sequence(sequence);
     const std::string why = reached ? why_unfit(mark, state) : "the source's role may not read it";
     if (why.empty() && state) {
@@ -43,19 +43,19 @@ SequencesSet set_sequences(const Setup& setup, const ApplyConfig& apply, Source&
 }
 
 void check_sequences(const Setup& setup, const ApplyConfig& apply, Source& source, Target& target,
-                     Findings& findings) {
+                     Diagnostics& diagnostics) {
   for (const auto& [stored, sequence] : sequences_for(setup, apply, source)) {
     const std::string name = sequence.describe();
     const std::optional<SequenceValue> reached = source.read_sequence(stored);
     const std::optional<SequenceState> state = target.schema().read_sequence(sequence);
     if (!reached) {
-      findings.left_out(name + " is not replicated: the source's role may not read it", "GRANT SELECT on it");
+      diagnostics.left_out(name + " is not replicated: the source's role may not read it", "GRANT SELECT on it");
       continue;
     }
     // The copy creates it with its table.
     if (!state && !(sequence.belongs_to_table() && target.has_table(sequence.table))) continue;
     if (const std::string why = why_unfit({sequence, *reached}, state); !why.empty() || !state) {
-      findings.left_out(fmt::format("{} is not replicated: {}", name, why),
+      diagnostics.left_out(fmt::format("{} is not replicated: {}", name, why),
                         "mend that, or leave it out with sequences = [...]");
       continue;
     }
@@ -71,7 +71,7 @@ void check_sequences(const Setup& setup, const ApplyConfig& apply, Source& sourc
       differences.emplace_back(state->cycles ? "a cycle" : "no cycle");
     }
     if (!differences.empty()) {
-      findings.notice(fmt::format("on the target, {} has {}", name, join(differences, "; ")),
+      diagnostics.notice(fmt::format("on the target, {} has {}", name, join(differences, "; ")),
                       "ALTER SEQUENCE there, unless that is meant");
     }
   }

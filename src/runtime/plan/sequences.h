@@ -28,6 +28,6 @@ SequencesSet set_sequences(const Setup& setup, const ApplyConfig& apply, Source&
 
 // Names those that the target has with other attributes, or cannot set.
 void check_sequences(const Setup& setup, const ApplyConfig& apply, Source& source, Target& target,
-                     Findings& findings);
+                     Diagnostics& diagnostics);
 
 }  // namespace tandem

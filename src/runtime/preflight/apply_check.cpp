@@ -23,18 +23,18 @@ using Naming = BoundRules::Naming;
 
 class ApplyCheck {
  public:
-  ApplyCheck(const ApplyEnds& ends, const SurveyedSource& surveyed, Findings& findings)
+  ApplyCheck(const ApplyEnds& ends, const SurveyedSource& surveyed, Diagnostics& diagnostics)
       : setup_(ends.setup),
         apply_(ends.apply),
         source_(ends.source),
         target_(ends.target),
         surveyed_(surveyed),
-        findings_(findings) {}
+        diagnostics_(diagnostics) {}
 
   void run() {
     require_fit_pair(setup_, apply_, source_, target_);
-    attempt(findings_, [&] { check_config(); });
-    attempt(findings_, [&] { check_handlers(setup_, apply_, target_, findings_); });
+    attempt(diagnostics_, [&] { check_config(); });
+    attempt(diagnostics_, [&] { check_handlers(setup_, apply_, target_, diagnostics_); });
     std::vector<Table> tables;
     std::vector<SourceTable> on_target;
     for (const SourceTable& stored : surveyed_.stored) {
@@ -44,18 +44,18 @@ class ApplyCheck {
           tables.emplace_back(Table{stored, logged, mapped_if_fit(rules_.apply, logged, Naming::renames)})
               .on_target);
     }
-    const size_t earlier = findings_.all().size();
-    target_.check(on_target, findings_);
+    const size_t earlier = diagnostics_.all().size();
+    target_.check(on_target, diagnostics_);
     // What follows reads the target's tables, which may be what is not allowed.
-    if (std::any_of(findings_.all().begin() + static_cast<ptrdiff_t>(earlier), findings_.all().end(),
-                    std::mem_fn(&Finding::blocks))) {
+    if (std::any_of(diagnostics_.all().begin() + static_cast<ptrdiff_t>(earlier), diagnostics_.all().end(),
+                    std::mem_fn(&Diagnostic::blocks))) {
       return;
     }
 
     std::vector<TableName> names;
     names.reserve(on_target.size());
     for (const SourceTable& table : on_target) names.push_back(table.schema.name);
-    const Glance glance(target_, CopyRecords::questions(std::move(names)));
+    const Prefetch prefetch(target_, CopyRecords::prefetch_list(std::move(names)));
     copies_ = records_.read_copies();
     position_ = target_.read_position();
     if (!rules_fit(tables)) return;
@@ -63,13 +63,13 @@ class ApplyCheck {
     for (const Table& table : tables) stored.push_back(table.stored);
     const ApplyEnds ends{setup_, apply_, source_, target_};
     if (std::ranges::all_of(tables, [&](const Table& table) { return is_steady(table); })) {
-      attempt(findings_, [&] { check_cascades(setup_, apply_, source_.list_tables(), stored, findings_); });
+      attempt(diagnostics_, [&] { check_cascades(setup_, apply_, source_.list_tables(), stored, diagnostics_); });
     }
-    attempt(findings_, [&] { check_crossing(ends, stored, findings_); });
+    attempt(diagnostics_, [&] { check_crossing(ends, stored, diagnostics_); });
     std::erase_if(tables, [&](const Table& table) { return !is_steady(table); });
     check_table_definitions(tables);
     check_maps(tables);
-    check_sequences(setup_, apply_, source_, target_, findings_);
+    check_sequences(setup_, apply_, source_, target_, diagnostics_);
     // Until another apply has created them, the target may lack tables that this one only follows.
     const bool follows_another =
         apply_.copy == CopyMode::none && !copiers_into(setup_.config(), apply_.database.name).empty();
@@ -93,8 +93,8 @@ class ApplyCheck {
         TableFilter({rule.table}, {}).require_matches(aliases_of(select_tables(captured, filter_)));
       }
     }
-    check_conflict_rules(setup_.config(), apply_, as_written_by(setup_, apply_, surveyed_.site), findings_);
-    check_routes(setup_.config(), apply_, surveyed_.sites, findings_);
+    check_conflict_rules(setup_.config(), apply_, as_written_by(setup_, apply_, surveyed_.site), diagnostics_);
+    check_routes(setup_.config(), apply_, surveyed_.sites, diagnostics_);
   }
 
   std::vector<Definition> logged_sequences() const {
@@ -142,7 +142,7 @@ class ApplyCheck {
       if (changed.contains(table.stored.schema.name)) ruled.unsteady.insert(table.logged.schema.name);
     }
     if (rules_.apply.has_maps()) ruled.sequences = sequence_aliases(logged_sequences());
-    return check_rules(setup_.config(), rules_.apply, ruled, findings_);
+    return check_rules(setup_.config(), rules_.apply, ruled, diagnostics_);
   }
 
   // In a loop, the target has schema changes of its own.
@@ -161,7 +161,7 @@ class ApplyCheck {
     for (const Table& table : tables) {
       const TableSchema& schema = table.on_target.schema;
       if (may_have_changed_there(table) || !target_.has_table(schema.name)) continue;
-      attempt(findings_,
+      attempt(diagnostics_,
               [&] { target_.open_table(schema, schema.name, is_building ? Use::load : Use::apply); });
     }
   }
@@ -180,14 +180,14 @@ class ApplyCheck {
       const Table& first = *first_sources.try_emplace(schema.name, &table).first->second;
       for (const Column& column : schema.columns) {
         if (first.on_target.schema.find_column(column.name) || target_.has_table(schema.name)) continue;
-        findings_.problem(fmt::format("{} would get the columns of {}, but {} also has \"{}\"",
+        diagnostics_.problem(fmt::format("{} would get the columns of {}, but {} also has \"{}\"",
                                       schema.name.to_string(), first.logged.schema.name.to_string(),
                                       table.logged.schema.name.to_string(), column.name),
                           "create the merged table on the target, or drop that column in the map");
       }
     }
     if (stripped.empty()) return;
-    findings_.notice(
+    diagnostics_.notice(
         fmt::format("the error queue on the target holds changes to {} as they are before this apply's maps",
                     name_some(stripped)),
         "drop or mask in the capture what must never reach the target");
@@ -232,26 +232,26 @@ class ApplyCheck {
       const auto copy = copies_.direct.find(name);
       const bool was_dropped = copy != copies_.direct.end() && copy->second.loaded &&
                                copy->second.target() == target && !target_.has_table(target);
-      if (was_dropped && !goal.requested.contains(name)) findings_.record(missing_table_error(target));
+      if (was_dropped && !goal.requested.contains(name)) diagnostics_.record(missing_table_error(target));
       if (lacking.contains(name)) missing.insert(target.to_string());
     }
     if (!missing.empty()) {
       if (!crossing_for(setup_.source_of(apply_.trail), apply_.database.url())) {
-        target_.check_needs(source_.check_schema(), findings_);
+        target_.check_needs(source_.check_schema(), diagnostics_);
       }
-      findings_.will_install(
+      diagnostics_.will_install(
           fmt::format("{} that the target lacks, with indexes and the rest of the schema: {}",
                       counted(missing.size(), "table"), name_some({missing.begin(), missing.end()})));
     }
     std::vector<std::string> replaced;
     for (const TableCopy& copy : plan.begun) {
       if (!copy.loaded && target_.has_table(copy.target()) &&
-          target_.has_rows(copy.target(), copy.placement.marks)) {
+          target_.has_rows(copy.target(), copy.placement.shard_key)) {
         replaced.push_back(copy.name.to_string());
       }
     }
     if (!replaced.empty()) {
-      findings_.will_install("a new copy, which replaces the rows of " + name_some(replaced));
+      diagnostics_.will_install("a new copy, which replaces the rows of " + name_some(replaced));
     }
   }
 
@@ -260,7 +260,7 @@ class ApplyCheck {
   Source& source_;
   Target& target_;
   const SurveyedSource& surveyed_;
-  Findings& findings_;
+  Diagnostics& diagnostics_;
   TableFilter filter_ = filter_for(apply_.tables);
   RuleChain rules_ = rule_chain_of(setup_, apply_);
   Trail trail_ = setup_.trail(apply_.trail);
@@ -276,8 +276,8 @@ class ApplyCheck {
 
 }  // namespace
 
-void check_apply_stage(const ApplyEnds& ends, const SurveyedSource& source, Findings& findings) {
-  ApplyCheck(ends, source, findings).run();
+void check_apply_stage(const ApplyEnds& ends, const SurveyedSource& source, Diagnostics& diagnostics) {
+  ApplyCheck(ends, source, diagnostics).run();
 }
 
 CapturedSite as_written_by(const Setup& setup, const ApplyConfig& apply, CapturedSite site) {

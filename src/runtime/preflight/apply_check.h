@@ -23,7 +23,7 @@ struct SurveyedSource {
 };
 
 // What `check` has to say about an apply. Throws what keeps it from looking further.
-void check_apply_stage(const ApplyEnds& ends, const SurveyedSource& source, Findings& findings);
+void check_apply_stage(const ApplyEnds& ends, const SurveyedSource& source, Diagnostics& diagnostics);
 
 // With the columns that the apply gives the tables.
 CapturedSite as_written_by(const Setup& setup, const ApplyConfig& apply, CapturedSite site);

@@ -20,17 +20,17 @@ namespace tandem {
 namespace {
 
 // The first of each kind, and how many there are.
-class Misfits {
+class UnfitValues {
  public:
   void add(size_t kind, const std::function<Error()>& describe) {
     auto& [count, first] = by_kind_[kind];
     if (count++ == 0) first = describe();
   }
 
-  void report(Findings& findings) const {
+  void report(Diagnostics& diagnostics) const {
     for (const auto& [kind, found] : by_kind_) {
       const auto& [count, first] = found;
-      findings.problem(
+      diagnostics.problem(
           first->what() +
               (count == 1 ? "" : fmt::format(", and likewise in {}", counted(count - 1, "more row"))),
           first->fix());
@@ -41,16 +41,16 @@ class Misfits {
   std::map<size_t, std::pair<uint64_t, std::optional<Error>>> by_kind_;
 };
 
-void scan_table(Viewer& viewer, const SourceTable& table, Lens& lens, RowFitter* fitter,
-                std::vector<KeyClashes>& keys, Findings& findings) {
-  Misfits misfits;
+void scan_table(Viewer& viewer, const SourceTable& table, RowTransform& transform, RowFitter* fitter,
+                std::vector<KeyClashes>& keys, Diagnostics& diagnostics) {
+  UnfitValues misfits;
   const OpenView view(viewer);
   viewer.read(table.schema, {}, [&](Row stored) {
     Row row;
     try {
-      row = lens.pass(stored);
+      row = transform.pass(stored);
     } catch (const Error& error) {
-      misfits.add(lens.schema().columns.size(), [&] {
+      misfits.add(transform.schema().columns.size(), [&] {
         return Error(
             error.kind(),
             fmt::format("the rules cannot take a row of {}: {}", table.schema.name.to_string(), error.what()),
@@ -67,14 +67,14 @@ void scan_table(Viewer& viewer, const SourceTable& table, Lens& lens, RowFitter*
       if (!row.empty()) key.add(row);
     }
   });
-  misfits.report(findings);
-  for (KeyClashes& key : keys) key.report(table.schema.name, findings);
+  misfits.report(diagnostics);
+  for (KeyClashes& key : keys) key.report(table.schema.name, diagnostics);
 }
 
 }  // namespace
 
 void check_cascades(const Setup& setup, const TrailUse& stage, const std::vector<SourceTable>& all,
-                    const std::vector<SourceTable>& tables, Findings& findings) {
+                    const std::vector<SourceTable>& tables, Diagnostics& diagnostics) {
   const RuleChain rules = rule_chain_of(setup, stage);
   const TableFilter filter = filter_for(stage.tables);
   const auto replicated = [&](uint64_t id) {
@@ -88,15 +88,15 @@ void check_cascades(const Setup& setup, const TrailUse& stage, const std::vector
   // A cascade is made on the target, past the rules, so these may neither change its columns nor go by them.
   const auto keeps = [&](const SourceTable& table, const std::vector<std::string>& columns,
                          bool needs_all_rows) {
-    Lens lens(rules, table.schema, table.aliases);
-    const TablePlan& first = lens.capture().plan();
-    const TablePlan& second = lens.apply().plan();
+    RowTransform transform(rules, table.schema, table.aliases);
+    const TablePlan& first = transform.capture().plan();
+    const TablePlan& second = transform.apply().plan();
     const auto has_all_rows = [](const TablePlan& plan) {
       return plan.include().empty() && plan.exclude().empty() && plan.handlers().empty();
     };
     const auto is_input = [&](const std::string& name) {
-      for (size_t column = 0; column < lens.schema().columns.size(); ++column) {
-        const ColumnMap& map = lens.apply().columns();
+      for (size_t column = 0; column < transform.schema().columns.size(); ++column) {
+        const ColumnMap& map = transform.apply().columns();
         if (!map.source_of(column) &&
             map.inputs_of(column).contains(table.schema.find_column(name).value_or(-1)))
           return true;
@@ -118,7 +118,7 @@ void check_cascades(const Setup& setup, const TrailUse& stage, const std::vector
           keeps(*child, cascade.child_columns, false)) {
         continue;
       }
-      findings.record(usage_error(
+      diagnostics.record(usage_error(
           fmt::format(
               "a foreign key to {} changes rows of {}, and the log shows that only by the parent's changes",
               parent.schema.name.to_string(), child->schema.name.to_string()),
@@ -129,7 +129,7 @@ void check_cascades(const Setup& setup, const TrailUse& stage, const std::vector
   }
 }
 
-void check_crossing(const ApplyEnds& ends, const std::vector<SourceTable>& tables, Findings& findings) {
+void check_crossing(const ApplyEnds& ends, const std::vector<SourceTable>& tables, Diagnostics& diagnostics) {
   const auto crossing = crossing_for(ends.setup.source_of(ends.apply.trail), ends.apply.database.url());
   if (!crossing) return;
   std::set<TableName> names;
@@ -157,36 +157,36 @@ void check_crossing(const ApplyEnds& ends, const std::vector<SourceTable>& table
           object.name.to_string() + "." + object.part);
     }
   }
-  findings.left_out(
+  diagnostics.left_out(
       "another engine gets tables, keys, plain indexes and constant defaults, but no views, routines, "
       "triggers, checks, collations or grants");
   for (const auto& [what, where] : left) {
-    findings.left_out(fmt::format("not carried over: {}: {}", what, name_some(where)));
+    diagnostics.left_out(fmt::format("not carried over: {}: {}", what, name_some(where)));
   }
 }
 
-void check_data(const Setup& setup, const ApplyConfig& apply, Findings& findings) {
+void check_data(const Setup& setup, const ApplyConfig& apply, Diagnostics& diagnostics) {
   const CaptureConfig& capture = setup.config().capture(apply.trail);
   const auto crossing = crossing_for(capture.database.url(), apply.database.url());
   const RuleChain rules = rule_chain_of(setup, apply);
   const auto viewer = engine_for(capture.database.url()).open_viewer(capture.database.url(), {});
   const auto target = setup.open_target(apply, {});
   for (const SourceTable& table : select_tables(viewer->list_tables(), filter_for(capture.tables))) {
-    Lens lens(rules, table.schema, table.aliases);
-    if (!filter_for(apply.tables).selects(lens.logged_aliases())) continue;
+    RowTransform transform(rules, table.schema, table.aliases);
+    if (!filter_for(apply.tables).selects(transform.logged_aliases())) continue;
     std::vector<KeyClashes> keys;
-    for (const LooseKey& key : target->loose_keys(lens.placement().target)) {
-      if (auto clashes = KeyClashes::of(key, lens.schema(), std::filesystem::temp_directory_path())) {
+    for (const LooseKey& key : target->loose_keys(transform.placement().target)) {
+      if (auto clashes = KeyClashes::of(key, transform.schema(), std::filesystem::temp_directory_path())) {
         keys.push_back(std::move(*clashes));
       }
     }
-    if (!crossing && lens.keeps_rows() && keys.empty()) continue;
+    if (!crossing && transform.keeps_rows() && keys.empty()) continue;
     std::optional<RowFitter> fitter;
     if (crossing) {
-      fitter.emplace(*crossing, lens.schema(),
-                     crossing->schema_for(lens.schema(), target->describe(lens.placement().target)));
+      fitter.emplace(*crossing, transform.schema(),
+                     crossing->schema_for(transform.schema(), target->describe(transform.placement().target)));
     }
-    scan_table(*viewer, table, lens, fitter ? &*fitter : nullptr, keys, findings);
+    scan_table(*viewer, table, transform, fitter ? &*fitter : nullptr, keys, diagnostics);
   }
 }
 

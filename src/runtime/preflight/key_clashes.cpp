@@ -66,10 +66,10 @@ void KeyClashes::settle() {
   pending_bytes_ = 0;
 }
 
-void KeyClashes::report(const TableName& table, Findings& findings) {
+void KeyClashes::report(const TableName& table, Diagnostics& diagnostics) {
   settle();
   if (clashes_ == 0) return;
-  findings.problem(
+  diagnostics.problem(
       fmt::format(
           "the target's unique key on ({}) of {} takes {} for the same{}",
           join(key_.parts, ", ", [](const LooseKey::Part& part) { return part.column; }), table.to_string(),

@@ -21,7 +21,7 @@ class KeyClashes {
                                       const std::string& scratch_directory);
 
   void add(Row row);
-  void report(const TableName& table, Findings& findings);
+  void report(const TableName& table, Diagnostics& diagnostics);
 
  private:
   KeyClashes(LooseKey key, std::vector<size_t> columns, const std::string& scratch_directory);

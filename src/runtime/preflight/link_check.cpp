@@ -13,35 +13,35 @@ namespace tandem {
 namespace {
 
 constexpr int days_of_warning = 30;
-constexpr Duration patience_with_brokers = 5s;
+constexpr Duration broker_timeout = 5s;
 
 void check_kafka(const Setup& setup, const std::string& stage, const KafkaEndpoint& endpoint,
-                 Findings& findings, const std::stop_token& stop) {
+                 Diagnostics& diagnostics, const std::stop_token& stop) {
   KafkaClient::check_settings(endpoint);
   if (!value_or_throw(endpoint.settings).contains("security.protocol") &&
       !std::ranges::all_of(endpoint.brokers, &HostPort::is_loopback)) {
-    findings.notice("the changes travel to and from Kafka as plain text",
+    diagnostics.notice("the changes travel to and from Kafka as plain text",
                     R"(add kafka = { "security.protocol" = "SSL" })");
   }
   // One that is running has found its brokers, or says in its status that it has not.
   if (!setup.stage(stage).is_running())
-    KafkaConsumer(endpoint, endpoint.topic, patience_with_brokers).cluster_id(stop);
+    KafkaConsumer(endpoint, endpoint.topic, broker_timeout).cluster_id(stop);
 }
 
-void check_link(const Setup& setup, const std::string& stage, const Link& link, Findings& findings,
+void check_link(const Setup& setup, const std::string& stage, const Link& link, Diagnostics& diagnostics,
                 const std::stop_token& stop) {
-  if (link.kafka) return check_kafka(setup, stage, *link.kafka, findings, stop);
+  if (link.kafka) return check_kafka(setup, stage, *link.kafka, diagnostics, stop);
   if (!link.tls) {
     if (!link.address.is_loopback())
-      findings.notice("the changes travel as plain text, and the other end is not checked");
+      diagnostics.notice("the changes travel as plain text, and the other end is not checked");
     return;
   }
   const int days = TlsContext(*link.tls).days_left();
   const std::string fix = "renew it with `tandem certs NAME --renew`";
   if (days < 0) {
-    findings.problem(link.tls->certificate + " has expired", fix);
+    diagnostics.problem(link.tls->certificate + " has expired", fix);
   } else if (days < days_of_warning) {
-    findings.notice(fmt::format("{} expires in {}", link.tls->certificate,
+    diagnostics.notice(fmt::format("{} expires in {}", link.tls->certificate,
                                 days == 0 ? "less than a day" : counted(days, "day")),
                     fix);
   }
@@ -49,44 +49,44 @@ void check_link(const Setup& setup, const std::string& stage, const Link& link, 
 
 }  // namespace
 
-void check_receive(const Setup& setup, const CaptureConfig& capture, Findings& findings,
+void check_receive(const Setup& setup, const CaptureConfig& capture, Diagnostics& diagnostics,
                    const std::stop_token& stop) {
   const ReceiveConfig& receive = *capture.receive;
   if (receive.link.tls && receive.senders.empty()) {
     const std::string first = setup.stage(capture.name).read_first_sender();
-    findings.notice(
+    diagnostics.notice(
         first.empty()
             ? "no sender is named, so the first with a certificate from the authority becomes the only one"
             : fmt::format("only {} may send, since it was the first", first),
         R"(write senders = ["NAME"])");
   }
-  check_link(setup, capture.name, receive.link, findings, stop);
+  check_link(setup, capture.name, receive.link, diagnostics, stop);
 }
 
-void check_send(const Setup& setup, const SendConfig& send, Findings& findings, const std::stop_token& stop) {
+void check_send(const Setup& setup, const SendConfig& send, Diagnostics& diagnostics, const std::stop_token& stop) {
   if (send.link.kafka && !setup.stage(send.name).identity()) {
-    findings.will_install(
+    diagnostics.will_install(
         fmt::format("the topics {0}, {0}.state, {0}.requests and {0}.answers, unless they are there",
                     send.link.kafka->topic));
   }
-  check_link(setup, send.name, send.link, findings, stop);
+  check_link(setup, send.name, send.link, diagnostics, stop);
 }
 
-void check_publisher(const Setup& setup, const PublishConfig& publish, Findings& findings,
+void check_publisher(const Setup& setup, const PublishConfig& publish, Diagnostics& diagnostics,
                      const std::stop_token& stop) {
   if (!publish.kafka) return;
   if (!setup.stage(publish.name).identity()) {
-    findings.will_install(fmt::format(
+    diagnostics.will_install(fmt::format(
         "a topic for each table, and {}.tandem-positions, unless they are there", publish.format.prefix));
   }
-  check_kafka(setup, publish.name, *publish.kafka, findings, stop);
+  check_kafka(setup, publish.name, *publish.kafka, diagnostics, stop);
 }
 
-void check_distant_source(const Setup& setup, const ApplyConfig& apply, Findings& findings) {
+void check_distant_source(const Setup& setup, const ApplyConfig& apply, Diagnostics& diagnostics) {
   const CaptureConfig& capture = setup.config().capture(apply.trail);
   const ReceiveConfig& receive = *capture.receive;
   if (!receive.reaches_source) {
-    findings.notice("compare, cutover and validation need a connection to the source, which this host lacks",
+    diagnostics.notice("compare, cutover and validation need a connection to the source, which this host lacks",
                     fmt::format("add [database.NAME] with its url, and database = \"NAME\" in [receive.{}]",
                                 capture.name));
   }

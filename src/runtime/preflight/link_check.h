@@ -8,12 +8,12 @@
 namespace tandem {
 
 // What `check` has to say about where trails go to and come from. Nothing is sent or created.
-void check_receive(const Setup& setup, const CaptureConfig& capture, Findings& findings,
+void check_receive(const Setup& setup, const CaptureConfig& capture, Diagnostics& diagnostics,
                    const std::stop_token& stop);
-void check_send(const Setup& setup, const SendConfig& send, Findings& findings, const std::stop_token& stop);
-void check_publisher(const Setup& setup, const PublishConfig& publish, Findings& findings,
+void check_send(const Setup& setup, const SendConfig& send, Diagnostics& diagnostics, const std::stop_token& stop);
+void check_publisher(const Setup& setup, const PublishConfig& publish, Diagnostics& diagnostics,
                      const std::stop_token& stop);
 // For an apply of a received trail.
-void check_distant_source(const Setup& setup, const ApplyConfig& apply, Findings& findings);
+void check_distant_source(const Setup& setup, const ApplyConfig& apply, Diagnostics& diagnostics);
 
 }  // namespace tandem

@@ -37,11 +37,11 @@ class Preflight {
   // `is_complete` is false if an apply may bring tables that could not be listed.
   StageReport check_capture(bool is_complete) {
     StageReport report = found_.report;
-    Findings& findings = report.findings;
+    Diagnostics& diagnostics = report.diagnostics;
     if (capture_.receive) {
       report.is_new = !setup_.stage(capture_.name).identity();
-      attempt(findings, [&] { check_receive(setup_, capture_, findings, stop_); });
-      attempt(findings, [&] { check_subscribers(is_complete && has_tables(), findings); });
+      attempt(diagnostics, [&] { check_receive(setup_, capture_, diagnostics, stop_); });
+      attempt(diagnostics, [&] { check_subscribers(is_complete && has_tables(), diagnostics); });
     }
     if (!found_.source || capture_.receive) return report;
     report.summary = fmt::format("capture of {} from {}", counted(found_.site.tables.size(), "table"),
@@ -59,24 +59,24 @@ class Preflight {
         if (!found_.stored.empty()) TableFilter({rule.table}, {}).require_matches(aliases_of(found_.stored));
       }
     };
-    if (is_complete) attempt(findings, require_matches);
-    if (capture_.database.interleaving) attempt(findings, [&] { found_.source->interleave({}, {}); });
-    list_rules(capture_.rules, findings);
-    attempt(findings, [&] { check_own_rules(is_complete, findings); });
-    check_logging(capture_, {found_.stored}, findings);
+    if (is_complete) attempt(diagnostics, require_matches);
+    if (capture_.database.interleaving) attempt(diagnostics, [&] { found_.source->interleave({}, {}); });
+    list_rules(capture_.rules, diagnostics);
+    attempt(diagnostics, [&] { check_own_rules(is_complete, diagnostics); });
+    check_logging(capture_, {found_.stored}, diagnostics);
     for (const SourceTable& table : found_.all) {
       if (table.left_out_because.empty() || !found_.filter.selects(table.aliases)) continue;
-      findings.left_out(
+      diagnostics.left_out(
           fmt::format("{} is not replicated: {}{}", table.schema.name.to_string(), table.left_out_because,
                       table.unlogged_rows
                           ? ". A plain replica gets its rows at the first copy and at the cutover"
                           : ""),
           table.left_out_fix);
     }
-    attempt(findings, [&] { found_.source->check(found_.tables, !report.is_new, findings); });
-    if (!report.is_new) attempt(findings, [&] { verify_log(); });
+    attempt(diagnostics, [&] { found_.source->check(found_.tables, !report.is_new, diagnostics); });
+    if (!report.is_new) attempt(diagnostics, [&] { verify_log(); });
     for (const std::string& orphan : setup_.orphaned_stages()) {
-      findings.notice(fmt::format(
+      diagnostics.notice(fmt::format(
           "stage {0} is no longer in the config, but may hold log or trail until `tandem teardown {0}{1}`",
           orphan, setup_.command_suffix()));
     }
@@ -86,19 +86,19 @@ class Preflight {
   StageReport check_apply(const ApplyConfig& apply, const CapturedSites& sites, bool is_complete) {
     StageReport report{
         .stage = apply.name, .summary = "apply", .is_new = !setup_.stage(apply.name).identity()};
-    attempt(report.findings, [&] {
+    attempt(report.diagnostics, [&] {
       report.summary = "apply to " + apply.database.url().address;
-      list_rules(apply.rules, report.findings);
+      list_rules(apply.rules, report.diagnostics);
       const auto target = setup_.open_target(apply, stop_);
-      if (capture_.receive) check_distant_source(setup_, apply, report.findings);
+      if (capture_.receive) check_distant_source(setup_, apply, report.diagnostics);
       if (found_.source) {
         check_apply_stage({setup_, apply, *found_.source, *target},
-                          {found_.tables, found_.site, sites, is_complete}, report.findings);
+                          {found_.tables, found_.site, sites, is_complete}, report.diagnostics);
       } else if (capture_.receive) {
-        check_handlers(setup_, apply, *target, report.findings);
-        check_reader(apply, is_complete && has_tables(), report.findings);
-        if (found_.unreached) report.findings.record(*found_.unreached);
-        report.findings.notice(
+        check_handlers(setup_, apply, *target, report.diagnostics);
+        check_reader(apply, is_complete && has_tables(), report.diagnostics);
+        if (found_.unreached) report.diagnostics.record(*found_.unreached);
+        report.diagnostics.notice(
             "the tables can be checked against the target only while the sender is connected; `run` does so "
             "before it copies");
       }
@@ -109,73 +109,73 @@ class Preflight {
   // Of a send or a publisher.
   StageReport check_outlet(const TrailUse& stage, bool is_complete) {
     StageReport report{.stage = stage.name, .is_new = !setup_.stage(stage.name).identity()};
-    Findings& findings = report.findings;
+    Diagnostics& diagnostics = report.diagnostics;
     if (const SendConfig* send = setup_.config().find_send(stage.name)) {
       report.summary = "send to " + send->link.describe();
-      attempt(findings, [&] { check_send(setup_, *send, findings, stop_); });
+      attempt(diagnostics, [&] { check_send(setup_, *send, diagnostics, stop_); });
       if (found_.source)
-        attempt(findings, [&] { check_cascades(setup_, stage, found_.all, found_.tables, findings); });
+        attempt(diagnostics, [&] { check_cascades(setup_, stage, found_.all, found_.tables, diagnostics); });
     } else {
       const PublishConfig& publish = *setup_.config().find_publisher(stage.name);
       report.summary = "events to " + (publish.kafka ? publish.kafka->to_string() : "standard output");
-      attempt(findings, [&] { check_publisher(setup_, publish, findings, stop_); });
-      refuse_cascades(stage.tables, findings);
+      attempt(diagnostics, [&] { check_publisher(setup_, publish, diagnostics, stop_); });
+      refuse_cascades(stage.tables, diagnostics);
     }
-    list_rules(stage.rules, findings);
-    attempt(findings, [&] { check_reader(stage, is_complete && has_tables(), findings); });
+    list_rules(stage.rules, diagnostics);
+    attempt(diagnostics, [&] { check_reader(stage, is_complete && has_tables(), diagnostics); });
     return report;
   }
 
  private:
   bool has_tables() const { return found_.source || (capture_.receive && !found_.site.tables.empty()); }
 
-  void check_own_rules(bool is_complete, Findings& findings) {
+  void check_own_rules(bool is_complete, Diagnostics& diagnostics) {
     RuledSource ruled{.tables = found_.stored, .is_complete = is_complete, .capture = capture_.name};
     if (found_.rules.has_maps()) ruled.sequences = sequence_aliases(found_.source->list_sequences());
     if (!found_.report.is_new)
       ruled.unsteady = tables_changed_after(trail_.head().position, found_.manifest, found_.tables);
-    check_rules(setup_.config(), found_.rules, ruled, findings);
+    check_rules(setup_.config(), found_.rules, ruled, diagnostics);
     std::set<TableName> names;
     for (const SourceTable& table : found_.site.tables) {
       if (names.insert(table.schema.name).second) continue;
       throw usage_error(fmt::format("the capture maps several tables to {}", table.schema.name.to_string()),
                         "merge them in an apply's map");
     }
-    check_subscribers(is_complete, findings);
+    check_subscribers(is_complete, diagnostics);
   }
 
   // For a stage that hands changes on as they are logged.
-  void refuse_cascades(const TableRules& tables, Findings& findings) const {
+  void refuse_cascades(const TableRules& tables, Diagnostics& diagnostics) const {
     std::set<uint64_t> taken;
     for (const SourceTable& table : select_tables(found_.site.tables, filter_for(tables)))
       taken.insert(table.schema.id);
     for (const SourceTable& parent : found_.all) {
       for (const Cascade& cascade : parent.schema.cascades) {
-        if (taken.erase(cascade.child->id) > 0) findings.record(unpublished_cascade_error(cascade));
+        if (taken.erase(cascade.child->id) > 0) diagnostics.record(unpublished_cascade_error(cascade));
       }
     }
   }
 
-  void check_subscribers(bool is_complete, Findings& findings) {
+  void check_subscribers(bool is_complete, Diagnostics& diagnostics) {
     for (const SubscriberConfig& subscriber : setup_.config().subscribers) {
       if (subscriber.trail != capture_.name) continue;
-      refuse_cascades(subscriber.tables, findings);
+      refuse_cascades(subscriber.tables, diagnostics);
       const Subscriber stored = Subscribers(setup_).find(subscriber.name);
       check_rules_of(subscriber, stored.acknowledged.position, Renames::decode(stored.renames), is_complete,
-                     findings);
+                     diagnostics);
     }
   }
 
-  void check_reader(const TrailUse& stage, bool is_complete, Findings& findings) {
+  void check_reader(const TrailUse& stage, bool is_complete, Diagnostics& diagnostics) {
     const std::map<std::string, Position> cursors =
         trail_.exists() ? trail_.cursors() : std::map<std::string, Position>();
     check_rules_of(stage, cursors.contains(stage.name) ? cursors.at(stage.name) : not_logged_yet,
-                   found_.renames_of(setup_, stage.name), is_complete, findings);
+                   found_.renames_of(setup_, stage.name), is_complete, diagnostics);
   }
 
   // Once it has a trail, its tables may have been renamed in ways that it has yet to read.
   void check_rules_of(const TrailUse& stage, Position read, Renames renames, bool is_complete,
-                      Findings& findings) {
+                      Diagnostics& diagnostics) {
     const TableFilter filter = filter_for(stage.tables);
     RuledSource ruled{.tables = select_tables(found_.site.tables, filter),
                       .is_complete = is_complete,
@@ -193,7 +193,7 @@ class Preflight {
       names.push_back(rules.plan_for(table.schema.name, table.aliases).all_names());
     }
     if (is_complete && ruled.unsteady.empty()) filter.require_matches(names);
-    check_rules(setup_.config(), rules, ruled, findings);
+    check_rules(setup_.config(), rules, ruled, diagnostics);
   }
 
   void verify_log() {
@@ -216,11 +216,11 @@ void require_sound_routes(const Setup& setup, const ApplyConfig& apply, const st
                                   setup, [](const CaptureConfig&) { return true; }, Reach::along_routes, stop)
                                   .sites;
   if (!sites.contains(apply.trail)) throw transient_error("the source cannot be examined for its new tables");
-  Findings findings;
-  check_conflict_rules(setup.config(), apply, as_written_by(setup, apply, sites.at(apply.trail)), findings);
-  check_routes(setup.config(), apply, sites, findings);
-  for (const Finding& finding : findings.all()) {
-    if (finding.blocks()) throw usage_error(finding.what, finding.fix);
+  Diagnostics diagnostics;
+  check_conflict_rules(setup.config(), apply, as_written_by(setup, apply, sites.at(apply.trail)), diagnostics);
+  check_routes(setup.config(), apply, sites, diagnostics);
+  for (const Diagnostic& diagnostic : diagnostics.all()) {
+    if (diagnostic.blocks()) throw usage_error(diagnostic.what, diagnostic.fix);
   }
 }
 
@@ -256,10 +256,10 @@ std::vector<StageReport> check_setup(const Setup& setup, const std::vector<std::
 void require_fit_for_first_copy(const Setup& setup, const ApplyConfig& apply, const std::stop_token& stop) {
   if (setup.open_target(apply, stop)->read_position()) return;
   for (const StageReport& report : check_setup(setup, {apply.name}, stop)) {
-    for (const Finding& finding : report.findings.all()) {
-      if (finding.kind == Finding::Kind::unreachable) throw transient_error(finding.what, finding.fix);
-      if (finding.kind == Finding::Kind::bad_config) throw usage_error(finding.what, finding.fix);
-      if (finding.blocks()) throw operator_error(finding.what, finding.fix);
+    for (const Diagnostic& diagnostic : report.diagnostics.all()) {
+      if (diagnostic.kind == Diagnostic::Kind::unreachable) throw transient_error(diagnostic.what, diagnostic.fix);
+      if (diagnostic.kind == Diagnostic::Kind::bad_config) throw usage_error(diagnostic.what, diagnostic.fix);
+      if (diagnostic.blocks()) throw operator_error(diagnostic.what, diagnostic.fix);
     }
   }
 }

@@ -17,7 +17,7 @@ struct StageReport {
   bool is_new = false;
   // Its problems must not keep the other stages from running.
   bool is_dispensable = false;
-  Findings findings;
+  Diagnostics diagnostics;
 };
 
 // Whether the sources of received trails are asked too, which takes a route that is up.

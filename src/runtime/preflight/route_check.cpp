@@ -4,7 +4,7 @@
 #include "config/topology.h"
 #include "rules/table_map.h"
 #include "runtime/setup/conflict_rules.h"
-#include "runtime/preflight/remarks.h"
+#include "runtime/preflight/grouped_diagnostics.h"
 #include "runtime/setup/setup.h"
 #include "runtime/preflight/writers_check.h"
 
@@ -21,7 +21,7 @@ bool collide(const KeySequence& a, const KeySequence& b) {
 // One table on the way from an apply's source to its target.
 class RouteCheck {
  public:
-  RouteCheck(const Config& config, const ApplyConfig& apply, const CapturedSites& sites, Remarks& remarks)
+  RouteCheck(const Config& config, const ApplyConfig& apply, const CapturedSites& sites, GroupedDiagnostics& remarks)
       : config_(config), apply_(apply), sites_(sites), remarks_(remarks) {
     for (const ApplyConfig& other : config.applies) {
       filters_.try_emplace(&other, filter_for(config.capture(other.trail).tables), filter_for(other.tables));
@@ -207,7 +207,7 @@ class RouteCheck {
   const Config& config_;
   const ApplyConfig& apply_;
   const CapturedSites& sites_;
-  Remarks& remarks_;
+  GroupedDiagnostics& remarks_;
   std::map<const ApplyConfig*, std::pair<TableFilter, TableFilter>> filters_;
   std::map<const ApplyConfig*, ConflictRules> rules_;
 };
@@ -215,12 +215,12 @@ class RouteCheck {
 }  // namespace
 
 void check_routes(const Config& config, const ApplyConfig& apply, const CapturedSites& sites,
-                  Findings& findings) {
+                  Diagnostics& diagnostics) {
   if (config.applies.size() < 2 && !Topology(config).is_in_loop(apply)) return;
-  Remarks remarks;
+  GroupedDiagnostics remarks;
   RouteCheck route(config, apply, sites, remarks);
   for (const SourceTable& table : sites.at(apply.trail).tables) route.check(table);
-  remarks.report(findings);
+  remarks.report(diagnostics);
 }
 
 }  // namespace tandem

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "runtime/preflight/remarks.h"
+#include "runtime/preflight/grouped_diagnostics.h"
 #include "runtime/setup/stage_rules.h"
 
 namespace tandem {
@@ -34,8 +34,8 @@ std::string describe_map(const BoundRules& bound) {
 
 class RulesCheck {
  public:
-  RulesCheck(const Config& config, const RuleSet& rules, const RuledSource& source, Findings& findings)
-      : config_(config), rules_(rules), source_(source), findings_(findings) {}
+  RulesCheck(const Config& config, const RuleSet& rules, const RuledSource& source, Diagnostics& diagnostics)
+      : config_(config), rules_(rules), source_(source), diagnostics_(diagnostics) {}
 
   bool run() {
     for (const SourceTable& table : source_.tables) {
@@ -56,13 +56,13 @@ class RulesCheck {
     }
     for (const CompiledMap& map : rules.maps) attempt(map.written.place, [&] { check_map(map); });
     attempt("", [&] { BoundRules(rules_, MessageNote::schema(), {}, BoundRules::Naming::keeps); });
-    remarks_.report(findings_);
+    remarks_.report(diagnostics_);
     return said_.empty();
   }
 
  private:
   void refuse(const Error& error) {
-    if (said_.insert(error.what()).second) findings_.record(error);
+    if (said_.insert(error.what()).second) diagnostics_.record(error);
   }
 
   template <typename Work>
@@ -77,7 +77,7 @@ class RulesCheck {
   void check_table(const SourceTable& table) {
     const BoundRules bound(rules_, std::make_shared<const TableSchema>(table.schema), table.aliases,
                            BoundRules::Naming::keeps);
-    if (const std::string map = describe_map(bound); !map.empty()) findings_.rule(map);
+    if (const std::string map = describe_map(bound); !map.empty()) diagnostics_.rule(map);
     const TablePlan& plan = bound.plan();
     for (const size_t column : bound.needs_old()) {
       if (table.schema.before_image != BeforeImage::key && std::ranges::count(table.unlisted, column) == 0) {
@@ -156,7 +156,7 @@ class RulesCheck {
       if (std::ranges::none_of(config_.captures, [&](const CaptureConfig& capture) {
             return capture.database.name == origin;
           })) {
-        findings_.notice(fmt::format("{}: no capture of this config reads a database named {}",
+        diagnostics_.notice(fmt::format("{}: no capture of this config reads a database named {}",
                                      rule.written.place, origin),
                          "an origin is a database's name, or else the id of the capture that reads it");
       }
@@ -168,7 +168,7 @@ class RulesCheck {
                       : std::ranges::count(captured, tag) + std::ranges::count(captured, "*") > 0)) {
         continue;
       }
-      findings_.notice(
+      diagnostics_.notice(
           fmt::format("{}: transactions tagged \"{}\" never reach the trail", rule.written.place, tag),
           fmt::format("list it in tags, in [capture.{}]", source_.capture));
     }
@@ -224,8 +224,8 @@ class RulesCheck {
   const Config& config_;
   const RuleSet& rules_;
   const RuledSource& source_;
-  Findings& findings_;
-  Remarks remarks_;
+  Diagnostics& diagnostics_;
+  GroupedDiagnostics remarks_;
   std::set<std::string> said_;
 };
 
@@ -261,19 +261,19 @@ std::set<TableName> tables_changed_after(std::optional<Position> position, const
   return changed;
 }
 
-void list_rules(const StageRules& rules, Findings& findings) {
-  for (const Rule& rule : rules.exclude) findings.rule("exclude " + rule.describe());
-  for (const Rule& rule : rules.include) findings.rule("include " + rule.describe());
+void list_rules(const StageRules& rules, Diagnostics& diagnostics) {
+  for (const Rule& rule : rules.exclude) diagnostics.rule("exclude " + rule.describe());
+  for (const Rule& rule : rules.include) diagnostics.rule("include " + rule.describe());
   for (const HandlerRule& handler : rules.handlers) {
-    findings.rule(fmt::format("handle {} with {}", handler.rule.describe(), handler.name()));
+    diagnostics.rule(fmt::format("handle {} with {}", handler.rule.describe(), handler.name()));
   }
 }
 
-bool check_rules(const Config& config, const RuleSet& rules, const RuledSource& source, Findings& findings) {
-  return rules.is_plain() || RulesCheck(config, rules, source, findings).run();
+bool check_rules(const Config& config, const RuleSet& rules, const RuledSource& source, Diagnostics& diagnostics) {
+  return rules.is_plain() || RulesCheck(config, rules, source, diagnostics).run();
 }
 
-void check_handlers(const Setup& setup, const ApplyConfig& apply, Target& target, Findings& findings) {
+void check_handlers(const Setup& setup, const ApplyConfig& apply, Target& target, Diagnostics& diagnostics) {
   for (const auto& [handler, script] : handlers_of(setup, apply)) {
     try {
       if (handler.lua_path.empty()) {
@@ -282,7 +282,7 @@ void check_handlers(const Setup& setup, const ApplyConfig& apply, Target& target
         const LuaScript loaded(handler, script, system_clock(), {});
       }
     } catch (const Error& error) {
-      findings.record({error.kind(), fmt::format("{}: {}", handler.rule.place, error.what()), error.fix()});
+      diagnostics.record({error.kind(), fmt::format("{}: {}", handler.rule.place, error.what()), error.fix()});
     }
   }
   const auto reads_target = [&](const CaptureConfig& capture) {
@@ -291,7 +291,7 @@ void check_handlers(const Setup& setup, const ApplyConfig& apply, Target& target
   for (const auto* rules : {&apply.rules.include, &apply.rules.exclude}) {
     for (const Rule& rule : *rules) {
       if (rule.queue.empty() || std::ranges::any_of(setup.config().captures, reads_target)) continue;
-      findings.record(usage_error(fmt::format("{}: an apply enqueues on its target, and no capture reads {}",
+      diagnostics.record(usage_error(fmt::format("{}: an apply enqueues on its target, and no capture reads {}",
                                               rule.place, apply.database.name),
                                   "add one, or move the rule to the capture"));
     }

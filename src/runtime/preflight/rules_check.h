@@ -30,9 +30,9 @@ bool is_as_captured(const TableSchema& stored, const CapturedTable& captured);
 std::set<TableName> tables_changed_after(std::optional<Position> position, const Manifest& manifest,
                                          const std::vector<SourceTable>& stored);
 
-void list_rules(const StageRules& rules, Findings& findings);
+void list_rules(const StageRules& rules, Diagnostics& diagnostics);
 // Returns whether they fit.
-bool check_rules(const Config& config, const RuleSet& rules, const RuledSource& source, Findings& findings);
-void check_handlers(const Setup& setup, const ApplyConfig& apply, Target& target, Findings& findings);
+bool check_rules(const Config& config, const RuleSet& rules, const RuledSource& source, Diagnostics& diagnostics);
+void check_handlers(const Setup& setup, const ApplyConfig& apply, Target& target, Diagnostics& diagnostics);
 
 }  // namespace tandem

@@ -20,15 +20,15 @@ class Surveyor {
 
   void list_tables(Reach reach, const std::stop_token& stop) {
     found_.report = {.stage = capture_.name, .summary = "capture", .is_new = !trail_.exists()};
-    attempt(found_.report.findings, [&] { trail_.keys().id_for_writing(); });
+    attempt(found_.report.diagnostics, [&] { trail_.keys().id_for_writing(); });
     if (capture_.receive) return list_received_tables(reach, stop);
-    attempt(found_.report.findings, [&] { list_captured_tables(stop); });
+    attempt(found_.report.diagnostics, [&] { list_captured_tables(stop); });
   }
 
   // Takes in the tables that `apply` will copy here from `upstream`. Returns whether there were new ones.
   bool expect_tables(const Surveyor& upstream, const ApplyConfig& apply) {
     const size_t before = found_.all.size();
-    attempt(found_.report.findings, [&] {
+    attempt(found_.report.diagnostics, [&] {
       const RuleSet of_apply = rules_of(setup_, apply);
       const TableFilter selection = filter_for(apply.tables);
       for (SourceTable table : upstream.unshaped_) {
@@ -66,7 +66,7 @@ class Surveyor {
   void list_received_tables(Reach reach, const std::stop_token& stop) {
     const Link& link = capture_.receive->link;
     found_.report.summary = "receive " + std::string(link.kafka ? "from " : "on ") + link.describe();
-    attempt(found_.report.findings, [&] { found_.manifest = trail_.read_manifest().value_or(Manifest()); });
+    attempt(found_.report.diagnostics, [&] { found_.manifest = trail_.read_manifest().value_or(Manifest()); });
     for (const CapturedTable& table : found_.manifest.tables)
       found_.all.push_back({table.schema, table.aliases});
     try {

@@ -11,20 +11,20 @@ namespace tandem {
 namespace {
 
 // A table that cannot be checked holds up nothing else: it becomes a finding.
-void check_tables(const TableChoice& choice, Checker& checker, Findings& findings) {
+void check_tables(const TableChoice& choice, Checker& checker, Diagnostics& diagnostics) {
   const std::set<ValidationMode>& modes = checker.subject().modes;
   std::vector<std::string> unindexed;
   for (const auto& [name, source] : choice.tables()) {
     try {
       if (!examine_table(choice, name, checker.viewers()).can_look_up) unindexed.push_back(name.to_string());
     } catch (const Error& error) {
-      findings.notice(fmt::format("{} cannot be checked: {}", name.to_string(), error.what()), error.fix());
+      diagnostics.notice(fmt::format("{} cannot be checked: {}", name.to_string(), error.what()), error.fix());
     }
   }
-  for (const std::string& note : choice.notes()) findings.notice(note);
+  for (const std::string& note : choice.notes()) diagnostics.notice(note);
   if (unindexed.empty()) return;
   const bool sweeps = modes.contains(ValidationMode::sweep);
-  findings.notice(fmt::format("without a key that both sides index, these are {}: {}",
+  diagnostics.notice(fmt::format("without a key that both sides index, these are {}: {}",
                               sweeps ? "checked only by the sweep, each in one go" : "never checked",
                               name_some(unindexed)),
                   sweeps ? "" : R"(add "sweep" to modes)");
@@ -50,22 +50,22 @@ void examine(const Setup& setup, ValidateConfig validation, StageReport& report,
   choice.require_sense();
   checker.spared_viewers();
   if (validation.modes.contains(ValidationMode::log)) {
-    checker.viewers().source->scout().check_log();
-    report.findings.will_install(
+    checker.viewers().source->change_probe().check_log();
+    report.diagnostics.will_install(
         "a temporary replication slot on the source, which goes with its connection");
   }
   checker.require_fit_for_repair();
   if (is_foreign) {
     checker.aligner().begin_wait();
     checker.aligner().is_wait_over();
-    report.summary += fmt::format(", by {}", checker.gauge().describe());
-    if (checker.gauge().kind == Gauge::Kind::none) {
-      report.findings.notice(
+    report.summary += fmt::format(", by {}", checker.lag_source().describe());
+    if (checker.lag_source().kind == LagSource::Kind::none) {
+      report.diagnostics.notice(
           "the replica's position is unknown, so a row that lags longer than the window counts as a finding",
           "add position_query, or set window above the lag");
     }
   }
-  if (has_target) check_tables(choice, checker, report.findings);
+  if (has_target) check_tables(choice, checker, report.diagnostics);
 }
 
 }  // namespace
@@ -80,7 +80,7 @@ StageReport check_validation(const Setup& setup, const ValidateConfig& validatio
   try {
     examine(setup, validation, report, stop);
   } catch (const Error& error) {
-    report.findings.record(error);
+    report.diagnostics.record(error);
   }
   return report;
 }

@@ -7,23 +7,23 @@
 #include "apply/transaction/policy.h"
 #include "base/text.h"
 #include "runtime/setup/conflict_rules.h"
-#include "runtime/preflight/remarks.h"
+#include "runtime/preflight/grouped_diagnostics.h"
 
 namespace tandem {
 
-void check_logging(const CaptureConfig& capture, const CapturedSite& site, Findings& findings) {
+void check_logging(const CaptureConfig& capture, const CapturedSite& site, Diagnostics& diagnostics) {
   for (const LoggingRule& rule : capture.logging) {
     for (const std::string& name : rule.columns) {
       const auto has_it = [&](const SourceTable& table) {
         return table.schema.find_column(name).has_value();
       };
       if (site.tables.empty() || std::ranges::any_of(site.tables, has_it)) continue;
-      findings.record(
+      diagnostics.record(
           usage_error(fmt::format("before_image names \"{}\", but no table has such a column", name),
                       R"(list columns, or write "all" without brackets)"));
     }
   }
-  Remarks remarks;
+  GroupedDiagnostics remarks;
   std::vector<std::string> versioned;
   for (const SourceTable& table : site.tables) {
     if (table.is_versioned) versioned.push_back(table.schema.name.to_string());
@@ -36,16 +36,16 @@ void check_logging(const CaptureConfig& capture, const CapturedSite& site, Findi
                                                                   : " outside the listed columns"),
         "if anything else writes the target, set before_image = \"all\"");
   }
-  remarks.report(findings);
+  remarks.report(diagnostics);
   if (!versioned.empty()) {
-    findings.will_install("triggers and tables that keep a version of each row of " + name_some(versioned));
+    diagnostics.will_install("triggers and tables that keep a version of each row of " + name_some(versioned));
   }
 }
 
 void check_conflict_rules(const Config& config, const ApplyConfig& apply, const CapturedSite& site,
-                          Findings& findings) {
+                          Diagnostics& diagnostics) {
   const ConflictRules all_rules(config, apply);
-  Remarks remarks;
+  GroupedDiagnostics remarks;
   std::vector<std::string> versioned;
   for (const SourceTable& table : site.tables) {
     const std::vector<ConflictRule> rules = all_rules.of(table.aliases);
@@ -87,9 +87,9 @@ void check_conflict_rules(const Config& config, const ApplyConfig& apply, const 
                    "use integers or numeric");
     }
   }
-  remarks.report(findings);
+  remarks.report(diagnostics);
   if (!versioned.empty()) {
-    findings.will_install("triggers and tables that keep a version of each row of " + name_some(versioned));
+    diagnostics.will_install("triggers and tables that keep a version of each row of " + name_some(versioned));
   }
 }
 

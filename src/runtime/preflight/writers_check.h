@@ -21,10 +21,10 @@ struct CapturedSite {
 // By capture. One that could not be examined is missing.
 using CapturedSites = std::map<std::string, CapturedSite>;
 
-void check_logging(const CaptureConfig& capture, const CapturedSite& site, Findings& findings);
+void check_logging(const CaptureConfig& capture, const CapturedSite& site, Diagnostics& diagnostics);
 void check_conflict_rules(const Config& config, const ApplyConfig& apply, const CapturedSite& site,
-                          Findings& findings);
+                          Diagnostics& diagnostics);
 void check_routes(const Config& config, const ApplyConfig& apply, const CapturedSites& sites,
-                  Findings& findings);
+                  Diagnostics& diagnostics);
 
 }  // namespace tandem

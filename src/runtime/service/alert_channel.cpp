@@ -9,14 +9,14 @@
 namespace tandem {
 namespace {
 
-constexpr Duration patience = 10s;
+constexpr Duration time_limit = 10s;
 
 void post(const Webhook& webhook, const std::string& body, const std::stop_token& stop) {
   httplib::Client client(webhook.origin);
   if (!client.is_valid()) throw usage_error(webhook.origin + " is not an address that can be reached");
-  client.set_connection_timeout(patience / 2);
-  client.set_read_timeout(patience);
-  client.set_write_timeout(patience);
+  client.set_connection_timeout(time_limit / 2);
+  client.set_read_timeout(time_limit);
+  client.set_write_timeout(time_limit);
   client.set_url_encode(false);
   if (!webhook.user.empty()) client.set_basic_auth(webhook.user, webhook.password);
   httplib::Request request;
@@ -43,7 +43,7 @@ void post(const Webhook& webhook, const std::string& body, const std::stop_token
 
 void send_alert(const AlertChannel& channel, const std::string& body,
                 const std::map<std::string, std::string>& environment, const std::stop_token& stop) {
-  const Deadline deadline(system_clock(), patience, stop);
+  const Deadline deadline(system_clock(), time_limit, stop);
   try {
     if (channel.command.empty()) return post(channel.webhook, body, deadline.token());
     const Program program{

@@ -27,8 +27,8 @@ void release_trails_of_validations(const Setup& setup) {
 }
 
 // A setup that has worked before is retried until its database is back.
-bool stands_in_way(const Finding& finding, const StageReport& report) {
-  return finding.blocks() && (finding.kind != Finding::Kind::unreachable || report.is_new);
+bool stands_in_way(const Diagnostic& diagnostic, const StageReport& report) {
+  return diagnostic.blocks() && (diagnostic.kind != Diagnostic::Kind::unreachable || report.is_new);
 }
 
 }  // namespace
@@ -68,25 +68,25 @@ void establish_identity(const Setup& setup, const std::string& name, const std::
 RunOutcome report_preflight(const std::vector<StageReport>& reports) {
   RunOutcome outcome = RunOutcome::done;
   for (const StageReport& report : reports) {
-    for (const Finding& finding : report.findings.all()) {
-      if (!stands_in_way(finding, report)) continue;
+    for (const Diagnostic& diagnostic : report.diagnostics.all()) {
+      if (!stands_in_way(diagnostic, report)) continue;
       log::write_about(report.stage, report.is_dispensable ? log::Level::warning : log::Level::error,
-                       operator_error(finding.what, finding.fix).cause_and_fix());
+                       operator_error(diagnostic.what, diagnostic.fix).cause_and_fix());
       if (report.is_dispensable) continue;
       outcome = std::max(
-          outcome, finding.kind == Finding::Kind::bad_config ? RunOutcome::bad_config : RunOutcome::failed);
+          outcome, diagnostic.kind == Diagnostic::Kind::bad_config ? RunOutcome::bad_config : RunOutcome::failed);
     }
   }
   for (const StageReport& report : reports) {
     if (outcome != RunOutcome::done) break;
     log::write_about(report.stage, log::Level::info, report.summary);
-    for (const Finding& finding : report.findings.all()) {
-      if (finding.kind == Finding::Kind::harm) {
+    for (const Diagnostic& diagnostic : report.diagnostics.all()) {
+      if (diagnostic.kind == Diagnostic::Kind::harm) {
         log::write_about(report.stage, log::Level::warning,
-                         operator_error(finding.what, finding.fix).cause_and_fix());
+                         operator_error(diagnostic.what, diagnostic.fix).cause_and_fix());
       } else if (report.is_new &&
-                 (finding.kind == Finding::Kind::left_out || finding.kind == Finding::Kind::notice)) {
-        log::write_about(report.stage, log::Level::info, "note: " + finding.what);
+                 (diagnostic.kind == Diagnostic::Kind::left_out || diagnostic.kind == Diagnostic::Kind::notice)) {
+        log::write_about(report.stage, log::Level::info, "note: " + diagnostic.what);
       }
     }
   }
@@ -96,18 +96,18 @@ RunOutcome report_preflight(const std::vector<StageReport>& reports) {
 std::vector<std::string> require_fit_to_run(const Setup& setup, const std::vector<std::string>& stages,
                                             const std::stop_token& stop) {
   for (const AlertConfig& alert : setup.config().alerts) alert.channel();
-  std::vector<std::string> questions;
+  std::vector<std::string> prefetch_list;
   for (const StageReport& report : check_setup(setup, stages, stop, Reach::this_host)) {
-    for (const Finding& finding : report.findings.all()) {
-      if (report.is_dispensable || !stands_in_way(finding, report)) continue;
-      if (!finding.what.starts_with(changed_rules_cause)) {
-        throw operator_error(fmt::format("{}: {}", report.stage, finding.what), finding.fix);
+    for (const Diagnostic& diagnostic : report.diagnostics.all()) {
+      if (report.is_dispensable || !stands_in_way(diagnostic, report)) continue;
+      if (!diagnostic.what.starts_with(changed_rules_cause)) {
+        throw operator_error(fmt::format("{}: {}", report.stage, diagnostic.what), diagnostic.fix);
       }
-      questions.push_back(fmt::format("{} waits: {}", report.stage,
-                                      operator_error(finding.what, finding.fix).cause_and_fix()));
+      prefetch_list.push_back(fmt::format("{} waits: {}", report.stage,
+                                      operator_error(diagnostic.what, diagnostic.fix).cause_and_fix()));
     }
   }
-  return questions;
+  return prefetch_list;
 }
 
 RunOutcome run_setup(const Setup& setup, const RunOptions& options, Clock& clock,
@@ -122,9 +122,9 @@ RunOutcome run_setup(const Setup& setup, const RunOptions& options, Clock& clock
   for (const StageReport& report : outcome != RunOutcome::done && setup.has_state()
                                        ? std::span(reports)
                                        : std::span<const StageReport>()) {
-    const auto finding = std::ranges::find_if(report.findings.all(),
-                                              [&](const Finding& one) { return stands_in_way(one, report); });
-    setup.stage(report.stage).set_refusal(finding == report.findings.all().end() ? "" : finding->what);
+    const auto diagnostic = std::ranges::find_if(report.diagnostics.all(),
+                                              [&](const Diagnostic& one) { return stands_in_way(one, report); });
+    setup.stage(report.stage).set_refusal(diagnostic == report.diagnostics.all().end() ? "" : diagnostic->what);
   }
   return outcome == RunOutcome::done ? run_checked_setup(setup, options, clock, stop) : outcome;
 }

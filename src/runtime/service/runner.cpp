@@ -22,9 +22,9 @@ namespace tandem {
 namespace {
 
 // A run that should end by itself does not wait for ever for a database to come back.
-constexpr Duration patience_when_once = 30s;
+constexpr Duration timeout_when_once = 30s;
 // Nor for stages that have all ended to do what an apply is waiting for.
-constexpr Duration patience_with_neighbours = 10s;
+constexpr Duration neighbour_timeout = 10s;
 
 class Runner {
  public:
@@ -166,7 +166,7 @@ class Runner {
     for (const StageStatus& stage : stages) {
       if (stage.state == StageState::failed) {
         worst = std::max(worst, failure_of(stage));
-      } else if (supervisors_.at(stage.name).time_in_trouble() > patience_when_once && !is_done(stage)) {
+      } else if (supervisors_.at(stage.name).time_in_trouble() > timeout_when_once && !is_done(stage)) {
         worst = std::max(worst, RunOutcome::failed);
         reasons.push_back(fmt::format("{}: giving up: {}", stage.name,
                                       operator_error(stage.error, stage.fix).cause_and_fix()));
@@ -183,7 +183,7 @@ class Runner {
       }
     }
     others_busy_at_ -= waited;
-    if (is_waiting && waited < patience_with_neighbours) return std::nullopt;
+    if (is_waiting && waited < neighbour_timeout) return std::nullopt;
     if (worst == RunOutcome::done && --rounds_left_ > 0) {
       begin_round();
       return std::nullopt;
@@ -223,7 +223,7 @@ class Runner {
     const auto stage = std::ranges::find(stages, name, &StageStatus::name);
     if (stage == stages.end()) return setup_.stage(name).is_running() && !setup_.stage(name).is_paused();
     return stage->state != StageState::failed && !setup_.stage(name).is_paused() &&
-           supervisors_.at(name).time_in_trouble() <= patience_when_once;
+           supervisors_.at(name).time_in_trouble() <= timeout_when_once;
   }
 
   // Empty if it can still get further.

@@ -46,11 +46,11 @@ uint64_t digest_of_stages(const Setup& setup) {
 }
 
 // The stages of one setup, at work on a thread of their own.
-class Shift {
+class StageGroup {
  public:
   using Run = RunOutcome (*)(const Setup&, const RunOptions&, Clock&, const std::stop_token&);
 
-  Shift(std::shared_ptr<const Setup> setup, RunOptions options, Run run, Clock& clock,
+  StageGroup(std::shared_ptr<const Setup> setup, RunOptions options, Run run, Clock& clock,
         const std::stop_token& stop)
       : setup_(std::move(setup)),
         digest_(digest_of_stages(*setup_)),
@@ -67,10 +67,10 @@ class Shift {
       return run(*setup_, options, clock, stop_.get_token());
     });
   }
-  Shift(const Shift&) = delete;
-  Shift& operator=(const Shift&) = delete;
+  StageGroup(const StageGroup&) = delete;
+  StageGroup& operator=(const StageGroup&) = delete;
   // Waits for the stages.
-  ~Shift() { stop_.request_stop(); }
+  ~StageGroup() { stop_.request_stop(); }
 
   // Says, once, which stages will be started after its end.
   void hand_over_to(std::vector<std::string> successors) {
@@ -112,13 +112,13 @@ class Service {
     hooks_.adopt(setup);
     shift_.emplace(setup, options_, run_setup, clock_, stop_);
     while (!shift_->ends_within(250ms)) {
-      if (shift_->has_begun() && !stop_.stop_requested()) heed_requests();
+      if (shift_->has_begun() && !stop_.stop_requested()) handle_requests();
     }
     return shift_->take_outcome();
   }
 
  private:
-  void heed_requests() {
+  void handle_requests() {
     std::vector<std::pair<StageFolder, std::string>> requests;
     for (const std::string& stage : shift_->stages()) {
       const StageFolder folder = shift_->setup()->stage(stage);
@@ -167,7 +167,7 @@ class Service {
       return {};
     }
     const std::vector<std::string> stages = stages_to_run(next->config(), options_);
-    std::vector<std::string> questions = require_fit_to_run(*next, stages, stop_);
+    std::vector<std::string> prefetch_list = require_fit_to_run(*next, stages, stop_);
     hooks_.adopt(next);
     shift_->hand_over_to(stages);
     try {
@@ -178,7 +178,7 @@ class Service {
       throw;
     }
     log::info("the config is reloaded, and the stages have started anew");
-    return questions;
+    return prefetch_list;
   }
 
   void change_shift(const std::shared_ptr<const Setup>& setup) {
@@ -193,7 +193,7 @@ class Service {
   Clock& clock_;
   std::stop_token stop_;
   std::set<std::string> heeded_;
-  std::optional<Shift> shift_;
+  std::optional<StageGroup> shift_;
 };
 
 }  // namespace
@@ -204,7 +204,7 @@ RunOutcome run_service(Setup setup, const RunOptions& options, const ServiceHook
 }
 
 std::set<std::string> reload_config(const Setup& setup, Clock& clock) {
-  constexpr Duration patience = 2min;
+  constexpr Duration time_limit = 2min;
   // Between two configs, no stage runs for a moment.
   constexpr Duration longest_gap = 30s;
   std::vector<std::string> names = setup.config().stage_names();
@@ -222,7 +222,7 @@ std::set<std::string> reload_config(const Setup& setup, Clock& clock) {
     const StageFolder folder = setup.stage(name);
     for (Duration seen = clock.elapsed(); !folder.reload_answer(word); clock.sleep(20ms, {})) {
       if (folder.is_running()) seen = clock.elapsed();
-      if (clock.elapsed() - start > patience || clock.elapsed() - seen > longest_gap) {
+      if (clock.elapsed() - start > time_limit || clock.elapsed() - seen > longest_gap) {
         throw transient_error(
             fmt::format("the Tandem that runs {} has been told, but has not answered", name), "see its log");
       }

@@ -199,12 +199,12 @@ CaptureSetup Setup::capture_setup(const CaptureConfig& capture) const {
 std::unique_ptr<Source> Setup::open_source(const CaptureConfig& capture, const std::string& user,
                                            const std::stop_token& stop, bool may_create) const {
   if (capture.receive) {
-    const Dial dial = [link = capture.receive->link,
+    const Connect connect = [link = capture.receive->link,
                        folder = stage(capture.name)](const std::stop_token& token) {
       return link.kafka ? dial_through_kafka(*link.kafka, link.timeout, token)
                         : dial_through_receive(folder.line_path(), folder.name());
     };
-    return open_remote_source(dial, stop);
+    return open_remote_source(connect, stop);
   }
   CaptureSetup setup = capture_setup(capture);
   if (setup.standby && setup.standby->engine != capture.database.url().engine) {

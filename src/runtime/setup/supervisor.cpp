@@ -29,13 +29,13 @@ Supervisor::Supervisor(StageFolder folder, std::string kind, Clock& clock, Attem
 void Supervisor::supervise(const std::stop_token& stop) {
   log::set_thread_label(folder_.name());
   while (!stop.stop_requested()) {
-    const uint64_t rings = bell_.rings();
+    const uint64_t seen = wakeups_.count();
     try {
       if (const auto token = begin_attempt()) {
         const std::stop_callback pass_on(stop, [source = attempt_stop_]() mutable { source.request_stop(); });
         attempt_(board_, *token);
       } else {
-        bell_.wait(rings, first_backoff, stop);
+        wakeups_.wait(seen, first_backoff, stop);
       }
     } catch (const Stopped&) {
       log::debug("stopped");
@@ -46,7 +46,7 @@ void Supervisor::supervise(const std::stop_token& stop) {
                    "report this as a bug in Tandem"));
     }
     const std::lock_guard lock(mutex_);
-    if (std::exchange(attempting_, false)) bell_.ring();
+    if (std::exchange(attempting_, false)) wakeups_.notify();
   }
 }
 
@@ -148,7 +148,7 @@ StageStatus Supervisor::tend() {
       if (std::exchange(failed_, false)) error_.reset();
       nudged_ = true;
       retry_at_ = {};
-      bell_.ring();
+      wakeups_.notify();
     }
   } catch (const Error& error) {
     log::debug("{}", error.what());
@@ -173,9 +173,9 @@ void Supervisor::fail(const Error& error) {
   log::write(log::Level::error, error.cause_and_fix());
   attempt_stop_.request_stop();
   while (attempting_) {
-    const uint64_t rings = bell_.rings();
+    const uint64_t seen = wakeups_.count();
     lock.unlock();
-    bell_.wait(rings, first_backoff, {});
+    wakeups_.wait(seen, first_backoff, {});
     lock.lock();
   }
 }

@@ -58,7 +58,7 @@ class Supervisor {
   Clock& clock_;
   Attempt attempt_;
   ProgressBoard board_;
-  Doorbell bell_;
+  EventCount wakeups_;
   std::string written_status_;
   std::string last_nudge_;
 

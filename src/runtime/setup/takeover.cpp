@@ -11,7 +11,7 @@
 namespace tandem {
 namespace {
 
-constexpr Duration patience_of_running_capture = 3s;
+constexpr Duration running_capture_timeout = 3s;
 
 std::map<std::string, std::string> keepsake_paths(const Setup& setup, const SendConfig& mirror) {
   const StageFolder send = setup.stage(mirror.name);
@@ -35,7 +35,7 @@ bool must_keep_own_trail(const Trail& trail, Source& source, const Checkpoint& i
 
 void restore_trail(const Setup& setup, const SendConfig& mirror, const TopicState& state,
                    const Checkpoint& reached) {
-  if (!state.keepsakes.contains("manifest")) {
+  if (!state.standby_files.contains("manifest")) {
     throw operator_error(
         fmt::format("the topic {} was written with takeover = false", mirror.link.kafka->topic),
         "run the host that wrote it with takeover = true first");
@@ -44,10 +44,10 @@ void restore_trail(const Setup& setup, const SendConfig& mirror, const TopicStat
   trail.remove();
   trail.create(state.source.origin, reached, state.source.trail_id);
   for (const auto& [name, path] : keepsake_paths(setup, mirror)) {
-    if (!state.keepsakes.contains(name)) {
+    if (!state.standby_files.contains(name)) {
       setup.files().remove(path);
     } else {
-      setup.files().replace_file(path, state.keepsakes.at(name));
+      setup.files().replace_file(path, state.standby_files.at(name));
     }
   }
 }
@@ -81,7 +81,7 @@ void take_over_capture(const Setup& setup, const SendConfig& mirror, Source& sou
   const bool may_go_on = trail.manifest_digest() && !must_ask;
   TopicState state;
   try {
-    state = TrailTopic(endpoint, may_go_on ? patience_of_running_capture : mirror.link.timeout, stop)
+    state = TrailTopic(endpoint, may_go_on ? running_capture_timeout : mirror.link.timeout, stop)
                 .read_state();
   } catch (const Error& error) {
     if (!may_go_on) throw;
@@ -106,9 +106,9 @@ void take_over_capture(const Setup& setup, const SendConfig& mirror, Source& sou
             endpoint.topic);
 }
 
-std::function<std::optional<Keepsakes>()> watch_keepsakes(const Setup& setup, const SendConfig& mirror) {
+std::function<std::optional<StandbyFiles>()> watch_keepsakes(const Setup& setup, const SendConfig& mirror) {
   return [&setup, paths = keepsake_paths(setup, mirror),
-          last_signs = std::string()]() mutable -> std::optional<Keepsakes> {
+          last_signs = std::string()]() mutable -> std::optional<StandbyFiles> {
     // The large files are sealed, so their openings tell whether they have changed.
     std::string signs;
     for (const auto& [name, path] : paths) {
@@ -116,20 +116,20 @@ std::function<std::optional<Keepsakes>()> watch_keepsakes(const Setup& setup, co
       put_string(signs, !file ? "" : file->read(0, name.ends_with("renames") ? file->size() : seal_bytes));
     }
     if (std::exchange(last_signs, signs) == signs) return std::nullopt;
-    Keepsakes keepsakes;
+    StandbyFiles standby_files;
     for (const auto& [name, path] : paths) {
-      if (auto contents = setup.files().read_file(path)) keepsakes[name] = std::move(*contents);
+      if (auto contents = setup.files().read_file(path)) standby_files[name] = std::move(*contents);
     }
-    return keepsakes;
+    return standby_files;
   };
 }
 
 std::map<std::string, std::string> renames_in_kafka(const SendConfig& mirror, const std::stop_token& stop) {
   try {
-    Keepsakes kept =
-        TrailTopic(*mirror.link.kafka, std::min(mirror.link.timeout, patience_of_running_capture), stop)
+    StandbyFiles kept =
+        TrailTopic(*mirror.link.kafka, std::min(mirror.link.timeout, running_capture_timeout), stop)
             .read_state()
-            .keepsakes;
+            .standby_files;
     return {{mirror.trail, kept["capture renames"]}, {mirror.name, kept["send renames"]}};
   } catch (const Error& error) {
     log::debug("{}", error.what());

@@ -24,7 +24,7 @@ void take_over_capture(const Setup& setup, const SendConfig& mirror, Source& sou
                        const std::stop_token& stop);
 
 // As TopicWriter::keepsakes. Both arguments must outlive it.
-std::function<std::optional<Keepsakes>()> watch_keepsakes(const Setup& setup, const SendConfig& mirror);
+std::function<std::optional<StandbyFiles>()> watch_keepsakes(const Setup& setup, const SendConfig& mirror);
 
 // By stage: the earlier names that a host with an empty disk will take over. None if Kafka does not answer.
 std::map<std::string, std::string> renames_in_kafka(const SendConfig& mirror, const std::stop_token& stop);

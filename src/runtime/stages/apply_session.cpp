@@ -65,14 +65,14 @@ class ApplySession {
       require_fit_pair(setup_, apply_, *connect_source(stop_), *target_);
       plan_copy(goal_, records_.read_copies(), std::nullopt, *target_);
     }
-    pool_.epoch = permit_.epoch = target_->take_over(setup_.stage(apply_.trail).id(), pool_.slots());
-    undo_cutover_steps(*target_, permit_);
+    pool_.epoch = fencing_token_.epoch = target_->take_over(setup_.stage(apply_.trail).id(), pool_.slots());
+    undo_cutover_steps(*target_, fencing_token_);
     if (found_at && !goal_.requested.empty()) update_schema(copies, *found_at, requests.everything);
-    begin_copies(setup_, apply_, goal_, *target_, permit_, board_, stop_);
+    begin_copies(setup_, apply_, goal_, *target_, fencing_token_, board_, stop_);
     if (goal_.awaited.empty()) folder_.forget(requests);
     board_.update([](StageProgress& progress) { progress.connected = true; });
 
-    SchemaBuilder& builder = builder_.emplace(*target_, permit_, pool_);
+    SchemaBuilder& builder = builder_.emplace(*target_, fencing_token_, pool_);
     builder.run(Phase::tables, stop_);
     // Users will write this target, so its captures must have the finished tables before any row shows.
     if (role_.is_in_loop()) {
@@ -98,7 +98,7 @@ class ApplySession {
 
  private:
   std::pair<StoredCopies, std::optional<Position>> read_standing() {
-    const Glance glance(*target_, CopyRecords::questions());
+    const Prefetch prefetch(*target_, CopyRecords::prefetch_list());
     return {records_.read_copies(), target_->read_position()};
   }
 
@@ -109,14 +109,14 @@ class ApplySession {
         !setup_.read_trail_source(apply_.trail).value_or(TrailSource()).has_rules;
     if (apply_.ddl != DdlPolicy::apply || role_.is_in_loop() || !can_reach_source) return;
     SchemaOptions options{.most_looks = 1,
-                          .heeds_trail = copies.trail_id == goal_.trail_id && position >= goal_.trail_start,
+                          .checks_trail = copies.trail_id == goal_.trail_id && position >= goal_.trail_start,
                           .demand = [this](Position mark) { link_.raise_demand(mark); }};
     for (const TableName& table : is_for_all ? std::set<TableName>() : goal_.requested)
       options.tables.include.push_back(TablePattern::only(table.to_string()));
     SchemaComparison schemas(&setup_, subject_of_stage(setup_.config(), apply_.name), options, clock_, stop_);
     if (const std::string problem = schemas.compare().problem; !problem.empty())
       throw transient_error("the schemas " + problem);
-    repair_schema_for_copy(schemas, *target_, permit_);
+    repair_schema_for_copy(schemas, *target_, fencing_token_);
   }
 
   // A standby with a trail of its own needs only what the apply that is at work has yet to write.
@@ -202,14 +202,14 @@ class ApplySession {
     load_tables(tables, *connect_source(stop_), pool_, load_settings(), stop_);
     const std::vector<std::string> lacking =
         apply_.copy == CopyMode::none ? std::vector<std::string>()
-                                      : bring_unlogged_data(setup_, apply_, *target_, permit_, stop_);
+                                      : bring_unlogged_data(setup_, apply_, *target_, fencing_token_, stop_);
     // Schema changes since the tables were defined are still to be made, whatever their rows' age.
     const StoredCopies copies = records_.read_copies();
     Position oldest = copies.direct.empty() ? goal_.trail_start : not_logged_yet;
     for (const auto& [name, copy] : copies.direct) {
       oldest = std::min({oldest, copy.defined_at, copy.loaded ? copy.position : oldest});
     }
-    target_->begin(permit_);
+    target_->begin(fencing_token_);
     for (const std::string& why : lacking) {
       Omissions(*target_, pool_.apply_id)
           .add({.object_id = unlogged_data_id,
@@ -236,19 +236,19 @@ class ApplySession {
     ApplierSettings settings =
         role_.applier_settings(*target_, ddl_.emplace(setup_, apply_, goal_, *target_, make_way), copies);
     settings.on_headway = [this] { note_sign_of_life(); };
-    applier_.emplace(*target_, permit_, trail_, position, std::move(settings), clock_, stop_);
+    applier_.emplace(*target_, fencing_token_, trail_, position, std::move(settings), clock_, stop_);
     note_sign_of_life();
     if (copies.staged.empty()) return;
     const auto connect = [this](const std::stop_token& token) { return connect_source(token); };
     std::vector<TableLoad> loads = role_.loads_for(goal_, copies.staged, clock_);
-    const OwedDdl owed = owed_ddl();
-    for (TableLoad& load : loads) load.is_reshaped = owed.reshapes(load.copy.target());
+    const DeferredDdl deferred = deferred_ddl();
+    for (TableLoad& load : loads) load.is_reshaped = deferred.reshapes(load.copy.target());
     restager_.emplace(Restager::Job{loads, connect, load_settings(), role_.staging_settings(*target_),
                                     apply_.ddl == DdlPolicy::additive},
                       trail_, pool_, link_, stop_);
   }
 
-  OwedDdl owed_ddl() { return {*target_, pool_.apply_id, apply_.ddl == DdlPolicy::additive}; }
+  DeferredDdl deferred_ddl() { return {*target_, pool_.apply_id, apply_.ddl == DdlPolicy::additive}; }
 
   // Stored steps name things as they were, so they run first.
   void make_way_for_ddl(const std::set<TableName>& touched) {
@@ -275,15 +275,15 @@ class ApplySession {
   void complete_schema() {
     const std::string wanted = fmt::format("{:016x} {}", digest_.value_or(0), consistent_at_.to_string());
     const bool sets_sequences = target_->read_record("sequences", "set for") != wanted;
-    if (!sets_sequences && owed_ddl().empty()) return;
+    if (!sets_sequences && deferred_ddl().empty()) return;
     const auto source = sets_sequences ? connect_source(stop_) : nullptr;
     // These have left the manifest before their new copy, and their DROP is still on its way.
     std::set<TableName> outdated;
     for (const auto& [name, copy] : records_.read_copies().direct) {
       if (copy.needs_copy) outdated.insert(copy.target());
     }
-    target_->begin(permit_);
-    if (const std::string why = owed_ddl().settle(true, outdated); !why.empty()) {
+    target_->begin(fencing_token_);
+    if (const std::string why = deferred_ddl().settle(true, outdated); !why.empty()) {
       const std::string resume = setup_.resume_command(apply_.name);
       throw operator_error(
           why,
@@ -303,7 +303,7 @@ class ApplySession {
     std::optional<uint64_t> parked;
     note_omissions();
     for (uint64_t segment = 0;;) {
-      const uint64_t rings = link_.bell.rings();
+      const uint64_t seen = link_.wakeups.count();
       // In this order: a table is in the manifest before its changes are in the trail.
       applier_->refresh();
       if (apply_goal_digest(setup_, apply_) != digest_) return;
@@ -311,7 +311,7 @@ class ApplySession {
       const bool had_work = applier_->apply_next(limit);
       const Position position = applier_->position();
       if (ddl_->take_has_followed()) note_omissions();
-      heed_target();
+      ping_target();
       if (limit && !had_work) {
         // Once it has reached the fence, the target must stand still.
         if (applier_->recorded_position() < *limit) applier_->record_position();
@@ -326,7 +326,7 @@ class ApplySession {
       }
       housekeeper.tend(applier_->conflict_log(), !had_work && !limit);
       if (restager_ && restager_->is_ready_at(position)) {
-        return restager_->publish(*target_, permit_, position);
+        return restager_->publish(*target_, fencing_token_, position);
       }
 
       if (!restager_ && position >= consistent_at_) build_rest(builder);
@@ -341,7 +341,7 @@ class ApplySession {
         if (is_consistent) progress.copy.reset();
         progress.settled_on = is_consistent ? digest_ : std::nullopt;
       });
-      if (!had_work) clock_.wait(link_.bell, rings, limit ? 1ms : 100ms, stop_);
+      if (!had_work) clock_.wait(link_.wakeups, seen, limit ? 1ms : 100ms, stop_);
     }
   }
 
@@ -350,7 +350,7 @@ class ApplySession {
   }
 
   // With nothing to write, a target that has gone would not be missed.
-  void heed_target() {
+  void ping_target() {
     if (std::exchange(heard_at_position_, applier_->recorded_position()) == applier_->recorded_position()) {
       if (clock_.elapsed() < heartbeat_due_at_) return;
       target_->read_position();
@@ -380,7 +380,7 @@ class ApplySession {
   std::optional<uint64_t> digest_;
   std::unique_ptr<Target> target_;
   WriterPool pool_;
-  WriterPermit permit_;
+  FencingToken fencing_token_;
   CopyRecords records_;
   CopyGoal goal_;
 
@@ -388,7 +388,7 @@ class ApplySession {
   Position replan_at_ = not_logged_yet;
   std::vector<TableSchema> versioned_;
   std::optional<SchemaBuilder> builder_;
-  std::optional<DdlDuty> ddl_;
+  std::optional<DdlCoordinator> ddl_;
   std::optional<Applier> applier_;
   std::optional<Restager> restager_;
   bool has_dropped_restager_ = false;

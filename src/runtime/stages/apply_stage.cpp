@@ -39,9 +39,9 @@ void run_apply(const Setup& setup, const ApplyConfig& apply, CaptureLink& link, 
   bool is_unchecked = setup.config().capture(apply.trail).receive.has_value();
   for (int tries_in_flux = 0;;) {
     throw_if_stopped(stop);
-    const uint64_t rings = link.bell.rings();
+    const uint64_t seen = link.wakeups.count();
     if (link.is_starting() || !apply_goal_digest(setup, apply)) {
-      clock.wait(link.bell, rings, 100ms, stop);
+      clock.wait(link.wakeups, seen, 100ms, stop);
       continue;
     }
     if (std::exchange(is_unchecked, false)) require_fit_for_first_copy(setup, apply, stop);

@@ -63,7 +63,7 @@ class Publisher : private ChangeSink {
   [[noreturn]] void run() {
     open();
     while (true) {
-      const uint64_t rings = link_.bell.rings();
+      const uint64_t seen = link_.wakeups.count();
       // In this order: a table is in the manifest before its changes are in the trail.
       reader_->refresh();
       const std::optional<uint64_t> digest = apply_goal_digest(setup_, publish_);
@@ -80,7 +80,7 @@ class Publisher : private ChangeSink {
         progress.position = published_.position;
         progress.settled_on = settled_on_;
       });
-      clock_.wait(link_.bell, rings, 100ms, stop_);
+      clock_.wait(link_.wakeups, seen, 100ms, stop_);
     }
   }
 
@@ -345,13 +345,13 @@ class Publisher : private ChangeSink {
         published_.revisions[membership] = revision;
     };
     for (const CapturedTable& table : tables) {
-      Lens lens(rules, table.stored_schema(), table.stored_aliases(),
+      RowTransform transform(rules, table.stored_schema(), table.stored_aliases(),
                 {snapshot->position(), clock_.wall_time_us()});
-      TableSchema schema = lens.schema();
-      schema.name = lens.placement().target;
+      TableSchema schema = transform.schema();
+      schema.name = transform.placement().target;
       const auto shared = std::make_shared<const TableSchema>(std::move(schema));
       const auto take = [&](Row stored) {
-        const Row row = lens.pass(stored);
+        const Row row = transform.pass(stored);
         if (!row.empty()) {
           note_unsent();
           events_.add_read(shared, row);
@@ -373,14 +373,14 @@ class Publisher : private ChangeSink {
 
   void catch_up_with(Position position) {
     link_.raise_demand(position);
-    for (uint64_t rings = link_.bell.rings();; rings = link_.bell.rings()) {
+    for (uint64_t seen = link_.wakeups.count();; seen = link_.wakeups.count()) {
       reader_->refresh();
       follow_manifest();
       publish_through(position);
       // The trail may be too full to reach that far.
       if (has_unsent_ || reader_->segment_number() != released_segment_) deliver();
       if (published_.position >= position) return;
-      clock_.wait(link_.bell, rings, 100ms, stop_);
+      clock_.wait(link_.wakeups, seen, 100ms, stop_);
     }
   }
 

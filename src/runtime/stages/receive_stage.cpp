@@ -87,10 +87,10 @@ void run_receive(const Setup& setup, const CaptureConfig& capture, Listeners& li
                                  capture.trail_limit_bytes,
                                  holders_of(setup.config(), name),
                                  [&](const TrailSource& source) { setup.write_trail_source(name, source); },
-                                 link.bell,
+                                 link.wakeups,
                                  board,
                                  clock};
-  Crew goal_setter;
+  ThreadGroup goal_setter;
   if (once) {
     goal_setter.start([&](const std::stop_token& own_stop) {
       while (true) {
@@ -106,7 +106,7 @@ void run_receive(const Setup& setup, const CaptureConfig& capture, Listeners& li
         settings, stop);
   }
   const StageFolder folder = setup.stage(name);
-  Reception reception{
+  ListenerSettings reception{
       .admit = [&](const std::vector<std::string>& names) { admit_sender(setup, capture, names); },
       .line_path = folder.line_path(),
       .timeout = from.timeout};

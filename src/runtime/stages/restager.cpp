@@ -23,7 +23,7 @@ std::set<TableName> names_of(const std::vector<TableLoad>& tables) {
 // Nothing has been replicated into a table that a schema change has just created, unless it was lent
 // the rows of the one that it replaced.
 void require_no_own_rows(const TableCopy& copy, Target& target) {
-  if (copy.loaded || copy.position != Position() || !target.has_rows(copy.target(), copy.placement.marks))
+  if (copy.loaded || copy.position != Position() || !target.has_rows(copy.target(), copy.placement.shard_key))
     return;
   throw operator_error(
       fmt::format("the target has rows of its own in {}, which is waiting for its first copy",
@@ -49,7 +49,7 @@ Restager::Restager(Job job, Trail trail, const WriterPool& pool, CaptureLink& li
           const std::lock_guard lock(mutex_);
           failure_ = std::current_exception();
         }
-        link_.bell.ring();
+        link_.wakeups.notify();
       }) {}
 
 Restager::~Restager() {
@@ -110,7 +110,7 @@ void Restager::start_catching_up(const std::stop_token& stop) {
       CopyRecords(*target_, pool_.apply_id).write_copy(copy);
     }
   };
-  applier_.emplace(*target_, pool_.permit_for_staging(), trail_, oldest, std::move(settings),
+  applier_.emplace(*target_, pool_.token_for_staging(), trail_, oldest, std::move(settings),
                    *job_.load.clock, stop);
 }
 
@@ -136,31 +136,31 @@ std::optional<Position> Restager::needs_trail_after() const {
   return needs_trail_after_;
 }
 
-void Restager::publish(Target& target, const WriterPermit& permit, Position position) {
+void Restager::publish(Target& target, const FencingToken& fencing_token, Position position) {
   catch_up_to(position);
   // It may have read on over a stretch of the trail that holds no transaction.
   TANDEM_ASSERT(applier_.has_value() && applier_->position() >= position);
   CopyRecords records(target, pool_.apply_id);
-  target.begin(permit);
+  target.begin(fencing_token);
   const StoredCopies copies = records.read_copies();
   std::set<TableName> replaced;
   for (const TableLoad& table : job_.tables) {
     const auto old = copies.direct.find(table.copy.name);
     if (old != copies.direct.end() && !table.is_mingled) require_no_own_rows(old->second, target);
     if (table.joins_others) continue;
-    if (old != copies.direct.end() && old->second.placement.marks != table.copy.placement.marks) {
-      target.delete_all(old->second.target(), old->second.placement.marks);
+    if (old != copies.direct.end() && old->second.placement.shard_key != table.copy.placement.shard_key) {
+      target.delete_all(old->second.target(), old->second.placement.shard_key);
     }
-    target.delete_all(table.copy.target(), table.copy.placement.marks);
+    target.delete_all(table.copy.target(), table.copy.placement.shard_key);
     replaced.insert(table.copy.target());
   }
-  OwedDdl owed(target, pool_.apply_id, job_.keeps_data);
-  owed.reshape(replaced);
+  DeferredDdl deferred(target, pool_.apply_id, job_.keeps_data);
+  deferred.reshape(replaced);
   std::vector<std::string> names;
   for (const TableLoad& table : job_.tables) {
     const TableCopy& staged = table.copy;
-    if (!table.inherits_marks_of.empty()) {
-      move_marks(target.staging_name(staged.name), staged.marked_as(), target);
+    if (!table.inherits_progress_of.empty()) {
+      move_progress(target.staging_name(staged.name), staged.tracked_as(), target);
     }
     try {
       target.insert_from_staging(table.schema, staged.target());
@@ -179,7 +179,7 @@ void Restager::publish(Target& target, const WriterPermit& permit, Position posi
     records.write_copy(live);
     names.push_back(live.name.to_string());
   }
-  owed.settle(false);
+  deferred.settle(false);
   target.write_position(position);
   target.commit();
   log::info("the new copy of {} is in place at position {}", name_some(names), position.to_string());

@@ -43,7 +43,7 @@ class Restager {
   std::optional<Position> needs_trail_after() const;
 
   // In one transaction of `target`, which also records that the apply stands at `position`.
-  void publish(Target& target, const WriterPermit& permit, Position position);
+  void publish(Target& target, const FencingToken& fencing_token, Position position);
 
  private:
   void work(const std::stop_token& stop);

@@ -48,7 +48,7 @@ class SendView : public TrailView, private ChangeSink {
     const bool has_news = filter_->take_news();
     if (std::exchange(digest_, digest) == digest && !has_news) return std::nullopt;
     const Manifest incoming = trail_.read_durable_manifest().value();
-    Following following{.logs_ddl_in_order = incoming.has_ddl_in_order};
+    CapturedTables following{.logs_ddl_in_order = incoming.has_ddl_in_order};
     std::map<uint64_t, RuleDigest> earlier_rules;
     for (const CapturedTable& table : incoming.tables) {
       sent_.learn(table, stored_.empty());

@@ -82,7 +82,7 @@ void SentTables::learn_aliases(const TableName& table, const TableAliases& alias
 bool SentTables::takes(const Change& change, Position position) {
   if (change.operation == Operation::message) return true;
   if (selection_.selects_everything() && (!met_ || change.is_note())) return true;
-  return change.is_note() ? SequenceFilter({}, selection_).selects(SequenceMark::of(change).sequence)
+  return change.is_note() ? SequenceFilter({}, selection_).selects(SequenceUpdate::of(change).sequence)
                           : takes_rows_of(change.table(), position);
 }
 

@@ -127,7 +127,7 @@ std::vector<SchemaStep> SourceOffer::describe_schema(const std::vector<TableName
       left_apart);
 }
 
-std::unique_ptr<Lens> SourceOffer::open_lens(const TableSchema& asked, Position snapshot,
+std::unique_ptr<RowTransform> SourceOffer::open_transform(const TableSchema& asked, Position snapshot,
                                              Position read) const {
   const auto unreadable = [&] {
     return TableUnreadable(asked.name.to_string() + " is changing on the source");
@@ -141,12 +141,12 @@ std::unique_ptr<Lens> SourceOffer::open_lens(const TableSchema& asked, Position 
   if (table == nullptr || !filter_for(send_.tables).selects(table->aliases)) throw unreadable();
   if ((!rules.capture.is_plain() && table->as_of > head) || (!rules.apply.is_plain() && table->as_of > read))
     throw unreadable();
-  auto lens = std::make_unique<Lens>(rules, table->stored_schema(), table->stored_aliases(),
+  auto transform = std::make_unique<RowTransform>(rules, table->stored_schema(), table->stored_aliases(),
                                      TransactionHeader{snapshot, system_clock().wall_time_us()});
   const bool is_as_captured =
-      capture_.receive || lens->placement().of_capture.gives_same_rows_as(table->rules);
-  if (!is_as_captured || lens->schema().columns != asked.columns) throw unreadable();
-  return lens;
+      capture_.receive || transform->placement().of_capture.gives_same_rows_as(table->rules);
+  if (!is_as_captured || transform->schema().columns != asked.columns) throw unreadable();
+  return transform;
 }
 
 }  // namespace tandem

@@ -16,18 +16,18 @@ namespace {
 constexpr size_t most_lines = 256;
 // Each reader of Kafka's answers has to pass over those for the others.
 constexpr size_t most_kafka_readers = 2;
-constexpr Duration patience_with_schema_changes = 2s;
+constexpr Duration schema_change_timeout = 2s;
 
 // Only then does a range of keys mean the same at both ends.
-bool keeps_integer_key(const Lens& lens) {
-  const auto key = lens.schema().integer_key();
-  return key && lens.stored().integer_key() && lens.source_of(*key) == lens.stored().integer_key();
+bool keeps_integer_key(const RowTransform& transform) {
+  const auto key = transform.schema().integer_key();
+  return key && transform.stored().integer_key() && transform.source_of(*key) == transform.stored().integer_key();
 }
 
 }  // namespace
 
 // It lasts while the line that took it, or any that reads it, is open.
-struct SourceDesk::OpenSnapshot {
+struct SourceServer::OpenSnapshot {
   std::shared_ptr<SourceOffer> offer;
   std::unique_ptr<Snapshot> snapshot;
   // By table id: the chunks that the far end knows only by their numbers. The desk's mutex guards them.
@@ -35,23 +35,23 @@ struct SourceDesk::OpenSnapshot {
 };
 
 // Serves one line.
-class SourceDesk::Clerk {
+class SourceServer::Clerk {
  public:
-  Clerk(SourceDesk& desk, Channel& line, const std::stop_token& stop)
-      : desk_(desk),
-        line_(line),
+  Clerk(SourceServer& server, Channel& channel, const std::stop_token& stop)
+      : server_(server),
+        channel_(channel),
         stop_(stop),
-        offer_(std::make_shared<SourceOffer>(desk.setup_, desk.send_, stop)) {}
+        offer_(std::make_shared<SourceOffer>(server.setup_, server.send_, stop)) {}
 
   // Until the line is closed, or a request fails.
   void serve() {
     while (true) {
-      const std::string request = line_.await(Signal::request, stop_);
+      const std::string request = channel_.await(MessageType::request, stop_);
       try {
-        ByteReader in(request, line_.peer());
-        line_.send(Signal::reply, answer(in), stop_);
+        ByteReader in(request, channel_.peer());
+        channel_.send(MessageType::reply, answer(in), stop_);
       } catch (const Error& error) {
-        return line_.send_failure(error, stop_);
+        return channel_.send_failure(error, stop_);
       }
     }
   }
@@ -107,7 +107,7 @@ class SourceDesk::Clerk {
 
   // A capture that is run once reads no further than it must.
   Position demand(Position position) {
-    desk_.link_.raise_demand(position);
+    server_.link_.raise_demand(position);
     return position;
   }
 
@@ -121,34 +121,34 @@ class SourceDesk::Clerk {
     open_ = std::make_shared<OpenSnapshot>(OpenSnapshot{offer_, offer_->source().take_snapshot()});
     const size_t readers = snapshot().most_readers();
     const SnapshotTicket ticket{random_number(), demand(snapshot().position()),
-                                desk_.send_.link.kafka ? std::min(readers, most_kafka_readers) : readers};
-    const std::lock_guard lock(desk_.mutex_);
-    std::erase_if(desk_.snapshots_, [](const auto& entry) { return entry.second.expired(); });
-    desk_.snapshots_[ticket.id] = open_;
+                                server_.send_.link.kafka ? std::min(readers, most_kafka_readers) : readers};
+    const std::lock_guard lock(server_.mutex_);
+    std::erase_if(server_.snapshots_, [](const auto& entry) { return entry.second.expired(); });
+    server_.snapshots_[ticket.id] = open_;
     return ticket;
   }
 
   void join_snapshot(uint64_t id) {
     if (reader_) return;
-    const std::lock_guard lock(desk_.mutex_);
-    open_ = desk_.snapshots_[id].lock();
+    const std::lock_guard lock(server_.mutex_);
+    open_ = server_.snapshots_[id].lock();
   }
 
-  std::unique_ptr<Lens> lens_for(const TableSchema& asked) const {
+  std::unique_ptr<RowTransform> transform_for(const TableSchema& asked) const {
     for (const Duration start = system_clock().elapsed();; system_clock().sleep(50ms, stop_)) {
       try {
-        return offer_->open_lens(asked, snapshot().position(), {desk_.read_});
+        return offer_->open_transform(asked, snapshot().position(), {server_.read_});
       } catch (const TableUnreadable&) {
-        if (system_clock().elapsed() - start > patience_with_schema_changes) throw;
+        if (system_clock().elapsed() - start > schema_change_timeout) throw;
       }
     }
   }
 
   std::vector<Chunk> split(const TableSchema& asked, uint64_t chunk_bytes) {
-    const std::unique_ptr<Lens> lens = lens_for(asked);
-    std::vector<Chunk> chunks = snapshot().split(lens->stored(), chunk_bytes);
-    if (keeps_integer_key(*lens)) return chunks;
-    const std::lock_guard lock(desk_.mutex_);
+    const std::unique_ptr<RowTransform> transform = transform_for(asked);
+    std::vector<Chunk> chunks = snapshot().split(transform->stored(), chunk_bytes);
+    if (keeps_integer_key(*transform)) return chunks;
+    const std::lock_guard lock(server_.mutex_);
     open_->numbered[asked.id] = chunks;
     for (int64_t number = 0; number < std::ssize(chunks); ++number) {
       chunks[number] = {.places = KeyRange{number, number},
@@ -159,7 +159,7 @@ class SourceDesk::Clerk {
 
   void send_rows(const TableSchema& table, const std::function<void(const std::function<void(Row)>&)>& read) {
     const auto schema = std::make_shared<const TableSchema>(table);
-    ChangeStreamWriter stream([this](std::string_view part) { line_.send(Signal::changes, part, stop_); });
+    ChangeStreamWriter stream([this](std::string_view part) { channel_.send(MessageType::changes, part, stop_); });
     read([&](Row row) {
       if (!row.empty()) stream.add({.schema = &schema, .after = row});
     });
@@ -167,30 +167,30 @@ class SourceDesk::Clerk {
   }
 
   void read(const TableSchema& asked, Chunk chunk) {
-    const std::unique_ptr<Lens> lens = lens_for(asked);
-    if (!keeps_integer_key(*lens)) {
-      const std::lock_guard lock(desk_.mutex_);
+    const std::unique_ptr<RowTransform> transform = transform_for(asked);
+    if (!keeps_integer_key(*transform)) {
+      const std::lock_guard lock(server_.mutex_);
       const std::vector<Chunk>& chunks = open_->numbered[asked.id];
       const auto number = static_cast<size_t>(chunk.places.value_or(KeyRange()).low);
-      if (number >= chunks.size()) fail_protocol(line_.peer(), "a request for an unknown chunk");
+      if (number >= chunks.size()) fail_protocol(channel_.peer(), "a request for an unknown chunk");
       chunk = chunks[number];
     }
     if (!reader_) reader_ = snapshot().open_reader(stop_);
-    send_rows(lens->schema(), [&](const auto& take) {
-      reader_->read(lens->stored(), chunk, [&](Row row) { take(lens->pass(row)); });
+    send_rows(transform->schema(), [&](const auto& take) {
+      reader_->read(transform->stored(), chunk, [&](Row row) { take(transform->pass(row)); });
     });
   }
 
   // Their keys must not go where the rows' may not.
   void read_versions(const TableSchema& asked) {
-    const std::unique_ptr<Lens> lens = lens_for(asked);
+    const std::unique_ptr<RowTransform> transform = transform_for(asked);
     std::vector<size_t> key;
-    for (const size_t column : lens->schema().key)
-      key.push_back(lens->source_of(column).value_or(lens->stored().columns.size()));
-    if (key != lens->stored().key) return;
-    ScratchMap sent(local_file_system(), desk_.setup_.stage(desk_.send_.name).scratch_directory());
-    key = version_key(lens->stored());
-    const bool keeps_all = lens->capture().keeps_all_rows() && lens->apply().keeps_all_rows();
+    for (const size_t column : transform->schema().key)
+      key.push_back(transform->source_of(column).value_or(transform->stored().columns.size()));
+    if (key != transform->stored().key) return;
+    ScratchMap sent(local_file_system(), server_.setup_.stage(server_.send_.name).scratch_directory());
+    key = version_key(transform->stored());
+    const bool keeps_all = transform->capture().keeps_all_rows() && transform->apply().keeps_all_rows();
     const auto encoded_key = [&](Row row, bool is_version) {
       std::string bytes;
       for (size_t part = 0; part < key.size(); ++part)
@@ -199,40 +199,40 @@ class SourceDesk::Clerk {
     };
     if (!keeps_all) {
       const auto reader = snapshot().open_reader(stop_);
-      for (const Chunk& chunk : snapshot().split(lens->stored(), gibibyte)) {
-        reader->read(lens->stored(), chunk, [&](Row row) {
-          if (!lens->pass(row).empty()) sent.put(encoded_key(row, false), {});
+      for (const Chunk& chunk : snapshot().split(transform->stored(), gibibyte)) {
+        reader->read(transform->stored(), chunk, [&](Row row) {
+          if (!transform->pass(row).empty()) sent.put(encoded_key(row, false), {});
         });
       }
     }
-    send_rows(version_schema(lens->stored()), [&](const auto& take) {
-      snapshot().read_versions(lens->stored(), [&](Row version) {
+    send_rows(version_schema(transform->stored()), [&](const auto& take) {
+      snapshot().read_versions(transform->stored(), [&](Row version) {
         if (keeps_all || sent.get(encoded_key(version, true))) take(version);
       });
     });
   }
 
-  SourceDesk& desk_;
-  Channel& line_;
+  SourceServer& server_;
+  Channel& channel_;
   std::stop_token stop_;
   std::shared_ptr<SourceOffer> offer_;
   std::shared_ptr<OpenSnapshot> open_;
   std::unique_ptr<ChunkReader> reader_;
 };
 
-SourceDesk::SourceDesk(const Setup& setup, const SendConfig& send, Outlet& outlet, CaptureLink& link)
+SourceServer::SourceServer(const Setup& setup, const SendConfig& send, Outlet& outlet, CaptureLink& link)
     : setup_(setup), send_(send), link_(link) {
   taker_.start([this, &outlet](const std::stop_token& stop) { take_calls(outlet, stop); });
 }
 
-SourceDesk::~SourceDesk() = default;
+SourceServer::~SourceServer() = default;
 
-void SourceDesk::take_calls(Outlet& outlet, const std::stop_token& stop) {
-  for (Crew clerks;;) {
+void SourceServer::take_calls(Outlet& outlet, const std::stop_token& stop) {
+  for (ThreadGroup clerks;;) {
     try {
-      const std::shared_ptr<Channel> line = outlet.await_call(stop);
+      const std::shared_ptr<Channel> channel = outlet.await_call(stop);
       if (clerks.size() >= most_lines) continue;
-      clerks.start([this, line](const std::stop_token& own_stop) { Clerk(*this, *line, own_stop).serve(); });
+      clerks.start([this, channel](const std::stop_token& own_stop) { Clerk(*this, *channel, own_stop).serve(); });
     } catch (const Error& error) {
       log::debug("no line for the far end's requests: {}", error.what());
       system_clock().sleep(200ms, stop);

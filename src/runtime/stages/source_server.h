@@ -13,11 +13,11 @@
 namespace tandem {
 
 // Answers what the far end of a send asks of the source, on threads of its own, for as long as it lives.
-class SourceDesk {
+class SourceServer {
  public:
   // The arguments must outlive it, and the outlet must be open.
-  SourceDesk(const Setup& setup, const SendConfig& send, Outlet& outlet, CaptureLink& link);
-  ~SourceDesk();
+  SourceServer(const Setup& setup, const SendConfig& send, Outlet& outlet, CaptureLink& link);
+  ~SourceServer();
 
   // How far the send has read its trail.
   void set_read(Position position) { read_ = position.ordinal; }
@@ -34,7 +34,7 @@ class SourceDesk {
   std::atomic<uint64_t> read_ = 0;
   std::mutex mutex_;
   std::map<uint64_t, std::weak_ptr<OpenSnapshot>> snapshots_;
-  Crew taker_;
+  ThreadGroup taker_;
 };
 
 }  // namespace tandem

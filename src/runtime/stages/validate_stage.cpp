@@ -64,19 +64,19 @@ class ValidateSession {
     const BySide<Viewer*> spared = checker.spared_viewers();
     const ChoiceSettings choice = checker.choice_settings();
     Watchlist tables(checker.viewers(), choice, clock_);
-    Sieve sieve(spared, checker.sieve_settings(spared, std::nullopt), clock_, stop_);
+    HashDiff hash_diff(spared, checker.hash_diff_settings(spared, std::nullopt), clock_, stop_);
     TargetCorrections corrections = checker.corrections();
     const ValidatorSettings settings{validation_.rows_per_table,
                                      has(ValidationMode::sweep) ? validation_.sweep_rows : 0,
                                      validation_.load_percent};
     Validator validator(
-        tables, sieve, {checker.viewers(), &checker.aligner(), validation_.repair ? &corrections : nullptr},
-        open_feeds(tables, checker, spared.source->scout()), settings, record_, clock_, stop_);
+        tables, hash_diff, {checker.viewers(), &checker.aligner(), validation_.repair ? &corrections : nullptr},
+        open_feeds(tables, checker, spared.source->change_probe()), settings, record_, clock_, stop_);
     SchemaComparison schemas(&setup_, validation_, {.most_looks = 1}, clock_, stop_);
     while (true) {
       const Duration start = clock_.elapsed();
-      const Moment now = moment(checker.viewers().source->scout());
-      if (validation_.standby) await_standby(spared.source->scout(), now.position);
+      const Moment now = moment(checker.viewers().source->change_probe());
+      if (validation_.standby) await_standby(spared.source->change_probe(), now.position);
       board_.update([](StageProgress& progress) { progress.connected = true; });
       compare_schemas(schemas);
       const bool has_more =
@@ -144,7 +144,7 @@ class ValidateSession {
   }
 
   // A standby that is behind could agree with the target on a row that both lack.
-  void await_standby(Scout& standby, std::optional<Position> position) {
+  void await_standby(ChangeProbe& standby, std::optional<Position> position) {
     for (const Duration start = clock_.elapsed(); standby.log_end().value_or(LogEnd()).flushed < position;
          clock_.sleep(50ms, stop_)) {
       if (clock_.elapsed() - start > longest_wait) {
@@ -156,7 +156,7 @@ class ValidateSession {
     say_waiting_for({});
   }
 
-  Moment moment(Scout& source) {
+  Moment moment(ChangeProbe& source) {
     const int64_t now_us = clock_.wall_time_us();
     if (validation_.apply.empty()) {
       const auto end = source.log_end();
@@ -165,8 +165,8 @@ class ValidateSession {
     return {apply_.progress.position, now_us - static_cast<int64_t>(apply_.lag_seconds.value_or(0) * 1e6)};
   }
 
-  std::vector<std::unique_ptr<Feed>> open_feeds(Watchlist& tables, const Checker& checker, Scout& spared) {
-    Scout& primary = checker.viewers().source->scout();
+  std::vector<std::unique_ptr<Feed>> open_feeds(Watchlist& tables, const Checker& checker, ChangeProbe& spared) {
+    ChangeProbe& primary = checker.viewers().source->change_probe();
     std::vector<std::unique_ptr<Feed>> feeds;
     if (has(ValidationMode::trail)) {
       const Position applied = apply_.progress.position.value_or(Position());

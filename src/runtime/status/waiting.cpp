@@ -15,9 +15,9 @@ namespace tandem {
 namespace {
 
 // One trail and the stages that read it, on their way to a position.
-class Pursuit {
+class CatchUp {
  public:
-  Pursuit(const Setup& setup, const CaptureConfig& capture, std::vector<std::string> applies,
+  CatchUp(const Setup& setup, const CaptureConfig& capture, std::vector<std::string> applies,
           bool is_last_round, Clock& clock, std::stop_token stop)
       : setup_(setup),
         capture_(capture),
@@ -144,11 +144,11 @@ std::vector<std::string> wait_until_applied(const Setup& setup, Duration timeout
   const Duration start = clock.elapsed();
   // A locked or silent database must not stretch the time-out. One look is always allowed for.
   const Deadline give_up(clock, std::max<Duration>(timeout + 1s, 5s), stop);
-  std::list<Pursuit> pursuits;
+  std::list<CatchUp> catch_ups;
   // Each round takes the changes one apply further.
   size_t rounds_left = !only_apply.empty() ? 1 : Topology(setup.config()).most_hops();
   const auto begin_round = [&] {
-    pursuits.clear();
+    catch_ups.clear();
     --rounds_left;
     for (const CaptureConfig& capture : setup.config().captures) {
       if (!only_apply.empty() && setup.config().apply(only_apply).trail != capture.name) continue;
@@ -156,7 +156,7 @@ std::vector<std::string> wait_until_applied(const Setup& setup, Duration timeout
       for (const TrailUse& reader : setup.config().readers_of(capture.name)) {
         if (only_apply.empty() || reader.name == only_apply) readers.push_back(reader.name);
       }
-      pursuits.emplace_back(setup, capture, std::move(readers), rounds_left == 0, clock, give_up.token());
+      catch_ups.emplace_back(setup, capture, std::move(readers), rounds_left == 0, clock, give_up.token());
     }
   };
   begin_round();
@@ -165,7 +165,7 @@ std::vector<std::string> wait_until_applied(const Setup& setup, Duration timeout
     std::vector<std::string> missing;
     bool has_hope = true;
     try {
-      for (Pursuit& pursuit : pursuits) has_hope = pursuit.look(missing) && has_hope;
+      for (CatchUp& catch_up : catch_ups) has_hope = catch_up.look(missing) && has_hope;
     } catch (const Stopped&) {
       throw_if_stopped(stop);
       return {"a database is locked, or does not answer"};

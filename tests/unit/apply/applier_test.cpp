@@ -112,13 +112,13 @@ Outcome apply_all(const Trail& trail, const SourceModel& model, const std::strin
                                model.shape == Shape::keyless ? "" : "NOT NULL PRIMARY KEY",
                                model.shape == Shape::second_unique_index ? "UNIQUE" : "", preparation));
   const auto target = sqlite::open_target(url, "test", {});
-  const WriterPermit permit{target->take_over("origin", 1)};
-  Applier applier(*target, permit, trail, {0},
+  const FencingToken fencing_token{target->take_over("origin", 1)};
+  Applier applier(*target, fencing_token, trail, {0},
                   {.delivery = {.destinations = {{{.table_id = 1, .placement = {model.schema->name}},
                                                   model.schema->name,
                                                   false,
                                                   handling.rules}},
-                                .ledger = {"origin"},
+                                .origins = {"origin"},
                                 .part_bytes = part_bytes},
                    .parking = ParkingSettings{"test", handling.parks, false, gibibyte},
                    .record_progress = [&](Position position) { target->write_position(position); },

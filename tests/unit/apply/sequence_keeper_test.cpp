@@ -10,15 +10,15 @@ namespace {
 constexpr int64_t highest = std::numeric_limits<int64_t>::max();
 const SequenceSettings in_loop{.is_shared = true, .is_in_loop = true};
 
-SequenceMark mark_at(int64_t value, bool is_used = true) { return {.reached = {value, is_used}}; }
+SequenceUpdate mark_at(int64_t value, bool is_used = true) { return {.reached = {value, is_used}}; }
 SequenceState state_at(SequenceValue reached, int64_t step = 1) { return {reached, step, 1, highest}; }
 
 TEST(SequenceValues, GoBackOnlyWithTheSourceAndOnlyIfNobodyElseDraws) {
-  SequenceMark mark = mark_at(5);
-  EXPECT_EQ(value_for(mark, state_at({9, true}), {}), std::nullopt);
-  mark.went_back = true;
-  EXPECT_EQ(value_for(mark, state_at({9, true}), {}), (SequenceValue{5, true}));
-  EXPECT_EQ(value_for(mark, state_at({9, true}), {.is_shared = true}), std::nullopt);
+  SequenceUpdate update = mark_at(5);
+  EXPECT_EQ(value_for(update, state_at({9, true}), {}), std::nullopt);
+  update.went_back = true;
+  EXPECT_EQ(value_for(update, state_at({9, true}), {}), (SequenceValue{5, true}));
+  EXPECT_EQ(value_for(update, state_at({9, true}), {.is_shared = true}), std::nullopt);
 }
 
 TEST(SequenceValues, HeadroomEndsWithTheRange) {

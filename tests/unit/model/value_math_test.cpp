@@ -48,31 +48,31 @@ TEST(CompareValues, OrdersNumbersAndTimesByWhatTheyMean) {
 
 Provenance at(uint64_t first, uint64_t last) { return {"a", {first}, {last}}; }
 
-TEST(OriginMarks, WhatOvertakesAParkedTransactionDoesNotHideIt) {
+TEST(OriginProgress, WhatOvertakesAParkedTransactionDoesNotHideIt) {
   const TableName table{"public", "t"};
-  OriginMarks marks;
+  OriginProgress marks;
   Provenance overtaking = at(6, 6);
   overtaking.held_back = {5};
   marks.note(table, at(1, 4), false);
   marks.note(table, overtaking, false);
-  marks = OriginMarks::decode(marks.encode());
-  EXPECT_EQ(marks.has_had(table, at(5, 5)), OriginMarks::Had::none);
-  EXPECT_EQ(marks.has_had(table, at(6, 6)), OriginMarks::Had::all);
-  EXPECT_EQ(marks.has_had(table, at(4, 5)), OriginMarks::Had::part);
-  EXPECT_EQ(marks.has_had({"public", "other"}, at(1, 1)), OriginMarks::Had::none);
+  marks = OriginProgress::decode(marks.encode());
+  EXPECT_EQ(marks.has_applied(table, at(5, 5)), OriginProgress::Applied::none);
+  EXPECT_EQ(marks.has_applied(table, at(6, 6)), OriginProgress::Applied::all);
+  EXPECT_EQ(marks.has_applied(table, at(4, 5)), OriginProgress::Applied::part);
+  EXPECT_EQ(marks.has_applied({"public", "other"}, at(1, 1)), OriginProgress::Applied::none);
   marks.note(table, at(6, 6), false);
   EXPECT_TRUE(marks.tables[table].ahead.empty());
 }
 
-TEST(OriginMarks, ARouteThatBeganWithALaterCopyDoesNotHideWhatCameBefore) {
+TEST(OriginProgress, ARouteThatBeganWithALaterCopyDoesNotHideWhatCameBefore) {
   const TableName table{"public", "t"};
-  OriginMarks marks;
+  OriginProgress marks;
   Provenance relayed = at(11, 11);
   relayed.gaps_through = {10};
   marks.note(table, at(5, 5), false);
   marks.note(table, relayed, true);
-  EXPECT_EQ(marks.has_had(table, at(8, 8)), OriginMarks::Had::none);
-  EXPECT_EQ(marks.has_had(table, at(11, 11)), OriginMarks::Had::all);
+  EXPECT_EQ(marks.has_applied(table, at(8, 8)), OriginProgress::Applied::none);
+  EXPECT_EQ(marks.has_applied(table, at(11, 11)), OriginProgress::Applied::all);
 }
 
 }  // namespace

@@ -15,16 +15,16 @@ std::string error_of_frame(std::string_view frame) {
 
 TEST(Frame, IsCompressedAndComesBack) {
   const std::string payload(largest_frame_bytes, 'x');
-  const std::string frame = encode_frame(Signal::changes, payload, true, true);
+  const std::string frame = encode_frame(MessageType::changes, payload, true, true);
   EXPECT_LT(frame.size(), kibibyte);
-  const Parcel parcel = decode_frame(frame, "peer");
-  EXPECT_EQ(parcel.signal, Signal::changes);
-  EXPECT_EQ(parcel.bytes, payload);
-  EXPECT_TRUE(parcel.goes_on);
+  const WireMessage message = decode_frame(frame, "peer");
+  EXPECT_EQ(message.type, MessageType::changes);
+  EXPECT_EQ(message.bytes, payload);
+  EXPECT_TRUE(message.goes_on);
 }
 
 TEST(Frame, NoFlippedBitOrCutGoesUnseen) {
-  const std::string frame = encode_frame(Signal::receipt, "position", false, false);
+  const std::string frame = encode_frame(MessageType::receipt, "position", false, false);
   for (size_t bit = 0; bit < frame.size() * 8; ++bit) {
     std::string damaged = frame;
     damaged[bit / 8] = static_cast<char>(damaged[bit / 8] ^ (1 << (bit % 8)));

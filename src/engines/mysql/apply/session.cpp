@@ -42,13 +42,13 @@ void Session::count_transaction() {
   const std::vector<uint64_t> counts = connection_.run(
       fmt::format("SET innodb_lock_wait_timeout = {}; BEGIN; UPDATE _tandem_progress SET writes = writes + "
                   "1, note = {} WHERE apply_id = {} AND slot = {} AND epoch = {}",
-                  permit_.lock_patience ? 1 : without_limit, binary_literal(note()), literal(apply_id_),
-                  permit_.slot, permit_.epoch));
-  if (counts.back() != 1) throw permit_ended_error();
+                  fencing_token_.lock_timeout ? 1 : without_limit, binary_literal(note()), literal(apply_id_),
+                  fencing_token_.slot, fencing_token_.epoch));
+  if (counts.back() != 1) throw fenced_out_error();
 }
 
-void Session::begin(const WriterPermit& permit) {
-  permit_ = permit;
+void Session::begin(const FencingToken& fencing_token) {
+  fencing_token_ = fencing_token;
   provenance_.clear();
   if (capture_id_.empty()) capture_id_ = records_.read(apply_id_, follows_record_kind, "");
   count_transaction();
@@ -69,7 +69,7 @@ void Session::commit() {
       provenance_.empty()
           ? "COMMIT"
           : fmt::format("UPDATE _tandem_progress SET note = {} WHERE apply_id = {} AND slot = {}; COMMIT",
-                        binary_literal(note()), literal(apply_id_), permit_.slot));
+                        binary_literal(note()), literal(apply_id_), fencing_token_.slot));
   const std::map<std::string, std::string> deferred = std::exchange(deferred_, {});
   begin_change({});
   noted_.clear();
@@ -141,7 +141,7 @@ void Session::run_outside(const std::string& statement, const std::string& key) 
   const size_t own_start = statement.starts_with("SET sql_mode") ? statement.find('\n') + 1 : 0;
   connection_.run(fmt::format("{}; COMMIT; SET lock_wait_timeout = {}, auto_increment_offset = {}; {}",
                               apply_id_.empty() ? "DO 0" : statements_to_note("origin", "", note()),
-                              permit_.lock_patience ? 1 : 86400, applying_offset,
+                              fencing_token_.lock_timeout ? 1 : 86400, applying_offset,
                               statement.substr(0, own_start)));
   std::exception_ptr failure;
   try {

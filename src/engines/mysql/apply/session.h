@@ -23,7 +23,7 @@ class Session {
   const std::string& apply_id() const { return apply_id_; }
 
   // These are as in Target.
-  void begin(const WriterPermit& permit);
+  void begin(const FencingToken& fencing_token);
   void begin_as_user();
   void commit();
   void rollback();
@@ -48,7 +48,7 @@ class Session {
   std::string apply_id_;
   Connection connection_;
   Records records_{connection_};
-  WriterPermit permit_;
+  FencingToken fencing_token_;
 
   std::string capture_id_;
   std::string provenance_;

@@ -27,20 +27,20 @@ class MysqlTarget : public Target {
   Executor& executor() override { return *executor_; }
   bool sees(const std::string& source_presence) override { return is_named_lock_held(sql_, source_presence); }
 
-  void check(const std::vector<SourceTable>& /*tables*/, Findings& findings) override {
+  void check(const std::vector<SourceTable>& /*tables*/, Diagnostics& diagnostics) override {
     if (sql_.number("SELECT @@log_bin AND @@binlog_format = 'STATEMENT'") != 0) {
-      findings.problem("the target's binlog_format is STATEMENT, which cannot log what Tandem writes",
+      diagnostics.problem("the target's binlog_format is STATEMENT, which cannot log what Tandem writes",
                        "set it to ROW or MIXED");
     }
     if (!is_installed()) {
-      findings.will_install(
+      diagnostics.will_install(
           "five tables and two procedures whose names begin with _tandem, which record how far the target "
           "has come");
     }
   }
 
-  void check_needs(const SchemaNeeds& needs, Findings& findings) override {
-    mysql::check_needs(sql_, needs, findings);
+  void check_needs(const SchemaNeeds& needs, Diagnostics& diagnostics) override {
+    mysql::check_needs(sql_, needs, diagnostics);
   }
   bool has_table(const TableName& table) override { return mysql::has_table(sql_, table.name); }
 
@@ -53,15 +53,15 @@ class MysqlTarget : public Target {
     return read_loose_keys(sql_, table.name);
   }
 
-  bool has_rows(const TableName& table, const MergeMarks& marks) override {
-    return sql_.number(fmt::format("SELECT 1 FROM {} LIMIT 1", rows_of(table, marks))) != 0;
+  bool has_rows(const TableName& table, const ShardKey& shard_key) override {
+    return sql_.number(fmt::format("SELECT 1 FROM {} LIMIT 1", rows_of(table, shard_key))) != 0;
   }
 
   std::vector<OwnedRow> lock_rows(const TableSchema& source, const TableName& destination,
-                                  const MergeMarks& marks, size_t most) override {
+                                  const ShardKey& shard_key, size_t most) override {
     const Table table = existing(destination);
     return RowReader(sql_, table, source.columns)
-        .read_all(fmt::format("WHERE {} LIMIT {} FOR UPDATE", condition_for(sql_, table, marks), most));
+        .read_all(fmt::format("WHERE {} LIMIT {} FOR UPDATE", condition_for(sql_, table, shard_key), most));
   }
 
   std::optional<Position> read_position() override {
@@ -134,7 +134,7 @@ class MysqlTarget : public Target {
   void trim_records(const std::string& kind, const std::string& lowest_key, uint64_t most_bytes) override {
     records_.trim(apply_id_, kind, lowest_key, most_bytes);
   }
-  void begin(const WriterPermit& permit) override { session_.begin(permit); }
+  void begin(const FencingToken& fencing_token) override { session_.begin(fencing_token); }
   int64_t current_epoch() override {
     if (!is_installed()) return 0;
     return sql_.number(fmt::format("SELECT epoch FROM _tandem_progress WHERE {} AND slot = 0", own_rows_));
@@ -161,7 +161,7 @@ class MysqlTarget : public Target {
                      const std::string& key_prefix) override {
     records_.erase(apply_id, kind, key_prefix);
   }
-  void end_permits_of(const std::string& apply_id) override {
+  void revoke_tokens_of(const std::string& apply_id) override {
     sql_.run("UPDATE _tandem_progress SET epoch = 0 WHERE apply_id = " + literal(apply_id));
   }
 
@@ -175,8 +175,8 @@ class MysqlTarget : public Target {
     }
   }
 
-  void delete_all(const TableName& table, const MergeMarks& marks) override {
-    sql_.run("DELETE FROM " + rows_of(table, marks));
+  void delete_all(const TableName& table, const ShardKey& shard_key) override {
+    sql_.run("DELETE FROM " + rows_of(table, shard_key));
   }
 
   void enqueue(const Message& message) override {
@@ -258,9 +258,9 @@ class MysqlTarget : public Target {
     throw missing_table_error(name);
   }
 
-  std::string rows_of(const TableName& table, const MergeMarks& marks) {
+  std::string rows_of(const TableName& table, const ShardKey& shard_key) {
     return identifier(table.name) +
-           (marks.empty() ? "" : " WHERE " + condition_for(sql_, existing(table), marks));
+           (shard_key.empty() ? "" : " WHERE " + condition_for(sql_, existing(table), shard_key));
   }
 
   std::string staging_prefix() const { return fmt::format("_tandem_staging_{:016x}_", checksum(apply_id_)); }

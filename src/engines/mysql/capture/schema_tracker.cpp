@@ -22,7 +22,7 @@ bool takes_any(Words& words, std::initializer_list<std::string_view> phrases) {
 }
 
 // Whether a target that makes the same change could end up with other values.
-bool changes_values(const Alteration& alteration) {
+bool alters_values(const Alteration& alteration) {
   if (alteration.kind() == ObjectKind::table) return alteration.changes("engine");
   if (alteration.kind() != ObjectKind::column || !alteration.after) return false;
   const Table::Column now = column_in(*alteration.after);
@@ -361,7 +361,7 @@ void SchemaTracker::replace(const std::string& name, std::optional<Table> table,
   SchemaChange change;
   if (known != tables_.end() && table) {
     change.alterations = differences(known->second, *table, moves);
-    is_rewritten = is_rewritten || std::ranges::any_of(change.alterations, changes_values);
+    is_rewritten = is_rewritten || std::ranges::any_of(change.alterations, alters_values);
   } else {
     for (Definition& object : definitions_of(table ? *table : known->second)) {
       (table ? change.alterations.emplace_back().after : change.alterations.emplace_back().before) =

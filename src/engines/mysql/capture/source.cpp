@@ -84,9 +84,9 @@ class MysqlSource : public Source {
     }
   }
 
-  void check(const std::vector<SourceTable>& /*tables*/, bool installed, Findings& findings) override {
-    check_source(connection_, installed, findings);
-    if (setup_.standby) check_standby(connection_, *setup_.standby, findings);
+  void check(const std::vector<SourceTable>& /*tables*/, bool installed, Diagnostics& diagnostics) override {
+    check_source(connection_, installed, diagnostics);
+    if (setup_.standby) check_standby(connection_, *setup_.standby, diagnostics);
   }
   SchemaNeeds check_schema() override { return list_needs(connection_); }
   void verify(const Checkpoint& resume) override { verify_log(connection_, setup_, resume); }
@@ -120,12 +120,12 @@ class MysqlSource : public Source {
 
   bool try_lock() override { return try_named_lock(connection_, setup_.id); }
 
-  Following follow(const std::vector<SourceTable>& tables, bool installing) override {
+  CapturedTables follow(const std::vector<SourceTable>& tables, bool installing) override {
     if (installing) {
       install_own_tables(connection_);
       records_.write(setup_.id, capture_record_kind, "", "");
     }
-    Following following;
+    CapturedTables following;
     std::vector<TableSchema> versioned;
     before_images_.clear();
     for (const SourceTable& table : tables) {
@@ -156,7 +156,7 @@ class MysqlSource : public Source {
         continue;
       }
       connection_.run("BEGIN; " +
-                      statements_to_note("sequence", "", SequenceMark{sequence, reached}.encode()));
+                      statements_to_note("sequence", "", SequenceUpdate{sequence, reached}.encode()));
       records_.write(setup_.id, counter_record_kind, table, value);
       connection_.run("COMMIT");
     }

@@ -52,37 +52,37 @@ ServerSettings read_settings(Connection& connection) {
 }
 
 void require_settings(const ServerSettings& settings, std::span<const Requirement> required,
-                      std::string_view server, Findings& findings) {
+                      std::string_view server, Diagnostics& diagnostics) {
   for (const auto& [name, wanted, fix] : required) {
     const auto found = settings.find(std::string(name));
     if (found == settings.end() || found->second == wanted) continue;
-    findings.problem(fmt::format("the {}'s {} is {}", server, name, found->second), std::string(fix));
+    diagnostics.problem(fmt::format("the {}'s {} is {}", server, name, found->second), std::string(fix));
   }
 }
 
-void check_settings(Connection& connection, Findings& findings) {
+void check_settings(Connection& connection, Diagnostics& diagnostics) {
   ServerSettings settings = read_settings(connection);
-  require_settings(settings, requirements, "source", findings);
+  require_settings(settings, requirements, "source", diagnostics);
   if (settings["sync_binlog"] != "1") {
-    findings.notice(
+    diagnostics.notice(
         "the source's sync_binlog is not 1, so a power cut there can take back commits that Tandem has "
         "passed on",
         "SET GLOBAL sync_binlog = 1");
   }
   if (const int64_t seconds = parse_integer<int64_t>(settings["binlog_expire_logs_seconds"]).value_or(0);
       seconds > 0) {
-    findings.notice(fmt::format("the source keeps its binary log for {}, whether or not Tandem has read it",
+    diagnostics.notice(fmt::format("the source keeps its binary log for {}, whether or not Tandem has read it",
                                 format_duration(std::chrono::seconds(seconds))));
   }
 }
 
-void check_rights(Connection& connection, Findings& findings) {
+void check_rights(Connection& connection, Diagnostics& diagnostics) {
   const auto require = [&](const std::string& statement, std::string_view grant) {
     try {
       return connection.query(statement);
     } catch (const ServerError& error) {
       if (!error.is_lasting()) throw;
-      findings.problem(error.what(), grant_statement(connection, grant));
+      diagnostics.problem(error.what(), grant_statement(connection, grant));
       return Result();
     }
   };
@@ -94,19 +94,19 @@ void check_rights(Connection& connection, Findings& findings) {
       return std::ranges::count(split(list, ','), connection.database()) > 0;
     };
     if (row.at(2).empty() ? lists_it(row.at(3)) : !lists_it(row[2])) {
-      findings.problem("the source leaves this database out of its binary log",
+      diagnostics.problem("the source leaves this database out of its binary log",
                        "change binlog_do_db or binlog_ignore_db");
     }
   }
 }
 
-void check_objects(Connection& connection, Findings& findings) {
+void check_objects(Connection& connection, Diagnostics& diagnostics) {
   for (const auto& row :
        connection.query("SELECT table_name, unique_constraint_schema FROM "
                         "information_schema.referential_constraints WHERE constraint_schema = DATABASE() "
                         "AND unique_constraint_schema <> DATABASE() AND (update_rule IN ('CASCADE', 'SET "
                         "NULL') OR delete_rule IN ('CASCADE', 'SET NULL'))")) {
-    findings.left_out(
+    diagnostics.left_out(
         fmt::format("what a foreign key to the database {} does to the rows of {} is in no log, "
                     "and is not replicated",
                     row[1], row[0]),
@@ -115,7 +115,7 @@ void check_objects(Connection& connection, Findings& findings) {
   const auto unreplicated = [&](std::string_view what, const std::string& query) {
     const std::vector<std::string> names = connection.first_column(query);
     if (!names.empty()) {
-      findings.left_out(fmt::format("{} are not replicated: {}", what, name_some(names)),
+      diagnostics.left_out(fmt::format("{} are not replicated: {}", what, name_some(names)),
                         "create them on the target when you switch to it");
     }
   };
@@ -127,27 +127,27 @@ void check_objects(Connection& connection, Findings& findings) {
 
 }  // namespace
 
-void check_source(Connection& connection, bool installed, Findings& findings) {
-  check_settings(connection, findings);
-  check_rights(connection, findings);
-  check_objects(connection, findings);
-  check_visibility(connection, findings);
+void check_source(Connection& connection, bool installed, Diagnostics& diagnostics) {
+  check_settings(connection, diagnostics);
+  check_rights(connection, diagnostics);
+  check_objects(connection, diagnostics);
+  check_visibility(connection, diagnostics);
   if (!installed) {
-    findings.will_install(
+    diagnostics.will_install(
         "five tables and two procedures whose names begin with _tandem, for definitions, messages and tags");
   }
 }
 
-void check_standby(Connection& source, const DatabaseUrl& url, Findings& findings) {
+void check_standby(Connection& source, const DatabaseUrl& url, Diagnostics& diagnostics) {
   Connection standby(url, source.stop());
   ServerSettings settings = read_settings(standby);
   settings.erase("read_only");
-  require_settings(settings, requirements, "standby", findings);
-  require_settings(settings, standby_requirements, "standby", findings);
+  require_settings(settings, requirements, "standby", diagnostics);
+  require_settings(settings, standby_requirements, "standby", diagnostics);
   const Gtids replicated = Gtids::of(standby);
   if (standby.database() != source.database() || standby.is_mariadb() != source.is_mariadb() ||
       !Gtids::of(source).contains(replicated) || replicated.position() == Position()) {
-    findings.problem("the standby is no replica of the source, or has transactions of its own",
+    diagnostics.problem("the standby is no replica of the source, or has transactions of its own",
                      "name the same database on a replica that nothing else writes");
   }
 }

@@ -5,8 +5,8 @@
 
 namespace tandem::mysql {
 
-void check_source(Connection& connection, bool installed, Findings& findings);
+void check_source(Connection& connection, bool installed, Diagnostics& diagnostics);
 
-void check_standby(Connection& source, const DatabaseUrl& url, Findings& findings);
+void check_standby(Connection& source, const DatabaseUrl& url, Diagnostics& diagnostics);
 
 }  // namespace tandem::mysql

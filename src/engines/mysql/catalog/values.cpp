@@ -215,11 +215,11 @@ std::vector<OwnedRow> RowReader::read_all(const std::string& rest) {
   return rows;
 }
 
-std::string condition_for(Connection& connection, const Table& table, const MergeMarks& marks) {
-  const auto has_it = [&](const MergeMark& mark) {
-    return RowReader(connection, table, {{mark.column}}).codec(0).equals(mark.value());
+std::string condition_for(Connection& connection, const Table& table, const ShardKey& shard_key) {
+  const auto has_it = [&](const ShardValue& shard_value) {
+    return RowReader(connection, table, {{shard_value.column}}).codec(0).equals(shard_value.value());
   };
-  return marks.empty() ? "TRUE" : join(marks, " AND ", has_it);
+  return shard_key.empty() ? "TRUE" : join(shard_key, " AND ", has_it);
 }
 
 }  // namespace tandem::mysql

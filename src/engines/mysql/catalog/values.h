@@ -75,6 +75,6 @@ class RowReader {
 };
 
 // SQL that holds for the rows with these marks.
-std::string condition_for(Connection& connection, const Table& table, const MergeMarks& marks);
+std::string condition_for(Connection& connection, const Table& table, const ShardKey& shard_key);
 
 }  // namespace tandem::mysql

@@ -44,12 +44,12 @@ SchemaNeeds list_needs(Connection& connection) {
   return needs;
 }
 
-void check_needs(Connection& connection, const SchemaNeeds& needs, Findings& findings) {
+void check_needs(Connection& connection, const SchemaNeeds& needs, Diagnostics& diagnostics) {
   const std::vector<std::string> programs = needs_of(needs, program_need);
   if (!programs.empty() &&
       connection.number("SELECT @@log_bin AND NOT @@log_bin_trust_function_creators") != 0 &&
       !has_global_right(connection, {"SUPER"})) {
-    findings.harm(fmt::format("the target has a binary log, so only a user with SUPER may create {}",
+    diagnostics.harm(fmt::format("the target has a binary log, so only a user with SUPER may create {}",
                               name_some(programs)),
                   "SET GLOBAL log_bin_trust_function_creators = 1;");
   }
@@ -57,7 +57,7 @@ void check_needs(Connection& connection, const SchemaNeeds& needs, Findings& fin
   std::erase(definers, connection.text("SELECT CURRENT_USER()"));
   if (!definers.empty() &&
       !has_global_right(connection, {"SET USER", "SET_USER_ID", "SET_ANY_DEFINER", "SUPER"})) {
-    findings.harm(
+    diagnostics.harm(
         fmt::format("the target's user may not create the triggers, routines and views that run as {}",
                     name_some(definers)),
         grant_statement(connection, connection.is_mariadb()
@@ -66,12 +66,12 @@ void check_needs(Connection& connection, const SchemaNeeds& needs, Findings& fin
   }
 }
 
-void check_visibility(Connection& connection, Findings& findings) {
+void check_visibility(Connection& connection, Diagnostics& diagnostics) {
   const std::vector<std::string> hidden = connection.first_column(
       "SELECT routine_name FROM information_schema.routines WHERE routine_schema = DATABASE() AND "
       "routine_definition IS NULL AND LEFT(routine_name, 7) <> '_tandem'");
   if (!hidden.empty()) {
-    findings.harm(fmt::format("the source's user may not read the routines {}", name_some(hidden)),
+    diagnostics.harm(fmt::format("the source's user may not read the routines {}", name_some(hidden)),
                   grant_statement(connection,
                                   connection.is_mariadb() ? "SELECT ON mysql.proc" : "SHOW_ROUTINE ON *.*"));
   }
@@ -79,7 +79,7 @@ void check_visibility(Connection& connection, Findings& findings) {
     connection.run("XA RECOVER");
   } catch (const ServerError& error) {
     if (!error.is_lasting()) throw;
-    findings.harm(
+    diagnostics.harm(
         "the source's user cannot see prepared XA transactions, so one that is open when the capture starts "
         "would be missed",
         grant_statement(connection, "XA_RECOVER_ADMIN ON *.*"));

@@ -15,9 +15,9 @@ std::string grant_statement(Connection& connection, std::string_view what);
 
 // As Source::check_schema() and Target::check_needs().
 SchemaNeeds list_needs(Connection& connection);
-void check_needs(Connection& connection, const SchemaNeeds& needs, Findings& findings);
+void check_needs(Connection& connection, const SchemaNeeds& needs, Diagnostics& diagnostics);
 
 // Names the routines and the XA transactions that would be hidden.
-void check_visibility(Connection& connection, Findings& findings);
+void check_visibility(Connection& connection, Diagnostics& diagnostics);
 
 }  // namespace tandem::mysql

@@ -53,9 +53,9 @@ std::string is_from(const RowReader& reader, Row key, char sign) {
   return condition;
 }
 
-class MysqlScout : public Scout {
+class MysqlChangeProbe : public ChangeProbe {
  public:
-  explicit MysqlScout(Connection& connection) : connection_(connection) {}
+  explicit MysqlChangeProbe(Connection& connection) : connection_(connection) {}
 
   std::vector<Column> unique_terms(const TableSchema& table) override {
     const Table actual = table_for(connection_, table);
@@ -141,7 +141,7 @@ class MysqlScout : public Scout {
   }
 
   void check_log() override { throw no_log_error(); }
-  std::unique_ptr<LogScout> open_log() override { throw no_log_error(); }
+  std::unique_ptr<LogProbe> open_log() override { throw no_log_error(); }
 
   std::optional<LogEnd> log_end() override {
     const Position position = Gtids::of(connection_).position();
@@ -183,6 +183,6 @@ Table table_for(Connection& connection, const TableSchema& table) {
   throw operator_error("it has been dropped");
 }
 
-std::unique_ptr<Scout> open_scout(Connection& connection) { return std::make_unique<MysqlScout>(connection); }
+std::unique_ptr<ChangeProbe> open_change_probe(Connection& connection) { return std::make_unique<MysqlChangeProbe>(connection); }
 
 }  // namespace tandem::mysql

@@ -9,7 +9,7 @@
 namespace tandem::mysql {
 
 // `connection` must outlive it.
-std::unique_ptr<Scout> open_scout(Connection& connection);
+std::unique_ptr<ChangeProbe> open_change_probe(Connection& connection);
 
 // Throws if the table has gone.
 Table table_for(Connection& connection, const TableSchema& table);

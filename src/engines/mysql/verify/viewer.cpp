@@ -32,7 +32,7 @@ class MysqlViewer : public Viewer {
  public:
   MysqlViewer(const DatabaseUrl& url, const std::stop_token& stop) : connection_(url, stop) {}
 
-  Scout& scout() override { return *scout_; }
+  ChangeProbe& change_probe() override { return *change_probe_; }
   bool converts_text() override { return false; }
   bool blocks_writers() override { return false; }
   std::vector<SourceTable> list_tables() override { return mysql::list_tables(read_tables(connection_)); }
@@ -83,7 +83,7 @@ class MysqlViewer : public Viewer {
         "ONLY");
   }
 
-  Sight begin_for_capture(const std::string& /*capture_id*/, bool /*is_running*/) override {
+  Visibility begin_for_capture(const std::string& /*capture_id*/, bool /*is_running*/) override {
     const auto [surely, possibly] = begin_snapshot(connection_);
     return {.position = surely,
             .sees = [last = surely](
@@ -103,7 +103,7 @@ class MysqlViewer : public Viewer {
             const std::function<void(Row)>& take) override {
     const Table actual = table_for(connection_, table);
     RowReader reader(connection_, actual, table.columns);
-    std::string condition = "WHERE " + condition_for(connection_, actual, rows.marks);
+    std::string condition = "WHERE " + condition_for(connection_, actual, rows.shard_key);
     if (rows.from) condition += fmt::format(" AND {} >= {}", key_name(table), *rows.from);
     if (rows.before) {
       condition += fmt::format(fmt::runtime(rows.from ? " AND {0} < {1}" : " AND ({0} < {1} OR {0} IS NULL)"),
@@ -177,7 +177,7 @@ class MysqlViewer : public Viewer {
  private:
   // Even a statement for people may need a character set from the server.
   mutable Connection connection_;
-  std::unique_ptr<Scout> scout_ = open_scout(connection_);
+  std::unique_ptr<ChangeProbe> change_probe_ = open_change_probe(connection_);
 };
 
 }  // namespace

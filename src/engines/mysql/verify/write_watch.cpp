@@ -24,7 +24,7 @@ class MysqlWriteWatch : public WriteWatch {
         fmt::format("CREATE TABLE IF NOT EXISTS {} (name varbinary(256) PRIMARY KEY, mark blob NOT NULL, "
                     "is_confirmed bool NOT NULL) ENGINE = InnoDB",
                     name_));
-    const std::set<std::string> clean = with_same_marks(false);
+    const std::set<std::string> clean = with_same_shard_key(false);
     for (const TableName& table : tables) {
       if (clean.contains(table.name)) continue;
       try {
@@ -52,7 +52,7 @@ class MysqlWriteWatch : public WriteWatch {
 
   std::set<TableName> unwritten() override {
     if (!has_table(connection_, name_)) return {};
-    const std::set<std::string> clean = with_same_marks(true);
+    const std::set<std::string> clean = with_same_shard_key(true);
     std::set<TableName> tables;
     for (const std::string& name : clean) tables.insert(table_named(name));
     for (const auto& [parent, cascades] : cascades_in(read_tables(connection_))) {
@@ -113,7 +113,7 @@ class MysqlWriteWatch : public WriteWatch {
   }
 
   // An empty one may have been truncated.
-  std::set<std::string> with_same_marks(bool must_be_confirmed) {
+  std::set<std::string> with_same_shard_key(bool must_be_confirmed) {
     std::map<std::string, std::string> now = marks();
     std::set<std::string> names;
     for (const auto& row : connection_.query(

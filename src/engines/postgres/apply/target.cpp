@@ -38,25 +38,25 @@ class PostgresTarget : public Target {
   SchemaEditor& schema() override { return *editor_; }
   Executor& executor() override { return *executor_; }
 
-  void begin_glance(const Questions& questions) override {
+  void begin_prefetch(const PrefetchList& prefetch_list) override {
     pipeline_.begin_remembering();
     try {
       if (records_.is_installed()) {
-        for (const std::string& kind : questions.record_kinds) records_.ask_for_all(kind, in_transaction_);
+        for (const std::string& kind : prefetch_list.record_kinds) records_.ask_for_all(kind, in_transaction_);
         pipeline_.ask(position_query());
       }
-      if (!questions.tables.empty()) pipeline_.ask(statement(table_list_query));
-      for (const TableName& table : questions.tables) ask_about_table(pipeline_, table);
+      if (!prefetch_list.tables.empty()) pipeline_.ask(statement(table_list_query));
+      for (const TableName& table : prefetch_list.tables) ask_about_table(pipeline_, table);
       pipeline_.settle();
     } catch (...) {
-      end_glance();
+      end_prefetch();
       throw;
     }
   }
 
-  void end_glance() noexcept override {
+  void end_prefetch() noexcept override {
     pipeline_.end_remembering();
-    if (!pipeline_.is_remembering()) glimpsed_tables_.reset();
+    if (!pipeline_.is_remembering()) prefetched_tables_.reset();
   }
 
   bool sees(const std::string& source_presence) override {
@@ -64,18 +64,18 @@ class PostgresTarget : public Target {
            !sql().query("SELECT pg_try_advisory_xact_lock($1)", {source_presence}).flag();
   }
 
-  void check(const std::vector<SourceTable>& tables, Findings& findings) override {
-    check_target(pipeline_, tables, is_replica_, findings);
+  void check(const std::vector<SourceTable>& tables, Diagnostics& diagnostics) override {
+    check_target(pipeline_, tables, is_replica_, diagnostics);
   }
 
-  void check_needs(const SchemaNeeds& needs, Findings& findings) override {
-    postgres::check_needs(sql(), needs, findings);
+  void check_needs(const SchemaNeeds& needs, Diagnostics& diagnostics) override {
+    postgres::check_needs(sql(), needs, diagnostics);
   }
 
   bool has_table(const TableName& table) override {
     if (!pipeline_.is_remembering()) return find_table(sql(), table).has_value();
-    if (!glimpsed_tables_) glimpsed_tables_ = tables_in(*pipeline_.answer(statement(table_list_query)));
-    return glimpsed_tables_->contains(table);
+    if (!prefetched_tables_) prefetched_tables_ = tables_in(*pipeline_.answer(statement(table_list_query)));
+    return prefetched_tables_->contains(table);
   }
 
   std::optional<TableSchema> describe(const TableName& table) override {
@@ -85,15 +85,15 @@ class PostgresTarget : public Target {
   std::vector<LooseKey> loose_keys(const TableName& table) override { return read_loose_keys(sql(), table); }
 
   std::vector<OwnedRow> lock_rows(const TableSchema& source, const TableName& destination,
-                                  const MergeMarks& values, size_t most) override {
+                                  const ShardKey& values, size_t most) override {
     return rows_in(source, sql().execute(fmt::format("SELECT {} FROM {} WHERE {} LIMIT {} FOR UPDATE",
                                                      column_list(source), scanned(destination),
                                                      condition_for(values), most)));
   }
 
-  bool has_rows(const TableName& table, const MergeMarks& marks) override {
+  bool has_rows(const TableName& table, const ShardKey& shard_key) override {
     return sql()
-        .execute(fmt::format("SELECT EXISTS (SELECT FROM {} WHERE {})", scanned(table), condition_for(marks)))
+        .execute(fmt::format("SELECT EXISTS (SELECT FROM {} WHERE {})", scanned(table), condition_for(shard_key)))
         .flag();
   }
 
@@ -186,21 +186,21 @@ class PostgresTarget : public Target {
     sql();
   }
 
-  void begin(const WriterPermit& permit) override {
+  void begin(const FencingToken& fencing_token) override {
     in_transaction_ = true;
     pipeline_.enqueue(statement("BEGIN"));
     pipeline_.enqueue(statement("UPDATE tandem.progress SET writes = writes + 1, provenance = NULL WHERE "
                                 "apply_id = $1 AND slot = $2 AND epoch = $3",
-                                {apply_id_, std::to_string(permit.slot), std::to_string(permit.epoch)}),
+                                {apply_id_, std::to_string(fencing_token.slot), std::to_string(fencing_token.epoch)}),
                       [](const Result& result) {
-                        if (result.rows_affected() != 1) throw permit_ended_error();
+                        if (result.rows_affected() != 1) throw fenced_out_error();
                       });
     if (!is_replica_) pipeline_.enqueue(statement("SET CONSTRAINTS ALL DEFERRED"));
-    if (permit.lock_patience) {
+    if (fencing_token.lock_timeout) {
       pipeline_.enqueue(statement("SELECT set_config('lock_timeout', $1, true)",
-                                  {std::to_string(*permit.lock_patience / 1ms)}));
+                                  {std::to_string(*fencing_token.lock_timeout / 1ms)}));
     }
-    slot_ = permit.slot;
+    slot_ = fencing_token.slot;
   }
 
   int64_t current_epoch() override {
@@ -225,15 +225,15 @@ class PostgresTarget : public Target {
   }
 
   // The row counts must be checked before COMMIT is sent.
-  void commit_and_continue(const WriterPermit& permit, const std::function<void()>& committed) override {
-    pipeline_.before_next_call([this, permit, committed] {
+  void commit_and_continue(const FencingToken& fencing_token, const std::function<void()>& committed) override {
+    pipeline_.before_next_call([this, fencing_token, committed] {
       pipeline_.enqueue(statement("SET LOCAL synchronous_commit = off"));
       pipeline_.settle();
       pipeline_.enqueue(statement("COMMIT"), [committed](const Result& result) {
         TANDEM_ASSERT(result.command_tag() == "COMMIT");
         committed();
       });
-      begin(permit);
+      begin(fencing_token);
     });
   }
 
@@ -282,7 +282,7 @@ class PostgresTarget : public Target {
     records_.erase(apply_id, kind, key_prefix);
   }
 
-  void end_permits_of(const std::string& apply_id) override {
+  void revoke_tokens_of(const std::string& apply_id) override {
     pipeline_.enqueue(statement("UPDATE tandem.progress SET epoch = 0 WHERE apply_id = $1", {apply_id}));
   }
 
@@ -301,8 +301,8 @@ class PostgresTarget : public Target {
     }
   }
 
-  void delete_all(const TableName& table, const MergeMarks& marks) override {
-    sql().execute(fmt::format("DELETE FROM {} WHERE {}", scanned(table), condition_for(marks)));
+  void delete_all(const TableName& table, const ShardKey& shard_key) override {
+    sql().execute(fmt::format("DELETE FROM {} WHERE {}", scanned(table), condition_for(shard_key)));
   }
 
   void delete_where(const TableName& table, const std::string& condition) override {
@@ -381,7 +381,7 @@ class PostgresTarget : public Target {
   Records records_{pipeline_};
   std::unique_ptr<SchemaEditor> editor_ = open_schema_editor(pipeline_);
   std::unique_ptr<Executor> executor_ = open_executor(pipeline_);
-  std::optional<std::map<TableName, int64_t>> glimpsed_tables_;
+  std::optional<std::map<TableName, int64_t>> prefetched_tables_;
   bool is_replica_ = false;
   bool in_transaction_ = false;
   size_t slot_ = 0;

@@ -12,19 +12,19 @@ namespace tandem::postgres {
 namespace {
 
 void check_schema_privilege(Connection& connection, const std::string& schema, const std::string& privilege,
-                            Findings& findings) {
+                            Diagnostics& diagnostics) {
   const Result lacking =
       connection.query("SELECT FROM pg_namespace WHERE nspname = $1 AND NOT has_schema_privilege(oid, $2)",
                        {schema, privilege});
   if (lacking.rows() == 0) return;
   const std::string user = identifier(connection.user());
-  findings.problem(fmt::format("{} lacks {} on schema {} of the target", user, privilege, schema),
+  diagnostics.problem(fmt::format("{} lacks {} on schema {} of the target", user, privilege, schema),
                    fmt::format("GRANT {} ON SCHEMA {} TO {};", privilege, identifier(schema), user));
 }
 
 // `filtered` are tables still to be created whose rows would be hidden.
 void check_table_privileges(Connection& connection, const std::vector<int64_t>& oids,
-                            std::vector<std::string> filtered, Findings& findings) {
+                            std::vector<std::string> filtered, Diagnostics& diagnostics) {
   const Result tables = connection.query(R"(
     SELECT t::regclass::text, (SELECT bool_and(has_table_privilege(t, privilege))
                                FROM unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) privilege),
@@ -40,16 +40,16 @@ void check_table_privileges(Connection& connection, const std::vector<int64_t>& 
   }
   const std::string user = identifier(connection.user());
   if (!unwritable.empty()) {
-    findings.problem(fmt::format("{} may not write {} on the target", user, name_some(unwritable)),
+    diagnostics.problem(fmt::format("{} may not write {} on the target", user, name_some(unwritable)),
                      fmt::format("GRANT SELECT, INSERT, UPDATE, DELETE, TRUNCATE ON {} TO {};",
                                  join(unwritable, ", "), user));
   }
   if (!filtered.empty()) {
-    findings.problem(fmt::format("row security on the target would hide rows of {}", name_some(filtered)),
+    diagnostics.problem(fmt::format("row security on the target would hide rows of {}", name_some(filtered)),
                      fmt::format("ALTER ROLE {} BYPASSRLS;", user));
   }
   if (!firing.empty()) {
-    findings.notice(
+    diagnostics.notice(
         fmt::format("the ENABLE REPLICA triggers of {} on the target fire for each batch's net changes",
                     name_some(firing)));
   }
@@ -58,18 +58,18 @@ void check_table_privileges(Connection& connection, const std::vector<int64_t>& 
 }  // namespace
 
 void check_target(Pipeline& pipeline, const std::vector<SourceTable>& tables, bool is_replica,
-                  Findings& findings) {
+                  Diagnostics& diagnostics) {
   const auto session = pipeline.ask(statement(R"(
     SELECT current_setting('transaction_read_only')::bool, rolsuper OR rolbypassrls
     FROM pg_roles WHERE rolname = current_user)"));
   const std::map<TableName, int64_t> present = tables_in(*pipeline.answer(statement(table_list_query)));
   Connection& connection = pipeline.settle();
   if (session->flag(0, 0)) {
-    findings.problem("the target is read-only", "point the URL at a primary that takes writes");
+    diagnostics.problem("the target is read-only", "point the URL at a primary that takes writes");
   }
-  check_own_schema(connection, findings);
+  check_own_schema(connection, diagnostics);
   if (!present.contains({"tandem", "progress"})) {
-    findings.will_install("the schema tandem, with tables that record how far the target has come");
+    diagnostics.will_install("the schema tandem, with tables that record how far the target has come");
   }
 
   std::set<std::pair<std::string, std::string>> schema_privileges;
@@ -87,16 +87,16 @@ void check_target(Pipeline& pipeline, const std::vector<SourceTable>& tables, bo
     schema_privileges.emplace(name.schema, "CREATE");
     if (table.forces_row_security && !bypasses_row_security) filtered.push_back(name.to_string());
     if (table.has_side_effects && !is_replica && !std::exchange(needs_replica_role, true)) {
-      findings.record(side_effects_error(connection, name));
+      diagnostics.record(side_effects_error(connection, name));
     }
   }
   for (const auto& [schema, privilege] : schema_privileges) {
-    check_schema_privilege(connection, schema, privilege, findings);
+    check_schema_privilege(connection, schema, privilege, diagnostics);
   }
-  check_table_privileges(connection, existing, std::move(filtered), findings);
+  check_table_privileges(connection, existing, std::move(filtered), diagnostics);
 }
 
-void check_needs(Connection& connection, const SchemaNeeds& needs, Findings& findings) {
+void check_needs(Connection& connection, const SchemaNeeds& needs, Diagnostics& diagnostics) {
   const auto those_where = [&](std::string_view prefix, const std::string& condition) {
     std::vector<std::string> names = needs_of(needs, prefix);
     std::erase_if(names, [&](const std::string& name) {
@@ -113,13 +113,13 @@ void check_needs(Connection& connection, const SchemaNeeds& needs, Findings& fin
   const std::string user = identifier(connection.user());
   const std::vector<std::string> owners = those_where(owner_need, is_missing);
   if (!owners.empty()) {
-    findings.harm(fmt::format("the target has no role {}, so its objects stay Tandem's", name_some(owners)),
+    diagnostics.harm(fmt::format("the target has no role {}, so its objects stay Tandem's", name_some(owners)),
                   for_each(owners, "CREATE ROLE {};"));
   }
   std::vector<std::string> others = those_where("", is_missing);
   std::erase_if(others, [&](const std::string& role) { return std::ranges::count(owners, role) > 0; });
   if (!others.empty()) {
-    findings.left_out(
+    diagnostics.left_out(
         fmt::format("the target has no role {}, so what it may do is left out", name_some(others)),
         for_each(others, "CREATE ROLE {};"));
   }
@@ -127,7 +127,7 @@ void check_needs(Connection& connection, const SchemaNeeds& needs, Findings& fin
                                        "NOT coalesce(pg_has_role(to_regrole(quote_ident($1)), 'USAGE'), "
                                        "current_setting('is_superuser')::bool)");
       !foreign.empty()) {
-    findings.harm(
+    diagnostics.harm(
         fmt::format("{} is no member of {} on the target, so it cannot give objects to their owners", user,
                     name_some(foreign)),
         fmt::format("GRANT {} TO {};",
@@ -138,21 +138,21 @@ void check_needs(Connection& connection, const SchemaNeeds& needs, Findings& fin
         AND NOT has_schema_privilege(oid, 'CREATE WITH GRANT OPTION')
         AND NOT has_schema_privilege(coalesce((SELECT rolname FROM pg_roles WHERE rolname = $1), 'public'), oid, 'CREATE')) AND $1 <> current_user)");
       !shut_out.empty()) {
-    findings.harm(
+    diagnostics.harm(
         fmt::format("{} cannot give {} objects in the target's schema public", user, name_some(shut_out)),
         fmt::format("GRANT CREATE ON SCHEMA public TO {} WITH GRANT OPTION;", user));
   }
   if (const auto absent =
           those_where(extension_need, "NOT EXISTS (SELECT FROM pg_available_extensions WHERE name = $1)");
       !absent.empty()) {
-    findings.harm(fmt::format("the target's server lacks the extension {}", name_some(absent)),
+    diagnostics.harm(fmt::format("the target's server lacks the extension {}", name_some(absent)),
                   "install its package on the target's host");
   }
   const auto untrusted = those_where(extension_need, R"(EXISTS (
     SELECT FROM pg_available_extensions e JOIN pg_available_extension_versions v ON (v.name, version) = (e.name, default_version)
     WHERE e.name = $1 AND installed_version IS NULL AND superuser AND NOT trusted AND current_setting('is_superuser') = 'off'))");
   if (!untrusted.empty()) {
-    findings.harm(
+    diagnostics.harm(
         fmt::format("only a superuser can create the extension {} on the target", name_some(untrusted)),
         for_each(untrusted, "CREATE EXTENSION IF NOT EXISTS {} CASCADE;"));
   }

@@ -9,9 +9,9 @@ namespace tandem::postgres {
 
 // As Target::check(). `is_replica` says whether the session could switch triggers off.
 void check_target(Pipeline& pipeline, const std::vector<SourceTable>& tables, bool is_replica,
-                  Findings& findings);
+                  Diagnostics& diagnostics);
 
 // As Target::check_needs().
-void check_needs(Connection& connection, const SchemaNeeds& needs, Findings& findings);
+void check_needs(Connection& connection, const SchemaNeeds& needs, Diagnostics& diagnostics);
 
 }  // namespace tandem::postgres

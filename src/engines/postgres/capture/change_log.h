@@ -25,7 +25,7 @@ class ChangeLog {
   virtual std::string joining() const = 0;
   // Throws if what holds the list of tables has gone.
   virtual void verify_list() = 0;
-  virtual Following set_tables(const WantedTables& wanted) = 0;
+  virtual CapturedTables set_tables(const WantedTables& wanted) = 0;
   virtual void verify(const Checkpoint& resume) = 0;
   virtual bool has_changes(const Checkpoint& resume, Position goal) = 0;
   virtual std::optional<HeldLog> held() = 0;

@@ -189,7 +189,7 @@ bool Publication::narrow(const std::vector<uint64_t>& tables) {
   });
 }
 
-Following Publication::set_tables(const WantedTables& wanted) {
+CapturedTables Publication::set_tables(const WantedTables& wanted) {
   const std::vector<SourceTable>& tables = wanted.tables;
   std::map<uint64_t, std::string> unfit = make_fit(tables);
   std::set<uint64_t> oids;

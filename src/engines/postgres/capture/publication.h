@@ -31,7 +31,7 @@ class Publication {
   void verify();
   // These are as in ChangeLog.
   std::vector<std::string> create(bool may_take_all, const std::stop_token& stop);
-  Following set_tables(const WantedTables& wanted);
+  CapturedTables set_tables(const WantedTables& wanted);
   void drop();
 
   // Names by oid.

@@ -73,9 +73,9 @@ Slice::Slice(const DatabaseUrl& url, const std::stop_token& stop, const Slot& sl
                                 start ? slot.peek_at_copy(*start, end) : slot.peek(end)));
 }
 
-std::optional<std::string_view> Slice::receive(Duration patience) {
+std::optional<std::string_view> Slice::receive(Duration time_limit) {
   while (true) {
-    const auto data = connection_.receive(patience);
+    const auto data = connection_.receive(time_limit);
     if (!data || data->empty()) return data;
     if (const std::string_view message = unwrap_copy_row(*data); !message.empty()) return message;
   }

@@ -27,7 +27,7 @@ class Slice {
   // Nothing arrives before all is decoded.
   void wait_until_decoded() { connection_.last_result(); }
   // As Connection::receive(), but with one message of pgoutput's.
-  std::optional<std::string_view> receive(Duration patience);
+  std::optional<std::string_view> receive(Duration time_limit);
 
  private:
   Connection connection_;

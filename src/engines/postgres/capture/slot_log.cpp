@@ -30,7 +30,7 @@ class SlotLog : public ChangeLog {
     return fmt::format("ALTER PUBLICATION {} ADD TABLE ONLY %1$s", object_name(access_.setup.id));
   }
   void verify_list() override { publication_.verify(); }
-  Following set_tables(const WantedTables& wanted) override { return publication_.set_tables(wanted); }
+  CapturedTables set_tables(const WantedTables& wanted) override { return publication_.set_tables(wanted); }
 
   void verify(const Checkpoint& resume) override {
     require_same_history(connection_, access_.url, resume, access_.setup, access_.stop);
@@ -134,7 +134,7 @@ class SlotLog : public ChangeLog {
     while (parse_lsn(slot_server().execute("SELECT pg_last_wal_replay_lsn()").view(0, 0)) < published) {
       system_clock().sleep(20ms, access_.stop);
     }
-    Crew prompter;
+    ThreadGroup prompter;
     prompter.start([this](const std::stop_token& stop) {
       Connection primary(access_.url, stop);
       const bool may_log =

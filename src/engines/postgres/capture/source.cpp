@@ -109,14 +109,14 @@ class PostgresSource : public Source {
                       "run it with psql");
   }
 
-  void check(const std::vector<SourceTable>& tables, bool installed, Findings& findings) override {
-    check_source(connection_, setup_, tables, installed, findings);
+  void check(const std::vector<SourceTable>& tables, bool installed, Diagnostics& diagnostics) override {
+    check_source(connection_, setup_, tables, installed, diagnostics);
     if (connection_.is_pooled() && !setup_.uses_triggers) {
       const Connection walsender(url_, stop_, Connection::Mode::replication);
     }
     if (!setup_.standby) return;
     Connection standby(*setup_.standby, stop_);
-    check_standby(connection_, standby, findings);
+    check_standby(connection_, standby, diagnostics);
   }
 
   SchemaNeeds check_schema() override {
@@ -173,7 +173,7 @@ class PostgresSource : public Source {
   // The slot is no lock of its own, since it is free between two slices.
   bool try_lock() override { return try_stage_lock(connection_, setup_.id); }
 
-  Following follow(const std::vector<SourceTable>& tables, bool installing) override {
+  CapturedTables follow(const std::vector<SourceTable>& tables, bool installing) override {
     if (!installing) log_.verify_list();
     if (!has_schema_log_) {
       schema_log_.install(setup_.may_use_event_triggers);
@@ -190,7 +190,7 @@ class PostgresSource : public Source {
     for (const SourceTable& table : tables) {
       if (table.is_versioned) versioned.push_back(table.schema);
     }
-    Following following =
+    CapturedTables following =
         log_.set_tables({tables, versions_.keep(versioned, setup_.site), listed_, may_take_all});
     following.logs_ddl_in_order = schema_log_.has_event_triggers();
     following.has_logged_ddl = schema_log_.catch_up(installing);

@@ -15,17 +15,17 @@ namespace {
 class SourceCheck {
  public:
   SourceCheck(Connection& connection, const CaptureSetup& setup, const std::vector<SourceTable>& tables,
-              Findings& findings)
+              Diagnostics& diagnostics)
       : connection_(connection),
         setup_(setup),
         tables_(tables),
-        findings_(findings),
+        diagnostics_(diagnostics),
         user_(identifier(connection.user())),
         oids_(oid_array(tables, [](const SourceTable& table) { return table.schema.id; })) {}
 
   void run(bool installed) {
     if (connection_.execute("SELECT pg_is_in_recovery()").flag()) {
-      findings_.problem("the source is a standby",
+      diagnostics_.problem("the source is a standby",
                         "name the primary as the capture's database, and this one as its standby");
       return;
     }
@@ -34,7 +34,7 @@ class SourceCheck {
       check_role();
       check_failover();
     }
-    check_own_schema(connection_, findings_);
+    check_own_schema(connection_, diagnostics_);
     check_table_privileges();
     if (!setup_.uses_triggers) check_identities();
     name_firing_triggers();
@@ -42,12 +42,12 @@ class SourceCheck {
     check_event_triggers(installed);
     name_idle_slots();
     if (!installed && setup_.uses_triggers) {
-      findings_.will_install(fmt::format(
+      diagnostics_.will_install(fmt::format(
           "the schema tandem, and triggers on {} that log each change there until Tandem has read it; they "
           "slow the application's writes, and make one fail whose row has over 1 GB of text",
           counted(tables_.size(), "table")));
     } else if (!installed) {
-      findings_.will_install(fmt::format(
+      diagnostics_.will_install(fmt::format(
           "the schema tandem, a publication of {}, and a replication slot that holds the source's log "
           "until Tandem has read it",
           counted(tables_.size(), "table")));
@@ -60,14 +60,14 @@ class SourceCheck {
       SELECT current_setting('wal_level'), current_setting('max_replication_slots')::int,
              (SELECT count(*) FROM pg_replication_slots), current_setting('max_wal_senders')::int)");
     if (server.text(0, 0) != "logical") {
-      findings_.problem(
+      diagnostics_.problem(
           fmt::format("wal_level is \"{}\", so the log does not hold rows", server.text(0, 0)),
           "ALTER SYSTEM SET wal_level = logical; and restart the server (on a managed service, turn "
           "on its logical replication setting); or capture with method = \"trigger\"");
     }
 
     if (connection_.execute(fmt::format("SELECT {}", is_named_as_standby)).flag()) {
-      findings_.notice(
+      diagnostics_.notice(
           "synchronous_standby_names would make a streaming Tandem a synchronous standby, so it polls "
           "instead, which adds lag and load",
           "name the real standbys there in place of *");
@@ -76,18 +76,18 @@ class SourceCheck {
             connection_.execute("SELECT nullif(current_setting('idle_replication_slot_timeout', true), '0')")
                 .text();
         !idle.empty()) {
-      findings_.notice(fmt::format("the source gives up Tandem's slot when Tandem is stopped for {}", idle),
+      diagnostics_.notice(fmt::format("the source gives up Tandem's slot when Tandem is stopped for {}", idle),
                        "ALTER SYSTEM SET idle_replication_slot_timeout = 0; SELECT pg_reload_conf();");
     }
     // One slot for the capture, and one for a moment at the start of each copy.
     if (!installed && server.number(0, 2) + 2 > server.number(0, 1)) {
-      findings_.problem(fmt::format("{} of {} replication slots are taken, and Tandem needs two",
+      diagnostics_.problem(fmt::format("{} of {} replication slots are taken, and Tandem needs two",
                                     server.number(0, 2), server.number(0, 1)),
                         fmt::format("ALTER SYSTEM SET max_replication_slots = {}; and restart the server",
                                     server.number(0, 2) + 10));
     }
     if (server.number(0, 3) < 2) {
-      findings_.problem("max_wal_senders is too low: Tandem needs two",
+      diagnostics_.problem("max_wal_senders is too low: Tandem needs two",
                         "ALTER SYSTEM SET max_wal_senders = 10; and restart the server");
     }
   }
@@ -100,11 +100,11 @@ class SourceCheck {
              .flag())
       return;
     if (connection_.version() < 170000) {
-      findings_.notice(
+      diagnostics_.notice(
           "before PostgreSQL 17 a slot does not outlast a failover, so every table must then be copied again",
           "read from the standby that would be promoted, with standby = \"NAME\"");
     } else if (connection_.execute("SHOW synchronized_standby_slots").text().empty()) {
-      findings_.notice(
+      diagnostics_.notice(
           "the capture can get ahead of a standby, and must then stop after a failover",
           "list the standby's slot in synchronized_standby_slots, and turn sync_replication_slots on there");
     }
@@ -116,7 +116,7 @@ class SourceCheck {
       SELECT rolsuper OR rolreplication OR coalesce(pg_has_role(to_regrole('rds_replication'), 'USAGE'), false),
              to_regrole('rds_replication') IS NOT NULL FROM pg_roles WHERE rolname = current_user)");
     if (role.flag(0, 0)) return;
-    findings_.problem(fmt::format("{} may not read the log", user_),
+    diagnostics_.problem(fmt::format("{} may not read the log", user_),
                       role.flag(0, 1) ? fmt::format("GRANT rds_replication TO {};", user_)
                                       : fmt::format("ALTER ROLE {} REPLICATION;", user_));
   }
@@ -137,7 +137,7 @@ class SourceCheck {
       const auto hand_over = [&](const std::string& name) {
         return fmt::format("ALTER TABLE {} OWNER TO {};", name, user_);
       };
-      findings_.problem(
+      diagnostics_.problem(
           fmt::format("only its owner can publish a table, and {} owns {}", owner, name_some(names)),
           is_superuser ? join(names, " ", hand_over) : fmt::format("GRANT {} TO {};", owner, user_));
     }
@@ -148,7 +148,7 @@ class SourceCheck {
         WHERE oid = ANY ($1) AND NOT has_schema_privilege(relnamespace, 'USAGE'))",
                                                 {oids_})
                                          .first_column()) {
-      findings_.problem(fmt::format("{} may not use schema {}", user_, schema),
+      diagnostics_.problem(fmt::format("{} may not use schema {}", user_, schema),
                         fmt::format("GRANT USAGE ON SCHEMA {} TO {};", schema, user_));
     }
     const std::vector<std::string> unreadable = connection_
@@ -159,14 +159,14 @@ class SourceCheck {
                                                            {oids_})
                                                     .first_column();
     if (!unreadable.empty()) {
-      findings_.problem(fmt::format("{} may not read {}", user_, name_some(unreadable)),
+      diagnostics_.problem(fmt::format("{} may not read {}", user_, name_some(unreadable)),
                         fmt::format("GRANT SELECT ON {} TO {};", join(unreadable, ", "), user_));
     }
     const std::vector<std::string> filtered = tables_where(
         "c.relrowsecurity AND (c.relforcerowsecurity OR NOT pg_has_role(c.relowner, 'USAGE')) AND "
         "row_security_active(c.oid)");
     if (!filtered.empty()) {
-      findings_.problem(fmt::format("row security would hide rows of {} from the copy", name_some(filtered)),
+      diagnostics_.problem(fmt::format("row security would hide rows of {} from the copy", name_some(filtered)),
                         fmt::format("ALTER ROLE {} BYPASSRLS;", user_));
     }
   }
@@ -182,16 +182,16 @@ class SourceCheck {
           .push_back(lacking.at(table.schema.id));
     }
     if (!full.empty()) {
-      findings_.will_install("REPLICA IDENTITY FULL, so that the log holds whole old rows, on " +
+      diagnostics_.will_install("REPLICA IDENTITY FULL, so that the log holds whole old rows, on " +
                              name_some(full));
     }
     if (!by_index.empty()) {
-      findings_.will_install(
+      diagnostics_.will_install(
           "REPLICA IDENTITY USING INDEX, so that the log names rows by a unique index, on " +
           name_some(by_index));
     }
     for (const auto& [oid, name] : publication.harmed_by_identity(tables_)) {
-      findings_.problem(fmt::format("{} cannot be published: {}", name, full_identity_harm),
+      diagnostics_.problem(fmt::format("{} cannot be published: {}", name, full_identity_harm),
                         R"(give it a primary key and use before_image = "key", or exclude it)");
     }
   }
@@ -201,7 +201,7 @@ class SourceCheck {
       EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgenabled IN ('A', 'R') AND tgname !~ '^_tandem_')
       OR EXISTS (SELECT FROM pg_rewrite WHERE ev_class = c.oid AND ev_enabled IN ('A', 'R')))");
     if (!firing.empty()) {
-      findings_.notice(
+      diagnostics_.notice(
           fmt::format("the ENABLE ALWAYS and ENABLE REPLICA triggers and rules of {} are created on the "
                       "target so that replicated rows do not fire them",
                       name_some(firing)));
@@ -219,7 +219,7 @@ class SourceCheck {
           .first_column();
     };
     if (!list_unlogged_data(connection_, {}).empty()) {
-      findings_.notice(
+      diagnostics_.notice(
           "the log leaves out large objects. A plain replica of the whole database gets them at the first "
           "copy and at the cutover",
           "to have them follow continuously, keep such data in bytea columns");
@@ -230,12 +230,12 @@ class SourceCheck {
         AND relname !~ '^(format|progress|records|notes|messages|definitions|sequences|schema_log|replica_identities|captures|rewrites|audited|_tandem_versions_[0-9a-f]{16}|(changes|commits|home)_[0-9a-f]{16}|staging_[0-9a-f_]{33}|watched_[0-9a-f]{12})$' ORDER BY 1)")
                                                        .first_column();
     if (!in_own_schema.empty()) {
-      findings_.left_out(
+      diagnostics_.left_out(
           fmt::format("{} is not replicated: the schema tandem is Tandem's own", name_some(in_own_schema)),
           "ALTER TABLE ... SET SCHEMA");
     }
     if (const auto views = relations_of_kind("m"); !views.empty()) {
-      findings_.notice("the rows of materialized views are not replicated: " + name_some(views),
+      diagnostics_.notice("the rows of materialized views are not replicated: " + name_some(views),
                        "the first copy and `tandem cutover` refresh them on the target");
     }
   }
@@ -243,19 +243,19 @@ class SourceCheck {
   void check_event_triggers(bool installed) {
     SchemaLog log(connection_);
     if (log.has_unsafe_triggers() && !log.may_create_event_triggers()) {
-      findings_.harm(
+      diagnostics_.harm(
           fmt::format("the event triggers of an earlier Tandem let {} run code as their owner", user_),
           "have an administrator run what `tandem admin-sql SOURCE` prints");
     }
     if (log.has_event_triggers() || (setup_.may_use_event_triggers && log.may_create_event_triggers())) {
       if (!installed) {
-        findings_.will_install(
+        diagnostics_.will_install(
             "event triggers that log schema changes, and keep each published table's replica identity "
             "usable");
       }
       return;
     }
-    findings_.notice(
+    diagnostics_.notice(
         "without event triggers, schema changes arrive after the rows that follow them. A table whose "
         "columns change is copied again; a row "
         "that needs a new enum value or a dropped constraint stops the apply until the target has that too; "
@@ -271,7 +271,7 @@ class SourceCheck {
         AND NOT pg_is_in_recovery())",
                                            {object_name(setup_.id)});
     for (int row = 0; row < slots.rows(); ++row) {
-      findings_.notice(fmt::format("slot {} of another Tandem setup is idle and holds {} of log",
+      diagnostics_.notice(fmt::format("slot {} of another Tandem setup is idle and holds {} of log",
                                    slots.text(row, 0), format_size(slots.number(row, 1))),
                        fmt::format("if that setup is gone, and no standby is to take it over: "
                                    "SELECT pg_drop_replication_slot('{0}'); DROP PUBLICATION {0};",
@@ -291,7 +291,7 @@ class SourceCheck {
   Connection& connection_;
   const CaptureSetup& setup_;
   const std::vector<SourceTable>& tables_;
-  Findings& findings_;
+  Diagnostics& diagnostics_;
   std::string user_;
   std::string oids_;
 };
@@ -316,22 +316,22 @@ std::vector<std::string> list_unlogged_data(Connection& connection,
 }
 
 void check_source(Connection& connection, const CaptureSetup& setup, const std::vector<SourceTable>& tables,
-                  bool installed, Findings& findings) {
-  SourceCheck(connection, setup, tables, findings).run(installed);
+                  bool installed, Diagnostics& diagnostics) {
+  SourceCheck(connection, setup, tables, diagnostics).run(installed);
 }
 
-void check_standby(Connection& primary, Connection& standby, Findings& findings) {
+void check_standby(Connection& primary, Connection& standby, Diagnostics& diagnostics) {
   if (!standby.execute("SELECT pg_is_in_recovery()").flag() || lineage(standby) != lineage(primary)) {
-    findings.problem("the standby is not a physical standby of the source",
+    diagnostics.problem("the standby is not a physical standby of the source",
                      "name the same database on one that is, or remove standby");
   } else if (standby.version() < 160000) {
-    findings.problem("a standby's log can be read only from PostgreSQL 16 on", "remove standby");
+    diagnostics.problem("a standby's log can be read only from PostgreSQL 16 on", "remove standby");
   } else if (standby.execute("SHOW hot_standby_feedback").text() != "on") {
-    findings.problem(
+    diagnostics.problem(
         "the standby's hot_standby_feedback is off, so a vacuum on the source would invalidate the slot",
         "there: ALTER SYSTEM SET hot_standby_feedback = on; SELECT pg_reload_conf();");
   } else if (standby.execute("SHOW primary_slot_name").text().empty()) {
-    findings.notice(
+    diagnostics.notice(
         "the standby has no primary_slot_name, so Tandem's slot may be invalidated while it is cut off from "
         "the source",
         "give it a physical slot");

@@ -12,8 +12,8 @@ std::vector<std::string> list_unlogged_data(Connection& connection, const std::v
 
 // As Source::check().
 void check_source(Connection& connection, const CaptureSetup& setup, const std::vector<SourceTable>& tables,
-                  bool installed, Findings& findings);
+                  bool installed, Diagnostics& diagnostics);
 
-void check_standby(Connection& primary, Connection& standby, Findings& findings);
+void check_standby(Connection& primary, Connection& standby, Diagnostics& diagnostics);
 
 }  // namespace tandem::postgres

@@ -43,7 +43,7 @@ class TriggerLog : public ChangeLog {
                       {lineage(connection_)});
   }
 
-  Following set_tables(const WantedTables& asked) override {
+  CapturedTables set_tables(const WantedTables& asked) override {
     const std::vector<SourceTable>& tables = asked.tables;
     std::map<uint64_t, std::string> unfit = tables_out_of_reach(connection_, tables);
     const std::map<TableName, Member> before = members();

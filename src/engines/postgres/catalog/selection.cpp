@@ -56,18 +56,18 @@ std::string from_of(Connection& connection, const TableSchema& table) {
   return found.flag() ? name : "ONLY " + name;
 }
 
-std::string condition_for(const MergeMarks& marks) {
-  const auto has_it = [](const MergeMark& mark) {
+std::string condition_for(const ShardKey& shard_key) {
+  const auto has_it = [](const ShardValue& shard_value) {
     std::string text;
-    append_input(text, mark.value());
-    return fmt::format("{} = {}", identifier(mark.column), literal(text));
+    append_input(text, shard_value.value());
+    return fmt::format("{} = {}", identifier(shard_value.column), literal(text));
   };
-  return marks.empty() ? "true" : join(marks, " AND ", has_it);
+  return shard_key.empty() ? "true" : join(shard_key, " AND ", has_it);
 }
 
 std::string condition_for(Connection& connection, const TableSchema& table, const std::string& from,
                           const RowSelection& rows) {
-  std::vector<std::string> terms = {condition_for(rows.marks)};
+  std::vector<std::string> terms = {condition_for(rows.shard_key)};
   if (rows.from) terms.push_back(fmt::format("{} >= '{}'::int8", key_terms(table), *rows.from));
   if (rows.before) {
     terms.push_back(fmt::format("({0} < '{1}'::int8{2})", key_terms(table), *rows.before,

@@ -28,6 +28,6 @@ std::string text_array(const std::vector<OwnedRow>& rows, size_t part);
 void copy_out(Connection& connection, const TableSchema& shape, const std::string& query,
               const std::function<void(Row)>& take);
 
-std::string condition_for(const MergeMarks& marks);
+std::string condition_for(const ShardKey& shard_key);
 
 }  // namespace tandem::postgres

@@ -266,7 +266,7 @@ void Connection::flush() {
   }
 }
 
-std::optional<std::string_view> Connection::receive(Duration patience) {
+std::optional<std::string_view> Connection::receive(Duration time_limit) {
   while (true) {
     char* data = nullptr;
     const int size = PQgetCopyData(handle(), &data, 1);
@@ -279,7 +279,7 @@ std::optional<std::string_view> Connection::receive(Duration patience) {
       return std::string_view();
     }
     if (size < 0) fail();
-    if (!wait(POLLIN, patience)) return std::nullopt;
+    if (!wait(POLLIN, time_limit)) return std::nullopt;
     if (PQconsumeInput(handle()) == 0) fail();
   }
 }
@@ -301,9 +301,9 @@ void Connection::end_sending() {
   flush();
 }
 
-bool Connection::wait(short events, Duration patience) {
+bool Connection::wait(short events, Duration time_limit) {
   if (PQsocket(handle()) < 0) fail();
-  for (Duration left = patience;; left -= stop_check_interval) {
+  for (Duration left = time_limit;; left -= stop_check_interval) {
     check_stop();
     pollfd socket{PQsocket(handle()), events, 0};
     const auto slice = std::chrono::ceil<std::chrono::milliseconds>(std::min(left, stop_check_interval));

@@ -51,7 +51,7 @@ class Connection {
 
   // The next row or message of a COPY from the server, valid until the next call. Nothing if none came
   // within `patience`; empty once the COPY has ended well.
-  std::optional<std::string_view> receive(Duration patience);
+  std::optional<std::string_view> receive(Duration time_limit);
   void send(std::string_view data);
   // Ends a COPY to the server. Its outcome is the last_result().
   void end_sending();
@@ -73,7 +73,7 @@ class Connection {
   void connect(const DatabaseUrl& url, Mode mode);
   void look_for_pooler(const DatabaseUrl& url);
   void pin_settings();
-  bool wait(short events, Duration patience);
+  bool wait(short events, Duration time_limit);
   void check_stop();
 
   std::unique_ptr<PGconn, void (*)(PGconn*)> connection_{nullptr, PQfinish};

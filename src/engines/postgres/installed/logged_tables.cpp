@@ -34,9 +34,9 @@ std::map<uint64_t, std::string> tables_out_of_reach(Connection& connection,
   return reasons;
 }
 
-Following following_of(const std::vector<SourceTable>& tables, const std::map<uint64_t, LoggedTable>& logged,
+CapturedTables following_of(const std::vector<SourceTable>& tables, const std::map<uint64_t, LoggedTable>& logged,
                        const std::map<uint64_t, std::string>& unfit) {
-  Following following;
+  CapturedTables following;
   for (const SourceTable& table : tables) {
     const auto member = logged.find(table.schema.id);
     const auto reason = unfit.find(table.schema.id);

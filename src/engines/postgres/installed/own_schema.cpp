@@ -14,7 +14,7 @@ void require_format(Connection& connection) {
 
 // A subscription stops for good at the first row of a table that it lacks. Making the publication anew in one
 // transaction loses it nothing. Before 15, one cannot list schemas.
-void check_other_publications(Connection& connection, bool is_installed, Findings& findings) {
+void check_other_publications(Connection& connection, bool is_installed, Diagnostics& diagnostics) {
   const Result found = connection.execute(fmt::format(R"(
     SELECT pubname, format('BEGIN; DROP PUBLICATION %1$I; CREATE PUBLICATION %1$I %2$s WITH (publish = %3$L, publish_via_partition_root = %4$s%5$s); ALTER PUBLICATION %1$I OWNER TO %6$s; COMMIT;',
       pubname, CASE WHEN current_setting('server_version_num')::int >= 150000
@@ -30,7 +30,7 @@ void check_other_publications(Connection& connection, bool is_installed, Finding
     const std::string what =
         fmt::format("the publication {} is of all tables, and Tandem's own stop a subscription to it",
                     found.text(row, 0));
-    is_installed ? findings.notice(what, found.text(row, 1)) : findings.problem(what, found.text(row, 1));
+    is_installed ? diagnostics.notice(what, found.text(row, 1)) : diagnostics.problem(what, found.text(row, 1));
   }
 }
 
@@ -81,7 +81,7 @@ void drop_own_tables_if_unused(Connection& connection, const std::vector<std::st
   if (!others.flag()) connection.execute("DROP VIEW tandem.format; DROP SCHEMA tandem");
 }
 
-void check_own_schema(Connection& connection, Findings& findings) {
+void check_own_schema(Connection& connection, Diagnostics& diagnostics) {
   const std::string user = identifier(connection.user());
   const Result found = connection.query(fmt::format(R"(
     SELECT NOT pg_has_role(nspowner, 'USAGE'), nspowner::regrole, ({}),
@@ -90,16 +90,16 @@ void check_own_schema(Connection& connection, Findings& findings) {
                                                     own_table_query),
                                         {"format"});
   if (found.flag(0, 0)) {
-    findings.problem(fmt::format("schema tandem belongs to {}", found.text(0, 1)),
+    diagnostics.problem(fmt::format("schema tandem belongs to {}", found.text(0, 1)),
                      found.flag(0, 4) ? fmt::format("run `tandem teardown` as {}, and start again as {}",
                                                     found.text(0, 1), user)
                                       : fmt::format("GRANT {} TO {};", found.text(0, 1), user));
   } else if (found.flag(0, 2)) {
     require_format(connection);
   }
-  check_other_publications(connection, found.flag(0, 2), findings);
+  check_other_publications(connection, found.flag(0, 2), diagnostics);
   if (!found.flag(0, 3)) {
-    findings.problem(
+    diagnostics.problem(
         fmt::format("{} may not create Tandem's objects in database {}", user, connection.database()),
         fmt::format("GRANT CREATE ON DATABASE {} TO {};", identifier(connection.database()), user));
   }

@@ -50,6 +50,6 @@ void require_known_format(Connection& connection);
 void lock_own_schema(Connection& connection);
 
 // The privileges and the format version.
-void check_own_schema(Connection& connection, Findings& findings);
+void check_own_schema(Connection& connection, Diagnostics& diagnostics);
 
 }  // namespace tandem::postgres

@@ -231,14 +231,14 @@ void read_schema_log(const Change& row, std::string_view capture,
       case '<': last_alteration().before = passage.definition(); break;
       case '>': last_alteration().after = passage.definition(); break;
       default: {
-        SequenceMark mark{passage.definition()};
-        mark.reached = {parse_integer<int64_t>(mark.sequence.fact("value")).value_or(0),
-                        mark.sequence.fact("is_used") == "true"};
-        mark.went_back = mark.sequence.fact("went_back") == "true";
-        std::erase_if(mark.sequence.facts, [](const auto& fact) {
+        SequenceUpdate update{passage.definition()};
+        update.reached = {parse_integer<int64_t>(update.sequence.fact("value")).value_or(0),
+                        update.sequence.fact("is_used") == "true"};
+        update.went_back = update.sequence.fact("went_back") == "true";
+        std::erase_if(update.sequence.facts, [](const auto& fact) {
           return fact.first != "step" && fact.first != "cycles" && fact.first != "column";
         });
-        take(Note(mark).change());
+        take(Note(update).change());
       }
     }
   }

@@ -103,7 +103,7 @@ constexpr std::string_view log_functions = R"sql(
   REVOKE ALL ON FUNCTION tandem.log_note, tandem.describe, tandem.differences, tandem.log_definitions, tandem.log_sequences,
     tandem.narrow_publication, tandem.fit_identity FROM PUBLIC)sql";
 
-constexpr std::string_view mark_body =
+constexpr std::string_view sequence_update_body =
     R"(_sequence.body || jsonb_build_object('value', _value, 'is_used', _is_used, 'went_back',
   coalesce((_value * sign((_sequence.body ->> 'step')::numeric), _is_used)
            < (_sequence.value * sign((_sequence.body ->> 'step')::numeric), _sequence.is_used), false)))";
@@ -122,7 +122,7 @@ std::string schema_log_objects() {
                   fmt::arg("relations", join(relation_queries("tandem.replica_identities"), "\n", guarded)),
                   fmt::arg("objects", join(object_queries(), "\n", guarded)),
                   fmt::arg("before", as_text('<', "before")), fmt::arg("after", as_text('>', "after")),
-                  fmt::arg("mark", as_text('S', mark_body))));
+                  fmt::arg("mark", as_text('S', sequence_update_body))));
 }
 
 }  // namespace tandem::postgres

@@ -21,9 +21,9 @@ std::string in_blocks(uint64_t first, uint64_t end) {
   return fmt::format("ctid >= '({},0)' AND ctid < '({},0)'", first, end);
 }
 
-class PostgresScout : public Scout {
+class PostgresChangeProbe : public ChangeProbe {
  public:
-  explicit PostgresScout(Session& session) : session_(session) {}
+  explicit PostgresChangeProbe(Session& session) : session_(session) {}
 
   std::vector<Column> unique_terms(const TableSchema& table) override {
     const Result found = sql().query(R"(
@@ -163,8 +163,8 @@ class PostgresScout : public Scout {
     return keys;
   }
 
-  void check_log() override { check_log_scout(sql()); }
-  std::unique_ptr<LogScout> open_log() override { return open_log_scout(session_.connect()); }
+  void check_log() override { check_log_probe(sql()); }
+  std::unique_ptr<LogProbe> open_log() override { return open_log_probe(session_.connect()); }
 
   // A commit that does not wait for the disk is flushed within three turns of the WAL writer.
   std::optional<LogEnd> log_end() override {
@@ -305,6 +305,6 @@ class PostgresScout : public Scout {
 
 }  // namespace
 
-std::unique_ptr<Scout> open_scout(Session& session) { return std::make_unique<PostgresScout>(session); }
+std::unique_ptr<ChangeProbe> open_change_probe(Session& session) { return std::make_unique<PostgresChangeProbe>(session); }
 
 }  // namespace tandem::postgres

@@ -8,6 +8,6 @@
 namespace tandem::postgres {
 
 // `session` must outlive it.
-std::unique_ptr<Scout> open_scout(Session& session);
+std::unique_ptr<ChangeProbe> open_change_probe(Session& session);
 
 }  // namespace tandem::postgres

@@ -58,9 +58,9 @@ class LineReader {
   std::string_view rest_;
 };
 
-class TestDecodingScout : public LogScout {
+class TestDecodingProbe : public LogProbe {
  public:
-  explicit TestDecodingScout(std::unique_ptr<Connection> connection) : connection_(std::move(connection)) {}
+  explicit TestDecodingProbe(std::unique_ptr<Connection> connection) : connection_(std::move(connection)) {}
 
   Backlog read(bool may_skip, const std::function<void(const Change&)>& take) override {
     if (!has_slot_ && !create_slot()) return Backlog::unseen;
@@ -145,7 +145,7 @@ void read_decoded_line(std::string_view line, const std::function<void(const Cha
   }
 }
 
-void check_log_scout(Connection& connection) {
+void check_log_probe(Connection& connection) {
   const Result facts = connection.execute(R"(
     SELECT current_setting('wal_level') = 'logical' AND NOT pg_is_in_recovery(), rolsuper OR rolreplication
       OR EXISTS (SELECT FROM pg_roles r WHERE r.rolname = 'rds_replication' AND pg_has_role(r.oid, 'MEMBER'))
@@ -161,8 +161,8 @@ void check_log_scout(Connection& connection) {
   }
 }
 
-std::unique_ptr<LogScout> open_log_scout(std::unique_ptr<Connection> connection) {
-  return std::make_unique<TestDecodingScout>(std::move(connection));
+std::unique_ptr<LogProbe> open_log_probe(std::unique_ptr<Connection> connection) {
+  return std::make_unique<TestDecodingProbe>(std::move(connection));
 }
 
 }  // namespace tandem::postgres

@@ -10,8 +10,8 @@
 namespace tandem::postgres {
 
 // As Scout::check_log() and open_log().
-void check_log_scout(Connection& connection);
-std::unique_ptr<LogScout> open_log_scout(std::unique_ptr<Connection> connection);
+void check_log_probe(Connection& connection);
+std::unique_ptr<LogProbe> open_log_probe(std::unique_ptr<Connection> connection);
 
 // Hands over each row image in one line of test_decoding's output, as an insert of the columns that it shows.
 void read_decoded_line(std::string_view line, const std::function<void(const Change&)>& take);

@@ -24,7 +24,7 @@ std::string literal_of(const Value& value) {
 }
 
 // The log has 32 bits of a transaction's id, and a snapshot all 64.
-Sight sight_of(std::string_view snapshot) {
+Visibility sight_of(std::string_view snapshot) {
   const std::vector<std::string_view> parts = split(snapshot, ':');
   const uint64_t next = parse_integer<uint64_t>(parts.at(1)).value_or(0);
   std::set<uint64_t> open;
@@ -42,7 +42,7 @@ class PostgresViewer : public Viewer {
  public:
   PostgresViewer(const DatabaseUrl& url, const std::stop_token& stop) : session_(url, stop) {}
 
-  Scout& scout() override { return *scout_; }
+  ChangeProbe& change_probe() override { return *change_probe_; }
 
   bool converts_text() override {
     return sql().encoding() != PQparameterStatus(sql().handle(), "server_encoding");
@@ -142,7 +142,7 @@ class PostgresViewer : public Viewer {
                     .text();
   }
 
-  Sight begin_for_capture(const std::string& /*capture_id*/, bool /*is_running*/) override {
+  Visibility begin_for_capture(const std::string& /*capture_id*/, bool /*is_running*/) override {
     begin();
     return sight_of(snapshot_);
   }
@@ -239,7 +239,7 @@ class PostgresViewer : public Viewer {
   }
 
   Session session_;
-  std::unique_ptr<Scout> scout_ = open_scout(session_);
+  std::unique_ptr<ChangeProbe> change_probe_ = open_change_probe(session_);
   std::string snapshot_;
   std::set<TableName> partitioned_;
 };

@@ -41,20 +41,20 @@ class SqliteTarget : public Target {
     return !source_presence.empty() && file_identity(path_) == source_presence;
   }
 
-  void check(const std::vector<SourceTable>& /*tables*/, Findings& findings) override {
+  void check(const std::vector<SourceTable>& /*tables*/, Diagnostics& diagnostics) override {
     if (access(parent_directory(path_).c_str(), W_OK) != 0 ||
         sqlite3_db_readonly(database_->handle(), "main") == 1) {
-      findings.problem(fmt::format("{} cannot be written", path_),
+      diagnostics.problem(fmt::format("{} cannot be written", path_),
                        "create its folder, and let Tandem's user write both");
     }
     if (read_origin(*database_).empty() || !is_installed()) {
-      findings.will_install(
+      diagnostics.will_install(
           "the tables _tandem, _tandem_progress and _tandem_records, which record how far the target has "
           "come");
     }
   }
 
-  void check_needs(const SchemaNeeds& /*needs*/, Findings& /*findings*/) override {}
+  void check_needs(const SchemaNeeds& /*needs*/, Diagnostics& /*findings*/) override {}
 
   bool has_table(const TableName& table) override { return database_->has_table(table.name); }
 
@@ -69,7 +69,7 @@ class SqliteTarget : public Target {
   }
 
   std::vector<OwnedRow> lock_rows(const TableSchema& source, const TableName& destination,
-                                  const MergeMarks& values, size_t most) override {
+                                  const ShardKey& values, size_t most) override {
     std::vector<OwnedRow> rows;
     Statement found =
         database_->prepare(fmt::format("SELECT {} FROM {} WHERE {} LIMIT {}", column_list(source),
@@ -78,9 +78,9 @@ class SqliteTarget : public Target {
     return rows;
   }
 
-  bool has_rows(const TableName& table, const MergeMarks& marks) override {
+  bool has_rows(const TableName& table, const ShardKey& shard_key) override {
     return database_->number(fmt::format("SELECT EXISTS (SELECT 1 FROM {} WHERE {})", identifier(table.name),
-                                         condition_for(marks))) != 0;
+                                         condition_for(shard_key))) != 0;
   }
 
   std::optional<Position> read_position() override {
@@ -158,13 +158,13 @@ class SqliteTarget : public Target {
     records().trim(apply_id_, kind, lowest_key, most_bytes);
   }
 
-  void begin(const WriterPermit& permit) override {
+  void begin(const FencingToken& fencing_token) override {
     database_->require_same_file();
     database_->begin_writing();
     own("UPDATE _tandem_progress SET writes = writes + 1 WHERE apply_id = ?1 AND epoch = ?2")
-        .bind(2, permit.epoch)
+        .bind(2, fencing_token.epoch)
         .run();
-    if (sqlite3_changes(database_->handle()) != 1) throw permit_ended_error();
+    if (sqlite3_changes(database_->handle()) != 1) throw fenced_out_error();
     captures_.begin(*database_);
     provenance_.clear();
   }
@@ -215,7 +215,7 @@ class SqliteTarget : public Target {
     records().erase(apply_id, kind, key_prefix);
   }
 
-  void end_permits_of(const std::string& apply_id) override {
+  void revoke_tokens_of(const std::string& apply_id) override {
     database_->prepare("UPDATE _tandem_progress SET epoch = 0 WHERE apply_id = ?1").bind(1, apply_id).run();
   }
 
@@ -233,9 +233,9 @@ class SqliteTarget : public Target {
     }
   }
 
-  void delete_all(const TableName& table, const MergeMarks& marks) override {
+  void delete_all(const TableName& table, const ShardKey& shard_key) override {
     database_->execute("DELETE FROM " + identifier(table.name) +
-                       (marks.empty() ? "" : " WHERE " + condition_for(marks)));
+                       (shard_key.empty() ? "" : " WHERE " + condition_for(shard_key)));
   }
 
   void enqueue(const Message& message) override { sqlite::enqueue(*database_, message); }

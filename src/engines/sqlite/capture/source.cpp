@@ -111,27 +111,27 @@ class SqliteSource : public Source {
     alter_despite_triggers(database_, statements);
   }
 
-  void check(const std::vector<SourceTable>& tables, bool installed, Findings& findings) override {
+  void check(const std::vector<SourceTable>& tables, bool installed, Diagnostics& diagnostics) override {
     if (sqlite3_db_readonly(database_.handle(), "main") == 1) {
-      findings.problem(
+      diagnostics.problem(
           fmt::format("{} is read-only, and capture keeps a change table in it", database_.path()),
           "let Tandem's user write the file and its folder");
     }
     if (!database_.uses_wal() && database_.number("PRAGMA page_count") > 0) {
-      findings.notice(
+      diagnostics.notice(
           "the source is not in WAL mode, so the application's commits wait while Tandem reads it",
           "PRAGMA journal_mode = WAL;");
     }
-    findings.notice(
+    diagnostics.notice(
         "Tandem writes to the source for moments, which can give the application SQLITE_BUSY",
         "set a busy timeout there, and start transactions that read and then write with BEGIN IMMEDIATE");
-    findings.notice("incremental blob writes (sqlite3_blob_write) are not replicated: they fire no trigger",
+    diagnostics.notice("incremental blob writes (sqlite3_blob_write) are not replicated: they fire no trigger",
                     "write blobs with INSERT or UPDATE");
-    findings.notice("Tandem's triggers make ALTER TABLE ... DROP COLUMN fail",
+    diagnostics.notice("Tandem's triggers make ALTER TABLE ... DROP COLUMN fail",
                     "run it through `tandem alter`");
-    for (const SourceTable& table : tables) check_definition(table.schema.name, findings);
+    for (const SourceTable& table : tables) check_definition(table.schema.name, diagnostics);
     if (!installed) {
-      findings.will_install(
+      diagnostics.will_install(
           fmt::format("a change table, and triggers on {} that fill it", counted(tables.size(), "table")));
     }
   }
@@ -211,7 +211,7 @@ class SqliteSource : public Source {
 
   bool try_lock() override { return lock_.try_to_take(); }
 
-  Following follow(const std::vector<SourceTable>& tables, bool installing) override {
+  CapturedTables follow(const std::vector<SourceTable>& tables, bool installing) override {
     if (installing) {
       Transaction transaction(database_, Transaction::Kind::write);
       log_.create();
@@ -265,7 +265,7 @@ class SqliteSource : public Source {
   }
 
   // It may name a collation or a function that only the application has.
-  void check_definition(const TableName& table, Findings& findings) {
+  void check_definition(const TableName& table, Diagnostics& diagnostics) {
     Database trial(":memory:", Database::Mode::create, stop_);
     Statement definitions =
         database_.prepare(fmt::format("SELECT sql FROM sqlite_master WHERE tbl_name = ?1 AND type IN "
@@ -275,7 +275,7 @@ class SqliteSource : public Source {
       for (definitions.bind(1, table.name); definitions.step();) trial.execute(definitions.text());
     } catch (const Error& error) {
       const std::string_view why = error.what();
-      findings.problem(fmt::format("Tandem could not write {} on a target:{}", table.to_string(),
+      diagnostics.problem(fmt::format("Tandem could not write {} on a target:{}", table.to_string(),
                                    why.substr(why.find(' '))),
                        "exclude the table");
     }

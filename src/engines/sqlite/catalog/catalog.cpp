@@ -198,11 +198,11 @@ std::string literal_of(const Value& value) {
   return is_text ? fmt::format("CAST(x'{}' AS TEXT)", hex) : fmt::format("x'{}'", hex);
 }
 
-std::string condition_for(const MergeMarks& marks) {
-  const auto has_it = [](const MergeMark& mark) {
-    return fmt::format("{} = {}", identifier(mark.column), literal_of(mark.value()));
+std::string condition_for(const ShardKey& shard_key) {
+  const auto has_it = [](const ShardValue& shard_value) {
+    return fmt::format("{} = {}", identifier(shard_value.column), literal_of(shard_value.value()));
   };
-  return marks.empty() ? "1" : join(marks, " AND ", has_it);
+  return shard_key.empty() ? "1" : join(shard_key, " AND ", has_it);
 }
 
 std::string column_list(const TableSchema& table) {

@@ -88,7 +88,7 @@ std::vector<SourceTable> list_tables(Database& database);
 
 // SQL for a value, and SQL that holds for the rows with these marks.
 std::string literal_of(const Value& value);
-std::string condition_for(const MergeMarks& marks);
+std::string condition_for(const ShardKey& shard_key);
 
 std::string column_list(const TableSchema& table);
 

@@ -169,16 +169,16 @@ Database::Database(std::string path, Mode mode, std::stop_token stop)
 int Database::on_busy(int attempts) {
   const Duration now = system_clock().elapsed();
   if (attempts == 0) busy_since_ = now;
-  if (stop_.stop_requested() || now - busy_since_ > lock_patience_) return 0;
+  if (stop_.stop_requested() || now - busy_since_ > lock_timeout_) return 0;
   std::this_thread::sleep_for(1ms);
   return 1;
 }
 
 void Database::commit_promptly() {
-  const Duration usual = std::exchange(lock_patience_, 200ms);
+  const Duration usual = std::exchange(lock_timeout_, 200ms);
   log::trace_sql("COMMIT");
   const int code = sqlite3_exec(handle_, "COMMIT", nullptr, nullptr, nullptr);
-  lock_patience_ = usual;
+  lock_timeout_ = usual;
   if (code != SQLITE_OK) fail();
 }
 
@@ -199,7 +199,7 @@ void Database::explain_own_changes() {
 
 void Database::finish_despite_stop() {
   stop_ = {};
-  lock_patience_ = 2s;
+  lock_timeout_ = 2s;
 }
 
 void Database::execute(const std::string& statements) {
@@ -236,9 +236,9 @@ void Database::require_same_file() {
 }
 
 bool Database::is_write_locked() {
-  const Duration patience = std::exchange(lock_patience_, 1s);
+  const Duration time_limit = std::exchange(lock_timeout_, 1s);
   const int code = sqlite3_exec(handle_, "BEGIN IMMEDIATE; ROLLBACK", nullptr, nullptr, nullptr);
-  lock_patience_ = patience;
+  lock_timeout_ = time_limit;
   return code == SQLITE_BUSY;
 }
 

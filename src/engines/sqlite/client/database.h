@@ -117,7 +117,7 @@ class Database {
   int64_t version_at_begin_ = 0;
   std::stop_token stop_;
   sqlite3* handle_ = nullptr;
-  Duration lock_patience_ = 30s;
+  Duration lock_timeout_ = 30s;
   Duration busy_since_{0};
 };
 

@@ -140,28 +140,28 @@ void SchemaLog::explain_changes(const std::set<uint64_t>& rewritten) {
   if (!rewritten.empty()) add(Note(SchemaChange{.rewritten = rewritten}));
 }
 
-std::vector<SequenceMark> SchemaLog::moved(const std::vector<Definition>& sequences) {
-  std::vector<SequenceMark> marks;
+std::vector<SequenceUpdate> SchemaLog::moved(const std::vector<Definition>& sequences) {
+  std::vector<SequenceUpdate> updates;
   for (const Definition& sequence : sequences) {
     const std::string& table = sequence.name.name;
     if (!database_.has_table(table)) continue;
     const int64_t value = read_sequence(database_, table);
     const int64_t noted = database_.number(
         fmt::format("SELECT value FROM {}_sequences WHERE name = {}", log_, enquote(table, '\'')));
-    if (value != noted) marks.push_back({sequence, {value, true}, value < noted});
+    if (value != noted) updates.push_back({sequence, {value, true}, value < noted});
   }
-  return marks;
+  return updates;
 }
 
-bool SchemaLog::note(const std::vector<SequenceMark>& marks) {
-  for (const SequenceMark& mark : marks) {
+bool SchemaLog::note(const std::vector<SequenceUpdate>& updates) {
+  for (const SequenceUpdate& update : updates) {
     database_.prepare(fmt::format("REPLACE INTO {}_sequences VALUES (?1, ?2)", log_))
-        .bind(1, mark.sequence.name.name)
-        .bind(2, mark.reached.value)
+        .bind(1, update.sequence.name.name)
+        .bind(2, update.reached.value)
         .run();
-    add(Note(mark));
+    add(Note(update));
   }
-  return !marks.empty();
+  return !updates.empty();
 }
 
 void SchemaLog::add(const Note& note) {

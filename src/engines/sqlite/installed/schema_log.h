@@ -22,7 +22,7 @@ class SchemaLog {
   bool has_news();
   // Schema changes by others that notice() has found no trace of. Nothing before the first explain_changes().
   std::optional<int64_t> unexplained_changes();
-  std::vector<SequenceMark> moved(const std::vector<Definition>& sequences);
+  std::vector<SequenceUpdate> moved(const std::vector<Definition>& sequences);
   // The notes after that place in the change table. Returns the place of the last, or else `after`.
   int64_t read(int64_t after, const std::function<void(const Change&)>& take);
   bool has_notes(int64_t after, int64_t through, std::optional<Operation> operation = std::nullopt);
@@ -31,7 +31,7 @@ class SchemaLog {
   // returns true.
   void create();
   bool notice(const Provenance& provenance);
-  bool note(const std::vector<SequenceMark>& marks);
+  bool note(const std::vector<SequenceUpdate>& updates);
   // Before the transaction changes the schema. With any table, it too needs that row.
   void explain_changes(const std::set<uint64_t>& rewritten);
   void prune_through(int64_t row);

@@ -14,9 +14,9 @@ Error no_log_error() {
   return usage_error(R"(SQLite has no log for the mode "log")", R"(use the mode "trail" or "activity")");
 }
 
-class SqliteScout : public Scout {
+class SqliteChangeProbe : public ChangeProbe {
  public:
-  explicit SqliteScout(Database& database) : database_(database) {}
+  explicit SqliteChangeProbe(Database& database) : database_(database) {}
 
   std::vector<Column> unique_terms(const TableSchema& table) override {
     const Table actual = definition_of(table);
@@ -108,7 +108,7 @@ class SqliteScout : public Scout {
   }
 
   void check_log() override { throw no_log_error(); }
-  std::unique_ptr<LogScout> open_log() override { throw no_log_error(); }
+  std::unique_ptr<LogProbe> open_log() override { throw no_log_error(); }
 
   std::optional<LogEnd> log_end() override { return std::nullopt; }
   std::string lineage() override { return {}; }
@@ -134,6 +134,6 @@ class SqliteScout : public Scout {
 
 }  // namespace
 
-std::unique_ptr<Scout> open_scout(Database& database) { return std::make_unique<SqliteScout>(database); }
+std::unique_ptr<ChangeProbe> open_change_probe(Database& database) { return std::make_unique<SqliteChangeProbe>(database); }
 
 }  // namespace tandem::sqlite

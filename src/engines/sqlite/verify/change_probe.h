@@ -8,6 +8,6 @@
 namespace tandem::sqlite {
 
 // `database` must outlive it.
-std::unique_ptr<Scout> open_scout(Database& database);
+std::unique_ptr<ChangeProbe> open_change_probe(Database& database);
 
 }  // namespace tandem::sqlite

@@ -14,7 +14,7 @@ namespace {
 std::string name_of(const TableSchema& table, size_t column) { return term_of(table.columns[column]); }
 
 std::string condition_for(const TableSchema& table, const RowSelection& rows) {
-  std::vector<std::string> terms = {sqlite::condition_for(rows.marks)};
+  std::vector<std::string> terms = {sqlite::condition_for(rows.shard_key)};
   if (rows.from) terms.push_back(fmt::format("{} >= {}", name_of(table, table.key.front()), *rows.from));
   if (rows.before) {
     const std::string key = name_of(table, table.key.front());
@@ -46,7 +46,7 @@ class SqliteViewer : public Viewer {
     database_.execute("PRAGMA synchronous = FULL");
   }
 
-  Scout& scout() override { return *scout_; }
+  ChangeProbe& change_probe() override { return *change_probe_; }
 
   bool converts_text() override { return database_.text("PRAGMA encoding") != "UTF-8"; }
   bool blocks_writers() override { return !database_.uses_wal(); }
@@ -98,7 +98,7 @@ class SqliteViewer : public Viewer {
     database_.number("SELECT count(*) FROM sqlite_master");
   }
 
-  Sight begin_for_capture(const std::string& capture_id, bool is_running) override {
+  Visibility begin_for_capture(const std::string& capture_id, bool is_running) override {
     ChangeLog log(database_, capture_id);
     if (is_running) {
       log.begin_reading_at_new_boundary();
@@ -118,7 +118,7 @@ class SqliteViewer : public Viewer {
             const std::function<void(Row)>& take) override {
     const std::string query = fmt::format("SELECT {} FROM {} WHERE {}", join(table.columns, ", ", term_of),
                                           identifier(table.name.name), condition_for(table, rows));
-    if (!rows.keys.empty() && scout_->is_indexed(table)) return look_up(table, query, rows.keys, take);
+    if (!rows.keys.empty() && change_probe_->is_indexed(table)) return look_up(table, query, rows.keys, take);
     std::set<std::string> keys;
     for (const OwnedRow& key : rows.keys) keys.insert(encoded(key));
     for (Statement all = database_.prepare(query); all.step();) {
@@ -194,7 +194,7 @@ class SqliteViewer : public Viewer {
 
   std::stop_token stop_;
   mutable Database database_;
-  std::unique_ptr<Scout> scout_ = open_scout(database_);
+  std::unique_ptr<ChangeProbe> change_probe_ = open_change_probe(database_);
 };
 
 }  // namespace

@@ -21,29 +21,29 @@ struct Place {
 
 // What a line came to, unless it was translated exactly. It names keywords and tables but never quotes
 // the line, which could hold a password in a place that nobody has thought of.
-struct Finding {
+struct ImportNote {
   enum class Weight { needs_hand, note };
 
   std::string to_string() const;
-  friend auto operator<=>(const Finding&, const Finding&) = default;
+  friend auto operator<=>(const ImportNote&, const ImportNote&) = default;
 
   Place place;
   Weight weight = Weight::note;
   std::string text;
 };
 
-class Findings {
+class ImportNotes {
  public:
   void note(const Place& place, const std::string& text) {
-    all_.insert({place, Finding::Weight::note, text});
+    all_.insert({place, ImportNote::Weight::note, text});
   }
   void needs_hand(const Place& place, const std::string& text) {
-    all_.insert({place, Finding::Weight::needs_hand, text});
+    all_.insert({place, ImportNote::Weight::needs_hand, text});
   }
-  std::vector<Finding> in_order() const { return {all_.begin(), all_.end()}; }
+  std::vector<ImportNote> in_order() const { return {all_.begin(), all_.end()}; }
 
  private:
-  std::set<Finding> all_;
+  std::set<ImportNote> all_;
 };
 
 // Gives up on one statement or clause. Whoever catches it decides what must be held back.

@@ -1,4 +1,4 @@
-#include "goldengate/syntax/findings.h"
+#include "goldengate/syntax/import_notes.h"
 
 #include "base/text.h"
 
@@ -6,7 +6,7 @@ namespace tandem::ogg {
 
 std::string Place::to_string() const { return fmt::format("{}:{}", printable(file), line); }
 
-std::string Finding::to_string() const {
+std::string ImportNote::to_string() const {
   return fmt::format("{}: {}: {}", place.to_string(), weight == Weight::note ? "note" : "not translated",
                      printable(text));
 }

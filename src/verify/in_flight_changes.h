@@ -9,10 +9,10 @@
 namespace tandem {
 
 // Sorts changes that only one of two views has into the tables that are being settled.
-class Doubts {
+class InFlightChanges {
  public:
   // The tables must outlive it.
-  explicit Doubts(const std::vector<const TablePair*>& tables);
+  explicit InFlightChanges(const std::vector<const TablePair*>& tables);
 
   // Each returns false once there are too many to tell apart, which goes for all rows.
   // A change has the columns that are compared, and its table's name on that side.

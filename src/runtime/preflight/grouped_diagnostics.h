@@ -14,7 +14,7 @@
 namespace tandem {
 
 // Gathers the tables of which the same is to be said. `{}` in the text stands for their names.
-class Remarks {
+class GroupedDiagnostics {
  public:
   void refuse(const SourceTable& table, std::string what, std::string fix) {
     add({true, std::move(what), std::move(fix)}, table);
@@ -23,14 +23,14 @@ class Remarks {
     add({false, std::move(what), std::move(fix)}, table);
   }
 
-  void report(Findings& findings) const {
+  void report(Diagnostics& diagnostics) const {
     for (const auto& [remark, tables] : tables_) {
       auto [refuses, what, fix] = remark;
       what.replace(what.find("{}"), 2, name_some(tables));
       if (refuses) {
-        findings.record(usage_error(what, fix));
+        diagnostics.record(usage_error(what, fix));
       } else {
-        findings.notice(what, fix);
+        diagnostics.notice(what, fix);
       }
     }
   }

@@ -1,4 +1,4 @@
-#include "verify/doubts.h"
+#include "verify/in_flight_changes.h"
 #include "model/schema_change.h"
 
 namespace tandem {
@@ -10,14 +10,14 @@ constexpr uint64_t most_ids = 2'000'000;
 
 }  // namespace
 
-Doubts::Doubts(const std::vector<const TablePair*>& tables) : tables_(tables), unsettled_(tables.size()) {
+InFlightChanges::InFlightChanges(const std::vector<const TablePair*>& tables) : tables_(tables), unsettled_(tables.size()) {
   for (size_t number = 0; number < tables.size(); ++number) {
     for (const TableSchema& part : tables[number]->parts()) numbers_.source.emplace(part.name, number);
     numbers_.target.emplace(tables[number]->schema(Side::target).name, number);
   }
 }
 
-bool Doubts::add(const Change& change, Side side, std::unordered_set<uint64_t> Unsettled::*kind) {
+bool InFlightChanges::add(const Change& change, Side side, std::unordered_set<uint64_t> Unsettled::*kind) {
   if (++changes_ > most_changes || ids_ > most_ids) {
     give_up("too many changes are on their way");
     return false;
@@ -40,15 +40,15 @@ bool Doubts::add(const Change& change, Side side, std::unordered_set<uint64_t> U
   return true;
 }
 
-void Doubts::set_lasting() {
+void InFlightChanges::set_lasting() {
   for (Unsettled& unsettled : unsettled_) unsettled.is_lasting = true;
 }
 
-void Doubts::give_up(const std::string& why) {
+void InFlightChanges::give_up(const std::string& why) {
   for (const TablePair* table : tables_) give_up(*table, why);
 }
 
-void Doubts::give_up(const TablePair& table, const std::string& why) {
+void InFlightChanges::give_up(const TablePair& table, const std::string& why) {
   Unsettled& unsettled = unsettled_[numbers_.source.find(table.schema().name)->second];
   unsettled.everything_because = why;
   unsettled.is_lasting = true;
