@@ -1,15 +1,10 @@
 """Cutover says that it is safe to switch only when it is."""
 
 import re
-import subprocess
-from pathlib import Path
 
 import pytest
-from databases import assert_same, eventually
-from tandem import BINARY
+from databases import assert_same
 from workloads import fill, repeating
-
-GUIDE = Path(__file__).parents[2] / "docs/migrate.md"
 
 
 def reasons(tandem, *options):
@@ -122,65 +117,3 @@ def test_the_way_back_needs_no_copy(tandem, synced):
     tandem("teardown", "--yes")
     assert ".t is in place" not in tandem("run", "--once", "--state-dir", back).text
     assert_same(target, source)
-
-
-def test_the_guide_moves_a_database_under_load_to_18_and_back(tandem, new_server):
-    old, new = new_server().database(), new_server(18).database()
-    programs = old.server.programs
-    subprocess.run([programs / "pgbench", "-iq", old.url], check=True, capture_output=True)
-    old.sql("alter table pgbench_history add id bigint generated always as identity primary key")
-    path = f"{BINARY.parent}:{new.server.programs}:{tandem.environment['PATH']}"
-    tandem.environment.update(PATH=path, OLD=old.url, NEW=new.url)
-    loads, services = [], []
-
-    def start_application(database):
-        loads.append(
-            subprocess.Popen(
-                [programs / "pgbench", "-n", "-R200", "-T600", database.url], stdout=subprocess.DEVNULL
-            )
-        )
-        written = database.value("select count(*) from pgbench_history")
-        eventually(lambda: database.value("select count(*) from pgbench_history") > written + 50)
-
-    def stop_application():
-        assert loads[-1].poll() is None
-        loads[-1].kill()
-        loads[-1].wait()
-
-    by_hand = {
-        "# Stop the application.": stop_application,
-        "# Start the application on NEW.": lambda: start_application(new),
-        "# Start the application on OLD.": lambda: start_application(old),
-        "# Stop Tandem.": lambda: services.pop().stop(),
-    }
-    lines = "".join(re.findall(r"```sh\n(.*?)```", GUIDE.read_text(), re.S)).splitlines()
-    assert set(by_hand) <= set(lines)
-    try:
-        start_application(old)
-        for line in lines:
-            if line in by_hand:
-                by_hand[line]()
-            elif line.endswith(" &"):
-                services.append(tandem.start(*line.split()[1:-1]))
-            else:
-                done = subprocess.run(
-                    line,
-                    shell=True,
-                    cwd=tandem.folder,
-                    env=tandem.environment,
-                    capture_output=True,
-                    text=True,
-                )
-                assert done.returncode == 0, f"{line}\n{done.stdout}{done.stderr}"
-        stop_application()
-    finally:
-        for load in loads:
-            load.kill()
-            load.wait()
-    balances = (
-        "select (select sum(abalance) from pgbench_accounts), sum(delta), count(*) from pgbench_history"
-    )
-    (on_old,), (on_new,) = old.rows(balances), new.rows(balances)
-    assert on_old[0] == on_old[1] and on_new[0] == on_new[1] and on_old[2] > on_new[2]
-    assert new.contents("pgbench_history") <= old.contents("pgbench_history")
-    assert old.own_objects() == new.own_objects() == []

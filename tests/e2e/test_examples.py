@@ -1,5 +1,5 @@
-"""Everything in examples/, and every block of code in docs/ but those of migrate.md,
-which test_cutover.py runs."""
+"""Everything in examples/, and every block of code in docs/ but those of the guides by task,
+which test_guides.py runs; and the links between the pages."""
 
 import json
 import re
@@ -184,7 +184,7 @@ def shell(tandem, script):
     return done.stdout
 
 
-PAGES = sorted(path.name for path in (ROOT / "docs").glob("*.md"))
+PAGES = [*sorted(path.name for path in (ROOT / "docs").glob("*.md")), "guides/getting-started.md"]
 ROUTE_PAGES = ("routes.md", "kafka.md", "publish.md")
 CONFIGS = {
     f"{page}-{number}": (page, text)
@@ -234,8 +234,8 @@ def commands_of(page, pair):
 
 
 def test_each_page_with_commands_has_a_test():
-    pages = {page for page in PAGES if blocks(page, "sh", "sql")} - {"migrate.md", *ROUTE_PAGES}
-    assert {f"test_commands_of_{page[:-3].replace('-', '_')}" for page in pages} <= set(globals())
+    pages = {page for page in PAGES if blocks(page, "sh", "sql")} - set(ROUTE_PAGES)
+    assert {f"test_commands_of_{Path(page).stem.replace('-', '_')}" for page in pages} <= set(globals())
 
 
 def test_commands_of_messages(tandem, postgres, shop):
@@ -251,7 +251,7 @@ def test_commands_of_messages(tandem, postgres, shop):
 
 
 def test_commands_of_getting_started(tandem, postgres, shop):
-    assert "are equal" in shell(tandem, commands_of("getting-started.md", postgres))
+    assert "are equal" in shell(tandem, commands_of("guides/getting-started.md", postgres))
     assert_same(*postgres)
     assert postgres[0].own_objects() == []
 
@@ -339,3 +339,36 @@ def test_the_hosts_in_the_docs_reach_each_other(request, tandem, postgres, page)
         assert [key for key, _ in kafka.events("shop.public.orders")] == [{"id": 1}, {"id": 2}]
     else:
         assert_same(source, target)
+
+
+def prose(page):
+    return re.sub(r"^ *```.*?^ *```", "", page.read_text(), flags=re.S | re.M)
+
+
+def links(page):
+    """The relative ones, each as it is written, and as a path and an anchor."""
+    for link in re.findall(r"\]\(([^)\s]+)\)", re.sub(r"`[^`\n]*`", "", prose(page))):
+        if not re.match(r"\w+:", link):
+            path, _, anchor = link.partition("#")
+            yield link, (page.parent / path if path else page).resolve(), anchor
+
+
+def anchors(page):
+    """As GitHub makes them of the headings."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_each_link_in_the_manual_leads_somewhere():
+    broken = [
+        f"{page.relative_to(ROOT)}: {link}"
+        for page in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
+        for link, path, anchor in links(page)
+        if not path.exists() or (anchor and anchor not in anchors(path))
+    ]
+    assert not broken, "\n".join(broken)
+
+
+def test_the_index_lists_each_page():
+    index = ROOT.resolve() / "docs/README.md"
+    assert set(index.parent.glob("**/*.md")) - {path for _, path, _ in links(index)} == {index}
