@@ -4,7 +4,7 @@ function handle(change)
   for column, value in pairs(change.after) do
     local old, found = change.before[column], change.found[column]
     if value ~= old then
-      -- Both have changed it, so somebody must decide.
+      -- Both sides changed this column, so leave the conflict unresolved for a person to decide.
       if found ~= old and found ~= value then return end
       edits[column] = value
     end

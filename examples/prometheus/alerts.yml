@@ -1,4 +1,4 @@
-# Rules for Prometheus, which scrapes Tandem under the job "tandem". docs/operations.md says what to do about each.
+# Alerting rules for a Prometheus that scrapes Tandem as the job "tandem". docs/operations.md says what to do about each.
 groups:
   - name: tandem
     rules:
