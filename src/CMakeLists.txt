@@ -8,11 +8,11 @@ function(tandem_library folder)
   target_link_libraries(tandem_${name} PUBLIC ${library_PUBLIC} PRIVATE ${library_PRIVATE})
 endfunction()
 
-# The simulation links its own in their place.
-set_source_files_properties(base/random_number.cpp runtime/setup/engine_for.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# The simulation links its own in its place.
+set_source_files_properties(base/random_number.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 tandem_library(base PUBLIC fmt::fmt Threads::Threads
-  PRIVATE spdlog::spdlog nlohmann_json::nlohmann_json OpenSSL::Crypto PkgConfig::xxhash)
+  PRIVATE spdlog::spdlog nlohmann_json::nlohmann_json OpenSSL::Crypto PkgConfig::utf8proc PkgConfig::xxhash)
 tandem_library(model PUBLIC tandem_base PRIVATE PkgConfig::gmp)
 tandem_library(trail PUBLIC tandem_model PRIVATE OpenSSL::Crypto PkgConfig::lz4)
 tandem_library(rules PUBLIC tandem_model
@@ -25,7 +25,7 @@ tandem_library(copy PUBLIC tandem_connector tandem_rules)
 tandem_library(apply PUBLIC tandem_connector tandem_rules tandem_trail)
 tandem_library(verify PUBLIC tandem_connector tandem_rules tandem_trail)
 tandem_library(transport PUBLIC tandem_connector tandem_kafka tandem_trail PRIVATE OpenSSL::SSL PkgConfig::zstd)
-tandem_library(publish PUBLIC tandem_connector tandem_kafka tandem_rules tandem_trail PRIVATE OpenSSL::Crypto PkgConfig::gmp)
+tandem_library(publish PUBLIC tandem_config tandem_connector tandem_kafka tandem_rules tandem_trail PRIVATE PkgConfig::gmp)
 tandem_library(cross_engine PUBLIC tandem_connector tandem_rules)
 tandem_library(schema PUBLIC tandem_copy tandem_verify)
 tandem_library(engines/mysql PUBLIC tandem_connector
@@ -33,13 +33,15 @@ tandem_library(engines/mysql PUBLIC tandem_connector
 tandem_library(engines/postgres PUBLIC tandem_connector PostgreSQL::PostgreSQL
   PRIVATE nlohmann_json::nlohmann_json ${pg_query_library})
 tandem_library(engines/sqlite PUBLIC tandem_connector SQLite::SQLite3)
+add_library(tandem_engines STATIC engines/engines.cpp)
+target_link_libraries(tandem_engines PUBLIC tandem_mysql tandem_postgres tandem_sqlite)
 tandem_library(runtime
   PUBLIC tandem_apply tandem_capture tandem_config tandem_cross_engine tandem_publish tandem_schema tandem_transport
-  PRIVATE tandem_mysql tandem_postgres tandem_sqlite nlohmann_json::nlohmann_json PkgConfig::httplib)
+  PRIVATE nlohmann_json::nlohmann_json PkgConfig::httplib)
 tandem_library(views PUBLIC tandem_runtime nlohmann_json::nlohmann_json)
 tandem_library(web PUBLIC tandem_views PRIVATE tandem_assets OpenSSL::SSL PkgConfig::httplib)
 tandem_library(goldengate PUBLIC tandem_config)
-tandem_library(cli PUBLIC tandem_goldengate tandem_web PRIVATE CLI11::CLI11)
+tandem_library(cli PUBLIC tandem_goldengate tandem_web PRIVATE tandem_sqlite CLI11::CLI11)
 foreach(library IN ITEMS tandem_cli tandem_web)
   target_compile_definitions(${library} PRIVATE TANDEM_VERSION="${PROJECT_VERSION}")
 endforeach()
@@ -53,5 +55,5 @@ add_library(tandem_assets STATIC assets.cpp)
 target_include_directories(tandem_assets PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 
 add_executable(tandem main.cpp)
-target_link_libraries(tandem PRIVATE tandem_cli)
+target_link_libraries(tandem PRIVATE tandem_cli tandem_engines)
 set_target_properties(tandem PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

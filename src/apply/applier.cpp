@@ -37,8 +37,10 @@ Applier::Applier(Target& target, FencingToken fencing_token, Trail trail, Positi
     : settings_(std::move(settings)),
       stop_(std::move(stop)),
       reader_(std::move(trail), position),
-      delivery_(target, fencing_token, settings_.delivery, clock, stop_),
-      parking_(target, delivery_, settings_.parking),
+      transaction_(target, fencing_token, settings_.writes),
+      writer_(transaction_, incoming_, dependencies_, settings_.writes.resolver, clock),
+      handlers_(transaction_, incoming_, writer_, settings_.writes, clock, stop_),
+      batch_(transaction_, incoming_, handlers_, cascades_, dependencies_, settings_.writes, clock),
       recorded_(position),
       recorded_segment_(reader_.segment_number()) {}
 
@@ -73,7 +75,7 @@ bool Applier::apply_next(std::optional<Position> limit) {
     } else if (transactions_read_ > 1) {
       most_transactions_ = suspects_ = 1;
     } else {
-      delivery_.extend_lock_timeout();
+      transaction_.extend_lock_timeout();
     }
   }
   // With nothing to write the target is left alone, unless that would keep a segment from being deleted.
@@ -90,38 +92,39 @@ void Applier::apply_as_sets(size_t most_transactions, std::optional<Position> li
     if (transaction == nullptr) break;
     // Schema changes go row by row, in a transaction of their own.
     is_at_ddl_ = transaction->has_ddl;
-    const bool is_admitted = delivery_.admit(*transaction);
-    if (is_at_ddl_ || (is_admitted && !delivery_.can_join())) {
+    const bool is_admitted = incoming_.admit(*transaction);
+    if (is_at_ddl_ || (is_admitted && !transaction_.origins().can_join())) {
       reader_.put_back();
       break;
     }
     const bool is_wanted = is_admitted && !is_skipped(*transaction);
     if (is_admitted && !is_wanted) {
-      delivery_.begin();
-      delivery_.origins().give_up();
+      transaction_.begin();
+      transaction_.origins().give_up();
     }
     ++transactions_read_;
     while (const Change* change = reader_.next_change()) {
       count_change();
       if (change->operation == Operation::sequence) {
-        delivery_.add_sequence_update(*change);
+        ddl_.add_sequence_update(*change);
       } else if (is_wanted) {
-        delivery_.add_to_sets(*change);
+        batch_.add(*change);
       }
     }
-    delivery_.end_transaction();
+    incoming_.end();
     // A stretch of changes that are folded away or not wanted must not keep the position from moving.
-    if (delivery_.is_full() || reader_.segment_number() > segment + 1) break;
-    if (delivery_.wants_commit()) commit_and_continue();
+    if (batch_.is_full() || reader_.segment_number() > segment + 1) break;
+    if (batch_.wants_commit()) commit_and_continue();
   }
-  delivery_.commit(record_progress_);
+  transaction_.commit(record_progress_);
   note_commit();
 }
 
 void Applier::commit_and_continue() {
   const CommitPoint next{position(), {transactions_read_, changes_read_}};
   has_read_on_ = true;
-  delivery_.commit_and_continue(record_progress_, [commit_point = commit_point_, next] { *commit_point = next; });
+  transaction_.commit_and_continue(record_progress_,
+                                   [commit_point = commit_point_, next] { *commit_point = next; });
 }
 
 void Applier::apply_as_rows(std::optional<Position> limit, std::optional<Method> one_off) {
@@ -130,7 +133,7 @@ void Applier::apply_as_rows(std::optional<Position> limit, std::optional<Method>
   ++transactions_read_;
   TrailChanges changes(*this, *transaction);
   try {
-    const bool is_admitted = delivery_.admit(changes.header());
+    const bool is_admitted = incoming_.admit(changes.header());
     const bool skips = is_admitted && is_skipped(changes.header());
     parking_.apply_or_park(changes, {.one_off = one_off, .skips_rows = !is_admitted || skips}, skips,
                            record_progress_);
@@ -184,8 +187,8 @@ void Applier::note_commit() {
 
 void Applier::record_position() {
   if (recorded_ != position() || parking_.is_past_stop(position())) {
-    delivery_.begin();
-    delivery_.commit(record_progress_);
+    transaction_.begin();
+    transaction_.commit(record_progress_);
     note_commit();
   }
   recorded_segment_ = reader_.segment_number();
@@ -193,7 +196,7 @@ void Applier::record_position() {
 
 void Applier::rewind() {
   being_recorded_.reset();
-  delivery_.rollback();
+  transaction_.rollback();
   if (transactions_read_ == 1 && !has_read_on_) {
     reader_.put_back();
   } else {

@@ -1,3 +1,6 @@
+// apply/ writes a trail's transactions to a target. Start here: the Applier chooses between the set-based
+// path (BatchBuilder, batch/) and the row path (row/), and hands what cannot be applied to the error queue
+// (queue/).
 #pragma once
 
 #include <functional>
@@ -8,7 +11,7 @@
 #include <stop_token>
 #include <utility>
 
-#include "apply/row/delivery.h"
+#include "apply/batch_builder.h"
 #include "apply/queue/parking.h"
 #include "model/progress/stage_progress.h"
 #include "trail/trail_reader.h"
@@ -16,7 +19,7 @@
 namespace tandem {
 
 struct ApplierSettings {
-  DeliverySettings delivery;
+  WriteSettings writes;
   // Unset for an applier whose conflicts nobody is to see in an error queue.
   std::optional<ParkingSettings> parking;
   // Transactions to pass over.
@@ -37,8 +40,8 @@ struct ApplierSettings {
 class Applier {
  public:
   // `target` and `clock` must outlive it. The destinations stand at `position`, or later by their copies.
-  Applier(Target& target, FencingToken fencing_token, Trail trail, Position position, ApplierSettings settings,
-          Clock& clock, std::stop_token stop);
+  Applier(Target& target, FencingToken fencing_token, Trail trail, Position position,
+          ApplierSettings settings, Clock& clock, std::stop_token stop);
 
   // Takes in what has been added to the trail.
   void refresh() { reader_.refresh(); }
@@ -51,10 +54,8 @@ class Applier {
 
   // For an entry of the error queue, oldest first. Returns why it stays there, or nothing if it was applied.
   std::optional<std::string> retry(uint64_t id, std::optional<Method> one_off);
-  // As Delivery's.
-  void call_before_commit(std::function<void(Position)> look) {
-    delivery_.call_before_commit(std::move(look));
-  }
+  // As RowApplier's.
+  void call_before_commit(std::function<void(Position)> look) { rows_.call_before_commit(std::move(look)); }
 
   // The target has every change up to here, or has parked it.
   Position position() const { return reader_.position(); }
@@ -67,7 +68,7 @@ class Applier {
   Traffic take_traffic() { return std::exchange(traffic_, {}); }
 
   Parking& parking() { return parking_; }
-  ConflictLog& conflict_log() { return delivery_.conflict_log(); }
+  ConflictLog& conflict_log() { return writer_.conflict_log(); }
 
  private:
   class TrailChanges;
@@ -92,8 +93,17 @@ class Applier {
   ApplierSettings settings_;
   std::stop_token stop_;
   TrailReader reader_;
-  Delivery delivery_;
-  Parking parking_;
+  // Of the parked transactions that come before the incoming one.
+  Dependencies dependencies_;
+  TargetTransaction transaction_;
+  IncomingTransaction incoming_{transaction_, settings_.writes};
+  ChangeWriter writer_;
+  HandlerRunner handlers_;
+  CascadeApplier cascades_{transaction_, incoming_};
+  DdlApplier ddl_{transaction_, incoming_, handlers_, settings_.writes};
+  RowApplier rows_{transaction_, incoming_, handlers_, cascades_, ddl_, settings_.writes};
+  BatchBuilder batch_;
+  Parking parking_{transaction_, incoming_, rows_, ddl_, dependencies_, settings_.parking};
   std::function<void()> record_progress_ = [this] { record_progress(); };
 
   Position recorded_;

@@ -97,4 +97,13 @@ bool append_unhexed(std::string& out, std::string_view digits) {
   return true;
 }
 
+void append_base64(std::string& out, std::string_view bytes) {
+  const size_t start = out.size();
+  // With room for OpenSSL's final NUL.
+  out.resize(start + (bytes.size() + 2) / 3 * 4 + 1);
+  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(&out[start]),
+                  reinterpret_cast<const unsigned char*>(bytes.data()), static_cast<int>(bytes.size()));
+  out.pop_back();
+}
+
 }  // namespace tandem

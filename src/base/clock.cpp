@@ -13,7 +13,9 @@ class SystemClock : public Clock {
   Duration elapsed() override {
     return std::chrono::duration_cast<Duration>(std::chrono::steady_clock::now().time_since_epoch());
   }
-  void sleep(Duration duration, const std::stop_token& stop) override { EventCount().wait(0, duration, stop); }
+  void sleep(Duration duration, const std::stop_token& stop) override {
+    EventCount().wait(0, duration, stop);
+  }
 };
 
 }  // namespace

@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <utf8proc.h>
 #include <algorithm>
+#include <array>
 #include <numeric>
 
 namespace tandem {
@@ -79,20 +81,30 @@ std::string shell_word(std::string_view text) {
 }
 
 bool is_valid_utf8(std::string_view text) {
-  for (size_t at = 0; at < text.size();) {
-    const auto lead = static_cast<uint8_t>(text[at++]);
-    if (lead < 0x80) continue;
-    if (lead < 0xc2 || lead > 0xf4) return false;
-    const unsigned followers = 1U + (lead >= 0xe0 ? 1 : 0) + (lead >= 0xf0 ? 1 : 0);
-    uint32_t code = lead & (0x3fU >> followers);
-    for (unsigned i = 0; i < followers; ++i, ++at) {
-      if (at == text.size() || (static_cast<uint8_t>(text[at]) & 0xc0) != 0x80) return false;
-      code = code << 6 | (static_cast<uint8_t>(text[at]) & 0x3f);
-    }
-    const bool overlong = (followers == 2 && code < 0x800) || (followers == 3 && code < 0x10000);
-    if (overlong || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff)) return false;
+  utf8proc_int32_t code_point = 0;
+  while (true) {
+    // Most text is ASCII, which needs no call for each byte.
+    text = {std::ranges::find_if(text, [](char byte) { return static_cast<uint8_t>(byte) >= 0x80; }),
+            text.end()};
+    if (text.empty()) return true;
+    const auto size = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
+                                       std::ssize(text), &code_point);
+    if (size < 1) return false;
+    text.remove_prefix(size);
   }
-  return true;
+}
+
+void append_utf8(std::string& out, uint32_t code_point) {
+  std::array<utf8proc_uint8_t, 4> bytes{};
+  out.append(bytes.begin(),
+             bytes.begin() + utf8proc_encode_char(static_cast<utf8proc_int32_t>(code_point), bytes.data()));
+}
+
+std::string_view cut_between_characters(std::string_view text, size_t most_bytes) {
+  if (text.size() <= most_bytes) return text;
+  for (int step = 0; step < 3 && most_bytes > 0 && continues_character(text[most_bytes]); ++step)
+    --most_bytes;
+  return text.substr(0, most_bytes);
 }
 
 std::optional<std::string> closest_match(std::string_view typed, const std::vector<std::string>& candidates) {

@@ -90,7 +90,7 @@ Capture::Capture(Source& source, Trail trail, const CaptureSettings& settings, P
   if (!trail_.exists()) install();
   require_same_origin(source_, trail_.oldest_segment().origin, settings_.setup);
   writer_.emplace(trail_, quota_.segment_bytes());
-  source_.verify(writer_->synced());
+  source_.log().verify(writer_->synced());
   follow_tables();
   quota_.measure(*writer_);
 }
@@ -98,12 +98,13 @@ Capture::Capture(Source& source, Trail trail, const CaptureSettings& settings, P
 // The tables are logged before the log is held, and the trail exists only once both are so.
 void Capture::install() {
   while (!follow(true).put_off.empty()) clock_.sleep(1s, stop_);
-  const Checkpoint start = source_.hold_log();
-  trail_.create(source_.origin(), start);
+  const Checkpoint start = source_.log().hold_log();
+  trail_.create(source_.catalog().origin(), start);
 }
 
 std::vector<SourceTable> Capture::wanted_tables() {
-  std::vector<SourceTable> tables = select_tables(source_.list_tables(), settings_.transactions.tables);
+  std::vector<SourceTable> tables =
+      select_tables(source_.catalog().list_tables(), settings_.transactions.tables);
   if (!settings_.unfinished_tables) return tables;
   const auto is_new = [&](const SourceTable& table) {
     return manifest_.find_stored(0, table.schema.name) == nullptr;
@@ -122,7 +123,7 @@ CapturedTables Capture::follow(bool installing) {
   std::vector<SourceTable> tables = wanted_tables();
   std::map<TableName, TableShape> shapes;
   for (SourceTable& table : tables) shapes[table.schema.name] = settings_.logging.shape(table);
-  CapturedTables following = source_.follow(tables, installing);
+  CapturedTables following = source_.log().follow(tables, installing);
   for (CapturedTable& table : following.tables) {
     const TableShape& shape = shapes.at(table.schema.name);
     table.schema = shape.apply_to(table.schema);
@@ -139,16 +140,18 @@ CapturedTables Capture::follow(bool installing) {
 void Capture::follow_tables(const std::set<uint64_t>& reshaped) {
   const Duration start = clock_.elapsed();
   CapturedTables following = follow(false);
-  sequences_ = settings_.transactions.sequences.select(source_.list_sequences());
-  if (settings_.interleaving) source_.interleave(sequences_, *settings_.interleaving);
+  sequences_ = settings_.transactions.sequences.select(source_.sequences().list_sequences());
+  if (settings_.interleaving) source_.interleaver().interleave(sequences_, *settings_.interleaving);
   // Looking costs the source about a hundredth of a core at most, however many tables it has.
   const Duration now = clock_.elapsed();
   tables_due_at_ = now + std::clamp<Duration>(100 * (now - start), 2s, put_off_.empty() ? 30s : 2s);
   if (expects_tables_) tables_due_at_ = now + std::clamp<Duration>(10 * (now - start), 100ms, 2s);
   // Applies must learn of a table before they meet its changes.
-  Manifest manifest = next_manifest(std::move(following), manifest_, {reshaped, filter_.take_doubted()},
-                                    [&] { return trail_.manifest_digest() ? source_.mark() : Position(); });
-  manifest.succeed(manifest_, trail_.oldest_segment().start.position, [&] { return source_.mark(); });
+  Manifest manifest = next_manifest(std::move(following), manifest_, {reshaped, filter_.take_doubted()}, [&] {
+    return trail_.manifest_digest() ? source_.snapshots().current_position() : Position();
+  });
+  manifest.succeed(manifest_, trail_.oldest_segment().start.position,
+                   [&] { return source_.snapshots().current_position(); });
   if (manifest != manifest_ || !trail_.manifest_digest()) {
     trail_.write_manifest(manifest);
     log_difference(manifest_, manifest);
@@ -160,7 +163,7 @@ void Capture::follow_tables(const std::set<uint64_t>& reshaped) {
 // Reading them takes a twentieth of the time at most.
 void Capture::note_sequences() {
   const Duration start = clock_.elapsed();
-  source_.note_sequences(sequences_);
+  source_.sequences().note_sequences(sequences_);
   sequences_due_at_ = start + std::max<Duration>(20 * (clock_.elapsed() - start), 400ms);
 }
 
@@ -178,7 +181,7 @@ void Capture::run(CaptureLink& link) {
       if (std::exchange(round_, round) != round || clock_.elapsed() >= tables_due_at_) follow_tables();
       const bool sets_goal = settings_.once && put_off_.empty() && !link.goal();
       if (sets_goal || (!settings_.once && clock_.elapsed() >= sequences_due_at_)) note_sequences();
-      if (sets_goal) link.set_goal(source_.mark());
+      if (sets_goal) link.set_goal(source_.snapshots().current_position());
       // Only now, so that any goal which another host asks for is no earlier.
       if (link.is_starting()) link.set_starting(false);
       if (const auto goal = link.goal();
@@ -203,7 +206,7 @@ void Capture::run(CaptureLink& link) {
 
 void Capture::read_some(CaptureLink& link) {
   if (!reader_) {
-    reader_ = source_.read_log(writer_->synced(), settings_.boundaries);
+    reader_ = source_.log().read_log(writer_->synced(), settings_.boundaries);
     // Until it is told otherwise, a reader takes all before its start to be safe.
     if (settings_.mirrored) acknowledge();
   }
@@ -258,7 +261,7 @@ void Capture::probe_standby(Position reached) {
   }
   if (probe_ || (std::exchange(has_probed_, true) && !probe_interval_.due())) return;
   const int64_t now_us = clock_.wall_time_us();
-  probe_ = {source_.mark(), now_us};
+  probe_ = {source_.snapshots().current_position(), now_us};
 }
 
 Position Capture::safe_position() {

@@ -7,12 +7,12 @@
 #include <unordered_set>
 #include <vector>
 
-#include "capture/capture_link.h"
 #include "capture/refiner.h"
 #include "capture/rule_filter.h"
 #include "connector/source.h"
 #include "model/progress/stage_progress.h"
 #include "rules/table_filter.h"
+#include "trail/capture_link.h"
 #include "trail/trail_quota.h"
 #include "trail/trail_writer.h"
 

@@ -64,7 +64,7 @@ Manifest next_manifest(CapturedTables following, const Manifest& previous, const
 }
 
 void require_same_origin(Source& source, const std::string& trail_origin, const CaptureSetup& setup) {
-  const std::string origin = source.origin();
+  const std::string origin = source.catalog().origin();
   if (origin == trail_origin) return;
   throw operator_error(
       fmt::format("the source is a different database from the one that was captured ({}, where it was {})",

@@ -229,7 +229,7 @@ class Declarations {
     app.add_flag("--full", typed.full, "Compare everything, and forget an earlier --prepare");
     app.add_flag("--reverse", typed.reverse, "If it is safe, set up replication back");
     add_accept(app);
-    app.add_flag("--accept-unlogged", typed.accept_unlogged, "Data that no log carries has been seen to");
+    app.add_flag("--accept-unlogged", typed.accept_unlogged, "Data that no log carries has been handled");
     app.add_option("--timeout", arguments_.timeout,
                    "How long a running apply may take to drain (default: 60s)")
         ->type_name("DURATION");

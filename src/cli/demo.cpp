@@ -5,12 +5,12 @@
 #include <future>
 #include <thread>
 
-#include "base/thread_group.h"
 #include "base/log.h"
+#include "base/thread_group.h"
 #include "engines/sqlite/client/database.h"
 #include "runtime/compare/comparison.h"
-#include "runtime/status/overview.h"
 #include "runtime/service/run_setup.h"
+#include "runtime/status/overview.h"
 #include "runtime/status/waiting.h"
 #include "trail/trail_reader.h"
 
@@ -138,7 +138,7 @@ bool run_demo(const std::function<void(const std::string&)>& say, const std::sto
   say("4. tandem compare --stage apply\n   reads both files directly:");
   const bool was_equal = compare(setup, RepairMode::none, say, stop);
   say("5. Somebody changes a row of the replica and deletes another.\n   tandem compare --stage apply "
-      "--repair\n   finds and mends both:");
+      "--repair\n   finds and fixes both:");
   Database(folder.path + "/replica.db", Database::Mode::existing, stop)
       .execute("UPDATE products SET stock = 0 WHERE id = 7; DELETE FROM orders WHERE id = 10000");
   const bool equal =

@@ -14,26 +14,26 @@ Exit import_ogg(const Arguments& arguments) {
   if (arguments.output && files.exists(*arguments.output)) {
     throw usage_error(*arguments.output + " exists already", "remove it, or name another file");
   }
-  ogg::ImportOptions options{.files = arguments.files};
+  goldengate::ImportOptions options{.files = arguments.files};
   if (!arguments.source.empty()) options.source = parse_url(arguments.source, "--source");
   if (!arguments.target.empty()) options.target = parse_url(arguments.target, "--target");
 
-  const ogg::Import import = ogg::import_parameter_files(files, options);
+  const goldengate::Import import = goldengate::import_parameter_files(files, options);
   if (arguments.output) {
     files.replace_file(*arguments.output, import.config);
   } else {
     fmt::print("{}", import.config);
     std::fflush(stdout);
   }
-  std::set<ogg::Place> open_lines;
-  for (const ogg::ImportNote& note : import.notes) {
+  std::set<goldengate::Place> open_lines;
+  for (const goldengate::ImportNote& note : import.notes) {
     fmt::print(stderr, "{}\n", note.to_string());
-    if (note.weight == ogg::ImportNote::Weight::needs_hand) open_lines.insert(note.place);
+    if (note.weight == goldengate::ImportNote::Weight::needs_hand) open_lines.insert(note.place);
   }
   if (arguments.output) fmt::print(stderr, "Wrote {}.\n", *arguments.output);
   if (!import.variables.empty()) fmt::print(stderr, "The config reads {}.\n", join(import.variables, ", "));
   if (open_lines.empty()) return Exit::done;
-  fmt::print(stderr, "Before you run it, see to the {} marked \"not translated\".\n",
+  fmt::print(stderr, "Before you run it, handle the {} marked \"not translated\".\n",
              counted(open_lines.size(), "line"));
   return Exit::unhealthy;
 }

@@ -98,7 +98,13 @@ Exit print_admin_sql(const Arguments& arguments) {
 Exit alter(const Arguments& arguments) {
   const Setup setup = find_setup(arguments);
   const CaptureConfig& capture = setup.config().capture(arguments.stage);
-  setup.open_source(capture, capture.name, {})->alter(arguments.command.value_or(""));
+  const auto source = setup.open_source(capture, capture.name, {});
+  if (!capture.receive && !source->has<AlterHelper>()) {
+    throw usage_error(fmt::format("in {}, nothing of Tandem's is in the way of a schema change",
+                                  capture.database.url().traits().title),
+                      "run it with the server's own client");
+  }
+  source->alter_helper().alter(arguments.command.value_or(""));
   fmt::print("Done. A table that has lost a column is copied again.\n");
   return Exit::done;
 }

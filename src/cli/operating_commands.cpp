@@ -8,8 +8,8 @@
 #include "cli/json_output.h"
 #include "cli/terminal.h"
 #include "runtime/admin/operations.h"
-#include "runtime/status/overview.h"
 #include "runtime/service/service.h"
+#include "runtime/status/overview.h"
 #include "runtime/status/waiting.h"
 #include "views/status_view.h"
 

@@ -7,13 +7,13 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/demo.h"
 #include "cli/serving.h"
 #include "cli/terminal.h"
-#include "runtime/stages/capture_stage.h"
-#include "runtime/preflight/crossing_check.h"
-#include "cli/demo.h"
 #include "runtime/admin/operations.h"
+#include "runtime/preflight/crossing_check.h"
 #include "runtime/service/run_setup.h"
+#include "runtime/stages/capture_stage.h"
 #include "web/dashboard.h"
 
 namespace tandem::cli {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "base/clock.h"
-#include "model/settings/database_url.h"
 #include "model/position.h"
+#include "model/settings/database_url.h"
 
 namespace tandem::cli {
 

@@ -17,10 +17,10 @@
 #include "config/route_config.h"
 #include "config/validate_config.h"
 #include "config/web_config.h"
+#include "model/progress/table_copy.h"
+#include "model/schema_change.h"
 #include "model/settings/logging_rule.h"
 #include "model/settings/rule.h"
-#include "model/schema_change.h"
-#include "model/progress/table_copy.h"
 
 namespace tandem {
 

@@ -121,8 +121,9 @@ class ConfigParser {
     DatabaseConfig& database = databases_[name] = {
         .name = name, .interleaving = read_interleaving(section), .has_url = section.has("url")};
     if (!database.has_url) {
-      database.url_or_error = section.error("url", fmt::format("[database.{}] lacks the key \"url\"", name),
-                                            R"(add url = "postgresql://user@host:5432/db")");
+      database.url_or_error =
+          section.error("url", fmt::format("[database.{}] lacks the key \"url\"", name),
+                        fmt::format(R"(add url = "{}")", known_engines().front().example_url));
       if (!is_source_of_receive(name)) database.url();
       return;
     }
@@ -154,10 +155,8 @@ class ConfigParser {
   static bool read_method(const Section& section, const DatabaseConfig& database) {
     const auto uses_triggers = section.choice<bool>("method", {{"log", false}, {"trigger", true}});
     if (const auto* url = std::get_if<DatabaseUrl>(&database.url_or_error); url != nullptr && uses_triggers) {
-      section.require(
-          url->engine != (*uses_triggers ? "mysql" : "sqlite"), "method",
-          *uses_triggers ? "MySQL and MariaDB are captured from their log" : "SQLite is captured by triggers",
-          "remove method");
+      section.require(*uses_triggers ? url->traits().has_trigger_capture : url->traits().has_log, "method",
+                      std::string(url->traits().only_method), "remove method");
     }
     return uses_triggers.value_or(false);
   }
@@ -178,7 +177,7 @@ class ConfigParser {
     if (section.has("standby")) {
       capture.standby = section.refer("standby", databases_, "database");
       const auto* url = std::get_if<DatabaseUrl>(&capture.database.url_or_error);
-      section.require(!capture.uses_triggers && (url == nullptr || url->engine != "sqlite"), "standby",
+      section.require(!capture.uses_triggers && (url == nullptr || url->traits().has_log), "standby",
                       "only a server's log can be read from a standby", "remove standby");
       section.require(capture.standby->name != capture.database.name, "standby",
                       "the standby is the source itself",

@@ -49,7 +49,7 @@ database = "{1}"
                           : setting("before_image", {}, R"("key")",
                                     R"(or "all", to notice rows changed on the target)")) +
          setting("method", quoted_if_given(options.method), R"("trigger")",
-                 "for a PostgreSQL whose log is out of reach") +
+                 "for a server whose log is out of reach") +
          setting("trail_limit", {}, R"("50GB")", "capture pauses here") +
          setting("source_log_limit", {}, R"("100GB")", "log held on the source") +
          setting("on_log_limit", {}, R"("alert")", R"(or "release", which ends the capture)");

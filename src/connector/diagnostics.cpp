@@ -15,7 +15,8 @@ void Diagnostics::record(const Error& error) {
 
 void Diagnostics::add(Diagnostic::Kind kind, std::string what, std::string fix) {
   const auto is_same = [&](const Diagnostic& earlier) { return earlier.what == what && earlier.fix == fix; };
-  if (std::ranges::none_of(diagnostics_, is_same)) diagnostics_.push_back({kind, std::move(what), std::move(fix)});
+  if (std::ranges::none_of(diagnostics_, is_same))
+    diagnostics_.push_back({kind, std::move(what), std::move(fix)});
 }
 
 }  // namespace tandem

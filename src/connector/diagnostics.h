@@ -32,7 +32,9 @@ class Diagnostics {
   void problem(std::string what, std::string fix) {
     add(Diagnostic::Kind::problem, std::move(what), std::move(fix));
   }
-  void harm(std::string what, std::string fix) { add(Diagnostic::Kind::harm, std::move(what), std::move(fix)); }
+  void harm(std::string what, std::string fix) {
+    add(Diagnostic::Kind::harm, std::move(what), std::move(fix));
+  }
   void left_out(std::string what, std::string fix = {}) {
     add(Diagnostic::Kind::left_out, std::move(what), std::move(fix));
   }

@@ -13,6 +13,8 @@ namespace tandem {
 // Does on a target what a user's handler asks for, inside its Target's transaction.
 class Executor {
  public:
+  static constexpr std::string_view purpose = "run a handler's SQL";
+
   struct Outcome {
     // It has only columns.
     TableSchema shape;

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "connector/schema_step.h"
 #include "model/provenance.h"
 #include "model/schema_change.h"
 
@@ -80,36 +81,47 @@ struct SequenceState {
   bool is_writable = true;
 };
 
-// Changes a target's schema and sequences, on its Target's connection.
-class SchemaEditor {
+// Runs statements that change a target's schema, inside its transaction.
+class DdlExecutor {
  public:
+  static constexpr std::string_view purpose = "create or change tables";
   enum class Outcome { done, existed, missing };
 
-  virtual ~SchemaEditor() = default;
+  virtual ~DdlExecutor() = default;
 
-  // Whether run() commits the transaction so far, and then goes on in a new one.
+  // All or nothing. After an error that is not transient, the transaction can go on.
+  virtual Outcome run(const DdlStep& step) = 0;
+  // Returns false if the object exists already; the transaction must then be rolled back.
+  virtual bool create(const SchemaStep& step) = 0;
+
+  // Whether each statement commits the transaction so far, and goes on in a new one.
   virtual bool commits_each_change() const { return false; }
+  // Only if so: names the schema change whose steps follow, alike on each attempt, and says where it comes
+  // from.
+  virtual void begin_change(const std::string& /*name*/, const Provenance& /*provenance*/) {}
+};
+
+// Plans a target's schema changes and sets its sequences, on its Target's connection.
+class SchemaEditor {
+ public:
+  static constexpr std::string_view purpose = "follow schema changes";
+  virtual ~SchemaEditor() = default;
 
   // Inside a transaction.
 
-  // Only where each commits: names the schema change whose steps follow, alike on each attempt, and says
-  // where it comes from.
-  virtual void begin_change(const std::string& /*name*/, const Provenance& /*provenance*/) {}
   // For another engine's alterations. Empty if there is nothing that it can or need do.
   virtual std::string alter_column(const TableName& table, const std::string& column,
                                    const ColumnChange& change) = 0;
   // In an order that usually works.
   virtual std::vector<DdlStep> plan(const std::vector<Alteration>& alterations,
                                     const DdlOptions& options) = 0;
-  // All or nothing. After an error that is not transient, the transaction can go on.
-  virtual Outcome run(const DdlStep& step) = 0;
   // Whether the target shows all their results.
   virtual bool has_results_of(const std::vector<Alteration>& alterations) = 0;
   // For columns that the target had already: whether each row holds what the source gave its rows on adding
   // them.
   virtual bool holds_first_values(const Alteration& alteration) = 0;
   // Its partitions and the tables that inherit from it, at any depth.
-  virtual std::vector<TableName> descendants_of(const TableName& table) = 0;
+  virtual std::vector<TableName> descendants_of(const TableName& /*table*/) { return {}; }
   // Until the transaction ends, the first keeps a table's rows, and the second puts them into whichever table
   // has its name by then. That returns false if they do not fit.
   virtual void keep_rows(const TableName& /*table*/) {}
@@ -120,7 +132,10 @@ class SchemaEditor {
   // Nothing if the database has no such sequence.
   virtual std::optional<SequenceState> read_sequence(const Definition& sequence) = 0;
   // Returns false if there is no such view.
-  virtual bool refresh_view(const TableName& view) = 0;
+  virtual bool refresh_view(const TableName& /*view*/) { return false; }
 };
+
+// An engine's own editor also runs what it plans.
+class NativeSchemaEditor : public SchemaEditor, public DdlExecutor {};
 
 }  // namespace tandem

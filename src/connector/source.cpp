@@ -9,6 +9,13 @@ std::vector<TableAliases> aliases_of(const std::vector<SourceTable>& tables) {
   return aliases;
 }
 
+std::vector<std::string> SourceCatalog::unlogged_data(const std::vector<SourceTable>& left_out) {
+  std::vector<std::string> found;
+  found.reserve(left_out.size());
+  for (const SourceTable& table : left_out) found.push_back("the rows of " + table.schema.name.to_string());
+  return found;
+}
+
 std::string restart_capture_advice(const CaptureSetup& setup) {
   return fmt::format(
       "start the capture anew with `tandem teardown {}`, then `tandem recopy APPLY --all` for each apply "

@@ -8,15 +8,16 @@
 #include <string>
 #include <vector>
 
+#include "connector/abilities.h"
 #include "connector/diagnostics.h"
 #include "connector/schema_need.h"
 #include "connector/schema_step.h"
 #include "connector/snapshot.h"
 #include "model/change.h"
-#include "model/settings/database_url.h"
 #include "model/manifest.h"
 #include "model/message.h"
 #include "model/schema_change.h"
+#include "model/settings/database_url.h"
 #include "model/version.h"
 
 namespace tandem {
@@ -151,79 +152,146 @@ enum class SchemaScope {
   tables,    // the tables and what they depend on
 };
 
-// One capture's connection to its database, for one thread. It must outlive the readers and snapshots
-// that it makes. Every call throws Stopped soon after the stop that it was opened with is requested.
-class Source {
+// The source's tables. Nothing here writes.
+class SourceCatalog {
  public:
-  virtual ~Source() = default;
-
-  // These change nothing.
+  static constexpr std::string_view purpose = "list its tables";
+  virtual ~SourceCatalog() = default;
 
   // Names the database, wherever it is reached. Empty if it has no name until something is installed.
   virtual std::string origin() = 0;
-  // Something by which Target::sees() can tell, while this lives, that it is the very same database.
-  virtual std::string presence() = 0;
   // Every user table, in name order, with the least before-image that it can have.
   virtual std::vector<SourceTable> list_tables() = 0;
-  virtual std::vector<KeySequence> list_key_sequences() = 0;
-  // With the facts `step` and, where they apply, `column`, `lowest`, `highest` and `cycles`.
-  virtual std::vector<Definition> list_sequences() = 0;
-  // Nothing if it cannot be read.
-  virtual std::optional<SequenceValue> read_sequence(const Definition& sequence) = 0;
-  // Differs after each schema change. Nothing if the log does not have those just where they were made.
-  virtual std::optional<std::string> schema_version() = 0;
-  // Whether a schema change could alter rows with nothing in the trail or the manifest to show it.
-  virtual bool may_miss_rewrites() = 0;
-  // The materialized views that hold rows, in an order in which they can be refreshed.
-  virtual std::vector<TableName> filled_views() = 0;
-  // For people: data that no log carries, in the `left_out` tables or in none; and who is writing.
-  virtual std::vector<std::string> unlogged_data(const std::vector<SourceTable>& left_out) = 0;
+  // For a cutover: the sessions that have uncommitted writes, described for people.
   virtual std::vector<std::string> open_writers() = 0;
-  // `installed` says whether the capture has a trail already.
-  virtual void check(const std::vector<SourceTable>& tables, bool installed, Diagnostics& diagnostics) = 0;
-  // Throws if describe_schema() lacks a program that it needs.
-  virtual SchemaNeeds check_schema() = 0;
-  // Throws unless the source still holds its log from `resume` on, and it is the same log.
-  virtual void verify(const Checkpoint& resume) = 0;
+
+  // A token by which SameEngineSource::sees() can tell, while this lives, that it is the very same database.
+  virtual std::string presence() { return {}; }
+  // Differs after each schema change. Nothing if the log does not have those just where they were made.
+  virtual std::optional<std::string> schema_version() { return std::nullopt; }
+  // Whether a schema change could alter rows with nothing in the trail or the manifest to show it.
+  virtual bool may_miss_rewrites() { return false; }
+  // The materialized views that hold rows, in an order in which they can be refreshed.
+  virtual std::vector<TableName> filled_views() { return {}; }
+  // For people: data that no log carries, in the `left_out` tables or outside any table.
+  virtual std::vector<std::string> unlogged_data(const std::vector<SourceTable>& left_out);
+};
+
+// The source's present state, and its place in the log. Several connections may use these at once.
+class SnapshotSource {
+ public:
+  static constexpr std::string_view purpose = "be copied";
+  virtual ~SnapshotSource() = default;
+
+  virtual std::unique_ptr<Snapshot> take_snapshot() = 0;
+  // A position at or after everything committed so far, which a reader will reach without more writes.
+  virtual Position current_position() = 0;
   // False only if certainly no captured change was committed after `resume`, up to `goal`.
   virtual bool has_changes(const Checkpoint& resume, Position goal) = 0;
-  // How much log the capture keeps the source from dropping. Nothing if it holds none.
-  virtual std::optional<HeldLog> held_log() = 0;
-  // The capture's objects, for people.
+  // Puts into the log the schema changes that no trigger has logged.
+  virtual void note_schema() {}
+};
+
+// What a capture needs. A source on another host lacks it.
+class LogSource {
+ public:
+  static constexpr std::string_view purpose = "be captured";
+  virtual ~LogSource() = default;
+
+  // For `tandem check`. `installed` says whether the capture has a trail already.
+  virtual void check(const std::vector<SourceTable>& tables, bool installed, Diagnostics& diagnostics) = 0;
+  // False if another connection has the capture's lock. The lock is held until this connection closes.
+  virtual bool try_lock() = 0;
+  // Makes `tables` exactly those whose changes are logged, without waiting long for any lock.
+  // `installing` allows it to create what holds the list.
+  virtual CapturedTables follow(const std::vector<SourceTable>& tables, bool installing) = 0;
+  // Starts holding the log, if it is not held yet, and says from where. Comes after follow().
+  virtual Checkpoint hold_log() = 0;
+  // Throws unless the source still holds its log from `resume` on, and it is the same log.
+  virtual void verify(const Checkpoint& resume) = 0;
+  // Comes after follow(). No transaction that the reader delivers spans one of `boundaries`.
+  virtual std::unique_ptr<LogReader> read_log(const Checkpoint& resume,
+                                              const std::vector<Position>& boundaries) = 0;
+  // The capture's objects in the database, described for people.
   virtual std::vector<std::string> installed_objects() = 0;
+  virtual void uninstall() = 0;
+
+  // How much log the capture keeps the source from dropping. Nothing if it holds none.
+  virtual std::optional<HeldLog> held_log() { return std::nullopt; }
+  // Stops holding the log. The capture cannot be resumed afterwards.
+  virtual void release_log() { uninstall(); }
+};
+
+// For creating the tables on a target.
+class SchemaSource {
+ public:
+  static constexpr std::string_view purpose = "describe its schema";
+  virtual ~SchemaSource() = default;
+
   // `tables` may name sequences too. Of those in `apart`, it gives only what they need beside them, and
   // nothing that depends on them.
   virtual std::vector<SchemaStep> describe_schema(const std::vector<TableName>& tables, SchemaScope scope,
                                                   const std::set<TableName>& apart) = 0;
   // With their parts, their own sequences, and the tables that they are partitions of.
   virtual std::vector<Definition> define_tables(const std::set<TableName>& tables) = 0;
+  // The roles and extensions that a target must have. Throws if describe_schema() lacks a program.
+  virtual SchemaNeeds check_schema() { return {}; }
+};
 
-  // These install, or write.
+// The defaults fit a database without sequences.
+class SequenceSource {
+ public:
+  virtual ~SequenceSource() = default;
 
-  // False if another connection has the capture's lock. It is held until this one closes.
-  virtual bool try_lock() = 0;
-  // Makes `tables` exactly those whose changes are logged, without waiting long for any lock.
-  // `installing` allows it to create what holds the list.
-  virtual CapturedTables follow(const std::vector<SourceTable>& tables, bool installing) = 0;
-  // These put into the log what no trigger has. Several connections may call them.
-  virtual void note_schema() = 0;
-  virtual void note_sequences(const std::vector<Definition>& sequences) = 0;
+  virtual std::vector<KeySequence> list_key_sequences() { return {}; }
+  // With the facts `step` and, where they apply, `column`, `lowest`, `highest` and `cycles`.
+  virtual std::vector<Definition> list_sequences() { return {}; }
+  // Nothing if it cannot be read.
+  virtual std::optional<SequenceValue> read_sequence(const Definition& /*sequence*/) { return std::nullopt; }
+  // Puts their present values into the log. Several connections may call it.
+  virtual void note_sequences(const std::vector<Definition>& /*sequences*/) {}
+};
+
+// For sites that must not hand out the same numbers.
+class SequenceInterleaver {
+ public:
+  static constexpr std::string_view purpose = "interleave its sequences";
+  virtual ~SequenceInterleaver() = default;
   virtual void interleave(const std::vector<Definition>& sequences, const Interleaving& interleaving) = 0;
+};
+
+// For `tandem enqueue`.
+class MessageWriter {
+ public:
+  static constexpr std::string_view purpose = "carry messages";
+  virtual ~MessageWriter() = default;
   virtual void enqueue(const Message& message) = 0;
-  // Runs the user's statements in one transaction, with whatever of the capture's is in their way taken out
-  // of it.
+};
+
+// For `tandem alter`, where the capture's own objects make some schema changes fail.
+class AlterHelper {
+ public:
+  static constexpr std::string_view purpose = "be altered through Tandem";
+  virtual ~AlterHelper() = default;
+  // Runs the user's statements in one transaction, with those objects out of the way.
   virtual void alter(const std::string& statements) = 0;
-  // Starts holding the log, if it is not held yet, and says from where. Comes after follow().
-  virtual Checkpoint hold_log() = 0;
-  // Comes after follow(). No transaction that the reader delivers spans one of `boundaries`.
-  virtual std::unique_ptr<LogReader> read_log(const Checkpoint& resume,
-                                              const std::vector<Position>& boundaries) = 0;
-  // A position at or after everything committed so far, which a reader will reach without more writes.
-  virtual Position mark() = 0;
-  virtual std::unique_ptr<Snapshot> take_snapshot() = 0;
-  // Stops holding the log. The capture cannot be resumed afterwards.
-  virtual void release_log() = 0;
-  virtual void uninstall() = 0;
+};
+
+// One capture's connection to its database, for one thread. It must outlive the readers and snapshots
+// that it makes. Every call throws Stopped soon after the stop that it was opened with is requested.
+class Source : public AbilitySet<SourceCatalog, SnapshotSource, LogSource, SchemaSource, SequenceSource,
+                                 SequenceInterleaver, MessageWriter, AlterHelper> {
+ public:
+  SourceCatalog& catalog() const { return get<SourceCatalog>(); }
+  SnapshotSource& snapshots() const { return get<SnapshotSource>(); }
+  SequenceSource& sequences() const { return get<SequenceSource>(); }
+
+  // These throw if the source lacks them.
+  LogSource& log() const { return get<LogSource>(); }
+  SchemaSource& schema() const { return get<SchemaSource>(); }
+  SequenceInterleaver& interleaver() const { return get<SequenceInterleaver>(); }
+  MessageWriter& messages() const { return get<MessageWriter>(); }
+  AlterHelper& alter_helper() const { return get<AlterHelper>(); }
 };
 
 // What to do when a capture's changes are gone for good.

@@ -67,11 +67,13 @@ class TableWriter {
 
   // No two of `rows` are about the same row of the table. Each must touch exactly one, or none for
   // `expect_absent`. A failure may show only at a later call on the Target, at its commit at the latest.
-  virtual void write_set(SetOperation operation, std::span<const RowChange> rows) = 0;
+  // By default they are written one by one.
+  virtual void write_set(SetOperation operation, std::span<const RowChange> rows);
   // Returns false if an update or a delete found no such row.
   virtual bool write_row(Operation operation, const RowChange& row) = 0;
   virtual void truncate() = 0;
-  virtual std::unique_ptr<RowLoader> load() = 0;
+  // By default each row is inserted.
+  virtual std::unique_ptr<RowLoader> load();
 
   // Locks the row that has the same key as `image`, or the same values in one of the layout's unique keys,
   // and returns its summary. Empty if there is none. Only for a table with a key.
@@ -79,9 +81,11 @@ class TableWriter {
 
   // For one of the layout's unchecked constraints. Each of `values` has that constraint's columns.
   // Returns the indexes of those that break it now, and keeps the parents of the rest from being deleted.
-  virtual std::vector<size_t> find_violations(size_t constraint, std::span<const OwnedRow> values) = 0;
+  virtual std::vector<size_t> find_violations(size_t /*constraint*/, std::span<const OwnedRow> /*values*/) {
+    return {};
+  }
   // Whether any row refers to this table through that foreign key, and has no parent.
-  virtual bool has_orphans(size_t constraint) = 0;
+  virtual bool has_orphans(size_t /*constraint*/) { return false; }
 };
 
 }  // namespace tandem

@@ -1,3 +1,5 @@
+// What every target implements: the four interfaces here, and a TableWriter. The optional ones are in
+// target_abilities.h.
 #pragma once
 
 #include <cstdint>
@@ -8,15 +10,13 @@
 #include <vector>
 
 #include "base/clock.h"
+#include "connector/abilities.h"
 #include "connector/executor.h"
-#include "connector/loose_key.h"
 #include "connector/schema_editor.h"
 #include "connector/source.h"
 #include "connector/table_writer.h"
-#include "model/message.h"
+#include "connector/target_abilities.h"
 #include "model/placement.h"
-#include "model/provenance.h"
-#include "model/version.h"
 
 namespace tandem {
 
@@ -26,6 +26,64 @@ constexpr int64_t database_format_version = 1;
 // Throws if `found` is not a version that this Tandem reads.
 void require_database_format(int64_t found);
 
+// The right to write for an apply. It is revoked when another process takes the apply over.
+struct FencingToken {
+  int64_t epoch = 0;
+  // Transactions that run side by side use different slots.
+  size_t slot = 0;
+  // How long to wait for a row that another session has locked. Without limit if not set.
+  std::optional<Duration> lock_timeout;
+};
+
+class TransactionControl {
+ public:
+  static constexpr std::string_view purpose = "run transactions";
+  virtual ~TransactionControl() = default;
+
+  // Begins by updating the apply's progress row. Throws a transient error, by commit() at the latest, if
+  // the token has been revoked.
+  virtual void begin(const FencingToken& fencing_token) = 0;
+  virtual void commit() = 0;
+  virtual void rollback() = 0;
+  // Commits, calls `committed` and begins again. An engine may defer all that until the next call, so that
+  // the next writes are prepared while it finishes these. That call then throws what this would have thrown.
+  // After a rollback, the commit has happened if and only if `committed` was called. It need not be durable
+  // before the next commit().
+  virtual void commit_and_continue(const FencingToken& fencing_token,
+                                   const std::function<void()>& committed) {
+    commit();
+    committed();
+    begin(fencing_token);
+  }
+};
+
+// Who may write for an apply, and how far the apply has come. The readers work before anything is installed.
+class ProgressStore {
+ public:
+  static constexpr std::string_view purpose = "record an apply's position";
+  virtual ~ProgressStore() = default;
+
+  // False if another connection has the apply's lock. The lock is held until this connection closes.
+  virtual bool try_lock() = 0;
+  // Installs what is missing, waits for the transactions of earlier writers, revokes their tokens, and
+  // returns the epoch of the new ones. `capture_id` is of the capture that the apply follows.
+  virtual int64_t take_over(const std::string& capture_id, size_t slots) = 0;
+  // For a command that writes in the apply's name while the apply is held. 0 if there is none.
+  virtual int64_t current_epoch() = 0;
+
+  // Nothing until the first copy has been loaded.
+  virtual std::optional<Position> read_position() = 0;
+  // For a reader other than the writer, which may have seen a commit that is not flushed yet.
+  virtual void make_read_position_durable() {}
+  // Inside a transaction.
+  virtual void write_position(Position position) = 0;
+
+  // Tandem's objects in the database, described for people.
+  virtual std::vector<std::string> installed_objects() = 0;
+  // Outside a transaction. Leaves user tables as they are.
+  virtual void uninstall() = 0;
+};
+
 // Something that an apply keeps on its target, so that it commits together with rows.
 struct TargetRecord {
   std::string apply_id;
@@ -33,13 +91,25 @@ struct TargetRecord {
   std::string value;
 };
 
-// The right to write for an apply. It ends when anybody takes over from it.
-struct FencingToken {
-  int64_t epoch = 0;
-  // Transactions that run side by side use different slots.
-  size_t slot = 0;
-  // How long to wait for a row that somebody else has locked. Without limit if not set.
-  std::optional<Duration> lock_timeout;
+// The readers work before anything is installed.
+class RecordStore {
+ public:
+  static constexpr std::string_view purpose = "keep an apply's records";
+  virtual ~RecordStore() = default;
+
+  // Those of every apply, in key order. Inside a transaction, it also makes other applies wait to do the same
+  // until that transaction ends.
+  virtual std::vector<TargetRecord> read_records(const std::string& kind) = 0;
+  // One of this apply's. Empty if there is none.
+  virtual std::string read_record(const std::string& kind, const std::string& key) = 0;
+  // Inside a transaction or outside.
+  virtual void write_record(const std::string& kind, const std::string& key, const std::string& value) = 0;
+  // Those whose key starts with `key_prefix`. Inside a transaction.
+  virtual void erase_records(const std::string& apply_id, const std::string& kind,
+                             const std::string& key_prefix) = 0;
+  // Keeps the records with the highest keys, from `lowest_key` on, that fit in `most_bytes`. Outside a
+  // transaction. Writes only if there is something to remove.
+  virtual void trim_records(const std::string& kind, const std::string& lowest_key, uint64_t most_bytes) = 0;
 };
 
 // What is about to be asked of a target.
@@ -49,144 +119,72 @@ struct PrefetchList {
   std::vector<TableName> tables;
 };
 
-// One connection of one apply to its database, for one thread. It must outlive its table writers.
-// Every call throws Stopped soon after the stop that it was opened with is requested.
-class Target {
+// The user's tables. Where a shard key is not empty, only the rows that have those values count.
+class TargetTables {
  public:
-  virtual ~Target() = default;
+  static constexpr std::string_view purpose = "hold tables";
+  virtual ~TargetTables() = default;
 
-  virtual SchemaEditor& schema() = 0;
-  virtual Executor& executor() = 0;
-
-  // These change nothing, and work before anything is installed.
-
-  // Use Glance.
-  virtual void begin_prefetch(const PrefetchList& /*questions*/) {}
-  virtual void end_prefetch() noexcept {}
-
-  virtual bool sees(const std::string& source_presence) = 0;
-  virtual void check(const std::vector<SourceTable>& tables, Diagnostics& diagnostics) = 0;
-  // Of a schema that is about to be created.
-  virtual void check_needs(const SchemaNeeds& needs, Diagnostics& diagnostics) = 0;
-  virtual bool has_table(const TableName& table) = 0;
-  // In the target's own terms, and also of Tandem's tables.
+  // In the target's own types. It finds Tandem's tables too.
   virtual std::optional<TableSchema> describe(const TableName& table) = 0;
-  // Its unique keys over plain columns. They must not outlive the target.
-  virtual std::vector<LooseKey> loose_keys(const TableName& table) = 0;
+  virtual bool has_table(const TableName& table) { return describe(table).has_value(); }
   virtual bool has_rows(const TableName& table, const ShardKey& shard_key) = 0;
-  // Nothing until the first copy has been loaded.
-  virtual std::optional<Position> read_position() = 0;
-  // For somebody else than the writer, who may have seen a commit that is not flushed yet.
-  virtual void make_read_position_durable() {}
-  // Of every apply, in key order. Inside a transaction, it also keeps other applies from doing the
-  // same until that one ends.
-  virtual std::vector<TargetRecord> read_records(const std::string& kind) = 0;
-  // One of this apply's. Empty if there is none.
-  virtual std::string read_record(const std::string& kind, const std::string& key) = 0;
-  // Whether that capture reads this very database, and not one of which this is a backup.
-  virtual bool has_capture(const std::string& capture_id) = 0;
-  // The id of the capture that an apply follows. Only where an apply has taken over.
-  virtual std::string capture_followed_by(const std::string& apply_id) = 0;
-  // Where the database stands, if it is a backup of that capture's source and shows it.
-  virtual std::optional<Position> position_as_backup_of(const std::string& capture_id) = 0;
-  virtual std::vector<std::string> installed_objects() = 0;
-  // The statement for a schema step that brings the table's statistics up to date.
-  virtual std::string analyze_statement(const TableName& table) const = 0;
-  // How many connections can usefully write at once.
-  virtual size_t most_writers() const = 0;
-
-  // Becoming the apply's one writer.
-
-  // False if another connection has the lock. It is held until this one closes.
-  virtual bool try_lock() = 0;
-  // Installs what is missing, waits for the transactions of earlier writers, ends their permits, and
-  // returns the epoch of the new ones. `capture_id` is of the capture that the apply follows.
-  virtual int64_t take_over(const std::string& capture_id, size_t slots) = 0;
-  // Makes `tables` exactly those whose writes are given versions for this apply's sake. Outside a
-  // transaction.
-  virtual void keep_versions(const std::vector<TableSchema>& tables, const Site& site) = 0;
-  virtual TableName version_table(const TableSchema& table) const = 0;
-  // These two write only if there is something to remove. Outside a transaction.
-  virtual void prune_tombstones(const TableSchema& table, int64_t older_than_us) = 0;
-  // Keeps the records with the highest keys, from `lowest_key` on, that fit in `most_bytes`.
-  virtual void trim_records(const std::string& kind, const std::string& lowest_key, uint64_t most_bytes) = 0;
-
-  // Begins by counting itself in the progress table. Throws a transient error, by commit() at the
-  // latest, if the permit has ended.
-  virtual void begin(const FencingToken& fencing_token) = 0;
-  // The epoch of the apply's permits, for somebody who writes in its name while it is held. 0 if it has none.
-  virtual int64_t current_epoch() = 0;
-  // For a target that was opened with no apply id, and installs nothing. Captures take its work for a user's.
-  virtual void begin_as_user() = 0;
-  virtual void commit() = 0;
-  // Commits, calls `committed` and begins again. An engine may put all that off until the next call, so that
-  // the next writes are prepared while it finishes these. That call then throws what this would have thrown.
-  // After a rollback, the commit has happened if and only if `committed` was called. It need not be durable
-  // before the next commit().
-  virtual void commit_and_continue(const FencingToken& fencing_token, const std::function<void()>& committed) {
-    commit();
-    committed();
-    begin(fencing_token);
-  }
-  virtual void rollback() = 0;
-
-  // Inside a transaction.
-
-  virtual void write_position(Position position) = 0;
-  // Tells the captures on this database where the transaction comes from. Without it, they take it for a
-  // copy.
-  virtual void write_provenance(const Provenance& provenance) = 0;
-  // Records that belong to no apply. Reading one makes other applies wait to do the same until the
-  // transaction ends.
-  virtual std::string read_shared_record(const std::string& kind, const std::string& key) = 0;
-  virtual void write_shared_record(const std::string& kind, const std::string& key,
-                                   const std::string& value) = 0;
-  // This one also works outside a transaction.
-  virtual void write_record(const std::string& kind, const std::string& key, const std::string& value) = 0;
-  // Those whose key starts with `key_prefix`.
-  virtual void erase_records(const std::string& apply_id, const std::string& kind,
-                             const std::string& key_prefix) = 0;
-  virtual void revoke_tokens_of(const std::string& apply_id) = 0;
-  // Returns false if the object exists already; the transaction must then be rolled back.
-  virtual bool run(const SchemaStep& step) = 0;
-  // Up to `most` of the rows that have these values, as `source` has its columns.
-  virtual std::vector<OwnedRow> lock_rows(const TableSchema& source, const TableName& destination,
-                                          const ShardKey& values, size_t most) = 0;
-  // Readers that began earlier go on seeing the rows.
+  // Inside a transaction. Readers that began earlier go on seeing the rows.
   virtual void delete_all(const TableName& table, const ShardKey& shard_key) = 0;
-  // For SourceTable::unlogged_rows, which only some engines have.
-  virtual void delete_where(const TableName& /*table*/, const std::string& /*condition*/) {}
-  // For the captures on this database, if it has any.
-  virtual void enqueue(const Message& message) = 0;
-  // Removes what a backup of that capture's source has brought along.
-  virtual void remove_capture_objects(const std::string& capture_id) = 0;
-
-  // A staging table holds the next copy of a table, out of sight.
-  virtual TableName staging_name(const TableName& table) const = 0;
-  virtual void create_staging(const TableSchema& table, const TableName& destination) = 0;
-  virtual void insert_from_staging(const TableSchema& table, const TableName& destination) = 0;
-  // A missing one is no error.
-  virtual void drop_staging(const TableName& table) = 0;
-
   // Throws if `destination` is missing or could not hold the rows of `source` exactly.
   virtual std::unique_ptr<TableWriter> open_table(const TableSchema& source, const TableName& destination,
                                                   Use use) = 0;
 
-  // Outside a transaction. Leaves user tables as they are.
-  virtual void uninstall() = 0;
+  // For `tandem check`: the settings and grants that writing these tables needs.
+  virtual void check(const std::vector<SourceTable>& /*tables*/, Diagnostics& /*diagnostics*/) {}
+  // The schema step that updates the table's statistics. Empty if none is needed.
+  virtual std::string analyze_statement(const TableName& /*table*/) const { return {}; }
+  // How many connections can usefully write at once.
+  virtual size_t most_writers() const { return 1; }
+  // Use Prefetch.
+  virtual void begin_prefetch(const PrefetchList& /*list*/) {}
+  virtual void end_prefetch() noexcept {}
+};
+
+// One connection of one apply to its database, for one thread. It must outlive its table writers.
+// Every call throws Stopped soon after the stop that it was opened with is requested.
+class Target : public AbilitySet<TransactionControl, ProgressStore, RecordStore, TargetTables, Staging,
+                                 RowVersions, SchemaEditor, DdlExecutor, Executor, RowLookup,
+                                 UserTransactions, FellowApplies, LocalCaptures, SameEngineSource> {
+ public:
+  TransactionControl& transaction() const { return get<TransactionControl>(); }
+  ProgressStore& progress() const { return get<ProgressStore>(); }
+  RecordStore& records() const { return get<RecordStore>(); }
+  TargetTables& tables() const { return get<TargetTables>(); }
+
+  // These throw if the engine lacks them.
+  Staging& staging() const { return get<Staging>(); }
+  RowVersions& versions() const { return get<RowVersions>(); }
+  SchemaEditor& schema() const { return get<SchemaEditor>(); }
+  DdlExecutor& ddl() const { return get<DdlExecutor>(); }
+  Executor& executor() const { return get<Executor>(); }
+  RowLookup& lookup() const { return get<RowLookup>(); }
+  UserTransactions& as_user() const { return get<UserTransactions>(); }
+  FellowApplies& fellows() const { return get<FellowApplies>(); }
+
+  // These do nothing if the engine lacks them.
+  LocalCaptures& captures() const { return get<LocalCaptures>(); }
+  SameEngineSource& same_engine() const { return get<SameEngineSource>(); }
 };
 
 // Saves round trips. While it lives, the position, the records and the tables may be reported as they were
-// when it began, so nothing may be written or waited for meanwhile. Glances may nest.
+// when it began, so nothing may be written or waited for meanwhile. Prefetches may nest.
 class Prefetch {
  public:
-  Prefetch(Target& target, const PrefetchList& prefetch_list) : target_(target) { target.begin_prefetch(prefetch_list); }
+  Prefetch(Target& target, const PrefetchList& list) : tables_(target.tables()) {
+    tables_.begin_prefetch(list);
+  }
   Prefetch(const Prefetch&) = delete;
   Prefetch& operator=(const Prefetch&) = delete;
-  ~Prefetch() { target_.end_prefetch(); }
+  ~Prefetch() { tables_.end_prefetch(); }
 
  private:
-  Target& target_;
+  TargetTables& tables_;
 };
 
 // Errors that every engine words alike.

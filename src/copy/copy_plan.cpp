@@ -195,11 +195,11 @@ class Planner {
           return claim.second.second.origin != goal_.origin;
         });
     const bool joins_others = !plan_.starts_over && !stored_.mingled_with(name, placement).empty();
-    if (!target_.has_table(placement.target)) {
+    if (!target_.tables().has_table(placement.target)) {
       plan_.missing.push_back(name);
       if (!copies) absent_.push_back(placement.target.to_string());
     } else if (copies && !is_ours && !may_replace && !joins_others &&
-               target_.has_rows(placement.target, placement.shard_key)) {
+               target_.tables().has_rows(placement.target, placement.shard_key)) {
       (is_merged ? unmarked_ : occupied_).push_back(placement.target.to_string());
     }
     if ((goal_.is_in_loop || is_merged) && latest != nullptr && !requested && !awaits_copy &&

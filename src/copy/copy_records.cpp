@@ -23,14 +23,15 @@ std::vector<TableName> StoredCopies::mingled_with(const TableName& table, const 
   std::set<TableName> names;
   for (const auto* copies : {&direct, &staged}) {
     for (const auto& [name, copy] : *copies) {
-      if (placement.shard_key.empty() && copy.target() == placement.target && name != table) names.insert(name);
+      if (placement.shard_key.empty() && copy.target() == placement.target && name != table)
+        names.insert(name);
     }
   }
   return {names.begin(), names.end()};
 }
 
 std::vector<TargetRecord> CopyRecords::own(const std::string& kind) {
-  std::vector<TargetRecord> records = target_.read_records(kind);
+  std::vector<TargetRecord> records = target_.records().read_records(kind);
   std::erase_if(records, [&](const TargetRecord& record) { return record.apply_id != apply_id_; });
   return records;
 }
@@ -43,7 +44,7 @@ StoredCopies CopyRecords::read_copies() {
   }
 
   std::map<std::string, TableCopy*> by_key;
-  for (const TargetRecord& record : target_.read_records("table")) {
+  for (const TargetRecord& record : target_.records().read_records("table")) {
     ByteReader in(record.value, subject);
     const TableCopy copy = TableCopy::decode(in);
     if (record.apply_id == apply_id_) {
@@ -77,11 +78,11 @@ std::vector<SchemaStep> CopyRecords::read_steps() {
 void CopyRecords::write_trail_id(uint64_t trail_id) {
   std::string value;
   put_fixed(value, trail_id);
-  target_.write_record("trail", "id", value);
+  target_.records().write_record("trail", "id", value);
 }
 
 void CopyRecords::write_copy(const TableCopy& copy) {
-  target_.write_record("table", key_of(copy), copy.encode());
+  target_.records().write_record("table", key_of(copy), copy.encode());
 }
 
 void CopyRecords::write_range(const TableCopy& copy, const CopiedRange& range) {
@@ -89,17 +90,17 @@ void CopyRecords::write_range(const TableCopy& copy, const CopiedRange& range) {
   put_fixed(value, range.keys.low);
   put_fixed(value, range.keys.high);
   range.position.encode(value);
-  target_.write_record("range", fmt::format("{}/{}", key_of(copy), range.keys.low), value);
+  target_.records().write_record("range", fmt::format("{}/{}", key_of(copy), range.keys.low), value);
 }
 
 void CopyRecords::erase_ranges(const TableCopy& copy) {
-  target_.erase_records(apply_id_, "range", key_of(copy));
+  target_.records().erase_records(apply_id_, "range", key_of(copy));
 }
 
 void CopyRecords::erase_copy(const TableCopy& copy) {
   erase_ranges(copy);
-  target_.erase_records(apply_id_, "table", key_of(copy));
-  if (copy.staged) target_.drop_staging(copy.name);
+  target_.records().erase_records(apply_id_, "table", key_of(copy));
+  if (copy.staged) target_.staging().drop_staging(copy.name);
 }
 
 void CopyRecords::require_new_copy(const TableName& table, StoredCopies& copies) {
@@ -125,9 +126,9 @@ TableCopy CopyRecords::take_copy(const TableName& table, StoredCopies& copies) {
 }
 
 void CopyRecords::erase_foreign_copy(const std::string& apply_id, const TableCopy& copy) {
-  target_.revoke_tokens_of(apply_id);
-  target_.erase_records(apply_id, "range", key_of(copy));
-  target_.erase_records(apply_id, "table", key_of(copy));
+  target_.fellows().revoke_tokens_of(apply_id);
+  target_.records().erase_records(apply_id, "range", key_of(copy));
+  target_.records().erase_records(apply_id, "table", key_of(copy));
 }
 
 void CopyRecords::append_steps(std::vector<SchemaStep> steps) {
@@ -136,12 +137,12 @@ void CopyRecords::append_steps(std::vector<SchemaStep> steps) {
   for (SchemaStep& step : steps) {
     step.number += first;
     if (step.owner) *step.owner += first;
-    target_.write_record("step", key_of_step(step.number), step.encode());
+    target_.records().write_record("step", key_of_step(step.number), step.encode());
   }
 }
 
 void CopyRecords::erase_step(uint64_t number) {
-  target_.erase_records(apply_id_, "step", key_of_step(number));
+  target_.records().erase_records(apply_id_, "step", key_of_step(number));
 }
 
 }  // namespace tandem

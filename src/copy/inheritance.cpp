@@ -11,9 +11,9 @@ namespace {
 using ProgressByOrigin = std::map<std::string, OriginProgress>;
 
 ProgressByOrigin lock_progress(Target& target) {
-  target.read_shared_record(origin_record_kind, "");
+  target.fellows().read_shared_record(origin_record_kind, "");
   ProgressByOrigin progress;
-  for (const TargetRecord& record : target.read_records(origin_record_kind)) {
+  for (const TargetRecord& record : target.records().read_records(origin_record_kind)) {
     progress[record.key] = OriginProgress::decode(record.value);
   }
   return progress;
@@ -21,7 +21,7 @@ ProgressByOrigin lock_progress(Target& target) {
 
 void write_progress(const ProgressByOrigin& progress, Target& target) {
   for (const auto& [origin, of_origin] : progress) {
-    target.write_shared_record(origin_record_kind, origin, of_origin.encode());
+    target.fellows().write_shared_record(origin_record_kind, origin, of_origin.encode());
   }
 }
 
@@ -29,16 +29,16 @@ void write_progress(const ProgressByOrigin& progress, Target& target) {
 
 void inherit_versions(Snapshot& snapshot, const TableSchema& stored, const TableSchema& table,
                       Target& target) {
-  const TableName versions = target.version_table(table);
-  target.delete_all(versions, {});
-  const auto writer = target.open_table(version_schema(table), versions, Use::load);
+  const TableName versions = target.versions().version_table(table);
+  target.tables().delete_all(versions, {});
+  const auto writer = target.tables().open_table(version_schema(table), versions, Use::load);
   const auto loader = writer->load();
   snapshot.read_versions(stored, [&](Row row) { loader->add(row); });
   loader->finish();
 }
 
 void inherit_progress(Snapshot& snapshot, const TableName& table, const TableName& destination,
-                   const std::string& capture_id, Target& target) {
+                      const std::string& capture_id, Target& target) {
   ProgressByOrigin progress = lock_progress(target);
   for (auto& [origin, of_origin] : progress) of_origin.tables.erase(destination);
   for (const auto& [origin, stored] : snapshot.read_shared_records(origin_record_kind)) {
@@ -47,7 +47,8 @@ void inherit_progress(Snapshot& snapshot, const TableName& table, const TableNam
       progress[origin].tables[destination] = inherited.tables[table].as_copied();
     }
   }
-  progress[capture_id].tables[destination] = OriginProgress::Table{.through = snapshot.position()}.as_copied();
+  progress[capture_id].tables[destination] =
+      OriginProgress::Table{.through = snapshot.position()}.as_copied();
   write_progress(progress, target);
 }
 

@@ -15,7 +15,7 @@ void inherit_versions(Snapshot& snapshot, const TableSchema& stored, const Table
 // The rows hold what the source had had from every origin, and its own work up to the snapshot.
 // `destination` is the table or its staging table, and `capture_id` names the source.
 void inherit_progress(Snapshot& snapshot, const TableName& table, const TableName& destination,
-                   const std::string& capture_id, Target& target);
+                      const std::string& capture_id, Target& target);
 // For a staging table whose rows replace the table's.
 void move_progress(const TableName& staging, const TableName& table, Target& target);
 

@@ -108,13 +108,13 @@ class Loader {
   }
 
   static TableName destination(const TableLoad& table, const Target& target) {
-    return table.copy.staged ? target.staging_name(table.copy.name) : table.copy.target();
+    return table.copy.staged ? target.staging().staging_name(table.copy.name) : table.copy.target();
   }
 
   void prepare(TableLoad& table, Target& target) {
     TableCopy& copy = table.copy;
     const auto writer =
-        table.is_reshaped ? nullptr : target.open_table(table.on_target(), copy.target(), Use::load);
+        table.is_reshaped ? nullptr : target.tables().open_table(table.on_target(), copy.target(), Use::load);
     if (writer && writer->layout().may_read_tables) reading_others_.insert(&table);
     // Ranges from two snapshots could hold the same unique value in different rows, and what is inherited
     // fits only one.
@@ -126,43 +126,44 @@ class Loader {
       return;
     }
     if (!copy.staged && copy.ranges.empty() &&
-        (table.is_mingled || !target.has_rows(copy.target(), copy.placement.shard_key))) {
+        (table.is_mingled || !target.tables().has_rows(copy.target(), copy.placement.shard_key))) {
       return;
     }
-    target.begin(pool_.token_of_worker(0));
+    target.transaction().begin(pool_.token_of_worker(0));
     CopyRecords(target, pool_.apply_id).erase_ranges(copy);
     if (copy.staged) {
-      target.drop_staging(copy.name);
-      target.create_staging(table.schema, copy.target());
+      target.staging().drop_staging(copy.name);
+      target.staging().create_staging(table.schema, copy.target());
     } else if (copy.placement.shard_key.empty()) {
       writer->truncate();
     } else {
-      target.delete_all(copy.target(), copy.placement.shard_key);
+      target.tables().delete_all(copy.target(), copy.placement.shard_key);
     }
-    target.commit();
+    target.transaction().commit();
     copy.ranges.clear();
   }
 
   void inherit(const TableLoad& table, Target& target) {
-    target.begin(pool_.token_of_worker(0));
+    target.transaction().begin(pool_.token_of_worker(0));
     if (!table.inherits_progress_of.empty()) {
       inherit_progress(snapshot_, table.stored.name,
-                    table.copy.staged ? destination(table, target) : table.copy.tracked_as(),
-                    table.inherits_progress_of, target);
+                       table.copy.staged ? destination(table, target) : table.copy.tracked_as(),
+                       table.inherits_progress_of, target);
     }
     if (table.inherits_versions) inherit_versions(snapshot_, table.stored, table.on_target(), target);
-    target.commit();
+    target.transaction().commit();
   }
 
   void load(const Job& job, ChunkReader& reader, Target& target, const FencingToken& fencing_token,
             const std::stop_token& stop) {
     TableLoad& table = *job.table;
-    const auto writer = target.open_table(table.on_target(), destination(table, target), Use::load);
-    const std::unique_ptr<RowTransform> transform = table.open_transform ? table.open_transform(snapshot_.position()) : nullptr;
-    target.begin(fencing_token);
+    const auto writer = target.tables().open_table(table.on_target(), destination(table, target), Use::load);
+    const std::unique_ptr<RowTransform> transform =
+        table.open_transform ? table.open_transform(snapshot_.position()) : nullptr;
+    target.transaction().begin(fencing_token);
     auto rows_out = writer->load();
     const auto commit_and_give_way = [&] {
-      target.commit();
+      target.transaction().commit();
       throttle_.wait(stop);
       if (shares_writer_ && table.copy.staged) settings_.clock->sleep(3ms, stop);
     };
@@ -191,7 +192,7 @@ class Loader {
       rows_out->finish();
       commit_and_give_way();
       uncommitted_bytes = 0;
-      target.begin(fencing_token);
+      target.transaction().begin(fencing_token);
       rows_out = writer->load();
     });
     rows_out->finish();
@@ -215,13 +216,13 @@ class Loader {
     for (const CopiedRange& range : copy.ranges) copy.position = std::min(copy.position, range.position);
 
     CopyRecords records(target, pool_.apply_id);
-    target.begin(fencing_token);
+    target.transaction().begin(fencing_token);
     if (copy.newest_position() == copy.position) {
       records.erase_ranges(copy);
       copy.ranges.clear();
     }
     records.write_copy(copy);
-    target.commit();
+    target.transaction().commit();
     report(0, 0, 1);
   }
 
@@ -259,8 +260,8 @@ void restart_mingled_tables(std::vector<TableLoad>& tables, Target& target, cons
   }
   if (unfinished.empty()) return;
   CopyRecords records(target, pool.apply_id);
-  target.begin(pool.token_of_worker(0));
-  for (const TableName& name : unfinished) target.delete_all(name, {});
+  target.transaction().begin(pool.token_of_worker(0));
+  for (const TableName& name : unfinished) target.tables().delete_all(name, {});
   for (TableLoad& table : tables) {
     if (!unfinished.contains(table.copy.target())) continue;
     table.copy.loaded = false;
@@ -268,7 +269,7 @@ void restart_mingled_tables(std::vector<TableLoad>& tables, Target& target, cons
     records.erase_ranges(table.copy);
     records.write_copy(table.copy);
   }
-  target.commit();
+  target.transaction().commit();
 }
 
 }  // namespace
@@ -294,10 +295,10 @@ void load_tables(std::vector<TableLoad>& tables, Source& source, const WriterPoo
   const Duration start = settings.clock->elapsed();
   auto target = pool.connect(stop);
   restart_mingled_tables(tables, *target, pool);
-  const auto snapshot = source.take_snapshot();
+  const auto snapshot = source.snapshots().take_snapshot();
   log::info("copying {} as of position {}", counted(count, "table"), snapshot->position().to_string());
 
-  Loader loader(*snapshot, pool, settings, target->most_writers() == 1);
+  Loader loader(*snapshot, pool, settings, target->tables().most_writers() == 1);
   for (TableLoad& table : tables) {
     if (!table.copy.loaded) loader.add(table, *target);
   }

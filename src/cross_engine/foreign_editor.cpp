@@ -14,18 +14,13 @@ class ForeignEditor : public SchemaEditor {
   std::vector<DdlStep> plan(const std::vector<Alteration>& alterations, const DdlOptions& options) override {
     return plan_portably(crossing_, target_, alterations, options);
   }
-  bool commits_each_change() const override { return inner().commits_each_change(); }
-  void begin_change(const std::string& name, const Provenance& provenance) override {
-    inner().begin_change(name, provenance);
-  }
-  Outcome run(const DdlStep& step) override { return inner().run(step); }
 
   // Only tables and columns are looked for.
   bool has_results_of(const std::vector<Alteration>& alterations) override {
     return std::ranges::all_of(alterations, [&](const Alteration& alteration) {
       return std::ranges::all_of(crossing_.from.describe(alteration.latest()), [&](const Definition& object) {
         if (object.kind != ObjectKind::table && object.kind != ObjectKind::column) return true;
-        const auto table = target_.describe(crossing_.name_of(object.table));
+        const auto table = target_.tables().describe(crossing_.name_of(object.table));
         return (table && (object.kind == ObjectKind::table || find_like_column(*table, object.part))) ==
                alteration.after.has_value();
       });
@@ -48,7 +43,6 @@ class ForeignEditor : public SchemaEditor {
     return inner().alter_column(crossing_.name_of(table), column, change);
   }
 
-  std::vector<TableName> descendants_of(const TableName& /*table*/) override { return {}; }
   void write_sequence(const Definition& sequence, SequenceValue value) override {
     inner().write_sequence(counter_for(sequence), with_last_used(value));
   }
@@ -56,8 +50,6 @@ class ForeignEditor : public SchemaEditor {
   std::optional<SequenceState> read_sequence(const Definition& sequence) override {
     return sequence.belongs_to_table() ? inner().read_sequence(counter_for(sequence)) : std::nullopt;
   }
-
-  bool refresh_view(const TableName& /*view*/) override { return false; }
 
  private:
   SchemaEditor& inner() const { return target_.schema(); }

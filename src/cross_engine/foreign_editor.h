@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "cross_engine/crossing.h"
 #include "connector/target.h"
+#include "cross_engine/crossing.h"
 
 namespace tandem {
 

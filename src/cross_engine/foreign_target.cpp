@@ -12,12 +12,20 @@
 namespace tandem {
 namespace {
 
-class ForeignTarget : public Target {
+// Translates names and values in the interfaces that have any, and borrows the rest from the real target.
+class ForeignTarget : public Target,
+                      public TargetTables,
+                      public Staging,
+                      public RowVersions,
+                      public RowLookup {
  public:
   ForeignTarget(std::unique_ptr<Target> inner, const Crossing& crossing)
-      : inner_(std::move(inner)), crossing_(crossing), editor_(open_foreign_editor(crossing, *inner_)) {}
-
-  SchemaEditor& schema() override { return *editor_; }
+      : inner_(std::move(inner)), crossing_(crossing), editor_(open_foreign_editor(crossing, *inner_)) {
+    borrow_from(*inner_);
+    withdraw<SameEngineSource>();
+    offer(*this);
+    offer(*editor_);
+  }
 
   void check(const std::vector<SourceTable>& tables, Diagnostics& diagnostics) override {
     std::vector<SourceTable> twins;
@@ -30,31 +38,30 @@ class ForeignTarget : public Target {
       const TableName& first = sources.try_emplace(folded, table.schema.name).first->second;
       if (first != table.schema.name) {
         diagnostics.problem(fmt::format("{} and {} would both be {} on the target", first.to_string(),
-                                     table.schema.name.to_string(), name.name),
-                         "give one another name with a map");
+                                        table.schema.name.to_string(), name.name),
+                            "give one another name with a map");
       }
       check_names(table.schema, diagnostics);
     }
-    inner_->check(twins, diagnostics);
+    inner_->tables().check(twins, diagnostics);
   }
 
-  void check_needs(const SchemaNeeds& /*needs*/, Diagnostics& /*findings*/) override {}
   void begin_prefetch(const PrefetchList& prefetch_list) override {
     PrefetchList named = prefetch_list;
     for (TableName& table : named.tables) table = name_of(table);
-    inner_->begin_prefetch(named);
+    inner_->tables().begin_prefetch(named);
   }
-  void end_prefetch() noexcept override { inner_->end_prefetch(); }
+  void end_prefetch() noexcept override { inner_->tables().end_prefetch(); }
 
-  bool has_table(const TableName& table) override { return inner_->has_table(name_of(table)); }
+  bool has_table(const TableName& table) override { return inner_->tables().has_table(name_of(table)); }
   std::optional<TableSchema> describe(const TableName& table) override {
-    return inner_->describe(name_of(table));
+    return inner_->tables().describe(name_of(table));
   }
   std::vector<LooseKey> loose_keys(const TableName& table) override {
-    return inner_->loose_keys(name_of(table));
+    return inner_->lookup().loose_keys(name_of(table));
   }
   bool has_rows(const TableName& table, const ShardKey& shard_key) override {
-    return inner_->has_rows(name_of(table), shard_key);
+    return inner_->tables().has_rows(name_of(table), shard_key);
   }
 
   std::vector<OwnedRow> lock_rows(const TableSchema& source, const TableName& destination,
@@ -68,7 +75,7 @@ class ForeignTarget : public Target {
       if (!value) return {};
       shard_value = {twin.columns[column].name, value->form(), std::string(value->content())};
     }
-    std::vector<OwnedRow> rows = inner_->lock_rows(twin, name_of(destination), fitted, most);
+    std::vector<OwnedRow> rows = inner_->lookup().lock_rows(twin, name_of(destination), fitted, most);
     for (OwnedRow& row : rows) {
       for (size_t column = 0; column < source.columns.size(); ++column) {
         row.set(column, fitter.fit_back(column, row[column]));
@@ -78,7 +85,7 @@ class ForeignTarget : public Target {
   }
 
   std::string analyze_statement(const TableName& table) const override {
-    return inner_->analyze_statement(name_of(table));
+    return inner_->tables().analyze_statement(name_of(table));
   }
 
   void keep_versions(const std::vector<TableSchema>& tables, const Site& site) override {
@@ -86,99 +93,45 @@ class ForeignTarget : public Target {
     for (const TableSchema& table : tables) {
       twins.push_back(crossing_.schema_for(table, describe(table.name)));
     }
-    inner_->keep_versions(twins, site);
+    inner_->versions().keep_versions(twins, site);
   }
 
   TableName version_table(const TableSchema& table) const override {
-    return inner_->version_table(renamed(table));
+    return inner_->versions().version_table(renamed(table));
   }
   void prune_tombstones(const TableSchema& table, int64_t older_than_us) override {
-    inner_->prune_tombstones(renamed(table), older_than_us);
+    inner_->versions().prune_tombstones(renamed(table), older_than_us);
   }
   void delete_all(const TableName& table, const ShardKey& shard_key) override {
-    inner_->delete_all(name_of(table), shard_key);
+    inner_->tables().delete_all(name_of(table), shard_key);
   }
   TableName staging_name(const TableName& table) const override {
-    return inner_->staging_name(name_of(table));
+    return inner_->staging().staging_name(name_of(table));
   }
 
   // With the types that the table itself has, so that putting the copy in place converts nothing.
   void create_staging(const TableSchema& table, const TableName& destination) override {
-    inner_->create_staging(crossing_.schema_for(table, describe(destination)), name_of(destination));
+    inner_->staging().create_staging(crossing_.schema_for(table, describe(destination)),
+                                     name_of(destination));
   }
 
   void insert_from_staging(const TableSchema& table, const TableName& destination) override {
-    inner_->insert_from_staging(twin_of(table, destination), name_of(destination));
+    inner_->staging().insert_from_staging(twin_of(table, destination), name_of(destination));
   }
-  void drop_staging(const TableName& table) override { inner_->drop_staging(name_of(table)); }
+  void drop_staging(const TableName& table) override { inner_->staging().drop_staging(name_of(table)); }
 
   std::unique_ptr<TableWriter> open_table(const TableSchema& source, const TableName& destination,
                                           Use use) override {
     // A handler writes other tables in the target's own terms.
     if (const auto own = describe(destination); own && *own == source) {
-      return inner_->open_table(source, name_of(destination), use);
+      return inner_->tables().open_table(source, name_of(destination), use);
     }
     const TableSchema twin = twin_of(source, destination);
-    return make_foreign_writer(inner_->open_table(twin, name_of(destination), use), crossing_, source, twin);
+    return make_foreign_writer(inner_->tables().open_table(twin, name_of(destination), use), crossing_,
+                               source, twin);
   }
 
-  // The rest has nothing to do with the source's engine.
-  Executor& executor() override { return inner_->executor(); }
-  bool sees(const std::string& /*source_presence*/) override { return false; }
-  std::optional<Position> read_position() override { return inner_->read_position(); }
-  void make_read_position_durable() override { inner_->make_read_position_durable(); }
-  std::vector<TargetRecord> read_records(const std::string& kind) override {
-    return inner_->read_records(kind);
-  }
-  std::string read_record(const std::string& kind, const std::string& key) override {
-    return inner_->read_record(kind, key);
-  }
-  bool has_capture(const std::string& capture_id) override { return inner_->has_capture(capture_id); }
-  std::string capture_followed_by(const std::string& apply_id) override {
-    return inner_->capture_followed_by(apply_id);
-  }
-
-  std::optional<Position> position_as_backup_of(const std::string& /*capture_id*/) override {
-    return std::nullopt;
-  }
-  std::vector<std::string> installed_objects() override { return inner_->installed_objects(); }
-  size_t most_writers() const override { return inner_->most_writers(); }
-  bool try_lock() override { return inner_->try_lock(); }
-  int64_t take_over(const std::string& capture_id, size_t slots) override {
-    return inner_->take_over(capture_id, slots);
-  }
-  void trim_records(const std::string& kind, const std::string& lowest_key, uint64_t most_bytes) override {
-    inner_->trim_records(kind, lowest_key, most_bytes);
-  }
-  void begin(const FencingToken& fencing_token) override { inner_->begin(fencing_token); }
-  int64_t current_epoch() override { return inner_->current_epoch(); }
-  void begin_as_user() override { inner_->begin_as_user(); }
-  void commit() override { inner_->commit(); }
-  void commit_and_continue(const FencingToken& fencing_token, const std::function<void()>& committed) override {
-    inner_->commit_and_continue(fencing_token, committed);
-  }
-  void rollback() override { inner_->rollback(); }
-  void write_position(Position position) override { inner_->write_position(position); }
-  void write_provenance(const Provenance& provenance) override { inner_->write_provenance(provenance); }
-  std::string read_shared_record(const std::string& kind, const std::string& key) override {
-    return inner_->read_shared_record(kind, key);
-  }
-  void write_shared_record(const std::string& kind, const std::string& key,
-                           const std::string& value) override {
-    inner_->write_shared_record(kind, key, value);
-  }
-  void write_record(const std::string& kind, const std::string& key, const std::string& value) override {
-    inner_->write_record(kind, key, value);
-  }
-  void erase_records(const std::string& apply_id, const std::string& kind,
-                     const std::string& key_prefix) override {
-    inner_->erase_records(apply_id, kind, key_prefix);
-  }
-  void revoke_tokens_of(const std::string& apply_id) override { inner_->revoke_tokens_of(apply_id); }
-  bool run(const SchemaStep& step) override { return inner_->run(step); }
-  void enqueue(const Message& message) override { inner_->enqueue(message); }
-  void remove_capture_objects(const std::string& /*capture_id*/) override {}
-  void uninstall() override { inner_->uninstall(); }
+  size_t most_writers() const override { return inner_->tables().most_writers(); }
 
  private:
   void check_names(const TableSchema& table, Diagnostics& diagnostics) const {
@@ -186,8 +139,8 @@ class ForeignTarget : public Target {
     const auto check_length = [&](const std::string& name, const char* key) {
       if (longest == 0 || name.size() <= longest) return;
       diagnostics.problem(fmt::format("in {}, the name {} is longer than the {} bytes that the target takes",
-                                   table.name.to_string(), name, longest),
-                       fmt::format("give it another with {} in a map", key));
+                                      table.name.to_string(), name, longest),
+                          fmt::format("give it another with {} in a map", key));
     };
     check_length(table.name.name, "to");
     std::set<std::string> folded;
@@ -195,8 +148,8 @@ class ForeignTarget : public Target {
       check_length(column.name, "rename");
       if (crossing_.to.has_schemas || folded.insert(ascii_lower(column.name)).second) continue;
       diagnostics.problem(fmt::format("{} has two columns that the target would take for \"{}\"",
-                                   table.name.to_string(), column.name),
-                       "give one another name with rename in a map");
+                                      table.name.to_string(), column.name),
+                          "give one another name with rename in a map");
     }
   }
 

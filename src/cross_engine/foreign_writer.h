@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "cross_engine/crossing.h"
 #include "connector/table_writer.h"
+#include "cross_engine/crossing.h"
 
 namespace tandem {
 

@@ -73,7 +73,7 @@ class TablePlanner {
 
   // Columns are changed under their old names, and added under the new ones.
   void plan_alteration() {
-    on_target_ = target_.describe(crossing_.name_of(table_)).value_or(TableSchema());
+    on_target_ = target_.tables().describe(crossing_.name_of(table_)).value_or(TableSchema());
     for (const Piece& piece : pieces_) {
       if (piece.kind() == Kind::column && piece.before && piece.after &&
           piece.before->part != piece.after->part) {
@@ -172,7 +172,8 @@ class TablePlanner {
       if (piece.kind() != Kind::column) return;
       if (options_.keeps_data) change_of(column, piece.place).never_null = false;
       if (!options_.keeps_data) {
-        steps_.push_back({piece.place, Role::drop, heading_ + "DROP COLUMN " + quote_name(column.name), true});
+        steps_.push_back(
+            {piece.place, Role::drop, heading_ + "DROP COLUMN " + quote_name(column.name), true});
       }
     } else if (piece.kind() == Kind::column && piece.changes("type")) {
       const bool in_key = std::ranges::count(on_target_.key, *found) > 0;
@@ -194,8 +195,8 @@ class TablePlanner {
       if (const auto found = find_like_column(on_target_, from)) renamed.emplace_back(*found, name);
       if (old_names_.contains(from)) {
         const std::string interim = fmt::format("_tandem_{}", first.size());
-        first.push_back(
-            fmt::format("{}RENAME COLUMN {} TO {}", heading_, quote_name(std::exchange(from, interim)), interim));
+        first.push_back(fmt::format("{}RENAME COLUMN {} TO {}", heading_,
+                                    quote_name(std::exchange(from, interim)), interim));
       }
       then.push_back(fmt::format("{}RENAME COLUMN {} TO {}", heading_, quote_name(from), quote_name(name)));
     }

@@ -110,19 +110,19 @@ std::string PortableSql::create_table(const TableName& table, const PortablePart
     }
   }
   const std::string schema = crossing_.name_of(table).schema;
-  return fmt::format(
-      "{}CREATE TABLE {} (\n  {}\n){}",
-      schema == to_.default_schema ? "" : fmt::format("CREATE SCHEMA IF NOT EXISTS {};\n", quote_name(schema)),
-      crossing_.sql_name_of(table), join(items, ",\n  "), to_.table_options);
+  return fmt::format("{}CREATE TABLE {} (\n  {}\n){}",
+                     schema == to_.default_schema
+                         ? ""
+                         : fmt::format("CREATE SCHEMA IF NOT EXISTS {};\n", quote_name(schema)),
+                     crossing_.sql_name_of(table), join(items, ",\n  "), to_.table_options);
 }
 
 std::string PortableSql::index_name(const Definition& index) const {
   constexpr size_t longest_name = 63;
   const std::string name = crossing_.name_of({index.table.schema, index.part}).name;
   if (name.size() <= longest_name) return quote_name(name);
-  size_t kept = longest_name - 9;
-  while (!is_valid_utf8(name.substr(0, kept)) && kept > 0) --kept;
-  return quote_name(fmt::format("{}_{:08x}", name.substr(0, kept), static_cast<uint32_t>(checksum(name))));
+  return quote_name(fmt::format("{}_{:08x}", cut_between_characters(name, longest_name - 9),
+                                static_cast<uint32_t>(checksum(name))));
 }
 
 std::string PortableSql::create_index(const TableName& table, const Definition& index,

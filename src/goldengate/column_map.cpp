@@ -4,7 +4,7 @@
 
 #include "goldengate/syntax/limits.h"
 
-namespace tandem::ogg {
+namespace tandem::goldengate {
 
 bool ColumnClauses::read(const Token& option, Cursor& cursor, ExpressionReader& expressions) {
   if (option.is("colmap")) {
@@ -64,12 +64,12 @@ Columns ColumnClauses::translate(const Spelling& spelling, const Place& place, I
     if (!uses_defaults_ && (renames || is_read(column))) kept.push_back(renames ? *value.column : column);
   }
   if (uses_defaults_ && !columns.set.empty() && !std::ranges::includes(assigned_, read_)) {
-    notes.note(
-        place, "USEDEFAULTS also sends the columns that expressions read: drop those that the target lacks");
+    notes.note(place,
+               "USEDEFAULTS also sends the columns that expressions read: drop those that the target lacks");
   }
   if (uses_defaults_ && !columns.rename.empty()) {
-    notes.note(
-        place, "a = b in COLMAP renames b: if the target has b as well, or the source has a, move it to set");
+    notes.note(place,
+               "a = b in COLMAP renames b: if the target has b as well, or the source has a, move it to set");
   }
   for (const Name& name : kept) columns.keep.push_back(spelling.pattern(name));
   if (uses_defaults_) {
@@ -80,4 +80,4 @@ Columns ColumnClauses::translate(const Spelling& spelling, const Place& place, I
   return columns;
 }
 
-}  // namespace tandem::ogg
+}  // namespace tandem::goldengate

@@ -5,7 +5,7 @@
 #include "goldengate/expressions.h"
 #include "goldengate/selection.h"
 
-namespace tandem::ogg {
+namespace tandem::goldengate {
 
 // Gathers a statement's COLS, COLSEXCEPT, KEYCOLS and COLMAP. All of it throws Untranslatable.
 class ColumnClauses {
@@ -32,4 +32,4 @@ class ColumnClauses {
   bool uses_defaults_ = true;
 };
 
-}  // namespace tandem::ogg
+}  // namespace tandem::goldengate

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-namespace tandem::ogg {
+namespace tandem::goldengate {
 namespace {
 
 std::vector<std::string> exact_columns(Cursor& cursor, const Spelling& spelling) {
@@ -51,9 +51,8 @@ ConflictRule read_resolution(Cursor list, ConflictKind kind, const Spelling& spe
   } else if (kind != ConflictKind::update_differs && kind != ConflictKind::insert_exists) {
     throw Untranslatable(method.place, "COLS is only for a row that exists");
   } else {
-    notes.note(method.place, rule.method
-                                    ? "COLS: the group is settled this way for inserts and updates alike"
-                                    : "USEDELTA: two inserts of one key add up too");
+    notes.note(method.place, rule.method ? "COLS: the group is settled this way for inserts and updates alike"
+                                         : "USEDELTA: two inserts of one key add up too");
   }
   return rule;
 }
@@ -114,8 +113,8 @@ void read_compare_columns(Cursor list, const Spelling& spelling, Resolution& res
   resolution.needs_old_rows = true;
   if (!is_exact || left_out.size() > 1) {
     notes.needs_hand(place,
-                        "COMPARECOLS: all columns are compared, which finds more conflicts; "
-                        "list the others under ignore");
+                     "COMPARECOLS: all columns are compared, which finds more conflicts; "
+                     "list the others under ignore");
   } else if (!left_out.begin()->empty()) {
     resolution.rules.push_back({.ignored = *left_out.begin()});
   }
@@ -150,4 +149,4 @@ void resolve_remaining(Resolution& resolution, std::vector<ConflictKind> kinds, 
   if (!kinds.empty()) resolution.rules.push_back({.kinds = std::move(kinds), .method = method});
 }
 
-}  // namespace tandem::ogg
+}  // namespace tandem::goldengate

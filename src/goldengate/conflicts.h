@@ -2,7 +2,7 @@
 
 #include "goldengate/selection.h"
 
-namespace tandem::ogg {
+namespace tandem::goldengate {
 
 // Each reads the parentheses after its keyword, and throws Untranslatable before it changes anything.
 void read_resolve_conflict(Cursor list, const Spelling& spelling, Resolution& resolution, ImportNotes& notes);
@@ -19,4 +19,4 @@ ErrorResponse read_error_response(Cursor& cursor);
 // Adds a rule for those of the kinds that have none yet.
 void resolve_remaining(Resolution& resolution, std::vector<ConflictKind> kinds, Method method);
 
-}  // namespace tandem::ogg
+}  // namespace tandem::goldengate

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-namespace tandem::ogg {
+namespace tandem::goldengate {
 namespace {
 
 // It shows in the config, and a user's password is often the user's name.
@@ -43,7 +43,7 @@ void read_login(const Statement& statement, const Secrets& secrets, Login& login
   }
   if (statement.has("useridalias")) {
     notes.note(statement.place(),
-                  "USERIDALIAS: the credential store is not read, so the URL needs the login");
+               "USERIDALIAS: the credential store is not read, so the URL needs the login");
   }
 }
 
@@ -65,8 +65,7 @@ Host read_host(const Statement& statement, const Secrets& secrets, ImportNotes& 
       if (port == 0) notes.needs_hand(option.place, "RMTHOST: the port is not from 1 to 65535");
       if (port > 0) host.port = port;
     } else if (!option.is(",")) {
-      notes.note(option.place,
-                    "RMTHOST: its other options are not needed, as a send compresses and has TLS");
+      notes.note(option.place, "RMTHOST: its other options are not needed, as a send compresses and has TLS");
     }
   }
   return host;
@@ -78,4 +77,4 @@ std::string read_trail(Cursor& cursor) {
   return path.substr(path.starts_with("./") ? 2 : 0);
 }
 
-}  // namespace tandem::ogg
+}  // namespace tandem::goldengate

@@ -5,7 +5,7 @@
 
 #include "goldengate/syntax/statements.h"
 
-namespace tandem::ogg {
+namespace tandem::goldengate {
 
 // Either may be empty.
 struct Login {
@@ -26,4 +26,4 @@ Host read_host(const Statement& statement, const Secrets& secrets, ImportNotes& 
 // In one spelling, so that paths can be compared.
 std::string read_trail(Cursor& cursor);
 
-}  // namespace tandem::ogg
+}  // namespace tandem::goldengate

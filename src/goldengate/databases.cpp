@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-namespace tandem::ogg {
+namespace tandem::goldengate {
 namespace {
 
 // A login that names no database means the one that the others name, if they agree.
@@ -106,7 +106,7 @@ void move_to_public_schema(Installation& installation, const ImportOptions& opti
       if (name->schema.text != "*" && name->overlaps(all_of_home)) name->schema = {"public"};
     }
     notes.note(installation.groups.front().place,
-                  fmt::format("the {} has no schemas, so {} is written as public", side, home->folded()));
+               fmt::format("the {} has no schemas, so {} is written as public", side, home->folded()));
   };
   const std::optional<Name> source_home = home_schema(sources, options.source);
   move(home_schema(targets, options.target), targets, "target");
@@ -114,4 +114,4 @@ void move_to_public_schema(Installation& installation, const ImportOptions& opti
   move(source_home, others, "source");
 }
 
-}  // namespace tandem::ogg
+}  // namespace tandem::goldengate

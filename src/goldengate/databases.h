@@ -7,7 +7,7 @@
 #include "goldengate/plan.h"
 #include "goldengate/routes.h"
 
-namespace tandem::ogg {
+namespace tandem::goldengate {
 
 // Tells from the logins which groups share a database. The first route leads from `source` to `target`.
 class Databases {
@@ -31,4 +31,4 @@ class Databases {
 // MySQL and SQLite have one schema, which Tandem calls public. This renames the one that the files mean.
 void move_to_public_schema(Installation& installation, const ImportOptions& options, ImportNotes& notes);
 
-}  // namespace tandem::ogg
+}  // namespace tandem::goldengate

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "goldengate/syntax/limits.h"
 
-namespace tandem::ogg {
+namespace tandem::goldengate {
 namespace {
 
 std::string_view operators_of(Term::Binding binding) {
@@ -194,9 +194,9 @@ bool ExpressionReader::is_text(const Token& token, bool is_value) {
       std::ranges::any_of(token.text, [](unsigned char letter) { return std::isalpha(letter) != 0; });
   const bool is_taken_for_text = is_value || !has_letter;
   notes_.note(token.place, is_taken_for_text
-                                  ? "double quotes are taken to mark text, as before GoldenGate 12"
-                                  : "double quotes are taken to mark a column; text needs single quotes");
+                               ? "double quotes are taken to mark text, as before GoldenGate 12"
+                               : "double quotes are taken to mark a column; text needs single quotes");
   return is_taken_for_text;
 }
 
-}  // namespace tandem::ogg
+}  // namespace tandem::goldengate

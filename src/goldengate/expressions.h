@@ -5,7 +5,7 @@
 #include "goldengate/syntax/statements.h"
 #include "goldengate/syntax/term.h"
 
-namespace tandem::ogg {
+namespace tandem::goldengate {
 
 // Translates the expressions of one TABLE or MAP statement.
 class ExpressionReader {
@@ -37,4 +37,4 @@ class ExpressionReader {
   size_t depth_ = 0;
 };
 
-}  // namespace tandem::ogg
+}  // namespace tandem::goldengate

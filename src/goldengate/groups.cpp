@@ -4,11 +4,11 @@
 
 #include "base/text.h"
 #include "goldengate/conflicts.h"
-#include "goldengate/syntax/limits.h"
 #include "goldengate/object_statement.h"
+#include "goldengate/syntax/limits.h"
 #include "goldengate/syntax/vocabulary.h"
 
-namespace tandem::ogg {
+namespace tandem::goldengate {
 namespace {
 
 bool is_header(const Statement& statement) { return is_among(statement.keyword().key, "extract replicat"); }
@@ -120,7 +120,7 @@ class GroupReader {
     }
     if (!statement.options().at_end()) {
       notes_.needs_hand(statement.place(),
-                           statement.keyword().keyword() + ": its options have no equivalent");
+                        statement.keyword().keyword() + ": its options have no equivalent");
     }
     unused_switches_.push_back(&statement.keyword());
     return true;
@@ -185,7 +185,7 @@ class GroupReader {
         group_.login.database = ascii_lower(cursor.take_text());
       }
       notes_.note(keyword.place,
-                     keyword.keyword() + " is about GoldenGate's sessions; Tandem sets up its own");
+                  keyword.keyword() + " is about GoldenGate's sessions; Tandem sets up its own");
     } else {
       return false;
     }
@@ -198,8 +198,8 @@ class GroupReader {
     group_.ddl = takes_all && group_.ddl != DdlChoice::filtered ? DdlChoice::all : DdlChoice::filtered;
     if (!takes_all) {
       notes_.needs_hand(statement.place(),
-                           "DDL: its choice of statements needs rules with operation "
-                           "(docs/rules.md). Until then, each schema change stops the apply");
+                        "DDL: its choice of statements needs rules with operation "
+                        "(docs/rules.md). Until then, each schema change stops the apply");
     } else if (!statement.has("mapped")) {
       notes_.note(statement.place(), "DDL: only the schema changes of chosen tables flow");
     }
@@ -240,16 +240,15 @@ class GroupReader {
     }
     group_.forwards = group_.forwards && !is_about_loops;
     notes_.note(place, statement.keyword().keyword() +
-                              (is_about_loops ? ": forward = false leaves out what applies write, and tagged "
-                                                "transactions stay local"
-                                              : " is about reading the log, which needs no settings here"));
+                           (is_about_loops ? ": forward = false leaves out what applies write, and tagged "
+                                             "transactions stay local"
+                                           : " is about reading the log, which needs no settings here"));
   }
 
   void report(const Statement& statement) {
     const Verdict verdict = verdict_on(statement, secrets_, follows_secret_);
     if (verdict.effect == Verdict::Effect::none) notes_.note(statement.place(), verdict.reason);
-    if (verdict.effect == Verdict::Effect::needs_hand)
-      notes_.needs_hand(statement.place(), verdict.reason);
+    if (verdict.effect == Verdict::Effect::needs_hand) notes_.needs_hand(statement.place(), verdict.reason);
     if (verdict.effect == Verdict::Effect::holds_back) hold_back(statement.place(), verdict.reason);
   }
 
@@ -290,7 +289,7 @@ void read_groups(const std::vector<Statement>& file, const Spelling& spelling, c
     if (header == file.end() &&
         std::ranges::any_of(file, [](const Statement& one) { return one.keyword().is("defsfile"); })) {
       return notes.note(start,
-                           "this file is for DEFGEN, which is not needed: the trail holds the definitions");
+                        "this file is for DEFGEN, which is not needed: the trail holds the definitions");
     }
     GroupReader reader(spelling, secrets, installation, notes);
     for (; next != end; ++next) reader.read(*next);
@@ -312,4 +311,4 @@ void read_groups(const std::vector<Statement>& file, const Spelling& spelling, c
   }
 }
 
-}  // namespace tandem::ogg
+}  // namespace tandem::goldengate

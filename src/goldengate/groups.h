@@ -9,7 +9,7 @@
 #include "goldengate/selection.h"
 #include "goldengate/syntax/statements.h"
 
-namespace tandem::ogg {
+namespace tandem::goldengate {
 
 struct PlacedName {
   Place place;
@@ -68,4 +68,4 @@ struct Installation {
 void read_groups(const std::vector<Statement>& file, const Spelling& spelling, const Secrets& secrets,
                  Installation& installation, ImportNotes& notes);
 
-}  // namespace tandem::ogg
+}  // namespace tandem::goldengate

@@ -4,11 +4,11 @@
 
 #include "config/config.h"
 #include "goldengate/databases.h"
-#include "goldengate/syntax/expansion.h"
 #include "goldengate/planning.h"
+#include "goldengate/syntax/expansion.h"
 #include "goldengate/writing.h"
 
-namespace tandem::ogg {
+namespace tandem::goldengate {
 namespace {
 
 constexpr size_t largest_import_bytes = mebibyte;
@@ -75,4 +75,4 @@ Import import_parameter_files(FileSystem& files, const ImportOptions& options) {
   return import;
 }
 
-}  // namespace tandem::ogg
+}  // namespace tandem::goldengate

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "base/file_system.h"
-#include "model/settings/database_url.h"
 #include "goldengate/syntax/import_notes.h"
+#include "model/settings/database_url.h"
 
 // GoldenGate parameter files to a config; see docs/from-oracle.md.
 //
@@ -14,7 +14,7 @@
 // groups, planning makes stages of them, and writing makes TOML of those. Whatever fails on the way
 // becomes a finding, and holds back the tables that could otherwise carry more than GoldenGate sent.
 
-namespace tandem::ogg {
+namespace tandem::goldengate {
 
 struct ImportOptions {
   std::vector<std::string> files;
@@ -34,4 +34,4 @@ struct Import {
 // Throws a usage error for input that cannot be read, makes no sense or is beyond the limits.
 Import import_parameter_files(FileSystem& files, const ImportOptions& options);
 
-}  // namespace tandem::ogg
+}  // namespace tandem::goldengate

@@ -8,7 +8,7 @@
 #include "goldengate/syntax/limits.h"
 #include "goldengate/syntax/vocabulary.h"
 
-namespace tandem::ogg {
+namespace tandem::goldengate {
 namespace {
 
 constexpr std::string_view idle_options =
@@ -48,8 +48,8 @@ class SelectionReader {
       work();
     } catch (const Untranslatable& problem) {
       notes_.needs_hand(problem.place,
-                           fmt::format("{} {}: {}. It is held back", statement_.keyword().keyword(),
-                                       selection_.source.to_string(), problem.what()));
+                        fmt::format("{} {}: {}. It is held back", statement_.keyword().keyword(),
+                                    selection_.source.to_string(), problem.what()));
       selection_.is_held_back = true;
       while (!cursor_.at_end() && !is_object_option(cursor_.peek().key)) cursor_.take();
     }
@@ -103,8 +103,7 @@ class SelectionReader {
     Cursor start = cursor_;
     const Cursor list = cursor_.parenthesized();
     try {
-      if (option.is("resolveconflict"))
-        read_resolve_conflict(list, spelling_, selection_.resolution, notes_);
+      if (option.is("resolveconflict")) read_resolve_conflict(list, spelling_, selection_.resolution, notes_);
       if (option.is("comparecols")) read_compare_columns(list, spelling_, selection_.resolution, notes_);
       if (option.is("reperror")) {
         const ErrorResponse response = read_error_response(start);
@@ -201,7 +200,7 @@ class SelectionReader {
     if (is_on("overridedups")) resolve_remaining(resolution, {insert_exists}, Method::overwrite);
     if (is_on("handlecollisions")) {
       notes_.note(selection_.place,
-                     "HANDLECOLLISIONS: an update of a missing row is discarded, also if it changes the key");
+                  "HANDLECOLLISIONS: an update of a missing row is discarded, also if it changes the key");
       // GoldenGate finds a row by its key alone, whatever else it holds.
       resolve_remaining(resolution, {insert_exists, update_differs, delete_differs}, Method::overwrite);
       resolve_remaining(resolution, {update_missing, delete_missing}, Method::discard);
@@ -224,11 +223,10 @@ class SelectionReader {
 
 std::optional<Selection> read_selection(const Statement& statement, const InForce& in_force,
                                         const Spelling& spelling, ImportNotes& notes) {
-  if (!statement.has("exceptionsonly"))
-    return SelectionReader(statement, in_force, spelling, notes).read();
+  if (!statement.has("exceptionsonly")) return SelectionReader(statement, in_force, spelling, notes).read();
   notes.needs_hand(statement.place(),
-                      "EXCEPTIONSONLY: the error queue takes the place of an exceptions table");
+                   "EXCEPTIONSONLY: the error queue takes the place of an exceptions table");
   return std::nullopt;
 }
 
-}  // namespace tandem::ogg
+}  // namespace tandem::goldengate

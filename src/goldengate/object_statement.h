@@ -5,7 +5,7 @@
 #include "goldengate/selection.h"
 #include "goldengate/syntax/statements.h"
 
-namespace tandem::ogg {
+namespace tandem::goldengate {
 
 // The parameters that hold for each TABLE or MAP after them.
 struct InForce {
@@ -22,4 +22,4 @@ struct InForce {
 std::optional<Selection> read_selection(const Statement& statement, const InForce& in_force,
                                         const Spelling& spelling, ImportNotes& notes);
 
-}  // namespace tandem::ogg
+}  // namespace tandem::goldengate

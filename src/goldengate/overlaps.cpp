@@ -6,7 +6,7 @@
 
 #include "goldengate/syntax/limits.h"
 
-namespace tandem::ogg {
+namespace tandem::goldengate {
 namespace {
 
 bool go_to_one_table(const Choice& wide, const Choice& narrow) {
@@ -37,7 +37,7 @@ void hold_back_for(Choice& choice, const Choice& other, ImportNotes& notes) {
   if (choice.is_held_back) return;
   choice.is_held_back = true;
   notes.needs_hand(choice.place, fmt::format("{} is also taken, in another way, at {}. It is held back",
-                                                choice.source.to_string(), other.place.to_string()));
+                                             choice.source.to_string(), other.place.to_string()));
 }
 
 void settle_nested(const Choice& wide, Choice& narrow, ImportNotes& notes) {
@@ -48,14 +48,14 @@ void settle_nested(const Choice& wide, Choice& narrow, ImportNotes& notes) {
   const std::string there = wide.place.to_string();
   if (!go_to_one_table(wide, narrow) && !std::exchange(narrow.overrules_target, true)) {
     notes.needs_hand(narrow.place,
-                        fmt::format("{} goes only where this statement says. GoldenGate also sends "
-                                    "it where {} does, which takes a second apply",
-                                    name, there));
+                     fmt::format("{} goes only where this statement says. GoldenGate also sends "
+                                 "it where {} does, which takes a second apply",
+                                 name, there));
   }
   if (!is_first) return;
   if (!act_alike(wide, narrow)) {
     notes.note(narrow.place,
-                  fmt::format("for {}, this statement counts and not the wildcard at {}", name, there));
+               fmt::format("for {}, this statement counts and not the wildcard at {}", name, there));
   }
   if (!wide.resolution.rules.empty() && !narrow.shares_resolution) {
     notes.note(narrow.place, fmt::format("the conflict rules of {} also hold for {}", there, name));
@@ -67,8 +67,8 @@ void settle_pair(Choice& earlier, Choice& later, ImportNotes& notes) {
   if (name_the_same(earlier, later)) {
     if (!is_alike) return hold_back_for(later, earlier, notes);
     later.is_off = true;
-    notes.note(later.place, fmt::format("{} is taken at {} already, which counts",
-                                           later.source.to_string(), earlier.place.to_string()));
+    notes.note(later.place, fmt::format("{} is taken at {} already, which counts", later.source.to_string(),
+                                        earlier.place.to_string()));
   } else if (earlier.source.covers(later.source)) {
     settle_nested(earlier, later, notes);
   } else if (later.source.covers(earlier.source)) {
@@ -98,8 +98,8 @@ std::vector<std::vector<Choice>> settle_overlaps(std::vector<Choice> choices, bo
     }
     if (number > 0) {
       notes.note(choice.place, choice.source.to_string() +
-                                      " has several targets, so this one gets a further "
-                                      "apply, which commits by itself");
+                                   " has several targets, so this one gets a further "
+                                   "apply, which commits by itself");
     }
     for (Choice& other : stages[number]) {
       if (other.is_off || choice.is_off || !other.source.overlaps(choice.source)) continue;
@@ -110,4 +110,4 @@ std::vector<std::vector<Choice>> settle_overlaps(std::vector<Choice> choices, bo
   return stages;
 }
 
-}  // namespace tandem::ogg
+}  // namespace tandem::goldengate

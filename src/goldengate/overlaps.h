@@ -4,7 +4,7 @@
 
 #include "goldengate/selection.h"
 
-namespace tandem::ogg {
+namespace tandem::goldengate {
 
 // A statement, with what the others of its stage mean for it.
 struct Choice : Selection {
@@ -23,4 +23,4 @@ struct Choice : Selection {
 std::vector<std::vector<Choice>> settle_overlaps(std::vector<Choice> choices, bool may_split,
                                                  ImportNotes& notes);
 
-}  // namespace tandem::ogg
+}  // namespace tandem::goldengate

@@ -6,12 +6,12 @@
 #include <variant>
 #include <vector>
 
-#include "model/settings/database_url.h"
 #include "goldengate/selection.h"
+#include "model/settings/database_url.h"
 
 // The config, before it is text. Where a part `is_off`, it is written as a comment.
 
-namespace tandem::ogg {
+namespace tandem::goldengate {
 
 struct PlannedRule {
   // Empty for all tables.
@@ -72,4 +72,4 @@ struct Plan {
   std::deque<PlannedStage> stages;
 };
 
-}  // namespace tandem::ogg
+}  // namespace tandem::goldengate

@@ -6,7 +6,7 @@
 #include "goldengate/databases.h"
 #include "goldengate/stage_rules.h"
 
-namespace tandem::ogg {
+namespace tandem::goldengate {
 namespace {
 
 using Role = StageOptions::Role;
@@ -160,8 +160,8 @@ class Planner {
         stage.settings.push_back(
             {"copy", std::string("none"), "a copy would pass over " + place->to_string()});
         notes_.needs_hand(*place,
-                             "a first copy would take the rows whose inserts are left out, so copy = "
-                             "\"none\": create and load the target's tables by other means");
+                          "a first copy would take the rows whose inserts are left out, so copy = "
+                          "\"none\": create and load the target's tables by other means");
       }
       stage.settings.push_back(ddl_setting(hop));
       if (hop.group->parks) stage.settings.push_back({"on_error", std::string("park")});
@@ -186,28 +186,26 @@ class Planner {
     const Supply& supply = hop.before == nullptr ? supplies_.at(&hop) : supply_from(*hop.before, *hop.flow);
     if (!hop.flow->is_remote) {
       return notes_.needs_hand(hop.group->place,
-                                  "this pump has no remote trail and no reader, so it is left out");
+                               "this pump has no remote trail and no reader, so it is left out");
     }
     if (hop.flow->host.name.empty())
       notes_.needs_hand(hop.flow->place, "no RMTHOST says where this trail goes");
     PlannedStage& send = add_route(hop, supply.trail, false);
     if (hop.before != nullptr) send.rules = translate(hop, supply.offer, Role::send).front().rules;
     notes_.note(hop.flow->place,
-                   "no Replicat among the files reads this trail, so it is sent to its host. "
-                   "With the Replicat's file, the config applies it");
+                "no Replicat among the files reads this trail, so it is sent to its host. "
+                "With the Replicat's file, the config applies it");
   }
 
   void explain_split(const Hop& hop) {
     const auto trail = trails_.find(&hop);
     if (trail == trails_.end() || (hop.before != nullptr && supplies_.contains(&hop))) {
-      notes_.note(hop.flow->place,
-                     fmt::format("all runs on one host. To use {}:{}, see docs/from-oracle.md",
-                                 host_name_of(*hop.flow), hop.flow->host.port));
+      notes_.note(hop.flow->place, fmt::format("all runs on one host. To use {}:{}, see docs/from-oracle.md",
+                                               host_name_of(*hop.flow), hop.flow->host.port));
       return;
     }
     add_route(hop, trail->second, true);
-    notes_.note(hop.flow->place,
-                   "one host can capture and apply, so the send for this trail is a comment");
+    notes_.note(hop.flow->place, "one host can capture and apply, so the send for this trail is a comment");
   }
 
   PlannedStage& add_route(const Hop& hop, const std::string& trail, bool is_off) {
@@ -251,4 +249,4 @@ Plan plan_stages(const std::deque<Hop>& hops, const ImportOptions& options, cons
   return Planner(hops, options, spelling, notes).plan();
 }
 
-}  // namespace tandem::ogg
+}  // namespace tandem::goldengate

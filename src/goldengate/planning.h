@@ -4,10 +4,10 @@
 #include "goldengate/plan.h"
 #include "goldengate/routes.h"
 
-namespace tandem::ogg {
+namespace tandem::goldengate {
 
 // Makes stages of the hops, all for one host.
 Plan plan_stages(const std::deque<Hop>& hops, const ImportOptions& options, const Spelling& spelling,
                  ImportNotes& notes);
 
-}  // namespace tandem::ogg
+}  // namespace tandem::goldengate

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-namespace tandem::ogg {
+namespace tandem::goldengate {
 namespace {
 
 using Hops = std::vector<const Hop*>;
@@ -68,8 +68,7 @@ std::string_view file_name_of(std::string_view trail) { return trail.substr(trai
 
 class Linker {
  public:
-  Linker(const Installation& installation, ImportNotes& notes)
-      : installation_(installation), notes_(notes) {}
+  Linker(const Installation& installation, ImportNotes& notes) : installation_(installation), notes_(notes) {}
 
   void add(const Group& group) {
     Hop hop{.group = &group,
@@ -99,8 +98,8 @@ class Linker {
       };
       if (std::ranges::any_of(hops_, could_feed)) return hold_back("no trail in these files has its tables");
       return notes_.note(group.place,
-                            "its Extract is not among the files, so a capture takes these tables "
-                            "straight from the source, without any filter that the Extract has");
+                         "its Extract is not among the files, so a capture takes these tables "
+                         "straight from the source, without any filter that the Extract has");
     }
     hop.before = candidates.front();
     const auto gives_the_same = [&](const Hop* other) {
@@ -151,8 +150,8 @@ class Linker {
     for (const auto& [place, user] : hop.group->excluded_users) {
       if (installation_.own_users.contains(user)) continue;
       notes_.needs_hand(place,
-                           "EXCLUDEUSER: no USERID names that user, whose transactions would need a tag "
-                           "(docs/several-writers.md). All tables are held back");
+                        "EXCLUDEUSER: no USERID names that user, whose transactions would need a tag "
+                        "(docs/several-writers.md). All tables are held back");
       hop.held_back_by = place;
     }
   }
@@ -168,12 +167,11 @@ void leave_out_initial_loads(Installation& installation, ImportNotes& notes) {
   };
   if (std::ranges::all_of(installation.groups, is_load)) {
     return notes.needs_hand(installation.groups.front().place,
-                               "a load ends by itself, and these stages do not: use `tandem run --once`");
+                            "a load ends by itself, and these stages do not: use `tandem run --once`");
   }
   for (const Group& group : installation.groups) {
     if (!is_load(group)) continue;
-    notes.note(group.place,
-                  "this initial load is left out: an apply copies its tables, under its own rules");
+    notes.note(group.place, "this initial load is left out: an apply copies its tables, under its own rules");
   }
   std::erase_if(installation.groups, is_load);
 }
@@ -222,4 +220,4 @@ bool is_transparent(const Hop& pump, const Flow& reader) {
           std::ranges::all_of(reader.selections, is_passed));
 }
 
-}  // namespace tandem::ogg
+}  // namespace tandem::goldengate

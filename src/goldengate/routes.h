@@ -5,7 +5,7 @@
 
 #include "goldengate/groups.h"
 
-namespace tandem::ogg {
+namespace tandem::goldengate {
 
 // One flow of a group, with the one whose trail it reads.
 struct Hop {
@@ -27,4 +27,4 @@ std::deque<Hop> link_groups(Installation& installation, ImportNotes& notes);
 // Whether a pump passes on, unchanged, all that `reader` takes from it.
 bool is_transparent(const Hop& pump, const Flow& reader);
 
-}  // namespace tandem::ogg
+}  // namespace tandem::goldengate

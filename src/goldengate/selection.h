@@ -6,10 +6,10 @@
 #include <utility>
 #include <vector>
 
-#include "model/settings/conflict_rule.h"
 #include "goldengate/syntax/names.h"
+#include "model/settings/conflict_rule.h"
 
-namespace tandem::ogg {
+namespace tandem::goldengate {
 
 // A map's keys about columns, as the config has them.
 struct Columns {
@@ -61,4 +61,4 @@ struct Selection {
   bool is_held_back = false;
 };
 
-}  // namespace tandem::ogg
+}  // namespace tandem::goldengate

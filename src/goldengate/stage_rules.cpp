@@ -5,7 +5,7 @@
 #include "goldengate/conflicts.h"
 #include "goldengate/overlaps.h"
 
-namespace tandem::ogg {
+namespace tandem::goldengate {
 namespace {
 
 bool any_overlaps(const std::vector<ObjectName>& names, const ObjectName& name) {
@@ -38,11 +38,10 @@ void keep_to_one_catalog(std::vector<Choice>& choices, ImportNotes& notes) {
     if (catalog.text.empty() || catalog == first) return false;
     if (first.text.empty()) {
       first = catalog;
-      notes.note(place,
-                    fmt::format("the catalog {} stands for the database in the URL", catalog.folded()));
+      notes.note(place, fmt::format("the catalog {} stands for the database in the URL", catalog.folded()));
     } else if (!catalog.has_wildcard() && !first.has_wildcard()) {
       notes.needs_hand(place, fmt::format("{} is another database than {}, and needs stages of its own",
-                                             catalog.folded(), first.folded()));
+                                          catalog.folded(), first.folded()));
       return true;
     }
     return false;
@@ -250,7 +249,7 @@ class StageTranslator {
     for (const ObjectName& name : offered) {
       if (any_overlaps(chosen, name) || flow_.selections.empty()) continue;
       notes_.note(flow_.selections.front().place,
-                     fmt::format("SEQUENCE {} is captured, but no MAP here takes it", name.to_string()));
+                  fmt::format("SEQUENCE {} is captured, but no MAP here takes it", name.to_string()));
     }
     return chosen;
   }
@@ -317,18 +316,17 @@ std::vector<StageTranslation> translate_flow(const Flow& flow, const Offer& inco
     choice.is_off = exclusion != flow.exclusions.end() || !incoming.has_table(choice.source);
     if (!choice.is_off) continue;
     notes.note(choice.place, fmt::format("{} is left out, as {}", choice.source.to_string(),
-                                            exclusion == flow.exclusions.end()
-                                                ? "the stage before does not pass it on"
-                                                : exclusion->place.to_string() + " excludes it"));
+                                         exclusion == flow.exclusions.end()
+                                             ? "the stage before does not pass it on"
+                                             : exclusion->place.to_string() + " excludes it"));
   }
   keep_to_one_catalog(choices, notes);
   std::vector<StageTranslation> stages;
-  for (auto& some :
-       settle_overlaps(std::move(choices), options.role == StageOptions::Role::apply, notes)) {
-    stages.push_back(StageTranslator(flow, incoming, options, spelling, notes)
-                         .translate(std::move(some), stages.empty()));
+  for (auto& some : settle_overlaps(std::move(choices), options.role == StageOptions::Role::apply, notes)) {
+    stages.push_back(
+        StageTranslator(flow, incoming, options, spelling, notes).translate(std::move(some), stages.empty()));
   }
   return stages;
 }
 
-}  // namespace tandem::ogg
+}  // namespace tandem::goldengate

@@ -6,7 +6,7 @@
 #include "goldengate/groups.h"
 #include "goldengate/plan.h"
 
-namespace tandem::ogg {
+namespace tandem::goldengate {
 
 // What a trail can hold, as far as names tell. A stage may name only that, or `check` would object.
 struct Offer {
@@ -50,4 +50,4 @@ std::vector<StageTranslation> translate_flow(const Flow& flow, const Offer& inco
                                              const StageOptions& options, const Spelling& spelling,
                                              ImportNotes& notes);
 
-}  // namespace tandem::ogg
+}  // namespace tandem::goldengate

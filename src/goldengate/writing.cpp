@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "config/toml_text.h"
 
-namespace tandem::ogg {
+namespace tandem::goldengate {
 namespace {
 
 // Patterns read better without doubled backslashes.
@@ -176,4 +176,4 @@ std::vector<std::string> variables_of(const Plan& plan) {
   return variables;
 }
 
-}  // namespace tandem::ogg
+}  // namespace tandem::goldengate

@@ -5,11 +5,11 @@
 
 #include "goldengate/plan.h"
 
-namespace tandem::ogg {
+namespace tandem::goldengate {
 
 std::string write_config(const Plan& plan, const std::vector<ImportNote>& notes);
 
 // The environment variables that it reads.
 std::vector<std::string> variables_of(const Plan& plan);
 
-}  // namespace tandem::ogg
+}  // namespace tandem::goldengate

@@ -59,7 +59,8 @@ struct Decimal::Units {
     return a / b + (goes_on ? direction : 0);
   }
 
-  // PostgreSQL counts in groups of four digits. Returns the place of the first group, and its value.
+  // The scale of a quotient goes by groups of four digits, as in the SQL dialect of rules. Returns the place
+  // of the first group, and its value.
   static std::pair<int64_t, int> leading_group(const Decimal& number) {
     if (number.is_zero()) return {0, 0};
     const int64_t exponent = number.magnitude() - 1;

@@ -27,7 +27,7 @@ class Decimal {
   bool fits_whole_digits(int64_t count) const { return is_zero() || magnitude() <= count; }
 
   friend Decimal operator*(const Decimal& a, const Decimal& b);
-  // `b` is not 0. A quotient has as many places as PostgreSQL gives it.
+  // `b` is not 0. A quotient has at least 16 significant digits, and no fewer places than either operand.
   friend Decimal operator/(const Decimal& a, const Decimal& b);
   friend Decimal operator%(const Decimal& a, const Decimal& b);
   Decimal operator-() const;

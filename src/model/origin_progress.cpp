@@ -4,7 +4,8 @@
 
 namespace tandem {
 
-OriginProgress::Applied OriginProgress::has_applied(const TableName& table, const Provenance& transaction) const {
+OriginProgress::Applied OriginProgress::has_applied(const TableName& table,
+                                                    const Provenance& transaction) const {
   const auto known = tables.find(table);
   if (known == tables.end()) return Applied::none;
   const auto& [through, ahead, gaps_through] = known->second;
@@ -51,7 +52,7 @@ std::string OriginProgress::encode() const {
 OriginProgress OriginProgress::decode(std::string_view stored) {
   OriginProgress progress;
   if (stored.empty()) return progress;
-  ByteReader in(stored, "Tandem's record of what a database has had");
+  ByteReader in(stored, "Tandem's record of what a database has applied");
   for (size_t tables = in.count(); tables > 0; --tables) {
     Table& table = progress.tables[TableName::decode(in)];
     table.through = Position::decode(in);

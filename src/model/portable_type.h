@@ -18,7 +18,8 @@ struct PortableType {
     loose,      // each value has a type of its own, and no size is enforced
   };
 
-  // From the name that PostgreSQL, and a rule, gives it. Nothing for any but the types of LogicalType.
+  // From the name that a rule gives it, such as "numeric(12,2)". Nothing for any but the types of
+  // LogicalType.
   static std::optional<PortableType> standard(std::string_view name);
   // Text, for a type that has no such name.
   std::string standard_name() const;

@@ -11,7 +11,7 @@ namespace tandem {
 
 namespace {
 
-// MySQL's are like "uuid:1-5:7", and MariaDB's like "0-1-5", with commas between.
+// A GTID set is written like "uuid:1-5:7" or like "0-1-5", with commas between its parts.
 std::optional<Position> count_of_gtids(std::string_view text) {
   Position count;
   for (const std::string_view item : split(text, ',')) {

@@ -30,9 +30,9 @@ enum class DdlPolicy { apply, additive, stop, ignore };
 // What an apply is to do about a schema change.
 enum class DdlTurn {
   make,
-  had,   // it has come by another route
-  echo,  // it was made on the target first
-  pass,  // the target is not to have it, or has been given it by hand
+  already_applied,  // it has come by another route
+  echo,             // it was made on the target first
+  pass,             // the target is not to have it, or has been given it by hand
 };
 
 // For people. It leaves out the parts of what is created or dropped.

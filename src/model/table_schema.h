@@ -25,7 +25,7 @@ struct TableName {
 // The numbers are stored in trails.
 enum class LogicalType : uint8_t {
   other = 0,  // known only to its own engine; passes through as text
-  dynamic,    // each value has a type of its own, as in SQLite
+  dynamic,    // each value has a type of its own
   boolean,
   integer,
   real,
@@ -40,6 +40,9 @@ enum class LogicalType : uint8_t {
   uuid,
   json,
 };
+
+// Whether an engine gives a type to each column, or to each value.
+enum class Typing { of_columns, of_values };
 
 struct Column {
   std::string name;

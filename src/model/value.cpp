@@ -25,13 +25,6 @@ std::string printable(std::string_view text) {
   return shown;
 }
 
-// Cuts between characters.
-std::string_view opening(std::string_view text, size_t size) {
-  if (text.size() <= size) return text;
-  for (int step = 0; step < 3 && (static_cast<uint8_t>(text[size]) & 0xc0) == 0x80; ++step) --size;
-  return text.substr(0, size);
-}
-
 }  // namespace
 
 std::string digest_of(const Value& value) {
@@ -49,7 +42,7 @@ std::string Value::describe() const {
     std::string hash;
     append_hex(hash, in.bytes(32).substr(0, 8));
     const std::string_view start =
-        form == Form::text ? opening(in.rest(), digest_opening_bytes - 4) : in.rest();
+        form == Form::text ? cut_between_characters(in.rest(), digest_opening_bytes - 4) : in.rest();
     return fmt::format("{}... ({} bytes, SHA-256 {}...)", Value(form, start).describe(), size, hash);
   }
   if (form_ == Form::not_sent) return "(not sent)";
@@ -62,7 +55,7 @@ std::string Value::describe() const {
 
   const bool raw = form_ == Form::bytes;
   const std::string_view start =
-      raw ? content().substr(0, longest_shown / 2) : opening(content(), longest_shown);
+      raw ? content().substr(0, longest_shown / 2) : cut_between_characters(content(), longest_shown);
   std::string shown;
   if (raw) {
     append_hex(shown, start);

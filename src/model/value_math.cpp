@@ -26,7 +26,7 @@ std::optional<Decimal> as_decimal(const Value& value) {
   return value.is_null() ? Decimal() : Decimal::parse(value.content());
 }
 
-// NaN is above every number, as in PostgreSQL.
+// NaN sorts above every number.
 std::weak_ordering compare_numbers(const Value& a, const Value& b) {
   const auto exact_a = as_decimal(a);
   const auto exact_b = as_decimal(b);

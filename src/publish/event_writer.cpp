@@ -158,8 +158,9 @@ void EventWriter::send_message(const Change& change) {
                   clock_.wall_time_us() / 1000);
   const std::string collection = "message";
   append_origin(R"("schema":"","table":"")", "false", &collection);
-  append_base64(value_ += fmt::format(R"(,"message":{{"prefix":{},"content":)", json_string(message.topic)),
-                message.payload);
+  append_base64_string(
+      value_ += fmt::format(R"(,"message":{{"prefix":{},"content":)", json_string(message.topic)),
+      message.payload);
   close_event(value_ += '}', format_.has_schemas);
   send(format_.prefix + ".message", true);
 }

@@ -45,7 +45,7 @@ Field field_of_standard(LogicalType logical, const PortableType& type) {
   }
 }
 
-// For the types that only PostgreSQL has.
+// For EventDialect::has_native_types.
 Field field_of_native(std::string_view type) {
   if (type.ends_with("[]") && !type.starts_with("box")) {
     Field element = field_of_native(type.substr(0, type.size() - 2));
@@ -118,10 +118,10 @@ std::pair<std::string, std::string> schema_of_element(const Field& field) {
 
 }  // namespace
 
-Field Field::of(const Column& column, const PortableType& type, std::string_view engine,
+Field Field::of(const Column& column, const PortableType& type, const EventDialect& dialect,
                 const EventFormat& format) {
   Field field = field_of_standard(column.type, type);
-  if (column.type == LogicalType::other && engine == "postgresql")
+  if (column.type == LogicalType::other && dialect.has_native_types)
     field = field_of_native(column.native_type);
   if (column.type == LogicalType::dynamic) {
     const bool is_plain = type.logical == LogicalType::integer || type.logical == LogicalType::real ||
@@ -129,8 +129,7 @@ Field Field::of(const Column& column, const PortableType& type, std::string_view
     field = field_of_standard(is_plain ? type.logical : LogicalType::text, {});
     field.is_loose = true;
   }
-  // MySQL's is a span of up to 838 hours.
-  if (field.kind == Kind::time && engine == "mysql") field.counts_milliseconds = false;
+  if (field.kind == Kind::time && dialect.has_long_times) field.counts_milliseconds = false;
   field.may_have_type_marks = type.is_parsed;
   field.decimals = format.decimals;
   field.has_schema = format.has_schemas;

@@ -3,8 +3,9 @@
 #include <string>
 #include <string_view>
 
-#include "model/settings/event_format.h"
+#include "connector/engine.h"
 #include "model/portable_type.h"
+#include "model/settings/event_format.h"
 #include "model/value.h"
 
 namespace tandem {
@@ -31,7 +32,7 @@ struct Field {
   };
 
   // `type` is what the source's engine makes of the column.
-  static Field of(const Column& column, const PortableType& type, std::string_view engine,
+  static Field of(const Column& column, const PortableType& type, const EventDialect& dialect,
                   const EventFormat& format);
 
   static bool is_array_without_placeholder(const Column& column);

@@ -79,11 +79,11 @@ bool append_decimal(std::string& out, std::string_view text, const Field& field)
   int64_t scale = std::ssize(fraction);
   if (field.kind != Field::Kind::any_decimal) {
     if (scale > field.scale) return false;
-    append_base64(out, twos_complement(digits.append(field.scale - scale, '0')));
+    append_base64_string(out, twos_complement(digits.append(field.scale - scale, '0')));
     return true;
   }
   append_number(out += R"({"scale":)", scale);
-  append_base64(out += R"(,"value":)", twos_complement(digits));
+  append_base64_string(out += R"(,"value":)", twos_complement(digits));
   out += '}';
   return true;
 }
@@ -202,7 +202,7 @@ void append_bits(std::string& out, std::string_view bits) {
   for (size_t bit = 0; bit < bits.size(); ++bit) {
     if (bits[bits.size() - 1 - bit] == '1') bytes[bit / 8] = static_cast<char>(bytes[bit / 8] | 1 << bit % 8);
   }
-  append_base64(out, bytes);
+  append_base64_string(out, bytes);
 }
 
 bool append_point(std::string& out, std::string_view text) {
@@ -215,7 +215,7 @@ bool append_point(std::string& out, std::string_view text) {
   }
   append_real(out += R"({"x":)", parts[0]);
   append_real(out += R"(,"y":)", parts[1]);
-  append_base64(out += R"(,"wkb":)", binary);
+  append_base64_string(out += R"(,"wkb":)", binary);
   out += R"(,"srid":null})";
   return true;
 }
@@ -241,7 +241,7 @@ bool append_element(std::string& out, std::string_view text, const Field& field)
       std::string bytes;
       if (field.is_array && !append_unhexed(bytes, text.substr(std::min<size_t>(2, text.size()))))
         return false;
-      append_base64(out, field.is_array ? bytes : text);
+      append_base64_string(out, field.is_array ? bytes : text);
       break;
     }
     case Kind::bits: append_bits(out, text); break;
@@ -257,7 +257,7 @@ bool append_element(std::string& out, std::string_view text, const Field& field)
   return true;
 }
 
-// As PostgreSQL writes one. Its bounds, if it has any of its own, are left out.
+// From text like {1,"a b",NULL}. Its bounds, if it has any of its own, are left out.
 bool append_array(std::string& out, std::string_view text, const Field& field) {
   std::string element;
   for (size_t at = text.find('{'); at < text.size();) {
@@ -302,7 +302,7 @@ void Field::append_unavailable(std::string& out) const {
   if (is_array && kind == Kind::integer) {
     out += join(placeholder, ",", [](char letter) { return std::to_string(letter); });
   } else if (kind == Kind::bytes || kind == Kind::bits) {
-    append_base64(out, placeholder);
+    append_base64_string(out, placeholder);
   } else {
     append_json_string(out, placeholder);
   }

@@ -1,7 +1,7 @@
 #include "publish/json_text.h"
+#include "base/bytes.h"
 
 #include <fmt/format.h>
-#include <openssl/evp.h>
 
 #include <algorithm>
 
@@ -28,13 +28,9 @@ void append_json_string(std::string& out, std::string_view text) {
   out.append(text) += '"';
 }
 
-void append_base64(std::string& out, std::string_view bytes) {
-  const size_t start = (out += '"').size();
-  // The closing quote takes the place of OpenSSL's final NUL.
-  out.resize(start + (bytes.size() + 2) / 3 * 4 + 1);
-  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(&out[start]),
-                  reinterpret_cast<const unsigned char*>(bytes.data()), static_cast<int>(bytes.size()));
-  out.back() = '"';
+void append_base64_string(std::string& out, std::string_view bytes) {
+  append_base64(out += '"', bytes);
+  out += '"';
 }
 
 void append_number(std::string& out, int64_t number) {

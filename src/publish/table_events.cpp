@@ -21,7 +21,7 @@ std::string topic_for(std::string name) {
     return std::isalnum(static_cast<uint8_t>(letter)) == 0 && letter != '.' && letter != '-';
   };
   // One for each character, whatever its length in UTF-8.
-  std::erase_if(name, [](char byte) { return (static_cast<uint8_t>(byte) & 0xc0) == 0x80; });
+  std::erase_if(name, continues_character);
   std::ranges::replace_if(name, is_unfit, '_');
   return name.substr(0, longest_topic);
 }
@@ -70,12 +70,12 @@ std::string schema_of_origin(const EventSource& source) {
 TableEvents::TableEvents(SharedSchema table, const EventSource& source, const EventFormat& format)
     : table_(std::move(table)) {
   TableName name = table_->name;
-  if (source.engine == "mysql" && name.schema == "public") name.schema = source.database;
+  if (source.dialect.database_is_schema && name.schema == "public") name.schema = source.database;
   collection_ = name.to_string();
   topic_ = topic_for(fmt::format("{}.{}", format.prefix, collection_));
   place_ = fmt::format(R"("schema":{},"table":{})", json_string(name.schema), json_string(name.name));
   for (const Column& column : table_->columns) {
-    fields_.push_back(Field::of(column, source.type_of(column), source.engine, format));
+    fields_.push_back(Field::of(column, source.type_of(column), source.dialect, format));
     labels_.push_back(json_string(column.name) + ":");
   }
   if (!format.has_schemas) return;

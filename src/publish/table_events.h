@@ -16,6 +16,7 @@ struct EventSource {
   std::string engine;
   std::string database;
   PortableType (*type_of)(const Column&) = nullptr;
+  EventDialect dialect;
 };
 
 // What is the same in all the events of one schema of a table.

@@ -24,7 +24,7 @@ bool is_large_enough_to_be_left_out(const Column& column) {
 }  // namespace
 
 Environment surroundings_of(const TablePlan& plan, const TableSchema& table,
-                             std::optional<size_t> first_choice) {
+                            std::optional<size_t> first_choice) {
   const auto find_column = [&plan, &table, first_choice](const std::string& name) {
     // The parser folds names to lower case.
     const auto is_applied = [&](const Column& column) {

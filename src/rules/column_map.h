@@ -8,7 +8,7 @@ namespace tandem {
 
 // How the names in a table's rules find its columns. `first_choice` wins where several have had a name.
 Environment surroundings_of(const TablePlan& plan, const TableSchema& table,
-                             std::optional<size_t> first_choice = std::nullopt);
+                            std::optional<size_t> first_choice = std::nullopt);
 
 // A table's mapping, bound to one of its schemas. Thread-safe.
 class ColumnMap {

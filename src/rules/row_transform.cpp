@@ -5,7 +5,7 @@
 namespace tandem {
 
 RowTransform::RowTransform(const RuleChain& rules, const TableSchema& stored, const TableAliases& aliases,
-           TransactionHeader moment)
+                           TransactionHeader moment)
     : moment_(std::move(moment)),
       capture_(rules.capture, std::make_shared<const TableSchema>(stored), aliases,
                BoundRules::Naming::renames),

@@ -18,7 +18,7 @@ class RowTransform {
  public:
   // Throws a usage error if a rule does not fit the table. `moment` is that of the rows, for rules that ask.
   RowTransform(const RuleChain& rules, const TableSchema& stored, const TableAliases& aliases,
-       TransactionHeader moment = {});
+               TransactionHeader moment = {});
 
   const TableSchema& stored() const { return capture_.input(); }
   // As the trail has it.

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "schema/ddl_scope.h"
 #include "rules/definition_mapper.h"
+#include "schema/ddl_scope.h"
 
 namespace tandem {
 

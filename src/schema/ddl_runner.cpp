@@ -13,20 +13,20 @@ namespace tandem {
 namespace {
 
 using Role = DdlStep::Role;
-using Outcome = SchemaEditor::Outcome;
+using Outcome = DdlExecutor::Outcome;
 using Failure = DdlResult::Failure;
 
 bool frees_a_name(const DdlStep& step) { return step.role == Role::drop || step.role == Role::rename; }
 
 class Runner {
  public:
-  Runner(SchemaEditor& editor, const std::vector<Alteration>& alterations, const DdlOptions& options)
-      : editor_(editor), alterations_(alterations), options_(options) {}
+  Runner(const Target& target, const std::vector<Alteration>& alterations, const DdlOptions& options)
+      : target_(target), alterations_(alterations), options_(options) {}
 
   DdlResult run() {
     std::vector<DdlStep> late;
     std::vector<DdlStep> rest;
-    for (DdlStep& step : editor_.plan(alterations_, options_)) {
+    for (DdlStep& step : target_.schema().plan(alterations_, options_)) {
       result_.planned.insert(step.alteration);
       (step.role == Role::drop ? pending_ : (step.is_late() ? late : rest)).push_back(std::move(step));
     }
@@ -108,7 +108,7 @@ class Runner {
     const Alteration& alteration = alterations_[step.alteration];
     try {
       log::debug("running{}", describe_steps({step}));
-      const Outcome outcome = editor_.run(step);
+      const Outcome outcome = target_.ddl().run(step);
       if (step.outdates_rows) result_.outdating.insert(step.alteration);
       if (outcome != Outcome::existed || step.role != Role::create) return std::nullopt;
       if (is_held) return Failure{step, "its name is taken"};
@@ -123,7 +123,7 @@ class Runner {
     }
   }
 
-  SchemaEditor& editor_;
+  const Target& target_;
   const std::vector<Alteration>& alterations_;
   const DdlOptions& options_;
   std::vector<DdlStep> pending_;
@@ -138,9 +138,9 @@ bool DdlResult::has_failed(size_t alteration) const {
                              [&](const Failure& failure) { return failure.step.alteration == alteration; });
 }
 
-DdlResult run_ddl(SchemaEditor& editor, const std::vector<Alteration>& alterations,
+DdlResult run_ddl(const Target& target, const std::vector<Alteration>& alterations,
                   const DdlOptions& options) {
-  return Runner(editor, alterations, options).run();
+  return Runner(target, alterations, options).run();
 }
 
 std::string describe_steps(const std::vector<DdlStep>& steps) {

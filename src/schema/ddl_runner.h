@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "connector/schema_editor.h"
+#include "connector/target.h"
 
 namespace tandem {
 
@@ -35,7 +35,7 @@ struct DdlResult {
 
 // Makes as many of the alterations as it can. A step that fails is tried again after the others, which finds
 // an order for whatever depends on what.
-DdlResult run_ddl(SchemaEditor& editor, const std::vector<Alteration>& alterations,
+DdlResult run_ddl(const Target& target, const std::vector<Alteration>& alterations,
                   const DdlOptions& options);
 
 // For people to run, indented, each after a line break.

@@ -9,8 +9,8 @@ bool selects_all(const std::vector<TableFilter>& filters, const TableAliases& ta
          std::ranges::all_of(filters, [&](const TableFilter& filter) { return filter.selects(table); });
 }
 
-DdlScope::DdlScope(const SchemaChange& change, Position position, const SourceScope& intake, const RuleSet& rules,
-                   const StoredCopies& copies, Target& target)
+DdlScope::DdlScope(const SchemaChange& change, Position position, const SourceScope& intake,
+                   const RuleSet& rules, const StoredCopies& copies, Target& target)
     : position_(position),
       filters_(intake.filters),
       copies_(copies),
@@ -48,7 +48,7 @@ bool DdlScope::includes_table(const Definition& table, const TableName& name) {
   if (table.has_logged_rows && !had_no_logged_rows_.contains(name)) return false;
   const auto [known, is_new] = unrecorded_.try_emplace(name);
   const TableName on_target = rules_.name_of(name, table.aliases);
-  if (!is_new || !target_.has_table(on_target)) return known->second;
+  if (!is_new || !target_.tables().has_table(on_target)) return known->second;
   const auto is_recorded = [&](const TableName& part) {
     return std::ranges::any_of(copies_.direct,
                                [&](const auto& record) { return record.second.target() == part; }) ||

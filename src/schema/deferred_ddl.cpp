@@ -28,7 +28,7 @@ void take_names(Definition& object, const Definition& from) {
 
 DeferredDdl::DeferredDdl(Target& target, std::string apply_id, bool keeps_data)
     : target_(target), apply_id_(std::move(apply_id)), keeps_data_(keeps_data) {
-  for (const TargetRecord& record : target.read_records(record_kind)) {
+  for (const TargetRecord& record : target.records().read_records(record_kind)) {
     if (record.apply_id != apply_id_) continue;
     ByteReader in(record.value, "Tandem's records on the target");
     const Alteration alteration = Alteration::decode(in);
@@ -76,7 +76,7 @@ bool DeferredDdl::must_wait(const Alteration& alteration) const {
 bool DeferredDdl::set_aside(const Definition& type) {
   Definition aside = type;
   aside.name.name = "_tandem_dropped_" + type.id;
-  if (!run_ddl(target_.schema(), {{type, aside}}, {}).failures.empty()) return false;
+  if (!run_ddl(target_, {{type, aside}}, {}).failures.empty()) return false;
   add({aside, std::nullopt});
   return true;
 }
@@ -86,23 +86,23 @@ void DeferredDdl::add(Alteration alteration) {
   // Until a policy is there, the target must not be more open than with it.
   if (alteration.kind() == ObjectKind::policy) {
     for (const DdlStep& step : target_.schema().plan({alteration}, {})) {
-      if (!step.stand_in.empty()) target_.schema().run({.statements = step.stand_in});
+      if (!step.stand_in.empty()) target_.ddl().run({.statements = step.stand_in});
     }
   }
   std::string encoded;
   alteration.encode(encoded);
   const std::string id = alteration.latest().id;
-  target_.write_record(record_kind, key_of(id), encoded);
+  target_.records().write_record(record_kind, key_of(id), encoded);
   deferred_[id] = std::move(alteration);
 }
 
 void DeferredDdl::erase(const std::string& id) {
-  target_.erase_records(apply_id_, record_kind, key_of(id));
+  target_.records().erase_records(apply_id_, record_kind, key_of(id));
   deferred_.erase(id);
 }
 
 void DeferredDdl::clear() {
-  target_.erase_records(apply_id_, record_kind, "");
+  target_.records().erase_records(apply_id_, record_kind, "");
   deferred_.clear();
 }
 
@@ -120,9 +120,9 @@ bool DeferredDdl::merge_into(Alteration& next) {
 }
 
 std::string DeferredDdl::make(const std::vector<Alteration>& alterations, DdlOptions::Rows rows,
-                          bool is_last_chance) {
+                              bool is_last_chance) {
   if (alterations.empty()) return {};
-  const DdlResult result = run_ddl(target_.schema(), alterations, {keeps_data_, rows});
+  const DdlResult result = run_ddl(target_, alterations, {keeps_data_, rows});
   Omissions omissions(target_, apply_id_);
   std::set<size_t> kept;
   std::string why;

@@ -17,7 +17,7 @@ std::string key_of(const Omission& omission) { return fmt::format("{:012}", omis
 }  // namespace
 
 Omissions::Omissions(Target& target, std::string apply_id) : target_(target), apply_id_(std::move(apply_id)) {
-  for (const TargetRecord& record : target.read_records(omission_kind)) {
+  for (const TargetRecord& record : target.records().read_records(omission_kind)) {
     ByteReader in(record.value, "Tandem's records on the target");
     if (record.apply_id == apply_id_) omissions_.push_back(Omission::decode(in));
   }
@@ -26,11 +26,11 @@ Omissions::Omissions(Target& target, std::string apply_id) : target_(target), ap
 bool Omissions::has_objects() const { return !std::ranges::all_of(omissions_, &Omission::is_annotation); }
 
 void Omissions::write(const Omission& omission) {
-  target_.write_record(omission_kind, key_of(omission), omission.encode());
+  target_.records().write_record(omission_kind, key_of(omission), omission.encode());
 }
 
 void Omissions::erase(const Omission& omission) {
-  target_.erase_records(apply_id_, omission_kind, key_of(omission));
+  target_.records().erase_records(apply_id_, omission_kind, key_of(omission));
 }
 
 void Omissions::add(Omission omission) {
@@ -64,9 +64,9 @@ void Omissions::retry() {
         continue;
       }
       try {
-        target_.schema().run({.role = DdlStep::Role::create,
-                              .statements = omission.statements,
-                              .runs_code_of = omission.runs_code_of});
+        target_.ddl().run({.role = DdlStep::Role::create,
+                           .statements = omission.statements,
+                           .runs_code_of = omission.runs_code_of});
         erase(omission);
       } catch (const Error& error) {
         if (!error.is_lasting()) throw;
@@ -78,7 +78,7 @@ void Omissions::retry() {
 }
 
 void Omissions::dismiss() {
-  target_.erase_records(apply_id_, omission_kind, "");
+  target_.records().erase_records(apply_id_, omission_kind, "");
   omissions_.clear();
 }
 
@@ -96,7 +96,7 @@ bool can_do_without(const DdlResult::Failure& failure, const Alteration& alterat
 void leave_out(const DdlStep& step, const Definition& object, const std::string& why, Target& target,
                Omissions& omissions) {
   try {
-    if (!step.stand_in.empty()) target.schema().run({.statements = step.stand_in, .may_be_missing = true});
+    if (!step.stand_in.empty()) target.ddl().run({.statements = step.stand_in, .may_be_missing = true});
   } catch (const Error& error) {
     // A foreign key that cannot be made at all opens nothing.
     if (!error.is_lasting() || object.kind != ObjectKind::constraint) throw;

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "connector/target.h"
-#include "schema/ddl_runner.h"
 #include "model/omission.h"
+#include "schema/ddl_runner.h"
 
 namespace tandem {
 

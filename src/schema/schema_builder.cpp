@@ -56,20 +56,20 @@ std::optional<Error> SchemaBuilder::try_step(Target& target, const FencingToken&
                                              const SchemaStep& step) {
   CopyRecords records(target, pool_.apply_id);
   try {
-    target.begin(fencing_token);
-    if (target.run(step)) {
+    target.transaction().begin(fencing_token);
+    if (target.ddl().create(step)) {
       records.erase_step(step.number);
-      target.commit();
+      target.transaction().commit();
       const std::lock_guard lock(mutex_);
       pending_.erase(step.number);
       return std::nullopt;
     }
   } catch (const Error& error) {
     if (!error.is_lasting()) throw;
-    target.rollback();
+    target.transaction().rollback();
     return error;
   }
-  target.rollback();
+  target.transaction().rollback();
   // For a part of a new table, this is usually some other object of the same name.
   const bool is_lost = step.owner && step.required;
   give_up(target, fencing_token, step, is_lost ? "the target already has something else of that name" : "");
@@ -83,7 +83,7 @@ void SchemaBuilder::run_step(Target& target, const FencingToken& fencing_token, 
                        (step.phase == SchemaStep::Phase::statistics && step.object_id.empty());
   if (step.required && !is_idle) {
     throw operator_error(fmt::format("cannot create {} on the target: {}", step.description, error->what()),
-                         "mend that, or create it there yourself");
+                         "fix that, or create it there yourself");
   }
   give_up(target, fencing_token, step, is_idle ? "" : error->what());
 }
@@ -91,10 +91,10 @@ void SchemaBuilder::run_step(Target& target, const FencingToken& fencing_token, 
 // With no `why`, nothing is missing.
 void SchemaBuilder::give_up(Target& target, const FencingToken& fencing_token, const SchemaStep& step,
                             const std::string& why) {
-  target.begin(fencing_token);
+  target.transaction().begin(fencing_token);
   try {
     if (!why.empty() && !step.stand_in.empty())
-      target.schema().run({.statements = step.stand_in, .may_be_missing = true});
+      target.ddl().run({.statements = step.stand_in, .may_be_missing = true});
   } catch (const Error& error) {
     // A foreign key that cannot be made at all opens nothing.
     if (!error.is_lasting() || step.remedy.empty()) throw;
@@ -112,7 +112,7 @@ void SchemaBuilder::give_up(Target& target, const FencingToken& fencing_token, c
                      .is_annotation = taken.is_annotation});
     }
   }
-  target.commit();
+  target.transaction().commit();
 }
 
 std::vector<SchemaStep> SchemaBuilder::take_with_parts(uint64_t number) {

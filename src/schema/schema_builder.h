@@ -23,7 +23,8 @@ class SchemaBuilder {
   void run_step(Target& target, const FencingToken& fencing_token, const SchemaStep& step);
   // Returns why it has failed, if it has.
   std::optional<Error> try_step(Target& target, const FencingToken& fencing_token, const SchemaStep& step);
-  void give_up(Target& target, const FencingToken& fencing_token, const SchemaStep& step, const std::string& why);
+  void give_up(Target& target, const FencingToken& fencing_token, const SchemaStep& step,
+               const std::string& why);
   std::vector<SchemaStep> take_with_parts(uint64_t number);
 
   Target& target_;

@@ -52,7 +52,7 @@ std::vector<Alteration> included(const SchemaChange& change, DdlScope& scope) {
 }  // namespace
 
 void record_ddl_decision(Target& target, Position position, bool makes_them) {
-  target.write_record(decision_kind, position.to_string(), makes_them ? "apply" : "ignore");
+  target.records().write_record(decision_kind, position.to_string(), makes_them ? "apply" : "ignore");
 }
 
 std::string SchemaFollower::ways_on() const {
@@ -85,7 +85,7 @@ void SchemaFollower::look_for_swaps(const std::vector<SchemaChange>& changes) {
 
 bool SchemaFollower::is_to_make(const std::vector<SchemaChange>& changes, Position position) {
   look_for_swaps(changes);
-  if (const std::string decision = target_.read_record(decision_kind, position.to_string());
+  if (const std::string decision = target_.records().read_record(decision_kind, position.to_string());
       !decision.empty()) {
     return decision == "apply";
   }
@@ -191,7 +191,7 @@ void SchemaFollower::make(const DdlMapping& mapping, const StoredCopies& copies,
   DdlResult result;
   try {
     result =
-        run_ddl(target_.schema(), alterations,
+        run_ddl(target_, alterations,
                 {keeps_data, outcome.outdated.empty() ? DdlOptions::Rows::kept : DdlOptions::Rows::outdated,
                  !settings_.is_shared});
   } catch (const Error& error) {

@@ -7,11 +7,11 @@
 
 #include "connector/target.h"
 #include "copy/copy_records.h"
-#include "schema/ddl_mapping.h"
-#include "schema/omissions.h"
-#include "schema/deferred_ddl.h"
-#include "schema/table_swaps.h"
 #include "rules/table_filter.h"
+#include "schema/ddl_mapping.h"
+#include "schema/deferred_ddl.h"
+#include "schema/omissions.h"
+#include "schema/table_swaps.h"
 
 namespace tandem {
 

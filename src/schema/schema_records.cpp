@@ -39,7 +39,7 @@ std::optional<TableCopy> SchemaFollower::renamed_record(TableCopy copy, const Al
     if (turn != DdlTurn::make || settings_.policy == DdlPolicy::additive) return std::nullopt;
     const std::vector<TableName> others = copies.mingled_with(copy.name, copy.placement);
     for (const TableName& other : others) records_.require_new_copy(other, copies);
-    if (others.empty()) target_.delete_all(copy.target(), copy.placement.shard_key);
+    if (others.empty()) target_.tables().delete_all(copy.target(), copy.placement.shard_key);
     return std::nullopt;
   }
   if (!alteration.after || (!stays_in_place && mapper.fate_of(table.table, table.aliases).is_merged)) {
@@ -86,7 +86,7 @@ void SchemaFollower::update_records(const std::vector<Alteration>& alterations, 
         alteration.before ? copies.direct.find(alteration.earliest().table) : copies.direct.end();
     if (record != copies.direct.end()) {
       const bool is_as_it_was =
-          turn == DdlTurn::pass && is_wanted && !target_.has_table(placement_of(table).target);
+          turn == DdlTurn::pass && is_wanted && !target_.tables().has_table(placement_of(table).target);
       if (is_as_it_was ||
           (is_wanted && table.table == record->first && table.aliases == record->second.aliases)) {
         continue;
@@ -108,7 +108,7 @@ void SchemaFollower::update_records(const std::vector<Alteration>& alterations, 
                          .placement = placement_of(table)});
     } else if (!alteration.before && table.has_logged_rows) {
       const bool came_otherwise =
-          (turn == DdlTurn::echo || turn == DdlTurn::had) && !copies.direct.contains(table.table);
+          (turn == DdlTurn::echo || turn == DdlTurn::already_applied) && !copies.direct.contains(table.table);
       if (!outcome.created.contains(table.table) && !came_otherwise) continue;
       const bool needs_copy = must_copy(table);
       written.push_back({.name = table.table,

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "copy/copy_records.h"
-#include "schema/ddl_scope.h"
 #include "model/schema_change.h"
+#include "schema/ddl_scope.h"
 
 namespace tandem {
 

@@ -10,7 +10,7 @@
 
 namespace tandem {
 
-// The records inside a trail's blocks; see docs/trail-format.md.
+// The records inside a trail's blocks; see docs/internals/trail-format.md.
 
 // The numbers are stored.
 enum class RecordType : uint8_t {

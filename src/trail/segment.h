@@ -11,7 +11,7 @@
 #include "model/position.h"
 #include "trail/trail_keys.h"
 
-// A segment is a header and a run of blocks; see docs/trail-format.md. This layer checksums,
+// A segment is a header and a run of blocks; see docs/internals/trail-format.md. This layer checksums,
 // compresses and encrypts, and knows nothing of what the blocks mean.
 namespace tandem {
 

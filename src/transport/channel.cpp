@@ -15,9 +15,9 @@ enum class FailureClass : uint8_t { plain, refusal, table_unreadable };
 
 void Channel::send(MessageType type, std::string_view bytes, const std::stop_token& stop) {
   if (bytes.size() > largest_message_bytes) {
-    throw operator_error(
-        fmt::format("the schema is larger than {}, the limit for a route", format_size(largest_message_bytes)),
-        "send fewer tables in one trail");
+    throw operator_error(fmt::format("the schema is larger than {}, the limit for a route",
+                                     format_size(largest_message_bytes)),
+                         "send fewer tables in one trail");
   }
   do {
     const std::string_view part = bytes.substr(0, largest_frame_bytes);
@@ -53,9 +53,9 @@ std::optional<WireMessage> Channel::receive(Duration at_most, const std::stop_to
   while (const std::optional<std::string> frame = take(at_most, stop)) {
     WireMessage part = decode_frame(*frame, peer());
     if (partial_.goes_on) {
-      if (part.type != partial_.type) fail_protocol(peer(), "part of a parcel");
+      if (part.type != partial_.type) fail_protocol(peer(), "part of a message");
       if (partial_.bytes.size() + part.bytes.size() > most_bytes_) {
-        fail_protocol(peer(), fmt::format("a parcel over the limit of {}", format_size(most_bytes_)));
+        fail_protocol(peer(), fmt::format("a message over the limit of {}", format_size(most_bytes_)));
       }
       part.bytes = std::move(partial_.bytes += part.bytes);
     }
@@ -75,7 +75,7 @@ WireMessage Channel::await(const std::stop_token& stop) {
 
 std::string Channel::await(MessageType expected, const std::stop_token& stop) {
   WireMessage message = await(stop);
-  if (message.type != expected) fail_protocol(peer(), "a parcel out of turn");
+  if (message.type != expected) fail_protocol(peer(), "a message out of turn");
   return std::move(message.bytes);
 }
 

@@ -1,4 +1,4 @@
-// What hosts send each other is cut into frames; see docs/wire-format.md.
+// What hosts send each other is cut into frames; see docs/internals/wire-format.md.
 
 #pragma once
 

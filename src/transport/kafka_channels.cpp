@@ -6,8 +6,8 @@
 #include <deque>
 #include <mutex>
 
-#include "base/thread_group.h"
 #include "base/log.h"
+#include "base/thread_group.h"
 #include "transport/trail_topic.h"
 
 namespace tandem {
@@ -199,7 +199,8 @@ std::unique_ptr<Channel> KafkaExchange::await_call(const std::stop_token& stop) 
   while (true) {
     if (pulse_interval_.due()) {
       std::erase_if(mailboxes_, [](const auto& entry) { return entry.second.expired(); });
-      for (const auto& [id, mailbox] : mailboxes_) post_sign(*producer_, answers_, id, MessageType::pulse, stop);
+      for (const auto& [id, mailbox] : mailboxes_)
+        post_sign(*producer_, answers_, id, MessageType::pulse, stop);
     }
     const auto message = requests_.next(1s, stop);
     if (!message) continue;

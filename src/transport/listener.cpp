@@ -57,7 +57,7 @@ void Listener::greet(std::unique_ptr<Socket> socket, const std::stop_token& stop
   try {
     std::optional<WireMessage> first;
     while (!first) first = channel.receive(1s, deadline.token());
-    if (first->type != MessageType::hello) fail_protocol(channel.peer(), "a parcel out of turn");
+    if (first->type != MessageType::hello) fail_protocol(channel.peer(), "a message out of turn");
     visitor.hello = Hello::decode(first->bytes, channel.peer());
     const std::lock_guard lock(mutex_);
     const auto acceptor = acceptors_.find(visitor.hello.trail);

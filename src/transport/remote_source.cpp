@@ -34,7 +34,7 @@ class Caller {
     RowSink sink(checked);
     WireMessage message;
     while ((message = channel_->await(stop_)).type == MessageType::changes) stream.feed(message.bytes, sink);
-    if (message.type != MessageType::reply) fail_protocol(channel_->peer(), "a parcel out of turn");
+    if (message.type != MessageType::reply) fail_protocol(channel_->peer(), "a message out of turn");
     stream.end_group();
   }
 
@@ -61,7 +61,9 @@ class RemoteReader : public ChunkReader {
 class RemoteSnapshot : public Snapshot {
  public:
   RemoteSnapshot(const Connect& connect, const std::stop_token& stop)
-      : connect_(connect), caller_(connect, stop), ticket_(caller_.ask<SnapshotTicket>(SourceCall::take_snapshot)) {}
+      : connect_(connect),
+        caller_(connect, stop),
+        ticket_(caller_.ask<SnapshotTicket>(SourceCall::take_snapshot)) {}
 
   Position position() const override { return ticket_.position; }
   std::string share() override { throw usage_error("a snapshot can be shared only on the capture's host"); }
@@ -92,12 +94,18 @@ class RemoteSnapshot : public Snapshot {
   SnapshotTicket ticket_;
 };
 
-class RemoteSource : public Source {
+class RemoteSource : public Source,
+                     public SourceCatalog,
+                     public SnapshotSource,
+                     public SchemaSource,
+                     public SequenceSource {
   using Call = SourceCall;
   using Texts = std::vector<std::string>;
 
  public:
-  RemoteSource(Connect connect, std::stop_token stop) : connect_(std::move(connect)), stop_(std::move(stop)) {}
+  RemoteSource(Connect connect, std::stop_token stop) : connect_(std::move(connect)), stop_(std::move(stop)) {
+    offer(*this);
+  }
 
   std::string origin() override { return ask<std::string>(Call::origin); }
   std::string presence() override { return ask<std::string>(Call::presence); }
@@ -137,38 +145,15 @@ class RemoteSource : public Source {
   void note_sequences(const std::vector<Definition>& /*sequences*/) override {
     ask<bool>(Call::note_sequences);
   }
-  Position mark() override { return ask<Position>(Call::mark); }
+  Position current_position() override { return ask<Position>(Call::current_position); }
   std::unique_ptr<Snapshot> take_snapshot() override {
     return std::make_unique<RemoteSnapshot>(connect_, stop_);
   }
 
-  void check(const std::vector<SourceTable>& /*tables*/, bool /*installed*/,
-             Diagnostics& /*findings*/) override {
-    refuse();
-  }
-  void verify(const Checkpoint& /*resume*/) override { refuse(); }
-  std::optional<HeldLog> held_log() override { refuse(); }
-  Texts installed_objects() override { refuse(); }
-  bool try_lock() override { refuse(); }
-  CapturedTables follow(const std::vector<SourceTable>& /*tables*/, bool /*installing*/) override { refuse(); }
-  void interleave(const std::vector<Definition>& /*sequences*/,
-                  const Interleaving& /*interleaving*/) override {
-    refuse();
-  }
-  void enqueue(const Message& /*message*/) override { refuse(); }
-  void alter(const std::string& /*statements*/) override { refuse(); }
-  Checkpoint hold_log() override { refuse(); }
-  std::unique_ptr<LogReader> read_log(const Checkpoint& /*resume*/,
-                                      const std::vector<Position>& /*boundaries*/) override {
-    refuse();
-  }
-  void release_log() override { refuse(); }
-  void uninstall() override { refuse(); }
-
  private:
-  [[noreturn]] static void refuse() {
-    throw usage_error("this trail is received, and a route does not write to its source",
-                      "run the command on the capture's host");
+  Error missing_ability_error(std::string_view /*purpose*/) const override {
+    return usage_error("this trail is received, and a route does not write to its source",
+                       "run the command on the capture's host");
   }
 
   // A line that has failed may be in the middle of a reply.

@@ -10,6 +10,7 @@
 #include "model/change.h"
 #include "model/progress/stage_progress.h"
 #include "trail/trail.h"
+#include "trail/trail_view.h"
 #include "transport/channel.h"
 #include "transport/route_messages.h"
 
@@ -33,17 +34,6 @@ class Outlet {
   virtual std::unique_ptr<Channel> await_call(const std::stop_token& stop) = 0;
 };
 
-// A trail as it is to leave: after a send's rules.
-class TrailView {
- public:
-  virtual ~TrailView() = default;
-
-  // Between transactions. The manifest that covers the trail so far, if it differs from the last one given.
-  virtual std::optional<Manifest> next_manifest() = 0;
-  // Returns what takes the trail's transactions, and gives `sink` what is left of them.
-  virtual ChangeSink& in_front_of(ChangeSink& sink) = 0;
-};
-
 struct SendSettings {
   std::string cursor;
   TrailSource source;
@@ -56,7 +46,7 @@ struct SendSettings {
 
 // One attempt, which ends only by throwing. `bell` rings when the trail has grown.
 [[noreturn]] void send_trail(const Trail& trail, TrailView& view, Outlet& outlet,
-                             const SendSettings& settings, EventCount& wakeups, ProgressBoard& board, Clock& clock,
-                             const std::stop_token& stop);
+                             const SendSettings& settings, EventCount& wakeups, ProgressBoard& board,
+                             Clock& clock, const std::stop_token& stop);
 
 }  // namespace tandem

@@ -77,7 +77,7 @@ Socket::Socket(int descriptor, std::string peer) : descriptor_(descriptor), peer
 Socket::~Socket() { SSL_free(tls_); }
 
 std::unique_ptr<Socket> Socket::connect(const HostPort& address, Duration time_limit,
-                                     const std::stop_token& stop) {
+                                        const std::stop_token& stop) {
   const Addresses addresses = resolve(address);
   int problem = 0;
   for (const addrinfo* next = addresses.get(); next != nullptr; next = next->ai_next) {

@@ -20,7 +20,7 @@ class Socket {
   ~Socket();
 
   static std::unique_ptr<Socket> connect(const HostPort& address, Duration time_limit,
-                                      const std::stop_token& stop);
+                                         const std::stop_token& stop);
   // Null if nobody listens there.
   static std::unique_ptr<Socket> dial_local(const std::string& path, std::string peer);
 

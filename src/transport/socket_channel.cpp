@@ -102,7 +102,8 @@ bool SocketChannel::read_some() {
   while (rest.size() >= frame_header_bytes && rest.size() >= size_of_frame(rest, peer())) {
     const std::string_view frame = rest.substr(0, size_of_frame(rest, peer()));
     rest.remove_prefix(frame.size());
-    if (frame.size() == frame_header_bytes && decode_frame(frame, peer()).type == MessageType::pulse) continue;
+    if (frame.size() == frame_header_bytes && decode_frame(frame, peer()).type == MessageType::pulse)
+      continue;
     const std::lock_guard lock(mutex_);
     incoming_bytes_ += incoming_.emplace_back(frame).size();
     changed_.notify_all();

@@ -35,12 +35,14 @@ class SocketOutlet : public Outlet {
     receipt();
   }
 
-  void end_group(const GroupEnd& end) override { channel_->send(MessageType::checkpoint, end.encode(), stop_); }
+  void end_group(const GroupEnd& end) override {
+    channel_->send(MessageType::checkpoint, end.encode(), stop_);
+  }
 
   std::optional<Receipt> receipt() override {
     try {
       while (const auto message = channel_->receive({}, {})) {
-        if (message->type != MessageType::receipt) fail_protocol(channel_->peer(), "a parcel out of turn");
+        if (message->type != MessageType::receipt) fail_protocol(channel_->peer(), "a message out of turn");
         receipt_ = Receipt::decode(message->bytes, channel_->peer());
       }
     } catch (const Error&) {

@@ -100,7 +100,8 @@ void join_lines(Channel& local, Channel& far, const std::stop_token& stop) {
   relay(far, local);
 }
 
-void hand_out_lines(Port& port, AcceptQueue& accept_queue, const std::string& name, const std::stop_token& stop) {
+void hand_out_lines(Port& port, AcceptQueue& accept_queue, const std::string& name,
+                    const std::stop_token& stop) {
   for (ThreadGroup channels;;) {
     auto local = std::make_shared<SocketChannel>(port.accept(stop), local_timeout, false);
     channels.start([local, &accept_queue, &name](const std::stop_token& own_stop) {
@@ -129,7 +130,8 @@ class Receiver {
     while (true) {
       if (!arrivals_) show_absence();
       try {
-        if (auto visitor = accept_queue_.take_sender(arrivals_ ? 0ms : 200ms, stop_)) welcome(std::move(*visitor));
+        if (auto visitor = accept_queue_.take_sender(arrivals_ ? 0ms : 200ms, stop_))
+          welcome(std::move(*visitor));
         if (const auto message = arrivals_ ? next_message() : std::nullopt) take(*message);
       } catch (const Stopped&) {
         if (!arrivals_) throw;
@@ -206,7 +208,7 @@ class Receiver {
       ByteReader in(message.bytes, peer);
       return arrivals_->set_manifest(Manifest::decode(in));
     }
-    if (message.type != MessageType::checkpoint) fail_protocol(peer, "a parcel out of turn");
+    if (message.type != MessageType::checkpoint) fail_protocol(peer, "a message out of turn");
     arrivals_->end_group(GroupEnd::decode(message.bytes, peer));
     arrivals_->wait_for_room(stop_, [&] { send_receipt(); });
   }
@@ -238,8 +240,8 @@ class Receiver {
 
 }  // namespace
 
-void receive_from_senders(Listener& listener, const ListenerSettings& reception, const ReceiveSettings& settings,
-                          const std::stop_token& stop) {
+void receive_from_senders(Listener& listener, const ListenerSettings& reception,
+                          const ReceiveSettings& settings, const std::stop_token& stop) {
   Receiver(listener, reception, settings, stop).run();
 }
 

@@ -30,7 +30,7 @@ enum class SourceCall : uint8_t {
   define_tables,
   note_schema,
   note_sequences,
-  mark,
+  current_position,
   take_snapshot,
   split,
   read_versions,

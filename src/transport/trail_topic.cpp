@@ -96,7 +96,7 @@ std::optional<Checkpoint> TrailTopic::last_checkpoint(uint64_t generation) {
     if (entry.generation != generation) break;
     const WireMessage message = decode_frame(entry.frame, endpoint_.topic);
     return message.type == MessageType::checkpoint ? GroupEnd::decode(message.bytes, endpoint_.topic).reached
-                                               : entry.from;
+                                                   : entry.from;
   }
   return std::nullopt;
 }

@@ -1,5 +1,5 @@
 // A trail in Kafka is one partition of groups, and a compacted topic beside it for all that must not expire;
-// see docs/wire-format.md.
+// see docs/internals/wire-format.md.
 
 #pragma once
 

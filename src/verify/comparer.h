@@ -2,8 +2,8 @@
 
 #include <stop_token>
 
-#include "verify/rechecker.h"
 #include "verify/hash_diff.h"
+#include "verify/rechecker.h"
 
 namespace tandem {
 
@@ -19,7 +19,8 @@ struct CompareSettings {
 class Comparer {
  public:
   // The references must outlive it.
-  Comparer(HashDiff& hash_diff, SnapshotAligner& aligner, CompareSettings settings, Clock& clock, std::stop_token stop)
+  Comparer(HashDiff& hash_diff, SnapshotAligner& aligner, CompareSettings settings, Clock& clock,
+           std::stop_token stop)
       : hash_diff_(hash_diff),
         aligner_(aligner),
         settings_(std::move(settings)),

@@ -87,7 +87,7 @@ void HashDiff::hash_rows(const TablePair& table, const RowSelection& part, BySid
 }
 
 uint64_t HashDiff::find_suspects(const TablePair& table, RowSelection part,
-                              const std::function<void(Suspect)>& take) {
+                                 const std::function<void(Suspect)>& take) {
   const std::optional<uint64_t> counted_rows = narrow_by_fingerprints(table, part);
   if (counted_rows && settings_.on_rows) settings_.on_rows(*counted_rows);
   BySide<RowHashes> hashes{{local_file_system(), settings_.scratch_directory},

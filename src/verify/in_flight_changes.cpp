@@ -10,7 +10,8 @@ constexpr uint64_t most_ids = 2'000'000;
 
 }  // namespace
 
-InFlightChanges::InFlightChanges(const std::vector<const TablePair*>& tables) : tables_(tables), unsettled_(tables.size()) {
+InFlightChanges::InFlightChanges(const std::vector<const TablePair*>& tables)
+    : tables_(tables), unsettled_(tables.size()) {
   for (size_t number = 0; number < tables.size(); ++number) {
     for (const TableSchema& part : tables[number]->parts()) numbers_.source.emplace(part.name, number);
     numbers_.target.emplace(tables[number]->schema(Side::target).name, number);

@@ -20,7 +20,8 @@ class RecheckQueue {
   };
 
   // The references must outlive it.
-  RecheckQueue(Context context, Watchlist& tables, ValidationRecord& record, Clock& clock, std::stop_token stop)
+  RecheckQueue(Context context, Watchlist& tables, ValidationRecord& record, Clock& clock,
+               std::stop_token stop)
       : context_(context), tables_(tables), record_(record), clock_(clock), stop_(std::move(stop)) {}
 
   void set_moment(const Moment& now) { now_ = now; }

@@ -190,8 +190,8 @@ void judge_all(std::list<std::reference_wrapper<Rechecker>> settlers, SnapshotAl
 
 }  // namespace
 
-void settle(std::vector<RecheckRequest> requests, SnapshotAligner& aligner, const RecheckSettings& settings, Clock& clock,
-            const std::stop_token& stop) {
+void settle(std::vector<RecheckRequest> requests, SnapshotAligner& aligner, const RecheckSettings& settings,
+            Clock& clock, const std::stop_token& stop) {
   TANDEM_ASSERT(settings.corrections == nullptr || requests.size() == 1);
   std::list<Rechecker> settlers;
   for (RecheckRequest& request : requests) settlers.emplace_back(std::move(request), aligner, settings);

@@ -3,10 +3,10 @@
 #include <stop_token>
 
 #include "base/clock.h"
-#include "verify/snapshot_aligner.h"
 #include "verify/observation.h"
 #include "verify/repairer.h"
 #include "verify/report.h"
+#include "verify/snapshot_aligner.h"
 
 namespace tandem {
 
@@ -24,7 +24,7 @@ struct RecheckSettings {
 };
 
 // Gives each suspect a verdict, and adds all but the equal ones to its report. The tables share their views.
-void settle(std::vector<RecheckRequest> requests, SnapshotAligner& aligner, const RecheckSettings& settings, Clock& clock,
-            const std::stop_token& stop);
+void settle(std::vector<RecheckRequest> requests, SnapshotAligner& aligner, const RecheckSettings& settings,
+            Clock& clock, const std::stop_token& stop);
 
 }  // namespace tandem

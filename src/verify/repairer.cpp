@@ -31,11 +31,11 @@ void TargetCorrections::open(const TablePair& table) {
   schema.before_image = BeforeImage::all;
   schema.key_is_substitute = !schema.key.empty();
   target_ = connect_();
-  writer_ = target_->open_table(schema, schema.name, Use::apply);
+  writer_ = target_->tables().open_table(schema, schema.name, Use::apply);
 }
 
 void TargetCorrections::commit() {
-  target_->commit();
+  target_->transaction().commit();
   abandon();
 }
 

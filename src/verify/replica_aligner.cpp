@@ -52,7 +52,8 @@ std::optional<Position> ReplicaAligner::ask(Side side) const {
 
 std::optional<Position> ReplicaAligner::reached() const {
   if (lag_source_.kind == LagSource::Kind::query) return ask(Side::target);
-  if (lag_source_.kind == LagSource::Kind::standby) return change_probe(Side::target).log_end().value_or(LogEnd()).flushed;
+  if (lag_source_.kind == LagSource::Kind::standby)
+    return change_probe(Side::target).log_end().value_or(LogEnd()).flushed;
   const std::map<std::string, Position> subscribers = change_probe(Side::source).subscribers();
   std::optional<Position> lowest;
   for (const auto& [name, has_copied] : change_probe(Side::target).subscriptions()) {

@@ -22,7 +22,8 @@ bool RuledTables::join_merged(std::unique_ptr<RowTransform>& transform, const Ta
   const Placement placement = transform->placement();
   const auto holder = std::ranges::find_if(shown, [&](const SourceTable& table) {
     const auto ruled = find(table.schema.name);
-    return ruled && ruled->placement.target == placement.target && ruled->placement.shard_key == placement.shard_key;
+    return ruled && ruled->placement.target == placement.target &&
+           ruled->placement.shard_key == placement.shard_key;
   });
   if (holder == shown.end()) return false;
   RuledTable& ruled = *tables_.at(holder->schema.name);
@@ -50,8 +51,8 @@ std::vector<SourceTable> RuledTables::take_in(const std::vector<SourceTable>& st
   for (SourceTable& table : captured_(stored)) {
     const TableAliases aliases = rules.capture.aliases_after(table.schema.name, table.aliases);
     if (!of_apply_.selects(aliases)) continue;
-    auto transform = std::make_unique<RowTransform>(rules, table.schema, table.aliases,
-                                       TransactionHeader{.commit_time_us = clock_.wall_time_us()});
+    auto transform = std::make_unique<RowTransform>(
+        rules, table.schema, table.aliases, TransactionHeader{.commit_time_us = clock_.wall_time_us()});
     if (join_merged(transform, aliases, shown)) continue;
     auto ruled = std::make_shared<RuledTable>(
         RuledTable{.placement = transform->placement(), .keeps_subset = transform->keeps_subset()});

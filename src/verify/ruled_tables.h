@@ -34,7 +34,8 @@ class RuledTables {
   std::shared_ptr<RuledTable> find(const TableName& table) const;
 
  private:
-  bool join_merged(std::unique_ptr<RowTransform>& transform, const TableAliases& aliases, std::vector<SourceTable>& shown);
+  bool join_merged(std::unique_ptr<RowTransform>& transform, const TableAliases& aliases,
+                   std::vector<SourceTable>& shown);
 
   std::function<RuleChain()> load_rules_;
   Captured captured_;

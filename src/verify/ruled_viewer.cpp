@@ -16,7 +16,8 @@ std::string encoded_key(Row row, const std::vector<size_t>& columns) {
 // Between some columns of a ruled table and one of the tables that it is made of.
 class Translation {
  public:
-  Translation(const TableSchema& wanted, RowTransform& transform) : wanted_(wanted), transform_(transform), stored_(transform.stored()) {
+  Translation(const TableSchema& wanted, RowTransform& transform)
+      : wanted_(wanted), transform_(transform), stored_(transform.stored()) {
     for (const Column& column : wanted.columns) {
       if (column.expression.empty()) {
         places_.push_back(transform.schema().find_column(column.name));

@@ -23,7 +23,8 @@ SweptRows sweep_range(const TablePair& table, SweepCursor& cursor, uint64_t rows
     last = parse_integer<int64_t>(cursor.next.view().back().content());
   }
   for (const Side side : both_sides) {
-    if (cursor.leg != Leg::range) last = std::max(last, hash_diff.viewers()[side]->last_key(table.schema(side)));
+    if (cursor.leg != Leg::range)
+      last = std::max(last, hash_diff.viewers()[side]->last_key(table.schema(side)));
     const auto end = hash_diff.viewers()[side]->key_after(table.schema(side), part.from, rows);
     // A target can have one key many times.
     if (end && end > part.from) part.before = std::min(part.before.value_or(*end), *end);
@@ -37,15 +38,16 @@ SweptRows sweep_range(const TablePair& table, SweepCursor& cursor, uint64_t rows
 }
 
 // Nothing if the table cannot be paged through.
-std::optional<SweptRows> sweep_page(const TablePair& table, SweepCursor& cursor, uint64_t rows, HashDiff& hash_diff,
-                                    const Take& take) {
+std::optional<SweptRows> sweep_page(const TablePair& table, SweepCursor& cursor, uint64_t rows,
+                                    HashDiff& hash_diff, const Take& take) {
   if (cursor.leg != Leg::source_keys && cursor.leg != Leg::target_keys) cursor = {Leg::source_keys};
   const Side side = cursor.leg == Leg::source_keys ? Side::source : Side::target;
   auto page = hash_diff.viewers()[side]->change_probe().keys_from(table.schema(side), cursor.next.view(),
-                                                       std::min(rows, most_page_rows));
+                                                                  std::min(rows, most_page_rows));
   if (!page || !std::ranges::all_of(page->keys, can_find_by, &OwnedRow::view)) return std::nullopt;
   SweptRows swept{.read = page->keys.size()};
-  if (!page->keys.empty()) swept.checked = hash_diff.find_suspects(table, {.keys = std::move(page->keys)}, take);
+  if (!page->keys.empty())
+    swept.checked = hash_diff.find_suspects(table, {.keys = std::move(page->keys)}, take);
   if (side == Side::target) swept.checked = 0;
   cursor.next = std::move(page->next);
   if (cursor.next.empty()) cursor.leg = side == Side::source ? Leg::target_keys : Leg::done;

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "base/file_system.h"
-#include "model/schema_difference.h"
 #include "model/progress/verification.h"
+#include "model/schema_difference.h"
 #include "trail/trail_keys.h"
 #include "verify/report.h"
 #include "verify/row_hashes.h"

@@ -43,7 +43,7 @@ void Validator::look_up(const Watched& table, std::vector<OwnedRow> rows, bool a
     if (rows.empty()) return;
     const uint64_t count = rows.size();
     hash_diff_.find_suspects(pair, {.keys = std::move(rows)},
-                         [&](Suspect suspect) { recheck_queue_.add(table, std::move(suspect)); });
+                             [&](Suspect suspect) { recheck_queue_.add(table, std::move(suspect)); });
     record_.checked += count;
   });
 }

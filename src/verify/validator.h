@@ -4,9 +4,9 @@
 #include <stop_token>
 #include <vector>
 
-#include "verify/recheck_queue.h"
 #include "verify/feeds.h"
 #include "verify/hash_diff.h"
+#include "verify/recheck_queue.h"
 
 namespace tandem {
 
@@ -22,8 +22,9 @@ struct ValidatorSettings {
 class Validator {
  public:
   // The references must outlive it.
-  Validator(Watchlist& tables, HashDiff& hash_diff, RecheckQueue::Context context, std::vector<std::unique_ptr<Feed>> feeds,
-            ValidatorSettings settings, ValidationRecord& record, Clock& clock, const std::stop_token& stop)
+  Validator(Watchlist& tables, HashDiff& hash_diff, RecheckQueue::Context context,
+            std::vector<std::unique_ptr<Feed>> feeds, ValidatorSettings settings, ValidationRecord& record,
+            Clock& clock, const std::stop_token& stop)
       : tables_(tables),
         hash_diff_(hash_diff),
         recheck_queue_(context, tables, record, clock, stop),

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "base/log.h"
-#include "runtime/status/overview.h"
 #include "runtime/compare/schema_comparison.h"
+#include "runtime/status/overview.h"
 #include "views/findings_view.h"
 
 namespace tandem {

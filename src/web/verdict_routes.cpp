@@ -182,7 +182,8 @@ struct RequestedFindings {
 
 Answer show_finding(const Call& call) {
   const RequestedFindings requested(call, {call.question.required_text("id")});
-  const Comparison::RowOnBothSides found = requested.open(call).look_at(requested.table, requested.rows.front());
+  const Comparison::RowOnBothSides found =
+      requested.open(call).look_at(requested.table, requested.rows.front());
   Json json = {{"stage", requested.subject.name},
                {"table", requested.table.to_string()},
                {"id", id_of(requested.rows.front())},

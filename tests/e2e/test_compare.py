@@ -1,4 +1,4 @@
-"""Compare finds every difference and no false one, and repair mends just those."""
+"""Compare finds every difference and no false one, and repair fixes just those."""
 
 import subprocess
 

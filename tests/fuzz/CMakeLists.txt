@@ -14,7 +14,7 @@ endfunction()
 
 add_fuzzer(binlog tandem_mysql)
 add_fuzzer(dump_archive tandem_postgres)
-add_fuzzer(parameter_files tandem_goldengate)
+add_fuzzer(parameter_files tandem_goldengate tandem_engines)
 add_fuzzer(pgoutput tandem_postgres)
 add_fuzzer(trail tandem_trail)
 add_fuzzer(wire tandem_transport)

@@ -1,7 +1,7 @@
 // The input is pgoutput's messages, each after its size in two bytes.
 #include "base/text.h"
-#include "engines/postgres/client/binary_values.h"
 #include "engines/postgres/capture/pgoutput_decoder.h"
+#include "engines/postgres/client/binary_values.h"
 #include "engines/postgres/client/values.h"
 #include "fuzz.h"
 

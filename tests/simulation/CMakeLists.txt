@@ -31,5 +31,5 @@ add_mutant(no_sync trail/trail_writer.cpp "  file_->sync();\n  synced_ = reached
 add_mutant(early_acknowledgement capture/capture.cpp
   "writer_->sync(log.reached);" "reader_->acknowledge(log.reached.position); writer_->sync(log.reached);")
 add_mutant(position_apart apply/applier.cpp
-  "  }\n  delivery_.commit(record_progress_);"
-  "  } if (delivery_.is_open()) { delivery_.commit([] {}); delivery_.begin(); } delivery_.commit(record_progress_);")
+  "  }\n  transaction_.commit(record_progress_);"
+  "  } if (transaction_.is_open()) { transaction_.commit([] {}); transaction_.begin(); } transaction_.commit(record_progress_);")

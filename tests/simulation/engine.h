@@ -19,7 +19,7 @@ struct Showing {
 };
 std::unique_ptr<Viewer> connect_as_viewer(Server& server, std::function<Showing()> show);
 
-// Where every URL leads from now on. The simulation's own engine_for() is linked in place of Tandem's.
+// Registers the engine "memory", whose URLs lead to these two from now on.
 void serve_urls_from(SourceDatabase& source, TargetDatabase& target);
 
 }  // namespace tandem::simulation

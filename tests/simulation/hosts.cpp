@@ -2,9 +2,9 @@
 
 #include <utility>
 
+#include "runtime/service/run_setup.h"
 #include "runtime/stages/apply_stage.h"
 #include "runtime/stages/capture_stage.h"
-#include "runtime/service/run_setup.h"
 
 namespace tandem::simulation {
 

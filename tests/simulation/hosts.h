@@ -5,8 +5,8 @@
 #include <optional>
 #include <stop_token>
 
-#include "capture/capture_link.h"
 #include "runtime/setup/setup.h"
+#include "trail/capture_link.h"
 #include "world.h"
 
 namespace tandem::simulation {

@@ -7,6 +7,7 @@
 #include "runtime/stages/send_view.h"
 #include "trail/trail_reader.h"
 #include "transport/arrivals.h"
+#include "transport/sender.h"
 
 namespace tandem::simulation {
 namespace {
@@ -67,7 +68,9 @@ class LineOutlet : public Outlet {
   }
 
   Duration heartbeat_interval() const override { return 250ms; }
-  void set_manifest(const Manifest& manifest) override { line_.send(MessageType::manifest, manifest.encode()); }
+  void set_manifest(const Manifest& manifest) override {
+    line_.send(MessageType::manifest, manifest.encode());
+  }
   void add_changes(std::string_view part) override { line_.send(MessageType::changes, part); }
   void end_group(const GroupEnd& end) override { line_.send(MessageType::checkpoint, end.encode()); }
 
@@ -108,14 +111,16 @@ void send_to_far_host(World& world, const Setup& setup, CaptureLink& link, Progr
   const Trail trail = setup.trail(send.trail);
   const SendSettings settings{
       .cursor = send.name,
-      .source = {setup.stage(send.trail).id(), trail.oldest_segment().trail_id, "memory", "postgresql"},
+      .source = {setup.stage(send.trail).id(), trail.oldest_segment().trail_id, "memory", "memory"},
       .complete_at_us = [] { return int64_t{0}; },
       .on_open = [] {},
       .on_progress = [](Position, Position) {}};
-  send_trail(trail, *make_send_view(setup, send), outlet, settings, link.wakeups, board, world.scheduler, stop);
+  send_trail(trail, *make_send_view(setup, send), outlet, settings, link.wakeups, board, world.scheduler,
+             stop);
 }
 
-void receive_from_near_host(World& world, EventCount& wakeups, ProgressBoard& board, const std::stop_token& stop) {
+void receive_from_near_host(World& world, EventCount& wakeups, ProgressBoard& board,
+                            const std::stop_token& stop) {
   while (!world.calling) world.scheduler.sleep(50ms, stop);
   LineEnd line(world, std::exchange(world.calling, nullptr), false, stop);
   const Hello hello = Hello::decode(line.await(), peer);

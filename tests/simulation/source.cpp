@@ -99,13 +99,15 @@ class MemorySnapshot : public Snapshot {
   Tables tables_;
 };
 
-class MemorySource : public Source {
+class MemorySource : public Source, public SourceCatalog, public SnapshotSource, public LogSource {
  public:
   MemorySource(SourceDatabase& database, std::string capture_id, const std::stop_token& stop)
       : database_(database),
         connection_(database.server, stop),
         capture_id_(std::move(capture_id)),
-        stop_(stop) {}
+        stop_(stop) {
+    offer(*this);
+  }
 
   std::vector<SourceTable> list_tables() override {
     connection_.travel();
@@ -148,7 +150,7 @@ class MemorySource : public Source {
     return database_.after(resume.position) < database_.after(goal);
   }
 
-  Position mark() override {
+  Position current_position() override {
     connection_.travel();
     return database_.end;
   }
@@ -161,29 +163,9 @@ class MemorySource : public Source {
   std::string origin() override { return "memory"; }
   std::string presence() override { return "source"; }
   std::optional<std::string> schema_version() override { return "constant"; }
-  std::vector<Definition> list_sequences() override { return {}; }
-  void note_sequences(const std::vector<Definition>&) override {}
-  void note_schema() override {}
-
-  std::vector<KeySequence> list_key_sequences() override { fail_unsimulated(); }
-  std::optional<SequenceValue> read_sequence(const Definition&) override { fail_unsimulated(); }
-  bool may_miss_rewrites() override { fail_unsimulated(); }
-  std::vector<TableName> filled_views() override { fail_unsimulated(); }
-  std::vector<std::string> unlogged_data(const std::vector<SourceTable>&) override { fail_unsimulated(); }
   std::vector<std::string> open_writers() override { fail_unsimulated(); }
   void check(const std::vector<SourceTable>&, bool, Diagnostics&) override { fail_unsimulated(); }
-  std::vector<std::string> check_schema() override { fail_unsimulated(); }
-  std::optional<HeldLog> held_log() override { fail_unsimulated(); }
   std::vector<std::string> installed_objects() override { fail_unsimulated(); }
-  std::vector<SchemaStep> describe_schema(const std::vector<TableName>&, SchemaScope,
-                                          const std::set<TableName>&) override {
-    fail_unsimulated();
-  }
-  std::vector<Definition> define_tables(const std::set<TableName>&) override { fail_unsimulated(); }
-  void interleave(const std::vector<Definition>&, const Interleaving&) override { fail_unsimulated(); }
-  void enqueue(const Message&) override { fail_unsimulated(); }
-  void alter(const std::string&) override { fail_unsimulated(); }
-  void release_log() override { fail_unsimulated(); }
   void uninstall() override { fail_unsimulated(); }
 
  private:

@@ -74,24 +74,11 @@ class MemoryTableWriter : public TableWriter {
 
   void truncate() override { rows().clear(); }
 
-  std::unique_ptr<RowLoader> load() override {
-    struct Loader : RowLoader {
-      explicit Loader(TableWriter& into) : writer(into) {}
-      void add(Row row) override { writer.write_row(Operation::insert, {.after = row.data()}); }
-      void finish() override {}
-      TableWriter& writer;
-    };
-    return std::make_unique<Loader>(*this);
-  }
-
   OwnedRow find(const Value* image, std::optional<size_t> /*unique_key*/) override {
     const Rows& present = rows();
     const auto found = present.find(key_of(image));
     return found == present.end() ? OwnedRow() : row_of(found->first, found->second);
   }
-
-  std::vector<size_t> find_violations(size_t, std::span<const OwnedRow>) override { fail_unsimulated(); }
-  bool has_orphans(size_t) override { fail_unsimulated(); }
 
  private:
   Rows& rows() { return session_.write().tables.at(table_); }
@@ -118,26 +105,16 @@ class MemoryTableWriter : public TableWriter {
   TableLayout layout_{{0}};
 };
 
-class NoSchemaChanges : public SchemaEditor {
-  std::string alter_column(const TableName&, const std::string&, const ColumnChange&) override {
-    fail_unsimulated();
-  }
-  std::vector<DdlStep> plan(const std::vector<Alteration>&, const DdlOptions&) override {
-    fail_unsimulated();
-  }
-  Outcome run(const DdlStep&) override { fail_unsimulated(); }
-  bool has_results_of(const std::vector<Alteration>&) override { fail_unsimulated(); }
-  bool holds_first_values(const Alteration&) override { fail_unsimulated(); }
-  std::vector<TableName> descendants_of(const TableName&) override { fail_unsimulated(); }
-  void write_sequence(const Definition&, SequenceValue) override { fail_unsimulated(); }
-  std::optional<SequenceState> read_sequence(const Definition&) override { fail_unsimulated(); }
-  bool refresh_view(const TableName&) override { fail_unsimulated(); }
-};
-
-class MemoryTarget : public Target {
+class MemoryTarget : public Target,
+                     public TransactionControl,
+                     public ProgressStore,
+                     public RecordStore,
+                     public TargetTables {
  public:
   MemoryTarget(TargetDatabase& database, std::string apply_id, const std::stop_token& stop)
-      : database_(database), session_(database, stop), apply_id_(std::move(apply_id)) {}
+      : database_(database), session_(database, stop), apply_id_(std::move(apply_id)) {
+    offer(*this);
+  }
 
   bool try_lock() override { return (lock_ = try_to_claim(database_.is_locked)) != nullptr; }
 
@@ -184,8 +161,6 @@ class MemoryTarget : public Target {
     });
   }
 
-  bool has_table(const TableName& table) override { return number_of_table(table).has_value(); }
-
   bool has_rows(const TableName& table, const ShardKey& /*marks*/) override {
     return !session_.read().tables.at(number_of_table(table).value()).empty();
   }
@@ -194,50 +169,23 @@ class MemoryTarget : public Target {
     return std::make_unique<MemoryTableWriter>(session_, number_of_table(destination).value());
   }
 
-  SchemaEditor& schema() override { return editor_; }
-  size_t most_writers() const override { return 1; }
-  bool sees(const std::string&) override { return false; }
-  bool has_capture(const std::string&) override { return false; }
-  std::optional<Position> position_as_backup_of(const std::string&) override { return std::nullopt; }
-  std::string analyze_statement(const TableName&) const override { return {}; }
-  bool run(const SchemaStep&) override { return true; }
-  void keep_versions(const std::vector<TableSchema>&, const Site&) override {}
+  std::optional<TableSchema> describe(const TableName& table) override {
+    const auto number = number_of_table(table);
+    return number ? std::optional(*table_schemas().at(*number)) : std::nullopt;
+  }
+  void delete_all(const TableName& table, const ShardKey& /*shard_key*/) override {
+    session_.write().tables.at(number_of_table(table).value()).clear();
+  }
+  int64_t current_epoch() override { return session_.read().epoch; }
   void trim_records(const std::string&, const std::string&, uint64_t) override {}
-  void write_provenance(const Provenance&) override {}
-  void remove_capture_objects(const std::string&) override {}
-
-  std::string capture_followed_by(const std::string&) override { fail_unsimulated(); }
-  Executor& executor() override { fail_unsimulated(); }
-  void check(const std::vector<SourceTable>&, Diagnostics&) override { fail_unsimulated(); }
-  void check_needs(const std::vector<std::string>&, Diagnostics&) override { fail_unsimulated(); }
-  std::optional<TableSchema> describe(const TableName&) override { fail_unsimulated(); }
-  std::vector<LooseKey> loose_keys(const TableName&) override { fail_unsimulated(); }
   std::vector<std::string> installed_objects() override { fail_unsimulated(); }
-  TableName version_table(const TableSchema&) const override { fail_unsimulated(); }
-  void prune_tombstones(const TableSchema&, int64_t) override { fail_unsimulated(); }
-  int64_t current_epoch() override { fail_unsimulated(); }
-  void begin_as_user() override { fail_unsimulated(); }
-  std::string read_shared_record(const std::string&, const std::string&) override { fail_unsimulated(); }
-  void write_shared_record(const std::string&, const std::string&, const std::string&) override {
-    fail_unsimulated();
-  }
-  void revoke_tokens_of(const std::string&) override { fail_unsimulated(); }
-  std::vector<OwnedRow> lock_rows(const TableSchema&, const TableName&, const ShardKey&, size_t) override {
-    fail_unsimulated();
-  }
-  void delete_all(const TableName&, const ShardKey&) override { fail_unsimulated(); }
-  void enqueue(const Message&) override { fail_unsimulated(); }
-  TableName staging_name(const TableName&) const override { fail_unsimulated(); }
-  void create_staging(const TableSchema&, const TableName&) override { fail_unsimulated(); }
-  void insert_from_staging(const TableSchema&, const TableName&) override { fail_unsimulated(); }
-  void drop_staging(const TableName&) override { fail_unsimulated(); }
   void uninstall() override { fail_unsimulated(); }
 
  private:
   TargetDatabase& database_;
   Session session_;
   std::string apply_id_;
-  NoSchemaChanges editor_;
+
   Claim lock_;
 };
 

@@ -11,9 +11,9 @@ namespace {
 constexpr const char* config = R"(
   state_dir = "/state"
   [database.source]
-  url = "postgresql://memory/source"
+  url = "memory://host/source"
   [database.target]
-  url = "postgresql://memory/target"
+  url = "memory://host/target"
   [capture.capture]
   database = "source"
   trail_limit = "64kB"

@@ -57,7 +57,7 @@ class ErrorQueue::Reader : public ChangeStream {
         buffer.erase(0, std::exchange(consumed, 0));
         buffer.reserve(bytes + chunk_bytes);
         const std::string place = key_of(parked_.id, chunks++);
-        std::string chunk = queue_.target_.read_record(chunk_kind, place);
+        std::string chunk = queue_.target_.records().read_record(chunk_kind, place);
         if (chunk.empty()) ByteReader("", subject).fail("a part of it is missing");
         if (parked_.is_encrypted &&
             !BlockCipher(queue_.key_(false)).decrypt(std::exchange(chunk, {}), place, chunk))
@@ -90,7 +90,7 @@ class ErrorQueue::Reader : public ChangeStream {
 
 std::vector<ParkedTransaction> ErrorQueue::list() {
   std::vector<ParkedTransaction> entries;
-  for (const TargetRecord& record : target_.read_records(entry_kind)) {
+  for (const TargetRecord& record : target_.records().read_records(entry_kind)) {
     ByteReader in(record.value, subject);
     if (record.apply_id == apply_id_) entries.push_back(decode(in));
   }
@@ -99,8 +99,8 @@ std::vector<ParkedTransaction> ErrorQueue::list() {
 
 bool ErrorQueue::add(ParkedTransaction& parked, uint64_t most_bytes,
                      const std::function<void(const Take&)>& produce) {
-  parked.id = parse_integer<uint64_t>(target_.read_record(counter_kind, "id")).value_or(0) + 1;
-  target_.write_record(counter_kind, "id", std::to_string(parked.id));
+  parked.id = parse_integer<uint64_t>(target_.records().read_record(counter_kind, "id")).value_or(0) + 1;
+  target_.records().write_record(counter_kind, "id", std::to_string(parked.id));
 
   std::string chunk;
   const auto store = [&] {
@@ -108,7 +108,7 @@ bool ErrorQueue::add(ParkedTransaction& parked, uint64_t most_bytes,
     if (parked.bytes <= most_bytes) {
       const std::string place = key_of(parked.id, parked.chunks++);
       if (parked.is_encrypted) BlockCipher(key_(true)).encrypt(chunk, 0, place);
-      target_.write_record(chunk_kind, place, chunk);
+      target_.records().write_record(chunk_kind, place, chunk);
     }
     chunk.clear();
   };
@@ -153,15 +153,17 @@ void ErrorQueue::update(const ParkedTransaction& parked) {
   put_strings(out, parked.tables);
   for (const uint64_t number : {parked.changes, parked.bytes, parked.chunks}) put_varint(out, number);
   put_byte(out, parked.is_encrypted ? 1 : 0);
-  target_.write_record(entry_kind, key_of(parked.id), out);
+  target_.records().write_record(entry_kind, key_of(parked.id), out);
 }
 
 void ErrorQueue::remove(uint64_t id) {
-  for (const std::string& kind : {entry_kind, chunk_kind}) target_.erase_records(apply_id_, kind, key_of(id));
+  for (const std::string& kind : {entry_kind, chunk_kind})
+    target_.records().erase_records(apply_id_, kind, key_of(id));
 }
 
 void ErrorQueue::clear() {
-  for (const std::string& kind : {entry_kind, chunk_kind}) target_.erase_records(apply_id_, kind, "");
+  for (const std::string& kind : {entry_kind, chunk_kind})
+    target_.records().erase_records(apply_id_, kind, "");
 }
 
 std::unique_ptr<ChangeStream> ErrorQueue::open(const ParkedTransaction& parked) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "apply/row/conflict.h"
+#include "apply/transaction/change_stream.h"
 #include "connector/target.h"
 #include "trail/record.h"
 
@@ -29,15 +30,6 @@ struct ParkedTransaction {
   bool is_encrypted = false;
 
   std::string describe_reason() const;
-};
-
-// The changes of one transaction, which can be gone through again and again.
-class ChangeStream {
- public:
-  virtual ~ChangeStream() = default;
-  virtual const TransactionHeader& header() const = 0;
-  // A change is valid only during its call. An equal schema keeps its address.
-  virtual void for_each(const std::function<void(const Change&)>& visit) = 0;
 };
 
 // An apply's parked transactions. They are kept on its target, in the trail's encoding, so that parking

@@ -13,10 +13,16 @@ constexpr uint64_t every_id = std::numeric_limits<uint64_t>::max();
 
 }  // namespace
 
-Parking::Parking(Target& target, Delivery& delivery, std::optional<ParkingSettings> settings)
-    : delivery_(delivery),
+Parking::Parking(TargetTransaction& transaction, IncomingTransaction& incoming, RowApplier& rows,
+                 DdlApplier& ddl, Dependencies& dependencies, std::optional<ParkingSettings> settings)
+    : transaction_(transaction),
+      incoming_(incoming),
+      rows_(rows),
+      ddl_(ddl),
+      dependencies_(dependencies),
       settings_(std::move(settings)),
-      queue_(target, settings_ ? settings_->apply_id : "", settings_ ? settings_->key : nullptr) {
+      queue_(transaction.target(), settings_ ? settings_->apply_id : "",
+             settings_ ? settings_->key : nullptr) {
   if (!settings_) return;
   for (ParkedTransaction& entry : queue_.list()) {
     if (entry.has_stopped_apply) {
@@ -42,22 +48,21 @@ void Parking::forget(uint64_t id) {
   reasons_.erase(parked.header.position);
   parked_.erase(id);
   if (id > learnt_through_) return;
-  delivery_.parked() = {};
+  dependencies_ = {};
   learnt_through_ = 0;
 }
 
 void Parking::learn_dependencies_before(uint64_t id) {
   if (learnt_through_ >= id) {
-    delivery_.parked() = {};
+    dependencies_ = {};
     learnt_through_ = 0;
   }
   for (auto next = parked_.upper_bound(learnt_through_); next != parked_.end() && next->first < id; ++next) {
     const auto changes = queue_.open(next->second);
-    delivery_.admit(changes->header());
-    delivery_.for_each_wanted(*changes, true,
-                              [&](const Change&, const Change* whole, const TableLayout* layout) {
-                                if (whole != nullptr) delivery_.parked().add(next->first, *whole, *layout);
-                              });
+    incoming_.admit(changes->header(), true);
+    rows_.for_each_wanted(*changes, [&](const Change&, const Change* whole, const TableLayout* layout) {
+      if (whole != nullptr) dependencies_.add(next->first, *whole, *layout);
+    });
     learnt_through_ = next->first;
   }
 }
@@ -66,25 +71,24 @@ void Parking::learn_dependencies() { learn_dependencies_before(every_id); }
 
 std::optional<uint64_t> Parking::blocker_of(ChangeStream& changes, bool is_retry) {
   std::optional<uint64_t> newest;
-  if (delivery_.parked().empty()) return newest;
-  delivery_.admit(changes.header());
+  if (dependencies_.empty()) return newest;
+  incoming_.admit(changes.header(), is_retry);
   try {
-    delivery_.for_each_wanted(changes, is_retry,
-                              [&](const Change&, const Change* whole, const TableLayout* layout) {
-                                if (whole != nullptr) {
-                                  newest = std::max(newest, delivery_.parked().blocker_of(*whole, *layout));
-                                }
-                              });
+    rows_.for_each_wanted(changes, [&](const Change&, const Change* whole, const TableLayout* layout) {
+      if (whole != nullptr) {
+        newest = std::max(newest, dependencies_.blocker_of(*whole, *layout));
+      }
+    });
   } catch (const Error& error) {
     if (!error.is_lasting()) throw;
     // A table that cannot be opened is reported when its change is written.
     newest.reset();
   }
-  delivery_.rollback();
+  transaction_.rollback();
   return newest;
 }
 
-void Parking::apply_or_park(ChangeStream& changes, Delivery::RowOptions options, bool is_skipped,
+void Parking::apply_or_park(ChangeStream& changes, RowOptions options, bool is_skipped,
                             const std::function<void()>& record_progress) {
   const bool parks =
       settings_ && (settings_->parks || settings_->parks_for_handlers) && !changes.header().has_ddl;
@@ -103,13 +107,13 @@ void Parking::apply_or_park(ChangeStream& changes, Delivery::RowOptions options,
     if (changes.header().has_ddl) {
       std::set<std::string> held;
       for (const auto& [id, parked] : parked_) held.insert(parked.tables.begin(), parked.tables.end());
-      options.makes_ddl = delivery_.prepare_ddl(changes, is_skipped, held);
+      options.makes_ddl = ddl_.prepare(changes, is_skipped, held);
     }
     if (is_skipped) {
-      delivery_.begin();
-      delivery_.origins().give_up();
+      transaction_.begin();
+      transaction_.origins().give_up();
     }
-    delivery_.apply_rows(changes, options, record_progress);
+    rows_.apply(changes, options, record_progress);
   } catch (const Conflict& conflict) {
     if (!settings_) throw;
     const bool is_to_park = settings_->parks || conflict.report().method == Method::handler;
@@ -123,20 +127,20 @@ void Parking::apply_or_park(ChangeStream& changes, Delivery::RowOptions options,
 // Returns false if there is no room.
 bool Parking::park(ChangeStream& changes, ParkedTransaction parked,
                    const std::function<void()>& record_progress) {
-  delivery_.admit(changes.header());
-  delivery_.begin();
+  incoming_.admit(changes.header());
+  transaction_.begin();
   parked.is_encrypted = settings_->encrypts;
   const uint64_t room = settings_->limit_bytes - std::min(bytes_, settings_->limit_bytes);
   const bool fits = queue_.add(parked, room, [&](const ErrorQueue::Take& take) {
-    delivery_.for_each_wanted(changes, false,
-                              [&](const Change& logged, const Change*, const TableLayout*) { take(logged); });
+    rows_.for_each_wanted(changes,
+                          [&](const Change& logged, const Change*, const TableLayout*) { take(logged); });
   });
   if (!fits) {
-    delivery_.rollback();
+    transaction_.rollback();
     return false;
   }
-  delivery_.origins().set_parked(true);
-  delivery_.commit(record_progress);
+  transaction_.origins().set_parked(true);
+  transaction_.commit(record_progress);
   log::write(parked.conflict ? log::Level::warning : log::Level::debug,
              fmt::format("parked as {}: {}", parked.id, parked.describe_reason()));
   remember(std::move(parked));
@@ -148,14 +152,14 @@ void Parking::stop(ChangeStream& changes, const Conflict& conflict) {
   ParkedTransaction entry =
       is_known ? *stop_ : ParkedTransaction{.header = changes.header(), .has_stopped_apply = true};
   entry.conflict = conflict.report();
-  delivery_.begin();
+  transaction_.begin();
   if (is_known) {
     queue_.update(entry);
   } else {
     if (stop_) queue_.remove(stop_->id);
     queue_.add(entry, 0, [&](const ErrorQueue::Take& take) { changes.for_each(take); });
   }
-  delivery_.commit([] {});
+  transaction_.commit([] {});
   stop_ = entry;
   throw conflict;
 }
@@ -167,9 +171,9 @@ std::optional<std::string> Parking::retry(uint64_t id, std::optional<Method> one
   parked.behind = blocker_of(*changes, true).value_or(0);
   while (parked.behind == 0 && !parked.conflict) {
     try {
-      delivery_.apply_rows(*changes, {one_off, true}, [&] {
+      rows_.apply(*changes, {one_off, true}, [&] {
         queue_.remove(id);
-        delivery_.origins().set_parked(false);
+        transaction_.origins().set_parked(false);
       });
       forget(id);
       return std::nullopt;
@@ -177,21 +181,21 @@ std::optional<std::string> Parking::retry(uint64_t id, std::optional<Method> one
       parked.conflict = conflict.report();
     } catch (const Error& error) {
       if (error.detail() != ErrorDetail::contention) throw;
-      delivery_.rollback();
-      delivery_.extend_lock_timeout();
+      transaction_.rollback();
+      transaction_.extend_lock_timeout();
     }
   }
-  delivery_.begin();
-  delivery_.commit([&] { queue_.update(parked); });
+  transaction_.begin();
+  transaction_.commit([&] { queue_.update(parked); });
   return reasons_[parked.header.position] = parked.describe_reason();
 }
 
 void Parking::remove(uint64_t id) {
-  delivery_.admit(parked_.at(id).header);
-  delivery_.begin();
-  delivery_.commit([&] {
+  incoming_.admit(parked_.at(id).header);
+  transaction_.begin();
+  transaction_.commit([&] {
     queue_.remove(id);
-    delivery_.origins().give_up();
+    transaction_.origins().give_up();
   });
   forget(id);
 }

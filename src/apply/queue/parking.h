@@ -5,7 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "apply/row/delivery.h"
+#include "apply/queue/error_queue.h"
+#include "apply/row/row_applier.h"
 
 namespace tandem {
 
@@ -25,17 +26,18 @@ struct ParkingSettings {
 class Parking {
  public:
   // The references must outlive it. Without settings, a conflict is only thrown.
-  Parking(Target& target, Delivery& delivery, std::optional<ParkingSettings> settings);
+  Parking(TargetTransaction& transaction, IncomingTransaction& incoming, RowApplier& rows, DdlApplier& ddl,
+          Dependencies& dependencies, std::optional<ParkingSettings> settings);
 
-  // Tells the delivery what is parked. Between target transactions, and before it is given new ones.
+  // Brings the dependencies up to date. Between target transactions, before new ones are applied.
   void learn_dependencies();
   // Not counting one that has stopped the apply.
   uint64_t count() const { return parked_.size(); }
 
-  // The delivery's current transaction. `record_progress` runs in the target transaction that applies or
+  // For the incoming transaction. `record_progress` runs in the target transaction that applies or
   // parks it. Throws Conflict if the apply must stop.
   // One with schema changes is never parked.
-  void apply_or_park(ChangeStream& changes, Delivery::RowOptions options, bool is_skipped,
+  void apply_or_park(ChangeStream& changes, RowOptions options, bool is_skipped,
                      const std::function<void()>& record_progress);
   // Oldest first. Returns why it stays parked, or nothing if it was applied.
   std::optional<std::string> retry(uint64_t id, std::optional<Method> one_off);
@@ -58,7 +60,11 @@ class Parking {
   void remember(ParkedTransaction parked);
   void forget(uint64_t id);
 
-  Delivery& delivery_;
+  TargetTransaction& transaction_;
+  IncomingTransaction& incoming_;
+  RowApplier& rows_;
+  DdlApplier& ddl_;
+  Dependencies& dependencies_;
   std::optional<ParkingSettings> settings_;
   ErrorQueue queue_;
   // Without their conflicts, which can be large.
@@ -66,7 +72,7 @@ class Parking {
   std::map<Position, std::string> reasons_;
   uint64_t bytes_ = 0;
   std::optional<ParkedTransaction> stop_;
-  // The delivery knows of the parked transactions up to this one.
+  // The dependencies cover the parked transactions up to this one.
   uint64_t learnt_through_ = 0;
 };
 

@@ -1,10 +1,8 @@
-// The part of Delivery that does on the target what the source's foreign keys did, where the log does not
-// show that.
+#include "apply/row/cascade_applier.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "apply/row/delivery.h"
 #include "base/error.h"
 
 namespace tandem {
@@ -43,7 +41,7 @@ std::optional<Effect> effect_of(const Cascade& cascade, Row before, Row after,
 
 }  // namespace
 
-void Delivery::cascade_from(const Change& change) {
+void CascadeApplier::cascade_from(const Change& change) {
   const TableSchema& table = change.table();
   if (table.cascades.empty() || change.before.empty()) return;
   cascade(table.cascades, table.id, change.before, change.after,
@@ -51,43 +49,43 @@ void Delivery::cascade_from(const Change& change) {
 }
 
 // Without their parents' rows, nothing says which of their own have changed.
-void Delivery::give_up_below(const std::vector<Cascade>& cascades, uint64_t table_id) {
+void CascadeApplier::give_up_below(const std::vector<Cascade>& cascades, uint64_t table_id) {
   std::vector<uint64_t> reached = {table_id};
   for (size_t next = 0; next < reached.size(); ++next) {
     for (const Cascade& below : cascades) {
       if (below.parent_id != reached[next] || std::ranges::count(reached, below.child->id) > 0) continue;
       reached.push_back(below.child->id);
-      Router::Route* route = router_.route_for(*below.child);
-      if (route != nullptr && transaction_->position > route->outlet->destination.copy.position) {
-        route->outlet->give_up("a foreign key has changed some of its rows, and the log does not say which");
+      TableBinding* binding = transaction_.router().binding_for(*below.child);
+      if (binding != nullptr && incoming_.header().position > binding->state->destination.copy.position) {
+        binding->state->give_up("a foreign key has changed some of its rows, and the log does not say which");
       }
     }
   }
 }
 
-void Delivery::cascade(const std::vector<Cascade>& cascades, uint64_t parent_id, Row before, Row after,
-                       const PlaceOf& place_in_parent) {
+void CascadeApplier::cascade(const std::vector<Cascade>& cascades, uint64_t parent_id, Row before, Row after,
+                             const PlaceOf& place_in_parent) {
   for (const Cascade& one : cascades) {
     const auto effect =
         one.parent_id == parent_id ? effect_of(one, before, after, place_in_parent) : std::nullopt;
     if (!effect) continue;
-    Router::Route* route = router_.route_for(*one.child);
-    if (route == nullptr || transaction_->position <= route->outlet->destination.copy.position) {
+    TableBinding* binding = transaction_.router().binding_for(*one.child);
+    if (binding == nullptr || incoming_.header().position <= binding->state->destination.copy.position) {
       give_up_below(cascades, one.child->id);
       continue;
     }
-    if (!is_retry_ && origins_.has_applied(route->outlet->tracked_as, begin_)) continue;
-    const Destination& destination = route->outlet->destination;
-    const TableSchema& child = router_.opened(*route, one.child);
+    if (incoming_.was_applied(binding->state->tracked_as)) continue;
+    const Destination& destination = binding->state->destination;
+    const TableSchema& child = transaction_.router().opened(*binding, one.child);
     const PlaceOf place_in_child = [&](const std::string& name) {
-      const auto mapped = route->rules ? route->rules->plan().fate_of(name).name : name;
+      const auto mapped = binding->rules ? binding->rules->plan().fate_of(name).name : name;
       return mapped ? child.find_column(*mapped) : std::nullopt;
     };
     const bool has_columns = std::ranges::all_of(
         one.child_columns, [&](const std::string& name) { return place_in_child(name).has_value(); });
     if (!effect->is_known || !has_columns || destination.is_mingled ||
-        transaction_->position <= destination.copy.newest_position()) {
-      route->outlet->give_up("a foreign key has changed some of its rows, and the log does not say which");
+        incoming_.header().position <= destination.copy.newest_position()) {
+      binding->state->give_up("a foreign key has changed some of its rows, and the log does not say which");
       give_up_below(cascades, one.child->id);
       continue;
     }
@@ -98,14 +96,13 @@ void Delivery::cascade(const std::vector<Cascade>& cascades, uint64_t parent_id,
       refers.push_back({child.columns[*place_in_child(one.child_columns[part])].name, value.form(),
                         std::string(value.content())});
     }
-    begin();
-    has_written_ = true;
-    write_batches();
+    incoming_.begin_writing();
+    transaction_.sets().flush();
     // Rows that a collation still takes for children afterwards are found again, and then there must be room
     // for more.
     for (size_t unchanged = 0, found = 1; found > unchanged;) {
-      const std::vector<OwnedRow> rows =
-          target_.lock_rows(child, destination.table, refers, unchanged + rows_at_once);
+      const std::vector<OwnedRow> rows = transaction_.target().lookup().lock_rows(
+          child, destination.table, refers, unchanged + rows_at_once);
       found = rows.size();
       unchanged = 0;
       std::vector<std::pair<Row, std::vector<Value>>> written;
@@ -120,7 +117,7 @@ void Delivery::cascade(const std::vector<Cascade>& cascades, uint64_t parent_id,
           continue;
         }
         const RowChange change{row.view().data(), changed.empty() ? nullptr : changed.data()};
-        if (!route->writer->write_row(changed.empty() ? Operation::erase : Operation::update, change)) {
+        if (!binding->writer->write_row(changed.empty() ? Operation::erase : Operation::update, change)) {
           throw row_count_error(child.name);
         }
         written.emplace_back(row.view(), std::move(changed));

@@ -1,8 +1,7 @@
-// The part of Delivery that takes schema changes and sequence marks.
+#include "apply/row/ddl_applier.h"
 
 #include <fmt/format.h>
 
-#include "apply/row/delivery.h"
 #include "base/text.h"
 #include "rules/definition_mapper.h"
 
@@ -14,38 +13,43 @@ const std::string begun_kind = "begun";
 
 }  // namespace
 
-uint64_t Delivery::begun_at() {
-  if (!transaction_->has_ddl || settings_.ddl == nullptr || !target_.schema().commits_each_change()) return 0;
-  const std::string record = target_.read_record(begun_kind, "");
-  const std::string position = transaction_->position.to_string() + " ";
+uint64_t DdlApplier::begun_at() {
+  if (!incoming_.header().has_ddl || settings_.ddl == nullptr ||
+      !transaction_.target().ddl().commits_each_change())
+    return 0;
+  const std::string record = transaction_.target().records().read_record(begun_kind, "");
+  const std::string position = incoming_.header().position.to_string() + " ";
   return record.starts_with(position) ? parse_integer<uint64_t>(record.substr(position.size())).value_or(0)
                                       : 0;
 }
 
-void Delivery::forget_begun() {
-  if (!is_retry_ && begun_at() > 0) target_.write_record(begun_kind, "", "");
+void DdlApplier::forget_begun() {
+  if (!incoming_.is_retry() && begun_at() > 0)
+    transaction_.target().records().write_record(begun_kind, "", "");
 }
 
-void Delivery::add_sequence_update(const Change& change) {
-  if (!sequences_) return;
+void DdlApplier::add_sequence_update(const Change& change) {
+  auto& sequences = transaction_.sequences();
+  if (!sequences) return;
   SequenceUpdate update = SequenceUpdate::of(change);
   if (!settings_.sequences->filter.selects(update.sequence)) return;
   auto mapped = DefinitionMapper(*settings_.rules, settings_.remap).map_sequence(update.sequence);
   if (!mapped) return;
   update.sequence = std::move(*mapped);
-  sequences_->add(std::move(update));
-  begin();
+  sequences->add(std::move(update));
+  transaction_.begin();
 }
 
-DdlTurn Delivery::turn_for(const SchemaChange& change) const {
-  const Provenance& provenance = change.own_provenance ? *change.own_provenance : transaction_->provenance;
-  const bool is_echo = origins_.has_been_here(provenance);
+DdlTurn DdlApplier::turn_for(const SchemaChange& change) const {
+  const Provenance& provenance =
+      change.own_provenance ? *change.own_provenance : incoming_.header().provenance;
+  const bool is_echo = transaction_.origins().has_been_here(provenance);
   if (provenance.is_copy && (is_echo || !settings_.origins.takes_copies)) return DdlTurn::pass;
   if (is_echo) return DdlTurn::echo;
   return change.stays_local ? DdlTurn::pass : DdlTurn::make;
 }
 
-bool Delivery::prepare_ddl(ChangeStream& changes, bool is_skipped, const std::set<std::string>& held) {
+bool DdlApplier::prepare(ChangeStream& changes, bool is_skipped, const std::set<std::string>& held) {
   if (settings_.ddl == nullptr) return false;
   std::vector<SchemaChange> to_make;
   std::set<TableName> touched;
@@ -57,7 +61,7 @@ bool Delivery::prepare_ddl(ChangeStream& changes, bool is_skipped, const std::se
     SchemaChange schema = SchemaChange::of(change);
     settings_.ddl->learn(schema);
     touched.merge(schema.tables());
-    settings_.rules->withhold(schema, schema.own_provenance.value_or(transaction_->provenance));
+    settings_.rules->withhold(schema, schema.own_provenance.value_or(incoming_.header().provenance));
     if (!is_skipped && turn_for(schema) == DdlTurn::make) to_make.push_back(std::move(schema));
   });
   for (const SchemaChange& change : to_make) {
@@ -81,33 +85,37 @@ bool Delivery::prepare_ddl(ChangeStream& changes, bool is_skipped, const std::se
 }
 
 // The rows before it are checked no further, since their tables may be about to go.
-void Delivery::follow_ddl(const Change& change, bool makes_it, uint64_t number) {
+void DdlApplier::follow(const Change& change, bool makes_it, uint64_t number) {
   if (settings_.ddl == nullptr) return;
   SchemaChange schema = SchemaChange::of(change);
   DdlTurn turn = turn_for(schema);
-  begin();
-  if (turn == DdlTurn::make && !schema.own_provenance && origins_.has_applied(own_note_name(change), begin_)) {
-    turn = DdlTurn::had;
+  transaction_.begin();
+  if (turn == DdlTurn::make && !schema.own_provenance &&
+      incoming_.was_applied(incoming_.own_note_name(change))) {
+    turn = DdlTurn::already_applied;
   }
   const SchemaChange withheld =
       turn == DdlTurn::make
-          ? settings_.rules->withhold(schema, schema.own_provenance.value_or(transaction_->provenance))
+          ? settings_.rules->withhold(schema, schema.own_provenance.value_or(incoming_.header().provenance))
           : SchemaChange();
-  if (turn == DdlTurn::make && (!makes_it || !handlers_allow(schema))) turn = DdlTurn::pass;
-  if (turn == DdlTurn::make && !schema.own_provenance) has_written_ = true;
-  if (sequences_) sequences_->write();
-  if (target_.schema().commits_each_change()) {
-    const std::string name = fmt::format("{} {}", transaction_->position.to_string(), number);
-    target_.write_record(begun_kind, "", name);
-    target_.schema().begin_change(name, origins_.current());
+  if (turn == DdlTurn::make && (!makes_it || !handlers_.handlers_allow(schema))) turn = DdlTurn::pass;
+  if (turn == DdlTurn::make && !schema.own_provenance) incoming_.begin_writing();
+  if (auto& sequences = transaction_.sequences()) sequences->write();
+  if (transaction_.target().ddl().commits_each_change()) {
+    const std::string name = fmt::format("{} {}", incoming_.header().position.to_string(), number);
+    transaction_.target().records().write_record(begun_kind, "", name);
+    transaction_.target().ddl().begin_change(name, transaction_.origins().current());
   }
-  checks_.clear();
-  has_followed_ddl_ = true;
-  router_.reset({});
-  if (handlers_) handlers_->forget_tables();
-  settings_.ddl->follow(schema, *transaction_, turn);
-  if (!withheld.alterations.empty()) settings_.ddl->follow(withheld, *transaction_, DdlTurn::pass);
-  router_.reset(settings_.ddl->destinations());
+  transaction_.checks().clear();
+  transaction_.on_rollback([this] {
+    handlers_.forget_tables();
+    transaction_.router().reset(settings_.ddl->destinations());
+  });
+  transaction_.router().reset({});
+  handlers_.forget_tables();
+  settings_.ddl->follow(schema, incoming_.header(), turn);
+  if (!withheld.alterations.empty()) settings_.ddl->follow(withheld, incoming_.header(), DdlTurn::pass);
+  transaction_.router().reset(settings_.ddl->destinations());
 }
 
 }  // namespace tandem

@@ -1,10 +1,8 @@
-// The part of Delivery that takes messages, and hands changes to handlers.
+#include "apply/row/handler_runner.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
-
-#include "apply/row/delivery.h"
 
 namespace tandem {
 namespace {
@@ -48,39 +46,55 @@ Tree tree_of(const Alteration& alteration) {
 
 }  // namespace
 
-bool Delivery::is_handled(const Routed& routed, const Change& whole) {
-  BoundRules* rules = routed.route.rules.get();
+HandlerRunner::HandlerRunner(TargetTransaction& transaction, IncomingTransaction& incoming,
+                             ChangeWriter& writer, const WriteSettings& settings, Clock& clock,
+                             const std::stop_token& stop)
+    : transaction_(transaction), incoming_(incoming), writer_(writer), settings_(settings) {
+  if (settings.handlers) handlers_.emplace(*settings.handlers, transaction.target(), clock, stop);
+}
+
+void HandlerRunner::write_row(const BoundChange& bound, const Change& whole, bool handles,
+                              std::optional<Method> one_off, const Objection* objection) {
+  try {
+    if (handles) return handle(bound, whole, one_off, objection);
+    writer_.write(bound.binding, whole, one_off, objection);
+  } catch (const Conflict& conflict) {
+    if (!rescue(bound, conflict, objection)) throw;
+  }
+}
+
+bool HandlerRunner::is_handled(const BoundChange& bound, const Change& whole) {
+  BoundRules* rules = bound.binding.rules.get();
   if (rules == nullptr || !handlers_ || rules->plan().handlers().empty() || whole.is_bare_tombstone) {
     return false;
   }
-  handling_ = rules->handlers_for(*transaction_, routed.logged, name_of(whole.operation));
+  handling_ = rules->handlers_for(incoming_.header(), bound.logged, name_of(whole.operation));
   return !handling_.empty();
 }
 
-Tree Delivery::event_for(const Routed& routed, const Change& whole) const {
-  Tree event = tree_of(*transaction_, routed.route.rules->origin_of(*transaction_), whole,
-                       routed.route.outlet->destination.table);
-  event.add("source_table", Tree::of_text(routed.logged.table().name.to_string()));
+Tree HandlerRunner::event_for(const BoundChange& bound, const Change& whole) const {
+  Tree event = tree_of(incoming_.header(), bound.binding.rules->origin_of(incoming_.header()), whole,
+                       bound.binding.state->destination.table);
+  event.add("source_table", Tree::of_text(bound.logged.table().name.to_string()));
   return event;
 }
 
-void Delivery::enqueue_for_rules(const Routed& routed, const std::optional<Change>& whole) {
-  BoundRules* rules = routed.route.rules.get();
+void HandlerRunner::enqueue_for_rules(const BoundChange& bound, const std::optional<Change>& whole) {
+  BoundRules* rules = bound.binding.rules.get();
   if (rules == nullptr || !handlers_) return;
   for (const std::string_view topic : rules->topics()) {
-    begin();
-    has_written_ = true;
+    incoming_.begin_writing();
     const std::string json =
-        event_for(routed, whole ? *whole : rules->outline(*transaction_, routed.logged)).to_json();
-    target_.enqueue({topic, Message::Format::json, json});
+        event_for(bound, whole ? *whole : rules->outline(incoming_.header(), bound.logged)).to_json();
+    transaction_.target().captures().enqueue({topic, Message::Format::json, json});
   }
 }
 
-void Delivery::write_event(const Tree& event, const Routed* routed, const Change* whole,
-                           std::optional<Method> one_off, const Objection* objection) {
+void HandlerRunner::write_event(const Tree& event, const BoundChange* bound, const Change* whole,
+                                std::optional<Method> one_off, const Objection* objection) {
   if (event.text_of("operation") == "message") return handlers_->enqueue(event);
   Draft draft(event);
-  const TableName* own = routed != nullptr ? &routed->route.outlet->destination.table : nullptr;
+  const TableName* own = bound != nullptr ? &bound->binding.state->destination.table : nullptr;
   if (own == nullptr || (!draft.table().empty() && !draft.is_for(*own))) {
     return handlers_->write(draft, std::string(draft.table()), whole);
   }
@@ -94,92 +108,96 @@ void Delivery::write_event(const Tree& event, const Routed* routed, const Change
   if (!is_like_any_change) return handlers_->write(draft, own->to_string(), whole);
   Change change = draft.change_for(*whole->schema, whole);
   change.version = whole->version;
-  resolve(routed->route, router_.complete(routed->route, change), one_off, objection);
+  writer_.write(bound->binding, transaction_.router().complete(bound->binding, change), one_off, objection);
 }
 
-void Delivery::handle(const Routed& routed, const Change& change, std::optional<Method> one_off,
-                      const Objection* objection) {
+void HandlerRunner::handle(const BoundChange& bound, const Change& change, std::optional<Method> one_off,
+                           const Objection* objection) {
   if (objection != nullptr && objection->by != Objection::By::target) {
     if (one_off == Method::discard) return;
-    throw failure_of_handler(*transaction_, change, *objection);
+    throw failure_of_handler(incoming_.header(), change, *objection);
   }
   // The router's images do not outlast the next change that it completes.
   const std::array<std::vector<Value>, 2> images = {
       {{change.before.begin(), change.before.end()}, {change.after.begin(), change.after.end()}}};
   const Change whole{change.operation, change.schema, images[0], images[1], change.version};
   as_handler(Refused::While::handling, [&] {
-    const std::vector<Tree> events = handlers_->run(handling_, event_for(routed, whole)).events;
+    const std::vector<Tree> events = handlers_->run(handling_, event_for(bound, whole)).events;
     // Nothing says which of several the target has objected to.
     if (objection != nullptr && events.size() != 1 && one_off == Method::discard) return;
     if (objection != nullptr && events.size() != 1) {
-      throw failure_of_handler(*transaction_, whole, *objection);
+      throw failure_of_handler(incoming_.header(), whole, *objection);
     }
-    for (const Tree& event : events) write_event(event, &routed, &whole, one_off, objection);
+    for (const Tree& event : events) write_event(event, &bound, &whole, one_off, objection);
   });
 }
 
-bool Delivery::rescue(const Routed& routed, const Conflict& conflict, const Objection* objection) {
-  BoundRules* rules = routed.route.rules.get();
-  if (rules == nullptr || !handlers_ || routed.route.outlet->destination.expendable) return false;
+bool HandlerRunner::rescue(const BoundChange& bound, const Conflict& conflict, const Objection* objection) {
+  BoundRules* rules = bound.binding.rules.get();
+  if (rules == nullptr || !handlers_ || bound.binding.state->destination.expendable) return false;
   ConflictReport report = conflict.report();
   std::vector<size_t> numbers;
   if (report.kind != ConflictKind::rejected) {
-    numbers = rules->handlers_for(*transaction_, routed.logged, "conflict");
+    numbers = rules->handlers_for(incoming_.header(), bound.logged, "conflict");
   }
-  std::ranges::copy(rules->handlers_for(*transaction_, routed.logged, "error"), std::back_inserter(numbers));
+  std::ranges::copy(rules->handlers_for(incoming_.header(), bound.logged, "error"),
+                    std::back_inserter(numbers));
   if (numbers.empty()) return false;
 
-  const Change outline = router_.complete(routed.route, rules->outline(*transaction_, routed.logged));
+  const Change outline =
+      transaction_.router().complete(bound.binding, rules->outline(incoming_.header(), bound.logged));
   if (objection != nullptr && objection->by == Objection::By::rescuer) {
-    throw failure_of_handler(*transaction_, outline, *objection);
+    throw failure_of_handler(incoming_.header(), outline, *objection);
   }
   const std::array<std::vector<Value>, 2> images = {
       {{outline.before.begin(), outline.before.end()}, {outline.after.begin(), outline.after.end()}}};
   const Change whole{outline.operation, outline.schema, images[0], images[1], outline.version};
-  Tree event = event_for(routed, whole);
+  Tree event = event_for(bound, whole);
   if (report.kind != ConflictKind::rejected) event.add("conflict", Tree::of_text(name_of(report.kind)));
   if (!report.found.empty()) event.add("found", tree_of(whole.table(), report.found.view()));
   event.add("error", Tree::of_text(report.why));
   Handlers::Outcome outcome;
   as_handler(Refused::While::rescuing, [&] {
-    write_batches();
+    transaction_.sets().flush();
     outcome = handlers_->run_until_answered(numbers, event);
-    for (const Tree& one : outcome.events) write_event(one, &routed, &whole, std::nullopt, nullptr);
+    for (const Tree& one : outcome.events) write_event(one, &bound, &whole, std::nullopt, nullptr);
   });
   if (!outcome.is_answered) return false;
   report.method = Method::handler;
   report.winner = outcome.events.empty() ? ConflictReport::Winner::target : ConflictReport::Winner::both;
-  log_.record(std::move(report));
+  writer_.conflict_log().record(std::move(report));
   return true;
 }
 
-bool Delivery::wants_message(const Change& change, bool is_retry) {
-  ++changes_seen_;
-  if (!handlers_ || (!is_retry && origins_.has_applied(own_note_name(change), begin_))) return false;
+bool HandlerRunner::wants_message(const Change& change) {
+  incoming_.count_change();
+  if (!handlers_ || incoming_.was_applied(incoming_.own_note_name(change))) return false;
   if (!message_rules_) {
     message_rules_.emplace(*settings_.rules, MessageNote::schema(), TableAliases(),
                            BoundRules::Naming::keeps);
   }
-  return Message::of(change).format == Message::Format::change || message_rules_->pass(*transaction_, change);
+  return Message::of(change).format == Message::Format::change ||
+         message_rules_->pass(incoming_.header(), change);
 }
 
-void Delivery::write_message(const Change& change, const RowOptions& options, const Objection* objection) {
+void HandlerRunner::write_message(const Change& change, std::optional<Method> one_off,
+                                  const Objection* objection) {
   const Message message = Message::of(change);
   const bool is_faulty = message.format == Message::Format::change;
-  if ((is_faulty || objection != nullptr) && options.one_off == Method::discard) return;
+  if ((is_faulty || objection != nullptr) && one_off == Method::discard) return;
   if (is_faulty) {
     throw Error(ErrorKind::rejected,
                 fmt::format("a change that was enqueued by hand makes no sense: {}", message.topic));
   }
-  if (objection != nullptr) throw failure_of_handler(*transaction_, change, *objection);
-  begin();
-  has_written_ = true;
-  const std::vector<size_t> numbers = message_rules_->handlers_for(*transaction_, change, "message");
+  if (objection != nullptr) throw failure_of_handler(incoming_.header(), change, *objection);
+  incoming_.begin_writing();
+  const std::vector<size_t> numbers = message_rules_->handlers_for(incoming_.header(), change, "message");
   bool goes_on = true;
   if (!numbers.empty()) {
-    write_batches();
+    transaction_.sets().flush();
     as_handler(Refused::While::handling, [&] {
-      const Tree given = tree_of(*transaction_, message_rules_->origin_of(*transaction_), change, {});
+      const Tree given =
+          tree_of(incoming_.header(), message_rules_->origin_of(incoming_.header()), change, {});
       auto [events, is_answered] = handlers_->run(numbers, given);
       for (Tree& event : events) event.restore_kinds(given);
       goes_on = !is_answered;
@@ -188,15 +206,16 @@ void Delivery::write_message(const Change& change, const RowOptions& options, co
       }
     });
   }
-  if (goes_on && (options.is_retry || !origins_.has_applied(change.table().name, begin_))) {
-    target_.enqueue(message);
+  if (goes_on && !incoming_.was_applied(change.table().name)) {
+    transaction_.target().captures().enqueue(message);
   }
 }
 
-bool Delivery::handlers_allow(const SchemaChange& change) {
+bool HandlerRunner::handlers_allow(const SchemaChange& change) {
   if (!handlers_) return true;
   const CompiledRules& rules = settings_.rules->compiled();
-  const Provenance& provenance = change.own_provenance ? *change.own_provenance : transaction_->provenance;
+  const Provenance& provenance =
+      change.own_provenance ? *change.own_provenance : incoming_.header().provenance;
   for (size_t number = 0; const CompiledRule& handler : rules.handlers) {
     Tree objects{Tree::Kind::list};
     for (const Alteration& alteration : change.alterations) {
@@ -207,7 +226,7 @@ bool Delivery::handlers_allow(const SchemaChange& change) {
     }
     Tree event{Tree::Kind::map};
     event.add("operation", Tree::of_text("ddl"));
-    add_transaction(event, *transaction_, rules.origin_of(provenance));
+    add_transaction(event, incoming_.header(), rules.origin_of(provenance));
     const bool is_for_it = !event.add("objects", std::move(objects)).children.empty();
     if (is_for_it && handlers_->run({number}, std::move(event)).events.empty()) return false;
     ++number;

@@ -103,7 +103,7 @@ Handlers::Table Handlers::open_table(const std::string& name, const std::vector<
                   [&](const Column& column) { return std::ranges::count(inserted, column.name) == 0; });
   }
   return {std::make_shared<const TableSchema>(*schema),
-          target_.open_table(*schema, schema->name, Use::apply)};
+          target_.tables().open_table(*schema, schema->name, Use::apply)};
 }
 
 void Handlers::write(Draft& draft, const std::string& table, const Change* original) {
@@ -139,7 +139,7 @@ void Handlers::enqueue(const Tree& message) {
   const std::string content = format == Message::Format::json
                                   ? payload->to_json()
                                   : std::string(value_in(*payload, LogicalType::bytes)[0].content());
-  target_.enqueue({topic, format, content});
+  target_.captures().enqueue({topic, format, content});
 }
 
 }  // namespace tandem

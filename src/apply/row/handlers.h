@@ -4,17 +4,12 @@
 #include <memory>
 #include <stop_token>
 
+#include "apply/transaction/write_settings.h"
 #include "connector/target.h"
 #include "rules/change_tree.h"
 #include "rules/lua_script.h"
 
 namespace tandem {
-
-struct HandlerSource {
-  HandlerRule rule;
-  // Of a handler in Lua.
-  std::string script;
-};
 
 // Runs an apply's handlers, and writes what they ask for beyond its own tables. Inside a transaction. A
 // handler that fails throws a `rejected` error, after which the transaction must be rolled back.

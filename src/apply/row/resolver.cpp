@@ -46,7 +46,7 @@ void write_found_row(TableWriter& writer, Operation operation, const RowChange& 
 }  // namespace
 
 struct Resolver::Case {
-  Router::Route& route;
+  TableBinding& binding;
   const Policy& policy;
   const Change& change;
   uint64_t number;
@@ -68,9 +68,9 @@ void Resolver::begin(const TransactionHeader& transaction, bool checks_constrain
   counters_.clear();
 }
 
-void Resolver::write(Router::Route& route, const Policy& policy, const Change& change, uint64_t number,
+void Resolver::write(TableBinding& binding, const Policy& policy, const Change& change, uint64_t number,
                      const Objection* objection) {
-  Case now{route, policy, change, number, {.operation = change.operation}};
+  Case now{binding, policy, change, number, {.operation = change.operation}};
   Situation& situation = now.situation;
   situation.expected = OwnedRow::summary_of(change.before);
   situation.incoming = OwnedRow::summary_of(change.after);
@@ -78,7 +78,7 @@ void Resolver::write(Router::Route& route, const Policy& policy, const Change& c
     if (!change.after[column].is_sent()) situation.incoming.set(column, situation.expected[column]);
   }
 
-  const bool has_row = change.operation != Operation::truncate && !route.writer->layout().key.empty();
+  const bool has_row = change.operation != Operation::truncate && !binding.writer->layout().key.empty();
   if (has_row && (objection == nullptr || !objection->is_about_key)) {
     try {
       look(now);
@@ -106,7 +106,7 @@ void Resolver::write(Router::Route& route, const Policy& policy, const Change& c
 }
 
 void Resolver::look(Case& now) const {
-  TableWriter& writer = *now.route.writer;
+  TableWriter& writer = *now.binding.writer;
   const TableSchema& table = now.change.table();
   Situation& situation = now.situation;
   for (const size_t column : writer.layout().key) {
@@ -116,7 +116,7 @@ void Resolver::look(Case& now) const {
   }
   situation.widened = writer.layout().widened;
   situation.found = writer.find(now.identifying().data(), std::nullopt);
-  if (!now.route.versions) return;
+  if (!now.binding.versions) return;
 
   situation.is_versioned = true;
   situation.is_stamped = now.change.version != nullptr;
@@ -124,7 +124,7 @@ void Resolver::look(Case& now) const {
   situation.is_in_loop = settings_.is_in_loop;
   situation.site = settings_.target_site;
   const OwnedRow stored =
-      now.route.versions->find(version_row(table, now.identifying(), {}).view().data(), std::nullopt);
+      now.binding.versions->find(version_row(table, now.identifying(), {}).view().data(), std::nullopt);
   if (!stored.empty()) situation.stored = version_in(stored.view());
   // With no row to lock, an insert may have committed between the two looks.
   if (situation.found.empty() && situation.stored && !situation.stored->deleted) {
@@ -166,7 +166,7 @@ bool Resolver::handle_objection(Case& now, const Objection& objection) {
 }
 
 void Resolver::write_keyless(Case& now) {
-  TableWriter& writer = *now.route.writer;
+  TableWriter& writer = *now.binding.writer;
   const Change& change = now.change;
   if (change.operation == Operation::truncate) {
     watch(now, {}, {});
@@ -199,7 +199,7 @@ void Resolver::write_keyless(Case& now) {
 
 // Deals with the rows that hold the same unique values as `row`. Returns whether to go on.
 bool Resolver::make_room(Case& now, Row row) {
-  TableWriter& writer = *now.route.writer;
+  TableWriter& writer = *now.binding.writer;
   const TableLayout& layout = writer.layout();
   const Method method = now.policy.for_kind(ConflictKind::unique).method;
   const Row found = now.situation.found.view();
@@ -233,7 +233,7 @@ bool Resolver::make_room(Case& now, Row row) {
 }
 
 void Resolver::carry_out(Case& now) {
-  TableWriter& writer = *now.route.writer;
+  TableWriter& writer = *now.binding.writer;
   const Action action = now.verdict.action;
   const Row found = now.situation.found.view();
   counters_.carry(now.change.table(), now.policy, now.situation, now.verdict);
@@ -267,7 +267,7 @@ void Resolver::carry_out(Case& now) {
 }
 
 void Resolver::watch(const Case& now, Row before, Row after) {
-  if (checks_constraints_ && !now.is_forced) checks_.note(*now.route.writer, before, after, now.number);
+  if (checks_constraints_ && !now.is_forced) checks_.note(*now.binding.writer, before, after, now.number);
 }
 
 void Resolver::store_version(const Case& now) const {
@@ -282,7 +282,7 @@ void Resolver::store_version(const Case& now) const {
     version.time_us = std::max(version.time_us, situation.stored->time_us);
   }
 
-  TableWriter& versions = *now.route.versions;
+  TableWriter& versions = *now.binding.versions;
   const OwnedRow row = version_row(now.change.table(), now.identifying(), version);
   if (!situation.stored) return write_found_row(versions, Operation::insert, {.after = row.view().data()});
   const std::vector<Value> key = key_alone(versions.layout(), row.view());

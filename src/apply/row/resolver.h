@@ -4,20 +4,13 @@
 #include <string>
 
 #include "apply/row/conflict_log.h"
-#include "apply/transaction/constraint_checks.h"
 #include "apply/row/counter_carry.h"
-#include "apply/transaction/router.h"
 #include "apply/row/verdict.h"
+#include "apply/transaction/constraint_checks.h"
+#include "apply/transaction/router.h"
+#include "apply/transaction/write_settings.h"
 
 namespace tandem {
-
-struct ResolverSettings {
-  // The names of the apply's two databases.
-  std::string source_site;
-  std::string target_site;
-  Duration tombstone_retention = Duration::max();
-  bool is_in_loop = false;
-};
 
 // The target refused a write, and the transaction must be rolled back. It can be tried again with this
 // objection.
@@ -51,7 +44,7 @@ class Resolver {
 
   void begin(const TransactionHeader& transaction, bool checks_constraints);
   // `change` is complete, and the `number`th of its transaction. Throws Conflict or Refused.
-  void write(Router::Route& route, const Policy& policy, const Change& change, uint64_t number,
+  void write(TableBinding& binding, const Policy& policy, const Change& change, uint64_t number,
              const Objection* objection);
 
  private:

@@ -15,9 +15,10 @@ std::optional<Position> older(std::optional<Position> a, std::optional<Position>
 
 }  // namespace
 
-OriginTracker::OriginTracker(Target& target, OriginSettings settings) : target_(target), settings_(std::move(settings)) {
+OriginTracker::OriginTracker(Target& target, OriginSettings settings)
+    : target_(target), settings_(std::move(settings)) {
   if (!settings_.tracks_origins) return;
-  for (const TargetRecord& record : target.read_records(origin_record_kind)) {
+  for (const TargetRecord& record : target.records().read_records(origin_record_kind)) {
     known_[record.key] = OriginProgress::decode(record.value);
   }
 }
@@ -52,7 +53,8 @@ bool OriginTracker::can_join() const {
 
 OriginProgress& OriginTracker::locked_progress() {
   if (!locked_) {
-    locked_ = OriginProgress::decode(target_.read_shared_record(origin_record_kind, current_.origin));
+    locked_ =
+        OriginProgress::decode(target_.fellows().read_shared_record(origin_record_kind, current_.origin));
     locked_origin_ = current_.origin;
     known_[locked_origin_] = *locked_;
   }
@@ -108,14 +110,14 @@ void OriginTracker::include() {
 }
 
 void OriginTracker::write() {
-  if (locked_) target_.write_shared_record(origin_record_kind, locked_origin_, locked_->encode());
+  if (locked_) target_.fellows().write_shared_record(origin_record_kind, locked_origin_, locked_->encode());
   if (!included_) return;
   Provenance provenance = *included_;
   provenance.gaps_through = std::max(provenance.gaps_through, gaps_through_);
   if (locked_ && !locked_->parked.empty()) {
     provenance.held_back = older(provenance.held_back, *locked_->parked.begin());
   }
-  target_.write_provenance(provenance);
+  target_.captures().write_provenance(provenance);
 }
 
 void OriginTracker::committed() {

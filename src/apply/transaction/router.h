@@ -7,9 +7,9 @@
 #include <unordered_map>
 #include <vector>
 
+#include "apply/batch/table_batch.h"
 #include "apply/transaction/copy_filter.h"
 #include "apply/transaction/policy.h"
-#include "apply/batch/table_batch.h"
 #include "connector/target.h"
 #include "rules/bound_rules.h"
 
@@ -34,64 +34,67 @@ struct Destination {
   inline static const ShardKey no_shard_key;
 };
 
+// A destination, and what has become of it since the apply started.
+struct DestinationState {
+  // As CopyFilter::pass().
+  std::optional<Change> pass(const TransactionHeader& transaction, const Change& change);
+
+  // Throws NeedsNewCopy, unless it is expendable.
+  void give_up(std::string_view why);
+
+  Destination destination;
+  CopyFilter filter;
+  TableName tracked_as = destination.tracked_as();
+  bool abandoned = false;
+  // A table's changes under two schemas must not be batched side by side.
+  const TableSchema* last_schema = nullptr;
+};
+
+// How the changes of one version of a source table are written.
+struct TableBinding {
+  DestinationState* state = nullptr;
+  // Null if its changes pass as they are.
+  std::unique_ptr<BoundRules> rules;
+  std::unique_ptr<TableWriter> writer;
+  // Of its version table, if it has one.
+  std::unique_ptr<TableWriter> versions;
+  Policy policy;
+  std::optional<TableBatch> batch;
+};
+
 // Leads each change to the table writer for its schema.
 class Router {
  public:
-  struct Outlet {
-    // As CopyFilter::pass().
-    std::optional<Change> pass(const TransactionHeader& transaction, const Change& change);
-
-    // Throws NeedsNewCopy, unless it is expendable.
-    void give_up(std::string_view why);
-
-    Destination destination;
-    CopyFilter filter;
-    TableName tracked_as = destination.tracked_as();
-    bool abandoned = false;
-    // A table's changes under two schemas must not be batched side by side.
-    const TableSchema* last_schema = nullptr;
-  };
-
-  struct Route {
-    Outlet* outlet = nullptr;
-    // Null if its changes pass as they are.
-    std::unique_ptr<BoundRules> rules;
-    std::unique_ptr<TableWriter> writer;
-    // Of its version table, if it has one.
-    std::unique_ptr<TableWriter> versions;
-    Policy policy;
-    std::optional<TableBatch> batch;
-  };
-
   // `target` and `rules` must outlive the router.
   Router(Target& target, const std::vector<Destination>& destinations, const RuleSet& rules, Use use);
 
   // After a schema change. Ends all routes.
   void reset(const std::vector<Destination>& destinations);
   // Null if the table's changes are not wanted. `schema` must keep its address.
-  Route* route_for(const TableSchema& schema);
-  Outlet* outlet_of(const TableSchema& schema);
+  TableBinding* binding_for(const TableSchema& schema);
+  DestinationState* state_of(const TableSchema& schema);
 
   // The schema that the route's writer takes.
-  const TableSchema& opened(Route& route, const SharedSchema& logged);
+  const TableSchema& opened(TableBinding& binding, const SharedSchema& logged);
   // What the rules make of a change, complete. Opens the route if need be. The result may view this router.
-  std::optional<Change> shape(Route& route, const TransactionHeader& transaction, const Change& change);
+  std::optional<Change> shape(TableBinding& binding, const TransactionHeader& transaction,
+                              const Change& change);
   // The change with the images that writers expect: an update's old key is in its before-image, and its
   // new key in its after-image. The result may view this router.
-  Change complete(Route& route, Change change);
+  Change complete(TableBinding& binding, Change change);
   // A complete change with no old values for the columns that are left out of the comparison. The result
   // may view this router.
-  Change without_ignored(const Route& route, Change change);
+  Change without_ignored(const TableBinding& binding, Change change);
 
  private:
-  void open(Route& route, const SharedSchema& logged);
+  void open(TableBinding& binding, const SharedSchema& logged);
 
   Target& target_;
   const RuleSet& rules_;
   Use use_;
-  std::list<Outlet> outlets_;
+  std::list<DestinationState> states_;
   std::set<uint64_t> abandoned_;
-  std::unordered_map<const TableSchema*, Route> routes_;
+  std::unordered_map<const TableSchema*, TableBinding> bindings_;
   std::vector<Value> before_;
   std::vector<Value> after_;
   std::vector<Value> compared_;

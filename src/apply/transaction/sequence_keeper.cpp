@@ -31,7 +31,8 @@ std::string why_unfit(const SequenceUpdate& update, const std::optional<Sequence
     return {};
   }
   const bool is_beyond = (update.reached.value > target->highest) == (target->step > 0);
-  return is_beyond ? fmt::format("its value, {}, is out of its range on the target", update.reached.value) : "";
+  return is_beyond ? fmt::format("its value, {}, is out of its range on the target", update.reached.value)
+                   : "";
 }
 
 std::optional<SequenceValue> value_for(const SequenceUpdate& update, const SequenceState& target,

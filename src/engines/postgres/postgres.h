@@ -1,38 +1,10 @@
+// The engine for PostgreSQL. docs/architecture.md says what each subfolder is for.
 #pragma once
 
-#include <memory>
-#include <stop_token>
-
-#include "connector/large_objects.h"
-#include "connector/portability.h"
-#include "connector/schema_reader.h"
-#include "connector/source.h"
-#include "connector/target.h"
-#include "connector/viewer.h"
-#include "connector/write_watch.h"
-#include "model/settings/database_url.h"
-#include "model/schema_map.h"
+#include "connector/engine.h"
 
 namespace tandem::postgres {
 
-std::unique_ptr<Source> open_source(const DatabaseUrl& url, const CaptureSetup& setup,
-                                    const std::stop_token& stop);
-// What an administrator runs, so that the role of `url` needs no such rights.
-std::string admin_sql(const DatabaseUrl& url, bool removes);
-// For people: what holds the source's log for that capture.
-std::string describe_log_holder(const CaptureSetup& setup);
-std::unique_ptr<Target> open_target(const DatabaseUrl& url, const std::string& apply_id,
-                                    const std::stop_token& stop);
-
-std::unique_ptr<Viewer> open_viewer(const DatabaseUrl& url, const std::stop_token& stop);
-std::unique_ptr<SchemaReader> open_schema_reader(const DatabaseUrl& url, const std::stop_token& stop);
-std::unique_ptr<WriteWatch> open_write_watch(const DatabaseUrl& url, const std::string& apply_id,
-                                             const std::stop_token& stop);
-
-LargeObjectsWritten match_large_objects(const DatabaseUrl& source, const DatabaseUrl& target,
-                                        const LargeObjectJudge& judge, const std::stop_token& stop);
-
-std::vector<Definition> remap(const Definition& object, const SchemaMap& map);
-const Portability& portability();
+const Engine& engine();
 
 }  // namespace tandem::postgres

@@ -5,11 +5,11 @@
 #include <utility>
 
 #include "base/text.h"
-#include "model/settings/database_url.h"
 #include "goldengate/syntax/limits.h"
 #include "goldengate/syntax/vocabulary.h"
+#include "model/settings/database_url.h"
 
-namespace tandem::ogg {
+namespace tandem::goldengate {
 namespace {
 
 using Tokens = std::vector<Token>;
@@ -182,4 +182,4 @@ bool Expander::invoke(Cursor& cursor, size_t depth) {
   return true;
 }
 
-}  // namespace tandem::ogg
+}  // namespace tandem::goldengate

@@ -10,7 +10,7 @@
 #include "base/file_system.h"
 #include "goldengate/syntax/tokens.h"
 
-namespace tandem::ogg {
+namespace tandem::goldengate {
 
 // Reads parameter files, with INCLUDE, OBEY and macros replaced by what they stand for. One that cannot be
 // found stays as it is.
@@ -46,4 +46,4 @@ class Expander {
   std::vector<Token> expanded_;
 };
 
-}  // namespace tandem::ogg
+}  // namespace tandem::goldengate

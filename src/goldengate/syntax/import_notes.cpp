@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-namespace tandem::ogg {
+namespace tandem::goldengate {
 
 std::string Place::to_string() const { return fmt::format("{}:{}", printable(file), line); }
 
@@ -25,4 +25,4 @@ std::string printable(std::string_view text) {
   return shown;
 }
 
-}  // namespace tandem::ogg
+}  // namespace tandem::goldengate

@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 
-namespace tandem::ogg {
+namespace tandem::goldengate {
 
 struct Place {
   // "ext.prm:12".
@@ -59,4 +59,4 @@ Error refusal_at(const Place& place, const std::string& cause, const std::string
 // Fit for one line of a terminal or of a TOML comment.
 std::string printable(std::string_view text);
 
-}  // namespace tandem::ogg
+}  // namespace tandem::goldengate

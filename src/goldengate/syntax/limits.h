@@ -6,7 +6,7 @@
 
 // docs/from-oracle.md states these.
 
-namespace tandem::ogg {
+namespace tandem::goldengate {
 
 constexpr size_t largest_file_bytes = mebibyte;
 constexpr size_t most_files = 200;
@@ -25,4 +25,4 @@ constexpr size_t longest_name_bytes = 128;
 constexpr size_t longest_expression_bytes = 15 * kibibyte;
 constexpr size_t longest_arithmetic = 24;
 
-}  // namespace tandem::ogg
+}  // namespace tandem::goldengate

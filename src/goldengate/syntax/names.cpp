@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "goldengate/syntax/limits.h"
 
-namespace tandem::ogg {
+namespace tandem::goldengate {
 namespace {
 
 constexpr std::string_view reserved_words =
@@ -229,4 +229,4 @@ std::string identifier_of(const Name& column) {
   return is_plain && !is_among(name, reserved_words) ? name : enquote(name, '"');
 }
 
-}  // namespace tandem::ogg
+}  // namespace tandem::goldengate

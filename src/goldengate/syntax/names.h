@@ -6,7 +6,7 @@
 
 #include "goldengate/syntax/tokens.h"
 
-namespace tandem::ogg {
+namespace tandem::goldengate {
 
 // One part of a name. Those of tables may hold the wildcards `*` and `?`.
 struct Name {
@@ -66,4 +66,4 @@ class Spelling {
   std::string engine_;
 };
 
-}  // namespace tandem::ogg
+}  // namespace tandem::goldengate

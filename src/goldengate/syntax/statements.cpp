@@ -4,7 +4,7 @@
 
 #include "goldengate/syntax/vocabulary.h"
 
-namespace tandem::ogg {
+namespace tandem::goldengate {
 namespace {
 
 // Whether the cursor stands at the next statement, although no semicolon has ended this one.
@@ -57,4 +57,4 @@ std::vector<Statement> split_statements(std::span<const Token> tokens) {
   return statements;
 }
 
-}  // namespace tandem::ogg
+}  // namespace tandem::goldengate

@@ -5,7 +5,7 @@
 
 #include "goldengate/syntax/tokens.h"
 
-namespace tandem::ogg {
+namespace tandem::goldengate {
 
 // One parameter with its options. It views the tokens of a file.
 struct Statement {
@@ -21,4 +21,4 @@ struct Statement {
 
 std::vector<Statement> split_statements(std::span<const Token> tokens);
 
-}  // namespace tandem::ogg
+}  // namespace tandem::goldengate

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-namespace tandem::ogg {
+namespace tandem::goldengate {
 namespace {
 
 using Binding = Term::Binding;
@@ -120,4 +120,4 @@ Term translate_call(const Token& function, const std::vector<Term>& arguments) {
                                                    function.keyword(), hint_for(function.key)));
 }
 
-}  // namespace tandem::ogg
+}  // namespace tandem::goldengate

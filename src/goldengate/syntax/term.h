@@ -6,7 +6,7 @@
 
 #include "goldengate/syntax/names.h"
 
-namespace tandem::ogg {
+namespace tandem::goldengate {
 
 // Part of an expression, in Tandem's language. GoldenGate has numbers where that has truth values.
 struct Term {
@@ -33,4 +33,4 @@ Term truth_of(std::string text, Term::Binding binding = Term::Binding::compariso
 // `function` is what follows the `@`. Throws Untranslatable unless Tandem has an exact equivalent.
 Term translate_call(const Token& function, const std::vector<Term>& arguments);
 
-}  // namespace tandem::ogg
+}  // namespace tandem::goldengate

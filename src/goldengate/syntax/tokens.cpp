@@ -7,7 +7,7 @@
 #include "goldengate/syntax/limits.h"
 #include "goldengate/syntax/vocabulary.h"
 
-namespace tandem::ogg {
+namespace tandem::goldengate {
 namespace {
 
 constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
@@ -238,4 +238,4 @@ bool is_among(std::string_view key, std::string_view list) {
   return false;
 }
 
-}  // namespace tandem::ogg
+}  // namespace tandem::goldengate

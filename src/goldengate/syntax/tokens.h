@@ -8,7 +8,7 @@
 
 #include "goldengate/syntax/import_notes.h"
 
-namespace tandem::ogg {
+namespace tandem::goldengate {
 
 struct Token {
   // A secret has no text. Nor has what is broken: an unclosed quote, or bytes that are not UTF-8.
@@ -67,4 +67,4 @@ class Cursor {
 // Whether `key` is one of the words in `list`, which spaces part.
 bool is_among(std::string_view key, std::string_view list);
 
-}  // namespace tandem::ogg
+}  // namespace tandem::goldengate

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-namespace tandem::ogg {
+namespace tandem::goldengate {
 namespace {
 
 using Effect = Verdict::Effect;
@@ -167,4 +167,4 @@ bool is_ddl_clause(const Cursor& cursor) {
                   "instrcomments instrcommentswords sourcecatalog allcatalogs");
 }
 
-}  // namespace tandem::ogg
+}  // namespace tandem::goldengate

@@ -7,7 +7,7 @@
 
 // GoldenGate's parameters, by what they mean to Tandem. Keys are in lower case.
 
-namespace tandem::ogg {
+namespace tandem::goldengate {
 
 // For a parameter that is not translated.
 struct Verdict {
@@ -35,4 +35,4 @@ bool chooses_data(std::string_view key);
 // INCLUDE MAPPED and the like, as opposed to INCLUDE file.
 bool is_ddl_clause(const Cursor& cursor);
 
-}  // namespace tandem::ogg
+}  // namespace tandem::goldengate

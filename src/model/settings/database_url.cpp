@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <span>
 #include <vector>
 
 #include "base/bytes.h"
@@ -14,8 +15,18 @@ namespace tandem {
 namespace {
 
 constexpr size_t nowhere = std::string_view::npos;
-constexpr std::string_view url_forms =
-    "write postgresql://user@host:5432/db, mysql://user@host:3306/db or sqlite:path/to.db";
+
+// "A, B or C", of all engines.
+std::string list_for_engines(std::string (*describe)(const EngineTraits&)) {
+  const std::span<const EngineTraits> all = known_engines();
+  const std::string most = join(all.first(all.size() - 1), ", ", describe);
+  return (most.empty() ? "" : most + " or ") + describe(all.back());
+}
+
+std::string url_forms() {
+  return "write " +
+         list_for_engines([](const EngineTraits& engine) { return std::string(engine.example_url); });
+}
 
 // Whether all that follows a colon among the hosts, at the start of `address`, is a port.
 bool has_valid_ports(std::string_view address) {
@@ -40,7 +51,7 @@ bool is_in_option(std::string_view address, size_t at) {
   throw usage_error(
       cause,
       fmt::format("{}; options go after ? and between &; percent-encode any special character in a password",
-                  url_forms));
+                  url_forms()));
 }
 
 // Where the hosts start. A password that was not percent-encoded may hold '@', '/' or '?', so it is the
@@ -94,24 +105,27 @@ DatabaseUrl DatabaseUrl::parse(std::string_view text, const std::string& base_di
   const std::string scheme = colon == nowhere ? "" : ascii_lower(text.substr(0, colon));
   std::string_view rest = text.substr(colon + 1);
 
-  if (scheme == "sqlite" || scheme == "sqlite3") {
+  const EngineTraits* engine = find_engine_traits(scheme);
+  if (engine == nullptr || (!engine->is_file && !rest.starts_with("//"))) {
+    const auto opening = [](const EngineTraits& one) {
+      return fmt::format("{}:{}", one.name, one.is_file ? "" : "//");
+    };
+    throw usage_error("a database URL must start with " + list_for_engines(opening), url_forms());
+  }
+  DatabaseUrl url{.engine = std::string(engine->name)};
+  if (engine->is_file) {
+    const std::string fix = fmt::format("write {}", engine->example_url);
     if (rest.starts_with("//")) rest.remove_prefix(2);
     if (rest.empty() || rest.ends_with(":memory:") || rest.find('\0') != nowhere) {
-      throw usage_error("an SQLite URL must name a file", "write sqlite:path/to.db");
+      throw usage_error(fmt::format("an {} URL must name a file", engine->title), fix);
     }
     if (rest.find('=', rest.find('?')) != nowhere) {
-      throw usage_error("an SQLite URL takes no options", "write sqlite:path/to.db");
+      throw usage_error(fmt::format("an {} URL takes no options", engine->title), fix);
     }
-    return {.engine = "sqlite", .address = "sqlite:" + absolute_path(std::string(rest), base_directory)};
+    url.address = url.engine + ":" + absolute_path(std::string(rest), base_directory);
+    return url;
   }
 
-  DatabaseUrl url;
-  if (scheme == "postgresql" || scheme == "postgres") url.engine = "postgresql";
-  if (scheme == "mysql" || scheme == "mariadb") url.engine = "mysql";
-  if (url.engine.empty() || !rest.starts_with("//")) {
-    throw usage_error("a database URL must start with postgresql://, mysql:// or sqlite:",
-                      std::string(url_forms));
-  }
   url.address = url.engine + "://" + without_secrets(rest.substr(2), url.secrets);
   if (ascii_lower(url.address).find("password=") != nowhere) {
     fail_without_showing("the password in a database URL is out of place");
@@ -151,8 +165,14 @@ std::string hide_passwords(std::string_view text) {
   return start == nowhere ? std::string(text) : fmt::format("{}...", text.substr(0, start));
 }
 
+const EngineTraits& DatabaseUrl::traits() const {
+  const EngineTraits* found = find_engine_traits(engine);
+  TANDEM_ASSERT(found != nullptr);
+  return *found;
+}
+
 std::string DatabaseUrl::catalog() const {
-  if (engine == "sqlite") return address.substr(address.rfind('/') + 1);
+  if (traits().is_file) return address.substr(address.rfind('/') + 1);
   const std::string_view before_options = std::string_view(address).substr(0, address.find('?'));
   const size_t slash = before_options.find('/', before_options.find("://") + 3);
   return slash == std::string_view::npos ? "" : percent_decode(before_options.substr(slash + 1));

@@ -1,4 +1,5 @@
 #include "model/settings/trail_source.h"
+#include "model/settings/engine_traits.h"
 
 namespace tandem {
 
@@ -23,7 +24,8 @@ TrailSource TrailSource::decode(ByteReader& in) {
                      in.byte() != 0,           in.byte() != 0,
                      in.byte() != 0,           in.strings()};
   if (!is_fit_stage_id(source.capture_id)) in.fail("its capture's id is not valid");
-  if (source.engine != "postgresql" && source.engine != "mysql" && source.engine != "sqlite") {
+  if (const EngineTraits* engine = find_engine_traits(source.engine);
+      engine == nullptr || engine->name != source.engine) {
     in.fail("its engine is unknown");
   }
   return source;

@@ -16,8 +16,6 @@ namespace {
 
 using Form = Value::Form;
 
-bool continues_character(char byte) { return (static_cast<uint8_t>(byte) & 0xc0) == 0x80; }
-
 double parse_real(std::string_view text) {
   double real = 0;
   const auto [end, problem] = std::from_chars(text.begin(), text.end(), real);

@@ -8,9 +8,6 @@
 
 namespace tandem {
 
-// Whether the engine gives a type to each column, or to each value, as SQLite does.
-enum class Typing { of_columns, of_values };
-
 // The type of an expression.
 struct SqlType {
   // The widest of its kind.

@@ -8,19 +8,19 @@
 #include "base/text.h"
 #include "config/topology.h"
 #include "copy/copy_records.h"
-#include "schema/omissions.h"
+#include "runtime/admin/operations.h"
 #include "runtime/compare/changed_rows.h"
 #include "runtime/compare/checker.h"
-#include "runtime/plan/cutover_steps.h"
-#include "runtime/setup/engines.h"
-#include "runtime/admin/operations.h"
-#include "runtime/status/overview.h"
-#include "runtime/service/run_setup.h"
 #include "runtime/compare/schema_comparison.h"
-#include "runtime/plan/sequences.h"
-#include "runtime/setup/stage_rules.h"
 #include "runtime/compare/unlogged_data.h"
+#include "runtime/plan/cutover_steps.h"
+#include "runtime/plan/sequences.h"
+#include "runtime/service/run_setup.h"
+#include "runtime/setup/engines.h"
+#include "runtime/setup/stage_rules.h"
+#include "runtime/status/overview.h"
 #include "runtime/status/waiting.h"
+#include "schema/omissions.h"
 #include "trail/trail_reader.h"
 
 namespace tandem {
@@ -94,11 +94,11 @@ class Cutover {
   void rehearse(Position drained) {
     Duration start = clock_.elapsed();
     take_step([&] { compare(drained); });
-    if (result_.reasons.empty() && !source_->may_miss_rewrites()) {
+    if (result_.reasons.empty() && !source_->catalog().may_miss_rewrites()) {
       start = clock_.elapsed();
       take_step([&] { compare(drained, false); });
     }
-    take_step([&] { source_->open_writers(); });
+    take_step([&] { source_->catalog().open_writers(); });
     finish_target();
     if (options_.reverses) take_step([&] { check_way_back(); });
     result_.estimate = least_quiet + clock_.elapsed() - start;
@@ -117,9 +117,9 @@ class Cutover {
     if (result_.reasons.empty()) restore_triggers();
     if (!result_.reasons.empty()) return;
     const auto target = setup_.open_target(apply_, stop_);
-    target->begin({.epoch = target->current_epoch()});
+    target->transaction().begin({.epoch = target->progress().current_epoch()});
     hand_over_unlogged_data(*target, setup_.stage(apply_.name).id());
-    target->commit();
+    target->transaction().commit();
   }
 
   std::unique_ptr<WriteWatch> open_watch() const {
@@ -196,10 +196,10 @@ class Cutover {
   bool is_quiet_since(Position position) {
     const size_t earlier = result_.reasons.size();
     // The capture itself writes for moments.
-    std::vector<std::string> writers = source_->open_writers();
+    std::vector<std::string> writers = source_->catalog().open_writers();
     for (int look = 0; look < 3 && !writers.empty(); ++look) {
       clock_.sleep(100ms, stop_);
-      writers = source_->open_writers();
+      writers = source_->catalog().open_writers();
     }
     if (!writers.empty()) {
       result_.reasons.push_back("the source has a write that is not committed, by " + name_some(writers));
@@ -221,9 +221,9 @@ class Cutover {
 
   void set_sequences_and_views() {
     const auto target = setup_.open_target(apply_, stop_);
-    target->begin({.epoch = target->current_epoch()});
+    target->transaction().begin({.epoch = target->progress().current_epoch()});
     const SequencesSet set = set_sequences(setup_, apply_, *source_, *target);
-    target->commit();
+    target->transaction().commit();
     add_reasons(set.problems);
     if (set.count > 0) options_.say(fmt::format("Set {}.", counted(set.count, "sequence")));
     if (!options_.accepts_unlogged) refresh_unlogged_data(*target);
@@ -231,22 +231,23 @@ class Cutover {
   }
 
   void refresh_unlogged_data(Target& target) {
-    const FencingToken fencing_token{.epoch = target.current_epoch()};
-    const std::vector<std::string> problems = bring_unlogged_data(setup_, apply_, target, fencing_token, stop_);
+    const FencingToken fencing_token{.epoch = target.progress().current_epoch()};
+    const std::vector<std::string> problems =
+        bring_unlogged_data(setup_, apply_, target, fencing_token, stop_);
     for (const std::string& problem : problems)
       result_.reasons.push_back(problem + "; fix that, or add --accept-unlogged");
     if (!problems.empty()) return;
-    target.begin(fencing_token);
+    target.transaction().begin(fencing_token);
     Omissions omissions(target, setup_.stage(apply_.name).id());
     omissions.forget(unlogged_data_id);
-    target.commit();
+    target.transaction().commit();
     setup_.stage(apply_.name).set_omissions(omissions.all());
   }
 
   // One may read another through a function, which no catalog shows, so all are refreshed again after a
   // failure.
   void refresh_views(Target& target) {
-    const std::vector<TableName> views = source_->filled_views();
+    const std::vector<TableName> views = source_->catalog().filled_views();
     std::vector<std::string> failures;
     for (size_t before = views.size() + 1; !views.empty(); before = std::exchange(failures, {}).size()) {
       for (const TableName& view : views) {
@@ -269,7 +270,7 @@ class Cutover {
   void compare(Position drained, bool tells = true) {
     const std::map<std::string, Position> cursors = trail_.cursors();
     const auto prepared = cursors.find(cursor("prepared"));
-    const std::optional<Position> since = prepared == cursors.end() || source_->may_miss_rewrites()
+    const std::optional<Position> since = prepared == cursors.end() || source_->catalog().may_miss_rewrites()
                                               ? std::nullopt
                                               : std::optional(prepared->second);
     const auto watch = open_watch();
@@ -320,13 +321,13 @@ class Cutover {
   void look_for_unlogged_data() {
     if (carries_large_objects(setup_, apply_)) return;
     const bool has_rows = carries_unlogged_data(setup_, apply_);
-    std::vector<SourceTable> left_out = source_->list_tables();
+    std::vector<SourceTable> left_out = source_->catalog().list_tables();
     std::erase_if(left_out, [&](const SourceTable& table) {
       return has_rows || table.left_out_because.empty() ||
              !filter_for(capture_.tables).selects(table.aliases) ||
              !filter_for(apply_.tables).selects(table.aliases);
     });
-    const std::vector<std::string> unlogged = source_->unlogged_data(left_out);
+    const std::vector<std::string> unlogged = source_->catalog().unlogged_data(left_out);
     if (unlogged.empty() || options_.accepts_unlogged) return;
     result_.reasons.push_back(fmt::format(
         "no log carries {}; move or rebuild that yourself, and add --accept-unlogged", name_some(unlogged)));
@@ -354,11 +355,14 @@ class Cutover {
               .address;
       std::set<std::string> fixes;
       for (const Diagnostic& diagnostic : report.diagnostics.all()) {
-        const bool is_seen_to = !triggers_.empty() && diagnostic.what.find("ENABLE ALWAYS") != std::string::npos;
-        if (!diagnostic.blocks() || is_seen_to || (!diagnostic.fix.empty() && !fixes.insert(diagnostic.fix).second))
+        const bool is_seen_to =
+            !triggers_.empty() && diagnostic.what.find("ENABLE ALWAYS") != std::string::npos;
+        if (!diagnostic.blocks() || is_seen_to ||
+            (!diagnostic.fix.empty() && !fixes.insert(diagnostic.fix).second))
           continue;
-        result_.reasons.push_back(fmt::format("for the way back, on {}: {}", server,
-                                              operator_error(diagnostic.what, diagnostic.fix).cause_and_fix()));
+        result_.reasons.push_back(
+            fmt::format("for the way back, on {}: {}", server,
+                        operator_error(diagnostic.what, diagnostic.fix).cause_and_fix()));
       }
     }
   }
@@ -367,9 +371,9 @@ class Cutover {
   void run_on_old_source(std::string CutoverStep::*statements) {
     if (triggers_.empty()) return;
     const auto old = open_target(apply_.database.url(), capture_.database.url(), {}, stop_);
-    old->begin_as_user();
-    for (const NamedCutoverStep& step : triggers_) old->schema().run({.statements = step.*statements});
-    old->commit();
+    old->as_user().begin_as_user();
+    for (const NamedCutoverStep& step : triggers_) old->ddl().run({.statements = step.*statements});
+    old->transaction().commit();
   }
 
   void reverse() {

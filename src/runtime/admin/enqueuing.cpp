@@ -43,7 +43,7 @@ void enqueue_message(const Setup& setup, const CaptureConfig& capture, const Mes
         "`tandem run` starts it");
   }
   require_sensible_message(message, *manifest);
-  setup.open_source(capture, capture.name, stop)->enqueue(message);
+  setup.open_source(capture, capture.name, stop)->messages().enqueue(message);
 }
 
 }  // namespace tandem

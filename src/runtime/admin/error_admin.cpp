@@ -49,10 +49,12 @@ class HeldApplier {
                            "try again when that is done");
     }
     const ApplyRole role(setup_, apply_);
-    put_off_tables(goal, copies, target_->read_position());
-    if (goal.later.empty()) target_->keep_versions(role.versioned(goal.tables), setup_.site(apply_.database));
+    put_off_tables(goal, copies, target_->progress().read_position());
+    if (goal.later.empty())
+      target_->versions().keep_versions(role.versioned(goal.tables), setup_.site(apply_.database));
     return applier_.emplace(
-        *target_, hold_.fencing_token(), trail, target_->read_position().value_or(goal.trail_start),
+        *target_, hold_.fencing_token(), trail,
+        target_->progress().read_position().value_or(goal.trail_start),
         role.applier_settings(*target_, ddl_.emplace(setup_, apply_, goal, *target_), copies), clock_, stop_);
   }
 

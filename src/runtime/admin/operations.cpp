@@ -7,12 +7,12 @@
 #include "base/text.h"
 #include "capture/capture.h"
 #include "copy/copy_plan.h"
+#include "runtime/plan/apply_role.h"
+#include "runtime/service/run_setup.h"
+#include "runtime/setup/engines.h"
+#include "runtime/stages/capture_stage.h"
 #include "schema/omissions.h"
 #include "schema/schema_follower.h"
-#include "runtime/plan/apply_role.h"
-#include "runtime/stages/capture_stage.h"
-#include "runtime/setup/engines.h"
-#include "runtime/service/run_setup.h"
 #include "trail/trail_reader.h"
 
 namespace tandem {
@@ -93,11 +93,12 @@ void decide_on_ddl(const Setup& setup, const ApplyConfig& apply, bool makes_them
     if (transaction != nullptr && transaction->has_ddl) {
       return record_ddl_decision(*target, *position, makes_them);
     }
-  } else if (DeferredDdl deferred(*target, folder.id(), false); status.state == StageState::failed && !deferred.empty()) {
+  } else if (DeferredDdl deferred(*target, folder.id(), false);
+             status.state == StageState::failed && !deferred.empty()) {
     if (makes_them) return;
-    target->begin({.epoch = target->current_epoch()});
+    target->transaction().begin({.epoch = target->progress().current_epoch()});
     deferred.clear();
-    return target->commit();
+    return target->transaction().commit();
   }
   throw usage_error(fmt::format("no schema change has stopped {}", apply.name),
                     "`tandem status` shows what it is doing");
@@ -106,33 +107,33 @@ void decide_on_ddl(const Setup& setup, const ApplyConfig& apply, bool makes_them
 std::vector<Omission> settle_omissions(const Setup& setup, const ApplyConfig& apply, bool retries) {
   const StageFolder folder = setup.stage(apply.name);
   const auto target = setup.open_target(apply, {});
-  if (!target->read_position())
+  if (!target->progress().read_position())
     throw usage_error(fmt::format("{} has not made its first copy", apply.name), "run it");
-  target->begin({.epoch = target->current_epoch()});
+  target->transaction().begin({.epoch = target->progress().current_epoch()});
   Omissions omissions(*target, folder.id());
   retries ? omissions.retry() : omissions.dismiss();
-  target->commit();
+  target->transaction().commit();
   folder.set_omissions(omissions.all());
   return omissions.all();
 }
 
 void accept_rules(const Setup& setup, const ApplyConfig& apply) {
   const auto target = setup.open_target(apply, {});
-  if (!target->read_position()) {
+  if (!target->progress().read_position()) {
     throw usage_error(fmt::format("{} has not made its first copy", apply.name), "run it");
   }
-  if (!target->try_lock()) {
+  if (!target->progress().try_lock()) {
     throw usage_error(fmt::format("{} is at work, so its rules have not changed", apply.name),
                       "`tandem reload` puts a changed config to use");
   }
   CopyRecords records(*target, setup.stage(apply.name).id());
-  target->begin({.epoch = target->current_epoch()});
+  target->transaction().begin({.epoch = target->progress().current_epoch()});
   StoredCopies copies = records.read_copies();
   for (auto& [name, copy] : copies.direct) {
     copy.placement.is_open = copy.placement.is_open || copy.is_live();
     records.write_copy(copy);
   }
-  target->commit();
+  target->transaction().commit();
 }
 
 bool request_recopy(const Setup& setup, const TrailUse& apply, const std::vector<std::string>& patterns,
@@ -228,7 +229,7 @@ std::optional<Position> prepare_capture(const Setup& setup, const CaptureConfig&
     throw transient_error("the capture is still starting", "try again in a moment");
   }
 
-  const auto snapshot = source->take_snapshot();
+  const auto snapshot = source->snapshots().take_snapshot();
   if (command) {
     const Program shell{.arguments = {"/bin/sh", "-c", *command},
                         .environment = {{"TANDEM_SNAPSHOT", snapshot->share()},
@@ -236,7 +237,7 @@ std::optional<Position> prepare_capture(const Setup& setup, const CaptureConfig&
                         .show_output = true};
     if (const int status = run_program(shell, stop).exit_status; status != 0) {
       throw operator_error(fmt::format("the command given with --exec ended with status {}", status),
-                           "mend it and run `tandem prepare` again");
+                           "fix it and run `tandem prepare` again");
     }
   }
   return snapshot->position();

@@ -4,11 +4,11 @@
 #include "apply/queue/error_queue.h"
 #include "base/text.h"
 #include "kafka/consumer.h"
-#include "runtime/setup/engines.h"
 #include "runtime/admin/operations.h"
-#include "runtime/stages/publish_stage.h"
+#include "runtime/setup/engines.h"
 #include "runtime/setup/subscribers.h"
 #include "runtime/setup/takeover.h"
+#include "runtime/stages/publish_stage.h"
 
 namespace tandem {
 namespace {
@@ -47,11 +47,12 @@ class Removal {
   }
 
   void carry_out() {
-    if (source_) source_->uninstall();
+    if (source_) source_->log().uninstall();
     for (const auto& release : releases_) release();
-    if (target_ && !target_->installed_objects().empty() && engine_for(url()).open_write_watch != nullptr)
+    if (target_ && !target_->progress().installed_objects().empty() &&
+        engine_for(url()).open_write_watch != nullptr)
       engine_for(url()).open_write_watch(url(), folder_.id(), {})->remove();
-    if (target_) target_->uninstall();
+    if (target_) target_->progress().uninstall();
     setup_.trail(folder_.name()).remove();
     for (const std::vector<std::string>& names : {setup_.config().stage_names(), setup_.orphaned_stages()}) {
       for (const std::string& name : names) setup_.trail(name).remove_cursors_of(folder_.name());
@@ -106,18 +107,18 @@ class Removal {
       const CaptureConfig* capture = setup_.config().find_capture(folder_.name());
       if (capture != nullptr && capture->standby) installed.standby = capture->standby->url();
       source_ = engine_for(database).open_source(database, installed, {});
-      std::vector<std::string> objects = source_->installed_objects();
+      std::vector<std::string> objects = source_->log().installed_objects();
       std::ranges::move(claims_in_kafka(), std::back_inserter(objects));
       return objects;
     }
     target_ = engine_for(database).open_target(database, folder_.id(), {});
-    std::vector<std::string> objects = target_->installed_objects();
+    std::vector<std::string> objects = target_->progress().installed_objects();
     const auto is_own = [&](const TargetRecord& record) { return record.apply_id == folder_.id(); };
     if (const size_t parked = ErrorQueue(*target_, folder_.id()).list().size(); parked > 0) {
       objects.push_back(fmt::format("its error queue, with {} that the target will never get",
                                     counted(parked, "transaction")));
     }
-    if (std::ranges::any_of(target_->read_records("step"), is_own)) {
+    if (std::ranges::any_of(target_->records().read_records("step"), is_own)) {
       objects.emplace_back("the rest of its copy, which has not finished: the target lacks rows or indexes");
     }
     return objects;
@@ -143,26 +144,26 @@ bool tear_down_lost(const Setup& setup, const std::string& successor, const std:
     throw usage_error(fmt::format("{} is not the id of another setup's stage", id),
                       "give the id from the message about taking its tables over");
   }
-  const auto remove_from = [&](const DatabaseUrl& database, const auto& installed,
+  const auto remove_from = [&](const DatabaseUrl& database, auto& installed,
                                const std::function<void()>& first) {
-    const std::vector<std::string> objects = installed->installed_objects();
+    const std::vector<std::string> objects = installed.installed_objects();
     if (objects.empty()) {
       throw usage_error(fmt::format("{} holds nothing of {}", database.address, id),
                         "check the stage and the id");
     }
-    if (!installed->try_lock()) throw operator_error(id + " is running", "stop that Tandem first");
+    if (!installed.try_lock()) throw operator_error(id + " is running", "stop that Tandem first");
     if (!confirm(fmt::format("{}\n{} on {}:\n  {}", removal_warning, id, database.address,
                              join(objects, "\n  ")))) {
       return false;
     }
     first();
-    installed->uninstall();
+    installed.uninstall();
     return true;
   };
   if (const ApplyConfig* apply = config.find_apply(successor)) {
     const DatabaseUrl& database = apply->database.url();
     const auto target = engine_for(database).open_target(database, id, {});
-    return remove_from(database, target,
+    return remove_from(database, target->progress(),
                        [&] { engine_for(database).open_write_watch(database, id, {})->remove(); });
   }
   const CaptureConfig* capture = config.find_capture(successor);
@@ -172,7 +173,7 @@ bool tear_down_lost(const Setup& setup, const std::string& successor, const std:
   CaptureSetup lost{.name = successor, .id = id};
   if (capture->standby) lost.standby = capture->standby->url();
   const DatabaseUrl& database = capture->database.url();
-  return remove_from(database, engine_for(database).open_source(database, lost, {}), [] {});
+  return remove_from(database, engine_for(database).open_source(database, lost, {})->log(), [] {});
 }
 
 bool tear_down(const Setup& setup, std::vector<std::string> names, bool force, const Confirm& confirm) {

@@ -90,7 +90,7 @@ class ChangedRows {
     report.rows += keys.size();
     std::vector<Suspect> suspects;
     hash_diff_.find_suspects(pair, {.keys = std::move(keys)},
-                         [&](Suspect suspect) { suspects.push_back(std::move(suspect)); });
+                             [&](Suspect suspect) { suspects.push_back(std::move(suspect)); });
     if (!suspects.empty()) {
       settle({{{checker_.viewers(), pair, {}}, std::move(suspects), &report}}, checker_.aligner(), {}, clock_,
              stop_);

@@ -5,13 +5,13 @@
 #include <algorithm>
 
 #include "base/process.h"
-#include "cross_engine/foreign_viewer.h"
 #include "capture/table_selection.h"
 #include "config/topology.h"
+#include "cross_engine/foreign_viewer.h"
+#include "runtime/compare/unlogged_data.h"
 #include "runtime/setup/conflict_rules.h"
 #include "runtime/setup/engines.h"
 #include "runtime/setup/stage_rules.h"
-#include "runtime/compare/unlogged_data.h"
 #include "verify/ruled_viewer.h"
 
 namespace tandem {
@@ -148,7 +148,8 @@ Translate Checker::log_translation() const {
 BySide<Viewer*> Checker::spared_viewers() {
   if (!subject_.standby) return viewers();
   if (!standby_) standby_ = view_source(subject_.standby->url());
-  if (!standby_->change_probe().is_standby() || standby_->change_probe().lineage() != viewers_.source->change_probe().lineage()) {
+  if (!standby_->change_probe().is_standby() ||
+      standby_->change_probe().lineage() != viewers_.source->change_probe().lineage()) {
     throw usage_error(
         fmt::format("{} is not a physical standby of {}", subject_.standby->name, subject_.source.name),
         "name one that is, or remove standby");
@@ -158,7 +159,8 @@ BySide<Viewer*> Checker::spared_viewers() {
 
 bool Checker::expects_unlogged() {
   if (apply_ != nullptr) return carries_unlogged_data(*setup_, *apply_);
-  return lag_source().kind == LagSource::Kind::none && !crossing_for(subject_.source.url(), subject_.target.url()) &&
+  return lag_source().kind == LagSource::Kind::none &&
+         !crossing_for(subject_.source.url(), subject_.target.url()) &&
          !viewers_.source->change_probe().is_standby() && !viewers_.target->change_probe().is_standby();
 }
 
@@ -175,7 +177,8 @@ ChoiceSettings Checker::choice_settings(bool takes_unlogged) {
     settings.name_on_target = std::bind_front(&Crossing::name_of, *crossing);
   }
   if (apply_ == nullptr && lag_source().kind == LagSource::Kind::subscription) {
-    settings.subscribed = [&source = viewers_.source->change_probe(), &target = viewers_.target->change_probe()] {
+    settings.subscribed = [&source = viewers_.source->change_probe(),
+                           &target = viewers_.target->change_probe()] {
       return source.published(target.publications_of(source.subscribers()));
     };
   }
@@ -213,7 +216,8 @@ ChoiceSettings Checker::choice_settings(bool takes_unlogged) {
   return settings;
 }
 
-HashDiffSettings Checker::hash_diff_settings(BySide<Viewer*> viewers, std::optional<bool> hashes_in_servers) const {
+HashDiffSettings Checker::hash_diff_settings(BySide<Viewer*> viewers,
+                                             std::optional<bool> hashes_in_servers) const {
   const bool has_state = setup_ != nullptr && setup_->has_state();
   return {.hashes_in_servers =
               hashes_in_servers ? *hashes_in_servers : viewers.source->is_far() || viewers.target->is_far(),
@@ -225,8 +229,8 @@ HashDiffSettings Checker::hash_diff_settings(BySide<Viewer*> viewers, std::optio
 const LagSource& Checker::lag_source() {
   if (!lag_source_) {
     lag_source_ = setup_ == nullptr
-                 ? LagSource()
-                 : LagSource::find(viewers(), {subject_.source_position_query, subject_.position_query});
+                      ? LagSource()
+                      : LagSource::find(viewers(), {subject_.source_position_query, subject_.position_query});
   }
   return *lag_source_;
 }
@@ -267,7 +271,7 @@ TargetCorrections Checker::corrections() {
 
 TargetCorrections Checker::unfenced_corrections() {
   return {[this] { return open_target(subject_.source.url(), subject_.target.url(), {}, stop_); },
-          std::mem_fn(&Target::begin_as_user)};
+          [](Target& target) { target.as_user().begin_as_user(); }};
 }
 
 }  // namespace tandem

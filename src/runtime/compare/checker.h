@@ -7,9 +7,9 @@
 #include "runtime/compare/fence.h"
 #include "runtime/setup/setup.h"
 #include "verify/feeds.h"
+#include "verify/hash_diff.h"
 #include "verify/repairer.h"
 #include "verify/replica_aligner.h"
-#include "verify/hash_diff.h"
 #include "verify/table_choice.h"
 
 namespace tandem {

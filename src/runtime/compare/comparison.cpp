@@ -122,7 +122,8 @@ uint64_t Comparison::digest() const {
   return checksum(inputs);
 }
 
-void Comparison::compare(HashDiff& hash_diff, Comparer& comparer, TableReport& report, const Listener& listener) {
+void Comparison::compare(HashDiff& hash_diff, Comparer& comparer, TableReport& report,
+                         const Listener& listener) {
   if (const auto extra = extra_.find(report.table); extra != extra_.end()) {
     report.extra = hash_diff.count_rows(Side::target, extra->second);
     report.problem = "the source has no such table";

@@ -91,8 +91,9 @@ void Fence::align(bool holds_target, const std::function<void()>& read_source) {
     read_source();
     viewers_.source->end();
   }
-  let_apply_reach_sight(head,
-                        visibility_.position ? std::max(*visibility_.position, visibility_.may_see_through) : source.mark());
+  let_apply_reach_sight(head, visibility_.position
+                                  ? std::max(*visibility_.position, visibility_.may_see_through)
+                                  : source.snapshots().current_position());
   viewers_.target->begin();
   if (!holds_target) lock_.reset();
   log::debug("the fence stood for {} ms", (clock_.elapsed() - start) / 1ms);
@@ -153,9 +154,10 @@ void Fence::add_own_changes(InFlightChanges& in_flight) {
   // SQLite may have merged the last changes that the view sees with later ones.
   for (const TransactionHeader* transaction = reader.next_transaction(); transaction != nullptr;
        transaction = reader.next_transaction()) {
-    const bool is_partly_seen = !visibility_.sees(*transaction) &&
-                                (transaction->position <= visibility_.may_see_through ||
-                                 (transaction->merged_after && transaction->merged_after < visibility_.position));
+    const bool is_partly_seen =
+        !visibility_.sees(*transaction) &&
+        (transaction->position <= visibility_.may_see_through ||
+         (transaction->merged_after && transaction->merged_after < visibility_.position));
     if (transaction->position > end && !is_partly_seen) break;
     if (visibility_.sees(*transaction) == (transaction->position <= applied_) && !is_partly_seen) continue;
     if (!add_transaction(reader, add)) return;
@@ -166,7 +168,7 @@ void Fence::add_own_changes(InFlightChanges& in_flight) {
 // Their trails are not aligned with the views, so whatever they had not applied beforehand counts.
 void Fence::add_other_writers(InFlightChanges& in_flight) {
   for (const ApplyConfig* other : others_) {
-    const auto end = end_of_changes(other->trail, source_of(other->trail).mark());
+    const auto end = end_of_changes(other->trail, source_of(other->trail).snapshots().current_position());
     if (!end) return in_flight.give_up(unread_changes(other->trail));
     TrailReader& reader = readers_.at(other->name);
     const auto add = translated(*other, std::bind_front(&InFlightChanges::add_moving, &in_flight));
@@ -257,8 +259,9 @@ std::vector<Unsettled> Fence::unsettled_in(const std::vector<const TablePair*>& 
 }
 
 void Fence::begin_writing(Target& target) const {
-  target.begin({.epoch = target.current_epoch(), .lock_timeout = 500ms});
-  if (target.read_position() != recorded_) throw transient_error("the apply went on meanwhile", "try again");
+  target.transaction().begin({.epoch = target.progress().current_epoch(), .lock_timeout = 500ms});
+  if (target.progress().read_position() != recorded_)
+    throw transient_error("the apply went on meanwhile", "try again");
 }
 
 }  // namespace tandem

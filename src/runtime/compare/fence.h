@@ -9,8 +9,8 @@
 #include "copy/copy_records.h"
 #include "runtime/status/stage_probe.h"
 #include "trail/trail_reader.h"
-#include "verify/snapshot_aligner.h"
 #include "verify/in_flight_changes.h"
+#include "verify/snapshot_aligner.h"
 
 namespace tandem {
 

@@ -8,9 +8,9 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "config/topology.h"
-#include "schema/ddl_scope.h"
 #include "runtime/compare/checker.h"
 #include "runtime/setup/engines.h"
+#include "schema/ddl_scope.h"
 
 namespace tandem {
 namespace {

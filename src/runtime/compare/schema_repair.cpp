@@ -7,11 +7,11 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "schema/ddl_runner.h"
-#include "schema/omissions.h"
-#include "schema/deferred_ddl.h"
 #include "runtime/plan/apply_hold.h"
 #include "runtime/setup/engines.h"
+#include "schema/ddl_runner.h"
+#include "schema/deferred_ddl.h"
+#include "schema/omissions.h"
 
 namespace tandem {
 namespace {
@@ -64,11 +64,11 @@ std::string guard_of(const std::vector<Alteration>& repair, const SchemaReader& 
 }
 
 // Takes out those that could change stored values.
-void run_guards(Repairs& repairs, const SchemaReader& reader, SchemaEditor& editor, RepairErrors& errors) {
+void run_guards(Repairs& repairs, const SchemaReader& reader, DdlExecutor& executor, RepairErrors& errors) {
   std::erase_if(repairs, [&](const auto& repair) {
     try {
       if (const std::string guard = guard_of(repair.second, reader); !guard.empty())
-        editor.run({.statements = guard});
+        executor.run({.statements = guard});
       return false;
     } catch (const Error& error) {
       if (!error.is_lasting()) throw;
@@ -94,25 +94,25 @@ RepairErrors make(Repairs repairs, const SchemaReader& reader, Target& target,
   RepairErrors errors;
   while (!repairs.empty()) {
     begin();
-    target.schema().begin_change(fmt::format("repair {:016x}", random_number()), {});
-    run_guards(repairs, reader, target.schema(), errors);
+    target.ddl().begin_change(fmt::format("repair {:016x}", random_number()), {});
+    run_guards(repairs, reader, target.ddl(), errors);
     std::vector<std::string> owners;
     const std::vector<Alteration> alterations = all_alterations(repairs, owners);
-    const DdlResult result = run_ddl(target.schema(), alterations, {});
+    const DdlResult result = run_ddl(target, alterations, {});
     for (const DdlResult::Failure& failure : result.failures)
       errors.try_emplace(owners[failure.step.alteration], failure.why);
-    if (!result.failures.empty() && !target.schema().commits_each_change()) {
-      target.rollback();
+    if (!result.failures.empty() && !target.ddl().commits_each_change()) {
+      target.transaction().rollback();
       std::erase_if(repairs, [&](const auto& repair) { return errors.contains(repair.first); });
       continue;
     }
     for (const DdlResult::Failure& failure : result.unannotated) {
       errors.try_emplace(owners[failure.step.alteration], failure.why);
       if (!failure.step.stand_in.empty())
-        target.schema().run({.statements = failure.step.stand_in, .may_be_missing = true});
+        target.ddl().run({.statements = failure.step.stand_in, .may_be_missing = true});
     }
     move_counters(repairs, target.schema());
-    target.commit();
+    target.transaction().commit();
     break;
   }
   return errors;
@@ -125,10 +125,10 @@ std::unique_ptr<Target> open_as_user(const SchemaComparison& comparison, const s
 // What was left out may be there now.
 void forget_omissions(const SchemaComparison& comparison, ApplyHold& hold) {
   const StageFolder folder = comparison.setup()->stage(comparison.apply()->name);
-  hold.target().begin(hold.fencing_token());
+  hold.target().transaction().begin(hold.fencing_token());
   Omissions omissions(hold.target(), folder.id());
   omissions.retry();
-  hold.target().commit();
+  hold.target().transaction().commit();
   folder.set_omissions(omissions.all());
 }
 
@@ -174,7 +174,9 @@ SchemaReport repair_schema(SchemaComparison& comparison, const std::set<uint64_t
   if (SchemaReport now = hold ? comparison.compare() : SchemaReport(); !now.problem.empty()) return now;
   const Repairs repairs = repairs_of(
       comparison, [&](const Mismatch& mismatch) { return shown.contains(mismatch.difference.digest()); });
-  const auto begin = [&] { hold ? target.begin(hold->fencing_token()) : target.begin_as_user(); };
+  const auto begin = [&] {
+    hold ? target.transaction().begin(hold->fencing_token()) : target.as_user().begin_as_user();
+  };
   const RepairErrors errors = make(repairs, comparison.target_reader(), target, begin);
   // A sequence that was missing starts behind its rows.
   if (std::ranges::any_of(repairs,
@@ -201,7 +203,8 @@ SchemaReport repair_schema(SchemaComparison& comparison, const std::set<uint64_t
   return report;
 }
 
-void repair_schema_for_copy(const SchemaComparison& comparison, Target& target, const FencingToken& fencing_token) {
+void repair_schema_for_copy(const SchemaComparison& comparison, Target& target,
+                            const FencingToken& fencing_token) {
   Repairs repairs = repairs_of(comparison, [](const Mismatch& mismatch) {
     const bool is_copied = !mismatch.found && mismatch.wanted && mismatch.wanted->kind == Kind::table;
     return mismatch.difference.severity == Severity::fault && !is_copied;
@@ -211,8 +214,8 @@ void repair_schema_for_copy(const SchemaComparison& comparison, Target& target, 
   for (const auto& [name, alterations] : repairs) names.push_back(name);
   log::info("bringing the schema up to date: {}", name_some(names));
   const RepairErrors errors =
-      make(repairs, comparison.target_reader(), target, [&] { target.begin(fencing_token); });
-  target.begin(fencing_token);
+      make(repairs, comparison.target_reader(), target, [&] { target.transaction().begin(fencing_token); });
+  target.transaction().begin(fencing_token);
   const std::string apply_id = comparison.setup()->stage(comparison.apply()->name).id();
   DeferredDdl deferred(target, apply_id, false);
   for (const auto& [name, why] : errors) {
@@ -221,7 +224,7 @@ void repair_schema_for_copy(const SchemaComparison& comparison, Target& target, 
       deferred.add(alteration);
     }
   }
-  target.commit();
+  target.transaction().commit();
 }
 
 }  // namespace tandem

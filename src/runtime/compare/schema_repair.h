@@ -22,6 +22,7 @@ SchemaReport repair_schema(SchemaComparison& comparison, const std::set<uint64_t
 
 // The same by the apply itself, before it copies tables again. What their old rows stand in the way of is
 // made with the new copy, and tables that are missing are left to the copy.
-void repair_schema_for_copy(const SchemaComparison& comparison, Target& target, const FencingToken& fencing_token);
+void repair_schema_for_copy(const SchemaComparison& comparison, Target& target,
+                            const FencingToken& fencing_token);
 
 }  // namespace tandem

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "copy/copy_records.h"
-#include "schema/deferred_ddl.h"
 #include "model/schema_change.h"
+#include "schema/deferred_ddl.h"
 
 namespace tandem {
 namespace {
@@ -26,7 +26,7 @@ void SchemaWindow::add_unfinished_work(MovingObjects& moving) {
   for (const Alteration& alteration : DeferredDdl(target, folder_.id(), false).all())
     add_names(alteration, moving);
   const StoredCopies copies = records.read_copies();
-  if (!target.read_position() || copies.trail_id != trail_.oldest_segment().trail_id ||
+  if (!target.progress().read_position() || copies.trail_id != trail_.oldest_segment().trail_id ||
       !records.read_steps().empty()) {
     moving.everything_because = "the target's copy is not finished";
     moving.is_lasting = !is_working(apply_.name);
@@ -45,10 +45,11 @@ void SchemaWindow::add_unfinished_work(MovingObjects& moving) {
 void SchemaWindow::add_changes(const ApplyConfig& apply, TrailReader& reader, bool asks_counters,
                                MovingObjects& moving) {
   Source& source = source_of(apply.trail);
-  source.note_schema();
+  source.snapshots().note_schema();
   if (asks_counters)
-    source.note_sequences(sequences_of(setup_.config().capture(apply.trail)).select(source.list_sequences()));
-  const Position mark = source.mark();
+    source.sequences().note_sequences(
+        sequences_of(setup_.config().capture(apply.trail)).select(source.sequences().list_sequences()));
+  const Position mark = source.snapshots().current_position();
   if (demand_ && apply.trail == apply_.trail) demand_(mark);
   const std::optional<Position> end = end_of_changes(apply.trail, mark);
   if (!end) {

@@ -28,8 +28,8 @@ bool has_rows(Viewer& viewer, const SourceTable& table) {
 
 class UnloggedCopy {
  public:
-  UnloggedCopy(const Setup& setup, const ApplyConfig& apply, Target& target, const FencingToken& fencing_token,
-               std::stop_token stop)
+  UnloggedCopy(const Setup& setup, const ApplyConfig& apply, Target& target,
+               const FencingToken& fencing_token, std::stop_token stop)
       : setup_(setup),
         apply_(apply),
         capture_(setup.config().capture(apply.trail)),
@@ -58,7 +58,7 @@ class UnloggedCopy {
       bring();
     } catch (const Error& error) {
       if (!error.is_lasting()) throw;
-      target_.rollback();
+      target_.transaction().rollback();
       problems_.push_back(fmt::format("{} could not be brought: {}", what, error.cause_and_fix()));
     }
   }
@@ -66,23 +66,23 @@ class UnloggedCopy {
   void bring_rows(const SourceTable& table, Viewer& source, Viewer& replica) {
     const TableName& name = table.schema.name;
     const std::string& condition = *table.unlogged_rows;
-    const bool is_ours = !target_.read_record(brought_kind, name.to_string()).empty();
+    const bool is_ours = !target_.records().read_record(brought_kind, name.to_string()).empty();
     if (!is_ours && has_rows(replica, table)) return;
-    if (!target_.has_table(name) && !has_rows(source, table)) return;
-    const auto writer = target_.open_table(table.schema, name, Use::load);
+    if (!target_.tables().has_table(name) && !has_rows(source, table)) return;
+    const auto writer = target_.tables().open_table(table.schema, name, Use::load);
     const OpenView view(source);
-    target_.begin(fencing_token_);
-    target_.write_record(brought_kind, name.to_string(), "brought");
-    target_.delete_where(name, condition);
+    target_.transaction().begin(fencing_token_);
+    target_.records().write_record(brought_kind, name.to_string(), "brought");
+    target_.same_engine().delete_where(name, condition);
     const auto loader = writer->load();
     source.read(table.schema, {.where = condition}, [&](Row row) { loader->add(row); });
     loader->finish();
-    target_.commit();
+    target_.transaction().commit();
   }
 
   // One that equals the source's counts as brought, so a crash before the record is written costs nothing.
   void bring_large_objects() {
-    const std::string stored = target_.read_record(brought_kind, large_objects_key);
+    const std::string stored = target_.records().read_record(brought_kind, large_objects_key);
     std::vector<uint64_t> ours;
     for (ByteReader in(stored, "Tandem's records on the target"); !in.at_end();)
       ours.push_back((ours.empty() ? 0 : ours.back()) + in.varint());
@@ -100,9 +100,9 @@ class UnloggedCopy {
           "member of it");
     }
     if (brought == stored) return;
-    target_.begin(fencing_token_);
-    target_.write_record(brought_kind, large_objects_key, brought);
-    target_.commit();
+    target_.transaction().begin(fencing_token_);
+    target_.records().write_record(brought_kind, large_objects_key, brought);
+    target_.transaction().commit();
   }
 
   const Setup& setup_;
@@ -138,7 +138,7 @@ std::vector<std::string> bring_unlogged_data(const Setup& setup, const ApplyConf
 }
 
 void hand_over_unlogged_data(Target& target, const std::string& apply_id) {
-  target.erase_records(apply_id, brought_kind, "");
+  target.records().erase_records(apply_id, brought_kind, "");
 }
 
 }  // namespace tandem

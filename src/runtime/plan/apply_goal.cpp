@@ -16,7 +16,8 @@ std::variant<Placement, Error> placement_of(const RuleChain& rules, const Captur
       placement.of_capture = table.rules;
       return placement;
     }
-    if (transform.logged() == table.schema && transform.placement().of_capture.gives_same_rows_as(table.rules)) {
+    if (transform.logged() == table.schema &&
+        transform.placement().of_capture.gives_same_rows_as(table.rules)) {
       return transform.placement();
     }
     return transient_error(fmt::format("the capture has mapped {} by other rules than the config has now",
@@ -82,11 +83,11 @@ void require_fit_pair(const Setup& setup, const ApplyConfig& apply, Source& sour
   const CaptureConfig& capture = setup.config().capture(apply.trail);
 
   const DatabaseUrl& to = apply.database.url();
-  if (target.sees(source.presence())) {
+  if (target.same_engine().sees(source.catalog().presence())) {
     throw usage_error(fmt::format("the source and the target are the same database ({})", to.address),
                       "correct one of the URLs");
   }
-  const auto actual = target.position_as_backup_of(setup.stage(capture.name).id());
+  const auto actual = target.same_engine().position_as_backup_of(setup.stage(capture.name).id());
   if (actual && apply.copy == CopyMode::none && actual != apply.start_position) {
     throw usage_error(
         fmt::format("the target is a backup of the source as of position {}", actual->to_string()),

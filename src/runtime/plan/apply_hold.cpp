@@ -10,12 +10,13 @@ ApplyHold::ApplyHold(const Setup& setup, const ApplyConfig& apply, Clock& clock,
       hold_(folder_.hold()),
       target_(setup.open_target(apply, stop)) {
   constexpr Duration time_limit = 30s;
-  for (const Duration deadline = clock.elapsed() + time_limit; !target_->try_lock(); clock.sleep(20ms, stop)) {
+  for (const Duration deadline = clock.elapsed() + time_limit; !target_->progress().try_lock();
+       clock.sleep(20ms, stop)) {
     if (folder_.is_running() && clock.elapsed() < deadline) continue;
     throw operator_error(fmt::format("another Tandem is writing the target of {}", apply.name),
                          "run this command with that Tandem's state folder, or stop it");
   }
-  fencing_token_.epoch = target_->take_over(setup.stage(apply.trail).id(), 1);
+  fencing_token_.epoch = target_->progress().take_over(setup.stage(apply.trail).id(), 1);
 }
 
 void ApplyHold::release() {

@@ -15,7 +15,7 @@ const std::string local_capture_kind = "local capture";
 
 std::set<std::string> own_keys(Target& target, const std::string& kind, const std::string& apply_id) {
   std::set<std::string> keys;
-  for (const TargetRecord& record : target.read_records(kind)) {
+  for (const TargetRecord& record : target.records().read_records(kind)) {
     if (record.apply_id == apply_id) keys.insert(record.key);
   }
   return keys;
@@ -93,9 +93,9 @@ std::vector<TableLoad> ApplyRole::loads_for(const CopyGoal& goal,
                         });
     if (rules.is_plain()) continue;
     load.open_transform = [rules, stored = table.stored_schema(), aliases = table.stored_aliases(),
-                      &clock](Position position) {
+                           &clock](Position position) {
       return std::make_unique<RowTransform>(rules, stored, aliases,
-                                    TransactionHeader{position, clock.wall_time_us()});
+                                            TransactionHeader{position, clock.wall_time_us()});
     };
     load.schema = load.open_transform({})->schema();
   }
@@ -110,14 +110,14 @@ OriginSettings ApplyRole::origin_settings(Target& target) const {
     const auto identity = setup_.stage(capture.name).identity();
     if (identity && capture.database.name == apply_.database.name &&
         known.emplace(identity->id, true).second) {
-      target.write_record(local_capture_kind, identity->id, "");
+      target.records().write_record(local_capture_kind, identity->id, "");
     }
   }
   const auto reads_target = [known = std::make_shared<decltype(known)>(known),
                              &target](const std::string& id) {
     if (const auto found = known->find(id); found != known->end()) return found->second;
-    const bool is_local = target.has_capture(id);
-    if (is_local) target.write_record(local_capture_kind, id, "");
+    const bool is_local = target.captures().has_capture(id);
+    if (is_local) target.records().write_record(local_capture_kind, id, "");
     return (*known)[id] = is_local;
   };
 
@@ -132,15 +132,17 @@ OriginSettings ApplyRole::origin_settings(Target& target) const {
 
 ApplierSettings ApplyRole::staging_settings(Target& target) const {
   ApplierSettings settings;
-  settings.delivery.rules = std::make_shared<const RuleSet>(rules_of(setup_, apply_));
-  settings.delivery.origins = {.capture_id = setup_.stage(apply_.trail).id(), .tracks_origins = tracks_origins()};
+  settings.writes.rules = std::make_shared<const RuleSet>(rules_of(setup_, apply_));
+  settings.writes.origins = {.capture_id = setup_.stage(apply_.trail).id(),
+                             .tracks_origins = tracks_origins()};
   for (const std::string& key : own_keys(target, skip_kind, apply_id_)) {
     if (const auto position = Position::parse(key)) settings.skipped.insert(*position);
   }
   return settings;
 }
 
-ApplierSettings ApplyRole::applier_settings(Target& target, DdlCoordinator& ddl, const StoredCopies& copies) const {
+ApplierSettings ApplyRole::applier_settings(Target& target, DdlCoordinator& ddl,
+                                            const StoredCopies& copies) const {
   ApplierSettings settings = staging_settings(target);
   settings.parking = {apply_id_,
                       apply_.parks,
@@ -148,33 +150,33 @@ ApplierSettings ApplyRole::applier_settings(Target& target, DdlCoordinator& ddl,
                       apply_.park_limit_bytes,
                       !apply_.rules.maps.empty() || apply_.rules.has_conditions(),
                       setup_.stage(apply_.name).parked_key()};
-  settings.record_progress = [&target](Position position) { target.write_position(position); };
+  settings.record_progress = [&target](Position position) { target.progress().write_position(position); };
 
-  DeliverySettings& delivery = settings.delivery;
-  delivery.origins = origin_settings(target);
-  delivery.resolver = {topology_.source_of(apply_), apply_.database.name, apply_.tombstone_retention,
-                       is_in_loop()};
-  delivery.shares_target = is_in_loop() || has_fellow_feeders() || apply_.parks || !apply_.conflicts.empty();
+  WriteSettings& writes = settings.writes;
+  writes.origins = origin_settings(target);
+  writes.resolver = {topology_.source_of(apply_), apply_.database.name, apply_.tombstone_retention,
+                     is_in_loop()};
+  writes.shares_target = is_in_loop() || has_fellow_feeders() || apply_.parks || !apply_.conflicts.empty();
   const bool looks_for_conflicts =
       std::ranges::any_of(topology_.capture_of(apply_).logging, [](const LoggingRule& rule) {
         return rule.before_image.value_or(BeforeImage::key) != BeforeImage::key;
       });
-  if (apply_.check_constraints.value_or(delivery.shares_target || looks_for_conflicts)) {
-    delivery.checks_constraints_after = consistent_position(copies);
+  if (apply_.check_constraints.value_or(writes.shares_target || looks_for_conflicts)) {
+    writes.checks_constraints_after = consistent_position(copies);
   }
 
-  delivery.ddl = &ddl;
-  delivery.rules = ddl.rules();
-  delivery.handlers = handlers_of(setup_, apply_);
-  delivery.remap = remap_for(setup_, apply_.trail);
+  writes.ddl = &ddl;
+  writes.rules = ddl.rules();
+  writes.handlers = handlers_of(setup_, apply_);
+  writes.remap = remap_for(setup_, apply_.trail);
   const auto shares_trail = [&](const ApplyConfig* other) {
     return other != &apply_ && other->trail == apply_.trail;
   };
   if (std::ranges::any_of(topology_.feeders_of(apply_.database.name), shares_trail)) {
-    delivery.own_notes_suffix = " " + apply_id_;
+    writes.own_notes_suffix = " " + apply_id_;
   }
-  delivery.destinations = ddl.destinations();
-  delivery.sequences = sequence_settings();
+  writes.destinations = ddl.destinations();
+  writes.sequences = sequence_settings();
   return settings;
 }
 
@@ -185,7 +187,7 @@ Position consistent_position(const StoredCopies& copies) {
 }
 
 void record_skip(Target& target, Position position, const std::string& summary) {
-  target.write_record(skip_kind, position.to_string(), summary);
+  target.records().write_record(skip_kind, position.to_string(), summary);
 }
 
 }  // namespace tandem

@@ -22,7 +22,7 @@ class CopyStart {
       const Prefetch prefetch(target_, CopyRecords::prefetch_list());
       const StoredCopies copies = records_.read_copies();
       is_known_trail = copies.trail_id == goal_.trail_id;
-      return plan_copy(goal_, copies, target_.read_position(), target_);
+      return plan_copy(goal_, copies, target_.progress().read_position(), target_);
     };
     CopyPlan plan = make_plan();
     if (plan.begun.empty() && plan.forgotten.empty() && plan.adopted.empty() && plan.put_off.empty() &&
@@ -32,7 +32,7 @@ class CopyStart {
     std::vector<SchemaStep> steps = schema_steps(plan);
 
     // Planned again under the lock that keeps another setup from claiming the same tables just now.
-    target_.begin(fencing_token);
+    target_.transaction().begin(fencing_token);
     plan = make_plan();
     for (const TableCopy& copy : plan.forgotten) records_.erase_copy(copy);
     for (const auto& [other, copy] : plan.taken_over) records_.erase_foreign_copy(other, copy);
@@ -40,27 +40,29 @@ class CopyStart {
     put_off(plan.put_off);
     for (const TableCopy& copy : plan.adopted) records_.write_copy(copy);
     const std::set<TableName> missing(plan.missing.begin(), plan.missing.end());
-    const bool is_fresh = plan.starts_over || !target_.read_position();
+    const bool is_fresh = plan.starts_over || !target_.progress().read_position();
     for (TableCopy& copy : plan.begun) {
       if (copy.loaded) copy.defined_at = copy.position;
       if (!copy.loaded && (is_fresh || missing.contains(copy.name))) {
         copy.defined_at = defined_at_;
       }
       records_.write_copy(copy);
-      if (copy.loaded) continue;
+      std::string analyze = target_.tables().analyze_statement(copy.target());
+      if (copy.loaded || analyze.empty()) continue;
       steps.push_back({.number = steps.size(),
                        .phase = SchemaStep::Phase::statistics,
                        .description = "statistics for " + copy.target().to_string(),
-                       .statement = target_.analyze_statement(copy.target()),
+                       .statement = std::move(analyze),
                        .parallel = true,
                        .runs_code_of = copy.target()});
     }
     records_.append_steps(std::move(steps));
     records_.write_trail_id(goal_.trail_id);
-    if (plan.starts_over && target_.read_position()) target_.write_position(restart_position(plan));
+    if (plan.starts_over && target_.progress().read_position())
+      target_.progress().write_position(restart_position(plan));
     if (plan.starts_over) ErrorQueue(target_, apply_id_).clear();
-    if (!plan.begun.empty()) target_.remove_capture_objects(setup_.stage(apply_.trail).id());
-    target_.commit();
+    if (!plan.begun.empty()) target_.same_engine().remove_capture_objects(setup_.stage(apply_.trail).id());
+    target_.transaction().commit();
     if (plan.starts_over && goal_.requested.empty() && plan.missing.size() < plan.begun.size() &&
         apply_.ddl != DdlPolicy::ignore) {
       log::warning(
@@ -77,7 +79,7 @@ class CopyStart {
     std::set<std::string> others;
     for (const auto& [other, copy] : plan.taken_over) others.insert(other);
     for (const std::string& other : others) {
-      const std::string capture_id = target_.capture_followed_by(other);
+      const std::string capture_id = target_.fellows().capture_followed_by(other);
       if (capture_id == setup_.stage(apply_.trail).id()) continue;
       log::warning(
           "taking tables over from another setup. If its state folder is lost, remove what it installed with "
@@ -93,7 +95,8 @@ class CopyStart {
       if (direct != copies.direct.end() && !direct->second.loaded && !direct->second.needs_copy) {
         records_.erase_ranges(direct->second);
         const TableCopy& copy = direct->second;
-        if (target_.has_table(copy.target())) target_.delete_all(copy.target(), copy.placement.shard_key);
+        if (target_.tables().has_table(copy.target()))
+          target_.tables().delete_all(copy.target(), copy.placement.shard_key);
         for (const TableName& other : copies.mingled_with(table, copy.placement)) {
           records_.require_new_copy(other, copies);
         }
@@ -115,13 +118,13 @@ class CopyStart {
     const auto source = setup_.open_source(setup_.config().capture(apply_.trail), apply_.name, stop_);
     require_fit_pair(setup_, apply_, *source, target_);
     const auto is_user_loaded = [&](const TableCopy& copy) { return copy.loaded && apply_.start_position; };
-    if (std::ranges::any_of(plan.begun, is_user_loaded) && !target_.read_position()) {
+    if (std::ranges::any_of(plan.begun, is_user_loaded) && !target_.progress().read_position()) {
       require_known_start(*source);
     }
     // The apply must know which schema changes the tables have that it creates or finds.
-    const std::optional<std::string> version = source->schema_version();
-    if (version) defined_at_ = source->mark();
-    if (plan.missing.empty() && target_.read_position() && !plan.starts_over) return {};
+    const std::optional<std::string> version = source->catalog().schema_version();
+    if (version) defined_at_ = source->snapshots().current_position();
+    if (plan.missing.empty() && target_.progress().read_position() && !plan.starts_over) return {};
     std::vector<SchemaStep> steps =
         plan.missing.empty() ? std::vector<SchemaStep>() : describe_missing(plan, *source);
     std::set<TableName> copied;
@@ -133,7 +136,7 @@ class CopyStart {
       if (copied.contains(table.schema.name)) planned.push_back(table.stored_schema());
     }
     require_unchanged(planned, *source);
-    if (source->schema_version() != version) throw SchemaInFlux();
+    if (source->catalog().schema_version() != version) throw SchemaInFlux();
     return steps;
   }
 
@@ -149,7 +152,7 @@ class CopyStart {
   // A position in the future would silently skip what is committed until then.
   void require_known_start(Source& source) const {
     const Position start = apply_.start_position.value_or(goal_.trail_start);
-    const Position now = source.mark();
+    const Position now = source.snapshots().current_position();
     if (start >= goal_.trail_start && start <= now) return;
     throw usage_error(
         fmt::format(
@@ -174,7 +177,7 @@ class CopyStart {
 
 void require_unchanged(const std::vector<TableSchema>& tables, Source& source) {
   std::map<TableName, TableSchema> now;
-  for (SourceTable& table : source.list_tables()) now[table.schema.name] = std::move(table.schema);
+  for (SourceTable& table : source.catalog().list_tables()) now[table.schema.name] = std::move(table.schema);
   for (const TableSchema& table : tables) {
     if (now[table.name].id != table.id || now[table.name].columns != table.columns) throw SchemaInFlux();
   }

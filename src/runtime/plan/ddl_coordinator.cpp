@@ -14,17 +14,17 @@ SourceScope intake_of(const Setup& setup, const ApplyConfig& apply) {
   const TrailSource distant = setup.read_trail_source(apply.trail).value_or(TrailSource());
   const bool has_maps = !capture.rules.maps.empty() || !apply.rules.maps.empty() || distant.has_maps;
   SourceScope intake{.filters = {filter_for(apply.tables)},
-                .has_rules = has_maps || distant.has_rules || capture.rules.has_conditions() ||
-                             apply.rules.has_conditions(),
-                .is_partial = has_maps || distant.is_partial};
+                     .has_rules = has_maps || distant.has_rules || capture.rules.has_conditions() ||
+                                  apply.rules.has_conditions(),
+                     .is_partial = has_maps || distant.is_partial};
   if (capture.rules.maps.empty()) intake.filters.push_back(filter_for(capture.tables));
   return intake;
 }
 
 }  // namespace
 
-DdlCoordinator::DdlCoordinator(const Setup& setup, const ApplyConfig& apply, const CopyGoal& goal, Target& target,
-                 MakeWay make_way)
+DdlCoordinator::DdlCoordinator(const Setup& setup, const ApplyConfig& apply, const CopyGoal& goal,
+                               Target& target, MakeWay make_way)
     : role_(setup, apply),
       folder_(setup.stage(apply.name)),
       rules_(std::make_shared<RuleSet>(rules_of(setup, apply))),
@@ -59,7 +59,7 @@ void DdlCoordinator::learn(const SchemaChange& change) {
 }
 
 bool DdlCoordinator::prepare(const std::vector<SchemaChange>& changes, const std::set<TableName>& touched,
-                      Position position) {
+                             Position position) {
   if (make_way_) make_way_(touched);
   return follower_.is_to_make(changes, position);
 }

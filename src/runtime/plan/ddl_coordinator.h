@@ -4,21 +4,21 @@
 #include <set>
 #include <utility>
 
-#include "apply/row/delivery.h"
+#include "apply/transaction/write_settings.h"
 #include "copy/copy_plan.h"
-#include "schema/schema_follower.h"
 #include "runtime/plan/apply_role.h"
+#include "schema/schema_follower.h"
 
 namespace tandem {
 
-// Joins an apply's delivery to the follower of its schema changes, and says where its rows go.
+// Joins an applier to the follower of its schema changes, and says where its rows go.
 class DdlCoordinator : public DdlFollower {
  public:
   using MakeWay = std::function<void(const std::set<TableName>& touched)>;
 
   // The references must outlive it. `make_way` is called before each transaction with schema changes.
   DdlCoordinator(const Setup& setup, const ApplyConfig& apply, const CopyGoal& goal, Target& target,
-          MakeWay make_way = {});
+                 MakeWay make_way = {});
 
   void learn(const SchemaChange& change) override;
   bool prepare(const std::vector<SchemaChange>& changes, const std::set<TableName>& touched,

@@ -1,9 +1,9 @@
 #include "runtime/plan/missing_schema.h"
 
-#include "schema/table_steps.h"
-#include "runtime/setup/engines.h"
 #include "runtime/plan/sequences.h"
+#include "runtime/setup/engines.h"
 #include "runtime/setup/stage_rules.h"
+#include "schema/table_steps.h"
 
 namespace tandem {
 MappedObjects find_mapped(DefinitionChain& chain, const std::vector<Definition>& objects, bool takes_all) {
@@ -40,18 +40,19 @@ std::vector<SchemaStep> steps_for_missing(const Setup& setup, const ApplyConfig&
   const bool takes_all_tables = !distant.is_partial && filter_for(apply.tables).selects_everything() &&
                                 filter_for(capture.tables).selects_everything();
   SchemaScope scope = takes_all_tables && !has_maps ? SchemaScope::database : SchemaScope::schemas;
-  if (target.read_position()) scope = SchemaScope::tables;
+  if (target.progress().read_position()) scope = SchemaScope::tables;
 
   std::vector<TableName> names;
   for (const CapturedTable& table : tables) names.push_back(table.stored_schema().name);
   if (crossing_for(setup.source_of(apply.trail), apply.database.url())) {
     std::vector<SchemaStep> steps;
-    add_steps_to_create(find_mapped(chain, source.define_tables({names.begin(), names.end()}), true).objects,
-                        target.schema(), steps);
+    add_steps_to_create(
+        find_mapped(chain, source.schema().define_tables({names.begin(), names.end()}), true).objects,
+        target.schema(), steps);
     return steps;
   }
   MappedObjects mapped;
-  if (has_maps) mapped = find_mapped(chain, source.define_tables({names.begin(), names.end()}));
+  if (has_maps) mapped = find_mapped(chain, source.schema().define_tables({names.begin(), names.end()}));
   if (scope != SchemaScope::database &&
       (has_maps ||
        (scope == SchemaScope::schemas && (apply.sequences || capture.sequences || distant.is_partial)))) {
@@ -64,7 +65,7 @@ std::vector<SchemaStep> steps_for_missing(const Setup& setup, const ApplyConfig&
       }
     }
   }
-  std::vector<SchemaStep> steps = source.describe_schema(names, scope, mapped.tables);
+  std::vector<SchemaStep> steps = source.schema().describe_schema(names, scope, mapped.tables);
   add_steps_to_create(mapped.objects, target.schema(), steps);
   return steps;
 }

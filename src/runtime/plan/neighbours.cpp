@@ -20,7 +20,7 @@ std::optional<Position> copied_at(const Setup& setup, const ApplyConfig& apply, 
   if (!folder.identity()) return std::nullopt;
   const auto target = setup.open_target(apply, stop);
   CopyRecords records(*target, folder.id());
-  if (!target->read_position() || !records.read_steps().empty()) return std::nullopt;
+  if (!target->progress().read_position() || !records.read_steps().empty()) return std::nullopt;
   return consistent_position(records.read_copies());
 }
 
@@ -67,7 +67,8 @@ std::string what_must_be_copied_first(const Setup& setup, const ApplyConfig& app
   for (const ApplyConfig* copier : copying.feeders_of(apply.database.name)) {
     const auto is_missing = [&](const CapturedTable& table) {
       return filter_for(copier->tables).selects(table.aliases) &&
-             !target.has_table(TableMap(copier->rules.maps).name_of(table.schema.name, table.aliases)) &&
+             !target.tables().has_table(
+                 TableMap(copier->rules.maps).name_of(table.schema.name, table.aliases)) &&
              copier->trail != apply.trail;
     };
     if (!copied_at(setup, *copier, stop) || std::ranges::any_of(tables, is_missing)) return copy_of(*copier);

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "capture/capture_link.h"
 #include "copy/copy_plan.h"
 #include "runtime/setup/setup.h"
+#include "trail/capture_link.h"
 
 namespace tandem {
 

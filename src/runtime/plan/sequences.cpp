@@ -13,7 +13,7 @@ std::vector<CarriedSequence> sequences_for(const Setup& setup, const TrailUse& a
   const SequenceFilter of_apply = sequences_of(apply);
   std::vector<CarriedSequence> sequences;
   for (Definition& stored :
-       sequences_of(setup.config().capture(apply.trail)).select(source.list_sequences())) {
+       sequences_of(setup.config().capture(apply.trail)).select(source.sequences().list_sequences())) {
     const auto logged = chain.capture().map_sequence(stored);
     const auto on_target =
         logged && of_apply.selects(*logged) ? chain.apply().map_sequence(*logged) : std::nullopt;
@@ -26,7 +26,7 @@ SequencesSet set_sequences(const Setup& setup, const ApplyConfig& apply, Source&
   const SequenceSettings settings = ApplyRole(setup, apply).sequence_settings();
   SequencesSet set;
   for (const auto& [stored, sequence] : sequences_for(setup, apply, source)) {
-    const std::optional<SequenceValue> reached = source.read_sequence(stored);
+    const std::optional<SequenceValue> reached = source.sequences().read_sequence(stored);
     const SequenceUpdate mark{sequence, reached.value_or(SequenceValue())};
     const std::optional<SequenceState> state = target.schema().read_sequence(sequence);
     const std::string why = reached ? why_unfit(mark, state) : "the source's role may not read it";
@@ -46,17 +46,18 @@ void check_sequences(const Setup& setup, const ApplyConfig& apply, Source& sourc
                      Diagnostics& diagnostics) {
   for (const auto& [stored, sequence] : sequences_for(setup, apply, source)) {
     const std::string name = sequence.describe();
-    const std::optional<SequenceValue> reached = source.read_sequence(stored);
+    const std::optional<SequenceValue> reached = source.sequences().read_sequence(stored);
     const std::optional<SequenceState> state = target.schema().read_sequence(sequence);
     if (!reached) {
-      diagnostics.left_out(name + " is not replicated: the source's role may not read it", "GRANT SELECT on it");
+      diagnostics.left_out(name + " is not replicated: the source's role may not read it",
+                           "GRANT SELECT on it");
       continue;
     }
     // The copy creates it with its table.
-    if (!state && !(sequence.belongs_to_table() && target.has_table(sequence.table))) continue;
+    if (!state && !(sequence.belongs_to_table() && target.tables().has_table(sequence.table))) continue;
     if (const std::string why = why_unfit({sequence, *reached}, state); !why.empty() || !state) {
       diagnostics.left_out(fmt::format("{} is not replicated: {}", name, why),
-                        "mend that, or leave it out with sequences = [...]");
+                           "fix that, or leave it out with sequences = [...]");
       continue;
     }
     std::vector<std::string> differences;
@@ -72,7 +73,7 @@ void check_sequences(const Setup& setup, const ApplyConfig& apply, Source& sourc
     }
     if (!differences.empty()) {
       diagnostics.notice(fmt::format("on the target, {} has {}", name, join(differences, "; ")),
-                      "ALTER SEQUENCE there, unless that is meant");
+                         "ALTER SEQUENCE there, unless that is meant");
     }
   }
 }

@@ -8,12 +8,12 @@
 #include "capture/table_selection.h"
 #include "config/topology.h"
 #include "runtime/plan/apply_goal.h"
-#include "runtime/preflight/crossing_check.h"
 #include "runtime/plan/cutover_steps.h"
-#include "runtime/setup/engines.h"
 #include "runtime/plan/neighbours.h"
-#include "runtime/preflight/rules_check.h"
 #include "runtime/plan/sequences.h"
+#include "runtime/preflight/crossing_check.h"
+#include "runtime/preflight/rules_check.h"
+#include "runtime/setup/engines.h"
 #include "runtime/setup/stage_rules.h"
 
 namespace tandem {
@@ -45,7 +45,7 @@ class ApplyCheck {
               .on_target);
     }
     const size_t earlier = diagnostics_.all().size();
-    target_.check(on_target, diagnostics_);
+    target_.tables().check(on_target, diagnostics_);
     // What follows reads the target's tables, which may be what is not allowed.
     if (std::any_of(diagnostics_.all().begin() + static_cast<ptrdiff_t>(earlier), diagnostics_.all().end(),
                     std::mem_fn(&Diagnostic::blocks))) {
@@ -57,13 +57,14 @@ class ApplyCheck {
     for (const SourceTable& table : on_target) names.push_back(table.schema.name);
     const Prefetch prefetch(target_, CopyRecords::prefetch_list(std::move(names)));
     copies_ = records_.read_copies();
-    position_ = target_.read_position();
+    position_ = target_.progress().read_position();
     if (!rules_fit(tables)) return;
     std::vector<SourceTable> stored;
     for (const Table& table : tables) stored.push_back(table.stored);
     const ApplyEnds ends{setup_, apply_, source_, target_};
     if (std::ranges::all_of(tables, [&](const Table& table) { return is_steady(table); })) {
-      attempt(diagnostics_, [&] { check_cascades(setup_, apply_, source_.list_tables(), stored, diagnostics_); });
+      attempt(diagnostics_,
+              [&] { check_cascades(setup_, apply_, source_.catalog().list_tables(), stored, diagnostics_); });
     }
     attempt(diagnostics_, [&] { check_crossing(ends, stored, diagnostics_); });
     std::erase_if(tables, [&](const Table& table) { return !is_steady(table); });
@@ -73,7 +74,9 @@ class ApplyCheck {
     // Until another apply has created them, the target may lack tables that this one only follows.
     const bool follows_another =
         apply_.copy == CopyMode::none && !copiers_into(setup_.config(), apply_.database.name).empty();
-    const auto is_missing = [&](const SourceTable& table) { return !target_.has_table(table.schema.name); };
+    const auto is_missing = [&](const SourceTable& table) {
+      return !target_.tables().has_table(table.schema.name);
+    };
     if (!follows_another || std::ranges::none_of(on_target, is_missing)) check_copy(tables);
   }
 
@@ -93,14 +96,15 @@ class ApplyCheck {
         TableFilter({rule.table}, {}).require_matches(aliases_of(select_tables(captured, filter_)));
       }
     }
-    check_conflict_rules(setup_.config(), apply_, as_written_by(setup_, apply_, surveyed_.site), diagnostics_);
+    check_conflict_rules(setup_.config(), apply_, as_written_by(setup_, apply_, surveyed_.site),
+                         diagnostics_);
     check_routes(setup_.config(), apply_, surveyed_.sites, diagnostics_);
   }
 
   std::vector<Definition> logged_sequences() const {
     const DefinitionMapper mapper(rules_.capture, remap_for(setup_, apply_.trail));
     std::vector<Definition> sequences;
-    for (const Definition& stored : source_.list_sequences()) {
+    for (const Definition& stored : source_.sequences().list_sequences()) {
       std::ranges::move(mapper.map(stored), std::back_inserter(sequences));
     }
     return sequences;
@@ -119,8 +123,8 @@ class ApplyCheck {
     const bool is_recent = known == nullptr || position_ < known->as_of;
     if (copy == copies_.direct.end()) {
       // There a crash can leave a new table without its record, until the change is made again.
-      if (is_recent && target_.schema().commits_each_change() &&
-          target_.has_table(table.on_target.schema.name)) {
+      if (is_recent && target_.ddl().commits_each_change() &&
+          target_.tables().has_table(table.on_target.schema.name)) {
         return false;
       }
       const auto is_its_copy = [&](const auto& renamed) {
@@ -160,9 +164,10 @@ class ApplyCheck {
       return;
     for (const Table& table : tables) {
       const TableSchema& schema = table.on_target.schema;
-      if (may_have_changed_there(table) || !target_.has_table(schema.name)) continue;
-      attempt(diagnostics_,
-              [&] { target_.open_table(schema, schema.name, is_building ? Use::load : Use::apply); });
+      if (may_have_changed_there(table) || !target_.tables().has_table(schema.name)) continue;
+      attempt(diagnostics_, [&] {
+        target_.tables().open_table(schema, schema.name, is_building ? Use::load : Use::apply);
+      });
     }
   }
 
@@ -179,11 +184,12 @@ class ApplyCheck {
       }
       const Table& first = *first_sources.try_emplace(schema.name, &table).first->second;
       for (const Column& column : schema.columns) {
-        if (first.on_target.schema.find_column(column.name) || target_.has_table(schema.name)) continue;
+        if (first.on_target.schema.find_column(column.name) || target_.tables().has_table(schema.name))
+          continue;
         diagnostics_.problem(fmt::format("{} would get the columns of {}, but {} also has \"{}\"",
-                                      schema.name.to_string(), first.logged.schema.name.to_string(),
-                                      table.logged.schema.name.to_string(), column.name),
-                          "create the merged table on the target, or drop that column in the map");
+                                         schema.name.to_string(), first.logged.schema.name.to_string(),
+                                         table.logged.schema.name.to_string(), column.name),
+                             "create the merged table on the target, or drop that column in the map");
       }
     }
     if (stripped.empty()) return;
@@ -216,7 +222,7 @@ class ApplyCheck {
       if (!may_have_changed_there(table)) captured.tables.push_back(expected(table));
     }
     CopyGoal goal = make_copy_goal(setup_, apply_, captured, setup_.stage(apply_.name).recopy_requests());
-    goal.origin = source_.origin();
+    goal.origin = source_.catalog().origin();
     goal.has_run = has_run_;
     goal.trail_start = oldest_.start.position;
     if (apply_.start_position && !trail_.exists()) {
@@ -231,13 +237,13 @@ class ApplyCheck {
       const TableName& target = goal.placement_of(table).target;
       const auto copy = copies_.direct.find(name);
       const bool was_dropped = copy != copies_.direct.end() && copy->second.loaded &&
-                               copy->second.target() == target && !target_.has_table(target);
+                               copy->second.target() == target && !target_.tables().has_table(target);
       if (was_dropped && !goal.requested.contains(name)) diagnostics_.record(missing_table_error(target));
       if (lacking.contains(name)) missing.insert(target.to_string());
     }
     if (!missing.empty()) {
       if (!crossing_for(setup_.source_of(apply_.trail), apply_.database.url())) {
-        target_.check_needs(source_.check_schema(), diagnostics_);
+        target_.same_engine().check_needs(source_.schema().check_schema(), diagnostics_);
       }
       diagnostics_.will_install(
           fmt::format("{} that the target lacks, with indexes and the rest of the schema: {}",
@@ -245,8 +251,8 @@ class ApplyCheck {
     }
     std::vector<std::string> replaced;
     for (const TableCopy& copy : plan.begun) {
-      if (!copy.loaded && target_.has_table(copy.target()) &&
-          target_.has_rows(copy.target(), copy.placement.shard_key)) {
+      if (!copy.loaded && target_.tables().has_table(copy.target()) &&
+          target_.tables().has_rows(copy.target(), copy.placement.shard_key)) {
         replaced.push_back(copy.name.to_string());
       }
     }

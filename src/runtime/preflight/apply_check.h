@@ -1,8 +1,8 @@
 #pragma once
 
 #include "connector/target.h"
-#include "runtime/setup/setup.h"
 #include "runtime/preflight/writers_check.h"
+#include "runtime/setup/setup.h"
 
 namespace tandem {
 

@@ -10,10 +10,10 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "cross_engine/crossing.h"
 #include "capture/table_selection.h"
-#include "runtime/setup/engines.h"
+#include "cross_engine/crossing.h"
 #include "runtime/preflight/key_clashes.h"
+#include "runtime/setup/engines.h"
 #include "runtime/setup/stage_rules.h"
 
 namespace tandem {
@@ -150,7 +150,7 @@ void check_crossing(const ApplyEnds& ends, const std::vector<SourceTable>& table
       }
     }
   }
-  for (const Definition& object : ends.source.define_tables(names)) {
+  for (const Definition& object : ends.source.schema().define_tables(names)) {
     if (object.has_logged_rows && object.kind != ObjectKind::column && object.kind != ObjectKind::parent &&
         object.fact("type") != "f" && crossing->from.describe(object).empty()) {
       left[fmt::format("each {} that only the source's engine can have", name_of(object.kind))].push_back(
@@ -175,7 +175,7 @@ void check_data(const Setup& setup, const ApplyConfig& apply, Diagnostics& diagn
     RowTransform transform(rules, table.schema, table.aliases);
     if (!filter_for(apply.tables).selects(transform.logged_aliases())) continue;
     std::vector<KeyClashes> keys;
-    for (const LooseKey& key : target->loose_keys(transform.placement().target)) {
+    for (const LooseKey& key : target->lookup().loose_keys(transform.placement().target)) {
       if (auto clashes = KeyClashes::of(key, transform.schema(), std::filesystem::temp_directory_path())) {
         keys.push_back(std::move(*clashes));
       }
@@ -183,8 +183,9 @@ void check_data(const Setup& setup, const ApplyConfig& apply, Diagnostics& diagn
     if (!crossing && transform.keeps_rows() && keys.empty()) continue;
     std::optional<RowFitter> fitter;
     if (crossing) {
-      fitter.emplace(*crossing, transform.schema(),
-                     crossing->schema_for(transform.schema(), target->describe(transform.placement().target)));
+      fitter.emplace(
+          *crossing, transform.schema(),
+          crossing->schema_for(transform.schema(), target->tables().describe(transform.placement().target)));
     }
     scan_table(*viewer, table, transform, fitter ? &*fitter : nullptr, keys, diagnostics);
   }

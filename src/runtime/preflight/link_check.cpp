@@ -21,7 +21,7 @@ void check_kafka(const Setup& setup, const std::string& stage, const KafkaEndpoi
   if (!value_or_throw(endpoint.settings).contains("security.protocol") &&
       !std::ranges::all_of(endpoint.brokers, &HostPort::is_loopback)) {
     diagnostics.notice("the changes travel to and from Kafka as plain text",
-                    R"(add kafka = { "security.protocol" = "SSL" })");
+                       R"(add kafka = { "security.protocol" = "SSL" })");
   }
   // One that is running has found its brokers, or says in its status that it has not.
   if (!setup.stage(stage).is_running())
@@ -42,8 +42,8 @@ void check_link(const Setup& setup, const std::string& stage, const Link& link, 
     diagnostics.problem(link.tls->certificate + " has expired", fix);
   } else if (days < days_of_warning) {
     diagnostics.notice(fmt::format("{} expires in {}", link.tls->certificate,
-                                days == 0 ? "less than a day" : counted(days, "day")),
-                    fix);
+                                   days == 0 ? "less than a day" : counted(days, "day")),
+                       fix);
   }
 }
 
@@ -63,7 +63,8 @@ void check_receive(const Setup& setup, const CaptureConfig& capture, Diagnostics
   check_link(setup, capture.name, receive.link, diagnostics, stop);
 }
 
-void check_send(const Setup& setup, const SendConfig& send, Diagnostics& diagnostics, const std::stop_token& stop) {
+void check_send(const Setup& setup, const SendConfig& send, Diagnostics& diagnostics,
+                const std::stop_token& stop) {
   if (send.link.kafka && !setup.stage(send.name).identity()) {
     diagnostics.will_install(
         fmt::format("the topics {0}, {0}.state, {0}.requests and {0}.answers, unless they are there",
@@ -86,9 +87,10 @@ void check_distant_source(const Setup& setup, const ApplyConfig& apply, Diagnost
   const CaptureConfig& capture = setup.config().capture(apply.trail);
   const ReceiveConfig& receive = *capture.receive;
   if (!receive.reaches_source) {
-    diagnostics.notice("compare, cutover and validation need a connection to the source, which this host lacks",
-                    fmt::format("add [database.NAME] with its url, and database = \"NAME\" in [receive.{}]",
-                                capture.name));
+    diagnostics.notice(
+        "compare, cutover and validation need a connection to the source, which this host lacks",
+        fmt::format("add [database.NAME] with its url, and database = \"NAME\" in [receive.{}]",
+                    capture.name));
   }
   const std::optional<TrailSource> source = setup.read_trail_source(capture.name);
   if (!source) return;

@@ -10,7 +10,8 @@ namespace tandem {
 // What `check` has to say about where trails go to and come from. Nothing is sent or created.
 void check_receive(const Setup& setup, const CaptureConfig& capture, Diagnostics& diagnostics,
                    const std::stop_token& stop);
-void check_send(const Setup& setup, const SendConfig& send, Diagnostics& diagnostics, const std::stop_token& stop);
+void check_send(const Setup& setup, const SendConfig& send, Diagnostics& diagnostics,
+                const std::stop_token& stop);
 void check_publisher(const Setup& setup, const PublishConfig& publish, Diagnostics& diagnostics,
                      const std::stop_token& stop);
 // For an apply of a received trail.

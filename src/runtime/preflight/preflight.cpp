@@ -6,20 +6,20 @@
 #include "base/text.h"
 #include "capture/table_selection.h"
 #include "config/topology.h"
-#include "runtime/preflight/apply_check.h"
+#include "publish/publisher.h"
 #include "runtime/plan/apply_goal.h"
-#include "runtime/setup/conflict_rules.h"
+#include "runtime/plan/neighbours.h"
+#include "runtime/plan/sequences.h"
+#include "runtime/preflight/apply_check.h"
 #include "runtime/preflight/crossing_check.h"
 #include "runtime/preflight/link_check.h"
-#include "runtime/plan/neighbours.h"
-#include "runtime/stages/publish_stage.h"
 #include "runtime/preflight/rules_check.h"
-#include "runtime/plan/sequences.h"
 #include "runtime/preflight/source_survey.h"
-#include "runtime/setup/stage_rules.h"
-#include "runtime/setup/subscribers.h"
 #include "runtime/preflight/validate_check.h"
 #include "runtime/preflight/writers_check.h"
+#include "runtime/setup/conflict_rules.h"
+#include "runtime/setup/stage_rules.h"
+#include "runtime/setup/subscribers.h"
 
 namespace tandem {
 namespace {
@@ -54,13 +54,20 @@ class Preflight {
         throw usage_error("the source has no table to replicate",
                           "check the database in the URL, and the table patterns");
       }
-      if (capture_.sequences) sequences_of(capture_).require_matches(found_.source->list_sequences());
+      if (capture_.sequences)
+        sequences_of(capture_).require_matches(found_.source->sequences().list_sequences());
       for (const LoggingRule& rule : capture_.logging) {
         if (!found_.stored.empty()) TableFilter({rule.table}, {}).require_matches(aliases_of(found_.stored));
       }
     };
     if (is_complete) attempt(diagnostics, require_matches);
-    if (capture_.database.interleaving) attempt(diagnostics, [&] { found_.source->interleave({}, {}); });
+    if (const auto& wanted = capture_.database.interleaving;
+        wanted && !found_.source->has<SequenceInterleaver>()) {
+      const Engine& engine = engine_for(capture_.database.url());
+      diagnostics.record(
+          usage_error(fmt::format("Tandem cannot interleave the counters of {}", engine.traits.title),
+                      fmt::format(fmt::runtime(engine.interleaving_advice), wanted->sites, wanted->site)));
+    }
     list_rules(capture_.rules, diagnostics);
     attempt(diagnostics, [&] { check_own_rules(is_complete, diagnostics); });
     check_logging(capture_, {found_.stored}, diagnostics);
@@ -73,7 +80,7 @@ class Preflight {
                           : ""),
           table.left_out_fix);
     }
-    attempt(diagnostics, [&] { found_.source->check(found_.tables, !report.is_new, diagnostics); });
+    attempt(diagnostics, [&] { found_.source->log().check(found_.tables, !report.is_new, diagnostics); });
     if (!report.is_new) attempt(diagnostics, [&] { verify_log(); });
     for (const std::string& orphan : setup_.orphaned_stages()) {
       diagnostics.notice(fmt::format(
@@ -131,7 +138,8 @@ class Preflight {
 
   void check_own_rules(bool is_complete, Diagnostics& diagnostics) {
     RuledSource ruled{.tables = found_.stored, .is_complete = is_complete, .capture = capture_.name};
-    if (found_.rules.has_maps()) ruled.sequences = sequence_aliases(found_.source->list_sequences());
+    if (found_.rules.has_maps())
+      ruled.sequences = sequence_aliases(found_.source->sequences().list_sequences());
     if (!found_.report.is_new)
       ruled.unsteady = tables_changed_after(trail_.head().position, found_.manifest, found_.tables);
     check_rules(setup_.config(), found_.rules, ruled, diagnostics);
@@ -199,7 +207,7 @@ class Preflight {
   void verify_log() {
     // A running capture moves on while this looks, and verifies for itself. So may one on another host.
     if (!setup_.stage(capture_.name).is_running() && setup_.config().find_mirror(capture_.name) == nullptr)
-      found_.source->verify(trail_.last_checkpoint());
+      found_.source->log().verify(trail_.last_checkpoint());
   }
 
   const Setup& setup_;
@@ -217,7 +225,8 @@ void require_sound_routes(const Setup& setup, const ApplyConfig& apply, const st
                                   .sites;
   if (!sites.contains(apply.trail)) throw transient_error("the source cannot be examined for its new tables");
   Diagnostics diagnostics;
-  check_conflict_rules(setup.config(), apply, as_written_by(setup, apply, sites.at(apply.trail)), diagnostics);
+  check_conflict_rules(setup.config(), apply, as_written_by(setup, apply, sites.at(apply.trail)),
+                       diagnostics);
   check_routes(setup.config(), apply, sites, diagnostics);
   for (const Diagnostic& diagnostic : diagnostics.all()) {
     if (diagnostic.blocks()) throw usage_error(diagnostic.what, diagnostic.fix);
@@ -254,10 +263,11 @@ std::vector<StageReport> check_setup(const Setup& setup, const std::vector<std::
 }
 
 void require_fit_for_first_copy(const Setup& setup, const ApplyConfig& apply, const std::stop_token& stop) {
-  if (setup.open_target(apply, stop)->read_position()) return;
+  if (setup.open_target(apply, stop)->progress().read_position()) return;
   for (const StageReport& report : check_setup(setup, {apply.name}, stop)) {
     for (const Diagnostic& diagnostic : report.diagnostics.all()) {
-      if (diagnostic.kind == Diagnostic::Kind::unreachable) throw transient_error(diagnostic.what, diagnostic.fix);
+      if (diagnostic.kind == Diagnostic::Kind::unreachable)
+        throw transient_error(diagnostic.what, diagnostic.fix);
       if (diagnostic.kind == Diagnostic::Kind::bad_config) throw usage_error(diagnostic.what, diagnostic.fix);
       if (diagnostic.blocks()) throw operator_error(diagnostic.what, diagnostic.fix);
     }

@@ -3,10 +3,10 @@
 
 #include "config/topology.h"
 #include "rules/table_map.h"
-#include "runtime/setup/conflict_rules.h"
 #include "runtime/preflight/grouped_diagnostics.h"
-#include "runtime/setup/setup.h"
 #include "runtime/preflight/writers_check.h"
+#include "runtime/setup/conflict_rules.h"
+#include "runtime/setup/setup.h"
 
 namespace tandem {
 namespace {
@@ -21,7 +21,8 @@ bool collide(const KeySequence& a, const KeySequence& b) {
 // One table on the way from an apply's source to its target.
 class RouteCheck {
  public:
-  RouteCheck(const Config& config, const ApplyConfig& apply, const CapturedSites& sites, GroupedDiagnostics& remarks)
+  RouteCheck(const Config& config, const ApplyConfig& apply, const CapturedSites& sites,
+             GroupedDiagnostics& remarks)
       : config_(config), apply_(apply), sites_(sites), remarks_(remarks) {
     for (const ApplyConfig& other : config.applies) {
       filters_.try_emplace(&other, filter_for(config.capture(other.trail).tables), filter_for(other.tables));

@@ -157,8 +157,8 @@ class RulesCheck {
             return capture.database.name == origin;
           })) {
         diagnostics_.notice(fmt::format("{}: no capture of this config reads a database named {}",
-                                     rule.written.place, origin),
-                         "an origin is a database's name, or else the id of the capture that reads it");
+                                        rule.written.place, origin),
+                            "an origin is a database's name, or else the id of the capture that reads it");
       }
     }
     const std::vector<std::string>& captured = config_.capture(source_.capture).tags;
@@ -269,7 +269,8 @@ void list_rules(const StageRules& rules, Diagnostics& diagnostics) {
   }
 }
 
-bool check_rules(const Config& config, const RuleSet& rules, const RuledSource& source, Diagnostics& diagnostics) {
+bool check_rules(const Config& config, const RuleSet& rules, const RuledSource& source,
+                 Diagnostics& diagnostics) {
   return rules.is_plain() || RulesCheck(config, rules, source, diagnostics).run();
 }
 
@@ -282,7 +283,8 @@ void check_handlers(const Setup& setup, const ApplyConfig& apply, Target& target
         const LuaScript loaded(handler, script, system_clock(), {});
       }
     } catch (const Error& error) {
-      diagnostics.record({error.kind(), fmt::format("{}: {}", handler.rule.place, error.what()), error.fix()});
+      diagnostics.record(
+          {error.kind(), fmt::format("{}: {}", handler.rule.place, error.what()), error.fix()});
     }
   }
   const auto reads_target = [&](const CaptureConfig& capture) {
@@ -291,9 +293,10 @@ void check_handlers(const Setup& setup, const ApplyConfig& apply, Target& target
   for (const auto* rules : {&apply.rules.include, &apply.rules.exclude}) {
     for (const Rule& rule : *rules) {
       if (rule.queue.empty() || std::ranges::any_of(setup.config().captures, reads_target)) continue;
-      diagnostics.record(usage_error(fmt::format("{}: an apply enqueues on its target, and no capture reads {}",
-                                              rule.place, apply.database.name),
-                                  "add one, or move the rule to the capture"));
+      diagnostics.record(
+          usage_error(fmt::format("{}: an apply enqueues on its target, and no capture reads {}", rule.place,
+                                  apply.database.name),
+                      "add one, or move the rule to the capture"));
     }
   }
 }

@@ -32,7 +32,8 @@ std::set<TableName> tables_changed_after(std::optional<Position> position, const
 
 void list_rules(const StageRules& rules, Diagnostics& diagnostics);
 // Returns whether they fit.
-bool check_rules(const Config& config, const RuleSet& rules, const RuledSource& source, Diagnostics& diagnostics);
+bool check_rules(const Config& config, const RuleSet& rules, const RuledSource& source,
+                 Diagnostics& diagnostics);
 void check_handlers(const Setup& setup, const ApplyConfig& apply, Target& target, Diagnostics& diagnostics);
 
 }  // namespace tandem

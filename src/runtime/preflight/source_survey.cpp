@@ -5,9 +5,9 @@
 
 #include "capture/table_selection.h"
 #include "config/topology.h"
-#include "runtime/setup/conflict_rules.h"
 #include "runtime/plan/neighbours.h"
 #include "runtime/preflight/rules_check.h"
+#include "runtime/setup/conflict_rules.h"
 #include "runtime/setup/takeover.h"
 
 namespace tandem {
@@ -53,8 +53,8 @@ class Surveyor {
     found_.report.summary = "capture from " + capture_.database.url().address;
     auto source = setup_.open_source(capture_, capture_.name, stop);
     if (!is_new) require_same_origin(*source, trail_.oldest_segment().origin, setup_.capture_setup(capture_));
-    found_.all = source->list_tables();
-    if (setup_.config().applies.size() > 1) found_.site.sequences = source->list_key_sequences();
+    found_.all = source->catalog().list_tables();
+    if (setup_.config().applies.size() > 1) found_.site.sequences = source->sequences().list_key_sequences();
     unshaped_ = found_.tables = select_tables(found_.all, found_.filter);
     for (SourceTable& table : found_.tables) plan_.shape(table);
     found_.manifest = trail_.read_manifest().value_or(Manifest());
@@ -66,13 +66,14 @@ class Surveyor {
   void list_received_tables(Reach reach, const std::stop_token& stop) {
     const Link& link = capture_.receive->link;
     found_.report.summary = "receive " + std::string(link.kafka ? "from " : "on ") + link.describe();
-    attempt(found_.report.diagnostics, [&] { found_.manifest = trail_.read_manifest().value_or(Manifest()); });
+    attempt(found_.report.diagnostics,
+            [&] { found_.manifest = trail_.read_manifest().value_or(Manifest()); });
     for (const CapturedTable& table : found_.manifest.tables)
       found_.all.push_back({table.schema, table.aliases});
     try {
       if (reach == Reach::along_routes && trail_.manifest_digest()) {
         auto source = setup_.open_source(capture_, capture_.name, stop);
-        found_.all = source->list_tables();
+        found_.all = source->catalog().list_tables();
         found_.source = std::move(source);
       }
     } catch (const Error& error) {

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "runtime/preflight/preflight.h"
-#include "runtime/setup/stage_rules.h"
 #include "runtime/preflight/writers_check.h"
+#include "runtime/setup/stage_rules.h"
 
 namespace tandem {
 

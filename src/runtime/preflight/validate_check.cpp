@@ -18,16 +18,17 @@ void check_tables(const TableChoice& choice, Checker& checker, Diagnostics& diag
     try {
       if (!examine_table(choice, name, checker.viewers()).can_look_up) unindexed.push_back(name.to_string());
     } catch (const Error& error) {
-      diagnostics.notice(fmt::format("{} cannot be checked: {}", name.to_string(), error.what()), error.fix());
+      diagnostics.notice(fmt::format("{} cannot be checked: {}", name.to_string(), error.what()),
+                         error.fix());
     }
   }
   for (const std::string& note : choice.notes()) diagnostics.notice(note);
   if (unindexed.empty()) return;
   const bool sweeps = modes.contains(ValidationMode::sweep);
   diagnostics.notice(fmt::format("without a key that both sides index, these are {}: {}",
-                              sweeps ? "checked only by the sweep, each in one go" : "never checked",
-                              name_some(unindexed)),
-                  sweeps ? "" : R"(add "sweep" to modes)");
+                                 sweeps ? "checked only by the sweep, each in one go" : "never checked",
+                                 name_some(unindexed)),
+                     sweeps ? "" : R"(add "sweep" to modes)");
 }
 
 void examine(const Setup& setup, ValidateConfig validation, StageReport& report,

@@ -6,8 +6,8 @@
 
 #include "apply/transaction/policy.h"
 #include "base/text.h"
-#include "runtime/setup/conflict_rules.h"
 #include "runtime/preflight/grouped_diagnostics.h"
+#include "runtime/setup/conflict_rules.h"
 
 namespace tandem {
 
@@ -38,7 +38,8 @@ void check_logging(const CaptureConfig& capture, const CapturedSite& site, Diagn
   }
   remarks.report(diagnostics);
   if (!versioned.empty()) {
-    diagnostics.will_install("triggers and tables that keep a version of each row of " + name_some(versioned));
+    diagnostics.will_install("triggers and tables that keep a version of each row of " +
+                             name_some(versioned));
   }
 }
 
@@ -89,7 +90,8 @@ void check_conflict_rules(const Config& config, const ApplyConfig& apply, const 
   }
   remarks.report(diagnostics);
   if (!versioned.empty()) {
-    diagnostics.will_install("triggers and tables that keep a version of each row of " + name_some(versioned));
+    diagnostics.will_install("triggers and tables that keep a version of each row of " +
+                             name_some(versioned));
   }
 }
 

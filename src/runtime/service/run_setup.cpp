@@ -6,9 +6,9 @@
 
 #include "base/log.h"
 #include "copy/copy_plan.h"
-#include "runtime/stages/capture_stage.h"
 #include "runtime/setup/subscribers.h"
 #include "runtime/setup/takeover.h"
+#include "runtime/stages/capture_stage.h"
 
 namespace tandem {
 namespace {
@@ -73,8 +73,8 @@ RunOutcome report_preflight(const std::vector<StageReport>& reports) {
       log::write_about(report.stage, report.is_dispensable ? log::Level::warning : log::Level::error,
                        operator_error(diagnostic.what, diagnostic.fix).cause_and_fix());
       if (report.is_dispensable) continue;
-      outcome = std::max(
-          outcome, diagnostic.kind == Diagnostic::Kind::bad_config ? RunOutcome::bad_config : RunOutcome::failed);
+      outcome = std::max(outcome, diagnostic.kind == Diagnostic::Kind::bad_config ? RunOutcome::bad_config
+                                                                                  : RunOutcome::failed);
     }
   }
   for (const StageReport& report : reports) {
@@ -84,8 +84,8 @@ RunOutcome report_preflight(const std::vector<StageReport>& reports) {
       if (diagnostic.kind == Diagnostic::Kind::harm) {
         log::write_about(report.stage, log::Level::warning,
                          operator_error(diagnostic.what, diagnostic.fix).cause_and_fix());
-      } else if (report.is_new &&
-                 (diagnostic.kind == Diagnostic::Kind::left_out || diagnostic.kind == Diagnostic::Kind::notice)) {
+      } else if (report.is_new && (diagnostic.kind == Diagnostic::Kind::left_out ||
+                                   diagnostic.kind == Diagnostic::Kind::notice)) {
         log::write_about(report.stage, log::Level::info, "note: " + diagnostic.what);
       }
     }
@@ -104,7 +104,7 @@ std::vector<std::string> require_fit_to_run(const Setup& setup, const std::vecto
         throw operator_error(fmt::format("{}: {}", report.stage, diagnostic.what), diagnostic.fix);
       }
       prefetch_list.push_back(fmt::format("{} waits: {}", report.stage,
-                                      operator_error(diagnostic.what, diagnostic.fix).cause_and_fix()));
+                                          operator_error(diagnostic.what, diagnostic.fix).cause_and_fix()));
     }
   }
   return prefetch_list;
@@ -122,9 +122,10 @@ RunOutcome run_setup(const Setup& setup, const RunOptions& options, Clock& clock
   for (const StageReport& report : outcome != RunOutcome::done && setup.has_state()
                                        ? std::span(reports)
                                        : std::span<const StageReport>()) {
-    const auto diagnostic = std::ranges::find_if(report.diagnostics.all(),
-                                              [&](const Diagnostic& one) { return stands_in_way(one, report); });
-    setup.stage(report.stage).set_refusal(diagnostic == report.diagnostics.all().end() ? "" : diagnostic->what);
+    const auto diagnostic = std::ranges::find_if(
+        report.diagnostics.all(), [&](const Diagnostic& one) { return stands_in_way(one, report); });
+    setup.stage(report.stage)
+        .set_refusal(diagnostic == report.diagnostics.all().end() ? "" : diagnostic->what);
   }
   return outcome == RunOutcome::done ? run_checked_setup(setup, options, clock, stop) : outcome;
 }

@@ -7,15 +7,15 @@
 
 #include "base/log.h"
 #include "config/topology.h"
-#include "runtime/service/alerter.h"
 #include "runtime/plan/apply_goal.h"
+#include "runtime/service/alerter.h"
+#include "runtime/setup/subscribers.h"
 #include "runtime/stages/apply_stage.h"
 #include "runtime/stages/capture_stage.h"
 #include "runtime/stages/log_watch.h"
-#include "runtime/status/overview.h"
 #include "runtime/stages/route_stages.h"
-#include "runtime/setup/subscribers.h"
 #include "runtime/stages/validate_stage.h"
+#include "runtime/status/overview.h"
 #include "transport/listener.h"
 
 namespace tandem {

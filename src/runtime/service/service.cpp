@@ -51,7 +51,7 @@ class StageGroup {
   using Run = RunOutcome (*)(const Setup&, const RunOptions&, Clock&, const std::stop_token&);
 
   StageGroup(std::shared_ptr<const Setup> setup, RunOptions options, Run run, Clock& clock,
-        const std::stop_token& stop)
+             const std::stop_token& stop)
       : setup_(std::move(setup)),
         digest_(digest_of_stages(*setup_)),
         stages_(stages_to_run(setup_->config(), options)),

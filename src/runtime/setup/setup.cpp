@@ -200,7 +200,7 @@ std::unique_ptr<Source> Setup::open_source(const CaptureConfig& capture, const s
                                            const std::stop_token& stop, bool may_create) const {
   if (capture.receive) {
     const Connect connect = [link = capture.receive->link,
-                       folder = stage(capture.name)](const std::stop_token& token) {
+                             folder = stage(capture.name)](const std::stop_token& token) {
       return link.kafka ? dial_through_kafka(*link.kafka, link.timeout, token)
                         : dial_through_receive(folder.line_path(), folder.name());
     };

@@ -8,8 +8,9 @@
 #include <vector>
 
 #include "base/file_system.h"
-#include "model/settings/database_url.h"
 #include "model/omission.h"
+#include "model/progress/recopy_requests.h"
+#include "model/settings/database_url.h"
 #include "model/table_schema.h"
 #include "runtime/setup/fence_files.h"
 #include "runtime/setup/stage_status.h"
@@ -25,13 +26,6 @@ struct StageIdentity {
   std::string id;
   // Without secrets.
   std::string address;
-};
-
-struct RecopyRequests {
-  // To hand back once the requests are stored on the target.
-  std::vector<std::string> files;
-  bool everything = false;
-  std::set<TableName> tables;
 };
 
 // One stage's part of the state folder. Commands talk to a stage through these files, so they work

@@ -2,8 +2,8 @@
 
 #include "apply/row/handlers.h"
 #include "rules/definition_mapper.h"
-#include "rules/row_transform.h"
 #include "rules/outliner.h"
+#include "rules/row_transform.h"
 #include "runtime/setup/setup.h"
 
 // A stage's rules, ready for use. Each of these throws a usage error, with its place, for a mistake in them.

@@ -24,11 +24,11 @@ std::map<std::string, std::string> keepsake_paths(const Setup& setup, const Send
 // The source has let go of more than Kafka holds only if this host's trail went on without the send.
 bool must_keep_own_trail(const Trail& trail, Source& source, const Checkpoint& in_kafka) {
   try {
-    source.verify(in_kafka);
+    source.log().verify(in_kafka);
     return false;
   } catch (const Error& error) {
     if (!error.is_lasting() || !trail.exists() || trail.head().position < in_kafka.position) throw;
-    source.verify(trail.last_checkpoint());
+    source.log().verify(trail.last_checkpoint());
     return true;
   }
 }
@@ -81,8 +81,8 @@ void take_over_capture(const Setup& setup, const SendConfig& mirror, Source& sou
   const bool may_go_on = trail.manifest_digest() && !must_ask;
   TopicState state;
   try {
-    state = TrailTopic(endpoint, may_go_on ? running_capture_timeout : mirror.link.timeout, stop)
-                .read_state();
+    state =
+        TrailTopic(endpoint, may_go_on ? running_capture_timeout : mirror.link.timeout, stop).read_state();
   } catch (const Error& error) {
     if (!may_go_on) throw;
     return log::debug("going on without asking Kafka: {}", error.what());

@@ -7,9 +7,9 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "runtime/plan/apply_goal.h"
-#include "runtime/stages/apply_session.h"
 #include "runtime/plan/copy_start.h"
 #include "runtime/preflight/preflight.h"
+#include "runtime/stages/apply_session.h"
 
 namespace tandem {
 namespace {
@@ -46,7 +46,8 @@ void run_apply(const Setup& setup, const ApplyConfig& apply, CaptureLink& link, 
     }
     if (std::exchange(is_unchecked, false)) require_fit_for_first_copy(setup, apply, stop);
     try {
-      run_apply_session(setup, apply, link, board, clock, stop);
+      ApplySession session(setup, apply, link, board, clock, stop);
+      if (auto start = run_initial_copy(session)) run_apply_loop(session, std::move(*start));
     } catch (const SchemaInFlux&) {
       if (++tries_in_flux > most_tries_in_flux) throw;
       clock.sleep(100ms, stop);

@@ -3,9 +3,9 @@
 #include <set>
 #include <stop_token>
 
-#include "capture/capture_link.h"
 #include "model/progress/stage_progress.h"
 #include "runtime/setup/setup.h"
+#include "trail/capture_link.h"
 
 namespace tandem {
 

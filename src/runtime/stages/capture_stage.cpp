@@ -2,13 +2,13 @@
 
 #include "base/log.h"
 #include "runtime/plan/apply_role.h"
-#include "runtime/setup/engines.h"
-#include "runtime/stages/exclusion_guard.h"
 #include "runtime/plan/neighbours.h"
+#include "runtime/setup/engines.h"
 #include "runtime/setup/stage_rules.h"
 #include "runtime/setup/subscribers.h"
 #include "runtime/setup/supervisor.h"
 #include "runtime/setup/takeover.h"
+#include "runtime/stages/exclusion_guard.h"
 
 namespace tandem {
 
@@ -50,7 +50,7 @@ CaptureSettings capture_settings(const Setup& setup, const CaptureConfig& captur
 void run_capture(const Setup& setup, const CaptureConfig& capture, bool once, CaptureLink& link,
                  ProgressBoard& board, Clock& clock, const std::stop_token& stop) {
   const auto source = setup.open_source(capture, capture.name, stop, true);
-  if (!source->try_lock()) throw Standby();
+  if (!source->log().try_lock()) throw Standby();
   const Trail trail = setup.trail(capture.name);
   const SendConfig* mirror = setup.config().find_mirror(capture.name);
   if (mirror != nullptr) {
@@ -70,13 +70,13 @@ void run_capture(const Setup& setup, const CaptureConfig& capture, bool once, Ca
 
 void say_what_holds_log(const Setup& setup, const CaptureConfig& capture) {
   const StageFolder folder = setup.stage(capture.name);
-  const std::string holder =
-      engine_for(capture.database.url()).describe_log_holder(setup.capture_setup(capture));
-  if (holder.empty()) {
+  const auto describe = engine_for(capture.database.url()).describe_log_holder;
+  if (describe == nullptr) {
     return log::info(
         "{}: the source does not hold its log for Tandem, which must run again before that expires",
         capture.name);
   }
+  const std::string holder = describe(setup.capture_setup(capture));
   const auto status = folder.read_status();
   const auto bytes = status ? status->source_log_bytes : std::nullopt;
   log::info(

@@ -12,7 +12,7 @@ void Housekeeper::tend(ConflictLog& log, bool is_idle) {
   }
   if (is_idle && now >= prune_at_) {
     for (const TableSchema& table : versioned_) {
-      target_.prune_tombstones(table, clock_.wall_time_us() - apply_.tombstone_retention.count());
+      target_.versions().prune_tombstones(table, clock_.wall_time_us() - apply_.tombstone_retention.count());
     }
     prune_at_ = now + std::min<Duration>(apply_.tombstone_retention / 2, 1h);
   }

@@ -18,7 +18,7 @@ void watch_source_log(const Setup& setup, const CaptureConfig& capture, Supervis
   bool was_over_limit = false;
   const auto look = [&] {
     if (!source) source = setup.open_source(capture, capture.name, stop);
-    const auto held = source->held_log();
+    const auto held = source->log().held_log();
     const bool is_over_limit = held && held->bytes > capture.source_log_limit_bytes;
     const bool has_just_crossed = !std::exchange(was_over_limit, is_over_limit) && is_over_limit;
     if (!is_over_limit) return supervisor.set_source_log(held, std::nullopt);
@@ -31,7 +31,7 @@ void watch_source_log(const Setup& setup, const CaptureConfig& capture, Supervis
     if (capture.on_log_limit == LogLimitAction::release) {
       supervisor.fail(operator_error(cause + ", so Tandem has let go of it, as on_log_limit asks",
                                      restart_capture_advice(setup.capture_setup(capture))));
-      source->release_log();
+      source->log().release_log();
     } else if (has_just_crossed) {
       log::warning("{}", alert.cause_and_fix());
     }

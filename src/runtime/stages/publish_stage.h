@@ -7,6 +7,4 @@ namespace tandem {
 // Removes its position from Kafka, so that a publisher of that name starts anew.
 void forget_publisher(const Setup& setup, const PublishConfig& publish);
 
-Error unpublished_cascade_error(const Cascade& cascade);
-
 }  // namespace tandem

@@ -5,9 +5,9 @@
 #include "base/text.h"
 #include "copy/copy_records.h"
 #include "runtime/plan/apply_goal.h"
-#include "runtime/status/overview.h"
-#include "runtime/stages/route_stages.h"
 #include "runtime/setup/subscribers.h"
+#include "runtime/stages/route_stages.h"
+#include "runtime/status/overview.h"
 #include "transport/kafka_receiver.h"
 #include "transport/socket_receiver.h"
 
@@ -44,8 +44,9 @@ Position first_needed_by_readers(const Setup& setup, const std::string& trail, c
     const auto target = setup.open_target(config.apply(name), stop);
     const StoredCopies copies = CopyRecords(*target, setup.stage(name).id()).read_copies();
     const bool follows_it = copies.trail_id == source.trail_id && copies.staged.empty();
-    first = std::min(first, follows_it ? target->read_position().value_or(Position()) : Position());
-    if (follows_it) target->make_read_position_durable();
+    first =
+        std::min(first, follows_it ? target->progress().read_position().value_or(Position()) : Position());
+    if (follows_it) target->progress().make_read_position_durable();
   }
   return first;
 }
@@ -55,9 +56,9 @@ void set_goal_from_afar(const Setup& setup, const CaptureConfig& capture, Captur
   for (; !link.goal(); clock.sleep(50ms, stop)) {
     try {
       const auto source = setup.open_source(capture, capture.name, stop);
-      source->note_schema();
-      source->note_sequences({});
-      link.set_goal(source->mark());
+      source->snapshots().note_schema();
+      source->sequences().note_sequences({});
+      link.set_goal(source->snapshots().current_position());
     } catch (const Error& error) {
       log::debug("{}", error.what());
     }

@@ -7,8 +7,8 @@
 #include "base/text.h"
 #include "copy/copy_records.h"
 #include "copy/inheritance.h"
-#include "schema/deferred_ddl.h"
 #include "runtime/plan/copy_start.h"
+#include "schema/deferred_ddl.h"
 
 namespace tandem {
 
@@ -23,7 +23,8 @@ std::set<TableName> names_of(const std::vector<TableLoad>& tables) {
 // Nothing has been replicated into a table that a schema change has just created, unless it was lent
 // the rows of the one that it replaced.
 void require_no_own_rows(const TableCopy& copy, Target& target) {
-  if (copy.loaded || copy.position != Position() || !target.has_rows(copy.target(), copy.placement.shard_key))
+  if (copy.loaded || copy.position != Position() ||
+      !target.tables().has_rows(copy.target(), copy.placement.shard_key))
     return;
   throw operator_error(
       fmt::format("the target has rows of its own in {}, which is waiting for its first copy",
@@ -101,7 +102,7 @@ void Restager::start_catching_up(const std::stop_token& stop) {
   Position oldest = job_.tables.front().copy.position;
   for (const TableLoad& table : job_.tables) {
     oldest = std::min(oldest, table.copy.position);
-    settings.delivery.destinations.push_back({table.copy, target_->staging_name(table.copy.name)});
+    settings.writes.destinations.push_back({table.copy, target_->staging().staging_name(table.copy.name)});
   }
   settings.record_progress = [this](Position position) {
     for (const TableLoad& table : job_.tables) {
@@ -110,8 +111,8 @@ void Restager::start_catching_up(const std::stop_token& stop) {
       CopyRecords(*target_, pool_.apply_id).write_copy(copy);
     }
   };
-  applier_.emplace(*target_, pool_.token_for_staging(), trail_, oldest, std::move(settings),
-                   *job_.load.clock, stop);
+  applier_.emplace(*target_, pool_.token_for_staging(), trail_, oldest, std::move(settings), *job_.load.clock,
+                   stop);
 }
 
 void Restager::catch_up_to(Position position) {
@@ -141,7 +142,7 @@ void Restager::publish(Target& target, const FencingToken& fencing_token, Positi
   // It may have read on over a stretch of the trail that holds no transaction.
   TANDEM_ASSERT(applier_.has_value() && applier_->position() >= position);
   CopyRecords records(target, pool_.apply_id);
-  target.begin(fencing_token);
+  target.transaction().begin(fencing_token);
   const StoredCopies copies = records.read_copies();
   std::set<TableName> replaced;
   for (const TableLoad& table : job_.tables) {
@@ -149,9 +150,9 @@ void Restager::publish(Target& target, const FencingToken& fencing_token, Positi
     if (old != copies.direct.end() && !table.is_mingled) require_no_own_rows(old->second, target);
     if (table.joins_others) continue;
     if (old != copies.direct.end() && old->second.placement.shard_key != table.copy.placement.shard_key) {
-      target.delete_all(old->second.target(), old->second.placement.shard_key);
+      target.tables().delete_all(old->second.target(), old->second.placement.shard_key);
     }
-    target.delete_all(table.copy.target(), table.copy.placement.shard_key);
+    target.tables().delete_all(table.copy.target(), table.copy.placement.shard_key);
     replaced.insert(table.copy.target());
   }
   DeferredDdl deferred(target, pool_.apply_id, job_.keeps_data);
@@ -160,10 +161,10 @@ void Restager::publish(Target& target, const FencingToken& fencing_token, Positi
   for (const TableLoad& table : job_.tables) {
     const TableCopy& staged = table.copy;
     if (!table.inherits_progress_of.empty()) {
-      move_progress(target.staging_name(staged.name), staged.tracked_as(), target);
+      move_progress(target.staging().staging_name(staged.name), staged.tracked_as(), target);
     }
     try {
-      target.insert_from_staging(table.schema, staged.target());
+      target.staging().insert_from_staging(table.schema, staged.target());
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::rejected) throw;
       throw operator_error(
@@ -180,8 +181,8 @@ void Restager::publish(Target& target, const FencingToken& fencing_token, Positi
     names.push_back(live.name.to_string());
   }
   deferred.settle(false);
-  target.write_position(position);
-  target.commit();
+  target.progress().write_position(position);
+  target.transaction().commit();
   log::info("the new copy of {} is in place at position {}", name_some(names), position.to_string());
 }
 

@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "apply/applier.h"
-#include "capture/capture_link.h"
 #include "copy/table_loader.h"
+#include "trail/capture_link.h"
 
 namespace tandem {
 

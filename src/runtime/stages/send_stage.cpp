@@ -1,13 +1,14 @@
 #include <stop_token>
 
-#include "runtime/status/overview.h"
+#include "runtime/setup/supervisor.h"
+#include "runtime/setup/takeover.h"
 #include "runtime/stages/route_stages.h"
 #include "runtime/stages/send_view.h"
 #include "runtime/stages/sent_source.h"
 #include "runtime/stages/source_server.h"
-#include "runtime/setup/supervisor.h"
-#include "runtime/setup/takeover.h"
+#include "runtime/status/overview.h"
 #include "transport/kafka_outlet.h"
+#include "transport/sender.h"
 #include "transport/socket_outlet.h"
 
 namespace tandem {

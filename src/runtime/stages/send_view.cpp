@@ -12,8 +12,8 @@
 #include "base/log.h"
 #include "capture/rule_filter.h"
 #include "capture/table_selection.h"
-#include "runtime/stages/sent_tables.h"
 #include "runtime/setup/stage_rules.h"
+#include "runtime/stages/sent_tables.h"
 #include "trail/sealed.h"
 
 namespace tandem {

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "runtime/setup/setup.h"
-#include "transport/sender.h"
+#include "trail/trail_view.h"
 
 namespace tandem {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "capture/table_selection.h"
-#include "runtime/setup/conflict_rules.h"
 #include "runtime/plan/missing_schema.h"
+#include "runtime/setup/conflict_rules.h"
 #include "runtime/setup/stage_rules.h"
 
 namespace tandem {
@@ -31,7 +31,7 @@ std::vector<SourceTable> SourceOffer::list_tables() {
   const TableFilter of_capture = filter_for(capture_.tables);
   const TableFilter of_send = filter_for(send_.tables);
   std::vector<SourceTable> offered;
-  for (SourceTable& table : source().list_tables()) {
+  for (SourceTable& table : source().catalog().list_tables()) {
     if (!of_capture.selects(table.aliases)) continue;
     if (table.left_out_because.empty() && !capture_.receive) plan.shape(table);
     const SourceTable logged = mapped_if_fit(rules.capture, std::move(table), BoundRules::Naming::renames);
@@ -44,7 +44,7 @@ std::vector<SourceTable> SourceOffer::list_tables() {
 std::vector<KeySequence> SourceOffer::list_key_sequences() {
   std::set<TableName> tables;
   for (const auto& [sent, stored] : stored_names()) tables.insert(stored);
-  std::vector<KeySequence> sequences = source().list_key_sequences();
+  std::vector<KeySequence> sequences = source().sequences().list_key_sequences();
   std::erase_if(sequences, [&](const KeySequence& sequence) { return !tables.contains(sequence.table); });
   return sequences;
 }
@@ -62,13 +62,13 @@ std::vector<Definition> SourceOffer::list_sequences() {
 std::optional<SequenceValue> SourceOffer::read_sequence(const TableName& name) {
   if (sequences_.empty()) list_sequences();
   for (const auto& [stored, sent] : sequences_) {
-    if (sent.name == name) return source().read_sequence(stored);
+    if (sent.name == name) return source().sequences().read_sequence(stored);
   }
   return std::nullopt;
 }
 
 void SourceOffer::note_sequences() {
-  source().note_sequences(sequences_of(capture_).select(source().list_sequences()));
+  source().sequences().note_sequences(sequences_of(capture_).select(source().sequences().list_sequences()));
 }
 
 std::vector<std::string> SourceOffer::unlogged_data(const std::set<uint64_t>& table_ids) {
@@ -77,9 +77,9 @@ std::vector<std::string> SourceOffer::unlogged_data(const std::set<uint64_t>& ta
     if (table_ids.contains(table.schema.id) && !table.left_out_because.empty())
       left_out.insert(table.schema.id);
   }
-  std::vector<SourceTable> tables = source().list_tables();
+  std::vector<SourceTable> tables = source().catalog().list_tables();
   std::erase_if(tables, [&](const SourceTable& table) { return !left_out.contains(table.schema.id); });
-  return source().unlogged_data(tables);
+  return source().catalog().unlogged_data(tables);
 }
 
 std::vector<Definition> SourceOffer::define_tables(const std::set<TableName>& tables) {
@@ -87,7 +87,7 @@ std::vector<Definition> SourceOffer::define_tables(const std::set<TableName>& ta
   for (const auto& [sent, stored] : stored_names()) {
     if (tables.contains(sent)) wanted.insert(stored);
   }
-  const std::vector<Definition> objects = source().define_tables(wanted);
+  const std::vector<Definition> objects = source().schema().define_tables(wanted);
   DefinitionChain chain(setup_, send_);
   chain.know_partitioned(objects);
   std::vector<Definition> offered;
@@ -116,19 +116,19 @@ std::vector<SchemaStep> SourceOffer::describe_schema(const std::vector<TableName
       names.push_back(name);
   }
   DefinitionChain chain(setup_, send_);
-  std::set<TableName> left_apart = chain.has_maps()
-                                       ? find_mapped(chain, source().define_tables(stored_tables)).tables
-                                       : std::set<TableName>();
+  std::set<TableName> left_apart =
+      chain.has_maps() ? find_mapped(chain, source().schema().define_tables(stored_tables)).tables
+                       : std::set<TableName>();
   for (const TableName& name : apart) left_apart.insert(stored.contains(name) ? stored.at(name) : name);
   const bool is_whole = !chain.has_maps() && filter_for(capture_.tables).selects_everything() &&
                         filter_for(send_.tables).selects_everything();
-  return source().describe_schema(
+  return source().schema().describe_schema(
       names, std::clamp(scope, is_whole ? SchemaScope::database : SchemaScope::schemas, SchemaScope::tables),
       left_apart);
 }
 
 std::unique_ptr<RowTransform> SourceOffer::open_transform(const TableSchema& asked, Position snapshot,
-                                             Position read) const {
+                                                          Position read) const {
   const auto unreadable = [&] {
     return TableUnreadable(asked.name.to_string() + " is changing on the source");
   };
@@ -142,7 +142,7 @@ std::unique_ptr<RowTransform> SourceOffer::open_transform(const TableSchema& ask
   if ((!rules.capture.is_plain() && table->as_of > head) || (!rules.apply.is_plain() && table->as_of > read))
     throw unreadable();
   auto transform = std::make_unique<RowTransform>(rules, table->stored_schema(), table->stored_aliases(),
-                                     TransactionHeader{snapshot, system_clock().wall_time_us()});
+                                                  TransactionHeader{snapshot, system_clock().wall_time_us()});
   const bool is_as_captured =
       capture_.receive || transform->placement().of_capture.gives_same_rows_as(table->rules);
   if (!is_as_captured || transform->schema().columns != asked.columns) throw unreadable();

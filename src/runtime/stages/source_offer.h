@@ -38,7 +38,8 @@ class SourceOffer {
 
   // For the rows of a table, which the far end takes to be as `asked`. The send has read its trail through
   // `read`. Throws TableUnreadable if the table has changed, or the rules may not know of that yet.
-  std::unique_ptr<RowTransform> open_transform(const TableSchema& asked, Position snapshot, Position read) const;
+  std::unique_ptr<RowTransform> open_transform(const TableSchema& asked, Position snapshot,
+                                               Position read) const;
 
  private:
   // By the names that they leave with: those that they have on the source.

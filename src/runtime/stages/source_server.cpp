@@ -21,7 +21,8 @@ constexpr Duration schema_change_timeout = 2s;
 // Only then does a range of keys mean the same at both ends.
 bool keeps_integer_key(const RowTransform& transform) {
   const auto key = transform.schema().integer_key();
-  return key && transform.stored().integer_key() && transform.source_of(*key) == transform.stored().integer_key();
+  return key && transform.stored().integer_key() &&
+         transform.source_of(*key) == transform.stored().integer_key();
 }
 
 }  // namespace
@@ -64,21 +65,21 @@ class SourceServer::Clerk {
     using wire::take;
     SourceOffer& offer = *offer_;
     switch (in.enumerator(Call::read)) {
-      case Call::origin: return encode(offer.source().origin());
-      case Call::presence: return encode(offer.source().presence());
+      case Call::origin: return encode(offer.source().catalog().origin());
+      case Call::presence: return encode(offer.source().catalog().presence());
       case Call::list_tables: return encode(offer.list_tables());
       case Call::list_key_sequences: return encode(offer.list_key_sequences());
       case Call::list_sequences: return encode(offer.list_sequences());
       case Call::read_sequence: return encode(offer.read_sequence(take<TableName>(in)));
-      case Call::schema_version: return encode(offer.source().schema_version());
-      case Call::may_miss_rewrites: return encode(offer.source().may_miss_rewrites());
-      case Call::filled_views: return encode(offer.source().filled_views());
+      case Call::schema_version: return encode(offer.source().catalog().schema_version());
+      case Call::may_miss_rewrites: return encode(offer.source().catalog().may_miss_rewrites());
+      case Call::filled_views: return encode(offer.source().catalog().filled_views());
       case Call::unlogged_data: return encode(offer.unlogged_data(take<std::set<uint64_t>>(in)));
-      case Call::open_writers: return encode(offer.source().open_writers());
-      case Call::check_schema: return encode(offer.source().check_schema());
+      case Call::open_writers: return encode(offer.source().catalog().open_writers());
+      case Call::check_schema: return encode(offer.source().schema().check_schema());
       case Call::has_changes: {
         const auto resume = take<Checkpoint>(in);
-        return encode(offer.source().has_changes(resume, take<Position>(in)));
+        return encode(offer.source().snapshots().has_changes(resume, take<Position>(in)));
       }
       case Call::describe_schema: {
         const auto tables = take<std::vector<TableName>>(in);
@@ -86,9 +87,9 @@ class SourceServer::Clerk {
         return encode(offer.describe_schema(tables, scope, take<Names>(in)));
       }
       case Call::define_tables: return encode(offer.define_tables(take<Names>(in)));
-      case Call::note_schema: offer.source().note_schema(); break;
+      case Call::note_schema: offer.source().snapshots().note_schema(); break;
       case Call::note_sequences: offer.note_sequences(); break;
-      case Call::mark: return encode(demand(offer.source().mark()));
+      case Call::current_position: return encode(demand(offer.source().snapshots().current_position()));
       case Call::take_snapshot: return encode(take_snapshot());
       case Call::split: {
         const auto table = take<TableSchema>(in);
@@ -118,7 +119,8 @@ class SourceServer::Clerk {
 
   SnapshotTicket take_snapshot() {
     reader_.reset();
-    open_ = std::make_shared<OpenSnapshot>(OpenSnapshot{offer_, offer_->source().take_snapshot()});
+    open_ =
+        std::make_shared<OpenSnapshot>(OpenSnapshot{offer_, offer_->source().snapshots().take_snapshot()});
     const size_t readers = snapshot().most_readers();
     const SnapshotTicket ticket{random_number(), demand(snapshot().position()),
                                 server_.send_.link.kafka ? std::min(readers, most_kafka_readers) : readers};
@@ -159,7 +161,8 @@ class SourceServer::Clerk {
 
   void send_rows(const TableSchema& table, const std::function<void(const std::function<void(Row)>&)>& read) {
     const auto schema = std::make_shared<const TableSchema>(table);
-    ChangeStreamWriter stream([this](std::string_view part) { channel_.send(MessageType::changes, part, stop_); });
+    ChangeStreamWriter stream(
+        [this](std::string_view part) { channel_.send(MessageType::changes, part, stop_); });
     read([&](Row row) {
       if (!row.empty()) stream.add({.schema = &schema, .after = row});
     });
@@ -232,7 +235,8 @@ void SourceServer::take_calls(Outlet& outlet, const std::stop_token& stop) {
     try {
       const std::shared_ptr<Channel> channel = outlet.await_call(stop);
       if (clerks.size() >= most_lines) continue;
-      clerks.start([this, channel](const std::stop_token& own_stop) { Clerk(*this, *channel, own_stop).serve(); });
+      clerks.start(
+          [this, channel](const std::stop_token& own_stop) { Clerk(*this, *channel, own_stop).serve(); });
     } catch (const Error& error) {
       log::debug("no line for the far end's requests: {}", error.what());
       system_clock().sleep(200ms, stop);

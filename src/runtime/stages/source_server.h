@@ -6,8 +6,8 @@
 #include <stop_token>
 
 #include "base/thread_group.h"
-#include "capture/capture_link.h"
 #include "runtime/setup/setup.h"
+#include "trail/capture_link.h"
 #include "transport/sender.h"
 
 namespace tandem {

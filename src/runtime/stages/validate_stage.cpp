@@ -7,9 +7,9 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "runtime/compare/checker.h"
+#include "runtime/compare/schema_comparison.h"
 #include "runtime/plan/neighbours.h"
 #include "runtime/status/overview.h"
-#include "runtime/compare/schema_comparison.h"
 #include "verify/validator.h"
 
 namespace tandem {
@@ -69,9 +69,10 @@ class ValidateSession {
     const ValidatorSettings settings{validation_.rows_per_table,
                                      has(ValidationMode::sweep) ? validation_.sweep_rows : 0,
                                      validation_.load_percent};
-    Validator validator(
-        tables, hash_diff, {checker.viewers(), &checker.aligner(), validation_.repair ? &corrections : nullptr},
-        open_feeds(tables, checker, spared.source->change_probe()), settings, record_, clock_, stop_);
+    Validator validator(tables, hash_diff,
+                        {checker.viewers(), &checker.aligner(), validation_.repair ? &corrections : nullptr},
+                        open_feeds(tables, checker, spared.source->change_probe()), settings, record_, clock_,
+                        stop_);
     SchemaComparison schemas(&setup_, validation_, {.most_looks = 1}, clock_, stop_);
     while (true) {
       const Duration start = clock_.elapsed();
@@ -165,7 +166,8 @@ class ValidateSession {
     return {apply_.progress.position, now_us - static_cast<int64_t>(apply_.lag_seconds.value_or(0) * 1e6)};
   }
 
-  std::vector<std::unique_ptr<Feed>> open_feeds(Watchlist& tables, const Checker& checker, ChangeProbe& spared) {
+  std::vector<std::unique_ptr<Feed>> open_feeds(Watchlist& tables, const Checker& checker,
+                                                ChangeProbe& spared) {
     ChangeProbe& primary = checker.viewers().source->change_probe();
     std::vector<std::unique_ptr<Feed>> feeds;
     if (has(ValidationMode::trail)) {

@@ -85,7 +85,7 @@ std::optional<Position> StageProbe::end_of_changes(const std::string& capture, P
   if (is_working(capture) && wait_for(capture, mark, progress)) return mark;
   const Checkpoint reached = trail.last_checkpoint();
   if (reached.position >= mark) return mark;
-  if (is_working(capture) || source_of(capture).has_changes(reached, mark)) return std::nullopt;
+  if (is_working(capture) || source_of(capture).snapshots().has_changes(reached, mark)) return std::nullopt;
   return reached.position;
 }
 

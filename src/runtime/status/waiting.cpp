@@ -83,7 +83,7 @@ class CatchUp {
   // Only a running apply would notice by itself that its target was replaced or restored.
   bool is_target_as_left(const std::string& name) const {
     if (setup_.stage(name).is_running()) return true;
-    const auto recorded = setup_.open_target(setup_.config().apply(name), stop_)->read_position();
+    const auto recorded = setup_.open_target(setup_.config().apply(name), stop_)->progress().read_position();
     return recorded && *recorded >= trail_.cursors()[name];
   }
 
@@ -95,19 +95,21 @@ class CatchUp {
       const bool is_first_look = !goal_;
       if (is_first_look) {
         require_same_origin(*source_, trail_.oldest_segment().origin, setup_.capture_setup(capture_));
-        source_->note_schema();
-        source_->note_sequences(sequences_of(capture_).select(source_->list_sequences()));
-        goal_ = source_->mark();
+        source_->snapshots().note_schema();
+        source_->sequences().note_sequences(
+            sequences_of(capture_).select(source_->sequences().list_sequences()));
+        goal_ = source_->snapshots().current_position();
       }
       if (is_first_look || (!has_every_table(*manifest) && relist_.due())) {
-        tables_ = select_tables(source_->list_tables(), filter_for(capture_.tables));
+        tables_ = select_tables(source_->catalog().list_tables(), filter_for(capture_.tables));
       }
       if (!has_every_table(*manifest)) return "has not taken up every table yet";
       // The source's position also moves without any change, and a capture that is not running cannot follow
       // it.
       if (is_first_look && !setup_.stage(capture_.name).is_running()) {
         const Checkpoint reached = trail_.last_checkpoint();
-        if (reached.position < goal_ && !source_->has_changes(reached, *goal_)) goal_ = reached.position;
+        if (reached.position < goal_ && !source_->snapshots().has_changes(reached, *goal_))
+          goal_ = reached.position;
       }
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::transient || dynamic_cast<const Refusal*>(&error) != nullptr) throw;

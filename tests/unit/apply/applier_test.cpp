@@ -8,8 +8,8 @@
 #include <list>
 
 #include "apply/row/conflict.h"
+#include "engines/sqlite/apply/target.h"
 #include "engines/sqlite/client/database.h"
-#include "engines/sqlite/sqlite.h"
 #include "support.h"
 #include "trail/trail_writer.h"
 
@@ -112,16 +112,16 @@ Outcome apply_all(const Trail& trail, const SourceModel& model, const std::strin
                                model.shape == Shape::keyless ? "" : "NOT NULL PRIMARY KEY",
                                model.shape == Shape::second_unique_index ? "UNIQUE" : "", preparation));
   const auto target = sqlite::open_target(url, "test", {});
-  const FencingToken fencing_token{target->take_over("origin", 1)};
+  const FencingToken fencing_token{target->progress().take_over("origin", 1)};
   Applier applier(*target, fencing_token, trail, {0},
-                  {.delivery = {.destinations = {{{.table_id = 1, .placement = {model.schema->name}},
-                                                  model.schema->name,
-                                                  false,
-                                                  handling.rules}},
-                                .origins = {"origin"},
-                                .part_bytes = part_bytes},
+                  {.writes = {.destinations = {{{.table_id = 1, .placement = {model.schema->name}},
+                                                model.schema->name,
+                                                false,
+                                                handling.rules}},
+                              .origins = {"origin"},
+                              .part_bytes = part_bytes},
                    .parking = ParkingSettings{"test", handling.parks, false, gibibyte},
-                   .record_progress = [&](Position position) { target->write_position(position); },
+                   .record_progress = [&](Position position) { target->progress().write_position(position); },
                    .row_by_row = row_by_row},
                   system_clock(), {});
   Outcome outcome;

@@ -25,9 +25,9 @@ class SupervisorTest : public testing::Test {
 
 TEST_F(SupervisorTest, RetriesWhatIsTransientAndWaitsForANudgeAfterAnythingElse) {
   Supervisor supervisor(folder, "apply", system_clock(), [&](ProgressBoard&, const std::stop_token&) {
-    throw ++attempts < 3 ? transient_error("passing") : operator_error("lasting", "mend it");
+    throw ++attempts < 3 ? transient_error("passing") : operator_error("lasting", "fix it");
   });
-  EXPECT_EQ(tend_until(supervisor, StageState::failed).fix, "mend it");
+  EXPECT_EQ(tend_until(supervisor, StageState::failed).fix, "fix it");
   EXPECT_EQ(attempts, 3);
   folder.nudge();
   tend_until(supervisor, StageState::failed);

@@ -6,13 +6,13 @@
 #include <limits>
 
 #include "engines/mysql/catalog/catalog.h"
-#include "engines/mysql/schema/ddl_plan.h"
 #include "engines/mysql/catalog/definitions.h"
+#include "engines/mysql/schema/ddl_plan.h"
 
 namespace tandem::mysql {
 namespace {
 
-class MysqlSchemaEditor : public SchemaEditor {
+class MysqlSchemaEditor : public NativeSchemaEditor {
  public:
   explicit MysqlSchemaEditor(Session& session) : session_(session), connection_(session.sql()) {}
 
@@ -25,6 +25,16 @@ class MysqlSchemaEditor : public SchemaEditor {
   void begin_change(const std::string& name, const Provenance& provenance) override {
     session_.begin_change(name);
     session_.set_provenance(provenance);
+  }
+
+  bool create(const SchemaStep& step) override {
+    try {
+      session_.change_schema(step.statement);
+      return true;
+    } catch (const ServerError& error) {
+      if (error.says_object_exists()) return false;
+      throw;
+    }
   }
 
   Outcome run(const DdlStep& step) override {
@@ -86,8 +96,6 @@ class MysqlSchemaEditor : public SchemaEditor {
                        was.is_numbered ? " AUTO_INCREMENT" : "");
   }
 
-  std::vector<TableName> descendants_of(const TableName& /*table*/) override { return {}; }
-
   void write_sequence(const Definition& sequence, SequenceValue value) override {
     session_.after_commit("counter of " + sequence.table.name,
                           fmt::format("ALTER TABLE {} AUTO_INCREMENT = {}", identifier(sequence.table.name),
@@ -100,8 +108,6 @@ class MysqlSchemaEditor : public SchemaEditor {
     return SequenceState{.reached = *reached, .lowest = 1, .highest = std::numeric_limits<int64_t>::max()};
   }
 
-  bool refresh_view(const TableName& /*view*/) override { return false; }
-
  private:
   Session& session_;
   Connection& connection_;
@@ -109,7 +115,7 @@ class MysqlSchemaEditor : public SchemaEditor {
 
 }  // namespace
 
-std::unique_ptr<SchemaEditor> open_schema_editor(Session& session) {
+std::unique_ptr<NativeSchemaEditor> open_schema_editor(Session& session) {
   return std::make_unique<MysqlSchemaEditor>(session);
 }
 

@@ -8,6 +8,6 @@
 namespace tandem::mysql {
 
 // `session` must outlive it.
-std::unique_ptr<SchemaEditor> open_schema_editor(Session& session);
+std::unique_ptr<NativeSchemaEditor> open_schema_editor(Session& session);
 
 }  // namespace tandem::mysql

@@ -9,8 +9,8 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "engines/mysql/catalog/catalog.h"
 #include "engines/mysql/capture/schema_tracker.h"
+#include "engines/mysql/catalog/catalog.h"
 
 namespace tandem::mysql {
 namespace {

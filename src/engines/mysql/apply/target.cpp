@@ -1,3 +1,5 @@
+#include "engines/mysql/apply/target.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -5,32 +7,44 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "engines/mysql/catalog/catalog.h"
 #include "engines/mysql/apply/executor.h"
-#include "engines/mysql/catalog/loose_keys.h"
-#include "engines/mysql/mysql.h"
-#include "engines/mysql/client/rights.h"
 #include "engines/mysql/apply/schema_editor.h"
-#include "engines/mysql/capture/schema_history.h"
 #include "engines/mysql/apply/table_writer.h"
+#include "engines/mysql/capture/schema_history.h"
+#include "engines/mysql/catalog/catalog.h"
+#include "engines/mysql/catalog/loose_keys.h"
+#include "engines/mysql/client/rights.h"
 #include "engines/mysql/installed/versions.h"
 
 namespace tandem::mysql {
 namespace {
 
-class MysqlTarget : public Target {
+class MysqlTarget : public Target,
+                    public TransactionControl,
+                    public ProgressStore,
+                    public RecordStore,
+                    public TargetTables,
+                    public Staging,
+                    public RowVersions,
+                    public RowLookup,
+                    public UserTransactions,
+                    public FellowApplies,
+                    public LocalCaptures,
+                    public SameEngineSource {
  public:
   MysqlTarget(const DatabaseUrl& url, const std::string& apply_id, const std::stop_token& stop)
-      : session_(url, apply_id, stop), apply_id_(apply_id), own_rows_("apply_id = " + literal(apply_id)) {}
+      : session_(url, apply_id, stop), apply_id_(apply_id), own_rows_("apply_id = " + literal(apply_id)) {
+    offer(*this);
+    offer(*editor_);
+    offer(*executor_);
+  }
 
-  SchemaEditor& schema() override { return *editor_; }
-  Executor& executor() override { return *executor_; }
   bool sees(const std::string& source_presence) override { return is_named_lock_held(sql_, source_presence); }
 
   void check(const std::vector<SourceTable>& /*tables*/, Diagnostics& diagnostics) override {
     if (sql_.number("SELECT @@log_bin AND @@binlog_format = 'STATEMENT'") != 0) {
       diagnostics.problem("the target's binlog_format is STATEMENT, which cannot log what Tandem writes",
-                       "set it to ROW or MIXED");
+                          "set it to ROW or MIXED");
     }
     if (!is_installed()) {
       diagnostics.will_install(
@@ -84,10 +98,6 @@ class MysqlTarget : public Target {
   }
   std::string capture_followed_by(const std::string& apply_id) override {
     return records_.read(apply_id, follows_record_kind, "");
-  }
-
-  std::optional<Position> position_as_backup_of(const std::string& /*capture_id*/) override {
-    return std::nullopt;
   }
 
   std::vector<std::string> installed_objects() override {
@@ -163,16 +173,6 @@ class MysqlTarget : public Target {
   }
   void revoke_tokens_of(const std::string& apply_id) override {
     sql_.run("UPDATE _tandem_progress SET epoch = 0 WHERE apply_id = " + literal(apply_id));
-  }
-
-  bool run(const SchemaStep& step) override {
-    try {
-      session_.change_schema(step.statement);
-      return true;
-    } catch (const ServerError& error) {
-      if (error.says_object_exists()) return false;
-      throw;
-    }
   }
 
   void delete_all(const TableName& table, const ShardKey& shard_key) override {
@@ -273,7 +273,7 @@ class MysqlTarget : public Target {
   std::string apply_id_;
   std::string own_rows_;
   Records records_{sql_};
-  std::unique_ptr<SchemaEditor> editor_ = open_schema_editor(session_);
+  std::unique_ptr<NativeSchemaEditor> editor_ = open_schema_editor(session_);
   std::unique_ptr<Executor> executor_ = open_executor(sql_);
   bool is_installed_ = false;
 };

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "connector/table_binder.h"
 #include "connector/target.h"
 #include "engines/mysql/catalog/catalog.h"
 #include "engines/mysql/catalog/definitions.h"
@@ -30,9 +31,15 @@ void require_guarded_triggers(Connection& connection, const TableName& table) {
 
 void bind_columns(Connection& connection, TargetTable& bound) {
   const TableSchema& source = bound.source;
-  for (const Column& wanted : source.columns) {
-    const Table::Column* column = bound.table.find_column(wanted.name);
-    if (column == nullptr || column->is_generated) throw missing_column_error(source.name, wanted);
+  std::vector<WritableColumn> writable;
+  for (const Table::Column& column : bound.table.columns) {
+    if (!column.is_generated)
+      writable.push_back(
+          {column.name, column.never_null && !column.is_numbered && column.default_value.empty()});
+  }
+  for (const size_t place : match_columns(source, writable, NameMatch::ignoring_case)) {
+    const Column& wanted = source.columns[bound.codecs.size()];
+    const Table::Column* column = bound.table.find_column(writable[place].name);
     const Type from = Type::of(wanted);
     const bool is_computed_text =
         wanted.is_computed && from.kind == Type::Kind::text && column->type.has_charset();
@@ -45,19 +52,6 @@ void bind_columns(Connection& connection, TargetTable& bound) {
     bound.codecs.emplace_back(connection, column->name, column->type);
     bound.has_other_charset.push_back(column->type.has_charset() && from.charset != column->type.charset ? 1
                                                                                                          : 0);
-  }
-  for (const Table::Column& column : bound.table.columns) {
-    if (column.is_generated || std::ranges::count(bound.codecs, identifier(column.name), &Codec::name) > 0) {
-      continue;
-    }
-    if (std::ranges::count(source.generated, column.name) > 0) {
-      throw uncomputed_column_error(source.name, column.name);
-    }
-    if (!column.never_null || column.is_numbered || !column.default_value.empty()) continue;
-    throw operator_error(
-        fmt::format("column {} of {} on the target needs a value, and the source has no such column",
-                    identifier(column.name), source.name.to_string()),
-        "drop it, give it a default, or allow NULL");
   }
 }
 
@@ -74,30 +68,24 @@ std::optional<std::vector<size_t>> places_of(const TargetTable& bound,
   return places;
 }
 
-const Table::Part* choose_key(const TargetTable& bound, Use use) {
-  const TableSchema& source = bound.source;
-  const auto in_key = [&](size_t column) { return std::ranges::count(source.key, column) > 0; };
+const Table::Part* key_of(const TargetTable& bound, Use use) {
+  std::vector<const Table::Part*> usable;
+  std::vector<KeyCandidate> candidates;
   for (const Table::Part& part : bound.table.parts) {
-    const auto places = part.is_unique() ? places_of(bound, part.columns) : std::nullopt;
-    if (places && std::ranges::all_of(*places, in_key)) return &part;
+    auto places = part.is_unique() ? places_of(bound, part.columns) : std::nullopt;
+    if (!places) continue;
+    usable.push_back(&part);
+    candidates.push_back({std::move(*places), &part == bound.table.key_index()});
   }
-  if (source.key_is_substitute) return nullptr;
-  const Table::Part* own = bound.table.key_index();
-  if (source.before_image == BeforeImage::all) {
-    return own != nullptr && places_of(bound, own->columns) ? own : nullptr;
-  }
-  if (use == Use::load) return nullptr;
-  const std::string key =
-      join(source.key, ", ", [&](size_t column) { return enquote(source.columns[column].name, '`'); });
-  throw operator_error(
-      fmt::format("table {} on the target has no unique index on ({}), by which the source identifies rows",
-                  source.name.to_string(), key),
-      fmt::format("ALTER TABLE {} ADD UNIQUE ({});", enquote(bound.table.name, '`'), key));
+  if (const auto chosen = choose_key(bound.source, candidates)) return usable[*chosen];
+  require_no_key_needed(bound.source, use, '`',
+                        fmt::format("ALTER TABLE {} ADD UNIQUE", enquote(bound.table.name, '`')));
+  return nullptr;
 }
 
 void bind_indexes(TargetTable& bound, Use use) {
   TableLayout& layout = bound.layout;
-  const Table::Part* key = choose_key(bound, use);
+  const Table::Part* key = key_of(bound, use);
   if (key != nullptr) layout.key = places_of(bound, key->columns).value();
   if (key == nullptr && bound.source.key_is_substitute) layout.key = bound.source.key;
   layout.key_is_enforced = key != nullptr || layout.key.empty();

@@ -15,8 +15,8 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "connector/transaction_spool.h"
-#include "engines/mysql/installed/own_tables.h"
 #include "engines/mysql/capture/schema_history.h"
+#include "engines/mysql/installed/own_tables.h"
 
 namespace tandem::mysql {
 namespace {

@@ -4,8 +4,8 @@
 #include <set>
 #include <string>
 
-#include "engines/mysql/client/connection.h"
 #include "engines/mysql/catalog/table.h"
+#include "engines/mysql/client/connection.h"
 #include "model/position.h"
 
 namespace tandem::mysql {

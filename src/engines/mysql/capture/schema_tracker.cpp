@@ -7,9 +7,9 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "engines/mysql/capture/trial.h"
 #include "engines/mysql/catalog/catalog.h"
 #include "engines/mysql/client/charset.h"
-#include "engines/mysql/capture/trial.h"
 
 namespace tandem::mysql {
 namespace {

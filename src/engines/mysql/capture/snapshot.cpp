@@ -10,9 +10,9 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "engines/mysql/catalog/catalog.h"
+#include "engines/mysql/catalog/values.h"
 #include "engines/mysql/client/gtids.h"
 #include "engines/mysql/installed/own_tables.h"
-#include "engines/mysql/catalog/values.h"
 #include "model/version.h"
 
 namespace tandem::mysql {

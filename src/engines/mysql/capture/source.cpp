@@ -1,3 +1,5 @@
+#include "engines/mysql/capture/source.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,27 +9,34 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "engines/mysql/catalog/catalog.h"
 #include "engines/mysql/capture/log_reader.h"
-#include "engines/mysql/mysql.h"
-#include "engines/mysql/installed/own_tables.h"
-#include "engines/mysql/client/rights.h"
-#include "engines/mysql/schema/schema_dump.h"
 #include "engines/mysql/capture/schema_history.h"
 #include "engines/mysql/capture/schema_tracker.h"
 #include "engines/mysql/capture/snapshot.h"
 #include "engines/mysql/capture/source_check.h"
+#include "engines/mysql/catalog/catalog.h"
+#include "engines/mysql/client/rights.h"
+#include "engines/mysql/installed/own_tables.h"
 #include "engines/mysql/installed/versions.h"
+#include "engines/mysql/schema/schema_dump.h"
 
 namespace tandem::mysql {
 namespace {
 
 const std::string counter_record_kind = "counter";
 
-class MysqlSource : public Source {
+class MysqlSource : public Source,
+                    public SourceCatalog,
+                    public SnapshotSource,
+                    public LogSource,
+                    public SchemaSource,
+                    public SequenceSource,
+                    public MessageWriter {
  public:
   MysqlSource(const DatabaseUrl& url, CaptureSetup setup, const std::stop_token& stop)
-      : setup_(std::move(setup)), connection_(url, stop) {}
+      : setup_(std::move(setup)), connection_(url, stop) {
+    offer(*this);
+  }
 
   std::string origin() override { return read_origin(connection_); }
 
@@ -62,14 +71,6 @@ class MysqlSource : public Source {
     return read_counter(connection_, sequence.table.name);
   }
   std::optional<std::string> schema_version() override { return digest_of(read_tables(connection_)); }
-  bool may_miss_rewrites() override { return false; }
-  std::vector<TableName> filled_views() override { return {}; }
-
-  std::vector<std::string> unlogged_data(const std::vector<SourceTable>& left_out) override {
-    std::vector<std::string> found;
-    for (const SourceTable& table : left_out) found.push_back("the rows of " + table.schema.name.to_string());
-    return found;
-  }
 
   std::vector<std::string> open_writers() override {
     try {
@@ -93,7 +94,6 @@ class MysqlSource : public Source {
   bool has_changes(const Checkpoint& resume, Position goal) override {
     return log_has_changes(connection_, setup_, resume, goal);
   }
-  std::optional<HeldLog> held_log() override { return std::nullopt; }
 
   std::vector<std::string> installed_objects() override {
     if (!has_own_tables(connection_) || records_.keys(setup_.id, capture_record_kind).empty()) return {};
@@ -137,8 +137,6 @@ class MysqlSource : public Source {
     return following;
   }
 
-  void note_schema() override {}
-
   // Rows move the target's counter by themselves, and setting it takes a lock. So a mark is for a counter
   // that has come to rest beyond the last row.
   void note_sequences(const std::vector<Definition>& sequences) override {
@@ -162,22 +160,9 @@ class MysqlSource : public Source {
     }
   }
 
-  void interleave(const std::vector<Definition>& /*sequences*/, const Interleaving& interleaving) override {
-    throw usage_error(
-        "in MySQL, only the server can interleave its counters",
-        fmt::format(
-            "remove interleave, and set auto_increment_increment = {} and auto_increment_offset = {} there",
-            interleaving.sites, interleaving.site));
-  }
-
   void enqueue(const Message& message) override {
     has_own_tables(connection_);  // it refuses a newer format
     connection_.run(fmt::format("BEGIN; {}; COMMIT", statements_to_enqueue(message)));
-  }
-
-  void alter(const std::string& /*statements*/) override {
-    throw usage_error("in MySQL, nothing of Tandem's is in the way of a schema change",
-                      "run it with the server's own client");
   }
 
   // The definitions must be those of just that position, with no transaction prepared before it.
@@ -204,9 +189,8 @@ class MysqlSource : public Source {
     return open_log_reader(connection_, setup_, resume, before_images_);
   }
 
-  Position mark() override { return Gtids::of(connection_).position(); }
+  Position current_position() override { return Gtids::of(connection_).position(); }
   std::unique_ptr<Snapshot> take_snapshot() override { return mysql::take_snapshot(connection_); }
-  void release_log() override { uninstall(); }
 
   void uninstall() override {
     if (!has_own_tables(connection_)) return;
@@ -226,8 +210,6 @@ class MysqlSource : public Source {
 };
 
 }  // namespace
-
-std::string describe_log_holder(const CaptureSetup& /*setup*/) { return {}; }
 
 std::unique_ptr<Source> open_source(const DatabaseUrl& url, const CaptureSetup& setup,
                                     const std::stop_token& stop) {

@@ -71,8 +71,9 @@ void check_settings(Connection& connection, Diagnostics& diagnostics) {
   }
   if (const int64_t seconds = parse_integer<int64_t>(settings["binlog_expire_logs_seconds"]).value_or(0);
       seconds > 0) {
-    diagnostics.notice(fmt::format("the source keeps its binary log for {}, whether or not Tandem has read it",
-                                format_duration(std::chrono::seconds(seconds))));
+    diagnostics.notice(
+        fmt::format("the source keeps its binary log for {}, whether or not Tandem has read it",
+                    format_duration(std::chrono::seconds(seconds))));
   }
 }
 
@@ -95,7 +96,7 @@ void check_rights(Connection& connection, Diagnostics& diagnostics) {
     };
     if (row.at(2).empty() ? lists_it(row.at(3)) : !lists_it(row[2])) {
       diagnostics.problem("the source leaves this database out of its binary log",
-                       "change binlog_do_db or binlog_ignore_db");
+                          "change binlog_do_db or binlog_ignore_db");
     }
   }
 }
@@ -116,7 +117,7 @@ void check_objects(Connection& connection, Diagnostics& diagnostics) {
     const std::vector<std::string> names = connection.first_column(query);
     if (!names.empty()) {
       diagnostics.left_out(fmt::format("{} are not replicated: {}", what, name_some(names)),
-                        "create them on the target when you switch to it");
+                           "create them on the target when you switch to it");
     }
   };
   unreplicated("events", "SELECT event_name FROM information_schema.events WHERE event_schema = DATABASE()");
@@ -148,7 +149,7 @@ void check_standby(Connection& source, const DatabaseUrl& url, Diagnostics& diag
   if (standby.database() != source.database() || standby.is_mariadb() != source.is_mariadb() ||
       !Gtids::of(source).contains(replicated) || replicated.position() == Position()) {
     diagnostics.problem("the standby is no replica of the source, or has transactions of its own",
-                     "name the same database on a replica that nothing else writes");
+                        "name the same database on a replica that nothing else writes");
   }
 }
 

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "engines/mysql/capture/binlog.h"
-#include "engines/mysql/client/connection.h"
 #include "engines/mysql/catalog/definitions.h"
+#include "engines/mysql/client/connection.h"
 #include "model/owned_row.h"
 
 namespace tandem::mysql {

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "connector/source.h"
-#include "engines/mysql/client/connection.h"
 #include "engines/mysql/catalog/table.h"
+#include "engines/mysql/client/connection.h"
 
 namespace tandem::mysql {
 

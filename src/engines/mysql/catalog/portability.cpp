@@ -1,9 +1,10 @@
+#include "engines/mysql/catalog/portability.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "engines/mysql/catalog/definitions.h"
-#include "engines/mysql/mysql.h"
 
 namespace tandem::mysql {
 namespace {

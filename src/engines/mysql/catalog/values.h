@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "engines/mysql/client/charset.h"
 #include "engines/mysql/catalog/table.h"
+#include "engines/mysql/client/charset.h"
 #include "model/owned_row.h"
 #include "model/placement.h"
 

@@ -14,15 +14,6 @@
 
 namespace tandem::mysql {
 
-void append_utf8(std::string& out, uint32_t code_point) {
-  if (code_point < 0x80) return put_byte(out, static_cast<uint8_t>(code_point));
-  const int following = code_point < 0x800 ? 1 : (code_point < 0x10000 ? 2 : 3);
-  put_byte(out, static_cast<uint8_t>((0xff80 >> following) | (code_point >> (6 * following))));
-  for (int left = following - 1; left >= 0; --left) {
-    put_byte(out, static_cast<uint8_t>(0x80 | ((code_point >> (6 * left)) & 0x3f)));
-  }
-}
-
 const Charset& Charset::named(Connection& connection, const std::string& name) {
   static std::mutex mutex;
   static std::map<std::pair<bool, std::string>, Charset> known;

@@ -42,6 +42,4 @@ using CharsetLookup = std::function<const Charset&(const std::string& name)>;
 // `connection` must outlive it.
 CharsetLookup charsets_of(Connection& connection);
 
-void append_utf8(std::string& out, uint32_t code_point);
-
 }  // namespace tandem::mysql

@@ -334,6 +334,8 @@ std::vector<std::string> Connection::first_column(std::string_view statements) {
   return column;
 }
 
+// The library's public mariadb_rpl_open() can ask for the log only by file and offset. MySQL's request by
+// GTIDs is another command, and the method table that mysql.h declares is the only way to send one.
 void Connection::send_command(int command, std::string_view body) {
   MYSQL* mysql = handle_->mysql.get();
   if (mysql->methods->db_command(mysql, static_cast<enum_server_command>(command), body.data(), body.size(),

@@ -50,8 +50,8 @@ void check_needs(Connection& connection, const SchemaNeeds& needs, Diagnostics& 
       connection.number("SELECT @@log_bin AND NOT @@log_bin_trust_function_creators") != 0 &&
       !has_global_right(connection, {"SUPER"})) {
     diagnostics.harm(fmt::format("the target has a binary log, so only a user with SUPER may create {}",
-                              name_some(programs)),
-                  "SET GLOBAL log_bin_trust_function_creators = 1;");
+                                 name_some(programs)),
+                     "SET GLOBAL log_bin_trust_function_creators = 1;");
   }
   std::vector<std::string> definers = needs_of(needs, owner_need);
   std::erase(definers, connection.text("SELECT CURRENT_USER()"));
@@ -72,8 +72,8 @@ void check_visibility(Connection& connection, Diagnostics& diagnostics) {
       "routine_definition IS NULL AND LEFT(routine_name, 7) <> '_tandem'");
   if (!hidden.empty()) {
     diagnostics.harm(fmt::format("the source's user may not read the routines {}", name_some(hidden)),
-                  grant_statement(connection,
-                                  connection.is_mariadb() ? "SELECT ON mysql.proc" : "SHOW_ROUTINE ON *.*"));
+                     grant_statement(connection, connection.is_mariadb() ? "SELECT ON mysql.proc"
+                                                                         : "SHOW_ROUTINE ON *.*"));
   }
   try {
     connection.run("XA RECOVER");

@@ -51,18 +51,11 @@ void append_json_string(std::string& out, std::string_view text) {
   out += '"';
 }
 
-void append_base64(std::string& out, std::string_view bytes) {
-  constexpr std::string_view digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+// As the server prints it in a JSON string: 76 characters to a line.
+void append_base64_lines(std::string& out, std::string_view bytes) {
   constexpr size_t line_bytes = 57;
-  for (size_t at = 0; at < bytes.size(); at += 3) {
-    if (at > 0 && at % line_bytes == 0) out += "\\n";
-    const std::string_view group = bytes.substr(at, 3);
-    ByteReader in(group, "bytes");
-    const uint64_t bits = read_big(in, group.size()) << (8 * (3 - group.size()));
-    for (size_t digit = 0; digit < 4; ++digit) {
-      out += digit > group.size() ? '=' : digits[(bits >> (18 - 6 * digit)) & 63];
-    }
-  }
+  for (size_t at = 0; at < bytes.size(); at += line_bytes)
+    append_base64(out += at == 0 ? "" : "\\n", bytes.substr(at, line_bytes));
 }
 
 // A value of one of SQL's types, inside a document.
@@ -85,7 +78,7 @@ void append_opaque(std::string& out, ByteReader& in) {
     append_packed_datetime(out, static_cast<int64_t>(read_little(value, 8)));
     if (type == 10) out.erase(out.rfind(' '));
   } else {
-    append_base64(out += fmt::format("base64:type{}:", type), value.rest());
+    append_base64_lines(out += fmt::format("base64:type{}:", type), value.rest());
   }
   out += '"';
 }

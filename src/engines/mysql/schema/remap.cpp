@@ -1,11 +1,12 @@
 // Rewrites definitions for a mapping. Their text is as the server prints it, with every name in quotes.
 
+#include "engines/mysql/schema/remap.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "engines/mysql/catalog/definitions.h"
-#include "engines/mysql/mysql.h"
 
 namespace tandem::mysql {
 namespace {

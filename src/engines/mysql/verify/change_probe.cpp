@@ -9,8 +9,8 @@
 #include "base/text.h"
 #include "connector/viewer.h"
 #include "engines/mysql/catalog/catalog.h"
-#include "engines/mysql/client/gtids.h"
 #include "engines/mysql/catalog/values.h"
+#include "engines/mysql/client/gtids.h"
 
 namespace tandem::mysql {
 namespace {
@@ -183,6 +183,8 @@ Table table_for(Connection& connection, const TableSchema& table) {
   throw operator_error("it has been dropped");
 }
 
-std::unique_ptr<ChangeProbe> open_change_probe(Connection& connection) { return std::make_unique<MysqlChangeProbe>(connection); }
+std::unique_ptr<ChangeProbe> open_change_probe(Connection& connection) {
+  return std::make_unique<MysqlChangeProbe>(connection);
+}
 
 }  // namespace tandem::mysql

@@ -3,8 +3,8 @@
 #include <memory>
 
 #include "connector/change_probe.h"
-#include "engines/mysql/client/connection.h"
 #include "engines/mysql/catalog/table.h"
+#include "engines/mysql/client/connection.h"
 
 namespace tandem::mysql {
 

@@ -1,3 +1,5 @@
+#include "engines/mysql/verify/schema_reader.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -6,7 +8,6 @@
 
 #include "engines/mysql/catalog/catalog.h"
 #include "engines/mysql/catalog/definitions.h"
-#include "engines/mysql/mysql.h"
 #include "engines/mysql/schema/schema_dump.h"
 
 namespace tandem::mysql {

@@ -1,3 +1,5 @@
+#include "engines/mysql/verify/viewer.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -9,11 +11,10 @@
 #include "base/text.h"
 #include "engines/mysql/catalog/catalog.h"
 #include "engines/mysql/catalog/definitions.h"
+#include "engines/mysql/catalog/values.h"
 #include "engines/mysql/client/gtids.h"
-#include "engines/mysql/mysql.h"
 #include "engines/mysql/installed/own_tables.h"
 #include "engines/mysql/verify/change_probe.h"
-#include "engines/mysql/catalog/values.h"
 
 namespace tandem::mysql {
 namespace {

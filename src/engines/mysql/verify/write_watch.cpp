@@ -1,13 +1,14 @@
 // A table has a row in _tandem_watched_ID until one of its three triggers deletes that. No trigger fires for
 // TRUNCATE, a rebuild or a foreign key's action, so those are looked for apart.
 
+#include "engines/mysql/verify/write_watch.h"
+
 #include <fmt/format.h>
 
 #include <map>
 
 #include "engines/mysql/catalog/catalog.h"
 #include "engines/mysql/catalog/definitions.h"
-#include "engines/mysql/mysql.h"
 
 namespace tandem::mysql {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "engines/postgres/client/connection.h"
 #include "engines/postgres/apply/target_table.h"
+#include "engines/postgres/client/connection.h"
 
 namespace tandem::postgres {
 

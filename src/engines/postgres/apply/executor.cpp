@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <map>
 
-#include "engines/postgres/catalog/catalog.h"
 #include "engines/postgres/apply/table_writer.h"
+#include "engines/postgres/catalog/catalog.h"
 #include "engines/postgres/client/values.h"
 
 namespace tandem::postgres {

@@ -6,14 +6,14 @@
 #include <array>
 #include <set>
 
+#include "engines/postgres/apply/table_writer.h"
+#include "engines/postgres/apply/target_table.h"
 #include "engines/postgres/catalog/catalog.h"
-#include "engines/postgres/schema/ddl_plan.h"
-#include "engines/postgres/schema/ddl_tables.h"
 #include "engines/postgres/catalog/definitions.h"
 #include "engines/postgres/catalog/owner_code.h"
 #include "engines/postgres/client/sql.h"
-#include "engines/postgres/apply/table_writer.h"
-#include "engines/postgres/apply/target_table.h"
+#include "engines/postgres/schema/ddl_plan.h"
+#include "engines/postgres/schema/ddl_tables.h"
 #include "model/schema_map.h"
 
 namespace tandem::postgres {
@@ -46,7 +46,7 @@ std::map<std::string, std::string> substance_of(const Definition& object) {
   return facts;
 }
 
-class PostgresSchemaEditor : public SchemaEditor {
+class PostgresSchemaEditor : public NativeSchemaEditor {
  public:
   explicit PostgresSchemaEditor(Pipeline& pipeline) : pipeline_(pipeline) {}
 
@@ -56,6 +56,21 @@ class PostgresSchemaEditor : public SchemaEditor {
       if (!alteration.after && !options.keeps_data) dropped_.insert(place_of(alteration.latest()));
     }
     return plan_ddl(sql(), alterations, options);
+  }
+
+  bool create(const SchemaStep& step) override {
+    pipeline_.settle().execute(planner_setting(false, true));
+    try {
+      pipeline_.settle().execute((step.runs_code_of.name.empty()
+                                      ? step.statement
+                                      : with_code_of(pipeline_.settle(), step.runs_code_of, step.statement)) +
+                                 "\n;RESET SESSION AUTHORIZATION");
+      pipeline_.settle().require_privileges_changed();
+      return true;
+    } catch (const ServerError& error) {
+      if (says_object_exists(error)) return false;
+      throw ServerError(error.sqlstate(), error.what());
+    }
   }
 
   // A table with checks pending cannot be altered, and validating a constraint needs the usual planner.
@@ -283,7 +298,7 @@ bool says_object_exists(const ServerError& error) {
   return second_key || is_race || std::ranges::find(codes, error.sqlstate()) != codes.end();
 }
 
-std::unique_ptr<SchemaEditor> open_schema_editor(Pipeline& pipeline) {
+std::unique_ptr<NativeSchemaEditor> open_schema_editor(Pipeline& pipeline) {
   return std::make_unique<PostgresSchemaEditor>(pipeline);
 }
 

@@ -8,7 +8,7 @@
 namespace tandem::postgres {
 
 // `pipeline` must outlive it.
-std::unique_ptr<SchemaEditor> open_schema_editor(Pipeline& pipeline);
+std::unique_ptr<NativeSchemaEditor> open_schema_editor(Pipeline& pipeline);
 
 bool says_object_exists(const ServerError& error);
 

@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "engines/postgres/installed/own_schema.h"
 #include "engines/postgres/catalog/owner_code.h"
 #include "engines/postgres/client/sql.h"
+#include "engines/postgres/installed/own_schema.h"
 
 namespace tandem::postgres {
 namespace {

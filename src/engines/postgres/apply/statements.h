@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "engines/postgres/client/pipeline.h"
 #include "engines/postgres/apply/target_table.h"
+#include "engines/postgres/client/pipeline.h"
 
 // The SQL that writes changes. Values travel as parameters only.
 namespace tandem::postgres {

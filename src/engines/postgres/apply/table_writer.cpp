@@ -6,8 +6,8 @@
 #include "base/units.h"
 #include "connector/target.h"
 #include "engines/postgres/apply/copy_loader.h"
-#include "engines/postgres/client/sql.h"
 #include "engines/postgres/apply/statements.h"
+#include "engines/postgres/client/sql.h"
 #include "engines/postgres/client/values.h"
 
 namespace tandem::postgres {

@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "engines/postgres/client/pipeline.h"
 #include "engines/postgres/apply/target_table.h"
+#include "engines/postgres/client/pipeline.h"
 
 namespace tandem::postgres {
 

@@ -1,32 +1,47 @@
+#include "engines/postgres/apply/target.h"
+
 #include <algorithm>
 #include <map>
 
 #include "engines/postgres/apply/executor.h"
-#include "engines/postgres/client/locks.h"
-#include "engines/postgres/catalog/loose_keys.h"
-#include "engines/postgres/installed/messages.h"
-#include "engines/postgres/installed/own_schema.h"
-#include "engines/postgres/postgres.h"
-#include "engines/postgres/installed/records.h"
-#include "engines/postgres/installed/replica_identity.h"
 #include "engines/postgres/apply/schema_editor.h"
-#include "engines/postgres/catalog/selection.h"
-#include "engines/postgres/installed/shared_tables.h"
-#include "engines/postgres/client/slot.h"
-#include "engines/postgres/client/sql.h"
 #include "engines/postgres/apply/staging.h"
 #include "engines/postgres/apply/table_writer.h"
 #include "engines/postgres/apply/target_check.h"
+#include "engines/postgres/catalog/loose_keys.h"
+#include "engines/postgres/catalog/selection.h"
+#include "engines/postgres/client/locks.h"
+#include "engines/postgres/client/slot.h"
+#include "engines/postgres/client/sql.h"
+#include "engines/postgres/installed/messages.h"
+#include "engines/postgres/installed/own_schema.h"
+#include "engines/postgres/installed/records.h"
+#include "engines/postgres/installed/replica_identity.h"
+#include "engines/postgres/installed/shared_tables.h"
 #include "engines/postgres/installed/trigger_sql.h"
 #include "engines/postgres/installed/versions.h"
 
 namespace tandem::postgres {
 namespace {
 
-class PostgresTarget : public Target {
+class PostgresTarget : public Target,
+                       public TransactionControl,
+                       public ProgressStore,
+                       public RecordStore,
+                       public TargetTables,
+                       public Staging,
+                       public RowVersions,
+                       public RowLookup,
+                       public UserTransactions,
+                       public FellowApplies,
+                       public LocalCaptures,
+                       public SameEngineSource {
  public:
   PostgresTarget(const DatabaseUrl& url, std::string apply_id, const std::stop_token& stop)
       : apply_id_(std::move(apply_id)), connection_(url, stop) {
+    offer(*this);
+    offer(*editor_);
+    offer(*executor_);
     // A database that is read-only by default, to keep applications out, is still Tandem's to write.
     is_replica_ = connection_.execute_and_try_to_set(
         fmt::format(
@@ -35,14 +50,12 @@ class PostgresTarget : public Target {
         "session_replication_role = replica");
   }
 
-  SchemaEditor& schema() override { return *editor_; }
-  Executor& executor() override { return *executor_; }
-
   void begin_prefetch(const PrefetchList& prefetch_list) override {
     pipeline_.begin_remembering();
     try {
       if (records_.is_installed()) {
-        for (const std::string& kind : prefetch_list.record_kinds) records_.ask_for_all(kind, in_transaction_);
+        for (const std::string& kind : prefetch_list.record_kinds)
+          records_.ask_for_all(kind, in_transaction_);
         pipeline_.ask(position_query());
       }
       if (!prefetch_list.tables.empty()) pipeline_.ask(statement(table_list_query));
@@ -93,7 +106,8 @@ class PostgresTarget : public Target {
 
   bool has_rows(const TableName& table, const ShardKey& shard_key) override {
     return sql()
-        .execute(fmt::format("SELECT EXISTS (SELECT FROM {} WHERE {})", scanned(table), condition_for(shard_key)))
+        .execute(
+            fmt::format("SELECT EXISTS (SELECT FROM {} WHERE {})", scanned(table), condition_for(shard_key)))
         .flag();
   }
 
@@ -126,10 +140,6 @@ class PostgresTarget : public Target {
     return sql().query("SELECT max(capture_id) FROM tandem.progress WHERE apply_id = $1", {apply_id}).text();
   }
 
-  std::optional<Position> position_as_backup_of(const std::string& /*capture_id*/) override {
-    return std::nullopt;
-  }
-
   std::vector<std::string> installed_objects() override {
     require_known_format(sql());
     if (!has_own_table(sql(), "progress") ||
@@ -141,7 +151,7 @@ class PostgresTarget : public Target {
     for (const std::string& table : staging_tables(sql(), apply_id_)) {
       objects.push_back("staging table " + table);
     }
-    if (versions().has_any()) {
+    if (own_versions().has_any()) {
       objects.emplace_back("the triggers and tables that keep row versions, if nothing else uses them");
     }
     return objects;
@@ -166,7 +176,7 @@ class PostgresTarget : public Target {
   }
 
   void keep_versions(const std::vector<TableSchema>& tables, const Site& site) override {
-    if (const auto locked = versions().keep(tables, site); !locked.empty()) {
+    if (const auto locked = own_versions().keep(tables, site); !locked.empty()) {
       throw transient_error(fmt::format("{} is locked, and needs a trigger that gives its rows versions",
                                         locked.front().to_string()));
     }
@@ -189,12 +199,13 @@ class PostgresTarget : public Target {
   void begin(const FencingToken& fencing_token) override {
     in_transaction_ = true;
     pipeline_.enqueue(statement("BEGIN"));
-    pipeline_.enqueue(statement("UPDATE tandem.progress SET writes = writes + 1, provenance = NULL WHERE "
-                                "apply_id = $1 AND slot = $2 AND epoch = $3",
-                                {apply_id_, std::to_string(fencing_token.slot), std::to_string(fencing_token.epoch)}),
-                      [](const Result& result) {
-                        if (result.rows_affected() != 1) throw fenced_out_error();
-                      });
+    pipeline_.enqueue(
+        statement("UPDATE tandem.progress SET writes = writes + 1, provenance = NULL WHERE "
+                  "apply_id = $1 AND slot = $2 AND epoch = $3",
+                  {apply_id_, std::to_string(fencing_token.slot), std::to_string(fencing_token.epoch)}),
+        [](const Result& result) {
+          if (result.rows_affected() != 1) throw fenced_out_error();
+        });
     if (!is_replica_) pipeline_.enqueue(statement("SET CONSTRAINTS ALL DEFERRED"));
     if (fencing_token.lock_timeout) {
       pipeline_.enqueue(statement("SELECT set_config('lock_timeout', $1, true)",
@@ -225,7 +236,8 @@ class PostgresTarget : public Target {
   }
 
   // The row counts must be checked before COMMIT is sent.
-  void commit_and_continue(const FencingToken& fencing_token, const std::function<void()>& committed) override {
+  void commit_and_continue(const FencingToken& fencing_token,
+                           const std::function<void()>& committed) override {
     pipeline_.before_next_call([this, fencing_token, committed] {
       pipeline_.enqueue(statement("SET LOCAL synchronous_commit = off"));
       pipeline_.settle();
@@ -286,21 +298,6 @@ class PostgresTarget : public Target {
     pipeline_.enqueue(statement("UPDATE tandem.progress SET epoch = 0 WHERE apply_id = $1", {apply_id}));
   }
 
-  bool run(const SchemaStep& step) override {
-    sql().execute(planner_setting(false, true));
-    try {
-      sql().execute((step.runs_code_of.name.empty()
-                         ? step.statement
-                         : with_code_of(sql(), step.runs_code_of, step.statement)) +
-                    "\n;RESET SESSION AUTHORIZATION");
-      sql().require_privileges_changed();
-      return true;
-    } catch (const ServerError& error) {
-      if (says_object_exists(error)) return false;
-      throw ServerError(error.sqlstate(), error.what());
-    }
-  }
-
   void delete_all(const TableName& table, const ShardKey& shard_key) override {
     sql().execute(fmt::format("DELETE FROM {} WHERE {}", scanned(table), condition_for(shard_key)));
   }
@@ -353,7 +350,7 @@ class PostgresTarget : public Target {
   void uninstall() override {
     restore_identities(sql());
     if (!has_own_table(sql(), "progress")) return;
-    versions().remove();
+    own_versions().remove();
     sql().execute("BEGIN");
     for (const std::string& table : staging_tables(sql(), apply_id_)) sql().execute("DROP TABLE " + table);
     sql().query("DELETE FROM tandem.records WHERE apply_id = $1", {apply_id_});
@@ -371,7 +368,7 @@ class PostgresTarget : public Target {
     return statement("SELECT position FROM tandem.progress WHERE apply_id = $1 AND slot = 0", {apply_id_});
   }
 
-  VersionTriggers versions() { return {sql(), apply_id_}; }
+  VersionTriggers own_versions() { return {sql(), apply_id_}; }
 
   std::string scanned(const TableName& table) { return from_of(sql(), {.name = table}); }
 
@@ -379,7 +376,7 @@ class PostgresTarget : public Target {
   Connection connection_;
   Pipeline pipeline_{connection_};
   Records records_{pipeline_};
-  std::unique_ptr<SchemaEditor> editor_ = open_schema_editor(pipeline_);
+  std::unique_ptr<NativeSchemaEditor> editor_ = open_schema_editor(pipeline_);
   std::unique_ptr<Executor> executor_ = open_executor(pipeline_);
   std::optional<std::map<TableName, int64_t>> prefetched_tables_;
   bool is_replica_ = false;

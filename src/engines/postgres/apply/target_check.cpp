@@ -4,9 +4,9 @@
 #include <set>
 #include <utility>
 
-#include "engines/postgres/installed/own_schema.h"
-#include "engines/postgres/client/sql.h"
 #include "engines/postgres/apply/target_table.h"
+#include "engines/postgres/client/sql.h"
+#include "engines/postgres/installed/own_schema.h"
 
 namespace tandem::postgres {
 namespace {
@@ -19,7 +19,7 @@ void check_schema_privilege(Connection& connection, const std::string& schema, c
   if (lacking.rows() == 0) return;
   const std::string user = identifier(connection.user());
   diagnostics.problem(fmt::format("{} lacks {} on schema {} of the target", user, privilege, schema),
-                   fmt::format("GRANT {} ON SCHEMA {} TO {};", privilege, identifier(schema), user));
+                      fmt::format("GRANT {} ON SCHEMA {} TO {};", privilege, identifier(schema), user));
 }
 
 // `filtered` are tables still to be created whose rows would be hidden.
@@ -41,12 +41,12 @@ void check_table_privileges(Connection& connection, const std::vector<int64_t>& 
   const std::string user = identifier(connection.user());
   if (!unwritable.empty()) {
     diagnostics.problem(fmt::format("{} may not write {} on the target", user, name_some(unwritable)),
-                     fmt::format("GRANT SELECT, INSERT, UPDATE, DELETE, TRUNCATE ON {} TO {};",
-                                 join(unwritable, ", "), user));
+                        fmt::format("GRANT SELECT, INSERT, UPDATE, DELETE, TRUNCATE ON {} TO {};",
+                                    join(unwritable, ", "), user));
   }
   if (!filtered.empty()) {
     diagnostics.problem(fmt::format("row security on the target would hide rows of {}", name_some(filtered)),
-                     fmt::format("ALTER ROLE {} BYPASSRLS;", user));
+                        fmt::format("ALTER ROLE {} BYPASSRLS;", user));
   }
   if (!firing.empty()) {
     diagnostics.notice(
@@ -113,8 +113,9 @@ void check_needs(Connection& connection, const SchemaNeeds& needs, Diagnostics& 
   const std::string user = identifier(connection.user());
   const std::vector<std::string> owners = those_where(owner_need, is_missing);
   if (!owners.empty()) {
-    diagnostics.harm(fmt::format("the target has no role {}, so its objects stay Tandem's", name_some(owners)),
-                  for_each(owners, "CREATE ROLE {};"));
+    diagnostics.harm(
+        fmt::format("the target has no role {}, so its objects stay Tandem's", name_some(owners)),
+        for_each(owners, "CREATE ROLE {};"));
   }
   std::vector<std::string> others = those_where("", is_missing);
   std::erase_if(others, [&](const std::string& role) { return std::ranges::count(owners, role) > 0; });
@@ -146,7 +147,7 @@ void check_needs(Connection& connection, const SchemaNeeds& needs, Diagnostics& 
           those_where(extension_need, "NOT EXISTS (SELECT FROM pg_available_extensions WHERE name = $1)");
       !absent.empty()) {
     diagnostics.harm(fmt::format("the target's server lacks the extension {}", name_some(absent)),
-                  "install its package on the target's host");
+                     "install its package on the target's host");
   }
   const auto untrusted = those_where(extension_need, R"(EXISTS (
     SELECT FROM pg_available_extensions e JOIN pg_available_extension_versions v ON (v.name, version) = (e.name, default_version)

@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <set>
 
+#include "connector/table_binder.h"
 #include "connector/target.h"
-#include "engines/postgres/catalog/catalog.h"
 #include "engines/postgres/apply/constraints.h"
+#include "engines/postgres/catalog/catalog.h"
 #include "engines/postgres/client/sql.h"
 #include "engines/postgres/client/values.h"
 
@@ -91,27 +92,22 @@ std::vector<Index> indexes_in(const Result& found, const TableSchema& source) {
   return indexes;
 }
 
-const Index* choose_key(const std::vector<Index>& indexes, const TableSchema& source, Use use) {
-  const Index* any = nullptr;
+const Index* key_among(const std::vector<Index>& indexes, const TableSchema& source, Use use) {
+  std::vector<const Index*> usable;
+  std::vector<KeyCandidate> candidates;
   for (const Index& index : indexes) {
     if (!index.searchable || !index.identifies) continue;
-    const auto in_key = [&](const auto& part) { return std::ranges::count(source.key, part.column) > 0; };
-    if (std::ranges::all_of(index.columns, in_key)) return &index;
-    if (any == nullptr) any = &index;
+    usable.push_back(&index);
+    candidates.push_back({.is_fallback = true});
+    for (const auto& part : index.columns) candidates.back().columns.push_back(part.column);
   }
-  if (source.key_is_substitute) return nullptr;
-  if (source.before_image == BeforeImage::all) return any;
-  if (use == Use::load) return nullptr;
-  const std::string key =
-      join(source.key, ", ", [&](size_t column) { return identifier(source.columns[column].name); });
-  throw operator_error(fmt::format("table {} on the target has no unique index on ({}), by which the source "
-                                   "identifies rows",
-                                   source.name.to_string(), key),
-                       fmt::format("CREATE UNIQUE INDEX ON {} ({});", identifier(source.name), key));
+  if (const auto chosen = choose_key(source, candidates)) return usable[*chosen];
+  require_no_key_needed(source, use, '"', "CREATE UNIQUE INDEX ON " + identifier(source.name));
+  return nullptr;
 }
 
 void bind_indexes(TargetTable& table, const std::vector<Index>& indexes, Use use) {
-  const Index* key = choose_key(indexes, table.source, use);
+  const Index* key = key_among(indexes, table.source, use);
   const Index* lookup = key;
   std::set<size_t> constrained;
   for (const Index& index : indexes) {
@@ -174,42 +170,26 @@ std::string column_query() {
 }
 
 void bind_columns(Connection& connection, const Result& found, TargetTable& table, Use use) {
-  table.columns.resize(table.source.columns.size());
-  std::string unfilled;
+  std::vector<WritableColumn> writable;
+  writable.reserve(found.rows());
   for (int row = 0; row < found.rows(); ++row) {
-    const std::string name = identifier(found.view(row, 0));
-    if (const auto column = table.source.find_column(found.view(row, 0))) {
-      table.columns[*column] = {name,
-                                found.text(row, 1),
-                                found.text(row, 2),
-                                found.text(row, 5),
-                                found.text(row, 6),
-                                found.flag(row, 3),
-                                binary_type_of(found.view(row, 7)),
-                                found.number(row, 8),
-                                found.text(row, 9)};
-    } else if (std::ranges::count(table.source.generated, found.view(row, 0)) > 0) {
-      throw uncomputed_column_error(table.source.name, found.text(row, 0));
-    } else {
-      table.other_columns.push_back(name);
-      if (found.flag(row, 4)) unfilled = name;
-    }
+    writable.push_back({found.text(row, 0), found.flag(row, 4)});
+    if (!table.source.find_column(found.view(row, 0)))
+      table.other_columns.push_back(identifier(found.view(row, 0)));
   }
-  for (size_t column = 0; column < table.columns.size(); ++column) {
+  for (const size_t place : match_columns(table.source, writable, NameMatch::exact)) {
+    const int row = static_cast<int>(place);
+    const size_t column = table.columns.size();
     const Column& wanted = table.source.columns[column];
-    if (table.columns[column].name.empty()) throw missing_column_error(table.source.name, wanted);
+    table.columns.push_back({identifier(found.view(row, 0)), found.text(row, 1), found.text(row, 2),
+                             found.text(row, 5), found.text(row, 6), found.flag(row, 3),
+                             binary_type_of(found.view(row, 7)), found.number(row, 8), found.text(row, 9)});
     if (!holds_exactly(wanted, table.columns[column].full_type) &&
         (use == Use::load || !is_renamed_type(connection, wanted, table.columns[column]))) {
       throw unfit_column_error(table.source.name, wanted, table.columns[column].full_type);
     }
     const std::string& type = table.columns[column].full_type;
     if (type != wanted.native_type && type.starts_with("numeric")) table.layout.widened.push_back(column);
-  }
-  if (!unfilled.empty()) {
-    throw operator_error(
-        fmt::format("column {} of {} on the target needs a value, and the source has no such column",
-                    unfilled, table.source.name.to_string()),
-        "drop it, give it a default, or allow NULL");
   }
 }
 

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "connector/table_writer.h"
-#include "engines/postgres/client/binary_values.h"
 #include "engines/postgres/catalog/owner_code.h"
+#include "engines/postgres/client/binary_values.h"
 #include "engines/postgres/client/pipeline.h"
 
 namespace tandem::postgres {

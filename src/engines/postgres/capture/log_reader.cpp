@@ -13,9 +13,9 @@
 #include "engines/postgres/capture/pgoutput_decoder.h"
 #include "engines/postgres/capture/resume_filter.h"
 #include "engines/postgres/capture/slices.h"
+#include "engines/postgres/capture/timeline.h"
 #include "engines/postgres/client/slot.h"
 #include "engines/postgres/client/sql.h"
-#include "engines/postgres/capture/timeline.h"
 
 namespace tandem::postgres {
 namespace {

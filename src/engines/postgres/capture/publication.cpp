@@ -6,9 +6,9 @@
 #include "base/log.h"
 #include "engines/postgres/catalog/catalog.h"
 #include "engines/postgres/client/locks.h"
-#include "engines/postgres/installed/replica_identity.h"
 #include "engines/postgres/client/slot.h"
 #include "engines/postgres/client/sql.h"
+#include "engines/postgres/installed/replica_identity.h"
 #include "engines/postgres/installed/versions.h"
 
 namespace tandem::postgres {

@@ -3,18 +3,18 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/thread_group.h"
 #include "base/log.h"
+#include "base/thread_group.h"
 #include "engines/postgres/capture/change_log.h"
 #include "engines/postgres/capture/log_reader.h"
-#include "engines/postgres/postgres.h"
 #include "engines/postgres/capture/publication.h"
-#include "engines/postgres/installed/replica_identity.h"
 #include "engines/postgres/capture/resume_filter.h"
-#include "engines/postgres/client/slot.h"
 #include "engines/postgres/capture/snapshot.h"
-#include "engines/postgres/client/sql.h"
+#include "engines/postgres/capture/source.h"
 #include "engines/postgres/capture/timeline.h"
+#include "engines/postgres/client/slot.h"
+#include "engines/postgres/client/sql.h"
+#include "engines/postgres/installed/replica_identity.h"
 
 namespace tandem::postgres {
 namespace {

@@ -5,10 +5,10 @@
 
 #include <algorithm>
 
-#include "engines/postgres/installed/own_schema.h"
 #include "engines/postgres/catalog/owner_code.h"
 #include "engines/postgres/client/sql.h"
 #include "engines/postgres/client/values.h"
+#include "engines/postgres/installed/own_schema.h"
 #include "engines/postgres/installed/versions.h"
 #include "model/version.h"
 

@@ -1,32 +1,42 @@
+#include "engines/postgres/capture/source.h"
+
 #include <utility>
 
-#include "engines/postgres/catalog/catalog.h"
 #include "engines/postgres/capture/change_log.h"
+#include "engines/postgres/capture/source_check.h"
+#include "engines/postgres/catalog/catalog.h"
 #include "engines/postgres/catalog/definitions.h"
-#include "engines/postgres/schema/dump_archive.h"
 #include "engines/postgres/catalog/key_sequences.h"
 #include "engines/postgres/client/locks.h"
+#include "engines/postgres/client/slot.h"
+#include "engines/postgres/client/sql.h"
 #include "engines/postgres/installed/messages.h"
 #include "engines/postgres/installed/own_schema.h"
-#include "engines/postgres/postgres.h"
 #include "engines/postgres/installed/replica_identity.h"
 #include "engines/postgres/installed/schema_log.h"
-#include "engines/postgres/schema/schema_plan.h"
 #include "engines/postgres/installed/schema_triggers.h"
 #include "engines/postgres/installed/shared_tables.h"
-#include "engines/postgres/client/slot.h"
-#include "engines/postgres/capture/source_check.h"
-#include "engines/postgres/client/sql.h"
 #include "engines/postgres/installed/trigger_sql.h"
 #include "engines/postgres/installed/versions.h"
+#include "engines/postgres/schema/dump_archive.h"
+#include "engines/postgres/schema/schema_plan.h"
 
 namespace tandem::postgres {
 namespace {
 
-class PostgresSource : public Source {
+class PostgresSource : public Source,
+                       public SourceCatalog,
+                       public SnapshotSource,
+                       public LogSource,
+                       public SchemaSource,
+                       public SequenceSource,
+                       public SequenceInterleaver,
+                       public MessageWriter {
  public:
   PostgresSource(DatabaseUrl url, CaptureSetup setup, std::stop_token stop)
-      : url_(std::move(url)), setup_(std::move(setup)), stop_(std::move(stop)), connection_(url_, stop_) {}
+      : url_(std::move(url)), setup_(std::move(setup)), stop_(std::move(stop)), connection_(url_, stop_) {
+    offer(*this);
+  }
 
   std::string origin() override { return lineage(connection_); }
 
@@ -102,11 +112,6 @@ class PostgresSource : public Source {
     Pipeline pipeline(connection_);
     pipeline.enqueue(statement_to_enqueue(message));
     pipeline.settle();
-  }
-
-  void alter(const std::string& /*statements*/) override {
-    throw usage_error("in PostgreSQL, nothing of Tandem's is in the way of a schema change",
-                      "run it with psql");
   }
 
   void check(const std::vector<SourceTable>& tables, bool installed, Diagnostics& diagnostics) override {
@@ -212,7 +217,7 @@ class PostgresSource : public Source {
     return log_.read(resume);
   }
 
-  Position mark() override { return log_.mark(); }
+  Position current_position() override { return log_.mark(); }
   std::unique_ptr<Snapshot> take_snapshot() override { return log_.take_snapshot(); }
   void release_log() override { log_.release(); }
 

@@ -2,12 +2,12 @@
 
 #include <utility>
 #include "base/units.h"
-#include "engines/postgres/catalog/catalog.h"
-#include "engines/postgres/installed/own_schema.h"
 #include "engines/postgres/capture/publication.h"
-#include "engines/postgres/installed/schema_log.h"
+#include "engines/postgres/catalog/catalog.h"
 #include "engines/postgres/client/slot.h"
 #include "engines/postgres/client/sql.h"
+#include "engines/postgres/installed/own_schema.h"
+#include "engines/postgres/installed/schema_log.h"
 
 namespace tandem::postgres {
 namespace {
@@ -26,7 +26,7 @@ class SourceCheck {
   void run(bool installed) {
     if (connection_.execute("SELECT pg_is_in_recovery()").flag()) {
       diagnostics_.problem("the source is a standby",
-                        "name the primary as the capture's database, and this one as its standby");
+                           "name the primary as the capture's database, and this one as its standby");
       return;
     }
     if (!setup_.uses_triggers) {
@@ -76,19 +76,20 @@ class SourceCheck {
             connection_.execute("SELECT nullif(current_setting('idle_replication_slot_timeout', true), '0')")
                 .text();
         !idle.empty()) {
-      diagnostics_.notice(fmt::format("the source gives up Tandem's slot when Tandem is stopped for {}", idle),
-                       "ALTER SYSTEM SET idle_replication_slot_timeout = 0; SELECT pg_reload_conf();");
+      diagnostics_.notice(
+          fmt::format("the source gives up Tandem's slot when Tandem is stopped for {}", idle),
+          "ALTER SYSTEM SET idle_replication_slot_timeout = 0; SELECT pg_reload_conf();");
     }
     // One slot for the capture, and one for a moment at the start of each copy.
     if (!installed && server.number(0, 2) + 2 > server.number(0, 1)) {
       diagnostics_.problem(fmt::format("{} of {} replication slots are taken, and Tandem needs two",
-                                    server.number(0, 2), server.number(0, 1)),
-                        fmt::format("ALTER SYSTEM SET max_replication_slots = {}; and restart the server",
-                                    server.number(0, 2) + 10));
+                                       server.number(0, 2), server.number(0, 1)),
+                           fmt::format("ALTER SYSTEM SET max_replication_slots = {}; and restart the server",
+                                       server.number(0, 2) + 10));
     }
     if (server.number(0, 3) < 2) {
       diagnostics_.problem("max_wal_senders is too low: Tandem needs two",
-                        "ALTER SYSTEM SET max_wal_senders = 10; and restart the server");
+                           "ALTER SYSTEM SET max_wal_senders = 10; and restart the server");
     }
   }
 
@@ -117,8 +118,8 @@ class SourceCheck {
              to_regrole('rds_replication') IS NOT NULL FROM pg_roles WHERE rolname = current_user)");
     if (role.flag(0, 0)) return;
     diagnostics_.problem(fmt::format("{} may not read the log", user_),
-                      role.flag(0, 1) ? fmt::format("GRANT rds_replication TO {};", user_)
-                                      : fmt::format("ALTER ROLE {} REPLICATION;", user_));
+                         role.flag(0, 1) ? fmt::format("GRANT rds_replication TO {};", user_)
+                                         : fmt::format("ALTER ROLE {} REPLICATION;", user_));
   }
 
   void check_table_privileges() {
@@ -149,7 +150,7 @@ class SourceCheck {
                                                 {oids_})
                                          .first_column()) {
       diagnostics_.problem(fmt::format("{} may not use schema {}", user_, schema),
-                        fmt::format("GRANT USAGE ON SCHEMA {} TO {};", schema, user_));
+                           fmt::format("GRANT USAGE ON SCHEMA {} TO {};", schema, user_));
     }
     const std::vector<std::string> unreadable = connection_
                                                     .query(R"(
@@ -160,14 +161,15 @@ class SourceCheck {
                                                     .first_column();
     if (!unreadable.empty()) {
       diagnostics_.problem(fmt::format("{} may not read {}", user_, name_some(unreadable)),
-                        fmt::format("GRANT SELECT ON {} TO {};", join(unreadable, ", "), user_));
+                           fmt::format("GRANT SELECT ON {} TO {};", join(unreadable, ", "), user_));
     }
     const std::vector<std::string> filtered = tables_where(
         "c.relrowsecurity AND (c.relforcerowsecurity OR NOT pg_has_role(c.relowner, 'USAGE')) AND "
         "row_security_active(c.oid)");
     if (!filtered.empty()) {
-      diagnostics_.problem(fmt::format("row security would hide rows of {} from the copy", name_some(filtered)),
-                        fmt::format("ALTER ROLE {} BYPASSRLS;", user_));
+      diagnostics_.problem(
+          fmt::format("row security would hide rows of {} from the copy", name_some(filtered)),
+          fmt::format("ALTER ROLE {} BYPASSRLS;", user_));
     }
   }
 
@@ -183,7 +185,7 @@ class SourceCheck {
     }
     if (!full.empty()) {
       diagnostics_.will_install("REPLICA IDENTITY FULL, so that the log holds whole old rows, on " +
-                             name_some(full));
+                                name_some(full));
     }
     if (!by_index.empty()) {
       diagnostics_.will_install(
@@ -192,7 +194,7 @@ class SourceCheck {
     }
     for (const auto& [oid, name] : publication.harmed_by_identity(tables_)) {
       diagnostics_.problem(fmt::format("{} cannot be published: {}", name, full_identity_harm),
-                        R"(give it a primary key and use before_image = "key", or exclude it)");
+                           R"(give it a primary key and use before_image = "key", or exclude it)");
     }
   }
 
@@ -236,7 +238,7 @@ class SourceCheck {
     }
     if (const auto views = relations_of_kind("m"); !views.empty()) {
       diagnostics_.notice("the rows of materialized views are not replicated: " + name_some(views),
-                       "the first copy and `tandem cutover` refresh them on the target");
+                          "the first copy and `tandem cutover` refresh them on the target");
     }
   }
 
@@ -272,10 +274,10 @@ class SourceCheck {
                                            {object_name(setup_.id)});
     for (int row = 0; row < slots.rows(); ++row) {
       diagnostics_.notice(fmt::format("slot {} of another Tandem setup is idle and holds {} of log",
-                                   slots.text(row, 0), format_size(slots.number(row, 1))),
-                       fmt::format("if that setup is gone, and no standby is to take it over: "
-                                   "SELECT pg_drop_replication_slot('{0}'); DROP PUBLICATION {0};",
-                                   slots.text(row, 0)));
+                                      slots.text(row, 0), format_size(slots.number(row, 1))),
+                          fmt::format("if that setup is gone, and no standby is to take it over: "
+                                      "SELECT pg_drop_replication_slot('{0}'); DROP PUBLICATION {0};",
+                                      slots.text(row, 0)));
     }
   }
 
@@ -323,7 +325,7 @@ void check_source(Connection& connection, const CaptureSetup& setup, const std::
 void check_standby(Connection& primary, Connection& standby, Diagnostics& diagnostics) {
   if (!standby.execute("SELECT pg_is_in_recovery()").flag() || lineage(standby) != lineage(primary)) {
     diagnostics.problem("the standby is not a physical standby of the source",
-                     "name the same database on one that is, or remove standby");
+                        "name the same database on one that is, or remove standby");
   } else if (standby.version() < 160000) {
     diagnostics.problem("a standby's log can be read only from PostgreSQL 16 on", "remove standby");
   } else if (standby.execute("SHOW hot_standby_feedback").text() != "on") {

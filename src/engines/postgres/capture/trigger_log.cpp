@@ -6,16 +6,16 @@
 #include <map>
 #include <set>
 
-#include "engines/postgres/catalog/catalog.h"
 #include "engines/postgres/capture/change_log.h"
-#include "engines/postgres/client/locks.h"
-#include "engines/postgres/installed/own_schema.h"
-#include "engines/postgres/postgres.h"
 #include "engines/postgres/capture/publication.h"
-#include "engines/postgres/installed/shared_tables.h"
 #include "engines/postgres/capture/snapshot.h"
-#include "engines/postgres/client/sql.h"
+#include "engines/postgres/capture/source.h"
 #include "engines/postgres/capture/trigger_reader.h"
+#include "engines/postgres/catalog/catalog.h"
+#include "engines/postgres/client/locks.h"
+#include "engines/postgres/client/sql.h"
+#include "engines/postgres/installed/own_schema.h"
+#include "engines/postgres/installed/shared_tables.h"
 #include "engines/postgres/installed/trigger_sql.h"
 #include "engines/postgres/installed/versions.h"
 

@@ -12,11 +12,11 @@
 #include "base/bytes.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "engines/postgres/catalog/catalog.h"
-#include "engines/postgres/installed/own_schema.h"
 #include "engines/postgres/capture/pgoutput_decoder.h"
-#include "engines/postgres/installed/trigger_sql.h"
+#include "engines/postgres/catalog/catalog.h"
 #include "engines/postgres/client/values.h"
+#include "engines/postgres/installed/own_schema.h"
+#include "engines/postgres/installed/trigger_sql.h"
 
 namespace tandem::postgres {
 namespace {

@@ -1,7 +1,8 @@
+#include "engines/postgres/catalog/portability.h"
+
 #include <algorithm>
 
 #include "base/sql_tokens.h"
-#include "engines/postgres/postgres.h"
 #include "engines/postgres/client/sql.h"
 
 namespace tandem::postgres {

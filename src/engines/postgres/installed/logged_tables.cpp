@@ -5,10 +5,10 @@
 #include <map>
 #include <set>
 
+#include "engines/postgres/client/sql.h"
 #include "engines/postgres/installed/messages.h"
 #include "engines/postgres/installed/schema_log.h"
 #include "engines/postgres/installed/shared_tables.h"
-#include "engines/postgres/client/sql.h"
 
 namespace tandem::postgres {
 
@@ -34,8 +34,9 @@ std::map<uint64_t, std::string> tables_out_of_reach(Connection& connection,
   return reasons;
 }
 
-CapturedTables following_of(const std::vector<SourceTable>& tables, const std::map<uint64_t, LoggedTable>& logged,
-                       const std::map<uint64_t, std::string>& unfit) {
+CapturedTables following_of(const std::vector<SourceTable>& tables,
+                            const std::map<uint64_t, LoggedTable>& logged,
+                            const std::map<uint64_t, std::string>& unfit) {
   CapturedTables following;
   for (const SourceTable& table : tables) {
     const auto member = logged.find(table.schema.id);

@@ -49,7 +49,8 @@ std::set<TableName> own_logged_tables();
 // Why, by oid, the role may not have some of them logged.
 std::map<uint64_t, std::string> tables_out_of_reach(Connection& connection,
                                                     const std::vector<SourceTable>& tables);
-CapturedTables following_of(const std::vector<SourceTable>& tables, const std::map<uint64_t, LoggedTable>& logged,
-                       const std::map<uint64_t, std::string>& unfit);
+CapturedTables following_of(const std::vector<SourceTable>& tables,
+                            const std::map<uint64_t, LoggedTable>& logged,
+                            const std::map<uint64_t, std::string>& unfit);
 
 }  // namespace tandem::postgres

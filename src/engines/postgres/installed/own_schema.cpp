@@ -2,8 +2,8 @@
 
 #include "connector/target.h"
 #include "engines/postgres/catalog/catalog.h"
-#include "engines/postgres/installed/logged_tables.h"
 #include "engines/postgres/client/sql.h"
+#include "engines/postgres/installed/logged_tables.h"
 
 namespace tandem::postgres {
 namespace {
@@ -30,7 +30,8 @@ void check_other_publications(Connection& connection, bool is_installed, Diagnos
     const std::string what =
         fmt::format("the publication {} is of all tables, and Tandem's own stop a subscription to it",
                     found.text(row, 0));
-    is_installed ? diagnostics.notice(what, found.text(row, 1)) : diagnostics.problem(what, found.text(row, 1));
+    is_installed ? diagnostics.notice(what, found.text(row, 1))
+                 : diagnostics.problem(what, found.text(row, 1));
   }
 }
 
@@ -91,9 +92,9 @@ void check_own_schema(Connection& connection, Diagnostics& diagnostics) {
                                         {"format"});
   if (found.flag(0, 0)) {
     diagnostics.problem(fmt::format("schema tandem belongs to {}", found.text(0, 1)),
-                     found.flag(0, 4) ? fmt::format("run `tandem teardown` as {}, and start again as {}",
-                                                    found.text(0, 1), user)
-                                      : fmt::format("GRANT {} TO {};", found.text(0, 1), user));
+                        found.flag(0, 4) ? fmt::format("run `tandem teardown` as {}, and start again as {}",
+                                                       found.text(0, 1), user)
+                                         : fmt::format("GRANT {} TO {};", found.text(0, 1), user));
   } else if (found.flag(0, 2)) {
     require_format(connection);
   }

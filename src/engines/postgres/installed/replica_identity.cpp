@@ -2,8 +2,8 @@
 
 #include "engines/postgres/catalog/catalog.h"
 #include "engines/postgres/client/locks.h"
-#include "engines/postgres/installed/own_schema.h"
 #include "engines/postgres/client/sql.h"
+#include "engines/postgres/installed/own_schema.h"
 
 namespace tandem::postgres {
 namespace {

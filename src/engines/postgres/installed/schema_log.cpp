@@ -8,12 +8,12 @@
 #include "base/log.h"
 #include "engines/postgres/catalog/definitions.h"
 #include "engines/postgres/client/locks.h"
+#include "engines/postgres/client/slot.h"
+#include "engines/postgres/client/sql.h"
 #include "engines/postgres/installed/own_schema.h"
 #include "engines/postgres/installed/schema_audit.h"
 #include "engines/postgres/installed/schema_triggers.h"
 #include "engines/postgres/installed/shared_tables.h"
-#include "engines/postgres/client/slot.h"
-#include "engines/postgres/client/sql.h"
 
 namespace tandem::postgres {
 namespace {
@@ -233,7 +233,7 @@ void read_schema_log(const Change& row, std::string_view capture,
       default: {
         SequenceUpdate update{passage.definition()};
         update.reached = {parse_integer<int64_t>(update.sequence.fact("value")).value_or(0),
-                        update.sequence.fact("is_used") == "true"};
+                          update.sequence.fact("is_used") == "true"};
         update.went_back = update.sequence.fact("went_back") == "true";
         std::erase_if(update.sequence.facts, [](const auto& fact) {
           return fact.first != "step" && fact.first != "cycles" && fact.first != "column";

@@ -12,8 +12,8 @@
 #include "base/bytes.h"
 #include "base/text.h"
 #include "engines/postgres/catalog/catalog.h"
-#include "engines/postgres/installed/own_schema.h"
 #include "engines/postgres/client/sql.h"
+#include "engines/postgres/installed/own_schema.h"
 
 namespace tandem::postgres {
 namespace {

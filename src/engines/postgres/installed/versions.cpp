@@ -7,8 +7,8 @@
 #include "base/log.h"
 #include "connector/version_sql.h"
 #include "engines/postgres/client/locks.h"
-#include "engines/postgres/installed/own_schema.h"
 #include "engines/postgres/client/sql.h"
+#include "engines/postgres/installed/own_schema.h"
 #include "model/version.h"
 
 namespace tandem::postgres {

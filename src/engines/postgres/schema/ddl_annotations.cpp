@@ -6,9 +6,9 @@
 #include <set>
 
 #include "base/sql_tokens.h"
-#include "engines/postgres/schema/ddl_text.h"
-#include "engines/postgres/installed/replica_identity.h"
 #include "engines/postgres/client/sql.h"
+#include "engines/postgres/installed/replica_identity.h"
+#include "engines/postgres/schema/ddl_text.h"
 
 namespace tandem::postgres {
 namespace {
@@ -158,11 +158,13 @@ class Annotator {
     add(as_right_owner() + statement).purpose = "a grant for " + like.grantee;
   }
 
-  std::set<std::string> find_losers(const std::set<Grant>& had, const std::set<Grant>& has) const {
+  std::set<std::string> find_losers(const std::set<Grant>& already_applied,
+                                    const std::set<Grant>& has) const {
     std::set<std::string> losers;
-    const bool is_passed_on = std::ranges::any_of(had, [](const Grant& one) { return !one.grantor.empty(); });
-    const bool loses_any = !std::ranges::includes(has, had);
-    for (const Grant& one : had) {
+    const bool is_passed_on =
+        std::ranges::any_of(already_applied, [](const Grant& one) { return !one.grantor.empty(); });
+    const bool loses_any = !std::ranges::includes(has, already_applied);
+    for (const Grant& one : already_applied) {
       if (!has.contains(one) || (is_passed_on && loses_any)) losers.insert(one.grantee);
     }
     const bool takes_defaults = object_.kind != Kind::object || object_.fact("class") == "AGGREGATE";
@@ -174,13 +176,14 @@ class Annotator {
   // A privilege is revoked with all that its grantee holds, since that may have gone to columns or to others.
   // The rest is then granted again, each after the grant that allows it.
   void set_grants() {
-    std::set<Grant> had = grants_of(before_);
+    std::set<Grant> already_applied = grants_of(before_);
     const std::set<Grant> has = grants_of(after_);
-    const std::set<std::string> losers = find_losers(had, has);
+    const std::set<std::string> losers = find_losers(already_applied, has);
     const std::string owner = identifier(object_.fact(object_.has("grantor") ? "grantor" : "owner"));
     for (const std::string& loser : losers) revoke("ALL", loser, Turn::revoke);
     const bool is_reset = is_redone_ && !is_new_;
-    std::erase_if(had, [&](const Grant& one) { return is_reset || losers.contains(one.grantee); });
+    std::erase_if(already_applied,
+                  [&](const Grant& one) { return is_reset || losers.contains(one.grantee); });
     const bool owner_has_lost = std::ranges::any_of(
         losers, [&](const std::string& loser) { return identifier(loser) == owner || loser == owner; });
     const bool adds_to_defaults = object_.fact("grant_opening").find(" IN SCHEMA ") != std::string::npos;
@@ -194,7 +197,7 @@ class Annotator {
 
     std::map<Grant, std::vector<std::string>> lists;
     for (const Grant& one : has) {
-      if (!had.contains(one))
+      if (!already_applied.contains(one))
         lists[{one.grantee, one.grantor, one.has_option, one.privilege.ends_with(')') ? "columns" : ""}]
             .push_back(one.privilege);
     }

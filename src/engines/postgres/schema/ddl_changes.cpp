@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "base/sql_tokens.h"
-#include "engines/postgres/schema/ddl_text.h"
 #include "engines/postgres/client/sql.h"
+#include "engines/postgres/schema/ddl_text.h"
 
 namespace tandem::postgres {
 namespace {

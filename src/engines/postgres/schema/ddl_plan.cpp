@@ -9,10 +9,10 @@
 #include <set>
 #include <utility>
 
+#include "engines/postgres/client/sql.h"
 #include "engines/postgres/schema/ddl_annotations.h"
 #include "engines/postgres/schema/ddl_tables.h"
 #include "engines/postgres/schema/ddl_text.h"
-#include "engines/postgres/client/sql.h"
 
 namespace tandem::postgres {
 namespace {

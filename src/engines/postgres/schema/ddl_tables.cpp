@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "engines/postgres/schema/ddl_text.h"
 #include "engines/postgres/client/sql.h"
+#include "engines/postgres/schema/ddl_text.h"
 
 namespace tandem::postgres {
 namespace {

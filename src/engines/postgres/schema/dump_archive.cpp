@@ -145,7 +145,7 @@ std::vector<DumpEntry> dump_schema(const DatabaseUrl& url, Connection& connectio
     const bool lasting = result.errors.find("permission denied") != std::string::npos;
     throw Error(lasting ? ErrorKind::needs_operator : ErrorKind::transient,
                 "pg_dump could not read the source's schema: " + one_line(result.errors),
-                "mend what it says, or create the tables on the target yourself");
+                "fix what it says, or create the tables on the target yourself");
   }
   return read_dump_archive(result.output);
 }

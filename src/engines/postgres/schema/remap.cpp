@@ -1,14 +1,17 @@
 // Rewrites definitions for a mapping. Their SQL is as the server prints it with an empty search path:
 // keywords are in capitals, and every table has its schema.
 
+#include "engines/postgres/schema/remap.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "base/sql_tokens.h"
 #include "engines/postgres/catalog/catalog.h"
-#include "engines/postgres/postgres.h"
 #include "engines/postgres/client/sql.h"
+#include "engines/postgres/schema/parse_tree.h"
+#include "engines/postgres/schema/sql_names.h"
 
 namespace tandem::postgres {
 namespace {
@@ -21,24 +24,14 @@ TableAliases own_aliases(const TableName& name) {
   return aliases;
 }
 
-bool is_name(const SqlToken& token) {
-  const char first = token.text.front();
-  return first == '"' || first == '_' ||
-         (first >= 'a' && first <= 'z' && token.text != "true" && token.text != "false");
-}
+// Takes the place of a name whose meaning is unsure. The target then refuses the definition, naming this, and
+// it is recorded as left out.
+constexpr const char* unmappable = R"("Tandem cannot follow the map through this definition")";
 
-// Functions, types, collations, operator classes and options have names too.
-bool is_column(const SqlEditor& sql, size_t at) {
-  const std::vector<SqlToken>& tokens = sql.tokens();
-  if (!is_name(tokens[at]) || sql.is(at + 1, ".") || (sql.is(at + 1, "(") && !tokens[at + 1].after_space)) {
-    return false;
-  }
-  if (at == 0) return true;
-  for (const std::string_view before : {".", ":", ")", "using", "collate"}) {
-    if (sql.is(at - 1, before)) return false;
-  }
-  const bool is_option = sql.is(at + 1, "=") && !tokens[at + 1].after_space;
-  return !is_name(tokens[at - 1]) && !is_option && !sql.is(at - 2, "extract");
+bool changes_column(const TableFate& table, const std::string& name) {
+  if (!table.is_mapped) return false;
+  const ColumnFate column = table.column(name);
+  return column.name != name || column.is_set;
 }
 
 class Remapper {
@@ -176,34 +169,92 @@ class Remapper {
 
   // One that cannot be carried over must show no more rows than it did.
   bool remap_policy() {
-    if (rewrite("definition") && !reads_set_column_) return true;
+    if (rewrite("definition") && !reads_set_column_ && !is_unsure_) return true;
     to_.facts["definition"] = "AS RESTRICTIVE USING (false)";
     return from_.fact("definition").starts_with("AS RESTRICTIVE");
+  }
+
+  TableFate fate_of(const TableName& table) const {
+    return table == from_.table ? fate_ : map_(table, own_aliases(table));
+  }
+
+  // Every mapped table that the text could mean, judging by its words alone.
+  std::vector<TableFate> mapped_tables_in(const SqlEditor& sql) const {
+    std::vector<TableFate> tables;
+    if (fate_.is_mapped) tables.push_back(fate_);
+    const std::vector<SqlToken>& tokens = sql.tokens();
+    const bool may_name_others = from_.kind == Kind::policy || from_.fact("type") == "f";
+    for (size_t at = 2; may_name_others && at < tokens.size(); ++at) {
+      if (!sql.is(at - 1, ".") || !may_be_name(tokens[at]) || !may_be_name(tokens[at - 2])) continue;
+      TableFate table = fate_of({tokens[at - 2].unquoted(), tokens[at].unquoted()});
+      if (table.is_mapped || table.is_merged) tables.push_back(std::move(table));
+    }
+    return tables;
   }
 
   // Returns false if it needs a column that is left out, or refers to a merged table.
   bool rewrite(const std::string& fact) {
     SqlEditor sql(from_.fact(fact), SqlFlavour::standard);
-    const std::vector<SqlToken>& tokens = sql.tokens();
-    TableFate owner = fate_;
-    bool has_begun = from_.kind == Kind::column;
-    for (size_t at = 0; at < tokens.size(); ++at) {
-      has_begun = has_begun || sql.is(at, "(");
-      if (tokens[at].text == "DELETE") owner = fate_;
-      if (tokens[at].text == "REFERENCES" && sql.is(at + 2, ".")) {
-        const TableName name{tokens[at + 1].unquoted(), tokens[at + 3].unquoted()};
-        owner = map_(name, own_aliases(name));
-        if (owner.is_merged) return false;
-        if (owner.name != name) sql.replace(at + 1, at + 3, identifier(owner.name));
+    const std::vector<TableFate> mapped = mapped_tables_in(sql);
+    if (mapped.empty()) return true;
+    auto names = find_names(opening_for(from_, fact).value(), from_.fact(fact), from_.table);
+    if (!names) {
+      // A policy could also name a table that has been renamed, and another table may have taken its name.
+      is_unsure_ = true;
+      names.emplace();
+      for (size_t at = 0; at < sql.tokens().size(); ++at) {
+        if (may_be_name(sql.tokens()[at])) names->push_back({at, SqlName::Role::unresolved_column});
       }
-      if (!has_begun || !owner.is_mapped || !is_column(sql, at)) continue;
-      const ColumnFate column = owner.column(tokens[at].unquoted());
-      if (!column.name) return false;
-      reads_set_column_ = reads_set_column_ || column.is_set;
-      if (*column.name != tokens[at].unquoted()) sql.replace(at, at, identifier(*column.name));
+    }
+    for (const SqlName& name : *names) {
+      if (!rewrite_name(name, mapped, sql)) return false;
     }
     to_.facts[fact] = sql.text();
     return true;
+  }
+
+  bool rewrite_name(const SqlName& name, const std::vector<TableFate>& mapped, SqlEditor& sql) {
+    using Role = SqlName::Role;
+    const size_t at = name.token;
+    const std::string word = sql.tokens()[at].unquoted();
+    const auto mark_unsure = [&] {
+      is_unsure_ = true;
+      sql.replace(at, at, unmappable);
+    };
+    if (name.role == Role::unresolved_column) {
+      if (std::ranges::any_of(mapped, [&](const TableFate& table) { return changes_column(table, word); }))
+        mark_unsure();
+      return true;
+    }
+    const TableFate table = name.table.schema.empty() ? TableFate{name.table} : fate_of(name.table);
+    const bool is_renamed = table.name != name.table;
+    switch (name.role) {
+      case Role::table:
+      case Role::unaliased_table:
+        if (is_renamed)
+          sql.replace(at - 2, at,
+                      identifier(table.name) + (name.role == Role::table ? "" : " " + identifier(word)));
+        return !table.is_merged;
+      case Role::qualifier: {
+        // A subquery's alias would hide the new name.
+        const auto is_new_name = [&](const SqlToken& token) {
+          return may_be_name(token) && token.unquoted() == table.name.name;
+        };
+        if (table.name.name == word) return true;
+        std::ranges::any_of(sql.tokens(), is_new_name) ? mark_unsure()
+                                                       : sql.replace(at, at, identifier(table.name.name));
+        return true;
+      }
+      case Role::whole_row:
+        if (table.is_mapped) mark_unsure();
+        return true;
+      default:
+        if (!changes_column(table, word)) return true;
+        const ColumnFate column = table.column(word);
+        reads_set_column_ = reads_set_column_ || column.is_set;
+        if (column.name && *column.name != word) sql.replace(at, at, identifier(*column.name));
+        return column.name.has_value();
+    }
   }
 
   void add_additions(std::vector<Definition>& objects) const {
@@ -236,6 +287,7 @@ class Remapper {
   const SchemaMap& map_;
   TableFate fate_;
   bool reads_set_column_ = false;
+  bool is_unsure_ = false;
 };
 
 }  // namespace

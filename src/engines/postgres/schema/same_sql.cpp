@@ -1,11 +1,10 @@
 #include "engines/postgres/schema/same_sql.h"
 
-#include <pg_query.h>
-
 #include <nlohmann/json.hpp>
 #include <optional>
 
 #include "base/sql_tokens.h"
+#include "engines/postgres/schema/parse_tree.h"
 
 namespace tandem::postgres {
 namespace {
@@ -84,10 +83,9 @@ void normalize(Tree& node) {
 }
 
 std::optional<Tree> tree_of(const std::string& statement) {
-  const PgQueryParseResult result = pg_query_parse(statement.c_str());
-  Tree tree = result.error == nullptr ? Tree::parse(result.parse_tree, nullptr, false) : Tree();
-  pg_query_free_parse_result(result);
-  if (!tree.is_object()) return std::nullopt;
+  std::optional<Tree> parsed = parse_tree(statement);
+  if (!parsed) return std::nullopt;
+  Tree tree = std::move(*parsed);
   normalize(tree);
   const Tree::json_pointer outermost("/stmts/0/stmt/SelectStmt");
   if (!tree.contains(outermost)) return tree;

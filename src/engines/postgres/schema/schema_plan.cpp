@@ -5,11 +5,11 @@
 #include <set>
 
 #include "engines/postgres/catalog/catalog.h"
+#include "engines/postgres/client/sql.h"
+#include "engines/postgres/installed/replica_identity.h"
 #include "engines/postgres/schema/ddl_annotations.h"
 #include "engines/postgres/schema/dump_archive.h"
 #include "engines/postgres/schema/dump_facts.h"
-#include "engines/postgres/installed/replica_identity.h"
-#include "engines/postgres/client/sql.h"
 
 namespace tandem::postgres {
 namespace {

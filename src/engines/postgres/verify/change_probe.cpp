@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include "engines/postgres/catalog/catalog.h"
-#include "engines/postgres/verify/log_probe.h"
 #include "engines/postgres/catalog/selection.h"
+#include "engines/postgres/catalog/subscriptions.h"
 #include "engines/postgres/client/slot.h"
 #include "engines/postgres/client/sql.h"
-#include "engines/postgres/catalog/subscriptions.h"
+#include "engines/postgres/verify/log_probe.h"
 
 namespace tandem::postgres {
 namespace {
@@ -305,6 +305,8 @@ class PostgresChangeProbe : public ChangeProbe {
 
 }  // namespace
 
-std::unique_ptr<ChangeProbe> open_change_probe(Session& session) { return std::make_unique<PostgresChangeProbe>(session); }
+std::unique_ptr<ChangeProbe> open_change_probe(Session& session) {
+  return std::make_unique<PostgresChangeProbe>(session);
+}
 
 }  // namespace tandem::postgres

@@ -1,10 +1,11 @@
+#include "engines/postgres/verify/large_objects.h"
+
 #include <fmt/format.h>
 
 #include <map>
 
 #include "base/units.h"
 #include "engines/postgres/client/connection.h"
-#include "engines/postgres/postgres.h"
 #include "engines/postgres/client/sql.h"
 
 namespace tandem::postgres {

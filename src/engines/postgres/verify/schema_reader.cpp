@@ -1,20 +1,22 @@
 // Definitions name each other by oid, and the planner acts where an oid has changed. Between two databases
 // oids say nothing, so here each is replaced by the name that it stands for.
 
+#include "engines/postgres/verify/schema_reader.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 #include <future>
 
-#include "engines/postgres/schema/ddl_text.h"
 #include "engines/postgres/catalog/definitions.h"
-#include "engines/postgres/postgres.h"
-#include "engines/postgres/schema/same_sql.h"
-#include "engines/postgres/installed/schema_audit.h"
-#include "engines/postgres/schema/schema_facts.h"
 #include "engines/postgres/client/session.h"
 #include "engines/postgres/client/sql.h"
+#include "engines/postgres/installed/schema_audit.h"
+#include "engines/postgres/schema/ddl_text.h"
+#include "engines/postgres/schema/parse_tree.h"
+#include "engines/postgres/schema/same_sql.h"
+#include "engines/postgres/schema/schema_facts.h"
 #include "model/schema_map.h"
 
 namespace tandem::postgres {
@@ -132,21 +134,6 @@ Severity severity_if_extra(const Definition& object) {
     case Kind::object:
       return fault_if((object.has("grantor") && is_granted) || object.fact("set.state") == "ENABLE");
     default: return Severity::harmless;
-  }
-}
-
-// What makes a statement of the attribute's SQL. Nothing if it is not SQL.
-std::optional<std::string_view> opening_for(const Definition& object, std::string_view attribute) {
-  if (attribute == "query") return "";
-  if (attribute == "expression" || attribute == "default") return "SELECT ";
-  if (attribute == "partition_by") return "CREATE TABLE t () PARTITION BY ";
-  if (attribute.starts_with("check.")) return "ALTER TABLE t ADD ";
-  if (attribute != "definition") return std::nullopt;
-  switch (object.kind) {
-    case Kind::constraint: return "ALTER TABLE t ADD ";
-    case Kind::index: return "CREATE INDEX ON t ";
-    case Kind::policy: return "CREATE POLICY p ON t ";
-    default: return "";
   }
 }
 

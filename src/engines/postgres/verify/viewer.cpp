@@ -1,17 +1,18 @@
+#include "engines/postgres/verify/viewer.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <set>
 
 #include "base/units.h"
+#include "engines/postgres/apply/target_table.h"
 #include "engines/postgres/catalog/catalog.h"
-#include "engines/postgres/installed/own_schema.h"
-#include "engines/postgres/postgres.h"
-#include "engines/postgres/verify/change_probe.h"
 #include "engines/postgres/catalog/selection.h"
 #include "engines/postgres/client/sql.h"
-#include "engines/postgres/apply/target_table.h"
 #include "engines/postgres/client/values.h"
+#include "engines/postgres/installed/own_schema.h"
+#include "engines/postgres/verify/change_probe.h"
 
 namespace tandem::postgres {
 namespace {

@@ -2,13 +2,14 @@
 // trigger, the table's file and its columns, which shows a trigger that was disabled meanwhile, and a
 // rewrite. The table is unlogged, so a crash only makes every table count as written.
 
+#include "engines/postgres/verify/write_watch.h"
+
 #include <fmt/format.h>
 
 #include "engines/postgres/catalog/catalog.h"
 #include "engines/postgres/client/locks.h"
-#include "engines/postgres/installed/own_schema.h"
-#include "engines/postgres/postgres.h"
 #include "engines/postgres/client/sql.h"
+#include "engines/postgres/installed/own_schema.h"
 #include "engines/postgres/installed/versions.h"
 
 namespace tandem::postgres {

@@ -33,7 +33,7 @@ std::set<std::string> columns_of(const Definition& table) {
   return names;
 }
 
-class SqliteSchemaEditor : public SchemaEditor {
+class SqliteSchemaEditor : public NativeSchemaEditor {
  public:
   SqliteSchemaEditor(Database& database, std::function<void()> on_change)
       : database_(database), on_change_(std::move(on_change)) {}
@@ -73,6 +73,20 @@ class SqliteSchemaEditor : public SchemaEditor {
       drops.insert(drops.end(), later->begin(), later->end());
     }
     return drops;
+  }
+
+  bool create(const SchemaStep& step) override {
+    const bool sets_pragma = step.statement.starts_with("PRAGMA ");
+    if (sets_pragma && database_.number(step.statement.substr(0, step.statement.find('='))) != 0) {
+      return false;
+    }
+    try {
+      database_.prepare(step.statement).run();
+      return true;
+    } catch (const Error& error) {
+      if (std::string_view(error.what()).ends_with("already exists")) return false;
+      throw;
+    }
   }
 
   Outcome run(const DdlStep& step) override {
@@ -151,8 +165,6 @@ class SqliteSchemaEditor : public SchemaEditor {
         enquote(item, '\''), enquote(edited, '\''), whose);
   }
 
-  std::vector<TableName> descendants_of(const TableName& /*table*/) override { return {}; }
-
   std::optional<SequenceState> read_sequence(const Definition& sequence) override {
     const auto is_it = [&](const Definition& own) {
       return ascii_lower(own.name.name) == ascii_lower(sequence.name.name);
@@ -167,8 +179,6 @@ class SqliteSchemaEditor : public SchemaEditor {
     database_.execute(
         set_sequence(read_table(database_, sequence.name.name).value_or(Table()).name, value.value));
   }
-
-  bool refresh_view(const TableName& /*view*/) override { return false; }
 
  private:
   static std::string set_sequence(const std::string& table, int64_t value) {
@@ -328,7 +338,7 @@ DROP TABLE temp._tandem_kept)",
 
 }  // namespace
 
-std::unique_ptr<SchemaEditor> open_schema_editor(Database& database, std::function<void()> on_change) {
+std::unique_ptr<NativeSchemaEditor> open_schema_editor(Database& database, std::function<void()> on_change) {
   return std::make_unique<SqliteSchemaEditor>(database, std::move(on_change));
 }
 

@@ -9,6 +9,6 @@
 namespace tandem::sqlite {
 
 // `database` must outlive it. `on_change` is called after each step that it has run.
-std::unique_ptr<SchemaEditor> open_schema_editor(Database& database, std::function<void()> on_change);
+std::unique_ptr<NativeSchemaEditor> open_schema_editor(Database& database, std::function<void()> on_change);
 
 }  // namespace tandem::sqlite

@@ -36,13 +36,7 @@ class SqliteTableWriter : public TableWriter {
       if (!change_in_one_pass(rows)) throw row_count_error(table_.source.name);
       return;
     }
-    for (const RowChange& row : rows) {
-      bool as_expected = true;
-      if (operation == SetOperation::insert) insert(row.after);
-      if (operation == SetOperation::expect_absent) as_expected = find(row.before, std::nullopt).empty();
-      if (searches) as_expected = change_one(row);
-      if (!as_expected) throw row_count_error(table_.source.name);
-    }
+    TableWriter::write_set(operation, rows);
   }
 
   bool write_row(Operation operation, const RowChange& row) override {
@@ -52,16 +46,6 @@ class SqliteTableWriter : public TableWriter {
   }
 
   void truncate() override { database_.execute("DELETE FROM " + table_.name); }
-
-  std::unique_ptr<RowLoader> load() override {
-    struct Loader : RowLoader {
-      explicit Loader(SqliteTableWriter& writer) : writer(writer) {}
-      void add(Row row) override { writer.insert(row.data()); }
-      void finish() override {}
-      SqliteTableWriter& writer;
-    };
-    return std::make_unique<Loader>(*this);
-  }
 
   OwnedRow find(const Value* image, std::optional<size_t> unique_key) override {
     Statement& query = prepared(fmt::format("find {}", unique_key ? *unique_key + 1 : 0), [&] {

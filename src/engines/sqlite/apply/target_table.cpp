@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "connector/table_binder.h"
 #include "connector/target.h"
 
 namespace tandem::sqlite {
@@ -27,19 +28,15 @@ class Binder {
   }
 
   void bind_columns() {
-    for (const size_t column : table_.stored) {
-      const std::string& name = table_.columns[column].name;
-      if (std::ranges::count(source_.generated, name) > 0) throw uncomputed_column_error(source_.name, name);
-    }
-    for (const Column& wanted : source_.columns) {
-      const auto has_name = [&](size_t column) {
-        return ascii_lower(table_.columns[column].name) == ascii_lower(wanted.name);
-      };
-      const auto found = std::ranges::find_if(table_.stored, has_name);
-      if (found == table_.stored.end()) throw missing_column_error(source_.name, wanted);
-      const Table::Column& column = table_.columns[*found];
+    std::vector<WritableColumn> writable;
+    writable.reserve(table_.stored.size());
+    for (const size_t column : table_.stored) writable.push_back({table_.columns[column].name});
+    positions_ = match_columns(source_, writable, NameMatch::ignoring_case);
+    for (size_t number = 0; const Column& wanted : source_.columns) {
+      const size_t found = table_.stored[positions_[number++]];
+      const Table::Column& column = table_.columns[found];
       // A rowid would also turn a NULL into a number.
-      const bool becomes_rowid = table_.rowid_column == *found && wanted.type != LogicalType::integer &&
+      const bool becomes_rowid = table_.rowid_column == found && wanted.type != LogicalType::integer &&
                                  !(wanted.is_computed && wanted.native_type == "INTEGER");
       // A rule's result with no type of its own takes the column's.
       const bool may_convert =
@@ -48,7 +45,6 @@ class Binder {
         throw unfit_column_error(source_.name, wanted,
                                  column.declared_type + (becomes_rowid ? " PRIMARY KEY" : ""));
       }
-      positions_.push_back(found - table_.stored.begin());
     }
   }
 
@@ -84,7 +80,9 @@ class Binder {
     const bool has_own_key = !own_key.empty() && std::ranges::all_of(own_key, [&](size_t position) {
       return source_column(position).has_value();
     });
-    auto key = has_own_key ? keys.begin() : keys.end();
+    // Other unique indexes may hold NULLs, so one is taken only where the user has named its columns as the
+    // key.
+    auto key = has_own_key && choose_key(source_, {{keys.front(), true}}) ? keys.begin() : keys.end();
     if (source_.key_is_substitute) {
       key = std::ranges::find_if(
           keys, [&](const auto& columns) { return std::ranges::is_permutation(columns, source_.key); });

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "base/log.h"
-#include "engines/sqlite/installed/messages.h"
 #include "engines/sqlite/capture/net_changes.h"
+#include "engines/sqlite/installed/messages.h"
 #include "engines/sqlite/installed/triggers.h"
 
 namespace tandem::sqlite {

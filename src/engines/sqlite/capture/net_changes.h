@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <functional>
 
-#include "engines/sqlite/installed/change_log.h"
 #include "engines/sqlite/capture/later_observations.h"
+#include "engines/sqlite/installed/change_log.h"
 
 namespace tandem::sqlite {
 

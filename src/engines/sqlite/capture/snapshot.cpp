@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/file_system.h"
-#include "engines/sqlite/installed/change_log.h"
 #include "engines/sqlite/client/scratch_vfs.h"
+#include "engines/sqlite/installed/change_log.h"
 #include "model/version.h"
 
 namespace tandem::sqlite {

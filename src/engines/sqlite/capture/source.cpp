@@ -1,15 +1,16 @@
+#include "engines/sqlite/capture/source.h"
+
 #include <algorithm>
 #include <set>
 
-#include "engines/sqlite/schema/alter.h"
-#include "engines/sqlite/installed/change_log.h"
-#include "engines/sqlite/catalog/definitions.h"
 #include "engines/sqlite/capture/log_reader.h"
-#include "engines/sqlite/installed/messages.h"
 #include "engines/sqlite/capture/snapshot.h"
-#include "engines/sqlite/sqlite.h"
+#include "engines/sqlite/catalog/definitions.h"
 #include "engines/sqlite/client/stage_lock.h"
+#include "engines/sqlite/installed/change_log.h"
+#include "engines/sqlite/installed/messages.h"
 #include "engines/sqlite/installed/versions.h"
+#include "engines/sqlite/schema/alter.h"
 
 namespace tandem::sqlite {
 namespace {
@@ -20,7 +21,14 @@ std::string path_to_open(const DatabaseUrl& url, const CaptureSetup& setup) {
   return stands_in ? ":memory:" : path_of(url);
 }
 
-class SqliteSource : public Source {
+class SqliteSource : public Source,
+                     public SourceCatalog,
+                     public SnapshotSource,
+                     public LogSource,
+                     public SchemaSource,
+                     public SequenceSource,
+                     public MessageWriter,
+                     public AlterHelper {
  public:
   SqliteSource(const DatabaseUrl& url, CaptureSetup setup, std::stop_token stop)
       : setup_(std::move(setup)),
@@ -29,6 +37,7 @@ class SqliteSource : public Source {
                   setup_.if_missing == CaptureSetup::IfMissing::fail ? Database::Mode::existing
                                                                      : Database::Mode::create,
                   stop_) {
+    offer(*this);
     if (setup_.if_missing == CaptureSetup::IfMissing::create) database_.use_wal_if_new();
     // A lost commit would take back a position that the trail already has.
     database_.execute(
@@ -65,18 +74,6 @@ class SqliteSource : public Source {
     return SequenceValue{sqlite::read_sequence(database_, sequence.name.name), true};
   }
 
-  std::optional<std::string> schema_version() override { return std::nullopt; }
-  bool may_miss_rewrites() override { return false; }
-
-  std::vector<TableName> filled_views() override { return {}; }
-
-  std::vector<std::string> unlogged_data(const std::vector<SourceTable>& left_out) override {
-    std::vector<std::string> found;
-    found.reserve(left_out.size());
-    for (const SourceTable& table : left_out) found.push_back("the rows of " + table.schema.name.to_string());
-    return found;
-  }
-
   std::vector<std::string> open_writers() override {
     if (database_.is_write_locked()) return {"a connection that holds the write lock"};
     return {};
@@ -92,11 +89,6 @@ class SqliteSource : public Source {
     note_schema();
     write_if([&] { return !log_.notes().moved(sequences).empty(); },
              [&] { return log_.notes().note(log_.notes().moved(sequences)); });
-  }
-
-  void interleave(const std::vector<Definition>& /*sequences*/,
-                  const Interleaving& /*interleaving*/) override {
-    throw usage_error("SQLite has no sequences that could be interleaved", "remove interleave");
   }
 
   void enqueue(const Message& message) override {
@@ -125,18 +117,17 @@ class SqliteSource : public Source {
     diagnostics.notice(
         "Tandem writes to the source for moments, which can give the application SQLITE_BUSY",
         "set a busy timeout there, and start transactions that read and then write with BEGIN IMMEDIATE");
-    diagnostics.notice("incremental blob writes (sqlite3_blob_write) are not replicated: they fire no trigger",
-                    "write blobs with INSERT or UPDATE");
+    diagnostics.notice(
+        "incremental blob writes (sqlite3_blob_write) are not replicated: they fire no trigger",
+        "write blobs with INSERT or UPDATE");
     diagnostics.notice("Tandem's triggers make ALTER TABLE ... DROP COLUMN fail",
-                    "run it through `tandem alter`");
+                       "run it through `tandem alter`");
     for (const SourceTable& table : tables) check_definition(table.schema.name, diagnostics);
     if (!installed) {
       diagnostics.will_install(
           fmt::format("a change table, and triggers on {} that fill it", counted(tables.size(), "table")));
     }
   }
-
-  std::vector<std::string> check_schema() override { return {}; }
 
   void verify(const Checkpoint& resume) override { verify_log(log_, setup_, resume); }
 
@@ -236,15 +227,13 @@ class SqliteSource : public Source {
     return open_log_reader(log_, setup_, resume, boundaries, stop_);
   }
 
-  Position mark() override {
+  Position current_position() override {
     return log_.exists() ? Position{static_cast<uint64_t>(log_.last_row())} : Position();
   }
 
   std::unique_ptr<Snapshot> take_snapshot() override {
     return sqlite::take_snapshot(database_.path(), setup_, stop_);
   }
-
-  void release_log() override { uninstall(); }
 
   void uninstall() override {
     Transaction transaction(database_, Transaction::Kind::write);
@@ -276,8 +265,8 @@ class SqliteSource : public Source {
     } catch (const Error& error) {
       const std::string_view why = error.what();
       diagnostics.problem(fmt::format("Tandem could not write {} on a target:{}", table.to_string(),
-                                   why.substr(why.find(' '))),
-                       "exclude the table");
+                                      why.substr(why.find(' '))),
+                          "exclude the table");
     }
   }
 

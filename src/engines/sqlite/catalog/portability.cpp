@@ -1,3 +1,5 @@
+#include "engines/sqlite/catalog/portability.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,7 +9,6 @@
 #include "base/text.h"
 #include "engines/sqlite/catalog/catalog.h"
 #include "engines/sqlite/catalog/index_text.h"
-#include "engines/sqlite/sqlite.h"
 
 namespace tandem::sqlite {
 namespace {

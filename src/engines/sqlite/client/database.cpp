@@ -146,16 +146,22 @@ Row Statement::row(int first_column, size_t count) {
   return values_;
 }
 
-Database::Database(std::string path, Mode mode, std::stop_token stop)
-    : path_(std::move(path)), stop_(std::move(stop)) {
+Database::Database(std::string path, Mode mode, std::stop_token stop) : stop_(std::move(stop)) {
+  open(std::move(path), mode);
+}
+
+void Database::open(std::string path, Mode mode) {
   const int flags =
       SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (mode == Mode::create ? SQLITE_OPEN_CREATE : 0);
-  if (sqlite3_open_v2(path_.c_str(), &handle_, flags, scratch_vfs()) != SQLITE_OK) {
-    const std::string why = std::generic_category().message(sqlite3_system_errno(handle_));
-    sqlite3_close_v2(handle_);
-    throw operator_error(fmt::format("cannot open the SQLite database {}: {}", path_, why),
+  sqlite3* opened = nullptr;
+  if (sqlite3_open_v2(path.c_str(), &opened, flags, scratch_vfs()) != SQLITE_OK) {
+    const std::string why = std::generic_category().message(sqlite3_system_errno(opened));
+    sqlite3_close_v2(opened);
+    throw operator_error(fmt::format("cannot open the SQLite database {}: {}", path, why),
                          "correct the path in the URL, or the permissions of the file and its folder");
   }
+  sqlite3_close_v2(std::exchange(handle_, opened));
+  path_ = std::move(path);
   sqlite3_busy_handler(
       handle_, [](void* self, int attempts) { return static_cast<Database*>(self)->on_busy(attempts); },
       this);

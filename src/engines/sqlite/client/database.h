@@ -76,6 +76,9 @@ class Database {
   Database& operator=(const Database&) = delete;
   ~Database() { sqlite3_close_v2(handle_); }
 
+  // Closes the present file. No statement may be left.
+  void open(std::string path, Mode mode);
+
   const std::string& path() const { return path_; }
   sqlite3* handle() const { return handle_; }
 

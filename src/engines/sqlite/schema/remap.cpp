@@ -1,5 +1,7 @@
 // Rewrites definitions for a mapping. Their SQL is as the user wrote it.
 
+#include "engines/sqlite/schema/remap.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,7 +9,6 @@
 #include "base/sql_tokens.h"
 #include "engines/sqlite/catalog/catalog.h"
 #include "engines/sqlite/catalog/index_text.h"
-#include "engines/sqlite/sqlite.h"
 
 namespace tandem::sqlite {
 namespace {

@@ -134,6 +134,8 @@ class SqliteChangeProbe : public ChangeProbe {
 
 }  // namespace
 
-std::unique_ptr<ChangeProbe> open_change_probe(Database& database) { return std::make_unique<SqliteChangeProbe>(database); }
+std::unique_ptr<ChangeProbe> open_change_probe(Database& database) {
+  return std::make_unique<SqliteChangeProbe>(database);
+}
 
 }  // namespace tandem::sqlite

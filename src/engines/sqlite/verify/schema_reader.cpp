@@ -1,3 +1,5 @@
+#include "engines/sqlite/verify/schema_reader.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,7 +9,6 @@
 #include "connector/schema_editor.h"
 #include "engines/sqlite/catalog/definitions.h"
 #include "engines/sqlite/catalog/index_text.h"
-#include "engines/sqlite/sqlite.h"
 
 namespace tandem::sqlite {
 namespace {

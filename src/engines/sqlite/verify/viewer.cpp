@@ -1,3 +1,5 @@
+#include "engines/sqlite/verify/viewer.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -6,7 +8,6 @@
 #include "engines/sqlite/catalog/catalog.h"
 #include "engines/sqlite/installed/change_log.h"
 #include "engines/sqlite/verify/change_probe.h"
-#include "engines/sqlite/sqlite.h"
 
 namespace tandem::sqlite {
 namespace {

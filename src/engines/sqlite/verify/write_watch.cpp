@@ -2,10 +2,11 @@
 // fires no triggers. A schema change can alter rows too, so the rows count only for the schema's version that
 // they have.
 
+#include "engines/sqlite/verify/write_watch.h"
+
 #include <fmt/format.h>
 
 #include "engines/sqlite/client/database.h"
-#include "engines/sqlite/sqlite.h"
 
 namespace tandem::sqlite {
 namespace {

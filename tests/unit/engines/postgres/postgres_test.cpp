@@ -1,10 +1,10 @@
 #include <gmock/gmock.h>
 
+#include "engines/postgres/apply/target_table.h"
 #include "engines/postgres/capture/pgoutput_decoder.h"
 #include "engines/postgres/capture/resume_filter.h"
-#include "engines/postgres/installed/schema_log.h"
-#include "engines/postgres/apply/target_table.h"
 #include "engines/postgres/client/values.h"
+#include "engines/postgres/installed/schema_log.h"
 #include "support.h"
 
 namespace tandem::postgres {

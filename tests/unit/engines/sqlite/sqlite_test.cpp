@@ -3,8 +3,8 @@
 
 #include <set>
 
-#include "engines/sqlite/catalog/index_text.h"
 #include "engines/sqlite/capture/net_changes.h"
+#include "engines/sqlite/catalog/index_text.h"
 #include "support.h"
 
 namespace tandem::sqlite {

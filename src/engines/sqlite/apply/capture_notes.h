@@ -9,7 +9,7 @@ namespace tandem::sqlite {
 
 // Shows an apply's writes to the captures on its target, and tells them where each transaction comes from.
 // For one connection, whose triggers are switched off.
-class LocalCaptures {
+class CaptureNotes {
  public:
   // Just after a transaction has begun, and just before it commits.
   void begin(Database& database);

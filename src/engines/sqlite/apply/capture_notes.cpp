@@ -1,4 +1,4 @@
-#include "engines/sqlite/apply/local_captures.h"
+#include "engines/sqlite/apply/capture_notes.h"
 
 #include <fmt/format.h>
 
@@ -9,7 +9,7 @@ namespace tandem::sqlite {
 
 // Switching triggers off would hide the rows from a capture, but it spares temporary ones. So each trigger
 // that logs a table gets a temporary twin.
-void LocalCaptures::refresh(Database& database) {
+void CaptureNotes::refresh(Database& database) {
   const int64_t version = database.number("PRAGMA main.schema_version");
   if (version == schema_version_) return;
   for (const std::string& twin :
@@ -27,13 +27,13 @@ void LocalCaptures::refresh(Database& database) {
   schema_version_ = version;
 }
 
-void LocalCaptures::on_ddl(Database& database) {
+void CaptureNotes::on_ddl(Database& database) {
   has_ddl_ = true;
   refresh(database);
 }
 
 // What users have done to the schema is noted first, so that it is not taken for the apply's work.
-void LocalCaptures::begin(Database& database) {
+void CaptureNotes::begin(Database& database) {
   const int64_t known_version = schema_version_;
   refresh(database);
   has_ddl_ = false;
@@ -53,7 +53,7 @@ void LocalCaptures::begin(Database& database) {
   }
 }
 
-void LocalCaptures::end(Database& database, const std::string& apply_id, const std::string& provenance) {
+void CaptureNotes::end(Database& database, const std::string& apply_id, const std::string& provenance) {
   // The transaction may have removed the capture that a backup brought along.
   refresh(database);
   for (const std::string& log : change_tables_) {

@@ -1,0 +1,61 @@
+// apply/row/ writes one change at a time: it locks and reads the row, decides, and writes the outcome. Only
+// this path can say what is wrong with a transaction, so only it stops or parks.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "apply/row/cascade_applier.h"
+#include "apply/row/ddl_applier.h"
+#include "apply/row/handler_runner.h"
+
+namespace tandem {
+
+struct RowOptions {
+  // Stands in for the method "error".
+  std::optional<Method> one_off;
+  // The transaction was parked.
+  bool is_retry = false;
+  bool skips_rows = false;
+  bool makes_ddl = false;
+
+  bool keeps_every_change() const { return is_retry && one_off != Method::discard; }
+};
+
+// Writes one source transaction, row by row, in a target transaction of its own.
+class RowApplier {
+ public:
+  // The references must outlive it.
+  RowApplier(TargetTransaction& transaction, IncomingTransaction& incoming, HandlerRunner& handlers,
+             CascadeApplier& cascades, DdlApplier& ddl, const WriteSettings& settings)
+      : transaction_(transaction),
+        incoming_(incoming),
+        handlers_(handlers),
+        cascades_(cascades),
+        ddl_(ddl),
+        settings_(settings) {}
+
+  // Writes the transaction, then calls `finish` and commits. Throws Conflict, having rolled back.
+  void apply(ChangeStream& changes, const RowOptions& options, const std::function<void()>& finish);
+  // apply() calls it when the rows are written. After an exception from it, nothing more may be applied.
+  void call_before_commit(std::function<void(Position)> look) { before_commit_ = std::move(look); }
+
+  // Shows the changes of the admitted transaction that concern the target, as the trail has them. Those that
+  // the target is to get also come complete, as far as they can be mapped, and with their table's layout.
+  using Visit = std::function<void(const Change& logged, const Change* whole, const TableLayout*)>;
+  void for_each_wanted(ChangeStream& changes, const Visit& visit);
+
+ private:
+  Objections try_rows(ChangeStream& changes, const RowOptions& options, const Objections& objections);
+  void take_row(const Change& change, const RowOptions& options, const Objections& objections);
+
+  TargetTransaction& transaction_;
+  IncomingTransaction& incoming_;
+  HandlerRunner& handlers_;
+  CascadeApplier& cascades_;
+  DdlApplier& ddl_;
+  const WriteSettings& settings_;
+  std::function<void(Position)> before_commit_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "apply/transaction/target_transaction.h"
+
+namespace tandem {
+
+// A change that the target is to get, as the trail has it.
+struct BoundChange {
+  TableBinding& binding;
+  Change logged;
+};
+
+// The source transaction that is being applied: which of its changes the target needs, and how far it has
+// got.
+class IncomingTransaction {
+ public:
+  // The references must outlive it.
+  IncomingTransaction(TargetTransaction& transaction, const WriteSettings& settings)
+      : transaction_(transaction), settings_(settings) {}
+
+  // Starts on `header`, which must outlive its use here. False if the target must not get it, as when it
+  // began there. A retry of a parked transaction is already counted as applied, and is not skipped for that.
+  bool admit(const TransactionHeader& header, bool is_retry = false);
+  // After its last change.
+  void end() {
+    if (has_written_) transaction_.origins().include();
+  }
+
+  const TransactionHeader& header() const { return *header_; }
+  bool is_retry() const { return is_retry_; }
+  bool checks_constraints() const {
+    return settings_.checks_constraints_after && header_->position > *settings_.checks_constraints_after;
+  }
+  // Differs after each admit().
+  uint64_t attempt() const { return attempt_; }
+
+  // Counts the change. Nothing if its table is not wanted, a copy has it already, or it came by another
+  // route.
+  std::optional<BoundChange> bind(const Change& change);
+  // Row changes and messages are numbered from 1, so that an objection can name one.
+  void count_change() { ++change_number_; }
+  uint64_t change_number() const { return change_number_; }
+  // As OriginTracker::has_applied(), but never for a retry.
+  bool was_applied(const TableName& table) {
+    return !is_retry_ && transaction_.origins().has_applied(table, begin_);
+  }
+  // The name under which origin progress is kept for schema changes or messages.
+  TableName own_note_name(const Change& note) const {
+    return {note.table().name.schema, note.table().name.name + settings_.own_notes_suffix};
+  }
+
+  // Before each write on its behalf.
+  void begin_writing() {
+    transaction_.begin();
+    has_written_ = true;
+  }
+
+ private:
+  TargetTransaction& transaction_;
+  const WriteSettings& settings_;
+  std::function<void()> begin_ = [this] { transaction_.begin(); };
+  const TransactionHeader* header_ = nullptr;
+  uint64_t attempt_ = 0;
+  uint64_t change_number_ = 0;
+  bool has_written_ = false;
+  bool is_retry_ = false;
+};
+
+}  // namespace tandem

@@ -1,0 +1,69 @@
+// apply/transaction/ holds the state that both ways of applying share: the open target transaction, the
+// source transaction that is being written into it, and the way from a change to its table.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <utility>
+
+#include "apply/transaction/constraint_checks.h"
+#include "apply/transaction/pending_sets.h"
+#include "apply/transaction/write_settings.h"
+
+namespace tandem {
+
+// One target transaction after another, and all that must commit or roll back with each. A transaction begins
+// with its first write, so an apply that has nothing to write leaves the target alone. For one thread.
+class TargetTransaction {
+ public:
+  // How much the open transaction has taken. BatchBuilder keeps the counts, and a commit or rollback resets
+  // them.
+  struct Size {
+    size_t parts = 0;
+    size_t parts_with_updates = 0;
+    // When it locked its first row in order to read it.
+    std::optional<Duration> locking_since;
+  };
+
+  // `target` and `settings` must outlive it.
+  TargetTransaction(Target& target, FencingToken fencing_token, const WriteSettings& settings);
+
+  void begin() {
+    if (!std::exchange(is_open_, true)) target_.transaction().begin(fencing_token_);
+  }
+  bool is_open() const { return is_open_; }
+  // `finish` makes the last writes. Does nothing unless a transaction has begun.
+  void commit(const std::function<void()>& finish);
+  // As TransactionControl::commit_and_continue().
+  void commit_and_continue(const std::function<void()>& finish, const std::function<void()>& committed);
+  void rollback();
+  // For what must be undone in memory if this transaction rolls back. It replaces any earlier one.
+  void on_rollback(std::function<void()> undo) { undo_ = std::move(undo); }
+  // After a lock time-out or a deadlock, so that a long transaction has a better chance.
+  void extend_lock_timeout();
+
+  Target& target() { return target_; }
+  Router& router() { return router_; }
+  OriginTracker& origins() { return origins_; }
+  ConstraintChecks& checks() { return checks_; }
+  PendingSets& sets() { return sets_; }
+  // Unset if sequences are not replicated.
+  std::optional<SequenceKeeper>& sequences() { return sequences_; }
+  Size& size() { return size_; }
+
+ private:
+  void write_all(const std::function<void()>& finish);
+
+  Target& target_;
+  FencingToken fencing_token_;
+  PendingSets sets_;
+  Router router_;
+  OriginTracker origins_;
+  ConstraintChecks checks_;
+  std::optional<SequenceKeeper> sequences_;
+  Size size_;
+  bool is_open_ = false;
+  std::function<void()> undo_;
+};
+
+}  // namespace tandem

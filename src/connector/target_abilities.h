@@ -1,0 +1,117 @@
+// What a target may implement beyond target.h. Each interface says which feature needs it. Methods that write
+// are for inside a transaction, unless they say otherwise.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "connector/diagnostics.h"
+#include "connector/loose_key.h"
+#include "connector/schema_need.h"
+#include "model/message.h"
+#include "model/owned_row.h"
+#include "model/placement.h"
+#include "model/provenance.h"
+#include "model/version.h"
+
+namespace tandem {
+
+// For copying a table again. A staging table holds the new copy out of readers' sight until it is complete.
+class Staging {
+ public:
+  static constexpr std::string_view purpose = "copy a table again";
+  virtual ~Staging() = default;
+
+  virtual TableName staging_name(const TableName& table) const = 0;
+  virtual void create_staging(const TableSchema& table, const TableName& destination) = 0;
+  virtual void insert_from_staging(const TableSchema& table, const TableName& destination) = 0;
+  // A missing one is no error.
+  virtual void drop_staging(const TableName& table) = 0;
+};
+
+// For settling conflicts by the latest write. All are for outside a transaction.
+class RowVersions {
+ public:
+  static constexpr std::string_view purpose = "keep row versions";
+  virtual ~RowVersions() = default;
+
+  // Makes `tables` exactly those whose writes are given versions for this apply.
+  virtual void keep_versions(const std::vector<TableSchema>& tables, const Site& site) = 0;
+  virtual TableName version_table(const TableSchema& table) const = 0;
+  // Writes only if there is something to remove.
+  virtual void prune_tombstones(const TableSchema& table, int64_t older_than_us) = 0;
+};
+
+// For cascades that the source's log leaves out, and for finding keys that would clash across engines.
+class RowLookup {
+ public:
+  static constexpr std::string_view purpose = "look rows up by other columns than their key";
+  virtual ~RowLookup() = default;
+
+  // Up to `most` of the rows that have these values, with the columns of `source`.
+  virtual std::vector<OwnedRow> lock_rows(const TableSchema& source, const TableName& destination,
+                                          const ShardKey& values, size_t most) = 0;
+  // The table's unique keys over plain columns. They must not outlive the target.
+  virtual std::vector<LooseKey> loose_keys(const TableName& table) = 0;
+};
+
+// For repairs between two URLs, where there is no apply and nothing is installed.
+class UserTransactions {
+ public:
+  static constexpr std::string_view purpose = "be repaired without an apply";
+  virtual ~UserTransactions() = default;
+
+  // In place of TransactionControl::begin(). Captures take the transaction for a user's.
+  virtual void begin_as_user() = 0;
+};
+
+// For several applies that write one database.
+class FellowApplies {
+ public:
+  static constexpr std::string_view purpose = "be written by several applies";
+  virtual ~FellowApplies() = default;
+
+  // The id of the capture that an apply follows. Only for an apply that has taken over.
+  virtual std::string capture_followed_by(const std::string& apply_id) = 0;
+  virtual void revoke_tokens_of(const std::string& apply_id) = 0;
+  // Records that belong to no apply. Reading one makes other applies wait to do the same until the
+  // transaction ends.
+  virtual std::string read_shared_record(const std::string& kind, const std::string& key) = 0;
+  virtual void write_shared_record(const std::string& kind, const std::string& key,
+                                   const std::string& value) = 0;
+};
+
+// For a target that is also a source. The defaults fit a database that no capture can read.
+class LocalCaptures {
+ public:
+  virtual ~LocalCaptures() = default;
+
+  // Whether that capture reads this very database, and not one of which this is a backup.
+  virtual bool has_capture(const std::string& /*capture_id*/) { return false; }
+  // Tells the captures where the transaction comes from. Without it, they take it for a copy.
+  virtual void write_provenance(const Provenance& /*provenance*/) {}
+  // Hands the message to the captures, if there are any.
+  virtual void enqueue(const Message& /*message*/) {}
+};
+
+// What applies only if source and target are of one engine. The defaults fit two engines.
+class SameEngineSource {
+ public:
+  virtual ~SameEngineSource() = default;
+
+  // Whether this is the very database that gave SourceCatalog::presence().
+  virtual bool sees(const std::string& /*source_presence*/) { return false; }
+  // Checks the roles and extensions of a schema that is about to be created.
+  virtual void check_needs(const SchemaNeeds& /*needs*/, Diagnostics& /*diagnostics*/) {}
+  // Where the database stands, if it is a backup of that capture's source and shows it.
+  virtual std::optional<Position> position_as_backup_of(const std::string& /*capture_id*/) {
+    return std::nullopt;
+  }
+  // Removes what a backup of that capture's source has brought along.
+  virtual void remove_capture_objects(const std::string& /*capture_id*/) {}
+  // For SourceTable::unlogged_rows, which only some engines have.
+  virtual void delete_where(const TableName& /*table*/, const std::string& /*condition*/) {}
+};
+
+}  // namespace tandem

@@ -1,0 +1,14 @@
+#include "engines/engines.h"
+
+#include "engines/mysql/mysql.h"
+#include "engines/postgres/postgres.h"
+#include "engines/sqlite/sqlite.h"
+
+namespace tandem {
+
+void register_engines() {
+  for (const Engine* engine : {&postgres::engine(), &mysql::engine(), &sqlite::engine()})
+    register_engine(*engine);
+}
+
+}  // namespace tandem

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+#include <stop_token>
+
+#include "connector/source.h"
+
+namespace tandem::mysql {
+
+std::unique_ptr<Source> open_source(const DatabaseUrl& url, const CaptureSetup& setup,
+                                    const std::stop_token& stop);
+
+}  // namespace tandem::mysql

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <memory>
+#include <stop_token>
+
+#include "connector/source.h"
+
+namespace tandem::postgres {
+
+std::unique_ptr<Source> open_source(const DatabaseUrl& url, const CaptureSetup& setup,
+                                    const std::stop_token& stop);
+std::string describe_log_holder(const CaptureSetup& setup);
+std::string admin_sql(const DatabaseUrl& url, bool removes);
+
+}  // namespace tandem::postgres

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+#include <stop_token>
+
+#include "connector/viewer.h"
+
+namespace tandem::postgres {
+
+std::unique_ptr<Viewer> open_viewer(const DatabaseUrl& url, const std::stop_token& stop);
+
+}  // namespace tandem::postgres

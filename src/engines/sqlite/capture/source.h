@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+#include <stop_token>
+
+#include "connector/source.h"
+
+namespace tandem::sqlite {
+
+std::unique_ptr<Source> open_source(const DatabaseUrl& url, const CaptureSetup& setup,
+                                    const std::stop_token& stop);
+std::string describe_log_holder(const CaptureSetup& setup);
+
+}  // namespace tandem::sqlite

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "model/schema_map.h"
+
+namespace tandem::sqlite {
+
+std::vector<Definition> remap(const Definition& object, const SchemaMap& map);
+
+}  // namespace tandem::sqlite

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+namespace tandem {
+
+// What the config and URLs need to know of an engine, without depending on its code.
+struct EngineTraits {
+  // The scheme of its URLs, which is also stored and sent as the engine's name; and a second spelling.
+  std::string_view name;
+  std::string_view other_scheme;
+  // For people, as are the rest of the texts.
+  std::string_view title;
+  std::string_view example_url;
+  // A URL names a file rather than a server.
+  bool is_file = false;
+
+  // How it can be captured, and if only one way works, a sentence that says so.
+  bool has_log = false;
+  bool has_trigger_capture = false;
+  std::string_view only_method;
+};
+
+// In the order in which they were registered; see connector/engine.h.
+const std::vector<EngineTraits>& known_engines();
+void add_known_engine(const EngineTraits& traits);
+// By either scheme. Null if there is none.
+const EngineTraits* find_engine_traits(std::string_view scheme);
+
+}  // namespace tandem
