@@ -11,7 +11,7 @@ namespace tandem {
 class Arena : public std::pmr::memory_resource {
  public:
   Arena() = default;
-  // That much outlasts clear(), since memory that is fresh from the system costs a fault for each page.
+  // Keeps `kept_bytes` allocated across clear(), since fresh memory from the system costs a fault per page.
   explicit Arena(size_t kept_bytes)
       : kept_(std::make_unique_for_overwrite<std::byte[]>(kept_bytes)), blocks_(kept_.get(), kept_bytes) {}
 
@@ -24,7 +24,7 @@ class Arena : public std::pmr::memory_resource {
     return {place, bytes.size()};
   }
 
-  // For a loop that needs each round's memory only until the next: frees everything once that is worth it.
+  // Call between the rounds of a loop, when nothing allocated is in use. Frees only once it is worth it.
   void clear_if_large() {
     if (used_bytes_ > 1 << 16) clear();
   }

@@ -5,11 +5,11 @@
 
 namespace tandem {
 
-// Runs one piece of work at a time beside its owner. Its end waits for the work, so declare it after
-// whatever that uses.
+// Runs one piece of work at a time on another thread. The destructor waits for the work, so declare the task
+// after the members that the work uses.
 class BackgroundTask {
  public:
-  // Not while one is under way.
+  // Call finish() before starting the next piece of work.
   void start(std::function<void()> work) { outcome_ = std::async(std::launch::async, std::move(work)); }
 
   // Waits for the work, if there is any, and throws what it threw.

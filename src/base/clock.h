@@ -21,7 +21,7 @@ class Clock {
   virtual Duration elapsed() = 0;
   // Throws Stopped as soon as a stop is requested.
   virtual void sleep(Duration duration, const std::stop_token& stop) = 0;
-  // The same, but no longer than until the bell has rung more often than that.
+  // Like sleep(), but also returns once the count of `wakeups` differs from `seen`.
   virtual void wait(EventCount& wakeups, uint64_t seen, Duration at_most, const std::stop_token& stop);
 };
 

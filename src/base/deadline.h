@@ -9,7 +9,7 @@
 
 namespace tandem {
 
-// A stop that is requested after some time, or when another is.
+// A stop token that fires after `length`, or as soon as `stop` does.
 class Deadline {
  public:
   Deadline(Clock& clock, Duration length, const std::stop_token& stop)

@@ -1,3 +1,5 @@
+// base/ has the tools that every layer uses, and knows nothing of replication: errors, files and the clock
+// behind interfaces, bytes, text, threads and logging. Start here: an error's kind decides what follows it.
 #pragma once
 
 #include <fmt/core.h>
@@ -19,7 +21,7 @@ enum class ErrorKind {
   bug,
 };
 
-// What an apply can do more about than the kind says.
+// Finer than the kind, for the cases that an apply handles specially.
 enum class ErrorDetail {
   none,
   duplicate,   // a unique index or an exclusion constraint objected
@@ -48,14 +50,14 @@ class Error : public std::runtime_error {
   std::string fix_;
 };
 
-// A server turned a connection down. A running stage keeps trying, since a password or a database may
-// come back, but it is no reason to put off reporting a mistake at the start.
+// A server refused a connection. A running stage keeps trying, since the password or the database may come
+// back. At start-up it is reported at once, since it is probably a mistake.
 class Refusal : public Error {
  public:
   Refusal(const std::string& cause, std::string fix) : Error(ErrorKind::transient, cause, std::move(fix)) {}
 };
 
-// For what a config may lack until a command needs it.
+// For a setting that may be missing from the config: its error is thrown only when a command needs it.
 template <typename Item>
 const Item& value_or_throw(const std::variant<Item, Error>& either) {
   if (const auto* error = std::get_if<Error>(&either)) throw *error;

@@ -9,8 +9,8 @@
 
 namespace tandem {
 
-// Wakes threads that would otherwise poll. Read epoch(), look for work, then wait() with what was
-// read: a ring in between is not lost.
+// Wakes threads that would otherwise poll. Read count(), look for work, then wait() with the count that was
+// read: a notify() in between is not lost.
 class EventCount {
  public:
   void notify() {

@@ -52,7 +52,7 @@ void FileSystem::sync_with_parents(const std::string& directory) {
     try {
       sync_directory(step = parent_directory(step));
     } catch (const FileError& error) {
-      // One that cannot be opened, or takes no syncs, is none of Tandem's making.
+      // A parent that cannot be opened, or does not support syncs, is not one that Tandem created.
       if (error.code == EIO || error.code == ENOSPC) throw;
     }
   }

@@ -47,7 +47,7 @@ class FileSystem {
   // Sorted names; none if there is no such directory.
   virtual std::vector<std::string> list(const std::string& directory) = 0;
 
-  // One that exists is no error.
+  // A directory that already exists is no error.
   virtual void create_directory(const std::string& path) = 0;
   virtual void restrict_to_owner(const std::string& directory) = 0;
   virtual void rename(const std::string& from, const std::string& to) = 0;
@@ -55,7 +55,7 @@ class FileSystem {
   virtual void remove(const std::string& path) = 0;
   virtual void sync_directory(const std::string& path) = 0;
 
-  // Null if somebody holds it, in this process or another.
+  // Null if the lock is already held, in this process or another.
   virtual std::unique_ptr<FileLock> try_lock(const std::string& path) = 0;
   virtual bool is_locked(const std::string& path) = 0;
 
@@ -63,7 +63,7 @@ class FileSystem {
   std::optional<std::string> read_file(const std::string& path);
   // Durably, with its parents.
   void make_directory(const std::string& path);
-  // For whoever builds on what another has left: that one may have died just before its own sync.
+  // Call before relying on files that another process left: it may have died just before its own sync.
   void sync_with_parents(const std::string& directory);
 
   enum class Durability { synced, cached };

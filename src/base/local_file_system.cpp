@@ -81,7 +81,7 @@ class LocalFile : public File, public FileLock {
   std::string path_;
 };
 
-// Its blocks stay on the disk after it has gone, and may hold rows.
+// Encrypted, because a deleted file's blocks stay on the disk and may hold rows.
 class ScratchFile : public LocalFile {
  public:
   using LocalFile::LocalFile;

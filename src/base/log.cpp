@@ -43,13 +43,14 @@ Output& output() {
   return instance;
 }
 
-// Outside the lock, since each statement asks.
+// Read without the lock, since it is checked for every SQL statement.
 std::atomic<bool> is_any_traced = false;
 thread_local std::string label_of_thread;
 
 void put(std::string_view text) { static_cast<void>(std::fwrite(text.data(), 1, text.size(), stderr)); }
 
-// A database's text must neither steer the terminal nor pass for a line of its own.
+// Escapes control characters and indents further lines, so that text from a database can neither control the
+// terminal nor forge a log line.
 std::string tamed(std::string_view message) {
   std::string text;
   for (size_t at = 0; at < message.size(); ++at) {

@@ -24,18 +24,18 @@ void configure(const Settings& settings);
 void set_level(Level level);
 bool is_json();
 
-// A line that keeps coming is left out for a while, and then counted.
+// A line that repeats too often is suppressed, and reported later with a count; see Repeats.
 void write(Level level, std::string_view message);
 
 bool traces_sql();
-// Does nothing unless the calling thread's is traced.
+// Does nothing unless the calling thread's label is in Settings::traced.
 void trace_sql(std::string_view statement);
 
 // Shows a line below the log that each call replaces; empty removes it. Only on a terminal.
 void show_progress(std::string_view line);
 bool on_terminal();
 
-// Names what the calling thread works for, at the start of each of its lines.
+// The label, such as a stage's name, starts each line that the calling thread logs.
 void set_thread_label(std::string label);
 const std::string& thread_label();
 // For a line about another stage than the calling thread's.

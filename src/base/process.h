@@ -28,7 +28,8 @@ struct ProgramResult {
 // Waits for the program. A stop request ends it and throws Stopped.
 ProgramResult run_program(const Program& program, const std::stop_token& stop);
 
-// What is in a pipe is lost when its reader ends. Returns false if that has happened to the standard output.
+// If standard output is a pipe, waits until it is drained. Returns false if the reader exits first, which
+// loses what was unread.
 bool wait_until_output_is_read(const std::stop_token& stop);
 
 std::optional<std::string> environment_variable(const std::string& name);

@@ -49,7 +49,7 @@ void ScratchMap::for_each_key(const std::function<void(const std::string&)>& vis
 }
 
 void ScratchMap::clear() {
-  // Clearing would keep the buckets of the largest map there ever was, and wipe them each time.
+  // A new map, since clear() would keep the largest bucket array so far, and zero it on every call.
   newest_in_bucket_ = decltype(newest_in_bucket_)();
   file_.reset();
   file_size_ = 0;

@@ -14,7 +14,7 @@ namespace tandem {
 // file. Not thread-safe.
 class ScratchMap {
  public:
-  // `files` must outlive it.
+  // `files` must outlive the map.
   ScratchMap(FileSystem& files, std::string directory, size_t memory_bytes = 8 << 20)
       : files_(files), directory_(std::move(directory)), memory_bytes_(memory_bytes) {}
 

@@ -34,7 +34,8 @@ size_t size_of_escaped_string(std::string_view text) {
   return text.size();
 }
 
-// 0 where MySQL reads as SQLite does. Of a comment that it reads, only the two ends are passed over.
+// Returns 0 where MySQL's syntax is the same as SQLite's. An executable comment, /*!50100 ... */, holds real
+// tokens, so only its opening and closing are skipped.
 size_t mysql_token_size(std::string_view text, SqlFlavour flavour) {
   if (text.starts_with("/*!") || text.starts_with("/*M!")) {
     return std::min(text.find_first_not_of("0123456789", text.find('!') + 1), text.size());

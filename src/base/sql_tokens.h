@@ -6,9 +6,9 @@
 
 namespace tandem {
 
-// SQLite also quotes names in [brackets] and `backticks`, and its comments do not nest.
-// MySQL has backticks, # comments, comments that it reads, and backslashes in strings. Under ANSI_QUOTES,
-// "this" is a name, and under NO_BACKSLASH_ESCAPES a backslash is a letter like any other.
+// SQLite also quotes names in [brackets] and `backticks`, and its comments do not nest. MySQL has backticks,
+// # comments, executable /*! comments */, and backslash escapes in strings. Under ANSI_QUOTES (mysql_ansi),
+// "this" is a name; under NO_BACKSLASH_ESCAPES (mysql_unescaped), a backslash escapes nothing.
 enum class SqlFlavour { standard, sqlite, mysql, mysql_ansi, mysql_unescaped };
 
 // A view into a statement.
@@ -36,7 +36,7 @@ class SqlEditor {
   const std::vector<SqlToken>& tokens() const { return tokens_; }
   // False beyond either end.
   bool is(size_t at, std::string_view lower) const { return at < tokens_.size() && tokens_[at].is(lower); }
-  // From left to right. Both ends are included.
+  // Replaces the tokens from `first` to `last`, inclusive. Calls must go from left to right.
   void replace(size_t first, size_t last, std::string_view text);
   std::string text() const { return done_ + std::string(statement_.substr(taken_)); }
 

@@ -48,12 +48,12 @@ std::string shell_word(std::string_view text);
 
 bool is_valid_utf8(std::string_view text);
 void append_utf8(std::string& out, uint32_t code_point);
-// Whether the byte is a later one of a UTF-8 character.
+// Whether the byte is a UTF-8 continuation byte.
 inline bool continues_character(char byte) { return (static_cast<uint8_t>(byte) & 0xc0) == 0x80; }
 // The longest start of `text` that fits and ends with a whole character.
 std::string_view cut_between_characters(std::string_view text, size_t most_bytes);
 
-// The candidate that `typed` is most likely a slip for, if any is close.
+// The candidate that `typed` is most likely a typo for, if any is close.
 std::optional<std::string> closest_match(std::string_view typed, const std::vector<std::string>& candidates);
 
 }  // namespace tandem

@@ -8,10 +8,10 @@
 
 namespace tandem {
 
-// Threads that come and go. Its end stops and awaits those that are left. For one thread.
+// A changing set of threads. The destructor stops and joins those still running. Not thread-safe.
 class ThreadGroup {
  public:
-  // Nothing that the work throws goes further than the debug log.
+  // An exception from `work` is only written to the debug log.
   void start(std::function<void(const std::stop_token&)> work);
   size_t size();
   ~ThreadGroup();

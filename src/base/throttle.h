@@ -9,8 +9,8 @@
 
 namespace tandem {
 
-// Holds several threads to one rate. Spending and waiting are apart, so that a thread can wait where it
-// holds no lock.
+// Limits several threads to one shared rate. spend() and wait() are separate, so that a thread can wait at a
+// point where it holds no lock.
 class Throttle {
  public:
   Throttle(Clock& clock, std::optional<uint64_t> bytes_per_second)

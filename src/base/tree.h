@@ -9,7 +9,7 @@ namespace tandem {
 
 constexpr int deepest_tree = 100;
 
-// What JSON and Lua can both say, with numbers kept as their digits so that none is rounded.
+// A value that both JSON and Lua can express. Numbers are kept as their digits, so that none is rounded.
 struct Tree {
   // A `number` is any decimal that is no 64-bit integer. A `real` was a floating-point number.
   enum class Kind : uint8_t { null, boolean, integer, number, real, text, bytes, list, map };
@@ -21,12 +21,13 @@ struct Tree {
   // Throws a `rejected` error that does not repeat the text.
   static Tree parse_json(std::string_view json);
 
-  // Null if there is no such member. Of several, the last.
+  // Null if there is no such member. If several have that name, the last counts.
   const Tree* find(std::string_view member) const;
   // Empty if there is none.
   std::string_view text_of(std::string_view member) const;
   Tree& add(std::string member, Tree value);
-  // After a trip through Lua, which has no exact numbers and only one kind of empty table.
+  // Restores the kinds that a trip through Lua loses: exact numbers come back as text, and empty maps as
+  // lists.
   void restore_kinds(const Tree& original);
 
   bool is_scalar() const { return kind < Kind::list; }
@@ -36,7 +37,7 @@ struct Tree {
   Kind kind = Kind::null;
   std::string text;
   std::vector<Tree> children;
-  // In a map.
+  // This node's key, if its parent is a map.
   std::string name;
 };
 

@@ -31,7 +31,7 @@ struct AlertConfig {
   // Empty for all.
   std::set<AlertEvent> events;
   Duration lag = 1min;
-  // How long a stage may be stopped or retrying, or a validation prove nothing.
+  // How long a stage may be stopped or retrying, or a validation may verify nothing, before an alert.
   Duration after = 30s;
   bool shows_values = false;
 

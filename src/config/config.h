@@ -1,3 +1,5 @@
+// config/ reads the TOML config into plain structs, and rejects whatever makes no sense. It also writes the
+// config for `tandem init`. Start with Config here, then parse_config.cpp.
 #pragma once
 
 #include <cstdint>
@@ -31,8 +33,8 @@ struct Routing {
   StageRules rules;
 };
 
-// Completes the rules of a subscriber, which gets only messages unless it asks for more, and only what it
-// asks for.
+// Adds a subscriber's defaults: without include rules it gets all messages, and if its include rules all name
+// tables it gets no messages.
 Routing subscriber_routing(StageRules rules);
 
 bool is_fit_stage_name(const std::string& name);
@@ -55,7 +57,7 @@ struct CaptureConfig {
   uint64_t trail_limit_bytes = 50 * gibibyte;
   uint64_t source_log_limit_bytes = 100 * gibibyte;
   LogLimitAction on_log_limit = LogLimitAction::alert;
-  // Its log is read there.
+  // A standby of the source, from which the log is read instead.
   std::optional<DatabaseConfig> standby;
   std::optional<ReceiveConfig> receive;
 };
@@ -78,7 +80,7 @@ struct ApplyConfig {
   // Unless the config says to stop, what a handler fails on is parked.
   bool parks_for_handlers = false;
   uint64_t park_limit_bytes = 256 * mebibyte;
-  // Unset: where the config shows that the target has other writers.
+  // If unset, constraints are checked where the config shows that the target has other writers.
   std::optional<bool> check_constraints;
   bool check_sequences = true;
   Duration conflict_retention = std::chrono::days(7);
@@ -93,7 +95,7 @@ struct SubscriberConfig {
   StageRules rules;
 };
 
-// What the stages that read a trail through rules have in common. It views one of them.
+// What applies, sends and publishers have in common. It refers to one such stage, which must outlive it.
 struct TrailUse {
   template <typename Stage>
   TrailUse(const Stage& stage)
@@ -124,7 +126,7 @@ struct Config {
   log::Settings log;
   // A stage that lags by more is unhealthy.
   Duration max_lag = 1min;
-  // Of the text that bears on the stages and alerts, which is all but the three above.
+  // A digest of the config without `web`, `log` and `max_lag`: all that affects the stages and alerts.
   uint64_t stages_digest = 0;
 
   // Each throws a usage error that names the likely stage.
@@ -143,13 +145,13 @@ struct Config {
   // The send through which a standby can take the capture over.
   const SendConfig* find_mirror(const std::string& capture) const;
   std::vector<std::string> stage_names() const;
-  // As in its section's heading.
+  // The stage's kind as its section's heading has it, such as "capture" or "publish".
   std::string kind_of(const std::string& stage) const;
-  // The names of the applies that read it.
+  // The names of the applies that read the trail.
   std::vector<std::string> consumers_of(const std::string& trail) const;
-  // Those, and the sends and publishers.
+  // The applies, sends and publishers that read the trail.
   std::vector<TrailUse> readers_of(const std::string& trail) const;
-  // Throws a usage error unless the stage is among those of some trail.
+  // Throws a usage error unless the stage is an apply, a send or a publisher.
   TrailUse reader(const std::string& name) const;
 };
 

@@ -17,7 +17,7 @@ struct DatabaseConfig {
   std::variant<DatabaseUrl, Error> url_or_error;
 
   std::optional<Interleaving> interleaving;
-  // Otherwise it only gives a received trail's source a name.
+  // Without a URL, the section only names the source of a received trail.
   bool has_url = true;
 
   const DatabaseUrl& url() const { return value_or_throw(url_or_error); }
@@ -27,7 +27,7 @@ struct DatabaseConfig {
 struct TableRules {
   std::vector<std::string> include;
   std::vector<std::string> exclude;
-  // Its positive rules are all about messages.
+  // The include rules are all about messages, so no table is taken.
   bool takes_none = false;
 };
 

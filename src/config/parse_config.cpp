@@ -151,7 +151,7 @@ class ConfigParser {
     }
   }
 
-  // Whether it is "trigger".
+  // Returns whether `method` is "trigger".
   static bool read_method(const Section& section, const DatabaseConfig& database) {
     const auto uses_triggers = section.choice<bool>("method", {{"log", false}, {"trigger", true}});
     if (const auto* url = std::get_if<DatabaseUrl>(&database.url_or_error); url != nullptr && uses_triggers) {

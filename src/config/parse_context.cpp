@@ -46,7 +46,7 @@ std::optional<std::vector<std::string>> read_record(std::string_view& rest, char
   return is_quoted ? std::nullopt : std::optional(fields);
 }
 
-// Its names are usual ones, or words that are written alike.
+// Whether a row looks like a header: a field is a usual heading, or both are words in the same letter case.
 bool may_be_header(const std::pair<const std::string, std::string>& row) {
   const auto has_small_letter = [](const std::string& text) {
     return std::ranges::any_of(text, [](unsigned char letter) { return std::islower(letter) != 0; });
@@ -100,7 +100,7 @@ void read_csv(const std::string& path, Lookup& lookup) {
         path + (lookup.values.empty() ? " is empty" : " has only one row, which may be its header"),
         "add the rows; write a table of one entry in the config itself");
   }
-  // A list of keys, each with a separator after it.
+  // A file whose values are all empty is a list of keys, each of which maps to itself.
   for (auto& [key, value] : lookup.values) {
     if (!has_values) value = key;
   }

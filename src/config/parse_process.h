@@ -10,7 +10,7 @@
 namespace tandem {
 
 WebConfig read_web(const Section& section, const std::string& folder);
-// `config` has its stages.
+// `config` must already have its stages, which trace_sql names.
 log::Settings read_log(const Section& section, const Config& config);
 
 }  // namespace tandem

@@ -27,11 +27,12 @@ struct Link {
 
 struct ReceiveConfig {
   Link link;
-  // Names in certificates. If there are none, the first sender is the only one.
+  // The names in the certificates of allowed senders. If empty, only the first sender to connect is allowed.
   std::vector<std::string> senders;
   // This host has a URL of the source, for compare and validation.
   bool reaches_source = false;
-  // What this host captures from the databases that it applies the trail to is applied to the source.
+  // Changes also flow back: what this host captures from the trail's targets is applied to the trail's
+  // source.
   bool is_two_way = false;
 };
 
@@ -41,7 +42,7 @@ struct SendConfig {
   TableRules tables;
   StageRules rules;
   Link link;
-  // What the receiver's certificate says, and what it calls the trail.
+  // The name in the receiver's certificate, and the receiver's name for the trail.
   std::string receiver;
   std::string received_as;
   // The source keeps whatever Kafka does not have yet, so that a standby can take over.

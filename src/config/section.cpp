@@ -177,7 +177,7 @@ std::optional<Written> Section::written(const std::string& key) const {
   if (node == nullptr) return std::nullopt;
   const std::string text = literal_of(key, *node).text;
   const std::string shown = node->is_string() ? node->as_string()->get() : text;
-  // Read as a name, its value could end up in a message.
+  // Outside quotes, a variable's value would be parsed as a name, and an error could then show a secret.
   for (size_t at = shown.find("${"); at != std::string::npos; at = shown.find("${", at + 1)) {
     require(std::ranges::count(shown.substr(0, at), '\'') % 2 == 1, key,
             "an expression reads the environment outside quotes",

@@ -52,11 +52,11 @@ class Section {
   std::vector<std::pair<std::string, std::string>> pairs(const std::string& key,
                                                          const std::string& example) const;
 
-  // The same for expressions and types.
+  // For expressions and types: the text, with its unexpanded form and its place for messages.
   std::optional<Written> written(const std::string& key) const;
   std::vector<std::pair<std::string, Written>> written_pairs(const std::string& key,
                                                              const std::string& example) const;
-  // A single one counts as a list of one.
+  // A single value counts as a list of one.
   std::vector<Literal> literals(const std::string& key) const;
   // The table under a key.
   std::optional<Section> child(const std::string& key, const std::string& example) const;

@@ -25,7 +25,7 @@ struct SyncOptions {
 
 enum class Secrets { left_out, as_variables };
 
-// The commented config that does the same. It never holds a secret.
+// A commented config that does what `tandem sync` does with these options. It never holds a secret.
 std::string write_sync_config(const SyncOptions& options, Secrets secrets);
 
 // The environment variables that such a config reads.

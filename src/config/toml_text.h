@@ -10,11 +10,11 @@
 
 namespace tandem {
 
-// The inside of a TOML string in which nothing is taken for a variable.
+// Escapes text for use inside a TOML string, including any "${", so that nothing is taken for a variable.
 std::string toml_escaped(std::string_view text);
 // Like SOURCE_PASSWORD.
 std::string variable_name(const std::string& database, const std::string& part);
-// The inside of a TOML string, with what `variable` gives for its name in the place of each secret.
+// The URL, escaped for a TOML string, with each secret replaced by `variable(name of the secret)`.
 std::string url_with_variables(const DatabaseUrl& url,
                                const std::function<std::string(const std::string&)>& variable);
 

@@ -9,29 +9,30 @@
 
 namespace tandem {
 
-// How a config's applies join its databases.
+// The graph that a config's applies make of its databases.
 class Topology {
  public:
-  // Of the applies that `counts`, or of all. `config` must outlive it.
+  // Uses only the applies for which `counts` is true, or all without it. `config` must outlive the topology.
   explicit Topology(const Config& config, const std::function<bool(const ApplyConfig&)>& counts = {});
 
   // The applies that write a database.
   std::vector<const ApplyConfig*> feeders_of(const std::string& database) const;
-  // Those among them whose sources, on other hosts, get that database's changes in turn.
+  // The feeders whose sources are on other hosts, and get that database's changes back.
   std::vector<const ApplyConfig*> distant_peers_of(const std::string& database) const;
   // What is written to the apply's target comes round to its source, or would if it were forwarded.
   bool is_in_loop(const ApplyConfig& apply) const;
-  // What the apply writes is forwarded to a database that can also get it by another route.
+  // Whether the apply's writes are forwarded to a database that can also get them by another route, as for
+  // A->B when there are also B->C and A->C.
   bool feeds_a_meeting_of_routes(const ApplyConfig& apply) const;
   // Changes made in `from` can get to `to` without passing through `avoided`.
   bool reaches(const std::string& from, const std::string& to, const std::string& avoided = {}) const;
-  // The same for what `apply` writes, which never goes back through its source.
+  // Whether the apply's writes can get to `to`. They never go back through the apply's source.
   bool passes_on(const ApplyConfig& apply, const std::string& to) const;
-  // Applies lead from the one to the other, whether or not they forward.
+  // Whether a chain of applies leads from `from` to `to`, whether or not their captures forward.
   bool joins(const std::string& from, const std::string& to) const {
     return reachable({from}, {}, false).contains(to);
   }
-  // The most applies that a change can pass through, or more.
+  // An upper bound on the number of applies that a change can pass through.
   size_t most_hops() const;
 
   const CaptureConfig& capture_of(const ApplyConfig& apply) const { return config_.capture(apply.trail); }

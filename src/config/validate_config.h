@@ -18,7 +18,7 @@ struct ValidateConfig {
   std::string apply;
   DatabaseConfig source;
   DatabaseConfig target;
-  // A copy of the source, from which all is read but the rows that seem to differ.
+  // A standby of the source. Rows are read from it, and from the source only when they seem to differ.
   std::optional<DatabaseConfig> standby;
   TableRules tables;
   std::vector<ValidationRule> rules;

@@ -16,7 +16,7 @@ struct WebConfig {
   // Empty if none is needed.
   const std::string& token() const { return value_or_throw(token_or_error); }
   bool uses_tls() const { return !certificate.empty(); }
-  // For people. An address that stands for all of this host's becomes localhost.
+  // For people. A wildcard address, such as 0.0.0.0, is shown as localhost.
   std::string url() const;
 
   HostPort address;
@@ -29,7 +29,7 @@ struct WebConfig {
 
 // As HostPort::parse(), but ":7810" is every address of the host and "7810" its loopback.
 std::optional<HostPort> parse_listen_address(const std::string& text);
-// Whether a header can carry it.
+// Whether an HTTP header can carry the token.
 bool is_fit_token(std::string_view token);
 
 }  // namespace tandem

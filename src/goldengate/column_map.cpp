@@ -53,7 +53,8 @@ Columns ColumnClauses::translate(const Spelling& spelling, const Place& place, I
   std::vector<Name> kept = listed_;
   std::set<std::string> renamed;
   for (const auto& [column, value] : assignments_) {
-    // Otherwise two columns would get one name, or a `set` would take the renamed column for its own.
+    // `a = b` is a rename only if b is not itself set or already renamed, and a is not read. Otherwise two
+    // columns would get one name, or a `set` would read the renamed column.
     const bool renames = value.column && !assigned_.contains(value.column->folded()) && !is_read(column) &&
                          !column.has_wildcard() && renamed.insert(value.column->folded()).second;
     if (renames) {

@@ -26,7 +26,7 @@ class ColumnClauses {
   std::vector<Name> excepted_;
   std::vector<Name> key_;
   std::vector<Assignment> assignments_;
-  // Folded.
+  // The columns that COLMAP sets and reads, by Name::folded().
   std::set<std::string> assigned_;
   std::set<std::string> read_;
   bool uses_defaults_ = true;

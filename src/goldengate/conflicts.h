@@ -8,7 +8,7 @@ namespace tandem::goldengate {
 void read_resolve_conflict(Cursor list, const Spelling& spelling, Resolution& resolution, ImportNotes& notes);
 void read_compare_columns(Cursor list, const Spelling& spelling, Resolution& resolution, ImportNotes& notes);
 
-// What REPERROR asks for: a rule, or with none that the apply stops or parks.
+// What REPERROR asks for: to discard conflicts of these `kinds` or, with none, that the apply stops or parks.
 struct ErrorResponse {
   bool is_default = false;
   bool goes_on = false;

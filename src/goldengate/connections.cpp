@@ -8,7 +8,7 @@
 namespace tandem::goldengate {
 namespace {
 
-// It shows in the config, and a user's password is often the user's name.
+// Returns `text` if it is safe to write into the config, or else "". A user's name is often its password too.
 std::string if_harmless(const std::string& text, std::string_view signs, const Secrets& secrets) {
   const auto fits = [&](char letter) {
     return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||

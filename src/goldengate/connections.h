@@ -9,7 +9,7 @@ namespace tandem::goldengate {
 
 // Either may be empty.
 struct Login {
-  // What tells its database from others: a data source, an alias or a SID. It is never shown.
+  // Identifies the database: a data source, an alias or a SID. It is never shown.
   std::string database;
   std::string user;
 };
@@ -20,10 +20,10 @@ struct Host {
   uint16_t port = 7809;
 };
 
-// USERID, USERIDALIAS, SOURCEDB and TARGETDB. Throws Untranslatable if that is no database.
+// Reads USERID, USERIDALIAS, SOURCEDB and TARGETDB. Throws Untranslatable if the target is not a database.
 void read_login(const Statement& statement, const Secrets& secrets, Login& login, ImportNotes& notes);
 Host read_host(const Statement& statement, const Secrets& secrets, ImportNotes& notes);
-// In one spelling, so that paths can be compared.
+// Reads a trail's path and normalizes it, so that paths can be compared.
 std::string read_trail(Cursor& cursor);
 
 }  // namespace tandem::goldengate

@@ -14,7 +14,7 @@ class Databases {
  public:
   Databases(const std::deque<Hop>& hops, const ImportOptions& options);
 
-  // Of the route that the hop is on.
+  // The source database of the route that the hop is on.
   const std::string& source_of(const Hop& hop) const { return sources_.at(&hop.first()); }
   const std::string& target_of(const Hop& replicat) const { return targets_.at(&replicat); }
   const std::vector<PlannedDatabase>& all() const { return all_; }

@@ -156,7 +156,7 @@ Term ExpressionReader::read_operand(Cursor& cursor, bool is_value) {
 Term ExpressionReader::read_call(Cursor& cursor) {
   const Token& function = cursor.take();
   Cursor list = cursor.peek().is("(") ? cursor.parenthesized() : Cursor({}, function.place);
-  // A subset is of rows: a copy would pass over a test of anything else.
+  // A row filter may test only the row, since a copy would ignore a test of the change.
   if (image_ == Image::row && is_among(function.key, "before after getenv")) {
     throw Untranslatable(function.place, fmt::format("@{} tests a change, not a row", function.keyword()));
   }
@@ -186,7 +186,8 @@ Term ExpressionReader::read_column(Cursor& cursor, Image image) {
   return {.text = (image == Image::after ? "new." : "") + identifier_of(name), .column = name};
 }
 
-// In doubt it is a name, since `tandem check` reports a column that is not there.
+// Whether a quoted token is text or a column. In doubt it is a column, since `tandem check` reports a missing
+// one.
 bool ExpressionReader::is_text(const Token& token, bool is_value) {
   if (token.kind == Token::Kind::single_quoted) return true;
   if (quotes_are_names_) return false;

@@ -17,7 +17,7 @@ class ExpressionReader {
 
   // Stops before a comma or the end. Throws Untranslatable.
   Term read(Cursor& cursor, Image image);
-  // Of the last expression.
+  // The columns that the last expression read.
   const std::vector<Name>& columns() const { return columns_; }
 
  private:

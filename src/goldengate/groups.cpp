@@ -38,7 +38,7 @@ class GroupReader {
     }
     for (Flow& flow : group_.flows) {
       flow.exclusions.insert(flow.exclusions.begin(), common_exclusions_.begin(), common_exclusions_.end());
-      // RMTHOST belongs before RMTTRAIL, but what is meant is plain.
+      // RMTHOST should come before RMTTRAIL, but is accepted after it too.
       if (flow.is_remote && flow.host.name.empty()) flow.host = host_;
     }
     return std::move(group_);
@@ -258,7 +258,7 @@ class GroupReader {
   ImportNotes& notes_;
   Group group_;
   InForce in_force_;
-  // Those before the first trail are for all.
+  // Exclusions before the first trail apply to every trail.
   std::vector<PlacedName> common_exclusions_;
   std::vector<const Token*> unused_switches_;
   Host host_;

@@ -47,7 +47,7 @@ struct Group {
   bool is_initial_load = false;
   // The users whose transactions it leaves out.
   std::vector<std::pair<Place, std::string>> excluded_users;
-  // The line for which all of its tables are held back.
+  // The line that caused all the group's tables to be held back.
   std::optional<Place> held_back_by;
 };
 
@@ -57,9 +57,9 @@ struct Installation {
   // From ADD EXTRACT and ADD REPLICAT commands, by the name of the group that reads the trail.
   std::map<std::string, std::string> trails_read;
   std::set<std::string> initial_loads;
-  // Those of USERID, in lower case. They are never shown.
+  // The users that USERID names, in lower case. They are never shown.
   std::set<std::string> own_users;
-  // A line outside any group that could be about all of them.
+  // An untranslatable line outside any group. It could affect every group, so all tables are held back.
   std::optional<Place> held_back_by;
   size_t object_statements = 0;
   size_t wildcard_statements = 0;

@@ -44,7 +44,7 @@ Installation read_installation(FileSystem& files, std::vector<std::string> paths
   return installation;
 }
 
-// Without its URLs, since the environment may not be ready for them.
+// Checks that the config parses. It gets dummy URLs, since their environment variables may not be set yet.
 void require_parsable(Plan plan) {
   for (PlannedDatabase& database : plan.databases)
     database.url = {"postgresql", "postgresql:///" + database.name};

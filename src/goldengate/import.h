@@ -1,3 +1,4 @@
+// goldengate/ turns GoldenGate's parameter files into a Tandem config. Start here; see docs/from-oracle.md.
 #pragma once
 
 #include <optional>
@@ -8,11 +9,10 @@
 #include "goldengate/syntax/import_notes.h"
 #include "model/settings/database_url.h"
 
-// GoldenGate parameter files to a config; see docs/from-oracle.md.
-//
-// Text becomes tokens, with includes and macros expanded, then statements, then groups. Routes join the
-// groups, planning makes stages of them, and writing makes TOML of those. Whatever fails on the way
-// becomes a finding, and holds back the tables that could otherwise carry more than GoldenGate sent.
+// Text becomes tokens, with includes and macros expanded, then statements, then groups. routes.h links the
+// groups by their trails, planning.h makes stages of them, and writing.h makes TOML of those. Whatever cannot
+// be translated becomes an ImportNote. Tables that could then carry more data than GoldenGate sent are "held
+// back": the config leaves them out.
 
 namespace tandem::goldengate {
 

@@ -41,7 +41,7 @@ class SelectionReader {
   }
 
  private:
-  // It goes on with the next option, so that one run lists all that needs work.
+  // After a failure, holds the tables back and skips to the next option, so that one run lists every problem.
   template <typename Work>
   void attempt(Work work) {
     try {

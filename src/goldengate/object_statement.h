@@ -13,12 +13,12 @@ struct InForce {
   std::set<std::string> ignored = {"truncate"};
   // HANDLECOLLISIONS, INSERTALLRECORDS and the like, which NO turns off.
   std::set<std::string> switches;
-  // By REPERROR.
+  // The kinds of conflict that REPERROR discards.
   std::set<ConflictKind> discarded;
 };
 
-// Nothing for a statement that sends no rows of its own. Throws Untranslatable only if not even its tables
-// can be told; after any other failure they are held back.
+// Nothing for a statement that sends no rows of its own. Throws Untranslatable only if the table's name
+// cannot be read; after any other failure, the statement's tables are held back.
 std::optional<Selection> read_selection(const Statement& statement, const InForce& in_force,
                                         const Spelling& spelling, ImportNotes& notes);
 

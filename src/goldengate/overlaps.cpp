@@ -15,7 +15,8 @@ bool go_to_one_table(const Choice& wide, const Choice& narrow) {
   return one.schema == other.schema && one.table == other.table;
 }
 
-// Whatever the wide one's rules do, they do to the narrow one's tables too.
+// A wildcard's rules also apply to the narrower statement's tables. Returns whether that is harmless: the
+// narrower statement asks for all of them too.
 bool asks_no_more(const Choice& wide, const Choice& narrow) {
   const Shape& one = wide.shape;
   const Shape& other = narrow.shape;

@@ -16,7 +16,7 @@ struct Supply {
   std::string trail;
   Offer offer;
   PlannedStage* capture = nullptr;
-  // Through a send, so the capture does not know its readers' rules.
+  // The trail arrives through a send, so the capture does not know its readers' rules.
   bool is_received = false;
   std::optional<Place> filters_inserts;
 };
@@ -38,7 +38,7 @@ std::vector<PlannedSetting> with_certificate(std::vector<PlannedSetting> setting
   return settings;
 }
 
-// A Replicat that comes alone: its capture takes the same tables, and leaves the rest to the apply.
+// For a Replicat whose Extract is not given: its capture takes the same tables, and the apply has the rules.
 Flow tables_only(const Flow& flow) {
   Flow tables{.exclusions = flow.exclusions};
   std::set<std::string> seen;
@@ -105,7 +105,7 @@ class Planner {
 
   void add_capture(const Hop& hop) {
     const Offer everything = Offer::of_everything();
-    // The apply reports on the same statements.
+    // These notes are thrown away, since the apply reports on the same statements.
     ImportNotes repeated;
     StageTranslation translation =
         hop.is_replicat()
@@ -119,8 +119,8 @@ class Planner {
     supplies_[&hop] = {stage.name, std::move(translation.offer), &stage, false, translation.filters_inserts};
   }
 
-  // A pump that only moves the trail needs no stage on one host. One with rules keeps its place between
-  // the other two, as a send to this host.
+  // A pump that only moves the trail needs no stage on one host. A pump with rules stays between the capture
+  // and the apply, as a send to this host.
   const Supply& supply_from(const Hop& writer, const Flow& reader) {
     if (writer.before == nullptr) return supplies_.at(&writer);
     if (is_transparent(writer, reader)) return supply_from(*writer.before, *writer.flow);
@@ -181,7 +181,7 @@ class Planner {
     }
   }
 
-  // Its Replicat is not among the files, so it is on the other host.
+  // For a trail whose Replicat is not among the files, and is therefore taken to be on the other host.
   void add_send(const Hop& hop) {
     const Supply& supply = hop.before == nullptr ? supplies_.at(&hop) : supply_from(*hop.before, *hop.flow);
     if (!hop.flow->is_remote) {
@@ -236,7 +236,7 @@ class Planner {
   Plan plan_;
   std::set<std::string> names_;
   std::map<const Hop*, Supply> supplies_;
-  // What the applies that read a hop's trail read in the config.
+  // For each hop, the name in the config of the trail that its Replicats' applies read.
   std::map<const Hop*, std::string> trails_;
   // By source and target.
   std::map<std::pair<std::string, std::string>, const Supply*> links_;

@@ -1,3 +1,7 @@
+// Parameter files do not say which trail a pump or a Replicat reads; only the ADD command does, and that may
+// not be among the files. So the writer is inferred from table names, logins and remote trails. A wrong guess
+// could skip a filter, so a reader with several different candidates has its tables held back.
+
 #include "goldengate/routes.h"
 
 #include <algorithm>
@@ -42,7 +46,7 @@ bool logins_differ(const Group& one, const Group& other) {
 bool acts_as_pump(const Group& group, const Installation& installation) {
   if (installation.trails_read.contains(group.name)) return true;
   if (group.reads_log || !std::ranges::all_of(group.flows, &Flow::is_remote)) return false;
-  // With just one, a second source would have no reader.
+  // With a single Replicat, another login does not mean a second source, since that would have no reader.
   const bool has_several_replicats =
       std::ranges::count(installation.groups, Group::Kind::replicat, &Group::kind) > 1;
   return std::ranges::any_of(installation.groups, [&](const Group& other) {

@@ -41,7 +41,7 @@ struct Shape {
 };
 
 struct Resolution {
-  // Without their tables.
+  // The rules' `table` is not set yet.
   std::vector<ConflictRule> rules;
   bool needs_old_rows = false;
 };

@@ -27,7 +27,7 @@ bool changes_name(const Selection& selection) {
   return to.schema != selection.source.schema || to.table != selection.source.table;
 }
 
-// NULL must not get past an exclusion.
+// Not NOT (...): a row whose condition is NULL must be excluded too.
 std::string unless(const std::string& condition) { return "(" + condition + ") IS NOT TRUE"; }
 
 // A stage has one database on each side.
@@ -130,7 +130,8 @@ class StageTranslator {
            std::ranges::count(choice.shape.change_filters, operation, &ChangeFilter::operation) > 0;
   }
 
-  // GoldenGate finds a row by its key alone, whatever updates it has missed.
+  // GoldenGate finds a row by its key alone, whatever updates the row has missed. Tandem would see a conflict
+  // there, so it is told to overwrite.
   void allow_for_lost_updates() {
     using enum ConflictKind;
     result_.offer.lacks_updates = incoming_.lacks_updates || std::ranges::any_of(on_, [](const Choice* one) {
@@ -153,7 +154,7 @@ class StageTranslator {
                          std::string where) {
       list.push_back({base.table, std::move(operations), std::move(where), base.comment, base.is_off});
     };
-    // Within a wildcard, a second inclusion would narrow nothing.
+    // Includes add up, so inside a wildcard's include a filter has to be written as an exclude.
     if (choice.depth == 0) add(rules.include, {}, shape.condition);
     if (choice.depth > 0 && !shape.condition.empty()) add(rules.exclude, {}, unless(shape.condition));
     std::vector<std::string> ignored;

@@ -8,7 +8,7 @@
 
 namespace tandem::goldengate {
 
-// What a trail can hold, as far as names tell. A stage may name only that, or `check` would object.
+// What a trail can hold, judging by names. Its readers may name only that, or `tandem check` would object.
 struct Offer {
   static Offer of_everything();
   bool has_table(const ObjectName& name) const;
@@ -16,9 +16,9 @@ struct Offer {
 
   std::vector<ObjectName> tables;
   std::vector<ObjectName> excluded;
-  // Unset for those of its tables.
+  // Unset means the sequences of the trail's tables.
   std::optional<std::vector<ObjectName>> sequences;
-  // Operations that it has for no table.
+  // Operations that are left out for every table.
   std::set<std::string> ignored;
   bool has_renamed = false;
   // Some updates are left out, so the old values of later changes may not be the target's.
@@ -30,7 +30,7 @@ struct StageTranslation {
   Offer offer;
   // Patterns of the tables whose conflict rules need whole old rows.
   std::set<std::string> old_rows;
-  // A FILTER that a copy would pass over.
+  // A statement that leaves out inserts. A copy would ignore that, and take every row.
   std::optional<Place> filters_inserts;
 };
 
@@ -38,14 +38,14 @@ struct StageOptions {
   enum class Role { capture, send, apply };
 
   Role role = Role::capture;
-  // GoldenGate's DDL takes TRUNCATE along.
+  // In GoldenGate, replicating DDL also replicates TRUNCATE.
   bool has_ddl = false;
   // A capture then takes only the sequences that SEQUENCE names.
   bool names_sequences = false;
   std::optional<Place> held_back_by;
 };
 
-// One stage's worth, or for an apply several if a table has several targets.
+// Returns one stage or, for an apply in which a table has several targets, several.
 std::vector<StageTranslation> translate_flow(const Flow& flow, const Offer& incoming,
                                              const StageOptions& options, const Spelling& spelling,
                                              ImportNotes& notes);

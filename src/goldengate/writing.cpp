@@ -16,7 +16,7 @@ std::string toml_text(const std::string& text) {
   return '"' + toml_escaped(text) + '"';
 }
 
-// No variable is read into a key.
+// Escapes letter by letter, so that "${" stays as it is: the config expands no variables in keys.
 std::string toml_key(const std::string& name) {
   const auto is_bare = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
   if (std::ranges::all_of(name, is_bare)) return name;
@@ -28,7 +28,7 @@ std::string toml_list(const Texts& texts) {
   return "[" + join(texts, ", ", toml_text) + "]";
 }
 
-// Notes in `variables` those that it reads.
+// Adds to `variables` the environment variables that the URL reads.
 std::string url_of(const PlannedDatabase& database, std::vector<std::string>& variables) {
   const auto variable = [&](const std::string& part) {
     return "${" + variables.emplace_back(variable_name(database.name, part)) + "}";

@@ -1,3 +1,5 @@
+// model/ has the data that stages exchange and store, in terms that every engine shares: changes, values,
+// table schemas, positions and definitions. Start here, then read value.h and table_schema.h.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +15,8 @@
 
 namespace tandem {
 
-// The last three are notes, and not about rows: see schema_change.h and message.h.
+// The last three are "notes": they travel like row changes but change no row. See schema_change.h and
+// message.h.
 enum class Operation : uint8_t { insert, update, erase, truncate, ddl, sequence, message };
 
 // As in SQL, in lower case.
@@ -44,10 +47,10 @@ std::string describe_row(const TableSchema& table, Row row, const std::vector<si
 struct TransactionHeader {
   Position position;
   int64_t commit_time_us = 0;
-  // The source's own number for it, or 0.
+  // The source's own transaction id, or 0.
   uint64_t source_id = 0;
-  // Set if this is the net effect of all commits after that position, so no position in between can
-  // be told apart.
+  // Set if this transaction is the net effect of all commits after that position. The source's state at any
+  // position in between is then unknown.
   std::optional<Position> merged_after;
   Provenance provenance;
   bool has_ddl = false;
@@ -65,7 +68,7 @@ class ChangeSink {
   virtual void begin(const TransactionHeader& header) = 0;
   virtual void add(const Change& change) = 0;
   virtual void commit() = 0;
-  // Asks for a break after the current transaction.
+  // True asks the producer to pause after the current transaction.
   virtual bool is_full() const { return false; }
 };
 

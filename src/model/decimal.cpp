@@ -35,7 +35,7 @@ struct Decimal::Units {
     return power;
   }
 
-  // `places` is no less than it has.
+  // `places` must be at least `number.places_`.
   static mpz_class of(const Decimal& number, size_t places) {
     return mpz_class(number.digits_, 10) * (number.negative_ ? -1 : 1) *
            power_of_ten(static_cast<int64_t>(places - number.places_));
@@ -127,7 +127,7 @@ Decimal Decimal::operator-() const {
   return opposite;
 }
 
-// Leaves room for a carry.
+// Pads both numbers to the same digits and places, with a leading zero for a carry.
 void Decimal::align(Decimal& a, Decimal& b) {
   const size_t places = std::max(a.places_, b.places_);
   const size_t whole = std::max(a.digits_.size() - a.places_, b.digits_.size() - b.places_) + 1;

@@ -15,15 +15,15 @@ class Decimal {
   static std::optional<Decimal> parse(std::string_view text);
   // The same, with an exponent of up to 1000 if it has one.
   static std::optional<Decimal> parse_scientific(std::string_view text);
-  // With as many places as the longest operand had.
+  // Keeps trailing zeros: 1.50 + 1 gives "2.50".
   std::string to_string() const;
 
-  // Halves go away from zero. With negative places, to tens and so on.
+  // `nearest` rounds halves away from zero. Negative `places` round to tens, hundreds and so on.
   enum class Rounding { nearest, towards_zero, down, up };
   Decimal rounded(int64_t places, Rounding rounding = Rounding::nearest) const;
   // Without trailing zeros after the point.
   Decimal trimmed() const;
-  // Whether its size is below 10 to that power.
+  // Whether the absolute value is below 10 to the power of `count`.
   bool fits_whole_digits(int64_t count) const { return is_zero() || magnitude() <= count; }
 
   friend Decimal operator*(const Decimal& a, const Decimal& b);
@@ -41,7 +41,7 @@ class Decimal {
   int64_t magnitude() const {
     return std::ssize(digits_) - static_cast<int64_t>(places_ + digits_.find_first_not_of('0'));
   }
-  // Between this and the integer that counts its last place.
+  // Converts to and from a scaled integer: 1.25 is 125 units at 2 places.
   struct Units;
   static void align(Decimal& a, Decimal& b);
 

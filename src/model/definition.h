@@ -36,10 +36,10 @@ std::optional<ObjectKind> parse_object_kind(std::string_view name);
 
 // One object of a source's schema, as it stood after some statement.
 struct Definition {
-  // Empty if it has none.
+  // Empty if there is no such fact.
   const std::string& fact(const std::string& key) const;
   bool has(const std::string& key) const { return facts.contains(key); }
-  // Those whose keys start with `prefix`, by the rest of the key.
+  // The facts whose keys start with `prefix`, keyed by the rest of the key.
   std::map<std::string, std::string> facts_under(const std::string& prefix) const;
   bool belongs_to_table() const { return !table.name.empty(); }
   // "column public.orders.total".
@@ -51,28 +51,29 @@ struct Definition {
   friend bool operator==(const Definition&, const Definition&) = default;
 
   ObjectKind kind = ObjectKind::table;
-  // It stays through renaming.
+  // Does not change when the object is renamed.
   std::string id;
-  // Its own or, for a part such as a column, that of the whole.
+  // The object's name or, for a part such as a column, the name of the object that it is part of.
   TableName name;
   std::string part;
-  // The table that it is, is part of, or numbers.
+  // The table that the object is, is part of or, for a sequence, generates numbers for. Empty if none.
   TableName table;
   TableAliases aliases;
   // As in TableSchema, or 0 if that is not known.
   uint64_t table_id = 0;
-  // Otherwise the table's rows are in partitions, or in no log.
+  // False if the table's rows are in its partitions, or are not logged.
   bool has_logged_rows = false;
-  // The rest, in the source engine's terms.
+  // All other attributes, in the source engine's terms.
   std::map<std::string, std::string> facts;
 };
 
-// The fact that a new table has if the log holds all its rows from the start.
+// Set on a new table if the log holds all its rows from the start.
 inline const std::string logged_whole_fact = "logged_whole";
 
-// The fact that an object's earlier definition has if the target lacks the "object", or some "annotations".
+// Set on the `before` definition of an object that the target lacks, to "object", or to "annotations" if only
+// some of those are missing.
 inline const std::string left_out_fact = "left_out";
-// The fact that a definition has if a map on another host has changed it.
+// Set on a definition that a map on another host has changed.
 inline const std::string mapped_afar_fact = "mapped_afar";
 
 // An object was created, changed or dropped.
@@ -85,15 +86,16 @@ struct Alteration {
   }
   // "create", "alter" or "drop".
   std::string_view action() const;
-  // It adds, drops, renames or retypes a column.
+  // Whether it adds, drops, renames or retypes a column.
   bool changes_column() const;
-  // It renames a table that is known only by its name.
+  // Whether it renames a table whose id derives from its name, so that the id changes too.
   bool changes_identity() const {
     return before && after && before->table_id != after->table_id && !before->has("sql");
   }
-  // Of a table that is described as a whole: it was made again, and nothing says which column became which.
+  // For engines that describe a table as one object: whether the table was dropped and created again, so that
+  // nothing says which column became which.
   bool is_rebuild() const;
-  // The old and the new name of each. In a rebuild, every pair of one that has gone and one that is new.
+  // Pairs of old and new name. In a rebuild, each dropped column is paired with each new column.
   std::vector<std::pair<std::string, std::string>> renamed_columns() const;
 
   void encode(std::string& out) const;

@@ -16,7 +16,7 @@ namespace tandem {
 struct TableAliases {
   // The table's own name and, for a partition, those of the tables that it is part of.
   std::vector<std::string> qualified;
-  // The same without the schema, for those in the engine's default schema.
+  // The same names without the schema, for tables in the engine's default schema.
   std::vector<std::string> bare;
 
   void encode(std::string& out) const;
@@ -24,7 +24,7 @@ struct TableAliases {
   friend bool operator==(const TableAliases&, const TableAliases&) = default;
 };
 
-// Of a table that is no partition.
+// The aliases of a table that is not a partition.
 TableAliases plain_aliases(const TableName& table);
 
 struct StoredTable {
@@ -37,21 +37,21 @@ struct StoredTable {
 struct CapturedTable {
   TableSchema schema;
   TableAliases aliases;
-  // Differs each time that a table of this name joins a capture. The target's rows from an earlier
-  // membership are not Tandem's to replace.
+  // Changes each time that a table of this name joins the capture. Tandem must not replace the rows that a
+  // target has from an earlier membership.
   uint64_t membership = 0;
-  // Differs whenever the trail may have missed something of the table, so that it needs a new copy.
+  // Changes whenever the trail may have missed changes to the table, which then needs a new copy.
   uint64_t revision = 0;
 
-  // Its name, definition and revision have been like this since here, or earlier.
+  // The table's name, definition and revision have not changed since this position.
   Position as_of;
-  // The engine's number for one unbroken stretch of logging the table, and for its columns.
+  // `logging` identifies one unbroken period of logging the table. `shape` is a digest of its columns.
   uint64_t logging = 0;
   uint64_t shape = 0;
-  // As the source has it, if the capture maps it.
+  // The table as it is on the source. Set only if the capture maps it.
   std::optional<StoredTable> stored;
   RuleDigest rules;
-  // Up to here the trail may lack its changes, since their columns could not be told for sure.
+  // Up to this position the trail may lack the table's changes, since their columns could not be identified.
   Position blind_through;
 
   const TableSchema& stored_schema() const { return stored ? stored->schema : schema; }
@@ -60,7 +60,7 @@ struct CapturedTable {
   friend bool operator==(const CapturedTable&, const CapturedTable&) = default;
 };
 
-// As `as_of`, while the schema changes that led to the table have yet to be logged.
+// The value of `as_of` while the schema changes that produced the table have yet to be logged.
 constexpr Position not_logged_yet{std::numeric_limits<uint64_t>::max()};
 
 uint64_t shape_of(const TableSchema& table, uint64_t columns_ever);
@@ -69,7 +69,7 @@ uint64_t shape_of(const TableSchema& table, uint64_t columns_ever);
 struct FormerPartition {
   TableName name;
   TableAliases aliases;
-  // It had left by here.
+  // The partition had left its parent by this position.
   Position until;
 
   friend bool operator==(const FormerPartition&, const FormerPartition&) = default;
@@ -78,22 +78,22 @@ struct FormerPartition {
 // The tables whose changes flow into a trail now.
 struct Manifest {
   std::vector<CapturedTable> tables;
-  // The trail tells of a change to a table's columns before any row that has it.
+  // Whether the trail has each change to a table's columns before any row in the new shape.
   bool has_ddl_in_order = true;
   // Oldest first.
   std::vector<FormerPartition> former_partitions;
 
   const CapturedTable* find(const TableName& name) const;
-  // By its id or else, if no table has that, by its name.
+  // By id or, if no table has that id, by name.
   const CapturedTable* find(uint64_t id, const TableName& name) const;
-  // The same by the name that it has on the source.
+  // The same, by the table's name on the source.
   const CapturedTable* find_stored(uint64_t id, const TableName& name) const;
   // Also for a table that is no longer captured.
   TableAliases aliases_of(const TableName& name) const;
-  // Those that count for a change at that position.
+  // The aliases that apply to a change at that position, when the table may still have been a partition.
   TableAliases aliases_at(const TableName& name, Position position) const;
-  // Takes over the former partitions of the manifest before it that a trail which begins at `trail_start` can
-  // hold, and adds those that have left since. `now` is asked only if there are any.
+  // Keeps those former partitions of `previous` whose changes may still be in a trail that begins at
+  // `trail_start`, and adds the partitions that have left since. `now` is called only if any has left.
   void succeed(const Manifest& previous, Position trail_start, const std::function<Position()>& now);
 
   std::string encode() const;

@@ -10,13 +10,13 @@ namespace tandem {
 
 constexpr size_t longest_topic_bytes = 200;
 
-// What an application has enqueued. It views a change, or whatever it was made of.
+// A message that an application has enqueued. Its views point into the change or the text that it came from.
 struct Message {
   // A `change` is JSON that describes a row change.
   enum class Format : uint8_t { text, json, bytes, change };
   static constexpr std::array<std::string_view, 4> format_names = {"text", "json", "bytes", "change"};
 
-  // Text, for a name that is not known.
+  // Returns `text` for an unknown name.
   static Format format_named(std::string_view name);
   static Message of(const Change& change);
   std::string_view format_name() const { return format_names.at(static_cast<size_t>(format)); }
@@ -34,7 +34,7 @@ class MessageNote {
   MessageNote& operator=(const MessageNote&) = delete;
 
   static const SharedSchema& schema();
-  // It views the note.
+  // The result points into this note.
   Change change() const { return {.operation = Operation::message, .schema = &schema(), .after = values_}; }
 
  private:

@@ -18,11 +18,11 @@ struct Omission {
   // For people.
   std::string what;
   std::string why;
-  // They would make up for it. They are never shown, since they may hold a secret.
+  // The SQL that would add the missing part. Never shown, since it may hold a secret.
   std::string statements;
-  // As in DdlStep.
+  // The table whose checks, indexes and columns have functions that the statements may call.
   TableName runs_code_of;
-  // The object itself is there.
+  // The target has the object, and lacks only an annotation of it.
   bool is_annotation = false;
 };
 

@@ -9,7 +9,8 @@
 
 namespace tandem {
 
-// In a table that several sources fill, a value that all the rows of one of them have.
+// In a table that several sources fill: a column value that all the rows from one source have, such as region
+// = 'EU'.
 struct ShardValue {
   Value value() const { return {form, content}; }
   friend bool operator==(const ShardValue&, const ShardValue&) = default;
@@ -21,9 +22,10 @@ struct ShardValue {
 
 using ShardKey = std::vector<ShardValue>;
 
-// Stands for the rules of one stage that decide what a table's rows are like. Both are 0 for none.
+// Digests of the rules of one stage that decide a table's rows. `written` covers the rules as the config has
+// them, and `effect` what they do to this table's columns. Both are 0 without rules.
 struct RuleDigest {
-  // A schema change alters only the effect, and a rule for other columns only what is written.
+  // One match is enough: a schema change alters only `effect`, and a rule for other columns only `written`.
   bool gives_same_rows_as(const RuleDigest& other) const {
     return written == other.written || effect == other.effect;
   }
@@ -49,7 +51,7 @@ struct Placement {
   ShardKey shard_key;
   RuleDigest of_capture;
   RuleDigest of_apply;
-  // Whichever rules it meets next count as its own.
+  // The digests are not binding: the next rules seen are adopted, without a new copy.
   bool is_open = false;
 };
 

@@ -13,7 +13,7 @@ namespace {
 
 struct Standard {
   LogicalType logical;
-  // A modifier goes between the two.
+  // A modifier goes between `name` and `suffix`: "time(3) without time zone".
   std::string_view name;
   std::string_view suffix = {};
   int64_t bits = 0;
@@ -58,7 +58,7 @@ std::optional<PortableType> PortableType::standard(std::string_view name) {
   };
   if (type.logical == LogicalType::text || type.logical == LogicalType::decimal) type.size = modifier(0);
   if (type.logical != LogicalType::text) type.scale = modifier(type.logical == LogicalType::decimal ? 1 : 0);
-  // It rounds to tens, hundreds and so on.
+  // A negative scale rounds to tens, hundreds and so on, which allows that many more whole digits.
   if (type.logical == LogicalType::decimal && type.scale < 0) type.size -= std::exchange(type.scale, 0);
   return type;
 }

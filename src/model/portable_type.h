@@ -18,10 +18,9 @@ struct PortableType {
     loose,      // each value has a type of its own, and no size is enforced
   };
 
-  // From the name that a rule gives it, such as "numeric(12,2)". Nothing for any but the types of
-  // LogicalType.
+  // From a type's name in a rule, such as "numeric(12,2)". Nothing for a type that LogicalType lacks.
   static std::optional<PortableType> standard(std::string_view name);
-  // Text, for a type that has no such name.
+  // The inverse of standard(). Returns "text" for a type that has no standard name.
   std::string standard_name() const;
 
   std::string encode() const;
@@ -48,8 +47,9 @@ struct PortableType {
   // JSON whose numbers become 64-bit integers or doubles.
   bool is_parsed = false;
 
-  // The rest is for columns that would take a value and then store another. It is not encoded.
-  // Text is one of these or, for a set, several in this order.
+  // The members below describe columns that would accept a value but store a different one. They are not
+  // encoded.
+  // Text must be one of these labels or, for a set, several in this order.
   std::vector<std::string> labels;
   bool is_set = false;
   // An integer is 0, or a year from 1901 to 2155.
@@ -60,11 +60,11 @@ struct PortableType {
   int64_t inner_places = -1;
 };
 
-// What a new column is for.
+// How a new column is used, which limits the types that it can be declared with.
 struct ColumnUse {
-  // Of the widest unique key that it is part of.
+  // The number of columns in the widest unique key that has this column, or 0.
   int64_t key_parts = 0;
-  // The table has many strings.
+  // The table has so many strings that their declared lengths may not fit in one row.
   bool is_crowded = false;
 };
 

@@ -11,7 +11,8 @@ namespace tandem {
 
 namespace {
 
-// A GTID set is written like "uuid:1-5:7" or like "0-1-5", with commas between its parts.
+// A GTID set's position is the number of transactions in it. Its parts look like "uuid:1-5:7" or "0-1-5",
+// with commas between them.
 std::optional<Position> count_of_gtids(std::string_view text) {
   Position count;
   for (const std::string_view item : split(text, ',')) {

@@ -10,7 +10,7 @@
 
 namespace tandem {
 
-// A place in one source's log. Whatever stands at a position holds every commit at or before it.
+// A place in one source's log. A snapshot or a target "at" a position has every commit at or before it.
 struct Position {
   enum class Notation : uint8_t { decimal, lsn };
 
@@ -28,7 +28,7 @@ struct Position {
   friend std::strong_ordering operator<=>(Position a, Position b) { return a.ordinal <=> b.ordinal; }
 };
 
-// Where a capture goes on from.
+// Where a capture resumes.
 struct Checkpoint {
   Position position;
   // Whatever else the engine needs to resume, or to notice that the log is no longer the same one.

@@ -14,9 +14,10 @@ namespace tandem {
 // restored backup shares every other name with its source, and a position means something only in one
 // capture's log.
 struct Provenance {
-  // Where it began. Empty for the trail's own source, and then so is everything up to `tag`.
+  // The database in which the transaction began. Empty for the trail's own source; the members before `tag`
+  // are then unset too.
   std::string origin;
-  // The first and the last of the origin's transactions that it stands for.
+  // The first and the last of the origin's transactions that this transaction combines.
   Position first;
   Position last;
   // The oldest of the origin's transactions that is parked on the way, and so may come later.
@@ -24,7 +25,7 @@ struct Provenance {
   // Up to here, a database on the way does not pass on all of the origin's transactions: it got them by a
   // copy, or gave some up.
   Position gaps_through;
-  // The databases that it has passed through since.
+  // The databases that the transaction has passed through since its origin.
   std::vector<std::string> route;
   // It holds rows that Tandem copied, rather than changes.
   bool is_copy = false;
@@ -40,7 +41,7 @@ struct Provenance {
 
   std::string encode() const;
   static Provenance decode(ByteReader& in);
-  // From what an apply left with a transaction: its `note`, which is empty for a copy.
+  // Reads the `note` that an apply wrote with its transaction. The note is empty for a copy.
   static Provenance of_applied(const std::string& capture_id, std::string_view note);
 
   friend bool operator==(const Provenance&, const Provenance&) = default;

@@ -9,7 +9,7 @@
 
 namespace tandem {
 
-// What one statement did to the schema, or all that was done since the last look.
+// What one statement did to the schema, or all that changed since the capture last read the catalog.
 struct SchemaChange {
   std::string encode() const;
   static SchemaChange of(const Change& change);
@@ -19,9 +19,10 @@ struct SchemaChange {
   std::vector<Alteration> alterations;
   // By id: the tables whose rows have changed in a way that the log does not show.
   std::set<uint64_t> rewritten;
-  // It was noticed afterwards, and the transaction that carries it says nothing about it.
+  // Set if the change was noticed only afterwards, so that the provenance of the transaction that carries it
+  // does not apply.
   std::optional<Provenance> own_provenance;
-  // It was tagged, or is not forwarded, so it tells only what became of the tables.
+  // The change was tagged, or is not forwarded. Targets only learn from it what became of the tables.
   bool stays_local = false;
 };
 
@@ -35,18 +36,18 @@ enum class DdlTurn {
   pass,             // the target is not to have it, or has been given it by hand
 };
 
-// For people. It leaves out the parts of what is created or dropped.
+// For people. Leaves out the columns, indexes and so on of a table that is created, dropped or renamed.
 std::string summarize(const std::vector<Alteration>& alterations);
 
 struct SequenceValue {
   int64_t value = 0;
-  // Otherwise `value` is the next to be handed out.
+  // If false, `value` is the next to be handed out.
   bool is_used = false;
 
   friend bool operator==(const SequenceValue&, const SequenceValue&) = default;
 };
 
-// A sequence has handed out nothing beyond this.
+// Says that a sequence has handed out no value beyond `reached`.
 struct SequenceUpdate {
   std::string encode() const;
   static SequenceUpdate of(const Change& change);
@@ -57,7 +58,7 @@ struct SequenceUpdate {
   bool went_back = false;
 };
 
-// Carries either of the two as a change: one value, in a table of Tandem's own that no database has.
+// Carries a SchemaChange or a SequenceUpdate as a change: one value, in a table that no database has.
 class Note {
  public:
   Note(Operation operation, std::string encoded) : operation_(operation), encoded_(std::move(encoded)) {}
@@ -66,7 +67,7 @@ class Note {
   explicit Note(const SchemaChange& change) : Note(Operation::ddl, change.encode()) {}
   explicit Note(const SequenceUpdate& update) : Note(Operation::sequence, update.encode()) {}
 
-  // It views the note.
+  // The result points into this note.
   Change change() const;
 
  private:
@@ -75,7 +76,7 @@ class Note {
   Value value_{Value::Form::bytes, encoded_};
 };
 
-// For people, of a change that is a note.
+// For people. `change` must be a note.
 std::string describe_note(const Change& change);
 
 }  // namespace tandem

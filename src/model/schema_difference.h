@@ -36,7 +36,7 @@ struct SchemaDifference {
 
   bool stands_in_way() const { return severity <= Severity::undecided; }
   bool differs_in(std::string_view attribute) const;
-  // Of the object and the values, so that an accepted difference cannot turn into another unseen.
+  // Covers the values too, so that an accepted difference is reported again when they change.
   uint64_t digest() const;
 
   void encode(std::string& out) const;
@@ -49,7 +49,7 @@ struct SchemaDifference {
   Verdict verdict = Verdict::different;
   Severity severity = Severity::fault;
   std::vector<Attribute> attributes;
-  // Why a repair has left it.
+  // Why a repair did not fix the difference.
   std::string error;
 };
 std::string_view name_of(SchemaDifference::Verdict verdict);
@@ -64,12 +64,12 @@ struct SchemaReport {
   void encode(std::string& out) const;
   static SchemaReport decode(ByteReader& in);
 
-  // On the source.
+  // How many objects the source has.
   uint64_t objects = 0;
   uint64_t repaired = 0;
   std::vector<SchemaDifference> differences;
   std::string why_undecided;
-  // Why they could not be compared.
+  // Why the schemas could not be compared.
   std::string problem;
 };
 

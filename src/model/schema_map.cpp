@@ -6,7 +6,7 @@
 namespace tandem {
 
 std::string renamed_part(const std::string& part, const TableName& table, const TableName& new_table) {
-  // Some servers would cut a longer one short.
+  // Some servers silently truncate a longer name.
   constexpr size_t longest_bytes = 63;
   if (table.name == new_table.name) return part;
   const bool is_named_after = part.starts_with(table.name + "_");

@@ -12,31 +12,31 @@
 namespace tandem {
 
 struct ColumnFate {
-  // Nothing if it is left out.
+  // The new name, or nothing if the column is left out.
   std::optional<std::string> name;
-  // It has other values.
+  // A rule computes the column's values.
   bool is_set = false;
-  // Empty if it keeps its own.
+  // The new type, or empty if the column keeps its own.
   std::string type;
 };
 
 struct Additions {
   std::vector<Column> columns;
-  // By their new names. Empty if the table's own key serves.
+  // The new key's columns, by their new names. Empty if the table keeps its own key.
   std::vector<std::string> key;
 };
 
 struct TableFate {
   TableName name;
   TableAliases aliases;
-  // It has another name, or other columns.
+  // The table gets another name, or other columns.
   bool is_mapped = false;
   // Other tables have the same new name, so only its columns and its key count.
   bool is_merged = false;
   // It is partitioned, and its partitions become one plain table.
   bool is_flattened = false;
   std::function<ColumnFate(const std::string&)> column;
-  // Takes the table's columns, if the definition has them.
+  // What the rules add. Takes the names of the table's columns, if the definition has them.
   std::function<Additions(const std::vector<std::string>&)> additions;
 };
 
@@ -46,13 +46,14 @@ using SchemaMap = std::function<TableFate(const TableName&, const TableAliases&)
 // What becomes of a definition. The first result, if it has the same id, is the object itself.
 using Remap = std::vector<Definition> (*)(const Definition&, const SchemaMap&);
 
-// The fact that a table has if it was mapped.
+// Set on a table that was mapped.
 inline const std::string mapped_fact = "mapped";
 
-// The fact that the key of a merged table has.
+// Set on the key of a merged table.
 inline const std::string shared_key_fact = "shared";
 
-// For an index or the like, whose name must be free beside the table's new one.
+// The new name of an index or the like, which must not clash with the old table's. If orders becomes
+// eu_orders, orders_pkey becomes eu_orders_pkey.
 std::string renamed_part(const std::string& part, const TableName& table, const TableName& new_table);
 
 }  // namespace tandem

@@ -50,7 +50,7 @@ struct Column {
   std::string native_type;
   // Only in a comparison's key: the SQL that computes it.
   std::string expression;
-  // A rule gives it its values, and chose its type.
+  // A rule computes the column's values, and chose its type.
   bool is_computed = false;
 
   friend bool operator==(const Column&, const Column&) = default;
@@ -70,7 +70,7 @@ struct Cascade {
 
   uint64_t parent_id = 0;
   std::vector<std::string> parent_columns;
-  // It has no cascades of its own.
+  // The child's own `cascades` is empty: the parent's list has them all.
   std::shared_ptr<const TableSchema> child;
   std::vector<std::string> child_columns;
   Action on_delete = Action::none;
@@ -86,15 +86,15 @@ struct TableSchema {
   // Columns that are never null and are unique together at all times. Empty if there are none.
   std::vector<size_t> key;
   BeforeImage before_image = BeforeImage::key;
-  // The names of the columns that are left out.
+  // The names of the generated columns.
   std::vector<std::string> generated;
-  // The key is the user's word, and no index need stand behind it.
+  // The key comes from the config, and there may be no unique index on it.
   bool key_is_substitute = false;
-  // Those that a change to it sets off, and those that they do in turn.
+  // The cascades that a change to this table triggers, directly or through other cascades.
   std::vector<Cascade> cascades;
 
   std::optional<size_t> find_column(std::string_view column_name) const;
-  // Throws a usage error for a name that it lacks. `setting` is where the config has them.
+  // Throws a usage error for an unknown name. `setting` is the config key that listed the names.
   std::vector<size_t> columns_named(const std::vector<std::string>& names, std::string_view setting) const;
   // The key's column, if the key is one column that holds only integers.
   std::optional<size_t> integer_key() const;

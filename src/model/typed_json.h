@@ -5,8 +5,8 @@
 
 namespace tandem {
 
-// A database's JSON may hold SQL's own types, such as a date or a decimal, which its text does not show. Each
-// such value follows this mark. It is white space to every other reader. Trails store it.
+// A database's JSON may hold SQL's own types, such as a date or a decimal, which its text does not show. This
+// marker goes before each such value. It is white space to every other JSON reader. Trails store it.
 constexpr std::string_view sql_type_mark = "\r\t\r";
 
 inline std::string without_type_marks(std::string_view json) {

@@ -27,7 +27,7 @@ class Value {
   };
 
   Value() = default;
-  // No engine has values of 4 GB.
+  // The size fits in 32 bits, since no engine has values of 4 GB.
   Value(Form form, std::string_view content)
       : data_(content.data()), size_(static_cast<uint32_t>(content.size())), form_(form) {}
 
@@ -52,7 +52,7 @@ class Value {
   Form form_ = Form::not_sent;
 };
 
-// Its form (1 byte), size (8), SHA-256 (32) and first `digest_opening_bytes`.
+// The value's form (1 byte), size (8), SHA-256 (32) and first `digest_opening_bytes` bytes.
 std::string digest_of(const Value& value);
 
 // One value for each column of its table's schema, or empty where a change has no such image.

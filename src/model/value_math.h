@@ -8,8 +8,8 @@
 
 namespace tandem {
 
-// Numbers by size and times by time, and anything else by its bytes, so that every site agrees whatever
-// its collation. NULL comes first.
+// Orders numbers numerically, dates and timestamps by time, and anything else by its bytes, so that every
+// site agrees whatever its collation. NULL comes first.
 std::weak_ordering compare_values(LogicalType type, const Value& a, const Value& b);
 
 // A row of one value: `base` + `to` - `from`, where NULL counts as 0. Exact unless one of them is a

@@ -14,8 +14,8 @@ struct Version {
   int64_t time_us = 0;
   // The database's name in the config. It breaks ties.
   std::string site;
-  // The time of the delete after which the row was last inserted again, or 0. Counters add up only within one
-  // life.
+  // The time of the delete after which the row was last inserted again, or 0. A counter's delta applies only
+  // to a row with the same value here, so it never lands on a re-inserted row.
   int64_t born_us = 0;
   // A tombstone.
   bool deleted = false;
@@ -30,7 +30,7 @@ struct Version {
   friend bool operator==(const Version&, const Version&) = default;
 };
 
-// A site takes every `sites`th number of a sequence, among them `site`.
+// A site uses every `sites`th number of a sequence. Site 2 of 3 uses 2, 5, 8 and so on.
 struct Interleaving {
   int64_t site = 1;
   int64_t sites = 1;
@@ -55,10 +55,10 @@ inline bool is_version_table(const TableName& table) { return table.name.starts_
 
 // The positions of the key's columns, in the order that the version table has them.
 std::vector<size_t> version_key(const TableSchema& table);
-// Its name has no schema, and changes with the table's name and key.
+// The schema of the version table. Its name is unqualified, and changes with the user table's name and key.
 TableSchema version_schema(const TableSchema& table);
 
-// Between a version and a row of the version table. `image` is a row of the user table.
+// These convert between a version and a row of the version table. `image` is a row of the user table.
 Version version_in(Row version_row);
 OwnedRow version_row(const TableSchema& table, Row image, const Version& version);
 

@@ -18,24 +18,24 @@ struct Event {
   // JSON. Without a value it is a tombstone.
   std::optional<std::string_view> key;
   std::optional<std::string_view> value;
-  // Of one that is part of a change of key: the name of the header, and the other key.
+  // For the delete and the insert that make up a change of key: a header's name, and the other event's key.
   std::optional<std::pair<std::string_view, std::string_view>> other_key;
 };
 
-// How far a publisher has come, in two parts of which the second seldom changes. Both are empty at first.
+// How far a publisher has come. `tables` is kept apart since it seldom changes. Both are empty at first.
 struct Bookmark {
   std::string position;
   std::string tables;
 };
 
-// For one thread. After any exception, drop it.
+// Where events go: Kafka or standard output. For one thread. After any exception, destroy the outlet.
 class EventOutlet {
  public:
   virtual ~EventOutlet() = default;
 
   virtual Bookmark open() = 0;
   virtual void send(const Event& event) = 0;
-  // In Kafka, the events and the bookmark show together or not at all.
+  // In Kafka, the events and the bookmark become visible together or not at all.
   virtual void commit(const Bookmark& bookmark) = 0;
   // Whether consumers would get a truncate after the earlier events of its table, and before the later ones.
   virtual bool keeps_truncate_in_order(const std::string& /*topic*/) { return true; }

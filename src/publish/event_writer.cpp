@@ -12,7 +12,7 @@
 namespace tandem {
 namespace {
 
-// That of the Debezium whose events these are held against.
+// The version of Debezium that these events are tested against.
 constexpr std::string_view debezium_version = "3.7.1.Final";
 
 bool changes_key(const Change& change) {
@@ -130,7 +130,7 @@ void EventWriter::send_row(const TableEvents& table, char operation, Row before,
                            const OtherKey& other_key) {
   key_.clear();
   if (operation != 't') table.write_key(after.empty() ? before : after, key_);
-  // With only the key, it says nothing that the event's own does not.
+  // An update's before-image is left out if it has only the key, which the event's key already gives.
   const bool shows_before =
       operation == 'd' || (operation == 'u' && (table.table().before_image != BeforeImage::key));
   table.append_before(shows_before ? before : Row(), value_.assign(table.opening()) += R"({"before":)");

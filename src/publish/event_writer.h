@@ -20,16 +20,17 @@ class EventWriter : public ChangeSink {
   // The references must outlive it.
   EventWriter(EventFormat format, EventSource source, EventOutlet& outlet, Clock& clock);
 
-  // Only row changes and messages. A transaction without any leaves no trace.
+  // add() takes only row changes and messages. A transaction without any produces no events.
   void begin(const TransactionHeader& header) override;
   void add(const Change& change) override;
   void commit() override;
-  // While it is muted, events are counted but not sent: they were before a restart.
+  // While muted, events are counted but not sent. This is for events that were sent before a restart.
   void set_muted(bool is_muted) { is_muted_ = is_muted; }
 
-  // Each row is held back until it is known whether it is the last of its table, or of all.
+  // Each snapshot row is held until the next arrives, since Debezium flags the last of a table and of a
+  // snapshot.
   void begin_snapshot(Position position);
-  // Before any rows: tells consumers to forget those that they have.
+  // Call before any add_read(). Tells consumers to forget the rows that they have of the table.
   void add_truncate(const SharedSchema& table);
   void add_read(const SharedSchema& table, Row row);
   void end_snapshot();
@@ -61,7 +62,8 @@ class EventWriter : public ChangeSink {
 
   std::string source_start_;
   std::string source_database_;
-  // Of an event's source: before its snapshot marker, after that, and after its table.
+  // The JSON of an event's "source": before the snapshot marker, from there to the table, and after the
+  // table.
   std::array<std::string, 3> source_parts_;
   TransactionHeader header_;
   bool has_begun_ = false;

@@ -67,7 +67,7 @@ Field field_of_native(std::string_view type) {
 
 std::string named(std::string_view name) { return fmt::format(R"(,"name":"{}","version":1)", name); }
 
-// What comes before "optional", and what comes after.
+// Returns the parts of the schema before and after its "optional" member.
 std::pair<std::string, std::string> schema_of_decimal(const Field& field) {
   if (field.decimals != Decimals::precise)
     return {field.decimals == Decimals::string ? R"("string")" : R"("double")", ""};

@@ -37,9 +37,9 @@ struct Field {
 
   static bool is_array_without_placeholder(const Column& column);
 
-  // The members of its schema, but for its name.
+  // The JSON members of the field's schema, except its name.
   std::string schema(bool is_optional) const;
-  // Returns false if an event cannot hold the value, which is neither NULL nor left out.
+  // `value` must be sent and not NULL. Returns false if an event cannot hold it.
   bool append(std::string& out, const Value& value) const;
   // Whether consumers know a placeholder of this type, for a large value that has not changed and is not in
   // the log.
@@ -50,17 +50,17 @@ struct Field {
 
   Kind kind = Kind::text;
   bool is_array = false;
-  // Each value has a type of its own, which need fit `kind` only if there are schemas.
+  // Each value has a type of its own, which must fit `kind` only if events have schemas.
   bool is_loose = false;
   bool has_schema = false;
   bool may_have_type_marks = false;
-  // Of a time or a timestamp.
+  // For a time or a timestamp: counted in milliseconds rather than microseconds.
   bool counts_milliseconds = false;
-  // The bits of a number or a string of them, or the digits of a decimal.
+  // The bits of a number or of a bit string, or the digits of a decimal.
   int64_t size = 0;
   int64_t scale = 0;
   EventFormat::Decimals decimals = EventFormat::Decimals::precise;
-  // Of its schema, for a kind that has several.
+  // The schema's name, such as "io.debezium.data.Uuid", for a kind that has several.
   std::string_view name;
 };
 

@@ -17,7 +17,7 @@ namespace {
 
 constexpr int64_t second_us = 1'000'000;
 constexpr int64_t unix_us_of_2000 = 946'684'800 * second_us;
-// As Debezium counts one: a twelfth of 365.25 days.
+// A month as Debezium counts it: a twelfth of 365.25 days.
 constexpr int64_t month_us = 2'629'800 * second_us;
 constexpr int64_t debezium_minus_infinity = -9223372036832400000;
 
@@ -145,7 +145,7 @@ bool append_zoned_time(std::string& out, std::string_view text) {
 }
 
 bool append_zoned_timestamp(std::string& out, std::string_view text, int64_t places) {
-  // Nearly every one is in UTC, with a year of four digits, and needs no arithmetic.
+  // Fast path: nearly every value is in UTC, with a year of four digits, and needs no arithmetic.
   constexpr size_t day_size = std::string_view("2000-01-01").size();
   constexpr size_t whole_seconds_size = std::string_view("2000-01-01 00:00:00").size();
   if (text.size() >= whole_seconds_size + 3 && text.ends_with("+00") && text[day_size] == ' ' &&
@@ -176,7 +176,7 @@ bool append_zoned_timestamp(std::string& out, std::string_view text, int64_t pla
   return true;
 }
 
-// Nothing if an event cannot hold it.
+// A date, time, timestamp or interval as Debezium's integer. Nothing if an event cannot hold it.
 std::optional<int64_t> count_of(std::string_view text, const Field& field) {
   const int64_t unit = field.counts_milliseconds ? 1000 : 1;
   if (field.kind == Field::Kind::interval) return length_of_interval(text);
@@ -195,7 +195,7 @@ std::optional<int64_t> count_of(std::string_view text, const Field& field) {
   return (*instant + unix_us_of_2000) / (is_date ? microseconds_in_day : unit);
 }
 
-// The last bit comes first, and the zeros at the start are left out.
+// Little-endian, without the bit string's leading zeros.
 void append_bits(std::string& out, std::string_view bits) {
   bits.remove_prefix(std::min(bits.find('1'), bits.size()));
   std::string bytes((bits.size() + 7) / 8, '\0');
@@ -257,7 +257,7 @@ bool append_element(std::string& out, std::string_view text, const Field& field)
   return true;
 }
 
-// From text like {1,"a b",NULL}. Its bounds, if it has any of its own, are left out.
+// Converts text like {1,"a b",NULL}. Explicit bounds, as in [0:2]={...}, are dropped.
 bool append_array(std::string& out, std::string_view text, const Field& field) {
   std::string element;
   for (size_t at = text.find('{'); at < text.size();) {

@@ -26,6 +26,7 @@ class KafkaEventOutlet : public EventOutlet {
     producer_.create_topic(bookmarks_, 1, compacted_topic(), stop_);
     producer_.fence(stop_);
     // Another publisher's open transaction hides all that follows it, so the topic may seem to end early.
+    // Write a marker and read up to it, to be sure of seeing the latest bookmark.
     const std::string end_marker = fmt::format("{:016x}", random_number());
     producer_.send(bookmarks_, {topics_.publisher + " opened", end_marker, 0}, stop_);
     producer_.commit(stop_);

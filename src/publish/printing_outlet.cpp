@@ -59,7 +59,8 @@ class PrintingOutlet : public EventOutlet {
   }
 
  private:
-  // In pieces that a pipe takes at once, so that a reader who has stalled cannot keep Tandem from stopping.
+  // Writes pieces that a pipe takes without blocking, so that a stalled reader cannot keep Tandem from
+  // stopping.
   void print() {
     // The lines of two publishers must not mingle.
     static std::mutex turn;

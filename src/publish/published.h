@@ -16,8 +16,8 @@ struct Published {
   static std::optional<Published> decode(const Bookmark& bookmark);
   Bookmark encode() const;
 
-  // Further keys in `revisions`: of the two digests of a table's rules, and of the first table whose rows its
-  // topic has.
+  // `revisions` also holds, under these keys, the two digests of a table's rules, and the membership of the
+  // first table whose rows are in its topic.
   static uint64_t rules_key(const CapturedTable& table) { return ~table.membership; }
   static uint64_t effect_key(const CapturedTable& table) { return ~table.membership ^ 1; }
   static uint64_t topic_key(const CapturedTable& table) {
@@ -27,9 +27,9 @@ struct Published {
 
   uint64_t trail_id = 0;
   Position position;
-  // Of the next transaction, which was too long for one of Kafka's.
+  // How many changes of the next transaction are sent already, if it was too long for one Kafka transaction.
   uint64_t further_changes = 0;
-  // By membership: the revision of each table whose rows were read, or were not wanted.
+  // By membership: the revision of each table whose snapshot was published, or was not wanted.
   std::map<uint64_t, uint64_t> revisions;
 };
 

@@ -1,5 +1,7 @@
-// A table's rows are read at a position that the events have just reached, so they need no filter afterwards.
-// Only before the very first snapshot are changes passed over.
+// The bookmark is committed with the events, and a restart resumes from it. To publish a table's rows, the
+// publisher takes a snapshot, publishes the trail up to the snapshot's position, and only then sends the
+// rows. Later changes therefore need no filtering. Changes are skipped only before the first snapshot, or
+// after the position in the trail was lost.
 
 #include "publish/publisher.h"
 
@@ -93,7 +95,7 @@ class Publisher : private ChangeSink {
     board_.update([](StageProgress& progress) { progress.connected = true; });
   }
 
-  // With nothing to send, brokers that have gone would not be missed. The wait for them counts as lag.
+  // An idle publisher would not otherwise notice that the brokers are gone. The wait for them counts as lag.
   void probe_outlet() {
     board_.update([&](StageProgress& progress) { progress.heard_at_us = clock_.wall_time_us(); });
     outlet_.probe();
@@ -107,7 +109,7 @@ class Publisher : private ChangeSink {
     }
   }
 
-  // Whoever waits must also wait for the rows that may now be due.
+  // New snapshots may be due, so commands that wait for this stage must wait for those too.
   void unsettle() {
     settled_on_.reset();
     board_.update([](StageProgress& progress) { progress.settled_on.reset(); });
@@ -140,7 +142,8 @@ class Publisher : private ChangeSink {
     if (published_.further_changes == 0) published_.position = reader_->position();
   }
 
-  // What the rules let through. publish_through() tells the events of transactions.
+  // The sink behind the rules. Only add() matters: publish_through() tells `events_` where transactions begin
+  // and end.
   void begin(const TransactionHeader& /*header*/) override {}
   void commit() override {}
 
@@ -152,8 +155,8 @@ class Publisher : private ChangeSink {
     ++traffic_.changes;
   }
 
-  // The complement of a table's revision says that only values have changed. Any other says that rows may
-  // have gone.
+  // Makes each rewritten table due for a new snapshot, by spoiling its stored revision. ~revision means that
+  // only values have changed; a random number means that rows may have gone too.
   void forget_rows_of(const SchemaChange& change) {
     for (const CapturedTable& table : manifest_.tables) {
       const auto known = published_.revisions.find(table.membership);
@@ -171,8 +174,8 @@ class Publisher : private ChangeSink {
            (change.alterations.empty() && settings_.source.dialect.unnamed_rewrite_keeps_rows);
   }
 
-  // Consumers may hold rows that no event has taken back: the trail has a gap, the rules have changed, or the
-  // topic was another table's.
+  // Whether consumers may hold rows that no event has deleted: the trail has a gap, the rules have changed,
+  // or the topic was another table's.
   bool may_have_stale_rows(const CapturedTable& table) const {
     const auto noted = [&](uint64_t key, uint64_t otherwise) {
       const auto found = published_.revisions.find(key);
@@ -207,7 +210,7 @@ class Publisher : private ChangeSink {
   }
 
   void deliver() {
-    // What the rules have dropped on the way must be on record before the position passes it.
+    // If the rules have dropped changes, the manifest must record that before the position passes them.
     follow_manifest();
     outlet_.commit(published_.encode());
     has_unsent_ = false;
@@ -232,7 +235,8 @@ class Publisher : private ChangeSink {
     }
   }
 
-  // Rows that have gone unseen can be told of only by a truncate. Returns whether to send one.
+  // Only a truncate can tell consumers of rows that went without an event. Returns whether to send one. If
+  // the topic cannot keep it in order, throws unless the user asked for the new snapshot.
   bool tells_of_lost_rows(const CapturedTable& table, bool is_requested) {
     const std::string topic = events_.topic_of(table.schema.name);
     if (!is_requested) log::warning("the events may lack changes to {}", table.schema.name.to_string());
@@ -244,7 +248,8 @@ class Publisher : private ChangeSink {
                     publish_.name, shell_word(table.schema.name.to_string()), settings_.command_suffix));
   }
 
-  // Returns false if one must wait for its schema changes to be logged.
+  // Publishes the snapshots that are due. Returns false if a table must wait for its schema changes to be
+  // logged.
   bool read_new_tables() {
     const RecopyRequests requests = settings_.recopy_requests();
     const std::map<uint64_t, uint64_t> known = published_.revisions;
@@ -287,7 +292,7 @@ class Publisher : private ChangeSink {
     if (std::ranges::count(due, not_logged_yet, &CapturedTable::as_of) > 0) return false;
     published_.revisions = std::move(revisions);
     if (!due.empty()) read_tables(due, emptied);
-    // Only now, so that a truncate is still known to be due after a crash.
+    // Recorded only after the snapshots, so that a truncate is still known to be due after a crash.
     for (const CapturedTable& table : manifest_.tables) {
       published_.revisions[Published::rules_key(table)] = table.rules.written;
       published_.revisions[Published::effect_key(table)] = table.rules.effect;
@@ -323,7 +328,8 @@ class Publisher : private ChangeSink {
     events_.begin_snapshot(snapshot->position());
     for (const auto& [name, schema] : emptied) events_.add_truncate(schema);
     for (const CapturedTable& table : tables) published_.revisions[table.membership] = ~table.revision;
-    // A table counts as done once its last row is no longer held back.
+    // A table counts as done only once EventWriter has sent its last row, which it holds until the next
+    // arrives.
     std::map<uint64_t, uint64_t> read;
     const auto count_as_done = [&] {
       for (const auto& [membership, revision] : std::exchange(read, {}))
@@ -362,7 +368,8 @@ class Publisher : private ChangeSink {
       reader_->refresh();
       follow_manifest();
       publish_through(position);
-      // The trail may be too full to reach that far.
+      // Deliver as we go, to release segments: a full trail could otherwise never reach the snapshot's
+      // position.
       if (has_unsent_ || reader_->segment_number() != released_segment_) deliver();
       if (published_.position >= position) return;
       clock_.wait(link_.wakeups, seen, 100ms, stop_);
@@ -380,7 +387,7 @@ class Publisher : private ChangeSink {
   std::stop_token stop_;
   EventWriter events_{publish_.format, settings_.source, outlet_, clock_};
 
-  // After the rules.
+  // The manifest after the publisher's rules.
   Manifest manifest_;
   Published published_;
   bool has_lost_track_ = false;
@@ -398,7 +405,7 @@ class Publisher : private ChangeSink {
   uint64_t released_segment_ = 0;
   Interval idle_interval_{clock_, 2s};
   Interval probe_interval_{clock_, 1s};
-  // Since that was last due.
+  // Since `probe_interval_` was last due.
   bool has_delivered_ = false;
   Interval release_interval_{clock_, 1s};
 };

@@ -23,7 +23,7 @@ namespace tandem {
 struct PublisherSettings {
   const PublishConfig& config;
   EventSource source;
-  // Ends the commands that errors suggest.
+  // Appended to the commands that errors suggest.
   std::string command_suffix;
   // Changes whenever the publisher may have new tables to read.
   std::function<std::optional<uint64_t>()> goal_digest;

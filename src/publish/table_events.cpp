@@ -20,7 +20,7 @@ std::string topic_for(std::string name) {
   const auto is_unfit = [](char letter) {
     return std::isalnum(static_cast<uint8_t>(letter)) == 0 && letter != '.' && letter != '-';
   };
-  // One for each character, whatever its length in UTF-8.
+  // One '_' for each unfit character, whatever its length in UTF-8.
   std::erase_if(name, continues_character);
   std::ranges::replace_if(name, is_unfit, '_');
   return name.substr(0, longest_topic);

@@ -33,11 +33,11 @@ class TableEvents {
   // What comes before an event's payload. Empty without schemas.
   const std::string& opening() const { return opening_; }
 
-  // These throw an error that names the value which an event cannot hold.
-  // Empty for a table without a key.
+  // These three throw an error that names any value that an event cannot hold.
+  // write_key() leaves `out` empty for a table without a key.
   void write_key(Row row, std::string& out, bool has_schema = true) const;
   void append_before(Row row, std::string& out) const;
-  // `before` may have what the log has left out.
+  // A value that the log left out of `row` is taken from `before`, or else becomes a placeholder.
   void append_after(Row row, Row before, std::string& out) const;
 
  private:

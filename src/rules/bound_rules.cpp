@@ -1,3 +1,7 @@
+// A filter keeps a subset of a table's rows, so an update is tested twice, on the old row and on the new.
+// With region = 'EU', an update from 'US' to 'EU' must become an insert, since the target lacks the row. The
+// log often leaves values out, so a rule that needs a missing value throws MissingValue rather than guess.
+
 #include "rules/bound_rules.h"
 
 #include <algorithm>
@@ -104,7 +108,8 @@ const std::string& BoundRules::origin_of(const TransactionHeader& transaction) {
   return origin_;
 }
 
-// Each image gets what the other shows to be unchanged.
+// Completes an update's images from each other: a missing old row gets the new row's key, and an unsent new
+// value gets the old value.
 Scope BoundRules::scope_of(const TransactionHeader& transaction, const Change& change) {
   arena_.clear_if_large();
   Scope scope{arena_,        transaction, name_of(change.operation), origin_of(transaction), {},
@@ -129,7 +134,7 @@ bool BoundRules::Test::holds(const Scope& scope) const {
       conditions, [&](const Expression& condition) { return condition.evaluate(scope).is_true(); });
 }
 
-// A truncate has no row. It empties a subset too, and no condition excludes it.
+// A truncate has no row to test. It empties a subset too, so a `where` never filters it out.
 bool BoundRules::matches(const Test& test, const Scope& scope, bool is_exclusion) const {
   const CompiledRule& rule = *test.rule;
   if (!keeps_to_subset_ && (!rule.has_operation(scope.operation) ||
@@ -171,7 +176,7 @@ Change BoundRules::mapped(Scope scope, Change change, bool forgives) {
   if (output_ == input_) return change;
   change.schema = &output_;
   if (columns_.is_identity()) return change;
-  // Without one, the old key is taken to be the new one.
+  // Without a before-image, the old mapped key would be taken to equal the new one.
   if (change.operation == Operation::update && !columns_.needs_old().empty()) change.before = scope.before;
   if (!change.after.empty()) {
     scope.row = scope.after;
@@ -196,7 +201,7 @@ std::optional<Change> BoundRules::pass(const TransactionHeader& transaction, con
   topics_.clear();
   if (change.is_bare_tombstone) return outline(transaction, change);
   const Scope scope = scope_of(transaction, change);
-  // An exclusion of changes, rather than of rows, moves no row in or out.
+  // An exclusion by operation, transaction or old values drops the change whole, and moves no row in or out.
   const bool is_excluded = std::ranges::any_of(
       exclude_, [&](const Test& test) { return test.is_about_occasion && matches(test, scope, true); });
   const bool is_in = !is_excluded && admits(scope, scope.row);

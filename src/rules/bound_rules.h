@@ -8,8 +8,8 @@ namespace tandem {
 // valid until the next call.
 class BoundRules {
  public:
-  // Throws a usage error, with the place of the rule, if one does not fit the table. The result has the
-  // table's new name only if it `renames`.
+  // The constructor throws a usage error, with the rule's place, if a rule does not fit the table. schema()
+  // has the table's new name only with Naming::renames.
   enum class Naming { keeps, renames };
   BoundRules(const RuleSet& rules, SharedSchema table, const TableAliases& aliases, Naming naming);
   BoundRules(const BoundRules&) = delete;
@@ -19,31 +19,32 @@ class BoundRules {
   const ColumnMap& columns() const { return columns_; }
   const TableSchema& input() const { return *input_; }
   const SharedSchema& schema() const { return output_; }
-  // Every change passes as it is, and nothing else happens.
+  // Whether every change passes unchanged, with no handler or queue.
   bool is_idle() const {
     return keeps_rows() && plan_.handlers().empty() && queues_.empty() && include_.empty() &&
            exclude_.empty();
   }
-  // The same for copied rows.
+  // Whether every copied row passes unchanged.
   bool keeps_rows() const { return output_ == input_ && keeps_all_rows(); }
-  // Though perhaps with other values.
+  // Whether every copied row passes, though perhaps with other values.
   bool keeps_all_rows() const { return !wanted_ && unwanted_.empty(); }
-  // From now on changes pass as a copy's rows do, however they were written.
+  // From now on, filters changes as it does copied rows: by their values, and not by operation, tag or
+  // origin.
   void keep_to_subset();
   RuleDigest digest() const;
   // The columns outside the key whose old values the log must carry.
   std::set<size_t> needs_old() const;
 
-  // What is left of a change. An update that moves a row into the subset becomes an insert, and out of it a
-  // delete. Throws MissingValue or a `rejected` error.
+  // The change after filtering and mapping, or nothing. An update that moves a row into the subset becomes an
+  // insert, and out of it a delete. Throws MissingValue or a `rejected` error.
   std::optional<Change> pass(const TransactionHeader& transaction, const Change& change);
   // The topics under which the change that was last passed is to be enqueued.
   const std::vector<std::string_view>& topics() const { return topics_; }
-  // The mapped change, whether or not it passes, without what cannot be computed.
+  // Maps the change without filtering it. Values that cannot be computed are left unsent.
   Change outline(const TransactionHeader& transaction, const Change& change);
-  // For a copy, which `snapshot` stands for. Empty if the row is not wanted.
+  // Filters and maps a copied row. Rules see `snapshot` as its transaction. Empty if the row is not wanted.
   Row pass_row(const TransactionHeader& snapshot, Row row);
-  // By their places in the config.
+  // The handlers that match, as indexes into the stage's list of handlers.
   std::vector<size_t> handlers_for(const TransactionHeader& transaction, const Change& change,
                                    std::string_view event);
   const std::string& origin_of(const TransactionHeader& transaction);

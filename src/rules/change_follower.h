@@ -10,8 +10,8 @@
 
 namespace tandem {
 
-// Binds the rules of a reader that has no target to each schema that it meets. No copy would bring what such
-// a reader has missed, so it follows its tables through renaming. For one thread.
+// Binds the rules of a reader without a target database to each schema that it meets. No copy could bring
+// such a reader what it has missed, so a selected table stays selected when it is renamed. For one thread.
 class ChangeFollower {
  public:
   using FindAliases = std::function<TableAliases(const TableName&, Position)>;

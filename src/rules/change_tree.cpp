@@ -48,7 +48,7 @@ bool is_unchanged(const Tree& tree, const Value& value, LogicalType type) {
   return (is_text || tree.kind == given.kind) && tree.text == given.text;
 }
 
-// Not sent if the change has no such value in that column.
+// The value that `original` has in that column, if `tree` equals it. Otherwise a value that is not sent.
 Value unchanged_value(const Tree& tree, const Change& original) {
   const auto column = original.table().find_column(tree.name);
   if (!column) return {};
@@ -166,7 +166,7 @@ Draft::Draft(const Tree& tree) : tree_(tree) {
   }
 }
 
-// Null if the operation has no use for it.
+// The image "before" or "after". Null if it is missing or empty, or if the operation does not use it.
 const Tree* Draft::image(std::string_view name) const {
   const Tree* found = tree_.find(name);
   const bool is_used = operation_ == Operation::update ||

@@ -15,10 +15,10 @@ Tree tree_of(const TableSchema& table, Row row);
 // A row change to the table of that name, or a message. `origin` is a database's name.
 Tree tree_of(const TransactionHeader& transaction, std::string_view origin, const Change& change,
              const TableName& table);
-// Adds what it tells of the transaction, where that is not there yet.
+// Adds the transaction's position, commit time, origin, tag and attributes, unless `event` has them already.
 void add_transaction(Tree& event, const TransactionHeader& transaction, std::string_view origin);
 
-// A row change that somebody has written. Each member throws a `rejected` error for what makes no sense.
+// A row change that a user or a handler has written as a tree. Invalid input throws a `rejected` error.
 class Draft {
  public:
   // `tree` must outlive it.
@@ -28,10 +28,10 @@ class Draft {
   // As it was written. Empty if it was not.
   std::string_view table() const { return tree_.text_of("table"); }
   bool is_for(const TableName& table) const;
-  // Those that it has values for.
+  // The columns that the draft has values for.
   std::vector<std::string> columns() const;
 
-  // A value that is as `original` has it stays byte for byte. The result views this draft.
+  // A value that equals `original`'s keeps its exact bytes. The result points into this draft.
   Change change_for(const SharedSchema& schema, const Change* original);
 
  private:
@@ -44,7 +44,7 @@ class Draft {
   OwnedRow after_;
 };
 
-// For a column of that type or, with `dynamic`, for a parameter.
+// A row of one value, for a column of that type or, with `dynamic`, for an SQL parameter.
 OwnedRow value_in(const Tree& tree, LogicalType type);
 
 }  // namespace tandem

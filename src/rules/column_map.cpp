@@ -162,7 +162,8 @@ void ColumnMap::find_needs(const TableSchema& table) {
   for (size_t column = 0; column < outputs_.size(); ++column) {
     const Output& output = outputs_[column];
     const bool identifies = schema_.key.empty() || std::ranges::count(schema_.key, column) > 0;
-    // The log leaves out a large value that an update has not changed.
+    // The log leaves out a large value that an update has not changed. An output that combines it with
+    // something else must then take it from the old row.
     const bool mixes = output.inputs.size() > 1 || output.is_about_occasion;
     for (const size_t input : output.inputs) {
       if (identifies || output.is_about_occasion ||

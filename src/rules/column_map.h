@@ -6,7 +6,7 @@
 
 namespace tandem {
 
-// How the names in a table's rules find its columns. `first_choice` wins where several have had a name.
+// Resolves the column names in a table's rules. `first_choice` wins where several columns have had a name.
 Environment surroundings_of(const TablePlan& plan, const TableSchema& table,
                             std::optional<size_t> first_choice = std::nullopt);
 
@@ -16,26 +16,26 @@ class ColumnMap {
   // The plan's rules must outlive it. Throws a usage error if they do not fit the table.
   ColumnMap(const TablePlan& plan, const TableSchema& table);
 
-  // It has the table's own name.
+  // The mapped schema, still under the table's old name.
   const TableSchema& schema() const { return schema_; }
   bool is_identity() const { return is_identity_; }
-  // It has a key other than the table's own, or one with other values.
+  // Whether the mapped key has other columns, or other values, than the table's own.
   bool has_new_key() const { return has_new_key_; }
   const ShardKey& shard_key() const { return shard_key_; }
-  // The table's column whose values a column has, if it has just those.
+  // The input column that mapped `column` copies unchanged, if any.
   std::optional<size_t> source_of(size_t column) const;
   const std::set<size_t>& inputs_of(size_t column) const { return outputs_[column].inputs; }
-  // Its value, if that is the same for every row.
+  // The mapped column's value, if that is the same for every row.
   std::optional<Value> constant_of(size_t column, Arena& arena) const;
-  // Its values depend on when a row was written, or the target writes them in a way of its own.
+  // False if the column's values depend on when a row was written, or the target may reformat them.
   bool is_comparable(size_t column) const { return outputs_[column].is_comparable; }
   // The table's columns for which an update or a delete must have old values.
   const std::set<size_t>& needs_old() const { return needs_old_; }
-  // The same for mappings that give the same rows. Empty if it is the identity.
+  // An encoding that is equal for mappings that give the same rows. Empty for the identity.
   const std::string& effect() const { return effect_; }
 
-  // Of `scope.row`. Whatever is made only of values that `sent` lacks is left out, and so, in an old row, is
-  // whatever cannot be known. With `forgives`, so is what cannot be computed.
+  // map() maps `scope.row`; `sent` is that row as the log has it. An output stays unsent if all its inputs
+  // are unsent or, in an old row, if any is. With `forgives`, so does an output whose expression fails.
   struct Image {
     Row sent;
     bool is_old = false;
@@ -63,7 +63,7 @@ class ColumnMap {
   Typing typing_;
   TableSchema schema_;
   std::vector<Output> outputs_;
-  // For each of the table's columns.
+  // For each input column, its index in `outputs_`, unless it is left out.
   std::vector<std::optional<size_t>> places_;
   ShardKey shard_key_;
   std::set<size_t> needs_old_;

@@ -22,7 +22,8 @@ bool is_ddl(const std::string& operation) {
   return action == "ddl" || action == "create" || action == "alter" || action == "drop";
 }
 
-// The parts of a table that comes or goes count as the table, and those of a new column as the column.
+// The operations that match an alteration, such as "ddl", "drop" and "drop table". The parts of a table that
+// is created or dropped count as the table, and those of a new column as the column.
 std::vector<std::string> ddl_names_of(const Alteration& alteration, const SchemaChange& change) {
   const Definition& object = alteration.latest();
   const Alteration* whole = &alteration;
@@ -41,7 +42,7 @@ std::vector<std::string> ddl_names_of(const Alteration& alteration, const Schema
   };
   add(whole->action(), whole->kind());
   if (whole->kind() != ObjectKind::table || whole->action() != "alter") return names;
-  // Some engines describe a table as a whole.
+  // Some engines describe a table as one object, so column changes must be inferred from its facts.
   const size_t before = whole->earliest().facts_under("column.").size();
   const size_t after = whole->latest().facts_under("column.").size();
   if (before != after) add(before < after ? "create" : "drop", ObjectKind::column);
@@ -64,7 +65,7 @@ bool CompiledRule::covers(const Alteration& alteration) const {
   return covers_object(alteration.earliest()) || covers_object(alteration.latest());
 }
 
-// A rule with a condition is about rows.
+// A rule that names no DDL operation matches only if it tests a tag or an origin, and has no `where`.
 bool CompiledRule::matches(const Alteration& alteration, const SchemaChange& change) const {
   const bool tests_only_provenance = written.operations.empty() && !where && tests_occasion();
   return (names_ddl() || tests_only_provenance) && covers(alteration) &&

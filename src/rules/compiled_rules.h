@@ -19,12 +19,12 @@ struct CompiledRule {
     return written.is_about_tables() && (!table || table->matches(aliases));
   }
   bool covers(const Alteration& alteration) const;
-  // One alteration of that change, whoever made it.
+  // Whether the rule matches that alteration of `change`. The tag and the origin are not tested.
   bool matches(const Alteration& alteration, const SchemaChange& change) const;
   bool covers_messages() const;
   bool covers_rows() const;
   bool names_ddl() const;
-  // Whether it tests more than which table and which row.
+  // Whether the rule tests the operation, the tag or the origin.
   bool tests_occasion() const { return !written.operations.empty() || written.tags || written.origins; }
   bool has_operation(std::string_view operation) const;
   bool has_provenance(const std::string& tag, std::string_view origin) const;
@@ -72,9 +72,9 @@ struct CompiledRules {
   std::shared_ptr<const RuleContext> context;
   RuleSite site;
   std::vector<CompiledRule> include;
-  // Without those that only leave tables out.
+  // Without the rules that only leave tables out, which TableFilter handles.
   std::vector<CompiledRule> exclude;
-  // In the order of the config's.
+  // In the same order as StageRules::handlers.
   std::vector<CompiledRule> handlers;
   std::vector<CompiledMap> maps;
   TableMap names;

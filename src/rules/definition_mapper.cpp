@@ -14,7 +14,7 @@ TableSchema untyped_schema(const TableName& table, const std::vector<std::string
   return schema;
 }
 
-// Empty if it has that of its inputs.
+// The declared type of a `set` expression. Empty if it depends on the types of the input columns.
 std::string type_of(const TablePlan& plan, const TableName& table, const Setting& setting) {
   std::vector<std::string> inputs;
   setting.value.contains([&](const Syntax& part) {
@@ -40,7 +40,7 @@ Additions additions_of(const TablePlan& plan, const TableSchema& table, bool is_
   return additions;
 }
 
-// The condition is then about another column than before.
+// Whether a new or renamed column takes a name that a `where` reads, which then tests another column.
 bool takes_name_of_condition(const Alteration& alteration, const RuleSet& rules) {
   const Definition& now = alteration.latest();
   const TablePlan plan = rules.plan_for(now.table, now.aliases);
@@ -53,7 +53,8 @@ bool takes_name_of_condition(const Alteration& alteration, const RuleSet& rules)
          });
 }
 
-// Another source may still need whatever this one gives up, and need not meet whatever it takes on.
+// Whether the alteration is safe for a merged table. The other sources may still need what this source drops,
+// and may violate a constraint that it adds.
 bool suits_merged_table(const Alteration& alteration) {
   const bool stays = alteration.earliest().table == alteration.latest().table;
   switch (alteration.kind()) {
@@ -94,6 +95,7 @@ void DefinitionMapper::know(const TableSchema& table, const TableAliases& aliase
 TableFate DefinitionMapper::fate_of(const TableName& table, const TableAliases& aliases) const {
   const auto plan = std::make_shared<const TablePlan>(rules_.plan_for(table, aliases));
   TableFate fate{plan->target(), rules_.aliases_after(table, aliases), plan->is_mapped()};
+  // Maps a made-up partition, to see whether partitions get the same new name as their parent.
   const TableName partition{table.schema, table.name + "\n"};
   TableAliases of_partition = aliases;
   of_partition.qualified.insert(of_partition.qualified.begin(), partition.to_string());
@@ -107,7 +109,7 @@ TableFate DefinitionMapper::fate_of(const TableName& table, const TableAliases& 
   const auto bound = known == schemas_.end() || !plan->is_mapped()
                          ? nullptr
                          : std::make_shared<const TableSchema>(ColumnMap(*plan, known->second).schema());
-  // A rule for every table leaves most as they are.
+  // A map for "*" matches every table, but changes only some.
   if (bound) fate.is_mapped = *bound != known->second || fate.name != table;
   fate.is_mapped = fate.is_mapped || fate.is_merged;
   fate.column = [plan, bound, table](const std::string& name) {

@@ -11,12 +11,12 @@ class DefinitionMapper {
   // `rules` must outlive it. `remap` is that of the engine whose definitions these are.
   DefinitionMapper(const RuleSet& rules, Remap remap) : rules_(rules), remap_(remap) {}
 
-  // Only with a table's schema can the columns that rules add to it be given their exact types.
-  // One that the rules do not fit is of another moment than the definitions, and is passed over.
+  // Supplies a table's schema, from which the columns that rules add get their exact types. A schema that the
+  // rules do not fit is from another moment than the definitions, and is ignored.
   void know(const TableSchema& table, const TableAliases& aliases);
   using FindSchema = std::function<const TableSchema*(uint64_t id, const TableName& name)>;
   void know_tables_of(const SchemaChange& change, const FindSchema& find);
-  // By its new name.
+  // Says that several tables are merged into `target`.
   void set_merged(const TableName& target) { merged_.insert(target); }
 
   const RuleSet& rules() const { return rules_; }
@@ -25,7 +25,7 @@ class DefinitionMapper {
   std::vector<Alteration> map(const Alteration& alteration) const;
   // Nothing if the sequence is not carried over.
   std::optional<Definition> map_sequence(const Definition& sequence) const;
-  // Whether it gives mapped rows new values that the target cannot work out.
+  // Whether the alteration changes mapped rows in a way that the target cannot compute by itself.
   bool rewrites_rows(const Alteration& alteration) const;
 
  private:

@@ -1,3 +1,7 @@
+// A script can catch any Lua error with pcall, but must not survive a stop, its time limit or a failed SQL
+// statement. So those are kept in `fatal_`, outside Lua: a hook then fails every instruction until the script
+// has unwound, and protect() rethrows the original error.
+
 #include "rules/lua_script.h"
 
 #include <fmt/format.h>
@@ -14,11 +18,12 @@ namespace tandem {
 namespace {
 
 constexpr int instructions_between_looks = 1000;
-// Waiting for the database is not the script's doing, but a loop of statements must still end.
+// A statement counts towards the time limit only up to this. A slow database is not the script's fault, but
+// an endless loop of statements must still end.
 constexpr Duration most_charged_for_statement = 10ms;
 constexpr const char* function_key = "tandem.handle";
 
-// Finalisers would run with no time limit.
+// Locks the sandbox down. __gc is refused because finalisers would run with no time limit.
 constexpr const char* prelude = R"lua(
   local set, rawget, error, type = setmetatable, rawget, error, type
   function setmetatable(object, methods)

@@ -28,7 +28,7 @@ class LuaScript {
   LuaScript& operator=(const LuaScript&) = delete;
 
   struct Answer {
-    // As the function has left it.
+    // The event, with whatever the function changed in it.
     Tree event;
     // Nothing if it returned nothing, or nil.
     std::optional<Tree> result;
@@ -49,7 +49,7 @@ class LuaScript {
   uint64_t memory_bytes_ = 0;
   Duration deadline_{0};
   const RunSql* run_sql_ = nullptr;
-  // What no pcall in the script may recover from.
+  // An error that the script must not recover from with pcall: a stop, the time limit, or failed SQL.
   std::exception_ptr fatal_;
   std::unique_ptr<lua_State, void (*)(lua_State*)> state_;
 };

@@ -11,7 +11,7 @@ namespace tandem {
 // Stands for NULL, which a table could not hold as nil.
 void push_null(lua_State* lua);
 void push_tree(lua_State* lua, const Tree& tree);
-// A table may hold another many times over, so the size of the result is bounded apart.
+// `most_bytes` bounds the result, since a small Lua table can refer to another many times over.
 Tree read_tree(lua_State* lua, int index, uint64_t most_bytes);
 
 }  // namespace tandem

@@ -3,7 +3,7 @@
 namespace tandem {
 
 Change Outliner::outline(const Change& change) {
-  // Each reader of a trail brings schemas of its own.
+  // Bounds the cache: each new reader of a trail brings its own copies of the schemas.
   constexpr size_t most_schemas = 10'000;
   if (!rules_.has_maps() || change.is_note()) return change;
   if (tables_.size() > most_schemas) tables_.clear();

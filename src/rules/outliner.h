@@ -6,20 +6,20 @@
 
 namespace tandem {
 
-// Tells which mapped rows the changes of a log are about. For one thread.
+// Maps a log's changes without filtering them, to tell which mapped rows they touch. For one thread.
 class Outliner {
  public:
   // `tables` has the aliases of the log's tables.
   Outliner(RuleSet rules, std::map<TableName, TableAliases> tables, BoundRules::Naming naming)
       : rules_(std::move(rules)), aliases_(std::move(tables)), naming_(naming) {}
 
-  // Valid until the next call. A change that cannot be mapped comes as a truncate, which is about any row.
+  // Valid until the next call. A change that cannot be mapped comes back as a truncate, meaning "any row".
   Change outline(const Change& change);
 
  private:
   struct Table {
     std::unique_ptr<BoundRules> rules;
-    // Without rules.
+    // Set instead of `rules` if those do not fit the table. It has only a name.
     SharedSchema renamed;
   };
 

@@ -13,18 +13,19 @@ struct RuleChain {
   RuleSet apply;
 };
 
-// Shows the rows that a source stores as a target is to have them. For one thread.
+// Turns a source's rows into those that the target should have, by the capture's rules and then the apply's.
+// For one thread.
 class RowTransform {
  public:
-  // Throws a usage error if a rule does not fit the table. `moment` is that of the rows, for rules that ask.
+  // Throws a usage error if a rule does not fit the table. Rules see `moment` as the rows' transaction.
   RowTransform(const RuleChain& rules, const TableSchema& stored, const TableAliases& aliases,
                TransactionHeader moment = {});
 
   const TableSchema& stored() const { return capture_.input(); }
-  // As the trail has it.
+  // The table as the trail has it, after the capture's rules.
   const TableSchema& logged() const { return *capture_.schema(); }
   const TableAliases& logged_aliases() const { return logged_aliases_; }
-  // With its name in the trail.
+  // The table after the apply's rules too, but still under its name in the trail.
   const TableSchema& schema() const { return *apply_.schema(); }
   Placement placement() const;
   bool keeps_rows() const { return capture_.keeps_rows() && apply_.keeps_rows(); }

@@ -41,7 +41,7 @@ TableAliases RuleSet::aliases_after(const TableName& table, const TableAliases& 
   return after;
 }
 
-// A rule that includes some kinds of row change leaves schema changes be.
+// An include rule filters schema changes only if it names some: operation = "insert" lets them all pass.
 SchemaChange RuleSet::withhold(SchemaChange& change, const Provenance& provenance) const {
   SchemaChange withheld{.own_provenance = change.own_provenance, .stays_local = true};
   if (is_plain_) return withheld;
@@ -99,7 +99,8 @@ bool RuleSet::learn(const SchemaChange& change) {
     if (now.kind == ObjectKind::table) learn(now.table, now.aliases);
     for (const auto& [old_name, name] : alteration.renamed_columns()) {
       const TablePlan plan = before.plan_for(was.table, was.aliases);
-      // In a table that was made again, any new column may be any that has gone.
+      // In a rebuilt table, any new column may be any dropped one, so only `drop`, `keep` and `set` carry
+      // over.
       const TablePlan::Fate fate = plan.fate_of(old_name);
       if (!plan.is_about(old_name) || (alteration.is_rebuild() && fate.name && fate.setting == nullptr)) {
         continue;

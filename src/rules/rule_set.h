@@ -1,3 +1,6 @@
+// rules/ filters and maps changes, rows and definitions, and runs Lua handlers. A RuleSet has a stage's
+// rules, a TablePlan those for one table, and BoundRules (bound_rules.h) applies them to one schema of that
+// table.
 #pragma once
 
 #include <memory>
@@ -8,7 +11,8 @@
 
 namespace tandem {
 
-// Whether it looks at how a row was written, and not only at the row.
+// Whether the rule tests the "occasion" of a write (its operation, transaction or old values), not only the
+// row.
 bool tests_occasion(const CompiledRule* rule);
 
 // What a stage's rules say about one table, whatever its columns.
@@ -26,7 +30,7 @@ class TablePlan {
 
   const CompiledRules& rules() const { return *rules_; }
   const TableName& target() const { return target_; }
-  // Its earlier ones too.
+  // The table's present and earlier names.
   const TableAliases& all_names() const { return all_names_; }
   bool is_mapped() const { return !maps_.empty(); }
   bool has_rules() const { return is_mapped() || !include_.empty() || !exclude_.empty(); }
@@ -38,18 +42,18 @@ class TablePlan {
   const std::vector<const CompiledRule*>& handlers() const { return handlers_; }
 
   Fate fate_of(const std::string& column) const;
-  // Those that no column of the table takes, and that therefore add one.
+  // The `set` entries that apply to none of `columns`, and therefore each add a column.
   std::vector<const Setting*> additions(const std::vector<std::string>& columns) const;
   const SqlType* type_of(const std::string& new_name) const;
-  // Of the first rule that has any.
+  // That list, such as &MapRule::key, from the first map in which it is not empty.
   std::vector<std::string> first(std::vector<std::string> MapRule::*list) const;
-  // Its own first.
+  // The column's present name, then its earlier names.
   std::vector<std::string> names_of(const std::string& column) const;
-  // Whether any rule names the column, or holds it back.
+  // Whether any rule reads, changes or leaves out the column, or has a keep list.
   bool is_about(const std::string& column) const;
 
-  // The conditions that a copied row must meet, by rule: all of any of `wanted`, and not all of any of
-  // `unwanted`.
+  // Each rule, with the parts of its condition that must all hold for it to match. A copied row is in the
+  // subset if some rule in `wanted` matches (or `wanted` is unset), and no rule in `unwanted` does.
   using Conditions = std::vector<std::pair<const CompiledRule*, std::vector<const Syntax*>>>;
   struct Subset {
     std::optional<Conditions> wanted;
@@ -57,7 +61,7 @@ class TablePlan {
   };
   Subset subset() const;
   bool subset_reads(const std::string& column) const;
-  // Whether the target is to hold just that subset. Otherwise it depends on how rows were written.
+  // Whether the target should hold exactly that subset. If not, its rows depend on how they were written.
   bool keeps_subset() const;
   void encode_subset(std::string& out) const;
   void encode(const Syntax& syntax, std::string& out) const;
@@ -80,7 +84,7 @@ class TablePlan {
   std::vector<const CompiledRule*> handlers_;
 };
 
-// A stage's rules, and what it has learnt of renaming. Its const members are thread-safe.
+// A stage's rules, and the earlier names of renamed tables and columns. Its const members are thread-safe.
 class RuleSet {
  public:
   RuleSet() : RuleSet({}, {}) {}
@@ -88,7 +92,7 @@ class RuleSet {
   RuleSet(const StageRules& rules, RuleSite site, Renames renames = {});
 
   const CompiledRules& compiled() const { return *rules_; }
-  // It does no more than choose tables.
+  // Whether the rules only choose tables.
   bool is_plain() const { return is_plain_; }
   bool has_maps() const { return !rules_->maps.empty(); }
 
@@ -96,10 +100,10 @@ class RuleSet {
   TableName name_of(const TableName& table, const TableAliases& aliases) const {
     return rules_->names.name_of(table, aliases);
   }
-  // What patterns further on are matched against.
+  // The table's aliases after mapping, which the patterns of later stages are matched against.
   TableAliases aliases_after(const TableName& table, const TableAliases& aliases) const;
 
-  // Takes out of `change` what the rules keep from going on, and returns that.
+  // Removes from `change` the alterations that the rules filter out, and returns them.
   SchemaChange withhold(SchemaChange& change, const Provenance& provenance) const;
 
   // Both return whether the renames have grown.

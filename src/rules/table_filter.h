@@ -35,7 +35,7 @@ class TablePattern {
   std::shared_ptr<const re2::RE2> expression_;
 };
 
-// The same patterns serve for columns, which also match by their plain names.
+// Columns use the same patterns. A pattern that is literally the column's name always matches.
 bool any_matches_column(const std::vector<TablePattern>& patterns, const std::string& column);
 
 // One POSIX regular expression that matches what any of `patterns` does. Nothing if one has syntax that only

@@ -22,7 +22,7 @@ class TableMap {
   // Nothing if the column is left out.
   std::optional<std::string> name_of_column(const std::string& column, const TableAliases& table) const;
 
-  // The same, even if it is.
+  // The column's new name, even if it is left out.
   std::string renamed_column(const std::string& column, const TableAliases& table) const;
 
  private:

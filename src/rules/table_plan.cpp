@@ -109,7 +109,8 @@ TablePlan::Fate TablePlan::fate_of(const std::string& column) const {
     const std::string renamed = rules_->names.renamed_column(name, all_names_);
     if (renamed != name && fate.name == column) fate.name = renamed;
   }
-  // A rule that goes by the old name of a column that it renames must not leave it unmasked.
+  // `set` and `types` also match a column's old names, so that a rename cannot unmask it. An old name that a
+  // rename gives to some column now means that column.
   const auto is_taken = [&](const std::string& name) {
     return std::ranges::any_of(maps_, [&](const CompiledMap* map) {
       return std::ranges::count(map->written.rename, name, &std::pair<std::string, std::string>::second) > 0;
@@ -134,7 +135,8 @@ std::vector<const Setting*> TablePlan::additions(const std::vector<std::string>&
   std::vector<const Setting*> settings;
   for (const CompiledMap* map : maps_) {
     for (const Setting& setting : map->settings) {
-      // One rule can mask a column in every table that has it.
+      // A `set` that reads its own column, as in email = mask(email, ...), adds no column to a table without
+      // it. So one rule can mask a column in every table that has it.
       const bool lacks_itself =
           reads_column(setting.value, setting.column) && !known.contains(setting.column);
       if (!lacks_itself && taken.insert(setting.column).second) settings.push_back(&setting);

@@ -11,10 +11,10 @@ namespace tandem {
 // What a capture shares with the stages in the same process that read its trail. Thread-safe.
 class CaptureLink {
  public:
-  // Rings when the trail has grown, or when anything below has changed.
+  // Notified when the trail has grown, or when anything below but mirrored() has changed.
   EventCount wakeups;
 
-  // Whether the manifest may still be about to change for the config now in force.
+  // True until the capture has brought the manifest up to date with the config now in force.
   bool is_starting() const { return read(&CaptureLink::starting_); }
   void set_starting(bool starting) {
     write([&] { starting_ = starting; });
@@ -26,7 +26,8 @@ class CaptureLink {
     write([&] { goal_ = goal; });
   }
 
-  // What applies have written to the source since must be read too: the capture is to set a new goal.
+  // Asks the capture for a new goal, since it must also read what applies have written to the source
+  // meanwhile.
   void begin_round() {
     write([&] {
       goal_.reset();
@@ -35,13 +36,14 @@ class CaptureLink {
   }
   uint64_t round() const { return read(&CaptureLink::round_); }
 
-  // Such a run reads no further than it must, but a copy needs the trail to reach its snapshot.
+  // The position that readers need the trail to reach. A run that ends by itself would stop at its goal, but
+  // a copy needs the trail to reach its snapshot.
   Position demand() const { return read(&CaptureLink::demand_); }
   void raise_demand(Position position) {
     write([&] { demand_ = std::max(demand_, position); });
   }
 
-  // How far the trail has reached the topic through which a standby can take over.
+  // How much of the trail is in the Kafka topic through which a standby can take over.
   Position mirrored() const { return read(&CaptureLink::mirrored_); }
   void set_mirrored(Position position) {
     const std::lock_guard lock(mutex_);

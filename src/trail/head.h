@@ -10,16 +10,17 @@
 
 namespace tandem {
 
-// The end of a trail's synced part. It tells readers how far they may go, and tells recovery damage
-// from a torn tail.
+// The end of a trail's synced part. Readers stop here. For recovery, a bad block before it is damage, and a
+// bad block after it is an unfinished write.
 struct Head {
   uint64_t segment = 0;
   uint64_t offset = 0;
   Position position;
 };
 
-// The file has three slots. Two take turns at being synced, so that one is always whole. The third is
-// written after every group commit and never synced, which saves a second sync on the way to readers.
+// The file has three slots. persist() syncs two of them in turn, so that a torn write leaves the other whole.
+// announce() writes the third after every group commit and never syncs it, so readers see new data without
+// waiting for a second sync.
 class HeadFile {
  public:
   HeadFile(std::unique_ptr<File> file, std::string path) : file_(std::move(file)), path_(std::move(path)) {}
@@ -28,7 +29,7 @@ class HeadFile {
   Head read();
   void announce(const Head& head);
   void persist(const Head& head);
-  // After read() and before persist(), since the last writer may have left its slot unsynced.
+  // Call after read() and before persist(): the last writer may have left its slot unsynced.
   void sync_again();
 
   static std::string initial_contents(const Head& head);

@@ -37,8 +37,8 @@ inline uint64_t value_prefix(const Value& value) {
 void encode_header(const TransactionHeader& header, std::string& out);
 TransactionHeader decode_header(ByteReader& in);
 
-// Adds a change's record, after its size, to `out`. The content of values goes through `append`, which
-// may empty `out` meanwhile, so that a large one is never held twice.
+// Adds the record's size, then the record, to `out`. The content of values goes through `append`, which may
+// flush and empty `out`, so that a large value is never held twice.
 template <typename Append>
 void encode_change(const Change& change, uint64_t schema_number, std::string& out, Append append) {
   std::string version;
@@ -68,7 +68,7 @@ void encode_change(const Change& change, uint64_t schema_number, std::string& ou
 
 class ChangeDecoder {
  public:
-  // `in` stands after the record's type. The change views the record and this decoder.
+  // `in` must be just past the record's type. The result points into the record and this decoder.
   const Change& decode(RecordType type, ByteReader& in, const std::vector<const SharedSchema*>& schemas);
 
  private:

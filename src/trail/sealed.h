@@ -12,7 +12,8 @@ constexpr uint32_t trail_format_version = 1;
 // Magic, version, size and checksum.
 constexpr size_t seal_bytes = 24;
 
-// Wraps a small piece of a trail so that it says what it is and shows damage. `magic` has 8 bytes.
+// Wraps a small payload, such as a header or a cursor, with its kind, format version and checksum. `magic`
+// has 8 bytes.
 std::string seal(std::string_view magic, std::string_view payload);
 
 // The payload at the start of `bytes`, or nothing if it is damaged. Throws if it is whole but of a

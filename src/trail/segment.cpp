@@ -15,12 +15,13 @@ constexpr size_t checksum_bytes = 8;
 constexpr size_t block_header_bytes = checksum_bytes + 1 + 4 + 4;
 constexpr size_t read_ahead_bytes = 256 * kibibyte;
 
-// Ties a block to its place, so that stale or misplaced bytes never pass for data.
+// The checksum's seed ties a block to its trail, segment and offset, so stale or misplaced bytes never pass
+// it.
 uint64_t block_seed(const SegmentHeader& segment, uint64_t offset) {
   return segment.trail_id ^ (segment.number << 40) ^ offset;
 }
 
-// The same for an encrypted block, whose key is already its segment's own.
+// Authenticated with an encrypted block, to tie it to its offset. The key already ties it to its segment.
 std::string place_of_block(uint64_t offset, BlockKind kind, uint32_t size) {
   std::string place;
   put_fixed(place, offset);

@@ -27,13 +27,14 @@ struct SegmentHeader {
   std::string origin;
   // Where the previous segment ended, or where the trail began.
   Checkpoint start;
-  // Of the key that its blocks are encrypted with, or 0.
+  // The id of the key that the blocks are encrypted with, or 0.
   uint64_t key_id = 0;
 
   std::string encode() const;
 };
 
-// Appends to `out` a block that is valid only at `offset` in that segment. `cipher` is null for a plain one.
+// Appends to `out` a block that is valid only at `offset` in that segment. A null `cipher` means no
+// encryption.
 void encode_block(const SegmentHeader& segment, const BlockCipher* cipher, uint64_t offset, BlockKind kind,
                   std::string_view payload, std::string& out);
 
@@ -46,16 +47,16 @@ class SegmentReader {
   const SegmentHeader& header() const { return header_; }
   const std::string& path() const { return path_; }
   uint64_t file_size() { return file_->size(); }
-  // Of the block that next() will read.
+  // The offset of the block that next() will read.
   uint64_t offset() const { return offset_; }
   void seek(uint64_t offset) { offset_ = offset; }
 
   // Reads and checks the next block. Returns nothing, and stays put, if no whole valid block lies
   // before `end`. Never reads past `end`, where a writer may still change bytes.
   std::optional<BlockKind> next(uint64_t end);
-  // The same where a block must be: throws if there is none.
+  // Like next(), for the synced part, where a missing block is damage and throws.
   BlockKind next_synced(uint64_t end);
-  // Adds what the last block read holds.
+  // Appends the decompressed payload of the last block read.
   void append_payload(std::string& out) const;
   std::string payload() const;
   Checkpoint checkpoint() const;
@@ -72,7 +73,7 @@ class SegmentReader {
   std::string_view stored_;
   uint32_t payload_size_ = 0;
   SharedKeys keys_;
-  // Sought at the first block, since the header needs no key.
+  // The cipher is looked up at the first block, so that the header can be read without a key.
   bool has_sought_cipher_ = false;
   std::optional<BlockCipher> cipher_;
   std::string decrypted_;

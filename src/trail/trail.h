@@ -1,3 +1,5 @@
+// trail/ is the durable log of transactions between a capture and its readers. Start here, then read
+// trail_writer.h and trail_reader.h. The format is in docs/internals/trail-format.md.
 #pragma once
 
 #include <cstdint>
@@ -29,9 +31,9 @@ class Trail {
   std::string segment_path(uint64_t number) const;
 
   bool exists() const { return files_->exists(directory_); }
-  // All or nothing. The trail will hold the commits after `start`. A copy of another has that one's id.
+  // Atomic. The trail will hold the commits after `start`. A copy of another trail takes that trail's `id`.
   void create(const std::string& origin, const Checkpoint& start, uint64_t id = random_number()) const;
-  // All or nothing.
+  // Atomic.
   void remove() const;
 
   HeadFile open_head() const;
@@ -41,29 +43,30 @@ class Trail {
   std::unique_ptr<SegmentReader> open_segment(uint64_t number) const;
   // The trail holds every commit after its oldest segment's start.
   SegmentHeader oldest_segment() const;
-  // The last one in the synced part.
+  // The last checkpoint in the synced part.
   Checkpoint last_checkpoint() const;
   uint64_t size_bytes() const;
 
   // Nothing until the capture has first listed its tables.
   std::optional<Manifest> read_manifest() const;
-  // For those who record elsewhere what it says: a power cut must not take it back afterwards.
+  // Also syncs the manifest. Use it before recording its contents elsewhere, or a power cut could undo them
+  // here.
   std::optional<Manifest> read_durable_manifest() const;
   // Differs whenever the manifest does, and is much cheaper to read.
   std::optional<uint64_t> manifest_digest() const;
   void write_manifest(const Manifest& manifest) const;
 
   // A consumer's cursor says that it will never again need the commits at or before a position.
-  // One whose name ends in this gives way when the trail is full.
+  // A cursor whose name has this suffix is dropped when the trail is full.
   static constexpr std::string_view optional_suffix = "+optional";
   std::map<std::string, Position> cursors() const;
   void write_cursor(const std::string& consumer, Position position) const;
   void remove_cursor(const std::string& consumer) const;
-  // Also those whose names go on after a "+".
+  // Removes the cursor STAGE, and every cursor STAGE+SUFFIX.
   void remove_cursors_of(const std::string& stage) const;
 
-  // Deletes the segments that every cursor has passed. One of `expected_consumers` that has no cursor
-  // yet holds them all, as does having no consumer.
+  // Deletes the segments that every cursor has passed. Deletes nothing if there is no cursor, or if any of
+  // `expected_consumers` has none yet.
   void prune(const std::vector<std::string>& expected_consumers) const;
 
  private:

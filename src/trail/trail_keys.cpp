@@ -46,7 +46,7 @@ bool finish_gcm(const CipherContext& context, std::span<char> bytes) {
 
 }  // namespace
 
-// The nonce is random, since recovery writes other bytes to the same place.
+// The nonce is random, not derived from the offset, since after recovery other bytes go to the same offset.
 void BlockCipher::encrypt(std::string& bytes, size_t start, std::string_view place) const {
   std::string ending(added_bytes, '\0');
   TANDEM_ASSERT(RAND_bytes(reinterpret_cast<unsigned char*>(ending.data()), nonce_bytes) == 1);
@@ -72,7 +72,7 @@ TrailKeys::Key TrailKeys::read_key(const std::string& path) const {
   const auto file = files_->open_to_read(path);
   if (!file) throw usage_error("there is no key file " + path, fix);
   const std::string contents = file->read(0, longest_key_bytes + 1);
-  // An editor may have added a mark or a line's end.
+  // An editor may have added a byte order mark or a line break.
   const std::string_view secret =
       trim(std::string_view(contents).substr(contents.starts_with("\xef\xbb\xbf") ? 3 : 0));
   if (secret.size() < shortest_key_bytes || contents.size() > longest_key_bytes) {

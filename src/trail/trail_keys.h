@@ -19,7 +19,7 @@ class BlockCipher {
 
   explicit BlockCipher(std::string key) : key_(std::move(key)) {}
 
-  // In place, from `start` on. Only the same `place` decrypts it.
+  // Encrypts in place, from `start` on. `place` is authenticated too, so decrypt() needs the same.
   void encrypt(std::string& bytes, size_t start, std::string_view place) const;
   bool decrypt(std::string_view stored, std::string_view place, std::string& plain) const;
 
@@ -37,10 +37,11 @@ class TrailKeys {
 
   // 0 for no encryption. Throws a usage error if any of the files is not a key.
   uint64_t id_for_writing() const { return loaded().front().id; }
-  // Nothing for a plain segment. Throws unless its key, or its having none, is among these.
+  // Nothing for an unencrypted segment. Throws unless `id` is among the keys, where an empty path counts as
+  // id 0.
   std::optional<BlockCipher> cipher_for(uint64_t id, std::string_view header, const std::string& path) const;
 
-  // For a small file beside the trails. One that is not encrypted is read as it is.
+  // For a small file beside the trails. decrypt_file() returns an unencrypted file as it is.
   std::string encrypt_file(std::string contents) const;
   std::string decrypt_file(std::string stored, const std::string& path) const;
 

@@ -12,7 +12,7 @@
 
 namespace tandem {
 
-// Keeps a trail within its limit, for whoever writes it.
+// Keeps a trail within its size limit. Used by the stage that writes the trail.
 class TrailQuota {
  public:
   // The trail is kept for each of `consumers`, even one that has not run yet.
@@ -25,7 +25,7 @@ class TrailQuota {
   // Several segments fit under the limit, so that consumers can free some before it is reached.
   uint64_t segment_bytes() const { return std::min(16 * mebibyte, limit_bytes_ / 4); }
 
-  // Once for each writer.
+  // Call once for each new writer, before is_reached().
   void measure(const TrailWriter& writer) {
     size_offset_ = static_cast<int64_t>(trail_.size_bytes() - writer.bytes_written());
   }

@@ -15,7 +15,7 @@ TrailReader::TrailReader(Trail trail, Position position)
 }
 
 void TrailReader::refresh() {
-  // A slot that is being written reads as invalid, which leaves an older one.
+  // A slot that is being written reads as invalid, so read() may return an older head. Never go back.
   const Head latest = head_file_.read();
   if (std::tie(latest.segment, latest.offset) > std::tie(end_.segment, end_.offset)) end_ = latest;
 }
@@ -120,7 +120,7 @@ bool TrailReader::next_record() {
         consumed_ = buffer_.size() - in.rest().size();
         return true;
       }
-      // No more than the rest of the segment could unpack to.
+      // A bad size must not cause a huge allocation: cap it at what the rest of the segment could unpack to.
       constexpr uint64_t best_compression = 255;
       needed = size < mebibyte
                    ? size

@@ -12,7 +12,7 @@
 
 namespace tandem {
 
-// The changes that are wanted have been deleted, since no cursor held them.
+// The requested changes have been deleted, since no cursor held them.
 struct TrailPruned : Error {
   using Error::Error;
 };
@@ -31,8 +31,8 @@ class TrailReader {
   void refresh();
   Position end_position() const { return end_.position; }
 
-  // Moves to the next transaction, past whatever is left of the current one. Null at the end, or if
-  // the next one lies after `limit`. On the way, position() can pass the limit where nothing was committed.
+  // Moves to the next transaction, past whatever is left of the current one. Null at the end, or if the next
+  // lies after `limit`. position() may pass `limit`, but only over a stretch without commits.
   const TransactionHeader* next_transaction(std::optional<Position> limit = std::nullopt);
   // The next change of the current transaction, or null at its commit. A schema that is equal to an
   // earlier one has the same address, for as long as the reader lives.
@@ -42,7 +42,7 @@ class TrailReader {
 
   // Every commit at or before it has been read in full.
   Position position() const { return position_; }
-  // The last one that it has passed. It lies before the current transaction.
+  // The last checkpoint passed. It lies before the current transaction.
   const Checkpoint& checkpoint() const { return checkpoint_; }
   uint64_t segment_number() const { return segment_->header().number; }
 

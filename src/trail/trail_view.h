@@ -7,14 +7,14 @@
 
 namespace tandem {
 
-// A trail as it is to leave: after the rules of a send or a publisher.
+// A trail as seen through the rules of a send or a publisher.
 class TrailView {
  public:
   virtual ~TrailView() = default;
 
-  // Between transactions. The manifest that covers the trail so far, if it differs from the last one given.
+  // Call between transactions. Returns the manifest that covers the trail so far, if it has changed.
   virtual std::optional<Manifest> next_manifest() = 0;
-  // Returns what takes the trail's transactions, and gives `sink` what is left of them.
+  // Returns a sink that applies the rules, and passes what they let through to `sink`.
   virtual ChangeSink& in_front_of(ChangeSink& sink) = 0;
 };
 

@@ -1,3 +1,8 @@
+// Transactions are synced in groups, each of which ends in a checkpoint block. Recovery keeps everything up
+// to the last valid checkpoint and truncates the rest. That alone would mistake damage for an unfinished
+// write, and lose changes that the source has already discarded. So the head file records where the synced
+// part ends, and a bad block before that point is an error.
+
 #include "trail/trail_writer.h"
 
 #include <algorithm>
@@ -49,8 +54,8 @@ void TrailWriter::recover() {
   }
   last_position_ = synced_.position;
 
-  // Whole groups past the head are kept, since readers may have seen them. They are written again
-  // because after a failed sync the cache can hold bytes that the disk will never be sent.
+  // Whole groups past the head are kept, since readers may have seen them. They are written again because,
+  // after a failed sync, the page cache can hold bytes that will never reach the disk.
   file_ = trail_.files().open_to_write(reader->path());
   for (uint64_t at = known_end; at < offset_; at += largest_block_bytes) {
     file_->write_at(at, file_->read(at, std::min<uint64_t>(largest_block_bytes, offset_ - at)));

@@ -13,7 +13,7 @@
 namespace tandem {
 
 // Appends transactions to a trail. The caller makes sure that there is one writer at a time.
-// After any exception, drop the writer: opening another cuts what this one left unfinished.
+// After any exception, destroy the writer: the next writer truncates what this one left unfinished.
 class TrailWriter : public ChangeSink {
  public:
   // Recovers the trail, which must exist. A segment ends at the first sync() past `segment_bytes`.
@@ -27,8 +27,8 @@ class TrailWriter : public ChangeSink {
   // else up to `reached`. Not inside a transaction.
   void sync(const Checkpoint& reached);
 
-  // Returns a position that is safe to acknowledge upstream: from now on, recovery reports damage at
-  // or before it instead of cutting there.
+  // Syncs the head, and returns a position that is safe to acknowledge upstream: from now on, recovery
+  // reports damage at or before it instead of truncating there.
   Position persist();
 
   const Checkpoint& synced() const { return synced_; }
@@ -71,8 +71,8 @@ class TrailWriter : public ChangeSink {
   // Set while a write or sync is under way, so that it stays set if one fails.
   bool broken_ = false;
 
-  // Inside a long transaction, one block is compressed and written while the next is filled. The errand then
-  // owns the file, `blocks_` and `offset_`.
+  // Inside a long transaction, one block is compressed and written while the next is filled. The background
+  // task then owns the file, `blocks_` and `offset_`.
   size_t blocks_of_transaction_ = 0;
   std::string full_block_;
   BackgroundTask task_;

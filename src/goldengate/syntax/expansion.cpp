@@ -174,7 +174,7 @@ bool Expander::invoke(Cursor& cursor, size_t depth) {
     count(value.size() + 1, call.place);
     append_in_place_of(token, value, body);
   }
-  // The line to look at is the one that uses the macro.
+  // Notes should point to the line that uses the macro, not to its definition.
   for (Token& token : body) token.place = call.place;
   Tokens placed;
   append_in_place_of(call, body, placed);

@@ -12,8 +12,8 @@
 
 namespace tandem::goldengate {
 
-// Reads parameter files, with INCLUDE, OBEY and macros replaced by what they stand for. One that cannot be
-// found stays as it is.
+// Reads parameter files, and expands INCLUDE, OBEY and macros. A file or a macro that cannot be found is left
+// unexpanded.
 class Expander {
  public:
   Expander(FileSystem& files, Secrets& secrets) : files_(files), secrets_(secrets) {}

@@ -19,8 +19,8 @@ struct Place {
   size_t line = 0;
 };
 
-// What a line came to, unless it was translated exactly. It names keywords and tables but never quotes
-// the line, which could hold a password in a place that nobody has thought of.
+// A remark on a line that was not translated exactly. It names keywords and tables but never quotes the line,
+// which could hold a password in an unexpected place.
 struct ImportNote {
   enum class Weight { needs_hand, note };
 

@@ -21,7 +21,7 @@ constexpr size_t most_wildcard_statements = 500;
 constexpr size_t most_repeats = 100;
 constexpr size_t most_listed_columns = 2000;
 constexpr size_t longest_name_bytes = 128;
-// Within what rules take, with room for the conditions of one table to be joined.
+// Below the 16 kB that rules accept, with room for the conditions of one table to be joined.
 constexpr size_t longest_expression_bytes = 15 * kibibyte;
 constexpr size_t longest_arithmetic = 24;
 

@@ -33,7 +33,8 @@ bool has_mixed_case(std::string_view text) {
   return has_any('a', 'z') && has_any('A', 'Z');
 }
 
-// Whether `glob` matches `text`, where `fits` compares a sign other than `*` with one of the text.
+// Whether `glob` matches `text`. `fits` compares a character of the glob, other than `*`, with one of the
+// text.
 template <typename Fits>
 bool glob_matches(std::string_view glob, std::string_view text, Fits fits) {
   size_t at = 0;
@@ -55,7 +56,7 @@ bool glob_matches(std::string_view glob, std::string_view text, Fits fits) {
   return glob.find_first_not_of('*', at) == std::string_view::npos;
 }
 
-// Each statement is compared with every other, and this settles most pairs.
+// A quick test that rules out most pairs of names, since each statement is compared with every other.
 bool end_differently(std::string_view one, std::string_view other) {
   const auto is_wild = [](char sign) { return sign == '*' || sign == '?'; };
   for (auto left = one.rbegin(), right = other.rbegin(); left != one.rend() && right != other.rend();
@@ -85,7 +86,7 @@ bool parts_overlap(const Name& one, const Name& other) {
   const std::string_view right = other.text;
   if (right.find('*') == std::string_view::npos) return glob_matches(left, right, fits);
   if (left.find('*') == std::string_view::npos) return glob_matches(right, left, fits);
-  // With a star in each, only their ends can rule a name out.
+  // If both have a `*`, they overlap unless their prefixes or their suffixes differ.
   const size_t head = std::min(left.find('*'), right.find('*'));
   const size_t tail = std::min(left.size() - left.rfind('*'), right.size() - right.rfind('*')) - 1;
   return std::ranges::equal(left.substr(0, head), right.substr(0, head), fits) &&

@@ -21,7 +21,7 @@ struct Name {
 
 struct ObjectName {
   bool has_wildcard() const { return schema.has_wildcard() || table.has_wildcard(); }
-  // Whether it names all that `other` does, and whether it names any of that.
+  // covers(): this name matches every object that `other` does. overlaps(): it may match some of them.
   bool covers(const ObjectName& other) const;
   bool overlaps(const ObjectName& other) const;
   // For messages.
@@ -46,11 +46,11 @@ ObjectName target_of(const ObjectName& source, const ObjectName& target);
 // For an expression, which finds a column in any letter case.
 std::string identifier_of(const Name& column);
 
-// Writes names, whose letter case GoldenGate mostly ignores, for Tandem, which does not. A name is put in
-// lower case where a miss would be an error; wherever else, its pattern matches any case.
+// Writes names for Tandem, which honours letter case, whereas GoldenGate mostly ignores it. A name is put in
+// lower case where a mismatch would be reported as an error; elsewhere its pattern matches any case.
 class Spelling {
  public:
-  // The source's, or empty if that is not known.
+  // `engine` is the source's, or empty if that is not known.
   explicit Spelling(std::string engine) : engine_(std::move(engine)) {}
 
   std::string pattern(const ObjectName& name) const;

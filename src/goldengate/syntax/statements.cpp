@@ -29,7 +29,7 @@ bool begins_another(const Token& keyword, const Token& previous, const Cursor& c
   }
   if (keyword.is("ddl") && is_ddl_clause(cursor)) return false;
   if (is_parameter(token.key)) return true;
-  // People leave out the `&`.
+  // People often leave out the `&`, so a line that looks like a continuation counts as one.
   return depth == 0 && !previous.is(",") && !token.is_quoted() &&
          !is_among(token.key, ", ( password asmpassword encryptkey mgrport domain");
 }

@@ -62,7 +62,7 @@ std::optional<Term> call_on_strings(const std::string& name, Terms all) {
   return Term{fmt::format("substr({}, {}, {})", text(0), *first, *last - *first + 1)};
 }
 
-// No column is ever missing or invalid here.
+// Translates @COLTEST. In Tandem, no column is ever MISSING or INVALID.
 std::optional<Term> test_of_column(Terms all) {
   std::vector<std::string> tests;
   for (const Term& test : all.subspan(1)) {

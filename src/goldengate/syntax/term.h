@@ -8,7 +8,7 @@
 
 namespace tandem::goldengate {
 
-// Part of an expression, in Tandem's language. GoldenGate has numbers where that has truth values.
+// Part of an expression, in Tandem's language. GoldenGate uses 1 and 0 where Tandem has booleans.
 struct Term {
   // From the loosest binding to the tightest.
   enum class Binding { disjunction, conjunction, comparison, sum, product, atom };
@@ -21,7 +21,7 @@ struct Term {
   std::string text;
   Binding binding = Binding::atom;
   bool is_condition = false;
-  // If it is nothing but that.
+  // Set if the term is only a column, or only a string.
   std::optional<Name> column;
   std::optional<std::string> literal;
   // Known to be text.

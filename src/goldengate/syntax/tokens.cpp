@@ -14,7 +14,7 @@ constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 constexpr std::string_view no_break_space = "\xC2\xA0";
 constexpr std::string_view digits = "0123456789";
 
-// Mail and web pages bring the last two. DOS ends a file with 0x1A.
+// Text pasted from mail or web pages has byte order marks and no-break spaces. DOS ends a file with 0x1A.
 size_t blank_bytes(std::string_view text) {
   if (!text.empty() && std::string_view(" \t\f\v\x1A").find(text[0]) != std::string_view::npos) return 1;
   if (text.starts_with(byte_order_mark)) return byte_order_mark.size();
@@ -72,13 +72,13 @@ class Lexer {
     if (ascii_lower(rest_.substr(0, keyword.size())) != keyword) return false;
     const std::string_view after = rest_.substr(keyword.size());
     if (depth_ == 0) return !starts_word(after);
-    // In a list it may be a column of that name.
+    // Inside parentheses, COMMENT may be a column's name.
     const std::string_view words = trim(after);
     const std::string next = ascii_lower(words.substr(0, words.find(' ')));
     return is_parted_at(keyword.size()) && starts_word(words) && !is_among(next, "and or is");
   }
 
-  // In a macro's body, a column of that name may be compared or assigned.
+  // Whether a password follows. In a macro's body, PASSWORD may be a column that is compared or assigned.
   bool at_secret(bool is_first) const {
     const std::string_view word = rest_.substr(0, rest_.find_first_of(" \t"));
     const bool is_next_parameter = is_first && !is_continued_ && is_parameter(ascii_lower(word));

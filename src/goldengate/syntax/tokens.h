@@ -1,3 +1,5 @@
+// goldengate/syntax/ reads the language of parameter files: tokens (start here), includes and macros,
+// statements, names and expressions. The lexer drops passwords, so that no later step can show them.
 #pragma once
 
 #include <set>
@@ -11,7 +13,7 @@
 namespace tandem::goldengate {
 
 struct Token {
-  // A secret has no text. Nor has what is broken: an unclosed quote, or bytes that are not UTF-8.
+  // A `secret` has no text. Nor has a `broken` token: an unclosed quote, or bytes that are not UTF-8.
   enum class Kind { word, symbol, single_quoted, double_quoted, secret, broken, end };
 
   // A word in any letter case, or a symbol. `lower` is in lower case.
@@ -27,19 +29,19 @@ struct Token {
   // Of a word or a symbol: the text in lower case.
   std::string key;
   Place place;
-  // Not after `&`.
+  // False on a line that continues another with `&`.
   bool begins_line = false;
-  // No space parts it from the one before.
+  // No space separates the token from the previous one.
   bool is_attached = false;
 };
 
-// In lower case.
+// The passwords found in the files, in lower case.
 using Secrets = std::set<std::string>;
 
 // Leaves out comments. Passwords go into `secrets`, and no further.
 std::vector<Token> read_tokens(std::string_view text, const std::string& file, Secrets& secrets);
 
-// Reads tokens that outlive it. Past the last it gives one of kind `end`.
+// The tokens must outlive the cursor. Past the last, it returns a token of kind `end`.
 class Cursor {
  public:
   Cursor(std::span<const Token> tokens, const Place& place) : rest_(tokens), end_{.place = place} {}
@@ -64,7 +66,7 @@ class Cursor {
   Token end_;
 };
 
-// Whether `key` is one of the words in `list`, which spaces part.
+// Whether `key` is one of the space-separated words in `list`.
 bool is_among(std::string_view key, std::string_view list);
 
 }  // namespace tandem::goldengate

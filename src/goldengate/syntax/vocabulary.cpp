@@ -107,7 +107,7 @@ const Family* family_of(std::string_view key) {
   return found == families.end() ? nullptr : found;
 }
 
-// Whether it could be a slip for a parameter that chooses data.
+// Whether `key` could be a typo for a parameter that chooses data.
 bool resembles_choice(std::string_view key) {
   std::vector<std::string> keys = {"table", "map", "where", "filter", "cols", "colsexcept", "colmap"};
   for (const std::string_view list : {operation_switches, exclusions}) {

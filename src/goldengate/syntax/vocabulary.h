@@ -17,7 +17,7 @@ struct Verdict {
   std::string reason;
 };
 
-// After a password, an unknown word is not named: it may be the rest of it.
+// An unknown word that follows a password is not quoted in the reason: it may be the rest of the password.
 Verdict verdict_on(const Statement& statement, const Secrets& secrets, bool follows_secret);
 
 bool is_parameter(std::string_view key);
@@ -30,7 +30,8 @@ bool is_operation_switch(std::string_view key);
 // HANDLECOLLISIONS and the like, which NO turns off.
 bool is_switch(std::string_view key);
 bool takes_no_options(std::string_view key);
-// Chooses data, so it must not pass for an option of the parameter before it.
+// Whether the parameter selects tables or operations. It must never be taken for an option of the previous
+// one.
 bool chooses_data(std::string_view key);
 // INCLUDE MAPPED and the like, as opposed to INCLUDE file.
 bool is_ddl_clause(const Cursor& cursor);

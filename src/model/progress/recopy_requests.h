@@ -10,7 +10,7 @@ namespace tandem {
 
 // The tables that `tandem recopy`, or a stage itself, has asked to have copied again.
 struct RecopyRequests {
-  // To hand back once the requests are stored on the target.
+  // The files that hold the requests. They are removed once the requests are stored on the target.
   std::vector<std::string> files;
   bool everything = false;
   std::set<TableName> tables;

@@ -1,3 +1,4 @@
+// model/progress/ says how far a stage, a table's copy or a validation has come. Start with StageProgress.
 #pragma once
 
 #include <cstdint>
@@ -31,7 +32,7 @@ struct Traffic {
   uint64_t changes = 0;
 };
 
-// What a stage tells about its work.
+// What a stage reports to its supervisor.
 struct StageProgress {
   // The attempt has got past connecting and setting up.
   bool connected = false;
@@ -41,15 +42,16 @@ struct StageProgress {
   bool caught_up = false;
   // For a capture or a receive: the trail has all that was committed before this time.
   std::optional<int64_t> complete_at_us;
-  // For a capture or an apply: when its database last showed that it is there.
+  // For a capture or an apply: when its database last answered.
   std::optional<int64_t> heard_at_us;
   Traffic traffic;
   std::optional<CopyProgress> copy;
-  // For a capture: the tables that it cannot take up yet, and why. For a send: what is stuck beyond it.
+  // For a capture: the tables that it cannot start on yet, and why. For a send: what is stuck downstream.
   std::string put_off;
-  // Why the stage is holding back by itself, if it is.
+  // Why the stage has paused itself, such as a full trail. Empty if it has not.
   std::string held_because;
-  // For an apply: the digest of what it was asked for, once all those tables are copied, built and flowing.
+  // For an apply: the digest of its goal (see apply_goal_digest()), once all the tables in that goal are
+  // copied, built and replicating.
   std::optional<uint64_t> settled_on;
   // For an apply: the transaction that stopped it.
   std::optional<Position> stopped_at;
@@ -58,11 +60,11 @@ struct StageProgress {
   std::string waiting_for;
   // For a receive: why nothing can arrive.
   std::string cut_off_because;
-  // For a send: how far the applies beyond it have come, once all have their copies.
+  // For a send: the position of the applies downstream, once all have finished their copies.
   std::optional<Position> applied;
 };
 
-// A stage's status is stored whenever it differs, so a time that always moves does so in steps.
+// Advances a time in steps of half a second or more, since a stage's status is stored whenever it changes.
 inline void move_on(std::optional<int64_t>& time_us, int64_t to_us) {
   constexpr int64_t step_us = 500'000;
   if (!time_us || to_us >= *time_us + step_us) time_us = to_us;

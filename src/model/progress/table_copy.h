@@ -35,7 +35,7 @@ struct TableCopy {
   TableName name;
   // The database that the rows come from.
   std::string origin;
-  // These three are those of the captured table when the copy began. 0 stands for whichever it has next.
+  // The captured table's values when the copy began. 0 means: adopt the next value seen.
   uint64_t table_id = 0;
   uint64_t membership = 0;
   uint64_t revision = 0;
@@ -43,17 +43,17 @@ struct TableCopy {
   // The rows go to a staging table, and replace the table's own once they have caught up.
   bool staged = false;
   bool loaded = false;
-  // No row is older than this. Before it is loaded, this is set only if it has the rows of the table that it
-  // replaced.
+  // Every row is at this position or later. While `loaded` is false, it is set only if the table has the rows
+  // of the table that it replaced.
   Position position;
   // The finished ranges of an integer key, in key order. Each may be newer than `position`.
   std::vector<CopiedRange> ranges;
 
-  // The captured table's.
+  // As in CapturedTable.
   Position as_of;
   // The target's table has the schema changes up to here.
   Position defined_at;
-  // A schema change has rewritten its rows or, if it is not loaded, has created it.
+  // A schema change has rewritten the table's rows or, if `loaded` is false, has created the table.
   bool needs_copy = false;
   // What rules are matched against, even once the source no longer has the table.
   TableAliases aliases;
@@ -62,7 +62,7 @@ struct TableCopy {
   const TableName& target() const { return placement.target; }
 
   bool is_live() const { return loaded && !staged && !needs_copy; }
-  // What the marks of its changes' origins are kept under.
+  // The name under which origin progress is kept: the target table's, plus the shard key's values.
   TableName tracked_as() const;
   Position position_of_key(int64_t key) const;
   Position newest_position() const;

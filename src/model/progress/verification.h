@@ -12,7 +12,7 @@ struct Moment {
   int64_t time_us = 0;
 };
 
-// Each row was found equal at some time after a moment.
+// Every row was found equal at some time after `as_of`.
 struct Verification {
   Moment as_of;
   // Rows that changed too often to be decided.

@@ -8,7 +8,7 @@
 
 namespace tandem {
 
-// The numbers of both are stored.
+// The numbers of ConflictKind and Method are stored.
 enum class ConflictKind : uint8_t {
   insert_exists,
   update_differs,

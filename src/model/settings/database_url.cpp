@@ -38,7 +38,7 @@ bool has_valid_ports(std::string_view address) {
       });
 }
 
-// Whether the '@' at that place is in the value of an option that may well hold one.
+// Whether the '@' at `at` is in the value of an option that may hold one, as in ?user=me@example.com.
 bool is_in_option(std::string_view address, size_t at) {
   if (address.find('?') > at) return false;
   const std::string_view option = address.substr(address.find_last_of("?&", at) + 1);

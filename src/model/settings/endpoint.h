@@ -15,7 +15,7 @@ struct HostPort {
   // From "host:port" or "[::1]:port".
   static std::optional<HostPort> parse(std::string_view text);
   std::string to_string() const;
-  // By its spelling: no name but localhost is looked up.
+  // Decided from the text alone, without DNS: the only name that counts is localhost.
   bool is_loopback() const;
   friend bool operator==(const HostPort&, const HostPort&) = default;
 
@@ -50,7 +50,7 @@ struct KafkaEndpoint {
 };
 
 constexpr std::string_view kafka_scheme = "kafka://";
-// It leaves room for the endings that Tandem adds.
+// The length limit leaves room for the suffixes that Tandem adds.
 bool is_fit_topic_name(std::string_view name);
 
 }  // namespace tandem

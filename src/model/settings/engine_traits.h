@@ -7,7 +7,8 @@ namespace tandem {
 
 // What the config and URLs need to know of an engine, without depending on its code.
 struct EngineTraits {
-  // The scheme of its URLs, which is also stored and sent as the engine's name; and a second spelling.
+  // `name` is the scheme of the engine's URLs, and is stored and sent as its name. `other_scheme` is an
+  // alias.
   std::string_view name;
   std::string_view other_scheme;
   // For people, as are the rest of the texts.

@@ -9,7 +9,7 @@ namespace tandem {
 // An expression or a type in the config.
 struct Written {
   std::string text;
-  // Before the environment was read into it.
+  // The text before ${NAME} was replaced, so messages can show it without secrets.
   std::string shown;
   // "tandem.toml:12".
   std::string place;

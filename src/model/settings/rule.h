@@ -1,3 +1,5 @@
+// model/settings/ has the settings that layers beside config/ need too: rules, addresses and event formats.
+// They are plain data, which config/ fills in. Start here, with StageRules.
 #pragma once
 
 #include <algorithm>
@@ -18,7 +20,7 @@
 
 namespace tandem {
 
-// Which changes something is about. A part that is not set holds for all.
+// Selects changes, for an include, an exclude or a handler. A test that is not set matches everything.
 struct Rule {
   bool is_about_tables() const { return !topic && operations != std::vector<std::string>{"message"}; }
   bool tests_only_table() const {
@@ -31,7 +33,7 @@ struct Rule {
   std::optional<std::string> table;
   std::optional<std::string> topic;
   std::vector<std::string> operations;
-  // "" is no tag, and "*" any.
+  // "" matches a change without a tag, and "*" a change with any tag.
   std::optional<std::vector<std::string>> tags;
   std::optional<std::vector<std::string>> origins;
   std::optional<Written> where;
@@ -44,9 +46,9 @@ struct HandlerRule {
   // For messages.
   const std::string& name() const { return lua_path.empty() ? procedure : lua_path; }
 
-  // Its operations are the events, among them "conflict" and "error".
+  // The rule's operations are the events to handle, which may include "conflict" and "error".
   Rule rule;
-  // One of them.
+  // Exactly one of these two is set.
   std::string lua_path;
   std::string procedure;
   Duration time_limit = 5s;
@@ -67,13 +69,13 @@ struct Lookup {
 
 // What expressions can read beside a change.
 struct RuleContext {
-  // One that is not set in the environment is an error only for a command that evaluates it.
+  // A variable whose environment variable is unset holds an error, which only a command that uses it throws.
   std::map<std::string, std::variant<std::vector<Literal>, Error>> variables;
   std::map<std::string, Lookup> lookups;
 };
 
 struct StageRules {
-  // They do more than choose tables.
+  // Whether any include or exclude rule tests more than the table's name.
   bool has_conditions() const {
     return !std::ranges::all_of(include, &Rule::tests_only_table) ||
            !std::ranges::all_of(exclude, &Rule::tests_only_table);

@@ -23,15 +23,16 @@ struct TrailSource {
   // The source's name in the config of the capture's host, and on its own server.
   std::string database;
   std::string catalog;
-  // On the way here, tables or sequences were chosen; rows or columns were; tables were mapped.
+  // Whether some stage upstream has, in turn: chosen tables or sequences; chosen rows or columns; mapped
+  // tables.
   bool is_partial = false;
   bool has_rules = false;
   bool has_maps = false;
-  // The ids of the captures whose changes are applied to the source, at first hand or not.
+  // The ids of the captures whose changes are applied to the source, directly or through other databases.
   std::vector<std::string> fed_by;
 };
 
-// It goes into SQL as a name.
+// Strict, since the id is used in SQL names.
 bool is_fit_stage_id(std::string_view id);
 
 }  // namespace tandem

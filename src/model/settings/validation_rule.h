@@ -21,7 +21,7 @@ struct SidedSql {
 // How the rows of the tables that `map` matches are paired up and compared.
 struct ValidationRule {
   MapRule map;
-  // One of them, in place of the table's own key.
+  // Either `key` or `match` pairs the rows up, in place of the table's own key.
   std::vector<std::string> key;
   SidedSql match;
   SidedSql where;

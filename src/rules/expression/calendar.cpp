@@ -10,7 +10,7 @@ namespace tandem {
 namespace {
 
 constexpr int64_t days_from_1970_to_2000 = 10'957;
-// The calendar repeats after 400 years, which brings any year within the standard library's reach.
+// The calendar repeats every 400 years, so any year can be shifted into std::chrono's range.
 constexpr int64_t days_in_era = 146'097;
 constexpr int64_t microseconds_in_second = 1'000'000;
 

@@ -18,7 +18,7 @@ constexpr int64_t microseconds_in_day = 86'400'000'000;
 
 struct CivilTime {
   static CivilTime of(int64_t instant);
-  // Nothing if there is no such day, or it is out of reach.
+  // Nothing if there is no such day, or it is out of range.
   std::optional<int64_t> instant() const;
 
   // 0 is 1 BC.

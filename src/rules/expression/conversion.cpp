@@ -91,7 +91,7 @@ class Converter {
     return result;
   }
 
-  // A real counts as the decimal that it is written as.
+  // For exactness, a real counts as its shortest decimal text, so 0.1 converts without loss.
   Datum to_real(const Datum& datum) const {
     Datum result = Datum::of_real(datum.approximate());
     if (!std::isfinite(result.real)) return result;
@@ -141,7 +141,7 @@ class Converter {
         fmt::format("{}-{}-{}-{}-{}", part(0, 8), part(8, 4), part(12, 4), part(16, 4), part(20, 12))));
   }
 
-  // Times sort as their canonical texts do.
+  // A time is kept as its canonical text, which sorts in time order.
   Datum to_time(std::string_view text) const {
     const std::string day = "2000-01-01 ";
     text = trim(text);

@@ -46,7 +46,7 @@ std::weak_ordering compare_numbers(const Datum& a, const Datum& b) {
     const auto y = b.exact();
     if (x && y) return *x <=> *y;
   }
-  // It holds every 64-bit integer.
+  // A long double holds every 64-bit integer exactly.
   const auto widened = [](const Datum& datum) {
     return datum.kind == LogicalType::integer ? static_cast<long double>(datum.number) : datum.approximate();
   };
@@ -126,7 +126,7 @@ Datum Datum::of(const Value& value, const SqlType& type) {
     return of_text(type.is_padded() ? text.substr(0, text.find_last_not_of(' ') + 1) : text);
   }
   const auto instant = parse_instant(text, type.logical);
-  // A rule must be able to tell a date that is no day, such as MySQL's 0000-00-00, by its text.
+  // An invalid date, such as MySQL's 0000-00-00, stays text, so that a rule can test for it.
   return instant ? Datum{type.logical, *instant} : of_text(text);
 }
 

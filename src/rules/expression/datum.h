@@ -9,7 +9,8 @@
 #include "model/value.h"
 #include "rules/expression/sql_type.h"
 
-// Whatever cannot be computed throws a `rejected` error, which never shows a value: it may be one to mask.
+// What cannot be computed throws a `rejected` error. It never shows a value, which a rule may be meant to
+// mask.
 
 namespace tandem {
 
@@ -20,7 +21,7 @@ struct Datum {
   static Datum of_real(double real) { return {.kind = LogicalType::real, .real = real}; }
   static Datum of_text(std::string_view text) { return {.kind = LogicalType::text, .text = text}; }
   static Datum of_decimal(const Decimal& decimal, Arena& arena);
-  // A value that was sent, of a column with that type.
+  // `value` must be sent, and come from a column of that type.
   static Datum of(const Value& value, const SqlType& type);
 
   bool is_null() const { return kind == LogicalType::dynamic; }
@@ -32,28 +33,28 @@ struct Datum {
   double approximate() const;
   // As a cast to text gives it.
   std::string_view as_text(Arena& arena) const;
-  // For a column of that type, which it must have.
+  // The value to store in a column of `type`. The datum must already have that type.
   Value stored(const SqlType& type, Typing typing, Arena& arena) const;
 
   // `dynamic` for NULL. The types that rules do not look into count as text.
   LogicalType kind = LogicalType::dynamic;
-  // Also of a boolean and an instant.
+  // An integer, a boolean or an instant.
   int64_t number = 0;
   double real = 0;
-  // Also of a decimal, and bytes.
+  // Text, bytes or a decimal's digits.
   std::string_view text;
 };
 
 Error evaluation_error(const std::string& why);
 
-// Of two that are not NULL. Numbers come before text, and text before bytes.
+// Neither may be NULL. Numbers come before text, and text before bytes.
 std::weak_ordering compare(const Datum& a, const Datum& b);
 
 // A cast may round or cut a value short, as in SQL. An exact conversion refuses that.
 enum class Conversion { cast, exact };
 Datum convert(const Datum& datum, const SqlType& type, Conversion conversion, Arena& arena);
 
-// Of + - * / %, on two that are not NULL.
+// `sign` is one of + - * / %. Neither operand may be NULL.
 Datum calculate(char sign, const Datum& a, const Datum& b, Arena& arena);
 
 // In code points, with each byte that is not UTF-8 counting as one.

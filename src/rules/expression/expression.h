@@ -1,3 +1,5 @@
+// rules/expression/ evaluates the SQL expressions in rules without asking a database, so they mean the same
+// on every engine. Text is parsed into a Syntax, then bound to a table as Terms, which evaluate to Datums.
 #pragma once
 
 #include <set>
@@ -13,12 +15,11 @@ class MissingValue : public Error {
   using Error::Error;
 };
 
-// An expression that is bound to one schema of a table. Thread-safe. The surroundings' context must outlive
-// it.
+// An expression that is bound to one schema of a table. Thread-safe. Environment::context must outlive it.
 class Expression {
  public:
-  // Throws a usage error that starts with `place`. A bare string or NULL is given the type `wanted`, and a
-  // condition must be of it.
+  // The constructor throws a usage error that starts with `place`. A bare string or NULL is given the type
+  // `wanted`. A condition must be boolean.
   enum class Role { value, condition };
   Expression(const Syntax& syntax, std::string place, const Environment& environment, Role role,
              const SqlType& wanted = {});
@@ -29,7 +30,7 @@ class Expression {
   const SqlType& type() const { return term_.type; }
   const std::string& place() const { return place_; }
   const std::set<size_t>& columns() const { return columns_; }
-  // Set if it is nothing but a column of the row.
+  // Set if the expression is only a column's name.
   std::optional<size_t> bare_column() const { return bare_column_; }
 
  private:

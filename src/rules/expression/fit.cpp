@@ -29,7 +29,7 @@ std::optional<Real> parse_real(std::string_view text) {
   return problem == std::errc() && end == text.data() + text.size() ? std::optional(real) : std::nullopt;
 }
 
-// A real counts as the decimal that it is written as.
+// The shortest text of the nearest Real. Nothing unless that is the same decimal number as `text`.
 template <typename Real>
 std::optional<std::string> as_real(std::string_view text) {
   const auto real = parse_real<Real>(text);

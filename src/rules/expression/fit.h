@@ -9,14 +9,14 @@
 
 namespace tandem {
 
-// Values on their way between engines.
+// Converts values between the column types of different engines.
 
 // The same value, in the form that a column of type `to` has it. Nothing if that column cannot hold it
 // exactly. The result views `value` or `arena`.
 std::optional<Value> fit(const Value& value, const PortableType& from, const PortableType& to, Arena& arena);
 
-// For a column that has one type here and another there: a form in which equal values of either are equal
-// bytes. Such a form is its own too. The result views `value` or `storage`.
+// For comparing a column of type `one` with a column of type `other`: a canonical form in which equal values
+// have equal bytes. Applying it twice changes nothing. The result points into `value` or `storage`.
 Value comparable(const Value& value, const PortableType& one, const PortableType& other,
                  std::string& storage);
 

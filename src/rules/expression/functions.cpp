@@ -40,7 +40,7 @@ Function rounding(Decimal::Rounding way, size_t most_arguments) {
             }
             const SqlType type = SqlType::plain(terms[0].type.logical);
             return strict(type, std::move(terms), [way](Values values, Arena& arena) {
-              // PostgreSQL takes a real that lies halfway to the even neighbour.
+              // PostgreSQL rounds a real that lies halfway to the even neighbour.
               if (values.size() == 1 && values[0].kind == real && way == Decimal::Rounding::nearest) {
                 return Datum::of_real(std::rint(values[0].real));
               }
@@ -102,7 +102,7 @@ Term truncate_instant(const std::string& name, Terms terms, const Environment& /
   });
 }
 
-// Equal numbers have the same, whatever their types and trailing zeros.
+// Equal numbers give the same bytes, whatever their types and trailing zeros.
 std::string canonical_bytes(const Datum& datum, Arena& arena) {
   if (const auto exact = datum.exact()) return exact->trimmed().to_string();
   return std::string(datum.kind == bytes ? datum.text : datum.as_text(arena));

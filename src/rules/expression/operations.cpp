@@ -19,7 +19,7 @@ const SqlType& boolean_type() {
   return type;
 }
 
-// Every `step`th from `first` on, but none of the last `spared`.
+// Every `step`th term from `first` on, leaving out the last `spared` terms.
 std::vector<Term*> some_of(Terms& terms, size_t first = 0, size_t step = 1, size_t spared = 0) {
   std::vector<Term*> some;
   for (size_t at = first; at + spared < terms.size(); at += step) some.push_back(&terms[at]);
@@ -55,7 +55,7 @@ void apply_affinity(const std::vector<Term*>& terms) {
   }
 }
 
-// Equal values of these can have different texts.
+// False for types such as json and citext, whose equal values can have different texts.
 bool has_equality(const SqlType& type) {
   const std::string name = type.name.substr(type.name.rfind('.') + 1);
   const bool is_loose = name == "citext" || name == "inet" || name == "cidr" || name == "money" ||
@@ -77,7 +77,7 @@ bool are_equal(const Datum& a, const Datum& b) {
   return !a.is_null() && !b.is_null() && std::is_eq(compare(a, b));
 }
 
-// `deciding` is the value that settles it: false for AND, true for OR.
+// `deciding` is the operand value that decides the result: false for AND, true for OR.
 Term connective(Terms terms, bool deciding) {
   for (Term& term : terms) term = require_type(term, LogicalType::boolean, deciding ? "OR" : "AND");
   return {boolean_type(), [terms = std::move(terms), deciding](const Scope& scope) {
@@ -170,7 +170,7 @@ Term choice(Terms terms, bool has_subject) {
           }};
 }
 
-// The first that is not NULL or, with an `order`, the one that lies furthest that way.
+// COALESCE or, with an `order`, LEAST or GREATEST. NULLs are skipped.
 Term pick(Terms terms, std::optional<std::weak_ordering> order) {
   if (order) unify_for_comparing(some_of(terms), true);
   const SqlType type = unify_results(some_of(terms));

@@ -14,7 +14,7 @@ namespace {
 struct Known {
   std::string_view spelling;
   LogicalType logical;
-  // A modifier goes between the two.
+  // A modifier goes between `name` and `suffix`: "timestamp(3) with time zone".
   std::string_view name;
   std::string_view suffix = {};
   int64_t most_size = -1;
@@ -55,7 +55,7 @@ std::string modifier_text(const std::vector<int64_t>& modifiers) {
   return modifiers.empty() ? "" : fmt::format("({})", fmt::join(modifiers, ","));
 }
 
-// Each has the affinity that leaves its values as they are.
+// The declared type whose SQLite affinity leaves such values unchanged.
 std::string declared_for_values(LogicalType logical) {
   switch (logical) {
     case LogicalType::dynamic: return "";

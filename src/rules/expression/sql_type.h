@@ -10,7 +10,7 @@ namespace tandem {
 
 // The type of an expression.
 struct SqlType {
-  // The widest of its kind.
+  // The widest type of that kind, such as bigint for `integer`.
   static SqlType plain(LogicalType logical);
   static SqlType of(const Column& column);
   // From the parts of its name as PostgreSQL's parser gives them. Throws a usage error for a modifier that it
@@ -22,7 +22,7 @@ struct SqlType {
   bool is_instant() const;
   bool is_dynamic() const { return logical == LogicalType::dynamic; }
   bool is_padded() const { return name == "bpchar" || name.starts_with("character("); }
-  // What a column of it is declared as.
+  // A computed column of this type.
   Column column(std::string column_name, Typing typing) const;
 
   LogicalType logical = LogicalType::text;

@@ -58,7 +58,7 @@ class SyntaxReader {
       throw usage_error(problem, "write text in 'single quotes', and names with capitals in \"double\" ones");
     }
     const Json::json_pointer path("/stmts/0/stmt/SelectStmt");
-    // Beside its list, a bare SELECT has only two defaults.
+    // Beside its target list, a bare SELECT has only two members, both defaults. Any more is a clause.
     const bool is_bare =
         tree.contains(path / "targetList") && tree["stmts"].size() == 1 && tree[path].size() == 3;
     if (!is_bare || tree[path]["targetList"].size() != 1 ||
@@ -117,7 +117,7 @@ class SyntaxReader {
     return all;
   }
 
-  // The library's JSON leaves out every integer that is not above 0.
+  // libpg_query's JSON leaves out zero and negative integers, so those are read again from the query's text.
   int64_t integer_in(const Json& constant) const {
     if (constant["ival"].contains("ival")) return constant["ival"]["ival"];
     const size_t location = std::min(constant.value("location", query_.size()), query_.size());

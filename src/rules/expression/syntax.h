@@ -21,7 +21,7 @@ struct Syntax {
   static SqlType parse_type(const Written& written);
 
   bool contains(const std::function<bool(const Syntax&)>& is_wanted) const;
-  // The same for expressions that differ only in spaces, comments and the case of keywords.
+  // Gives the same bytes for expressions that differ only in spaces, comments and the case of keywords.
   void encode(std::string& out, const RuleContext& context) const;
 
   Kind kind = Kind::null;

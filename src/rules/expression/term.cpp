@@ -9,7 +9,7 @@
 namespace tandem {
 namespace {
 
-// What a constant is evaluated over.
+// Evaluates a constant, which needs no row or transaction.
 Datum value_of(const Term& term, Arena& arena) {
   const TransactionHeader none;
   return term.evaluate({arena, none});
@@ -66,13 +66,14 @@ SqlType unify(const std::vector<Term*>& terms) {
   for (const Term* term : terms) {
     if (!term->is_untyped) type = type ? common_type(*type, term->type) : term->type;
   }
-  // Beside a date, say, a value of any type is read as one.
+  // Beside a date or a timestamp, a dynamically typed value is read as that type.
   const auto instant = std::ranges::find_if(terms, [](const Term* term) { return term->type.is_instant(); });
   SqlType common = instant != terms.end() && type->is_dynamic() ? (*instant)->type : type.value_or(SqlType());
   SqlType result = common;
   for (Term* term : terms) {
     if (term->is_untyped) result = term->as(common).type;
-    // An integer that became a real could lose digits, and compares as it is.
+    // Typed numbers are not converted: an integer could lose digits as a real, and compare() takes mixed
+    // kinds.
     if (term->is_untyped || !common.is_number()) *term = term->as(common);
   }
   return result;

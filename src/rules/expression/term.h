@@ -37,7 +37,7 @@ struct Environment {
 struct Term {
   using Evaluate = std::function<Datum(const Scope&)>;
 
-  // It keeps its own copy of the text.
+  // The term keeps its own copy of the datum's text.
   static Term constant(const Datum& datum, SqlType type);
   // Throws unless it is a constant that is not NULL. `what` is for the error.
   std::string constant_text(std::string_view what) const;
@@ -58,7 +58,7 @@ Term bind_operation(const std::string& name, std::vector<Term> arguments);
 Term bind_function(const std::string& name, std::vector<Term> arguments, const Environment& environment);
 // For "~", "~*", and LIKE's "~~" and "~~*".
 Term bind_match(const std::string& sign, const Term& text, const Term& pattern);
-// Whether it tells of the transaction or the change, and so not of the row alone.
+// Whether the function, such as commit_time(), depends on the transaction or the change rather than the row.
 bool is_about_occasion(const std::string& function);
 
 // The result is NULL if any argument is.

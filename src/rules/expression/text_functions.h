@@ -15,7 +15,7 @@ struct Function {
 
 using Functions = std::map<std::string, Function>;
 
-// One whose arguments must have these types, and that is NULL if any of them is.
+// A function whose arguments must have these types, and that returns NULL if any of them is NULL.
 Function typed_function(LogicalType result, const std::vector<LogicalType>& types, size_t fewest_arguments,
                         const Computation& compute);
 
