@@ -24,8 +24,7 @@ class AbilitySet {
   }
 
  protected:
-  // An interface whose methods all have harmless defaults stands in for itself. Any other throws if it is
-  // missing.
+  // If the interface was not offered: returns its default implementation, or throws if it is abstract.
   template <typename Ability>
   Ability& get() const {
     if (auto* ability = std::get<Ability*>(abilities_)) return *ability;
@@ -37,7 +36,7 @@ class AbilitySet {
     }
   }
 
-  // Offers each of the interfaces that `part` implements. It must live as long as this.
+  // Offers each of the interfaces that `part` implements. `part` must live as long as this set.
   template <typename Part>
   void offer(Part& part) {
     const auto take = [&]<typename Ability>(Ability*& ability) {

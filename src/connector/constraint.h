@@ -14,9 +14,9 @@ struct Constraint {
   };
 
   Role role = Role::refers;
-  // For people. It is the same at both ends of a foreign key, and no other has it.
+  // For messages. Both ends of a foreign key have the same name, and no other constraint has it.
   std::string name;
-  // Of the source's schema, in the constraint's order.
+  // Indexes into the source's columns, in the constraint's order.
   std::vector<size_t> columns;
 };
 

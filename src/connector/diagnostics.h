@@ -53,7 +53,7 @@ class Diagnostics {
   std::vector<Diagnostic> diagnostics_;
 };
 
-// One failure must not hide the problems that can still be found.
+// Runs `work` and records its error, so that one failure does not hide later problems. False if it failed.
 template <typename Work>
 bool attempt(Diagnostics& diagnostics, Work work) {
   try {

@@ -1,5 +1,5 @@
-// connector/ holds what an engine implements, and the code that engines share. Start here: an Engine is the
-// list of ways into one kind of database. CONTRIBUTING.md says how to add one.
+// connector/ holds the interfaces that an engine implements, and the code that engines share. Start here: an
+// Engine lists the entry points for one kind of database. CONTRIBUTING.md says how to add one.
 #pragma once
 
 #include <memory>
@@ -27,7 +27,7 @@ struct EventDialect {
   bool has_long_times = false;
   // The database's name stands in for the schema's.
   bool database_is_schema = false;
-  // A rewrite that names no column has changed only values, and removed no row.
+  // A table rewrite that comes with no alteration has changed only values, and removed no row.
   bool unnamed_rewrite_keeps_rows = false;
 };
 
@@ -51,11 +51,11 @@ struct Engine {
 
   // The rest is null or empty where it does not apply.
 
-  // For people: the object that holds the source's log for that capture.
+  // For messages: the object that retains the source's log for the capture, such as a replication slot.
   std::string (*describe_log_holder)(const CaptureSetup&) = nullptr;
   LargeObjectsWritten (*match_large_objects)(const DatabaseUrl& source, const DatabaseUrl& target,
                                              const LargeObjectJudge&, const std::stop_token&) = nullptr;
-  // What an administrator runs, so that the capture's own role needs no such rights.
+  // The SQL that an administrator runs, so that the capture's own role needs no administrator's rights.
   std::string (*admin_sql)(const DatabaseUrl&, bool removes) = nullptr;
   // What to do in place of `interleave`, with {0} for the number of sites and {1} for this site.
   std::string_view interleaving_advice;

@@ -10,13 +10,13 @@
 
 namespace tandem {
 
-// Does on a target what a user's handler asks for, inside its Target's transaction.
+// Runs the SQL and the procedures of a user's handler, inside the Target's transaction.
 class Executor {
  public:
   static constexpr std::string_view purpose = "run a handler's SQL";
 
   struct Outcome {
-    // It has only columns.
+    // Only `columns` is set.
     TableSchema shape;
     std::vector<OwnedRow> rows;
     uint64_t rows_touched = 0;
@@ -29,8 +29,8 @@ class Executor {
   // Returns the JSON that the procedure gives back, if it is declared to give any.
   virtual std::optional<std::string> call(const std::string& procedure, const std::string& json) = 0;
 
-  // These also work outside one. Names are as users write them.
-  // Throws if it could not be called.
+  // These two also work outside a transaction. Names are as users write them.
+  // check_procedure() throws if the procedure is missing or may not be called.
   virtual void check_procedure(const std::string& procedure) = 0;
   virtual std::optional<TableSchema> describe(const std::string& table) = 0;
 };

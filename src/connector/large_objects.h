@@ -10,15 +10,15 @@ struct LargeObjectPair {
   uint64_t id = 0;
   bool is_on_source = false;
   bool is_on_target = false;
-  // In content.
+  // Compares only the content, not the owner or the grants.
   bool is_equal = false;
 };
 
-// Is shown each object in order, and says whether the target's is to be made like the source's.
+// Called for each object in id order. Returns true to have the target's object made like the source's.
 using LargeObjectJudge = std::function<bool(const LargeObjectPair&)>;
 
 struct LargeObjectsWritten {
-  // An owner or a grant could not be set, so some are less open than on the source.
+  // An owner or a grant could not be set, so some objects allow less access than on the source.
   bool lacks_access = false;
 };
 

@@ -6,12 +6,11 @@
 
 namespace tandem {
 
-// A unique key of a target's table that may take different texts for the same, as a collation or a prefix
-// does.
+// A target's unique key that may treat different texts as equal, as a case-blind collation or a prefix does.
 struct LooseKey {
   struct Part {
     std::string column;
-    // Gives the same for texts that the key cannot tell apart. Not set if it tells them all apart.
+    // Maps texts that the key treats as equal to the same string. Not set if this column compares exactly.
     std::function<std::vector<std::string>(const std::vector<std::string>& texts)> fold;
   };
 

@@ -10,7 +10,7 @@
 
 namespace tandem {
 
-// One part of making an alteration on a target.
+// One step of applying an alteration to a target.
 struct DdlStep {
   enum class Role {
     drop,
@@ -19,53 +19,53 @@ struct DdlStep {
     change,
     // An owner, a grant or a comment, which the target can go on without.
     annotation,
-    // It runs among the annotations, but without it the target would be more open than the source.
+    // A REVOKE. It runs with the annotations, but without it the target would allow more than the source.
     revocation,
-    // It cannot be run while the table's rows count.
+    // Drops the table and creates it again, so it can run only once the rows are to be discarded.
     replacement,
   };
 
-  // Its place in the list that was planned.
+  // An index into the alterations that were planned.
   size_t alteration = 0;
   Role role = Role::change;
   std::string statements;
-  // The target need not have the object at all.
+  // It is no error if the target lacks the object.
   bool may_be_missing = false;
-  // A query that works only if the step has been taken by other means.
+  // A query that succeeds only if the step's effect is already there. It is tried if the step fails.
   std::string proof;
-  // It leaves the rows other than the source's, so they must be copied again.
+  // Afterwards the table's rows differ from the source's, so they must be copied again.
   bool outdates_rows = false;
-  // The places of other alterations that stand or fall with it.
+  // Indexes of other alterations that the same statements apply, and that therefore fail with this one.
   std::vector<size_t> also_makes;
-  // Statements with the same effect, for when nothing else gets further.
+  // Fallback statements with the same effect, tried once no other step can make progress.
   std::string second_try;
-  // For people, of an annotation: such as "the owner".
+  // For messages: what an annotation sets, such as "the owner".
   std::string purpose;
-  // Rows can flow without it.
+  // Replication can go on if the step fails.
   bool may_be_left_out = false;
-  // Run if it is left out, to keep the target as closed or as strict as can be; and what makes up for that
-  // later.
+  // If the step is left out, `stand_in` runs to keep the target as strict as possible, such as a foreign key
+  // added NOT VALID. `remedy` later replaces that with the real object.
   std::string stand_in;
   std::string remedy;
-  // It may call the functions in this table's checks, indexes and columns.
+  // The step may call the functions in this table's checks, indexes and columns.
   TableName runs_code_of;
 
   bool is_late() const { return role == Role::annotation || role == Role::revocation; }
 };
 
-// The fact that an SQLite table has if it is to be made again around the rows that the target has.
+// Set on an SQLite table's definition to have the table rebuilt with the target's rows kept.
 inline const std::string keeps_rows_fact = "keeps_rows";
 
 struct DdlOptions {
   // Nothing that holds data is dropped.
   bool keeps_data = false;
-  // The rows of the tables that are altered will be replaced, or are gone already.
+  // `outdated`: the altered tables' rows are about to be replaced. `gone`: they have been deleted already.
   enum class Rows { kept, outdated, gone } rows = Rows::kept;
-  // The rows of tables that no log carries are only a copy, which a cutover renews.
+  // An unlogged table may be emptied if its rows block a change, since a cutover copies them again.
   bool may_empty_unlogged = false;
 };
 
-// Whatever is set changes. Types and defaults are in the target's SQL, and an empty default is none.
+// Only the fields that are set change. They are in the target's SQL; an empty default drops the default.
 struct ColumnChange {
   std::optional<std::string> type;
   std::optional<bool> never_null;
@@ -94,10 +94,10 @@ class DdlExecutor {
   // Returns false if the object exists already; the transaction must then be rolled back.
   virtual bool create(const SchemaStep& step) = 0;
 
-  // Whether each statement commits the transaction so far, and goes on in a new one.
+  // Whether DDL commits implicitly: each statement commits the transaction so far, and a new one begins.
   virtual bool commits_each_change() const { return false; }
-  // Only if so: names the schema change whose steps follow, alike on each attempt, and says where it comes
-  // from.
+  // Only with commits_each_change(): announces the schema change whose steps follow, and its origin. `name`
+  // must be the same each time that the change is retried.
   virtual void begin_change(const std::string& /*name*/, const Provenance& /*provenance*/) {}
 };
 
@@ -109,27 +109,26 @@ class SchemaEditor {
 
   // Inside a transaction.
 
-  // For another engine's alterations. Empty if there is nothing that it can or need do.
+  // SQL for an alteration that comes from another engine. Empty if nothing can or need be done.
   virtual std::string alter_column(const TableName& table, const std::string& column,
                                    const ColumnChange& change) = 0;
-  // In an order that usually works.
+  // The steps, in an order that usually works. The caller retries a failed step after the others.
   virtual std::vector<DdlStep> plan(const std::vector<Alteration>& alterations,
                                     const DdlOptions& options) = 0;
-  // Whether the target shows all their results.
+  // Whether the target's catalog already shows the result of every alteration.
   virtual bool has_results_of(const std::vector<Alteration>& alterations) = 0;
-  // For columns that the target had already: whether each row holds what the source gave its rows on adding
-  // them.
+  // For an added column that the target had already: whether every row holds the value that the source's rows
+  // got when the column was added there.
   virtual bool holds_first_values(const Alteration& alteration) = 0;
-  // Its partitions and the tables that inherit from it, at any depth.
+  // The table's partitions and the tables that inherit from it, at any depth.
   virtual std::vector<TableName> descendants_of(const TableName& /*table*/) { return {}; }
-  // Until the transaction ends, the first keeps a table's rows, and the second puts them into whichever table
-  // has its name by then. That returns false if they do not fit.
+  // keep_rows() saves a table's rows until the transaction ends. bring_back_rows() inserts them into the
+  // table that has the name by then, and returns false if they do not fit.
   virtual void keep_rows(const TableName& /*table*/) {}
   virtual bool bring_back_rows(const TableName& /*table*/) { return false; }
   virtual void write_sequence(const Definition& sequence, SequenceValue value) = 0;
 
-  // Also outside one.
-  // Nothing if the database has no such sequence.
+  // These also work outside a transaction.
   virtual std::optional<SequenceState> read_sequence(const Definition& sequence) = 0;
   // Returns false if there is no such view.
   virtual bool refresh_view(const TableName& /*view*/) { return false; }

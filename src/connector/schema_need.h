@@ -12,13 +12,13 @@ using SchemaNeeds = std::vector<std::string>;
 
 // The role that owns an object, or that a MySQL trigger, routine or view runs as.
 constexpr std::string_view owner_need = "owner\t";
-// One that owns a table in the schema public, which Tandem does not create.
+// A role that owns a table in the schema public. Tandem does not create that schema.
 constexpr std::string_view public_owner_need = "owner in public\t";
 constexpr std::string_view extension_need = "extension\t";
 // A MySQL trigger or function.
 constexpr std::string_view program_need = "program\t";
 
-// With an empty prefix, the roles.
+// The names that have `prefix`. An empty prefix gives the plain role names.
 inline std::vector<std::string> needs_of(const SchemaNeeds& needs, std::string_view prefix) {
   std::vector<std::string> names;
   for (const std::string& need : needs) {

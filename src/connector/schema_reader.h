@@ -12,19 +12,19 @@ namespace tandem {
 
 // A definition in the form in which it is compared.
 struct SchemaObject {
-  // For people. No other object of the database has it, and its twin in another has the same.
+  // For messages, and for pairing objects: unique in its database, and the same on both sides.
   std::string name;
   // Without what differs between any two databases, such as oids.
   std::map<std::string, std::string> attributes;
   Severity if_missing = Severity::fault;
-  // A fault if it can refuse or change a write, or widens access.
+  // If only the target has the object: a fault if it can refuse or change a write, or widens access.
   Severity if_extra = Severity::harmless;
   // Only whether it exists is compared.
   bool is_loose = false;
   Definition definition;
 };
 
-// The attribute of a sequence whose next value a row has already. Its fact is that of the furthest row.
+// Set on a sequence whose next value is not beyond its table's rows. The fact holds the furthest value used.
 inline const std::string behind_rows_fact = "behind its rows";
 // A definition with this fact may hold a secret, so its statements are not shown.
 inline const std::string hidden_fact = "hidden";
@@ -35,7 +35,7 @@ constexpr const char* changes_values =
 // What a cutover does to the target's schema.
 struct CutoverStep {
   std::string statements;
-  // Set if the apply cannot work until this has run.
+  // Set if the apply cannot work after `statements`: the SQL that reverses them.
   std::string undo;
 };
 
@@ -47,32 +47,32 @@ class SchemaReader {
   // Servers of one dialect print their definitions alike.
   virtual std::string dialect() const = 0;
   virtual int version() const { return 0; }
-  // A schema change at the same time can make it throw, or show that change in part.
+  // A concurrent schema change can make this throw, or be seen only in part.
   virtual std::vector<Definition> read(bool checks_counters) = 0;
-  // Differs after a schema change that a capture could miss, if it were undone soon.
+  // A token that changes with each schema change that a capture could miss, as when it is soon undone.
   virtual std::string unlogged_changes() { return {}; }
 
   // The rest is asked of the target's reader, about definitions of both sides.
 
   // `oldest_version` is the lower of the two servers'. Thread-safe.
   virtual SchemaObject object_for(Definition definition, int oldest_version) const = 0;
-  // For two texts that are not the same. Nothing if they mean the same.
+  // Rates an attribute whose texts differ. Nothing if both texts mean the same.
   virtual std::optional<Severity> judge(const SchemaObject& wanted,
                                         const SchemaDifference::Attribute& attribute) const = 0;
-  // What makes `found` like `wanted`, and drops no data. Empty if nothing does.
+  // Alterations that make `found` like `wanted` without dropping data. Empty if there are none.
   virtual std::vector<Alteration> repair(const Definition& wanted, const Definition& found,
                                          const SchemaDifference& difference) const = 0;
-  // A statement that fails if that repair could change a stored value. Empty if it cannot.
+  // A statement that fails if the repair would change a stored value. Empty if no such check is needed.
   virtual std::string guard(const Definition& /*wanted*/, const Definition& /*found*/) const { return {}; }
-  // Moves a sequence that is behind its rows beyond them.
+  // SQL that advances a sequence past the values that its table's rows use.
   virtual std::string counter_statement(const Definition& /*found*/) const { return {}; }
-  // For people to run in the engine's client.
+  // Wraps the statements in a script for people to run in the engine's client.
   virtual std::string as_script(const std::vector<std::string>& statements) const = 0;
-  // For a difference that is set at the cutover.
+  // The step for a difference that is resolved only at the cutover, such as a database setting.
   virtual CutoverStep cutover_step(const Definition& /*wanted*/) const { return {}; }
 };
 
-// A copy of `found` that the planner takes for an earlier state of `wanted`.
+// Gives `found` the id of `wanted`, so that the planner takes it for an earlier state of that object.
 inline Alteration alteration_to(const Definition& wanted, Definition found) {
   found.id = wanted.id;
   return {std::move(found), wanted};

@@ -9,8 +9,7 @@
 
 namespace tandem {
 
-// One statement that gives the target something that the source has. Steps are stored on the target
-// until they have run.
+// One statement of creating the source's schema on the target. Steps are stored there until they have run.
 struct SchemaStep {
   // The numbers are stored.
   enum class Phase : uint8_t {
@@ -26,12 +25,12 @@ struct SchemaStep {
   // For messages, which never show the statement: it may hold a secret.
   std::string description;
   std::string statement;
-  // The step that creates the object to which this one belongs. What the target already had is left as
-  // it is, so this step is dropped unless that one created something.
+  // The number of the step that creates this object's parent, such as an index's table. If the target had the
+  // parent already, it is left alone, and this step is skipped.
   std::optional<uint64_t> owner;
-  // Without it the copy cannot go on. Other failures are reported and passed over.
+  // If a required step fails, the copy stops. Other failures are reported and skipped.
   bool required = false;
-  // An index build or an analysis, which may run beside its neighbours of the same sort.
+  // An index build or an analysis, which may run concurrently with adjacent parallel steps.
   bool parallel = false;
   // The rest are as in DdlStep and Omission.
   std::string object_id;
@@ -39,7 +38,7 @@ struct SchemaStep {
   std::string remedy;
   TableName runs_code_of;
   bool is_annotation = false;
-  // It takes something away, so it has nothing to do if that is missing.
+  // The step drops or revokes something, so it is no error if that is missing.
   bool may_be_missing = false;
 
   std::string encode() const;

@@ -20,7 +20,7 @@ namespace tandem {
 struct Chunk {
   // For a table with an integer key. Such a chunk means the same rows in any snapshot.
   std::optional<KeyRange> keys;
-  // In the engine's own terms, and only for this snapshot.
+  // A physical range, such as page numbers. Valid only in this snapshot.
   std::optional<KeyRange> places;
   uint64_t estimated_bytes = 0;
 };
@@ -46,15 +46,15 @@ class Snapshot {
   virtual ~Snapshot() = default;
 
   virtual Position position() const = 0;
-  // What the engine's own tools need in order to read the same state.
+  // The name by which the engine's own tools can read the same snapshot.
   virtual std::string share() = 0;
 
   // Chunks of roughly `chunk_bytes` that cover the table once. If it has an integer key, each has
   // `keys`, in order.
   virtual std::vector<Chunk> split(const TableSchema& table, uint64_t chunk_bytes) = 0;
 
-  // What a site that is copied from this one inherits beside the rows: the rows of a table's version
-  // table, if it has one, and the shared records of a kind, by key.
+  // A site that is copied from this one also inherits these: the rows of a table's version table, if it has
+  // one, and the shared records of a kind, by key.
   virtual void read_versions(const TableSchema& table, const std::function<void(Row)>& take) = 0;
   virtual std::map<std::string, std::string> read_shared_records(const std::string& kind) = 0;
 
@@ -63,7 +63,7 @@ class Snapshot {
   virtual std::unique_ptr<ChunkReader> open_reader(const std::stop_token& stop) = 0;
 };
 
-// The ranges that cover all integers, each but the first starting at one of `starts`, which are sorted.
+// Splits all integers at the sorted `starts`: {10, 20} gives up to 9, 10 to 19, and from 20 on.
 std::vector<KeyRange> ranges_starting_at(const std::vector<int64_t>& starts);
 
 }  // namespace tandem

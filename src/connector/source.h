@@ -22,15 +22,15 @@
 
 namespace tandem {
 
-// For a source that can take up a table by itself, as it is created. The texts are POSIX regular expressions
-// for its aliases, and an empty one matches none.
+// Which new tables to capture, for a source that can add a table as it is created. The strings are POSIX
+// regular expressions over a table's aliases, and an empty one matches nothing.
 struct NewTables {
   bool are_all = false;
   std::string included;
   std::string excluded;
-  // Those that need whole before-images.
+  // The tables that need whole before-images.
   std::string with_old_rows;
-  // No table that has a key needs them.
+  // No table that has a key needs whole before-images.
   bool needs_only_keys = false;
 };
 
@@ -48,7 +48,7 @@ struct CaptureSetup {
   bool uses_triggers = false;
   // A server that replicates the source, and whose log is read in its place.
   std::optional<DatabaseUrl> standby;
-  // For a log that has every table, also under names that it no longer has.
+  // Filters by name, for a log that has every table. It is also asked about names that tables had earlier.
   std::function<bool(const TableAliases&)> selects;
   NewTables new_tables;
 };
@@ -60,30 +60,30 @@ struct SourceTable {
   // Why its rows cannot be replicated, if so, as in "it is unlogged"; and what would change that.
   std::string left_out_because;
   std::string left_out_fix;
-  // Set if it has users' rows all the same: the condition that picks them, or nothing for all.
+  // Set if a left-out table still holds users' rows: the condition that selects them, or empty for all.
   std::optional<std::string> unlogged_rows;
   // It has triggers, rules or foreign keys, which must not act again on the target.
   bool has_side_effects = false;
-  // Its policies hold for its owner too.
+  // Its row security policies apply to its owner too.
   bool forces_row_security = false;
-  // Two rows with different keys can collide, or one can need another.
+  // If so, the order of changes matters: rows with different keys can collide, or one can need another.
   bool has_second_unique_key = false;
   bool has_foreign_key = false;
   // For a partition: the table at the top.
   std::optional<TableName> root;
   // The tables that it inherits from, unless it is a partition.
   std::vector<TableName> parents;
-  // A primary key that is no key only because it allows NULL.
+  // The columns of a primary key that cannot serve as the key, only because it allows NULL.
   std::vector<size_t> loose_key;
   // Set by the caller: each write is to be given a version, which is logged too.
   bool is_versioned = false;
-  // Likewise: the columns that the trail's before-images leave out, if they are listed.
+  // Set by the caller: where the config lists a before-image's columns, the columns that it leaves out.
   std::vector<size_t> unlisted;
 };
 
 std::vector<TableAliases> aliases_of(const std::vector<SourceTable>& tables);
 
-// What numbers a column of a unique key.
+// The sequence or counter that numbers a column of a unique key.
 struct KeySequence {
   TableName table;
   std::string column;
@@ -100,10 +100,9 @@ struct KeySequence {
 struct CapturedTables {
   // With their `logging` and `shape`.
   std::vector<CapturedTable> tables;
-  // What could not be done yet, and why, as in "public.t: it is locked". The rest is done regardless.
+  // The tables that could not be added yet, and why, as in "public.t: it is locked". The others are added.
   std::vector<std::string> put_off;
-  // The log tells of a change to a table's columns before any row that has it, and of all that it does to
-  // rows.
+  // A column change is logged before any row in the new shape, along with any effect that it has on rows.
   bool logs_ddl_in_order = true;
   // All schema changes so far are in the log.
   bool has_logged_ddl = true;
@@ -116,11 +115,11 @@ struct LogProgress {
   bool caught_up = false;
   // The reader cannot go on until what it has delivered is acknowledged.
   bool wants_acknowledgement = false;
-  // The reader cannot go on until Source::follow() has been called.
+  // The reader cannot go on until LogSource::follow() has been called.
   bool tables_changed = false;
   // A table may have been altered in a way that the log does not describe.
   bool may_have_unlogged_ddl = false;
-  // Nothing came, not even a sign of life, so it is not known whether there is more.
+  // Not even a heartbeat arrived, so it is not known whether the log has more.
   bool is_silent = false;
 };
 
@@ -134,15 +133,15 @@ class LogReader {
   // one transaction takes longer.
   virtual LogProgress read(ChangeSink& sink) = 0;
 
-  // Lets the source drop its log up to `durable`, which must be safe in the trail. May be put off.
+  // Lets the source drop its log up to `durable`, which must be synced in the trail. May take effect later.
   virtual void acknowledge(Position durable) = 0;
-  // The same, at once, as the last call. For a few seconds it works even after a stop was requested.
+  // The last call: acknowledges at once. It still works for a few seconds after a stop was requested.
   virtual void close(Position durable) = 0;
 };
 
 struct HeldLog {
   uint64_t bytes = 0;
-  // Beyond this, the server lets go of it.
+  // The server stops retaining the log beyond this size.
   std::optional<uint64_t> server_limit_bytes;
 };
 
@@ -158,16 +157,16 @@ class SourceCatalog {
   static constexpr std::string_view purpose = "list its tables";
   virtual ~SourceCatalog() = default;
 
-  // Names the database, wherever it is reached. Empty if it has no name until something is installed.
+  // Identifies the database, whatever its address. Empty if it has no id until Tandem installs something.
   virtual std::string origin() = 0;
-  // Every user table, in name order, with the least before-image that it can have.
+  // Every user table, in name order, each with the smallest before-image that it can have.
   virtual std::vector<SourceTable> list_tables() = 0;
   // For a cutover: the sessions that have uncommitted writes, described for people.
   virtual std::vector<std::string> open_writers() = 0;
 
-  // A token by which SameEngineSource::sees() can tell, while this lives, that it is the very same database.
+  // A token that lets SameEngineSource::sees() recognize this very database while this connection is open.
   virtual std::string presence() { return {}; }
-  // Differs after each schema change. Nothing if the log does not have those just where they were made.
+  // A token that changes with each schema change. Nothing if the log does not have those in commit order.
   virtual std::optional<std::string> schema_version() { return std::nullopt; }
   // Whether a schema change could alter rows with nothing in the trail or the manifest to show it.
   virtual bool may_miss_rewrites() { return false; }
@@ -184,7 +183,7 @@ class SnapshotSource {
   virtual ~SnapshotSource() = default;
 
   virtual std::unique_ptr<Snapshot> take_snapshot() = 0;
-  // A position at or after everything committed so far, which a reader will reach without more writes.
+  // A position at or after every commit so far. A log reader reaches it even if nothing more is written.
   virtual Position current_position() = 0;
   // False only if certainly no captured change was committed after `resume`, up to `goal`.
   virtual bool has_changes(const Checkpoint& resume, Position goal) = 0;
@@ -202,14 +201,14 @@ class LogSource {
   virtual void check(const std::vector<SourceTable>& tables, bool installed, Diagnostics& diagnostics) = 0;
   // False if another connection has the capture's lock. The lock is held until this connection closes.
   virtual bool try_lock() = 0;
-  // Makes `tables` exactly those whose changes are logged, without waiting long for any lock.
-  // `installing` allows it to create what holds the list.
+  // Has the changes of exactly `tables` logged, without waiting long for any lock. With `installing`, it may
+  // create the object that lists them, such as a publication.
   virtual CapturedTables follow(const std::vector<SourceTable>& tables, bool installing) = 0;
-  // Starts holding the log, if it is not held yet, and says from where. Comes after follow().
+  // Makes the source retain its log, if it does not yet, and returns from where. Call follow() first.
   virtual Checkpoint hold_log() = 0;
   // Throws unless the source still holds its log from `resume` on, and it is the same log.
   virtual void verify(const Checkpoint& resume) = 0;
-  // Comes after follow(). No transaction that the reader delivers spans one of `boundaries`.
+  // Call follow() first. No transaction that the reader delivers spans one of `boundaries`.
   virtual std::unique_ptr<LogReader> read_log(const Checkpoint& resume,
                                               const std::vector<Position>& boundaries) = 0;
   // The capture's objects in the database, described for people.
@@ -228,13 +227,14 @@ class SchemaSource {
   static constexpr std::string_view purpose = "describe its schema";
   virtual ~SchemaSource() = default;
 
-  // `tables` may name sequences too. Of those in `apart`, it gives only what they need beside them, and
-  // nothing that depends on them.
+  // The steps that create `tables`, which may name sequences too. The caller creates the tables in `apart`
+  // itself: the steps cover what those need, such as types, but not them or what depends on them.
   virtual std::vector<SchemaStep> describe_schema(const std::vector<TableName>& tables, SchemaScope scope,
                                                   const std::set<TableName>& apart) = 0;
-  // With their parts, their own sequences, and the tables that they are partitions of.
+  // The definitions of the tables, with their parts, their sequences and their partitioned parents.
   virtual std::vector<Definition> define_tables(const std::set<TableName>& tables) = 0;
-  // The roles and extensions that a target must have. Throws if describe_schema() lacks a program.
+  // The roles and extensions that a target must have. Throws if a tool that describe_schema() runs is
+  // missing.
   virtual SchemaNeeds check_schema() { return {}; }
 };
 
@@ -248,7 +248,7 @@ class SequenceSource {
   virtual std::vector<Definition> list_sequences() { return {}; }
   // Nothing if it cannot be read.
   virtual std::optional<SequenceValue> read_sequence(const Definition& /*sequence*/) { return std::nullopt; }
-  // Puts their present values into the log. Several connections may call it.
+  // Writes the sequences' current values into the log. Several connections may call it at once.
   virtual void note_sequences(const std::vector<Definition>& /*sequences*/) {}
 };
 

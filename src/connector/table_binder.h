@@ -1,4 +1,4 @@
-// What every engine decides in the same way when it opens a target's table for the rows of a source's.
+// Matches a target's table with a source's, by columns and by key, in the same way for every engine.
 #pragma once
 
 #include <optional>
@@ -18,23 +18,24 @@ struct WritableColumn {
 
 enum class NameMatch { exact, ignoring_case };
 
-// For each column of `source`, its place in `target`. Throws if one is missing there, or if the target has a
-// further column that nothing would fill.
+// For each column of `source`, its index in `target`. Throws if the target lacks a column, or has an extra
+// column that nothing would fill.
 std::vector<size_t> match_columns(const TableSchema& source, const std::vector<WritableColumn>& target,
                                   NameMatch match);
 
 // A unique index of the target's table that can find one row.
 struct KeyCandidate {
-  // Of the source's schema.
+  // Indexes into the source's columns.
   std::vector<size_t> columns;
-  // It may be used even if it reaches beyond the source's key, provided that whole old rows are logged.
+  // The index may be used even if it has columns outside the source's key, provided that whole old rows are
+  // logged.
   bool is_fallback = false;
 };
 
 // The first candidate that lies within the source's key, or else the first fallback that can be used.
 std::optional<size_t> choose_key(const TableSchema& source, const std::vector<KeyCandidate>& candidates);
 
-// For when choose_key() has found none. Throws unless rows can be found otherwise, or need not be found.
+// Call it when choose_key() finds no index. Throws unless rows can be found without one, or are only loaded.
 // `fix_opening` is the statement that would add the index, up to its list of columns.
 void require_no_key_needed(const TableSchema& source, Use use, char quote, const std::string& fix_opening);
 

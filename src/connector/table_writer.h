@@ -14,20 +14,21 @@ namespace tandem {
 
 // How the target's table constrains the columns of a source schema.
 struct TableLayout {
-  // What finds one row, in the order of its index. Empty if rows are found by all their values.
+  // The columns that identify a row, in the order of their index. Empty if rows are found by all their
+  // values.
   std::vector<size_t> key;
   // The columns under any other unique index or exclusion constraint. Changes to them keep their order.
   std::vector<size_t> constrained;
-  // Those other unique indexes that are over plain columns, and checked row by row.
+  // The other unique indexes that are over plain columns and are not deferrable.
   std::vector<std::vector<size_t>> unique_keys;
-  // Only for Use::share.
+  // The constraints that Tandem must check itself. Only for Use::share.
   std::vector<Constraint> unchecked;
-  // Numbers that the target writes with more places than the source.
+  // Numeric columns that the target may print with more decimal places than the source: 1.50 for 1.5.
   std::vector<size_t> widened;
   // False for a substitute key with no unique index.
   bool key_is_enforced = true;
-  // Writing a row calls functions that may read other tables; and its stored values may depend on what they
-  // find.
+  // `may_read_tables`: writing a row calls functions that may read other tables. `computes_from_tables`: such
+  // functions also compute stored columns.
   bool may_read_tables = false;
   bool computes_from_tables = false;
 };
@@ -42,8 +43,8 @@ struct RowChange {
   bool must_be_logged = false;
 };
 
-// Loading rows needs no index to find them by, and comes before the key is built. To share a table with
-// other writers, Tandem must know more of its constraints.
+// Why a table is opened. `load` needs no index, since it comes before the key is built. `share` is for a
+// table with other writers, where Tandem must know more of the constraints.
 enum class Use { load, apply, share };
 
 enum class SetOperation { erase, expect_absent, update, insert };
@@ -65,9 +66,9 @@ class TableWriter {
 
   virtual const TableLayout& layout() const = 0;
 
-  // No two of `rows` are about the same row of the table. Each must touch exactly one, or none for
-  // `expect_absent`. A failure may show only at a later call on the Target, at its commit at the latest.
-  // By default they are written one by one.
+  // No two of `rows` are about the same table row. Each must touch exactly one row, or none for
+  // `expect_absent`. A failure may be thrown by a later call on the Target, by its commit at the latest. By
+  // default they are written one by one.
   virtual void write_set(SetOperation operation, std::span<const RowChange> rows);
   // Returns false if an update or a delete found no such row.
   virtual bool write_row(Operation operation, const RowChange& row) = 0;
@@ -75,16 +76,16 @@ class TableWriter {
   // By default each row is inserted.
   virtual std::unique_ptr<RowLoader> load();
 
-  // Locks the row that has the same key as `image`, or the same values in one of the layout's unique keys,
-  // and returns its summary. Empty if there is none. Only for a table with a key.
+  // Locks the row that has the same key as `image`, or the same values in one of the layout's unique keys.
+  // Returns it with large values as digests, or empty if there is none. Only for a table with a key.
   virtual OwnedRow find(const Value* image, std::optional<size_t> unique_key) = 0;
 
-  // For one of the layout's unchecked constraints. Each of `values` has that constraint's columns.
-  // Returns the indexes of those that break it now, and keeps the parents of the rest from being deleted.
+  // Checks one of layout().unchecked. Each of `values` has that constraint's columns. Returns the indexes of
+  // the values that violate it, and locks the parent rows of the others against deletion.
   virtual std::vector<size_t> find_violations(size_t /*constraint*/, std::span<const OwnedRow> /*values*/) {
     return {};
   }
-  // Whether any row refers to this table through that foreign key, and has no parent.
+  // Whether any child row of that foreign key lacks its parent in this table.
   virtual bool has_orphans(size_t /*constraint*/) { return false; }
 };
 

@@ -29,7 +29,7 @@ void require_database_format(int64_t found);
 // The right to write for an apply. It is revoked when another process takes the apply over.
 struct FencingToken {
   int64_t epoch = 0;
-  // Transactions that run side by side use different slots.
+  // Which progress row to update. Concurrent transactions use different slots.
   size_t slot = 0;
   // How long to wait for a row that another session has locked. Without limit if not set.
   std::optional<Duration> lock_timeout;
@@ -45,10 +45,10 @@ class TransactionControl {
   virtual void begin(const FencingToken& fencing_token) = 0;
   virtual void commit() = 0;
   virtual void rollback() = 0;
-  // Commits, calls `committed` and begins again. An engine may defer all that until the next call, so that
-  // the next writes are prepared while it finishes these. That call then throws what this would have thrown.
-  // After a rollback, the commit has happened if and only if `committed` was called. It need not be durable
-  // before the next commit().
+  // Commits, calls `committed` and begins again. An engine may defer all three until the next call, so that
+  // the caller can prepare the next writes meanwhile; that call then throws any error. After a rollback, the
+  // commit has happened if and only if `committed` was called. The commit need not be durable before the next
+  // commit().
   virtual void commit_and_continue(const FencingToken& fencing_token,
                                    const std::function<void()>& committed) {
     commit();
@@ -57,7 +57,7 @@ class TransactionControl {
   }
 };
 
-// Who may write for an apply, and how far the apply has come. The readers work before anything is installed.
+// Stores who may write for an apply, and its position. The read methods work before anything is installed.
 class ProgressStore {
  public:
   static constexpr std::string_view purpose = "record an apply's position";
@@ -65,15 +65,15 @@ class ProgressStore {
 
   // False if another connection has the apply's lock. The lock is held until this connection closes.
   virtual bool try_lock() = 0;
-  // Installs what is missing, waits for the transactions of earlier writers, revokes their tokens, and
-  // returns the epoch of the new ones. `capture_id` is of the capture that the apply follows.
+  // Installs what is missing, waits for the transactions of earlier writers, revokes their fencing tokens,
+  // and returns the epoch for new tokens. `capture_id` names the capture that the apply follows.
   virtual int64_t take_over(const std::string& capture_id, size_t slots) = 0;
-  // For a command that writes in the apply's name while the apply is held. 0 if there is none.
+  // For a command that writes in the name of a paused apply. 0 if the apply has never taken over.
   virtual int64_t current_epoch() = 0;
 
   // Nothing until the first copy has been loaded.
   virtual std::optional<Position> read_position() = 0;
-  // For a reader other than the writer, which may have seen a commit that is not flushed yet.
+  // For a connection other than the writer's: the position that it read may come from an unflushed commit.
   virtual void make_read_position_durable() {}
   // Inside a transaction.
   virtual void write_position(Position position) = 0;
@@ -91,20 +91,20 @@ struct TargetRecord {
   std::string value;
 };
 
-// The readers work before anything is installed.
+// Keeps the applies' records. The read methods work before anything is installed.
 class RecordStore {
  public:
   static constexpr std::string_view purpose = "keep an apply's records";
   virtual ~RecordStore() = default;
 
-  // Those of every apply, in key order. Inside a transaction, it also makes other applies wait to do the same
-  // until that transaction ends.
+  // The records of every apply, in key order. Inside a transaction it takes a lock, so that another apply's
+  // read_records() waits until that transaction ends.
   virtual std::vector<TargetRecord> read_records(const std::string& kind) = 0;
-  // One of this apply's. Empty if there is none.
+  // A record of this apply. Empty if there is none.
   virtual std::string read_record(const std::string& kind, const std::string& key) = 0;
   // Inside a transaction or outside.
   virtual void write_record(const std::string& kind, const std::string& key, const std::string& value) = 0;
-  // Those whose key starts with `key_prefix`. Inside a transaction.
+  // Erases the records whose key starts with `key_prefix`. Inside a transaction.
   virtual void erase_records(const std::string& apply_id, const std::string& kind,
                              const std::string& key_prefix) = 0;
   // Keeps the records with the highest keys, from `lowest_key` on, that fit in `most_bytes`. Outside a
@@ -125,7 +125,7 @@ class TargetTables {
   static constexpr std::string_view purpose = "hold tables";
   virtual ~TargetTables() = default;
 
-  // In the target's own types. It finds Tandem's tables too.
+  // The table in the target's own types. Works for Tandem's own tables too.
   virtual std::optional<TableSchema> describe(const TableName& table) = 0;
   virtual bool has_table(const TableName& table) { return describe(table).has_value(); }
   virtual bool has_rows(const TableName& table, const ShardKey& shard_key) = 0;
@@ -141,7 +141,7 @@ class TargetTables {
   virtual std::string analyze_statement(const TableName& /*table*/) const { return {}; }
   // How many connections can usefully write at once.
   virtual size_t most_writers() const { return 1; }
-  // Use Prefetch.
+  // Call these only through the class Prefetch.
   virtual void begin_prefetch(const PrefetchList& /*list*/) {}
   virtual void end_prefetch() noexcept {}
 };
@@ -172,8 +172,8 @@ class Target : public AbilitySet<TransactionControl, ProgressStore, RecordStore,
   SameEngineSource& same_engine() const { return get<SameEngineSource>(); }
 };
 
-// Saves round trips. While it lives, the position, the records and the tables may be reported as they were
-// when it began, so nothing may be written or waited for meanwhile. Prefetches may nest.
+// Reads ahead, to save round trips. While it lives, reads of the position, the records and the tables may
+// return cached answers, so the caller must not write or wait for anything. Prefetches may nest.
 class Prefetch {
  public:
   Prefetch(Target& target, const PrefetchList& list) : tables_(target.tables()) {

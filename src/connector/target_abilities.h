@@ -17,7 +17,7 @@
 
 namespace tandem {
 
-// For copying a table again. A staging table holds the new copy out of readers' sight until it is complete.
+// For copying a table again. A staging table hides the new copy from readers until it is complete.
 class Staging {
  public:
   static constexpr std::string_view purpose = "copy a table again";
@@ -26,11 +26,11 @@ class Staging {
   virtual TableName staging_name(const TableName& table) const = 0;
   virtual void create_staging(const TableSchema& table, const TableName& destination) = 0;
   virtual void insert_from_staging(const TableSchema& table, const TableName& destination) = 0;
-  // A missing one is no error.
+  // A missing staging table is no error.
   virtual void drop_staging(const TableName& table) = 0;
 };
 
-// For settling conflicts by the latest write. All are for outside a transaction.
+// For resolving conflicts by the latest write. Call these outside a transaction.
 class RowVersions {
  public:
   static constexpr std::string_view purpose = "keep row versions";
@@ -49,7 +49,7 @@ class RowLookup {
   static constexpr std::string_view purpose = "look rows up by other columns than their key";
   virtual ~RowLookup() = default;
 
-  // Up to `most` of the rows that have these values, with the columns of `source`.
+  // Locks and returns up to `most` of the rows that have these values, with the columns of `source`.
   virtual std::vector<OwnedRow> lock_rows(const TableSchema& source, const TableName& destination,
                                           const ShardKey& values, size_t most) = 0;
   // The table's unique keys over plain columns. They must not outlive the target.
@@ -62,7 +62,7 @@ class UserTransactions {
   static constexpr std::string_view purpose = "be repaired without an apply";
   virtual ~UserTransactions() = default;
 
-  // In place of TransactionControl::begin(). Captures take the transaction for a user's.
+  // In place of TransactionControl::begin(). Captures treat the transaction as an application's.
   virtual void begin_as_user() = 0;
 };
 
@@ -75,8 +75,8 @@ class FellowApplies {
   // The id of the capture that an apply follows. Only for an apply that has taken over.
   virtual std::string capture_followed_by(const std::string& apply_id) = 0;
   virtual void revoke_tokens_of(const std::string& apply_id) = 0;
-  // Records that belong to no apply. Reading one makes other applies wait to do the same until the
-  // transaction ends.
+  // Records that belong to no apply. Reading one takes a lock, so that other applies wait to read any until
+  // the transaction ends.
   virtual std::string read_shared_record(const std::string& kind, const std::string& key) = 0;
   virtual void write_shared_record(const std::string& kind, const std::string& key,
                                    const std::string& value) = 0;
@@ -87,15 +87,15 @@ class LocalCaptures {
  public:
   virtual ~LocalCaptures() = default;
 
-  // Whether that capture reads this very database, and not one of which this is a backup.
+  // Whether that capture reads this very database. False in a restored backup of the capture's source.
   virtual bool has_capture(const std::string& /*capture_id*/) { return false; }
-  // Tells the captures where the transaction comes from. Without it, they take it for a copy.
+  // Tells the captures where the transaction comes from. Without this call, they treat it as part of a copy.
   virtual void write_provenance(const Provenance& /*provenance*/) {}
   // Hands the message to the captures, if there are any.
   virtual void enqueue(const Message& /*message*/) {}
 };
 
-// What applies only if source and target are of one engine. The defaults fit two engines.
+// Used only if source and target have the same engine. The defaults are for different engines.
 class SameEngineSource {
  public:
   virtual ~SameEngineSource() = default;
@@ -104,11 +104,11 @@ class SameEngineSource {
   virtual bool sees(const std::string& /*source_presence*/) { return false; }
   // Checks the roles and extensions of a schema that is about to be created.
   virtual void check_needs(const SchemaNeeds& /*needs*/, Diagnostics& /*diagnostics*/) {}
-  // Where the database stands, if it is a backup of that capture's source and shows it.
+  // The source position that this database is at, if it is a backup of that capture's source and can tell.
   virtual std::optional<Position> position_as_backup_of(const std::string& /*capture_id*/) {
     return std::nullopt;
   }
-  // Removes what a backup of that capture's source has brought along.
+  // Removes the capture's objects from a database that was restored from a backup of its source.
   virtual void remove_capture_objects(const std::string& /*capture_id*/) {}
   // For SourceTable::unlogged_rows, which only some engines have.
   virtual void delete_where(const TableName& /*table*/, const std::string& /*condition*/) {}

@@ -75,7 +75,7 @@ void TransactionSpool::park() {
   full.swap(tail_);
   if (full.size() < memory_bytes / 4) return file_->write_at(offset, full);
   writing_.start([file = file_.get(), offset, full = std::move(full)]() mutable {
-    // The errand keeps its captures until it is finished, which may be much later.
+    // The background task keeps its captures until finish(), which may be much later. So free the bytes here.
     const std::string bytes = std::move(full);
     file->write_at(offset, bytes);
   });

@@ -25,10 +25,10 @@ class TransactionSpool {
   // Drops the messages of a subtransaction and of those inside it.
   void roll_back(uint32_t subtransaction);
 
-  // Frees the memory of a transaction that may not be heard of for a while.
+  // Moves the buffered messages to disk, for a transaction that may get no more for a while.
   void park();
 
-  // Hands over each message, with its type first.
+  // Passes each message to `take`, with its type as the first byte.
   void scan(const std::function<void(std::string_view)>& take);
   void clear();
 
@@ -38,7 +38,7 @@ class TransactionSpool {
     uint64_t offset;
   };
 
-  // Returns where `size` more bytes go.
+  // Reserves `size` bytes at the end of the file, and returns their offset.
   uint64_t extend_file(size_t size);
 
   FileSystem& files_;
@@ -46,10 +46,10 @@ class TransactionSpool {
   std::unique_ptr<File> file_;
   uint64_t file_size_ = 0;
   std::string tail_;
-  // Where each newest-so-far subtransaction first appears. Ids are handed out in order, so at the time
-  // of a rollback, everything from the first id at or after the one rolled back is inside it.
+  // Where each subtransaction with a higher id than any before first appears. Ids are assigned in order, so
+  // when N rolls back, all from the first id >= N on belongs to N or its children.
   std::vector<Start> starts_;
-  // Writes the last tail while the next is filled.
+  // Writes the previous buffer to the file while `tail_` is filled again.
   BackgroundTask writing_;
 };
 

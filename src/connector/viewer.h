@@ -13,19 +13,19 @@ namespace tandem {
 
 // Some of a table's rows: those that meet every part that is set.
 struct RowSelection {
-  // Of an integer key. A key that is NULL counts as lower than any.
+  // Bounds of an integer key: from <= key < before. A NULL key counts as the lowest.
   std::optional<int64_t> from;
   std::optional<int64_t> before;
   // The user's condition, in the engine's SQL.
   std::string where;
   // As fingerprints() numbers them.
   std::vector<int64_t> buckets;
-  // Values of the key's columns, none of them NULL. Rows that an index takes for equal may come too.
+  // The keys to read, with no NULL in them. Rows whose keys only compare equal ('a', 'A') may come too.
   std::vector<OwnedRow> keys;
   ShardKey shard_key;
 };
 
-// Stands for all the rows in one bucket.
+// The count and the hash of the rows in one bucket.
 struct Fingerprint {
   uint64_t rows = 0;
   std::string hash;
@@ -33,27 +33,27 @@ struct Fingerprint {
   friend bool operator==(const Fingerprint&, const Fingerprint&) = default;
 };
 
-// What a view of a captured database shows of the capture's trail.
+// Which of the trail's transactions are visible in a view of the captured database.
 struct Visibility {
   // Set if the view shows exactly the commits up to here.
   std::optional<Position> position;
   std::function<bool(const TransactionHeader&)> sees;
-  // A transaction that the log has as committed may still be out of sight.
+  // A transaction may be committed in the log and not yet be visible.
   bool may_miss_committed = false;
-  // It may also show any of those after `position`, up to here.
+  // The view may also show any of the commits after `position`, up to here.
   Position may_see_through;
 };
 
-// Reads a database's rows directly, and needs no right but that. It shares nothing with capture's log reader.
-// For one thread at a time. Every call throws Stopped soon after the stop that it was opened with is
-// requested.
+// Reads a database's rows directly, and needs only the right to read. It shares nothing with the capture's
+// log reader. A *view* lasts from begin() to end(). For one thread at a time. Every call throws Stopped soon
+// after the stop that it was opened with is requested.
 class Viewer {
  public:
   virtual ~Viewer() = default;
 
   virtual ChangeProbe& change_probe() = 0;
 
-  // Text is converted on its way here, so a key that was read may not find its row again.
+  // Whether the server converts the encoding of text, so that a key that was read may not find its row again.
   virtual bool converts_text() = 0;
   // Commits wait while a view is open.
   virtual bool blocks_writers() = 0;
@@ -74,26 +74,27 @@ class Viewer {
   // Whether rows come more slowly than the server can hash them.
   virtual bool is_far() = 0;
 
-  // Until end(), all that is read shows one moment.
+  // Opens a view: until end(), every read sees the same snapshot.
   virtual void begin() = 0;
-  // The same. With `is_running`, it may write to the capture's log, so that a transaction ends just there.
+  // Like begin(). With `is_running`, it may write to the capture's log, so that a transaction ends at the
+  // view.
   virtual Visibility begin_for_capture(const std::string& capture_id, bool is_running) = 0;
-  // Also after an error, and when no view is open.
+  // Safe to call after an error, and when no view is open.
   virtual void end() = 0;
 
   // Inside a view.
   // A row is valid only during its call.
   virtual void read(const TableSchema& table, const RowSelection& rows,
                     const std::function<void(Row)>& take) = 0;
-  // SQL for something that differs after each write to a row. Empty if there is none.
+  // An SQL expression whose value changes with each write to a row. Empty if the engine has none.
   virtual std::string version_term(const TableSchema& table) = 0;
-  // By bucket. Equal rows of equal types give equal ones. Nothing if the engine has no server to compute
-  // them.
+  // Fingerprints by bucket; equal rows of equal types give equal fingerprints. Nothing if the engine has no
+  // server to compute them.
   virtual std::optional<std::map<int64_t, Fingerprint>> fingerprints(const TableSchema& table,
                                                                      const RowSelection& rows) = 0;
   virtual std::optional<Position> position_of_apply(const std::string& apply_id) = 0;
 
-  // Opens a transaction for such statements, set up like Tandem's own as far as SQL can.
+  // Begins a script of statement_for()'s statements: a transaction with Tandem's settings, as far as SQL can.
   virtual std::string script_opening() const = 0;
   virtual std::string script_closing() const { return "COMMIT;"; }
   // SQL for people to run, with its semicolon. It changes only a row that equals `before`, and only one.
@@ -111,19 +112,19 @@ class OpenView {
   Viewer& viewer_;
 };
 
-// Whether it can be one of a selection's keys.
+// Whether `key` may go into RowSelection::keys: all its values were sent, and none is NULL.
 bool can_find_by(Row key);
 // The SQL that reads a column.
 std::string term_of(const Column& column);
 // The table with only the columns of its key.
 TableSchema key_shape_of(const TableSchema& table);
 
-// How an engine writes the parts of such a statement.
+// How an engine spells the parts of a statement from Viewer::statement_for().
 struct Dialect {
   std::string table;
   std::string insert_clause;
   std::function<std::string(size_t column, const Value&)> literal;
-  // A condition on one column, and one that holds for a single row that meets another.
+  // `has_value` is a condition on one column. `only_one` narrows a condition to a single matching row.
   std::function<std::string(size_t column, const Value&)> has_value;
   std::function<std::string(const std::string& condition)> only_one;
 };

@@ -6,8 +6,8 @@
 
 namespace tandem {
 
-// Triggers on a target that notice any write but an apply's. They let a cutover trust what was compared
-// earlier. A table that cannot be watched is simply never among the unwritten.
+// Triggers on a target that notice every write except an apply's. They let a cutover trust an earlier
+// comparison. A table that cannot be watched always counts as written.
 class WriteWatch {
  public:
   virtual ~WriteWatch() = default;
@@ -16,7 +16,7 @@ class WriteWatch {
   virtual void start(const std::set<TableName>& tables) = 0;
   // After they were found equal.
   virtual void confirm() = 0;
-  // Those that nobody has written since a start() that was confirmed.
+  // The tables that nobody has written since a start() that was confirmed.
   virtual std::set<TableName> unwritten() = 0;
   virtual void remove() = 0;
 };

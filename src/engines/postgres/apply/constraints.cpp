@@ -8,7 +8,7 @@
 namespace tandem::postgres {
 namespace {
 
-// Selects the indexes, in arrays of values, for which `condition` holds.
+// A query that takes one array for each column, and selects the 0-based indexes where `condition` holds.
 std::string select_where(size_t columns, const std::string& condition) {
   std::vector<std::string> arrays;
   std::vector<std::string> names;
@@ -24,8 +24,8 @@ std::string given(const TargetTable& table, size_t column, size_t part) {
   return fmt::format("v.p{}::{}", part, table.columns[column].base_type);
 }
 
-// A partition has its share of a constraint; the whole is what must hold. Rows go through JSON for the
-// columns that versions before 18 lack.
+// A partition's foreign key is followed up to its root constraint, which is what must hold. to_jsonb() reads
+// the catalog columns that versions before 18 lack.
 constexpr const char* foreign_keys_query = R"(
   WITH RECURSIVE up AS (
     SELECT oid, conparentid, refers FROM pg_constraint, LATERAL (VALUES (conrelid, true), (confrelid, false)) e(relation, refers)

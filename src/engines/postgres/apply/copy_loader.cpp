@@ -13,7 +13,7 @@
 namespace tandem::postgres {
 namespace {
 
-// In binary, up to the first row that has no such form.
+// Uses binary COPY until a row has a value with no binary form, and text COPY from there on.
 class CopyLoader : public RowLoader {
  public:
   CopyLoader(Pipeline& pipeline, const TargetTable& table)
@@ -48,8 +48,8 @@ class CopyLoader : public RowLoader {
   }
 
  private:
-  // Binary rows say nothing of their types, so a column that was altered would misread them. This fails if
-  // one was, and its lock keeps them as they are.
+  // Binary rows carry no types, so a retyped column would misread them. This query divides by zero if a type
+  // has changed, and its lock on the table prevents a later change.
   std::string type_check() const {
     const auto is_unchanged = [](const TargetTable::Column& column) {
       return fmt::format("pg_typeof(t.{})::oid = '{}'", column.name, column.type_oid);

@@ -91,7 +91,7 @@ class PostgresExecutor : public Executor {
   }
 
  private:
-  // A user's SQL counts on the usual path and planner.
+  // A user's SQL expects the default search path and planner settings.
   void set_up(bool is_for_user) {
     pipeline_.enqueue({.text = planner_setting(!is_for_user, true)});
     pipeline_.enqueue(

@@ -26,7 +26,7 @@ std::string place_of(const Definition& object) {
                      object.fact("parent"));
 }
 
-// Without what differs between any two databases, or is only reported if it cannot be carried over.
+// The facts to compare: without oids and the like, and without annotations, whose failure is only reported.
 std::map<std::string, std::string> substance_of(const Definition& object) {
   std::map<std::string, std::string> facts = object.facts;
   if (object.has("order")) {
@@ -73,7 +73,8 @@ class PostgresSchemaEditor : public NativeSchemaEditor {
     }
   }
 
-  // A table with checks pending cannot be altered, and validating a constraint needs the usual planner.
+  // Runs deferred checks first, since a table with pending ones cannot be altered. Restores the default
+  // planner settings meanwhile, since validating a constraint scans the table.
   Outcome run(const DdlStep& step) override {
     const std::string statements = step.runs_code_of.name.empty()
                                        ? step.statements
@@ -129,7 +130,7 @@ class PostgresSchemaEditor : public NativeSchemaEditor {
     std::vector<std::string> clauses;
     std::optional<std::string> default_value = change.default_value;
     if (change.type) {
-      // On the source, what is a boolean here was a number.
+      // Converts a boolean to 0 or 1 first, since the source stored it as a number.
       const auto converted = [&](const std::string& value) {
         return fmt::format(
             "(CASE WHEN pg_typeof({0}) = 'boolean'::regtype THEN ({0}::text = 'true')::int::text ELSE "
@@ -186,7 +187,7 @@ class PostgresSchemaEditor : public NativeSchemaEditor {
                   {find_sequence(sequence).text(), std::to_string(value.value), value.is_used ? "t" : "f"}));
   }
 
-  // As text, since their types may be about to go.
+  // Saves the values as text, since their types may be about to be dropped.
   void keep_rows(const TableName& table) override {
     const std::optional<TableSchema> schema = describe_table(sql(), table);
     if (!schema) return;
@@ -239,7 +240,8 @@ class PostgresSchemaEditor : public NativeSchemaEditor {
     return found;
   }
 
-  // Objects that depend on each other can go only together, but nothing of the target's own may go with them.
+  // Mutually dependent objects can be dropped only with CASCADE, which must not drop anything outside the
+  // plan.
   void require_only_planned_drops(const std::set<std::string>& before) {
     const std::set<std::string> after = places();
     for (const std::string& place : before) {
@@ -265,8 +267,8 @@ class PostgresSchemaEditor : public NativeSchemaEditor {
     }
   }
 
-  // The one that numbers the same column, whatever its name, or else the one of the same name. A column that
-  // was a serial before it became an identity has two.
+  // The target's sequence for the same column, whatever its name, or else the sequence of the same name. A
+  // column that was a serial before it became an identity has two.
   Result find_sequence(const Definition& sequence) {
     return sql().query(
         R"(
@@ -281,7 +283,7 @@ class PostgresSchemaEditor : public NativeSchemaEditor {
   }
 
   Pipeline& pipeline_;
-  // The places of what the last plan drops.
+  // place_of() each object that the last plan drops.
   std::set<std::string> dropped_;
 };
 
@@ -292,7 +294,7 @@ bool says_object_exists(const ServerError& error) {
   constexpr std::array codes = {"42P07", "42710", "42723", "42P06"};
   const bool second_key =
       error.sqlstate() == "42P16" && std::string_view(error.what()).starts_with("multiple primary");
-  // Another apply has just created it.
+  // Another apply has just created the same object, so a catalog's unique index was violated.
   const bool is_race = error.sqlstate() == "23505" &&
                        std::string_view(error.what()).find("constraint \"pg_") != std::string_view::npos;
   return second_key || is_race || std::ranges::find(codes, error.sqlstate()) != codes.end();

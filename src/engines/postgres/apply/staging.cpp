@@ -39,7 +39,7 @@ void create_staging(Connection& connection, const TableSchema& table, const Tabl
       join(table.key, ", ", [&](size_t column) { return identifier(table.columns[column].name); })));
 }
 
-// The source's rows need not meet a check that is NOT VALID.
+// The source's rows may violate a NOT VALID check, so such checks are dropped for the insert and added back.
 void insert_from_staging(Pipeline& pipeline, const TableSchema& table, const TableName& staging) {
   Connection& connection = pipeline.settle();
   const Result checks = connection.query(R"(

@@ -1,3 +1,7 @@
+// An update or delete checks the before-image in its WHERE clause, so a row count reveals a conflict without
+// a separate read. A set of rows is one statement joined to arrays, one for each column, so it is planned
+// once. In a table without a key, rows are matched by all their values and addressed by ctid, so that each
+// change touches only one of several duplicates.
 #include "engines/postgres/apply/statements.h"
 
 #include <algorithm>
@@ -11,7 +15,8 @@ namespace {
 
 using Image = const Value* RowChange::*;
 
-// Whether two values are `=` only if they have the same text, which is far cheaper than writing both out.
+// Whether `=` holds only for values with the same text. If so, it replaces the far slower comparison of
+// texts.
 bool has_exact_equality(const TargetTable::Column& column) {
   using enum BinaryType;
   constexpr std::array exact = {boolean, bytes, int2, int4, int8, date, time, timestamp, timestamp_with_zone,
@@ -66,7 +71,7 @@ class Builder {
     }
     const std::string condition = match() + same_identities;
     if (assignments.empty()) {
-      // Like a row that is written, it must stay for its children's sake.
+      // Nothing changes, but like a written row it must be safe from deletion: new child rows may rely on it.
       return finish(
           fmt::format("SELECT FROM {} t{} WHERE {} FOR KEY SHARE OF t", scanned(), joined(", "), condition));
     }
@@ -117,7 +122,8 @@ class Builder {
   template <typename Pick>
   std::string array_input(BinaryType type, Pick pick) {
     ArrayParameter array(rows_.size(), type);
-    // In key order the rows lie all over memory, so a value and then its content are asked for early.
+    // In key order the rows lie all over memory, so prefetch each value, and later its content, into the CPU
+    // cache.
     constexpr size_t lead = 8;
     for (size_t row = 0; row < rows_.size(); ++row) {
       if (row + 2 * lead < rows_.size()) {
@@ -188,9 +194,9 @@ class Builder {
     return terms;
   }
 
-  // The found and the expected values as text, which is exact where `=` is lax (1.0 and 1.00), missing
-  // (json) or unknown (NULL). Empty if there is nothing to compare. With `terms`, the columns that need no
-  // text go there.
+  // SQL for the stored and the expected values as text. Text compares exactly where `=` is lax (1.0 and
+  // 1.00), missing (json) or unknown (NULL). Empty if there is nothing to compare. If `terms` is given,
+  // columns with an exact `=` are compared there instead.
   std::pair<std::string, std::string> images(std::vector<std::string>* terms) {
     std::vector<std::string> found;
     std::vector<std::string> expected;
@@ -198,7 +204,7 @@ class Builder {
       if (in_key(column) || !rows_.front().before[column].is_sent()) continue;
       const TargetTable::Column& target = table_.columns[column];
       std::string value = input(&RowChange::before, column, target.full_base_type);
-      // Under the owner's search path, anybody's `=` might be taken for the server's.
+      // Under the owner's search path, `=` might resolve to a user's operator.
       if (terms != nullptr && has_exact_equality(target) && code_ == nullptr) {
         terms->push_back(fmt::format("t.{}::{} IS NOT DISTINCT FROM {}{}", target.name, target.base_type,
                                      value, target.binary == BinaryType::text ? " COLLATE \"C\"" : ""));
@@ -214,7 +220,7 @@ class Builder {
     return {as_text(found), as_text(expected)};
   }
 
-  // Comes after every other input of the statement.
+  // The condition that finds the rows. Call it last, since it may build the list of all input arrays.
   std::string match() {
     std::vector<std::string> terms =
         has_key() || !as_set_ ? lookup_terms(table_.lookup) : std::vector<std::string>();

@@ -8,8 +8,8 @@
 // The SQL that writes changes. Values travel as parameters only.
 namespace tandem::postgres {
 
-// Each statement touches one row for each change whose row is as expected. One that would have to set
-// an identity column touches none.
+// Each statement touches one row for each change whose row is as expected. An update that would change a
+// GENERATED ALWAYS identity touches none; use statement_to_rewrite() then.
 Statement statement_for_row(const TargetTable& table, SetOperation operation, const RowChange& row);
 // Not for inserts. All before-images must have sent the same columns.
 Statement statement_for_set(const TargetTable& table, SetOperation operation,
@@ -22,8 +22,8 @@ inline bool can_be_large(LogicalType type) {
          type == LogicalType::other;
 }
 
-// Locks the rows that `lookup` finds. Selects the source's columns; one that can be large as
-// bytes: 'v' and the value's content, or 'd' and its digest without the form.
+// Locks the rows that `lookup` finds, and selects the source's columns. A column that can be large comes as
+// bytea: 'v' and the value's content, or 'd' and its digest without the leading form byte.
 Statement statement_to_find(const TargetTable& table, const std::vector<TargetTable::IndexColumn>& lookup,
                             const Value* image);
 

@@ -43,7 +43,7 @@ OwnedRow summary_in(const Result& found, const TableSchema& table) {
   return row;
 }
 
-// COPY cannot run inside a function, and so not as a table's owner.
+// Loads with INSERT where writes must run as the table's owner: COPY FROM STDIN cannot run inside a function.
 class InsertLoader : public RowLoader {
  public:
   explicit InsertLoader(TableWriter& writer) : writer_(writer) {}

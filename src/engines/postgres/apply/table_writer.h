@@ -7,8 +7,8 @@
 
 namespace tandem::postgres {
 
-// A statement that limits the planner to looking rows up by index, or frees it. Looking up keeps the cost
-// of a batch independent of the table's size, and visits the rows in the order given.
+// A statement that limits the planner to index lookups, or lifts that limit. Lookups keep the cost of a batch
+// independent of the table's size, and visit the rows in the order given.
 std::string planner_setting(bool lookups_only, bool for_transaction);
 
 // `pipeline` must outlive the writer.

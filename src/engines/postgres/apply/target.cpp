@@ -1,3 +1,7 @@
+// Writes are queued in a pipeline, so that a batch costs few round trips, and their errors surface in a later
+// call. sql() drains the pipeline first. Each apply transaction begins by updating its progress row where the
+// epoch still matches. That row lock makes take_over() wait for a predecessor, and the new epoch fences it
+// out.
 #include "engines/postgres/apply/target.h"
 
 #include <algorithm>
@@ -318,7 +322,8 @@ class PostgresTarget : public Target,
         sql().query("SELECT FROM pg_publication WHERE pubname = $1 AND pg_has_role(pubowner, 'USAGE')",
                     {object_name(capture_id)});
     if (owned.rows() > 0) sql().execute("DROP PUBLICATION " + object_name(capture_id));
-    // In a dump of the source, this very transaction has been logged.
+    // In a restored dump, the log triggers have fired in this transaction. Their deferred trigger must run
+    // before the drop.
     sql().execute("SET CONSTRAINTS ALL IMMEDIATE");
     remove_trigger_log(sql(), capture_id);
     records_.erase(capture_id, "versions", "");

@@ -1,3 +1,5 @@
+// engines/postgres/apply/ writes to a target. Start with target.cpp. target_table matches a table with the
+// source's, table_writer chooses between COPY, sets and single rows, and statements builds the SQL.
 #pragma once
 
 #include <memory>

@@ -22,7 +22,7 @@ void check_schema_privilege(Connection& connection, const std::string& schema, c
                       fmt::format("GRANT {} ON SCHEMA {} TO {};", privilege, identifier(schema), user));
 }
 
-// `filtered` are tables still to be created whose rows would be hidden.
+// `filtered` lists the tables still to be created in which row security would hide rows.
 void check_table_privileges(Connection& connection, const std::vector<int64_t>& oids,
                             std::vector<std::string> filtered, Diagnostics& diagnostics) {
   const Result tables = connection.query(R"(

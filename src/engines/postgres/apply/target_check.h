@@ -7,11 +7,11 @@
 
 namespace tandem::postgres {
 
-// As Target::check(). `is_replica` says whether the session could switch triggers off.
+// As TargetTables::check(). `is_replica` says whether the session could switch triggers off.
 void check_target(Pipeline& pipeline, const std::vector<SourceTable>& tables, bool is_replica,
                   Diagnostics& diagnostics);
 
-// As Target::check_needs().
+// As SameEngineSource::check_needs().
 void check_needs(Connection& connection, const SchemaNeeds& needs, Diagnostics& diagnostics);
 
 }  // namespace tandem::postgres

@@ -13,7 +13,7 @@
 namespace tandem::postgres {
 namespace {
 
-// Takes a schema's name and a table's.
+// A subquery for the oid of the table named $2 in the schema $1.
 constexpr std::string_view named_table = R"((
     SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     WHERE n.nspname = $1 AND c.relname = $2 AND c.relkind IN ('r', 'p', 'f')))";
@@ -47,7 +47,7 @@ struct Index {
   bool constrains = false;
   // A valid btree, not partial, over columns that the source has.
   bool searchable = false;
-  // Checked row by row, over columns that are never null.
+  // Unique, not deferrable, and over columns that are never null.
   bool identifies = false;
   // An expression, a predicate or a generated column may depend on any column.
   bool opaque = false;
@@ -143,9 +143,9 @@ void bind_indexes(TargetTable& table, const std::vector<Index>& indexes, Use use
   }
 }
 
-// The log's rows carry the names that their types have when it is read, so a type that has been renamed or
-// dropped since is unknown to the target until that change arrives. The table was created, or checked, with
-// the type that it had then.
+// The capture looks up a type's name when it reads the log, not when the row was written. So a row can name a
+// type that was renamed or dropped later, which the target does not know yet. Accepting that is safe: the
+// table was created, or checked, with the type as it was then.
 bool is_renamed_type(Connection& connection, const Column& source, const TargetTable::Column& target) {
   const bool is_dropped = source.native_type.starts_with("???");
   if (!is_dropped && source.native_type.find('.') == std::string::npos) return false;

@@ -19,14 +19,16 @@ struct TargetTable {
     // Without its modifier: an explicit cast would cut a value short where an assignment refuses it.
     std::string type;
     std::string full_type;
-    // The same for comparing, where a domain's operators and constraints are only in the way.
+    // `type` and `full_type` with a domain replaced by its base type. For comparing, where a domain's
+    // operators and constraints are only in the way.
     std::string base_type;
     std::string full_base_type;
     // GENERATED ALWAYS AS IDENTITY, which no UPDATE can set.
     bool always_identity = false;
     BinaryType binary = BinaryType::none;
     int64_t type_oid = 0;
-    // A user's cast from text would take the place of the type's own reading of it. This one has none.
+    // A string type with no user-defined cast to this column's type. Such a cast would replace the input
+    // function.
     std::string plain_string_type;
   };
 
@@ -38,9 +40,9 @@ struct TargetTable {
 
   // For one of the layout's unchecked constraints.
   struct Check {
-    // Takes an array of values for each column, and selects the indexes of those that break it.
+    // A query that takes an array for each column, and selects the indexes of the values that violate it.
     std::string violations;
-    // Has a row if any refers to nothing. Only for a foreign key.
+    // A query that returns a row if any child lacks its parent. Only for a foreign key.
     std::string orphans;
   };
 
@@ -60,36 +62,37 @@ struct TargetTable {
   std::vector<std::vector<IndexColumn>> unique_lookups;
   std::vector<Check> checks;
   bool can_truncate = false;
-  // Set if writing to it runs any.
+  // Set if writing to the table runs its owner's functions.
   std::optional<OwnerCode> code;
 };
 
 // Nothing if there is no such table. Needs no privilege.
 std::optional<int64_t> find_table(Connection& connection, const TableName& name);
 
-// Every table, and the same with their ids by name.
+// A query for every table. tables_in() turns its result into oids by name.
 constexpr const char* table_list_query =
     "SELECT nspname, relname, c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE "
     "relkind IN ('r', 'p', 'f')";
 std::map<TableName, int64_t> tables_in(const Result& list);
 
-// As Target::describe().
+// As TargetTables::describe().
 std::optional<TableSchema> describe_table(Connection& connection, const TableName& name);
-// Of a result with those columns.
+// The rows of a result that has the columns of `table`.
 std::vector<OwnedRow> rows_in(const TableSchema& table, const Result& found);
 
 struct TableAnswers {
   std::shared_ptr<const Result> facts, columns, indexes;
 };
-// The questions that bind_table() begins with.
+// Queues the catalog queries that bind_table() begins with, so that a prefetch can send them early.
 TableAnswers ask_about_table(Pipeline& pipeline, const TableName& destination);
-// As Target::open_table(). `is_replica` says whether the session has triggers switched off.
+// As TargetTables::open_table(). `is_replica` says whether the session has triggers switched off.
 TargetTable bind_table(Pipeline& pipeline, const TableSchema& source, const TableName& destination, Use use,
                        bool is_replica);
 
 Error side_effects_error(const Connection& connection, const TableName& table);
 
-// Whether every value of the first type is the same value in the second, or is refused by it.
+// Whether `target_type` either keeps each value of the source's type unchanged or refuses it, and never
+// rounds.
 bool holds_exactly(const Column& source, const std::string& target_type);
 
 }  // namespace tandem::postgres

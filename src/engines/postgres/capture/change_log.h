@@ -13,17 +13,17 @@
 namespace tandem::postgres {
 
 // Where a capture finds its source's changes: in the server's own log, or in a table that triggers fill.
-// Whatever is not described here is as in Source.
+// Methods without a comment are as in LogSource and SnapshotSource; mark() is current_position().
 class ChangeLog {
  public:
   virtual ~ChangeLog() = default;
 
-  // With `may_take_all`, event triggers keep every table fit to be logged.
-  // Returns the tables that it has to wait for, as in Following::put_off.
+  // `may_take_all` allows a publication FOR ALL TABLES, since event triggers give each table an identity.
+  // Returns the tables that it still waits for, as in CapturedTables::put_off.
   virtual std::vector<std::string> create(bool may_take_all) = 0;
-  // A format() of the SQL that has the table %1$s logged.
+  // The SQL that adds a table to the log, as a string for SQL's format() with %1$s for the table.
   virtual std::string joining() const = 0;
-  // Throws if what holds the list of tables has gone.
+  // Throws if the publication, or the table of changes, has gone.
   virtual void verify_list() = 0;
   virtual CapturedTables set_tables(const WantedTables& wanted) = 0;
   virtual void verify(const Checkpoint& resume) = 0;

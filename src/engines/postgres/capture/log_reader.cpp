@@ -20,7 +20,7 @@
 namespace tandem::postgres {
 namespace {
 
-// Less log than this is not worth a walsender for letting go of it sooner.
+// For less log than this, starting a walsender only to release the log sooner does not pay.
 constexpr uint64_t longest_advance_bytes = 4 * mebibyte;
 // Leaving the protocol costs a reconnection, which a short burst does not repay.
 constexpr uint64_t fallen_behind_bytes = 32 * mebibyte;
@@ -88,8 +88,8 @@ class SlotReader : public LogReader {
  private:
   static constexpr Duration stop_grace = 3s;
 
-  // The log has a commit before queries see it, but the capture must find its schema changes in the catalog.
-  // A transaction keeps the lock on its id until they are there.
+  // A commit reaches the log before queries can see it, but the capture must find its schema changes in the
+  // catalog. A transaction holds the lock on its own id until it is visible, so wait for that lock to go.
   void wait_until_visible(const std::vector<uint32_t>& transactions) {
     const auto is_any_unseen = [&] {
       return catalog_
@@ -139,7 +139,7 @@ class SlotReader : public LogReader {
     return walsender;
   }
 
-  // For what only saves time. If its trouble is real, the usual way will meet that too.
+  // Runs an optimization and ignores its errors. If the problem is real, the normal path will hit it too.
   static bool try_shortcut(const std::function<void()>& shortcut) {
     try {
       shortcut();
@@ -150,8 +150,8 @@ class SlotReader : public LogReader {
     }
   }
 
-  // Feeds messages to `take`, which returns false after the last, until it is time to let the caller sync.
-  // Returns false if none was waiting.
+  // Feeds messages to `take` until that returns false, the sink is full, or it is time to let the caller
+  // sync. Returns false if it stopped because no message was waiting.
   template <typename Stream, typename Take>
   bool pump(Stream& stream, Take take) {
     const Position before = filter_.reached();
@@ -202,7 +202,7 @@ class SlotReader : public LogReader {
     return slice_ != nullptr;
   }
 
-  // The next one sends again, from its start, each transaction that is still open.
+  // The next slice resends every open transaction from its start.
   void end_slice() {
     filter_.pass(slice_->end());
     is_polling_ = slice_->end() == polls_at_;
@@ -241,7 +241,8 @@ class SlotReader : public LogReader {
 
   bool should_leave_protocol() {
     const SlotState slot = slot_.verify(filter_.reached());
-    // A walsender answers also while it works through log that holds nothing for Tandem.
+    // A walsender sends keepalives even while it works through log with nothing for Tandem, so compare
+    // positions.
     is_behind_ =
         filter_.reached().ordinal + unfinished_record_bytes < std::exchange(log_end_, slot.log_end).ordinal;
     if (slot.would_be_synchronous) return true;
@@ -261,8 +262,8 @@ class SlotReader : public LogReader {
     if (slot_.wait_until_free()) slot_.advance(acknowledged_);
   }
 
-  // It records the position without reading up to it. Only once that is so does an advance let go of all the
-  // log that it can, rather than of its first part.
+  // A walsender confirms the position without reading the log up to it. Only after that does advancing the
+  // slot release all the log that it can, rather than just the first part.
   void tell_walsender() {
     try_shortcut([&] {
       const auto walsender = start_walsender(stop_grace);
@@ -289,7 +290,7 @@ class SlotReader : public LogReader {
   // The ends of `next_slice_` and of those after it.
   std::deque<Position> planned_;
   bool is_decoded_ = false;
-  // Since the last stream was opened.
+  // A slice has been read to its end since open_stream() last ran.
   bool has_read_slice_ = false;
   // The end of the log when the slices were planned, if the protocol cannot take over there.
   std::optional<Position> polls_at_;
@@ -297,7 +298,8 @@ class SlotReader : public LogReader {
   // The last slice reached the end of the log, and the protocol cannot take over.
   bool is_polling_ = false;
   Interval lag_check_{clock_, 1s};
-  // At the last check: where the log ended, and whether the walsender was short of the end before that.
+  // From the last lag check: where the log ended, and whether we were still short of the previous check's
+  // end.
   Position log_end_;
   bool is_behind_ = false;
   Position acknowledged_;

@@ -1,3 +1,7 @@
+// A transaction is spooled until its commit, and then read in up to three passes, because Tandem's own rows
+// are logged after the rows that they describe: first for its provenance, which goes in the header, then for
+// row versions, and last for the changes. The server streams large transactions in interleaved parts before
+// they commit, so each has its own spool.
 #include "engines/postgres/capture/pgoutput_decoder.h"
 #include "engines/postgres/installed/messages.h"
 #include "engines/postgres/installed/schema_log.h"
@@ -8,7 +12,7 @@ namespace {
 
 constexpr std::string_view subject = "a message from PostgreSQL's log";
 
-// Of an insert into the schema log, whose second column it is.
+// The note in an insert into the schema log: the second column.
 std::string_view note_in(std::string_view body) {
   ByteReader in(body, subject);
   in.bytes(sizeof(uint32_t) + 1 + sizeof(uint16_t) + 1);
@@ -113,7 +117,7 @@ void PgoutputDecoder::spool(char type, std::string_view body) {
   if (type == 'R') {
     ByteReader in(body, subject);
     const auto oid = in.fixed<uint32_t>();
-    // Schema changes and messages keep their places among the others.
+    // The schema log and the messages are not in `own_tables_`: their rows keep their order among the users'.
     const TableName name{std::string(in.zero_terminated()), std::string(in.zero_terminated())};
     if (name == schema_log_table) schema_log_ = oid;
     if (name == message_table) messages_ = oid;
@@ -165,7 +169,7 @@ void PgoutputDecoder::scan_in_order(Open& open, const std::function<void(std::st
       if (auto rows = early.extract(table)) rows.mapped().scan(take);
     }
   });
-  // Their definitions were rolled back, and will be logged later.
+  // The definitions of these tables were rolled back, and will be logged later.
   for (auto& [table, rows] : early) rows.scan(take);
 }
 

@@ -21,7 +21,7 @@ class PgoutputDecoder {
   PgoutputDecoder(CatalogLookup catalog, FileSystem& files, std::string spool_directory, std::stop_token stop,
                   Position::Notation notation = Position::Notation::lsn);
 
-  // Every transaction with a change goes to `sink`, those that the caller has seen before included.
+  // Every transaction with a change goes to `sink`, including repeats: ResumeFilter drops those.
   void feed(std::string_view message, ChangeSink& sink);
 
   // For a new stream, which starts every open transaction again.
@@ -30,7 +30,7 @@ class PgoutputDecoder {
   // The ids of the transactions with schema changes that were delivered since the last call.
   std::vector<uint32_t> take_schema_changers() { return std::exchange(schema_changers_, {}); }
 
-  // Whether a table has been described again since the last call, as it is after any change to it.
+  // Whether a table's Relation message was repeated since the last call, as it is after any DDL on the table.
   bool take_redescribed() { return std::exchange(has_redescribed_, false); }
 
  private:
@@ -49,7 +49,7 @@ class PgoutputDecoder {
 
   void spool(char type, std::string_view body);
   bool is_about_own_table(char type, std::string_view body) const;
-  // Hands over the messages with those of each new table after its definition.
+  // Replays the spool, moving the rows of each new table behind the note that defines the table.
   void scan_in_order(Open& open, const std::function<void(std::string_view)>& take);
   std::vector<uint32_t> tables_created_by(char type, std::string_view body) const;
   void deliver(Open& open, uint32_t xid, ByteReader& commit, ChangeSink& sink);
@@ -62,7 +62,7 @@ class PgoutputDecoder {
   Position::Notation notation_;
 
   std::unordered_set<uint32_t> own_tables_;
-  // Those of Tandem's tables that say nothing about a transaction.
+  // Tandem's tables that carry neither provenance nor row versions. Their rows are dropped.
   std::unordered_set<uint32_t> ignored_tables_;
   std::unordered_set<uint32_t> described_;
   bool has_redescribed_ = false;

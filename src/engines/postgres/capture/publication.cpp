@@ -14,7 +14,8 @@
 namespace tandem::postgres {
 namespace {
 
-// Earlier releases could lose the changes of a table that was published while being written.
+// Earlier minor releases of PostgreSQL could lose the changes of a table that was published while being
+// written.
 bool publishes_safely_under_writes(int version) {
   const std::map<int, int> first_fixed = {{14, 18}, {15, 13}, {16, 9}, {17, 5}};
   const auto fixed = first_fixed.find(version / 10000);
@@ -72,8 +73,9 @@ std::vector<SourceTable> Publication::publishable_tables() {
   return tables;
 }
 
-// Inserts need no identity, so it begins with those, which sets the event triggers to work. A transaction
-// that began earlier may have made a table that they have not seen.
+// The publication starts with inserts only, which need no identity. From then on the event triggers give new
+// tables an identity. An older transaction may have made a table that they missed, so wait for those. Updates
+// and deletes are published only once every table has an identity.
 std::map<uint64_t, std::string> Publication::try_to_take_all(const std::stop_token& stop) {
   const std::string created = connection_.execute("SELECT pg_current_xact_id()").text();
   const std::string is_waited_for = R"(
@@ -121,8 +123,8 @@ std::vector<std::string> Publication::create(bool may_take_all, const std::stop_
   return {};
 }
 
-// The tables that were kept when it was narrowed have been logged without a break since it had the oid in its
-// comment.
+// Narrowing FOR ALL TABLES to a list recreates the publication, and saves the old oid in its comment. The
+// tables that were kept report that oid as their `stretch`, since they were logged without a break.
 std::map<uint64_t, LoggedTable> Publication::members() {
   const Result found = connection_.query(R"(
     SELECT c.oid, n.nspname, c.relname, stretch, c.relnatts FROM pg_publication p, obj_description(p.oid, 'pg_publication') comment, LATERAL (
@@ -147,9 +149,9 @@ Publication::TableSet Publication::lacking_identity(const std::vector<SourceTabl
                          oid_array(tables, oid_if_full)}));
 }
 
-// A full identity needs every column in every publication of the table, or of a table that it is a
-// partition of. A column list, from 15 on, or a generated column, from 18 on, can stand in the way. Rows
-// go through JSON for the columns that 14 lacks.
+// A full identity needs every column in every publication of the table, or of its partitioned parents. A
+// column list (from version 15 on) or a generated column (from 18 on) can prevent that. to_jsonb() reads the
+// catalog columns that 14 lacks.
 Publication::TableSet Publication::harmed_by_identity(const std::vector<SourceTable>& tables) {
   return table_set(connection_.query(R"(
     WITH others AS (SELECT * FROM pg_publication p WHERE (pubupdate OR pubdelete) AND pubname <> $2)
@@ -224,15 +226,16 @@ CapturedTables Publication::set_tables(const WantedTables& wanted) {
     if (own.erase(member.name) == 0 && is_known && !oids.contains(oid)) dropped.push_back(member.name);
   }
   if (added.empty() && dropped.empty() && own.empty()) return following_of(tables, published, unfit);
-  // No row may be logged before it can be told where its transaction comes from.
+  // Tandem's own tables come first: no user row may be logged without its transaction's provenance.
   if (change_members("ADD", std::vector(own.begin(), own.end()))) change_members("ADD", added);
   change_members("DROP", dropped);
   if (!dropped.empty()) try_to_restore_identities(connection_);
   return following_of(tables, members(), unfit);
 }
 
-// A few at a time, since the server's work grows with the square of their number, and their locks are held
-// meanwhile. A name may have passed to another table since it was listed, so each is checked under its lock.
+// In batches, since the server's work grows with the square of the number of tables, and their locks are held
+// meanwhile. A name may have passed to another table since it was listed, so each identity is checked again
+// under the lock.
 bool Publication::change_members(std::string_view verb, std::span<const TableName> tables) {
   constexpr size_t tables_at_a_time = 100;
   const bool must_lock = verb == "ADD" && !publishes_safely_under_writes(connection_.version());

@@ -16,7 +16,7 @@ constexpr std::string_view full_identity_harm =
     "generated column, or of a publication that leaves columns out";
 
 // A capture's publication, and the replica identities that its tables need. Publishing a table with no
-// identity would make the application's updates fail, so the identity always comes first and goes last.
+// identity would make the application's updates fail, so the identity is set first and restored last.
 //
 // Where it can, it publishes all tables rather than list them. A new table then needs no ALTER PUBLICATION,
 // whose lock would make the application's migrations wait for each other.
@@ -38,20 +38,20 @@ class Publication {
   using TableSet = std::map<uint64_t, std::string>;
   // Those of `tables` whose identity must change.
   TableSet lacking_identity(const std::vector<SourceTable>& tables);
-  // Those whose updates would fail if they were published with the full identity that they need.
+  // The tables whose updates would fail if they were published with the full identity that they need.
   TableSet harmed_by_identity(const std::vector<SourceTable>& tables);
 
  private:
   std::map<uint64_t, LoggedTable> members();
   bool takes_all();
-  // With those that are not replicated, which a publication of all tables has too.
+  // The tables that need an identity for FOR ALL TABLES, including those that are not replicated.
   std::vector<SourceTable> publishable_tables();
   // Returns the tables that are in the way, with the reasons.
   std::map<uint64_t, std::string> try_to_take_all(const std::stop_token& stop);
   bool narrow(const std::vector<uint64_t>& tables);
   // Gives each table the identity that it needs. Returns, by oid, why some are not fit to be published.
   std::map<uint64_t, std::string> make_fit(const std::vector<SourceTable>& tables);
-  // Returns false if some could not be locked.
+  // `verb` is ADD or DROP. Returns false if some tables could not be locked.
   bool change_members(std::string_view verb, std::span<const TableName> tables);
 
   Connection& connection_;

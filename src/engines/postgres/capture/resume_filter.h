@@ -4,7 +4,7 @@
 
 namespace tandem::postgres {
 
-// What a checkpoint has beside its position.
+// The content of a checkpoint's token.
 struct LogToken {
   static LogToken parse(std::string_view token);
   std::string to_string() const;
@@ -13,9 +13,9 @@ struct LogToken {
   uint64_t timeline = 0;
 };
 
-// Drops the transactions that the trail already has. A slot often stands behind the trail: it is
-// advanced later, and a server crash can undo an advance. What is sent again must end with the trail's
-// own last commit, which the checkpoint's token names. If not, the server has another history.
+// Drops the transactions that the trail already has. A slot is often behind the trail: it is advanced later,
+// and a server crash can undo an advance. The repeats must end with the trail's last commit, which the
+// checkpoint's token names. If they do not, the server has a different history, and this throws.
 class ResumeFilter : public ChangeSink {
  public:
   ResumeFilter(const Checkpoint& resume, const CaptureSetup& setup, uint64_t timeline = 1);

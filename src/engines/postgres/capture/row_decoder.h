@@ -15,7 +15,7 @@ namespace tandem::postgres {
 struct CatalogLookup {
   std::function<TableFacts(uint32_t table_oid)> table_facts;
   std::function<Column(uint32_t type_oid, int32_t modifier)> describe_type;
-  // The capture's name there.
+  // The capture's name in the database, as object_name() gives it.
   std::string capture;
 };
 
@@ -29,7 +29,7 @@ class RowDecoder {
 
   void decode(std::string_view message, const std::function<void(const Change&)>& take);
   const std::string& capture() const { return catalog_.capture; }
-  // Frees what large values have left behind.
+  // Frees the buffers, if large values have made them grow.
   void release_memory();
 
  private:

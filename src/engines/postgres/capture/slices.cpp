@@ -13,15 +13,15 @@ namespace {
 constexpr uint64_t smallest_slice_bytes = 2 * mebibyte;
 constexpr uint64_t smallest_split_bytes = 16 * mebibyte;
 constexpr uint64_t largest_first_slice_bytes = 16 * mebibyte;
-// Two copies of the slot must not take the last places, which somebody else may count on.
+// Tandem's two copies of the slot must not take the server's last free slots, which others may need.
 constexpr int64_t fewest_spare_slots = 4;
 constexpr uint64_t usual_slice_bytes = 256 * mebibyte;
 // The server spools a slice, so this bounds its temporary files.
 constexpr uint64_t largest_slice_bytes = 4 * gibibyte;
 
-// Both buffers are faster when they are small enough to be reused. A role whose temporary files are limited
-// spools in memory for longer. They are set apart from the decoding: up to PostgreSQL 15, a transaction that
-// has changed a setting goes through all settings for each commit that it decodes.
+// Both buffers are faster when they are small enough to be reused. With a temp_file_limit, more is kept in
+// memory. This runs in its own transaction: up to PostgreSQL 15, a transaction that has changed a setting
+// scans all settings for each commit that it decodes.
 constexpr const char* decoding_settings = R"(
   SELECT set_config('work_mem', CASE current_setting('temp_file_limit') WHEN '-1' THEN '4MB' ELSE '128MB' END, false),
          set_config('logical_decoding_work_mem',
@@ -52,8 +52,8 @@ std::deque<Position> plan_slices(const SlotState& slot, Position reached, bool i
     return Position{reached.ordinal + bytes, Position::Notation::lsn};
   };
 
-  // Apply has nothing to do until the first slice is decoded, so that one is short, and the second is to be
-  // there when it is done. A large transaction would only be cut in pieces and decoded again.
+  // The apply is idle until the first slice is decoded, so that slice is short, and the second is sized to be
+  // ready in time. Large transactions gain nothing: each slice would decode them again from their start.
   const bool has_small_transactions = (backlog + read_again) / (slot.transactions + 1) < 64 * kibibyte;
   const bool splits = is_first && has_small_transactions && size >= smallest_split_bytes &&
                       read_again < size && slot.spare_slots >= fewest_spare_slots;

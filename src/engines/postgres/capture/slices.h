@@ -10,11 +10,11 @@
 
 namespace tandem::postgres {
 
-// Where each slice ends, in order. None if the protocol is the better way. `is_first` says that no slice came
-// just before.
+// Where each slice ends, in order. Empty if the replication protocol is the better way. `is_first` says that
+// no slice came just before.
 std::deque<Position> plan_slices(const SlotState& slot, Position reached, bool is_first);
 
-// A stretch of the log, decoded through SQL on a connection of its own. The server starts at once.
+// A range of the log, decoded through SQL on a connection of its own. The constructor starts the decoding.
 class Slice {
  public:
   // With a `start`, it is decoded from a temporary copy of the slot, so that another slice can be decoded

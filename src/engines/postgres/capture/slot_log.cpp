@@ -84,8 +84,8 @@ class SlotLog : public ChangeLog {
             .view(0, 0));
   }
 
-  // Only a new slot gives a snapshot together with its exact position. The snapshot moves to an ordinary
-  // connection, so that the slot can go at once.
+  // Only a new slot gives a snapshot together with its exact position. An ordinary connection imports the
+  // snapshot, so that the slot can be dropped at once.
   std::unique_ptr<Snapshot> take_snapshot() override {
     return postgres::take_snapshot(access_.url, connection_, access_.stop, [&](Connection& holder) {
       log::info("taking a snapshot; this waits for the transactions that are open on the source");
@@ -108,13 +108,14 @@ class SlotLog : public ChangeLog {
   void remove() override { publication_.drop(); }
 
  private:
-  // Copies and marks need only the primary, so a standby is not connected to before it must be.
+  // Connects to the standby only on first use, since snapshots and mark() need only the primary.
   Connection& slot_server() {
     if (!access_.setup.standby) return connection_;
     return standby_ ? *standby_ : standby_.emplace(*access_.setup.standby, access_.stop);
   }
 
-  // As the capture's slot does, so that a copy has no row that a failover could take back.
+  // Waits for synchronized_standby_slots as the capture's slot does, so that a copy has no row that a
+  // failover could lose.
   void wait_for_standbys(const std::string& position) {
     const std::string is_behind = R"(
       SELECT FROM pg_replication_slots WHERE coalesce(restart_lsn, '0/0') < $1
@@ -127,8 +128,8 @@ class SlotLog : public ChangeLog {
 
   Slot slot() { return {slot_server(), access_.setup}; }
 
-  // It must begin after the publication, and can only at a list of running transactions, which the primary
-  // logs.
+  // The slot must start after the publication was created. On a standby it can start only at a record of
+  // running transactions, which only the primary writes, so a thread keeps prompting the primary for one.
   Position create_on_standby() {
     const Position published = mark();
     while (parse_lsn(slot_server().execute("SELECT pg_last_wal_replay_lsn()").view(0, 0)) < published) {
@@ -139,7 +140,7 @@ class SlotLog : public ChangeLog {
       Connection primary(access_.url, stop);
       const bool may_log =
           primary.execute("SELECT has_function_privilege('pg_log_standby_snapshot()', 'EXECUTE')").flag();
-      // Otherwise the server does so every 15 seconds, unless it is idle.
+      // Without that right, keep the primary busy: it then writes the record every 15 seconds.
       for (;; system_clock().sleep(200ms, stop)) {
         primary.execute(may_log ? "SELECT pg_log_standby_snapshot()" : empty_commit);
       }

@@ -17,8 +17,7 @@ namespace {
 
 constexpr uint64_t most_chunks = 20000;
 
-// Runs `work`, and reports a table that is locked, or has lost a column or gone, as something that a new
-// attempt will settle.
+// Runs `work`. A table that is locked, dropped or lacks a column throws TableUnreadable, to be retried later.
 template <typename Work>
 auto reading(const TableSchema& table, Work work) {
   try {
@@ -73,7 +72,7 @@ class SnapshotReader : public ChunkReader {
  private:
   void lock_unchanged(const TableSchema& table) {
     const std::string name = identifier(table.name);
-    // The row of pg_class is the snapshot's; the functions see the present.
+    // The pg_class row is as of the snapshot, while the functions see the present, so any difference shows.
     const Result unchanged = connection_.execute(
         fmt::format(R"(
       {}; LOCK TABLE ONLY {} IN ACCESS SHARE MODE;

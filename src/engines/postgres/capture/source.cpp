@@ -147,7 +147,7 @@ class PostgresSource : public Source,
   }
   std::optional<HeldLog> held_log() override { return log_.held(); }
 
-  // The config may have named the other method when they were installed.
+  // Looks for both methods' objects, since the config may have named the other method at installation.
   std::vector<std::string> installed_objects() override {
     require_known_format(connection_);
     std::vector<std::string> objects = slot_log_->installed_objects();
@@ -175,7 +175,7 @@ class PostgresSource : public Source,
                                                      oids));
   }
 
-  // The slot is no lock of its own, since it is free between two slices.
+  // The slot cannot serve as the lock, since it is free between two slices.
   bool try_lock() override { return try_stage_lock(connection_, setup_.id); }
 
   CapturedTables follow(const std::vector<SourceTable>& tables, bool installing) override {

@@ -1,3 +1,5 @@
+// engines/postgres/capture/ reads a source's changes and snapshots. Start with source.cpp, then change_log.h.
+// With a slot, messages go from log_reader through pgoutput_decoder and resume_filter to the trail.
 #pragma once
 
 #include <memory>

@@ -7,10 +7,10 @@
 
 namespace tandem::postgres {
 
-// As Source::unlogged_data().
+// As SourceCatalog::unlogged_data().
 std::vector<std::string> list_unlogged_data(Connection& connection, const std::vector<SourceTable>& left_out);
 
-// As Source::check().
+// As LogSource::check().
 void check_source(Connection& connection, const CaptureSetup& setup, const std::vector<SourceTable>& tables,
                   bool installed, Diagnostics& diagnostics);
 

@@ -19,7 +19,7 @@ void require_same_history(Connection& connection, const DatabaseUrl& url, const 
   const uint64_t read_on = LogToken::parse(resume.token).timeline;
   const uint64_t timeline = current_timeline(connection);
   if (timeline == read_on) return;
-  // Each line has an earlier timeline, and where it was left.
+  // Each line has an earlier timeline, and the position at which the next one forked from it.
   const std::string history = timeline == 1 ? ""
                                             : Connection(url, stop, Connection::Mode::replication)
                                                   .execute(fmt::format("TIMELINE_HISTORY {}", timeline))

@@ -7,11 +7,11 @@
 
 namespace tandem::postgres {
 
-// Of a primary. Each promotion begins a new one.
+// Only for a primary. Each promotion begins a new timeline.
 uint64_t current_timeline(Connection& connection);
 
-// Throws if the server was promoted before it had all the log up to `resume`. Its own commits could then be
-// taken for those that it has lost.
+// Throws if the server was promoted before it had all the log up to `resume`. Its new commits would reuse
+// positions that the trail already has, and be dropped as repeats.
 void require_same_history(Connection& connection, const DatabaseUrl& url, const Checkpoint& resume,
                           const CaptureSetup& setup, const std::stop_token& stop);
 

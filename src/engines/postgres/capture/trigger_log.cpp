@@ -1,6 +1,7 @@
-// Triggers log rows inside the application's transaction, which cannot know its place among the commits.
-// Positions are given afterwards: whoever needs one numbers the transactions that have become visible since
-// the last time. So a snapshot has an exact position, and nobody waits for a transaction that is open.
+// Triggers log rows inside the application's transaction, which cannot know its place in the commit order. So
+// positions are assigned afterwards, by *sealing*: whoever needs a position numbers the transactions that
+// have become visible since the last seal. A snapshot thus has an exact position, and nobody waits for open
+// transactions.
 
 #include <algorithm>
 #include <map>
@@ -57,7 +58,7 @@ class TriggerLog : public ChangeLog {
                  connection_.execute(sql_.create_triggers(identifier(name)));
              });
     };
-    // No row may be logged before it can be told where its transaction comes from.
+    // Tandem's own tables come first: no user row may be logged without its transaction's provenance.
     const bool knows_provenance = add(wanted);
     for (const SourceTable& table : tables) {
       std::set<TableName> names = {table.schema.name};
@@ -82,7 +83,7 @@ class TriggerLog : public ChangeLog {
 
   bool has_changes(const Checkpoint& resume, Position goal) override { return resume.position < goal; }
 
-  // The table keeps its size when rows are deleted, so the rows are counted by their numbers.
+  // The table does not shrink when rows are deleted, so the row count is estimated from the sequence.
   std::optional<HeldLog> held() override {
     if (!exists()) return std::nullopt;
     const Result bytes = connection_.execute(sql_(R"(
@@ -124,7 +125,7 @@ class TriggerLog : public ChangeLog {
     });
   }
 
-  // The commits go first, so that the log cannot be taken for whole while its triggers are removed.
+  // Drops the commits table first, so that a log whose triggers are partly removed cannot pass for complete.
   void release() override {
     if (exists()) connection_.execute(sql_("DROP TABLE tandem.commits_{id}"));
     remove();
@@ -141,7 +142,7 @@ class TriggerLog : public ChangeLog {
  private:
   struct Member {
     uint64_t oid = 0;
-    // Differs once a trigger has been switched off, even if it is on again.
+    // Changes once a trigger has been disabled, even if it is enabled again.
     int64_t stretch = 0;
     int64_t columns_ever = 0;
     bool is_whole = false;

@@ -25,7 +25,7 @@ constexpr uint64_t most_commits_at_a_time = 5000;
 constexpr Duration idle_pause = 50ms;
 constexpr Duration longest_pump = 50ms;
 
-// A transaction's changes in the order of their turns, and then its commit.
+// Each transaction's changes in the order of their turns (see trigger_sql.cpp), and then its commit.
 constexpr std::string_view changes_between = R"(
   SELECT kind, position, xid, relation, shape, before, after FROM (
     SELECT kind, position, xid, relation, shape, before, after, number,
@@ -44,7 +44,8 @@ enum EntryField {
   after_field
 };
 
-// Takes a row, as PostgreSQL writes it, from the start of `text`, and hands over each field. NULL is nothing.
+// Consumes a row literal, such as (1,"a b",), from the start of `text`, and passes each field to `take`. NULL
+// is std::nullopt.
 template <typename Take>
 void take_row(std::string_view& text, std::string& unquoted, Take take) {
   const auto require = [](bool holds) {
@@ -104,7 +105,7 @@ class TriggerReader : public LogReader {
     return {.reached = reached_};
   }
 
-  // The commit at that position stays, to show whose log this is.
+  // The commit at `durable` stays, so that verify_trigger_log() can recognize the log.
   void acknowledge(Position durable) override {
     if (std::exchange(acknowledged_, durable) == durable) return;
     access_.connection.execute(
@@ -234,7 +235,7 @@ class TriggerReader : public LogReader {
   std::string unquoted_;
 
   Checkpoint reached_;
-  // The stream ends here.
+  // The last position that the running COPY delivers.
   Position wanted_;
   Position sealed_;
   Position acknowledged_;

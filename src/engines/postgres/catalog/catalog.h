@@ -1,3 +1,5 @@
+// engines/postgres/catalog/ reads the system catalogs. Start here for tables, keys and types; definitions.h
+// describes whole schemas, and owner_code.h runs a table's functions safely.
 #pragma once
 
 #include <cstdint>
@@ -31,7 +33,7 @@ inline const std::string identifies_rows = R"(
                     AND (a.attgenerated <> '' OR NOT )" +
                                            std::string(is_never_null) + ") OFFSET 0)";
 
-// Joins `k` to `c`: the index that identifies rows best.
+// A join that adds `k`, the index that best identifies the rows of `c`, a row of pg_class.
 inline const std::string join_key = R"(
   LEFT JOIN LATERAL (
     SELECT i.indkey[0:i.indnkeyatts - 1] AS columns,
@@ -41,34 +43,34 @@ inline const std::string join_key = R"(
                                     identifies_rows + R"(
     ORDER BY 2 DESC, i.indisprimary DESC, i.indnkeyatts, i.indexrelid LIMIT 1) k ON true)";
 
-// Joins `base`: for a domain, the type at the end of its chain, and otherwise NULL. `type` is SQL for an oid.
+// A join that adds `base`: a domain's underlying type, and NULL for other types. `type` is SQL for an oid.
 std::string join_domain_base(std::string_view type);
 
 void add_alias(TableAliases& aliases, const TableName& name);
 
 // From a result with a schema and a name in each row.
 std::vector<TableName> names_in(const Result& found);
-// As Source::filled_views().
+// As SourceCatalog::filled_views().
 std::vector<TableName> list_filled_views(Connection& connection);
 
-// Names the database. Its physical standbys and restored backups have the same name.
+// Identifies the database. Its physical standbys and restored physical backups have the same id.
 std::string lineage(Connection& connection);
 
 // Reads the catalog only, and locks no table.
 std::vector<SourceTable> list_tables(Connection& connection);
 
-// What the log leaves to the catalog to tell about a table.
+// What pgoutput does not say about a table, and the catalog must.
 struct TableFacts {
   std::vector<std::string> key;
   std::vector<std::string> generated_columns;
-  // The target's own copy of the extension fills it.
+  // Its rows are not replicated, since the extension fills the table on the target too.
   bool belongs_to_extension = false;
 };
 
 // Empty for a table that has been dropped.
 TableFacts read_table_facts(Connection& connection, uint32_t table_oid);
 
-// Without its name.
+// A column of that type. The caller sets the name.
 Column describe_type(Connection& connection, uint32_t type_oid, int32_t modifier);
 
 }  // namespace tandem::postgres

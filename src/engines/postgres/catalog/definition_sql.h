@@ -14,16 +14,16 @@
 namespace tandem::postgres {
 
 struct DefinitionQuery {
-  // An SQL condition.
+  // An SQL condition: the query may find something.
   std::string has_work() const {
     return "EXISTS (SELECT FROM " + guard + " guard WHERE oid = ANY (_owners))";
   }
 
-  // A table with an `oid` column. The query finds nothing unless one of its rows is an owner. Skipping it
-  // then saves the time to plan it, which the application's DDL would pay.
+  // A table with an `oid` column. The query can find something only if one of those oids is in `_owners`.
+  // Otherwise it is skipped, to save planning time inside the application's DDL statement.
   std::string guard;
   std::string text;
-  // A WITH clause that goes before the text. Queries that have the same one can share it.
+  // A WITH clause that goes before `text`. Queries with the same clause can be merged.
   std::string with;
 };
 
@@ -31,17 +31,17 @@ struct DefinitionQuery {
 std::vector<DefinitionQuery> relation_queries(std::string_view identities);
 std::vector<DefinitionQuery> object_queries();
 
-// The rest gives SQL expressions.
+// The functions below return SQL expressions.
 
-// A condition: it is in a user's schema `n`, and no extension has made it.
+// A condition: the object is in a user's schema `n`, and belongs to no extension.
 std::string is_users(std::string_view catalog, std::string_view oid);
 std::string is_not_in_extension(std::string_view catalog, std::string_view oid);
 std::string comment_on(std::string_view catalog, std::string_view oid, std::string_view column = "0");
 // Facts from a query with a key and a value in each row.
 std::string facts_from(std::string_view query);
-// Its comment and security labels.
+// The object's comment and security labels.
 std::string annotation_facts(std::string_view catalog, std::string_view oid);
-// What `owner` lacks of `initial`, and what all others hold.
+// The privileges in `acl`, and as `owner_lacks` those of the default ACL `initial` that `owner` has lost.
 std::string grant_facts(std::string_view owner, std::string_view acl, std::string_view initial);
 // The WHO of a fact, from a row of aclexplode().
 std::string grantee_of(std::string_view owner);
@@ -49,7 +49,7 @@ std::string grantee_of(std::string_view owner);
 // `acl_kind` is as acldefault() takes it, and empty for what has no grants.
 std::string heading(std::string_view catalog, std::string_view row, std::string_view prefix,
                     std::string_view acl_kind = "");
-// ALWAYS or REPLICA, for a trigger or rule in that state. A target gets that only at the cutover.
+// ALWAYS or REPLICA, for a trigger or rule that is enabled that way. A target gets it only at the cutover.
 std::string firing_fact(std::string_view state);
 // From an array such as reloptions, with each key after `prefix`.
 std::string option_facts(std::string_view prefix, std::string_view options);

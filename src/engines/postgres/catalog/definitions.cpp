@@ -33,8 +33,8 @@ std::string read_quoted(std::string_view& text) {
   return word;
 }
 
-// As jsonb_each_text() gives them. RapidJSON is used here because it takes an SQL_ASCII database's bytes as
-// they are.
+// Gives the same texts as jsonb_each_text(). RapidJSON is used because it accepts the bytes of an SQL_ASCII
+// database, which need not be UTF-8.
 std::map<std::string, std::string> facts_in_json(std::string_view json) {
   rapidjson::Document object;
   object.Parse<rapidjson::kParseNumbersAsStringsFlag>(json.data(), json.size());
@@ -125,7 +125,8 @@ std::vector<Definition> read_definitions(Connection& connection, std::string_vie
                     query),
         {known.text()});
   };
-  // The planner would weigh each owner against each guard, which takes longer than the query.
+  // OFFSET 0 hides the array from the planner, which would take longer over its estimates than the query
+  // runs.
   const Result applies =
       run("OFFSET 0", "SELECT " + join(queries, ", ", std::mem_fn(&DefinitionQuery::has_work)));
   std::vector<DefinitionQuery> merged;

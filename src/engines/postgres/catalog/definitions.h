@@ -11,10 +11,10 @@
 
 namespace tandem::postgres {
 
-// A definition is a flat jsonb object. An *owner* is the schema, extension, type, function, relation or other
-// object that something is, or is part of.
+// A definition is a flat jsonb object. Its *owner* is not a role, but the top-level object that it describes
+// or is part of: a column's owner is its table, and a function is its own owner.
 
-// The catalogs of the owners that few databases have many of.
+// The catalogs of the less common kinds of owner.
 constexpr std::array<std::string_view, 18> rare_catalogs = {"pg_extension",
                                                             "pg_collation",
                                                             "pg_operator",
@@ -38,10 +38,11 @@ constexpr std::array<std::string_view, 18> rare_catalogs = {"pg_extension",
 std::string with_whole_bodies(std::string_view query);
 // An SQL array of every owner.
 std::string all_owners();
-// SQL for the text in which a definition travels, after `letter`.
+// SQL that serializes the jsonb `body` for the log: `letter`, then quoted keys and values, as in >'kind'
+// 'table'.
 std::string as_text(char letter, std::string_view body);
 
-// In such a text, each letter is followed by quoted keys and values.
+// One letter of as_text()'s format, with its keys and values.
 struct Passage {
   char letter = 0;
   std::map<std::string, std::string> facts;

@@ -6,7 +6,7 @@
 
 namespace tandem::postgres {
 
-// A partition takes its identity from the table that it is part of.
+// A partition's identity column uses the sequence of its root table.
 std::vector<KeySequence> list_key_sequences(Connection& connection) {
   const Result found = connection.execute(fmt::format(R"(
     SELECT DISTINCT n.nspname, c.relname, a.attname, s.seqrelid::regclass::text, s.seqincrement,

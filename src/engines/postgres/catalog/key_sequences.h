@@ -7,7 +7,7 @@
 
 namespace tandem::postgres {
 
-// As Source::list_key_sequences().
+// As SequenceSource::list_key_sequences().
 std::vector<KeySequence> list_key_sequences(Connection& connection);
 
 }  // namespace tandem::postgres

@@ -7,7 +7,7 @@
 
 namespace tandem::postgres {
 
-// A hash is all that the server shows of how a type or a collation compares.
+// Texts are folded to their hashes: the server offers no other normal form for a type or a collation.
 std::vector<LooseKey> read_loose_keys(Connection& connection, const TableName& table) {
   const Result parts = connection.query(R"(
     SELECT indexrelid, attname, CASE WHEN NOT collisdeterministic OR typname IN ('citext', 'bpchar')

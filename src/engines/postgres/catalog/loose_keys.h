@@ -8,7 +8,7 @@
 
 namespace tandem::postgres {
 
-// As Target::loose_keys(). `connection` must outlive them.
+// As RowLookup::loose_keys(). `connection` must outlive the keys.
 std::vector<LooseKey> read_loose_keys(Connection& connection, const TableName& table);
 
 }  // namespace tandem::postgres

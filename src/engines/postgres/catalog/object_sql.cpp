@@ -10,8 +10,8 @@
 namespace tandem::postgres {
 namespace {
 
-// `facts` are those of `o`, a row of `catalog`, and `rest` is the query's part from its joins on. It is
-// looked at again when `object` is dropped.
+// Describes each row `o` of `catalog`. `letter` starts the id, and `rest` is the query from its joins on. The
+// definition is read again when the object with the oid `object` is dropped.
 DefinitionQuery describe_each(char letter, std::string_view catalog, std::string_view facts,
                               std::string_view rest, std::string_view object = "o.oid") {
   return {std::string(catalog),
@@ -33,7 +33,7 @@ std::string object_facts(std::string_view word, std::string_view facts) {
   return fmt::format("jsonb_build_object('kind', 'object', 'class', '{}', {})", word, facts);
 }
 
-// Takes `name` for its name in SQL, and adds the conditions in `also`.
+// For an object in a schema. `facts` may use `name`, its qualified name. `also` adds conditions.
 DefinitionQuery in_schema(std::string_view word, std::string_view catalog, std::string_view prefix,
                           const std::string& heading, std::string_view facts, std::string_view also = "") {
   return describe_each('x', catalog, fmt::format("{} || {}", heading, object_facts(word, facts)),
@@ -58,7 +58,7 @@ DefinitionQuery global(std::string_view word, std::string_view catalog, const st
                        fmt::format("{} {}", in_no_schema(catalog), also));
 }
 
-// NULL for none. Unlike a cast to regproc, it takes no account of overloading.
+// The function's qualified name, or NULL. Unlike a cast to regproc, it ignores overloading.
 std::string function_name(std::string_view oid) {
   return fmt::format(
       "(SELECT (pronamespace::regnamespace || '.' || quote_ident(proname)) FROM pg_proc WHERE oid = {})",
@@ -92,8 +92,8 @@ std::string initial_grants(std::string_view owner, std::string_view acl) {
       grantee_of(owner), acl, owner));
 }
 
-// One that names a temporary table or type goes with its session, and no trigger would tell. One that is
-// internal to another is made with that.
+// Excludes an object that depends on a temporary table or type, since it vanishes with its session and fires
+// no trigger. Also excludes an internal part of another object, which is created with that object.
 std::string stands_alone(std::string_view catalog) {
   return fmt::format(R"(
     AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = '{}'::regclass AND objid = o.oid AND (deptype = 'i'
@@ -193,7 +193,7 @@ DefinitionQuery aggregates() {
   return query;
 }
 
-// The locale's column has another name in each version.
+// Reads the row as JSON, since the locale's column has another name in each version.
 DefinitionQuery collations() {
   return owned_in_schema("COLLATION", "pg_collation", "coll", R"('definition', (
     SELECT concat('CREATE COLLATION ', name, ' (PROVIDER = ', CASE collprovider WHEN 'i' THEN 'icu' WHEN 'b' THEN 'builtin' ELSE 'libc' END,
@@ -203,7 +203,7 @@ DefinitionQuery collations() {
     FROM to_jsonb(o) row))");
 }
 
-// A shell, which another operator has named, is made with that one.
+// Skips shell operators: the operator that names one as its commutator or negator creates it.
 DefinitionQuery operators() {
   return owned_in_schema(
       "OPERATOR", "pg_operator", "opr",
@@ -342,7 +342,7 @@ DefinitionQuery transforms() {
                             name));
 }
 
-// One for all schemas replaces the built-in defaults, and one for a schema adds to them.
+// Global default privileges replace the built-in ones, while those for one schema add to them.
 DefinitionQuery default_privileges() {
   const std::string initial = R"(CASE defaclnamespace WHEN 0
     THEN acldefault(CASE defaclobjtype WHEN 'S' THEN 's' ELSE defaclobjtype END::"char", defaclrole) ELSE '{}' END)";
@@ -358,8 +358,9 @@ DefinitionQuery default_privileges() {
     WHERE defaclnamespace IS DISTINCT FROM to_regnamespace('tandem'))");
 }
 
-// As with a table's triggers, the apply's own statements must not fire it. Dropping it fires no trigger, so
-// that is noticed when its function goes, at the latest.
+// The target's copy is never ENABLE ALWAYS or REPLICA, since the apply's statements must not fire it. DROP
+// EVENT TRIGGER fires no trigger, so the drop is noticed when the trigger's function is dropped, at the
+// latest.
 DefinitionQuery users_event_triggers() {
   const std::string facts = fmt::format(R"(
     'definition', concat('CREATE EVENT TRIGGER ', quote_ident(evtname), ' ON ', evtevent,
@@ -372,7 +373,8 @@ DefinitionQuery users_event_triggers() {
       in_no_schema("pg_event_trigger") + " AND evtname !~ '^_tandem_'", "evtfoid");
 }
 
-// What an extension or the server has made is described only by its grants, and only once those have changed.
+// Objects of an extension or of the server are described only by their grants, and only if those have
+// changed.
 DefinitionQuery changed_grants(std::string_view catalog, std::string_view prefix, std::string_view acl_kind,
                                std::string_view title) {
   const std::string owner = fmt::format("o.{}owner", prefix);

@@ -7,15 +7,17 @@
 namespace tandem::postgres {
 namespace {
 
-// A condition on `p`, a row of pg_proc. Some of the server's own functions take a query, or change the
-// session.
+// A condition on `p`, a row of pg_proc: the function may run SQL. That includes volatile and *_to_xml
+// built-ins, since some of them take a query or change the session.
 constexpr std::string_view is_code = R"((p.provolatile = 'v' OR p.proname ~ '_to_xml' OR p.oid >= 16384
   AND p.prolang NOT IN (SELECT oid FROM pg_language WHERE lanname IN ('c', 'internal'))))";
 
-// Takes a schema, a name, and SQL that is about to be run on that object.
+// Finds the code that a statement may run, and the role and search path for it. $1 and $2 name the object, $3
+// is the statement, and $4 asks for a row even if there is no code.
 //
-// A staging table is Tandem's, and has only the code of its domains. The path begins with the object's own
-// schema, as a tenant's would. It ends with those that the owner must trust anyway.
+// A staging table belongs to Tandem, so its only code is that of its domains. The path begins with the
+// object's own schema, as with one schema per tenant. It ends with the schemas that the owner must trust
+// anyway.
 constexpr std::string_view code_query = R"(
   WITH RECURSIVE object AS (
     SELECT c.oid, relowner AS owner FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = $1 AND relname = $2
@@ -51,7 +53,7 @@ constexpr std::string_view code_query = R"(
 
 enum class Need { role, path, path_even_without_code };
 
-// Code that only Tandem's equals can have written may run as Tandem, where it cannot act as the owner.
+// If Tandem cannot act as the owner, it may still run code whose authors all have Tandem's rights anyway.
 std::optional<OwnerCode> ask_for_code(Connection& connection, const TableName& object,
                                       const std::string& statements, Need need) {
   static const std::string query = fmt::format(fmt::runtime(code_query), is_code, calls_code("conbin"));
@@ -70,7 +72,7 @@ std::optional<OwnerCode> ask_for_code(Connection& connection, const TableName& o
 
 std::string runner_of(const OwnerCode& code) { return fmt::format("pg_temp._tandem_run_{}", code.role_id); }
 
-// It is made again if a rollback has taken it, or its owner has altered it.
+// SQL that creates the SECURITY DEFINER function, if it is missing (as after a rollback) or has been altered.
 std::string providing_runner(const OwnerCode& code) {
   constexpr std::string_view body = R"(DECLARE written int8; BEGIN
     PERFORM pg_catalog.set_config('search_path', $1, true); EXECUTE $2 USING $3; GET DIAGNOSTICS written = ROW_COUNT; RETURN written; END)";
@@ -84,7 +86,7 @@ std::string providing_runner(const OwnerCode& code) {
                                      runner_of(code), literal(body), code.role, code.role_id));
 }
 
-// The code may have set another for the session, or made a temporary table with the name of a catalog.
+// Resets the path: the owner's code may have set another, or made a temporary table that hides a catalog.
 constexpr const char* own_search_path = "SET search_path = pg_catalog, pg_temp";
 
 }  // namespace
@@ -127,7 +129,7 @@ void enqueue_as_owner(Pipeline& pipeline, const OwnerCode& code, const std::stri
   if (code.needs_view) run(fmt::format("DROP VIEW {}", owners_view));
 }
 
-// The server itself builds an index, analyzes and refreshes as the owner.
+// Only ALTER and INSERT need the role: the server itself builds indexes, analyzes and refreshes as the owner.
 std::string with_code_of(Connection& connection, const TableName& object, const std::string& statements) {
   const bool is_refresh = statements.find("REFRESH MATERIALIZED VIEW ") != std::string::npos;
   const bool is_as_owner = (statements.starts_with("ALTER ") || statements.starts_with("INSERT ")) &&

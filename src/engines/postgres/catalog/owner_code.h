@@ -8,8 +8,8 @@
 #include "model/table_schema.h"
 
 // Writing to a table runs its owner's code: the functions in its checks, indexes, generated columns and
-// domains. That code counts on the application's search path, where Tandem's is empty, and must not get
-// Tandem's rights.
+// domains. That code expects the application's search path, while Tandem's has only pg_catalog. It must also
+// not get Tandem's rights.
 //
 // So such a statement goes through a temporary function that belongs to the table's owner. Inside a SECURITY
 // DEFINER function the role cannot be set back, as it could after SET ROLE.
@@ -20,16 +20,16 @@ struct OwnerCode {
   std::string role;
   int64_t role_id = 0;
   std::string search_path;
-  // Row security or a revoked privilege would be in the role's way, so it writes through a view of Tandem's.
+  // Row security or a missing privilege would block the role, so it writes through a view that Tandem owns.
   bool needs_view = false;
-  // Some of it computes stored columns.
+  // Some of the code computes generated columns.
   bool computes_columns = false;
 };
 
 // The name of that view.
 constexpr const char* owners_view = "pg_temp._tandem_table";
 
-// An SQL condition on `c`, a row of pg_class, which rules out most tables cheaply.
+// An SQL condition on `c`, a row of pg_class: a cheap test that is false for most tables without such code.
 constexpr std::string_view may_run_code = R"((c.relchecks > 0 OR c.relkind = 'p' OR c.relispartition
   OR EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND (attgenerated <> '' OR atttypid >= 16384))
   OR EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND (indexprs IS NOT NULL OR indpred IS NOT NULL))))";
@@ -37,32 +37,34 @@ constexpr std::string_view may_run_code = R"((c.relchecks > 0 OR c.relkind = 'p'
 // An SQL condition: the node tree `tree` calls a function that may run SQL.
 std::string calls_code(std::string_view tree);
 
-// The same, for one that may read a table. It goes by the words in the function, and in those that it names.
+// Like calls_code(), for a function that may read a table. It looks for FROM, TABLE or EXECUTE in the
+// function's body, and in the bodies of the functions that it names.
 std::string reads_tables(std::string_view tree);
 
-// Nothing if writing to the table runs none. Throws if Tandem's role cannot act as its owner.
+// Nothing if writing to the table runs no such code. Throws if Tandem's role cannot act as the owner.
 std::optional<OwnerCode> find_owner_code(Connection& connection, const TableName& table);
 
-// A statement that runs `write` as the owner, and has a row for each that it wrote. The text of `write` takes
-// its values from the text array $1, and `values` is SQL for those, over the parameters of `write`.
+// A statement that runs `write` as the owner, and returns one row for each row written. The text of `write`
+// reads its values from the text array $1; `values` is SQL for the array's elements, over `write`'s
+// parameters.
 Statement as_owner(const OwnerCode& code, Statement write, const std::vector<std::string>& values);
-// For such a statement. `scanned` is what a view must select from.
+// Queues a statement from as_owner(), with its setup. `scanned` is what `owners_view` selects from.
 void enqueue_as_owner(Pipeline& pipeline, const OwnerCode& code, const std::string& scanned,
                       const Statement& write, std::function<void(const Result&)> inspect);
 
-// SQL that runs `statements` on a table or a domain, which need not exist yet, in the way that any code calls
-// for.
+// Wraps `statements` about a table or a domain, which need not exist yet, so that any code that they call
+// gets the owner's search path and rights.
 std::string with_code_of(Connection& connection, const TableName& object, const std::string& statements);
 
-// Planning any query on a table prepares its indexes' expressions, which the server then keeps. This has it
-// do so under the owner's search path, so that Tandem's own queries need not run under that.
+// Planning any query on a table inlines the functions in its indexes, and the session caches the result. This
+// plans one under the owner's search path, so that Tandem's later queries work without that path.
 void prepare_indexes(Connection& connection, const TableName& table);
-// A statement that does the same.
+// prepare_indexes() as a statement.
 Statement preparing_indexes(const std::string& search_path, const TableName& table);
-// A statement that runs `statement` under that path.
+// A statement that runs `statement` under `search_path`.
 Statement under_path(const std::string& search_path, const std::string& statement);
 
-// An SQL condition on `c`: it may need that.
+// An SQL condition on `c`, a row of pg_class: the table may need prepare_indexes().
 constexpr std::string_view has_computed_index =
     "(c.relkind = 'p' OR EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND (indexprs IS NOT NULL OR "
     "indpred IS NOT NULL)))";

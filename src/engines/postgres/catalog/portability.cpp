@@ -28,7 +28,7 @@ Column declare(const PortableType& type, ColumnUse /*use*/) {
   return {.type = PortableType::standard(name).value().logical, .native_type = name};
 }
 
-// Empty unless the list in parentheses has only columns, and nothing limits it to some rows.
+// The columns of an index or key. Empty if it has an expression, or is partial or deferrable.
 std::vector<std::string> plain_columns(const std::string& definition) {
   const std::vector<SqlToken> tokens = tokenize_sql(definition, SqlFlavour::standard);
   if (std::ranges::count(tokens, "WHERE", &SqlToken::text) +

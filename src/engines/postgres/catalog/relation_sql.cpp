@@ -1,7 +1,7 @@
 // The part of definition_sql.h that describes tables, views and sequences, with their parts.
 //
 // The text of an index or a constraint changes when something that it names is renamed, so only a new oid
-// means a new one. A type has its `type_id`, and a view its `query_id`, for the same reason.
+// means a new object. For the same reason a column has a `type_id`, and a view a `query_id`.
 
 #include <fmt/args.h>
 #include <fmt/format.h>
@@ -49,7 +49,7 @@ constexpr std::string_view tables = R"(
     'replica_identity', CASE WHEN relkind <> 'f' THEN nullif({identity}, 'default') END)
   FROM relation c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind IN ('r', 'p', 'f'))";
 
-// The one that its user has chosen, in the words of tandem.replica_identities.
+// The replica identity that the user chose, before Tandem changed it, as tandem.replica_identities spells it.
 constexpr std::string_view own_identity = R"(coalesce(
   (SELECT original FROM {} i WHERE i.relation = c.oid AND relreplident IN ('f', 'i')),
   CASE relreplident WHEN 'f' THEN 'full' WHEN 'n' THEN 'nothing' WHEN 'i' THEN (
@@ -62,8 +62,8 @@ constexpr std::string_view views = R"(
                           'query_id', (SELECT hashtextextended(ev_action::text, 0) FROM pg_rewrite WHERE ev_class = c.oid AND ev_type = '1'))
   FROM relation c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind IN ('v', 'm'))";
 
-// The column `a`, of the type `t`, has these. Each is a key, a clause that sets it or NULL, and one that does
-// the opposite. The option pg_attver is the server's own.
+// The settings of the column `a`, of type `t`: each as a key, a clause that sets it and a clause that resets
+// it. The option pg_attver is internal to the server.
 constexpr std::string_view column_settings = R"(
   SELECT * FROM (VALUES
     ('statistics', 'SET STATISTICS ' || nullif(a.attstattarget, -1), 'SET STATISTICS -1'),
@@ -85,7 +85,7 @@ constexpr std::string_view view_columns = R"(
     LATERAL (VALUES ('set.', setter), ('unset.', unsetter)) sides(side, clause)
   WHERE attrelid = c.oid AND attnum > 0)";
 
-// Its `object` is its table, so that it is found when that is altered.
+// An owned sequence's `object` is its table, so that altering the table describes the sequence again.
 constexpr std::string_view sequences = R"(
   SELECT 'r' || c.oid, coalesce(d.refobjid, c.oid), c.oid, {heading} || {owner_facts} || jsonb_build_object('kind', 'sequence',
     'type', seqtypid::regtype::text, 'start', seqstart, 'step', seqincrement, 'lowest', seqmin, 'highest', seqmax, 'cache', seqcache,

@@ -9,22 +9,23 @@
 
 namespace tandem::postgres {
 
-// SQL that chooses some of a table's rows, for viewers and scouts.
+// SQL that selects some of a table's rows, for the viewer and the change probe.
 
-// Of the key or, without one, of all columns.
+// The select list of the key's columns or, without a key, of all columns.
 std::string key_terms(const TableSchema& table);
-// A row's text quotes its values and leaves NULL empty, so different rows never read alike.
+// Hashes the row's text form. That quotes values and leaves NULL empty, so different rows have different
+// texts.
 std::string hash_of(const std::string& terms);
 std::string bucket_of(const TableSchema& table);
-// What to select the table's rows from: its partitions count, and tables that inherit from it do not.
-// It also makes the table ready to be read.
+// The FROM item for the table: it includes partitions, but not tables that inherit from it. Also calls
+// prepare_indexes() if the table needs that.
 std::string from_of(Connection& connection, const TableSchema& table);
 // `from` is what the table is selected from.
 std::string condition_for(Connection& connection, const TableSchema& table, const std::string& from,
                           const RowSelection& rows);
-// An array of the texts of one value of each row.
+// An SQL text[] with the value at index `part` of each row.
 std::string text_array(const std::vector<OwnedRow>& rows, size_t part);
-// Runs a query that gives the columns of `shape`. The server takes one statement only.
+// Streams a query that has the columns of `shape`. The server refuses a second statement hidden in `query`.
 void copy_out(Connection& connection, const TableSchema& shape, const std::string& query,
               const std::function<void(Row)>& take);
 

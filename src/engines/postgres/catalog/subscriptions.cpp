@@ -43,7 +43,7 @@ std::map<TableName, std::vector<std::string>> list_publications_of(
   return publications;
 }
 
-// Rows go through JSON for the columns that 14 lacks. A row comes if any of the publications takes it.
+// to_jsonb() reads the columns that version 14 lacks. A row is sent if any publication's filter accepts it.
 std::map<TableName, Subscribed> list_published(
     Connection& connection, const std::map<TableName, std::vector<std::string>>& publications) {
   const Result found = connection.execute(R"(

@@ -5,7 +5,7 @@
 
 namespace tandem::postgres {
 
-// PostgreSQL's own logical replication, as a Scout tells of it.
+// Reads the state of PostgreSQL's own logical replication. Each is as in ChangeProbe.
 std::map<std::string, bool> list_subscriptions(Connection& connection);
 std::map<std::string, Position> list_subscribers(Connection& connection);
 std::map<TableName, std::vector<std::string>> list_publications_of(

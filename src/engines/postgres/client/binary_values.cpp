@@ -70,7 +70,7 @@ bool are_digits(std::string_view text) {
   return std::ranges::all_of(text, [](char letter) { return letter >= '0' && letter <= '9'; });
 }
 
-// Of nine digits at most. Negative unless all are digits.
+// Parses up to nine digits. Negative if any character is not a digit.
 int number_in(std::string_view digits) {
   int number = 0;
   for (const char digit : digits) {
@@ -116,7 +116,7 @@ std::optional<int64_t> microseconds_since_2000(std::string_view text) {
   return days && time ? std::optional(*days * int64_t{86'400'000'000} + *time) : std::nullopt;
 }
 
-// In groups of four digits, counted from the point.
+// numeric's binary form has groups of four digits, counted from the point: 12345.6 is 1, 2345, 6000.
 bool put_numeric(std::string& out, std::string_view text) {
   constexpr size_t most_letters = 1000;
   const bool is_negative = text.starts_with('-');

@@ -6,11 +6,12 @@
 
 #include "model/value.h"
 
-// Binary forms spare the target its parsing. A value gets one only if its text is in the plain form that
-// PostgreSQL itself writes. Any other goes as text, for the server to read or refuse.
+// Sending values in binary saves the target from parsing them. A value is converted only if its text is in
+// the plain form that PostgreSQL itself writes. Any other value goes as text, for the server to read or
+// refuse.
 namespace tandem::postgres {
 
-// The numbers are the types' oids. `text` stands for all whose binary form is their text.
+// The numbers are the types' oids. `text` covers every type whose binary form is its text, such as varchar.
 enum class BinaryType : uint16_t {
   none = 0,
   boolean = 16,
@@ -35,8 +36,8 @@ BinaryType binary_type_of(std::string_view receiver);
 // As SQL spells it.
 std::string_view name_of(BinaryType type);
 
-// Adds a length and the binary form, as COPY and arrays hold them. A value that was not sent becomes NULL.
-// Returns false, with something added, if it has no such form.
+// Appends a length and the binary form, as COPY and arrays hold them. A value that was not sent becomes NULL.
+// Returns false if the value has no binary form; `out` may then end in a partial value.
 bool append_binary(std::string& out, BinaryType type, const Value& value);
 
 }  // namespace tandem::postgres

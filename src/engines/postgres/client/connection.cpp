@@ -20,8 +20,8 @@ namespace {
 constexpr Duration stop_check_interval = 50ms;
 constexpr Duration connect_timeout = 15s;
 
-// Every name that is not qualified is pg_catalog's. Row security must fail
-// rather than hide rows. The role's own time-outs must not cut a long copy short.
+// Unqualified names resolve to pg_catalog. Row security must raise an error rather than hide rows. The role's
+// own timeouts must not cut a long copy short.
 constexpr const char* pinned_settings = R"(
   SET search_path = pg_catalog, pg_temp; SET client_min_messages = warning; SET standard_conforming_strings = on; SET row_security = off;
   SET datestyle = 'ISO, YMD'; SET intervalstyle = postgres; SET timezone = 'UTC';
@@ -54,8 +54,8 @@ std::string refusal_advice(std::string_view message) {
   return {};
 }
 
-// Keepalives stop while data is unsent, and tcp_user_timeout would also end a connection whose server is only
-// busy. A live host answers the kernel's tries, which are at most two minutes apart.
+// Detects a dead host while data is unsent. Keepalives stop then, and tcp_user_timeout would also drop a
+// server that is only busy. A live host answers the kernel's probes, which are at most two minutes apart.
 bool is_host_gone(int socket) {
   constexpr uint32_t longest_silence_ms = 150'000;
   tcp_info link{};
@@ -78,9 +78,9 @@ Connection::Connection(const DatabaseUrl& url, std::stop_token stop, Unpinned /*
   connect(url, Mode::sql);
 }
 
-// In transaction mode, whatever Tandem sets would stay on connections that the application gets next. A
-// pooler gives its clients process ids of its own, and only in that mode does a client's server process
-// change, or serve another. Each address is looked at once.
+// Refuses a pooler in transaction mode, where Tandem's settings would leak to the application's sessions. A
+// pooler shows by reporting a process id that is not the backend's. Transaction mode shows when our backend
+// changes, or serves a second client. The result is cached by address.
 void Connection::look_for_pooler(const DatabaseUrl& url) {
   static std::mutex mutex;
   static std::map<std::string, bool> known;
@@ -181,7 +181,7 @@ void Connection::pin_settings() {
         fmt::format("the server runs PostgreSQL {}", PQparameterStatus(handle(), "server_version")),
         "Tandem needs PostgreSQL 14 or later");
   }
-  // The second lets the server notice a killed Tandem in mid-statement and free its slot and locks.
+  // The check interval lets the server notice a killed Tandem in mid-statement, and free its slot and locks.
   execute_and_try_to_set(pinned_settings, "client_connection_check_interval = '500ms'");
   if (std::string_view(PQparameterStatus(handle(), "server_encoding")) == "SQL_ASCII") {
     execute("SET client_encoding = 'SQL_ASCII'");

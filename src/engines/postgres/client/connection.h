@@ -1,3 +1,5 @@
+// engines/postgres/client/ wraps libpq: connections, pipelines, results, value formats, locks and replication
+// slots. Start with Connection.
 #pragma once
 
 #include <memory>
@@ -13,8 +15,8 @@
 
 namespace tandem::postgres {
 
-// A connection with encoding, time zone, styles and search path pinned. No call blocks for long after
-// a stop is requested: it throws Stopped, and closing then cancels the statement. For one thread.
+// A connection with fixed encoding, time zone, output styles and search path. Soon after a stop is requested,
+// a blocked call throws Stopped, and the destructor then cancels the statement. For one thread.
 class Connection {
  public:
   enum class Mode { sql, replication };
@@ -30,7 +32,7 @@ class Connection {
   std::string database() const { return PQdb(handle()); }
   // UTF8, or SQL_ASCII for a database whose bytes have no known meaning.
   std::string encoding() const { return PQparameterStatus(handle(), "client_encoding"); }
-  // No less than the network takes for a question and its answer.
+  // An upper bound of the network's round-trip time.
   Duration round_trip() const { return round_trip_.value_or(Duration(0)); }
   bool is_pooled() const { return is_pooled_; }
   bool in_transaction() const { return PQtransactionStatus(handle()) != PQTRANS_IDLE; }
@@ -42,15 +44,16 @@ class Connection {
   Result last_result();
   // One statement with text parameters.
   Result query(const std::string& statement, const std::vector<std::string>& parameters);
-  // Throws if a GRANT or REVOKE among the last statements had no effect, of which the server only warns.
+  // Throws if a GRANT or REVOKE in the last execute() had no effect, which the server reports only as a
+  // warning.
   void require_privileges_changed() const;
   // For a setting that this server or role may lack. Not inside a transaction.
   bool try_to_set(const std::string& assignment);
-  // In one round trip, if the setting is there. `statements` may run twice.
+  // Both in one round trip. If the setting is refused, runs `statements` again alone and returns false.
   bool execute_and_try_to_set(const std::string& statements, const std::string& assignment);
 
-  // The next row or message of a COPY from the server, valid until the next call. Nothing if none came
-  // within `patience`; empty once the COPY has ended well.
+  // The next row or message of a COPY from the server, valid until the next call. Nothing if none came within
+  // `time_limit`; an empty view once the COPY has succeeded.
   std::optional<std::string_view> receive(Duration time_limit);
   void send(std::string_view data);
   // Ends a COPY to the server. Its outcome is the last_result().

@@ -37,7 +37,7 @@ void retry_while_locked(std::string_view table, const std::function<bool()>& try
   }
 }
 
-// It waits, because a session that has just been closed takes a moment to let go.
+// Waits briefly, because a session that has just been closed takes a moment to release its lock.
 bool try_stage_lock(Connection& connection, const std::string& stage_id) {
   try {
     connection.execute(

@@ -8,20 +8,19 @@
 namespace tandem::postgres {
 
 enum class LockStrength {
-  // The application's statements queue behind a wait for it, so the wait is very short.
+  // The application's statements queue behind a request for such a lock, so Tandem waits only briefly.
   strong,
-  // It holds up no reads or writes. Waiting over a second makes autovacuum give way.
+  // Blocks no reads or writes, so Tandem can wait for over a second, which makes autovacuum give way.
   weak,
 };
 
-// Runs `work` in a transaction. Returns false, having changed nothing, if a lock was not to be had.
+// Runs `work` in a transaction. Returns false, having changed nothing, on a lock timeout or concurrent DDL.
 bool try_with_locks(Connection& connection, LockStrength strength, const std::function<void()>& work);
 
-// For undoing what was installed: repeats `try_once` for a while, and then throws. `table` says which is
-// locked.
+// For uninstalling: repeats `try_once` for a while, and then throws an error that says `table` is locked.
 void retry_while_locked(std::string_view table, const std::function<bool()>& try_once);
 
-// Keeps a stage single-active until the connection closes. False if another has it.
+// Takes the lock that lets only one process run a stage, until the connection closes. False if it is taken.
 bool try_stage_lock(Connection& connection, const std::string& stage_id);
 
 }  // namespace tandem::postgres

@@ -24,7 +24,7 @@ struct Statement {
   // Planned once and kept. Not for statements whose best plan depends on their parameters.
   bool prepared = true;
 
-  // Each returns the placeholder.
+  // Each adds a parameter and returns its placeholder, such as "$2".
   std::string add_text(std::optional<std::string> value) { return add({std::move(value), false}); }
   std::string add_binary(std::string value) { return add({std::move(value), true}); }
 
@@ -40,7 +40,9 @@ struct Statement {
 // With text parameters.
 Statement statement(std::string text, const std::vector<std::string>& parameters = {});
 
-// Sends statements without waiting for the answers, which are checked later, in order.
+// Sends statements without waiting for their results, to save round trips. Results are checked later, in
+// order, so a statement's error is thrown by a later call. Call settle() before using the connection
+// directly.
 class Pipeline {
  public:
   explicit Pipeline(Connection& connection) : connection_(connection) {}
@@ -51,9 +53,9 @@ class Pipeline {
 
   // The result is there once settle() has returned.
   std::shared_ptr<const Result> ask(const Statement& query);
-  // Asks and settles.
+  // ask() followed by settle().
   std::shared_ptr<const Result> answer(const Statement& query);
-  // Between the first of the one and the last of the other, a question is sent only once.
+  // While remembering, ask() caches its results, so the same query is sent only once. Calls may nest.
   void begin_remembering() { ++rememberers_; }
   void end_remembering() noexcept;
   bool is_remembering() const { return rememberers_ > 0; }
@@ -61,7 +63,7 @@ class Pipeline {
   // Ends a COPY that was started on the settled connection. `inspect` runs inside the next call.
   void end_copy(std::function<void(const Result&)> inspect);
 
-  // Has `work` run at the start of the next enqueue() or settle(), in place of any that was waiting.
+  // Defers `work` to the start of the next enqueue() or settle(). It replaces any work deferred earlier.
   void before_next_call(std::function<void()> work) { put_off_ = std::move(work); }
 
   Duration round_trip() const { return connection_.round_trip(); }
@@ -72,7 +74,7 @@ class Pipeline {
  private:
   struct Awaited {
     std::function<void(const Result&)> inspect;
-    // Set for the preparing of a statement, which must be forgotten if it did not happen.
+    // For a PREPARE: the statement's text, to remove from `prepared_names_` if the PREPARE did not run.
     const std::string* prepares = nullptr;
     std::shared_ptr<Result> answer;
   };

@@ -34,8 +34,8 @@ ErrorDetail detail_of(std::string_view sqlstate) {
   return sqlstate == "55P03" || sqlstate == "40P01" ? ErrorDetail::contention : ErrorDetail::none;
 }
 
-// The catalog's functions take no lock, so they fail with an internal error if their object is dropped under
-// them. Extensions use the same code for lasting errors, so only the message tells.
+// Functions such as pg_get_indexdef() take no lock, so they fail with XX000 if their object is dropped
+// meanwhile. Extensions use the same code for permanent errors, so only the message tells the two apart.
 bool is_catalog_race(std::string_view sqlstate, std::string_view message) {
   constexpr std::array symptoms = {"cache lookup failed",     "catalog is missing",
                                    "could not open relation", "could not find tuple",
@@ -71,8 +71,7 @@ ServerError Result::error() const {
   if (const std::string context = field(PG_DIAG_CONTEXT); context.starts_with("COPY ")) {
     message += " in " + context;
   }
-  // The server has forgotten what prepare_indexes() had it keep, and the next attempt will have it do so
-  // again.
+  // The server has evicted the index expressions that prepare_indexes() cached. A retry caches them again.
   if (field(PG_DIAG_CONTEXT).ends_with("during inlining") &&
       detail_of(field(PG_DIAG_SQLSTATE)) == ErrorDetail::missing) {
     return {field(PG_DIAG_SQLSTATE), message, ErrorKind::transient};

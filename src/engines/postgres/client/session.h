@@ -6,7 +6,7 @@
 
 namespace tandem::postgres {
 
-// A connection that is made anew once it is lost, or was left in the middle of a COPY.
+// A connection that is reopened once it is lost, or was left in the middle of a COPY.
 class Session {
  public:
   Session(DatabaseUrl url, std::stop_token stop) : url_(std::move(url)), stop_(std::move(stop)) { sql(); }
@@ -18,7 +18,7 @@ class Session {
 
   std::unique_ptr<Connection> connect() const { return std::make_unique<Connection>(url_, stop_); }
 
-  // Also after an error, and when no transaction is open.
+  // Rolls back. Safe to call after an error, and when no transaction is open.
   void end_transaction() {
     if (!connection_ || !connection_->in_transaction()) return;
     try {

@@ -117,7 +117,7 @@ void Slot::drop() {
   if (state()) connection_.query("SELECT pg_drop_replication_slot($1)", {name_});
 }
 
-// The slot's own name may already be as long as a name can be.
+// A hash of the slot's name, since the name itself may already have the maximum length.
 std::string Slot::copy_prefix() const { return fmt::format("tandem_ahead_{:016x}_", checksum(name_)); }
 
 std::string Slot::copy_name(Position start) const {

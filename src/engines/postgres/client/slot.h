@@ -27,10 +27,11 @@ struct SlotState {
   Position log_end;
   // About how many transactions have written since the restart position.
   uint64_t transactions = 0;
-  // How many copies of the slot may be made. None if it must wait for standbys, since a copy would not.
+  // How many copies of the slot may be made. 0 with synchronized_standby_slots, which a copy would not
+  // honour.
   int64_t spare_slots = 0;
   bool lost = false;
-  // It is being read, itself or through its temporary copy.
+  // The slot, or a temporary copy of it, is being read.
   bool active = false;
   // A walsender of ours could be taken for a synchronous standby.
   bool would_be_synchronous = false;
@@ -51,9 +52,9 @@ class Slot {
   SlotState verify(Position resume);
   // Waits for the transactions that are open. Returns where the slot stands.
   Position create();
-  // Reads the log from the restart position up to there.
+  // Moves the slot to `position`. The server reads its log from the restart position up to there.
   void advance(Position position);
-  // Waits a moment for a walsender to record what it was told. False if it has not.
+  // Waits a moment for a walsender to confirm `position` in the slot. False if it has not.
   bool wait_until_confirmed(Position position);
   // Waits a moment for a reader that is just leaving. False if the slot stays in use.
   bool wait_until_free();
@@ -61,7 +62,7 @@ class Slot {
 
   // The FROM item that decodes the slot up to `end` without consuming it.
   std::string peek(Position end, std::optional<int> most_messages = std::nullopt) const;
-  // These make a copy that stands at `position` and lasts as long as the session.
+  // To decode ahead: SQL that makes a temporary copy of the slot at `position`, and peek() for that copy.
   std::string statements_to_copy(Position position) const;
   std::string peek_at_copy(Position start, Position end) const;
   std::string start_replication_command() const;

@@ -8,7 +8,7 @@
 
 namespace tandem::postgres {
 
-// Writes a commit, and so flushes the log with every earlier commit that did not wait for that.
+// Writes a commit record, which also flushes every earlier asynchronous commit.
 constexpr const char* empty_commit = "SELECT pg_logical_emit_message(true, 'tandem', '')";
 // How COPY's binary format begins.
 constexpr std::string_view copy_signature("PGCOPY\n\377\r\n\0", 11);

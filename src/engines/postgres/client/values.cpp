@@ -128,7 +128,8 @@ Row CopyLineDecoder::decode(std::string_view line) {
     if (field == "\\N") {
       values_[column] = Value::null();
     } else {
-      // Only the first letter of bytes is escaped, and they may be too many to copy for that.
+      // In a bytea only the leading backslash is escaped. Skipping it saves copying a value that may be
+      // large.
       values_[column] = decode_value(
           type, type == LogicalType::bytes ? field.substr(1) : unescape(field, unescaped_[column]),
           decoded_[column]);

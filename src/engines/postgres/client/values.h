@@ -9,26 +9,26 @@
 #include "model/table_schema.h"
 #include "model/value.h"
 
-// Between PostgreSQL's text, as pinned connections read and write it, and the model's values.
+// Converts between PostgreSQL's text format, under Connection's fixed settings, and the model's values.
 namespace tandem::postgres {
 
 // For a base type's oid.
 LogicalType logical_type_of(int64_t type_oid);
 
-// The value views `text`, or `storage` where it had to be decoded.
+// The value points into `text`, or into `storage` if it had to be decoded.
 Value decode_value(LogicalType type, std::string_view text, std::string& storage);
 
-// Adds what the type's input function reads as `value`, which is neither null nor left out.
+// Appends `value` as the type's input function reads it. The value must be sent and not NULL.
 void append_input(std::string& out, const Value& value);
 
-// Adds one line of COPY's text format. A large value is not added whole: `out` goes to `send` and is emptied
-// meanwhile, if that is given.
+// Appends one line of COPY's text format. If `send` is given, `out` is flushed to it and emptied between the
+// parts of a large value, so that the value is never buffered whole.
 void append_copy_line(std::string& out, Row row, const std::function<void(std::string_view)>& send = {});
 
 class CopyLineDecoder {
  public:
   explicit CopyLineDecoder(const TableSchema& table);
-  // The row views `line` and this decoder.
+  // The row points into `line` and into this decoder.
   Row decode(std::string_view line);
 
  private:

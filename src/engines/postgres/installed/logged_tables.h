@@ -12,7 +12,7 @@
 
 namespace tandem::postgres {
 
-// What both ways to log changes share in keeping their lists of tables.
+// What capture by slot and capture by triggers share for keeping their lists of logged tables.
 
 inline const std::string locked_reason =
     "waiting for a moment when it can be locked without holding up the application";
@@ -26,12 +26,12 @@ inline const std::string has_any_capture =
    OR EXISTS (SELECT FROM pg_class WHERE relnamespace = to_regnamespace('tandem') AND relname ~ '^changes_[0-9a-f]{16}$')))";
 
 struct WantedTables {
-  // As in Source::follow().
+  // As in LogSource::follow().
   const std::vector<SourceTable>& tables;
   // These still lack the version triggers that they need.
   std::vector<TableName> unversioned;
-  // The oids of all the users' tables that `tables` were chosen from. An event trigger may since have had a
-  // newer one logged, which must stay so.
+  // The oids of all user tables when `tables` was chosen. Only these may be removed from the log: a newer
+  // table may have been added by an event trigger since.
   const std::set<uint64_t>& listed;
   // As in ChangeLog::create().
   bool may_take_all = false;
@@ -39,14 +39,14 @@ struct WantedTables {
 
 struct LoggedTable {
   TableName name;
-  // Differs once its logging has been interrupted.
+  // Identifies an unbroken period of logging: it changes whenever the table's logging was interrupted.
   int64_t stretch = 0;
   int64_t columns_ever = 0;
 };
 
 // Those of Tandem's tables that every capture logs.
 std::set<TableName> own_logged_tables();
-// Why, by oid, the role may not have some of them logged.
+// By oid, the tables that Tandem's role may not publish or read, each with a message.
 std::map<uint64_t, std::string> tables_out_of_reach(Connection& connection,
                                                     const std::vector<SourceTable>& tables);
 CapturedTables following_of(const std::vector<SourceTable>& tables,

@@ -15,10 +15,10 @@ inline const TableName message_table = {"tandem", "messages"};
 extern const char* const message_definitions;
 extern const char* const drop_message_functions;
 
-// It views the message.
+// The statement points into `message`, which must outlive it.
 Statement statement_to_enqueue(const Message& message);
 
-// Hands over the message in a change to that table, if it holds one.
+// If `row` is an insert into `message_table`, passes its message to `take`.
 void read_message(const Change& row, const std::function<void(const Change&)>& take);
 
 }  // namespace tandem::postgres

@@ -12,8 +12,9 @@ void require_format(Connection& connection) {
   require_database_format(connection.execute("SELECT version FROM tandem.format").number());
 }
 
-// A subscription stops for good at the first row of a table that it lacks. Making the publication anew in one
-// transaction loses it nothing. Before 15, one cannot list schemas.
+// Somebody's publication FOR ALL TABLES would include Tandem's tables, and its subscription stops for good at
+// a row of a table that it lacks. The advice recreates the publication in one transaction, which loses no
+// changes. Before version 15, a publication cannot list schemas.
 void check_other_publications(Connection& connection, bool is_installed, Diagnostics& diagnostics) {
   const Result found = connection.execute(fmt::format(R"(
     SELECT pubname, format('BEGIN; DROP PUBLICATION %1$I; CREATE PUBLICATION %1$I %2$s WITH (publish = %3$L, publish_via_partition_root = %4$s%5$s); ALTER PUBLICATION %1$I OWNER TO %6$s; COMMIT;',
@@ -47,8 +48,8 @@ void require_known_format(Connection& connection) {
 
 void lock_own_schema(Connection& connection) { connection.execute(own_schema_lock); }
 
-// Each table has a primary key, so that somebody's publication of all tables cannot make it read-only.
-// The version is a view, so that a dump of the schema alone has it too.
+// Each table has a primary key, or a publication FOR ALL TABLES would make its updates and deletes fail. The
+// format version is a view, so that a schema-only dump has it too.
 void install_own_tables(Connection& connection, const std::string& table, const std::string& definitions) {
   const auto has = [](const std::string& name) {
     return fmt::format(

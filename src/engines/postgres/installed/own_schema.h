@@ -1,3 +1,6 @@
+// engines/postgres/installed/ creates and removes what Tandem keeps in a database: tables, functions,
+// triggers and replica identities. Start here, with the schema `tandem` that every capture and apply there
+// shares.
 #pragma once
 
 #include <string>
@@ -5,7 +8,6 @@
 #include "connector/diagnostics.h"
 #include "engines/postgres/client/connection.h"
 
-// The schema `tandem`, which every capture and apply on a database shares.
 namespace tandem::postgres {
 
 // What has_own_table() and lock_own_schema() run. The number spells "tandem".
@@ -13,9 +15,9 @@ constexpr const char* own_table_query =
     "SELECT EXISTS (SELECT FROM pg_class WHERE relname = $1 AND relnamespace = to_regnamespace('tandem'))";
 constexpr const char* own_schema_lock = "SELECT pg_advisory_xact_lock(x'74616e64656d'::bigint)";
 
-// Takes back what users' default privileges have granted on the objects that this transaction has made in the
-// schema. That would show others the rows in them, and keep the roles from being dropped. The database's
-// owner may read the tables, or its pg_dump would fail, unless it may not read all of the user's.
+// Revokes what default privileges have granted on the objects that this transaction made in the schema. Such
+// grants would expose the rows, and keep the roles from being dropped. The database's owner gets SELECT so
+// that its pg_dump works, but only if it can read all user tables anyway.
 constexpr const char* set_own_grants = R"sql(
   DO $$ DECLARE _statement text; _may_read boolean; BEGIN
     FOR _statement IN SELECT DISTINCT format('REVOKE ALL ON %s FROM %s', title, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END) FROM (
@@ -43,13 +45,13 @@ void install_own_tables(Connection& connection, const std::string& table, const 
 // transaction.
 void drop_own_tables_if_unused(Connection& connection, const std::vector<std::string>& tables);
 
-// For a command that writes without having checked the setup.
+// Throws on an unknown format version. For a command that writes without having checked the setup.
 void require_known_format(Connection& connection);
 
-// Keeps other Tandems from doing the same until the transaction ends.
+// Takes the lock that serializes changes to the schema among Tandem processes, until the transaction ends.
 void lock_own_schema(Connection& connection);
 
-// The privileges and the format version.
+// For `tandem check`: the privileges, the format version, and other publications of all tables.
 void check_own_schema(Connection& connection, Diagnostics& diagnostics);
 
 }  // namespace tandem::postgres

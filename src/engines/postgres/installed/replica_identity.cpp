@@ -8,11 +8,11 @@
 namespace tandem::postgres {
 namespace {
 
-// Returns whether it changed the identity, and NULL if the table can have none that works: from 18 on, a full
-// one makes updates fail if there is a virtual column.
+// Returns whether it changed the identity, or NULL if no identity would work: from version 18 on, FULL makes
+// updates fail if the table has a virtual generated column.
 //
-// Going back from a full identity is only an economy, so it never takes a lock that the statement's
-// transaction could make others wait long for.
+// Going back from FULL only saves log space. So it never waits for the table's lock, nor newly takes it
+// inside a longer transaction, which would block the application until the commit.
 constexpr std::string_view fit_function = R"sql(
   CREATE OR REPLACE FUNCTION tandem.fit_identity(_table regclass, _needs_full boolean, _may_relax boolean) RETURNS boolean
   LANGUAGE plpgsql AS $$

@@ -1,9 +1,9 @@
-// Describing a whole schema takes long, so each owner has a *signature*, which differs once any of its rows
-// in the catalog has been written. Only those with a new signature are described.
+// Describing a whole schema is slow. So each owner (see definitions.h) has a *signature*, a hash of the xmin
+// of its catalog rows, and only owners with a new signature are described.
 //
-// The functions that print definitions ignore the reader's snapshot, so a reading counts only if the
-// signatures are the same after it. Event triggers also write definitions, so the audit writes only under a
-// lock that they wait for. No schema change can commit meanwhile.
+// Functions such as pg_get_indexdef() ignore the reader's snapshot, so a description counts only if the
+// signatures are unchanged after it. Event triggers write definitions too, so the audit writes only under a
+// lock that they wait for. No schema change can then commit meanwhile.
 
 #include "engines/postgres/installed/schema_audit.h"
 
@@ -61,8 +61,8 @@ std::string signatures_query() {
                      }));
 }
 
-// A column's new type writes its row of pg_attribute, and a rewrite gives the table another file. TRUNCATE
-// and VACUUM FULL do only the second. Returns the remarks for a note.
+// Finds rewrites that may have changed values: both the table's pg_attribute rows and its file are new.
+// TRUNCATE and VACUUM FULL change only the file. Returns a 'W' passage for each, for the schema log.
 constexpr std::string_view count_rewrites = R"(
   WITH now AS (SELECT oid, relfilenode, (SELECT sum(hashtext(xmin::text)) FROM pg_attribute WHERE attrelid = oid AND attnum > 0) AS columns
                FROM pg_class WHERE oid = ANY ($1) AND oid >= 16384 AND relkind = 'r'),
@@ -75,7 +75,7 @@ constexpr std::string_view count_rewrites = R"(
 
 struct Suspect {
   int64_t owner = 0;
-  // "NULL" if it has gone.
+  // "NULL" if the owner has been dropped.
   std::string signature;
 };
 
@@ -88,7 +88,8 @@ class Audit {
   Audit(Connection& connection, bool has_event_triggers, bool in_parts)
       : connection_(connection), has_event_triggers_(has_event_triggers), in_parts_(in_parts) {}
 
-  // Those that a trigger has described since the last audit may have gone again, unseen by it.
+  // The owners whose signature has changed. That includes any that a trigger has described since the last
+  // audit, since they may have been dropped again without firing one.
   std::vector<Suspect> find_suspects() {
     const Result found = connection_.execute(fmt::format(R"(
       SELECT owner, now.signature FROM ({}) now FULL JOIN (
@@ -104,14 +105,15 @@ class Audit {
 
   bool settle(std::span<const Suspect> suspects) {
     try {
-      // The trigger that waits for the audit must outlast the audit's wait for its table.
+      // Shorter than the event trigger's lock_timeout, so that the audit gives way if each waits for the
+      // other.
       connection_.execute("BEGIN; SET LOCAL synchronous_commit = local; SET LOCAL lock_timeout = '100ms'");
       const bool is_settled = log_changes(suspects);
       if (is_settled) store(suspects);
       connection_.execute(is_settled ? "COMMIT" : "ROLLBACK");
       return is_settled;
     } catch (const ServerError& error) {
-      // An object that goes while it is being described fails in many ways.
+      // An object that is dropped while it is being described causes many kinds of error.
       if (!connection_.in_transaction() || error.sqlstate().empty() || error.sqlstate() == "42501") throw;
       log::debug("the schema cannot be read now: {}", error.what());
       connection_.execute("ROLLBACK");

@@ -1,3 +1,7 @@
+// A note is a series of passages (see definitions.h), each led by a letter. '#' starts an alteration, whose
+// old and new definitions follow as '<' and '>'. 'W' is a table rewrite, 'C' a new table with the captures
+// that log all its rows, and 'S' a sequence update. 'L' says that the audit found the change late, so rows in
+// the new shape may come earlier in the log.
 #include "engines/postgres/installed/schema_log.h"
 
 #include <fmt/format.h>
@@ -18,12 +22,14 @@
 namespace tandem::postgres {
 namespace {
 
-// Each sequence that is read stays locked until the commit, and the server has room for some thousand locks.
+// Each sequence that is read stays locked until the commit, and the server has room for only some thousand
+// locks.
 constexpr size_t sequences_at_a_time = 500;
 
 std::string oid_of(const Definition& sequence) { return sequence.id.substr(1); }
 
-// A cast between these gives the same value on every server, so the target can rewrite its own rows.
+// Whether the column's old and new types cast alike on every server, so that the target can convert its own
+// rows.
 bool casts_alike(const Alteration& column) {
   const auto is_plain = [](const Definition& side) {
     const std::string& type = side.fact("type");
@@ -35,7 +41,8 @@ bool casts_alike(const Alteration& column) {
          (!column.changes("type_id") || (is_plain(column.earliest()) && is_plain(column.latest())));
 }
 
-// `rewrite` is what the event trigger saw of a table.
+// Whether a rewrite gave rows values that the target cannot compute itself. `rewrite` is a 'W' passage's
+// facts.
 bool has_unlogged_rows(std::map<std::string, std::string>& rewrite, uint64_t table,
                        const SchemaChange& change) {
   constexpr int for_default = 2;
@@ -60,7 +67,7 @@ bool SchemaLog::has_event_triggers() {
       .flag();
 }
 
-// Those of the first release ran the functions of Tandem's role as their own owner.
+// Unsafe triggers run functions that Tandem's role can replace with the rights of the triggers' owner.
 bool SchemaLog::has_unsafe_triggers() {
   return connection_
              .execute(
@@ -69,7 +76,7 @@ bool SchemaLog::has_unsafe_triggers() {
              .rows() > 0;
 }
 
-// Managed services let their administrators do it without being superusers.
+// Managed services let their administrators create event triggers without being superusers.
 bool SchemaLog::may_create_event_triggers() {
   return connection_
       .execute(R"(
@@ -78,7 +85,7 @@ bool SchemaLog::may_create_event_triggers() {
       .flag();
 }
 
-// A comment on `function` says which SQL made it.
+// The comment on `function` holds a checksum of the SQL that installed it.
 void SchemaLog::install_if_outdated(const std::string& function, const std::string& sql) {
   const std::string version = fmt::format("{:016x}", checksum(sql));
   const Result installed = connection_.query("SELECT obj_description(to_regproc($1), 'pg_proc')", {function});
@@ -89,7 +96,7 @@ void SchemaLog::install_if_outdated(const std::string& function, const std::stri
                   sql, set_own_grants, function, version));
 }
 
-// All but the triggers go to the role that has the schema.
+// Everything except the event triggers is created as the owner of the schema `tandem`.
 void SchemaLog::install(bool with_event_triggers) {
   connection_.execute("BEGIN");
   install_shared_tables(connection_);
@@ -174,7 +181,7 @@ void SchemaLog::interleave(const std::vector<Definition>& sequences, const Inter
       const int64_t last = connection_.execute("SELECT last_value FROM " + name).number();
       return std::pair(last, ((interleaving.site - last) % stride + stride) % stride);
     };
-    // The first statement keeps nextval() out until the commit.
+    // ALTER SEQUENCE blocks nextval() until the commit, so the value that is read after it stays current.
     try_with_locks(connection_, LockStrength::strong, [&] {
       if (step == stride && offset().second == 0) return;
       connection_.execute(fmt::format("ALTER SEQUENCE {} INCREMENT BY {}", name, stride));
@@ -187,7 +194,7 @@ void SchemaLog::interleave(const std::vector<Definition>& sequences, const Inter
   }
 }
 
-// The schema's owner may drop the administrator's function in it, and the triggers go with that.
+// The schema's owner may drop the administrator's on_ddl(), and CASCADE drops the event triggers with it.
 void remove_schema_log(Connection& connection) {
   if (!has_own_table(connection, "definitions")) return;
   connection.execute(R"(
@@ -200,7 +207,7 @@ void remove_schema_log(Connection& connection) {
 
 std::vector<uint32_t> tables_created_in(std::string_view note) {
   std::vector<uint32_t> tables;
-  // These remarks come first, and hold no name of a user's.
+  // 'C' passages come before the first '#'. That part has no user-chosen names, so it cannot contain a '#'.
   for (Passage& passage : read_passages(note.substr(0, note.find('#')))) {
     if (passage.letter == 'C') tables.push_back(parse_integer<uint32_t>(passage.facts["table"]).value_or(0));
   }

@@ -9,8 +9,8 @@
 
 namespace tandem::postgres {
 
-// Puts schema changes and sequence marks into the source's log, as rows of a table that every capture
-// publishes. tandem.definitions holds the schema as it was last logged. `connection` must outlive it.
+// Puts schema changes and sequence updates into the source's log, as *notes*: rows of a table that every
+// capture publishes. tandem.definitions holds the schema as last logged. `connection` must outlive it.
 class SchemaLog {
  public:
   explicit SchemaLog(Connection& connection) : connection_(connection) {}
@@ -20,10 +20,9 @@ class SchemaLog {
   bool has_event_triggers();
   bool has_unsafe_triggers();
   bool may_create_event_triggers();
-  // They give a new table its identity, and have it logged.
+  // Whether the event triggers give a new table its replica identity and have it logged.
   bool watches_new_tables();
-  // Tells the triggers which new tables a capture wants. `joining` is a format() of the SQL that has one
-  // logged.
+  // Tells the triggers which new tables a capture wants. `joining` is as ChangeLog::joining() gives it.
   void enrol(const CaptureSetup& setup, const std::string& joining);
   void withdraw(const CaptureSetup& setup);
 
@@ -31,7 +30,7 @@ class SchemaLog {
   bool catch_up(bool is_first = false);
   // By table: how many rewrites catch_up() has found.
   std::map<uint64_t, uint64_t> late_rewrites();
-  // Differs after each change that is logged.
+  // A token that changes with each logged schema change.
   std::string version();
   void note_sequences(const std::vector<Definition>& sequences);
   void interleave(const std::vector<Definition>& sequences, const Interleaving& interleaving);
@@ -46,7 +45,7 @@ inline const TableName schema_log_table = {"tandem", "schema_log"};
 
 // Once no capture is left. Inside a transaction.
 void remove_schema_log(Connection& connection);
-// Hands over the notes in a row of that table. `capture` is as object_name() gives it.
+// Decodes a row of `schema_log_table` into changes for `take`. `capture` is as object_name() gives it.
 void read_schema_log(const Change& row, std::string_view capture,
                      const std::function<void(const Change&)>& take);
 // The tables that a note creates, and whose first rows may come before it.

@@ -26,9 +26,9 @@ constexpr std::string_view log_tables = R"sql(
 
 // A note is deleted at once, since only the log needs it.
 //
-// log_definitions() writes a definition only if it is still as the statement's snapshot shows it. The
-// functions that print definitions see the present and not that snapshot, so after somebody else's commit the
-// two may disagree. An object that has joined an extension is only forgotten, since it has not been dropped.
+// log_definitions() fails if another session has changed a stored definition since the statement's snapshot.
+// Functions such as pg_get_indexdef() see the latest catalog and not that snapshot, so the two could
+// disagree. An object that has joined an extension is forgotten without logging a drop.
 constexpr std::string_view log_functions = R"sql(
   CREATE OR REPLACE FUNCTION tandem.log_note(note text) RETURNS void LANGUAGE plpgsql {pinned} AS $$
   DECLARE place tid;

@@ -18,7 +18,8 @@
 namespace tandem::postgres {
 namespace {
 
-// A statement that a function runs is quoted in the context, unless that function is in SQL.
+// statement_text() finds the text of the DDL. If a function runs it, PG_CONTEXT quotes it, except for a
+// function in language SQL, whose body is searched instead.
 constexpr std::string_view text_functions = R"sql(
   CREATE OR REPLACE FUNCTION tandem.words_in(_text text) RETURNS name[] LANGUAGE plpgsql AS $$ BEGIN
     RETURN regexp_split_to_array(lower(_text), '[^\w$\u0080-\U0010ffff]+')::name[]
@@ -33,9 +34,10 @@ constexpr std::string_view text_functions = R"sql(
     RETURN concat_ws(';', current_query(), _callers, (SELECT string_agg(prosrc, ';') FROM pg_proc WHERE proname = ANY (tandem.words_in(_callers))));
   END $$)sql";
 
-// The server refuses SET UNLOGGED on a table that a publication lists, and DROP NOT NULL on a column of an
-// identity's index. DROP INDEX CONCURRENTLY leaves a table without that index while it waits, but may not
-// write beforehand, so it asks the capture to.
+// Runs before a statement, to clear Tandem's objects out of its way. The server refuses SET UNLOGGED on a
+// published table, and DROP NOT NULL on a column of the replica identity's index. DROP INDEX CONCURRENTLY
+// would leave the table without an identity while it waits. Its transaction may not write first, so it asks
+// the capture to set FULL.
 constexpr std::string_view start_trigger = R"sql(
   CREATE OR REPLACE FUNCTION tandem._tandem_before_ddl(_tag text, _text text) RETURNS void LANGUAGE plpgsql SECURITY DEFINER {pinned} AS $$
   DECLARE _table record; _is_nested boolean := _text ~ '\n';
@@ -71,8 +73,8 @@ constexpr std::string_view start_trigger = R"sql(
   EXCEPTION WHEN others THEN RAISE LOG 'tandem: %', SQLERRM; RETURN;
   END $$)sql";
 
-// From the objects that a statement names to all that it may have changed. A row of a catalog whose age is
-// not positive was written by this transaction, or a later one.
+// Extends the objects that a statement names to all that it may have changed. age(xmin) <= 0 finds the
+// catalog rows that this transaction, or a later one, has written.
 constexpr std::string_view touched_function = R"sql(
   CREATE OR REPLACE FUNCTION tandem.touched(_tag text, _text text, _owners oid[]) RETURNS oid[] LANGUAGE plpgsql AS $$
   DECLARE _words name[]; _moved oid[]; _is_short boolean := octet_length(_text) < 20000;
@@ -141,8 +143,8 @@ constexpr std::string_view touched_function = R"sql(
 
 // watch_table() returns the captures that log the table now.
 //
-// CREATE TABLE AS has written its rows by then. A publication of all tables has them, and for any other
-// capture they are written once more.
+// CREATE TABLE AS writes its rows before the trigger fires. A publication of all tables has them in the log.
+// For any other capture, log_rows() writes them a second time.
 constexpr std::string_view table_functions = R"sql(
   CREATE OR REPLACE FUNCTION tandem.unpublish(_table regclass, _from_all boolean) RETURNS void LANGUAGE plpgsql AS $$
   DECLARE _publication record;
@@ -199,9 +201,9 @@ constexpr std::string_view table_functions = R"sql(
     PERFORM set_config('tandem.in_ddl', '', true);
   END $$)sql";
 
-// The first two events leave what they saw in settings, for the one at the statement's end. An extension's
-// script is not described, since the target runs its own. Waiting for a lock must end well before the server
-// looks for a deadlock.
+// The sql_drop and table_rewrite events save what they saw in settings, for ddl_command_end to read. An
+// extension's script is not logged, since the target runs its own. The lock timeout is well below the usual
+// deadlock_timeout, so that the trigger gives up before the server aborts a transaction.
 constexpr std::string_view end_trigger = R"sql(
   CREATE OR REPLACE FUNCTION tandem._tandem_after_ddl(_event text, _tag text, _text text) RETURNS void LANGUAGE plpgsql
     SECURITY DEFINER {pinned} SET lock_timeout = '500ms' AS $$
@@ -279,8 +281,8 @@ constexpr std::string_view trigger_grants = R"sql(
   REVOKE ALL ON FUNCTION tandem.words_in, tandem.statement_text, tandem.touched, tandem.unpublish, tandem.watch_table, tandem.log_rows,
     tandem._tandem_before_ddl, tandem._tandem_after_ddl FROM PUBLIC)sql";
 
-// The administrator's function only calls two of Tandem's role, which run with that role's rights. It lets no
-// change commit after which they would run with its own.
+// on_ddl() belongs to the administrator, and only calls two SECURITY DEFINER functions of Tandem's role. It
+// rejects any change that makes them SECURITY INVOKER, since they would then get the administrator's rights.
 constexpr std::string_view event_triggers = R"sql(
 CREATE FUNCTION tandem.on_ddl() RETURNS event_trigger LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE _context text;

@@ -15,7 +15,7 @@ constexpr std::string_view pinned_in_functions = R"(
   SET enable_hashjoin = off SET enable_mergejoin = off SET enable_bitmapscan = off SET enable_material = off
   SET enable_nestloop = on SET enable_indexscan = on SET max_parallel_workers_per_gather = 0)";
 
-// Its tables and functions.
+// The schema log's tables and functions.
 std::string schema_log_objects();
 // What the event triggers call.
 std::string trigger_functions();

@@ -17,9 +17,9 @@ void install_shared_tables(Connection& connection);
 void drop_shared_tables_if_unused(Connection& connection);
 
 std::set<TableName> tables_that_tell_provenance();
-// Takes in what a change to one of those says. Any other change is passed over.
+// Updates `provenance` from a change to one of those tables. Any other change is ignored.
 void learn_provenance(const Change& change, Provenance& provenance);
-// From the name of a transaction's replication origin. Empty if that is some other tool's.
+// The session tag in the name of a transaction's replication origin. Empty for another tool's origin.
 std::string session_tag_in(std::string_view origin_name);
 
 }  // namespace tandem::postgres

@@ -1,7 +1,7 @@
-// A trigger that runs after a row was written is late: the triggers of the statement's earlier rows have run,
-// and may have written the same row again. Its WHEN condition is evaluated at once, though. So the condition
-// logs a turn for the row, and the trigger the row itself. The condition runs with the writer's rights, which
-// is why it cannot log the row: anybody could then make changes up.
+// AFTER triggers run at the end of the statement, so they can log changes out of order: the trigger of an
+// earlier row may have written the same row again. A trigger's WHEN condition is evaluated at once, though.
+// So the condition logs a *turn*, which fixes the row's place in the order, and the trigger logs the values.
+// The condition cannot log the values: every writer may call its function, and so could forge changes.
 
 #include "engines/postgres/installed/trigger_sql.h"
 
@@ -18,11 +18,12 @@
 namespace tandem::postgres {
 namespace {
 
-// Values must read alike whoever's session writes them. Each row is logged with its table's columns. A
-// transaction whose snapshot is older than those has to ask the server's caches for them.
+// The trigger fixes the output settings, so that values read alike from any session. Each row is logged with
+// its table's columns. If the transaction's snapshot is older than those, they come from the server's caches.
 //
-// The last number that a transaction takes, as it commits, orders it among the others. A turn's number comes
-// after every commit that its write has waited for, so the order holds even if that last one is taken early.
+// Transactions are ordered by the last number that each took from the sequence, normally at its commit. A
+// turn is numbered after every commit that its write waited for, so conflicting transactions keep their order
+// even if the deferred trigger fires early.
 constexpr std::string_view log_objects = R"sql(
   CREATE SEQUENCE tandem.numbers_{id};
   CREATE TABLE tandem.changes_{id} (
@@ -144,7 +145,7 @@ std::string TriggerSql::drop_objects() const {
     DROP TABLE IF EXISTS tandem.changes_{id}, tandem.commits_{id}, tandem.home_{id}; DROP SEQUENCE IF EXISTS tandem.numbers_{id})");
 }
 
-// A dump has another origin, and a physical backup has no unlogged rows.
+// A restored dump has another lineage, and a physical backup has no rows in the unlogged table home_{id}.
 bool has_trigger_log(Connection& connection, const std::string& capture_id) {
   const TriggerSql sql(capture_id);
   return has_own_table(connection, sql("home_{id}")) &&

@@ -15,23 +15,24 @@ class TriggerSql {
  public:
   explicit TriggerSql(const std::string& capture_id);
 
-  // Writes the capture's own mark for each {id} in `text`. Users' text may only follow that.
+  // Replaces each {id} in `text` with the capture's hash. `text` is a format string, so add users' text
+  // later.
   std::string operator()(std::string_view text) const;
 
   std::string create_objects() const;
   // `table` is ready for SQL.
   std::string create_triggers(const std::string& table) const;
   std::string drop_triggers(const TableName& table) const;
-  // With every trigger that is left.
+  // Also drops every trigger that is left.
   std::string drop_objects() const;
 
  private:
   std::string id_;
 };
 
-// Whether that capture logs this very database by triggers, and not one of which this is a backup.
+// Whether that capture logs this very database by triggers. False in a restored backup of its source.
 bool has_trigger_log(Connection& connection, const std::string& capture_id);
-// Whatever of it a backup has brought along.
+// Drops the capture's objects from a restored backup of its source.
 void remove_trigger_log(Connection& connection, const std::string& capture_id);
 
 }  // namespace tandem::postgres

@@ -29,7 +29,8 @@ std::string stamp(const TableSchema& table, const Site& site, bool deleted) {
                      fmt::arg("same_key", each_key(table, "{0} = excluded.{0}")));
 }
 
-// The functions that set tags leave them in these settings, after a letter that tells an empty one from none.
+// An SQL condition: the transaction's tag is not shared, so its writes get no version. The settings hold the
+// tag after a '=', which tells an empty tag from none.
 std::string stays_local(const Site& site) {
   if (site.shares_every_tag()) return "false";
   std::string shared = "''";

@@ -14,16 +14,16 @@ constexpr std::string_view applying_setting = "tandem.applying";
 
 TableName version_table(const TableSchema& table);
 
-// The triggers that give each write to a multi-writer table a version, as one stage needs them. A trigger
-// stays for as long as any stage on the database does.
+// Keeps the triggers that give each write to a multi-writer table a version, for one stage. A trigger stays
+// for as long as any stage on the database needs it.
 class VersionTriggers {
  public:
   // `connection` must outlive it.
   VersionTriggers(Connection& connection, std::string stage_id)
       : connection_(connection), stage_id_(std::move(stage_id)) {}
 
-  // Makes `tables` exactly the stage's. Returns those that were locked, and are still to do. Outside a
-  // transaction, and after the shared tables are installed.
+  // Makes `tables` exactly the stage's versioned tables. Returns those that could not be locked, and are
+  // still to do. Outside a transaction, and after the shared tables are installed.
   std::vector<TableName> keep(const std::vector<TableSchema>& tables, const Site& site);
   // Throws if a table stays locked.
   void remove();
@@ -37,7 +37,7 @@ class VersionTriggers {
 
   Connection& connection_;
   std::string stage_id_;
-  // Two setups may call a database by different names, and must not keep overruling each other.
+  // The site's name is set only once: two setups that name the site differently must not keep overwriting it.
   bool has_set_site_ = false;
 };
 

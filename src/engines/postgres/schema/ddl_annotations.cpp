@@ -27,7 +27,7 @@ struct Grant {
   friend auto operator<=>(const Grant&, const Grant&) = default;
 };
 
-// A list of privileges, each of which may name a column.
+// Splits a list of privileges, each of which may name a column: "SELECT (a), UPDATE".
 std::vector<std::string> privileges_in(const std::string& list) {
   std::vector<std::string> privileges(1);
   for (const SqlToken& token : tokenize_sql(list, SqlFlavour::standard)) {
@@ -55,7 +55,7 @@ std::set<Grant> grants_of(const Definition& object) {
   return grants;
 }
 
-// As it is before anybody has granted anything.
+// The object's privileges before any GRANT or REVOKE.
 Definition initial_state_of(const Definition& object) {
   Definition initial = object;
   initial.facts.clear();
@@ -100,14 +100,14 @@ class Annotator {
         .step;
   }
 
-  // A view reads with its owner's rights, so nobody gets to use it under another's.
+  // A view reads with its owner's rights. This prefix makes a step fail unless the view gets the right owner.
   std::string as_right_owner() const {
     return object_.kind == Kind::view
                ? fmt::format("ALTER {} OWNER TO {};\n", title_of(object_), identifier(object_.fact("owner")))
                : "";
   }
 
-  // A sequence that a column owns has its table's owner, and gets that before it can be linked.
+  // OWNED BY needs the sequence to have the same owner as its table, so that owner is set first.
   void set_owner() {
     if (object_.kind == Kind::sequence && !object_.has("identity") && differs("column_id")) {
       const std::string title = title_of(object_);
@@ -128,7 +128,7 @@ class Annotator {
     DdlStep step =
         step_to_set_owner(title_of(object_), object_.kind == Kind::schema ? "" : object_.name.schema,
                           object_.fact("owner"), object_.kind == Kind::view, runs_as_owner);
-    // The old owner must not keep it either.
+    // If the new owner cannot be set, the old owner must not keep the object.
     if (!is_new_ && before_.fact("owner") != after_.fact("owner")) {
       step.stand_in = fmt::format("ALTER {} OWNER TO CURRENT_USER;\n{}", title_of(object_), step.stand_in);
     }
@@ -173,8 +173,8 @@ class Annotator {
     return losers;
   }
 
-  // A privilege is revoked with all that its grantee holds, since that may have gone to columns or to others.
-  // The rest is then granted again, each after the grant that allows it.
+  // A grantee that loses any privilege gets REVOKE ALL, since the privilege may have spread to columns or
+  // been passed on. The remaining privileges are then granted again, each after the grant that allows it.
   void set_grants() {
     std::set<Grant> already_applied = grants_of(before_);
     const std::set<Grant> has = grants_of(after_);

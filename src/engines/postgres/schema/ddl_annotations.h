@@ -5,11 +5,11 @@
 
 #include "connector/schema_editor.h"
 
-// All that an object can do without: its owner, grants, comments and tuning. What cannot be set must leave
-// the target no more open than the source.
+// Plans an object's *annotations*, which replication can do without: owner, grants, comments and tuning. If
+// one cannot be set, the target must still allow no more access than the source.
 namespace tandem::postgres {
 
-// In this order, for all objects of a change.
+// Annotations run in this order, across all objects of a schema change.
 enum class AnnotationTurn { revoke, link, own, rest };
 
 struct Annotation {
@@ -17,18 +17,20 @@ struct Annotation {
   DdlStep step;
 };
 
-// `default_grantees` are those to whom the target's default privileges give a new object of Tandem's role.
+// `default_grantees` are the roles that the target's default privileges grant to when Tandem creates an
+// object.
 std::vector<Annotation> annotations_for(const Alteration& alteration,
                                         const std::vector<std::string>& default_grantees, int target_version);
 
-// Gives `title` its owner. `is_view` and `runs_as_owner` say how others could use the rights of a wrong one.
+// Sets the owner of `title`. A view or a SECURITY DEFINER function lends its owner's rights to others, so it
+// gets a stand-in that prevents that if the step fails.
 DdlStep step_to_set_owner(const std::string& title, const std::string& schema, const std::string& owner,
                           bool is_view, bool runs_as_owner);
 
-// Takes back all that others than its owner may do with a table or view, whose name is ready for SQL.
+// Revokes all privileges on a table or view from everyone but its owner. `relation` is ready for SQL.
 std::string revoking_all(const std::string& relation);
 
-// Takes the place of a restrictive policy that cannot be created. Both names are ready for SQL.
+// A deny-all policy in place of a restrictive policy that cannot be created. Both names are ready for SQL.
 std::string policy_stand_in(const std::string& policy, const std::string& table);
 
 }  // namespace tandem::postgres

@@ -33,8 +33,8 @@ class Changes {
 
   void of_view() {
     rename_columns("COLUMN");
-    // The server makes up an alias such as t_1 when it prints two tables of one name. The target's view has
-    // kept it.
+    // The server makes up an alias such as t_1 when it prints two tables of one name. In the target's view
+    // that alias is a real one and would outlast a rename, so such a view is replaced.
     const std::vector<SqlToken> words = tokenize_sql(before_.fact("query"), SqlFlavour::standard);
     const bool has_made_up_alias =
         std::ranges::adjacent_find(words, [](const SqlToken& table, const SqlToken& alias) {
@@ -63,7 +63,7 @@ class Changes {
     }
   }
 
-  // What a partition has from its parent changes with that.
+  // An inherited constraint is altered through its parent.
   void of_constraint() {
     const std::string opening = alter_table(after_);
     const std::string name = identifier(after_.part);

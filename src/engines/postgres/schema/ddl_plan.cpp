@@ -1,3 +1,6 @@
+// The log has each object's definition before and after, not the source's statements, so the plan is derived
+// from the difference. Definitions do not show every dependency, so the order here is only a good guess: the
+// caller retries a failed step after the others, and then tries its `second_try`.
 #include "engines/postgres/schema/ddl_plan.h"
 
 #include <fmt/format.h>
@@ -39,8 +42,8 @@ auto rank_of(const Definition& object) {
                     number_of(object), parse_integer<uint64_t>(object.id.substr(1)));
 }
 
-// It may need a library, a role or a secret that the target lacks, or something temporary, and rows do not
-// need it.
+// Whether the object may be left out: rows do not need it, and it may need a library, a role, a secret or a
+// temporary object that the target lacks.
 bool is_dispensable(const Definition& object, const std::string& statements) {
   const bool is_newer_syntax =
       object.fact("definition").ends_with(" NOT ENFORCED") || object.has("not_valid");
@@ -100,7 +103,7 @@ class Planner {
     const Alteration& alteration = alterations_[at];
     const Definition& object = alteration.earliest();
     if (alteration.after || object.has("grantor") || change_.is_remade(alteration)) return;
-    // These can tie tables to each other.
+    // These may refer to other tables and block their drop, so they are dropped even if their own table is.
     const bool may_name_others =
         is_foreign_key(object) || object.kind == Kind::policy || object.kind == Kind::rule;
     if (is_part(object.kind) && change_.drops(object.name) && !may_name_others) return;
@@ -123,13 +126,13 @@ class Planner {
     }
   }
 
-  // Where it is once the schemas have their new names.
+  // The name of the object's old schema once the schema renames have run.
   std::string schema_now(const Definition& before) const {
     const Alteration* schema = change_.find("s" + before.fact("schema_id"));
     return schema == nullptr ? before.name.schema : schema->latest().name.name;
   }
 
-  // A name that another object takes is given up first.
+  // An object whose old name another object takes first moves to an interim name, so that swaps work.
   template <typename Among>
   void rename(Among is_among) {
     const auto own_name = [](const Definition& object) {
@@ -178,7 +181,8 @@ class Planner {
     }
   }
 
-  // The mark that follows says where it stands.
+  // Restarts a sequence whose value lies outside its new bounds. The sequence update that follows sets the
+  // value.
   std::string restart_if_out_of_bounds(const Definition& sequence) {
     const Result found = connection_.query(
         "SELECT FROM pg_sequences WHERE schemaname = $1 AND sequencename = $2 AND coalesce(last_value, "
@@ -201,7 +205,7 @@ class Planner {
     if (!object.has("not_valid") && step.second_try.empty()) step.second_try = plain;
   }
 
-  // One that cannot be made must not leave more rows to be seen than the source does.
+  // If the policy cannot be created, its stand-in keeps the target from showing more rows than the source.
   void create_policy(size_t at, Role role) {
     const Definition& policy = alterations_[at].latest();
     DdlStep& step =
@@ -274,7 +278,7 @@ class Planner {
     if (object.kind == Kind::column && alteration.changes("type_id") && !change_.follows_parent(alteration)) {
       add(at, Role::change, change_.retype(object, options_.rows));
     }
-    // A child that states an inherited check keeps it when its parent drops it.
+    // The child has declared an inherited check itself, so that it keeps the check when its parent drops it.
     if (object.kind == Kind::constraint && object.fact("type") == "c" &&
         alteration.earliest().has("inherited") && !object.has("inherited")) {
       add(at, Role::create, create_statement(object, connection_.version())).runs_code_of = {};
@@ -287,7 +291,7 @@ class Planner {
                           object.kind == Kind::index || object.kind == Kind::not_null ||
                           object.has("inherited");
     step.may_be_left_out = step.may_be_left_out || is_foreign_key(object);
-    // The tables that are of this type change with it.
+    // CASCADE also alters the typed tables (CREATE TABLE ... OF) of a composite type.
     if (object.fact("form") == "c")
       step.second_try = join(split(statements, '\n'), "\n", [](std::string_view line) {
         return line.ends_with(';') ? fmt::format("{} CASCADE;", line.substr(0, line.size() - 1))
@@ -312,7 +316,7 @@ class Planner {
     }
   }
 
-  // Mostly the parent's index has adopted it already, and this does nothing.
+  // Usually the parent's index has adopted this index already, and the step does nothing.
   void attach_index(size_t at) {
     const auto& [before, after] = alterations_[at];
     if (!after || !after->has("parent_index") || (before && before->has("inherited"))) return;

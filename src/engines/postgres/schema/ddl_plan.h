@@ -1,3 +1,5 @@
+// engines/postgres/schema/ turns definitions into DDL. Start here: ddl_* plan a schema change on the target.
+// schema_plan and dump_* create the first schema from pg_dump, and remap rewrites definitions for a map.
 #pragma once
 
 #include <vector>

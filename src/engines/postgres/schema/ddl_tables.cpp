@@ -96,7 +96,8 @@ bool TableChanges::follows_parent(const Alteration& alteration) {
   return on_target(alteration.earliest().name).is_child;
 }
 
-// Attaching a partition and retyping a column choose an index's name as the source did.
+// A child's index is left to the parent only after an attach or a retype, where the source's server chose its
+// name too.
 bool TableChanges::comes_from_parent(const Alteration& alteration) {
   if (!follows_parent(alteration)) return false;
   const Definition& object = alteration.latest();
@@ -121,7 +122,7 @@ bool TableChanges::is_remade(const Alteration& alteration) {
   const Definition& object = alteration.latest();
   if ((object.kind != Kind::index && object.kind != Kind::constraint) || dropped_.contains(object.name))
     return false;
-  // CLUSTER fires no trigger, so the old one may not have been known as clustered.
+  // CLUSTER fires no event trigger, so the old definition may lack the fact `clustered`.
   const auto is_like = [](const Definition& old, Definition remade) {
     if (!old.has("clustered")) remade.facts.erase("clustered");
     return old.kind == remade.kind && old.part == remade.part && old.facts == remade.facts;
@@ -195,7 +196,8 @@ std::string TableChanges::create_table(const Definition& table, bool repeats_gen
                      change_statements(plain, table, connection_.version()));
 }
 
-// A child that had such a column already keeps its own default.
+// A temporary default gives existing rows their value. A child that had the column already keeps its own
+// default.
 std::string TableChanges::add_column(const Definition& column) const {
   std::string add = fmt::format("{} ADD {}", alter_table(column), column_text(column));
   if (column.has("generated")) return add;

@@ -10,47 +10,47 @@
 
 namespace tandem::postgres {
 
-// Of a table or a view, such as a column or a trigger.
+// Whether the kind is a part of a table or a view, such as a column or a trigger.
 bool is_part(ObjectKind kind);
 bool has_index(const Definition& part);
-// Its place among its table's columns or parents.
+// The part's position among its table's columns or parents.
 int number_of(const Definition& part);
 
-// SQL for the value that the source's rows got when the column was added. `neighbours` may hold its
-// partitions'.
+// SQL for the value that the source's rows got when the column was added. For a partitioned table, the value
+// is found on a partition's column among `neighbours`.
 std::string first_value_of(const Definition& column, const std::vector<Alteration>& neighbours);
 
-// What one schema change does to tables, where that depends on more than one definition. A change lists each
-// table's own columns and constraints, while the target passes many of them from parent to child by itself.
-// Both arguments must outlive it.
+// Answers questions about one schema change that involve several definitions. The change lists the columns
+// and constraints of every child table, but the target propagates many of them from the parent by itself, and
+// those must not be applied twice. Both arguments must outlive it.
 class TableChanges {
  public:
   TableChanges(Connection& connection, const std::vector<Alteration>& alterations);
 
-  // Null if the change does not touch it.
+  // Null if the change does not touch that object.
   const Alteration* find(const std::string& id) const;
   bool drops(const TableName& relation) const { return dropped_.contains(relation); }
-  // The change gives it a parent.
+  // The change gives the table a parent.
   bool is_attached(const TableName& table);
   bool is_unlogged(const TableName& table) { return on_target(table).is_unlogged; }
-  // The target has the table that a link names, or is about to.
+  // The target has the parent that `link` names, or this change creates it.
   bool has_parent(const Definition& link);
 
-  // The target does this to the part when it does the same to its table's parent, or type.
+  // Whether the target applies this alteration by itself when the table's parent, or its type, is altered.
   bool follows_parent(const Alteration& alteration);
-  // These are for a new part.
+  // For a new part: whether the parent's DDL creates it, or its own table's CREATE TABLE does.
   bool comes_from_parent(const Alteration& alteration);
   bool comes_with_table(const Definition& part);
-  // It was dropped with ONLY, so the children keep theirs.
+  // The part was dropped with ONLY, so the children keep their copies.
   bool leaves_to_children(const Definition& part) const {
     return made_local_.contains({part.kind, part.part});
   }
-  // A partition had its own part of that name, which now comes from this one.
+  // A partition had its own part of that name, and now inherits it from `part`.
   bool takes_over(const Definition& part) const { return made_inherited_.contains({part.kind, part.part}); }
   // Retyping a column, and REINDEX CONCURRENTLY, make the same index or constraint again under another id.
   bool is_remade(const Alteration& alteration);
 
-  // With only some tables, or with a mapping, nothing else may create an object's schema.
+  // SQL that creates the object's schema if it is missing, as it may be with a table filter or a map.
   std::string provide_schema(const Definition& object) const;
   // Before 16, a child may not repeat how its parent generates a column.
   std::string create_table(const Definition& table, bool repeats_generation);

@@ -115,7 +115,7 @@ std::string storage_text(const Definition& relation) {
          (options.empty() ? "" : " WITH (" + options + ")");
 }
 
-// All in one clause, since a wrapper may need some together.
+// One OPTIONS clause, since a foreign data wrapper may require some options together.
 std::string foreign_options_text(const Definition& before, const Definition& after) {
   const std::string prefix = "foreign_option.";
   std::vector<std::string> clauses;

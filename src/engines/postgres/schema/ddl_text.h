@@ -13,10 +13,10 @@ namespace tandem::postgres {
 // From this version on, NOT NULL is a constraint with a name.
 constexpr int names_not_null = 180000;
 
-// What DROP, ALTER and COMMENT call it, as in `TABLE "public"."orders"`.
+// How DROP, ALTER and COMMENT name the object, as in `TABLE "public"."orders"`.
 std::string title_of(const Definition& object, const TableName& name);
 inline std::string title_of(const Definition& object) { return title_of(object, object.name); }
-// Of an index, or of the constraint that it backs.
+// The title of an index, or of the index behind a constraint.
 std::string index_title(const Definition& part);
 std::string parent_of(const Definition& link);
 // Name, type, collation and generation.
@@ -35,16 +35,16 @@ std::string alter_table(const Definition& part, std::string_view only = "");
 std::string alter_column(const Definition& part, std::string_view only = "");
 std::string identity_column(const Definition& sequence);
 
-// Rows that the apply writes must not fire it, so it is never ENABLE ALWAYS or REPLICA.
+// Enables or disables a trigger or rule. Never as ALWAYS or REPLICA, since applied rows must not fire it.
 std::string firing_state(const Definition& trigger);
 
-// Not for tables and columns, which depend on their neighbours.
+// Not for tables and columns, which depend on other definitions: see TableChanges.
 std::string create_statement(const Definition& object, int target_version);
 std::string drop_statement(const Definition& object, std::string_view only = "");
-// From `from`, the name of a part or else of the whole, to the same of `to`.
+// Renames `from` to `to`. For a part, `whole` is its table; for any other object only its schema is used.
 std::string rename_statement(const Definition& object, const TableName& whole, const std::string& from,
                              const std::string& to);
-// All but names, annotations, and a column's type. Empty if nothing else has changed.
+// Alters everything except names, annotations and a column's type. Empty if nothing else has changed.
 std::string change_statements(const Definition& before, const Definition& after, int target_version);
 // For the facts `set.KEY` and `unset.KEY`.
 std::vector<DdlStep> steps_to_set(const Definition& before, const Definition& after);

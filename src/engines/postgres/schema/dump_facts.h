@@ -22,15 +22,16 @@ struct DumpFacts {
 
   // The indexes and constraints by which apply finds rows.
   std::set<int64_t> keys;
-  // From version 17 on, an index is built under an empty search path. These call functions that may need
-  // another, and read no table, so they can be created before the rows.
+  // From version 17 on, an index is built under an empty search path, which these indexes' functions may not
+  // work with. They read no table, so the indexes are created before the rows, with nothing to build.
   std::set<int64_t> early_indexes;
   std::set<int64_t> security_definers;
   std::set<int64_t> filled_views;
   // Checks that call functions, which may read tables that the copy fills later.
   std::multimap<int64_t, Check> late_checks;
-  // For a child whose columns stand in another order than CREATE TABLE would give them: SQL that creates
-  // `column_order_table`, with its columns in their order. Values of its row type depend on that.
+  // For a child table whose columns are in another order than CREATE TABLE would give: SQL that creates
+  // `column_order_table`, a temporary first parent that imposes the order. Values of the row type depend on
+  // it.
   std::map<int64_t, std::string> column_orders;
   // The replica identities that tables had before Tandem changed them.
   std::map<TableName, std::string> identities;

@@ -9,7 +9,7 @@
 
 namespace tandem::postgres {
 
-// By PostgreSQL 15's own parser, as libpg_query prints it. Nothing if that refuses the statement.
+// Parses with libpg_query, which is PostgreSQL 15's own parser. Nothing if it refuses the statement.
 std::optional<nlohmann::json> parse_tree(const std::string& statement);
 
 // What must go before a fact of `object` to make a whole statement of it. Nothing if the fact is not SQL.

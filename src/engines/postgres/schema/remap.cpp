@@ -24,8 +24,8 @@ TableAliases own_aliases(const TableName& name) {
   return aliases;
 }
 
-// Takes the place of a name whose meaning is unsure. The target then refuses the definition, naming this, and
-// it is recorded as left out.
+// Replaces a name that cannot be resolved. The target then refuses the definition with an error that quotes
+// this text, and the object is recorded as left out.
 constexpr const char* unmappable = R"("Tandem cannot follow the map through this definition")";
 
 bool changes_column(const TableFate& table, const std::string& name) {
@@ -65,7 +65,7 @@ class Remapper {
   }
 
  private:
-  // These return false if nothing is left of it.
+  // These return false if the map leaves the object out.
   bool remap_by_kind() {
     switch (from_.kind) {
       case Kind::sequence: return remap_sequence();
@@ -77,7 +77,8 @@ class Remapper {
       case Kind::constraint: return remap_constraint();
       case Kind::index: return remap_index();
       case Kind::policy: return remap_policy();
-      // Its function names tables and columns in ways that cannot be followed.
+      // Left out of a mapped table, since their code names tables and columns in ways that cannot be
+      // rewritten.
       case Kind::trigger:
       case Kind::rule: return !fate_.is_mapped;
       default: return true;
@@ -167,7 +168,8 @@ class Remapper {
     return true;
   }
 
-  // One that cannot be carried over must show no more rows than it did.
+  // A policy that cannot be rewritten must not expose rows: a restrictive one denies all, a permissive one is
+  // dropped.
   bool remap_policy() {
     if (rewrite("definition") && !reads_set_column_ && !is_unsure_) return true;
     to_.facts["definition"] = "AS RESTRICTIVE USING (false)";
@@ -192,7 +194,8 @@ class Remapper {
     return tables;
   }
 
-  // Returns false if it needs a column that is left out, or refers to a merged table.
+  // Rewrites the names in a fact's SQL. False if it needs a column that is left out, or refers to a merged
+  // table.
   bool rewrite(const std::string& fact) {
     SqlEditor sql(from_.fact(fact), SqlFlavour::standard);
     const std::vector<TableFate> mapped = mapped_tables_in(sql);

@@ -78,7 +78,7 @@ void normalize(Tree& node) {
   // Nothing can refer to these columns by name.
   if (node.contains("rarg")) drop_output_names(node["rarg"]);
   if (node.contains("subselect")) drop_output_names(node["subselect"]["SelectStmt"]);
-  // An index's options are compared apart, in any order.
+  // An index's options are compared separately, in any order.
   if (node.contains("IndexStmt")) node["IndexStmt"].erase("options");
 }
 
@@ -89,7 +89,7 @@ std::optional<Tree> tree_of(const std::string& statement) {
   normalize(tree);
   const Tree::json_pointer outermost("/stmts/0/stmt/SelectStmt");
   if (!tree.contains(outermost)) return tree;
-  // From 16 on, a query of one table names its columns alone.
+  // From version 16 on, a query of one table is printed with unqualified columns.
   Tree& select = tree[outermost];
   const Tree from = select.value("fromClause", Tree::array());
   if (from.size() == 1 && !from[0].contains("JoinExpr")) drop_qualifiers(select);

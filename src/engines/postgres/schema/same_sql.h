@@ -4,8 +4,8 @@
 
 namespace tandem::postgres {
 
-// Whether two statements differ only as the server's text of one definition does when it is dumped and
-// restored, or printed by another version. False if either cannot be parsed.
+// Whether two statements differ only in how the server prints the same definition after a dump and restore,
+// or in another version. False if either cannot be parsed.
 bool is_same_sql(const std::string& a, const std::string& b);
 
 }  // namespace tandem::postgres

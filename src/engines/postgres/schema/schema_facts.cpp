@@ -15,7 +15,7 @@
 namespace tandem::postgres {
 namespace {
 
-// The locale's column has another name in each version.
+// Reads the row as JSON, since the locale's column has another name in each version.
 Definition read_locale(Connection& connection) {
   const Result found = connection.execute(R"(
     SELECT pg_encoding_to_char(encoding), datcollate, datctype,
@@ -47,8 +47,8 @@ Definition read_access(Connection& connection) {
       .definition();
 }
 
-// A list of names is stored with their quotes, and must be set name by name. A setting with a dot in its name
-// is the application's own, and may be a secret.
+// A list such as search_path is stored as one quoted string, but must be set as separate literals. A setting
+// with a dot in its name is the application's own, and may be a secret.
 void add_settings(Connection& connection, std::vector<Definition>& objects) {
   const Result found = connection.execute(R"sql(
     SELECT lower(option_name), rolname, option_value, format('SET %I TO %s', option_name, CASE
@@ -101,7 +101,8 @@ void add_unlogged_facts(Connection& connection, std::vector<Definition>& objects
   add_settings(connection, objects);
 }
 
-// The rows are read before the counter, which moves before they are written.
+// Reads the rows before the sequence: nextval() precedes the insert, so a concurrent one raises no false
+// alarm.
 CountersBehind find_counters_behind(Connection& connection) {
   constexpr size_t at_a_time = 100;
   const std::vector<std::string> queries = connection

@@ -6,7 +6,7 @@
 #include "engines/postgres/client/connection.h"
 #include "model/definition.h"
 
-// What two schemas can differ in, though no schema change carries it.
+// What two databases' schemas can differ in, but the schema log does not carry.
 namespace tandem::postgres {
 
 // The classes of the definitions for a database's locale and access, and for one of its settings.
@@ -16,7 +16,7 @@ constexpr const char* setting_class = "SETTING";
 // Adds the locale, the access, the settings and invalid indexes, and marks the constraints whose triggers are
 // disabled.
 void add_unlogged_facts(Connection& connection, std::vector<Definition>& objects);
-// The sequences whose next value, or a later one, is in a unique index already: by id, that furthest value.
+// By id, the sequences that would yield a duplicate key, each with the furthest value that its column holds.
 using CountersBehind = std::map<std::string, std::string>;
 CountersBehind find_counters_behind(Connection& connection);
 

@@ -1,3 +1,7 @@
+// Turns pg_dump's entries into steps for a first copy: the chosen tables, what they depend on, and their
+// parts. Tables come before the rows and keys right after. Most other indexes, and foreign keys, wait until
+// all tables are at one position, since rows from different snapshots may violate constraints. Any step may
+// fail, so each is arranged to leave the target allowing no more access than the source.
 #include "engines/postgres/schema/schema_plan.h"
 
 #include <algorithm>
@@ -53,7 +57,8 @@ std::string without_replica_firing(std::string definition) {
   return definition;
 }
 
-// The dump shows the identity that Tandem set, as the last statement for a table or an index.
+// Removes the replica identity that Tandem set, which the dump has as the last statement of a table or an
+// index.
 std::string without_identity(const std::string& definition) {
   const size_t start = definition.rfind("\nALTER TABLE ONLY ", definition.rfind(" REPLICA IDENTITY "));
   const size_t end = definition.find(";\n", start);
@@ -67,7 +72,7 @@ bool is_restrictive_policy(const DumpEntry& entry) {
   return entry.kind == "POLICY" && entry.definition.find(" AS RESTRICTIVE") != std::string::npos;
 }
 
-// The id by which later schema changes name it.
+// The id by which later schema changes name the entry's object.
 std::string definition_id(const DumpEntry& entry) {
   static const std::map<std::string_view, char> letters = {{"TABLE", 'r'},
                                                            {"VIEW", 'r'},
@@ -118,7 +123,8 @@ class DumpPlanner {
  public:
   DumpPlanner(std::vector<DumpEntry> entries, DumpFacts facts, SchemaScope scope)
       : entries_(std::move(entries)), facts_(std::move(facts)), scope_(scope) {
-    // A later table finds the others filled, and a later partition needs its parent's checks.
+    // Tables that are added later need no late checks: the others are filled, and a partition needs its
+    // parent's checks.
     if (scope == SchemaScope::tables) facts_.late_checks.clear();
     std::erase_if(entries_, [](const DumpEntry& entry) {
       if (entry.kind == "EVENT TRIGGER") return entry.tag.starts_with("_tandem_");
@@ -177,7 +183,7 @@ class DumpPlanner {
     }
   }
 
-  // With all that depends on them, except for a policy without which another table would be more open.
+  // Removes `tables` and what depends on them, except another table's restrictive policy, which hides rows.
   void leave_out(const std::set<TableName>& tables, std::set<int64_t>& wanted) const {
     std::set<int64_t> gone;
     const auto is_gone = [&](int64_t id) { return gone.contains(id); };
@@ -246,7 +252,7 @@ class DumpPlanner {
     if (is_one_of(entry, {"TRIGGER", "RULE", "EVENT TRIGGER"})) statement = without_replica_firing(statement);
     if (entry.kind == "RULE" && statement.starts_with("CREATE RULE "))
       statement = as_right_owner(whole) + statement;
-    // Until it has its owner, it would run as Tandem.
+    // Until the function has its real owner, SECURITY DEFINER would run it with Tandem's rights.
     if (is_security_definer(entry))
       statement += fmt::format("ALTER {} SECURITY INVOKER;\n", owned_object(entry));
     if (entry.kind == "TABLE") {
@@ -273,8 +279,8 @@ class DumpPlanner {
     return is_one_of(entry, {"FUNCTION", "PROCEDURE"}) && facts_.security_definers.contains(entry.oid);
   }
 
-  // Goes before what lets others use a relation's owner's rights, so that it fails if those would be
-  // Tandem's.
+  // Goes before a statement that lends the owner's rights to others, so that it fails if the owner stays
+  // Tandem.
   static std::string as_right_owner(const DumpEntry& relation) {
     return fmt::format("ALTER {} OWNER TO {};\n", owned_object(relation), identifier(relation.owner));
   }
@@ -312,14 +318,15 @@ class DumpPlanner {
     add_parts(entry);
   }
 
-  // The source's own rows may break it.
+  // The source's own rows may violate the constraint, so its stand-in adds it NOT VALID.
   static void allow_not_valid(SchemaStep& step, const TableName& table, const std::string& constraint) {
     step.stand_in = step.statement.substr(0, step.statement.rfind(';')) + " NOT VALID";
     step.remedy = fmt::format("ALTER TABLE {} DROP CONSTRAINT IF EXISTS {};\n{}", identifier(table),
                               constraint, step.statement);
   }
 
-  // One missing role must not cost an object its other grants and revocations.
+  // One step for each grant, so that a missing role does not cost the object its other grants and
+  // revocations.
   void add_grants(const DumpEntry& entry, const DumpEntry* owner, SchemaStep step) {
     const bool is_view = owner != nullptr && is_one_of(*owner, {"VIEW", "MATERIALIZED VIEW"});
     const bool is_made_here =
@@ -373,14 +380,14 @@ class DumpPlanner {
     }
   }
 
-  // A tablespace that the target lacks gives way to its default.
+  // Uses the tablespace if the target has it, and the default otherwise.
   static std::string prefer_tablespace(const std::string& tablespace) {
     return fmt::format(
         "SELECT set_config('default_tablespace', spcname, true) FROM pg_tablespace WHERE spcname = {};\n",
         literal(tablespace));
   }
 
-  // What ALTER ... OWNER TO calls the object, which is what DROP calls it. Empty if it has no owner of its
+  // How ALTER ... OWNER TO names the object, taken from its DROP statement. Empty if it has no owner of its
   // own.
   static std::string owned_object(const DumpEntry& entry) {
     const bool has_owner = !entry.owner.empty() &&

@@ -7,7 +7,7 @@
 
 namespace tandem::postgres {
 
-// As Source::describe_schema().
+// As SchemaSource::describe_schema().
 std::vector<SchemaStep> plan_schema(const DatabaseUrl& url, Connection& connection,
                                     const std::vector<TableName>& tables, SchemaScope scope,
                                     const std::set<TableName>& apart, const std::stop_token& stop);

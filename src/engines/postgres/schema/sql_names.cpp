@@ -16,7 +16,7 @@ namespace tandem::postgres {
 namespace {
 
 using Json = nlohmann::json;
-// What each alias stands for. Empty for one that stands for several things.
+// The table that each alias stands for. Empty for an ambiguous alias.
 using Ranges = std::map<std::string, TableName>;
 
 constexpr const char* marker = "_tandem_marker";
@@ -59,7 +59,7 @@ void add_ranges(const Json& node, Ranges& ranges) {
   for (const Json& child : node) add_ranges(child, ranges);
 }
 
-// It also takes out the clauses of later versions that the parser does not know. They name nothing.
+// Replaces the token `marked`. Also removes clauses too new for the parser, which contain no names.
 std::string with_marker(const std::string& sql, std::optional<size_t> marked) {
   SqlEditor editor(sql, SqlFlavour::standard);
   const std::vector<SqlToken>& tokens = editor.tokens();
@@ -134,7 +134,7 @@ std::optional<std::vector<SqlName>> find_names(std::string_view opening, const s
   std::vector<SqlName> names;
   const std::vector<SqlToken> tokens = tokenize_sql(sql, SqlFlavour::standard);
   for (size_t at = 0; at < tokens.size(); ++at) {
-    // Any name can stand where a column's does, so a word without which it does not parse is none.
+    // The marker is valid wherever a name is, so if the statement no longer parses, the word was not a name.
     const std::optional<Json> marked = may_be_name(tokens[at]) ? parse(at) : std::nullopt;
     const auto path = marked ? find_marker(*marked) : std::nullopt;
     if (auto name = path ? role_at(*path, tokens[at].unquoted(), ranges, own) : std::nullopt) {

@@ -16,7 +16,7 @@ struct SqlName {
     column,
     // With its schema in the two tokens before it.
     table,
-    // The same, in a subquery that calls it by that name.
+    // Like `table`, in a subquery that gives it no alias.
     unaliased_table,
     // The definition's own table, before one of its columns.
     qualifier,
@@ -31,8 +31,8 @@ struct SqlName {
   TableName table;
 };
 
-// Whether the token could be a name. The server prints keywords in capitals, and quotes any name that has
-// some.
+// Whether the token could be a name. The server prints keywords in capitals, and quotes any name with
+// capitals.
 bool may_be_name(const SqlToken& token);
 
 // `sql` belongs to the table `own`, and `opening` makes a statement of it. Nothing if it cannot be parsed.

@@ -43,7 +43,8 @@ class PostgresChangeProbe : public ChangeProbe {
     return terms;
   }
 
-  // The planner knows best whether an expression is that of an index. Rows stand in for values of any type.
+  // Asks EXPLAIN, since only the planner can match an expression to an index. Subqueries supply values of the
+  // right type.
   bool is_indexed(const TableSchema& table) override {
     const std::string from = from_of(table);
     const auto is_given = [&](const Column& column) {
@@ -110,7 +111,8 @@ class PostgresChangeProbe : public ChangeProbe {
     for (size_t at = 0; at < table.columns.size(); ++at) {
       const Column& column = table.columns[at];
       if (!column.expression.empty()) continue;
-      // Not as a domain, which might refuse the NULL that stands for a value that the log left out.
+      // Text for now, and cast only if not NULL: a domain might refuse the NULL that stands for an unsent
+      // value.
       columns.push_back(fmt::format("unnest({}) AS {}", text_array(rows, at), identifier(column.name)));
     }
     const auto typed = [](const Column& column) {
@@ -141,7 +143,7 @@ class PostgresChangeProbe : public ChangeProbe {
     std::string next_mark;
     std::string rows;
     if (probe.modified.empty()) {
-      // Every transaction that was still open then counts as recent the next time.
+      // Using the snapshot's xmin makes every transaction that is open now count as recent in the next call.
       next_mark = sql().execute("SELECT pg_snapshot_xmin(pg_current_snapshot())").text();
       const std::string is_recent =
           mark.empty() ? "true" : fmt::format("age(xmin) BETWEEN 0 AND age({}::xid8::xid)", literal(mark));
@@ -273,7 +275,8 @@ class PostgresChangeProbe : public ChangeProbe {
             found.text(0, 2)};
   }
 
-  // A row that is rewritten meanwhile can move to a block that has been passed.
+  // Pages by block, for a table with no usable index. It can miss a row that an update moves to an earlier
+  // block.
   KeyPage keys_by_block(const TableSchema& table, Row start, uint64_t rows) {
     const Extent extent = extent_of(table);
     const bool goes_on = start.size() == 3 && start[2].content() == extent.files;

@@ -11,11 +11,11 @@
 namespace tandem::postgres {
 namespace {
 
-// Altering one takes a lock until the commit, and a stock server has room for a few thousand.
+// Altering a large object locks it until the commit, and a stock server has room for a few thousand locks.
 constexpr int objects_per_batch = 500;
 constexpr int64_t piece_bytes = 4 * mebibyte;
 
-// Takes the range of oids, as (after, through]. pg_largeobject itself is only for superusers.
+// Describes the objects with $1 < oid <= $2. It uses lo_get(), since only superusers can read pg_largeobject.
 constexpr std::string_view objects_query = R"(
   SELECT m.oid, size, digest, format('ALTER LARGE OBJECT %s OWNER TO %s;', m.oid, lomowner::regrole),
     (SELECT string_agg(format('GRANT %s ON LARGE OBJECT %s TO %s%s;', privilege_type, m.oid, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END,
@@ -95,7 +95,7 @@ class LargeObjectMatcher {
     if (!annotations.empty()) target_.execute("DO " + literal("BEGIN " + annotations + " END"));
   }
 
-  // The owner comes last, after which Tandem's role may have no say.
+  // The owner is set last, since Tandem's role may not be able to alter the object afterwards.
   static std::string annotate(const LargeObject& wanted, const LargeObject& found) {
     const auto if_possible = [](const std::string& statements) {
       return fmt::format(
@@ -136,7 +136,7 @@ class LargeObjectMatcher {
 
   Connection source_;
   Connection target_;
-  // For the target, before the pieces, which are each an oid and an offset.
+  // SQL that the target runs before `pieces_` are written. Each piece is an oid and an offset.
   std::string script_;
   std::vector<std::pair<int64_t, int64_t>> pieces_;
   int64_t pending_bytes_ = 0;

@@ -1,5 +1,5 @@
-// It decodes with test_decoding, which needs no publication and no replica identity. So it shares neither
-// filter nor decoder with capture, and changes nothing in the database. Its slot is temporary.
+// The log probe decodes with test_decoding, which needs no publication and no replica identity. So it shares
+// neither filter nor decoder with capture, and changes nothing in the database. Its slot is temporary.
 
 #include "engines/postgres/verify/log_probe.h"
 
@@ -16,7 +16,7 @@ namespace {
 
 constexpr int most_sampled_lines = 50'000;
 constexpr int most_lines = 200'000;
-// Whatever was asked for, the source is not made to hold more.
+// A larger backlog is skipped even without `may_skip`, so that the source does not keep retaining it.
 constexpr uint64_t most_held_bytes = 4 * gibibyte;
 
 // A line reads: table public.t: UPDATE: old-key: id[integer]:1 new-tuple: id[integer]:2 "a b"[text]:'it''s'
@@ -76,7 +76,8 @@ class TestDecodingProbe : public LogProbe {
   }
 
  private:
-  // It waits for the source's open transactions, which must not hold up the other modes.
+  // Creating a slot waits for open transactions. The timeout keeps that from blocking validation's other
+  // modes.
   bool create_slot() {
     try {
       connection_->execute("SET statement_timeout = '2s'");
@@ -90,7 +91,8 @@ class TestDecodingProbe : public LogProbe {
     return has_slot_;
   }
 
-  // Returns whether that was all. The limit on lines counts only between transactions, hence the time-out.
+  // Returns whether it reached the log's end. The line limit applies only between transactions, hence the
+  // timeout.
   bool read_some(bool may_skip, const std::function<void(const Change&)>& take) {
     const int limit = may_skip ? most_sampled_lines : most_lines;
     connection_->execute(may_skip ? "SET statement_timeout = '5s'" : "SET statement_timeout = 0");

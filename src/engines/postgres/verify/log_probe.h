@@ -9,7 +9,7 @@
 
 namespace tandem::postgres {
 
-// As Scout::check_log() and open_log().
+// As ChangeProbe::check_log() and open_log().
 void check_log_probe(Connection& connection);
 std::unique_ptr<LogProbe> open_log_probe(std::unique_ptr<Connection> connection);
 

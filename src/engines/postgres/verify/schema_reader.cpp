@@ -75,7 +75,7 @@ void name_what_it_refers_to(Definition& object) {
   }
 }
 
-// These follow from others, or are Tandem's to choose, or say only how the object came about.
+// Not compared: facts that follow from others, that Tandem chooses, or that only say how the object was made.
 bool is_compared(const Definition& object, std::string_view fact) {
   if (fact.ends_with("_id") || fact == mapped_fact || fact == shared_key_fact || fact == hidden_fact)
     return false;
@@ -198,12 +198,12 @@ class PostgresSchemaReader : public SchemaReader {
       if (is_compared(definition, fact) && !compared.empty()) object.attributes[fact] = compared;
     }
     add_derived_attributes(definition, object.attributes);
-    // It is being built or dropped.
+    // An invalid index is being built or dropped concurrently.
     if (definition.has("invalid")) {
       object.is_loose = true;
       object.if_missing = Severity::harmless;
     }
-    // That is how writes to the source are often stopped.
+    // This setting is often used to stop writes to the source, so the target must not get it.
     const bool stays_behind = definition.fact("setting") == "default_transaction_read_only";
     if (definition.has("setting"))
       object.if_missing = stays_behind ? Severity::harmless : Severity::set_at_cutover;
@@ -244,7 +244,7 @@ class PostgresSchemaReader : public SchemaReader {
                                  wanted.fact("class") == database_class ||
                                  (wanted.has("generated") && difference.differs_in("generated"));
     if (loses_attribute || is_out_of_reach) return {};
-    // What only reads otherwise needs no statement.
+    // A fact that is only spelled differently needs no statement, so it takes the wanted text.
     Definition before = found;
     for (const auto& [fact, value] : wanted.facts) {
       if (is_compared(wanted, fact) && found.has(fact) && fact != behind_rows_fact &&
@@ -320,7 +320,7 @@ class PostgresSchemaReader : public SchemaReader {
           fmt::format("not shown, with the checksum {:04x}", checksum(object.fact("value")) >> 48);
   }
 
-  // Nothing alters these in place, and none holds data.
+  // These objects cannot be altered in place, and hold no data, so they are dropped and created again.
   static bool must_be_made_again(const Definition& wanted, const SchemaDifference& difference) {
     const auto differs_in_any = [&](std::initializer_list<std::string_view> attributes) {
       return std::ranges::any_of(attributes,

@@ -24,7 +24,7 @@ std::string literal_of(const Value& value) {
   return value.form() == Value::Form::integer ? text : literal(text);
 }
 
-// The log has 32 bits of a transaction's id, and a snapshot all 64.
+// The log has the low 32 bits of a transaction id and a snapshot all 64, so the id is widened to the nearest.
 Visibility sight_of(std::string_view snapshot) {
   const std::vector<std::string_view> parts = split(snapshot, ':');
   const uint64_t next = parse_integer<uint64_t>(parts.at(1)).value_or(0);
@@ -159,7 +159,7 @@ class PostgresViewer : public Viewer {
              take);
   }
 
-  // A grant of some columns does not cover it.
+  // Reading xmin needs SELECT on the whole table; a grant on some columns is not enough.
   std::string version_term(const TableSchema& table) override {
     return sql().query("SELECT has_table_privilege($1, 'SELECT')", {identifier(table.name)}).flag() ? "xmin"
                                                                                                     : "";

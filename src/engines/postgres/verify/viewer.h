@@ -1,3 +1,5 @@
+// engines/postgres/verify/ reads a database for compare, validation and cutover, without the capture's
+// decoder. Start with viewer.cpp for rows, and schema_reader.cpp for definitions.
 #pragma once
 
 #include <memory>

@@ -1,6 +1,7 @@
-// A table has a row in tandem.watched_ID until a statement trigger deletes that. The row has a mark of the
-// trigger, the table's file and its columns, which shows a trigger that was disabled meanwhile, and a
-// rewrite. The table is unlogged, so a crash only makes every table count as written.
+// A table counts as unwritten while it has a row in tandem.watched_ID; a statement trigger deletes the row on
+// any write but an apply's. The row's `mark` is a signature of the trigger, the table's file and its columns,
+// which reveals a disabled trigger or a rewrite. watched_ID is unlogged, so a crash only makes every table
+// count as written.
 
 #include "engines/postgres/verify/write_watch.h"
 
@@ -55,7 +56,8 @@ class PostgresWriteWatch : public WriteWatch {
                                         name_, table, applying_setting));
       });
     }
-    // A transaction that has written already would not fire the trigger again, so it is waited for.
+    // An open transaction that has already written would not fire the trigger again, so the SHARE lock waits
+    // for it.
     connection_.execute(
         fmt::format("DELETE FROM tandem.{0} WHERE (relation, mark) NOT IN ({1})", name_, marks_));
     for (const std::string& table :
@@ -90,7 +92,7 @@ class PostgresWriteWatch : public WriteWatch {
     return {names.begin(), names.end()};
   }
 
-  // Table by table, since a transaction can lock only some thousand.
+  // Table by table, since a transaction can hold only some thousand locks.
   void remove() override {
     if (!has_own_table(connection_, name_)) return;
     for (const std::string& table :
@@ -109,7 +111,7 @@ class PostgresWriteWatch : public WriteWatch {
  private:
   Connection connection_;
   std::string name_;
-  // A query for each watched table and its mark.
+  // A query for each watched table and its signature.
   std::string marks_;
 };
 
