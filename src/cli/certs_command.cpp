@@ -31,7 +31,7 @@ Exit certs(const Arguments& arguments) {
           ? Credentials{*stored_certificate, files.read_file(authority_stem + ".key").value_or("")}
           : make_authority(authority_days);
 
-  // Nothing is written unless all can be.
+  // Issue every certificate before writing any, so that an error leaves no files behind.
   std::map<std::string, Credentials> issued;
   for (const std::string& host : typed.hosts) {
     std::vector<std::string> names;

@@ -16,7 +16,8 @@
 namespace tandem::cli {
 namespace {
 
-// As CLI11 takes them. The address of --web is optional, so only its looks tell it from a URL that follows.
+// The arguments in reverse order, as CLI11 takes them. The value of --web is optional, so the next word is
+// joined to it only if it looks like a listen address.
 std::vector<std::string> reversed_words(int count, const char* const* words) {
   std::vector<std::string> joined;
   for (const std::string word : std::span(words, count).subspan(1)) {
@@ -51,7 +52,7 @@ class CommandLine {
   }
 
  private:
-  // Anywhere else, an error would repeat the URL together with its password.
+  // A URL in any other argument could be echoed in an error message, together with its password.
   void refuse_misplaced_urls(const std::vector<std::string>& words) const {
     for (const std::string& word : words) {
       const bool is_in_place =

@@ -1,3 +1,5 @@
+// cli/ is the `tandem` command: it parses arguments, calls runtime/ and prints the result. Start with run();
+// command_line.cpp declares the options, and commands.h lists the function behind each command.
 #pragma once
 
 namespace tandem::cli {

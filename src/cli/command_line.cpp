@@ -59,7 +59,7 @@ class Declarations {
     app.add_flag("--no-validate", arguments_.skips_validation, "Do not keep comparing the two databases");
   }
 
-  // One value each time, so that it cannot swallow a positional argument.
+  // Takes one value per occurrence, so that the option cannot swallow a positional argument.
   static CLI::Option* repeatable(CLI::App& app, const std::string& name, std::vector<std::string>& values,
                                  const std::string& description) {
     return app.add_option(name, values, description + "; can be repeated")->allow_extra_args(false);
@@ -324,7 +324,7 @@ class Declarations {
                     "For this once, let the change overwrite what is in its way, or discard it")
         ->check(CLI::IsMember({"overwrite", "discard"}));
     add_yes(erase);
-    // It never asks, but a script may say so for every command.
+    // `retry` never asks, but accepts a hidden --yes for scripts that pass it to every command.
     retry.add_flag("-y,--yes", arguments_.yes)->group("");
 
     CLI::App& resolved = add(app_, "conflicts", "Show the resolved conflicts, with the losing values",

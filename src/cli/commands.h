@@ -58,7 +58,7 @@ struct MessageArguments {
   bool follow = false;
 };
 
-// Everything that can be typed. Each command reads its own part.
+// The options and arguments of all commands. Each command reads its own part.
 struct Arguments {
   std::optional<std::string> config_file;
   std::optional<std::string> state_directory;
@@ -91,7 +91,7 @@ struct Arguments {
   std::optional<std::string> lost_id;
   bool two_way = false;
   bool skips_validation = false;
-  // The names of schema differences.
+  // The names of the schema differences to accept.
   std::vector<std::string> accepted;
   std::optional<uint64_t> id;
   std::optional<std::string> resolve;
@@ -118,7 +118,7 @@ struct Arguments {
 };
 
 Setup find_setup(const Arguments& arguments);
-// For a command that writes nothing into the state folder.
+// For a command that does not write the state folder, and so may run as root on another user's folder.
 Setup find_setup_to_read(const Arguments& arguments);
 
 Exit sync(const Arguments& arguments);

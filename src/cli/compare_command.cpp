@@ -13,7 +13,7 @@
 namespace tandem::cli {
 namespace {
 
-// The reports so far, in a file, for a comparison that is started again.
+// Saves the reports so far in the --resume file, so that an interrupted comparison can continue.
 class Checkpoints {
  public:
   Checkpoints(std::optional<std::string> path, uint64_t digest) : path_(std::move(path)), digest_(digest) {}
@@ -164,8 +164,8 @@ bool ask_and_repair(Comparison& comparison, std::vector<TableReport>& reports,
   return true;
 }
 
-// The schema's part of the command. Rows need their columns, and a unique index needs the right rows, so it
-// is repaired before them and again after.
+// The schema half of `compare`. Rows need their columns, and a unique index needs correct rows, so the schema
+// is repaired before the rows and again after them.
 class SchemaPart {
  public:
   SchemaPart(const Setup* setup, const ValidateConfig& subject, const Arguments& arguments,

@@ -9,7 +9,7 @@
 
 namespace tandem::cli {
 
-// For people, with a line for each table and one for all.
+// Text for people: a line for each table, and a summary.
 std::string describe(const std::vector<TableReport>& reports);
 // Like a diff: - is the source, and + the target.
 std::string describe(const SchemaDifference& difference);

@@ -12,7 +12,8 @@ class Setup;
 // compares them. Tells its story through `say`. Returns whether they were equal.
 bool run_demo(const std::function<void(const std::string&)>& say, const std::stop_token& stop);
 
-// The same shop goes on taking orders while `run` runs its setup, and its replica meets with some trouble.
+// Runs the same shop under load while `run` runs its setup, and damages the replica to give the dashboard
+// something to show.
 void run_live_demo(const std::function<void(const Setup&)>& run,
                    const std::function<void(const std::string&)>& say, const std::stop_token& stop);
 

@@ -31,7 +31,7 @@ std::vector<FoundTable> gather(const Setup& setup, const Arguments& arguments) {
   return tables;
 }
 
-// By validation: the differences that count or, with --all, each.
+// By validation: the schema differences that are faults or, with --all, all of them.
 std::map<std::string, SchemaReport> gather_schemas(const Setup& setup, const Arguments& arguments) {
   const TableFilter filter(arguments.tables, {});
   std::map<std::string, SchemaReport> reports;

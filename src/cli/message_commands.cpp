@@ -38,7 +38,7 @@ std::string read_payload(const MessageArguments& typed) {
   return payload;
 }
 
-// Nothing may be acknowledged that has not left the process.
+// Flush before acknowledging, or a crash could lose events that were still buffered.
 void flush_output() {
   if (std::fflush(stdout) != 0) throw operator_error("the output cannot be written");
 }

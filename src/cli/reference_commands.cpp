@@ -23,7 +23,7 @@ class Reference {
     add("", root_);
   }
 
-  // Each before its subcommands.
+  // Each command comes before its subcommands.
   const std::vector<Entry>& entries() const { return entries_; }
   const CLI::App& root() const { return root_; }
 
@@ -55,7 +55,7 @@ std::vector<std::string> names_of(const CLI::Option& option) {
   return names;
 }
 
-// CLI11 writes them into the type's name, as "TEXT:{a,b}".
+// CLI11 exposes an option's choices only in its type name, as "TEXT:{a,b}".
 std::vector<std::string> choices_of(const CLI::Option& option) {
   const std::string type = option.get_type_name();
   const size_t start = type.find('{');

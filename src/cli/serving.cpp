@@ -9,7 +9,7 @@
 namespace tandem::cli {
 namespace {
 
-// A bar on a terminal, and a line in the log now and then anywhere else.
+// Shows copy progress: a bar on a terminal, and otherwise a log line every few seconds.
 class CopyDisplay {
  public:
   void operator()(const std::vector<StageStatus>& stages) {
@@ -47,7 +47,7 @@ std::optional<WebConfig> web_config_of(const Setup& setup, const Arguments& argu
   return web;
 }
 
-// Only for somebody who sits at a desktop. The browser must neither be waited for nor die with Tandem.
+// Only in a desktop session. The browser is detached, so that it neither blocks Tandem nor dies with it.
 void open_in_browser(const Setup& setup, const WebConfig& web) {
   if (!log::on_terminal() || (!environment_variable("DISPLAY") && !environment_variable("WAYLAND_DISPLAY")))
     return;

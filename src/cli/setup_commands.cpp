@@ -36,8 +36,7 @@ SyncOptions sync_options(const Arguments& arguments) {
   return options;
 }
 
-// What blocks comes first, whatever its stage. The notes are routine, so they share a line unless
-// `is_verbose`.
+// Prints problems first, across all stages. Notes are routine, so they share a line unless `is_verbose`.
 void print_findings(const std::vector<StageReport>& reports, bool is_verbose) {
   using Kind = Diagnostic::Kind;
   for (const StageReport& report : reports) fmt::print("{}: {}\n", report.stage, report.summary);
@@ -70,7 +69,7 @@ Setup find_setup_to_read(const Arguments& arguments) {
   return Setup::find(local_file_system(), arguments.config_file, arguments.state_directory);
 }
 
-// What root wrote into a service's state folder, the service could no longer read.
+// Refuses to run as root on another user's state folder: that user could not read the files that root writes.
 Setup find_setup(const Arguments& arguments) {
   Setup setup = find_setup_to_read(arguments);
   const std::string& state = setup.config().state_directory;

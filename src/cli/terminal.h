@@ -12,10 +12,11 @@ namespace tandem::cli {
 
 enum class Reloading { no, yes };
 
-// From now on SIGINT and SIGTERM request this stop, and a second one ends the process at once. So does
-// SIGHUP, unless it asks for a reload. Call it before any thread is started.
+// SIGINT and SIGTERM request the returned stop, and a second signal exits at once. SIGHUP does the same,
+// unless `reloading` makes it a reload request. Call before any thread starts, so that all inherit the signal
+// mask.
 std::stop_token stop_on_signal(Reloading reloading = Reloading::no);
-// Whether one has been asked for since the last call.
+// Whether SIGHUP has asked for a reload since the last call.
 bool take_reload_signal();
 
 // Shows `what` and asks. Throws a usage error if nobody is there to answer.
@@ -27,7 +28,7 @@ void print_table(const std::vector<std::vector<std::string>>& rows);
 // With its percentage.
 std::string progress_bar(double fraction);
 
-// `role` and `option` are for the error.
+// `role` and `option` name the argument in error messages.
 DatabaseUrl parse_url(const std::string& text, std::string_view role);
 Duration parse_timeout(const std::string& text);
 Position parse_position(const std::string& text, std::string_view option);

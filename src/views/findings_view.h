@@ -16,7 +16,7 @@ struct FoundTable {
   std::vector<KeptRow> rows;
 };
 
-// Those with faults or a problem. `with_undecided` adds the rows that are undecided or parked.
+// The tables with faults or a problem. `with_undecided` adds the rows that are undecided or parked.
 std::vector<FoundTable> found_tables(const std::string& stage, const ValidationRecord& record,
                                      bool with_undecided);
 // Names a row among its table's findings.

@@ -15,7 +15,7 @@ std::string dump(const Json& json, int indent = 2);
 Json to_json(const Value& value);
 // By column name, without the values that were not sent. Null for an empty row.
 Json to_json(const TableSchema& table, Row row);
-// These add to an object.
+// These add members to the object `json`.
 void add_finding(Json& json, const RowFinding& finding, const std::vector<std::string>& identifying);
 void add_transaction(Json& json, const TransactionHeader& transaction);
 void add_change(Json& json, const Change& change);

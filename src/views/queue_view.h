@@ -15,7 +15,7 @@ Json to_json(const QueueEntry& entry);
 // With its first changes, up to `most`.
 Json to_json_with_changes(const Setup& setup, const QueueEntry& entry, uint64_t most,
                           const std::stop_token& stop);
-// `reason` is why it stays in the queue, if it does.
+// `reason` is why the entry stays queued. Unset if it was applied.
 Json retry_as_json(const QueueEntry& entry, const std::optional<std::string>& reason);
 Json to_json(const ResolvedConflict& conflict);
 

@@ -24,7 +24,7 @@ class Adviser {
 
   void look_at(const StageStatus& stage) {
     if (stage.state == StageState::standby) return;
-    // One start serves all that are stopped.
+    // One `tandem run` starts all stopped stages, so only the first gets advice.
     const bool is_told = stage.state == StageState::stopped && std::exchange(has_stopped_stage_, true);
     if (!stage.error.empty() && !is_told) {
       add(stage.state == StageState::failed ? Topic::failed : Topic::error, stage, stage.error,
@@ -45,7 +45,7 @@ class Adviser {
     }
     if (!stage.left_out.empty()) look_at_omissions(stage);
     if (stage.validation) look_at_findings(stage, *stage.validation);
-    // Readers come after their trail's writer, and share its lag.
+    // Readers follow their trail's writer in the list. If the writer is in trouble, their lag is explained.
     const bool writes_trail = setup_.config().find_capture(stage.name) != nullptr;
     if (writes_trail) is_held_up_before_ = false;
     if (stage.is_late && stage.error.empty() && !is_held_up_before_) look_at_lag(stage);

@@ -1,3 +1,5 @@
+// views/ turns status, findings and error queues into the JSON and the advice that the command line and the
+// web API share, so that both say the same. Start with advise().
 #pragma once
 
 #include <string>
@@ -19,7 +21,7 @@ struct Advice {
   std::string next_step;
 };
 
-// The most urgent first and, among equals, the one further upstream, which is the likelier cause.
+// The most urgent first. Among equals, upstream stages come first, since they are the likelier cause.
 std::vector<Advice> advise(const Setup& setup, const std::vector<StageStatus>& stages);
 
 // As `tandem status --json` prints it.

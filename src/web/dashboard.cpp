@@ -15,7 +15,7 @@
 namespace tandem {
 namespace {
 
-// Differs for a server that would behave otherwise, as with a renewed certificate.
+// Changes when the server must be restarted: with its address, token or certificate.
 std::string fingerprint_of(const WebConfig& config, FileSystem& files) {
   std::string inputs;
   put_strings(inputs, {config.address.to_string(), config.token()});
@@ -79,7 +79,7 @@ class Dashboard::Implementation {
     fingerprint_ = std::move(fingerprint);
   }
 
-  // A log must not hold the token.
+  // The token is shown only on a terminal, so that it never ends up in a log file.
   void announce(const WebConfig& config) const {
     const std::shared_ptr<const Setup> setup = setup_.load();
     if (!config.token().empty()) {
@@ -96,7 +96,7 @@ class Dashboard::Implementation {
     }
   }
 
-  // Also takes up an address that has come free.
+  // Samples the status for the history, and starts listening once an address that was taken is free.
   void sample(const std::stop_token& stop) {
     Clock& clock = system_clock();
     for (Duration pause = 500ms; !stop.stop_requested();

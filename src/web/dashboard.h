@@ -1,3 +1,5 @@
+// web/ serves the dashboard (assets/), its JSON API and the Prometheus metrics. Start with Dashboard;
+// server.h speaks HTTP, guard.h admits requests, and routes.h lists the groups of routes.
 #pragma once
 
 #include <memory>
@@ -15,8 +17,8 @@ void require_fit_for_serving(const WebConfig& config);
 // The dashboard, its API and the metrics of a running Tandem. For one thread.
 class Dashboard {
  public:
-  // Processes that share a setup's stages also share its address: one listens, and the others wait their
-  // turn.
+  // What to do if the address is in use. Processes that split a setup's stages share one address, so they
+  // wait.
   enum class IfTaken { fail, wait };
 
   explicit Dashboard(IfTaken if_taken);
@@ -24,7 +26,7 @@ class Dashboard {
   Dashboard& operator=(const Dashboard&) = delete;
   ~Dashboard();
 
-  // From now on it shows that setup, or with no `config` nothing. If it throws, all is as it was.
+  // Serves `setup` from now on, or stops serving if `config` is unset. If it throws, nothing has changed.
   void show(const std::shared_ptr<const Setup>& setup, const std::optional<WebConfig>& config);
 
  private:

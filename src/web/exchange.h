@@ -13,12 +13,12 @@ namespace tandem {
 // What a request asks for: a GET's query, or a POST's JSON object. Every error is a usage error.
 class Question {
  public:
-  // Refuses any other member than those `allowed`.
+  // Throws if a member is not in `allowed`.
   Question(Tree members, const std::vector<std::string>& allowed);
 
   // Null if it is not given.
   const Tree* find(std::string_view name) const { return members_.find(name); }
-  // A number counts as its digits.
+  // A number is returned as text.
   std::optional<std::string> text(std::string_view name) const;
   std::string required_text(std::string_view name) const;
   std::vector<std::string> texts(std::string_view name) const;

@@ -7,7 +7,7 @@
 
 namespace tandem {
 
-// A page that has pointed its own name at this host still asks by that name.
+// Against DNS rebinding: a web page that points its own name at 127.0.0.1 still sends that name as Host.
 std::optional<Answer> Guard::check_host(const HeaderOf& header) const {
   const std::string host = header("Host");
   const bool has_port = host.find(':') != std::string::npos && !host.ends_with(']');
@@ -33,8 +33,8 @@ std::optional<Answer> Guard::check_caller(const HeaderOf& header) const {
                                                      : "the token of [web]"));
 }
 
-// No form can send this type, and no script without asking first. The server library would neither bound
-// what is chunked nor what it decompresses.
+// Requiring JSON stops cross-site requests: a form cannot send it, and a script needs a CORS preflight.
+// Chunked and compressed bodies are refused since the server library does not limit their size.
 std::optional<Answer> Guard::check_body(const HeaderOf& header) {
   const std::string type = ascii_lower(header("Content-Type"));
   if (trim(std::string_view(type).substr(0, type.find(';'))) != "application/json" ||

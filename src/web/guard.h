@@ -14,8 +14,9 @@ constexpr uint64_t largest_body_bytes = 16 * mebibyte;
 // Gives a header of the request, or an empty string.
 using HeaderOf = std::function<std::string(const char* name)>;
 
-// Decides on a request before its body is read. Whoever has the token is trusted. Where Tandem has made that
-// itself, only this host can connect, and gets what holds no rows without it.
+// Admits or refuses a request before its body is read. Whoever has the token is trusted. If the config has no
+// token, Tandem generates one and listens only on loopback; routes outside /api/ hold no rows, and are then
+// open.
 class Guard {
  public:
   // `configured` is empty if the config has no token. `stored` then reads Tandem's own.
@@ -24,7 +25,7 @@ class Guard {
 
   bool is_open_to_host() const { return token_.empty(); }
 
-  // Each gives the refusal, if there is one.
+  // Each returns the refusal to send, or nothing if the request passes.
   std::optional<Answer> check_host(const HeaderOf& header) const;
   std::optional<Answer> check_caller(const HeaderOf& header) const;
   static std::optional<Answer> check_body(const HeaderOf& header);

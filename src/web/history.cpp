@@ -11,7 +11,7 @@ void History::add(int64_t time_us, const std::vector<StageStatus>& stages) {
       moment.stages[stage.name] = {stage.lag_seconds, stage.progress.traffic.changes};
   }
   const std::lock_guard lock(mutex_);
-  // The clock has been set back.
+  // If the clock has been set back, drop the samples that are now in the future.
   while (!moments_.empty() && moments_.back().time_us >= time_us) moments_.pop_back();
   moments_.push_back(std::move(moment));
   if (moments_.size() > longest_seconds / step_seconds + 1) moments_.pop_front();
@@ -36,7 +36,7 @@ Json History::to_json(uint64_t seconds) const {
         const auto after = moments_[at + 1].stages.find(name);
         if (before == moments_[at].stages.end() || after == moments_[at + 1].stages.end()) continue;
         worst_lag = std::max(worst_lag, after->second.lag_seconds);
-        // A stage counts from zero when it is started.
+        // The counter restarts from zero when a stage is restarted.
         changes += after->second.changes -
                    (after->second.changes < before->second.changes ? 0 : before->second.changes);
       }

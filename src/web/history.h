@@ -19,7 +19,7 @@ class History {
   static constexpr uint64_t longest_seconds = 3600;
 
   void add(int64_t time_us, const std::vector<StageStatus>& stages);
-  // Oldest first. A long stretch is thinned out, and then keeps the worst lag and the mean rate of each step.
+  // Oldest first. A long range is downsampled, keeping the worst lag and the mean rate of each step.
   Json to_json(uint64_t seconds) const;
 
  private:

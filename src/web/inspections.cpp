@@ -13,7 +13,7 @@ namespace {
 
 constexpr size_t most_findings_kept = 1000;
 
-// Rows that have been repaired are no findings any more.
+// Records a report's findings, without the rows that have been repaired.
 void note_outcome(ValidationRecord& record, TableReport report, const std::vector<RowFinding>& asked,
                   const Moment& now) {
   std::vector<Suspect> suspects;

@@ -16,11 +16,11 @@
 
 namespace tandem {
 
-// Those of its trail that it takes.
+// The tables of the apply's trail that it selects.
 std::vector<CapturedTable> tables_of(const Setup& setup, const ApplyConfig& apply);
 
-// The comparisons that are asked for through the API, one at a time and in the background. For an apply, what
-// they have found is kept in the form of a validation's record, until the stages change. Thread-safe.
+// Runs the comparisons that the API requests, one at a time and in the background. An apply's results are
+// kept in memory as a ValidationRecord, until a reload changes the stages. Thread-safe.
 class Inspections {
  public:
   struct Order {
@@ -30,17 +30,17 @@ class Inspections {
     bool repairs = false;
   };
 
-  // Throws if one is running.
+  // Throws if a comparison is already running.
   void start(std::shared_ptr<const Setup> setup, Order order);
   void cancel();
   bool is_running() const { return state()["state"] == "running"; }
-  // Of the latest.
+  // The state of the latest comparison.
   Json state() const;
 
   std::optional<ValidationRecord> record_of(const std::string& apply) const;
-  // Takes in what a repair has made of those rows.
+  // Updates the apply's record with the outcome of repairing the `asked` rows.
   void note_repair(const std::string& apply, const std::vector<RowFinding>& asked, const TableReport& report);
-  // The revisions of the tables that the apply had when all of it was last compared.
+  // The revisions of the apply's tables at its last full comparison.
   std::set<uint64_t> compared_in(const std::string& apply) const;
   void forget();
 

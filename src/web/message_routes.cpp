@@ -12,7 +12,7 @@ namespace {
 
 constexpr uint64_t usual_events = 100;
 constexpr uint64_t most_events = 10'000;
-// One event can be larger.
+// An answer takes no more events once it has this size, so its last event can exceed it.
 constexpr uint64_t full_answer_bytes = 16 * mebibyte;
 constexpr Duration longest_wait = 60s;
 
@@ -51,7 +51,7 @@ Answer send_message(const Call& call) {
   return Answer::of({{"trail", capture.name}, {"topic", topic}});
 }
 
-// An answer can be lost on its way, so only a later request acknowledges it.
+// A response can be lost in transit, so only a later request acknowledges its events.
 Answer read_messages(const Call& call) {
   const Question& question = call.question;
   const uint64_t limit = question.number("limit", most_events).value_or(usual_events);

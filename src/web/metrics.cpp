@@ -7,7 +7,7 @@
 namespace tandem {
 namespace {
 
-// Gathers each metric's samples, since they must stand together. Stage names need no escaping.
+// Groups samples by metric, as Prometheus's format requires. Stage names need no escaping.
 class Exposition {
  public:
   void begin(const StageStatus& stage) {
@@ -25,7 +25,7 @@ class Exposition {
     text += fmt::format("tandem_{}{{{}{}}} {}\n", name, labels_, more_labels, static_cast<double>(value));
   }
 
-  // What is not known has no sample.
+  // An unknown value gets no sample.
   template <typename Number>
   void add(std::string_view name, std::string_view help, std::optional<Number> value) {
     if (value) add(name, help, *value);

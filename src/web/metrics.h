@@ -7,7 +7,7 @@
 
 namespace tandem {
 
-// Nothing is wrong, and every stage has a process.
+// Whether the stage is healthy and not stopped.
 bool is_well(const StageStatus& stage);
 
 // In Prometheus's text format.

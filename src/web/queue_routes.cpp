@@ -46,8 +46,8 @@ Answer show_entry(const Call& call) {
   return Answer::of(to_json_with_changes(*call.setup, entries_asked_for(call).front(), most, call.stop));
 }
 
-// A dry run gives the conflicts that the retry would resolve, and their digest. With that digest, the retry
-// commits only if it resolves just those.
+// A dry run returns the conflicts that the retry would resolve, and their digest. Given that digest, the
+// retry commits only if it resolves exactly those conflicts.
 Answer retry_as_shown(const Call& call, std::optional<Method> one_off) {
   if (!one_off || !entry_id(call)) throw usage_error("dry_run and digest need an id and resolve");
   const QueueEntry entry = entries_asked_for(call).front();

@@ -13,13 +13,13 @@ namespace tandem {
 class History;
 class Inspections;
 
-// One request that has been let in.
+// One request that the guard has admitted.
 struct Call {
   const Question& question;
   std::shared_ptr<const Setup> setup;
   const History& history;
   Inspections& inspections;
-  // False only on a route that is open to all.
+  // Whether the caller has the token. False only on a route that needs none.
   bool is_trusted = false;
   std::stop_token stop;
 };

@@ -17,7 +17,7 @@ namespace tandem {
 namespace {
 
 constexpr size_t answering_threads = 32;
-// So that probes and looks always find a thread.
+// Fewer than the threads, so that GETs and health probes always find one free.
 constexpr int most_actions_at_once = 24;
 constexpr Duration longest_look = 30s;
 
@@ -93,7 +93,7 @@ class WebServer::Implementation {
       for (const Route& route : list()) routes_[route.path] = route;
     }
     server_->new_task_queue = [] { return new httplib::ThreadPool(answering_threads); };
-    // The body of a refused request is left unread, and must not be taken for the next request.
+    // One request per connection: a refused request's unread body must not be parsed as the next request.
     server_->set_keep_alive_max_count(1);
     server_->set_keep_alive_timeout(1);
     server_->set_default_headers(protective_headers);
@@ -143,7 +143,7 @@ class WebServer::Implementation {
     request.headers.erase("Accept-Encoding");
   }
 
-  // Nothing for an action that may go ahead.
+  // Answers all but a POST that may go ahead. For that it returns nothing, and the body is then read.
   std::optional<Answer> answer_before_body(const httplib::Request& request) {
     const HeaderOf header = [&](const char* name) { return request.get_header_value(name); };
     if (auto refusal = guard_.check_host(header)) return refusal;
@@ -152,7 +152,7 @@ class WebServer::Implementation {
     for (const Asset& asset : dashboard_assets()) {
       const bool is_page = asset.name == "index.html";
       if (!is_reading || request.path != (is_page ? "/" : fmt::format("/{}", asset.name))) continue;
-      // The files hold no data. The page asks for the token that is missing.
+      // The assets hold no data, so they need no token. The page itself asks the user for it.
       return Answer{std::string(asset.contents), is_page && refusal && !guard_.is_open_to_host() ? 401 : 200,
                     type_of(asset.name)};
     }
@@ -184,7 +184,7 @@ class WebServer::Implementation {
   Answer answer(const httplib::Request& request, bool is_trusted, const std::stop_token& stop) {
     try {
       const Route& route = routes_.at(request.path);
-      // Probes and scrapers add queries of their own.
+      // Outside the API, ignore the query: probes and scrapers add parameters of their own.
       const bool is_api = route.path.starts_with("/api/");
       return respond_(route, {is_api ? members_of(request) : Tree{Tree::Kind::map}, route.members},
                       is_trusted, stop);

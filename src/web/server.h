@@ -16,14 +16,14 @@ class WebServer {
   using Responder =
       std::function<Answer(const Route&, const Question&, bool is_trusted, const std::stop_token&)>;
 
-  // Throws if the token or the certificate is not to be had.
+  // Throws if the token or the certificate cannot be loaded.
   WebServer(const WebConfig& config, std::function<std::string()> stored_token, Responder respond);
   WebServer(const WebServer&) = delete;
   WebServer& operator=(const WebServer&) = delete;
   // Ends the requests that are being answered.
   ~WebServer();
 
-  // Throws if the address cannot be had; it may then be called again.
+  // Throws if the address cannot be bound; it may then be called again.
   void listen();
 
  private:

@@ -1,4 +1,4 @@
-// The routes about the stages: how they are, and pausing them.
+// The routes that show the stages' status, and pause or resume them.
 
 #include <algorithm>
 
@@ -14,7 +14,7 @@
 namespace tandem {
 namespace {
 
-// A validation has no part in whether the replica can be read.
+// Readiness. A validation does not affect whether the replica can be read, so it always passes.
 bool is_flowing(const StageStatus& stage) {
   return stage.kind == "validate" || (stage.state == StageState::running && stage.error.empty() &&
                                       stage.progress.connected && stage.lag_seconds && !stage.is_late);

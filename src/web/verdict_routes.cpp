@@ -12,7 +12,7 @@
 namespace tandem {
 namespace {
 
-// Of a validation, or of the comparisons of an apply.
+// The record of a validation, or of an apply's comparisons through the API.
 ValidationRecord record_for(const Call& call, const std::string& stage) {
   if (subject_of_stage(call.setup->config(), stage).apply != stage) return call.setup->read_validation(stage);
   ValidationRecord record = call.inspections.record_of(stage).value_or(ValidationRecord());
@@ -20,7 +20,7 @@ ValidationRecord record_for(const Call& call, const std::string& stage) {
   return record;
 }
 
-// A validation and a comparison of one apply find the same rows.
+// The key by which findings are merged: an apply's validation and its comparison find the same rows.
 std::string replica_of(const Call& call, const std::string& stage) {
   const std::string apply = subject_of_stage(call.setup->config(), stage).apply;
   return apply.empty() ? stage : apply;
@@ -68,7 +68,7 @@ bool reads_all_rows(const ValidateConfig& validation) {
   return validation.modes.contains(ValidationMode::sweep);
 }
 
-// Those that no validation and no comparison speaks for, which must not pass for right.
+// The tables that no sweep and no comparison covers. They must show as unverified.
 std::vector<TableName> unwatched_tables(const Call& call, const ApplyConfig& apply) {
   std::vector<TableFilter> validated;
   for (const ValidateConfig& validation : call.setup->config().validations) {
@@ -116,7 +116,7 @@ Answer list_tables(const Call& call) {
   for (const std::string& stage : judged_stages(call)) {
     ValidationRecord record = record_for(call, stage);
     const std::string replica = replica_of(call, stage);
-    // Nothing says which tables the transaction that has stopped it would change.
+    // A stopped apply's transaction may touch any table, so no earlier verification still holds.
     if (read_status(*call.setup, replica).progress.stopped_at) record.doubt(system_clock().wall_time_us());
     if (record.schema)
       schemas.emplace_back(Json{{"stage", stage}, {"replica", replica}}).update(to_json(*record.schema));
@@ -205,7 +205,7 @@ Answer show_finding(const Call& call) {
 Answer repair_findings(const Call& call) {
   const RequestedFindings requested(call, call.question.texts("ids"));
   const ValidateConfig& subject = requested.subject;
-  // Whose rows are whose takes a condition, which only the command line has.
+  // Never narrowed: telling a shared target's rows apart needs --where, which only the command line has.
   require_authority(call.setup->config(), subject, call.question.text("authority"), false);
   const TableReport report = requested.open(call).repair(requested.table, requested.rows);
   const std::string replica = replica_of(call, subject.name);

@@ -1,3 +1,8 @@
+// Tandem does not stop the application's writes, so a cutover must show that they have stopped. It drains the
+// source, checks that nothing was written since, finishes and compares the target, and checks for writes
+// again. To keep that downtime short, --prepare compares everything beforehand. A trail cursor and a write
+// watch on the target then tell what has changed since.
+
 #include "runtime/admin/cutover.h"
 
 #include <fmt/format.h>
@@ -90,7 +95,7 @@ class Cutover {
     take_step([&] { look_for_unlogged_data(); });
   }
 
-  // After the long comparison, it does what the cutover will do, and times that.
+  // After the long comparison, runs the cutover's own steps and times them for the estimate.
   void rehearse(Position drained) {
     Duration start = clock_.elapsed();
     take_step([&] { compare(drained); });
@@ -163,7 +168,7 @@ class Cutover {
                                counted(result_.schema.objects, "object")));
   }
 
-  // They would fire for replicated rows, so the apply stands still from now on.
+  // The restored triggers would fire for replicated rows, so the apply is paused first.
   void restore_triggers() {
     if (triggers_.empty()) return;
     pause_stage(setup_, apply_.name, clock_);
@@ -175,7 +180,7 @@ class Cutover {
     }
   }
 
-  // Whatever is not running is run for the purpose.
+  // Applies all that the source has committed. A capture or apply that is not running is run once for this.
   bool drain() {
     RunOptions once{.once = true};
     for (const std::string& name : {capture_.name, apply_.name}) {
@@ -195,7 +200,7 @@ class Cutover {
 
   bool is_quiet_since(Position position) {
     const size_t earlier = result_.reasons.size();
-    // The capture itself writes for moments.
+    // The capture makes brief writes of its own, so look several times before blaming a writer.
     std::vector<std::string> writers = source_->catalog().open_writers();
     for (int look = 0; look < 3 && !writers.empty(); ++look) {
       clock_.sleep(100ms, stop_);
@@ -244,8 +249,8 @@ class Cutover {
     setup_.stage(apply_.name).set_omissions(omissions.all());
   }
 
-  // One may read another through a function, which no catalog shows, so all are refreshed again after a
-  // failure.
+  // A materialized view may read another through a function, which no catalog shows. So after a failure all
+  // are refreshed again, for as long as fewer fail each time.
   void refresh_views(Target& target) {
     const std::vector<TableName> views = source_->catalog().filled_views();
     std::vector<std::string> failures;
@@ -265,8 +270,8 @@ class Cutover {
     add_reasons(failures);
   }
 
-  // A row that is undecided because it is being written has a change after `drained`, so it is compared next
-  // time.
+  // A rehearsal tolerates rows that are undecided because they are being written: they have a change after
+  // `drained`, so the next comparison covers them.
   void compare(Position drained, bool tells = true) {
     const std::map<std::string, Position> cursors = trail_.cursors();
     const auto prepared = cursors.find(cursor("prepared"));
@@ -379,7 +384,7 @@ class Cutover {
   void reverse() {
     const Setup back = way_back();
     run_on_old_source(&CutoverStep::undo);
-    // Run now, so that it knows the tables as they are before the application changes any.
+    // Run the reverse setup now, so that its capture is installed before the application writes the target.
     if (run_setup(back, {.once = true}, clock_, stop_) != RunOutcome::done) {
       run_on_old_source(&CutoverStep::statements);
       result_.reasons.emplace_back("replication back could not be set up; the log says why");
@@ -390,7 +395,7 @@ class Cutover {
     result_.reverse_state = back.config().state_directory;
   }
 
-  // A pattern that matches no table is an error, and the target lacks those that were excluded.
+  // Drops the patterns that match no table on the target, such as exclusions, since those would be errors.
   SyncOptions matching_patterns(SyncOptions back) const {
     const auto viewer = engine_for(back.source).open_viewer(back.source, stop_);
     const std::vector<TableAliases> tables = aliases_of(viewer->list_tables());
@@ -411,7 +416,7 @@ class Cutover {
   std::stop_token stop_;
   Trail trail_;
   std::unique_ptr<Source> source_;
-  // Those that are still to be restored.
+  // The triggers that are still to be restored.
   std::vector<NamedCutoverStep> triggers_;
   CutoverResult result_;
 };

@@ -19,19 +19,19 @@ struct CutoverOptions {
   bool is_full = false;
   bool reverses = false;
   bool accepts_unlogged = false;
-  // The names of schema differences.
+  // The names of the schema differences to accept.
   std::vector<std::string> accepted;
   Duration timeout = 1min;
-  // Told of each step that has gone well.
+  // Called with a message for each step that succeeds.
   std::function<void(const std::string&)> say;
 };
 
 struct CutoverResult : CutoverOutcome {
   std::vector<TableReport> tables;
   SchemaReport schema;
-  // It has paused the apply.
+  // The cutover has paused the apply.
   bool has_paused = false;
-  // The state folder of the way back, if one was set up.
+  // The state folder of the reverse replication, if that was set up.
   std::string reverse_state;
 };
 

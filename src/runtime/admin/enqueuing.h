@@ -8,10 +8,10 @@
 
 namespace tandem {
 
-// The one that is named or, if `trail` is empty, the only one.
+// The capture named `trail` or, if that is empty, the only capture.
 const CaptureConfig& chosen_capture(const Setup& setup, const std::string& trail);
 
-// Commits it in the capture's database. Throws a usage error if it makes no sense.
+// Commits the message in the capture's database. Throws a usage error if it is malformed.
 void enqueue_message(const Setup& setup, const CaptureConfig& capture, const Message& message,
                      const std::stop_token& stop);
 

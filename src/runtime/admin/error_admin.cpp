@@ -13,7 +13,7 @@
 namespace tandem {
 namespace {
 
-// Those that have run.
+// The named apply, or all applies, without those that have never run.
 std::vector<const ApplyConfig*> applies_named(const Setup& setup, const std::optional<std::string>& stage) {
   if (stage) setup.config().apply(*stage);
   std::vector<const ApplyConfig*> applies;
@@ -25,7 +25,7 @@ std::vector<const ApplyConfig*> applies_named(const Setup& setup, const std::opt
   return applies;
 }
 
-// Does the work of an apply that is held.
+// Pauses an apply and does its work in this process, so one code path serves whether or not it is running.
 class HeldApplier {
  public:
   HeldApplier(const Setup& setup, const ApplyConfig& apply, Clock& clock, std::stop_token stop)
@@ -65,7 +65,7 @@ class HeldApplier {
     return ids;
   }
 
-  // Closing the connection rolls back what is open.
+  // Releasing the hold closes the connection, which rolls back any open transaction.
   void give_up() {
     applier_.reset();
     hold_.release();

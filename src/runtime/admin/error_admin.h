@@ -21,20 +21,20 @@ struct QueueEntry {
 // Of one apply, or of all. Oldest first for each.
 std::vector<QueueEntry> list_errors(const Setup& setup, const std::optional<std::string>& stage,
                                     const std::stop_token& stop = {});
-// Throws unless exactly one apply has that id.
+// Throws unless exactly one apply's queue has that id.
 QueueEntry find_error(const Setup& setup, const std::optional<std::string>& stage, uint64_t id,
                       const std::stop_token& stop = {});
-// Its first changes, up to `most`.
+// Calls `show` for the entry's first `most` changes.
 void read_changes(const Setup& setup, const QueueEntry& entry, uint64_t most,
                   const std::function<void(const Change&)>& show, const std::stop_token& stop = {});
 
-// `tell` is given why each stays in the queue, or nothing if it was applied. A running apply waits meanwhile.
+// `tell` gets the reason why an entry stays queued, or nothing if it was applied. A running apply is paused.
 void retry_errors(const Setup& setup, const std::vector<QueueEntry>& entries, std::optional<Method> one_off,
                   const std::function<void(const QueueEntry&, const std::optional<std::string>&)>& tell,
                   Clock& clock, const std::stop_token& stop = {});
-// Is shown the conflicts that a retry has resolved, before it commits.
+// Gets the conflicts that a retry has resolved, before it commits. Returning false rolls the retry back.
 using ApproveConflicts = std::function<bool(const std::vector<ConflictReport>&)>;
-// Returns why it stays in the queue, or nothing if it was applied.
+// Returns why the entry stays queued, or nothing if it was applied.
 std::optional<std::string> retry_if_approved(const Setup& setup, const QueueEntry& entry, Method one_off,
                                              const ApproveConflicts& approve, Clock& clock,
                                              const std::stop_token& stop);

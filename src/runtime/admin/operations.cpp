@@ -46,7 +46,7 @@ std::string describe_transaction(const Trail& trail, Position position) {
                      changes > most_shown ? "\n  ..." : "");
 }
 
-// Its source may have been restored, and then lacks rows that only the target still has.
+// A new trail may mean that the source was restored, and lacks rows that only the target still has.
 void require_same_trail(const Setup& setup, const ApplyConfig& apply) {
   const StageFolder folder = setup.stage(apply.name);
   if (!folder.identity()) return;

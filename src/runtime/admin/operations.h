@@ -1,3 +1,5 @@
+// runtime/admin/ is what an operator can do to a setup, whether or not it is running. The command line and
+// the web API both call it. Start here; cutover, the error queue and messages have their own headers.
 #pragma once
 
 #include <functional>
@@ -9,17 +11,16 @@
 #include "base/clock.h"
 #include "runtime/setup/setup.h"
 
-// What an operator can do to a setup, whether or not it is running.
 namespace tandem {
 
-// Shows what is about to change. Returns false, or throws, if it should not.
+// Shows the user what is about to change. Returns false, or throws, to cancel.
 using Confirm = std::function<bool(const std::string& what)>;
 
 // Each waits until a running stage has obeyed.
 void pause_stage(const Setup& setup, const std::string& name, Clock& clock);
 void resume_stage(const Setup& setup, const std::string& name, Clock& clock);
 
-// Says what becomes of the schema changes that have stopped an apply.
+// Decides whether the schema changes that have stopped an apply are made or ignored.
 void decide_on_ddl(const Setup& setup, const ApplyConfig& apply, bool makes_them);
 
 // These return false if they were not confirmed.
@@ -31,7 +32,7 @@ bool skip_transaction(const Setup& setup, const ApplyConfig& apply, Position pos
                       const Confirm& confirm);
 // No names means every stage. With `force`, a stage whose database cannot be reached is forgotten anyway.
 bool tear_down(const Setup& setup, std::vector<std::string> names, bool force, const Confirm& confirm);
-// Of a stage whose state folder is gone, and that used the same database as `successor`.
+// Removes what stage `id`, whose state folder is lost, installed in the database that `successor` uses.
 bool tear_down_lost(const Setup& setup, const std::string& successor, const std::string& id,
                     const Confirm& confirm);
 
@@ -41,7 +42,7 @@ std::optional<Position> prepare_capture(const Setup& setup, const CaptureConfig&
                                         const std::optional<std::string>& command, Clock& clock,
                                         const std::stop_token& stop);
 
-// Lets the apply go on with the rows that its tables have, although their rules have changed.
+// Lets the apply keep its tables' rows without a new copy, although their rules have changed.
 void accept_rules(const Setup& setup, const ApplyConfig& apply);
 
 // Tries again, or else dismisses, what an apply has left out of the schema. Returns what is still missing.

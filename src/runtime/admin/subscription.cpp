@@ -99,7 +99,7 @@ void Subscription::store(ChangeId id) {
 
 void Subscription::acknowledge(ChangeId id) {
   if (id <= subscriber_.acknowledged) return;
-  // What is renamed on the way must be learnt all the same.
+  // Read up to `id`, both to validate it and to learn of renames among the skipped changes.
   TrailReader reader(trail_, start_for(subscriber_.acknowledged));
   while (const TransactionHeader* transaction = reader.next_transaction(id.position)) {
     const bool is_last = transaction->position == id.position;

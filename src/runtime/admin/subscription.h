@@ -9,7 +9,7 @@
 
 namespace tandem {
 
-// Throws a usage error if it does not fit the messages and the tables of that trail.
+// Throws a usage error if `interest` does not fit the trail's messages and tables.
 void require_fit_interest(const Setup& setup, const std::string& trail, const Interest& interest);
 
 // Reads what a subscriber has not acknowledged, in order. For one thread.
@@ -20,11 +20,11 @@ class Subscription {
 
   // A message or a row change, with its `id`. Nothing at the trail's present end.
   std::optional<Tree> next();
-  // Durably, everything up to there. Throws a usage error if the trail has no such change.
+  // Durably acknowledges everything up to `id`. Throws a usage error if the trail has no such change.
   void acknowledge(ChangeId id);
-  // Durably, everything that next() has returned.
+  // Durably acknowledges everything that next() has returned.
   void acknowledge_all();
-  // Lets go of the trail as far as it holds nothing that is still to be acknowledged.
+  // Advances the cursor past changes that the subscriber does not take, so that the trail can be pruned.
   void release();
 
  private:
@@ -38,7 +38,7 @@ class Subscription {
   ChangeFollower follower_;
   TrailReader reader_;
   const TransactionHeader* transaction_ = nullptr;
-  // The last change that was read, and the last before any that is still to be acknowledged.
+  // The last change that was read, and the point up to which no event awaits acknowledgement.
   ChangeId read_;
   ChangeId settled_;
   bool is_deferred_ = false;

@@ -15,7 +15,7 @@ namespace {
 
 constexpr const char* removal_warning = "This removes the following. Your tables and their rows stay.";
 
-// One stage on its way out.
+// The teardown of one stage.
 class Removal {
  public:
   Removal(const Setup& setup, const std::string& name)
@@ -61,7 +61,8 @@ class Removal {
   }
 
  private:
-  // Where the stage installed itself, even if the config has since changed. Only the config has the password.
+  // The database where the stage installed itself, even if the config has changed since. The config's URL is
+  // preferred if it matches, since only it has the password.
   DatabaseUrl url() const {
     const std::string address = identity_.value_or(StageIdentity()).address;
     const Config& config = setup_.config();

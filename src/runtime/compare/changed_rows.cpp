@@ -53,7 +53,7 @@ class ChangedRows {
   bool is_whole(const TableName& table) const { return whole_.contains(table); }
 
  private:
-  // Renaming an enum's value changes rows, and nothing says whose.
+  // Renaming an enum's value changes rows without logging them, so every table is then compared in full.
   void add_users_of_types(const SchemaChange& change) {
     const auto alters_type = [](const Alteration& alteration) {
       const auto is_changed = [&](const auto& fact) {

@@ -11,16 +11,16 @@
 
 namespace tandem {
 
-// What an earlier comparison has shown.
+// What an earlier full comparison (`cutover --prepare`) has established.
 struct Preparation {
-  // The trail must reach back that far.
+  // The tables were equal at this position. The trail must still reach back to it.
   Position position;
-  // By the target's names: the tables that only the apply has written since.
+  // The tables, by their names on the target, that only the apply has written since.
   std::set<TableName> unwritten;
 };
 
-// Compares an apply's tables or, after a preparation, only what has changed: the rows that the trail names
-// and, whole, the tables for which it cannot.
+// Compares an apply's tables. With `since`, compares only the rows that the trail has changed after it, and
+// in full only the tables whose changed rows cannot be identified.
 std::vector<TableReport> compare_changes(const Setup& setup, const ApplyConfig& apply,
                                          const std::optional<Preparation>& since, bool takes_unlogged,
                                          Clock& clock, const std::stop_token& stop);

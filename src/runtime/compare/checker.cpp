@@ -65,7 +65,7 @@ RuledTables::Captured captured_by(const Setup& setup, const CaptureConfig& captu
 }  // namespace
 
 bool shares_target_with_strangers(const Config& config, const ApplyConfig& apply) {
-  // With a map, that is judged table by table.
+  // With maps, sharing is judged table by table, in choice_settings().
   return apply.rules.maps.empty() && !strangers_of(config, apply).empty();
 }
 

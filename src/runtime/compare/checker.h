@@ -14,16 +14,16 @@
 
 namespace tandem {
 
-// Whether the apply's target also takes rows from a database that is not joined to its source.
+// Whether the target also gets rows from a database that is unconnected to this apply's source.
 bool shares_target_with_strangers(const Config& config, const ApplyConfig& apply);
 // What `tandem compare --stage` checks for an apply or a validation.
 ValidateConfig subject_of_stage(const Config& config, const std::string& stage);
-// Repairing makes the target a copy of the source, which is right only if the target has nothing of its own.
-// Throws unless that is so, or the user has said which database and which rows are meant.
+// A repair makes the target a copy of the source, which would destroy data that only the target has. Throws
+// if that may happen, unless the user has named the authoritative database or narrowed the rows, as needed.
 void require_authority(const Config& config, const ValidateConfig& subject,
                        const std::optional<std::string>& authority, bool is_narrowed);
 
-// The two databases of a comparison or a validation, connected, and the means to align and to repair them.
+// The two connected databases of a comparison or validation, with their snapshot aligner and repairs.
 class Checker {
  public:
   // `setup` is null for two URLs, and must otherwise outlive it.
@@ -33,20 +33,20 @@ class Checker {
 
   const ValidateConfig& subject() const { return subject_; }
   BySide<Viewer*> viewers() const { return {viewers_.source.get(), viewers_.target.get()}; }
-  // The same, with the standby in the source's place if there is one. Throws if it is not the source's.
+  // The same, but with the standby, if any, in place of the source. Throws if it follows another database.
   BySide<Viewer*> spared_viewers();
   // With `takes_unlogged`, also the tables whose rows no log carries, where the target is meant to have them.
   ChoiceSettings choice_settings(bool takes_unlogged = false);
-  // The same for large objects, if either side has one.
+  // Whether large objects are to be compared: the target is meant to have them, and either side has some.
   bool has_large_objects();
-  // For the changes of the apply's trail, and for those of the source's own log.
+  // These map a change to the compared columns: the first from the trail, the second from the source's log.
   Translate trail_translation() const;
   Translate log_translation() const;
   HashDiffSettings hash_diff_settings(BySide<Viewer*> viewers, std::optional<bool> hashes_in_servers) const;
-  // For another tool's replica.
+  // Where to read the position of a replica that another tool maintains.
   const LagSource& lag_source();
   SnapshotAligner& aligner();
-  // Throws if the subject's repairs cannot be made safely with nobody watching.
+  // Throws if the subject asks for automatic repair, and that cannot be done safely.
   void require_fit_for_repair();
   TargetCorrections corrections();
   TargetCorrections unfenced_corrections();

@@ -12,7 +12,7 @@ namespace {
 
 constexpr int most_tries = 3;
 
-// They are reported as its rows.
+// Large objects are reported as rows of this table.
 const TableName large_objects_table{"pg_catalog", "pg_largeobject"};
 
 const ValidateConfig& require_has_run(const Setup* setup, const ValidateConfig& subject) {
@@ -32,7 +32,7 @@ ChoiceSettings narrowed(ChoiceSettings settings, const CompareOptions& options) 
   return settings;
 }
 
-// Without a whole key, its row is found by a scan.
+// A finding keeps only a digest of a large key, so such a row must be found by a scan, like a keyless one.
 Suspect suspect_for(const TablePair& table, const RowFinding& finding) {
   const auto is_cut_short = [](const Value& value) { return value.form() == Value::Form::digest; };
   const bool has_key = table.has_key() && std::ranges::none_of(finding.identity.view(), is_cut_short);
@@ -211,7 +211,7 @@ void Comparison::run(std::vector<TableReport>& reports, RepairMode repair, const
   if (repair == RepairMode::write) {
     TargetCorrections corrections = checker_.corrections();
     run_with(reports, repair, &corrections, listener);
-    // A check may read another table, which is right only now.
+    // A constraint may read another table that has only now been repaired, so retry the refused tables.
     const auto is_refused = [](const TableReport& report) {
       return report.problem.starts_with("could not be repaired");
     };

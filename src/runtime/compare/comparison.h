@@ -1,3 +1,5 @@
+// runtime/compare/ connects the algorithms of verify/ and schema/ to a setup's databases and trails. Start
+// with Comparison for rows, and SchemaComparison for definitions. fence.h makes verdicts exact under writes.
 #pragma once
 
 #include <functional>
@@ -14,37 +16,37 @@ namespace tandem {
 
 struct CompareOptions {
   TableRules tables;
-  // Beside the key. Empty for all.
+  // The columns to compare besides the key. Empty for all.
   std::vector<std::string> columns;
   // In place of each table's own key.
   std::vector<std::string> key;
   RowSelection rows;
-  // Unset: whichever is cheaper on these links.
+  // Unset: hash in the servers if either is far away.
   std::optional<bool> hashes_in_servers;
   std::optional<uint64_t> bytes_per_second;
   size_t most_findings = 100;
   uint64_t part_rows = CompareSettings().part_rows;
-  // Data that no log carries, where the target is meant to have it.
+  // Also compare the data that no log carries, where the target is meant to have it.
   bool takes_unlogged = true;
 };
 
 enum class RepairMode { none, show, write };
 
-// A comparison of two databases, or of a stage's.
+// A comparison of rows, between two URLs or a stage's two databases.
 class Comparison {
  public:
   // `setup` is null for two URLs, and must otherwise outlive it.
   Comparison(const Setup* setup, const ValidateConfig& subject, CompareOptions options, Clock& clock,
              std::stop_token stop);
 
-  // One for each table, with nothing done yet.
+  // An empty report for each table, to pass to run().
   std::vector<TableReport> blank_reports() const;
   // What is left out, and why.
   const std::vector<std::string>& notes() const { return choice_.notes(); }
-  // No log carries its rows, so they are compared as they stand.
+  // Whether no log carries the table's rows. Such a table is compared without a fence.
   bool is_unlogged(const TableName& table) const;
   uint64_t estimate_rows(const std::vector<TableReport>& reports);
-  // Differs for a comparison that could have another result.
+  // Identifies what is compared, so that --resume can refuse another comparison's file.
   uint64_t digest() const;
 
   struct Listener {
@@ -53,20 +55,20 @@ class Comparison {
     std::function<void()> on_part_done;
     std::function<void(const std::string&)> on_statement;
   };
-  // Completes `reports`. A table that cannot be read fails by itself.
+  // Completes `reports`. A table that cannot be read fails without stopping the others.
   void run(std::vector<TableReport>& reports, RepairMode repair, const Listener& listener);
 
   struct RowOnBothSides {
     BySide<TableSchema> schemas;
-    // Empty where there is none. Large values are digests.
+    // Empty on a side that lacks the row. Large values are digests.
     BySide<OwnedRow> rows;
     std::vector<size_t> differing;
     // Without a key, a row can be there several times.
     BySide<uint64_t> counts{};
   };
-  // As the databases have it now, whatever is on its way.
+  // Reads the row from both databases as it is now, without regard to changes in flight.
   RowOnBothSides look_at(const TableName& table, const RowFinding& finding);
-  // Settles those rows anew, and repairs the ones that are wrong.
+  // Rechecks those rows, and repairs the ones that are still wrong.
   TableReport repair(const TableName& table, const std::vector<RowFinding>& findings);
 
   // Throws what the constructor would about the stage and the databases, without reading any table.
@@ -87,7 +89,7 @@ class Comparison {
   ChoiceSettings settings_;
   TableChoice choice_;
   bool has_large_objects_ = false;
-  // Those that only the target has.
+  // The tables that only the target has.
   std::map<TableName, TableSchema> extra_;
 };
 

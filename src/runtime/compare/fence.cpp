@@ -1,3 +1,10 @@
+// Two snapshots are comparable only if they show the same transactions. The fence holds the apply, opens the
+// source's view, lets the apply run up to the last transaction that this view sees, and opens the target's.
+//
+// That can fail, as when the apply is stopped or commits become visible out of order, so verdicts do not rely
+// on it. The trail tells which transactions only one view shows, and their rows are reported as unsettled.
+// The trail supplies only keys, never values, so that a bug in capture cannot hide itself.
+
 #include "runtime/compare/fence.h"
 
 #include <algorithm>
@@ -18,7 +25,7 @@ bool add_transaction(TrailReader& reader, const std::function<bool(const Change&
   return true;
 }
 
-// A fence has no cursor.
+// A fence holds no cursor, so the trail can be pruned under it.
 Error overtaken_error() {
   return transient_error("the trail has moved on while rows were being settled", "try again");
 }
@@ -33,7 +40,8 @@ void Fence::raise() {
   while (!(lock_ = folder_.fence().try_to_raise())) clock_.sleep(5ms, stop_);
 }
 
-// The limit follows the trail, so that an apply behind a busy capture is not kept from what the view has.
+// Lets the apply run up to the last transaction that the source's view sees. The limit rises while the
+// capture catches up, so that the apply works in the meantime.
 void Fence::let_apply_reach_sight(Position head, Position mark) {
   TrailReader reader(trail_, head);
   Position limit = head;
@@ -108,7 +116,8 @@ void Fence::close() {
   lock_.reset();
 }
 
-// What another apply writes into a database further up is like the source's own changes.
+// Another apply's change counts for the target's side if it writes the same target. If it writes further
+// upstream, it is mapped like a change of the source.
 std::function<bool(const Change&)> Fence::translated(const ApplyConfig& apply, Add add) const {
   using Naming = BoundRules::Naming;
   const bool writes_target = &apply != &apply_ && apply.database.name == apply_.database.name;
@@ -126,7 +135,7 @@ std::function<bool(const Change&)> Fence::translated(const ApplyConfig& apply, A
       for (const auto& step : steps) one = step->outline(one);
       return add(one, writes_target ? Side::target : Side::source);
     };
-    // Nothing says which rows a cascade has touched, so it counts like a truncate.
+    // The log does not say which child rows a cascade touched, so it counts as a truncate of the child.
     const auto add_child = [&](const Cascade& cascade) {
       return add_translated({Operation::truncate, &cascade.child});
     };
@@ -137,14 +146,15 @@ std::function<bool(const Change&)> Fence::translated(const ApplyConfig& apply, A
 
 void Fence::add_own_changes(InFlightChanges& in_flight) {
   const auto add = translated(apply_, std::bind_front(&InFlightChanges::add_moving, &in_flight));
-  // No fence holds a copy back, so the target can be ahead of both the view and the trail.
+  // A copy ignores the fence, so the target can be ahead of both the source's view and the trail.
   if (end_ && applied_ > trail_.head().position &&
       copies_before_.trail_id == trail_.oldest_segment().trail_id) {
     end_ = end_of_changes(apply_.trail, applied_);
   }
   if (!end_) return in_flight.give_up(unread_changes(apply_.trail));
   TrailReader& reader = readers_.at(apply_.name);
-  // A commit that waits for a synchronous standby is in the log before anybody sees it.
+  // A commit that waits for a synchronous standby is logged before it is visible. It may be applied although
+  // the view lacks it, so scan from the segment's start.
   if (const auto segment =
           visibility_.may_miss_committed ? trail_.open_segment(reader.segment_number()) : nullptr) {
     reader.seek(segment->header().start.position);
@@ -165,7 +175,7 @@ void Fence::add_own_changes(InFlightChanges& in_flight) {
   if (!is_working(apply_.name)) in_flight.set_lasting();
 }
 
-// Their trails are not aligned with the views, so whatever they had not applied beforehand counts.
+// Other applies are not fenced, so every change that they had not applied before the views is in flight.
 void Fence::add_other_writers(InFlightChanges& in_flight) {
   for (const ApplyConfig* other : others_) {
     const auto end = end_of_changes(other->trail, source_of(other->trail).snapshots().current_position());
@@ -220,7 +230,7 @@ void Fence::require_copies(InFlightChanges& in_flight) {
     const auto is_captured = [&](const Column& column) {
       return !column.expression.empty() || std::ranges::count(captured->schema.columns, column) > 0;
     };
-    // An SQLite table has an id only in a capture's eyes.
+    // Only a capture gives an SQLite table an id, so the viewer's id may be 0.
     if (!recorded_ || !copied_at || *copied_at > applied_ ||
         copied_at != finished_at(copies_before_, schema.name)) {
       in_flight.give_up(*table, "its copy is not finished");

@@ -14,12 +14,7 @@
 
 namespace tandem {
 
-// Aligns the views of an apply's two databases by positions: it holds the apply, opens the source's view,
-// lets the apply run up to the last transaction that the view sees, and opens the target's.
-//
-// Verdicts do not rest on that having worked. Whatever position the target's view has, the trail tells which
-// transactions one view shows and the other does not, and their rows are unsettled. It is asked for keys
-// only, never for values.
+// Aligns the views of an apply's source and target by holding the apply at a position. See fence.cpp.
 class Fence : public SnapshotAligner, private StageProbe {
  public:
   // The references and the viewers must outlive it.
@@ -31,14 +26,14 @@ class Fence : public SnapshotAligner, private StageProbe {
   std::vector<Unsettled> unsettled_in(const std::vector<const TablePair*>& tables) override;
   void close() override;
 
-  // Begins a transaction as the apply. Throws unless the target still stands where its view does.
+  // Begins a transaction as the apply. Throws if the apply has moved on since the target's view was opened.
   void begin_writing(Target& target) const;
 
  private:
   void raise();
   void align(bool holds_target, const std::function<void()>& read_source);
   void let_apply_reach_sight(Position head, Position mark);
-  // Hands the changes of that apply's trail to `add`, as Doubts takes them.
+  // translated() maps a change from an apply's trail to the compared columns, and passes it to `add`.
   using Add = std::function<bool(const Change&, Side)>;
   std::function<bool(const Change&)> translated(const ApplyConfig& apply, Add add) const;
   void add_own_changes(InFlightChanges& in_flight);
@@ -48,19 +43,20 @@ class Fence : public SnapshotAligner, private StageProbe {
 
   BySide<Viewer*> viewers_;
   std::unique_ptr<FileLock> lock_;
-  // Nothing is waited for while such a view is open: a writer that waits for it keeps the capture out.
+  // Such a view is closed before waiting for a capture: a writer that it blocks would block the capture too.
   BySide<bool> blocks_writers_{};
   Visibility visibility_;
-  // The trail holds all that the source's view sees by here, if it is known to.
+  // By this position, the trail holds all that the source's view sees. Unset if that is not known.
   std::optional<Position> end_;
   std::optional<Position> recorded_;
   Position applied_;
-  // The target had recorded at least this before its view began.
+  // The apply's trail cursor before the views began. A target behind it has lost commits.
   Position released_;
-  // From before the target's view, since they cannot be read in it. What has changed since may not be in it.
+  // Read before the target's view opens, since the view cannot read them. If they differ afterwards, the view
+  // may have missed that change.
   StoredCopies copies_before_;
   std::set<uint64_t> parked_before_;
-  // Opened early, while the trails still reach back that far. By apply.
+  // By apply. Opened before the views, while the trails still reach back that far.
   std::map<std::string, TrailReader> readers_;
 };
 

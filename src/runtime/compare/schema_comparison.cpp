@@ -22,7 +22,7 @@ constexpr Duration usual_schema_window = 2s;
 
 bool needs_second_look(const Mismatch& mismatch) { return mismatch.difference.stands_in_way(); }
 
-// A validation's own maps say nothing of definitions.
+// A validation's own maps apply only to rows, so the schemas of the tables that they map are not compared.
 TableRules without_mapped_tables(const ValidateConfig& subject) {
   TableRules tables = subject.tables;
   for (const ValidationRule& rule : subject.rules) {
@@ -107,7 +107,7 @@ SchemaExpectation SchemaComparison::expectation(const std::vector<Definition>& s
   return expected;
 }
 
-// The source's counters matter only if one of the target's is behind.
+// The source's counters matter only if a counter on the target is behind, so the first look skips them.
 SchemaDiff SchemaComparison::read_and_diff(bool is_second_look) {
   auto reading = std::async(std::launch::async, [&] { return readers_.target->read(true); });
   const std::vector<Definition> source = readers_.source->read(is_second_look);
@@ -132,7 +132,8 @@ SchemaDiff SchemaComparison::read_and_diff(bool is_second_look) {
   return diff;
 }
 
-// Without a trail, a difference counts once it has stood still for a while.
+// Reads both schemas again, and returns the objects with changes in flight. Without a trail to tell those, a
+// difference counts only if both readings show it.
 MovingObjects SchemaComparison::look_in_window(SchemaDiff& diff) {
   const auto read = [&] {
     diff = read_and_diff(true);
@@ -143,7 +144,7 @@ MovingObjects SchemaComparison::look_in_window(SchemaDiff& diff) {
     const std::string before = unlogged();
     MovingObjects moving = window_->around(read);
     if (unlogged() != before) moving.everything_because = "the source's schema kept changing";
-    // Rows travel ahead of their counter.
+    // Rows arrive before their sequence update, so a counter with an update in flight is not a difference.
     std::erase_if(diff.mismatches, [&](const Mismatch& mismatch) {
       return mismatch.is_only_behind() && !moving.is_lasting &&
              std::ranges::any_of(moving.counters, std::bind_front(&Mismatch::involves, &mismatch));
@@ -200,7 +201,7 @@ SchemaReport SchemaComparison::compare_once() {
   return report;
 }
 
-// An object that goes while it is being read fails in many ways.
+// An object that is dropped while it is being read causes all kinds of errors, so all but usage errors retry.
 SchemaReport SchemaComparison::compare() {
   mismatches_.clear();
   for (int reading = 1;; ++reading) {

@@ -17,15 +17,15 @@ namespace tandem {
 struct SchemaOptions {
   // With any pattern, only those tables and their parts are compared.
   TableRules tables;
-  // How often a difference is looked at again, while schema changes are on their way.
+  // The most times to recheck a difference while schema changes are in flight.
   int most_looks = 4;
-  // False where no change from before will be applied any more.
+  // False if the apply will skip the trail's earlier changes, as after a gap, so none can be in flight.
   bool checks_trail = true;
-  // As SchemaWindow's.
+  // See SchemaWindow's constructor.
   std::function<void(Position)> demand;
 };
 
-// A comparison of the schemas of two databases, or of a stage's.
+// A comparison of schemas, between two URLs or a stage's two databases.
 class SchemaComparison {
  public:
   // `setup` is null for two URLs, and must otherwise outlive it.
@@ -34,11 +34,11 @@ class SchemaComparison {
   SchemaComparison(const SchemaComparison&) = delete;
   SchemaComparison& operator=(const SchemaComparison&) = delete;
 
-  // A schema that cannot be read is the report's problem.
+  // If a schema cannot be read, the report's `problem` says why.
   SchemaReport compare();
   // Of the last comparison, in its report's order.
   const std::vector<Mismatch>& mismatches() const { return mismatches_; }
-  // From now on the difference of that name does not count, while it stays as it is. Throws if there is none.
+  // Accepts the named difference for as long as it stays unchanged. Throws if there is no such difference.
   void accept(const std::string& name);
 
   const Setup* setup() const { return setup_; }

@@ -63,7 +63,7 @@ std::string guard_of(const std::vector<Alteration>& repair, const SchemaReader& 
   return found && wanted ? reader.guard(*wanted, *found) : "";
 }
 
-// Takes out those that could change stored values.
+// Removes the repairs that could change stored values, and records why in `errors`.
 void run_guards(Repairs& repairs, const SchemaReader& reader, DdlExecutor& executor, RepairErrors& errors) {
   std::erase_if(repairs, [&](const auto& repair) {
     try {
@@ -87,8 +87,8 @@ void move_counters(const Repairs& repairs, SchemaEditor& editor) {
   }
 }
 
-// One that fails is taken out, and the rest are made again without it. An index that was dropped in order to
-// be made anew is then not lost.
+// If a repair fails, all are rolled back and the others are run again. That way an index that was dropped in
+// order to be recreated is not lost.
 RepairErrors make(Repairs repairs, const SchemaReader& reader, Target& target,
                   const std::function<void()>& begin) {
   RepairErrors errors;
@@ -122,7 +122,7 @@ std::unique_ptr<Target> open_as_user(const SchemaComparison& comparison, const s
   return open_target(comparison.subject().source.url(), comparison.subject().target.url(), {}, stop);
 }
 
-// What was left out may be there now.
+// The repair may have created objects that the apply had left out, so those are retried.
 void forget_omissions(const SchemaComparison& comparison, ApplyHold& hold) {
   const StageFolder folder = comparison.setup()->stage(comparison.apply()->name);
   hold.target().transaction().begin(hold.fencing_token());
@@ -178,7 +178,7 @@ SchemaReport repair_schema(SchemaComparison& comparison, const std::set<uint64_t
     hold ? target.transaction().begin(hold->fencing_token()) : target.as_user().begin_as_user();
   };
   const RepairErrors errors = make(repairs, comparison.target_reader(), target, begin);
-  // A sequence that was missing starts behind its rows.
+  // A newly created sequence starts behind its table's rows, so a second pass advances it.
   if (std::ranges::any_of(repairs,
                           [](const auto& repair) {
                             return repair.first.starts_with("sequence ") ||

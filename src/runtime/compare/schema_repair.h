@@ -10,18 +10,18 @@
 // Makes a target's schema like its source's. Nothing that holds data is dropped.
 namespace tandem {
 
-// The digests of the last comparison's differences that a repair can do something about.
+// The digests of the last comparison's differences that a repair can fix.
 std::set<uint64_t> repairable(const SchemaComparison& comparison);
-// What a repair of those would run, as a script. Empty if nothing.
+// The SQL that such a repair would run. Empty if there is none.
 std::string repair_script(const SchemaComparison& comparison, const std::stop_token& stop);
 
-// Repairs those of the `shown` differences that are still as they were, each wholly or not at all where the
-// engine allows. A running apply waits meanwhile. Returns a new comparison's report.
+// Repairs the `shown` differences that are still unchanged, each atomically where the engine allows. A
+// running apply is paused meanwhile. Returns the report of a new comparison.
 SchemaReport repair_schema(SchemaComparison& comparison, const std::set<uint64_t>& shown, Clock& clock,
                            const std::stop_token& stop);
 
-// The same by the apply itself, before it copies tables again. What their old rows stand in the way of is
-// made with the new copy, and tables that are missing are left to the copy.
+// The repair that an apply makes before it copies tables again. A change that fails, as on outdated rows,
+// becomes deferred DDL, and missing tables are left to the copy.
 void repair_schema_for_copy(const SchemaComparison& comparison, Target& target,
                             const FencingToken& fencing_token);
 

@@ -12,7 +12,7 @@ namespace {
 void add_names(const Alteration& alteration, MovingObjects& moving) {
   for (const Definition* object : {&alteration.earliest(), &alteration.latest()}) {
     moving.names.insert({object->name.name, object->table.name});
-    // Views and foreign keys name a column, and a query may name a constraint.
+    // Add a renamed part's names too: views and foreign keys name columns, and a query may name a constraint.
     if (alteration.earliest().part != alteration.latest().part) moving.names.insert(object->part);
   }
   moving.names.erase("");
@@ -58,7 +58,7 @@ void SchemaWindow::add_changes(const ApplyConfig& apply, TrailReader& reader, bo
     return;
   }
   reader.refresh();
-  // SQLite may have merged the last changes with later ones.
+  // The last transaction may end beyond `end`, since SQLite's capture can merge changes with later ones.
   while (const TransactionHeader* transaction =
              reader.position() < *end ? reader.next_transaction() : nullptr) {
     if (!transaction->has_ddl && !asks_counters) continue;

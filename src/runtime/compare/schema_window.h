@@ -8,21 +8,21 @@
 
 namespace tandem {
 
-// The objects for which a schema change may have been on its way.
+// The objects for which a schema change may have been in flight.
 struct MovingObjects {
-  // Of schemas, tables and what belongs to no table, before and after each change.
+  // Names of schemas, tables and standalone objects, before and after each change.
   std::set<std::string> names;
-  // Of the sequences, and their tables, whose newer value is on its way.
+  // The sequences with an update in flight, by their table's name or else their own.
   std::set<std::string> counters;
-  // If set, that goes for all.
+  // If not empty, every object counts as in flight, for this reason.
   std::string everything_because;
-  // Another look would be no better.
+  // Waiting and looking again would not help, as when the apply is stopped.
   bool is_lasting = false;
 };
 
-// Catalogs cannot be read as of a position, so two schemas are read as they stand. This tells what changed
-// between the position that the target had before and the one that the source had afterwards. As with rows,
-// the trail is asked only for names.
+// A catalog cannot be read as of a position, so both schemas are read as they stand. This class finds the
+// objects that changed between the target's position before the reading and the source's position after it.
+// Differences in those prove nothing. As in Fence, the trail supplies only names.
 class SchemaWindow : private StageProbe {
  public:
   // The references must outlive it. `demand` asks a capture that would stop earlier to read up to a position.
@@ -32,7 +32,7 @@ class SchemaWindow : private StageProbe {
 
   // `read_schemas` returns whether a counter is behind its rows.
   MovingObjects around(const std::function<bool()>& read_schemas);
-  // Waits for the changes that the last window saw, if the apply is at work.
+  // Waits until the apply, if it is working, has applied the schema changes that around() last saw.
   void let_apply_catch_up();
 
  private:

@@ -12,7 +12,7 @@
 namespace tandem {
 namespace {
 
-// Its records say what on the target is a copy of the source's.
+// Records of this kind say which data on the target is a copy of the source's, and so may be replaced.
 const std::string brought_kind = "unlogged";
 const std::string large_objects_key = "large objects";
 
@@ -80,7 +80,7 @@ class UnloggedCopy {
     target_.transaction().commit();
   }
 
-  // One that equals the source's counts as brought, so a crash before the record is written costs nothing.
+  // An object that equals the source's counts as copied, so a crash before the record is written is harmless.
   void bring_large_objects() {
     const std::string stored = target_.records().read_record(brought_kind, large_objects_key);
     std::vector<uint64_t> ours;

@@ -23,7 +23,7 @@ void ApplyHold::release() {
   target_.reset();
   folder_.nudge();
   hold_.reset();
-  // So that the next command does not find it still paused, or still failed for the same reason.
+  // Wait briefly for the apply to reconnect, so that the next command does not see its outdated status.
   for (const Duration deadline = clock_.elapsed() + 2s; clock_.elapsed() < deadline; clock_.sleep(20ms, {})) {
     if (!folder_.is_running() || folder_.is_paused()) break;
     if (folder_.read_status().value_or(StageStatus()).progress.connected) break;

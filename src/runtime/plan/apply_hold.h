@@ -7,8 +7,8 @@
 
 namespace tandem {
 
-// Pauses an apply, if it runs, and takes its right to write. If the process dies, the apply goes on by
-// itself.
+// Pauses an apply, if it is running, and takes over its fencing token so that a command can write the target.
+// If this process dies, the apply resumes by itself.
 class ApplyHold {
  public:
   // The references must outlive it.

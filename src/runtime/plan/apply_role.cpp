@@ -30,7 +30,8 @@ ApplyRole::ApplyRole(const Setup& setup, const ApplyConfig& apply)
       rules_(setup.config(), apply),
       apply_id_(setup.stage(apply.name).id()) {}
 
-// Otherwise the target has those rows already, or gets them by its own copy.
+// Forwarded copies are rows that another apply copied into this one's source. In a loop the target has them
+// already, and with copy = "none" and other feeders it gets them from one of those.
 bool ApplyRole::takes_forwarded_copies() const {
   return !is_in_loop() && (apply_.copy != CopyMode::none || !has_fellow_feeders());
 }
@@ -103,7 +104,8 @@ std::vector<TableLoad> ApplyRole::loads_for(const CopyGoal& goal,
 }
 
 OriginSettings ApplyRole::origin_settings(Target& target) const {
-  // They are remembered, since what a capture has read may still come round after it has been removed.
+  // The ids of the captures that read the target are stored there, since a capture's changes may still come
+  // back round a loop after it has been removed.
   std::map<std::string, bool> known;
   for (const std::string& id : own_keys(target, local_capture_kind, apply_id_)) known[id] = true;
   for (const CaptureConfig& capture : setup_.config().captures) {

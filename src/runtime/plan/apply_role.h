@@ -15,7 +15,7 @@ namespace tandem {
 
 class DdlCoordinator;
 
-// What follows for an apply from its rules and from its place among the config's other stages.
+// An apply's settings that follow from its rules and from its place in the topology.
 class ApplyRole {
  public:
   // Both must outlive it.
@@ -24,22 +24,22 @@ class ApplyRole {
   bool is_in_loop() const { return topology_.is_in_loop(apply_); }
   bool takes_forwarded_copies() const;
   bool tracks_origins() const;
-  // As the target has them.
+  // The tables whose rows have versions, with the names and columns that they have on the target.
   std::vector<TableSchema> versioned(const std::vector<CapturedTable>& tables) const;
-  // For those of `copies` that are under way.
+  // The load jobs for those of `copies` that are under way.
   std::vector<TableLoad> loads_for(const CopyGoal& goal, const std::map<TableName, TableCopy>& copies,
                                    Clock& clock) const;
 
   const ConflictRules& rules() const { return rules_; }
   bool is_versioned(const CapturedTable& table) const;
-  // Whether it copies the tables that a schema change from there creates or rewrites, or leaves that to
-  // another.
+  // Whether this apply copies the tables that a schema change with this provenance creates or rewrites. If
+  // not, another apply into the same database does.
   bool copies_after(const Provenance& provenance) const;
   SequenceSettings sequence_settings() const;
 
-  // For the applier that writes the tables themselves, through `target`. `ddl` must outlive it.
+  // For the applier that writes the live tables. `target` and `ddl` must outlive the result.
   ApplierSettings applier_settings(Target& target, DdlCoordinator& ddl, const StoredCopies& copies) const;
-  // For the one that catches staging tables up, whose destinations are still to be added.
+  // For the applier that catches staging tables up. The caller adds the destinations.
   ApplierSettings staging_settings(Target& target) const;
 
  private:
@@ -53,10 +53,10 @@ class ApplyRole {
   std::string apply_id_;
 };
 
-// From here on, all tables show the same moment of the source.
+// The newest copy's position. Once the apply reaches it, all tables show the same moment of the source.
 Position consistent_position(const StoredCopies& copies);
 
-// Records on the target that the apply is to pass over a transaction. `summary` is kept with it.
+// Records on the target that the apply must skip a transaction, with `summary` as a description.
 void record_skip(Target& target, Position position, const std::string& summary);
 
 }  // namespace tandem

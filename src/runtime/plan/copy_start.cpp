@@ -1,3 +1,7 @@
+// A copy's whole plan is committed on the target before any of it runs, so that a later attempt can resume it
+// after a crash. The source's schema may change while it is being described. It is therefore checked again
+// afterwards, and SchemaInFlux makes the apply start over.
+
 #include "runtime/plan/copy_start.h"
 
 #include <algorithm>
@@ -31,7 +35,7 @@ class CopyStart {
     }
     std::vector<SchemaStep> steps = schema_steps(plan);
 
-    // Planned again under the lock that keeps another setup from claiming the same tables just now.
+    // Plan again inside the transaction, whose lock keeps another setup from claiming the same tables.
     target_.transaction().begin(fencing_token);
     plan = make_plan();
     for (const TableCopy& copy : plan.forgotten) records_.erase_copy(copy);
@@ -74,7 +78,7 @@ class CopyStart {
   }
 
  private:
-  // Its capture goes on holding the source's log, and its state folder may be gone.
+  // Warns of setups whose tables this one takes over: their captures still hold the source's log.
   void name_superseded_setups(const CopyPlan& plan) {
     std::set<std::string> others;
     for (const auto& [other, copy] : plan.taken_over) others.insert(other);
@@ -121,7 +125,7 @@ class CopyStart {
     if (std::ranges::any_of(plan.begun, is_user_loaded) && !target_.progress().read_position()) {
       require_known_start(*source);
     }
-    // The apply must know which schema changes the tables have that it creates or finds.
+    // Note the position of these definitions, so that the apply knows which schema changes they include.
     const std::optional<std::string> version = source->catalog().schema_version();
     if (version) defined_at_ = source->snapshots().current_position();
     if (plan.missing.empty() && target_.progress().read_position() && !plan.starts_over) return {};

@@ -6,19 +6,18 @@
 #include "connector/schema_reader.h"
 #include "connector/target.h"
 
-// What a cutover sets on the target: the database's settings, and the triggers that fire for replicated rows
-// too.
+// What a cutover sets on the target: a database setting, or a trigger that also fires for replicated rows.
 namespace tandem {
 
 struct NamedCutoverStep : CutoverStep {
   std::string object;
 };
 
-// Returns why some cannot be made. Unless `is_final`, those that the apply would have to undo are only tried.
+// Returns why steps failed. Unless `is_final`, steps that the apply would have to undo are rolled back.
 std::vector<std::string> run_cutover_steps(const std::vector<NamedCutoverStep>& steps, bool is_final,
                                            Target& target);
 
-// An apply that goes on after a cutover must first undo them.
+// Whether a cutover has left steps on the target, which an apply must undo before it resumes.
 bool has_cutover_steps(Target& target);
 void undo_cutover_steps(Target& target, const FencingToken& fencing_token);
 

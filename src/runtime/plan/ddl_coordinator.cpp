@@ -8,7 +8,8 @@ namespace tandem {
 
 namespace {
 
-// Where a capture maps tables, it has marked those that it leaves out, since its patterns no longer match.
+// Which of the source's objects the apply takes. A capture with maps may rename tables, so its patterns are
+// not used here. It clears the aliases of the tables that it leaves out instead.
 SourceScope intake_of(const Setup& setup, const ApplyConfig& apply) {
   const CaptureConfig& capture = setup.config().capture(apply.trail);
   const TrailSource distant = setup.read_trail_source(apply.trail).value_or(TrailSource());
@@ -64,7 +65,7 @@ bool DdlCoordinator::prepare(const std::vector<SchemaChange>& changes, const std
   return follower_.is_to_make(changes, position);
 }
 
-// A table whose schema changes are still on their way may have another name by now.
+// A table with schema changes still to apply may have a newer name in the manifest, so it is found by id.
 const CapturedTable* DdlCoordinator::captured_as(const TableCopy& copy) const {
   const auto ready = ready_.find(copy.name);
   return ready == ready_.end() ? later_.find(copy.table_id, copy.name) : ready->second;
@@ -87,7 +88,8 @@ std::vector<Destination> DdlCoordinator::destinations() {
     const auto placed = goal_.placements.find(name);
     const auto* placement =
         placed == goal_.placements.end() ? nullptr : std::get_if<Placement>(&placed->second);
-    // Its rows are of other rules, or its columns may no longer be what the rules take them for.
+    // Send no changes to a table whose rows were copied under other rules, or whose columns may no longer fit
+    // the rules. Its new copy will cover them.
     const bool is_ruled_otherwise = placement != nullptr &&
                                     (is_to_be_replaced || goal_.awaited.contains(name)) &&
                                     !copy.placement.has_rows_of(*placement);

@@ -11,7 +11,7 @@
 
 namespace tandem {
 
-// Joins an applier to the follower of its schema changes, and says where its rows go.
+// Passes an applier's schema changes to the SchemaFollower, and tells it which target tables get rows.
 class DdlCoordinator : public DdlFollower {
  public:
   using MakeWay = std::function<void(const std::set<TableName>& touched)>;
@@ -29,11 +29,11 @@ class DdlCoordinator : public DdlFollower {
   }
   std::vector<Destination> destinations() override;
 
-  // The apply's, with all that they learn.
+  // The apply's rules, which learn() keeps up to date with renames.
   std::shared_ptr<const RuleSet> rules() const { return rules_; }
   bool has_changed_tables() const { return follower_.has_changed_tables(); }
 
-  // Since the last call.
+  // Whether a schema change has been followed since the last call.
   bool take_has_followed() { return std::exchange(has_followed_, false); }
 
  private:

@@ -19,7 +19,7 @@ MappedObjects find_mapped(DefinitionChain& chain, const std::vector<Definition>&
   }
   for (const Definition& object : objects) {
     const std::vector<Definition> results = chain.map(object);
-    // Another table's foreign key, or default, may name what is mapped.
+    // An unmapped table's foreign key or default may still refer to a mapped object.
     if (!mapped.tables.contains(object.table) && !object.has(mapped_afar_fact) &&
         results == std::vector{object})
       continue;

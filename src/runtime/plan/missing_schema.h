@@ -7,7 +7,7 @@
 
 namespace tandem {
 
-// The source's own tools cannot describe these.
+// Tables and objects that maps change. The source's own dump tools cannot describe these.
 struct MappedObjects {
   std::set<TableName> tables;
   std::vector<Definition> objects;
@@ -16,8 +16,8 @@ struct MappedObjects {
 MappedObjects find_mapped(DefinitionChain& chain, const std::vector<Definition>& objects,
                           bool takes_all = false);
 
-// The steps that give an apply's target the tables that it lacks, and before its first copy whatever belongs
-// beside them.
+// The steps that create the tables that an apply's target lacks. Before the first copy, they also create the
+// other objects of those schemas, or of the whole database.
 std::vector<SchemaStep> steps_for_missing(const Setup& setup, const ApplyConfig& apply,
                                           const std::vector<CapturedTable>& tables, Source& source,
                                           Target& target);

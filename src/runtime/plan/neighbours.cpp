@@ -14,7 +14,7 @@ namespace {
 
 bool copies(const ApplyConfig& apply) { return apply.copy != CopyMode::none; }
 
-// Where its copies stand. Nothing while it has any left to do.
+// The position at which the apply's copies are consistent. Nothing while any copy is unfinished.
 std::optional<Position> copied_at(const Setup& setup, const ApplyConfig& apply, const std::stop_token& stop) {
   const StageFolder folder = setup.stage(apply.name);
   if (!folder.identity()) return std::nullopt;
@@ -58,7 +58,7 @@ std::string what_must_be_copied_first(const Setup& setup, const ApplyConfig& app
 
   if (copies(apply)) {
     for (const ApplyConfig* feeder : upstream) {
-      // Two that copy different tables towards each other must not wait for each other.
+      // Two applies that copy different tables in opposite directions must not wait for each other.
       if (!copying.is_in_loop(*feeder) && !copied_at(setup, *feeder, stop)) return copy_of(*feeder);
     }
     return {};
@@ -72,7 +72,8 @@ std::string what_must_be_copied_first(const Setup& setup, const ApplyConfig& app
              copier->trail != apply.trail;
     };
     if (!copied_at(setup, *copier, stop) || std::ranges::any_of(tables, is_missing)) return copy_of(*copier);
-    // What the source got by its own copy is not in its log, and must be here before what is.
+    // Rows that were copied into this apply's source are not in its log. `copier` must bring them to the
+    // target before this apply changes them.
     for (const ApplyConfig* feeder : upstream) {
       if (feeder->trail != copier->trail) continue;
       const auto needed = copied_at(setup, *feeder, stop);

@@ -11,13 +11,14 @@
 
 namespace tandem {
 
-// Where a database is both written and read, or is written by several applies, stages take up a table in an
-// order that lets no change fall between them. Each text says what is awaited, and is empty if nothing is.
+// Where a database is both written and captured, or has several applies, stages must take up a table in a
+// certain order, or changes could be lost between them. Each what_must_*() function returns what to wait for,
+// like "north to finish its copy", or an empty string.
 
 // The applies that copy tables into a database.
 std::vector<const ApplyConfig*> copiers_into(const Config& config, const std::string& database);
 
-// Those that applies are still creating in the capture's database.
+// The tables that applies are still building in the capture's database.
 std::set<TableName> unfinished_tables(const Setup& setup, const CaptureConfig& capture,
                                       const std::stop_token& stop);
 
@@ -30,7 +31,7 @@ std::string what_must_be_copied_first(const Setup& setup, const ApplyConfig& app
 std::string what_must_be_captured_first(const Setup& setup, const ApplyConfig& apply,
                                         const std::vector<CapturedTable>& tables);
 
-// Rules that hold columns back must have learnt of every renaming before a table is copied through them.
+// Rules that drop or mask columns must learn of every rename before a table is copied through them.
 std::string what_must_be_read_first(const Setup& setup, const ApplyConfig& apply, const CopyGoal& goal,
                                     CaptureLink& link);
 

@@ -53,7 +53,7 @@ void check_sequences(const Setup& setup, const ApplyConfig& apply, Source& sourc
                            "GRANT SELECT on it");
       continue;
     }
-    // The copy creates it with its table.
+    // A missing sequence is no problem if the copy will still create it.
     if (!state && !(sequence.belongs_to_table() && target.tables().has_table(sequence.table))) continue;
     if (const std::string why = why_unfit({sequence, *reached}, state); !why.empty() || !state) {
       diagnostics.left_out(fmt::format("{} is not replicated: {}", name, why),

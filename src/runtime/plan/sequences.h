@@ -14,19 +14,20 @@ struct CarriedSequence {
   Definition on_target;
 };
 
-// Those that the apply keeps in step.
+// The sequences that the apply replicates.
 std::vector<CarriedSequence> sequences_for(const Setup& setup, const TrailUse& apply, Source& source);
 
 struct SequencesSet {
   uint64_t count = 0;
-  // For each that is not in step.
+  // One message for each sequence that could not be set.
   std::vector<std::string> problems;
 };
 
-// Sets them from the source itself, for those whose marks came before they were there. Inside a transaction.
+// Sets the target's sequences directly from the source, since the sequence updates in the trail may have
+// arrived before the sequences existed. Call inside a transaction.
 SequencesSet set_sequences(const Setup& setup, const ApplyConfig& apply, Source& source, Target& target);
 
-// Names those that the target has with other attributes, or cannot set.
+// Reports the sequences that have other attributes on the target, or cannot be set there.
 void check_sequences(const Setup& setup, const ApplyConfig& apply, Source& source, Target& target,
                      Diagnostics& diagnostics);
 

@@ -46,7 +46,7 @@ class ApplyCheck {
     }
     const size_t earlier = diagnostics_.all().size();
     target_.tables().check(on_target, diagnostics_);
-    // What follows reads the target's tables, which may be what is not allowed.
+    // The remaining checks read the target's tables, which may be the very thing that was just refused.
     if (std::any_of(diagnostics_.all().begin() + static_cast<ptrdiff_t>(earlier), diagnostics_.all().end(),
                     std::mem_fn(&Diagnostic::blocks))) {
       return;
@@ -71,7 +71,7 @@ class ApplyCheck {
     check_table_definitions(tables);
     check_maps(tables);
     check_sequences(setup_, apply_, source_, target_, diagnostics_);
-    // Until another apply has created them, the target may lack tables that this one only follows.
+    // With copy = "none", the target may lack tables until another apply has created them.
     const bool follows_another =
         apply_.copy == CopyMode::none && !copiers_into(setup_.config(), apply_.database.name).empty();
     const auto is_missing = [&](const SourceTable& table) {
@@ -114,7 +114,7 @@ class ApplyCheck {
     return manifest_.find_stored(0, table.stored.schema.name);
   }
 
-  // Whether the target should have its definition by now, since no schema change of it can be on its way.
+  // Whether the target should have the table's definition by now, since no schema change to it is in flight.
   bool is_steady(const Table& table) const {
     if (!copies_.trail_id || copies_.trail_id != trail_id_) return true;
     const TableSchema& stored = table.stored.schema;
@@ -122,7 +122,8 @@ class ApplyCheck {
     const auto copy = copies_.direct.find(table.logged.schema.name);
     const bool is_recent = known == nullptr || position_ < known->as_of;
     if (copy == copies_.direct.end()) {
-      // There a crash can leave a new table without its record, until the change is made again.
+      // Where DDL is not transactional, a crash can leave a new table without its copy record until the
+      // schema change is applied again.
       if (is_recent && target_.ddl().commits_each_change() &&
           target_.tables().has_table(table.on_target.schema.name)) {
         return false;
@@ -156,9 +157,9 @@ class ApplyCheck {
   }
 
   void check_table_definitions(const std::vector<Table>& tables) {
-    // While steps are left, a key may be one of the things that are still to be built.
+    // While schema steps are left, a table's key may not have been built yet.
     const bool is_building = !records_.read_steps().empty();
-    // The apply sees to both before it opens a table.
+    // The apply undoes cutover steps, and repairs the schema for a recopy, before it opens a table.
     if ((position_ && has_cutover_steps(target_)) ||
         !setup_.stage(apply_.name).recopy_requests().files.empty())
       return;
@@ -199,7 +200,7 @@ class ApplyCheck {
         "drop or mask in the capture what must never reach the target");
   }
 
-  // As the capture will have it under the present config.
+  // The manifest entry that the capture will write for the table under the current config.
   CapturedTable expected(const Table& table) const {
     const CapturedTable* known = captured_as(table);
     CapturedTable captured = known != nullptr ? *known : CapturedTable{.membership = random_number()};
@@ -270,7 +271,8 @@ class ApplyCheck {
   TableFilter filter_ = filter_for(apply_.tables);
   RuleChain rules_ = rule_chain_of(setup_, apply_);
   Trail trail_ = setup_.trail(apply_.trail);
-  // Read before the target is: a running apply moves its target on first, and then the trail.
+  // Read before the target: a running apply advances its target first and releases the trail afterwards, so
+  // the other order could show a false gap.
   SegmentHeader oldest_ = trail_.exists() ? trail_.oldest_segment() : SegmentHeader();
   bool has_run_ = trail_.cursors().contains(apply_.name);
   std::optional<uint64_t> trail_id_ = oldest_.number > 0 ? std::optional(oldest_.trail_id) : std::nullopt;

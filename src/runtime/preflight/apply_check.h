@@ -14,18 +14,18 @@ struct ApplyEnds {
 };
 
 struct SurveyedSource {
-  // The captured tables that the source has now, with their shapes.
+  // The captured tables that the source has now, shaped by the logging plan (key and before-image).
   const std::vector<SourceTable>& stored;
   const CapturedSite& site;
   const CapturedSites& sites;
-  // Otherwise an apply may bring tables there that could not be listed.
+  // False if an apply may copy tables into the source that could not be listed.
   bool is_complete = true;
 };
 
-// What `check` has to say about an apply. Throws what keeps it from looking further.
+// Adds an apply's diagnostics. Throws an error that prevents further checks.
 void check_apply_stage(const ApplyEnds& ends, const SurveyedSource& source, Diagnostics& diagnostics);
 
-// With the columns that the apply gives the tables.
+// The site, with its tables' columns as the apply's rules map them.
 CapturedSite as_written_by(const Setup& setup, const ApplyConfig& apply, CapturedSite site);
 
 }  // namespace tandem

@@ -19,7 +19,7 @@
 namespace tandem {
 namespace {
 
-// The first of each kind, and how many there are.
+// Keeps the first error of each kind, and counts the rest.
 class UnfitValues {
  public:
   void add(size_t kind, const std::function<Error()>& describe) {
@@ -85,7 +85,7 @@ void check_cascades(const Setup& setup, const TrailUse& stage, const std::vector
                ? nullptr
                : &*found;
   };
-  // A cascade is made on the target, past the rules, so these may neither change its columns nor go by them.
+  // A cascade is replayed on the target and bypasses the rules, so they must not change or read its columns.
   const auto keeps = [&](const SourceTable& table, const std::vector<std::string>& columns,
                          bool needs_all_rows) {
     RowTransform transform(rules, table.schema, table.aliases);

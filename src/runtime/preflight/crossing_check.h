@@ -6,8 +6,8 @@
 
 namespace tandem {
 
-// What `check` says of an apply's tables beside their definitions: where cascades cannot be followed, and
-// what another engine does not get. `tables` are as the source has them.
+// These report the cascades that cannot be followed, and what a target of another engine does not get.
+// `tables` are as the source has them.
 void check_cascades(const Setup& setup, const TrailUse& stage, const std::vector<SourceTable>& all,
                     const std::vector<SourceTable>& tables, Diagnostics& diagnostics);
 void check_crossing(const ApplyEnds& ends, const std::vector<SourceTable>& tables, Diagnostics& diagnostics);

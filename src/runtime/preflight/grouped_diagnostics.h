@@ -13,7 +13,7 @@
 
 namespace tandem {
 
-// Gathers the tables of which the same is to be said. `{}` in the text stands for their names.
+// Merges the same diagnostic for several tables into one. `{}` in the text stands for their names.
 class GroupedDiagnostics {
  public:
   void refuse(const SourceTable& table, std::string what, std::string fix) {

@@ -13,10 +13,10 @@
 
 namespace tandem {
 
-// Finds rows of a table that a unique key on the target would take for the same.
+// Finds source rows that a unique key on the target would treat as duplicates, like 'a' and 'A'.
 class KeyClashes {
  public:
-  // Nothing if the key can tell all such rows apart, or has a column that the rows do not.
+  // Nothing if the key compares values exactly, or has a column that the table lacks.
   static std::optional<KeyClashes> of(LooseKey key, const TableSchema& table,
                                       const std::string& scratch_directory);
 
@@ -29,7 +29,7 @@ class KeyClashes {
 
   LooseKey key_;
   std::vector<size_t> columns_;
-  // By part.
+  // The values that are still to be checked, one list for each key column.
   std::vector<std::vector<std::string>> pending_;
   size_t pending_bytes_ = 0;
   ScratchMap seen_;

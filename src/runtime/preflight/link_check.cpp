@@ -23,7 +23,7 @@ void check_kafka(const Setup& setup, const std::string& stage, const KafkaEndpoi
     diagnostics.notice("the changes travel to and from Kafka as plain text",
                        R"(add kafka = { "security.protocol" = "SSL" })");
   }
-  // One that is running has found its brokers, or says in its status that it has not.
+  // A running stage has reached its brokers, or else its status says so.
   if (!setup.stage(stage).is_running())
     KafkaConsumer(endpoint, endpoint.topic, broker_timeout).cluster_id(stop);
 }

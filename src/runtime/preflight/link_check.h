@@ -7,7 +7,7 @@
 
 namespace tandem {
 
-// What `check` has to say about where trails go to and come from. Nothing is sent or created.
+// These check the stages that send, receive or publish a trail. Nothing is sent or created.
 void check_receive(const Setup& setup, const CaptureConfig& capture, Diagnostics& diagnostics,
                    const std::stop_token& stop);
 void check_send(const Setup& setup, const SendConfig& send, Diagnostics& diagnostics,

@@ -113,7 +113,7 @@ class Preflight {
     return report;
   }
 
-  // Of a send or a publisher.
+  // Checks a send or a publisher.
   StageReport check_outlet(const TrailUse& stage, bool is_complete) {
     StageReport report{.stage = stage.name, .is_new = !setup_.stage(stage.name).identity()};
     Diagnostics& diagnostics = report.diagnostics;
@@ -152,7 +152,7 @@ class Preflight {
     check_subscribers(is_complete, diagnostics);
   }
 
-  // For a stage that hands changes on as they are logged.
+  // Publishers and subscribers get only logged changes, so they would miss an unlogged cascade's rows.
   void refuse_cascades(const TableRules& tables, Diagnostics& diagnostics) const {
     std::set<uint64_t> taken;
     for (const SourceTable& table : select_tables(found_.site.tables, filter_for(tables)))
@@ -181,7 +181,7 @@ class Preflight {
                    found_.renames_of(setup_, stage.name), is_complete, diagnostics);
   }
 
-  // Once it has a trail, its tables may have been renamed in ways that it has yet to read.
+  // Checks a reader's rules. For tables with schema changes after `read`, they may still use old names.
   void check_rules_of(const TrailUse& stage, Position read, Renames renames, bool is_complete,
                       Diagnostics& diagnostics) {
     const TableFilter filter = filter_for(stage.tables);
@@ -205,7 +205,7 @@ class Preflight {
   }
 
   void verify_log() {
-    // A running capture moves on while this looks, and verifies for itself. So may one on another host.
+    // A running capture, here or on a standby host, advances during this check and verifies the log itself.
     if (!setup_.stage(capture_.name).is_running() && setup_.config().find_mirror(capture_.name) == nullptr)
       found_.source->log().verify(trail_.last_checkpoint());
   }

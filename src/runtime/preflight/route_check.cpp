@@ -18,7 +18,7 @@ bool collide(const KeySequence& a, const KeySequence& b) {
   return a_low <= b_high && b_low <= a_high && (a.next % step - b.next % step) % step == 0;
 }
 
-// One table on the way from an apply's source to its target.
+// Checks the routes that a table's changes take through one apply: loops, double copies and key collisions.
 class RouteCheck {
  public:
   RouteCheck(const Config& config, const ApplyConfig& apply, const CapturedSites& sites,
@@ -70,7 +70,7 @@ class RouteCheck {
   }
 
  private:
-  // The table that its rows go to, and the apply if it has rows of its own there.
+  // Where the table's rows go: the target table and, if a shard key keeps this apply's rows apart, the apply.
   static std::pair<TableName, const ApplyConfig*> place_of(const SourceTable& table,
                                                            const ApplyConfig& apply) {
     const auto has_marks = [&](const MapRule& map) {
@@ -100,7 +100,7 @@ class RouteCheck {
     const Topology earlier(config_, [&](const ApplyConfig& other) {
       return &other <= &apply_ && std::ranges::count(copying.feeders_of(other.database.name), &other) > 0;
     });
-    // Which of two hosts fills the other is not in either's config.
+    // A received trail is exempt from the loop test: neither config says which of two hosts fills the other.
     if ((earlier.is_in_loop(apply_) && !config_.capture(apply_.trail).receive) ||
         std::ranges::any_of(copiers, is_earlier_rival)) {
       remarks_.refuse(
@@ -111,7 +111,7 @@ class RouteCheck {
     }
   }
 
-  // A change is known by the capture that first read it.
+  // A change is identified by the capture that first read it, so repeats from two captures go unrecognised.
   void check_captures(const SourceTable& table, const Topology& routes) {
     const std::string& source = routes.source_of(apply_);
     for (const ApplyConfig& other : config_.applies) {

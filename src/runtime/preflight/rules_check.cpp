@@ -114,7 +114,7 @@ class RulesCheck {
     }
   }
 
-  // Its rows show in its parent, so they must not get round the parent's masks.
+  // An inheriting table's rows show in its parent, so they must not bypass the parent's masks.
   void require_maps_of_parents(const SourceTable& table, const TablePlan& plan) const {
     for (const TableName& parent : table.parents) {
       const TablePlan above = rules_.plan_for(parent, plain_aliases(parent));
@@ -136,7 +136,7 @@ class RulesCheck {
     return plan.is_mapped() ? plan.maps().front()->written.place : "";
   }
 
-  // A mistyped one would let data out, or through unchanged.
+  // A pattern must match a table: a mistyped one would silently let data out unfiltered or unmasked.
   void require_tables(const TablePattern& pattern) const {
     const auto has_matched = [&](const auto& table) {
       return pattern.matches({{table.second.qualified.begin(), table.second.qualified.end()},
@@ -192,7 +192,7 @@ class RulesCheck {
       }
       for (const Setting* setting : plan.additions(names)) results.insert(setting->column);
     }
-    // One that only renames may be for a sequence.
+    // A map that changes no columns may be meant to rename a sequence.
     const bool may_be_for_sequence = written.drop.empty() && written.keep.empty() && written.rename.empty() &&
                                      written.set.empty() && written.types.empty() &&
                                      std::ranges::any_of(source_.sequences, [&](const TableAliases& aliases) {

@@ -77,7 +77,7 @@ class Surveyor {
         found_.source = std::move(source);
       }
     } catch (const Error& error) {
-      // A route that is down is what `run` waits for.
+      // An unreachable sender is no problem before the receive runs, since `run` waits for it.
       if (error.is_lasting() || setup_.stage(capture_.name).is_running()) found_.unreached = error;
     }
     unshaped_ = found_.tables = select_tables(found_.all, found_.filter);
@@ -107,11 +107,12 @@ class Surveyor {
   Trail trail_;
   SourceSurvey& found_;
   LoggingPlan plan_;
-  // The selected tables before the plan has had its say.
+  // The selected tables, before the logging plan has shaped them.
   std::vector<SourceTable> unshaped_;
 };
 
-// A table can travel along a chain of applies, so this goes on until nothing is new.
+// Adds the tables that applies will copy into each source, and repeats, since a table can pass along a chain.
+// Returns Survey::incomplete.
 std::set<std::string> expect_copies(const Config& config, std::map<std::string, Surveyor>& surveyors) {
   std::set<std::string> incomplete;
   for (bool has_grown = true; std::exchange(has_grown, false);) {

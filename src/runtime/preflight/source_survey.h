@@ -16,11 +16,11 @@ namespace tandem {
 
 // The tables of one trail's source, as the checks of its stages need them.
 struct SourceSurvey {
-  // With whatever went wrong meanwhile.
+  // Holds the errors that the survey met.
   StageReport report;
-  // Unset if it could not be asked.
+  // Null if the source could not be queried.
   std::unique_ptr<Source> source;
-  // Why not, for a received trail.
+  // Why `source` is null, for a received trail.
   std::optional<Error> unreached;
   TableFilter filter;
   RuleSet rules;
@@ -30,8 +30,8 @@ struct SourceSurvey {
 
   // The selected tables that the source has now.
   std::vector<SourceTable> tables;
-  // These include the tables that are still to be copied there: all, the selected ones as they are logged,
-  // and the same as the trail has them.
+  // These include tables that applies have yet to copy into the source. `all` is every table, `stored` the
+  // selected ones as they are logged, and `site` those after the capture's rules.
   std::vector<SourceTable> all;
   std::vector<SourceTable> stored;
   CapturedSite site;
@@ -39,12 +39,12 @@ struct SourceSurvey {
   Renames renames_of(const Setup& setup, const std::string& stage) const;
 };
 
-// All by the name of the capture or receive.
+// Each member is keyed by the name of the capture or receive.
 struct Survey {
   std::map<std::string, SourceSurvey> sources;
-  // Of the sources that could be asked.
+  // Only for the sources that could be queried.
   CapturedSites sites;
-  // Those to whose databases an apply may bring tables that could not be listed.
+  // The captures into whose databases an apply may copy tables that could not be listed.
   std::set<std::string> incomplete;
 };
 

@@ -10,7 +10,7 @@
 namespace tandem {
 namespace {
 
-// A table that cannot be checked holds up nothing else: it becomes a finding.
+// A table that cannot be checked is only a notice here. The validation will report it as a finding.
 void check_tables(const TableChoice& choice, Checker& checker, Diagnostics& diagnostics) {
   const std::set<ValidationMode>& modes = checker.subject().modes;
   std::vector<std::string> unindexed;

@@ -10,15 +10,15 @@
 
 namespace tandem {
 
-// What `check` has to say about conflicts and about several writers. It needs no connection.
+// The checks of conflict rules and of several writers. They need no connection.
 
 // What one capture reads, or will read once the applies before it have made their copies.
 struct CapturedSite {
-  // With their shapes.
+  // Shaped by the logging plan.
   std::vector<SourceTable> tables;
   std::vector<KeySequence> sequences;
 };
-// By capture. One that could not be examined is missing.
+// By capture name. A capture that could not be examined is missing.
 using CapturedSites = std::map<std::string, CapturedSite>;
 
 void check_logging(const CaptureConfig& capture, const CapturedSite& site, Diagnostics& diagnostics);

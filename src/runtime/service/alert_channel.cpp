@@ -25,7 +25,7 @@ void post(const Webhook& webhook, const std::string& body, const std::stop_token
   request.headers = {webhook.headers.begin(), webhook.headers.end()};
   request.body = body;
   if (!request.has_header("Content-Type")) request.set_header("Content-Type", "application/json");
-  // The answer's body is of no use, and may be of any size.
+  // Discard the response body, which may be of any size.
   request.content_receiver = [&](const char*, size_t, uint64_t, uint64_t) { return !stop.stop_requested(); };
   const std::stop_callback cut_short(stop, [&] { client.stop(); });
   const httplib::Result answer = client.send(request);

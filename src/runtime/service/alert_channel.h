@@ -8,8 +8,8 @@
 
 namespace tandem {
 
-// Hands `body`, which is JSON, to the webhook or the command. A command also gets `environment`. Throws
-// unless it was taken within ten seconds; the error holds no secret.
+// Sends `body`, which is JSON, to the webhook or the command. A command also gets `environment`. Throws
+// unless the alert is accepted within ten seconds; the error holds no secret.
 void send_alert(const AlertChannel& channel, const std::string& body,
                 const std::map<std::string, std::string>& environment, const std::stop_token& stop);
 

@@ -15,7 +15,7 @@ namespace {
 constexpr size_t most_rows_shown = 20;
 constexpr uint64_t near_limit_percent = 80;
 
-// Error messages can quote rows, so they count as values.
+// Error messages can quote rows, so they are included only if the alert may show values.
 class ConditionFinder {
  public:
   ConditionFinder(const Setup& setup, const AlertConfig& alert) : setup_(setup), alert_(alert) {}

@@ -10,7 +10,7 @@
 
 namespace tandem {
 
-// Something that an alert tells of for as long as it lasts.
+// A problem that an alert reports for as long as it lasts.
 struct AlertCondition {
   std::string key() const {
     return nlohmann::json{name_of(event), stage, subject}.dump(-1, ' ', false,
@@ -21,14 +21,14 @@ struct AlertCondition {
   std::string stage;
   // A table or a limit, where a stage can have several.
   std::string subject;
-  // Empty if it cannot be told now whether the condition holds.
+  // Empty if it is unknown whether the condition holds. An open alert then stays open.
   std::string text;
   nlohmann::ordered_json details = nlohmann::ordered_json::object();
-  // It counts once it has lasted this long.
+  // The condition is reported only once it has lasted this long.
   Duration delay{0};
 };
 
-// `repairs` holds, by key, how many repairs have been told of. It is brought up to date.
+// `repairs` counts the repairs already reported, by condition key, and is updated.
 std::vector<AlertCondition> find_conditions(const Setup& setup, const AlertConfig& alert,
                                             const std::vector<StageStatus>& stages,
                                             std::map<std::string, uint64_t>& repairs);

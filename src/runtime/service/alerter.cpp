@@ -15,7 +15,7 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr Duration look_interval = 1s;
-// A condition that comes back this soon was never over.
+// A condition that returns within this time is not reported as resolved.
 constexpr Duration longest_lull = 5s;
 constexpr Duration longest_backoff = 1min;
 
@@ -77,7 +77,7 @@ class Alerter::Teller {
         entries_[key] = {entry.at("since_us"), entry.at("notice"), entry.at("is_told"), clock_.elapsed()};
       }
     } catch (const Json::exception&) {
-      // At worst, something is told twice.
+      // The state file is missing or damaged. At worst, a notice is sent twice.
       entries_.clear();
     }
     return true;
@@ -95,14 +95,14 @@ class Alerter::Teller {
     stored_ = state;
   }
 
-  // Returns the keys of the conditions that hold, or may.
+  // Returns the keys of the conditions that hold, or whose state is unknown.
   std::set<std::string> look(bool is_last) {
     std::vector<StageStatus> stages = read_statuses(setup_, clock_);
     for (StageStatus& stage : stages) {
       if (is_once_ && stage.state == StageState::stopped) stage.state = StageState::running;
     }
     std::set<std::string> unresolved;
-    // Findings that cannot be read are not gone.
+    // If a validation's record cannot be read, its open findings must not be reported as resolved.
     for (const StageStatus& stage : stages) {
       for (const auto& [key, entry] : entries_) {
         const bool is_its_finding = !entry.notice.is_null() &&

@@ -8,16 +8,16 @@
 namespace tandem {
 
 // Sends one alert's notices, on a thread of its own: one when a condition begins, and one when it is over.
-// What has been told is stored, and of several processes only one sends.
+// Sent notices are stored so that a restart does not repeat them, and a lock file picks one sending process.
 class Alerter {
  public:
-  // The references must outlive it. In a run that ends by itself, stages that it leaves alone are no news.
+  // The references must outlive it. With `is_once`, a stopped stage raises no alert.
   Alerter(const Setup& setup, const AlertConfig& alert, bool is_once, Clock& clock);
   Alerter(const Alerter&) = delete;
   Alerter& operator=(const Alerter&) = delete;
   ~Alerter();
 
-  // Tells what is left to tell, without waiting for anything to last, and stops.
+  // Sends the remaining notices without their usual delays, and stops.
   void finish(const std::stop_token& stop);
 
  private:

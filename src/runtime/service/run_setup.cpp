@@ -13,7 +13,7 @@
 namespace tandem {
 namespace {
 
-// A validation holds a trail only while it runs, but may have been killed.
+// A validation's cursor should last only while it runs, but a killed process leaves it behind.
 void release_trails_of_validations(const Setup& setup) {
   std::vector<std::string> names = setup.config().stage_names();
   std::ranges::copy(setup.orphaned_stages(), std::back_inserter(names));
@@ -26,7 +26,7 @@ void release_trails_of_validations(const Setup& setup) {
   }
 }
 
-// A setup that has worked before is retried until its database is back.
+// An unreachable database blocks only a new stage. A stage that has run before retries until it is back.
 bool stands_in_way(const Diagnostic& diagnostic, const StageReport& report) {
   return diagnostic.blocks() && (diagnostic.kind != Diagnostic::Kind::unreachable || report.is_new);
 }

@@ -9,25 +9,26 @@ namespace tandem {
 RunOutcome run_setup(const Setup& setup, const RunOptions& options, Clock& clock,
                      const std::stop_token& stop);
 
-// The two halves of that, for stages that may still be running. The first throws what stands in the way, but
-// returns which applies will stop over changed rules: only with the new rules in use can that be answered.
+// The two halves of run_setup(), for a reload, where the stages are still running. The first throws on any
+// blocking problem except changed rules, for which it returns messages: the operator can recopy or accept
+// those only once the new config is in use.
 std::vector<std::string> require_fit_to_run(const Setup& setup, const std::vector<std::string>& stages,
                                             const std::stop_token& stop);
 RunOutcome run_checked_setup(const Setup& setup, const RunOptions& options, Clock& clock,
                              const std::stop_token& stop);
 
-// Throws if there is none, or one is not in the config.
+// Throws if no stage is left to run, or `options.only` names an unknown stage.
 std::vector<std::string> stages_to_run(const Config& config, const RunOptions& options);
 
-// Logs what stands in the way, and for new stages what else was found. `done` if nothing does.
+// Logs blocking diagnostics or, if there are none, warnings and notes. Returns `done` if nothing blocks.
 RunOutcome report_preflight(const std::vector<StageReport>& reports);
 
-// Readies the state folder for the stages, which nobody else can run while the locks live.
+// Prepares the state folder and locks the stages, so that no other process can run them.
 std::vector<std::unique_ptr<FileLock>> claim_stages(const Setup& setup,
                                                     const std::vector<std::string>& stages,
                                                     const std::stop_token& stop);
 
-// Needs the stage's lock.
+// The caller must hold the stage's lock.
 void establish_identity(const Setup& setup, const std::string& name, const std::stop_token& stop);
 
 }  // namespace tandem

@@ -1,3 +1,7 @@
+// The hard part is deciding when a run with --once is over. Each capture sets a goal position, and the run
+// ends when every stage has reached its goal or cannot get further. In a chain A -> B -> C, what is applied
+// to B is new work for B's capture, so the run takes one round for each hop.
+
 #include "runtime/service/runner.h"
 
 #include <algorithm>
@@ -21,9 +25,9 @@
 namespace tandem {
 namespace {
 
-// A run that should end by itself does not wait for ever for a database to come back.
+// With --once, a stage that makes no progress for this long is given up.
 constexpr Duration timeout_when_once = 30s;
-// Nor for stages that have all ended to do what an apply is waiting for.
+// With --once, how long an apply may wait for another stage after all the others have ended.
 constexpr Duration neighbour_timeout = 10s;
 
 class Runner {
@@ -48,7 +52,7 @@ class Runner {
     for (const PublishConfig& publish : setup.config().publishers) {
       if (is_wanted(publish.name)) start_reader(publish, run_publisher);
     }
-    // A validation must not take their status from an earlier run for news.
+    // Write fresh statuses first, so that a validation does not act on those of an earlier run.
     for (auto& [name, supervisor] : supervisors_) supervisor.tend();
     for (const ValidateConfig& validation : setup.config().validations) {
       if (is_wanted(validation.name)) start(validation);
@@ -73,7 +77,7 @@ class Runner {
         stages.reserve(supervisors_.size());
         for (auto& [name, supervisor] : supervisors_) stages.push_back(supervisor.tend());
         for (const StageStatus& stage : stages) {
-          // Applies need not wait for a capture that is getting nowhere.
+          // Applies wait while their capture starts. Release them if it is failing, paused or standing by.
           const bool is_idle = stage.kind == "capture" && stage.state != StageState::running;
           if (is_idle && links_.at(stage.name).is_starting()) links_.at(stage.name).set_starting(false);
         }
@@ -90,7 +94,7 @@ class Runner {
   }
 
  private:
-  // Tending the stages reads and writes files, so only the end of a run is worth doing it often for.
+  // Tending the stages costs file I/O, so it runs every 100 ms, or sooner once --once reaches all its goals.
   void pause(const std::stop_token& stop) {
     if (!options_.once) return clock_.sleep(100ms, stop);
     const auto is_at_goal = [&](const auto& stage) {
@@ -141,8 +145,8 @@ class Runner {
     return error && error->kind() == ErrorKind::usage ? RunOutcome::bad_config : RunOutcome::failed;
   }
 
-  // While any stage works, the process stays: a capture keeps relieving its source, and a failed stage
-  // can be mended and resumed.
+  // While any stage works, the process stays: a capture keeps draining its source's log, and a failed stage
+  // can be fixed and resumed.
   std::optional<RunOutcome> outcome_when_following(const std::vector<StageStatus>& stages) const {
     if (options_.stays) return std::nullopt;
     std::optional<RunOutcome> outcome;
@@ -198,7 +202,7 @@ class Runner {
     return worst;
   }
 
-  // What the applies have written must go on to the next databases.
+  // Gives new goals to the captures whose databases were just written, so that those changes travel on.
   void begin_round() {
     const Topology topology(setup_.config());
     for (const CaptureConfig& capture : setup_.config().captures) {
@@ -210,7 +214,7 @@ class Runner {
 
   bool is_done(const StageStatus& stage) {
     if (const auto link = links_.find(stage.name); link != links_.end()) {
-      // A sender that is run once leaves as soon as its own goal is reached.
+      // A receive need not be connected: a sender with --once leaves as soon as it reaches its own goal.
       const auto goal = link->second.goal();
       return goal && (stage.progress.connected || stage.kind == "receive") && stage.progress.position >= goal;
     }
@@ -226,7 +230,7 @@ class Runner {
            supervisors_.at(name).time_in_trouble() <= timeout_when_once;
   }
 
-  // Empty if it can still get further.
+  // Empty if the stage can still make progress.
   std::string why_held_up(const StageStatus& stage, const std::vector<StageStatus>& stages) const {
     if (setup_.stage(stage.name).is_paused()) {
       return fmt::format("it is paused; `{}` lets it go on", setup_.resume_command(stage.name));

@@ -17,22 +17,22 @@ struct RunOptions {
   std::vector<std::string> only;
   // Given the stages' status several times a second, if set.
   std::function<void(const std::vector<StageStatus>&)> on_status;
-  // Goes on even if all stages have failed.
+  // Keep running even if all stages have failed, so that the dashboard stays up.
   bool stays = false;
-  // Asked at the end, if set: whether that stage is about to be started again.
+  // If set, asked at the end whether the named stage is about to be started again, as in a reload.
   std::function<bool(const std::string&)> comes_back;
 };
 
 enum class RunOutcome {
   done,
-  // A run that should have ended by itself was stopped, or is held up by a pause or a limit.
+  // A run with `once` was stopped, or is held up by a pause, a limit or parked transactions.
   unfinished,
   // The errors have been logged.
   failed,
   bad_config,
 };
 
-// Runs stages whose locks are held until `stop`, or until they are done or have all failed.
+// Runs the stages until `stop`, or until they are done or have all failed. The caller holds their locks.
 RunOutcome supervise_stages(const Setup& setup, const RunOptions& options,
                             const std::vector<std::string>& stages, Clock& clock,
                             const std::stop_token& stop);

@@ -14,7 +14,7 @@ namespace {
 
 const std::string refusal_opening = "the config is not reloaded, and all goes on as it was: ";
 
-// Certificates, keys and scripts are read when a stage starts, so a new one calls for a start too.
+// Certificates, keys and scripts are read when a stage starts, so a change to them needs a restart too.
 uint64_t digest_of_stages(const Setup& setup) {
   const Config& config = setup.config();
   std::vector<std::string> paths = config.trail_keys;
@@ -38,7 +38,7 @@ uint64_t digest_of_stages(const Setup& setup) {
     try {
       if (!path.empty()) put_string(inputs, setup.files().read_file(path).value_or(""));
     } catch (const Error& error) {
-      // The check names such a file, if a stage of this process needs it.
+      // Do not fail here: preflight reports an unreadable file, if a stage of this process needs it.
       put_string(inputs, error.what());
     }
   }
@@ -69,10 +69,10 @@ class StageGroup {
   }
   StageGroup(const StageGroup&) = delete;
   StageGroup& operator=(const StageGroup&) = delete;
-  // Waits for the stages.
+  // Destroying `outcome_` then waits for the stages to end.
   ~StageGroup() { stop_.request_stop(); }
 
-  // Says, once, which stages will be started after its end.
+  // Names the stages that will be started after this group ends. Call at most once.
   void hand_over_to(std::vector<std::string> successors) {
     successors_ = std::move(successors);
     is_relieved_ = true;
@@ -83,7 +83,7 @@ class StageGroup {
   const std::vector<std::string>& stages() const { return stages_; }
   bool has_begun() const { return has_begun_; }
   bool ends_within(Duration time) const { return outcome_.wait_for(time) == std::future_status::ready; }
-  // Rethrows what it ended with.
+  // Waits for the stages, and rethrows any exception that ended them.
   RunOutcome take_outcome() { return outcome_.get(); }
 
  private:
@@ -205,7 +205,7 @@ RunOutcome run_service(Setup setup, const RunOptions& options, const ServiceHook
 
 std::set<std::string> reload_config(const Setup& setup, Clock& clock) {
   constexpr Duration time_limit = 2min;
-  // Between two configs, no stage runs for a moment.
+  // During a reload no stage is running for a while, which must not be taken for a dead process.
   constexpr Duration longest_gap = 30s;
   std::vector<std::string> names = setup.config().stage_names();
   std::ranges::copy(setup.orphaned_stages(), std::back_inserter(names));

@@ -26,7 +26,7 @@ namespace {
 
 struct Reader {
   TableFilter tables;
-  // Nothing if they cannot be made here, for want of a variable.
+  // Unset if the rules cannot be built on this host, as when a variable is missing.
   std::optional<RuleSet> rules;
   bool publishes = false;
 };
@@ -42,7 +42,7 @@ Reader reader_for(const Setup& setup, const Stage& stage) {
   }
 }
 
-// Rules that do not fit a table may be waiting to learn of a renamed column.
+// The stages and subscribers that read the capture's trail.
 std::vector<Reader> readers_of(const Setup& setup, const CaptureConfig& capture) {
   std::vector<Reader> readers;
   for (const TrailUse& reader : setup.config().readers_of(capture.name)) {
@@ -60,7 +60,8 @@ bool are_plain(const RuleSet& of_capture, const std::vector<Reader>& readers) {
   return of_capture.is_plain() && std::ranges::all_of(readers, is_plain);
 }
 
-// The log leaves out a large array that has not changed, unless it has the whole old row.
+// The log omits a large unchanged array unless it has the whole old row, and an event has no placeholder for
+// some array types.
 bool lacks_placeholder(const Reader& reader, const SourceTable& table) {
   return reader.publishes && reader.tables.selects(table.aliases) &&
          std::ranges::any_of(table.schema.columns, Field::is_array_without_placeholder);

@@ -14,7 +14,7 @@ class ConflictRules {
  public:
   ConflictRules(const Config& config, const ApplyConfig& apply);
 
-  // None for a table that the apply does not write.
+  // The rules that match the table. Empty if the apply does not write it.
   std::vector<ConflictRule> of(const TableAliases& table) const;
   bool need_versions(const TableAliases& table) const { return needs_versions(of(table), is_in_loop_); }
 
@@ -24,7 +24,8 @@ class ConflictRules {
   bool is_in_loop_;
 };
 
-// With what the capture's rules, and the readers of its trail, need. `setup` must outlive it.
+// What a capture must log so that its own rules, and the readers of its trail, get the values that they need.
+// `setup` must outlive the results.
 NewTables new_tables_of(const Setup& setup, const CaptureConfig& capture);
 LoggingPlan logging_plan(const Setup& setup, const CaptureConfig& capture);
 

@@ -9,9 +9,9 @@
 
 namespace tandem {
 
-// Nothing within one engine.
+// The type mappings between two engines. Nothing if both databases are of the same engine.
 std::optional<Crossing> crossing_for(const DatabaseUrl& source, const DatabaseUrl& target);
-// As the target for that source.
+// If `source` is of another engine, the target is wrapped so that it translates names and values.
 std::unique_ptr<Target> open_target(const DatabaseUrl& source, const DatabaseUrl& target,
                                     const std::string& apply_id, const std::stop_token& stop);
 

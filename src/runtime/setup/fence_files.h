@@ -11,20 +11,20 @@
 
 namespace tandem {
 
-// How another thread or process keeps an apply from passing a position. The fence stands for as long as its
-// lock is held, so one whose owner dies is gone. Cheap to copy.
+// Files by which another thread or process keeps an apply from passing a position. The fence is up while its
+// lock is held, so it disappears if its owner dies. Cheap to copy.
 class FenceFiles {
  public:
   FenceFiles(FileSystem& files, const std::string& stage_directory)
       : files_(&files), path_(stage_directory + "/fence") {}
 
-  // Null if somebody else has it up. Until the first set_limit(), the apply takes in nothing new.
+  // Null if another owner has the fence up. Until the first set_limit(), the apply takes in nothing new.
   std::unique_ptr<FileLock> try_to_raise() const { return files_->try_lock(path_); }
   void set_limit(Position limit) const { write("-limit", limit); }
-  // The apply has recorded this on its target.
+  // The position that the apply has recorded on its target while fenced.
   std::optional<Position> reached() const { return read("-reached"); }
 
-  // Nothing if no fence is up. A limit that an earlier fence left is lower than any that this one will set.
+  // Nothing if no fence is up. A limit left by an earlier fence is safe: it is lower than any new limit.
   std::optional<Position> limit() const {
     if (!files_->is_locked(path_)) return std::nullopt;
     return read("-limit").value_or(Position());
@@ -43,13 +43,13 @@ class FenceFiles {
   std::string path_;
 };
 
-// The apply's end of it.
+// The apply's side of a fence.
 class FenceWatch {
  public:
   FenceWatch(FenceFiles files, Clock& clock) : files_(std::move(files)), clock_(clock) {}
 
-  // To be asked after the apply has looked at the trail's end, and before it applies up to there. A fence
-  // that has not moved for long is passed, since its owner may be suspended.
+  // Call after reading the trail's end and before applying up to it, or a fence raised in between is missed.
+  // A fence that has not moved for a minute is ignored, since its owner may be suspended.
   std::optional<Position> limit() {
     const std::optional<Position> now = files_.limit();
     if (std::exchange(limit_, now) != now) since_ = clock_.elapsed();

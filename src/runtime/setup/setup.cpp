@@ -21,7 +21,7 @@ constexpr std::string_view source_magic = "TNDMSRCE";
 const std::string default_config = "tandem.toml";
 const std::string default_state = "tandem-state";
 
-// The options are checked as a config, but the user never saw that file.
+// `sync`'s options are checked as a generated config, which the user never saw, so errors do not name it.
 Config parse_sync_config(const std::string& text) {
   constexpr std::string_view name = "sync";
   try {
@@ -224,7 +224,8 @@ std::unique_ptr<Source> Setup::open_source(const CaptureConfig& capture, const s
 
 std::unique_ptr<Target> Setup::open_target(const ApplyConfig& apply, const std::stop_token& stop) const {
   const DatabaseUrl& target = apply.database.url();
-  // Before anything has arrived, only Tandem's own records are read.
+  // Until the sender connects, the source's engine is unknown. No translation is needed yet, since only
+  // Tandem's own records are read.
   const bool is_unheard_of = config_.capture(apply.trail).receive && !read_trail_source(apply.trail);
   return tandem::open_target(is_unheard_of ? target : source_of(apply.trail), target, stage(apply.name).id(),
                              stop);

@@ -1,3 +1,6 @@
+// runtime/setup/ joins a config to its state folder, and supervises single stages. Start with Setup, which
+// opens a stage's folder, trail and databases. It is the lowest layer of runtime/, which builds and runs
+// stages.
 #pragma once
 
 #include <algorithm>
@@ -24,8 +27,8 @@ struct ValidationRecord;
 // A config together with its state folder. Thread-safe.
 class Setup {
  public:
-  // From a config file, or from the state folder that remembers one. With neither, from tandem.toml and
-  // then tandem-state.
+  // Loads a config file, or the config that a state folder remembers. With neither given, tries tandem.toml
+  // and then tandem-state.
   static Setup find(FileSystem& files, const std::optional<std::string>& config_file,
                     const std::optional<std::string>& state_directory);
   static Setup for_sync(FileSystem& files, SyncOptions options);
@@ -35,17 +38,17 @@ class Setup {
   std::string resume_command(const std::string& stage) const {
     return "tandem resume " + stage + command_suffix_;
   }
-  // What a command needs in order to find this setup, with a leading space; often nothing.
+  // The options that a command needs to find this setup, like " -c shop.toml". Often empty.
   const std::string& command_suffix() const { return command_suffix_; }
 
-  // Throws if the folder is somebody else's, or has a newer format.
+  // Whether the state folder has been created. Throws if it holds foreign files, or has another format.
   bool has_state() const;
   // Creates the state folder if need be, for its owner only.
   void create_state() const;
   // Lets commands find the config from the state folder alone.
   void remember_config() const;
   void remove_state_if_unused() const;
-  // For a dashboard whose config has none. Empty until it is created.
+  // The dashboard's token if the config sets none. Empty until create_web_token().
   std::string web_token() const;
   std::string web_token_path() const { return config_.state_directory + "/web-token"; }
   void create_web_token() const;
@@ -57,21 +60,21 @@ class Setup {
   // Nothing unless the trail is received, and its sender has been heard from.
   std::optional<TrailSource> read_trail_source(const std::string& trail) const;
   void write_trail_source(const std::string& trail, const TrailSource& source) const;
-  // Only its engine is sure to be set, and no password is needed. Throws if it is not known yet.
+  // The trail's source database. Needs no password, and only `engine` is sure to be set. Throws if a receive
+  // has not heard from its sender yet.
   DatabaseUrl source_of(const std::string& trail) const;
   FileSystem& files() const { return *files_; }
   ValidationRecord read_validation(const std::string& name) const;
   void write_validation(const std::string& name, const ValidationRecord& record) const;
-  // Where an alert notes what it has told.
+  // The file in which an alert records the notices that it has sent.
   std::string alert_path(const std::string& name) const;
   // Stages that have run from this state folder but are no longer in the config.
   std::vector<std::string> orphaned_stages() const;
 
   Site site(const DatabaseConfig& database) const;
   CaptureSetup capture_setup(const CaptureConfig& capture) const;
-  // `user` is the stage whose scratch folder it may use. A database that an apply is about to fill may be
-  // missing: it then reads as empty, unless it may be created. That of a received trail is asked along the
-  // route.
+  // `user` names the stage whose scratch folder is used. A missing database that an apply is about to fill
+  // reads as empty, or is created if `may_create`. A received trail's source is reached through its sender.
   std::unique_ptr<Source> open_source(const CaptureConfig& capture, const std::string& user,
                                       const std::stop_token& stop, bool may_create = false) const;
   std::unique_ptr<Target> open_target(const ApplyConfig& apply, const std::stop_token& stop) const;
@@ -86,7 +89,7 @@ class Setup {
   Config config_;
   SharedKeys keys_;
   std::string command_suffix_;
-  // One of them: the config's absolute path, or the text of a sync's config.
+  // At most one is set: the config file's absolute path, or the config text that `tandem sync` generated.
   std::string config_path_;
   std::string sync_config_;
 };

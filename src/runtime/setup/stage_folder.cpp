@@ -52,7 +52,7 @@ std::optional<StageIdentity> StageFolder::identity() const {
   const auto text = files_->read_file(path);
   if (!text) return std::nullopt;
   const std::vector<std::string_view> lines = split(*text, '\n');
-  // The id goes into SQL as a name.
+  // The id becomes part of SQL names, so it must be validated.
   if (lines.size() < 3 || !is_fit_stage_id(lines[1])) {
     throw operator_error(
         path + " is damaged",
@@ -137,7 +137,7 @@ void StageFolder::set_omissions(std::vector<Omission> omissions) const {
   if (contents != files_->read_file(path).value_or("")) files_->replace_file(path, contents);
 }
 
-// The names are there for people, who can take an acceptance back by deleting its line.
+// Each line is "DIGEST NAME". The name is only for people, who can undo an acceptance by deleting its line.
 std::set<uint64_t> StageFolder::accepted_differences() const {
   const std::string lines = files_->read_file(directory_ + "/accepted").value_or("");
   std::set<uint64_t> digests;

@@ -17,12 +17,12 @@
 
 namespace tandem {
 
-// Written before a stage installs anything, so that it can always be found again and removed.
+// Written before a stage installs anything, so that teardown can always find what it installed.
 struct StageIdentity {
-  // As in the heading of its section.
+  // As in the config's section heading, like "capture".
   std::string kind;
-  // Lower-case letters, digits and '_'; different for every stage there ever is, except that
-  // standbys share theirs, and a receive takes that of its capture.
+  // Lower-case letters, digits and '_'. Globally unique, except that standbys share an id, and a receive
+  // takes the id of the remote capture.
   std::string id;
   // Without secrets.
   std::string address;
@@ -44,14 +44,14 @@ class StageFolder {
   std::string line_path() const { return directory_ + "/line"; }
   std::string scratch_directory() const { return directory_ + "/scratch"; }
 
-  // As ErrorQueue::Key.
+  // The key that encrypts parked changes, as an ErrorQueue::Key.
   std::function<std::string(bool)> parked_key() const;
 
   // Throws if the stage is running. Creates the folder.
   std::unique_ptr<FileLock> lock() const;
   bool is_running() const { return files_->is_locked(directory_ + "/lock"); }
   void require_not_running() const;
-  // Needs the lock.
+  // The caller must hold lock().
   void clear_scratch() const;
   void sync() const { files_->sync_with_parents(directory_); }
   void remove() const { files_->remove(directory_); }
@@ -61,7 +61,7 @@ class StageFolder {
   std::string id() const;
   // The same on every host that has the same name and `seed`.
   std::string id_from(std::string_view seed) const;
-  // Stores the address, and `id` or else the id that it has or gets.
+  // Stores the identity. Without `id`, the stage keeps its stored id or gets a new one.
   void establish_identity(const std::string& kind, const std::string& address,
                           const std::optional<std::string>& id = {}) const;
 
@@ -71,33 +71,33 @@ class StageFolder {
   bool is_paused() const { return files_->exists(directory_ + "/paused"); }
   void set_paused(bool paused) const;
 
-  // Keeps an apply from working, like a pause, for as long as the lock lives. Throws if another has it.
+  // Pauses an apply for as long as the returned lock lives. Throws if another command holds it.
   std::unique_ptr<FileLock> hold() const;
   bool is_held() const { return files_->is_locked(directory_ + "/hold"); }
   FenceFiles fence() const { return {*files_, directory_}; }
   // How many transactions an apply has parked, as noted by whoever last changed its error queue.
   uint64_t parked() const;
   void set_parked(uint64_t count) const;
-  // What an apply's target lacks of the schema, without the statements. The target has the record that
-  // counts.
+  // A cache, without statements, of the schema objects that the apply left out. The target has the real
+  // record.
   std::vector<Omission> omissions() const;
   void set_omissions(std::vector<Omission> omissions) const;
 
   // The digests of the schema differences that the user has accepted.
   std::set<uint64_t> accepted_differences() const;
   void accept_difference(uint64_t digest, const std::string& name) const;
-  // When an apply's error queue last changed, or a transaction was given up. No earlier comparison vouches
-  // for its target.
+  // When an apply's error queue last changed, or a transaction was skipped. Comparisons from before then no
+  // longer verify its target.
   int64_t doubted_at_us() const;
   void note_doubt() const;
-  // Why its checks refused the last run. Empty if they did not.
+  // Why the stage's checks refused the last run. Empty if they passed.
   std::string refusal() const { return files_->read_file(directory_ + "/refused").value_or(""); }
   void set_refusal(const std::string& why) const;
   // Of an apply's last cutover, or rehearsal of one.
   std::optional<CutoverOutcome> last_cutover() const;
   void set_last_cutover(const CutoverOutcome& outcome) const;
 
-  // The earlier names that its rules know.
+  // The former table and column names that the stage's rules still match, as encoded Renames.
   std::string read_renames() const { return files_->read_file(renames_path()).value_or(""); }
   void write_renames(const std::string& encoded) const { files_->replace_file(renames_path(), encoded); }
 
@@ -112,10 +112,10 @@ class StageFolder {
   // Differs after each nudge.
   std::string last_nudge() const { return files_->read_file(directory_ + "/nudge").value_or(""); }
 
-  // A request that the process which runs the stage read its config again. Each has a word of its own.
+  // Asks the stage's process to reload its config. `word` is a unique id that pairs request and answer.
   void request_reload(const std::string& word) const;
   std::string reload_request() const { return files_->read_file(directory_ + "/reload").value_or(""); }
-  // For people, and empty if all is well. Nothing until that request has been answered.
+  // Text for the operator, empty if all is well. Nothing until that request has been answered.
   std::optional<std::string> reload_answer(const std::string& word) const;
   void answer_reload(const std::string& word, const std::string& answer) const;
 
@@ -123,7 +123,7 @@ class StageFolder {
   void request_recopy(const std::set<TableName>& tables) const;
   RecopyRequests recopy_requests() const;
   void forget(const RecopyRequests& requests) const;
-  // Differs after each request. Read it before the requests.
+  // Changes with each recopy request. Read it before recopy_requests(), so that no request is missed.
   std::string last_request() const { return files_->read_file(directory_ + "/last-request").value_or(""); }
 
  private:

@@ -12,7 +12,7 @@ namespace {
 
 constexpr uint64_t largest_script_bytes = mebibyte;
 
-// A capture may get its id only after the rules were made.
+// Maps capture ids to database names. Lazy, since a capture may get its id after the rules are built.
 class DatabaseNames {
  public:
   explicit DatabaseNames(const Setup& setup) : setup_(setup) {}
@@ -42,7 +42,7 @@ Manifest manifest_of(const Setup& setup, const std::string& trail) {
 
 RuleSet rules_of(const Setup& setup, const std::string& trail, const StageRules& rules, Renames renames) {
   const DatabaseConfig& source = setup.config().capture(trail).database;
-  // Reading a trail needs no password.
+  // The URL may be unresolved for lack of a password, which reading a trail must not require.
   const auto* url = std::get_if<DatabaseUrl>(&source.url_or_error);
   const auto received = setup.read_trail_source(trail);
   const DatabaseUrl distant{received ? received->engine : ""};

@@ -6,8 +6,8 @@
 #include "rules/row_transform.h"
 #include "runtime/setup/setup.h"
 
-// A stage's rules, ready for use. Each of these throws a usage error, with its place, for a mistake in them.
-// `setup` must outlive whatever they return.
+// These compile a stage's rules, and throw a usage error that says where a mistake is. `setup` must outlive
+// whatever they return.
 
 namespace tandem {
 
@@ -19,17 +19,17 @@ RuleChain rule_chain_of(const Setup& setup, const TrailUse& apply);
 std::vector<HandlerSource> handlers_of(const Setup& setup, const ApplyConfig& apply);
 Remap remap_for(const Setup& setup, const std::string& capture);
 
-// The table as it comes out of the rules. It keeps its name and aliases unless `naming` says otherwise.
+// The table as the rules transform it. `naming` says whether its name and aliases are mapped too.
 SourceTable mapped_table(const RuleSet& rules, SourceTable table, BoundRules::Naming naming);
 
-// The same, but one that they do not fit only gets its new name. `check` reports that apart.
+// The same, but a table that the rules do not fit is only renamed. `check` reports the misfit separately.
 SourceTable mapped_if_fit(const RuleSet& rules, SourceTable table, BoundRules::Naming naming);
 
 // For the changes of an apply's trail, and for those of a capture's source.
 Outliner outliner_of(const Setup& setup, const ApplyConfig& apply, BoundRules::Naming naming);
 Outliner outliner_of(const Setup& setup, const CaptureConfig& capture);
 
-// Carries a source's present definitions to an apply's target.
+// Maps a source's current definitions through the capture's rules and then the apply's.
 class DefinitionChain {
  public:
   DefinitionChain(const Setup& setup, const TrailUse& apply);
@@ -39,7 +39,7 @@ class DefinitionChain {
   bool has_maps() const { return rules_.has_maps(); }
   const DefinitionMapper& capture() const { return capture_; }
   const DefinitionMapper& apply() const { return apply_; }
-  // Those among the objects that are partitioned have the columns of their partitions.
+  // A manifest lists only partitions, so this takes each partitioned table's columns from a partition.
   void know_partitioned(const std::vector<Definition>& objects);
   std::vector<Definition> map(const Definition& object) const;
 

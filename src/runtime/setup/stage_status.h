@@ -24,15 +24,15 @@ inline bool is_working(StageState state) {
 struct ValidationStatus {
   uint64_t rounds = 0;
   uint64_t checked = 0;
-  // As it stands now, not in all.
+  // Rows that differ now, not a running total.
   uint64_t different = 0;
   uint64_t undecided = 0;
   uint64_t unchecked_tables = 0;
-  // Those that count. A schema that cannot be read is one.
+  // Only differences that count as faults. An unreadable schema counts as one.
   uint64_t schema_differences = 0;
   uint64_t repaired = 0;
   uint64_t sweeps = 0;
-  // Of the pass in hand. Nothing without a sweep.
+  // The fraction of the current sweep that is done. Nothing without a sweep.
   std::optional<double> sweep_coverage;
   std::optional<Verification> verified;
   // Why the last pass verified nothing.
@@ -42,7 +42,7 @@ struct ValidationStatus {
 struct CutoverOutcome {
   int64_t time_us = 0;
   bool is_rehearsal = false;
-  // Why it is not safe to switch, or not prepared. Empty if it is.
+  // Why switching is not safe, or the rehearsal failed. Empty on success.
   std::vector<std::string> reasons;
   // After a rehearsal: how long the cutover should take.
   Duration estimate{0};
@@ -59,9 +59,9 @@ struct StageStatus {
   std::optional<uint64_t> source_log_bytes;
   std::optional<uint64_t> server_log_limit_bytes;
 
-  // Filled in when it is read.
+  // The fields from here on are filled in by the reader, in status/overview.cpp.
   std::optional<double> lag_seconds;
-  // It is at work, but lags by more than max_lag.
+  // The stage is running, but lags by more than max_lag.
   bool is_late = false;
   std::optional<uint64_t> trail_bytes;
   std::optional<uint64_t> parked;
@@ -69,7 +69,7 @@ struct StageStatus {
   std::optional<CutoverOutcome> cutover;
   std::optional<ValidationStatus> validation;
 
-  // Running or not, nothing is wrong with it.
+  // Whether nothing is wrong. A stage that was stopped cleanly is healthy too.
   bool is_healthy() const;
 
   std::string encode() const;

@@ -71,7 +71,7 @@ std::optional<Subscriber> Subscribers::read(const std::string& name) const {
   return subscriber;
 }
 
-// A position means nothing in another trail.
+// Applies the current config. If the trail has been replaced, the old position is meaningless and is reset.
 Subscriber Subscribers::as_of_now(Subscriber subscriber) const {
   if (const SubscriberConfig* configured = setup_.config().find_subscriber(subscriber.name)) {
     subscriber.trail = configured->trail;
@@ -152,7 +152,7 @@ void Subscribers::store(const Subscriber& subscriber, bool is_new) const {
   }
   const Trail trail = setup_.trail(subscriber.trail);
   const auto [position, number] = newest.acknowledged;
-  // In this order, so that the trail always reaches back to what is stored.
+  // The cursor moves last, so that after a crash the trail still reaches back to the stored position.
   files.replace_file(fmt::format("{}/{}{}", directory(), subscriber.name, suffix),
                      seal(magic, encode(newest)));
   trail.write_cursor(cursor_of(subscriber.name),

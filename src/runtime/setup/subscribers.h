@@ -36,9 +36,9 @@ struct Interest {
 struct Subscriber {
   std::string name;
   std::string trail;
-  // Unset for one of the config's.
+  // Unset for a subscriber that is in the config.
   std::optional<Interest> interest;
-  // It has acknowledged everything up to here, in the trail with that id.
+  // Everything up to `acknowledged` is acknowledged, in the trail with this id.
   uint64_t trail_id = 0;
   ChangeId acknowledged;
   std::string renames;
@@ -46,22 +46,23 @@ struct Subscriber {
   bool has_lost_its_trail = false;
 };
 
-// The subscribers' part of the state folder. Each holds its trail with a cursor. `setup` must outlive it.
+// The subscribers' part of the state folder. Each subscriber has a cursor that keeps its unread trail from
+// being pruned. `setup` must outlive this object.
 class Subscribers {
  public:
   explicit Subscribers(const Setup& setup) : setup_(setup) {}
 
   static std::string cursor_of(const std::string& name) { return "@" + name; }
 
-  // It does not read the trail, which may be damaged.
+  // Does not open the trail, so it works even if that is damaged.
   std::vector<std::string> names_on(const std::string& trail) const;
-  // Those of the config, and all that have been stored.
+  // The subscribers in the config, and all that are stored.
   std::vector<Subscriber> list() const;
   // Throws a usage error if there is none.
   Subscriber find(const std::string& name) const;
-  // It starts with the oldest that the trail holds. Adding it again just as it is changes nothing.
+  // A new subscriber starts at the trail's oldest change. Repeating the same call changes nothing.
   void add(const std::string& name, const std::string& trail, const Interest& interest) const;
-  // Never goes back, whoever else acknowledges meanwhile.
+  // The stored position never moves back, even if another process acknowledges at the same time.
   void store(const Subscriber& subscriber, bool is_new = false) const;
   void drop(const std::string& name) const;
   // Throws a usage error if its capture has not run, or it has been taken out of the config.
@@ -76,7 +77,7 @@ class Subscribers {
   const Setup& setup_;
 };
 
-// The names of the cursors that a capture's trail is kept for, even before they exist.
+// The names of the cursors that keep a capture's trail from being pruned, even before they exist.
 std::vector<std::string> holders_of(const Config& config, const std::string& trail);
 
 }  // namespace tandem

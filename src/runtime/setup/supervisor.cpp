@@ -77,7 +77,7 @@ void Supervisor::handle(const Error& error) {
   error_ = error;
   standing_by_ = dynamic_cast<const Standby*>(&error) != nullptr;
   if (error.kind() != ErrorKind::transient) {
-    // What was asked for during this attempt, such as a new copy, may be the very cure.
+    // A nudge during this attempt may have brought the fix, such as a recopy request, so try once more.
     failed_ = !nudged_;
     if (failed_) log::write(log::Level::error, error.cause_and_fix());
     return;

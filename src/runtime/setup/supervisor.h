@@ -30,21 +30,21 @@ class Supervisor {
   // Only a failure to allocate can throw here.
   ~Supervisor() { stop(); }  // NOLINT(bugprone-exception-escape)
 
-  // Call often: obeys pauses and nudges, and leaves the status in the stage's folder.
+  // Call often: obeys pauses and nudges, and writes the status to the stage's folder.
   StageStatus tend();
 
-  // Ends the attempt, waits for that, and leaves the stage failed. Thread-safe.
+  // Stops the current attempt, waits for it to end, and leaves the stage failed. Thread-safe.
   void fail(const Error& error);
   void set_source_log(std::optional<HeldLog> held, const std::optional<Error>& alert);
 
-  // Why it has failed or is retrying.
+  // Why the stage has failed or is retrying.
   std::optional<Error> error() const;
-  // How long it has been retrying without getting anywhere, or putting tables off.
+  // How long the stage has been retrying without progress, or reporting work that it has put off.
   Duration time_in_trouble() const;
   std::optional<Position> position() const { return board_.read().position; }
 
   void request_stop();
-  // Waits for the thread, and leaves the last status.
+  // Joins the thread, and writes the final status.
   void stop();
 
  private:

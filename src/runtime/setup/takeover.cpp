@@ -1,3 +1,7 @@
+// A takeover has a fixed order: take the capture's lock in the database, fence the topic's writer, and only
+// then read where the topic ends. Otherwise the old host could still extend the topic, and acknowledge to the
+// source a later position than the one that this host resumes from.
+
 #include "runtime/setup/takeover.h"
 
 #include <map>
@@ -21,7 +25,8 @@ std::map<std::string, std::string> keepsake_paths(const Setup& setup, const Send
           {"view", send.view_path()}};
 }
 
-// The source has let go of more than Kafka holds only if this host's trail went on without the send.
+// If this host's capture ran on without its send, the source may have discarded log that Kafka never got. The
+// local trail is then the only copy of those changes.
 bool must_keep_own_trail(const Trail& trail, Source& source, const Checkpoint& in_kafka) {
   try {
     source.log().verify(in_kafka);
@@ -62,7 +67,7 @@ std::optional<std::string> shared_stage_id(const Setup& setup, const std::string
     const TopicState state = topic.read_state();
     const std::string id =
         setup.stage(stage).id_from(fmt::format("{} {}", topic.identity(), state.generation));
-    // One of another name is not this capture's, as the send will report.
+    // A stored id with another stage's name belongs to another capture. The send reports that.
     const std::string& stored = state.source.capture_id;
     return stored.size() == id.size() && stored.starts_with(id.substr(0, stage.size() + 1)) ? stored : id;
   }
@@ -109,7 +114,7 @@ void take_over_capture(const Setup& setup, const SendConfig& mirror, Source& sou
 std::function<std::optional<StandbyFiles>()> watch_keepsakes(const Setup& setup, const SendConfig& mirror) {
   return [&setup, paths = keepsake_paths(setup, mirror),
           last_signs = std::string()]() mutable -> std::optional<StandbyFiles> {
-    // The large files are sealed, so their openings tell whether they have changed.
+    // The manifest and the view are large, but start with a checksum, so their first bytes reveal a change.
     std::string signs;
     for (const auto& [name, path] : paths) {
       const auto file = setup.files().open_to_read(path);

@@ -14,22 +14,22 @@
 
 namespace tandem {
 
-// For a stage that has no id yet. Nothing if it is not shared, and any will do.
+// The id that all hosts derive for a stage that has none yet. Nothing if the stage is not shared.
 std::optional<std::string> shared_stage_id(const Setup& setup, const std::string& stage,
                                            const std::stop_token& stop);
 
-// With the capture's lock held. If another host wrote the topic last, it makes this host's trail go on from
-// there. Unless it `must_ask`, a capture that has a trail starts even if Kafka does not answer.
+// Call with the capture's database lock held. If another host wrote the topic last, this host's trail resumes
+// from the topic's end. Unless `must_ask`, a capture with a trail starts even if Kafka does not answer.
 void take_over_capture(const Setup& setup, const SendConfig& mirror, Source& source, bool must_ask,
                        const std::stop_token& stop);
 
-// As TopicWriter::keepsakes. Both arguments must outlive it.
+// For TopicWriter::standby_files: the files that a standby needs. Both arguments must outlive the result.
 std::function<std::optional<StandbyFiles>()> watch_keepsakes(const Setup& setup, const SendConfig& mirror);
 
-// By stage: the earlier names that a host with an empty disk will take over. None if Kafka does not answer.
+// By stage: the encoded Renames that a host with an empty disk will inherit. Empty if Kafka does not answer.
 std::map<std::string, std::string> renames_in_kafka(const SendConfig& mirror, const std::stop_token& stop);
 
-// Lets another trail use the topic, if it holds that capture's.
+// Frees the topic for another trail, if it holds the trail of `capture_id`.
 void give_up_topic(const SendConfig& send, const std::string& capture_id);
 
 }  // namespace tandem

@@ -38,7 +38,7 @@ class ApplyLoop {
     consistent_at_ = consistent_position(copies);
     session_.link.raise_demand(consistent_at_);
     for (const CapturedTable& table : session_.goal.later) {
-      // It may wait only for a table that it is merged with.
+      // This table is ready, and is put off only because it is merged with one that is not.
       if (table.as_of <= position) continue;
       replan_at_ = std::min(replan_at_, table.as_of);
       if (table.as_of != not_logged_yet) session_.link.raise_demand(table.as_of);
@@ -63,7 +63,8 @@ class ApplyLoop {
 
   DeferredDdl deferred_ddl() { return {target_, session_.pool.apply_id, apply_.ddl == DdlPolicy::additive}; }
 
-  // Stored steps name things as they were, so they run first.
+  // Runs before a schema change. Stored schema steps use the old names, so they run first, and a staged copy
+  // of a touched table is abandoned.
   void make_way_for_ddl(const std::set<TableName>& touched) {
     if (restager_ &&
         std::ranges::any_of(touched, [&](const TableName& table) { return restager_->stages(table); })) {
@@ -81,17 +82,18 @@ class ApplyLoop {
     }
   }
 
-  // For `status`, which asks no database.
+  // Caches the omissions in the state folder for `status`, which queries no database.
   void note_omissions() { session_.folder.set_omissions(Omissions(target_, session_.pool.apply_id).all()); }
 
-  // Once every table is in place: what was owed must work now, and sequences may have missed their marks.
+  // Once every table is in place, deferred DDL must succeed. Sequences are set again too, since their updates
+  // may have arrived before they existed.
   void complete_schema() {
     const std::string wanted =
         fmt::format("{:016x} {}", session_.digest.value_or(0), consistent_at_.to_string());
     const bool sets_sequences = target_.records().read_record("sequences", "set for") != wanted;
     if (!sets_sequences && deferred_ddl().empty()) return;
     const auto source = sets_sequences ? session_.connect_source(session_.stop) : nullptr;
-    // These have left the manifest before their new copy, and their DROP is still on its way.
+    // These tables left the manifest before their new copy was made, and their DROP is still to come.
     std::set<TableName> outdated;
     for (const auto& [name, copy] : session_.records.read_copies().direct) {
       if (copy.needs_copy) outdated.insert(copy.target());
@@ -118,7 +120,8 @@ class ApplyLoop {
     note_omissions();
     for (uint64_t segment = 0;;) {
       const uint64_t seen = session_.link.wakeups.count();
-      // In this order: a table is in the manifest before its changes are in the trail.
+      // Read the trail's end first. A table enters the manifest before its changes enter the trail, so the
+      // check below then knows every table in this batch.
       applier_->refresh();
       if (session_.is_outdated()) return;
       const std::optional<Position> limit = fence.limit();
@@ -127,7 +130,7 @@ class ApplyLoop {
       if (ddl_->take_has_followed()) note_omissions();
       ping_target();
       if (limit && !had_work) {
-        // Once it has reached the fence, the target must stand still.
+        // Record the position before reporting it: after that the target must stand still.
         if (applier_->recorded_position() < *limit) applier_->record_position();
         fence.set_reached(applier_->recorded_position());
       }
@@ -164,7 +167,7 @@ class ApplyLoop {
         [&](StageProgress& progress) { move_on(progress.heard_at_us, session_.clock.wall_time_us()); });
   }
 
-  // With nothing to write, a target that has gone would not be missed.
+  // Queries an idle target every second, since a lost connection would otherwise go unnoticed.
   void ping_target() {
     if (std::exchange(heard_at_position_, applier_->recorded_position()) == applier_->recorded_position()) {
       if (session_.clock.elapsed() < heartbeat_due_at_) return;

@@ -23,7 +23,7 @@ struct ApplySession {
     return setup.open_source(setup.config().capture(apply.trail), apply.name, token);
   }
   LoadSettings load_settings() const { return {apply.copy_bytes_per_second, &clock, &board}; }
-  // The manifest, the rules or the requests for a new copy have changed since it began.
+  // Whether the manifest, the rules or the recopy requests have changed since the session began.
   bool is_outdated() const;
 
   const Setup& setup;

@@ -1,3 +1,5 @@
+// runtime/stages/ has one run_*() function for each kind of stage, which a Supervisor calls once per attempt.
+// Start with run_apply(): it runs initial_copy.cpp and then apply_loop.cpp.
 #pragma once
 
 #include <set>

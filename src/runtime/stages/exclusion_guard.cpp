@@ -41,8 +41,8 @@ class ExclusionGuard {
     std::vector<TablePattern> included;
     TableFilter unexcluded;
     bool sees_maps = false;
-    // In one transaction, another table may take the place of one that was replicated, as in an online schema
-    // change.
+    // Replicated names that this transaction has freed. An excluded table may take one, as in an online
+    // schema change.
     std::set<TableName> vacated;
   };
 

@@ -7,8 +7,8 @@
 
 namespace tandem {
 
-// Patterns choose tables by name, so a renaming could let out a table that the capture, or a reader of its
-// trail, excludes. The result takes each schema change before the trail does, and throws at such a one. The
+// Patterns select tables by name, so a rename could leak a table that the capture or a reader of its trail
+// excludes. Call the result before each schema change enters the trail: it throws on such a rename. The
 // references must outlive it.
 std::function<void(const SchemaChange&, Position)> exclusion_guard(const Setup& setup,
                                                                    const CaptureConfig& capture);

@@ -14,8 +14,8 @@ class Housekeeper {
   Housekeeper(const ApplyConfig& apply, Target& target, std::vector<TableSchema> versioned, Clock& clock)
       : apply_(apply), target_(target), versioned_(std::move(versioned)), clock_(clock) {}
 
-  // Between transactions, and as often as is convenient. Tombstones wait until the apply is idle, since a
-  // backlog may need them.
+  // Call between transactions, as often as is convenient. Tombstones are pruned only when the apply is idle,
+  // since a backlog may need them.
   void tend(ConflictLog& log, bool is_idle);
 
  private:

@@ -36,7 +36,7 @@ class InitialCopy {
         !prepare_for_new_tables()) {
       return std::nullopt;
     }
-    // A target that is refused must be left as it was found.
+    // Validate before the first write, so that a refused target is left as it was found.
     if (!copies.trail_id) {
       require_fit_pair(setup_, apply_, *session_.connect_source(session_.stop), target_);
       plan_copy(session_.goal, session_.records.read_copies(), std::nullopt, target_);
@@ -74,7 +74,8 @@ class InitialCopy {
     return {session_.records.read_copies(), target_.progress().read_position()};
   }
 
-  // A gap in the log may have swallowed schema changes. After one, nothing from before it will be applied.
+  // Repairs the schema before a recopy, since a gap in the log may have swallowed schema changes. After a
+  // gap, nothing older will be applied, so the trail need not be checked for changes in flight.
   void update_schema(const StoredCopies& copies, Position position, bool is_for_all) {
     const bool can_reach_source =
         std::holds_alternative<DatabaseUrl>(setup_.config().capture(apply_.trail).database.url_or_error) &&
@@ -93,7 +94,7 @@ class InitialCopy {
     repair_schema_for_copy(schemas, target_, session_.fencing_token);
   }
 
-  // A standby with a trail of its own needs only what the apply that is at work has yet to write.
+  // Another host's apply holds the lock. Release the local trail as far as that apply has durably written.
   [[noreturn]] void stand_by() {
     const auto [copies, position] = read_state();
     if (position && copies.staged.empty() && copies.trail_id == session_.trail.oldest_segment().trail_id &&
@@ -104,7 +105,7 @@ class InitialCopy {
     throw Standby();
   }
 
-  // Until `awaited` is empty. Returns false if the goal has changed meanwhile.
+  // Waits until `awaited` returns an empty string. Returns false if the goal has changed meanwhile.
   bool await(const std::function<std::string()>& awaited) {
     for (;; session_.clock.sleep(100ms, session_.stop)) {
       if (session_.is_outdated()) return false;
@@ -133,7 +134,7 @@ class InitialCopy {
     return await([&] { return what_must_be_copied_first(setup_, apply_, tables, target_, session_.stop); });
   }
 
-  // In a loop, the target's own schema changes may have renamed or dropped some.
+  // In a loop, the target's own schema changes may have renamed or dropped some of the goal's tables.
   std::vector<CapturedTable> tables_on_target() {
     std::vector<CapturedTable> tables = session_.goal.tables;
     std::erase_if(tables, [&](const CapturedTable& table) {
@@ -143,8 +144,8 @@ class InitialCopy {
     return tables;
   }
 
-  // A table whose schema changes are still on their way goes by the name that it has here. If its key is
-  // among those changes, its triggers stay as they are.
+  // Installs row versioning. A table with schema changes in flight is addressed by its current name on the
+  // target. If those changes affect its key, its triggers stay as they are.
   void keep_versions() {
     std::vector<CapturedTable> tables = tables_on_target();
     const Manifest later{session_.goal.later};
@@ -176,7 +177,8 @@ class InitialCopy {
         apply_.copy == CopyMode::none
             ? std::vector<std::string>()
             : bring_unlogged_data(setup_, apply_, target_, session_.fencing_token, session_.stop);
-    // Schema changes since the tables were defined are still to be made, whatever their rows' age.
+    // Start no later than where the tables were defined: schema changes since then must be applied, even if
+    // the copied rows are newer.
     const StoredCopies copies = session_.records.read_copies();
     Position oldest = copies.direct.empty() ? session_.goal.trail_start : not_logged_yet;
     for (const auto& [name, copy] : copies.direct) {

@@ -4,7 +4,7 @@
 
 namespace tandem {
 
-// Removes its position from Kafka, so that a publisher of that name starts anew.
+// Removes the publisher's position from Kafka, so that a new publisher of that name starts afresh.
 void forget_publisher(const Setup& setup, const PublishConfig& publish);
 
 }  // namespace tandem

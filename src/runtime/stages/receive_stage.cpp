@@ -33,7 +33,8 @@ void report_on_readers(const Setup& setup, const std::string& trail, Receipt& re
   }
 }
 
-// An apply whose target has followed this very trail need not be sent what it has.
+// The oldest position that the trail's applies need, so that a standby host can skip what their targets have
+// applied. Zero unless all readers are applies that have followed this same trail.
 Position first_needed_by_readers(const Setup& setup, const std::string& trail, const TrailSource& source,
                                  const std::stop_token& stop) {
   const Config& config = setup.config();
@@ -116,7 +117,8 @@ void run_receive(const Setup& setup, const CaptureConfig& capture, Listeners& li
   };
   reception.report = [&](Receipt& receipt) {
     report_on_readers(setup, name, receipt);
-    // A sender that is run once would otherwise be gone before it has been asked for this run's goal.
+    // Report no progress before this run's goal is applied: a sender with --once would exit on it, perhaps
+    // before it has been asked for that goal.
     if (once && (!link.goal() || receipt.applied < link.goal())) receipt.applied.reset();
   };
   receive_from_senders(*listeners.at(from.address, from.tls), reception, settings, stop);

@@ -1,3 +1,7 @@
+// Staging rows may replace a table's rows only when both stand at the same position, and the apply must wait
+// while that last gap is closed. So the background thread narrows the gap first. It then sets `handed_over_`
+// and ends, after which only the apply's thread uses the staging applier.
+
 #include "runtime/stages/restager.h"
 
 #include <algorithm>
@@ -20,8 +24,8 @@ std::set<TableName> names_of(const std::vector<TableLoad>& tables) {
   return names;
 }
 
-// Nothing has been replicated into a table that a schema change has just created, unless it was lent
-// the rows of the one that it replaced.
+// A table that awaits its first copy has had no rows replicated, so any rows are the user's and must not be
+// deleted. The exception has a position: it was given the rows of a table that it replaced.
 void require_no_own_rows(const TableCopy& copy, Target& target) {
   if (copy.loaded || copy.position != Position() ||
       !target.tables().has_rows(copy.target(), copy.placement.shard_key))
@@ -76,8 +80,7 @@ void Restager::work(const std::stop_token& stop) {
   link_.raise_demand(newest);
   start_catching_up(stop);
 
-  // The apply waits for whatever is left at the end, so rounds go on until they are short, or no longer
-  // get shorter.
+  // The apply stalls during the final catch-up, so repeat until a round is short or no longer gets shorter.
   Clock& clock = *job_.load.clock;
   for (Duration last_round = Duration::max();;) {
     std::unique_lock lock(mutex_);
@@ -139,7 +142,7 @@ std::optional<Position> Restager::needs_trail_after() const {
 
 void Restager::publish(Target& target, const FencingToken& fencing_token, Position position) {
   catch_up_to(position);
-  // It may have read on over a stretch of the trail that holds no transaction.
+  // The applier may be past `position`, over a stretch of the trail that holds no transaction.
   TANDEM_ASSERT(applier_.has_value() && applier_->position() >= position);
   CopyRecords records(target, pool_.apply_id);
   target.transaction().begin(fencing_token);

@@ -35,14 +35,14 @@ class Restager {
   Restager& operator=(const Restager&) = delete;
   ~Restager();
 
-  // Tells it where the apply stands. Returns true once publish() can be called at that position, and
-  // rethrows what the thread failed with.
+  // Reports the apply's position. Returns true once publish() can be called at that position, and rethrows
+  // the background thread's error.
   bool is_ready_at(Position applied);
   bool stages(const TableName& table) const { return names_.contains(table); }
   // The trail is needed after this position. Nothing while that is not known yet.
   std::optional<Position> needs_trail_after() const;
 
-  // In one transaction of `target`, which also records that the apply stands at `position`.
+  // Replaces the live rows with the staged ones, and records `position`, in one transaction of `target`.
   void publish(Target& target, const FencingToken& fencing_token, Position position);
 
  private:

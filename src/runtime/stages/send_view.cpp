@@ -1,6 +1,7 @@
-// The far end gets the trail as if a capture without rules had read a database with just these tables and
-// columns. A send's rules fail closed as a capture's do: a change that they cannot be sure of is dropped, and
-// its table gets a new revision.
+// The far end gets the trail as if a capture without rules had read a database with only the sent tables and
+// columns, so it need not know the send's rules. These fail closed, like a capture's: a change that they
+// cannot map for certain is dropped, and its table gets a new revision, which makes the far end copy it
+// again.
 
 #include "runtime/stages/send_view.h"
 
@@ -20,7 +21,8 @@ namespace tandem {
 namespace {
 
 constexpr std::string_view view_magic = "TNDMVIEW";
-// Stands in a table's `shape` until it has been held against the last manifest.
+// A marker in `shape`, which tells a table from the trail from one that map_tables() kept from the last
+// manifest because the rules do not fit it.
 constexpr uint64_t fresh_from_trail = 1;
 
 uint64_t combined(uint64_t first, uint64_t second) {
@@ -33,7 +35,7 @@ class SendView : public TrailView, private ChangeSink {
  public:
   SendView(const Setup& setup, TrailUse send)
       : setup_(setup), send_(std::move(send)), capture_(setup.config().capture(send_.trail)) {
-    // One that maps has marked what it leaves out.
+    // A capture with maps may rename tables, so it clears the aliases of those that it leaves out instead.
     if (capture_.rules.maps.empty()) of_capture_ = filter_for(capture_.tables);
   }
 
@@ -84,7 +86,8 @@ class SendView : public TrailView, private ChangeSink {
   }
 
  private:
-  // A table that the send takes up again may have missed changes, so each time gets its own `logging`.
+  // Continues a table's entry from the last manifest. If the table may have missed changes, as when it is
+  // selected again, it gets a new `logging` number and so a new revision.
   void carry_over(CapturedTable& table, bool has_ddl_in_order, const std::set<uint64_t>& doubted) const {
     const CapturedTable* known = mapped_.find_stored(table.schema.id, table.stored_schema().name);
     if (known == nullptr) {
@@ -140,7 +143,7 @@ class SendView : public TrailView, private ChangeSink {
     stored_ = std::move(payload);
   }
 
-  // The far end does not know the patterns, so what they leave out loses its aliases.
+  // The far end does not know the patterns, so an excluded table is marked by clearing its aliases.
   void add_schema_change(SchemaChange change) {
     const auto is_left_out = [&](const Definition& object) {
       return object.belongs_to_table() &&
@@ -185,7 +188,7 @@ class SendView : public TrailView, private ChangeSink {
   ChangeSink* sink_ = nullptr;
 
   std::optional<uint64_t> digest_;
-  // With the trail's tables as `stored`.
+  // The manifest after the send's rules. Each table's `stored` is its form in the trail.
   Manifest mapped_;
   Position position_;
   std::string stored_;

@@ -7,8 +7,8 @@
 
 namespace tandem {
 
-// For a send or a publisher, whose files it reads only when it is first asked for a manifest. The setup must
-// outlive it.
+// The trail as a send's or a publisher's rules let it out. Its state files are read only at the first request
+// for a manifest. `setup` must outlive it.
 std::unique_ptr<TrailView> make_send_view(const Setup& setup, const TrailUse& send);
 
 }  // namespace tandem

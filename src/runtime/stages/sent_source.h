@@ -5,7 +5,7 @@
 
 namespace tandem {
 
-// What is told of a send's trail, which must exist.
+// Describes the source of a send's trail for the far end. The trail must exist.
 TrailSource source_as_sent(const Setup& setup, const SendConfig& send);
 
 }  // namespace tandem

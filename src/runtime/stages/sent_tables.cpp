@@ -91,7 +91,7 @@ bool SentTables::takes_rows_of(const TableSchema& table, Position position) {
   if (held != held_through_.end() && position <= held->second) return false;
   const auto [known, is_new] = chosen_.try_emplace(&table);
   if (!is_new) return known->second;
-  // It has gone, and may have been a partition of a table that the rules are about.
+  // An unknown table has been dropped. Withhold it: it may have been a partition of a table with rules.
   if (met_ && !met_->ids.contains(table.id) && !met_->names.contains(table.name)) return false;
   const auto partition = partitions_.find(table.name);
   return known->second = selection_.selects(partition == partitions_.end() ? plain_aliases(table.name)

@@ -12,21 +12,21 @@
 
 namespace tandem {
 
-// Which of a trail's changes are of the tables that a stage's patterns select. Patterns go by today's names,
-// while a trail may be older, so a change of a table that cannot be placed is left out.
+// Decides which of a trail's changes belong to the tables that a stage's patterns select. Patterns use
+// current names, while the trail may have older ones, so a change to an unidentifiable table is left out.
 class SentTables {
  public:
   // `selection` must outlive it.
   explicit SentTables(const TableFilter& selection) : selection_(selection) {}
 
-  // For a stage's first run. The trail may start with tables that have since gone or been renamed, which
-  // `rules` learn too.
+  // For a stage's first run. Scans the trail for tables that have since been dropped or renamed, and teaches
+  // `rules` their names too.
   void look_ahead(const Trail& trail, RuleSet& rules);
   // For each later run.
   void restore(ByteReader& in);
   void encode(std::string& out) const;
 
-  // Of each table in each manifest.
+  // Call for each table of each manifest.
   void learn(const CapturedTable& table, bool is_first_manifest);
   void learn(const SchemaChange& change);
 
@@ -42,13 +42,14 @@ class SentTables {
   bool takes_rows_of(const TableSchema& table, Position position);
 
   const TableFilter& selection_;
-  // A partition that has been dropped is in no manifest, but its changes still go by its parent's name.
+  // Partitions' aliases. A dropped partition is in no manifest, but its parent's name must still select it.
   std::map<TableName, TableAliases> partitions_;
-  // By id: tables that had been renamed to what the patterns leave out before the stage first ran.
+  // By table id: changes up to here are withheld, though their old name may be selected, since the table was
+  // excluded or renamed to an excluded name before the stage first ran.
   std::map<uint64_t, Position> held_through_;
-  // All that manifests and schema changes have shown. Only after look_ahead().
+  // Every table seen in a manifest or a schema change. Set only by look_ahead().
   std::optional<Tables> met_;
-  // Answers, until the next thing is learnt.
+  // A cache for takes_rows_of(), cleared by learn().
   std::unordered_map<const TableSchema*, bool> chosen_;
 };
 

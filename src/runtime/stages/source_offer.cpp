@@ -133,7 +133,7 @@ std::unique_ptr<RowTransform> SourceOffer::open_transform(const TableSchema& ask
     return TableUnreadable(asked.name.to_string() + " is changing on the source");
   };
   const Trail trail = setup_.trail(send_.trail);
-  // Before the rules, which learn of a renaming no later than this passes it.
+  // Read the head first: rules loaded afterwards know every rename up to it.
   const Position head = trail.head().position;
   const RuleChain rules = rule_chain_of(setup_, send_);
   const Manifest manifest = trail.read_manifest().value_or(Manifest());

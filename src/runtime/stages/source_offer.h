@@ -14,15 +14,15 @@
 
 namespace tandem {
 
-// A send's source as the far end may see it: with only the tables, rows and columns that the send lets out.
-// The far end names things, and everything else about them is looked up here. For one thread.
+// A send's source as the far end may see it: only the tables, rows and columns that the send lets out. The
+// far end is trusted only for names, and everything else is looked up here. For one thread.
 class SourceOffer {
  public:
   // `setup` and `send` must outlive it.
   SourceOffer(const Setup& setup, const SendConfig& send, std::stop_token stop)
       : setup_(setup), send_(send), stop_(std::move(stop)) {}
 
-  // For the calls that show nothing of a table.
+  // Unfiltered, so use it only for calls that reveal nothing about a table.
   Source& source();
 
   // These are as in Source.
@@ -36,13 +36,13 @@ class SourceOffer {
   std::vector<Definition> define_tables(const std::set<TableName>& tables);
   void note_sequences();
 
-  // For the rows of a table, which the far end takes to be as `asked`. The send has read its trail through
-  // `read`. Throws TableUnreadable if the table has changed, or the rules may not know of that yet.
+  // The row transform for a table that the far end knows as `asked`. `read` is how far the send has read its
+  // trail. Throws TableUnreadable if the table has changed, or the rules may not know of a change yet.
   std::unique_ptr<RowTransform> open_transform(const TableSchema& asked, Position snapshot,
                                                Position read) const;
 
  private:
-  // By the names that they leave with: those that they have on the source.
+  // Maps each sent table's name to its name on the source.
   std::map<TableName, TableName> stored_names() const;
 
   const Setup& setup_;

@@ -1,3 +1,7 @@
+// An apply on another host copies through the send, so that it needs no connection to the source and sees
+// only what the rules let out. Each channel is served by its own thread and source connection. For a parallel
+// copy, one channel takes a snapshot, and the others join it by the id in its ticket.
+
 #include "runtime/stages/source_server.h"
 
 #include <algorithm>
@@ -14,11 +18,11 @@ namespace tandem {
 namespace {
 
 constexpr size_t most_lines = 256;
-// Each reader of Kafka's answers has to pass over those for the others.
+// Each reader of the answers topic must also read past the answers for all others, so more would not help.
 constexpr size_t most_kafka_readers = 2;
 constexpr Duration schema_change_timeout = 2s;
 
-// Only then does a range of keys mean the same at both ends.
+// Only if the rules keep the integer key does a key range mean the same at both ends.
 bool keeps_integer_key(const RowTransform& transform) {
   const auto key = transform.schema().integer_key();
   return key && transform.stored().integer_key() &&
@@ -27,15 +31,15 @@ bool keeps_integer_key(const RowTransform& transform) {
 
 }  // namespace
 
-// It lasts while the line that took it, or any that reads it, is open.
+// Lives while the channel that took the snapshot, or any channel that reads it, is open.
 struct SourceServer::OpenSnapshot {
   std::shared_ptr<SourceOffer> offer;
   std::unique_ptr<Snapshot> snapshot;
-  // By table id: the chunks that the far end knows only by their numbers. The desk's mutex guards them.
+  // By table id: the chunks that the far end knows only by their numbers. Guarded by the server's mutex.
   std::map<uint64_t, std::vector<Chunk>> numbered;
 };
 
-// Serves one line.
+// Serves one channel.
 class SourceServer::Clerk {
  public:
   Clerk(SourceServer& server, Channel& channel, const std::stop_token& stop)
@@ -44,7 +48,7 @@ class SourceServer::Clerk {
         stop_(stop),
         offer_(std::make_shared<SourceOffer>(server.setup_, server.send_, stop)) {}
 
-  // Until the line is closed, or a request fails.
+  // Returns or throws when a request fails or the channel is closed.
   void serve() {
     while (true) {
       const std::string request = channel_.await(MessageType::request, stop_);
@@ -106,7 +110,7 @@ class SourceServer::Clerk {
     return encode(true);
   }
 
-  // A capture that is run once reads no further than it must.
+  // A capture with --once stops at its goal, so make it read up to any position that the far end is given.
   Position demand(Position position) {
     server_.link_.raise_demand(position);
     return position;
@@ -184,7 +188,7 @@ class SourceServer::Clerk {
     });
   }
 
-  // Their keys must not go where the rows' may not.
+  // Row versions contain keys, so send none for rows that the rules filter out, or if the key is mapped.
   void read_versions(const TableSchema& asked) {
     const std::unique_ptr<RowTransform> transform = transform_for(asked);
     std::vector<size_t> key;

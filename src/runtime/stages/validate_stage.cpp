@@ -15,8 +15,8 @@
 namespace tandem {
 namespace {
 
-// Behind an apply that lags more, every row that changed would be a suspect, and a fence would keep its
-// snapshot open for as long as the lag.
+// A round waits for the lag to fall below this. With more lag, every changed row would be a suspect, and a
+// fence would keep its snapshot open for as long as the lag.
 constexpr double most_lag_seconds = 2;
 constexpr Duration longest_wait = 1min;
 
@@ -48,7 +48,7 @@ class ValidateSession {
         stop_(std::move(stop)),
         record_(setup.read_validation(validation.name)) {
     if (std::exchange(record_.scope, scope_of(validation)) == scope_of(validation)) return;
-    // Findings stay, since each is looked at again.
+    // The scope has changed, so progress starts over. Findings stay, since each is rechecked.
     record_.cycle.reset();
     record_.pending.reset();
     record_.verified.reset();
@@ -84,7 +84,7 @@ class ValidateSession {
           validator.run_round(now, !validation_.apply.empty() && !apply_.progress.settled_on);
       setup_.write_validation(validation_.name, record_);
       board_.update([&](StageProgress& progress) { progress.position = now.position; });
-      // A round that took long is followed by a rest all the same.
+      // Rest for at least half the interval, even after a long round.
       if (!has_more) {
         clock_.sleep(std::max(start + validation_.interval - clock_.elapsed(), validation_.interval / 2),
                      stop_);
@@ -96,7 +96,7 @@ class ValidateSession {
  private:
   bool has(ValidationMode mode) const { return validation_.modes.contains(mode); }
 
-  // It takes the same share of the time as the sweep.
+  // Spaced out so that it takes load_percent of the time, like the sweep.
   void compare_schemas(SchemaComparison& schemas) {
     const Duration start = clock_.elapsed();
     if (validation_.schema == false) return record_.schema.reset();
@@ -132,7 +132,7 @@ class ValidateSession {
       const bool is_behind = is_starting || apply_.lag_seconds.value_or(most_lag_seconds) >= most_lag_seconds;
       const bool will_gain =
           is_working(apply_.state) && is_working(capture.state) && clock_.elapsed() - start < longest_wait;
-      // In a loop, the source may itself be still being filled.
+      // In a loop, another apply may still be copying into the source.
       const auto has_position = [&](const ApplyConfig* copier) {
         return read_status(setup_, copier->name).progress.position.has_value();
       };

@@ -12,7 +12,7 @@
 namespace tandem {
 namespace {
 
-// Heartbeats come every second. Up to this age, one is on time.
+// Heartbeats come every second. A heartbeat up to this age is not counted as lag.
 constexpr double heartbeat_grace_seconds = 3;
 constexpr double longest_silence_seconds = 15;
 
@@ -32,7 +32,7 @@ std::optional<int64_t> oldest_unapplied(const Trail& trail, Position applied) {
   }
 }
 
-// A stage that waits for an answer cannot say so itself.
+// A stage that is blocked on a database cannot report that, so it is inferred from the last reply's age.
 void note_silence(StageStatus& status, std::string_view database, Clock& clock) {
   const double silence = seconds_since(status.progress.heard_at_us, clock).value_or(0);
   if (status.state != StageState::running || silence < longest_silence_seconds || !status.error.empty())
@@ -117,10 +117,10 @@ std::string describe_parked(const Setup& setup, uint64_t count) {
                      setup.command_suffix());
 }
 
-// A lag that is not known is never the same as none.
+// An unknown lag stays unset. It must never show as zero.
 StageStatus read_capture_status(const Setup& setup, const std::string& name, Clock& clock) {
   StageStatus capture = read_status(setup, name);
-  // The last heartbeat ages whatever the stage's state.
+  // Lag is the last heartbeat's age, so it also grows while the capture is paused or retrying.
   if (capture.state != StageState::standby && setup.stage(name).is_running()) {
     capture.lag_seconds = seconds_since(capture.progress.complete_at_us, clock);
     const bool is_current = capture.state == StageState::running && capture.progress.caught_up;
@@ -145,7 +145,7 @@ StageStatus read_apply_status(const Setup& setup, const TrailUse& apply, const S
   const Trail trail = setup.trail(apply.trail);
   const auto in_trail = trail.exists() ? oldest_unapplied(trail, *status.progress.position) : std::nullopt;
   status.lag_seconds = in_trail ? seconds_since(in_trail, clock) : capture.lag_seconds;
-  // Nothing says that the far end is still there.
+  // Without a connection, an empty backlog does not show that the far end is up to date.
   const bool is_cut_off =
       status.kind == "send" ? !status.progress.connected : status.state == StageState::retrying;
   if (is_cut_off && !in_trail) status.lag_seconds.reset();

@@ -1,3 +1,5 @@
+// runtime/status/ tells how far the stages have come, and waits for them, in whichever process they run.
+// Start here: these functions read only the state folder, never a database.
 #pragma once
 
 #include <stop_token>
@@ -9,17 +11,17 @@
 
 namespace tandem {
 
-// These read the state folder alone. The first has only what the stage left there, and no lag or sizes.
+// The status that the stage last wrote, corrected if it is not running. Has no lag or sizes.
 StageStatus read_status(const Setup& setup, const std::string& name);
-// Also of a receive.
+// With lag and trail size. Also for a receive.
 StageStatus read_capture_status(const Setup& setup, const std::string& name, Clock& clock);
-// Also of a send or a publisher.
+// With lag. Also for a send or a publisher.
 StageStatus read_apply_status(const Setup& setup, const TrailUse& apply, const StageStatus& capture,
                               Clock& clock);
 // Of every stage in the config.
 std::vector<StageStatus> read_statuses(const Setup& setup, Clock& clock);
 
-// For a stage that reads a trail: how far everything has reached the targets, copies included.
+// The position through which a trail's reader has delivered everything. Nothing while copies are unfinished.
 std::optional<Position> applied_through(const Setup& setup, const StageStatus& status);
 
 std::string describe_parked(const Setup& setup, uint64_t count);

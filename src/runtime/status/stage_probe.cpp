@@ -35,12 +35,13 @@ bool StageProbe::is_working(const std::string& stage) const {
   return folder.is_running() && tandem::is_working(folder.read_status().value_or(StageStatus()).state);
 }
 
-// The target records a position only together with rows, so this may be later. It is never too late.
+// A lower bound on the apply's progress. It can be ahead of the position on the target, which is recorded
+// only together with rows.
 Position StageProbe::applied_by(const std::string& apply) const {
   const Trail trail = setup_.trail(setup_.config().apply(apply).trail);
   const StageFolder folder = setup_.stage(apply);
   const StageStatus status = folder.read_status().value_or(StageStatus());
-  // A restored target shows against the cursor, which a killed apply has left behind its status.
+  // A killed apply's status may be ahead of its target, if that was restored since. Use the older cursor.
   const bool was_killed = tandem::is_working(status.state) && !folder.is_running();
   const Position position =
       was_killed ? trail.cursors()[apply] : status.progress.position.value_or(Position());
@@ -74,7 +75,8 @@ bool StageProbe::wait_for(const std::string& stage, Position goal,
   return true;
 }
 
-// A position by which the capture's trail holds every change up to `mark`, if it does or soon will.
+// Waits until the trail holds every change up to the source position `mark`, and returns a trail position
+// that covers them. Nothing if the capture does not get there.
 std::optional<Position> StageProbe::end_of_changes(const std::string& capture, Position mark,
                                                    const std::function<void()>& meanwhile) {
   const Trail trail = setup_.trail(capture);
@@ -89,7 +91,7 @@ std::optional<Position> StageProbe::end_of_changes(const std::string& capture, P
   return reached.position;
 }
 
-// A connection that has failed is not kept for the next look.
+// Call after an error, so that a broken connection is not reused.
 void StageProbe::disconnect() {
   sources_.clear();
   targets_.clear();

@@ -11,8 +11,8 @@
 
 namespace tandem {
 
-// Tells how far an apply and its capture have come, and waits for them, in whichever process they run. It is
-// the common part of what aligns rows and schemas.
+// Tells how far an apply and its capture have come, and waits for them, in whichever process they run. The
+// shared base of Fence and SchemaWindow.
 class StageProbe {
  protected:
   // The references must outlive it.

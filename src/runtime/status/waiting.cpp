@@ -1,3 +1,7 @@
+// Each source's current position is read once and becomes the goal, so later writes cannot prolong the wait.
+// In a chain A -> B -> C, B's goal covers A's changes only after they are applied, so the wait takes one
+// round for each hop, with new goals.
+
 #include "runtime/status/waiting.h"
 
 #include <algorithm>
@@ -14,7 +18,7 @@
 namespace tandem {
 namespace {
 
-// One trail and the stages that read it, on their way to a position.
+// Waits for one trail, and the stages that read it, to reach the source's position.
 class CatchUp {
  public:
   CatchUp(const Setup& setup, const CaptureConfig& capture, std::vector<std::string> applies,
@@ -27,7 +31,7 @@ class CatchUp {
         relist_(clock, 1s),
         stop_(std::move(stop)) {}
 
-  // Adds what is still missing. Returns false if it will not come without somebody's help.
+  // Appends what is still missing. Returns false if only an operator can resolve that.
   bool look(std::vector<std::string>& missing) {
     std::vector<StageStatus> stages = {read_status(setup_, capture_.name)};
     const size_t before = missing.size();
@@ -75,7 +79,7 @@ class CatchUp {
   bool has_reached_goal(const std::string& name, std::optional<Position> position) const {
     if (!goal_ || !position) return false;
     if (*position >= *goal_ || setup_.stage(name).is_running()) return *position >= *goal_;
-    // One that is not running cannot follow a position that moves without changes.
+    // A stopped reader cannot advance, so it is done if the trail has no transaction left before the goal.
     TrailReader reader(trail_, *position);
     return reader.next_transaction(goal_) == nullptr && reader.position() >= *goal_;
   }
@@ -144,10 +148,9 @@ class CatchUp {
 std::vector<std::string> wait_until_applied(const Setup& setup, Duration timeout, Clock& clock,
                                             const std::stop_token& stop, const std::string& only_apply) {
   const Duration start = clock.elapsed();
-  // A locked or silent database must not stretch the time-out. One look is always allowed for.
+  // A locked or silent database must not stretch the timeout, but one full check always gets enough time.
   const Deadline give_up(clock, std::max<Duration>(timeout + 1s, 5s), stop);
   std::list<CatchUp> catch_ups;
-  // Each round takes the changes one apply further.
   size_t rounds_left = !only_apply.empty() ? 1 : Topology(setup.config()).most_hops();
   const auto begin_round = [&] {
     catch_ups.clear();
