@@ -21,8 +21,8 @@ namespace tandem {
 namespace {
 
 constexpr std::string_view view_magic = "TNDMVIEW";
-// A marker in `shape`, which tells a table from the trail from one that map_tables() kept from the last
-// manifest because the rules do not fit it.
+// Set in `shape` on tables fresh from the trail. If the rules do not fit a table, map_tables() puts back its
+// entry from the last manifest, which lacks this marker.
 constexpr uint64_t fresh_from_trail = 1;
 
 uint64_t combined(uint64_t first, uint64_t second) {
