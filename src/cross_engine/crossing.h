@@ -1,3 +1,6 @@
+// cross_engine/ replicates between different engines. It wraps a target or a viewer, and translates names,
+// types, values and DDL through each engine's Portability, so no stage needs to know. Start with Crossing,
+// then foreign_target.h.
 #pragma once
 
 #include <optional>
@@ -10,36 +13,36 @@
 
 namespace tandem {
 
-// The way from one engine to another.
+// A pair of engines, and how a table of `from` appears in `to`. That counterpart is called its twin.
 struct Crossing {
-  // An engine without schemas has `sales.orders` as `sales_orders`. A name that is the target's already
-  // stays.
+  // The table's name on the target. An engine without schemas has `sales.orders` as `sales_orders`. A name in
+  // the target's default schema, or in `tandem`, is unchanged.
   TableName name_of(const TableName& table) const;
-  // As the target's SQL has it.
+  // The same, quoted for the target's SQL.
   std::string sql_name_of(const TableName& table) const;
-  // What the target's table for it would be like. Columns that `existing` has stay as they are there.
+  // The twin of `table`. A column that the target's `existing` table has keeps its type from there.
   TableSchema schema_for(const TableSchema& table, const std::optional<TableSchema>& existing) const;
 
   const Portability& from;
   const Portability& to;
 };
 
-// An engine may not tell letter case in names.
+// Prefers an exact match, but then ignores letter case, as some engines do.
 std::optional<size_t> find_like_column(const TableSchema& table, const std::string& name);
-// Strings that are declared by their lengths share the room of a row.
+// Whether the text columns, if declared with their lengths, could exceed an engine's limit on row size.
 bool is_crowded(const std::vector<PortableType>& types);
 
-// Turns the rows of a table into those of its twin on the target, which has the same columns in the same
-// order. What it returns is valid until clear().
+// Converts a table's rows for its twin, which has the same columns in the same order. Results are valid until
+// clear().
 class RowFitter {
  public:
   RowFitter(const Crossing& crossing, TableSchema source, const TableSchema& target);
 
   std::optional<Value> try_to_fit(size_t column, const Value& value);
-  // Throws a `rejected` error that names the row, the column and the way out. An old value that is not
-  // `needed` is left out instead.
+  // If a value does not fit, throws a `rejected` error that names the row, the column and the fix. With
+  // `needed`, such a value in a column that is not needed becomes "not sent" instead.
   const Value* fit_row(const Value* row, const std::vector<char>* needed = nullptr);
-  // The source's form of a value of the target's or, if it has none, that value.
+  // Converts a target's value to the source's form. Returns it unchanged if it has no such form.
   Value fit_back(size_t column, const Value& value);
   bool are_equal(size_t column, const Value& a, const Value& b) const;
   Error misfit(size_t column, const Value* row) const;

@@ -54,13 +54,13 @@ class ForeignEditor : public SchemaEditor {
  private:
   SchemaEditor& inner() const { return target_.schema(); }
 
-  // Every engine finds what numbers a column by its table.
+  // Names the sequence after its table, by which every engine can find a column's counter.
   Definition counter_for(Definition sequence) const {
     sequence.name = sequence.table = crossing_.name_of(sequence.table);
     return sequence;
   }
 
-  // SQLite knows only the last that was used.
+  // SQLite stores only the last value used, so "next is 7" becomes "last was 6".
   static SequenceValue with_last_used(SequenceValue value) {
     return value.is_used || value.value <= 1 ? value : SequenceValue{value.value - 1, true};
   }

@@ -7,7 +7,7 @@
 
 namespace tandem {
 
-// Takes another engine's definitions. `target` is the real one, and must outlive it.
+// Takes another engine's definitions. `target` is the unwrapped one, and must outlive the editor.
 std::unique_ptr<SchemaEditor> open_foreign_editor(const Crossing& crossing, Target& target);
 
 }  // namespace tandem

@@ -109,7 +109,7 @@ class ForeignTarget : public Target,
     return inner_->staging().staging_name(name_of(table));
   }
 
-  // With the types that the table itself has, so that putting the copy in place converts nothing.
+  // Uses the destination's own types, so that moving the staged rows into it converts nothing.
   void create_staging(const TableSchema& table, const TableName& destination) override {
     inner_->staging().create_staging(crossing_.schema_for(table, describe(destination)),
                                      name_of(destination));
@@ -122,7 +122,7 @@ class ForeignTarget : public Target,
 
   std::unique_ptr<TableWriter> open_table(const TableSchema& source, const TableName& destination,
                                           Use use) override {
-    // A handler writes other tables in the target's own terms.
+    // A handler writes other tables with the target's own schema, which needs no conversion.
     if (const auto own = describe(destination); own && *own == source) {
       return inner_->tables().open_table(source, name_of(destination), use);
     }
@@ -160,7 +160,7 @@ class ForeignTarget : public Target,
     return table;
   }
 
-  // The real target says which columns it lacks.
+  // A column that the target lacks is no error here: the inner target reports it.
   TableSchema twin_of(const TableSchema& source, const TableName& destination) {
     const auto existing = describe(destination);
     if (!existing) throw missing_table_error(name_of(destination));

@@ -7,7 +7,7 @@
 
 namespace tandem {
 
-// Makes `inner` a target for another engine's names, types, values and definitions.
+// Wraps `inner` so that it takes another engine's names, types, values and definitions.
 std::unique_ptr<Target> make_foreign_target(std::unique_ptr<Target> inner, const Crossing& crossing);
 
 }  // namespace tandem

@@ -17,7 +17,7 @@ class ForeignViewer : public Viewer {
   ForeignViewer(std::unique_ptr<Viewer> inner, const Crossing& crossing)
       : inner_(std::move(inner)), crossing_(crossing) {}
 
-  // A key may have several forms, of which only one is looked for.
+  // A key may be stored in several forms and only one is looked up, so a lookup may miss its row.
   bool converts_text() override { return true; }
 
   std::optional<TableSchema> match(const TableSchema& wanted) override {
@@ -55,7 +55,7 @@ class ForeignViewer : public Viewer {
       OwnedRow fitted;
       for (size_t part = 0; part < types.size(); ++part) {
         const auto value = fit(key[part], {.logical = types[part].logical}, types[part], arena);
-        // Only a column with a standard type surely lacks what does not fit it.
+        // If a value does not fit a strictly typed column, no row can have that key, so it is not looked up.
         if (value || types[part].reach == PortableType::Reach::loose || !types[part].is_number()) {
           fitted.add(value.value_or(key[part]));
         }
@@ -71,7 +71,7 @@ class ForeignViewer : public Viewer {
     inner_->begin();
   }
 
-  // The servers would not hash equal rows alike.
+  // Different engines hash equal rows differently, so rows are always fetched.
   bool is_far() override { return false; }
   std::optional<std::map<int64_t, Fingerprint>> fingerprints(const TableSchema& /*table*/,
                                                              const RowSelection& /*rows*/) override {

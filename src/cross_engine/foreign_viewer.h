@@ -7,8 +7,8 @@
 
 namespace tandem {
 
-// For a comparison between engines: makes `inner`, which is of the engine `to`, take the other's names of
-// tables, and its forms of keys. Rows come in the viewer's own forms.
+// For a comparison between engines: wraps `inner`, a viewer of the engine `to`, so that it takes the other
+// engine's table names and key values. Rows are returned unconverted.
 std::unique_ptr<Viewer> make_foreign_viewer(std::unique_ptr<Viewer> inner, const Crossing& crossing);
 
 }  // namespace tandem

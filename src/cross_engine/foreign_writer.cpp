@@ -30,8 +30,8 @@ class ForeignWriter : public TableWriter {
   void truncate() override { inner_->truncate(); }
   std::unique_ptr<RowLoader> load() override { return std::make_unique<Loader>(*this); }
 
-  // A value that is the image's is given back in just the image's form, since the source may have several for
-  // it.
+  // A found value that equals the image's is returned in the image's form. The source may have several forms
+  // for one target value, and converting back could pick another, which would look like a conflict.
   OwnedRow find(const Value* image, std::optional<size_t> unique_key) override {
     fitter_.clear();
     std::vector<char> needed = unique_key ? std::vector<char>(identifies_.size()) : identifies_;

@@ -7,7 +7,7 @@
 
 namespace tandem {
 
-// Takes the source's rows, and writes them through `inner`, which is for their twins.
+// Converts the source's rows, and writes them through `inner`, which is the writer for `twin`.
 std::unique_ptr<TableWriter> make_foreign_writer(std::unique_ptr<TableWriter> inner, const Crossing& crossing,
                                                  const TableSchema& source, const TableSchema& twin);
 

@@ -1,3 +1,7 @@
+// Engines report schema changes in different units: SQLite a whole table, others a column or an index. So
+// each alteration is first split into portable pieces (table, column, NOT NULL, default, index), which are
+// then planned table by table. Existing tables are altered under their old names, then renamed, and new
+// tables come last, since they may take a name that was just freed.
 #include "cross_engine/portable_plan.h"
 
 #include <fmt/format.h>
@@ -16,7 +20,7 @@ namespace {
 using Kind = ObjectKind;
 using Role = DdlStep::Role;
 
-// What an alteration does to one portable part.
+// What an alteration does to one portable part. `place` is the alteration's index, and `whole` its kind.
 struct Piece : Alteration {
   size_t place = 0;
   Kind whole = Kind::table;
@@ -27,7 +31,7 @@ std::vector<Piece> pieces_of(const Portability& from, const Alteration& alterati
   for (const auto side : {&Alteration::before, &Alteration::after}) {
     for (Definition& object :
          alteration.*side ? from.describe(*(alteration.*side)) : std::vector<Definition>()) {
-      // In a table that was made again, only a name says which column is which.
+      // In a rebuilt table ids mean nothing, so old and new parts are matched by name.
       if (alteration.is_rebuild()) {
         object.id = fmt::format("{} {}", name_of(object.kind),
                                 object.kind == Kind::table ? "" : ascii_lower(object.part));
@@ -148,7 +152,7 @@ class TablePlanner {
     column = wanted;
   }
 
-  // A unique index must have all of a value.
+  // A unique index must cover whole values, so a TEXT or BLOB column in it gets a type with a length.
   void make_fit_for_key(const Piece& piece) {
     const std::vector<std::string> columns = columns_of_index(*piece.after);
     for (const std::string& name : columns) {
@@ -211,7 +215,7 @@ class TablePlanner {
                                   crossing_.sql_name_of(table_))});
   }
 
-  // Its default is what the source gave the rows that were there.
+  // The column's default is the value that the source gave its existing rows, so the target's get the same.
   void add_column(const Piece& piece) {
     const Definition& object = *piece.after;
     const Column column =
@@ -238,13 +242,13 @@ class TablePlanner {
   std::vector<DdlStep>& steps_;
   PortableParts parts_;
   TableSchema on_target_;
-  // By their new names.
+  // The old names of renamed columns, by their new names.
   std::map<std::string, std::string> old_names_;
   // By a column's name on the target, with the place of the first alteration that asks for it.
   std::map<std::string, std::pair<size_t, ColumnChange>> changes_;
 };
 
-// A name that another table takes is given up first.
+// A table whose old name another table takes goes through a temporary name.
 void plan_renaming(const Crossing& crossing, const std::vector<Piece>& tables, std::vector<DdlStep>& steps) {
   std::vector<DdlStep> then;
   for (const Piece& table : tables) {
@@ -291,11 +295,11 @@ std::vector<DdlStep> plan_portably(const Crossing& crossing, Target& target,
   std::ranges::copy_if(pieces, std::back_inserter(renamed), [](const Piece& piece) {
     return piece.kind() == Kind::table && piece.earliest().table != piece.latest().table;
   });
-  // By each table's old name, and whether it is a new table.
   std::set<TableName> created;
   for (const Piece& piece : pieces) {
     if (piece.kind() == Kind::table && !piece.before) created.insert(piece.latest().table);
   }
+  // By whether the table is new, and by its old name.
   std::map<std::pair<bool, TableName>, std::vector<Piece>> by_table;
   for (Piece& piece : pieces) {
     const TableName name = piece.earliest().table;

@@ -7,7 +7,7 @@
 
 namespace tandem {
 
-// As SchemaEditor::plan(), for another engine's alterations. `target` is the real one.
+// As SchemaEditor::plan(), for another engine's alterations. `target` is the unwrapped one.
 std::vector<DdlStep> plan_portably(const Crossing& crossing, Target& target,
                                    const std::vector<Alteration>& alterations, const DdlOptions& options);
 

@@ -143,7 +143,7 @@ std::string PortableSql::create_index(const TableName& table, const Definition& 
                      join(columns, ", ", term));
 }
 
-// A primary key that was added later is an index like any other.
+// A key may be a constraint from CREATE TABLE, or a plain unique index if it was added later. Both are tried.
 std::string PortableSql::drop_index(const TableName& table, const Definition& index) const {
   if (to_.owns_indexes) {
     return fmt::format("ALTER TABLE {} DROP INDEX {}", crossing_.sql_name_of(table), index_name(index));

@@ -12,7 +12,7 @@ namespace tandem {
 struct PortableParts {
   // Null if there is none.
   const Definition* find(ObjectKind kind, const std::string& part) const;
-  // The widest unique index that has the column.
+  // The number of columns in the widest unique index that has `column`; 0 if there is none.
   int64_t key_parts(const std::string& column) const;
 
   std::vector<Definition> objects;
@@ -24,13 +24,13 @@ class PortableSql {
   explicit PortableSql(const Crossing& crossing) : crossing_(crossing), to_(crossing.to) {}
 
   Column declare(const Definition& column, ColumnUse use) const;
-  // Empty if the column cannot have it.
+  // Both return SQL for a default, which is empty if the column cannot have that default.
   std::string default_of(const Definition* default_value, const Column& column) const;
   std::string constant(const std::string& text, const Column& column) const;
-  // It declares the primary key, and the `unique` indexes. Sets the columns that it makes.
+  // The statement declares the primary key and the `unique` indexes. Adds the columns to `made`.
   std::string create_table(const TableName& table, const PortableParts& parts,
                            const std::vector<Definition>& unique, TableSchema& made) const;
-  // `on_target` has the columns, as they are by then.
+  // `on_target` has the table's columns as they will be when the statement runs.
   std::string create_index(const TableName& table, const Definition& index,
                            const TableSchema& on_target) const;
   std::string drop_index(const TableName& table, const Definition& index) const;

@@ -30,7 +30,7 @@ void set(const Configuration& configuration, const std::string& name, const std:
   const rd_kafka_conf_res_t result =
       rd_kafka_conf_set(configuration.get(), name.c_str(), value.c_str(), why.data(), why.size());
   if (result == RD_KAFKA_CONF_OK) return;
-  // librdkafka's own words may repeat the value.
+  // librdkafka's message may repeat the value, so it is not shown for a secret.
   const bool may_be_secret = name.starts_with("sasl.") || name.starts_with("ssl.");
   throw usage_error(result == RD_KAFKA_CONF_UNKNOWN ? fmt::format("librdkafka has no setting \"{}\"", name)
                     : may_be_secret ? fmt::format("librdkafka does not take that value for {}", name)
@@ -74,7 +74,7 @@ void note_delivery(rd_kafka_t* /*client*/, const rd_kafka_message_t* message, vo
   handle.undelivered_to = rd_kafka_topic_name(message->rkt);
 }
 
-// Empty if it may pass by itself.
+// What the operator should do about an error. Empty if it may go away by itself.
 std::string_view cure_for(rd_kafka_resp_err_t code) {
   switch (code) {
     case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
@@ -99,7 +99,7 @@ std::string_view cure_for(rd_kafka_resp_err_t code) {
 
 using Metadata = std::unique_ptr<const rd_kafka_metadata_t, decltype(&rd_kafka_metadata_destroy)>;
 
-// Asking for one topic by name could create it.
+// Lists all topics or none, since asking for one by name could create it.
 Metadata read_metadata(KafkaClient::Handle& handle, bool has_topics, const std::stop_token& stop) {
   const rd_kafka_metadata_t* found = nullptr;
   int wait_ms = KafkaClient::Handle::slice_ms / 2;
@@ -131,8 +131,7 @@ AdminAnswer ask_admin(KafkaClient::Handle& handle, const std::string& doing, con
 KafkaClient::Handle::~Handle() {
   for (const auto& [name, open] : topics) rd_kafka_topic_destroy(open);
   if (client == nullptr) return;
-  // After a topic was deleted under it, librdkafka may never finish this, and the stage must not hang with
-  // it.
+  // rd_kafka_destroy() may hang after a topic was deleted, so it gets its own thread and three seconds.
   std::packaged_task<void()> destroy([doomed = client] { rd_kafka_destroy(doomed); });
   const std::future<void> destroyed = destroy.get_future();
   std::thread(std::move(destroy)).detach();
@@ -159,7 +158,7 @@ Error KafkaClient::Handle::error(std::string_view doing, rd_kafka_resp_err_t cod
         "if this goes on, another Tandem runs a stage of the same name with the same topics: stop one");
   }
   const std::lock_guard lock(mutex);
-  // Its complaints end with timings, which would make each seem new.
+  // librdkafka's messages end with timings, which would make each repeat look like a new error.
   const std::string last = complaint.substr(0, complaint.find(" (after "));
   return transient_error(
       last.empty() ? cause : fmt::format("{} ({})", cause, last),
@@ -202,7 +201,7 @@ KafkaClient::KafkaClient(Role role, const KafkaEndpoint& endpoint, const KafkaEn
                                  configuration.get(), why.data(), why.size());
   if (handle_->client == nullptr)
     throw usage_error(fmt::format("Kafka: {}", why.data()), "correct kafka = { ... }");
-  // The client has taken it over.
+  // rd_kafka_new() now owns the configuration.
   static_cast<void>(configuration.release());  // NOLINT(bugprone-unused-return-value)
 }
 
@@ -272,7 +271,7 @@ void KafkaClient::create_topic(const std::string& topic, std::optional<int> part
     const char* detail = rd_kafka_topic_result_error_string(result);
     throw handle_->error(doing, code, detail == nullptr ? "" : detail);
   }
-  // A client that is told of no such topic asks again only after a long pause.
+  // Wait until the topic is listed: a client that is told "no such topic" asks again only after a long pause.
   handle_->retry(doing, stop, [&] {
     return has_topic(topic, stop) ? RD_KAFKA_RESP_ERR_NO_ERROR : RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
   });

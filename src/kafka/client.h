@@ -1,3 +1,5 @@
+// kafka/ wraps librdkafka in a producer and a consumer that throw Tandem's errors and honour stop requests.
+// Start with KafkaClient.
 #pragma once
 
 #include <memory>
@@ -10,7 +12,7 @@
 
 namespace tandem {
 
-// What producers and consumers share. It keeps librdkafka's header out of the rest.
+// What producers and consumers share. Handle keeps librdkafka's header out of other folders.
 class KafkaClient {
  public:
   struct Handle;
@@ -21,20 +23,20 @@ class KafkaClient {
   // Throws a usage error for a setting that librdkafka does not take. Connects to nothing.
   static void check_settings(const KafkaEndpoint& endpoint);
 
-  // These wait for the brokers no longer than the client's patience, and then throw a transient error.
+  // These wait for the brokers no longer than the client's time limit, and then throw a transient error.
   std::string cluster_id(const std::stop_token& stop);
   void ping(const std::stop_token& stop);
   bool has_topic(const std::string& topic, const std::stop_token& stop);
-  // It has one partition and is not compacted, or does not exist.
+  // True if the topic has one partition and is not compacted, or does not exist.
   bool is_one_plain_log(const std::string& topic, const std::stop_token& stop);
-  // One that exists stays as it is. Without a number of partitions it gets the brokers' default.
+  // An existing topic is left as it is. Without `partitions`, the brokers' default applies.
   void create_topic(const std::string& topic, std::optional<int> partitions, KafkaEndpoint::Settings settings,
                     const std::stop_token& stop);
 
  protected:
   enum class Role { producer, consumer };
 
-  // The user's settings override `defaults`, and may not touch `fixed`.
+  // The user's settings override `defaults`, and `fixed` overrides both.
   KafkaClient(Role role, const KafkaEndpoint& endpoint, const KafkaEndpoint::Settings& defaults,
               const KafkaEndpoint::Settings& fixed, Duration time_limit);
   ~KafkaClient();

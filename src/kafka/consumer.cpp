@@ -60,7 +60,7 @@ std::optional<KafkaConsumer::Message> KafkaConsumer::next(Duration at_most, cons
     if (handle().are_brokers_down.exchange(false)) offsets(stop);
     return std::nullopt;
   }
-  // A broker that has just become the leader may not show all yet.
+  // A broker that has just become the leader may report the end too early.
   is_at_end_ = message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF && message->offset >= known_end_;
   if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) return std::nullopt;
   if (message->err != RD_KAFKA_RESP_ERR_NO_ERROR)

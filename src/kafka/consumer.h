@@ -30,14 +30,15 @@ class KafkaConsumer : public KafkaClient {
   const std::string& topic() const { return topic_; }
   Offsets offsets(const std::stop_token& stop);
   void seek(int64_t offset);
-  // Nothing if none came in that time, or the end has just been reached. Throws a transient error if what was
-  // next has expired, or the brokers are gone.
+  // Nothing if no message came in time, or the end has just been reached. Throws a transient error if the
+  // next offset has expired, or the brokers are unreachable.
   std::optional<Message> next(Duration at_most, const std::stop_token& stop);
-  // The same, but nothing only at the end.
+  // Like next(), but waits up to the time limit, and returns nothing only at the end.
   std::optional<Message> next_before_end(const std::stop_token& stop);
   // The last value of each key, in a topic with one writer.
   std::map<std::string, std::string> read_all(const std::stop_token& stop);
-  // The same with several, up to the committed record that has this value.
+  // The same for several writers, where one's open transaction makes the topic seem to end early. Reads up to
+  // the record whose value is `last`, which the caller must have committed.
   std::map<std::string, std::string> read_through(std::string_view last, const std::stop_token& stop);
 
  private:

@@ -14,16 +14,16 @@
 
 namespace tandem {
 
-// Thread-safe.
+// The librdkafka client, and what its callbacks have reported. Thread-safe.
 struct KafkaClient::Handle {
   static constexpr int slice_ms = 200;
 
   ~Handle();
 
   rd_kafka_topic_t* topic(const std::string& name);
-  // Of the kind that the code calls for, with whatever librdkafka has last complained of.
+  // An error of the right kind for `code`. A connection error includes librdkafka's latest complaint.
   Error error(std::string_view doing, rd_kafka_resp_err_t code, std::string_view detail = {});
-  // Calls `attempt` for as long as it returns a code that may pass, and there is patience left.
+  // Repeats `attempt` while it returns a transient code. Throws on any other, or after `time_limit`.
   void retry(std::string_view doing, const std::stop_token& stop,
              const std::function<rd_kafka_resp_err_t()>& attempt);
 

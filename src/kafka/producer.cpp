@@ -23,7 +23,7 @@ Settings fixed_for_producer(const std::string& transactional_id) {
   return fixed;
 }
 
-// Returns the code of one that is worth another try, and throws any other.
+// Frees `failure`. Returns its code if it is retriable, and throws if it is not.
 rd_kafka_resp_err_t outcome_of(KafkaClient::Handle& handle, std::string_view doing,
                                rd_kafka_error_t* failure) {
   const std::unique_ptr<rd_kafka_error_t, decltype(&rd_kafka_error_destroy)> owned(failure,
@@ -42,7 +42,7 @@ KafkaProducer::KafkaProducer(const KafkaEndpoint& endpoint, const std::string& t
       is_transactional_(!transactional_id.empty()) {}
 
 KafkaProducer::~KafkaProducer() {
-  // Readers cannot get past an open transaction until it times out.
+  // Abort, since readers cannot get past an open transaction until it times out.
   if (in_transaction_) {
     rd_kafka_error_destroy(rd_kafka_abort_transaction(handle().client, 5 * Handle::slice_ms));
   } else {

@@ -12,27 +12,27 @@
 namespace tandem {
 
 struct KafkaRecord {
-  // Nothing is Kafka's null.
+  // nullopt is Kafka's null.
   std::optional<std::string_view> key;
   std::optional<std::string_view> value;
-  // Unset: by the key, as Java's clients choose.
+  // If unset, the key decides, with the same hash as Java's clients.
   std::optional<int> partition;
   std::vector<std::pair<std::string_view, std::string_view>> headers;
 };
 
-// Writes each partition in order, without repeats. After any exception, drop it.
+// Writes each partition in order, without repeats. After any exception, do not use the producer again.
 class KafkaProducer : public KafkaClient {
  public:
-  // With an id it writes in transactions, and is for one thread. Otherwise it is thread-safe.
+  // With a `transactional_id` it writes in transactions, and is for one thread. Otherwise it is thread-safe.
   KafkaProducer(const KafkaEndpoint& endpoint, const std::string& transactional_id, Duration time_limit,
                 const KafkaEndpoint::Settings& defaults = {});
   ~KafkaProducer();
 
   // Shuts out any earlier producer with the same id, and ends the transaction that it has left open.
   void fence(const std::stop_token& stop);
-  // Copies the record, and waits only while too much is on its way.
+  // Copies the record, and waits only while the send queue is full.
   void send(const std::string& topic, const KafkaRecord& record, const std::stop_token& stop);
-  // Returns once all that was sent is durable, and visible.
+  // Returns once all that was sent is durable and visible. Does nothing without a `transactional_id`.
   void commit(const std::stop_token& stop);
 
  private:

@@ -1,4 +1,5 @@
-// The engine for MySQL and MariaDB. docs/architecture.md says what each subfolder is for.
+// engines/mysql/ is the engine for MySQL and MariaDB, which are captured from the binary log. mysql.cpp lists
+// the entry points; each subfolder's main header says what that subfolder is for.
 #pragma once
 
 #include "connector/engine.h"

@@ -1,4 +1,5 @@
-// The engine for SQLite. docs/architecture.md says what each subfolder is for.
+// engines/sqlite/ is the engine for SQLite, which is captured by triggers. sqlite.cpp lists the entry points;
+// each subfolder's main header says what that subfolder is for.
 #pragma once
 
 #include "connector/engine.h"

@@ -20,7 +20,7 @@ std::string literal_of(const Value& value) {
   return is_number ? fmt::format(" {} ", content) : literal(content);
 }
 
-// The server's own parameters have no numbers, and cannot stand everywhere.
+// Puts literals in place of $1, $2 and so on: the server's `?` has no number, and is not allowed everywhere.
 std::string with_parameters(const std::string& statement, Row parameters) {
   SqlEditor sql(statement, SqlFlavour::mysql_ansi);
   for (const char* verb : {"create", "alter", "drop", "truncate", "grant", "revoke"}) {
@@ -110,7 +110,7 @@ class MysqlExecutor : public Executor {
     }
   }
 
-  // Its database, name, kind, and the mode of its parameter.
+  // Returns the routine's database, name and kind, and the mode of its parameter.
   std::vector<std::string> find_routine(const std::string& procedure) {
     const size_t dot = procedure.find('.');
     const bool is_here = dot == std::string::npos || procedure.starts_with("public.");

@@ -7,7 +7,7 @@
 
 namespace tandem::mysql {
 
-// `connection` must outlive it.
+// `connection` must outlive the executor.
 std::unique_ptr<Executor> open_executor(Connection& connection);
 
 }  // namespace tandem::mysql

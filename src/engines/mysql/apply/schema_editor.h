@@ -7,7 +7,7 @@
 
 namespace tandem::mysql {
 
-// `session` must outlive it.
+// `session` must outlive the editor.
 std::unique_ptr<NativeSchemaEditor> open_schema_editor(Session& session);
 
 }  // namespace tandem::mysql

@@ -18,7 +18,7 @@ namespace {
 const std::string record_kind = "statement";
 const std::string has_run = "done";
 
-// Tandem's statements name their table first.
+// A digest of the statement's table, which in Tandem's DDL is the first quoted name.
 std::string digest_for(Connection& connection, const std::string& statement) {
   const std::vector<SqlToken> tokens = tokenize_sql(statement, SqlFlavour::mysql_ansi);
   const auto name = std::ranges::find_if(tokens, &SqlToken::is_quoted);
@@ -28,7 +28,8 @@ std::string digest_for(Connection& connection, const std::string& statement) {
 
 }  // namespace
 
-// Triggers that keep versions tell an apply by its 2.
+// User triggers skip a write if `applying_variable` is set at all. Version triggers skip it only for 2, since
+// an apply writes the versions itself.
 Session::Session(const DatabaseUrl& url, std::string apply_id, const std::stop_token& stop)
     : apply_id_(std::move(apply_id)), connection_(url, stop) {
   connection_.run(
@@ -98,7 +99,7 @@ void Session::begin_change(const std::string& name) {
   if (!name.empty() && !apply_id_.empty()) noted_.insert(name + " ");
 }
 
-// Neither server has the other's newer collations. One that compares bytes takes no two keys for the same.
+// Neither server has the other's newer collations. A binary one replaces them, as it merges no distinct keys.
 std::string Session::adapted(std::string_view statement) const {
   SqlEditor sql(statement, SqlFlavour::mysql_ansi);
   for (size_t at = 0; at < sql.tokens().size(); ++at) {
@@ -114,7 +115,7 @@ std::string Session::adapted(std::string_view statement) const {
 }
 
 void Session::change_schema(const std::string& statements) {
-  // A view, a trigger or a routine comes after its mode, and may have semicolons of its own.
+  // A view, trigger or routine follows a SET of its mode. Its body may have semicolons, so it is not split.
   if (statements.starts_with("SET sql_mode")) return run_outside(statements, {});
   for (const Words& statement : Words(statements).split_at(";")) {
     if (statement.at_end()) continue;

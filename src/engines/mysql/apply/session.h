@@ -10,11 +10,11 @@
 
 namespace tandem::mysql {
 
-// An apply's transactions, and the schema changes that cannot be part of them.
+// An apply's connection: its transactions, and the DDL that cannot be part of them.
 //
-// Such a change commits all that came before it. So it is first noted on the target, with a digest of its
-// table. A transaction that is made again after a crash then passes over each statement that is known to have
-// run, or whose table is no longer as it was.
+// DDL commits the open transaction, so a crash can leave it done while the position is not stored. Each
+// statement is therefore recorded on the target first, with a digest of its table. The retry skips a
+// statement that is recorded as done, or whose table no longer has that digest.
 class Session {
  public:
   Session(const DatabaseUrl& url, std::string apply_id, const std::stop_token& stop);
@@ -22,7 +22,7 @@ class Session {
   Connection& sql() { return connection_; }
   const std::string& apply_id() const { return apply_id_; }
 
-  // These are as in Target.
+  // As in TransactionControl, UserTransactions and ProgressStore.
   void begin(const FencingToken& fencing_token);
   void begin_as_user();
   void commit();
@@ -32,9 +32,9 @@ class Session {
 
   // The statements that follow belong to the change with this name, which is the same on each attempt.
   void begin_change(const std::string& name);
-  // Inside a transaction, which goes on afterwards, even after a lasting error.
+  // Call inside a transaction. It commits that and opens a new one, even if it throws a lasting error.
   void change_schema(const std::string& statements);
-  // For what need not happen at all, or may be done twice. A later one with the same key replaces it.
+  // For DDL that may safely be lost or repeated. A later statement with the same key replaces this one.
   void after_commit(const std::string& key, std::string statement) { deferred_[key] = std::move(statement); }
 
  private:
@@ -54,12 +54,12 @@ class Session {
   std::string provenance_;
   std::string change_;
   std::map<std::string, int> times_run_;
-  // The prefixes of the notes that the commit removes.
+  // Key prefixes of the statement records, which commit() deletes.
   std::set<std::string> noted_;
   std::map<std::string, std::string> deferred_;
 };
 
-// An apply has one, with no key, that holds the id of the capture that it follows.
+// An apply has one record of this kind, with an empty key. It holds the id of the capture that it follows.
 inline const std::string follows_record_kind = "follows";
 
 }  // namespace tandem::mysql

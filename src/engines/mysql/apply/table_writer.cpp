@@ -1,5 +1,6 @@
-// The server has no arrays to join to. A set of updates is therefore counted and locked by one statement, and
-// then written by another that inserts each row over its old self.
+// The server has no arrays to join to, so a set of updates takes two statements. SELECT ... FOR UPDATE locks
+// the old rows and checks their count, and INSERT ... ON DUPLICATE KEY UPDATE overwrites them. Statements go
+// many to a packet, and their row counts are checked afterwards.
 
 #include "engines/mysql/apply/table_writer.h"
 
@@ -18,7 +19,7 @@ namespace {
 using Rows = std::span<const RowChange>;
 
 constexpr size_t packet_bytes = 512 * kibibyte;
-// A list of conditions is tried for each row that it finds.
+// The server tests each row that it finds against the whole OR list, so long lists cost quadratic time.
 constexpr size_t most_conditions = 100;
 constexpr size_t most_listed_keys = 2000;
 
@@ -51,7 +52,8 @@ class MysqlTableWriter : public TableWriter {
     append_statement(statement, operation, row);
     const size_t invalid = invalid_labels_in(row);
     if (invalid == 0) return connection_.run(statement).back() == 1;
-    // Only a lenient server stores one. Whatever else it lets pass adds a warning.
+    // Only lenient mode stores an ENUM's invalid value, with one warning each. Any further warning means that
+    // another value was cut to fit.
     connection_.run(fmt::format("SET sql_mode = '{}'", lenient_mode));
     const std::string be_strict = fmt::format("SET sql_mode = '{}'", strict_mode);
     try {
@@ -172,7 +174,7 @@ class MysqlTableWriter : public TableWriter {
     out += ')';
   }
 
-  // What the indexes can find comes first, and then what makes it just these values.
+  // First the terms that an index can serve, then those that match the values exactly despite the collation.
   void append_condition(std::string& out, const Value* row, bool is_about_key_alone = false) const {
     out += "(TRUE";
     for (const size_t column : key_.empty() ? table_.indexed : key_) {
@@ -192,7 +194,7 @@ class MysqlTableWriter : public TableWriter {
     if (operation == Operation::insert) return append_values(out += insert_, row.after);
     out.append(operation == Operation::erase ? "DELETE FROM " : "UPDATE ").append(name_);
     for (size_t column = 0; operation == Operation::update && column < codecs_.size(); ++column) {
-      // Naming each keeps ON UPDATE CURRENT_TIMESTAMP from acting.
+      // Assigning every column, if only to itself, keeps ON UPDATE CURRENT_TIMESTAMP from acting.
       out.append(column == 0 ? " SET " : ",").append(codecs_[column].name()).append("=");
       if (row.after[column].is_sent()) {
         codecs_[column].append_literal(out, checked(column, row.after[column]));
@@ -209,7 +211,7 @@ class MysqlTableWriter : public TableWriter {
            std::count_if(row, row + codecs_.size(), std::mem_fn(&Value::is_sent)) == 1;
   }
 
-  // Adds a condition for the first few, and returns how many.
+  // Appends one condition that matches the first few of `rows`, and returns how many it covers.
   size_t append_conditions(Rows rows, bool is_about_key_alone) {
     size_t count = 0;
     for (; count < std::min(rows.size(), most_listed_keys) && has_only_integer_key(rows[count].before);
@@ -229,7 +231,7 @@ class MysqlTableWriter : public TableWriter {
     return count;
   }
 
-  // How many of the first can be inserted by one statement.
+  // How many rows from the start of `rows` one INSERT can write.
   size_t count_plain(Rows rows, bool replaces) const {
     size_t count = 0;
     for (size_t bytes = 0;
@@ -269,7 +271,7 @@ class MysqlTableWriter : public TableWriter {
     return count;
   }
 
-  // Returns how many it has taken.
+  // Appends statements for the first few of `rows`, and returns how many they cover.
   size_t add_some(SetOperation operation, Rows rows) {
     const bool has_key = !key_.empty() && table_.layout.key_is_enforced;
     if (operation == SetOperation::expect_absent || (operation == SetOperation::erase && has_key)) {
@@ -323,7 +325,7 @@ class MysqlTableWriter : public TableWriter {
   bool has_labels_;
   std::optional<RowReader> reader_;
   std::string packet_;
-  // For each statement in the packet, how many rows it must touch or give.
+  // For each statement in the packet, how many rows it must match or return. Unset if any number will do.
   std::vector<std::optional<uint64_t>> expected_;
 };
 

@@ -6,7 +6,7 @@
 
 namespace tandem::mysql {
 
-// `connection` must outlive it.
+// `connection` must outlive the writer.
 std::unique_ptr<TableWriter> make_table_writer(Connection& connection, TargetTable table);
 
 }  // namespace tandem::mysql

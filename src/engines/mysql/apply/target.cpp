@@ -183,7 +183,7 @@ class MysqlTarget : public Target,
     if (is_installed()) sql_.run(statements_to_enqueue(message));
   }
 
-  // The backup has also brought along its source's name.
+  // The target was restored from a backup of the source, so it also needs an origin name of its own.
   void remove_capture_objects(const std::string& capture_id) override {
     if (!has_capture(capture_id)) return;
     records_.erase_all(capture_id);
@@ -195,7 +195,7 @@ class MysqlTarget : public Target,
     return table_named(fmt::format("{}{:016x}", staging_prefix(), checksum(table.name)));
   }
 
-  // Its key compares bytes, so it takes whatever the source's does.
+  // The key has a binary collation, so that keys which differ on the source never collide here.
   void create_staging(const TableSchema& table, const TableName& /*destination*/) override {
     std::vector<std::string> items;
     std::vector<std::string> key;
@@ -216,7 +216,7 @@ class MysqlTarget : public Target,
                                : ""));
       }
     }
-    // Some servers refuse a table without one.
+    // Some servers refuse a table without a primary key.
     items.push_back(key.empty() ? "_tandem_key bigint AUTO_INCREMENT INVISIBLE PRIMARY KEY"
                                 : fmt::format("PRIMARY KEY ({})", join(key, ", ")));
     const std::string name = identifier(staging_name(table.name).name);

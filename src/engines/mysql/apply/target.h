@@ -1,3 +1,5 @@
+// mysql/apply/ is the target: transactions, progress, row writes and DDL. Start with target.cpp; session.h
+// explains how DDL survives a crash, though it is not transactional.
 #pragma once
 
 #include <memory>

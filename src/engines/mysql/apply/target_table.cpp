@@ -55,7 +55,7 @@ void bind_columns(Connection& connection, TargetTable& bound) {
   }
 }
 
-// Nothing unless the source has them all.
+// The indexes of `names` among the source's columns. Nothing if the source lacks one.
 std::optional<std::vector<size_t>> places_of(const TargetTable& bound,
                                              const std::vector<std::string>& names) {
   std::vector<size_t> places;

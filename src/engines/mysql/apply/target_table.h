@@ -22,7 +22,7 @@ struct TargetTable {
   Table table;
   // One for each column of the source.
   std::vector<Codec> codecs;
-  // Text that travels as bytes means the same only in the same character set.
+  // By column. Text that travels as bytes is refused where this is set, since it would mean other characters.
   std::vector<char> has_other_charset;
   TableLayout layout;
   // Without a key: the columns by which an index can narrow a search.
@@ -30,7 +30,7 @@ struct TargetTable {
   std::vector<ForeignKey> foreign_keys;
 };
 
-// As Target::open_table().
+// As TargetTables::open_table().
 TargetTable bind_table(Connection& connection, const TableSchema& source, const TableName& destination,
                        Use use);
 

@@ -1,3 +1,6 @@
+// MySQL and MariaDB differ in their GTID events, row events and compression. Both are reduced here to one
+// small set of events, so that the reader above need not know which server it has. An unknown event is an
+// error unless it is flagged as ignorable, since it might hold changes.
 #include "engines/mysql/capture/binlog.h"
 
 #include <fmt/format.h>
@@ -46,8 +49,8 @@ enum Code : uint8_t {
   first_compressed_rows = 166,
 };
 
-// A stop, what goes with a statement that is judged by itself, a row event's statement, and the log's own
-// bookkeeping.
+// Events that can be skipped: a server's stop, the context of a logged statement (whose query event is judged
+// by itself), the SQL text behind row events, and the log's own bookkeeping.
 constexpr auto harmless =
     std::to_array<uint8_t>({3, 5, 9, 11, 13, 14, 17, 28, 29, 35, 36, 37, 160, 161, 163, 164});
 
@@ -62,7 +65,7 @@ std::string_view after_first(size_t bytes, std::string_view body) {
   return in.rest();
 }
 
-// The ones that end its first byte say how many more bytes it has.
+// A variable-length integer: the count of trailing 1 bits in its first byte is how many bytes follow.
 uint64_t read_variable(ByteReader& in) {
   const uint8_t first = in.byte();
   const int more = std::countr_one(first);
@@ -108,7 +111,7 @@ class Binlog::Payload {
     if (size < output.pos) return false;
     for (size_t before = std::numeric_limits<size_t>::max();
          output.pos < size && before != output.pos + input_.pos;) {
-      // The size is only a claim until the bytes are there.
+      // `size` may be damaged, so the buffer grows only as bytes really arrive.
       event_.resize(output.size = std::min(size, 2 * output.pos + mebibyte));
       output.dst = event_.data();
       before = output.pos + input_.pos;
@@ -135,7 +138,8 @@ Query Query::parse(std::string_view body) {
   Query query{.database = in.bytes(database_bytes), .session = session};
   in.byte();
   query.text = in.rest();
-  // They come in a fixed order, and none that is not listed comes before one that matters here.
+  // Settings have no lengths, so parsing must stop at an unknown one. They come in a fixed order, and all
+  // that can precede those needed here are listed.
   enum Setting : uint8_t {
     flags = 0,
     sql_mode = 1,
@@ -255,7 +259,7 @@ Event Binlog::next() {
   }
 }
 
-// After RESET MASTER, the same GTIDs stand for other transactions.
+// After RESET MASTER the same GTIDs stand for other transactions, so the first file must match place_.
 void Binlog::describe_file(uint64_t created) {
   const bool is_other_log = file_number(next_file_) < file_number(place_.file) ||
                             (next_file_ == place_.file && created != place_.file_created);

@@ -13,9 +13,9 @@
 
 namespace tandem::mysql {
 
-// Valid until the next is read.
+// An event of the binary log. Valid until the next is read.
 struct Event {
-  // Both servers' kinds of each, and their compressed forms, come as one.
+  // MySQL's and MariaDB's variants of an event, and their compressed forms, share one type.
   enum class Type : uint8_t {
     heartbeat,
     gtid,
@@ -30,9 +30,9 @@ struct Event {
   };
 
   Type type = Type::heartbeat;
-  // Without its header. Rows start with the table's number and the flags, then the count of columns.
+  // Without the event header. A row event starts with the table's number, the flags and the count of columns.
   std::string_view body;
-  // Of a statement: it used something of its session's own, such as a temporary table.
+  // For a query: it used something private to its session, such as a temporary table.
   bool is_about_session = false;
 };
 
@@ -41,25 +41,26 @@ struct Query {
   static Query parse(std::string_view body);
   SqlFlavour flavour() const;
 
-  // The session's.
+  // The session's default database.
   std::string_view database;
   std::string_view text;
   uint64_t session = 0;
   uint64_t counter_offset = 1;
   uint64_t sql_mode = 0;
   unsigned client_collation = 0;
-  // Empty unless it was used.
+  // Empty unless the statement depended on it.
   std::string_view time_zone;
   uint64_t options = 0;
-  // Only MySQL has it here, and only if it was used. MariaDB has it among the options.
+  // Only MySQL logs this, and only if the statement depended on it. MariaDB has a bit in `options`.
   std::optional<bool> has_explicit_timestamps;
   bool is_about_session = false;
 };
 
-// The log from some GTIDs on, over a connection of its own. What Tandem cannot read stops it, by name.
+// Reads the binary log after a set of GTIDs, over its own connection. An event that Tandem cannot read is
+// never skipped: it causes an error that names it.
 class Binlog {
  public:
-  // From where to read, and what shows that it is still the same log.
+  // Where to resume. The server and file are there to notice a log that has been reset.
   struct Place {
     static Place parse(std::string_view token);
     std::string token() const;
@@ -74,9 +75,9 @@ class Binlog {
   struct Group {
     int64_t commit_time_us = 0;
     uint64_t number = 0;
-    // MariaDB has no BEGIN.
+    // Set if the GTID event itself opens a transaction: MariaDB logs no BEGIN.
     bool is_transaction = false;
-    // An ALTER that a replica may start early, and that comes again if it succeeds.
+    // MariaDB logs the start of an ALTER so that replicas can begin early, and logs it again if it succeeds.
     bool is_tentative = false;
   };
 
@@ -87,13 +88,13 @@ class Binlog {
   Binlog& operator=(const Binlog&) = delete;
   ~Binlog();
 
-  // A heartbeat comes 20 times a second while there is nothing else.
+  // While the log is idle, returns a heartbeat 20 times a second.
   Event next();
   bool has_input() const { return feed_->has_input(); }
   // Between groups, where the next one starts.
   const Place& place() const { return place_; }
   const Group& group() const { return group_; }
-  // Counts the group as read.
+  // Adds the current group's GTID to place().
   void end_group();
   Error cannot_read(const std::string& what, const std::string& fix) const;
 

@@ -26,7 +26,7 @@ class ServerFeed : public BinlogFeed {
                     "@source_heartbeat_period = 50000000, @mariadb_slave_capability = 4, "
                     "@slave_gtid_strict_mode = 1, @slave_connect_state = {1}",
                     literal(found[0][1]), literal(start.to_string())));
-    // The server ends an earlier reader that has the same number.
+    // A random replica id, since the server disconnects an earlier reader that has the same id.
     const uint64_t reader = random_number() | 1U << 31;
     constexpr int dump = 18;
     constexpr int dump_by_gtids = 30;

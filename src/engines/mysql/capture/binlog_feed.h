@@ -14,17 +14,17 @@ namespace tandem::mysql {
 class BinlogFeed {
  public:
   virtual ~BinlogFeed() = default;
-  // Valid until the next.
+  // Valid until the next is read.
   virtual std::string_view read_packet() = 0;
   virtual bool has_input() const = 0;
 
   std::string server;
   bool is_mariadb = false;
-  // Until the log itself says otherwise.
+  // From the server's setting at first, then from each log file's format description.
   bool has_checksums = false;
 };
 
-// Over a connection of its own.
+// The feed opens its own connection.
 std::unique_ptr<BinlogFeed> request_binlog(const DatabaseUrl& url, const Gtids& start,
                                            const std::stop_token& stop);
 

@@ -1,6 +1,7 @@
-// The log has whole transactions in commit order, but where one comes from is noted only at its end, and part
-// of it may yet be rolled back. So each is spooled until then. One that XA has prepared waits for its commit,
-// and until then a capture that resumes must read from before it.
+// The binary log has whole transactions in commit order, but a transaction's provenance is known only at its
+// end, and part of it may still be rolled back to a savepoint. So each is spooled until it ends. A prepared
+// XA transaction stays spooled until its XA COMMIT. Meanwhile the checkpoint's token points before it, so
+// that a restart reads it again, and skips what the trail already has.
 
 #include "engines/mysql/capture/log_reader.h"
 
@@ -24,7 +25,7 @@ namespace {
 using TableRole = LoggedTables::Role;
 using Take = std::function<void(const Change&)>;
 
-// Beside the types of events.
+// Kinds of spool entry, in addition to the values of Event::Type.
 constexpr char schema_change_entry = 'S';
 constexpr char truncation_entry = 'T';
 
@@ -46,7 +47,7 @@ const DatabaseUrl& server_of_log(Connection& connection, const CaptureSetup& set
   return setup.standby ? *setup.standby : connection.url();
 }
 
-// MySQL sends a transaction a moment before it counts it as executed.
+// Waits up to two seconds, since MySQL sends a transaction a moment before it counts it as executed.
 bool comes_to_contain(Connection& connection, const Gtids& gtids) {
   for (int looks = 0; !Gtids::of(connection).contains(gtids); system_clock().sleep(20ms, connection.stop())) {
     if (++looks == 100) return false;
@@ -78,7 +79,7 @@ class BinlogReader : public LogReader {
       caught_up = event.type == Event::Type::heartbeat || (take(event, sink) && !log_.has_input());
     }
     if (position() <= resume_.position) return {resume_, caught_up};
-    // Positions count transactions, so both servers must have just the same.
+    // A position counts transactions, so one that only the standby has would shift all later positions.
     if (reads_standby_ && std::exchange(checked_, position()) != position() &&
         !comes_to_contain(connection_, log_.place().gtids)) {
       throw operator_error(fmt::format("the standby has transactions that the source lacks: it stands at {}",
@@ -97,7 +98,7 @@ class BinlogReader : public LogReader {
 
  private:
   Position position() const { return log_.place().gtids.position(); }
-  // It is read again only for the sake of a prepared transaction.
+  // The trail already has this group. It is read again only to recover a prepared XA transaction.
   bool is_old() const { return position() < resume_.position; }
 
   // Returns whether a group has ended.
@@ -179,14 +180,14 @@ class BinlogReader : public LogReader {
     if (const auto note = note_in_comment(query.text)) {
       open_->provenance = provenance_in(*note);
     } else if (query.counter_offset == applying_offset) {
-      // A capture that has resumed since the note knows only that the change is not the database's own.
+      // If the capture has restarted since the session's origin note, it knows only that an apply made this.
       const auto noted = origins_.find(query.session);
       open_->provenance = noted == origins_.end() ? Provenance::of_applied("unknown", "") : noted->second;
     }
     origins_.erase(query.session);
     const SchemaTracker::Effect effect = tracker_.follow(query);
     if (effect.hides_rows) {
-      // Its values may be ones to mask.
+      // The message shows only the first word, since the statement may hold values that rules would mask.
       throw log_.cannot_read(fmt::format("a statement ({} ...) in place of the rows that it wrote",
                                          Words(query.text, SqlFlavour::mysql).name()),
                              "keep binlog_format = ROW in every session");
@@ -300,7 +301,7 @@ class BinlogReader : public LogReader {
   std::unique_ptr<Open> open_ = std::make_unique<Open>(directory_);
   std::map<std::string, std::unique_ptr<Open>> prepared_;
   std::set<std::string> touched_;
-  // By session: where the schema change that it is about to make comes from.
+  // By session: the provenance of the schema change that the session is about to make.
   std::map<uint64_t, Provenance> origins_;
   bool is_transaction_ = false;
 };

@@ -7,11 +7,11 @@
 
 namespace tandem::mysql {
 
-// `connection` and `before_images` must outlive it.
+// `connection` and `before_images` must outlive the reader.
 std::unique_ptr<LogReader> open_log_reader(Connection& connection, const CaptureSetup& setup,
                                            const Checkpoint& resume, const BeforeImages& before_images);
 
-// As Source::verify() and has_changes().
+// As LogSource::verify() and SnapshotSource::has_changes().
 void verify_log(Connection& connection, const CaptureSetup& setup, const Checkpoint& resume);
 bool log_has_changes(Connection& connection, const CaptureSetup& setup, const Checkpoint& resume,
                      Position goal);

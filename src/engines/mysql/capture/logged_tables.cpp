@@ -32,7 +32,7 @@ void LoggedTables::set_before_images(const BeforeImages& before_images) {
   forget();
 }
 
-// Rows that are yet to come in this statement must still find their tables.
+// The entries stay, since the remaining row events of the current statement must still find them.
 void LoggedTables::forget() {
   for (auto& [number, entry] : entries_) entry.map.clear();
   cascades_.reset();

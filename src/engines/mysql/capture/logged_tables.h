@@ -17,10 +17,10 @@
 
 namespace tandem::mysql {
 
-// By a table's id: how much of its old rows the trail is to have. One that is not listed has all.
+// By table id: how much of each old row goes into the trail. A table that is not listed gets whole rows.
 using BeforeImages = std::map<uint64_t, BeforeImage>;
 
-// Turns the log's row events into changes, each with the schema of its own time.
+// Turns the log's row events into changes, each with the schema that its table had at the time.
 class LoggedTables {
  public:
   enum class Role { unwanted, rows, versions, progress, notes };
@@ -28,7 +28,7 @@ class LoggedTables {
   struct Entry {
     Role role = Role::unwanted;
     std::string name;
-    // Unset if the table was not as the tracker has it.
+    // Unset if the log's table map does not match the tracked definition.
     std::optional<RowDecoder> decoder;
     // By whether foreign keys were checked, and then by whether the event has whole old rows.
     std::array<std::array<SharedSchema, 2>, 2> schemas;
@@ -38,15 +38,15 @@ class LoggedTables {
     std::string map;
   };
 
-  // The references must outlive it.
+  // The three arguments must outlive this object.
   LoggedTables(Connection& connection, const SchemaTracker& tracker, const Binlog& log)
       : connection_(connection), tracker_(tracker), log_(log) {}
 
   void set_before_images(const BeforeImages& before_images);
-  // After a schema change.
+  // Call after a schema change, so that each table is bound again at its next table map.
   void forget();
   const Entry& describe(std::string_view table_map);
-  // Of an event with rows, whose table must have been described.
+  // `rows` is a row event's body. describe() must have seen its table map.
   Role role_of(std::string_view rows);
   void decode(Event::Type type, std::string_view rows, const std::function<void(const Change&)>& take);
   Change truncation_of(const std::string& table);
@@ -61,7 +61,7 @@ class LoggedTables {
   const Binlog& log_;
   BeforeImages before_images_;
   std::optional<std::map<std::string, std::vector<Cascade>>> cascades_;
-  // By the number that the server has for the table just now.
+  // By the server's table number, which holds only while the server has the table open.
   std::unordered_map<uint64_t, Entry> entries_;
   // Equal schemas are shared, so that the trail has each once.
   std::map<std::string, SharedSchema> schemas_;

@@ -1,3 +1,6 @@
+// A row image has values in the server's storage format, with nothing between them. The table map gives each
+// column's stored type and size, and the tracked definition adds the sign and character set. A value must
+// come out exactly as Codec reads it from a SELECT, since copies and comparisons read it that way.
 #include "engines/mysql/capture/row_decoder.h"
 
 #include <fmt/format.h>
@@ -59,7 +62,7 @@ size_t detail_bytes(uint8_t type) {
   return has_one ? 1 : 0;
 }
 
-// ENUM and SET are logged as strings, with their own type where a string has part of its length.
+// ENUM and SET are logged as fixed strings, with the real type in the first byte of the metadata.
 bool is_stored_as(const TableMap::Column& column, Stored type) {
   return column.type == fixed_string && (column.detail & 0xff) == type;
 }
@@ -121,7 +124,7 @@ Value read_integer(ByteReader& in, size_t size, const Type& type, std::string& s
   return {Form::integer, digits_of(static_cast<int64_t>(bits << unused) >> unused, storage)};
 }
 
-// Both parts together are one number, with an offset that makes it positive.
+// The whole part and the fraction are one big-endian number, offset so that it is never negative.
 int64_t read_packed_time(ByteReader& in, size_t whole_bytes, unsigned places) {
   constexpr std::array<int64_t, 4> microseconds = {0, 10000, 100, 1};
   const size_t fraction_bytes = (places + 1) / 2;

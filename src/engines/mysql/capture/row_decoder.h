@@ -11,12 +11,12 @@
 
 namespace tandem::mysql {
 
-// What the log says about a table before the rows of each statement.
+// The log's description of a table, which precedes the rows of each statement.
 struct TableMap {
   struct Column {
     std::string name;
     uint8_t type = 0;
-    // One or two bytes, whose meaning depends on the type. The first is the lower.
+    // The type's metadata: up to two bytes, little-endian, whose meaning depends on the type.
     unsigned detail = 0;
     std::vector<std::string> labels;
   };
@@ -26,7 +26,7 @@ struct TableMap {
   // Without reading its columns.
   static TableName name_in(std::string_view body);
 
-  // Whether those are the table's columns.
+  // Whether the logged columns match the table's in name, order and type.
   bool fits(const Table& table) const;
 
   std::vector<Column> columns;
@@ -39,15 +39,15 @@ class RowDecoder {
   RowDecoder(const CharsetLookup& charsets, const TableMap& map, const Table& table);
 
   size_t logged_columns() const { return columns_.size(); }
-  // `present` has a bit for each column of the log. The row is valid until the next of the same `slot`, 0 or
-  // 1, and lacks the columns that were left out.
+  // `present` has a bit for each logged column; a column without it comes back as not sent. The row is valid
+  // until the next call with the same `slot`, 0 or 1, so an update can hold both images.
   std::vector<Value>& decode(ByteReader& in, std::string_view present, size_t slot);
 
  private:
   struct Logged {
     TableMap::Column column;
     Codec codec;
-    // In the schema, which has neither generated nor hidden columns.
+    // The column's index in the schema. Unset for a generated or hidden column.
     std::optional<size_t> place;
   };
 

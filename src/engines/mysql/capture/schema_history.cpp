@@ -59,7 +59,7 @@ void SchemaHistory::prune(Position durable) {
   connection_.run("COMMIT");
 }
 
-// It is the position of a row with no name.
+// prune() stores this position in a row with an empty name.
 Position SchemaHistory::pruned_through() {
   return {static_cast<uint64_t>(connection_.number(
       fmt::format("SELECT position FROM _tandem_definitions WHERE {} AND name = ''", own_rows_)))};

@@ -10,19 +10,19 @@
 
 namespace tandem::mysql {
 
-// A capture's tables as they were at each position that it may resume from. They are kept on the source, and
-// so follow it to a replica that takes over.
+// The definitions of a capture's tables at each position that it may resume from. They are stored on the
+// source, so a replica that takes over has them too.
 class SchemaHistory {
  public:
   SchemaHistory(Connection& connection, const std::string& capture_id)
       : connection_(connection), own_rows_("capture_id = " + literal(capture_id)), capture_id_(capture_id) {}
 
   Tables read(Position position);
-  // Of all that it holds, at whatever position.
+  // The names of all tables that it has a definition of, at any position.
   std::set<std::string> names();
-  // Of the tables with these names, some of which may have gone.
+  // Stores the definitions of `names`. A name that `tables` lacks is stored as dropped.
   void write(Position position, const Tables& tables, const std::set<std::string>& names);
-  // Forgets what only earlier positions need.
+  // Deletes the definitions that only positions before `durable` need.
   void prune(Position durable);
   Position pruned_through();
   void clear();
@@ -31,7 +31,7 @@ class SchemaHistory {
   Connection& connection_;
   std::string own_rows_;
   std::string capture_id_;
-  // While it is set, there may be something to forget.
+  // Unset once everything written has been pruned. It starts set, since an earlier run may have left work.
   std::optional<Position> last_written_ = Position();
 };
 

@@ -9,10 +9,10 @@
 namespace tandem::mysql {
 namespace {
 
-// By the name that each table has now: the name that it had. That is empty for one from another database.
+// Each table's old name, by its new name. The old name is empty if the table was not tracked.
 using Origins = std::map<std::string, std::string>;
 
-// InnoDB renames the foreign keys that it has named, and has them follow their parents.
+// As in InnoDB, a foreign key's generated name (t_ibfk_1) follows its table, and its reference the parent.
 bool follow_names(Table& table, const std::string& old_name,
                   const std::map<std::string, std::string>& new_names) {
   bool has_changed = false;
@@ -58,8 +58,8 @@ void SchemaTracker::rename(const std::vector<std::pair<TableName, TableName>>& p
   for (auto& [name, table] : tables_) {
     if (follow_names(table, name, new_names)) touched_.insert(name);
   }
-  // A shadow table that is not captured takes the place of one that is. The target keeps its own, and gets
-  // new rows.
+  // An online schema change renames an uncaptured shadow table over a captured one. The target keeps its
+  // table, alters it to match, and gets a new copy of the rows.
   const auto is_supplanted = [&](const std::string& name) {
     return before.contains(name) && selects(name) && origins.contains(name) && !origins.at(name).empty() &&
            !selects(origins.at(name));

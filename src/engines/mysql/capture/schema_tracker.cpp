@@ -1,3 +1,7 @@
+// The binary log has DDL only as SQL text, and its table maps lack keys, generated columns and defaults. The
+// catalog cannot fill the gap, since it may be far ahead of the position being read. So definitions are
+// tracked here statement by statement. This file finds which table a statement is about, and Trial has the
+// server work out the result.
 #include "engines/mysql/capture/schema_tracker.h"
 
 #include <fmt/format.h>
@@ -136,7 +140,7 @@ void SchemaTracker::dispatch(Words words) {
   }
 }
 
-// If it names no table, it may still have written any.
+// For an unknown statement. If it names no table, it may have written any in its session's database.
 void SchemaTracker::copy_what_it_names(Words words) {
   std::set<std::string> names;
   const std::string verb = Words(words).name();
@@ -153,8 +157,8 @@ void SchemaTracker::copy_what_it_names(Words words) {
   }
 }
 
-// The log does not say whether the name was that of the session's temporary table, so the real one, if there
-// is one, is taken as it is now.
+// The log does not say whether `name` was a temporary table of the session, so the real table of that name,
+// if any, is taken from the catalog.
 bool SchemaTracker::may_be_temporary(const std::optional<std::string>& name) {
   if (query_.is_about_session && name) take_from_catalog(*name);
   return query_.is_about_session;
@@ -170,7 +174,8 @@ void SchemaTracker::alter_database(Words words) {
   touched_.insert(defaults_name);
 }
 
-// Its triggers, views and functions may write any table of the databases that it names, or that they do.
+// Whether a write that was logged as a statement may have changed this database: directly, or through a
+// trigger, view or routine of another database.
 bool SchemaTracker::may_write_here(Words words) const {
   const std::span<const SqlToken> tokens = words.rest();
   for (size_t at = 0; at + 1 < tokens.size(); ++at) {
@@ -211,7 +216,7 @@ void SchemaTracker::create(Words words) {
 void SchemaTracker::add_program() {
   auto program = program_in(query_.text, flavour_, connection_.database(), tables_);
   if (!program) return;
-  // It is this database's if the session was in it, or its own name says so.
+  // The program belongs to the database that qualifies its name, or else to the session's.
   const std::vector<SqlToken> tokens = tokenize_sql(query_.text, flavour_);
   const auto name = std::ranges::find(tokens, program->part.empty() ? program->name.name : program->part,
                                       &SqlToken::unquoted);
@@ -308,26 +313,27 @@ void SchemaTracker::alter_table(Words words) {
 void SchemaTracker::alter(const std::string& name, Words clauses, bool may_drop_rows) {
   if (!tables_.contains(name)) return is_own(name) ? void() : take_from_catalog(name);
   if (may_be_temporary(name)) return;
-  // Then a CHAR keeps its padding when it becomes something else.
+  // In this mode, a CHAR keeps its padding when it is converted to another type.
   constexpr uint64_t pad_char_to_full_length = uint64_t{1} << 31;
   may_drop_rows = may_drop_rows || ((query_.sql_mode & pad_char_to_full_length) != 0 &&
                                     (clauses.has("modify") || clauses.has("change")));
   Trial trial(connection_, query_);
   try {
     replace(name, trial.alter(tables_.at(name), std::move(clauses)), trial.moves(), may_drop_rows);
-    // Readers take a rewrite that comes with a column's change to keep every row.
+    // A separate change, since readers assume that a rewrite caused by a column's change keeps every row.
     if (may_drop_rows) effect_.changes.push_back({.rewritten = {id_of(name)}});
   } catch (const Error& error) {
     if (!error.is_lasting()) throw;
     log::warning("cannot tell how {} was altered, so it is taken as it is now and copied again: {}", name,
                  error.what());
-    // Under its new name, a column must still meet the rules for its old one.
+    // The renames are still passed on, so that rules for a column's old name apply under its new one.
     replace(name, read_table(connection_, name).value_or(tables_.at(name)), trial.moves(), true);
   }
   if (trial.new_name()) rename({{{connection_.database(), name}, *trial.new_name()}});
 }
 
-// The target makes the same change if it can, but its partitions need not hold the same rows.
+// The target repeats the change if it can. Its partitions may hold other rows, so a change that adds or
+// removes rows also causes a new copy.
 void SchemaTracker::change_partitions(const std::string& name, Words clause) {
   if (!tables_.contains(name)) return;
   const Definition before = definition_of(tables_.at(name));

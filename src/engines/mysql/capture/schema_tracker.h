@@ -14,14 +14,14 @@
 
 namespace tandem::mysql {
 
-// Follows a database's tables through the statements in its log. Where it cannot, it takes a table as the
-// catalog has it now, and says that its rows must be copied again.
+// Keeps a database's table definitions up to date with the DDL in its log. Where it cannot interpret a
+// statement, it takes the table from the present catalog, and reports that the rows must be copied again.
 class SchemaTracker {
  public:
   struct Effect {
     std::vector<SchemaChange> changes;
     std::optional<std::string> truncated;
-    // It wrote rows that the log does not have.
+    // The statement changed rows that the log does not have.
     bool hides_rows = false;
   };
 
@@ -34,7 +34,7 @@ class SchemaTracker {
     return !is_own(table) && selects_(plain_aliases(table_named(table)));
   }
   Effect follow(const Query& query);
-  // For a table whose rows are not as expected.
+  // Takes the table from the catalog. For when its logged rows do not match the tracked definition.
   Effect look_up(const std::string& table);
   // The names of the tables that have changed since the last call.
   std::set<std::string> take_touched() { return std::exchange(touched_, {}); }
@@ -58,7 +58,7 @@ class SchemaTracker {
   void alter_database(Words words);
   bool may_be_temporary(const std::optional<std::string>& name);
   void take_from_catalog(const std::string& name);
-  // Without a table, it is dropped.
+  // With no `table`, drops the table `name`.
   void replace(const std::string& name, std::optional<Table> table, const ColumnMoves& moves,
                bool is_rewritten);
 
@@ -72,15 +72,15 @@ class SchemaTracker {
   Effect effect_;
 };
 
-// It stands among the tracked tables for the database's own character set, which a new table inherits.
+// A dummy table, tracked with the others, whose options are the character set that new tables inherit.
 Table database_defaults(Connection& connection);
 
-// The server writes some statements into its log anew, without their comments. For those, an apply leaves a
-// note just before, and sets auto_increment_offset to this, which is logged with the statement and otherwise
-// does nothing.
+// The server logs some DDL in its own words, which loses origin_comment(). So an apply also writes an origin
+// note just before, and sets auto_increment_offset to this value. The setting is logged with the statement,
+// and tells a capture to use that note.
 constexpr unsigned applying_offset = 29793;
 
-// What an apply puts before each of its statements, so that captures know where they come from.
+// The comment that an apply puts before each DDL statement, so that captures know its provenance.
 std::string origin_comment(std::string_view note);
 std::optional<std::string> note_in_comment(std::string_view statement);
 

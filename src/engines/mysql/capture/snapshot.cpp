@@ -1,3 +1,6 @@
+// The server cannot export a snapshot, so each reading connection opens its own, and only those that land on
+// the first one's position are kept. On MySQL that position is exact only if no commit is in flight. So this
+// retries, and takes a brief global read lock as a last resort.
 #include "engines/mysql/capture/snapshot.h"
 
 #include <fmt/format.h>
@@ -20,7 +23,6 @@ namespace {
 
 using Connections = std::vector<std::unique_ptr<Connection>>;
 
-// The connections cannot share a snapshot, but several may come to stand at one position.
 constexpr size_t most_connections = 4;
 
 class MysqlSnapshot : public Snapshot {
@@ -104,7 +106,8 @@ class MysqlSnapshot : public Snapshot {
       snapshot_.idle_.push_back(std::move(connection_));
     }
 
-    // The table's lock is taken before its definition is read, and given up after each chunk.
+    // The SELECT takes the table's metadata lock, so the definition cannot change while it is used. Rolling
+    // back to the savepoint releases that lock after each chunk, and keeps the snapshot.
     void read(const TableSchema& table, const Chunk& chunk, const std::function<void(Row)>& take) override {
       const auto unreadable = [&] {
         return TableUnreadable(table.name.to_string() + " has changed since the snapshot");
@@ -142,7 +145,7 @@ class MysqlSnapshot : public Snapshot {
   Position position_;
 };
 
-// Returns nothing if the first cannot tell just where it stands. Closes those that stand elsewhere.
+// Nothing if the first connection's position is not exact. Closes the connections that do not share it.
 std::optional<Position> begin_together(Connections& connections) {
   const auto [position, latest] = begin_snapshot(*connections.front());
   if (position != latest) {
@@ -180,7 +183,7 @@ std::unique_ptr<Snapshot> take_snapshot(Connection& connection) {
     position = begin_together(connections);
   }
   if (!position) {
-    // Only MySQL, and only while one commit always overlaps the next. Closing the connection unlocks.
+    // Only on MySQL, when commits overlap without a break. Closing the connection releases the lock.
     Connection locking(connection.url(), connection.stop());
     locking.run("SET lock_wait_timeout = 1; FLUSH LOCAL TABLES WITH READ LOCK");
     position = begin_together(connections);

@@ -7,10 +7,10 @@
 
 namespace tandem::mysql {
 
-// `connection` is used only until it returns.
+// `connection` is used only during the call: the snapshot opens its own.
 std::unique_ptr<Snapshot> take_snapshot(Connection& connection);
 
-// A prepared transaction is in the log before it shows, and its commit need not be where a snapshot says.
+// A prepared XA transaction is in the log before it is visible, so it makes a snapshot's position unreliable.
 bool has_prepared_transactions(Connection& connection);
 
 }  // namespace tandem::mysql

@@ -137,8 +137,9 @@ class MysqlSource : public Source,
     return following;
   }
 
-  // Rows move the target's counter by themselves, and setting it takes a lock. So a mark is for a counter
-  // that has come to rest beyond the last row.
+  // The target's counter follows the inserted rows, and setting it takes a lock. So a sequence update is sent
+  // only if the counter has not moved since the last call and is ahead of the rows, as after a rolled-back
+  // insert.
   void note_sequences(const std::vector<Definition>& sequences) override {
     for (const Definition& sequence : sequences) {
       const std::string& table = sequence.table.name;
@@ -161,11 +162,13 @@ class MysqlSource : public Source,
   }
 
   void enqueue(const Message& message) override {
-    has_own_tables(connection_);  // it refuses a newer format
+    has_own_tables(connection_);  // throws if the tables are of a newer format
     connection_.run(fmt::format("BEGIN; {}; COMMIT", statements_to_enqueue(message)));
   }
 
-  // The definitions must be those of just that position, with no transaction prepared before it.
+  // The stored definitions must be those at exactly this position, so they are read before and after it until
+  // both readings agree. No XA transaction may be prepared then, since its rows would lie before the
+  // position.
   Checkpoint hold_log() override {
     for (Tables tables = read_tables(connection_);; system_clock().sleep(100ms, connection_.stop())) {
       const Gtids gtids = Gtids::of(connection_);

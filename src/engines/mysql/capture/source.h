@@ -1,3 +1,5 @@
+// mysql/capture/ is the source: it takes snapshots, and turns the binary log into transactions while tracking
+// schema changes. Start with source.cpp, then log_reader.cpp.
 #pragma once
 
 #include <memory>

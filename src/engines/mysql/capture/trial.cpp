@@ -23,14 +23,14 @@ bool is_kept_aside(const Table::Part& part) {
   return part.kind == PartKind::foreign_key || part.kind == PartKind::special_index;
 }
 
-// Some servers refuse a table without a primary key, or give it one.
+// Added to the temporary table, since some servers refuse a table without a primary key, or add one.
 const std::string spare_key = "_tandem_key int NOT NULL PRIMARY KEY";
 
 bool names_primary_key(const std::string& text, SqlFlavour flavour) {
   return Words(text, flavour).has("primary key");
 }
 
-// Those of a table, and the ways to make a change, which leave its rows alone.
+// Table options, and hints such as ALGORITHM and LOCK. None of them changes rows.
 bool is_option(const Words& clause) {
   constexpr std::array openings = {"algorithm",
                                    "lock",
@@ -99,7 +99,7 @@ std::string Trial::take_item(Words item) {
   }
   const std::string column = Words(item).name();
   std::string text = item.take_until("references").text();
-  // MySQL reads a column's own foreign key, and does nothing with it.
+  // MySQL parses a REFERENCES clause on a column, but ignores it.
   if (!item.at_end() && connection_.is_mariadb()) {
     const std::string foreign_key = fmt::format("FOREIGN KEY ({}) {}", identifier(column), item.text());
     added_aside_.push_back(Table::Part::parse(Words(foreign_key)).value());
@@ -156,7 +156,8 @@ std::string Trial::take_clause(Words clause) {
   return text;
 }
 
-// In MySQL, a check's name is unique in its database, and one that the server gives begins with its table's.
+// In MySQL a check's name is unique in its database, so the temporary table's checks need other names. A
+// generated name (t_chk_1) keeps its number, so that the server gives the next check the right one.
 std::string Trial::with_own_check_names(const std::string& statement, SqlFlavour flavour) {
   SqlEditor sql(statement, flavour);
   for (size_t at = 2; at < sql.tokens().size() && !connection_.is_mariadb(); ++at) {
@@ -221,7 +222,7 @@ void Trial::run_and_read(const std::string& statement) {
   if (has_new_options_) table_.options = found.options;
 }
 
-// As the server does.
+// Names an unnamed index or foreign key as the server would: a, a_2, or t_ibfk_1.
 void Trial::name_part(Table::Part& part) const {
   const std::string prefix = part.is_index() ? part.columns.at(0) + "_" : table_.name + "_ibfk_";
   int number = part.is_index() ? 2 : 1;

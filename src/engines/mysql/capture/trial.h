@@ -13,31 +13,31 @@
 
 namespace tandem::mysql {
 
-// The log has a schema change only as its statement. The server says what that does to a table, by doing it
-// to an empty temporary one. Nothing that could name another table is given to it: foreign keys, partitions
+// Finds what a logged CREATE or ALTER TABLE does by running it on an empty temporary table, so that Tandem
+// need not imitate the server. Clauses that could name another table are never run: foreign keys, partitions
 // and renaming are worked out here.
 class Trial {
  public:
   // The statement is read with the settings of `query`.
   explicit Trial(Connection& connection, const Query& query = {});
 
-  // Each takes what follows the table's name, and throws a lasting error if the server does not.
-  // `inherited` has the options that the database gives a table which names no character set.
+  // Each takes the words after the table's name, and throws a lasting error if the server refuses them.
+  // `inherited` has the database's options, for a table that names no character set.
   Table create(const std::string& name, Words words, const std::string& inherited = {});
   Table alter(const Table& table, Words words);
-  // What an insert with no values would give the schema's columns.
+  // The values that an INSERT with no values would give the columns of table.schema().
   OwnedRow defaults_of(const Table& table);
 
-  // What alter() has found.
+  // The renamed and dropped columns, and the table's new name, that alter() has found.
   const ColumnMoves& moves() const { return moves_; }
   const std::optional<TableName>& new_name() const { return new_name_; }
 
  private:
-  // Returns what the server is to get of a column, an index or a constraint.
+  // Each returns the SQL to run on the temporary table, which is empty if the part is handled here.
   std::string take_item(Words item);
   std::string take_clause(Words clause);
   std::string take_drop(Words clause);
-  // Returns those that decide about columns, and the comment.
+  // Notes the engine, and returns only the character set, collation and comment.
   std::string take_options(Words options);
   std::string with_own_check_names(const std::string& statement, SqlFlavour flavour);
   void restore_names(Table& found) const;
@@ -49,7 +49,7 @@ class Trial {
   Connection& connection_;
   SqlFlavour flavour_;
   std::string settings_;
-  // The real ones, by those on the temporary table.
+  // The checks' real names, by their names on the temporary table.
   std::map<std::string, std::string> check_names_;
   Table table_;
   // Foreign keys and full-text indexes, which a temporary table cannot have.

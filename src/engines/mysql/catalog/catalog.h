@@ -1,3 +1,5 @@
+// mysql/catalog/ reads and models the database's tables, types and values, mostly by parsing SHOW CREATE
+// TABLE. Start here, then table.h.
 #pragma once
 
 #include <optional>
@@ -14,24 +16,23 @@ namespace tandem::mysql {
 
 // Empty if there is no such table.
 std::string show_create_table(Connection& connection, const std::string& name);
-// Nothing for a view too.
+// Nothing if there is no such table, or it is a view.
 std::optional<Table> read_table(Connection& connection, const std::string& name);
 bool has_table(Connection& connection, const std::string& name);
-// The user's, and those of Tandem's whose rows a capture reads.
-// The server's list can lack a table whose files an ALTER is just swapping, so the `expected` ones are asked
-// for by name too, which waits for that.
+// The user's tables, and those of Tandem's own whose rows a capture reads. SHOW TABLES can miss a table while
+// an ALTER swaps its files, so the `expected` ones are also asked for by name, which waits for the ALTER.
 Tables read_tables(Connection& connection, std::set<std::string> expected = {});
-// Differs after each change to them.
+// Changes whenever a table's definition does.
 std::string digest_of(const Tables& tables);
-// Only the user's.
+// Leaves out Tandem's own tables.
 std::vector<SourceTable> list_tables(const Tables& tables);
 
-// A table's AUTO_INCREMENT counter goes by the table's name.
+// One for each AUTO_INCREMENT counter, named after its table.
 std::vector<Definition> list_sequences(Connection& connection);
 // Nothing if the table has no counter.
 std::optional<SequenceValue> read_counter(Connection& connection, const std::string& table);
 
-// Compares bytes, and does not pad.
+// The utf8mb4 collation that compares bytes and does not ignore trailing spaces.
 std::string_view exact_collation(const Connection& connection);
 
 }  // namespace tandem::mysql

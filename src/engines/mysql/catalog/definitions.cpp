@@ -40,7 +40,7 @@ Definition definition_of(const Table& table, const Table::Part& part) {
   return object;
 }
 
-// The server renames a column in its indexes and constraints too.
+// The server renames a column inside indexes and constraints too, which does not count as changing those.
 bool is_same_part(const Table::Part& before, const Table::Part& after, const ColumnMoves& moves) {
   const auto body = [](const Table::Part& part, const ColumnMoves& with) {
     Words words(part.text);
@@ -154,10 +154,10 @@ Definition program_named(const std::string& what, const std::string& name) {
 
 std::optional<Definition> program_in(std::string_view statement, SqlFlavour flavour,
                                      const std::string& database, const Tables& tables) {
-  // A dump wraps its parts in comments that the server reads.
+  // mysqldump wraps parts of the statement in /*! ... */ comments, which the server executes.
   std::string sql = statement.find("/*!") == std::string_view::npos ? std::string(statement)
                                                                     : Words(statement, flavour).text();
-  // Beside a table of the same name, the database's cannot be told.
+  // If a table has the database's name, `name.x` could mean either, so the qualifier stays.
   if (!tables.contains(database)) sql = without_database(sql, flavour, database);
   Words words(sql, flavour);
   const auto start = static_cast<size_t>(words.at_end() ? 0 : words.rest().front().text.data() - sql.data());

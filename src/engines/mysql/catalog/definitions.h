@@ -12,36 +12,36 @@
 
 namespace tandem::mysql {
 
-// Columns, indexes and constraints have their `text`, as in Table. Views, triggers and routines have `what`
-// they are, and their `sql` with the `mode` in which it is read.
+// The facts of a Definition: a column, index or constraint has its `text`, as in Table. A view, trigger or
+// routine (a "program") has `what` it is, its `sql`, and the SQL `mode` to parse that in.
 
 Definition counter_of(const std::string& table, const std::string& column);
 Definition definition_of(const Table& table);
-// With its parts.
+// The table itself, then its columns, indexes and constraints.
 std::vector<Definition> definitions_of(const Table& table);
 
-// What an ALTER TABLE has said about columns, by their old names in lower case.
+// The columns that an ALTER TABLE renames or drops, by their old names in lower case.
 struct ColumnMoves {
   std::map<std::string, std::string> renamed;
   std::set<std::string> dropped;
 
-  // Empty if it has gone.
+  // Empty if the column was dropped.
   std::string name_after(const std::string& column) const;
 };
 
-// Of two states of a table with one name.
+// What turns `before` into `after`, which are two states of one table under the same name.
 std::vector<Alteration> differences(const Table& before, const Table& after, const ColumnMoves& moves);
 
-// Of a definition that is one.
+// The definition must be of a column or, for part_in(), of an index or constraint.
 Table::Column column_in(const Definition& column);
 Table::Part part_in(const Definition& part);
 
-// As a target is to have it: without the name of its database, and a trigger only for others than Tandem.
-// Nothing if the statement creates no view, trigger or routine.
+// The program that `statement` creates, rewritten for a target: without the database's name, and a trigger
+// guarded so that it skips Tandem's writes. Nothing if it creates no view, trigger or routine.
 std::optional<Definition> program_in(std::string_view statement, SqlFlavour flavour,
                                      const std::string& database, const Tables& tables);
 Definition program_named(const std::string& what, const std::string& name);
-// Set in each of Tandem's connections to a target, where triggers cannot be switched off.
+// Triggers cannot be switched off, so each of Tandem's connections to a target sets this for them to test.
 constexpr std::string_view applying_variable = "@tandem_applying";
 
 }  // namespace tandem::mysql

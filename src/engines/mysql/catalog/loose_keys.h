@@ -8,7 +8,7 @@
 
 namespace tandem::mysql {
 
-// As Target::loose_keys(). `connection` must outlive them.
+// As RowLookup::loose_keys(). `connection` must outlive the keys.
 std::vector<LooseKey> read_loose_keys(Connection& connection, const std::string& table);
 
 }  // namespace tandem::mysql

@@ -22,14 +22,14 @@ std::vector<Definition> describe(const Definition& object) {
   if (object.kind != ObjectKind::index) return {};
   const Table::Part index = part_in(object);
   if (index.kind == Table::Part::Kind::special_index || std::ranges::count(index.columns, "") > 0) return {};
-  // Elsewhere, the name of an index must be free in the whole schema.
+  // In other engines, an index's name must be unique in the whole schema.
   const bool is_key = index.kind == Table::Part::Kind::primary_key;
   Definition named = object;
   named.part = fmt::format("{}_{}", object.table.name, is_key ? "pkey" : index.name);
   return {portable_index(named, index.columns, index.is_unique(), is_key)};
 }
 
-// Only an expression can be the default of a long value.
+// A TEXT, BLOB or JSON column takes a default only as an expression, in parentheses.
 std::string default_of(const std::optional<Value>& value, const Column& column) {
   const Type type = Type::of(column);
   if (!value) return fmt::format("CURRENT_TIMESTAMP({})", type.size);

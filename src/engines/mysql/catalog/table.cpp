@@ -22,7 +22,7 @@ Action action_after(Words words, std::string_view phrase) {
 std::string read_default(Words words) {
   if (!words.skip_past("default")) return {};
   std::string text = words.take_one().text();
-  // A sign, an introducer or a function goes on without a space.
+  // A default can be several tokens, as in -1, _utf8mb4'a' and current_timestamp(6).
   const auto goes_on = [&] { return !words.rest().front().after_space || text.starts_with('_'); };
   while (!words.at_end() && !text.ends_with('\'') && goes_on()) text += words.take_one().text();
   return ascii_lower(text) == "null" ? "" : text;
@@ -68,7 +68,7 @@ Table::Column Table::Column::parse(Words words, const std::string& table_charset
 }
 
 bool Table::Column::has_constant_default() const {
-  // The server shows only six digits of it.
+  // The server prints only six digits of a FLOAT's default, so the exact value is unknown.
   if (type.kind == Type::Kind::single && default_value.find_first_of("123456789") != std::string::npos)
     return false;
   return !is_numbered && (default_value.ends_with('\'') ||

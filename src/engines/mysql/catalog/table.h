@@ -21,7 +21,7 @@ struct Table {
                         const std::string& table_collation = {});
 
     std::string name;
-    // All of it but the name, always with the character set.
+    // The definition after the name. It always names the character set, if the type has one.
     std::string text;
     Type type;
     bool never_null = false;
@@ -45,7 +45,7 @@ struct Table {
     Kind kind = Kind::index;
     std::string name;
     std::string text;
-    // An expression is an empty name.
+    // An expression has an empty name here.
     std::vector<std::string> columns;
     bool has_prefix = false;
     // Of a foreign key. The schema is empty for the same database.
@@ -56,7 +56,7 @@ struct Table {
 
     bool is_index() const { return kind <= Kind::special_index; }
     bool is_unique() const { return kind <= Kind::unique; }
-    // Of a foreign key, from its other members.
+    // Rebuilds a foreign key's `text` from the other members.
     void write_foreign_key();
     std::string drop_clause() const;
   };
@@ -64,10 +64,10 @@ struct Table {
   static Table parse(std::string_view statement);
   std::string statement() const;
 
-  // Names of columns and indexes have no letter case.
+  // Both ignore letter case, as the server does.
   const Column* find_column(std::string_view column) const;
   const Part* find_part(std::string_view part, bool is_index) const;
-  // The unique index by which rows are known, if there is one.
+  // The first unique index whose columns are NOT NULL and not generated. Null if there is none.
   const Part* key_index() const;
   const Column* numbered_column() const;
   // Empty if its rows can be replicated.
@@ -86,12 +86,12 @@ struct Table {
 
 using Tables = std::map<std::string, Table>;
 
-// Nothing in the server or its log outlasts a renaming, so a table is known by its name.
+// Neither the server nor its log has a table id that survives a rename, so the id is a hash of the name.
 inline uint64_t id_of(std::string_view table) { return checksum(table) >> 1 | 1; }
 inline bool is_same_name(std::string_view a, std::string_view b) {
   return a.size() == b.size() && ascii_lower(a) == ascii_lower(b);
 }
-// What a change to each table does to others, which the log does not show.
+// By parent table: the foreign key actions that a change to it sets off, directly or not. The log omits them.
 std::map<std::string, std::vector<Cascade>> cascades_in(const Tables& tables);
 
 }  // namespace tandem::mysql

@@ -77,7 +77,7 @@ std::string declared_integer(const PortableType& type) {
   return fmt::format("{}{}", known->name, type.is_unsigned ? " unsigned" : "");
 }
 
-// An index takes 3072 bytes, and a row 65535 beside its texts and blobs.
+// An index holds at most 3072 bytes, and a row 65535 apart from its TEXT and BLOB columns.
 std::string declared_string(const PortableType& type, ColumnUse use) {
   constexpr int64_t most_key_letters = 760;
   constexpr int64_t most_inline_letters = 255;
@@ -224,7 +224,7 @@ PortableType Type::portable() const {
 bool Type::is_kept_by(const Type& other) const {
   if (native_name() == other.native_name()) return true;
   const bool is_string = kind == TypeKind::text || kind == TypeKind::bytes;
-  // Spaces that do not fit are cut off without an error.
+  // The server cuts off trailing spaces that do not fit without an error, so `other` needs room for them.
   const bool has_room = other.size == 0 ? capacity_of(other) >= std::max(capacity_of(*this), 4 * size)
                                         : size > 0 && other.size >= size;
   if (is_string && kind == other.kind) {

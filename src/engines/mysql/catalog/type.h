@@ -37,17 +37,17 @@ struct Type {
   // Reads up to the end of the character set and collation, if it has them.
   static Type parse(Words& words);
   static Type of(const Column& column);
-  // A rule's result may have a standard name for its type.
+  // The MySQL declaration for the type of a rule's result, which may have a standard name such as "numeric".
   static std::string declaration_for(const std::string& computed_type);
 
   bool has_charset() const { return kind == Kind::text || kind == Kind::enumeration || kind == Kind::set; }
-  // Without what says only how values are shown or sorted.
+  // Leaves out what affects only display or sorting: the display width, ZEROFILL and the collation.
   std::string native_name() const;
   LogicalType logical() const;
   PortableType portable() const;
-  // Whether each value of this type is the same value in the other, or is refused by it.
+  // Whether `other` never alters a value of this type: it either stores the same value or refuses it.
   bool is_kept_by(const Type& other) const;
-  // The same, with none refused.
+  // Whether `other` stores every value of this type unaltered, and refuses none.
   bool widens_to(const Type& other) const;
 
   Kind kind = Kind::unknown;

@@ -47,7 +47,7 @@ Codec::Codec(const CharsetLookup& charsets, const std::string& column, Type type
   if (type_.has_charset()) charset_ = &charsets(type_.charset);
 }
 
-// Arithmetic takes off the zeros that fill a number, and shows all of a FLOAT.
+// Arithmetic removes ZEROFILL's padding, and makes the server print every digit of a FLOAT.
 std::string Codec::term() const {
   if (type_.kind == TypeKind::single || type_.kind == TypeKind::real) return name_ + " * 1e0";
   if (type_.kind == TypeKind::year || type_.kind == TypeKind::bit || type_.is_unsigned) return name_ + " + 0";
@@ -91,7 +91,7 @@ Value Codec::decode_string(std::string_view stored, std::string& storage) const 
       type_.name == "binary" || type_.kind == TypeKind::uuid || type_.kind == TypeKind::address;
   if (!is_padded) return {Form::bytes, stored};
 
-  // The log leaves out the zeros at the end.
+  // The binary log leaves out trailing zero bytes.
   std::string bytes(stored);
   bytes.resize(type_.kind == TypeKind::bytes ? static_cast<size_t>(type_.size) : 16);
   storage.clear();

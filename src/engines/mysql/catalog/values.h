@@ -12,7 +12,7 @@
 
 namespace tandem::mysql {
 
-// Between a column's values and the model's. Text that has no exact form in Unicode travels as bytes.
+// Converts between one column's values and the model's. Text with no exact Unicode form travels as bytes.
 class Codec {
  public:
   Codec(const CharsetLookup& charsets, const std::string& column, Type type);
@@ -25,23 +25,22 @@ class Codec {
   // SQL that selects the value exactly.
   std::string term() const;
 
-  // These view their input or `storage`.
-  // Of what term() selects.
+  // The results of these three view their input or `storage`. This one takes what term() has selected.
   Value decode(std::string_view selected, std::string& storage) const;
-  // Of a string as it is stored.
+  // Takes a string's bytes as the server stores them.
   Value decode_string(std::string_view stored, std::string& storage) const;
   Value decode_real(double real, std::string& storage) const;
-  // An ENUM has a value for what was none of its labels.
+  // Stands for an ENUM's value 0, which a lenient server stores in place of an unknown label.
   Value invalid_label() const;
   bool is_invalid_label(const Value& value) const {
     return type_.kind == Type::Kind::enumeration && value == invalid_label();
   }
 
-  // Throws a `rejected` error for a value that is no number, in a column of numbers.
+  // Throws a `rejected` error if the column is numeric and the value is not a number.
   void append_literal(std::string& out, const Value& value) const;
-  // Holds for just this value, whatever the collation.
+  // An SQL condition that matches exactly this value, whatever the collation.
   void append_is_exactly(std::string& out, const Value& value) const;
-  // Holds for whatever an index takes for the same.
+  // An SQL condition that an index can serve. It follows the collation, so 'a' may match 'A'.
   std::string equals(const Value& value) const;
 
  private:
@@ -58,11 +57,11 @@ std::string_view trim_fraction(std::string_view time);
 // Selects some of a table's columns as rows.
 class RowReader {
  public:
-  // Throws if `table` lacks one of them.
+  // Throws if `table` lacks one of `columns`.
   RowReader(Connection& connection, const Table& table, const std::vector<Column>& columns);
 
   const Codec& codec(size_t column) const { return codecs_[column]; }
-  // `rest` is what follows the table's name. A row is valid only during its call.
+  // `rest` is the SQL after the table's name. A row is valid only during its call of `take`.
   void read(const std::string& rest, const std::function<void(Row)>& take);
   std::vector<OwnedRow> read_all(const std::string& rest);
 
@@ -74,7 +73,7 @@ class RowReader {
   std::string select_;
 };
 
-// SQL that holds for the rows with these marks.
+// An SQL condition for the rows with this shard key.
 std::string condition_for(Connection& connection, const Table& table, const ShardKey& shard_key);
 
 }  // namespace tandem::mysql

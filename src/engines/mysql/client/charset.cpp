@@ -39,7 +39,8 @@ std::optional<Charset> Charset::of_unicode(const std::string& name) {
   return charset.is_utf8_ || charset.unit_bytes_ > 0 ? std::optional(charset) : std::nullopt;
 }
 
-// Letters have one or two bytes, or three that start with 8F. Those of four in gb18030 are left as bytes.
+// Tries every code of one or two bytes, and of three that start with 8F. gb18030's four-byte codes are not
+// tried, so text that has one travels as bytes.
 void Charset::ask_for_letters(Connection& connection, const std::string& name) {
   const int64_t longest = connection.number(
       "SELECT maxlen FROM information_schema.character_sets WHERE character_set_name = " + literal(name));

@@ -14,14 +14,13 @@ namespace tandem::mysql {
 // Turns a character set's bytes into UTF-8, just as its server does. Thread-safe.
 class Charset {
  public:
-  // It lasts as long as the process. The server is asked for the letters of any but the Unicode sets.
+  // The result lasts as long as the process. For a non-Unicode set, the server is asked for its characters.
   static const Charset& named(Connection& connection, const std::string& name);
 
-  // Nothing unless it is one of the Unicode sets.
+  // Nothing unless `name` is a Unicode character set.
   static std::optional<Charset> of_unicode(const std::string& name);
 
-  // The result views `bytes` or `storage`. Nothing unless the server would turn it back into just these
-  // bytes.
+  // The result views `bytes` or `storage`. Nothing unless the server would convert it back to the same bytes.
   std::optional<std::string_view> decode(std::string_view bytes, std::string& storage) const;
 
  private:
@@ -30,16 +29,16 @@ class Charset {
 
   bool is_utf8_ = false;
   bool keeps_ascii_ = false;
-  // Of UTF-16 and UTF-32.
+  // The size of a code unit in UTF-16 or UTF-32; else 0.
   size_t unit_bytes_ = 0;
   bool is_little_endian_ = false;
   bool has_surrogates_ = false;
-  // By a letter's bytes, as a number.
+  // Each character in UTF-8, by its bytes in this set read as a big-endian number.
   std::unordered_map<uint32_t, std::string> letters_;
 };
 
 using CharsetLookup = std::function<const Charset&(const std::string& name)>;
-// `connection` must outlive it.
+// `connection` must outlive the result.
 CharsetLookup charsets_of(Connection& connection);
 
 }  // namespace tandem::mysql

@@ -34,7 +34,7 @@ ErrorKind kind_of(unsigned code, std::string_view sqlstate) {
   if (is_about_link || is_contention(code) || is_among(code, {1021, 1114, 1053, 1317, 1927, 1412, 4031})) {
     return ErrorKind::transient;
   }
-  // Cut values, missing defaults, letters that a column lacks, checks, partitions and signals.
+  // Truncated values, missing defaults, characters outside a column's set, checks, partitions and SIGNAL.
   const bool is_about_values =
       is_among(code, {1265, 1364, 1366, 1267, 1270, 1271, 1977, 3988, 3819, 1526, 1644, 3157, 1118});
   return is_about_values || sqlstate.starts_with("22") || sqlstate.starts_with("23")
@@ -103,7 +103,7 @@ void set_option(MYSQL* handle, const std::string& name, const std::string& value
           join(tls_modes, ", ", std::identity()));
 }
 
-// From the URL or an option file. The library then checks the server's certificate against it.
+// Whether the URL or an option file names a CA. The library then checks the server's certificate against it.
 bool has_authority(MYSQL* handle) {
   return std::ranges::any_of(std::array{MYSQL_OPT_SSL_CA, MYSQL_OPT_SSL_CAPATH}, [&](mysql_option option) {
     const char* path = nullptr;
@@ -163,7 +163,7 @@ struct Connection::Handle {
   }
 
   std::unique_ptr<MYSQL, void (*)(MYSQL*)> mysql{nullptr, mysql_close};
-  // The library may close its descriptor at any time, and the number be used again.
+  // A duplicate for shutdown(): the library may close its own at any time, and the number be reused.
   Descriptor socket;
   std::optional<std::stop_callback<std::function<void()>>> on_stop;
 };
@@ -180,7 +180,7 @@ Connection::Connection(const DatabaseUrl& url, std::stop_token stop, unsigned lo
   mysql_optionsv(mysql, MYSQL_OPT_CONNECT_TIMEOUT, &connect_seconds);
   mysql_optionsv(mysql, MYSQL_OPT_LOCAL_INFILE, &off);
   mysql_optionsv(mysql, MYSQL_OPT_MAX_ALLOWED_PACKET, &largest_packet_bytes);
-  // For "localhost" the library would take a socket file, which may be another server's.
+  // For "localhost" the library would ignore the port and use a socket file, which may be another server's.
   constexpr unsigned tcp = MYSQL_PROTOCOL_TCP;
   if (address.port != 0 && !address.options.contains("socket")) {
     mysql_optionsv(mysql, MYSQL_OPT_PROTOCOL, &tcp);
@@ -299,7 +299,7 @@ std::vector<uint64_t> Connection::run(std::string_view statements, const std::fu
         if (take) take(row);
       }
     } catch (...) {
-      // Freeing the result would read all that is left of it.
+      // Otherwise freeing the result would read all its remaining rows.
       shutdown(handle_->socket.get(), SHUT_RDWR);
       throw;
     }
@@ -356,7 +356,7 @@ bool Connection::has_input() const {
   return poll(&wanted, 1, 0) > 0;
 }
 
-// A connection that has just been killed may hold it for a moment longer.
+// Waits a second, since a connection that has just been killed may still hold the lock.
 bool try_named_lock(Connection& connection, const std::string& name) {
   return connection.number(fmt::format("SELECT GET_LOCK({}, 1)", lock_name(connection, name))) == 1;
 }

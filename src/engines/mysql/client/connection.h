@@ -1,3 +1,5 @@
+// mysql/client/ talks to the server: connections, SQL quoting and parsing, GTIDs, character sets and binary
+// value formats. Start with Connection.
 #pragma once
 
 #include <cstdint>
@@ -29,13 +31,13 @@ class ServerError : public Error {
   unsigned code_;
 };
 
-// One row of a result. NULL is nothing.
+// One row of a result. NULL is nullopt.
 using Fields = std::span<const std::optional<std::string_view>>;
-// NULL is empty here.
+// All rows of a result. NULL is an empty string here.
 using Result = std::vector<std::vector<std::string>>;
 
-// A connection with time zone and SQL mode pinned, which sends UTF-8 and gets each column's own bytes. Every
-// call throws Stopped soon after a stop is requested. For one thread.
+// A connection with a fixed time zone and SQL mode. It sends UTF-8, and gets results in each column's own
+// character set. Every call throws Stopped soon after a stop is requested. For one thread.
 class Connection {
  public:
   struct Field {
@@ -45,7 +47,7 @@ class Connection {
     bool is_binary = false;
   };
 
-  // By default, it waits for an answer as long as the host is there.
+  // By default there is no read timeout: TCP keepalive notices a host that has gone.
   Connection(const DatabaseUrl& url, std::stop_token stop, unsigned longest_silence_seconds = 0);
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
@@ -61,19 +63,19 @@ class Connection {
   // Of the last statement.
   unsigned warnings() const;
 
-  // Any number of statements, up to the first that fails. Returns how many rows each has touched or given.
-  // Nothing else may use the connection during `take`, and if that throws it is of no further use.
+  // Runs statements up to the first that fails. Returns how many rows each has matched or returned. `take`
+  // must not use the connection, and if `take` throws the connection is shut down.
   std::vector<uint64_t> run(std::string_view statements, const std::function<void(Fields)>& take = {},
                             std::vector<Field>* fields = nullptr);
   Result query(std::string_view statements);
-  // Of the first row. Empty, or 0, if there is none.
+  // The first value of the first row. Empty, or 0, if there is no row.
   std::string text(std::string_view statements);
   int64_t number(std::string_view statements);
   std::vector<std::string> first_column(std::string_view statements);
   // Puts the session's settings back after statements that have changed them.
   void pin_settings();
 
-  // For the binary log. A packet is valid until the next.
+  // For the binary log. A packet is valid until the next is read.
   void send_command(int command, std::string_view body);
   std::string_view read_packet();
   bool has_input() const;
@@ -92,13 +94,15 @@ class Connection {
   uint64_t most_packet_bytes_ = 0;
 };
 
-// It refuses what does not fit, but takes whatever a table can hold.
+// Both modes keep invalid dates, and a 0 in an AUTO_INCREMENT column. Only strict_mode, the usual one,
+// refuses a value that does not fit its column.
 constexpr std::string_view lenient_mode =
     "ANSI_QUOTES,NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES,NO_ENGINE_SUBSTITUTION";
 constexpr std::string_view strict_mode =
     "ANSI_QUOTES,NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES,NO_ENGINE_SUBSTITUTION,STRICT_ALL_TABLES";
 
-// Locks belong to the whole server, so the name takes in the database's. False if another connection has it.
+// Named locks are server-wide, so the database's name is made part of `name`. False if another connection
+// holds the lock.
 bool try_named_lock(Connection& connection, const std::string& name);
 bool is_named_lock_held(Connection& connection, const std::string& name);
 

@@ -23,7 +23,8 @@ Number number_in(std::string_view digits) {
   return *number;
 }
 
-// Turning a place in the log into GTIDs reads its file from the start, so that comes last.
+// MariaDB's position at a file and offset. BINLOG_GTID_POS() reads the file from its start, so two shortcuts
+// come first: the offset is the end of the log, or there is one domain and the next event is a GTID.
 Position position_at(Connection& connection, const std::string& file, const std::string& offset) {
   const std::string now = connection.text("SELECT @@gtid_binlog_pos");
   const Result end = connection.query("SHOW MASTER STATUS");
@@ -150,7 +151,8 @@ void Gtids::add_range(const std::string& server_uuid, uint64_t first, uint64_t l
   }
 }
 
-// MySQL gives a commit its GTID before it shows, and counts it as executed only afterwards.
+// MySQL assigns a GTID before the commit is visible, and adds it to gtid_executed only afterwards. So the
+// upper bound also counts the GTIDs in flight, which gtid_owned lists.
 std::pair<Position, Position> begin_snapshot(Connection& connection) {
   const std::string begin =
       "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; START TRANSACTION WITH CONSISTENT SNAPSHOT, READ "

@@ -22,10 +22,10 @@ class Gtids {
   Position position() const { return {count_}; }
   std::string to_string() const;
   bool contains(const Gtids& other) const;
-  // As MySQL's request for its log has them.
+  // In the format of MySQL's COM_BINLOG_DUMP_GTID.
   std::string encode_for_mysql() const;
 
-  // False if it does not come after its domain's last.
+  // False, and nothing is added, unless `number` is above the last in its domain.
   bool add_of_mariadb(uint32_t domain, uint32_t server, uint64_t number);
   void add_of_mysql(std::string_view server_uuid, uint64_t number);
 
@@ -38,13 +38,13 @@ class Gtids {
   void add_range(const std::string& server_uuid, uint64_t first, uint64_t last);
 
   std::map<uint32_t, Last> domains_;
-  // By a server's 16 bytes and then its tag, if any: the first and last number of each range.
+  // By a server's 16-byte UUID followed by its tag, if any: the first and last number of each range.
   std::map<std::string, std::map<uint64_t, uint64_t>> ranges_;
   uint64_t count_ = 0;
 };
 
-// Opens a read-only transaction on `connection`. It shows every commit up to the first position, and none
-// after the second.
+// Opens a read-only transaction on `connection`. It sees every commit up to the first position and none after
+// the second; those in between are uncertain. On MariaDB the two are equal.
 std::pair<Position, Position> begin_snapshot(Connection& connection);
 
 }  // namespace tandem::mysql

@@ -22,7 +22,7 @@ namespace {
 constexpr std::string_view varbinary_opening = "\"base64:type15:";
 constexpr std::string_view blob_opening = "\"base64:type252:";
 
-// Calls `take` with each token and the number of marks before it.
+// Calls `take` with each token and the number of type markers before it.
 template <typename Take>
 void for_each_json_token(std::string_view json, const Take& take) {
   int marks = 0;
@@ -46,19 +46,20 @@ bool is_json_number(std::string_view token) {
   return token[0] == '-' || (token[0] >= '0' && token[0] <= '9');
 }
 
-// With more digits or an exponent, the parser's one multiplication may round.
+// With many digits or an exponent, MySQL's JSON parser may round a number wrongly.
 bool may_be_misread(std::string_view token) {
   constexpr size_t most_exact_letters = 16;
   return is_json_number(token) && !parse_integer<int64_t>(token) && !parse_integer<uint64_t>(token) &&
          (token.size() > most_exact_letters || token.find_first_of("eE") != std::string_view::npos);
 }
 
-// No CAST gives these two types.
+// For BLOB and TIMESTAMP, which no CAST can produce.
 std::string as_column_of(std::string_view type, std::string_view json) {
   return fmt::format("(SELECT v FROM JSON_TABLE({}, '$' COLUMNS (v {} PATH '$')) j)", literal(json), type);
 }
 
-// Some versions turn each 32 hours into 24 when they put a time into a document.
+// Some versions turn each 32 hours into 24 when they put a TIME into a document. The SQL tests for that bug,
+// and adds the lost hours beforehand.
 std::string time_value(std::string_view text) {
   const std::string_view sign = text.substr(0, text.starts_with('-') ? 1 : 0);
   const int hours = parse_integer<int>(text.substr(sign.size(), text.find(':') - sign.size())).value_or(0);
@@ -76,7 +77,7 @@ std::string typed_value(std::string_view token, int marks) {
   }
   const std::string_view text = token.substr(1, token.size() - 2);
   if (text.starts_with("base64:")) {
-    // Its lines end in \n, which SQL reads as JSON does.
+    // The base64 text has \n escapes for line ends, which mean the same in an SQL string.
     std::string digits(text.substr(text.rfind(':') + 1));
     std::erase(digits, '\'');
     const std::string bytes = fmt::format("FROM_BASE64(_binary'{}')", digits);
@@ -116,8 +117,8 @@ bool can_be_marked(std::string_view printed) {
          printed.starts_with(blob_opening);
 }
 
-// Gives three lists: for the document itself, for members of objects and for items of arrays. Each has the
-// numbers of such values, which are negative for a TIMESTAMP.
+// Yields three lists, separated by ';': for the document itself, for members of objects and for items of
+// arrays. Each has the ordinals of the SQL-typed values, negated for a TIMESTAMP.
 std::string sql_types_term(const std::string& column) {
   constexpr std::string_view is_typed = "IN ('DECIMAL', 'DATE', 'TIME', 'DATETIME', 'TIMESTAMP', 'BLOB')";
   const auto list = [&](std::string_view path) {
@@ -172,7 +173,7 @@ void append_json_literal(std::string& out, std::string_view json) {
   for_each_json_token(json, [&](std::string_view token, int marks) {
     needs_sql = needs_sql || marks > 0 || may_be_misread(token);
   });
-  // What is no JSON is left for the server to refuse.
+  // Invalid JSON is sent as it is, for the server to refuse.
   if (!needs_sql || !nlohmann::json::accept(json)) return append_quoted(out, json);
   out += "CAST(";
   for_each_json_token(json, [&](std::string_view token, int marks) { append_as_sql(out, token, marks); });

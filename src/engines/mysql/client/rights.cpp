@@ -9,7 +9,7 @@
 namespace tandem::mysql {
 namespace {
 
-// It lists those of the user's active roles too.
+// SHOW GRANTS includes the privileges of the user's active roles.
 bool has_global_right(Connection& connection, std::initializer_list<std::string_view> any_of) {
   return std::ranges::any_of(connection.first_column("SHOW GRANTS"), [&](const std::string& grant) {
     const size_t end = grant.find(" ON *.* TO ");

@@ -32,7 +32,7 @@ std::string literal(std::string_view text) {
   return out;
 }
 
-// Digits can be read in a message, but a large value must fit into a packet.
+// Hex is readable in an error message, but doubles the size, and a large value must fit into a packet.
 void append_binary(std::string& out, std::string_view bytes) {
   constexpr size_t most_bytes_as_digits = 1 << 16;
   if (bytes.size() > most_bytes_as_digits) return append_quoted(out += "_binary", bytes);

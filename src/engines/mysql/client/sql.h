@@ -22,18 +22,18 @@ std::string literal(std::string_view text);
 void append_binary(std::string& out, std::string_view bytes);
 std::string binary_literal(std::string_view bytes);
 
-// The URL's database stands where other engines have their default schema.
+// The URL's database counts as the default schema, "public".
 inline TableName table_named(std::string name) { return {"public", std::move(name)}; }
 inline bool is_own(std::string_view name) { return name.starts_with("_tandem"); }
 
-// Reads some of a statement's tokens from left to right. The statement must outlive it.
+// A cursor over a statement's tokens, from left to right. The statement's text must outlive the cursor.
 class Words {
  public:
   explicit Words(std::string_view statement, SqlFlavour flavour = SqlFlavour::mysql_ansi)
       : tokens_(tokenize_sql(statement, flavour)) {}
 
   bool at_end() const { return at_ >= tokens_.size(); }
-  // `phrase` is keywords and signs in lower case, with a space between each two.
+  // `phrase` is lower-case keywords and punctuation, separated by spaces, such as "check ( json_valid".
   bool starts_with(std::string_view phrase) const;
   bool take(std::string_view phrase);
   // Both look only outside parentheses. skip_past() stays where it is if the phrase does not come.
@@ -46,11 +46,11 @@ class Words {
   std::string name();
   // A name, with its database as the schema if it has one.
   TableName qualified_name();
-  // The same for a string, whose escapes are resolved.
+  // The next token as a string literal: without quotes, and with escapes resolved.
   std::string string();
   // The next token or, if it opens parentheses, all up to their end.
   Words take_one();
-  // The items inside the parentheses that come next. None if none do.
+  // The comma-separated items in the parentheses that come next. Empty if no parenthesis comes next.
   std::vector<Words> take_list();
   // What is left, cut at each separator outside parentheses.
   std::vector<Words> split_at(std::string_view separator) const;
@@ -58,7 +58,7 @@ class Words {
   std::span<const SqlToken> rest() const { return std::span(tokens_).subspan(std::min(at_, tokens_.size())); }
   // What is left, without comments.
   std::string text() const;
-  // With each quoted name that is not a string replaced.
+  // The same, with each quoted identifier passed through `rename`.
   std::string text(const std::function<std::string(const std::string&)>& rename) const;
 
  private:

@@ -85,7 +85,7 @@ void append_opaque(std::string& out, ByteReader& in) {
 
 void append_json_value(std::string& out, uint8_t type, std::string_view stored, int depth);
 
-// Its entries hold offsets from its start or, for the smallest values, the values themselves.
+// An object or array. Its entries hold offsets from its start or, for small values, the values themselves.
 void append_container(std::string& out, uint8_t type, std::string_view stored, int depth) {
   const bool is_object = type < 2;
   const size_t offset_bytes = type % 2 == 0 ? 2 : 4;
@@ -99,7 +99,7 @@ void append_container(std::string& out, uint8_t type, std::string_view stored, i
   };
   ByteReader values = keys;
   if (is_object) values.bytes(count * (offset_bytes + 2));
-  // Entries that share their values could make a few bytes print without end.
+  // In damaged input, entries that point to the same value could make a few bytes expand without limit.
   constexpr size_t most_letters_for_byte = 100;
   const size_t most_size = out.size() + most_letters_for_byte * stored.size();
   out += is_object ? '{' : '[';
@@ -193,7 +193,7 @@ void append_packed_time(std::string& out, int64_t packed) {
                  (packed >> 24) & 63, packed & 0xffffff);
 }
 
-// A column that was given no value holds no bytes.
+// A JSON column that was given no value holds no bytes, which the server reads as JSON null.
 void append_json(std::string& out, std::string_view stored) {
   if (stored.empty()) {
     out += "null";

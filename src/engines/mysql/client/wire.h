@@ -36,12 +36,12 @@ inline void put_little(std::string& out, uint64_t number, size_t size) {
   for (; size > 0; --size, number >>= 8) put_byte(out, static_cast<uint8_t>(number));
 }
 
-// Each adds the canonical text of a value as it is stored.
+// Each appends the canonical text of a value that is in MySQL's storage format.
 void append_decimal(std::string& out, ByteReader& in, unsigned digits, unsigned scale);
-// The year and month, day and time of day in bit fields, then 24 bits of microseconds. With all six places.
+// `packed` has the date and time in bit fields, then 24 bits of microseconds. All six places are printed.
 void append_packed_datetime(std::string& out, int64_t packed);
 void append_packed_time(std::string& out, int64_t packed);
-// As json.h describes.
+// Turns MySQL's binary JSON into the text that json.h describes.
 void append_json(std::string& out, std::string_view stored);
 
 }  // namespace tandem::mysql

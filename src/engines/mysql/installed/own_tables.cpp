@@ -58,7 +58,7 @@ bool has_own_tables(Connection& connection) {
 
 std::string new_origin() { return fmt::format("mysql:{:016x}", random_number()); }
 
-// The row with the format comes last, so an installation that was cut short is made again.
+// The row with the format is written last, so an installation that was cut short is completed next time.
 void install_own_tables(Connection& connection) {
   if (has_own_tables(connection)) return;
   for (const std::string_view table : tables) {

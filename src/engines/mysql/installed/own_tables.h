@@ -1,3 +1,5 @@
+// mysql/installed/ manages what Tandem creates in a database: its own tables and procedures (here), which all
+// captures and applies share, and the triggers that keep row versions (versions.h).
 #pragma once
 
 #include <cstdint>
@@ -12,27 +14,27 @@
 
 namespace tandem::mysql {
 
-// Tandem's tables and procedures in a database. Its captures and applies share them.
+// Call these two outside a transaction, since DDL commits.
 
 // Each outside a transaction.
 void install_own_tables(Connection& connection);
 void remove_own_tables_if_unused(Connection& connection);
 
-// Throws if they are of a newer format.
+// Throws if the tables are of a newer format than this Tandem knows.
 bool has_own_tables(Connection& connection);
 // Empty if nothing is installed.
 std::string read_origin(Connection& connection);
 std::string new_origin();
-// Until the transaction ends.
+// Locks the row `name` of the table _tandem until the transaction ends.
 void lock_own_row(Connection& connection, std::string_view name);
 
-// Statements that put a note into the log, and leave nothing behind.
+// Statements that insert a row into _tandem_notes and delete it again, so that only the binary log has it.
 std::string statements_to_note(std::string_view kind, std::string_view name, std::string_view body);
 inline std::string statements_to_enqueue(const Message& message) {
   return statements_to_note(message.format_name(), message.topic, message.payload);
 }
 
-// What an apply leaves in its row of progress, and before its schema changes.
+// Tells captures where an apply's writes come from. It goes into the progress row, and before each DDL.
 std::string origin_note(const std::string& capture_id, std::string_view provenance);
 Provenance provenance_in(std::string_view note);
 
@@ -55,7 +57,7 @@ class Records {
   Connection& connection_;
 };
 
-// A capture has one, with no key, for as long as it holds its place in the log.
+// A capture has one record of this kind, with an empty key, for as long as it is installed.
 inline const std::string capture_record_kind = "capture";
 
 }  // namespace tandem::mysql

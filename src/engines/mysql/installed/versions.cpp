@@ -42,7 +42,7 @@ std::string trigger_body(const TableSchema& table, const Site& site, std::string
   const std::string moved = fmt::format(
       "IF {} THEN {} END IF; ", each_key(table, "CAST(NEW.{0} AS BINARY) <> CAST(OLD.{0} AS BINARY)", " OR "),
       stamp(table, site, true));
-  // The log has no update that changes nothing, so such a one must get no version either.
+  // The binary log omits an update that changes nothing, so such an update must get no version either.
   if (event == "update") {
     condition +=
         fmt::format(" AND NOT ({})", join(table.columns, " AND ", [](const Column& column) {
@@ -59,7 +59,7 @@ std::string trigger_body(const TableSchema& table, const Site& site, std::string
 
 }  // namespace
 
-// The application's statements queue up behind it.
+// Waits only a second for the table's lock, since the application's statements queue up behind the wait.
 void VersionTriggers::run_briefly(const std::string& statement) {
   connection_.run(fmt::format("SET lock_wait_timeout = 1; {}; SET lock_wait_timeout = DEFAULT", statement));
 }
@@ -95,7 +95,7 @@ void VersionTriggers::install(const TableSchema& table, const Site& site) {
     if (found[trigger].find(mark) != std::string::npos) continue;
     const std::string create = fmt::format("{} AFTER {} ON {} FOR EACH ROW m{}: BEGIN {}; END", trigger,
                                            event, identifier(actual->name), mark, body);
-    // A capture and an apply may both be about to make it.
+    // A capture and an apply may both be about to create this trigger.
     run_briefly(
         connection_.is_mariadb()
             ? "CREATE OR REPLACE TRIGGER " + create

@@ -14,8 +14,8 @@ class VersionTriggers {
   VersionTriggers(Connection& connection, std::string stage_id)
       : connection_(connection), stage_id_(std::move(stage_id)) {}
 
-  // Makes `tables` those that this stage needs. Throws a transient error if one is locked. Outside a
-  // transaction.
+  // Makes `tables` exactly those that this stage needs. Throws a transient error if a table is locked. Call
+  // it outside a transaction.
   void keep(const std::vector<TableSchema>& tables, const Site& site);
 
  private:

@@ -20,7 +20,7 @@ using Role = DdlStep::Role;
 
 bool is_program(const Definition& object) { return object.has("what"); }
 
-// A rule may have made a key's column text of any length.
+// A rule may have turned an indexed column into LONGTEXT, which cannot be indexed without a prefix.
 void make_keys_fit(Table& table) {
   for (const Table::Part& part : table.parts) {
     if (part.kind > Table::Part::Kind::index || part.has_prefix || Words(part.text).has("using hash")) {
@@ -87,7 +87,7 @@ class Planner {
     steps_.push_back({whole, Role::create, table.statement()});
   }
 
-  // One statement does it all, since a counter needs its key at every moment.
+  // All clauses go into one ALTER TABLE, since an AUTO_INCREMENT column must have a key after each statement.
   void plan_alteration(const std::string& name, const std::vector<size_t>& places) {
     table_ = read_table(connection_, name).value_or(Table());
     freed_.clear();
@@ -171,8 +171,8 @@ class Planner {
     if (after && (before || found == nullptr)) clauses.push_back("ADD " + after->fact("text"));
   }
 
-  // Where names go round, no table need look different afterwards. A marker that is renamed along shows that
-  // it was done.
+  // When tables swap names, the catalog may look the same afterwards, and a retry would swap them back. So
+  // the same RENAME also renames a marker table, whose absence shows that the swap has happened.
   void plan_renaming(const std::vector<size_t>& places) {
     if (places.empty()) return;
     std::vector<std::string> first;
@@ -200,7 +200,7 @@ class Planner {
                                   identifier(alterations_[places.front()].latest().table.name))});
   }
 
-  // It may need what the target lacks, and no row depends on it.
+  // An annotation may fail: a program may need something that the target lacks, and no row depends on it.
   void plan_program(size_t at) {
     const Definition& program = alterations_[at].latest();
     if (!alterations_[at].after || program.has("replaces")) {
@@ -215,7 +215,7 @@ class Planner {
   const std::vector<Alteration>& alterations_;
   const DdlOptions& options_;
   std::vector<DdlStep> steps_;
-  // Of the table at hand, with names of columns in lower case.
+  // The target's table being altered, and the lower-case column names that the change gives up and takes.
   Table table_;
   std::set<std::string> freed_;
   std::set<std::string> taken_;

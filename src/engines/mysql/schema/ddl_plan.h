@@ -1,3 +1,5 @@
+// mysql/schema/ writes DDL for a target: steps for a schema change (here), the whole schema for a first copy
+// (schema_dump.h), and definitions under a map's names (remap.h).
 #pragma once
 
 #include <vector>
@@ -7,8 +9,7 @@
 
 namespace tandem::mysql {
 
-// As SchemaEditor::plan(). What the target shows to be done already is left out, or has a step with no
-// statements.
+// As SchemaEditor::plan(). A change that the target already has is left out, or gets an empty step.
 std::vector<DdlStep> plan_ddl(Connection& connection, const std::vector<Alteration>& alterations,
                               const DdlOptions& options);
 

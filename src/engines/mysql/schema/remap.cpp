@@ -1,4 +1,4 @@
-// Rewrites definitions for a mapping. Their text is as the server prints it, with every name in quotes.
+// Rewrites definitions for a map. Their text is as the server prints it, with every name quoted.
 
 #include "engines/mysql/schema/remap.h"
 
@@ -56,7 +56,8 @@ class Remapper {
     return objects;
   }
 
-  // Nothing if it reads a column that has gone or, unless it `takes_any_values`, one with other values.
+  // The text with the new column names. Nothing if it uses a column that the map drops or, unless
+  // `takes_any_values`, a column whose values the map sets.
   std::optional<std::string> renamed(const Words& words, bool takes_any_values) const {
     bool is_lost = false;
     const std::string text = words.text([&](const std::string& name) {

@@ -13,7 +13,7 @@
 namespace tandem::mysql {
 namespace {
 
-// A routine whose text may not be read has no `sql`.
+// A routine whose text the user may not read has no fact `sql`.
 std::optional<Definition> read_program(Connection& connection, const Tables& tables, const std::string& what,
                                        const std::string& name) {
   const std::string show = fmt::format("SHOW CREATE {} {}", what, enquote(name, '`'));
@@ -33,8 +33,8 @@ std::optional<Definition> read_program(Connection& connection, const Tables& tab
   return program;
 }
 
-// Rows load faster without the indexes that nothing needs yet. Special ones can only be built one at a time.
-// Returns the clauses for its foreign keys, which need their parents' indexes.
+// Defers the indexes that loading does not need, for speed. Full-text and spatial ones get a statement each.
+// Returns the clauses for the foreign keys, which must wait for their parents' indexes.
 std::string add_steps_for(const Table& table, bool is_required, std::vector<SchemaStep>& steps) {
   std::string foreign_keys;
   using Kind = Table::Part::Kind;
@@ -106,7 +106,7 @@ std::vector<Definition> read_programs(Connection& connection, const Tables& tabl
   return programs;
 }
 
-// MySQL no longer knows one of MariaDB's usual modes.
+// MySQL 8 refuses NO_AUTO_CREATE_USER, which is among MariaDB's default modes.
 std::string statements_to_create(const Definition& program) {
   if (!program.has("sql"))
     return "SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'Tandem may not read its text on the source'";

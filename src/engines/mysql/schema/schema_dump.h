@@ -10,14 +10,14 @@
 
 namespace tandem::mysql {
 
-// As Source::describe_schema().
+// As SchemaSource::describe_schema().
 std::vector<SchemaStep> describe_schema(Connection& connection, const std::set<std::string>& tables,
                                         SchemaScope scope, const std::set<TableName>& apart);
 
 // Routines, views and triggers, in an order in which they can be created.
 std::vector<Definition> read_programs(Connection& connection, const Tables& tables);
 
-// With the mode that it is to be read in.
+// Sets the program's SQL mode, and then creates it.
 std::string statements_to_create(const Definition& program);
 
 }  // namespace tandem::mysql

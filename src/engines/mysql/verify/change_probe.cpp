@@ -19,7 +19,7 @@ Error no_log_error() {
   return usage_error(R"(MySQL has no mode "log")", R"(use the mode "trail" or "activity")");
 }
 
-// Its place in the key, or the key's size.
+// The column's index in the key, or the key's size if it is not part of the key.
 size_t place_in_key(const TableSchema& table, const std::string& name) {
   return std::ranges::find_if(table.key,
                               [&](size_t column) { return is_same_name(table.columns[column].name, name); }) -
@@ -37,13 +37,14 @@ const Table::Part* unique_index_on_key(const Table& actual, const TableSchema& t
   return found == actual.parts.end() ? nullptr : &*found;
 }
 
-// Spelt out, since MariaDB uses no index to compare whole rows.
+// The condition (a, b) >= key, or <= for the sign '<'. Spelt out, since MariaDB uses no index to compare
+// rows.
 std::string is_from(const RowReader& reader, Row key, char sign) {
   std::string condition = "TRUE";
   for (size_t part = key.size(); part-- > 0;) {
     std::string beyond = fmt::format("{} {} ", reader.codec(part).name(), sign);
     reader.codec(part).append_literal(beyond, key[part]);
-    // NULL comes first.
+    // NULL sorts first.
     if (key[part].is_null() && sign == '>') beyond = reader.codec(part).name() + " IS NOT NULL";
     if (!key[part].is_null() && sign == '<') {
       beyond += fmt::format(" OR {} IS NULL", reader.codec(part).name());
@@ -85,7 +86,7 @@ class MysqlChangeProbe : public ChangeProbe {
     std::vector<Column> columns;
     for (const std::string& name : index->columns) columns.push_back({name});
     RowReader reader(connection_, actual, columns);
-    // Labels sort by their numbers, but compare as text.
+    // ENUM and SET sort by their numbers but compare as text, so paging would skip rows.
     for (size_t part = 0; part < parts; ++part) {
       if (!reader.codec(part).type().labels.empty()) return std::nullopt;
     }
@@ -111,7 +112,7 @@ class MysqlChangeProbe : public ChangeProbe {
     return page;
   }
 
-  // No key that unique_terms() gives has an expression.
+  // unique_terms() never returns an expression, so a key is just some of the row's columns.
   std::vector<OwnedRow> keys_of(const TableSchema& table, const std::vector<OwnedRow>& rows) override {
     std::vector<OwnedRow> keys(rows.size());
     for (size_t at = 0; at < rows.size(); ++at) {
@@ -122,7 +123,7 @@ class MysqlChangeProbe : public ChangeProbe {
 
   std::optional<std::map<uint64_t, uint64_t>> write_counts() override { return std::nullopt; }
 
-  // Without a column that tells, only new keys at the top show.
+  // Without a modified-time column, only new rows with higher integer keys are found.
   std::vector<OwnedRow> recent_keys(const TableSchema& table, const ActivityProbe& probe,
                                     std::string& mark) override {
     if (probe.modified.empty() && (!table.integer_key() || !is_indexed(table))) return {};
@@ -145,7 +146,7 @@ class MysqlChangeProbe : public ChangeProbe {
 
   std::optional<LogEnd> log_end() override {
     const Position position = Gtids::of(connection_).position();
-    // MySQL counts a commit a moment after it shows.
+    // MySQL adds a commit to gtid_executed a moment after it becomes visible.
     return position == Position()
                ? std::nullopt
                : std::optional(LogEnd{position, position, connection_.is_mariadb() ? 0ms : 100ms});

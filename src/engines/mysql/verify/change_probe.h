@@ -8,7 +8,7 @@
 
 namespace tandem::mysql {
 
-// `connection` must outlive it.
+// `connection` must outlive the probe.
 std::unique_ptr<ChangeProbe> open_change_probe(Connection& connection);
 
 // Throws if the table has gone.

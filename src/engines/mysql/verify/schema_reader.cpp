@@ -31,7 +31,7 @@ class MysqlSchemaReader : public SchemaReader {
 
   std::string dialect() const override { return connection_.is_mariadb() ? "MariaDB" : "MySQL"; }
 
-  // InnoDB keeps a counter beyond its rows by itself.
+  // Counters need no check: InnoDB keeps each above its table's rows.
   std::vector<Definition> read(bool /*checks_counters*/) override {
     connection_.run("SET lock_wait_timeout = 3");
     Tables tables = read_tables(connection_);
@@ -40,7 +40,7 @@ class MysqlSchemaReader : public SchemaReader {
     for (const auto& [name, table] : tables) {
       if (!is_own(name)) std::ranges::move(definitions_of(table), std::back_inserter(objects));
     }
-    // No copy makes these.
+    // Tandem does not copy events or sequences, but reports where they differ.
     for (const auto& row : connection_.query(R"(
         SELECT 'EVENT', event_name, event_definition FROM information_schema.events WHERE event_schema = DATABASE()
         UNION ALL SELECT 'SEQUENCE', table_name, '' FROM information_schema.tables WHERE table_schema = DATABASE() AND table_type = 'SEQUENCE')")) {
@@ -102,7 +102,8 @@ class MysqlSchemaReader : public SchemaReader {
     return {alteration};
   }
 
-  // The server refuses an integer or a string that does not fit, but rounds the rest.
+  // On a change of type, the server refuses an integer or string that does not fit, but silently rounds
+  // values of other types.
   std::string guard(const Definition& wanted, const Definition& found) const override {
     if (wanted.kind != Kind::column) return {};
     const LogicalType from = column_in(found).type.portable().logical;
@@ -116,7 +117,7 @@ class MysqlSchemaReader : public SchemaReader {
                : fmt::format("SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = {}", literal(changes_values));
   }
 
-  // A routine or a trigger sets a mode of its own, and has semicolons.
+  // A routine or trigger sets its own SQL mode and holds semicolons, so it needs a DELIMITER and a reset.
   std::string as_script(const std::vector<std::string>& statements) const override {
     const std::string settings =
         fmt::format("SET NAMES utf8mb4, sql_mode = '{}', foreign_key_checks = 0;", strict_mode);

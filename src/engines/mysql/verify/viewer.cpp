@@ -123,7 +123,7 @@ class MysqlViewer : public Viewer {
                   [&](size_t column) { return reader.codec(column).equals(key[part++]); }) +
              ")";
     };
-    // A collation may take keys of two statements for the same, and each row must come once.
+    // Under a collation, keys in two statements may match the same row, which must be returned only once.
     std::set<std::string> earlier;
     for (std::span<const OwnedRow> left = rows.keys; !left.empty();) {
       const auto some = left.first(std::min(left.size(), most_keys_in_statement));
@@ -176,7 +176,7 @@ class MysqlViewer : public Viewer {
   }
 
  private:
-  // Even a statement for people may need a character set from the server.
+  // Mutable, since even statement_for() may have to ask the server about a character set.
   mutable Connection connection_;
   std::unique_ptr<ChangeProbe> change_probe_ = open_change_probe(connection_);
 };

@@ -1,3 +1,5 @@
+// mysql/verify/ gives compare, validation and cutover their access to a database: rows (here), recent
+// changes, definitions, and a watch for other writers.
 #pragma once
 
 #include <memory>

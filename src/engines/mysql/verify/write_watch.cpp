@@ -1,5 +1,6 @@
-// A table has a row in _tandem_watched_ID until one of its three triggers deletes that. No trigger fires for
-// TRUNCATE, a rebuild or a foreign key's action, so those are looked for apart.
+// Each watched table has a row in _tandem_watched_ID, which its three triggers delete on any write but
+// Tandem's. No trigger fires for TRUNCATE, a rebuild or a foreign key's action, so those are checked
+// separately.
 
 #include "engines/mysql/verify/write_watch.h"
 
@@ -43,7 +44,7 @@ class MysqlWriteWatch : public WriteWatch {
         if (!error.is_lasting()) throw;
       }
     }
-    // A table's time is in whole seconds, so a change within that second would not show.
+    // create_time has whole seconds, so wait: a rebuild within the same second would not show.
     connection_.run(
         "DO SLEEP(EXISTS (SELECT 1 FROM information_schema.tables WHERE table_schema = DATABASE() AND "
         "create_time >= NOW() - INTERVAL 1 SECOND))");
@@ -77,7 +78,8 @@ class MysqlWriteWatch : public WriteWatch {
         name_.size(), name_);
   }
 
-  // Of the tables that have all their triggers, or of one.
+  // A fingerprint of each table that still has its three triggers, or just of `only`: when the table and the
+  // triggers were created, and whether it has rows.
   std::map<std::string, std::string> marks(const std::string& only = {}) {
     const auto named = [&](std::string_view column) {
       return only.empty() ? "" : fmt::format(" AND {} = {}", column, literal(only));
@@ -87,7 +89,7 @@ class MysqlWriteWatch : public WriteWatch {
              "SELECT table_name, create_time FROM information_schema.tables WHERE table_schema = DATABASE()" +
              named("table_name")))
       made[row[0]] = row[1];
-    // MySQL's instant ALTER leaves that time as it is.
+    // MySQL's instant ALTER does not change create_time, so InnoDB's table id and row version are added.
     try {
       for (const auto& row :
            connection_.is_mariadb()
@@ -113,7 +115,8 @@ class MysqlWriteWatch : public WriteWatch {
     return marks;
   }
 
-  // An empty one may have been truncated.
+  // The watched tables whose fingerprint is unchanged. An empty table never counts: it may have been
+  // truncated.
   std::set<std::string> with_same_shard_key(bool must_be_confirmed) {
     std::map<std::string, std::string> now = marks();
     std::set<std::string> names;

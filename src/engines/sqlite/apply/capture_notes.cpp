@@ -7,8 +7,8 @@
 
 namespace tandem::sqlite {
 
-// Switching triggers off would hide the rows from a capture, but it spares temporary ones. So each trigger
-// that logs a table gets a temporary twin.
+// The apply switches triggers off, which would hide its rows from captures. Temporary triggers still fire, so
+// each logging trigger gets a temporary copy.
 void CaptureNotes::refresh(Database& database) {
   const int64_t version = database.number("PRAGMA main.schema_version");
   if (version == schema_version_) return;
@@ -54,7 +54,7 @@ void CaptureNotes::begin(Database& database) {
 }
 
 void CaptureNotes::end(Database& database, const std::string& apply_id, const std::string& provenance) {
-  // The transaction may have removed the capture that a backup brought along.
+  // The transaction may have removed a capture's objects that came with a restored backup.
   refresh(database);
   for (const std::string& log : change_tables_) {
     if (schema_version_ != version_at_begin_) {

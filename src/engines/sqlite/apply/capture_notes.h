@@ -14,7 +14,7 @@ class CaptureNotes {
   // Just after a transaction has begun, and just before it commits.
   void begin(Database& database);
   void end(Database& database, const std::string& apply_id, const std::string& provenance);
-  // The transaction has carried over a schema change. Any other is part of a copy.
+  // The transaction has applied a replicated schema change. Otherwise its DDL counts as part of a copy.
   void on_ddl(Database& database);
   void rolled_back() { schema_version_ = -1; }
 

@@ -9,7 +9,7 @@
 namespace tandem::sqlite {
 namespace {
 
-// SQLite would pass over whatever follows the first.
+// SQLite would silently ignore whatever follows the first statement.
 void require_one_statement(const std::string& statement) {
   const std::vector<SqlToken> tokens = tokenize_sql(statement, SqlFlavour::sqlite);
   const auto end = std::ranges::find(tokens, ";", &SqlToken::text);

@@ -7,7 +7,7 @@
 
 namespace tandem::sqlite {
 
-// `database` must outlive it.
+// `database` must outlive the executor.
 std::unique_ptr<Executor> open_executor(Database& database);
 
 }  // namespace tandem::sqlite

@@ -38,7 +38,8 @@ class SqliteSchemaEditor : public NativeSchemaEditor {
   SqliteSchemaEditor(Database& database, std::function<void()> on_change)
       : database_(database), on_change_(std::move(on_change)) {}
 
-  // Renaming checks every view and trigger, so those that change are out of the way meanwhile.
+  // Drops come first and creations last, since a rename fails if any view or trigger is invalid at that
+  // moment.
   std::vector<DdlStep> plan(const std::vector<Alteration>& alterations, const DdlOptions& options) override {
     std::vector<DdlStep> drops;
     std::vector<DdlStep> steps;
@@ -119,7 +120,7 @@ class SqliteSchemaEditor : public NativeSchemaEditor {
     });
   }
 
-  // Rows get a new column's default, which is a constant.
+  // Existing rows get a new column's default, so they are sure to match only if neither side has one.
   bool holds_first_values(const Alteration& alteration) override {
     const auto table = alteration.kind() == Kind::table ? read_table(database_, alteration.latest().name.name)
                                                         : std::nullopt;
@@ -133,8 +134,8 @@ class SqliteSchemaEditor : public NativeSchemaEditor {
     });
   }
 
-  // Only by editing the schema's text can a column lose NOT NULL or get another type. Its default must stay,
-  // since rows that are older than the column read as that.
+  // ALTER TABLE cannot drop NOT NULL or change a type, so this edits the stored SQL. The default must stay,
+  // since rows that are older than the column read as that default.
   std::string alter_column(const TableName& name, const std::string& column,
                            const ColumnChange& change) override {
     const Table table = read_table(database_, name.name).value_or(Table());
@@ -156,7 +157,7 @@ class SqliteSchemaEditor : public NativeSchemaEditor {
         return {};
       }
     }
-    // Making and dropping a table tells other connections of the change.
+    // Creating and dropping a table raises schema_version, so other connections reload the schema.
     return fmt::format(
         "PRAGMA writable_schema = ON;\nUPDATE main.sqlite_master SET sql = substr(sql, 1, instr(sql, {0}) - "
         "1) || {1} || substr(sql, instr(sql, {0}) + length({0})) {2};\n"
@@ -201,7 +202,7 @@ class SqliteSchemaEditor : public NativeSchemaEditor {
     }
   }
 
-  // A name that another table takes is given up first, as is one that changes only in case.
+  // Goes through a temporary name if another table takes the old name, or if only the letter case changes.
   static void rename(size_t at, std::string from, const std::string& to, bool is_taken,
                      std::vector<DdlStep>& first, std::vector<DdlStep>& then) {
     if (from == to) return;
@@ -253,6 +254,7 @@ class SqliteSchemaEditor : public NativeSchemaEditor {
     }
   }
 
+  // Re-creates the table as `wanted` with its rows, indexes and triggers, and fails if a value would change.
   // A column that only the target has is added again, since it may hold data.
   std::string rebuild_around_rows(const Definition& wanted) {
     const Table table = read_table(database_, wanted.name.name).value();
@@ -301,7 +303,8 @@ DROP TABLE temp._tandem_kept)",
     return join(statements, ";\n");
   }
 
-  // The table's indexes and triggers come back, if they still fit.
+  // Drops and re-creates a table that the source has rebuilt. If its rows are gone, its indexes and triggers
+  // are re-created too, where they still fit.
   void replace(size_t at, const Definition& before, const Definition& after, const DdlOptions& options,
                std::vector<DdlStep>& steps) {
     const std::string& name = database_.has_table(before.name.name) ? before.name.name : after.name.name;

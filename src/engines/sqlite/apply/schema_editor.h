@@ -8,7 +8,7 @@
 
 namespace tandem::sqlite {
 
-// `database` must outlive it. `on_change` is called after each step that it has run.
+// `database` must outlive the editor. `on_change` is called after each step that run() has tried.
 std::unique_ptr<NativeSchemaEditor> open_schema_editor(Database& database, std::function<void()> on_change);
 
 }  // namespace tandem::sqlite

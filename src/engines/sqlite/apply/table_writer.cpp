@@ -152,7 +152,7 @@ class SqliteTableWriter : public TableWriter {
   }
 
   bool change_one(const RowChange& row) {
-    // SQL cannot tell 0.0 from -0.0.
+    // SQL cannot tell 0.0 from -0.0, so a keyless row with a zero is matched here, byte by byte.
     const auto is_zero = [](const Value& value) {
       return value.form() == Value::Form::real &&
              value.content().substr(value.content().starts_with('-') ? 1 : 0) == "0";

@@ -7,7 +7,7 @@
 
 namespace tandem::sqlite {
 
-// As Target::open_table(). `database` must outlive the writer.
+// As TargetTables::open_table(). `database` must outlive the writer.
 std::unique_ptr<TableWriter> open_table_writer(Database& database, const TableSchema& source,
                                                const TableName& destination, Use use);
 

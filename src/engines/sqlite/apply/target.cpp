@@ -247,7 +247,7 @@ class SqliteTarget : public Target,
     ChangeLog log(database_, capture_id);
     if (!log.exists()) return;
     log.drop();
-    // The backup also brought along its source's name.
+    // The backup also has its source's origin name, so the target needs a new one.
     database_.execute(fmt::format("UPDATE _tandem SET origin = 'sqlite:{:016x}'", random_number()));
   }
 
@@ -308,7 +308,7 @@ class SqliteTarget : public Target,
 
   bool is_installed() { return database_.has_table("_tandem_progress"); }
 
-  // With this apply's id as its first parameter.
+  // Prepares `text`, and binds this apply's id to ?1.
   Statement own(const std::string& text) {
     Statement statement = database_.prepare(text);
     statement.bind(1, apply_id_);

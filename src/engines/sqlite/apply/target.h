@@ -1,3 +1,4 @@
+// sqlite/apply/ is the target: transactions, progress, row writes and DDL. Start with target.cpp.
 #pragma once
 
 #include <memory>

@@ -20,7 +20,7 @@ class Binder {
   }
 
  private:
-  // For a position among the target's stored columns.
+  // The source's column for a position among the target's stored columns.
   std::optional<size_t> source_column(size_t position) const {
     const auto found = std::ranges::find(positions_, position);
     if (found == positions_.end()) return std::nullopt;
@@ -35,7 +35,7 @@ class Binder {
     for (size_t number = 0; const Column& wanted : source_.columns) {
       const size_t found = table_.stored[positions_[number++]];
       const Table::Column& column = table_.columns[found];
-      // A rowid would also turn a NULL into a number.
+      // An INTEGER PRIMARY KEY takes only integers, and would turn a NULL into a new rowid.
       const bool becomes_rowid = table_.rowid_column == found && wanted.type != LogicalType::integer &&
                                  !(wanted.is_computed && wanted.native_type == "INTEGER");
       // A rule's result with no type of its own takes the column's.
@@ -52,7 +52,7 @@ class Binder {
     return fmt::format("{} IS ?{} COLLATE {}", bound_.column_name(column), column + 1, identifier(collation));
   }
 
-  // Adds the indexes over columns that the source has to the unique keys, the table's own key first.
+  // Lists the unique indexes whose columns the source has as unique keys, with the table's own key first.
   void bind_unique_keys() {
     const auto add = [&](const std::vector<Table::Term>& terms) {
       std::vector<size_t> columns;
@@ -80,8 +80,7 @@ class Binder {
     const bool has_own_key = !own_key.empty() && std::ranges::all_of(own_key, [&](size_t position) {
       return source_column(position).has_value();
     });
-    // Other unique indexes may hold NULLs, so one is taken only where the user has named its columns as the
-    // key.
+    // Other unique indexes may hold NULLs, so one is the key only if the user has named its columns as such.
     auto key = has_own_key && choose_key(source_, {{keys.front(), true}}) ? keys.begin() : keys.end();
     if (source_.key_is_substitute) {
       key = std::ranges::find_if(

@@ -15,18 +15,18 @@ struct TargetTable {
   std::string column_name(size_t column) const { return identifier(source.columns[column].name); }
 
   TableSchema source;
-  // Ready for SQL, like the rowid's, which is empty if there is none.
+  // Both are ready for use in SQL. `rowid` is empty if the table has none.
   std::string name;
   std::string rowid;
   TableLayout layout;
   // Conditions that let SQLite use the key's index or, without a key, some unique index.
   std::vector<std::string> lookup;
-  // For each of the layout's unique keys, and of its unchecked constraints.
+  // One for each of layout.unique_keys, and one for each of layout.unchecked.
   std::vector<std::vector<std::string>> unique_lookups;
   std::vector<ForeignKey> foreign_keys;
 };
 
-// As Target::open_table().
+// As TargetTables::open_table().
 TargetTable bind_table(Database& database, const TableSchema& source, const TableName& destination, Use use);
 
 }  // namespace tandem::sqlite

@@ -6,8 +6,8 @@
 namespace tandem::sqlite {
 namespace {
 
-// A limit says that no row had a higher rowid. A newer limit that is no higher makes an older one useless,
-// so those that are kept rise with their positions. `absent_at` is the newest limit that the row lay above.
+// A newer limit that is no higher makes an older one useless, so the limits that are kept rise with their
+// positions. `absent_at` is the position of the newest earlier limit below the row's rowid.
 Database& with_tables(Database& database) {
   database.execute(R"(
     CREATE TEMP TABLE IF NOT EXISTS _tandem_later (

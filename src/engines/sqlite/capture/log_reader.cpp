@@ -1,3 +1,7 @@
+// Triggers cannot see commits, so the change table does not show where the application's transactions end. It
+// is therefore read in windows that end where a commit is certain: at a boundary row, or at the last row that
+// a read transaction sees. Each window becomes one transaction in the trail, and may merge several of the
+// source's.
 #include "engines/sqlite/capture/log_reader.h"
 
 #include <algorithm>
@@ -24,8 +28,8 @@ struct Window {
   Provenance provenance;
 };
 
-// A checkpoint's token is the time of its row and, after a space, the place of the last note if that lies
-// ahead.
+// A checkpoint's token is the time of its row, which tells a restored file from the original. If notes beyond
+// that row have been delivered, a space and the last note's position follow.
 std::string time_in(const Checkpoint& checkpoint) {
   return checkpoint.token.substr(0, checkpoint.token.find(' '));
 }
@@ -37,7 +41,7 @@ int64_t notes_read_through(const Checkpoint& checkpoint) {
   return ahead.value_or(static_cast<int64_t>(checkpoint.position.ordinal));
 }
 
-// Going on would keep every later change local too.
+// Every later change would carry the tag too, and so might never be replicated.
 Error tag_left_set_error(const std::string& path) {
   return transient_error(fmt::format("a transaction on {} committed with its tag still set", path),
                          "DELETE FROM _tandem_tag; keeps all that was written since local. To replicate it "
@@ -80,8 +84,7 @@ class ChangeLogReader : public LogReader {
   }
 
   void acknowledge(Position durable) override {
-    // Each write is a chance to get in the application's way, so it waits for a lull, or until it is worth
-    // it.
+    // Pruning takes the write lock from the application, so it waits for a lull or for many rows.
     const bool is_lull = std::exchange(acknowledged_, durable) == durable;
     if (is_lull || durable.ordinal >= pruned_.ordinal + rows_worth_pruning) prune(durable);
   }
@@ -105,14 +108,14 @@ class ChangeLogReader : public LogReader {
 
   int64_t position() const { return static_cast<int64_t>(reached_.position.ordinal); }
 
-  // 0 if there is none.
+  // The first position after `row` whose observation compares so with `observation`. 0 if there is none.
   int64_t first_row_after(int64_t row, std::string_view comparison, Observation observation) {
     return database_.number(
         fmt::format("SELECT position FROM {} WHERE observation {} {} AND position > {} ORDER BY 1 LIMIT 1",
                     log_.name(), comparison, static_cast<int>(observation), row));
   }
 
-  // Nothing if it begins with a tag that has no end.
+  // Nothing if the window begins with a tag that was never cleared.
   std::optional<Window> next_window(int64_t last) {
     // Boundaries with no change before them need no window of their own.
     Window window{.first_change = first_row_after(position(), "<>", Observation::boundary)};

@@ -6,10 +6,10 @@
 
 namespace tandem::sqlite {
 
-// As Source::verify().
+// As LogSource::verify().
 void verify_log(const ChangeLog& log, const CaptureSetup& setup, const Checkpoint& resume);
 
-// As Source::read_log(). `log` and `setup` must outlive the reader.
+// As LogSource::read_log(). `log` and `setup` must outlive the reader.
 std::unique_ptr<LogReader> open_log_reader(ChangeLog& log, const CaptureSetup& setup,
                                            const Checkpoint& resume, const std::vector<Position>& boundaries,
                                            const std::stop_token& stop);

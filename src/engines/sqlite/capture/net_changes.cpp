@@ -1,5 +1,7 @@
-// See triggers.cpp for what the change table holds. For each row that may have changed, a temporary
-// table notes where its state at the start of the window is to be found, so memory stays bounded.
+// Turns observations (see triggers.cpp) into changes. A row's state at the window's start is its first
+// observation in the window. Its state at the end is its first observation after the window, or else the row
+// as it is now. The change is the difference. The touched rows are listed in a temporary table, so memory
+// stays bounded.
 #include "engines/sqlite/capture/net_changes.h"
 
 #include <algorithm>
@@ -58,9 +60,9 @@ class TableRows {
   const SharedSchema& schema;
   bool is_versioned;
   std::vector<size_t> constrained;
-  // The lowest none_above seen so far in the window.
+  // The lowest limit (none_above) so far in the window: no higher rowid existed at the window's start.
   int64_t window_limit = no_limit;
-  // The one update of constrained columns that stays an update.
+  // The key of the one update of unique columns that emit() does not split into a delete and an insert.
   std::optional<std::pair<Value::Form, std::string>> deferred_update;
 
  private:
@@ -97,7 +99,7 @@ class NetWindow {
         fmt::format("SELECT * FROM main.{} WHERE position > ?1 AND position <= ?2 ORDER BY 1", log_.name()));
     const auto observe_between = [&](int64_t after, int64_t through) {
       for (entries.bind(1, after).bind(2, through); entries.step();) {
-        // A table that was dropped or given new triggers is copied again.
+        // Skips tables that were dropped, or that have a new number and so are copied again.
         if (TableRows* rows = table(entries.number(2))) observe(entries, *rows);
       }
     };
@@ -111,7 +113,7 @@ class NetWindow {
     observe_between(std::max(to_, later_.end()), last);
     later_.set_end(last);
 
-    // An insert that is cut short by a user's trigger leaves only a limit behind.
+    // An insert that a user's trigger cuts short leaves only a limit behind, so rows above a limit count too.
     database_
         .prepare(fmt::format("INSERT OR IGNORE INTO temp._tandem_touched SELECT *, {} FROM ({})", was_absent,
                              LaterObservations::unobserved_arrivals))

@@ -21,7 +21,7 @@ class SnapshotReader : public ChunkReader {
     }
     std::string query = fmt::format("SELECT {} FROM {}", column_list(table), identifier(table.name.name));
     if (chunk.keys) query += fmt::format(" WHERE {} BETWEEN ?1 AND ?2", actual->rowid);
-    // Rows arrive in the source's own order, which a query with no ORDER BY then shows on both sides.
+    // Copying in rowid order makes a query with no ORDER BY return the same order on both sides.
     if (!actual->without_rowid) query += " ORDER BY " + actual->rowid;
     Statement rows = database_.prepare(query);
     if (chunk.keys) rows.bind(1, chunk.keys->low).bind(2, chunk.keys->high);
@@ -121,7 +121,7 @@ class SqliteSnapshot : public Snapshot {
  private:
   std::string encrypted_path() const { return copy_path_ + std::string(encrypted_suffix); }
 
-  // Copying pages is the quickest way to let go of the source.
+  // Goes on reading from a private copy of the file. Copying pages is the quickest way to release the source.
   void move_to(const std::string& path) {
     local_file_system().replace_file(path, "", FileSystem::Durability::cached);
     auto copy = std::make_unique<Database>(path, Database::Mode::existing, stop_);

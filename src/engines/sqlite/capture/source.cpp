@@ -39,7 +39,7 @@ class SqliteSource : public Source,
                   stop_) {
     offer(*this);
     if (setup_.if_missing == CaptureSetup::IfMissing::create) database_.use_wal_if_new();
-    // A lost commit would take back a position that the trail already has.
+    // FULL, since a commit lost in a power cut would take back a position that the trail already has.
     database_.execute(
         "PRAGMA synchronous = FULL; PRAGMA temp_store = FILE; PRAGMA main.cache_spill = 100000");
   }
@@ -85,7 +85,7 @@ class SqliteSource : public Source,
 
   void note_sequences(const std::vector<Definition>& sequences) override {
     if (sequences.empty()) return;
-    // A mark must not come before the table that it is for.
+    // A sequence update must not come before the creation of its table.
     note_schema();
     write_if([&] { return !log_.notes().moved(sequences).empty(); },
              [&] { return log_.notes().note(log_.notes().moved(sequences)); });
@@ -243,7 +243,7 @@ class SqliteSource : public Source,
   }
 
  private:
-  // Usually nothing is to be noted, and then the application's writers need not wait.
+  // Checks in a read transaction first: usually there is nothing to note, and writers then need not wait.
   void write_if(const std::function<bool()>& is_needed, const std::function<bool()>& note) {
     if (const Transaction snapshot(database_, Transaction::Kind::read); !log_.exists() || !is_needed()) {
       return;
@@ -253,7 +253,8 @@ class SqliteSource : public Source,
     transaction.commit();
   }
 
-  // It may name a collation or a function that only the application has.
+  // A definition may name a collation or function that only the application has, so try it in a scratch
+  // database.
   void check_definition(const TableName& table, Diagnostics& diagnostics) {
     Database trial(":memory:", Database::Mode::create, stop_);
     Statement definitions =

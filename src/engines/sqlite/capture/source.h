@@ -1,3 +1,5 @@
+// sqlite/capture/ is the source: it takes snapshots, and turns what the triggers have logged into
+// transactions. Read installed/triggers.cpp first, then log_reader.cpp and net_changes.cpp.
 #pragma once
 
 #include <memory>

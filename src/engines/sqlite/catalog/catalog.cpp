@@ -105,7 +105,7 @@ std::vector<size_t> Table::constrained(const UniqueIndex* except) const {
 TableSchema Table::schema() const {
   TableSchema table{.name = {"main", name}, .key = key(), .before_image = BeforeImage::all};
   for (const size_t column : stored) {
-    // In a STRICT table, ANY converts nothing. Elsewhere that is said by declaring no type.
+    // In a STRICT table ANY converts nothing, but elsewhere it is numeric. An empty type is exact in both.
     const bool converts = columns[column].affinity == affinity_of(columns[column].declared_type);
     table.columns.push_back({columns[column].name,
                              column == rowid_column ? LogicalType::integer : LogicalType::dynamic,

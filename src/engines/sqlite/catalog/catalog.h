@@ -1,3 +1,5 @@
+// sqlite/catalog/ reads and models the database's tables, indexes and foreign keys, from pragmas and the
+// stored SQL. Start with Table.
 #pragma once
 
 #include <optional>
@@ -9,7 +11,7 @@
 
 namespace tandem::sqlite {
 
-// An SQL condition on the column `name`.
+// An SQL condition on sqlite_master's `name` that leaves out SQLite's and Tandem's own objects.
 constexpr std::string_view is_user_object =
     R"(name NOT LIKE 'sqlite\_%' ESCAPE '\' AND name NOT GLOB '_tandem*')";
 
@@ -51,16 +53,16 @@ struct Table {
   };
 
   std::string name;
-  // Generated ones too. Positions in this struct count in these.
+  // Includes generated columns. Column numbers in this struct index this list, unless stated otherwise.
   std::vector<Column> columns;
-  // The columns that are not generated, which are those of the schema.
+  // The columns that are not generated. schema() has just these.
   std::vector<size_t> stored;
   bool without_rowid = false;
   // The INTEGER PRIMARY KEY, if there is one.
   std::optional<size_t> rowid_column;
   // SQL for the rowid. Empty if there is none, or if columns hide all its names.
   std::string rowid;
-  // The primary key's first.
+  // The primary key's index comes first.
   std::vector<UniqueIndex> unique_indexes;
 
   // The index that can be a key: over stored columns that are never null. Null if there is none, or if
@@ -70,7 +72,7 @@ struct Table {
   std::vector<size_t> key() const;
   // The stored columns, by position among them, on which unique indexes other than `except` depend.
   std::vector<size_t> constrained(const UniqueIndex* except) const;
-  // Its rows are told apart by rowids that nothing promises to keep.
+  // The rowid is not a column, so VACUUM or a dump and reload may renumber the rows.
   bool has_hidden_rowid() const { return !without_rowid && !rowid_column; }
   size_t stored_position(size_t column) const;
   TableSchema schema() const;
@@ -86,7 +88,7 @@ inline TableAliases aliases_of(const std::string& table) {
 }
 std::vector<SourceTable> list_tables(Database& database);
 
-// SQL for a value, and SQL that holds for the rows with these marks.
+// SQL for a value, and an SQL condition for the rows with this shard key.
 std::string literal_of(const Value& value);
 std::string condition_for(const ShardKey& shard_key);
 

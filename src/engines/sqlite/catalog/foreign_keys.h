@@ -14,12 +14,12 @@ namespace tandem::sqlite {
 // One table's end of a foreign key. Tandem writes with foreign keys off, so that no cascade runs twice.
 struct ForeignKey {
   Constraint constraint;
-  // Has a row if the values in its parameters have children and no parent.
+  // Returns a row if the key values in its parameters have children and no parent.
   std::string violation_query;
   std::string orphan_query;
 };
 
-// Those from and to `table` whose columns the source has.
+// The foreign keys from and to `table`, except those with a column that `source` lacks.
 std::vector<ForeignKey> read_foreign_keys(Database& database, const std::string& table,
                                           const TableSchema& source);
 

@@ -12,7 +12,7 @@ struct IndexText {
   std::vector<std::string> terms;
   // Empty unless the index is partial.
   std::string predicate;
-  // Those of the table's columns that appear anywhere in them, by position.
+  // The numbers of the table's columns that appear in the terms or the predicate.
   std::vector<size_t> columns_named;
 };
 

@@ -7,7 +7,7 @@
 
 namespace tandem::sqlite {
 
-// As Target::loose_keys().
+// As RowLookup::loose_keys().
 std::vector<LooseKey> loose_keys_of(const Table& table);
 
 }  // namespace tandem::sqlite

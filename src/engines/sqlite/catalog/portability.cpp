@@ -15,7 +15,7 @@ namespace {
 
 constexpr int64_t most_digits_in_double = 15;
 
-// The declared type says what a column is meant for, though only its affinity binds.
+// The declared type shows what a column is meant for, though SQLite enforces only its affinity.
 PortableType type_of(const Column& column) {
   const std::string declared = ascii_lower(column.native_type);
   const auto has = [&](std::string_view part) { return declared.find(part) != std::string::npos; };
@@ -52,7 +52,7 @@ PortableType type_of(const Column& column) {
   return type;
 }
 
-// Each has an affinity that leaves its values as they are.
+// Each name has an affinity that converts no value: DECIMAL_TEXT keeps digits that a double would lose.
 std::string declared_name(const PortableType& type) {
   switch (type.logical) {
     case LogicalType::boolean: return "BOOLEAN";
@@ -74,8 +74,8 @@ std::string declared_name(const PortableType& type) {
   }
 }
 
-// SQLite itself reads the statement. A table that names a collation or a function of the application's is
-// refused earlier.
+// SQLite itself parses the statement, in a scratch database. A table that needs one of the application's
+// collations or functions has been refused by the source's check.
 std::vector<Definition> describe_table(const Definition& whole) {
   Database trial(":memory:", Database::Mode::create, {});
   trial.execute(whole.fact("sql"));

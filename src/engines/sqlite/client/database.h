@@ -1,3 +1,5 @@
+// sqlite/client/ wraps the SQLite library: connections, statements and transactions (here), a stage's lock
+// file, and encrypted scratch files.
 #pragma once
 
 #include <sqlite3.h>
@@ -32,8 +34,8 @@ class Statement {
  public:
   Statement(Database& database, const std::string& text);
 
-  // Each starts the statement again. Parameters count from 1. A value must stay as it is until the
-  // statement has run.
+  // Each resets the statement. Parameters count from 1. A value is not copied, so it must stay valid until
+  // the statement has run.
   Statement& bind(int parameter, const Value& value);
   Statement& bind(int parameter, int64_t number);
   Statement& bind(int parameter, std::string_view text);
@@ -41,21 +43,21 @@ class Statement {
     return bind(parameter, Value(Value::Form::bytes, bytes));
   }
 
-  // False at the end, after which it can run again.
+  // False after the last row. The statement is then reset, and can run again.
   bool step();
   // Runs it to its end.
   void run();
   void reset() { sqlite3_reset(statement_.get()); }
 
   bool only_reads() const { return sqlite3_stmt_readonly(statement_.get()) != 0; }
-  // In order. One that is a bare ? has an empty name.
+  // In order. A bare ? has an empty name.
   std::vector<std::string> parameter_names() const;
   std::vector<std::string> column_names() const;
   bool is_null(int column) const { return sqlite3_column_type(statement_.get(), column) == SQLITE_NULL; }
   int64_t number(int column = 0) const { return sqlite3_column_int64(statement_.get(), column); }
   std::string text(int column = 0) const { return std::string(bytes(column)); }
   std::string_view bytes(int column) const;
-  // With each value's storage class. Valid until the statement moves on.
+  // Each value keeps its storage class. Valid until the next step() or reset().
   Row row(int first_column, size_t count);
 
  private:
@@ -76,37 +78,38 @@ class Database {
   Database& operator=(const Database&) = delete;
   ~Database() { sqlite3_close_v2(handle_); }
 
-  // Closes the present file. No statement may be left.
+  // Closes the present file, so no Statement on it may still exist.
   void open(std::string path, Mode mode);
 
   const std::string& path() const { return path_; }
   sqlite3* handle() const { return handle_; }
 
   void begin_writing();
-  // Before that transaction's commit. Tells each capture how many schema changes were Tandem's.
+  // Call before committing what begin_writing() began. Adds the transaction's schema changes to each
+  // capture's expected schema_version, so that they do not count in SchemaLog::unexplained_changes().
   void explain_own_changes();
   // Any number of statements.
   void execute(const std::string& statements);
   Statement prepare(const std::string& text) { return {*this, text}; }
-  // Of a query's first row; 0 or empty if it has none.
+  // The first value of a query's first row; 0 or empty if there is no row.
   int64_t number(const std::string& query);
   std::string text(const std::string& query);
   std::vector<std::string> first_column(const std::string& query);
 
   bool has_table(const std::string& name);
   bool in_transaction() const { return sqlite3_get_autocommit(handle_) == 0; }
-  // By another connection, for a whole second.
+  // Whether other connections hold the write lock for a whole second.
   bool is_write_locked();
   bool uses_wal() { return text("PRAGMA journal_mode") == "wal"; }
-  // In a file of Tandem's own making, readers and writers should not have to wait for each other.
+  // Tandem's own new files use WAL, so that readers and writers do not wait for each other.
   void use_wal_if_new() {
     if (number("PRAGMA page_count") == 0) execute("PRAGMA journal_mode = WAL");
   }
-  // Throws if another file has taken its place, since changes would go to one that nobody sees.
+  // Throws if the file was removed or replaced, since this connection would go on using the old one.
   void require_same_file();
 
-  // Without WAL, a commit that waits for readers keeps new ones out. This one soon gives up, with a
-  // transient error.
+  // Without WAL, a commit that waits for readers also blocks new readers. So this gives up after 200 ms, with
+  // a transient error.
   void commit_promptly();
 
   // From now on, a requested stop interrupts nothing, and locks are waited for only briefly.

@@ -11,7 +11,7 @@
 namespace tandem::sqlite {
 namespace {
 
-// It lies behind the usual file's own memory, and the file points to its first member.
+// Stored just after the default VFS's sqlite3_file. pMethods points to `methods`, so that must come first.
 struct Encryption {
   sqlite3_io_methods methods;
   const sqlite3_io_methods* plain;
@@ -27,7 +27,7 @@ const Encryption& encryption_of(sqlite3_file* file) {
   return *reinterpret_cast<const Encryption*>(file->pMethods);
 }
 
-// What lies beyond the end must read as zeros.
+// After a short read SQLite expects zeros beyond the end of the file, so that part is not decrypted.
 int read_encrypted(sqlite3_file* file, void* buffer, int size, sqlite3_int64 offset) {
   const Encryption& own = encryption_of(file);
   const int code = own.plain->xRead(file, buffer, size, offset);
@@ -51,7 +51,7 @@ int open_scratch_file(sqlite3_vfs* /*vfs*/, const char* name, sqlite3_file* file
     return code;
   auto* own = new (reinterpret_cast<char*>(file) + usual_vfs().szOsFile)
       Encryption{*file->pMethods, file->pMethods, {}};
-  // Later versions map the file into memory.
+  // Later versions of the interface allow memory mapping, which would bypass decryption.
   own->methods.iVersion = 1;
   own->methods.xRead = read_encrypted;
   own->methods.xWrite = write_encrypted;

@@ -8,8 +8,8 @@
 
 namespace tandem::sqlite {
 
-// Keeps a stage single-active. SQLite has no lock that outlasts a transaction, so it is a file beside
-// the database.
+// Lets only one process run a stage. SQLite has no lock that outlasts a transaction, so this locks a file
+// beside the database.
 class StageLock {
  public:
   StageLock(const std::string& database_path, const std::string& stage_id)

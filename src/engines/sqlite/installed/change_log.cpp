@@ -1,3 +1,7 @@
+// The application can alter, rename or rebuild a table at any time, and SQLite tells nobody. So each table
+// has a number, which is in its triggers' names, and the installed triggers are compared with those that it
+// needs now. If they match, or it has only gained columns, no change was missed. Otherwise the table gets a
+// new number, which has it copied again.
 #include "engines/sqlite/installed/change_log.h"
 
 #include <algorithm>
@@ -11,7 +15,7 @@ namespace tandem::sqlite {
 namespace {
 
 constexpr int64_t fixed_columns = 5;
-// Whatever renumbers rows, such as a dump and reload, moves the canary's only row too.
+// Whatever renumbers rowids, such as a dump and reload, also moves the canary table's only row from here.
 constexpr int64_t canary_rowid = 1000;
 
 }  // namespace
@@ -107,8 +111,7 @@ int64_t ChangeLog::add_boundary() {
   return sqlite3_last_insert_rowid(database_.handle());
 }
 
-// A query that is still open when its transaction commits keeps that very state readable, with no moment for
-// another writer.
+// A query that stays open across COMMIT keeps its read lock, so no other writer can slip in before BEGIN.
 int64_t ChangeLog::begin_reading_at_new_boundary() {
   database_.execute("BEGIN IMMEDIATE");
   const int64_t boundary = add_boundary();
@@ -148,7 +151,7 @@ std::vector<CapturedTable> ChangeLog::set_tables(const std::vector<SourceTable>&
   // Usually nothing has to change, and then the application's writers need not wait.
   for (const bool may_write : {false, true}) {
     Transaction transaction(database_, may_write ? Transaction::Kind::write : Transaction::Kind::read);
-    // The old triggers say which table is which, and the new ones will the next time.
+    // Renamed tables are recognised by their triggers, so note the schema before and after replacing those.
     if (may_write && notes_.notice({})) add_boundary();
     if (may_write) notice_emptied_columns();
     if ((!may_write && (notes_.has_news() || notes_.unexplained_changes() != 0)) ||
@@ -173,9 +176,9 @@ std::vector<CapturedTable> ChangeLog::set_tables(const std::vector<SourceTable>&
   return captured;
 }
 
-// Some versions of SQLite drop a column despite the triggers. If the last one is then added again, the schema
-// is as it was, but for its version. A row that has a value there, and has not been written since, rules that
-// out.
+// Some versions of SQLite allow DROP COLUMN despite the triggers. If the last column is dropped and added
+// again, its values are gone, yet only schema_version shows it. So after two unexplained schema changes a
+// table is copied again, unless some row with no logged write still has a non-default value in that column.
 void ChangeLog::notice_emptied_columns() {
   std::set<uint64_t> doubted;
   const Installed installed = notes_.unexplained_changes() >= 2 ? read_installed() : Installed();
@@ -237,8 +240,8 @@ int64_t ChangeLog::claim(const Table& table, Installed& installed) const {
   return number->second;
 }
 
-// If the table has only gained columns, the old triggers have missed no row. Their observations are given the
-// new columns' defaults, so what was written there since shows as a later change.
+// If the table has only gained columns, the old triggers have missed no row, and it keeps its number. Their
+// observations get the new columns' defaults, so values written there since show as a later change.
 int64_t ChangeLog::extend(const Table& table, Installed& installed) {
   Table before = table;
   const auto is_last_indexed = [&](const Table::UniqueIndex& index) {
@@ -303,9 +306,9 @@ bool ChangeLog::reconcile(const std::vector<SourceTable>& tables, bool may_write
   return true;
 }
 
-// SQLite checks a trigger's body only when a statement would fire it. If Tandem's do not compile, the
-// application must not be the one to find out. A statement that fails without them proves nothing: it
-// may need a function that only the application has.
+// SQLite compiles a trigger's body only with a statement that would fire it. So such statements are prepared
+// here, lest the application be the first to hit a broken trigger. A statement that already failed without
+// the triggers proves nothing: it may need a function that only the application has.
 void ChangeLog::install_logging(int64_t number, const Table& table) {
   const std::string name = "main." + identifier(table.name);
   const std::string column = identifier(table.columns[table.stored.front()].name);

@@ -1,3 +1,5 @@
+// sqlite/installed/ manages what Tandem creates in a database: a capture's change table and triggers, and the
+// tables for schema notes, records and row versions. Start with triggers.cpp, then ChangeLog.
 #pragma once
 
 #include <cstdint>
@@ -12,17 +14,17 @@
 
 namespace tandem::sqlite {
 
-// Creates the table that names the database and holds the format version, if it is missing. Inside a
-// transaction.
+// Creates the marker table _tandem, if it is missing. It holds the database's origin name and the format
+// version. Call inside a transaction.
 void install_database_marker(Database& database);
-// Drops it if nothing else of Tandem's is left.
+// Drops the marker if no other object of Tandem's is left.
 void remove_database_marker_if_unused(Database& database);
 // Empty if there is no marker. Throws if the format is a newer one.
 std::string read_origin(Database& database);
-// For a command that writes without having checked the setup.
+// Throws if the format is a newer one. For commands that write without having checked the setup.
 void require_known_format(Database& database);
 
-// The same for the table in which a transaction sets its tag.
+// Create and drop _tandem_tag, the table in which a transaction sets its tag.
 void install_tag_table(Database& database);
 void remove_tag_table_if_unused(Database& database);
 
@@ -33,7 +35,7 @@ class ChangeLog {
   struct LoggedTable {
     Table table;
     SharedSchema schema;
-    // A write counts even if it leaves the row as it was.
+    // For a versioned table, an update is captured even if it changes no value.
     bool is_versioned = false;
   };
 
@@ -41,10 +43,10 @@ class ChangeLog {
   ChangeLog(Database& database, const std::string& capture_id)
       : database_(database), capture_id_(capture_id), name_(name_for(capture_id)) {}
 
-  // It needs no quoting.
+  // The change table's name, which needs no quoting.
   static std::string name_for(const std::string& capture_id) { return "_tandem_" + capture_id; }
 
-  // Of every capture's change table.
+  // The names of all captures' change tables.
   static std::vector<std::string> names_in(Database& database);
 
   Database& database() const { return database_; }
@@ -55,7 +57,7 @@ class ChangeLog {
 
   int64_t first_row() const;
   int64_t last_row() const;
-  // When that row was written, as text; nothing if it is not there.
+  // When the row was written, in Unix milliseconds as text. Nothing if there is no such row.
   std::optional<std::string> time_of(int64_t row) const;
 
   // Inside a write transaction.
@@ -63,12 +65,13 @@ class ChangeLog {
   int64_t add_boundary();
   void drop();
 
-  // Outside a transaction. Leaves one open that shows the database just at the boundary that it returns.
+  // Call outside a transaction. Adds a boundary and returns its position, leaving a read transaction open
+  // that sees the database exactly at that position.
   int64_t begin_reading_at_new_boundary();
 
-  // As Source::follow(). A table whose triggers may have missed something gets a new number.
+  // As LogSource::follow(). A table whose triggers may have missed a change gets a new number.
   std::vector<CapturedTable> set_tables(const std::vector<SourceTable>& tables);
-  // Gives each table that is being logged properly its number as its id.
+  // Sets the id of each table whose triggers are intact to its number in the change table.
   void identify(std::vector<SourceTable>& tables) const;
   // As of the last set_tables(), by number.
   const std::map<int64_t, LoggedTable>& tables() const { return tables_; }
@@ -91,7 +94,7 @@ class ChangeLog {
 
   Installed read_installed() const;
   void notice_emptied_columns();
-  // The table's number if its logging is as it should be, which is then taken out of `installed`; else 0.
+  // If the table's triggers are intact, removes them from `installed` and returns its number; else 0.
   int64_t claim(const Table& table, Installed& installed) const;
   int64_t extend(const Table& table, Installed& installed);
   void reset_canary();

@@ -5,12 +5,12 @@
 #include "engines/sqlite/client/database.h"
 #include "model/message.h"
 
-// A message is a row of a change table whose source is 0. `log` is that table's name.
+// A message is a row of a change table, with `source` = 0. `log` is the change table's name.
 
 namespace tandem::sqlite {
 
-// The view into which applications insert, and the trigger that leads from it to the change table. Inside a
-// transaction, like the next two.
+// Creates the view into which applications insert messages, and its trigger. Call this and the next two
+// inside a transaction.
 void install_messages(Database& database, const std::string& log);
 void remove_message_view(Database& database);
 // For every capture of the database.

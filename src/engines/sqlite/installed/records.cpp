@@ -2,7 +2,7 @@
 
 namespace tandem::sqlite {
 
-// With those three as its first parameters.
+// Prepares `text`, and binds the other arguments to ?1, ?2 and ?3.
 Statement Records::about(const std::string& apply_id, const std::string& kind, const std::string& key,
                          const std::string& text) {
   Statement statement = database_.prepare(text);
@@ -38,7 +38,7 @@ void Records::erase(const std::string& apply_id, const std::string& kind, const 
       .run();
 }
 
-// Looking first leaves the write lock alone.
+// Reads first, so that the write lock is taken only if there is something to delete.
 void Records::trim(const std::string& apply_id, const std::string& kind, const std::string& lowest_key,
                    uint64_t most_bytes) {
   Statement newest_to_go = about(apply_id, kind, lowest_key, R"(

@@ -8,7 +8,7 @@
 
 namespace tandem::sqlite {
 
-// The table _tandem_records. Each call is as Target's of the same sort; a shared record's apply id is empty.
+// The table _tandem_records, behind RecordStore. A shared record has an empty apply id.
 class Records {
  public:
   // `database` must outlive it.

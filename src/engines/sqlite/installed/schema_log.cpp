@@ -19,7 +19,7 @@ std::string_view body_of(const Definition& table) {
   return sql.substr(std::min(sql.find('('), sql.size()));
 }
 
-// By gaining columns, or by other names for them.
+// Whether `now` could be the table `was` after adding or renaming columns.
 bool may_have_become(std::string_view was, std::string_view now) {
   return now.starts_with(was.substr(0, was.rfind(')'))) ||
          std::ranges::count(was, ',') == std::ranges::count(now, ',');
@@ -35,8 +35,8 @@ void SchemaLog::create() {
                                 log_));
 }
 
-// A table takes its triggers along when it is renamed, and loses them when it is rebuilt. The number in their
-// names is its fact `logging`.
+// Pairs the stored definitions with the catalog's. A table keeps its triggers when it is renamed and loses
+// them when it is rebuilt, so it is matched first by their number (the fact `logging`), and then by name.
 std::vector<Alteration> SchemaLog::compare() {
   std::map<std::string, Definition> kept;
   std::map<std::string, std::string> ids;
@@ -67,7 +67,7 @@ std::vector<Alteration> SchemaLog::compare() {
       alteration.before = std::move(kept.extract(id).mapped());
     }
   }
-  // One without triggers is known only by its columns.
+  // A renamed table without triggers can be recognised only by its columns.
   for (Alteration& alteration : alterations) {
     const auto was_it = [&](const auto& entry) {
       return entry.second.kind == ObjectKind::table && !entry.second.has("logging") &&
@@ -113,7 +113,8 @@ bool SchemaLog::notice(const Provenance& provenance) {
            alteration.before->name == alteration.after->name;
   });
   if (!change.alterations.empty()) add(Note(change));
-  // Parts go with their tables, and renaming one rewrites whatever names it, all in one statement.
+  // Counts the DDL statements behind the changes, each one step of schema_version. Dropping a table takes its
+  // indexes and triggers along, and renaming one rewrites whatever names it, without further steps.
   const auto renames = [](const Alteration& alteration) {
     return alteration.earliest().name != alteration.latest().name;
   };
@@ -127,7 +128,7 @@ bool SchemaLog::notice(const Provenance& provenance) {
   return !change.alterations.empty();
 }
 
-// The expected schema_version is kept as the sequence with no name.
+// The expected schema_version is stored in the sequences table, under an empty name.
 std::optional<int64_t> SchemaLog::unexplained_changes() {
   Statement expected = database_.prepare(fmt::format("SELECT value FROM {}_sequences WHERE name = ''", log_));
   return expected.step() ? std::optional(database_.number("PRAGMA main.schema_version") - expected.number())

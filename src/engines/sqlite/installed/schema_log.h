@@ -10,29 +10,31 @@
 
 namespace tandem::sqlite {
 
-// SQLite has no triggers on DDL or on sequences, so whoever notices a change leaves a note beside the change
-// table. A note is read *before* the changes that are still unread, since those are read as the tables are
-// now.
+// SQLite has no triggers on DDL or on sequences, so whoever notices such a change stores a note beside the
+// change table. Notes are delivered *before* all unread changes, since those are read with the tables'
+// present columns.
 class SchemaLog {
  public:
   // `database` must outlive it. `log` is the change table's name.
   SchemaLog(Database& database, std::string log) : database_(database), log_(std::move(log)) {}
 
-  // Inside a transaction.
+  // Whether the catalog differs from the stored definitions. Call inside a transaction.
   bool has_news();
-  // Schema changes by others that notice() has found no trace of. Nothing before the first explain_changes().
+  // How many steps of schema_version neither Tandem nor a change that notice() found accounts for. Nothing
+  // before the first explain_changes().
   std::optional<int64_t> unexplained_changes();
   std::vector<SequenceUpdate> moved(const std::vector<Definition>& sequences);
-  // The notes after that place in the change table. Returns the place of the last, or else `after`.
+  // Reads the notes after the position `after`. Returns the position of the last, or else `after`.
   int64_t read(int64_t after, const std::function<void(const Change&)>& take);
   bool has_notes(int64_t after, int64_t through, std::optional<Operation> operation = std::nullopt);
 
-  // Inside a write transaction, which must go on to add a row to the change table if one of the first two
-  // returns true.
+  // Call these inside a write transaction. A note takes the change table's next position, so if notice() or
+  // note() returns true, the transaction must go on to add a row there.
   void create();
   bool notice(const Provenance& provenance);
   bool note(const std::vector<SequenceUpdate>& updates);
-  // Before the transaction changes the schema. With any table, it too needs that row.
+  // Resets unexplained_changes() to 0, so call it before the transaction's own DDL. If `rewritten` has any
+  // table it adds a note, which needs a row as above.
   void explain_changes(const std::set<uint64_t>& rewritten);
   void prune_through(int64_t row);
 

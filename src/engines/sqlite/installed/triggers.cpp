@@ -30,8 +30,8 @@ class TriggerWriter {
     }
   }
 
-  // An index's expression must see the new values as it will see them in the table, with each column's
-  // affinity and collation. So they pass through a table of the same shape. Empty if none is needed.
+  // An index's expression must see the new values with each column's affinity and collation, as it will in
+  // the table. So the triggers pass them through a probe table of the same shape. Empty if none is needed.
   std::string probe_definition() const {
     if (probed_.empty()) return {};
     return fmt::format("CREATE TABLE {} ({})", probe_, join(probed_, ", ", [&](size_t position) {
@@ -51,12 +51,12 @@ class TriggerWriter {
     return body + absent("NOT " + unassigned) + none_above(Observation::unassigned, "1", unassigned);
   }
 
-  // For the rowids that cannot be foreseen: random ones, once the largest is in use.
+  // Covers the rowids that cannot be foreseen: SQLite picks random ones once the largest is in use.
   std::string after_insert() const { return absent("1"); }
 
   std::string before_update() const {
     const std::string itself = is_old_row();
-    // SQLite computes NEW's generated columns from only those others that some trigger names.
+    // SQLite computes NEW's generated columns only from the columns that a trigger names, so name all.
     const std::string names_all =
         table_.stored.size() == table_.columns.size()
             ? ""
@@ -152,7 +152,7 @@ class TriggerWriter {
                    given + " = -1");
   }
 
-  // The rows that OR REPLACE would remove to make room for the new one.
+  // Observes the rows that OR REPLACE would remove to make room for the new one.
   std::string rivals(const std::string& condition) const {
     std::string body = probed_.empty() ? "" : fill_probe();
     if (!table_.without_rowid) body += present(fmt::format("{0} = NEW.{0} AND {1}", table_.rowid, condition));
@@ -181,7 +181,7 @@ class TriggerWriter {
   int64_t number_;
   const Table& table_;
   std::set<size_t> probed_;
-  // Under another name, since the table may be called "new" or "old".
+  // The table under an alias, since it may be called "new" or "old".
   std::string from_;
 };
 
@@ -219,7 +219,7 @@ std::map<std::string, std::string> logging_objects(const std::string& log, int64
     objects[fmt::format("{}_{}_probe", log, number)] = probe;
   }
 
-  // VACUUM renumbers the rows of a table that has no index. This one never has an entry.
+  // VACUUM renumbers the rows of a table that has no index. This index prevents that, and is always empty.
   if (table.has_hidden_rowid() && table.unique_indexes.empty()) {
     const std::string name = fmt::format("{}_{}_rowids", log, number);
     objects[name] =

@@ -16,23 +16,23 @@ enum class Observation : uint8_t {
   present = 1,
   // There was no row with a rowid above `row_id`, except those observed before.
   none_above = 2,
-  // The same, and no row had the rowid -1, which a trigger cannot tell from one that is not assigned yet.
+  // As none_above, and no row had the rowid -1: a BEFORE trigger also sees -1 for a rowid not yet assigned.
   unassigned = 3,
   // Not about a table: a place where a transaction in the trail must end.
   boundary = 4,
-  // Likewise, and an apply wrote what came since the last boundary. `c0` has the id of the capture that it
-  // follows, and `c1` the provenance.
+  // A boundary that ends an apply's transaction. `c0` has the id of the capture that the apply follows, and
+  // `c1` the provenance.
   applied = 5,
-  // A user's tag holds from the one to the other. `c0` has it.
+  // The changes between these two carry a user's tag, which is in `c0`.
   tag_set = 6,
   tag_cleared = 7,
 };
 
-// SQL for the value of a column's default, as a pragma shows it.
+// Turns a column's default, as a pragma shows it, into an SQL expression.
 std::string default_expression(const std::string& text);
 
-// The statements that create what logs one table's changes, by the name of each object. `log` is the
-// change table's name, and `number` stands for the table in it.
+// The CREATE statements for the triggers and helpers that log one table, by object name. `log` is the change
+// table's name, and `number` identifies the table in it.
 std::map<std::string, std::string> logging_objects(const std::string& log, int64_t number,
                                                    const Table& table);
 

@@ -14,8 +14,7 @@
 namespace tandem::sqlite {
 namespace {
 
-// The key's columns have no type, so that each value keeps its storage class, but they compare as the key
-// does.
+// The key's columns have no type, so that values keep their storage class, but have the real key's collation.
 std::string table_definition(const TableSchema& table, const Table& actual) {
   const auto define = [&](size_t column) {
     const std::string& name = table.columns[column].name;

@@ -11,15 +11,16 @@ namespace tandem::sqlite {
 
 TableName version_table(const TableSchema& table);
 
-// The triggers that give each write to a multi-writer table a version, as one stage needs them. A trigger
-// stays for as long as any stage on the database does.
+// Installs, for one stage, the triggers that give each write to a multi-writer table a version. A trigger
+// stays for as long as any stage on the database needs it.
 class VersionTriggers {
  public:
   // `database` must outlive it.
   VersionTriggers(Database& database, std::string stage_id)
       : database_(database), stage_id_(std::move(stage_id)) {}
 
-  // Makes `tables` exactly the stage's. Outside a transaction, and only writes if it must.
+  // Makes `tables` exactly those that this stage needs. Call outside a transaction. It takes the write lock
+  // only if something must change.
   void keep(const std::vector<TableSchema>& tables, const Site& site);
   // Inside a transaction.
   void remove() { reconcile({}, {}, true); }
@@ -31,7 +32,8 @@ class VersionTriggers {
 
   Database& database_;
   std::string stage_id_;
-  // Two setups may call a database by different names, and must not keep overruling each other.
+  // The site's name is enforced only once: two setups may name a database differently, and would otherwise
+  // keep replacing each other's triggers.
   bool has_set_site_ = false;
 };
 

@@ -5,7 +5,7 @@
 
 namespace tandem::sqlite {
 
-// SQLite names the trigger that is in the way.
+// SQLite's error names the trigger that is in the way, so drop that table's logging triggers and try again.
 void alter_despite_triggers(Database& database, const std::string& statements) {
   constexpr std::string_view blame = "error in trigger _tandem_";
   Transaction transaction(database, Transaction::Kind::write);

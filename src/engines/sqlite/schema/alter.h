@@ -1,3 +1,5 @@
+// sqlite/schema/ runs a user's DDL that Tandem's triggers would block (here), and rewrites definitions for a
+// map (remap.h).
 #pragma once
 
 #include <string>
@@ -6,7 +8,8 @@
 
 namespace tandem::sqlite {
 
-// As Source::alter(). A capture notices that its triggers are gone, and has the table copied again.
+// As AlterHelper::alter(). Drops the triggers that are in the way; the capture then has the table copied
+// again.
 void alter_despite_triggers(Database& database, const std::string& statements);
 
 }  // namespace tandem::sqlite

@@ -1,4 +1,4 @@
-// Rewrites definitions for a mapping. Their SQL is as the user wrote it.
+// Rewrites definitions for a map. Their SQL is as the user wrote it, so names may be unquoted.
 
 #include "engines/sqlite/schema/remap.h"
 
@@ -71,7 +71,7 @@ class Remapper {
   }
 
  private:
-  // Nothing if it needs a column that is left out, or refers to a merged table.
+  // The text with the new names. Nothing if it uses a column that the map drops, or refers to a merged table.
   std::optional<std::string> rewritten(std::string_view text) {
     SqlEditor sql(text, SqlFlavour::sqlite);
     const std::vector<SqlToken>& tokens = sql.tokens();
@@ -121,7 +121,7 @@ class Remapper {
     return terms.has_value();
   }
 
-  // Empty if it cannot stay.
+  // Empty if the constraint cannot be kept under the map.
   std::string remap_constraint(const Clause& clause, bool is_of_set_column) {
     const std::string text = rewritten(clause.text).value_or("");
     if (clause.word == "primary") {
@@ -143,7 +143,7 @@ class Remapper {
     return std::ranges::count(additions_.key, name) > 0 ? " NOT NULL" : "";
   }
 
-  // Empty if it is left out.
+  // Empty if the column is left out.
   std::string remap_column(const std::string& name, const std::string& item) {
     const ColumnFate column = fate_.column(name);
     if (!column.name) return {};

@@ -90,7 +90,7 @@ class SqliteChangeProbe : public ChangeProbe {
 
   std::optional<std::map<uint64_t, uint64_t>> write_counts() override { return std::nullopt; }
 
-  // Without a column that tells, only new rowids show.
+  // Without a modified-time column, only new rows with higher rowids are found.
   std::vector<OwnedRow> recent_keys(const TableSchema& table, const ActivityProbe& probe,
                                     std::string& mark) override {
     const std::string order =

@@ -7,7 +7,7 @@
 
 namespace tandem::sqlite {
 
-// `database` must outlive it.
+// `database` must outlive the probe.
 std::unique_ptr<ChangeProbe> open_change_probe(Database& database);
 
 }  // namespace tandem::sqlite

@@ -15,7 +15,7 @@ namespace {
 
 using Kind = ObjectKind;
 
-// SQLite keeps a statement as it was typed, and quotes a name when it renames that.
+// For comparing SQL without regard to case or quotes: SQLite stores it as typed, but quotes a renamed name.
 std::vector<std::string> words_of(const std::string& sql) {
   std::vector<std::string> words;
   for (const SqlToken& token : tokenize_sql(sql, SqlFlavour::sqlite)) {
@@ -46,7 +46,7 @@ class SqliteSchemaReader : public SchemaReader {
 
   std::string dialect() const override { return "SQLite"; }
 
-  // SQLite numbers a new row beyond all others, whatever its counter says.
+  // Counters need no check: SQLite numbers a new row above all others, whatever its counter says.
   std::vector<Definition> read(bool /*checks_counters*/) override {
     const Transaction snapshot(database_, Transaction::Kind::read);
     std::vector<Definition> objects = read_definitions(database_);

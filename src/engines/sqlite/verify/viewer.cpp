@@ -142,7 +142,7 @@ class SqliteViewer : public Viewer {
         database_.text("SELECT position FROM _tandem_progress WHERE apply_id = " + enquote(apply_id, '\'')));
   }
 
-  // No SQL keeps triggers from firing, so they are dropped meanwhile.
+  // No SQL switches triggers off, so the script drops them, and script_closing() creates them again.
   std::string script_opening() const override {
     return "PRAGMA foreign_keys = OFF;\nBEGIN;" + for_each_trigger("format('DROP TRIGGER \"%w\"', name)");
   }
@@ -172,7 +172,7 @@ class SqliteViewer : public Viewer {
                 [](const std::string& text) { return fmt::format("\n{};", text); });
   }
 
-  // An index may take 'a' for 'A', and each row must come once.
+  // An index may match 'A' for 'a', so each row found is checked against the exact key, and is returned once.
   void look_up(const TableSchema& table, std::string query, const std::vector<OwnedRow>& keys,
                const std::function<void(Row)>& take) {
     for (const size_t column : table.key) query += fmt::format(" AND {} = ?", name_of(table, column));

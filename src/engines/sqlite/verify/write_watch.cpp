@@ -1,6 +1,6 @@
-// A table has a row in _tandem_watched_ID until one of its three triggers deletes that. An apply's connection
-// fires no triggers. A schema change can alter rows too, so the rows count only for the schema's version that
-// they have.
+// Each watched table has a row in _tandem_watched_ID, which its three triggers delete on any write. An
+// apply's connection fires no triggers. DDL can alter rows too, so a row counts only while schema_version is
+// unchanged.
 
 #include "engines/sqlite/verify/write_watch.h"
 
