@@ -1,3 +1,8 @@
+// A set-based write is fast, but cannot say which change failed. So a batch that fails is rolled back and
+// halved until one transaction is left, and that transaction is written row by row. Only the row path stops
+// or parks. Lock contention is not the fault of any change: the batch then shrinks to one transaction at
+// once, whose lock timeout grows with each further failure.
+
 #include "apply/applier.h"
 
 #include <algorithm>
@@ -6,7 +11,7 @@
 #include "base/log.h"
 
 namespace tandem {
-// The transaction that the reader has just begun.
+// The changes of the reader's current transaction. Each further pass reads them from the trail again.
 class Applier::TrailChanges : public ChangeStream {
  public:
   TrailChanges(Applier& applier, TransactionHeader header) : applier_(applier), header_(std::move(header)) {}
@@ -112,7 +117,8 @@ void Applier::apply_as_sets(size_t most_transactions, std::optional<Position> li
       }
     }
     incoming_.end();
-    // A stretch of changes that are folded away or not wanted must not keep the position from moving.
+    // End the batch after two segments: changes that fold away or are filtered out never fill it, and the
+    // position must still advance.
     if (batch_.is_full() || reader_.segment_number() > segment + 1) break;
     if (batch_.wants_commit()) commit_and_continue();
   }

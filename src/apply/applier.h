@@ -20,26 +20,23 @@ namespace tandem {
 
 struct ApplierSettings {
   WriteSettings writes;
-  // Unset for an applier whose conflicts nobody is to see in an error queue.
+  // Unset if there is no error queue, as for staging tables. A conflict is then only thrown.
   std::optional<ParkingSettings> parking;
   // Transactions to pass over.
   std::set<Position> skipped;
-  // Stores how far the destinations have come, inside the transaction that brings them there.
+  // Stores the apply's position, in the same target transaction as the rows.
   std::function<void(Position)> record_progress;
-  // Called now and then while a batch or a long transaction gets on.
+  // Called every few hundred changes, to show that the apply is alive.
   std::function<void()> on_headway;
-  // Leaves out the set-based path, which is then held to this one's result in tests.
+  // Turns the set-based path off. Tests check that both paths give the same result.
   bool row_by_row = false;
 };
 
 // Writes a trail's transactions to a target exactly once, whole and in order. For one thread.
-//
-// A batch of whole transactions is folded and written as sets. If the target refuses it, the batch is
-// halved until one transaction is left, and that is written row by row. Only this last, simple path
-// stops or parks, so the fast one never has to explain itself.
 class Applier {
  public:
-  // `target` and `clock` must outlive it. The destinations stand at `position`, or later by their copies.
+  // `target` and `clock` must outlive it. The target has applied up to `position`; a table that was copied
+  // later is further on.
   Applier(Target& target, FencingToken fencing_token, Trail trail, Position position,
           ApplierSettings settings, Clock& clock, std::stop_token stop);
 
@@ -52,19 +49,20 @@ class Applier {
   // Makes the target record position(), even if there was nothing to write.
   void record_position();
 
-  // For an entry of the error queue, oldest first. Returns why it stays there, or nothing if it was applied.
+  // Retries an entry of the error queue; retry the oldest first. Returns why the entry stays in the queue, or
+  // nothing if it was applied.
   std::optional<std::string> retry(uint64_t id, std::optional<Method> one_off);
-  // As RowApplier's.
+  // See RowApplier::call_before_commit().
   void call_before_commit(std::function<void(Position)> look) { rows_.call_before_commit(std::move(look)); }
 
   // The target has every change up to here, or has parked it.
   Position position() const { return reader_.position(); }
-  // The same as the target records it, which lags while there is nothing to write.
+  // The position that is stored on the target. It lags behind position() while there is nothing to write.
   Position recorded_position() const { return recorded_; }
   // The trail's segment in which that position lies.
   uint64_t recorded_segment() const { return recorded_segment_; }
 
-  // What it has worked through since the last call, whether written, left out or parked.
+  // The transactions and changes read since the last call, whether written, skipped or parked.
   Traffic take_traffic() { return std::exchange(traffic_, {}); }
 
   Parking& parking() { return parking_; }
@@ -93,7 +91,7 @@ class Applier {
   ApplierSettings settings_;
   std::stop_token stop_;
   TrailReader reader_;
-  // Of the parked transactions that come before the incoming one.
+  // What the parked transactions before the incoming one touch.
   Dependencies dependencies_;
   TargetTransaction transaction_;
   IncomingTransaction incoming_{transaction_, settings_.writes};
@@ -110,16 +108,17 @@ class Applier {
   uint64_t recorded_segment_;
   std::optional<Position> being_recorded_;
   Traffic traffic_;
-  // Shared with the target, which learns late of a commit that it has put off.
+  // Shared with the callback of commit_and_continue(), which the target may call later.
   std::shared_ptr<CommitPoint> commit_point_ = std::make_shared<CommitPoint>();
   size_t transactions_read_ = 0;
   uint64_t changes_read_ = 0;
-  // The reader has looked past the first of them.
+  // The reader has moved past the batch's first transaction, so rewind() must seek, not put back.
   bool has_read_on_ = false;
   bool is_at_ddl_ = false;
   // While bisecting: how many of the next transactions are known to hold a failure.
   size_t suspects_ = 0;
-  // Starts small after a failure and doubles, so that frequent ones do not each cost a full batch.
+  // The batch size limit. It restarts at 1 after a failure and doubles, so that frequent failures do not each
+  // cost a full batch.
   size_t most_transactions_ = std::numeric_limits<size_t>::max();
 };
 

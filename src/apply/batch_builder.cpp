@@ -18,7 +18,7 @@ bool computes_from_tables(const TableBinding& binding) {
 
 }  // namespace
 
-// Whether a set could not tell that something is wrong, or would hold too much.
+// Whether a set-based write could miss a conflict in this change, or would buffer a large value.
 bool BatchBuilder::needs_row_path(const TableBinding& binding, const Change& change) const {
   const TableLayout& layout = binding.writer->layout();
   if (change.operation == Operation::truncate && !binding.state->destination.shard_key().empty()) return true;
@@ -67,7 +67,7 @@ void BatchBuilder::add_row(const Change& change) {
 
   const TableSchema* previous = std::exchange(binding.state->last_schema, &whole->table());
   const bool handles = binding.rules && handlers_.is_handled(*bound, *whole);
-  // A handler, or the function of a generated column, may read any table, so earlier changes must be there.
+  // A handler or a generated column's function may read any table, so write the earlier changes first.
   const TableBinding* newest = sets.newest();
   const bool is_out_of_turn = newest != nullptr && newest != &binding &&
                               (computes_from_tables(binding) || computes_from_tables(*newest));

@@ -20,16 +20,17 @@ class BatchBuilder {
         settings_(settings),
         clock_(clock) {}
 
-  // The incoming transaction's next row change or message. Throws a `rejected` error, now or later, if
-  // anything is not as expected or must wait for a parked transaction.
+  // Adds the incoming transaction's next row change or message. Throws a `rejected` error, now or at a later
+  // flush, if a row is not as expected or the change must wait for a parked transaction.
   void add(const Change& change);
 
-  // These two are for between source transactions.
+  // Call is_full() and wants_commit() only between source transactions.
+  // A batch is full when it has grown large, or has held its locks for long.
 
   // The batch has grown large, or has held its locks for long.
   bool is_full() const;
-  // A commit lets the target reuse the space of old row versions, so a backlog of updates needs them often.
-  // Each commit also makes it prune the same pages again. One after every second part measured fastest.
+  // A commit lets the target reuse the space of old row versions, so a backlog of updates needs frequent
+  // commits. But each commit makes the target prune the same pages again. Every second part measured fastest.
   bool wants_commit() const { return transaction_.size().parts_with_updates >= 2; }
 
  private:

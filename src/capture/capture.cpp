@@ -1,3 +1,7 @@
+// Two orderings make a crash safe. The source is acknowledged only up to what is durable in the trail, since
+// it may then discard its log. And the manifest is written before the changes that depend on it are synced,
+// so no apply meets a table or a schema change that the manifest lacks.
+
 #include "capture/capture.h"
 
 #include <algorithm>
@@ -31,7 +35,7 @@ void log_difference(const Manifest& before, const Manifest& after) {
 
 }  // namespace
 
-// Stands between the source and the writer for one read.
+// Passes one read's changes to the trail's writer, counting them and noting schema changes.
 class Capture::Recorder : public ChangeSink {
  public:
   explicit Recorder(Capture& capture) : capture_(capture), writer_(*capture.writer_) {}
@@ -95,7 +99,8 @@ Capture::Capture(Source& source, Trail trail, const CaptureSettings& settings, P
   quota_.measure(*writer_);
 }
 
-// The tables are logged before the log is held, and the trail exists only once both are so.
+// Order matters: first have the tables logged, then hold the log, and only then create the trail. A trail
+// that exists thus has every change since its start.
 void Capture::install() {
   while (!follow(true).put_off.empty()) clock_.sleep(1s, stop_);
   const Checkpoint start = source_.log().hold_log();
@@ -160,7 +165,7 @@ void Capture::follow_tables(const std::set<uint64_t>& reshaped) {
   }
 }
 
-// Reading them takes a twentieth of the time at most.
+// Paced so that reading the sequences takes at most a twentieth of the time.
 void Capture::note_sequences() {
   const Duration start = clock_.elapsed();
   source_.sequences().note_sequences(sequences_);
@@ -182,7 +187,7 @@ void Capture::run(CaptureLink& link) {
       const bool sets_goal = settings_.once && put_off_.empty() && !link.goal();
       if (sets_goal || (!settings_.once && clock_.elapsed() >= sequences_due_at_)) note_sequences();
       if (sets_goal) link.set_goal(source_.snapshots().current_position());
-      // Only now, so that any goal which another host asks for is no earlier.
+      // Only now, so that a goal which another host asks for is no earlier than ours.
       if (link.is_starting()) link.set_starting(false);
       if (const auto goal = link.goal();
           goal && writer_->synced().position >= std::max(*goal, link.demand())) {
@@ -207,7 +212,7 @@ void Capture::run(CaptureLink& link) {
 void Capture::read_some(CaptureLink& link) {
   if (!reader_) {
     reader_ = source_.log().read_log(writer_->synced(), settings_.boundaries);
-    // Until it is told otherwise, a reader takes all before its start to be safe.
+    // A new reader assumes that all before its start is safe to discard, but the mirror may be behind.
     if (settings_.mirrored) acknowledge();
   }
   Recorder recorder(*this);
@@ -216,8 +221,8 @@ void Capture::read_some(CaptureLink& link) {
   const int64_t asked_at_us = clock_.wall_time_us();
   const LogProgress log = reader_->read(refiner_);
 
-  // No apply may see a schema change that the manifest does not. One that is not logged can show in rows
-  // a moment before queries see it, so the catalog is read once more.
+  // Update the manifest before the sync, so that no apply sees a schema change that the manifest lacks. An
+  // unlogged one can show in rows a moment before queries see it, so look at the catalog again soon.
   if (recorder.has_seen_ddl || filter_.take_news() ||
       (log.may_have_unlogged_ddl && !manifest_.has_ddl_in_order)) {
     follow_tables(recorder.reshaped);
@@ -252,8 +257,8 @@ void Capture::read_some(CaptureLink& link) {
   if (log.tables_changed) follow_tables();
 }
 
-// The end of a standby's log says nothing of the source's, so the lag is that of the last mark to come
-// through.
+// Reaching the end of a standby's log does not mean being caught up with the source. So take the source's
+// current position now and then, and measure the lag by the last such position to arrive.
 void Capture::probe_standby(Position reached) {
   if (probe_ && reached >= probe_->first) {
     board_.update([&](StageProgress& progress) { progress.complete_at_us = probe_->second; });
@@ -269,7 +274,7 @@ Position Capture::safe_position() {
   return settings_.mirrored ? std::min(durable, settings_.mirrored()) : durable;
 }
 
-// The source reads again whatever is not acknowledged, which a short wait spares it.
+// The source decodes again whatever is not acknowledged, so waiting briefly for the mirror saves it work.
 void Capture::await_mirror() {
   const Duration start = clock_.elapsed();
   while (safe_position() < writer_->synced().position && clock_.elapsed() - start < 1s)

@@ -1,3 +1,5 @@
+// capture/ moves a source's committed changes into a trail. Start here: Capture reads the log, and passes
+// each change through the Refiner and the RuleFilter to the trail's writer.
 #pragma once
 
 #include <memory>
@@ -24,20 +26,21 @@ struct CaptureSettings {
   LoggingPlan logging;
   TransactionFilter transactions;
   CaptureRules rules;
-  // Set if applies write the source: the tables that they are still creating there.
+  // Set if applies write to the source. Returns the tables that they are still creating there.
   std::function<std::set<TableName>(const std::stop_token&)> unfinished_tables;
   uint64_t trail_limit_bytes = 0;
   // The stages that read the trail; it is kept for each, even one that has not run yet.
   std::vector<std::string> consumers;
   // Positions at which a target was loaded by other means.
   std::vector<Position> boundaries;
-  // If set: how far the trail has reached a place that outlives this disk. The source keeps the rest.
+  // If set, returns how far the trail is stored off this host. The source is acknowledged no further.
   std::function<Position()> mirrored;
-  // Sets the link's goal, and reads no further than that and the link's demand.
+  // For a single run: sets the link's goal to the source's current position, and reads only as far as that
+  // goal and the link's demand.
   bool once = false;
 };
 
-// Moves a source's changes into a trail. One attempt, on one thread: after an error, make another.
+// Moves a source's changes into a trail. One attempt, on one thread: after an error, construct a new Capture.
 class Capture {
  public:
   // The references must outlive it. Installs the capture and creates the trail, if that is still to do.
@@ -72,7 +75,7 @@ class Capture {
   std::stop_token stop_;
   Manifest manifest_;
   std::string put_off_;
-  // Tables are about to appear.
+  // Applies are about to create tables on the source, so the catalog is polled more often.
   bool expects_tables_ = false;
   uint64_t round_ = 0;
   Refiner refiner_;
@@ -85,14 +88,14 @@ class Capture {
   Interval progress_interval_{clock_, 200ms};
   Interval acknowledge_interval_{clock_, 1s};
   TrailQuota quota_{trail_, settings_.trail_limit_bytes, settings_.consumers, clock_};
-  // A mark that has yet to come through the standby, and its time.
+  // A position of the source that the standby has yet to deliver, and when it was taken.
   std::optional<std::pair<Position, int64_t>> probe_;
   bool has_probed_ = false;
   Interval probe_interval_{clock_, 1s};
   Duration tables_due_at_{0};
   std::vector<Definition> sequences_;
   Duration sequences_due_at_{0};
-  // Those that have been held against the manifest.
+  // The schemas that have been checked against the manifest.
   std::unordered_set<SharedSchema> known_schemas_;
 };
 

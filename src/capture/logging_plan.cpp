@@ -17,7 +17,7 @@ TableSchema TableShape::apply_to(TableSchema logged) const {
     if (logged.key.size() != substitute_key.size()) logged.key.clear();
     logged.key_is_substitute = !logged.key.empty();
   }
-  // Only all its values tell such a row from another.
+  // Without a key, only all of a row's values identify it.
   if (logged.key.empty()) logged.before_image = BeforeImage::all;
   return logged;
 }
@@ -51,7 +51,7 @@ TableShape LoggingPlan::shape(SourceTable& table) const {
     level = rule.before_image;
     if (level != BeforeImage::listed) continue;
     shape.listed = rule.columns;
-    // A list for every table names columns that only some have.
+    // A rule for every table may list columns that only some have, so check only narrower rules.
     if (rule.table != LoggingRule().table) schema.columns_named(rule.columns, "before_image");
   }
   schema.columns_named(shape.substitute_key, "key");

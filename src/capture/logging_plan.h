@@ -24,7 +24,7 @@ struct TableShape {
   std::optional<std::vector<std::string>> listed;
   bool is_versioned = false;
 
-  // Columns that the table lacked at the time are passed over.
+  // Tolerates an older schema that lacks some of the named columns.
   TableSchema apply_to(TableSchema logged) const;
   std::vector<size_t> unlisted_in(const TableSchema& shaped) const;
 

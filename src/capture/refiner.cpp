@@ -44,7 +44,7 @@ void Refiner::begin(const TransactionHeader& header) {
   joiner_.forget();
 }
 
-// An apply must learn what became of its tables, even from a change that it is not to make.
+// Schema changes pass even from an unwanted transaction: an apply must learn what became of its tables.
 void Refiner::add_note(const Change& change) {
   if (change.operation == Operation::sequence) {
     if (filter_.sequences.selects(SequenceUpdate::of(change).sequence)) deliver(change);

@@ -19,7 +19,7 @@ struct TransactionFilter {
   bool copies = true;
   std::vector<std::string> tags;
 
-  // For the notes, which every capture of a database sees.
+  // These filter schema changes and sequence updates, since every capture of a database sees them all.
   TableFilter tables;
   SequenceFilter sequences;
   // May throw, to keep a change out of the trail.

@@ -65,7 +65,7 @@ void RuleFilter::forget_tables() {
   hand_made_schemas_.clear();
 }
 
-// A rule may name a column as it is now, or was, and not as this change has it.
+// After a rename, a rule may name a column differently from this change, and so fail to mask it.
 bool RuleFilter::is_in_doubt(const BoundRules& bound, const CapturedTable& captured) const {
   const TableSchema& now = captured.stored_schema();
   if (captured.rules.effect == 0 || are_named_alike(bound.input(), now)) return false;
@@ -125,7 +125,7 @@ void RuleFilter::add_row(const Change& change) {
   }
 }
 
-// One that makes no sense stays a message, at which an apply stops or parks.
+// A hand-enqueued change that is invalid stays a message, at which an apply stops or parks.
 void RuleFilter::add_hand_made(std::string_view json) {
   std::optional<HandMadeChange> made;
   try {
@@ -160,7 +160,8 @@ void RuleFilter::deliver_mapped(SchemaChange change, const DefinitionMapper& map
         manifest_.find_stored(alteration.earliest().table_id, alteration.earliest().table);
     if (captured != nullptr && mapper.rewrites_rows(alteration)) doubted_.insert(captured->schema.id);
     for (Alteration& mapped : mapper.map(alteration)) {
-      // Under its new name, an apply could not tell that the table is not captured.
+      // Clear the aliases of a table that is not captured, since an apply could not tell that from its new
+      // name.
       for (const auto side : {&Alteration::before, &Alteration::after}) {
         const std::optional<Definition>& object = alteration.*side;
         if (settings_.rules.has_maps() && mapped.*side && object &&

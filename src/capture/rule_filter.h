@@ -12,22 +12,22 @@ namespace tandem {
 struct CaptureRules {
   RuleSet rules;
   Remap remap = nullptr;
-  // Durably.
+  // Must store them durably.
   std::function<void(const Renames&)> store_renames;
   // Several tables may get one name.
   bool may_merge = false;
 };
 
-// Lets through what a capture's rules allow, as they map it. Where it cannot be sure which of a change's
-// columns are to be masked, it drops the change, and the table is copied again.
+// Passes the changes that a capture's rules allow, as the rules map them. Where it cannot be sure which of a
+// change's columns to mask, it drops the change rather than leak a value, and the table is copied again.
 class RuleFilter : public ChangeSink {
  public:
-  // `manifest` must outlive it, and is what the capture has last made of map_tables().
+  // `manifest` must outlive it. The capture keeps the manifest up to date with the results of map_tables().
   RuleFilter(CaptureRules settings, TableFilter tables, const Manifest& manifest)
       : settings_(std::move(settings)), selection_(std::move(tables)), manifest_(manifest) {}
 
-  // Between transactions. Gives the tables their names and columns in the trail. One that the rules do not
-  // fit stays as it was, and is put off: the log may yet tell that a column was renamed.
+  // Call between transactions. Gives the tables their names and columns in the trail. A table that the rules
+  // do not fit keeps its old entry and is put off: the log may yet show that a column was renamed.
   void map_tables(CapturedTables& following);
   void forget_tables();
   // The ids of the tables whose changes were dropped since the last call.
@@ -43,7 +43,7 @@ class RuleFilter : public ChangeSink {
 
  private:
   struct Table {
-    // Null if its columns are in doubt.
+    // Null if it is unclear which of the table's columns the rules mean.
     std::unique_ptr<BoundRules> rules;
     Position blind_through;
   };

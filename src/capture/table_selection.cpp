@@ -40,7 +40,7 @@ Manifest next_manifest(CapturedTables following, const Manifest& previous, const
                                    !are_named_alike(known->stored_schema(), table.stored_schema());
     const bool is_blind = known != nullptr && (is_renamed_unseen || news.doubted.contains(known->schema.id) ||
                                                known->blind_through == not_logged_yet);
-    // Under a new name it may have come under other rules.
+    // After a rename, other rules may match the table.
     const bool has_other_rows = known != nullptr &&
                                 known->stored_schema().name != table.stored_schema().name &&
                                 !known->rules.gives_same_rows_as(table.rules);

@@ -11,19 +11,19 @@ namespace tandem {
 // Those that `filter` selects and whose rows can be replicated.
 std::vector<SourceTable> select_tables(const std::vector<SourceTable>& tables, const TableFilter& filter);
 
-// Whether the columns that both have are in the same places under the same names.
+// Whether the tables have the same name, and their columns too, as far as the shorter list goes.
 bool are_named_alike(const TableSchema& a, const TableSchema& b);
 
 // What the log has shown since the last manifest, by table id.
 struct TableNews {
-  // They count as changed, even if they are by now as they were before.
+  // Tables that were altered. They count as changed, even if a later change has undone that.
   std::set<uint64_t> reshaped;
-  // The trail lacks some of their changes.
+  // Tables some of whose changes the RuleFilter dropped.
   std::set<uint64_t> doubted;
 };
 
-// A table keeps its membership through renaming, and its revision while the log has missed nothing. `mark`
-// gives a position after all schema changes so far.
+// A table keeps its membership through renames, and its revision while the log has missed nothing. `mark`
+// returns the source's current position, which is after all schema changes so far.
 Manifest next_manifest(CapturedTables following, const Manifest& previous, const TableNews& news,
                        const std::function<Position()>& mark);
 

@@ -59,7 +59,7 @@ void VersionJoiner::hand_over(Change change, const std::string& version_table, c
   const std::string key = key_for(version_table, values);
   const auto stored = versions_.get(key);
   if (!stored) {
-    // SQLite also reports the rows that it only looked at.
+    // SQLite also reports rows that did not change. Drop those.
     if (!std::ranges::equal(change.before, change.after)) take(change);
     return;
   }

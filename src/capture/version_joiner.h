@@ -18,13 +18,14 @@ class VersionJoiner {
   VersionJoiner(FileSystem& files, std::string scratch_directory)
       : versions_(files, std::move(scratch_directory)) {}
 
-  // The table's newest schema, for tombstones that come without a change.
+  // Registers the table's newest schema, which finish() needs for tombstones that come without a change.
   void expect(const SharedSchema& table);
-  // A row written to a version table. These come first.
+  // Takes a row written to a version table. A transaction's version rows must come before its join() calls.
   void learn(const Change& change);
   // An update of the key becomes a delete and an insert, since each key has a version of its own.
   void join(const Change& change, const std::string& version_table, const Take& take);
-  // Hands over the tombstones of rows that came and went unseen, and forgets the transaction.
+  // Emits a delete for each tombstone that no change has carried, as when a row was inserted and deleted
+  // unseen. Then forgets the transaction.
   void finish(const Take& take);
   void forget();
 

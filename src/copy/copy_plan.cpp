@@ -122,7 +122,7 @@ class Planner {
     const TableCopy* staged = nullptr;
     const TableCopy* latest = nullptr;
     bool is_ours = false;
-    // Nothing calls for a new copy, unless it be the rules.
+    // Nothing calls for a new copy, except perhaps changed rules.
     bool is_current = false;
   };
 
@@ -178,7 +178,7 @@ class Planner {
     const TableName& name = table.schema.name;
     const Placement& placement = goal_.placement_of(table);
     const auto [direct, staged, latest, is_ours, is_current] = standing_of(table);
-    // Rows that no mark tells apart are replaced all together.
+    // Merged tables with no shard key cannot be told apart, so copying one again means copying them all.
     const bool is_mingled = placement.shard_key.empty() && members_.at(placement.target) > 1;
     const bool requested =
         goal_.requested.contains(name) ||
@@ -210,7 +210,7 @@ class Planner {
     }
     settle_claims(placement, may_replace || goal_.follows_takeover);
 
-    // Once apply has begun, the target has readers who must not see a table half loaded.
+    // Once apply has begun, the target's readers must not see a table half loaded, so use a staging table.
     const bool stages = copies && position_.has_value();
     if (staged != nullptr) plan_.forgotten.push_back(*staged);
     if (direct != nullptr &&

@@ -1,3 +1,6 @@
+// copy/ loads a source's existing rows into a target, at first and whenever a table must be copied again.
+// Start here: plan_copy() decides which tables need a copy, load_tables() copies them, and CopyRecords stores
+// the progress on the target.
 #pragma once
 
 #include <optional>
@@ -17,9 +20,9 @@ struct CopyGoal {
   }
   std::string apply_name;
   std::vector<CapturedTable> tables;
-  // Wanted too, but the target has yet to get the schema changes that made them what they are.
+  // Wanted too, but not until the target has applied the schema changes that gave them their present form.
   std::vector<CapturedTable> later;
-  // Of both. The rules may not fit a table until its schema changes have arrived.
+  // For `tables` and `later`. An Error if the rules do not fit a table, as before its schema changes arrive.
   std::map<TableName, std::variant<Placement, Error>> placements;
   // Captured, but not for this apply.
   std::set<TableName> unwanted;
@@ -28,7 +31,7 @@ struct CopyGoal {
   // The user has asked for these to be copied again, whatever they hold.
   std::set<TableName> requested;
 
-  // Likewise, but that must wait for one of the later tables.
+  // Requested too, but on hold because one of them is in `later`.
   std::set<TableName> awaited;
   std::string origin;
   uint64_t trail_id = 0;
@@ -36,20 +39,21 @@ struct CopyGoal {
   Position trail_start;
   // The apply has run before, as far as the state folder knows.
   bool has_run = false;
-  // The target has writes of its own, which a new copy could cost it.
+  // The target has writes of its own, which a new copy could overwrite.
   bool is_in_loop = false;
-  // It copies nothing, but another apply replaces rows, so the loop as a whole succeeds a lost setup.
+  // This apply copies nothing, but another has copy = "replace". So the whole loop is taking over from a lost
+  // setup, and this apply may take that setup's tables too.
   bool follows_takeover = false;
 };
 
 // The difference between a goal and what a target has.
 struct CopyPlan {
-  // Copies that begin now, and those that a user's own load stands in for.
+  // Copies that begin now. With copy = "none" they count as loaded, since the user has loaded the rows.
   std::vector<TableCopy> begun;
   std::vector<TableCopy> forgotten;
-  // Records that now learn their table's membership, revision or rules.
+  // Existing records, updated with their table's current membership, revision or rules.
   std::vector<TableCopy> adopted;
-  // Their staged copies are of an outdated definition.
+  // Tables that are not wanted for now. Their unfinished or staged copies are given up.
   std::vector<TableName> put_off;
   std::vector<std::pair<std::string, TableCopy>> taken_over;
   // The target lacks these.
@@ -58,10 +62,10 @@ struct CopyPlan {
   bool starts_over = false;
 };
 
-// Moves to `later` the tables that cannot be planned for at `position`.
+// Moves to `goal.later` the tables whose present definition the target has not reached at `position`.
 void put_off_tables(CopyGoal& goal, const StoredCopies& stored, std::optional<Position> position);
 
-// How the refusal begins that a new copy, or the acceptance of the rules, answers.
+// The start of the error that asks for a new copy or for --accept-rules.
 constexpr std::string_view changed_rules_cause = "the rules have changed";
 
 // In a loop a new copy has a direction, and only the user knows which database has the rows to keep.

@@ -56,7 +56,7 @@ StoredCopies CopyRecords::read_copies() {
   for (const TargetRecord& record : own("range")) {
     ByteReader in(record.value, subject);
     const auto copy = by_key.find(record.key.substr(0, record.key.find('/')));
-    // For another reader than the apply, a copy can begin between the two reads.
+    // A reader other than the apply can see a range whose copy began between the two reads.
     if (copy == by_key.end()) continue;
     copy->second->ranges.push_back({{in.fixed<int64_t>(), in.fixed<int64_t>()}, Position::decode(in)});
   }

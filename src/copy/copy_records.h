@@ -12,25 +12,25 @@
 namespace tandem {
 
 struct StoredCopies {
-  // The trail whose positions all of this is in. Nothing before the first copy was planned.
+  // The trail that all these positions refer to. Nothing before the first copy was planned.
   std::optional<uint64_t> trail_id;
-  // Of the tables themselves, and of the staging tables that will replace some.
+  // By source table: copies into the table itself, and copies into a staging table that will replace it.
   std::map<TableName, TableCopy> direct;
   std::map<TableName, TableCopy> staged;
-  // Those of other applies on the same target, with their ids, by the target's table.
+  // The copies of other applies on the same target, each with its apply's id, by the target's table.
   std::multimap<TableName, std::pair<std::string, TableCopy>> foreign;
 
-  // The other tables whose rows lie among its own on the target, with no mark to tell them apart.
+  // The other source tables that are merged into the same target table, if no shard key tells them apart.
   std::vector<TableName> mingled_with(const TableName& table, const Placement& placement) const;
 };
 
-// What an apply stores on its target about copies. Writing is for inside a transaction.
+// What an apply stores on its target about copies. Methods that write need an open transaction.
 class CopyRecords {
  public:
   // `target` must outlive it.
   CopyRecords(Target& target, std::string apply_id) : target_(target), apply_id_(std::move(apply_id)) {}
 
-  // What read_copies() and read_steps() ask.
+  // Prefetches the records that read_copies() and read_steps() read.
   static PrefetchList prefetch_list(std::vector<TableName> tables = {}) {
     return {{"trail", "table", "range", "step"}, std::move(tables)};
   }
@@ -41,15 +41,16 @@ class CopyRecords {
   void write_copy(const TableCopy& copy);
   void write_range(const TableCopy& copy, const CopiedRange& range);
   void erase_ranges(const TableCopy& copy);
-  // With its ranges and its staging table.
+  // Also erases its ranges and drops its staging table.
   void erase_copy(const TableCopy& copy);
-  // These two keep `copies` up to date. The first gives up a staged copy, and the second erases a direct one.
+  // Both keep `copies` up to date. require_new_copy() flags the table and discards any staged copy;
+  // take_copy() erases the direct copy's record and returns it.
   void require_new_copy(const TableName& table, StoredCopies& copies);
   TableCopy take_copy(const TableName& table, StoredCopies& copies);
-  // Makes another apply let go of a table.
+  // Takes a table from another apply, and revokes that apply's fencing tokens.
   void erase_foreign_copy(const std::string& apply_id, const TableCopy& copy);
 
-  // Numbers them after those that are stored.
+  // Numbers the new steps after the stored ones.
   void append_steps(std::vector<SchemaStep> steps);
   void erase_step(uint64_t number);
 

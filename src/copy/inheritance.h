@@ -7,16 +7,16 @@
 
 namespace tandem {
 
-// What a site needs beside a table's rows in order to stand exactly where its source stood. Each is for
-// inside a transaction.
+// Besides the rows, a copy in a multi-writer setup takes over the source's row versions and origin progress,
+// so that the target stands exactly where the source stood. Each function needs an open transaction.
 
 void inherit_versions(Snapshot& snapshot, const TableSchema& stored, const TableSchema& table,
                       Target& target);
-// The rows hold what the source had had from every origin, and its own work up to the snapshot.
-// `destination` is the table or its staging table, and `capture_id` names the source.
+// The copied rows include what the source had applied from every origin, and its own commits up to the
+// snapshot. `destination` is the table or its staging table, and `capture_id` names the source.
 void inherit_progress(Snapshot& snapshot, const TableName& table, const TableName& destination,
                       const std::string& capture_id, Target& target);
-// For a staging table whose rows replace the table's.
+// Gives the table its staging table's origin progress, when the staged rows replace its own.
 void move_progress(const TableName& staging, const TableName& table, Target& target);
 
 }  // namespace tandem

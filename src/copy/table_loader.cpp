@@ -1,3 +1,8 @@
+// A snapshot dies with its connection, so a copy that resumes after a crash reads a newer one. A chunk of an
+// integer key commits together with its range and its snapshot's position, and is not read again; the apply's
+// CopyFilter later reconciles ranges of different ages. Any other unfinished table is emptied and starts
+// again.
+
 #include "copy/table_loader.h"
 
 #include <algorithm>
@@ -19,7 +24,7 @@ namespace tandem {
 namespace {
 
 constexpr uint64_t usual_chunk_bytes = 32 * mebibyte;
-// Where there is one writer at a time, apply waits for each chunk.
+// Smaller for a target that allows one writer at a time, since apply waits for each chunk there.
 constexpr uint64_t shared_writer_chunk_bytes = 4 * mebibyte;
 constexpr uint64_t report_bytes = 32 * kibibyte;
 
@@ -55,7 +60,7 @@ class Loader {
     if (jobs_.size() == first) finish(table, target, pool_.token_of_worker(0));
   }
 
-  // The functions of a table's indexes and columns may read the others.
+  // Tables whose indexes or columns call functions go last, since those functions may read other tables.
   void run(const std::stop_token& stop) {
     report(0, 0);
     const auto readers = std::ranges::stable_partition(
@@ -91,7 +96,7 @@ class Loader {
         try {
           load(jobs[mine], *reader, *target, pool_.token_of_worker(worker), worker_stop);
         } catch (const TableUnreadable&) {
-          // It waits for the next snapshot, which must not cost the other tables their work in this one.
+          // This table waits for the next snapshot. Go on, so that the other tables finish in this one.
           std::call_once(first_unreadable, [&] { unreadable = std::current_exception(); });
           reader.reset();
           target.reset();
@@ -116,8 +121,8 @@ class Loader {
     const auto writer =
         table.is_reshaped ? nullptr : target.tables().open_table(table.on_target(), copy.target(), Use::load);
     if (writer && writer->layout().may_read_tables) reading_others_.insert(&table);
-    // Ranges from two snapshots could hold the same unique value in different rows, and what is inherited
-    // fits only one.
+    // Ranges from two snapshots could hold the same unique value in different rows, and inherited versions
+    // and origin progress fit only one snapshot.
     const bool can_mix = !table.inherits() && table.stored.key.size() <= table.schema.key.size() &&
                          (copy.staged || writer->layout().constrained.empty());
     if (!copy.ranges.empty() && table.stored.integer_key() && can_mix) {
@@ -252,7 +257,8 @@ class Loader {
   uint64_t done_bytes_ = 0;
 };
 
-// What an unfinished table has left cannot be told from the rows of the others, so they all start again.
+// In a merged table with no shard key, an unfinished copy's rows cannot be told from the others', so all the
+// tables that are merged into it start again.
 void restart_mingled_tables(std::vector<TableLoad>& tables, Target& target, const WriterPool& pool) {
   std::set<TableName> unfinished;
   for (const TableLoad& table : tables) {

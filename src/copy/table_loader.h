@@ -12,20 +12,21 @@
 namespace tandem {
 
 struct TableLoad {
-  // As the source has it, and as the target does, but under the name of its record.
+  // `stored` is the source's schema. `schema` is the target's, but under the name in the copy record.
   TableSchema stored;
   TableSchema schema;
   TableCopy copy;
-  // Unset if the rows stay as they are. It takes the snapshot's position. Thread-safe.
+  // Opens a row transform, given the snapshot's position. Unset if no rule changes the rows. Thread-safe.
   std::function<std::unique_ptr<RowTransform>(Position)> open_transform;
   bool inherits_versions = false;
-  // The source's capture, if the target keeps marks.
+  // The id of the source's capture, if the target keeps origin progress. Otherwise empty.
   std::string inherits_progress_of;
 
-  // The target's table gets its new columns only with these rows.
+  // Deferred DDL gives the target's table its new columns only together with these rows.
   bool is_reshaped = false;
 
-  // Other tables' rows lie among its own, with no mark to tell them apart; and some of those stay.
+  // Other tables are merged into the same target table with no shard key. With `joins_others`, some of their
+  // rows stay while this table is copied.
   bool is_mingled = false;
   bool joins_others = false;
 
@@ -43,13 +44,12 @@ struct LoadSettings {
   ProgressBoard* board = nullptr;
 };
 
-// Fills the tables whose copies are not loaded yet from one new snapshot, in parallel chunks, and
-// leaves each copy as it is then stored. A chunk of an integer key commits together with its range, and
-// is not read again after a crash. Any other unfinished table is emptied and starts again.
+// Loads every table whose copy is not loaded yet from one new snapshot, in parallel chunks, and updates each
+// TableLoad::copy to match what is stored on the target.
 void load_tables(std::vector<TableLoad>& tables, Source& source, const WriterPool& pool,
                  const LoadSettings& settings, const std::stop_token& stop);
 
-// The parts of `chunk` that none of `done`, which are in key order, covers.
+// The parts of `chunk` that no range in `done` covers. `done` must be in key order.
 std::vector<KeyRange> ranges_left(KeyRange chunk, const std::vector<CopiedRange>& done);
 
 }  // namespace tandem

@@ -9,7 +9,7 @@
 
 namespace tandem {
 
-// How work that runs side by side gets its own connections to an apply's target.
+// Gives parallel workers their own connections to an apply's target, and their own fencing token slots.
 struct WriterPool {
   std::string apply_id;
   std::function<std::unique_ptr<Target>(const std::stop_token&)> connect;

@@ -8,15 +8,16 @@ namespace tandem {
 // One schema change, in the target's terms.
 class DdlMapping {
  public:
-  // `alterations` are those that the scope includes. It tells `mapper` which tables are merged.
+  // `alterations` are those that `scope` includes. Also tells `mapper` which tables are merged.
   DdlMapping(const std::vector<Alteration>& alterations, const DdlScope& scope, const StoredCopies& copies,
              DefinitionMapper& mapper);
 
-  // A new table that is mapped is not among them. It is created when it is copied.
+  // Excludes new tables that a map changes: those are created when they are copied.
   const std::vector<Alteration>& alterations() const { return mapped_; }
-  // These take one of those.
+  // Here and in is_optional(), `alteration` must be one of alterations().
   TableName recorded_name(const Alteration& alteration) const;
-  // It may need a table, a column or a row that the target lacks, and rows can do without it.
+  // Whether the alteration may be left out if it fails: it may need a table, column or row that the target
+  // lacks, and rows replicate without it.
   bool is_optional(const Alteration& alteration) const;
 
   // By their recorded names: the tables whose rows must be copied again.

@@ -1,3 +1,8 @@
+// Objects depend on each other in ways that their definitions do not show, so a working order is found by
+// trial: a step that fails is tried again after the others, until a whole round gets no further. Then one
+// step's `second_try` statements are run, and the rounds resume. Drops go first, since they free names, and
+// annotations last.
+
 #include "schema/ddl_runner.h"
 
 #include <fmt/format.h>
@@ -67,7 +72,7 @@ class Runner {
     }
   }
 
-  // Only an alteration's first step that is left has had its turn.
+  // Only each alteration's first pending step has been tried, so only that step gets a second try.
   bool give_one_a_second_try() {
     std::set<size_t> seen;
     bool is_name_held = false;
@@ -85,7 +90,7 @@ class Runner {
     return false;
   }
 
-  // Those of an object that could not be made are missing with it.
+  // Runs an annotation or revocation, unless its object could not be created.
   void run_late(const DdlStep& step) {
     if (is_left_as_it_was(step)) return;
     const bool lacks_object = result_.has_failed(step.alteration) && !alterations_[step.alteration].before;
@@ -95,14 +100,15 @@ class Runner {
     }
   }
 
-  // Nothing is added to an object that the target had.
+  // Skips the remaining steps of a new object, and the parts of a new table, if the target had it already.
   bool is_left_as_it_was(const DdlStep& step) const {
     const Alteration& alteration = alterations_[step.alteration];
     return !alteration.before && (result_.existing.contains(step.alteration) ||
                                   existing_tables_.contains(alteration.latest().table));
   }
 
-  // While a name `is_held`, what seems to exist may be the object that has yet to give it up.
+  // `is_held`: an earlier drop or rename is still pending, so an object that "exists already" may be the old
+  // one that has yet to give up the name.
   std::optional<Failure> try_to_run(const DdlStep& step, bool is_held) {
     if (step.role == Role::replacement && options_.rows != DdlOptions::Rows::gone) return Failure{step};
     const Alteration& alteration = alterations_[step.alteration];

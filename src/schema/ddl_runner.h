@@ -10,7 +10,7 @@
 
 namespace tandem {
 
-// By each alteration's place in the list.
+// Alterations are identified by their index in the list given to run_ddl().
 struct DdlResult {
   struct Failure {
     DdlStep step;
@@ -23,18 +23,17 @@ struct DdlResult {
 
   // In the order in which they were tried, so a cause comes before its effects.
   std::vector<Failure> failures;
-  // Of annotations.
+  // Failed annotations: owners, grants and comments.
   std::vector<Failure> unannotated;
-  // It had any step.
+  // The alterations that had at least one step.
   std::set<size_t> planned;
-  // The target had it, or part of it, already.
+  // Those whose object, or part of it, the target already had.
   std::set<size_t> existing;
-  // It has left the rows other than the source's.
+  // Those that left the table's rows different from the source's, so that it needs a new copy.
   std::set<size_t> outdating;
 };
 
-// Makes as many of the alterations as it can. A step that fails is tried again after the others, which finds
-// an order for whatever depends on what.
+// Makes as many of the alterations as it can, and reports the rest as failures.
 DdlResult run_ddl(const Target& target, const std::vector<Alteration>& alterations,
                   const DdlOptions& options);
 

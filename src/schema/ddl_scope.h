@@ -13,11 +13,11 @@ namespace tandem {
 
 bool selects_all(const std::vector<TableFilter>& filters, const TableAliases& table);
 
-// What of the source an apply takes.
+// Which part of the source an apply replicates.
 struct SourceScope {
-  // The capture's and the apply's.
+  // The capture's and the apply's. A table must pass all.
   std::vector<TableFilter> filters;
-  // They leave rows out, or map tables.
+  // Rules filter rows or map tables.
   bool has_rules = false;
   // A map, or a choice that was made on another host, may leave out what an object needs.
   bool is_partial = false;
@@ -34,9 +34,9 @@ class DdlScope {
   bool has_rules() const { return has_rules_; }
 
   bool includes(const Alteration& alteration);
-  // The name under which its table is recorded.
+  // The name of the alteration's table in the copy records: its name before any rename.
   TableName recorded_name(const Alteration& alteration) const;
-  // With only some tables, an object beside them may need one that is not there.
+  // If only some tables are replicated, an object outside tables, such as a view, may need one that is not.
   bool is_optional(const Alteration& alteration) const {
     return !takes_everything_ && !alteration.latest().belongs_to_table();
   }

@@ -83,7 +83,7 @@ bool DeferredDdl::set_aside(const Definition& type) {
 
 void DeferredDdl::add(Alteration alteration) {
   if (alteration.before) take_names(*alteration.before, alteration.latest());
-  // Until a policy is there, the target must not be more open than with it.
+  // While a policy is deferred, run its stand-in, so that the target allows no more than the policy would.
   if (alteration.kind() == ObjectKind::policy) {
     for (const DdlStep& step : target_.schema().plan({alteration}, {})) {
       if (!step.stand_in.empty()) target_.ddl().run({.statements = step.stand_in});

@@ -12,7 +12,7 @@ namespace tandem {
 
 // Alterations that failed on rows that were about to be replaced, such as NOT NULL on a column that a rewrite
 // has filled. They are stored on the target, follow later changes to their objects, and are made with the new
-// copy. Writing is for inside a transaction.
+// copy. Methods that write need an open transaction.
 class DeferredDdl {
  public:
   // `target` must outlive it.
@@ -21,22 +21,23 @@ class DeferredDdl {
   bool empty() const { return deferred_.empty(); }
   std::vector<Alteration> all() const;
   bool reshapes(const TableName& table) const;
-  // Whether it is new and may use a column that has yet to get its type, which it would then prevent.
+  // Whether `alteration` creates an object, such as a view, that may use a column whose change is deferred.
+  // Creating it now would block that change.
   bool must_wait(const Alteration& alteration) const;
-  // Owes the dropping of a type that such a column still has, and frees its name meanwhile. Returns false if
-  // it cannot.
+  // Defers dropping a type that such a column still uses, and renames the type to free its name. Returns
+  // false if the rename fails.
   bool set_aside(const Definition& type);
-  // Its renames must have been made.
+  // Any rename in `alteration` must have been made already.
   void add(Alteration alteration);
-  // Makes `next` start from what the target has. Returns false if nothing is left to do.
+  // Merges the object's deferred alteration, if any, into `next`, which then starts from what the target
+  // really has. Returns false if the two cancel out.
   bool merge_into(Alteration& next);
   void clear();
 
-  // The columns of tables that have just been emptied. Throws if it cannot.
+  // Makes the deferred table and column changes of the just emptied `tables`. Throws if one fails.
   void reshape(const std::set<TableName>& tables);
-  // All the rest that works now. Returns why something else does not, if there is any.
-  // At the last chance, no copy is left to wait for.
-  // Those of the `outdated` tables go on waiting.
+  // Makes the other deferred alterations that work now, except those of `outdated` tables. Returns why one
+  // still fails, or nothing. `is_last_chance`: no copy is left to wait for, so optional ones are left out.
   std::string settle(bool is_last_chance, const std::set<TableName>& outdated = {});
 
  private:

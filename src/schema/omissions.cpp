@@ -54,7 +54,7 @@ void Omissions::forget(const std::string& object_id) {
   });
 }
 
-// One may need another that comes later.
+// Repeats while any succeeds, since an omission may need another that comes later in the list.
 void Omissions::retry() {
   for (size_t before = 0; before != omissions_.size();) {
     before = omissions_.size();
@@ -98,7 +98,7 @@ void leave_out(const DdlStep& step, const Definition& object, const std::string&
   try {
     if (!step.stand_in.empty()) target.ddl().run({.statements = step.stand_in, .may_be_missing = true});
   } catch (const Error& error) {
-    // A foreign key that cannot be made at all opens nothing.
+    // A constraint whose stand-in fails too can still be left out: its absence gives nobody more access.
     if (!error.is_lasting() || object.kind != ObjectKind::constraint) throw;
   }
   const bool is_annotation =

@@ -10,8 +10,9 @@
 
 namespace tandem {
 
-// What an apply could not give its target, and has gone on without. Each is stored there until it has been
-// made up for, its object is dropped, or the user dismisses it. Writing is for inside a transaction.
+// The schema objects and annotations that an apply could not create, and went on without. Each is stored on
+// the target until it is created, its object is dropped, or the user dismisses it. Methods that write need an
+// open transaction.
 class Omissions {
  public:
   // `target` must outlive it.
@@ -19,11 +20,11 @@ class Omissions {
 
   // In the order in which they were left out.
   const std::vector<Omission>& all() const { return omissions_; }
-  // Something that others may depend on is missing.
+  // Whether an object, not just an annotation, is missing. Other objects may depend on it.
   bool has_objects() const;
 
   void add(Omission omission);
-  // Notes in its earlier definition what the target lacks of its object, so that it is tried again.
+  // Notes in `alteration.before` what the target lacks of the object, so that the plan tries that again.
   void mark(Alteration& alteration) const;
   void forget(const std::string& object_id);
   // Runs their statements again, and keeps those that still fail.
@@ -39,7 +40,8 @@ class Omissions {
   std::vector<Omission> omissions_;
 };
 
-// Whether rows can flow without it. What needs something that was left out goes the same way.
+// Whether rows can replicate without the failed step. A step that lacks something after another object was
+// left out is taken to depend on that object, and is left out too.
 bool can_do_without(const DdlResult::Failure& failure, const Alteration& alteration,
                     const Omissions& omissions);
 // Runs the step's stand-in, and records that it is left out. Throws if the stand-in fails too.

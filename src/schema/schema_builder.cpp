@@ -18,7 +18,7 @@ SchemaBuilder::SchemaBuilder(Target& target, FencingToken fencing_token, const W
 
 void SchemaBuilder::run(SchemaStep::Phase phase, const std::stop_token& stop) {
   run_side_by_side(phase, stop);
-  // A materialized view may read another through a function, which no catalog shows.
+  // A materialized view may read another through a function, which no catalog shows, so retry in rounds.
   for (size_t before = 0; phase == SchemaStep::Phase::statistics && before != pending_.size();) {
     before = pending_.size();
     for (const auto& [number, step] : std::map(pending_)) {
@@ -70,7 +70,7 @@ std::optional<Error> SchemaBuilder::try_step(Target& target, const FencingToken&
     return error;
   }
   target.transaction().rollback();
-  // For a part of a new table, this is usually some other object of the same name.
+  // The object exists already. For a part of a new table, that usually means another object has its name.
   const bool is_lost = step.owner && step.required;
   give_up(target, fencing_token, step, is_lost ? "the target already has something else of that name" : "");
   return std::nullopt;
@@ -88,7 +88,8 @@ void SchemaBuilder::run_step(Target& target, const FencingToken& fencing_token, 
   give_up(target, fencing_token, step, is_idle ? "" : error->what());
 }
 
-// With no `why`, nothing is missing.
+// Removes the step and its parts, and records them as omissions. An empty `why` means that nothing is
+// missing, so none is recorded.
 void SchemaBuilder::give_up(Target& target, const FencingToken& fencing_token, const SchemaStep& step,
                             const std::string& why) {
   target.transaction().begin(fencing_token);
@@ -96,7 +97,7 @@ void SchemaBuilder::give_up(Target& target, const FencingToken& fencing_token, c
     if (!why.empty() && !step.stand_in.empty())
       target.ddl().run({.statements = step.stand_in, .may_be_missing = true});
   } catch (const Error& error) {
-    // A foreign key that cannot be made at all opens nothing.
+    // A foreign key whose stand-in fails too can still be left out: its absence gives nobody more access.
     if (!error.is_lasting() || step.remedy.empty()) throw;
   }
   const std::vector<SchemaStep> steps = take_with_parts(step.number);

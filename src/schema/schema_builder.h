@@ -21,7 +21,7 @@ class SchemaBuilder {
  private:
   void run_side_by_side(SchemaStep::Phase phase, const std::stop_token& stop);
   void run_step(Target& target, const FencingToken& fencing_token, const SchemaStep& step);
-  // Returns why it has failed, if it has.
+  // Returns the error if the step failed.
   std::optional<Error> try_step(Target& target, const FencingToken& fencing_token, const SchemaStep& step);
   void give_up(Target& target, const FencingToken& fencing_token, const SchemaStep& step,
                const std::string& why);

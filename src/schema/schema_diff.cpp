@@ -22,7 +22,7 @@ using MakeObjects = std::function<std::vector<SchemaObject>(const Definition&)>;
 
 bool is_relation(const Definition& object) { return object.kind == Kind::table || object.kind == Kind::view; }
 
-// The table or view that it is, or goes with. Empty if there is none.
+// The table or view that `object` is, or belongs to. Empty if there is none.
 TableName relation_of(const Definition& object) {
   if (object.belongs_to_table()) return object.table;
   return is_relation(object) || !object.part.empty() ? object.name : TableName();
@@ -40,7 +40,7 @@ class Differ {
         if (definition.kind == Kind::table) schemas_.insert(definition.name.schema);
         const bool is_merged = definition.belongs_to_table() && expected_.is_merged(definition);
         if (is_merged && definition.kind != Kind::table && definition.kind != Kind::column) continue;
-        // A map names a type in its own words, and may make up a key.
+        // A map spells a type its own way, and may invent a key, so such objects need only exist.
         const bool is_of_map = definition.id != stored.id ||
                                definition.fact("type_id") != stored.fact("type_id") ||
                                (definition.kind == Kind::column && !definition.has("generated") &&
@@ -142,7 +142,7 @@ class Differ {
     mismatch.source_name = wanted.source_name;
   }
 
-  // An INSERT that names no columns depends on it. No repair can change it.
+  // Column order matters to an INSERT that names no columns. No repair can change it.
   void compare_column_orders() {
     std::map<TableName, BySide<std::map<int, std::string>>> orders;
     for (const auto& [name, wanted] : wanted_) {
@@ -189,7 +189,8 @@ class Differ {
     if (!relation.name.empty() && !is_relation(definition) && !shared_.contains(relation))
       return missing_parts_[relation].push_back(definition);
     Severity severity = wanted.object.if_missing;
-    // With only some tables, the copy tries what is beside them, but cannot know whether that is wanted.
+    // If only some tables are replicated, the copy tries to create the objects around them, but the user may
+    // not want those. So a missing one is no fault.
     const bool is_beside =
         !definition.belongs_to_table() || (definition.kind == Kind::table && !definition.has_logged_rows);
     const bool lacks_parent = is_foreign_key(definition) && elsewhere_.contains(parent_of(definition));
@@ -202,8 +203,8 @@ class Differ {
     const Definition& definition = found.definition;
     const TableName relation = relation_of(definition);
     const bool is_in_shared = shared_.contains(relation);
-    // Another table's foreign key can refuse a write to a shared one, and a partition takes rows from its
-    // parent.
+    // Some extra objects matter even outside the shared tables: a foreign key into a shared table can refuse
+    // a write to it, and a partition takes rows from its parent.
     const auto is_parent = [&](const TableName& table) { return table.name == parent_of(definition); };
     const bool reaches_out =
         is_foreign_key(definition)
@@ -216,7 +217,8 @@ class Differ {
     add(found, Verdict::extra, is_harmless_part(definition) ? Severity::harmless : found.if_extra);
   }
 
-  // A column of the target's own may fill itself, and a key that a map has made up cannot be NULL.
+  // Harmless extras: the default or NOT NULL of a target-only column that has a default, and NOT NULL in a
+  // table that a map has remodelled, perhaps with a new key.
   bool is_harmless_part(const Definition& part) const {
     if (part.kind != Kind::default_value && part.kind != Kind::not_null) return false;
     const auto named = [&](Kind kind) {
@@ -243,11 +245,11 @@ class Differ {
   std::vector<Mismatch> mismatches_;
 };
 
-// Types, and what a default gives, are each engine's own.
+// Types and default values are specific to each engine, so they are not compared.
 SchemaObject portable_object(const Definition& piece, const Definition& whole, const PortableSide& side) {
   const auto lower = [](const auto& column) { return ascii_lower(column.second); };
   SchemaObject object{.if_missing = Severity::blocks_cutover, .definition = whole};
-  // The definition stays whole, for a repair, but is known by the piece's place on the target.
+  // Keep the whole definition, for a repair, but name the object by where `piece` lies on the target.
   const TableName name = side.name_on_target(piece.belongs_to_table() ? piece.table : piece.name);
   const std::string place = ascii_lower(name.to_string());
   if (piece.kind == Kind::index && piece.has("column.00")) {
@@ -300,7 +302,7 @@ bool Mismatch::involves(const std::string& name) const {
 SchemaDiff diff_schemas(const std::vector<Definition>& source, std::vector<Definition> target,
                         const SchemaExpectation& expected, const SchemaReader& judge, int oldest_version) {
   Differ differ(expected, std::bind_front(&SchemaReader::judge, &judge));
-  // The two sides fill separate members.
+  // add_target() and add_source() touch separate members, so they need no lock.
   auto of_target = std::async(std::launch::async, [&] {
     for (Definition& definition : target)
       differ.add_target(judge.object_for(std::move(definition), oldest_version));

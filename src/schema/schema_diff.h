@@ -14,7 +14,7 @@ namespace tandem {
 
 // A difference, with what it takes to judge and to repair it.
 struct Mismatch {
-  // Whether a change to something of that name could be its cause.
+  // Whether a schema change to an object of that name could have caused this difference.
   bool involves(const std::string& name) const;
   bool is_only_behind() const {
     return difference.differs_in(behind_rows_fact) && difference.attributes.size() == 1;
@@ -23,28 +23,28 @@ struct Mismatch {
   SchemaDifference difference;
   std::optional<Definition> wanted;
   std::optional<Definition> found;
-  // Of a table or view that is missing.
+  // The columns and other parts of a missing table or view.
   std::vector<Definition> parts;
-  // On the source, before any map.
+  // The name of its table or view on the source, before any map.
   std::string source_name;
 };
 
 // What the target should have of the source.
 struct SchemaExpectation {
-  // What a definition becomes on the target. Nothing if it is not replicated.
+  // What a definition becomes on the target. Empty if it is not replicated.
   std::function<std::vector<Definition>(const Definition&)> map = [](const Definition& object) {
     return std::vector{object};
   };
-  // Whether others write that table of the target's too, so that only its columns count.
+  // Whether other sources write that target table too, so that only its columns are compared.
   std::function<bool(const Definition&)> is_merged = [](const Definition&) { return false; };
-  // Of what only the target has, and what belongs to no table: everything, or only that in the schemas of the
-  // tables, or nothing.
+  // How far to compare beyond the replicated tables: the whole database, only the schemas that hold those
+  // tables, or not at all.
   enum class Reach { database, schemas, tables } reach = Reach::database;
-  // Otherwise each side numbers its rows in its own way.
+  // If false, each side numbers its own rows, so sequences need only exist.
   bool shares_sequences = true;
 };
 
-// How one side's definitions are told to another engine.
+// How one side's definitions translate to portable ones.
 struct PortableSide {
   const Portability& portability;
   std::function<TableName(const TableName&)> name_on_target;
@@ -59,7 +59,7 @@ struct SchemaDiff {
 // For two servers of one dialect.
 SchemaDiff diff_schemas(const std::vector<Definition>& source, std::vector<Definition> target,
                         const SchemaExpectation& expected, const SchemaReader& judge, int oldest_version);
-// For others: what any engine can have is compared by its meaning, and the rest by its name.
+// For different engines: portable objects are compared by their meaning, and the rest only by name.
 SchemaDiff diff_portable_schemas(const std::vector<Definition>& source, const std::vector<Definition>& target,
                                  const SchemaExpectation& expected, const PortableSide& from,
                                  const PortableSide& to);

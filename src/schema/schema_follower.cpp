@@ -1,3 +1,8 @@
+// The target's rows may not be those that the source had at a schema change: a rewrite is not logged row by
+// row, and a copy may be newer than the change. A statement can thus fail here though it worked there. If it
+// may have failed on rows that a new copy will replace, it is deferred until that copy (DeferredDdl).
+// Otherwise it is left out if rows can replicate without it (Omissions), or else it stops the apply.
+
 #include "schema/schema_follower.h"
 
 #include <fmt/format.h>
@@ -15,7 +20,7 @@ using Kind = ObjectKind;
 
 const std::string decision_kind = "ddl decision";
 
-// From each object's first state to its last.
+// One alteration for each object, from its first state to its last.
 SchemaChange net_effect_of(const std::vector<SchemaChange>& changes) {
   SchemaChange net;
   std::map<std::string, size_t> places;
@@ -31,7 +36,8 @@ SchemaChange net_effect_of(const std::vector<SchemaChange>& changes) {
   return net;
 }
 
-// It may have failed on rows that are about to be replaced: those of its own table, or of `any`.
+// Whether to defer a failed step, because it may have failed on rows that are about to be replaced.
+// `has_stale_rows` says that its own table has such rows, and `has_any` that some table does.
 bool can_wait(const DdlStep& step, const Alteration& alteration, bool has_stale_rows, bool has_any) {
   using Role = DdlStep::Role;
   if (step.role == Role::replacement) return true;
@@ -124,7 +130,8 @@ void SchemaFollower::follow(const SchemaChange& logged, const TransactionHeader&
     const auto copy = copies.direct.find(scope.recorded_name(alteration));
     if (copy == copies.direct.end()) continue;
     const bool has_later_rows = transaction.position <= copy->second.newest_position();
-    // Where a table is known by its name, a later copy is of whichever had that name by then.
+    // A copy taken after this change already has its result, so making the change on those rows could lose
+    // values. Where tables are known only by name, the copy may even be of another table.
     const bool loses_values = alteration.changes_column() || alteration.changes_identity() ||
                               change.rewritten.contains(copy->second.table_id);
     if (has_later_rows && loses_values) outcome.outdated.insert(copy->first);

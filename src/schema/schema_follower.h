@@ -1,3 +1,5 @@
+// schema/ keeps a target's schema in step with the source's. Start here: SchemaFollower makes the schema
+// changes in the trail. SchemaBuilder creates the schema for a copy, and schema_diff.h compares two schemas.
 #pragma once
 
 #include <functional>
@@ -19,7 +21,7 @@ struct FollowSettings {
   std::string apply_id;
   DdlPolicy policy = DdlPolicy::apply;
   SourceScope intake;
-  // The apply's. They must outlive the follower.
+  // The apply's rules. They must outlive the follower.
   const RuleSet* rules = nullptr;
   Remap remap = nullptr;
   DefinitionMapper::FindSchema find_schema;
@@ -27,7 +29,7 @@ struct FollowSettings {
   bool is_in_loop = false;
   // Others write the target too.
   bool is_shared = false;
-  // Whether this apply is to copy a table that a change from there has made or rewritten.
+  // Whether this apply is to copy a table that a schema change of that provenance created or rewrote.
   std::function<bool(const Provenance&)> copies_after;
   // Whether the table is to be copied again for a reason that its record does not show.
   std::function<bool(const TableCopy&)> is_outdated;
@@ -35,9 +37,9 @@ struct FollowSettings {
   std::string resume_command;
 };
 
-// Makes a source's schema changes on a target, and keeps the records of its tables in step: they follow
-// renames, and say which tables now need a copy. All that it keeps between calls is on the target, or is
-// found anew before each transaction, so one can be rolled back at any time.
+// Makes a source's schema changes on a target, and keeps the tables' copy records in step: they follow
+// renames, and say which tables now need a copy. Its state is on the target, or is rebuilt before each
+// transaction, so a transaction can be rolled back at any time.
 class SchemaFollower {
  public:
   // `target` must outlive it.
@@ -46,9 +48,9 @@ class SchemaFollower {
   // Before the transaction at `position`, which holds `changes`. Returns whether to make them, and throws if
   // the apply must stop there.
   bool is_to_make(const std::vector<SchemaChange>& changes, Position position);
-  // Inside it. Throws if a change cannot be made.
+  // Call inside that transaction. Throws if a change cannot be made.
   void follow(const SchemaChange& logged, const TransactionHeader& transaction, DdlTurn turn);
-  // It has changed the records of tables, so copies must be planned anew.
+  // Whether any copy record has changed, so that copies must be planned again.
   bool has_changed_tables() const { return has_changed_tables_; }
 
  private:
@@ -78,7 +80,7 @@ class SchemaFollower {
   bool has_changed_tables_ = false;
 };
 
-// Records the user's word on the schema changes of one transaction, whatever the policy.
+// Records the user's decision to make or ignore one transaction's schema changes. It overrides the policy.
 void record_ddl_decision(Target& target, Position position, bool makes_them);
 
 }  // namespace tandem

@@ -1,4 +1,4 @@
-// The part of SchemaFollower that keeps the records of tables in step.
+// The part of SchemaFollower that keeps the tables' copy records in step.
 
 #include "schema/schema_follower.h"
 
@@ -7,7 +7,7 @@ namespace {
 
 using Kind = ObjectKind;
 
-// Whether a staging table made before it could differ from one made after.
+// Whether a staging table created before this alteration could differ from one created after.
 bool affects_staging(const Alteration& alteration) {
   const Kind kind = alteration.kind();
   const bool loses_key =
@@ -23,7 +23,8 @@ Placement SchemaFollower::placement_of(const Definition& table) const {
   return {.target = settings_.rules->name_of(table.table, table.aliases), .is_open = true};
 }
 
-// Nothing if the table has gone, or must start afresh. `copy` has been taken from `copies`.
+// The record after a rename. Nothing if the table was dropped, or must start afresh. The caller has removed
+// `copy` from `copies`.
 std::optional<TableCopy> SchemaFollower::renamed_record(TableCopy copy, const Alteration& alteration,
                                                         const DefinitionMapper& mapper, DdlTurn turn,
                                                         StoredCopies& copies) {
@@ -68,7 +69,8 @@ void SchemaFollower::update_records(const std::vector<Alteration>& alterations, 
     records_.require_new_copy(name, copies);
     has_changed_tables_ = true;
   }
-  // Sites could give the same numbers to different rows, which is checked before a copy.
+  // In a loop, a new table with a sequence goes through a copy, since that is where Tandem checks that sites
+  // do not give the same numbers to different rows.
   const auto must_copy = [&](const Definition& table) {
     const auto numbers_it = [&](const Alteration& other) {
       return other.kind() == Kind::sequence && other.latest().table == table.table;
@@ -97,7 +99,7 @@ void SchemaFollower::update_records(const std::vector<Alteration>& alterations, 
       if (is_wanted && copy) written.push_back(*copy);
     } else if (is_wanted && alteration.before && !alteration.before->has_logged_rows &&
                turn != DdlTurn::pass) {
-      // It has been made logged, or got its first column. Any rows that it has here came by a copy.
+      // The table became logged, or got its first column. Any rows that it has on the target came by a copy.
       const bool needs_copy = must_copy(table);
       written.push_back({.name = table.table,
                          .origin = settings_.origin,

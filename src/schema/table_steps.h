@@ -8,7 +8,7 @@
 
 namespace tandem {
 
-// Adds the steps that create these objects on a target, numbered after those that are there.
+// Appends to `steps` the steps that create these objects on a target.
 void add_steps_to_create(const std::vector<Definition>& objects, SchemaEditor& editor,
                          std::vector<SchemaStep>& steps);
 

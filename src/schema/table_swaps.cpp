@@ -27,7 +27,7 @@ TableSwaps::TableSwaps(const SchemaChange& net, const std::set<uint64_t>& whole,
     if (!changes_name(alteration) || !alteration.after || !alteration.after->has_logged_rows) continue;
     const Definition& table = *alteration.after;
     const auto old = copies.direct.find(table.table);
-    // Without ids, a successor is the same table.
+    // Where tables have no ids, a new table of the same name counts as the same table.
     if (old == copies.direct.end() || table.table_id == 0 || old->second.table_id == table.table_id ||
         !selects_all(intake.filters, table.aliases)) {
       continue;
@@ -39,7 +39,7 @@ TableSwaps::TableSwaps(const SchemaChange& net, const std::set<uint64_t>& whole,
   }
 }
 
-// A renamed table's parts are all described again.
+// A rename describes all the table's parts again, so dropping each `before` gives a complete creation.
 SchemaChange TableSwaps::admit(SchemaChange change, const StoredCopies& copies) const {
   for (const TableName& name : taken_by(change.alterations)) {
     const uint64_t id = names_.at(name).new_id;

@@ -9,20 +9,20 @@
 
 namespace tandem {
 
-// A migration may put a new table in the place of an old one. If the new one's rows must be copied, its
-// readers would find it empty until then, so it is given the old one's rows meanwhile.
+// A migration may put a new table in the place of an old one. If the new table's rows must be copied, its
+// readers would find it empty until then, so it is given the old table's rows meanwhile.
 class TableSwaps {
  public:
   TableSwaps() = default;
-  // `net` is all that one transaction does to the schema, and `whole` has the tables whose rows it brings.
+  // `net` is one transaction's net schema change. `whole` has the ids of new tables with all rows logged.
   TableSwaps(const SchemaChange& net, const std::set<uint64_t>& whole, const StoredCopies& copies,
              const SourceScope& intake);
 
   bool empty() const { return names_.empty(); }
-  // Makes a successor that comes from outside the table patterns a new table, so that its place is never
-  // vacant.
+  // If the new table was not replicated under its former name, turns its rename into a creation, so that the
+  // target is never without a table of that name.
   SchemaChange admit(SchemaChange change, const StoredCopies& copies) const;
-  // Before and after each of the transaction's changes. Both return the names on the source.
+  // The source names that an old table gives up, and that a new table takes, in these alterations.
   std::vector<TableName> vacated_by(const std::vector<Alteration>& alterations) const;
   std::vector<TableName> taken_by(const std::vector<Alteration>& alterations) const;
 

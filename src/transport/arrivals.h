@@ -19,25 +19,26 @@ struct ReceiveSettings {
   Trail trail;
   uint64_t trail_limit_bytes = 0;
   std::vector<std::string> consumers;
-  // Durably, before any of its trail.
+  // Must store it durably. Called before anything is written to the trail.
   std::function<void(const TrailSource&)> store_source;
-  // Rings when the trail has grown.
+  // Notified when the trail has grown.
   EventCount& wakeups;
   ProgressBoard& board;
   Clock& clock;
 };
 
-// Writes what arrives into a trail, except the transactions that it has already. After any exception, or to
-// take back a group that will not end, drop it.
+// Writes what arrives into a trail, and skips transactions that the trail already has. Destroy it after any
+// exception, or to discard a group that will never end.
 class Arrivals : private ChangeSink {
  public:
-  // `settings` must outlive it. A new trail begins at `start`. Throws a refusal if there is another already.
+  // `settings` must outlive it. A new trail begins at `start`. Throws Refusal if the receive already holds a
+  // trail with another id.
   Arrivals(const ReceiveSettings& settings, const TrailSource& source, const Checkpoint& start,
            std::string peer);
 
   Position position() const { return writer_->synced().position; }
   Position durable() const { return durable_; }
-  // Makes all that has arrived durable, unless a group has begun.
+  // Makes all that has arrived durable. Does nothing in the middle of a group.
   void persist();
 
   void set_manifest(const Manifest& manifest);

@@ -12,8 +12,8 @@ struct Credentials {
 };
 
 Credentials make_authority(int days);
-// For both ends of a route. Each name is a host's name or an address. Throws a usage error for one that is
-// neither, or if `authority` is not one.
+// The certificate serves either end of a route. Each name is a host name or an IP address. Throws a usage
+// error for any other name, or if `authority` is not a CA's certificate and key.
 Credentials issue_certificate(const Credentials& authority, const std::vector<std::string>& names, int days);
 
 }  // namespace tandem

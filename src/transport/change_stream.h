@@ -21,7 +21,7 @@ class ChangeStreamWriter : public ChangeSink {
   void begin(const TransactionHeader& header) override;
   void add(const Change& change) override;
   void commit() override;
-  // What follows can be read without what came before.
+  // Flushes, and forgets the schemas sent, so that the next group can be read on its own.
   void end_group();
   uint64_t bytes_in_group() const { return emitted_bytes_ + part_.size(); }
 
@@ -36,7 +36,7 @@ class ChangeStreamWriter : public ChangeSink {
   std::unordered_map<SharedSchema, uint64_t> numbers_;
 };
 
-// Holds one record in memory. It leaves the order of the records for the sink to judge.
+// Buffers at most one partial record. The sink must check that records come in a valid order.
 class ChangeStreamReader {
  public:
   explicit ChangeStreamReader(std::string peer) : peer_(std::move(peer)) {}

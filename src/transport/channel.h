@@ -13,31 +13,31 @@
 
 namespace tandem {
 
-// Carries parcels both ways, whole and in order. One thread may send while another receives. Once the peer
-// has gone or has been silent for too long, and all that it sent has been taken, calls throw a transient
-// error.
+// Carries wire messages both ways, whole and in order. One thread may send while another receives. Once the
+// peer has gone or has been silent for too long, and all that it sent has been received, calls throw a
+// transient error.
 class Channel {
  public:
   virtual ~Channel() = default;
 
-  // For messages.
+  // The peer's name, for error messages.
   virtual const std::string& peer() const = 0;
 
   // Waits while the peer is behind.
   void send(MessageType type, std::string_view bytes, const std::stop_token& stop);
   void send_failure(const Error& error, const std::stop_token& stop);
   std::optional<WireMessage> receive(Duration at_most, const std::stop_token& stop);
-  // Waits for the next. Throws what the peer reports as a failure.
+  // Waits for the next message. If that reports a failure, throws the peer's error.
   WireMessage await(const std::stop_token& stop);
   std::string await(MessageType expected, const std::stop_token& stop);
 
-  // Until then, a parcel is one frame at most.
+  // Lifts the size limit. Until then a message is one frame at most, so an unknown peer cannot use up memory.
   void trust() { most_bytes_ = largest_message_bytes; }
 
  protected:
   virtual bool compresses() const { return true; }
   virtual void put(std::string frame, const std::stop_token& stop) = 0;
-  // Never a pulse.
+  // Returns the next frame other than a pulse.
   virtual std::optional<std::string> take(Duration at_most, const std::stop_token& stop) = 0;
 
  private:

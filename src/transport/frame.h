@@ -35,22 +35,22 @@ enum class MessageType : uint8_t {
 struct WireMessage {
   MessageType type = MessageType::pulse;
   std::string bytes;
-  // The next frame has more of it.
+  // The message continues in the next frame.
   bool goes_on = false;
 };
 
 // What every connection, and every Kafka message, starts with.
 std::string wire_preamble();
 constexpr size_t wire_preamble_bytes = 12;
-// Throws unless it is this version's. `peer` is for the message.
+// Throws unless `bytes` starts with this version's preamble. `peer` is for the error message.
 void require_wire_preamble(std::string_view bytes, std::string_view peer);
 
 std::string encode_frame(MessageType type, std::string_view payload, bool goes_on, bool compresses);
-// With its header, of which `start` must hold all. Throws if that is over the limit.
+// The frame's size with its header, all of which `start` must hold. Throws if it is over the limit.
 size_t size_of_frame(std::string_view start, std::string_view peer);
 WireMessage decode_frame(std::string_view frame, std::string_view peer);
 
-// Either compresses or stores.
+// Compress and decompress with zstd.
 std::string pack(std::string_view bytes);
 std::string unpack(std::string_view packed, size_t most_bytes, std::string_view peer);
 

@@ -13,10 +13,10 @@
 namespace tandem {
 namespace {
 
-// Requests wait for their answers, so more than a few mean that something is wrong.
+// A caller waits for each answer, so this many queued frames mean that something is wrong.
 constexpr size_t most_waiting_frames = 1024;
 
-// Frames count from 1, so that one which is lost or doubled shows. Pulses and ends have 0.
+// A channel's frames count from 1, so that a lost or repeated frame is noticed. Pulses and ends have 0.
 struct Numbered {
   static Numbered decode(std::string_view message, const std::string& peer) {
     require_wire_preamble(message, peer);
@@ -44,7 +44,7 @@ void post_sign(KafkaProducer& producer, const std::string& topic, std::string_vi
   post(producer, topic, channel, {0, encode_frame(type, "", false, false)}, stop);
 }
 
-// The other end notices the silence, if this does not get through.
+// Best effort: if the end frame is lost, the other side times out.
 void hang_up(KafkaProducer& producer, const std::string& topic, std::string_view channel) noexcept {
   try {
     std::stop_source at_once;

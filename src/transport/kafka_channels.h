@@ -1,4 +1,5 @@
-// Lines to the source through two topics, which all lines share. A message's key names its line.
+// Channels to the source through two topics, for requests and for answers, which all channels share. A Kafka
+// message's key names its channel.
 
 #pragma once
 
@@ -13,12 +14,12 @@
 
 namespace tandem {
 
-// For one thread, though its lines may be used by others, and outlive it.
+// The answering end. For one thread, though its channels may be used by other threads, and may outlive it.
 class KafkaExchange {
  public:
   KafkaExchange(const KafkaEndpoint& endpoint, Duration timeout, const std::stop_token& stop);
 
-  // Must be called all the time, since it also feeds the lines that are open.
+  // Returns the next new channel. Must be called continuously, since it also delivers to the open channels.
   std::unique_ptr<Channel> await_call(const std::stop_token& stop);
 
  private:

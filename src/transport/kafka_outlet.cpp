@@ -1,5 +1,5 @@
-// Kafka's transactions only shut out a writer that has been replaced, and tie the state to the entries. They
-// may end in the middle of a group, which therefore can be of any size.
+// Kafka's transactions serve only to fence a writer that has been replaced, and to commit the state together
+// with the entries. One may end in the middle of a group, so a group can be of any size.
 
 #include "transport/kafka_outlet.h"
 
@@ -19,7 +19,7 @@ class KafkaOutlet : public Outlet {
       : writer_(std::move(writer)), topic_(endpoint, writer_.timeout, stop) {}
 
   Checkpoint open(const TrailSource& source, const Checkpoint& start, const Checkpoint& released) override {
-    // Before the fence too, which would upset the rightful writer.
+    // Check the state before fencing too, since a fence would shut out the rightful writer.
     read_state(source);
     topic_.fence();
     read_state(source);

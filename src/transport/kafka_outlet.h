@@ -16,9 +16,9 @@ struct TopicWriter {
   std::string name;
   std::string id;
   Duration timeout{};
-  // Unset unless standbys may take over. It gives nothing if they are as at the last call.
+  // Unset unless standbys may take over. Returns nothing if the files are unchanged since the last call.
   std::function<std::optional<StandbyFiles>()> standby_files;
-  // Called, and must throw, if one has taken over.
+  // Called if a standby has taken over. Must throw.
   std::function<void()> give_way;
 };
 

@@ -40,7 +40,7 @@ class TopicReader {
     settings_.board.update([&](StageProgress& progress) { progress.cut_off_because = why; });
   }
 
-  // The commit of a state may show a moment after that of the entries that need it.
+  // The state is in another topic, so its commit may show a moment after the entries that need it.
   void await_state(uint64_t serial) {
     const Duration start = settings_.clock.elapsed();
     for (state_ = topic_.read_state(); state_.serial < serial || state_.writer.empty();
@@ -76,7 +76,7 @@ class TopicReader {
     if (first == end) throw gap(state_.reached.position);
   }
 
-  // Topics that were deleted and made again count from the start.
+  // Topics that were deleted and created again start their serials anew, so a lower serial counts too.
   void require_same_generation() {
     if (!state_interval_.due()) return;
     const TopicState now = topic_.read_state();

@@ -11,7 +11,7 @@ namespace tandem {
 struct TopicReading {
   KafkaEndpoint endpoint;
   Duration timeout{};
-  // For a trail that is still to be made: the commits after this are all that its readers need.
+  // Asked only if the trail does not exist yet. Its readers need only the commits after the result.
   std::function<Position(const TrailSource&)> first_needed;
 };
 

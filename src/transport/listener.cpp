@@ -67,7 +67,7 @@ void Listener::greet(std::unique_ptr<Socket> socket, const std::stop_token& stop
     }
     acceptor->second(visitor);
   } catch (const Error& error) {
-    // A port scan, or a check of health, is not worth a word.
+    // Do not log a port scan or a health check.
     if (!std::string_view(error.what()).ends_with("has closed the connection")) {
       note_refusal(
           Error(error.kind(), fmt::format("refused {}: {}", channel.peer(), error.what()), error.fix()));

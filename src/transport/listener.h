@@ -24,15 +24,16 @@ struct Peer {
 // Accepts connections for the receives that share an address. Thread-safe.
 class Listener {
  public:
-  // Takes the visitor, or throws the refusal that it is to be sent. It must not wait.
+  // Takes the peer's channel, or throws a Refusal, which is sent to the peer. Runs under the listener's lock,
+  // so it must not wait.
   using Acceptor = std::function<void(Peer&)>;
 
   Listener(const HostPort& address, const std::optional<TlsFiles>& tls);
 
   void open_door(const std::string& trail, Acceptor acceptor);
-  // Returns once no call of that door is under way.
+  // Returns once no call to that trail's acceptor is running.
   void close_door(const std::string& trail);
-  // The last reason for which somebody was turned away, for people. Empty if there is none.
+  // Why a peer was last refused, for people. Empty if none was.
   std::string last_refusal() const;
 
  private:

@@ -57,7 +57,7 @@ class RemoteReader : public ChunkReader {
   uint64_t snapshot_;
 };
 
-// It lasts as long as its own line.
+// The sending host keeps the snapshot for as long as this object's channel is open.
 class RemoteSnapshot : public Snapshot {
  public:
   RemoteSnapshot(const Connect& connect, const std::stop_token& stop)
@@ -156,7 +156,7 @@ class RemoteSource : public Source,
                        "run the command on the capture's host");
   }
 
-  // A line that has failed may be in the middle of a reply.
+  // Reuses the channel only after a success, since a failed call may leave it in the middle of a reply.
   template <typename Result, typename... Arguments>
   Result ask(Call call, const Arguments&... arguments) {
     std::unique_ptr<Caller> caller = caller_ ? std::move(caller_) : std::make_unique<Caller>(connect_, stop_);

@@ -16,9 +16,9 @@ struct Hello {
   std::string encode() const;
   static Hello decode(std::string_view bytes, std::string_view peer);
 
-  // As the receiver knows it.
+  // The trail's name on the receiving host.
   std::string trail;
-  // 0 to send the trail. Otherwise this is a line for requests, and the number is that of a welcome.
+  // 0 on the channel that sends the trail. On a channel for requests, the session from the Welcome.
   uint64_t session = 0;
   TrailSource source;
   // The sender has the commits after this.
@@ -33,13 +33,13 @@ struct Welcome {
   Position resume;
 };
 
-// It ends a group of whole transactions, which may have none.
+// Ends a group of whole transactions. An empty group is a heartbeat.
 struct GroupEnd {
   std::string encode() const;
   static GroupEnd decode(std::string_view bytes, std::string_view peer);
 
   Checkpoint reached;
-  // By the clock of the capture's host, the source had committed no more by then. 0 if that is not known.
+  // The source had no later commit at this time, by the clock of the capture's host. 0 if unknown.
   int64_t complete_at_us = 0;
 };
 

@@ -1,5 +1,6 @@
-// Nothing waits for the far end except when its buffers are full. Groups end only at the trail's own
-// checkpoints, since a capture can resume from no other place.
+// The sender streams without waiting for receipts, and blocks only when the far end's buffers are full.
+// Receipts only move the cursor that lets the trail be pruned. Groups end only at the trail's own
+// checkpoints, since a standby's capture can resume from no other place.
 
 #include "transport/sender.h"
 
@@ -13,7 +14,7 @@
 namespace tandem {
 namespace {
 
-// Each costs the far end a sync.
+// Groups are large during a backlog, since each costs the far end a sync.
 constexpr uint64_t backlog_group_bytes = 4 * mebibyte;
 
 class Sender {
@@ -65,7 +66,7 @@ class Sender {
     if (owes_heartbeat) beat_at_ = clock_.elapsed();
     const int64_t complete_at_us = owes_heartbeat ? settings_.complete_at_us() : 0;
     reader_->refresh();
-    // The far end has had more from another sender, and a newer manifest.
+    // The far end is ahead of this trail: another sender gave it more, and a newer manifest.
     if (reader_->end_position() < sent_.position) return;
     pass_on_manifest();
     Position last_read;
@@ -93,7 +94,7 @@ class Sender {
   }
 
   void end_group() {
-    // What the rules have met on the way may call for new copies.
+    // Applying the rules to this group may have changed the manifest, as when a table needs a new copy.
     if (reader_->checkpoint().position > sent_.position) {
       pass_on_manifest();
       sent_ = reader_->checkpoint();
@@ -124,7 +125,7 @@ class Sender {
     if (durable_ == sent_.position) released_segment_ = reader_->segment_number();
   }
 
-  // The far end's last receipt may have come just before it went.
+  // Take a last receipt, which may have come just before the connection ended.
   void leave() {
     try {
       take_receipt();

@@ -1,3 +1,5 @@
+// transport/ carries a trail to another host, over a socket or through Kafka, and carries that host's
+// requests back to the source. Start with send_trail() here, and with arrivals.h for the receiving end.
 #pragma once
 
 #include <functional>
@@ -21,16 +23,16 @@ class Outlet {
  public:
   virtual ~Outlet() = default;
 
-  // Says from where to go on. `start` is the oldest that the sender can, and `released` what it last knew to
-  // have arrived.
+  // Returns where to resume. `start` is the oldest checkpoint that the sender can send from, and `released`
+  // the last that it knew to have arrived.
   virtual Checkpoint open(const TrailSource& source, const Checkpoint& start, const Checkpoint& released) = 0;
   virtual Duration heartbeat_interval() const = 0;
   virtual void set_manifest(const Manifest& manifest) = 0;
   virtual void add_changes(std::string_view part) = 0;
   virtual void end_group(const GroupEnd& end) = 0;
-  // The latest, without waiting. Nothing before the first.
+  // The latest receipt, without waiting. Nothing before the first.
   virtual std::optional<Receipt> receipt() = 0;
-  // After open(), and from one other thread: waits until the far end wants something of the source.
+  // Call after open(), from one other thread. Waits until the far end has a request for the source.
   virtual std::unique_ptr<Channel> await_call(const std::stop_token& stop) = 0;
 };
 
@@ -39,12 +41,13 @@ struct SendSettings {
   TrailSource source;
   // As in GroupEnd, for all that is in the trail now.
   std::function<int64_t()> complete_at_us;
-  // Once the outlet is open; then after each group, with how far the trail has been read and is durable.
+  // `on_open` is called once the outlet is open. `on_progress` is called after each group, with how far the
+  // trail has been sent, and how far it is durable at the far end.
   std::function<void()> on_open;
   std::function<void(Position read, Position durable)> on_progress;
 };
 
-// One attempt, which ends only by throwing. `bell` rings when the trail has grown.
+// One attempt, which ends only by throwing. `wakeups` is notified when the trail has grown.
 [[noreturn]] void send_trail(const Trail& trail, TrailView& view, Outlet& outlet,
                              const SendSettings& settings, EventCount& wakeups, ProgressBoard& board,
                              Clock& clock, const std::stop_token& stop);

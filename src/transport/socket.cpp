@@ -51,7 +51,7 @@ bool wait_for_event(int descriptor, int16_t event, Duration at_most, const std::
   return watched[0].revents != 0;
 }
 
-// An address holds only 107 bytes of a path, so it goes through the folder's descriptor.
+// A Unix socket's address holds only 107 bytes of a path, so name the folder by its descriptor.
 class LocalAddress {
  public:
   explicit LocalAddress(const std::string& path)
@@ -112,7 +112,7 @@ void Socket::accept_tls(const TlsContext& context) {
 void Socket::connect_tls(const TlsContext& context, const std::string& expected_name) {
   accept_tls(context);
   SSL_set_connect_state(tls_);
-  // It takes an address too.
+  // SSL_set1_host() accepts an IP address too.
   TANDEM_ASSERT(!expected_name.empty() && SSL_set1_host(tls_, expected_name.c_str()) == 1);
 }
 

@@ -27,7 +27,7 @@ class Socket {
   // The handshake is part of the first reads and writes.
   void accept_tls(const TlsContext& context);
   void connect_tls(const TlsContext& context, const std::string& expected_name);
-  // Those in its certificate, once anything has been read.
+  // The names in the peer's certificate. Valid once anything has been read.
   std::vector<std::string> peer_names() const;
 
   const std::string& peer() const { return peer_; }
@@ -35,7 +35,7 @@ class Socket {
   // Both return 0 if they would have to wait.
   size_t read(std::span<char> buffer);
   size_t write(std::string_view bytes);
-  // Nothing can be written before more has been read.
+  // TLS cannot write until more has been read.
   bool awaits_input() const { return awaits_input_; }
 
  private:
@@ -52,7 +52,7 @@ class Port {
  public:
   // Throws a transient error if the address is taken.
   explicit Port(const HostPort& address);
-  // For the processes of this host that may enter the path's folder. It replaces what is there.
+  // A Unix socket, for the processes that may enter the path's folder. Replaces any file at `path`.
   explicit Port(const std::string& path);
 
   std::unique_ptr<Socket> accept(const std::stop_token& stop);

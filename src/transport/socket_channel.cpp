@@ -1,3 +1,8 @@
+// One thread, the pump, does all reads and writes of the socket, and sends a pulse when there is nothing else
+// to send. Each end thus hears the other however busy its stage is, and a slow peer is never taken for a dead
+// one. When the incoming queue is full the pump stops reading, which slows the peer down, and does not count
+// that time as silence.
+
 #include "transport/socket_channel.h"
 
 #include <fmt/format.h>
@@ -82,7 +87,7 @@ bool SocketChannel::write_some() {
   } catch (const Refusal&) {
     throw;
   } catch (const Error&) {
-    // The peer may have said why it has gone.
+    // Read what is left: the peer may have sent the reason before it closed the connection.
     for (size_t left = queue_bytes / buffer_.size(); left > 0 && read_some();) --left;
     throw;
   }
@@ -145,7 +150,7 @@ void SocketChannel::move_bytes() {
 }
 
 void SocketChannel::pump() {
-  // OpenSSL writes in a way that raises it.
+  // Block SIGPIPE: OpenSSL writes without MSG_NOSIGNAL.
   sigset_t signals;
   sigemptyset(&signals);
   sigaddset(&signals, SIGPIPE);

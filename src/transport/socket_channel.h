@@ -17,19 +17,17 @@
 
 namespace tandem {
 
-// A thread of its own moves the bytes, so each end hears the other's pulse however busy it is, and a slow
-// peer is never taken for a dead one.
+// A channel over a socket. The caller's threads only queue and take frames; a pump thread moves the bytes.
 class SocketChannel : public Channel {
  public:
   SocketChannel(std::unique_ptr<Socket> socket, Duration longest_silence, bool compresses);
-  // Gives what was sent a moment to leave.
+  // Waits briefly for queued frames to be written.
   ~SocketChannel() override;
 
   const std::string& peer() const override { return socket_->peer(); }
-  // Once anything has been received.
+  // Valid once anything has been received.
   const std::vector<std::string>& peer_names() const { return peer_names_; }
   bool is_broken() const;
-  // Until there is something to receive.
   void wait_for_input(const std::stop_token& stop);
   void set_longest_silence(Duration silence) { longest_silence_ = silence; }
 
@@ -50,7 +48,7 @@ class SocketChannel : public Channel {
   Descriptor alarm_;
   std::vector<std::string> peer_names_;
 
-  // The pump's own.
+  // Used only by the pump thread.
   std::string writing_ = wire_preamble();
   size_t written_ = 0;
   std::string read_;

@@ -1,5 +1,5 @@
-// The sender makes every connection, so only the receiver needs an open port. Beside the one for the trail
-// it keeps a spare line, on which the receiver can ask for something of the source.
+// The sender makes every connection, so only the receiver needs an open port. Besides the channel for the
+// trail, the sender keeps a spare channel open, on which the receiver can send a request to the source.
 
 #include "transport/socket_outlet.h"
 
@@ -29,7 +29,7 @@ class SocketOutlet : public Outlet {
     channel_->send(MessageType::manifest, manifest.encode(), stop_);
   }
 
-  // Receipts that are left unread would in the end keep the receiver's pulse from being heard.
+  // Also drains receipts, which would otherwise fill the incoming queue and keep pulses from being read.
   void add_changes(std::string_view part) override {
     channel_->send(MessageType::changes, part, stop_);
     receipt();

@@ -13,9 +13,9 @@ namespace tandem {
 struct ReceiverAddress {
   HostPort address;
   std::optional<TlsFiles> tls;
-  // What its certificate must say.
+  // The name that the receiver's certificate must have.
   std::string name;
-  // What it calls the trail.
+  // The trail's name on the receiving host.
   std::string trail;
   Duration timeout{};
 };

@@ -1,3 +1,7 @@
+// The receiver never connects to the sender. The sender opens one channel for the trail, and spare channels
+// that carry its session number. A stage or command that needs the source connects to a Unix socket here, and
+// is relayed to a spare channel. A new sender starts a new session, which drops the old spares.
+
 #include "transport/socket_receiver.h"
 
 #include <condition_variable>
@@ -13,12 +17,12 @@
 namespace tandem {
 namespace {
 
-// Only a process that is stopped is silent.
+// Long, since a local peer falls silent only if its process is suspended.
 constexpr Duration local_timeout = 1min;
 constexpr Duration spare_timeout = 3s;
 constexpr size_t most_spares = 4;
 
-// What the listener has let in for one trail. Thread-safe.
+// The sender and the spare channels that the listener has accepted for one trail. Thread-safe.
 class AcceptQueue {
  public:
   AcceptQueue(Listener& listener, const ListenerSettings& reception, std::string trail)
@@ -41,14 +45,14 @@ class AcceptQueue {
     return std::exchange(sender_, std::nullopt);
   }
 
-  // 0 for none. The lines of any other are of no use.
+  // 0 for none. Drops the spare channels of the previous session.
   void set_session(uint64_t session) {
     const std::lock_guard lock(mutex_);
     session_ = session;
     spares_.clear();
   }
 
-  // Null if none comes soon.
+  // Null if no spare channel comes within `spare_timeout`.
   std::unique_ptr<SocketChannel> take_spare(const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
     const auto has_spare = [&] {
@@ -82,7 +86,7 @@ class AcceptQueue {
   std::deque<std::unique_ptr<SocketChannel>> spares_;
 };
 
-// Until either end has gone.
+// Relays messages both ways until either end has gone.
 void join_lines(Channel& local, Channel& far, const std::stop_token& stop) {
   std::stop_source done;
   const std::stop_callback pass_on(stop, [&] { done.request_stop(); });
@@ -153,7 +157,7 @@ class Receiver {
     });
   }
 
-  // One that has another trail must not put out the rightful one.
+  // A sender with another trail is refused without disconnecting the rightful sender.
   void welcome(Peer visitor) {
     const Hello& hello = visitor.hello;
     const bool is_other =
@@ -181,7 +185,7 @@ class Receiver {
     accept_queue_.set_session(0);
   }
 
-  // The next read reports a connection that is lost.
+  // Ignores a failure to send, since the next read reports the lost connection.
   static void tell(Channel& channel, const std::function<void(Channel&)>& send) {
     try {
       send(channel);
@@ -216,7 +220,7 @@ class Receiver {
   void send_receipt() {
     Receipt receipt{arrivals_->durable()};
     reception_.report(receipt);
-    // A sender that cannot get its changes in reads none.
+    // Skip repeats: a sender that is blocked on a full trail reads no receipts, so they would pile up.
     std::string encoded = receipt.encode();
     if (encoded == last_receipt_) return;
     tell(*sender_, [&](Channel& channel) { channel.send(MessageType::receipt, encoded, stop_); });

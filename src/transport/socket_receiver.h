@@ -14,20 +14,21 @@ namespace tandem {
 struct ListenerSettings {
   // Throws a refusal unless a sender with these names in its certificate may send this trail. Thread-safe.
   std::function<void(const std::vector<std::string>&)> admit;
-  // Called with the same once its trail has been accepted.
+  // Called with the same names once the sender's trail has been accepted.
   std::function<void(const std::vector<std::string>&)> remember;
-  // Of the socket through which this host's stages and commands get a line to the sender.
+  // The Unix socket through which this host's stages and commands get a channel to the sender.
   std::string line_path;
   Duration timeout{};
   // Adds to a receipt what has become of the changes.
   std::function<void(Receipt&)> report;
 };
 
-// One attempt, which ends only by throwing. Senders come and go meanwhile, and the newest one counts.
+// One attempt, which ends only by throwing. Senders come and go meanwhile, and a new one replaces the last.
 [[noreturn]] void receive_from_senders(Listener& listener, const ListenerSettings& reception,
                                        const ReceiveSettings& settings, const std::stop_token& stop);
 
-// Through a receive that is running, in whichever process. Throws a transient error if it is not.
+// Opens a channel to the sender through a running receive, in any process. Throws a transient error if the
+// receive is not running.
 std::unique_ptr<Channel> dial_through_receive(const std::string& line_path, const std::string& name);
 
 }  // namespace tandem

@@ -46,7 +46,7 @@ struct SnapshotTicket {
 
 namespace wire {
 
-// Each lists the members that travel.
+// For each struct, the members that go on the wire.
 template <typename Item>
 auto members_of(Item& item) {
   using Plain = std::remove_const_t<Item>;

@@ -118,7 +118,7 @@ int64_t TrailTopic::find(Place place, std::optional<Place>& before) {
   return low;
 }
 
-// No offset is stored, since the entries are in the order of their positions.
+// No Kafka offset is stored: entries are in the order of their positions, so a search finds the place.
 void TrailTopic::seek(uint64_t generation, Position position) {
   std::optional<Place> before;
   int64_t offset = find({generation, position}, before);

@@ -25,10 +25,10 @@ struct TopicState {
   uint64_t serial = 0;
   // Grows each time that the topic has been given up.
   uint64_t generation = 0;
-  // The id of the send that writes it. Empty, like all below, while it is given up.
+  // The id of the send that writes the topic. Empty, like all below, while the topic is given up.
   std::string writer;
   TrailSource source;
-  // The topic had at least this much.
+  // The topic had reached at least this checkpoint when the state was written.
   Checkpoint reached;
   Manifest manifest;
   StandbyFiles standby_files;
@@ -40,11 +40,11 @@ struct TopicEntry {
   std::string encode() const;
 
   uint64_t generation = 0;
-  // Of the state that it needs.
+  // The serial of the TopicState that this entry needs.
   uint64_t serial = 0;
   // Its group holds the commits after this.
   Checkpoint from;
-  // Within the group. A 0 takes back any group that has not ended.
+  // Counts from 0 within the group. A 0 discards any earlier group that has not ended.
   uint64_t number = 0;
   std::string_view frame;
 };
@@ -67,7 +67,7 @@ class TrailTopic {
 
   // Creates the topics, and shuts out any other writer. The calls below need it.
   void fence();
-  // Gives it the next serial.
+  // Increments `state.serial` first.
   void write_state(TopicState& state);
   void write(const TopicEntry& entry);
   void commit() { producer_->commit(stop_); }
@@ -75,8 +75,8 @@ class TrailTopic {
  private:
   using Place = std::pair<uint64_t, Position>;
 
-  // The first offset from which on every entry is at or after `place`. `before` gets the last place before
-  // it.
+  // Binary search for the first offset whose entry is at or after `place`. `before` gets the place of the
+  // entry before that offset.
   int64_t find(Place place, std::optional<Place>& before);
 
   KafkaEndpoint endpoint_;

@@ -1,3 +1,6 @@
+// verify/ checks that a target's rows equal the source's. A HashDiff finds suspect rows, a SnapshotAligner
+// opens comparable views of both sides, and the rechecker gives verdicts. Start with Comparer, which does
+// that once; Validator does it continuously.
 #pragma once
 
 #include <stop_token>
@@ -15,7 +18,7 @@ struct CompareSettings {
   uint64_t part_rows = 2'000'000;
 };
 
-// Compares whole tables. Only the sieve's suspects are read again in aligned views.
+// Compares whole tables. Only the hash diff's suspects are read again in aligned views.
 class Comparer {
  public:
   // The references must outlive it.
@@ -27,7 +30,7 @@ class Comparer {
         clock_(clock),
         stop_(std::move(stop)) {}
 
-  // Goes on from where `report` stands. If it throws, the report is as it was.
+  // Continues from `report.next_key`. If it throws, `report` is unchanged.
   void compare_next_part(const TablePair& table, TableReport& report);
 
  private:
@@ -39,7 +42,7 @@ class Comparer {
   std::stop_token stop_;
 };
 
-// How many of a table's suspects are settled together. Without a key, each look is a pass over the table.
+// How many of a table's suspects are rechecked together. More without a key, since each recheck is a scan.
 inline size_t most_suspects_of(const TablePair& table) { return table.has_key() ? 20'000 : 100'000; }
 
 }  // namespace tandem

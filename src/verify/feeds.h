@@ -17,15 +17,15 @@ class Trail;
 // changed.
 class Sample {
  public:
-  // Keys or, where they are computed, whole rows.
+  // Receives keys or, if the key is computed, whole rows.
   using Take = std::function<void(const Watched&, std::vector<OwnedRow> rows, bool are_keys)>;
 
-  // With no limit, it hands rows over whenever it has gathered many. `tables` must outlive it.
+  // Without `rows_per_table`, it calls `take` whenever it has gathered many rows. `tables` must outlive it.
   Sample(Watchlist& tables, std::optional<uint64_t> rows_per_table, Take take)
       : tables_(tables), rows_per_table_(rows_per_table), take_(std::move(take)) {}
 
   std::optional<uint64_t> rows_per_table() const { return rows_per_table_; }
-  // Returns false if its rows cannot be found by what it shows.
+  // Returns false if the change's rows cannot be looked up, as when it lacks their key.
   bool add(const Change& change);
   void add_key(const Watched& table, Row key) { add_row(table, key, true); }
   void hand_over();
@@ -36,7 +36,7 @@ class Sample {
   Watchlist& tables_;
   std::optional<uint64_t> rows_per_table_;
   Take take_;
-  // Those with the lowest hashes stay.
+  // The sample keeps the rows with the lowest salted hashes.
   uint64_t salt_ = random_number();
   std::map<std::pair<Watched, bool>, std::map<uint64_t, OwnedRow>> rows_;
   uint64_t size_ = 0;
@@ -47,7 +47,8 @@ class Sample {
 class Feed {
  public:
   virtual ~Feed() = default;
-  // Adds those since the last call. `applied` is where an apply's target stands.
+  // Adds the rows that changed since the last call. `applied` is the target's position, if an apply writes
+  // it.
   virtual Backlog gather(Sample& sample, std::optional<Position> applied) = 0;
 };
 
@@ -58,7 +59,7 @@ using Translate = std::function<Change(const Change&)>;
 std::unique_ptr<Feed> make_trail_feed(const Trail& trail, Position start, std::optional<std::string> cursor,
                                       std::vector<std::string> excluded_users, Translate translate);
 std::unique_ptr<Feed> make_log_feed(std::unique_ptr<LogProbe> log, Translate translate);
-// It asks `primary` which tables were written, and reads them through `reader`. All must outlive it.
+// Asks `primary` which tables were written, and `reader` for their recent keys. All must outlive the feed.
 std::unique_ptr<Feed> make_activity_feed(Watchlist& tables, ChangeProbe& primary, ChangeProbe& reader);
 
 }  // namespace tandem

@@ -44,7 +44,8 @@ uint64_t HashDiff::count_rows(Side side, const TableSchema& table) {
   return rows;
 }
 
-// Returns how many rows the source has in the part, if the servers could tell.
+// Has the servers hash buckets of rows, and narrows `part` to the buckets that differ. Returns the source's
+// row count, or nothing if the servers cannot hash this table.
 std::optional<uint64_t> HashDiff::narrow_by_fingerprints(const TablePair& table, RowSelection& part) {
   if (!settings_.hashes_in_servers || !part.keys.empty() || !table.can_hash_in_servers()) return std::nullopt;
   BySide<std::optional<std::map<int64_t, Fingerprint>>> found;

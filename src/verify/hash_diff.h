@@ -19,7 +19,7 @@ struct HashDiffSettings {
   std::function<void(uint64_t rows)> on_rows;
 };
 
-// The first pass: it reads both sides as they are, side by side, and keeps the rows that may differ.
+// The first pass: hashes both sides in parallel, without aligning them, and keeps the rows that may differ.
 class HashDiff {
  public:
   // The viewers and the clock must outlive it.
@@ -27,8 +27,8 @@ class HashDiff {
       : viewers_(viewers), settings_(std::move(settings)), clock_(clock), stop_(std::move(stop)) {}
 
   BySide<Viewer*> viewers() const { return viewers_; }
-  // Of the rows in `part` that meet the table's condition. No view is open when `take` is called. Returns how
-  // many rows the source has there.
+  // Compares the rows in `part` that meet the table's condition. No view is open when `take` is called.
+  // Returns how many such rows the source has.
   uint64_t find_suspects(const TablePair& table, RowSelection part, const std::function<void(Suspect)>& take);
   uint64_t count_rows(Side side, const TableSchema& table);
 

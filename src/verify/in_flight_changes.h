@@ -8,17 +8,17 @@
 
 namespace tandem {
 
-// Sorts changes that only one of two views has into the tables that are being settled.
+// Collects, for each table under recheck, the rows touched by changes that only one of the two views has.
 class InFlightChanges {
  public:
   // The tables must outlive it.
   explicit InFlightChanges(const std::vector<const TablePair*>& tables);
 
-  // Each returns false once there are too many to tell apart, which goes for all rows.
-  // A change has the columns that are compared, and its table's name on that side.
+  // Each returns false once there are too many changes to track; every row then counts as in flight. `change`
+  // must have the compared columns, and its table's name on `side`.
   bool add_moving(const Change& change, Side side) { return add(change, side, &Unsettled::moving); }
   bool add_parked(const Change& change, Side side) { return add(change, side, &Unsettled::parked); }
-  // Other views would be no better.
+  // Notes that new views would be no better, so that the rechecker does not try again.
   void set_lasting();
   void give_up(const std::string& why);
   void give_up(const TablePair& table, const std::string& why);

@@ -12,7 +12,7 @@ namespace tandem {
 // What one side holds under a suspect's id.
 struct SideRows {
   uint64_t rows = 0;
-  // Of the rows' hashes.
+  // The sum of the rows' hashes.
   uint64_t sum = 0;
 
   friend bool operator==(const SideRows&, const SideRows&) = default;
@@ -24,18 +24,18 @@ struct Observation {
   bool is_equal() const {
     return holdings.source == holdings.target || (!is_within.source && !is_within.target);
   }
-  // Differs if either side's rows do, or have been written again.
+  // A hash that changes when either side's rows change, or are written again with the same values.
   uint64_t state() const;
-  // For a row that each side has once.
+  // Empty unless the table has a key, and each side has the row exactly once.
   std::vector<size_t> differing_columns(const TablePair& table) const;
 
   BySide<SideRows> holdings;
   BySide<bool> is_within{};
-  // A sum of hashes, if they were asked for.
+  // The sum of the hashes of the rows' versions, if `with_versions` was set.
   uint64_t versions = 0;
-  // Of the last row read, with a large value counting as its digest.
+  // For each column of the last row read. A large value is hashed by its digest.
   BySide<std::vector<uint64_t>> value_hashes;
-  // The identifying values, cut short if they are long.
+  // The identifying values. A long value is replaced by its digest.
   OwnedRow identity;
 };
 using Observations = std::unordered_map<uint64_t, Observation>;
@@ -45,15 +45,15 @@ std::vector<uint64_t> hash_values(const TablePair& table, Row row);
 // Reads suspects again, inside open views.
 class SuspectReader {
  public:
-  // `table` must outlive it. The suspects were found in that range of keys.
+  // `table` must outlive it. `range` is the range of keys in which the suspects were found.
   SuspectReader(BySide<Viewer*> viewers, const TablePair& table, RowSelection range)
       : viewers_(viewers), table_(&table), range_(std::move(range)) {}
 
   const TablePair& table() const { return *table_; }
 
   using Take = std::function<void(uint64_t id, Row)>;
-  // A row with a key is found whether or not it meets the table's condition, so one that fails it on one side
-  // only is different, not missing.
+  // A row with a key is read whether or not it meets the table's condition. A row that fails the condition on
+  // only one side is thus reported as different, not missing.
   void read(Side side, const std::vector<Suspect>& suspects, const Take& take) const {
     read_as(side, table_->schema(side), suspects, !table_->has_key(), take);
   }

@@ -83,8 +83,8 @@ void RecheckQueue::conclude() {
   if (!context_.aligner->is_exact()) time_waited_ += clock_.elapsed() - start;
 }
 
-// Halving finds the rows that the target refuses, so that they do not keep the rest from being repaired. Its
-// reasons can quote values, and are not logged.
+// Bisects to find the rows that the target refuses, so that they do not block the other repairs. The target's
+// errors can quote values, so they are not logged.
 void RecheckQueue::repair_some(Case& heard, const std::vector<Suspect>& faults) {
   int tries_left = 30;
   const TableName name = heard.report.table;
@@ -107,7 +107,7 @@ void RecheckQueue::repair_some(Case& heard, const std::vector<Suspect>& faults) 
   }
 }
 
-// It takes views of its own, in which it judges the rows again.
+// A repair opens new views, and judges the rows again in those before it writes.
 void RecheckQueue::repair(Case& heard) {
   const TableName name = heard.report.table;
   std::unordered_set<uint64_t> faults;

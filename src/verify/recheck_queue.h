@@ -9,7 +9,7 @@
 
 namespace tandem {
 
-// The suspects of a round. They are settled together, so that the apply is fenced once for all tables.
+// The suspects of a round. They are rechecked together, so that the apply is fenced once for all tables.
 class RecheckQueue {
  public:
   struct Context {
@@ -25,11 +25,11 @@ class RecheckQueue {
       : context_(context), tables_(tables), record_(record), clock_(clock), stop_(std::move(stop)) {}
 
   void set_moment(const Moment& now) { now_ = now; }
-  // Concludes by itself when it has many.
+  // Calls conclude() when the queue is full.
   void add(const Watched& table, Suspect suspect);
-  // Puts the verdicts on record, and repairs.
+  // Rechecks the queued suspects, records the verdicts, and repairs faults if there are Corrections.
   void conclude();
-  // How long concluding has waited for a replica that it cannot hold.
+  // The time spent in conclude() under an inexact aligner, which is mostly waiting for the replica.
   Duration time_waited() const { return time_waited_; }
 
  private:
@@ -55,7 +55,7 @@ class RecheckQueue {
   std::map<TableName, Case> cases_;
   size_t size_ = 0;
   Duration time_waited_{0};
-  // By suspect: when a repair that the target has refused is tried again.
+  // By suspect id: when to try again a repair that the target refused.
   std::map<uint64_t, Duration> refused_;
 };
 

@@ -1,3 +1,8 @@
+// A row that differs may only be waiting for replication, so suspects are read again until that is ruled out.
+// An exact aligner knows which rows had changes in flight between its two views: any other row that differs
+// is a fault at once, and the rest get new views. With an inexact aligner, a row is a fault only if it stays
+// unchanged on both sides while the replica catches up. What is left is undecided.
+
 #include "verify/rechecker.h"
 
 #include <fmt/format.h>
@@ -12,11 +17,11 @@
 namespace tandem {
 namespace {
 
-// A row is in doubt behind a fence only by bad luck in the order of two commits.
+// Under a fence, a row stays in doubt only by bad luck in the order of two commits, so a few tries suffice.
 constexpr int most_fences = 8;
 constexpr Duration first_pause = 20ms;
 
-// Follows one inquiry through the looks.
+// Follows one table's suspects through the rechecks.
 class Rechecker {
  public:
   Rechecker(RecheckRequest request, SnapshotAligner& aligner, const RecheckSettings& settings)
@@ -114,7 +119,8 @@ class Rechecker {
       corrections.begin(table());
       const std::unordered_map<uint64_t, uint64_t> written =
           correct(reader_, faults, observations_, corrections);
-      // In SQLite without WAL, a reader would keep the commit waiting. The transaction now holds the target.
+      // In SQLite without WAL, an open view would block the commit. The repair's transaction now keeps
+      // replication from writing, so the views can close.
       aligner_.close();
       corrections.commit();
       for (const Suspect& fault :
@@ -160,7 +166,7 @@ void look(std::list<std::reference_wrapper<Rechecker>>& settlers, SnapshotAligne
   std::erase_if(settlers, [](const Rechecker& rechecker) { return rechecker.is_done(); });
 }
 
-// Returns true, and early, if the wait is over.
+// Sleeps for `pause`. Returns true as soon as the aligner's wait is over.
 bool pause_waiting(SnapshotAligner& aligner, Duration pause, Clock& clock, const std::stop_token& stop) {
   for (const Duration end = clock.elapsed() + pause; clock.elapsed() < end;
        clock.sleep(std::min<Duration>(pause, 50ms), stop)) {

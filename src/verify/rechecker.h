@@ -19,11 +19,12 @@ struct RecheckRequest {
 
 struct RecheckSettings {
   size_t most_findings = 100;
-  // Null if nothing is to be repaired. It takes one inquiry at a time.
+  // Null if nothing is to be repaired. If set, settle() takes only one request.
   Corrections* corrections = nullptr;
 };
 
-// Gives each suspect a verdict, and adds all but the equal ones to its report. The tables share their views.
+// Gives each suspect a verdict, and adds those that are not equal to the request's report. All the tables are
+// read in the same views.
 void settle(std::vector<RecheckRequest> requests, SnapshotAligner& aligner, const RecheckSettings& settings,
             Clock& clock, const std::stop_token& stop);
 

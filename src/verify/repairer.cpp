@@ -25,7 +25,7 @@ void TargetCorrections::begin(const TablePair& table) {
 
 void TargetCorrections::open(const TablePair& table) {
   table_ = &table;
-  // The source's, so that a column that would round its values is refused.
+  // Use the source's types, so that a target column that would round the values is refused.
   TableSchema schema = table.written_schema(Side::source);
   // Rows are found by the key that they were compared by, whatever indexes the target has.
   schema.before_image = BeforeImage::all;
@@ -99,14 +99,15 @@ std::unordered_map<uint64_t, uint64_t> correct(const SuspectReader& reader,
   const auto write = [&](uint64_t id, Row before, Row after) {
     if (corrections.write(before, after, observations.at(id))) ++written[id];
   };
-  // A view that keeps writers waiting is not held for long, so this may be a later one.
+  // A view that blocks writers is not held for long, so this read may see a later state. Skip rows that have
+  // changed since they were judged.
   const auto read = [&](Side side, const std::vector<Suspect>& suspects, const SuspectReader::Take& take) {
     reader.read(side, suspects, [&](uint64_t id, Row row) {
       if (!table.has_key() || table.hash_of(row) == observations.at(id).holdings[side].sum) take(id, row);
     });
   };
   const auto take_one = [&](uint64_t id) { return left[id] > 0 && left[id]-- > 0; };
-  // A computed key cannot be written to, so the target's whole row finds it.
+  // A write cannot find a row by a computed key, so it goes by the target's whole row.
   const bool needs_whole_rows = table.has_computed_key() || !corrections.writes_target();
   const std::vector<size_t>& finding = needs_whole_rows ? table.compared() : table.identifying();
   read(Side::target, surplus.target, [&](uint64_t id, Row row) {

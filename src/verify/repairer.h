@@ -14,19 +14,19 @@ class Corrections {
  public:
   virtual ~Corrections() = default;
 
-  // Otherwise it shows SQL, which needs the target's whole row to guard against a change meanwhile.
+  // If false, it only shows SQL. That SQL needs the target's whole row, to guard against a later change.
   virtual bool writes_target() const = 0;
-  // Inside the views that showed the rows.
+  // Called while the views that showed the faults are still open.
   virtual void begin(const TablePair& table) = 0;
   // An insert, update or delete. `before` is the key, or the whole row if none is stored. Returns false if
   // the target's row is no longer as `seen`.
   virtual bool write(Row before, Row after, const Observation& seen) = 0;
-  // After the last read. Only now do they count.
+  // Called after the last read. The corrections take effect only now.
   virtual void commit() = 0;
   virtual void abandon() = 0;
 };
 
-// Writes them to the target in one transaction.
+// Writes the corrections to the target in one transaction.
 class TargetCorrections : public Corrections {
  public:
   // `begin` starts a transaction, and throws if replication has moved the target on.
@@ -50,7 +50,7 @@ class TargetCorrections : public Corrections {
   std::unique_ptr<TableWriter> writer_;
 };
 
-// Only shows their SQL. It refuses the tables that a real repair would.
+// Only shows the corrections as SQL. It refuses the same tables as a real repair.
 class ShownCorrections : public Corrections {
  public:
   ShownCorrections(const Viewer& target, TargetCorrections real, std::function<void(const std::string&)> show)

@@ -78,7 +78,8 @@ void ReplicaAligner::begin_wait() {
 }
 
 bool ReplicaAligner::is_wait_over() {
-  // What is still unflushed after that delay holds no commit that the view saw, and may never be sent.
+  // Log that is still unflushed after this delay holds no commit that the view saw, and may never be sent, so
+  // do not wait for it.
   if (goal_ && flush_delay_ && waited() >= *flush_delay_) {
     goal_ = std::min(*goal_, change_probe(Side::source).log_end().value_or(LogEnd()).flushed);
     flush_delay_.reset();

@@ -11,19 +11,19 @@ namespace tandem {
 struct LagSource {
   enum class Kind { none, query, subscription, standby };
 
-  // The queries if there are any, and otherwise whatever the two databases show of each other.
+  // Uses the user's queries if there are any. Otherwise detects a standby or a subscription.
   static LagSource find(BySide<Viewer*> viewers, BySide<std::string> queries);
 
   // For people.
   std::string_view describe() const;
 
   Kind kind = Kind::none;
-  // Without one, the source stands at the end of its log.
+  // Without a source query, the source's position is the end of its log.
   BySide<std::string> queries;
 };
 
-// Never holds the tool. It waits until the replica has passed the position that the source had after a view,
-// and for `patience` at most.
+// For a replica that another tool writes, and that Tandem cannot pause. Waits until the replica has passed
+// the position that the source had after its view, for `time_limit` at most.
 class ReplicaAligner : public PlainAligner {
  public:
   ReplicaAligner(BySide<Viewer*> viewers, LagSource lag_source, Clock& clock, Duration time_limit)
@@ -39,7 +39,7 @@ class ReplicaAligner : public PlainAligner {
 
   LagSource lag_source_;
   std::optional<Position> goal_;
-  // Set while the goal may still come down to the flushed end of the log.
+  // Set until the goal has been lowered to the flushed end of the source's log.
   std::optional<Duration> flush_delay_;
   // Set once the wait is given up.
   std::string failure_;

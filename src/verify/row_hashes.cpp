@@ -31,7 +31,7 @@ std::vector<Entry> sorted_entries(std::string_view contents) {
 }  // namespace
 
 void RowHashes::add(uint64_t id, uint64_t hash, Row row, const std::vector<size_t>& key_columns) {
-  // As OwnedRow::encode(), without making one.
+  // The format of OwnedRow::encode(), without the cost of building an OwnedRow.
   key_.clear();
   put_varint(key_, key_columns.size());
   for (const size_t column : key_columns) {

@@ -18,8 +18,8 @@ struct Suspect {
   OwnedRow key;
 };
 
-// The hashes of one side's rows, in any order, dealt into parts by id. All but a few megabytes go to a
-// scratch file. Not thread-safe.
+// The hashes of one side's rows, added in any order and partitioned by id, so that the two sides can be
+// matched one part at a time. All but a few megabytes go to a scratch file. Not thread-safe.
 class RowHashes {
  public:
   // `files` must outlive it.
@@ -30,7 +30,7 @@ class RowHashes {
   void add(uint64_t id, uint64_t hash, Row row, const std::vector<size_t>& key_columns);
   uint64_t rows() const { return rows_; }
 
-  // Hands over each id whose rows are not the same, as many times each, on both sides.
+  // Calls `take` once for each id whose rows differ between `a` and `b`, in content or in number.
   static void find_suspects(RowHashes& a, RowHashes& b, const std::function<void(Suspect)>& take);
 
  private:

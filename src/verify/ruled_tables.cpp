@@ -16,7 +16,8 @@ std::vector<std::string> key_names(const TableSchema& table) {
 
 }  // namespace
 
-// Only the columns that all the parts have are compared.
+// Adds `transform` to the table in `shown` that it is merged with, or returns false if there is none. Only
+// the columns that all the parts have are compared.
 bool RuledTables::join_merged(std::unique_ptr<RowTransform>& transform, const TableAliases& aliases,
                               std::vector<SourceTable>& shown) {
   const Placement placement = transform->placement();
@@ -59,7 +60,7 @@ std::vector<SourceTable> RuledTables::take_in(const std::vector<SourceTable>& st
     const std::optional<size_t> stored_key = table.schema.integer_key();
     table.schema = transform->schema();
     table.aliases = aliases;
-    // Ranges of keys must mean the same on both sides.
+    // A key range must select the same rows on both sides, so a key that rules compute gets no ranges.
     if (const auto key = table.schema.integer_key();
         key && (!stored_key || transform->source_of(*key) != stored_key)) {
       table.schema.key_is_substitute = true;

@@ -8,9 +8,9 @@
 
 namespace tandem {
 
-// What a target's table is to hold, where rules make that other than a table of the source.
+// What a target's table should hold, where rules make it differ from the source's table.
 struct RuledTable {
-  // Several where tables are merged with no mark. Each has the same columns and key.
+  // One for each source table: several if tables are merged with no shard key. All have the same key.
   std::vector<std::unique_ptr<RowTransform>> parts;
   Placement placement;
   std::vector<std::string> incomparable;
@@ -28,9 +28,9 @@ class RuledTables {
         of_apply_(std::move(of_apply)),
         clock_(clock) {}
 
-  // From all the tables of the source.
+  // Takes all the source's tables, and returns the apply's tables as the rules make them.
   std::vector<SourceTable> take_in(const std::vector<SourceTable>& stored);
-  // As of the last call. Null for one that is as the source has it.
+  // As of the last take_in(). Null for a table that the rules leave unchanged.
   std::shared_ptr<RuledTable> find(const TableName& table) const;
 
  private:

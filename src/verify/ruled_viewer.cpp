@@ -13,7 +13,7 @@ std::string encoded_key(Row row, const std::vector<size_t>& columns) {
   return bytes;
 }
 
-// Between some columns of a ruled table and one of the tables that it is made of.
+// Translates keys and rows between a table as the rules make it ("wanted") and one source table ("stored").
 class Translation {
  public:
   Translation(const TableSchema& wanted, RowTransform& transform)
@@ -29,7 +29,7 @@ class Translation {
     translate_key();
   }
 
-  // With the key that finds the wanted rows, if there is one.
+  // The source table, keyed by the columns that find the wanted rows. It has no key if none do.
   const TableSchema& stored() const { return stored_; }
   bool finds_by_key() const { return !stored_.key.empty(); }
 
@@ -51,7 +51,7 @@ class Translation {
     return keys;
   }
 
-  // Empty if the rules leave it out.
+  // Empty if the rules filter the row out.
   Row wanted_row(Row stored) {
     const Row mapped = transform_.pass(stored.first(transform_.stored().columns.size()));
     if (mapped.empty()) return {};
@@ -81,7 +81,7 @@ class Translation {
   TableSchema stored_;
   // For each wanted column: its place in the mapped row or, for an expression, in the stored one.
   std::vector<std::optional<size_t>> places_;
-  // For each part of the wanted key.
+  // For each column of the wanted key: its value, if the rules set it to a constant.
   std::vector<std::optional<Value>> constants_;
   Arena arena_;
   std::vector<Value> values_;
@@ -228,7 +228,8 @@ class RuledViewer : public Viewer {
       if (translation.finds_by_key()) stored.keys.push_back(translation.stored_key(key));
       keys.insert(encoded_key(key.view(), parts));
     }
-    // A key with another source's mark would find one of these rows too.
+    // The source is asked by only part of the key, or none. A key with another source's shard key would then
+    // match one of these rows too, so check the whole key.
     const bool may_find_others = !keys.empty() && translation.stored().key.size() < table.key.size();
     source_->read(translation.stored(), stored, [&](Row row) {
       const Row wanted = translation.wanted_row(row);

@@ -14,9 +14,9 @@ namespace tandem {
 struct Unsettled {
   std::unordered_set<uint64_t> moving;
   std::unordered_set<uint64_t> parked;
-  // If set, that goes for every row.
+  // If set, every row is unsettled, for this reason.
   std::string everything_because;
-  // Other views would be no better.
+  // New views would be no better.
   bool is_lasting = false;
 };
 
@@ -25,23 +25,24 @@ class SnapshotAligner {
  public:
   virtual ~SnapshotAligner() = default;
 
-  // Whether it knows which rows were moving. If not, a row counts once it has stood still during a wait.
+  // Whether it knows which rows had changes in flight. If not, a difference counts only once the row has
+  // stayed unchanged during a wait.
   virtual bool is_exact() const = 0;
-  // With `holds_target`, replication writes nothing more to the target until close(), if it can be held.
-  // It calls `read_source` once. Only with `holds_target` can the source be read again, after unsettled_in(),
-  // and both sides may then have moved on.
+  // Opens the views, and calls `read_source` once. With `holds_target`, replication is paused until close(),
+  // if it can be. Only then may the source be read again, after unsettled_in(), and both sides may have moved
+  // on by that time.
   virtual void open(bool holds_target, const std::function<void()>& read_source) = 0;
-  // One for each of `tables`. At most once for each opening.
+  // One result for each of `tables`. Call at most once after each open().
   virtual std::vector<Unsettled> unsettled_in(const std::vector<const TablePair*>& tables) = 0;
-  // Also after an error.
+  // Call after an error too.
   virtual void close() = 0;
 
-  // With no view open: waits for the target to get all that the source's last view showed.
+  // With no view open: starts waiting for the target to get all that the source's last view showed.
   virtual void begin_wait() {}
   virtual bool is_wait_over() { return true; }
 };
 
-// For databases whose replication is out of reach, and is taken to need no longer than `window`.
+// For replication that Tandem cannot observe. It assumes that the lag is at most `window`.
 class PlainAligner : public SnapshotAligner {
  public:
   PlainAligner(BySide<Viewer*> viewers, Clock& clock, Duration window = {})
@@ -49,7 +50,7 @@ class PlainAligner : public SnapshotAligner {
 
   bool is_exact() const override { return false; }
   void open(bool /*holds_target*/, const std::function<void()>& read_source) override {
-    // The target's first, so that it has nothing that the source's lacks.
+    // The target's view first, so that it shows no change that the source's view lacks.
     viewers_.target->begin();
     viewers_.source->begin();
     read_source();
@@ -74,7 +75,7 @@ class PlainAligner : public SnapshotAligner {
   Duration began_at_{0};
 };
 
-// Closes an aligner's views when it goes.
+// Keeps an aligner's views open for its own lifetime.
 class OpenViews {
  public:
   OpenViews(SnapshotAligner& aligner, bool holds_target, const std::function<void()>& read_source)

@@ -16,7 +16,7 @@ constexpr uint64_t most_page_rows = 10'000;
 SweptRows sweep_range(const TablePair& table, SweepCursor& cursor, uint64_t rows, HashDiff& hash_diff,
                       const Take& take) {
   RowSelection part;
-  // Rows beyond it have come since the pass began, and perhaps faster than it goes.
+  // The highest key when the pass began. The pass ends there, since new rows may come faster than it reads.
   std::optional<int64_t> last;
   if (cursor.leg == Leg::range) {
     part.from = parse_integer<int64_t>(cursor.next.view().front().content());
@@ -26,7 +26,7 @@ SweptRows sweep_range(const TablePair& table, SweepCursor& cursor, uint64_t rows
     if (cursor.leg != Leg::range)
       last = std::max(last, hash_diff.viewers()[side]->last_key(table.schema(side)));
     const auto end = hash_diff.viewers()[side]->key_after(table.schema(side), part.from, rows);
-    // A target can have one key many times.
+    // A target can hold one key many times, so make sure that the range advances.
     if (end && end > part.from) part.before = std::min(part.before.value_or(*end), *end);
   }
   const uint64_t checked = hash_diff.find_suspects(table, part, take);

@@ -9,8 +9,8 @@ namespace tandem {
 
 // Where a rolling pass over one table stands.
 struct SweepCursor {
-  // Both sides order integers alike, so one range serves. Other keys are paged through on each side in turn,
-  // and looked up on both. The numbers are stored.
+  // Both sides sort integers alike, so one range serves both. Other keys may sort differently, so they are
+  // paged through on each side in turn, and looked up on both. The numbers are stored.
   enum class Leg : uint8_t { start, range, source_keys, target_keys, done };
 
   Leg leg = Leg::start;
@@ -18,12 +18,12 @@ struct SweepCursor {
 };
 
 struct SweptRows {
-  // Of the source, for the first time in this pass.
+  // Source rows that this pass checked for the first time.
   uint64_t checked = 0;
   uint64_t read = 0;
 };
 
-// Sieves about `rows` more rows of the table, or all of one that has no index to go by.
+// Runs the hash diff on about `rows` more rows, or on the whole table if it has no usable index.
 SweptRows sweep_on(const WatchedTable& table, SweepCursor& cursor, uint64_t rows, HashDiff& hash_diff,
                    const std::function<void(Suspect)>& take);
 

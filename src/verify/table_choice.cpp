@@ -70,7 +70,8 @@ const Subscribed* TableChoice::subscription_to(const SourceTable& table) const {
   return found == subscribed_->end() ? nullptr : &found->second;
 }
 
-// A row would count as missing from one partition and extra in another. A plain table takes any.
+// With other bounds on the target, a row would count as missing from one partition and extra in another. A
+// plain table has no bounds, so it always fits.
 bool TableChoice::has_like_partition(const SourceTable& partition) const {
   const auto theirs = viewers_.target->match({.name = shaper_.target_name(partition)});
   if (!theirs) return false;

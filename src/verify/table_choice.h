@@ -16,7 +16,7 @@ struct ChoiceSettings {
   // A table must pass each.
   std::vector<TableFilter> filters;
   std::vector<ValidationRule> rules;
-  // Beside the key. Empty for all.
+  // The columns to compare besides the key. Empty for all.
   std::vector<std::string> columns;
 
   // Set if tables with unlogged rows can be chosen.
@@ -26,16 +26,16 @@ struct ChoiceSettings {
   BySide<PortableType (*)(const Column&)> type_of{};
   std::function<TableName(const TableName&)> name_on_target;
 
-  // Set for a subscription's replica, which has only so much.
+  // Set for a subscription's replica: the tables, rows and columns that it gets.
   std::function<std::map<TableName, Subscribed>()> subscribed;
 
-  // These are set for an apply.
-  // Its tables among the source's, with its keys.
+  // The rest are set only for an apply.
+  // Picks the apply's tables from the source's, and gives them the keys that the apply uses.
   std::function<std::vector<SourceTable>(const std::vector<SourceTable>&)> replicated;
   std::function<std::vector<std::string>(const SourceTable&)> ignored;
   // Whether sources that have nothing to do with this one write the table too.
   std::function<bool(const SourceTable&)> is_shared;
-  // Set if it has rules, through which the source is then viewed.
+  // Set if the apply has rules. The source is then viewed through them.
   const RuledTables* ruled = nullptr;
 };
 
@@ -50,9 +50,9 @@ class TableChoice {
   const std::vector<std::string>& notes() const { return notes_; }
   // The chosen table that holds the rows of a source table. Null if there is none.
   const SourceTable* holder_of(const TableName& table) const;
-  // Those among the target's that pass the filters, and that the source lacks.
+  // The target's tables that pass the filters, and that the source lacks.
   std::vector<SourceTable> extra_tables() const;
-  // Throws a usage error for a mistake in the settings. `extra` can meet a pattern too.
+  // Throws a usage error for a mistake in the settings. A pattern may also match one of the `extra` tables.
   void require_sense(const std::vector<SourceTable>& extra = {}) const;
 
   ShapedTable shape(const TableName& table) const;
@@ -73,7 +73,7 @@ class TableChoice {
   std::vector<SourceTable> candidates_;
   std::map<TableName, SourceTable> tables_;
   std::map<TableName, std::shared_ptr<RuledTable>> ruled_;
-  // By partition or merged table, where it is compared as part of the whole.
+  // For a partition or merged table that is compared as part of a whole: the name of that whole.
   std::map<TableName, TableName> roots_;
   std::vector<std::string> notes_;
 };

@@ -59,7 +59,7 @@ uint64_t TablePair::hash_of_value(size_t column, const Value& given, uint64_t se
     content = content.substr(0, content.find_last_not_of('0') + 1);
     if (content.ends_with('.')) content.remove_suffix(1);
   }
-  // Not as the seed, which XXH3 mixes only weakly into short inputs.
+  // The form is hashed as data, not as the seed, which XXH3 mixes only weakly into short inputs.
   const std::array<uint64_t, 3> parts = {seed, static_cast<uint64_t>(value.form()), checksum(content)};
   return checksum({static_cast<const char*>(static_cast<const void*>(parts.data())), sizeof(parts)});
 }

@@ -29,11 +29,11 @@ struct PairTerms {
   std::vector<std::string> ignored;
   // Which rows are compared, in the engine's SQL.
   BySide<std::string> where;
-  // The target's other rows are somebody else's.
+  // The target's rows outside `where` belong to another source.
   bool is_shared = false;
-  // Only the target's rows with these are compared.
+  // Only the target's rows with these values are compared.
   ShardKey shard_key;
-  // Where rules make the source's side: its tables, as the trail has them.
+  // If rules make the source's side: the tables that it is made of, as the trail has them.
   std::vector<TableSchema> parts;
   // Rules or handlers keep some changes from the target.
   bool may_differ = false;
@@ -56,7 +56,7 @@ class TablePair {
   bool has_key() const { return !schema().key.empty(); }
   bool has_computed_key() const { return !schema().columns.back().expression.empty(); }
   const std::string& where(Side side) const { return terms_.where[side]; }
-  // Those of the rows that count, whatever the user's condition.
+  // Selects the rows that belong to this pair: on the target, those with its shard key. Ignores where().
   RowSelection own_rows(Side side) const {
     return {.shard_key = side == Side::target ? terms_.shard_key : ShardKey()};
   }
@@ -73,14 +73,14 @@ class TablePair {
   // Whether the servers' own hashes of equal rows are equal.
   bool can_hash_in_servers() const;
 
-  // Each covers the forms, lengths and bytes of its values.
+  // Both hashes cover each value's form, length and bytes.
   uint64_t id_of(Row row) const { return hash_of(row, identifying()); }
   uint64_t hash_of(Row row) const { return hash_of(row, compared_); }
-  // The form in which it is compared. It views `value` or `storage`.
+  // The value in the form in which it is compared. The result points into `value` or `storage`.
   Value comparable(size_t column, const Value& value, std::string& storage) const;
   uint64_t hash_of_value(size_t column, const Value& value, uint64_t seed = 0) const;
 
-  // Of the rows that a change touches. Nothing if that cannot be told, as for a truncate.
+  // The ids of the rows that a change touches. Nothing if they cannot be told, as for a truncate.
   std::optional<std::vector<uint64_t>> ids_in(const Change& change) const;
 
  private:
@@ -89,7 +89,7 @@ class TablePair {
   BySide<TableSchema> schemas_;
   PairTerms terms_;
   std::vector<size_t> compared_;
-  // Numbers whose types differ, so that one side may write more zeros.
+  // Numeric columns whose types differ between the sides, so that trailing zeros are ignored: 1.5 is 1.50.
   std::vector<char> is_widened_;
 };
 

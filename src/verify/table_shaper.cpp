@@ -98,7 +98,7 @@ ShapedTable TableShaper::shape(const SourceTable& table, const std::vector<std::
     if (!rule.where.target.empty()) shaped.terms.is_shared = true;
     patterns.insert(patterns.end(), its_patterns.begin(), its_patterns.end());
   }
-  // One rule can name it for every table that has it.
+  // One rule may name a `modified` column for many tables, not all of which have it.
   if (!table.schema.find_column(shaped.modified)) shaped.modified.clear();
 
   TableSchema blank = table.schema;

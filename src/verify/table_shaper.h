@@ -17,10 +17,10 @@ struct ShapedTable {
   BySide<TableSchema> schemas;
   PairTerms terms;
   std::string modified;
-  // An expression over the source's columns holds on the target too.
+  // No column is dropped or renamed, so an expression over the source's columns works on the target too.
   bool keeps_columns = true;
 
-  // Adds the columns that it lacks.
+  // Also appends the key's columns that the schemas lack.
   void set_key(const BySide<std::vector<Column>>& key);
 };
 

@@ -14,10 +14,10 @@ namespace tandem {
 namespace {
 
 constexpr std::string_view magic = "TNDMVALD";
-// Of faults and of undecided rows, each.
+// Limits on the rows kept. Faults and undecided rows count separately.
 constexpr uint64_t most_rows_of_table = 1000;
 constexpr uint64_t most_rows = 10'000;
-// Beyond this, a table's count of faults stands still.
+// Beyond this many unkept faults, a table's count stops growing.
 constexpr uint64_t most_unkept = 1'000'000;
 
 template <typename Item, typename Put>

@@ -21,29 +21,29 @@ struct KeptRow {
   bool is_fault() const { return tandem::is_fault(finding.verdict); }
 
   RowFinding finding;
-  // As a suspect's.
+  // As Suspect::key.
   OwnedRow key;
   Moment found;
 };
 
 struct TableFindings {
   uint64_t count(bool faults) const;
-  // With those that are not kept, and each of a keyless table's equal rows.
+  // Includes the faults that are not kept, and counts each duplicate row of a keyless table.
   uint64_t wrong_rows() const;
   bool is_sound() const { return count(true) + unkept == 0 && problem.empty(); }
-  // Faults, a problem in checking it, or parked rows.
+  // Whether the table has faults, a problem in being checked, or parked rows.
   bool has_findings() const;
 
   std::vector<std::string> identifying;
   std::map<uint64_t, KeptRow> rows;
   // How many more faults there are than are kept.
   uint64_t unkept = 0;
-  // Not stored: the ids of those, each with whether the pass in hand has seen it.
+  // Not stored: the ids of those faults, each with whether the current pass has seen it.
   std::unordered_map<uint64_t, bool> unkept_ids;
-  // Why it cannot be checked, or its faults cannot be repaired.
+  // Why the table cannot be checked, and why its faults cannot be repaired.
   std::string problem;
   std::string repair_problem;
-  // Only reading all its rows shows whether the problem is over.
+  // The sweep could not read the table. Only a complete sweep of it clears `problem`.
   bool has_failed_sweep = false;
   uint64_t repaired = 0;
 };
@@ -51,7 +51,7 @@ struct TableFindings {
 // A stretch of checking that covers all that the modes look at: a pass of the sweep or, without one, a round.
 struct Cycle {
   Moment start;
-  // Why it proves nothing, if so.
+  // Why this cycle proves nothing, such as rows that were skipped. Empty if it is sound.
   std::string gap;
   // The sweep's table. Empty before the first.
   TableName table;
@@ -71,7 +71,7 @@ struct ValidationRecord {
   static ValidationRecord load(FileSystem& files, const std::string& path, const TrailKeys& keys);
   void save(FileSystem& files, const std::string& path, const TrailKeys& keys) const;
 
-  // Takes in what became of `suspects`. A row that is only undecided stays a fault if it was one.
+  // Records the verdicts on `suspects`. A known fault stays a fault while its row is only undecided.
   void note(const TableReport& report, const std::vector<Suspect>& suspects, const Moment& now);
   void spoil_cycle(const std::string& why) {
     if (cycle) cycle->gap = why;
@@ -80,35 +80,36 @@ struct ValidationRecord {
   uint64_t wrong_rows() const;
   uint64_t schema_faults() const;
   bool has_findings() const;
-  // A difference that is only undecided stays a fault if it was one.
+  // A known fault stays a fault while its difference is only undecided.
   void note_schema(SchemaReport report);
   // Forgets the unkept faults that a whole pass has not seen again.
   void end_pass();
-  // Nothing that was verified before that time counts any more.
+  // Discards every verification from before `time_us`.
   void doubt(int64_t time_us);
-  // Takes the pending cycle as proof of each table that has no findings and, once none has, of the whole.
+  // The pending cycle verifies each table without findings and, once no table has any, the whole.
   void verify();
 
-  // Differs for a config that checks something else.
+  // Identifies what the config checks, so that a change to that is noticed.
   uint64_t scope = 0;
   uint64_t rounds = 0;
   uint64_t checked = 0;
   uint64_t repaired = 0;
   std::map<TableName, TableFindings> tables;
-  // All that are checked, with findings or without.
+  // Every table that is checked, with findings or without.
   std::map<TableName, TableStanding> watched;
 
   std::optional<Cycle> cycle;
   uint64_t sweeps = 0;
   // As of the last pass, or an estimate.
   uint64_t rows_to_sweep = 0;
-  // The start of the last cycle, if it was whole and only its findings stand in the way. Otherwise its gap.
+  // The start of the last cycle, if it had no gap and only findings keep it from counting as verification. If
+  // it had a gap, `last_gap` says which.
   std::optional<Moment> pending;
   std::string last_gap;
   std::optional<Verification> verified;
   // Nothing until the schemas have been compared.
   std::optional<SchemaReport> schema;
-  // Up to here the trail has been looked through.
+  // The trail feed has read up to here.
   std::optional<Position> trail_position;
 };
 

@@ -15,7 +15,7 @@ constexpr int rounds_of_grace = 3;
 
 }  // namespace
 
-// A row that only a scan can find waits for the sweep.
+// Queues the table's earlier findings for a recheck. A row that only a scan can find waits for the sweep.
 void Validator::add_kept_rows(const TableName& name, bool has_been_swept) {
   const auto kept = record_.tables.find(name);
   const Watched table =
@@ -152,7 +152,7 @@ void Validator::note_troubles(bool is_being_built) {
 void Validator::end_cycle(const Cycle& cycle) {
   record_.last_gap = cycle.gap;
   record_.pending = cycle.gap.empty() ? std::optional(cycle.start) : std::nullopt;
-  // Without a sweep, nothing finds the unkept faults again, so they go with the kept ones.
+  // Without a sweep, nothing finds the unkept faults again, so forget them only once the kept ones are gone.
   if (settings_.sweep_rows > 0 || record_.count(true) == 0) record_.end_pass();
   if (settings_.sweep_rows == 0) return;
   ++record_.sweeps;
@@ -173,7 +173,7 @@ bool Validator::run_round(const Moment& now, bool is_being_built) {
 
   bool has_more = false;
   bool is_cycle_over = false;
-  // All changed rows can be followed only at the pace at which they come.
+  // Without sampling, the feeds must keep up with every change, so they are not throttled.
   if (!settings_.rows_per_table) feeds_due_at_ = Duration::min();
   paced(feeds_due_at_, [&] {
     has_more = read_feeds(now);

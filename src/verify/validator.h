@@ -33,8 +33,8 @@ class Validator {
         record_(record),
         clock_(clock) {}
 
-  // The target has, or is about to get, all up to `now`. While it `is_being_built`, a table that cannot be
-  // checked is no finding. Returns whether changed rows are waiting for the next round.
+  // The target has, or is about to get, every change up to `now`. While the target `is_being_built`, a table
+  // that cannot be checked is no finding. Returns whether changed rows are waiting for the next round.
   bool run_round(const Moment& now, bool is_being_built);
 
  private:

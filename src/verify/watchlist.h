@@ -23,22 +23,23 @@ using Watched = std::shared_ptr<const WatchedTable>;
 // Throws unless the table can be read on both sides.
 WatchedTable examine_table(const TableChoice& choice, const TableName& table, BySide<Viewer*> viewers);
 
-// The tables of a validation, through schema changes. An error about one table does not hold up the rest.
+// The tables that a validation checks, kept current through schema changes. An error in one table does not
+// hold up the rest.
 class Watchlist {
  public:
   // The viewers, the settings and the clock must outlive it.
   Watchlist(BySide<Viewer*> viewers, const ChoiceSettings& settings, Clock& clock)
       : viewers_(viewers), settings_(settings), clock_(clock) {}
 
-  // Lists the tables if that is due, and tries those again that could not be examined.
+  // Lists the tables again if that is due, and retries the tables that could not be examined.
   void begin_round();
   const TableChoice& choice() const { return *choice_; }
-  // Null if it is not one of them, or has failed in this round.
+  // Null if the table is not watched, or has failed in this round.
   Watched find(const TableName& table);
   // Returns false, and notes why, if `work` throws. Throws if a database is out of reach.
   bool attempt(const TableName& table, const std::function<void()>& work);
   TableChoice list_afresh() const { return {viewers_, settings_}; }
-  // Whether the catalogs still show it like that. If not, that counts as a failure.
+  // Whether the catalogs in `now` still define `table` the same way. If not, that counts as a failure.
   bool is_current(const Watched& table, const TableChoice& now);
 
   struct TableError {

@@ -43,7 +43,7 @@ void KeyIndex::place(const Slot& slot) {
   slots_[at & (slots_.size() - 1)] = slot;
 }
 
-// Wiping the array instead would make each of many small batches pay for one large one.
+// Shrinks to no slots. Zeroing them instead would make every later small batch pay for one large batch.
 void KeyIndex::clear() {
   slots_.clear();
   used_ = 0;

@@ -15,15 +15,15 @@ struct SameRow {
   const std::vector<size_t>* columns;
 };
 
-// A number for each key. It is one flat array, since a node for each row would cost more than the rest of
-// folding together.
+// Maps each key to a number. Open addressing in one flat array, since allocating a node for each row would
+// cost more than the rest of folding together.
 class KeyIndex {
  public:
   KeyIndex(SameRow same_key, std::pmr::memory_resource& memory) : same_key_(same_key), slots_(&memory) {}
 
-  // Null if there is none. Valid until the next add().
+  // Null if the key is absent. Valid until the next add().
   uint32_t* find(const Value* row);
-  // The key must be new, and stay as it is until clear().
+  // The key must be new. `row` is not copied, so its key must stay valid and unchanged until clear().
   void add(const Value* row, size_t number);
   void clear();
 
@@ -37,7 +37,7 @@ class KeyIndex {
   void place(const Slot& slot);
 
   SameRow same_key_;
-  // None, or a power of two.
+  // The size is 0 or a power of two.
   std::pmr::vector<Slot> slots_;
   size_t used_ = 0;
 };

@@ -1,3 +1,8 @@
+// Changes to one row fold into one: insert + update is an insert, and update + delete is a delete. Insert +
+// delete writes nothing, but the key is checked to be absent, since the insert would otherwise have
+// conflicted. The sets go out as deletes, absence checks, updates, inserts: deletes only free unique values
+// and inserts only take them, so this order works whenever the source's did.
+
 #include "apply/batch/table_batch.h"
 
 #include <algorithm>
@@ -7,7 +12,7 @@
 namespace tandem {
 namespace {
 
-// Close to an index's order for most keys, which is all that locality needs.
+// Approximates the index's order. That is enough, since rows are sorted only for locality.
 bool sorts_before(const Value* a, const Value* b, const std::vector<size_t>& key) {
   for (const size_t column : key) {
     const std::string_view x = a[column].content();
@@ -19,7 +24,7 @@ bool sorts_before(const Value* a, const Value* b, const std::vector<size_t>& key
   return false;
 }
 
-// The start of that order as a number, so that sorting seldom has to look at the rows.
+// A numeric prefix of the order of sorts_before(), so that sorting seldom has to look at the rows.
 uint64_t rank_of(const Value& value) {
   const std::string_view content = value.content();
   uint64_t rank = 0;
@@ -73,7 +78,7 @@ void TableBatch::add(Operation operation, Row before, Row after) {
   }
 }
 
-// Returns false if two have the same key, which only the target can judge.
+// Returns false if two inserts have the same key. The caller then flushes, so that the target reports it.
 bool TableBatch::index_inserts() {
   for (; entries_indexed_ < entries_.size(); ++entries_indexed_) {
     if (keys_.find(entries_[entries_indexed_].after) != nullptr) return false;
@@ -110,7 +115,7 @@ void TableBatch::add_keyed(Operation operation, Row before, Row after) {
   ++entries_indexed_;
 }
 
-// Equal rows are interchangeable, so a change may as well be about the one that this batch wrote.
+// Without a key, equal rows are interchangeable, so a change may fold into any equal row of this batch.
 void TableBatch::add_keyless(Operation operation, Row before, Row after) {
   if (operation == Operation::insert) return append(operation, before, after);
   for (; entries_indexed_ < entries_.size(); ++entries_indexed_) {
@@ -143,7 +148,8 @@ bool TableBatch::can_fold(const Entry& entry, Row before, Row after) const {
     const Value& known = written || entry.before == nullptr ? entry.after[column] : entry.before[column];
     if (before[column].is_sent() && known.is_sent() && before[column] != known) return false;
   }
-  // An update keeps its first place among the updates, which is too early to take another unique value.
+  // A folded update runs in the place of the row's first update. That may be too early to take a new unique
+  // value, which another row may still hold.
   const auto changes = [&](size_t column) {
     return after[column].is_sent() && after[column] != entry.after[column];
   };
@@ -152,7 +158,7 @@ bool TableBatch::can_fold(const Entry& entry, Row before, Row after) const {
 
 void TableBatch::fold(Entry& entry, Row before, Row after) {
   for (size_t column = 0; column < width_; ++column) {
-    // What is expected of a column that nothing has written yet is expected of the original row.
+    // For a column that no earlier change wrote, this change's old value must match the original row.
     if (entry.before != nullptr && !entry.after[column].is_sent() && !entry.before[column].is_sent()) {
       entry.before[column] = keep(before[column]);
     }

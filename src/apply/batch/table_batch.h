@@ -1,3 +1,5 @@
+// apply/batch/ folds one table's changes into a net change for each row, and writes those as sets. Start with
+// TableBatch; KeyIndex is its hash table.
 #pragma once
 
 #include <memory_resource>
@@ -10,10 +12,8 @@
 
 namespace tandem {
 
-// Folds one table's changes into one net change for each row, and writes them as sets: deletes, absence
-// checks, updates, inserts. Deletes only free unique values and inserts only take them, so that order
-// works whenever the source's did. Where folding could hide a conflict or break a needed order, it
-// writes what it has and starts again.
+// Gathers one table's changes until flush(). It also flushes by itself where folding could hide a conflict or
+// break a needed order.
 class TableBatch {
  public:
   // `arena` holds the values, and must not be cleared while the batch lives.
@@ -33,7 +33,7 @@ class TableBatch {
     Value* before = nullptr;
     Value* after = nullptr;
     Net net = Net::inserted;
-    // It changes the key, so nothing may be folded into it.
+    // An update that changes the key. Nothing may be folded into this entry.
     bool moves = false;
   };
 

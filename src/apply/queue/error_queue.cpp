@@ -17,7 +17,7 @@ const std::string chunk_kind = "parked changes";
 const std::string counter_kind = "last parked";
 constexpr std::string_view subject = "a parked transaction";
 constexpr size_t chunk_bytes = mebibyte;
-// In place of a record's type.
+// Takes the place of the RecordType byte in a record that holds a table's schema.
 constexpr uint8_t schema_record = 0;
 
 std::string key_of(uint64_t id) { return fmt::format("{:012}", id); }

@@ -17,26 +17,26 @@ struct ParkedTransaction {
   // From 1, in the order of the trail. Never used twice by one apply.
   uint64_t id = 0;
   TransactionHeader header;
-  // Why it could not be applied at the last try: a conflict of its own, or one that it must come after.
+  // Why the last try failed: its own conflict, or else `behind`, the id of a parked transaction to wait for.
   std::optional<ConflictReport> conflict;
   uint64_t behind = 0;
-  // It has stopped the apply instead, and its changes are in the trail.
+  // It stopped the apply and was not parked, so its changes are only in the trail.
   bool has_stopped_apply = false;
   std::vector<std::string> tables;
   uint64_t changes = 0;
   uint64_t bytes = 0;
   uint64_t chunks = 0;
-  // Its changes have values that the rules keep from the target.
+  // Set if its changes may have values that the rules hide from the target.
   bool is_encrypted = false;
 
   std::string describe_reason() const;
 };
 
 // An apply's parked transactions. They are kept on its target, in the trail's encoding, so that parking
-// commits with the apply's position. Writing is for inside a transaction.
+// commits with the apply's position. Methods that write need an open target transaction.
 class ErrorQueue {
  public:
-  // Gives the key for encrypted changes. It may make one if it is for writing.
+  // Returns the key for encrypted changes. With `is_for_writing`, it may create the key.
   using Key = std::function<std::string(bool is_for_writing)>;
 
   // `target` must outlive it. Only add() and open() need `key`.
@@ -45,8 +45,8 @@ class ErrorQueue {
 
   // Oldest first.
   std::vector<ParkedTransaction> list();
-  // Stores what `produce` hands over, and completes `parked`. Returns false, and the transaction must be
-  // rolled back, if that takes more than `most_bytes`.
+  // add() stores the changes that `produce` passes to its argument, and fills in the id and counts of
+  // `parked`. If they exceed `most_bytes` it returns false, and the caller must roll back.
   using Take = std::function<void(const Change&)>;
   bool add(ParkedTransaction& parked, uint64_t most_bytes, const std::function<void(const Take&)>& produce);
   void update(const ParkedTransaction& parked);

@@ -31,7 +31,7 @@ Parking::Parking(TargetTransaction& transaction, IncomingTransaction& incoming, 
       remember(std::move(entry));
     }
   }
-  // Early, so that it can be backed up and given to a standby.
+  // Create the key before it is needed, so that it can be backed up and given to a standby.
   if (settings_->encrypts && settings_->parks && parked_.empty()) settings_->key(true);
 }
 

@@ -1,3 +1,5 @@
+// apply/queue/ is the error queue: transactions that could not be applied, kept on the target for a retry.
+// Start with Parking, which decides what goes there; ErrorQueue is the storage.
 #pragma once
 
 #include <functional>
@@ -12,43 +14,44 @@ namespace tandem {
 
 struct ParkingSettings {
   std::string apply_id;
-  // Otherwise the apply stops, and the queue only shows why.
+  // If false, a conflict stops the apply, and the queue only shows why.
   bool parks = false;
-  // Even so, it parks what a handler has failed on, and what must come after.
+  // Even without `parks`, park a transaction that a handler failed on, and those that depend on it.
   bool parks_for_handlers = false;
   uint64_t limit_bytes = 0;
-  // Changes are parked as the trail has them, so that a retry goes by the rules as they are then.
+  // Changes are parked as the trail has them, so that a retry uses the rules of that time. They may therefore
+  // hold values that the rules hide from the target, and then need encrypting.
   bool encrypts = false;
   ErrorQueue::Key key;
 };
 
-// What becomes of the transactions that cannot be applied, and of those that must come after them.
+// Parks a transaction that cannot be applied, and any later one that depends on it, or else stops the apply.
 class Parking {
  public:
   // The references must outlive it. Without settings, a conflict is only thrown.
   Parking(TargetTransaction& transaction, IncomingTransaction& incoming, RowApplier& rows, DdlApplier& ddl,
           Dependencies& dependencies, std::optional<ParkingSettings> settings);
 
-  // Brings the dependencies up to date. Between target transactions, before new ones are applied.
+  // Brings the dependencies up to date. Call between target transactions, before applying new changes.
   void learn_dependencies();
-  // Not counting one that has stopped the apply.
+  // Excludes the entry of a transaction that stopped the apply.
   uint64_t count() const { return parked_.size(); }
 
-  // For the incoming transaction. `record_progress` runs in the target transaction that applies or
-  // parks it. Throws Conflict if the apply must stop.
-  // One with schema changes is never parked.
+  // `record_progress` runs in the target transaction that applies or parks `changes`. Throws Conflict if the
+  // apply must stop. A transaction with schema changes is never parked.
   void apply_or_park(ChangeStream& changes, RowOptions options, bool is_skipped,
                      const std::function<void()>& record_progress);
-  // Oldest first. Returns why it stays parked, or nothing if it was applied.
+  // Retry the oldest first. Returns why the transaction stays parked, or nothing if it was applied.
   std::optional<std::string> retry(uint64_t id, std::optional<Method> one_off);
   void remove(uint64_t id);
   // Why the transaction at that position is parked, if it is.
   std::optional<std::string> reason_at(Position position) const;
 
-  // The entry for the transaction that stopped the apply goes when the apply passes it.
+  // A "stop" is the queue's entry for the transaction that stopped the apply. It is removed once the apply
+  // passes that transaction.
   std::optional<Position> position_of_stop(uint64_t id) const;
   bool is_past_stop(Position position) const { return stop_ && position >= stop_->header.position; }
-  // In the target transaction that records `position`, and after its commit.
+  // Call the first in the target transaction that records `position`, and the second after its commit.
   void remove_stop_if_past(Position position);
   void forget_stop_if_past(Position position);
 
@@ -67,12 +70,12 @@ class Parking {
   Dependencies& dependencies_;
   std::optional<ParkingSettings> settings_;
   ErrorQueue queue_;
-  // Without their conflicts, which can be large.
+  // By id. The conflict reports are dropped, since they can be large.
   std::map<uint64_t, ParkedTransaction> parked_;
   std::map<Position, std::string> reasons_;
   uint64_t bytes_ = 0;
   std::optional<ParkedTransaction> stop_;
-  // The dependencies cover the parked transactions up to this one.
+  // The dependencies cover the parked transactions up to this id.
   uint64_t learnt_through_ = 0;
 };
 

@@ -10,7 +10,7 @@ namespace {
 
 constexpr size_t rows_at_once = 1000;
 
-// The values that its children refer to, and what they become. Nothing if the change leaves them be.
+// What a parent's change does to its children: the values that they refer to, and what those become.
 struct Effect {
   std::vector<Value> old_values;
   // Empty if the children are deleted.
@@ -48,7 +48,8 @@ void CascadeApplier::cascade_from(const Change& change) {
           [&](const std::string& name) { return table.find_column(name); });
 }
 
-// Without their parents' rows, nothing says which of their own have changed.
+// Gives up every table that cascades reach from `table_id`: without that table's rows, there is no telling
+// which of theirs changed.
 void CascadeApplier::give_up_below(const std::vector<Cascade>& cascades, uint64_t table_id) {
   std::vector<uint64_t> reached = {table_id};
   for (size_t next = 0; next < reached.size(); ++next) {
@@ -98,8 +99,8 @@ void CascadeApplier::cascade(const std::vector<Cascade>& cascades, uint64_t pare
     }
     incoming_.begin_writing();
     transaction_.sets().flush();
-    // Rows that a collation still takes for children afterwards are found again, and then there must be room
-    // for more.
+    // Under a collation, an updated row can still match the old value ('a' to 'A') and is found again. So
+    // raise the limit by the number of such rows, or they could crowd out the rest.
     for (size_t unchanged = 0, found = 1; found > unchanged;) {
       const std::vector<OwnedRow> rows = transaction_.target().lookup().lock_rows(
           child, destination.table, refers, unchanged + rows_at_once);

@@ -16,7 +16,7 @@ class CascadeApplier {
   CascadeApplier(TargetTransaction& transaction, IncomingTransaction& incoming)
       : transaction_(transaction), incoming_(incoming) {}
 
-  // After the change itself has been written.
+  // Call after the change itself has been written.
   void cascade_from(const Change& change);
 
  private:

@@ -8,7 +8,7 @@
 
 namespace tandem {
 
-// Writes single changes of the incoming transaction, each under the conflict policy that holds for it.
+// Writes single changes of the incoming transaction, each under its table's conflict policy.
 class ChangeWriter {
  public:
   // The references must outlive it. `parked` are the parked transactions that come before the incoming one.
@@ -20,7 +20,8 @@ class ChangeWriter {
         log_(transaction.target(), clock),
         resolver_(settings, log_, transaction.checks(), clock) {}
 
-  // `change` is complete. `one_off` stands in for the method "error". Throws Conflict or Refused.
+  // `change` is from Router::complete(). `one_off` resolves the conflicts that the policy leaves as errors.
+  // Throws Conflict or Refused.
   void write(TableBinding& binding, const Change& change, std::optional<Method> one_off,
              const Objection* objection);
 

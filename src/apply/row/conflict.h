@@ -17,18 +17,18 @@ struct ConflictReport {
   int64_t time_us = 0;
   TransactionHeader transaction;
   ConflictKind kind = ConflictKind::rejected;
-  // Error if it is not resolved.
+  // Method::error if the conflict is not resolved.
   Method method = Method::error;
   Winner winner = Winner::neither;
   std::string why;
 
-  // With no name if the target refused the transaction as a whole.
+  // Has no name if the target refused the transaction as a whole.
   TableSchema table;
   Operation operation = Operation::insert;
   OwnedRow expected;
   OwnedRow found;
   OwnedRow incoming;
-  // What the row became, where that is neither of those. Only the log of resolved conflicts stores it.
+  // The resulting row, if it is neither `found` nor `incoming`. Only ConflictLog stores this.
   OwnedRow merged;
 
   // "id = 7". Empty if the table has no key.
@@ -40,13 +40,14 @@ struct ConflictReport {
   static ConflictReport decode(ByteReader& in);
 };
 
-// For an error that came up while `change` was written, or at the commit if that is null.
+// For an error raised while writing `change`, or at the commit if `change` is null.
 ConflictReport report_of(const TransactionHeader& transaction, const Change* change, const Error& error);
 
 // A transaction that the target would not take.
 class Conflict : public Error {
  public:
-  // Only what is wrong with its rows may be parked. Anything else would be wrong for the next one too.
+  // Set `may_be_parked` only if the transaction's own rows are at fault. Any other cause, such as a missing
+  // table, would fail the next transaction too.
   explicit Conflict(ConflictReport report, std::string fix = {}, bool may_be_parked = true);
 
   const ConflictReport& report() const { return *report_; }

@@ -17,7 +17,7 @@ class ConflictLog {
 
   // Inside a transaction.
   void record(ConflictReport report);
-  // Outside one. Removes the oldest.
+  // Outside a transaction. Removes the oldest conflicts.
   void trim(Duration retention, uint64_t most_bytes);
   uint64_t bytes_since_trim() const { return bytes_since_trim_; }
 

@@ -10,7 +10,7 @@ CounterCarry::Sums CounterCarry::corrections_for(const Policy& policy, const Sit
                                                  const Verdict& verdict) {
   const bool is_deleted = verdict.action == Verdict::Action::erase;
   Sums corrections;
-  // A version says whether an insert follows, so the verdict has taken the old values off already.
+  // The change's version told decide() whether an insert follows, so its sums already exclude the old values.
   if (situation.is_stamped) {
     std::ranges::copy_if(verdict.sums, std::back_inserter(corrections),
                          [&](const auto& sum) { return is_deleted && !sum.second[0].is_null(); });

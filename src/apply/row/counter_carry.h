@@ -8,8 +8,9 @@
 
 namespace tandem {
 
-// An engine may log an update as a delete and an insert. This carries what the target had added to the row's
-// counters from the one to the other, within a transaction. It holds something only for rows in conflict.
+// An engine may log an update as a delete and an insert, which would lose what the target had added to the
+// row's additive columns. This carries that amount from the delete to the insert, within one transaction: if
+// the source goes from 10 to 11 and the target has 15, the insert writes 16.
 class CounterCarry {
  public:
   // Notes a delete, or corrects the sums of an insert.

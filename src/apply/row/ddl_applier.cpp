@@ -84,7 +84,7 @@ bool DdlApplier::prepare(ChangeStream& changes, bool is_skipped, const std::set<
   }
 }
 
-// The rows before it are checked no further, since their tables may be about to go.
+// Drops the pending constraint checks of earlier rows, since this change may drop their tables.
 void DdlApplier::follow(const Change& change, bool makes_it, uint64_t number) {
   if (settings_.ddl == nullptr) return;
   SchemaChange schema = SchemaChange::of(change);

@@ -8,7 +8,7 @@
 
 namespace tandem {
 
-// Takes the incoming transaction's schema changes and sequence updates, in their place among its rows.
+// Applies the incoming transaction's schema changes and sequence updates, in order among its rows.
 class DdlApplier {
  public:
   // The references must outlive it.
@@ -16,16 +16,16 @@ class DdlApplier {
              const WriteSettings& settings)
       : transaction_(transaction), incoming_(incoming), handlers_(handlers), settings_(settings) {}
 
-  // Before a transaction with schema changes is written. Returns whether they are to be made. Throws Conflict
-  // if the apply must stop there, as it must before changing one of the `held` tables.
+  // Call before writing a transaction with schema changes. Returns whether to make them. Throws Conflict if
+  // the apply must stop, as it must before reshaping one of the `held` tables, which have parked changes.
   bool prepare(ChangeStream& changes, bool is_skipped, const std::set<std::string>& held);
-  // `number` is its place among all the transaction's changes, from 1.
+  // `number` is the change's place among all the transaction's changes, from 1.
   void follow(const Change& change, bool makes_it, uint64_t number);
-  // Whether or not its transaction is admitted.
+  // Call even if IncomingTransaction::admit() refused the transaction.
   void add_sequence_update(const Change& change);
 
-  // Where each schema change commits by itself, a crash leaves a transaction half applied. This is the number
-  // of the last schema change that it had begun, or 0.
+  // On a target where DDL commits implicitly, a crash leaves a transaction half applied. Returns the number
+  // of the last schema change that was begun, or 0. The changes before that number are committed.
   uint64_t begun_at();
   void forget_begun();
 

@@ -15,7 +15,8 @@ Conflict failure_of_handler(const TransactionHeader& transaction, const Change& 
   return Conflict(std::move(report), "correct the handler");
 }
 
-// Whatever goes wrong may have spoilt the target's transaction, which must therefore begin again.
+// Runs `work`, and turns a lasting error into Refused: the error may have aborted the target's transaction,
+// which must then begin again.
 template <typename Work>
 void as_handler(Refused::While step, Work work) {
   try {
@@ -117,13 +118,13 @@ void HandlerRunner::handle(const BoundChange& bound, const Change& change, std::
     if (one_off == Method::discard) return;
     throw failure_of_handler(incoming_.header(), change, *objection);
   }
-  // The router's images do not outlast the next change that it completes.
+  // Copy the images: the router reuses its buffers for the next change that it completes.
   const std::array<std::vector<Value>, 2> images = {
       {{change.before.begin(), change.before.end()}, {change.after.begin(), change.after.end()}}};
   const Change whole{change.operation, change.schema, images[0], images[1], change.version};
   as_handler(Refused::While::handling, [&] {
     const std::vector<Tree> events = handlers_->run(handling_, event_for(bound, whole)).events;
-    // Nothing says which of several the target has objected to.
+    // Unless the handlers returned exactly one event, there is no telling which one the target objected to.
     if (objection != nullptr && events.size() != 1 && one_off == Method::discard) return;
     if (objection != nullptr && events.size() != 1) {
       throw failure_of_handler(incoming_.header(), whole, *objection);

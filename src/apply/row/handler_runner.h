@@ -17,14 +17,14 @@ class HandlerRunner {
   HandlerRunner(TargetTransaction& transaction, IncomingTransaction& incoming, ChangeWriter& writer,
                 const WriteSettings& settings, Clock& clock, const std::stop_token& stop);
 
-  // Whether any handler takes the change. It remembers which, for write_row().
+  // Whether any handler takes the change. Remembers which handlers, for write_row().
   bool is_handled(const BoundChange& bound, const Change& whole);
-  // Through those handlers if `handles`, or else directly. A conflict goes to the handlers for conflicts.
+  // Writes through those handlers if `handles`, or else directly. A conflict goes to rescue().
   void write_row(const BoundChange& bound, const Change& whole, bool handles, std::optional<Method> one_off,
                  const Objection* objection);
-  // Returns whether a handler has dealt with the conflict.
+  // Offers the conflict to the "conflict" and "error" handlers. Returns whether one handled it.
   bool rescue(const BoundChange& bound, const Conflict& conflict, const Objection* objection);
-  // For rules with `queue`.
+  // Enqueues the change as a message for each matching rule that has `queue`.
   void enqueue_for_rules(const BoundChange& bound, const std::optional<Change>& whole);
 
   // Counts the message, and says whether the target is to get it.

@@ -11,7 +11,7 @@
 
 namespace tandem {
 
-// Runs an apply's handlers, and writes what they ask for beyond its own tables. Inside a transaction. A
+// Runs an apply's handlers, and makes the writes that bypass its table bindings. Needs an open transaction. A
 // handler that fails throws a `rejected` error, after which the transaction must be rolled back.
 class Handlers {
  public:
@@ -20,17 +20,17 @@ class Handlers {
            const std::stop_token& stop);
 
   struct Outcome {
-    // What is to happen in the event's place.
+    // The events that replace the original.
     std::vector<Tree> events;
     // Some handler has returned something.
     bool is_answered = false;
   };
-  // Each of `numbers` gets what the one before has left of the event.
+  // Chains the handlers in `numbers`: each gets the events that the previous one produced.
   Outcome run(const std::vector<size_t>& numbers, Tree event);
-  // Until one returns something.
+  // Tries the handlers in turn, until one returns something.
   Outcome run_until_answered(const std::vector<size_t>& numbers, const Tree& event);
 
-  // To any table of the target, with no rule or conflict resolution.
+  // Writes to any table of the target, without rules or conflict resolution.
   void write(Draft& draft, const std::string& table, const Change* original);
   void enqueue(const Tree& message);
   // After a schema change.

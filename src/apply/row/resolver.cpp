@@ -18,7 +18,7 @@ std::vector<Value> key_alone(const TableLayout& layout, Row row) {
   return key;
 }
 
-// What finds a row that has been read: its key, or else all that is known of it.
+// The values by which to find a row again: its key or, without one, every value that is not a digest.
 std::vector<Value> identity_of(const TableLayout& layout, Row found) {
   if (!layout.key.empty()) return key_alone(layout, found);
   std::vector<Value> values(found.begin(), found.end());
@@ -126,7 +126,7 @@ void Resolver::look(Case& now) const {
   const OwnedRow stored =
       now.binding.versions->find(version_row(table, now.identifying(), {}).view().data(), std::nullopt);
   if (!stored.empty()) situation.stored = version_in(stored.view());
-  // With no row to lock, an insert may have committed between the two looks.
+  // There was no row to lock, so an insert may have committed between reading the row and its version.
   if (situation.found.empty() && situation.stored && !situation.stored->deleted) {
     situation.found = writer.find(now.identifying().data(), std::nullopt);
   }
@@ -135,7 +135,8 @@ void Resolver::look(Case& now) const {
                                                      situation.stored.value_or(Version()).born_us};
 }
 
-// The row may have been deleted later than the change was made, with nothing left to show it.
+// An update finds no row and no tombstone. If it is older than tombstones are kept, a later delete may have
+// removed the row, and "latest" must not bring the row back.
 std::optional<Objection> Resolver::tombstone_may_have_expired(const Case& now) const {
   const bool is_old =
       clock_.wall_time_us() - now.situation.version.time_us > settings_.tombstone_retention.count();
@@ -174,7 +175,7 @@ void Resolver::write_keyless(Case& now) {
   }
   const RowChange row{change.before.empty() ? nullptr : change.before.data(),
                       change.after.empty() ? nullptr : change.after.data()};
-  // Such a table may still have unique values, as with a key that allows NULL.
+  // A keyless table may still have a unique index, such as one over nullable columns.
   now.situation.found = now.situation.expected;
   const bool has_room = change.after.empty() || make_room(now, change.after);
   now.situation.found = {};
@@ -197,7 +198,8 @@ void Resolver::write_keyless(Case& now) {
   watch(now, {}, change.after);
 }
 
-// Deals with the rows that hold the same unique values as `row`. Returns whether to go on.
+// Applies the policy for unique conflicts to other rows that hold `row`'s unique values: deletes them, or
+// discards the change. Returns whether to write `row`.
 bool Resolver::make_room(Case& now, Row row) {
   TableWriter& writer = *now.binding.writer;
   const TableLayout& layout = writer.layout();
@@ -272,7 +274,8 @@ void Resolver::watch(const Case& now, Row before, Row after) {
 
 void Resolver::store_version(const Case& now) const {
   const Situation& situation = now.situation;
-  // A loser's delta is forwarded with the version that it lost to, so that one is written again.
+  // A change that lost may still have added to a counter. That update is forwarded with the winner's version,
+  // so the stored version is written again to get it into the target's log.
   const bool has_lost_with_delta =
       situation.is_stamped && situation.stored && now.verdict.action != Action::none;
   if (!now.verdict.stores_version && !has_lost_with_delta) return;

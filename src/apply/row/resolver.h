@@ -12,8 +12,8 @@
 
 namespace tandem {
 
-// The target refused a write, and the transaction must be rolled back. It can be tried again with this
-// objection.
+// The target refused a write, so the transaction must be rolled back. The next try is given objection(), so
+// that the conflict policy can handle the change before it is written.
 class Refused : public Error {
  public:
   enum class While { looking, inserting, changing, handling, rescuing };
@@ -28,7 +28,7 @@ class Refused : public Error {
     return {detail() == ErrorDetail::duplicate ? ConflictKind::unique : ConflictKind::rejected, what(),
             step_ == While::looking};
   }
-  // Somebody may have inserted the row between the look and the write.
+  // Another session may have inserted the row between our look-up and our insert.
   bool may_be_a_race() const { return step_ == While::inserting && detail() == ErrorDetail::duplicate; }
 
  private:
@@ -43,7 +43,7 @@ class Resolver {
       : settings_(std::move(settings)), log_(log), checks_(checks), clock_(clock) {}
 
   void begin(const TransactionHeader& transaction, bool checks_constraints);
-  // `change` is complete, and the `number`th of its transaction. Throws Conflict or Refused.
+  // `change` is from Router::complete(), and the `number`th of its transaction. Throws Conflict or Refused.
   void write(TableBinding& binding, const Policy& policy, const Change& change, uint64_t number,
              const Objection* objection);
 

@@ -1,3 +1,8 @@
+// A unique or foreign key may object to a change only once it is written, or at the end of the transaction,
+// and a failed write can abort the target's transaction. Instead of a savepoint for each row, the transaction
+// is rolled back and run again with the objection noted under the change's number. The conflict policy then
+// handles that change before it is written.
+
 #include "apply/row/row_applier.h"
 
 #include "base/log.h"
@@ -67,7 +72,7 @@ void RowApplier::take_row(const Change& change, const RowOptions& options, const
   if (transaction_.checks().is_due()) transaction_.checks().narrow();
 }
 
-// Returns what the constraints have against it.
+// One try at the transaction. Returns the objections from the constraints that Tandem checks itself.
 Objections RowApplier::try_rows(ChangeStream& changes, const RowOptions& options,
                                 const Objections& objections) {
   incoming_.admit(changes.header(), options.is_retry);
@@ -99,8 +104,6 @@ Objections RowApplier::try_rows(ChangeStream& changes, const RowOptions& options
   return transaction_.checks().finish();
 }
 
-// Some objections show only after the write, or at the end. The transaction is then tried again with them
-// known, so that each change is judged with all that can be said against it.
 void RowApplier::apply(ChangeStream& changes, const RowOptions& options,
                        const std::function<void()>& finish) {
   Objections objections;
@@ -114,7 +117,8 @@ void RowApplier::apply(ChangeStream& changes, const RowOptions& options,
         return transaction_.commit(finish);
       }
       objections.merge(found);
-      // What is left was objected to before, so it is a handler's answer to that.
+      // merge() leaves in `found` the changes that had an objection already. These now fail on what a
+      // conflict handler wrote in response.
       for (const auto& [number, again] : found) {
         objections[number] = {.why = again.why, .by = Objection::By::rescuer};
       }
@@ -125,7 +129,7 @@ void RowApplier::apply(ChangeStream& changes, const RowOptions& options,
       DestinationState* state = transaction_.router().state_of(conflict.report().table);
       if (state == nullptr || !state->destination.expendable || options.keeps_every_change()) {
         transaction_.rollback();
-        // Some of its rows are on the target for good.
+        // An implicit DDL commit has made some of its rows permanent, so it cannot be parked.
         if (!options.is_retry && ddl_.begun_at() > 1)
           throw Conflict(conflict.report(), conflict.fix(), false);
         throw;

@@ -1,5 +1,5 @@
 // apply/row/ writes one change at a time: it locks and reads the row, decides, and writes the outcome. Only
-// this path can say what is wrong with a transaction, so only it stops or parks.
+// this path can say what is wrong with a transaction, so only it stops or parks. Start with RowApplier.
 #pragma once
 
 #include <functional>
@@ -12,7 +12,7 @@
 namespace tandem {
 
 struct RowOptions {
-  // Stands in for the method "error".
+  // Resolves, for this transaction only, the conflicts that the policy leaves as errors.
   std::optional<Method> one_off;
   // The transaction was parked.
   bool is_retry = false;
@@ -37,11 +37,11 @@ class RowApplier {
 
   // Writes the transaction, then calls `finish` and commits. Throws Conflict, having rolled back.
   void apply(ChangeStream& changes, const RowOptions& options, const std::function<void()>& finish);
-  // apply() calls it when the rows are written. After an exception from it, nothing more may be applied.
+  // apply() calls `look` once the rows are written. If `look` throws, nothing more may be applied.
   void call_before_commit(std::function<void(Position)> look) { before_commit_ = std::move(look); }
 
-  // Shows the changes of the admitted transaction that concern the target, as the trail has them. Those that
-  // the target is to get also come complete, as far as they can be mapped, and with their table's layout.
+  // for_each_wanted() visits the admitted transaction's changes that concern the target. `logged` is as the
+  // trail has it. `whole` is as the rules map it, or null for a message or a change that is only enqueued.
   using Visit = std::function<void(const Change& logged, const Change* whole, const TableLayout*)>;
   void for_each_wanted(ChangeStream& changes, const Visit& visit);
 

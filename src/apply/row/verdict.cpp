@@ -1,3 +1,8 @@
+// Sites see conflicting changes in different orders and must still end with the same row, so the decision
+// depends only on the policy, the change, the row and their versions. Each column group is decided on its
+// own. Additive columns take the change's delta even when the change loses, but not if the row has since been
+// deleted and inserted again (another "life", told by Version::born_us).
+
 #include "apply/row/verdict.h"
 
 #include <fmt/format.h>
@@ -140,7 +145,7 @@ class Judge {
     return won;
   }
 
-  // The counters keep what they have, and gain what the change added.
+  // Each additive column keeps the target's value, and gains the change's delta.
   void add_deltas(ConflictKind kind) {
     for (const size_t column : policy_.additive) {
       const Value from = is_insert() ? Value::null() : now_.expected[column];
@@ -167,7 +172,7 @@ class Judge {
       return;
     }
     constexpr ConflictKind kind = ConflictKind::delete_differs;
-    // An engine may log an update as a delete and an insert. Its counters then live on.
+    // An engine may log an update as a delete and an insert. The row's counters must survive that delete.
     const bool is_half_an_update = now_.is_stamped && !now_.version.deleted && is_same_life_;
     bool in_conflict = now_.is_bare_tombstone;
     for (size_t column = 0; column < table_.columns.size(); ++column) {
@@ -195,9 +200,9 @@ class Judge {
     }
   }
 
-  // Returns whether the change got the group.
+  // Returns whether the change won this column group.
   bool merge_group(ConflictKind kind, const Policy::Choice& choice, const Columns& columns) {
-    // Groups exist so that changes to different ones pass each other.
+    // Changes to different groups do not conflict, so skip a group that this change leaves alone.
     const bool is_left_alone = !policy_.groups.empty() && !any(columns, &Judge::changes);
     if (is_left_alone && choice.method != Method::latest) return false;
     if (!wins(kind, choice, columns, is_insert() || any(columns, &Judge::differs))) return false;
@@ -227,7 +232,7 @@ class Judge {
   const Policy& policy_;
   const Situation& now_;
   bool has_no_say_;
-  // An equal version is this very transaction's.
+  // An equal version counts as newer, since this same transaction wrote it.
   bool is_newer_;
   bool is_same_life_;
   bool has_failed_ = false;

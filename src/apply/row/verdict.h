@@ -13,17 +13,19 @@ namespace tandem {
 struct Situation {
   Operation operation = Operation::insert;
   OwnedRow expected;
-  // With what the change left as it was taken from `expected`.
+  // The new row. Columns that the change did not send are filled in from `expected`.
   OwnedRow incoming;
   OwnedRow found;
-  // Columns whose numbers the target writes with more places.
+  // Numeric columns with more decimal places on the target, so that 1.5 must equal 1.50.
   std::vector<size_t> widened;
 
   bool is_versioned = false;
-  // Made up from the commit if the change carries none, and then of use only where the rows differ.
+  // The change's version if `is_stamped`. Otherwise it is made up from the commit time, and counts only where
+  // the rows differ.
   Version version;
   bool is_stamped = false;
-  // In a loop, a change without a version has left none at its source, where every rival therefore beats it.
+  // In a loop, a change without a version left none at its source, so any rival change wins there. It must
+  // therefore lose here too.
   bool is_in_loop = false;
   bool is_bare_tombstone = false;
   std::optional<Version> stored;
@@ -31,12 +33,12 @@ struct Situation {
   std::string site;
 };
 
-// What to do about it.
+// What to do about a Situation.
 struct Verdict {
   enum class Action { none, insert, update, erase, fail };
 
   Action action = Action::none;
-  // For a write: the columns that take the change's value, and the counters that take a value of their own.
+  // For a write: the columns that take the change's value, and the additive columns with their new totals.
   std::vector<size_t> taken;
   std::vector<std::pair<size_t, OwnedRow>> sums;
   bool stores_version = false;
@@ -44,14 +46,14 @@ struct Verdict {
   // Set if there was a conflict.
   std::optional<ConflictKind> kind;
   Method method = Method::error;
-  // Whether any of the change, and any of the target's row, gave way.
+  // Whether any part of the change, and any part of the target's row, lost.
   bool change_lost = false;
   bool target_lost = false;
   // For people.
   std::string why;
 };
 
-// The whole of docs/conflicts.md, except for constraints. It depends on nothing but its arguments.
+// Implements docs/conflicts.md, except for constraints. A pure function.
 Verdict decide(const TableSchema& table, const Policy& policy, const Situation& situation);
 
 }  // namespace tandem

@@ -11,29 +11,28 @@
 
 namespace tandem {
 
-// Why the target will not have one change of a transaction, found only by trying.
+// Why one change of a transaction failed on an earlier try.
 struct Objection {
   ConflictKind kind = ConflictKind::rejected;
   std::string why;
-  // Its row cannot even be looked up.
+  // Even looking the row up by its key fails.
   bool is_about_key = false;
   // A rescuer is a handler for conflicts or errors.
   enum class By { target, handler, rescuer } by = By::target;
 };
-// By the change's place in its transaction.
+// By the change's number in its transaction.
 using Objections = std::map<uint64_t, Objection>;
 
-// Checks the constraints that the target does not. They are judged at the end of the transaction, since the
-// source may have deferred them, and logs a cascade after its cause.
+// Checks the constraints that the target does not enforce for an apply. They are checked at the end of the
+// transaction, since the source may have deferred them, and logs a cascade after its cause.
 class ConstraintChecks {
  public:
-  // A row that is being written, as it was and as it becomes; neither for a truncate. `writer` must outlive
-  // the next clear().
+  // Notes a row's old and new image, both empty for a truncate. `writer` must outlive the next clear().
   void note(TableWriter& writer, Row before, Row after, uint64_t change_number);
 
-  // Whether it is time for narrow(), which forgets what is in order so far, and so bounds the memory.
+  // Whether to call narrow(), which bounds memory by forgetting the values that already pass.
   bool is_due() const { return waiting_ >= due_at_; }
-  // These two need everything that was noted to have been written.
+  // Before narrow() or finish(), every noted row must have been written.
   void narrow();
   Objections finish();
   void clear();
@@ -48,11 +47,11 @@ class ConstraintChecks {
 
   void note_truncate(TableWriter& writer, uint64_t change_number);
   void note_parent(const Constraint& constraint, Row before, Row after);
-  // Of its values. The target is asked about each value once.
+  // Returns indexes into `waiting.values`. The target is asked about each distinct value once.
   std::vector<size_t> find_violations(TableWriter& writer, size_t constraint, const Waiting& waiting);
 
-  // By a foreign key's name: the values of parents that this transaction has written. Nobody else can remove
-  // those meanwhile, so their children need no look-up.
+  // By foreign key name: the parent keys that this transaction has written. No other session can delete those
+  // rows meanwhile, so their children need no look-up.
   std::map<std::string, std::unordered_set<std::string>> written_parents_;
   std::map<std::pair<TableWriter*, size_t>, Waiting> by_constraint_;
   size_t waiting_ = 0;

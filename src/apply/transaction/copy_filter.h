@@ -22,15 +22,16 @@ class NeedsNewCopy : public Error {
   TableName table_;
 };
 
-// Joins the stream to a table's copy: passes what the copied rows do not show yet.
+// Passes only the changes that a table's copied rows do not already include.
 class CopyFilter {
  public:
   explicit CopyFilter(TableCopy copy) : copy_(std::move(copy)), newest_(copy_.newest_position()) {}
 
   const TableCopy& copy() const { return copy_; }
 
-  // What remains of the change, if anything. An update that moves a row between a range that shows it
-  // and one that does not becomes a delete or an insert. The result may view this filter.
+  // What remains of the change, if anything. Key ranges may have been copied at different positions: an
+  // update that moves a row from a range copied before it to one copied after it becomes a delete, and the
+  // reverse an insert. The result may point into this filter.
   std::optional<Change> pass(const TransactionHeader& transaction, const Change& change);
 
  private:

@@ -11,7 +11,7 @@ namespace {
 
 enum class Claim { changes, relies };
 
-// An index may hold 'a' equal to 'A ', and 1 to 1.0. Taking too much for equal does no harm.
+// An index may treat 'a' as equal to 'A ', and 1 to 1.0. A false match only causes a needless wait.
 uint64_t hash_of(const Value& value, uint64_t seed, bool loosely) {
   std::string_view text = value.content();
   if (!loosely || value.is_large() || value.form() == Value::Form::bytes) return checksum(text, seed);
@@ -46,7 +46,7 @@ void for_each_claim(const Change& change, const TableLayout& layout, Visit visit
     return;
   }
 
-  // Which of a child's rows go with it, only the target knows.
+  // Only the target knows which child rows a cascade reaches, so claim the whole child table.
   for (const Cascade& cascade :
        sets_off_cascades(change) ? change.table().cascades : std::span<const Cascade>()) {
     visit(checksum(cascade.child->name.to_string()), Claim::changes);

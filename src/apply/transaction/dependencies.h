@@ -9,22 +9,23 @@
 
 namespace tandem {
 
-// What the parked transactions touch, to tell which later ones must wait for them. It holds a hash for each
-// key and value, so a collision can only make a transaction wait in vain.
+// What the parked transactions touch, to tell which later transactions must wait for them. Only hashes of
+// keys and values are kept; a collision merely causes a needless wait.
 class Dependencies {
  public:
-  // Each change is complete, and `layout` is that of its table on the target.
+  // `change` is from Router::complete(), and `layout` is that of its table on the target.
   void add(uint64_t parked_id, const Change& change, const TableLayout& layout);
   // The newest parked transaction that `change` must come after.
   std::optional<uint64_t> blocker_of(const Change& change, const TableLayout& layout) const;
-  // Whether a parked transaction changes the table, or one that a foreign key joins it to. It may then be
-  // what frees a unique value or brings a parent, even if its old values or an index's expression are
-  // unknown.
+  // Whether a parked transaction changes the table, or a table joined to it by a foreign key. If so, it may
+  // be what frees a unique value or inserts a parent, even where blocker_of() cannot see that because old
+  // values or an index's expression are unknown.
   bool may_fix_constraints_of(const TableSchema& table, const TableLayout& layout) const;
   bool empty() const { return holders_.empty(); }
 
  private:
-  // The ids of the newest holders, or 0. Those who only rely on a thing do not wait for each other.
+  // The ids of the newest parked transactions that change, or only rely on, a table, row or value; or 0. Like
+  // readers under a shared lock, two that only rely on it do not wait for each other.
   struct Holders {
     uint64_t changing = 0;
     uint64_t relying = 0;

@@ -21,10 +21,11 @@ class IncomingTransaction {
   IncomingTransaction(TargetTransaction& transaction, const WriteSettings& settings)
       : transaction_(transaction), settings_(settings) {}
 
-  // Starts on `header`, which must outlive its use here. False if the target must not get it, as when it
-  // began there. A retry of a parked transaction is already counted as applied, and is not skipped for that.
+  // Starts on `header`, which must stay valid while it is current. Returns false if the target must not get
+  // the transaction, as when it originated there. Origin progress counts a parked transaction as applied, so
+  // `is_retry` turns that check off.
   bool admit(const TransactionHeader& header, bool is_retry = false);
-  // After its last change.
+  // Call after the transaction's last change.
   void end() {
     if (has_written_) transaction_.origins().include();
   }
@@ -37,8 +38,8 @@ class IncomingTransaction {
   // Differs after each admit().
   uint64_t attempt() const { return attempt_; }
 
-  // Counts the change. Nothing if its table is not wanted, a copy has it already, or it came by another
-  // route.
+  // Counts the change and finds its table binding. Nothing if the table is not wanted, its copy already
+  // includes the change, or the change came by another route.
   std::optional<BoundChange> bind(const Change& change);
   // Row changes and messages are numbered from 1, so that an objection can name one.
   void count_change() { ++change_number_; }
@@ -52,7 +53,7 @@ class IncomingTransaction {
     return {note.table().name.schema, note.table().name.name + settings_.own_notes_suffix};
   }
 
-  // Before each write on its behalf.
+  // Call before each write for this source transaction.
   void begin_writing() {
     transaction_.begin();
     has_written_ = true;

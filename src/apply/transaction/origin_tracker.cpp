@@ -1,3 +1,8 @@
+// A change can reach a database twice, as A->C and as A->B->C. For each origin and table, the target stores
+// how far it has applied, and skips repeats. All applies of a target share that record, so it is read under a
+// lock and commits with the rows. Progress only grows, so the cached value can prove a repeat without the
+// lock; only the locked record can prove that a change is new.
+
 #include "apply/transaction/origin_tracker.h"
 
 #include <fmt/format.h>

@@ -15,40 +15,41 @@ namespace tandem {
 struct OriginSettings {
   // Of the capture that the apply follows.
   std::string capture_id;
-  // Whether a capture reads the target. Unset if even what has been there is wanted.
+  // Whether that capture reads the target. If unset, changes that came from the target are not filtered out.
   std::function<bool(const std::string& capture_id)> reads_target;
   bool takes_copies = true;
-  // The target has several routes to it, or a site with several may be copied from it.
+  // Whether to keep origin progress: changes can reach the target, or a site after it, by several routes.
   bool tracks_origins = false;
-  // Further on, a transaction may arrive twice, and so must be told apart from its neighbours.
+  // A site after the target may get a transaction twice, so source transactions must not be merged here.
   bool forwards_singly = false;
-  // Another apply copied the tables, and only its route is sure to go on from just there.
+  // Another apply copied the tables, so only its route is sure to carry every change since the copy.
   bool may_have_gaps = false;
 };
 
-// Keeps changes from coming back or arriving twice, and tells the target's captures where they come from.
+// Keeps changes from returning to their origin or being applied twice, and tells the target's captures where
+// they came from. Methods refer to the current source transaction, which admit() sets.
 class OriginTracker {
  public:
   // `target` must outlive it.
   OriginTracker(Target& target, OriginSettings settings);
 
-  // Makes `transaction` the current one. Returns false if the target must not have it.
+  // Returns false if the target must not get `transaction`.
   bool admit(const TransactionHeader& transaction);
-  // Whether what comes from there has been on the target before.
+  // Whether a transaction with this provenance began on the target, or has passed through it.
   bool has_been_here(const Provenance& provenance) const;
   const Provenance& current() const { return current_; }
-  // Whether it can share the open target transaction with those before it.
+  // Whether the current transaction can share the open target transaction with those before it.
   bool can_join() const;
-  // Whether its changes to `table` have come by another route. If not, they count as had from the commit
-  // on. `begin` starts the target transaction.
+  // Whether the current transaction's changes to `table` have come by another route. If not, they count as
+  // applied once the target commits. `begin` starts the target transaction.
   bool has_applied(const TableName& table, const std::function<void()>& begin);
   // Inside the target transaction.
   void set_parked(bool parked);
   void give_up();
-  // After its last change, if any was written or parked.
+  // Call after the current transaction's last change, if any was written.
   void include();
 
-  // Just before the commit.
+  // Stores the origin progress and the provenance. Call just before the commit.
   void write();
   void committed();
   void rolled_back();
@@ -65,7 +66,7 @@ class OriginTracker {
   Position gaps_through_;
   std::optional<OriginProgress> locked_;
   std::string locked_origin_;
-  // As last committed. Other applies may have added to them since.
+  // Origin progress as last committed. Other applies may have advanced it since.
   std::map<std::string, OriginProgress> known_;
 };
 

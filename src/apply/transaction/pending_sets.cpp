@@ -9,8 +9,8 @@ bool PendingSets::has_updates() const {
 }
 
 void PendingSets::flush() {
-  // Loading rows may wait for all that was sent before, so it goes first. What comes last is left to run
-  // while the next part is folded.
+  // Tables with inserts go first, since a bulk load may wait for all that was sent before it. The last
+  // statements can then run on the target while the next part is folded.
   std::ranges::stable_partition(tables_,
                                 [](const TableBinding* table) { return table->batch->has_inserts(); });
   // A function that reads other tables must find their rows written.

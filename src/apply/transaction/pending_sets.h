@@ -13,7 +13,7 @@ class PendingSets {
  public:
   explicit PendingSets(uint64_t part_bytes) : arena_(part_bytes + mebibyte) {}
 
-  // `change` is complete. The binding must stay open until the next flush() or clear().
+  // `change` is from Router::complete(). The binding must stay open until the next flush() or clear().
   void add(TableBinding& binding, const Change& change) {
     if (!binding.batch) {
       binding.batch.emplace(*binding.writer, change.table().columns.size(), arena_);

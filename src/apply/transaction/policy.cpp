@@ -32,7 +32,7 @@ const ConflictRule* rule_for(ConflictKind kind, const std::vector<ConflictRule>&
     return rule.method && rule.kinds.empty() && rule.columns.empty();
   });
   if (general == rules.end() || kind == ConflictKind::rejected) return nullptr;
-  // Removing other rows, or writing an orphan, must be asked for by name.
+  // Deleting other rows, or writing an orphan, needs a rule that names that kind of conflict.
   return !is_about_constraint(kind) || general->method == Method::discard ? &*general : nullptr;
 }
 

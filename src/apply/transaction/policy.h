@@ -38,7 +38,7 @@ struct Policy {
   std::vector<size_t> rest;
   std::vector<size_t> additive;
   std::vector<size_t> ignored;
-  // What it was overridden with.
+  // The method given to override_with(), if any.
   std::optional<Method> one_off;
 };
 

@@ -41,7 +41,7 @@ void DestinationState::give_up(std::string_view why) {
   abandoned = true;
 }
 
-// By id, so that changes made while a table had another name are not lost.
+// Matches by table id, so that changes made while a table had another name are not lost.
 DestinationState* Router::state_of(const TableSchema& schema) {
   DestinationState* best = nullptr;
   for (DestinationState& state : states_) {
@@ -50,7 +50,7 @@ DestinationState* Router::state_of(const TableSchema& schema) {
         (copy.table_id == 0 ? copy.name != schema.name : copy.table_id != schema.id)) {
       continue;
     }
-    // After a rename, the table that is captured now must get them; the one left behind need not.
+    // After a rename, two destinations can match. Prefer the one that is captured now to the one left behind.
     if (best == nullptr || (best->destination.expendable && !state.destination.expendable)) best = &state;
   }
   return best;
@@ -67,7 +67,7 @@ void Router::open(TableBinding& binding, const SharedSchema& logged) {
   const Destination& destination = binding.state->destination;
   TableSchema table = *logged;
   if (!rules_.is_plain()) {
-    // The rules are those of its record, whatever name it had when the change was made.
+    // Bind the rules by the name in the copy record, not the table's name at the time of the change.
     table.name = destination.copy.name;
     binding.rules = std::make_unique<BoundRules>(rules_, std::make_shared<const TableSchema>(table),
                                                  destination.copy.aliases, BoundRules::Naming::keeps);

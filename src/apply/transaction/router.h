@@ -20,12 +20,12 @@ struct Destination {
   TableCopy copy;
   // The table itself, or its staging table.
   TableName table;
-  // It is being copied again, or is no longer captured. It follows the source for as long as it can,
+  // The table is being copied again, or is no longer captured. It follows the source for as long as it can,
   // but a change that it refuses does not stop the apply.
   bool expendable = false;
   std::vector<ConflictRule> rules;
   bool is_versioned = false;
-  // Other tables' rows lie among its own, with no mark to tell them apart.
+  // Other source tables are merged into the same table, with no shard key to tell their rows apart.
   bool is_mingled = false;
 
   const ShardKey& shard_key() const { return copy.staged ? no_shard_key : copy.placement.shard_key; }
@@ -39,7 +39,7 @@ struct DestinationState {
   // As CopyFilter::pass().
   std::optional<Change> pass(const TransactionHeader& transaction, const Change& change);
 
-  // Throws NeedsNewCopy, unless it is expendable.
+  // Throws NeedsNewCopy or, if the destination is expendable, abandons it.
   void give_up(std::string_view why);
 
   Destination destination;
@@ -56,34 +56,35 @@ struct TableBinding {
   // Null if its changes pass as they are.
   std::unique_ptr<BoundRules> rules;
   std::unique_ptr<TableWriter> writer;
-  // Of its version table, if it has one.
+  // The writer of its version table, if it has one.
   std::unique_ptr<TableWriter> versions;
   Policy policy;
   std::optional<TableBatch> batch;
 };
 
-// Leads each change to the table writer for its schema.
+// Finds the table binding for each change, and maps the change through that binding's rules.
 class Router {
  public:
   // `target` and `rules` must outlive the router.
   Router(Target& target, const std::vector<Destination>& destinations, const RuleSet& rules, Use use);
 
-  // After a schema change. Ends all routes.
+  // Call after a schema change. Invalidates every TableBinding and DestinationState.
   void reset(const std::vector<Destination>& destinations);
   // Null if the table's changes are not wanted. `schema` must keep its address.
   TableBinding* binding_for(const TableSchema& schema);
   DestinationState* state_of(const TableSchema& schema);
 
-  // The schema that the route's writer takes.
+  // Opens the binding if need be, and returns the schema that its writer takes.
   const TableSchema& opened(TableBinding& binding, const SharedSchema& logged);
-  // What the rules make of a change, complete. Opens the route if need be. The result may view this router.
+  // Applies the rules and then complete(). Nothing if the rules drop the change. Opens the binding if need
+  // be. The result may point into this router.
   std::optional<Change> shape(TableBinding& binding, const TransactionHeader& transaction,
                               const Change& change);
-  // The change with the images that writers expect: an update's old key is in its before-image, and its
-  // new key in its after-image. The result may view this router.
+  // Fills in the images that writers expect: an update's old key in its before-image, and its new key in its
+  // after-image. The result may point into this router.
   Change complete(TableBinding& binding, Change change);
-  // A complete change with no old values for the columns that are left out of the comparison. The result
-  // may view this router.
+  // Removes from a complete change the old values of the columns that the policy ignores, so that they are
+  // not compared. The result may point into this router.
   Change without_ignored(const TableBinding& binding, Change change);
 
  private:

@@ -41,8 +41,8 @@ std::optional<SequenceValue> value_for(const SequenceUpdate& update, const Seque
   const bool cycles = update.sequence.has("cycles");
   Wide value = update.reached.value;
   if (settings.is_in_loop) {
-    // Interleaved sites need a start beyond the old values, and nothing after that. It stays among the site's
-    // own numbers and short of the mark, so the mark that comes back moves nothing.
+    // Interleaved sites need a start beyond the old values, and no updates after that. The value is rounded
+    // back to one of this site's own numbers, so the update that returns to the source moves nothing there.
     if (cycles || (std::abs(step) > 1 && target.reached.is_used)) return std::nullopt;
     if (!update.reached.is_used) value -= step < 0 ? -1 : 1;
     value -= ((value - target.reached.value) % step + step) % step;

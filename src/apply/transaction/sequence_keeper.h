@@ -13,21 +13,21 @@ namespace tandem {
 
 struct SequenceSettings {
   SequenceFilter filter;
-  // How many values the target keeps ahead.
+  // How many values the target's sequence is kept ahead of the source's.
   int64_t headroom = 0;
   // Others draw from the target's sequences too, or set them.
   bool is_shared = false;
-  // What is set there comes back as a mark.
+  // A value that is set on the target comes back to the source as a sequence update.
   bool is_in_loop = false;
 };
 
-// Where a sequence must be put for the mark's sake. Nothing if it can stay.
+// The value to give the target's sequence for `update`. Nothing if the sequence can stay as it is.
 std::optional<SequenceValue> value_for(const SequenceUpdate& update, const SequenceState& target,
                                        const SequenceSettings& settings);
 // Why the target's sequence cannot follow the source's. Empty if it can.
 std::string why_unfit(const SequenceUpdate& update, const std::optional<SequenceState>& target);
 
-// Keeps a target's sequences beyond their marks. A sequence is set once, however many marks it has had.
+// Keeps a target's sequences at or beyond the source's. write() sets each once, for its latest update.
 class SequenceKeeper {
  public:
   // `editor` must outlive it.

@@ -1,5 +1,5 @@
-// apply/transaction/ holds the state that both ways of applying share: the open target transaction, the
-// source transaction that is being written into it, and the way from a change to its table.
+// apply/transaction/ holds the state that both ways of applying share: the open target transaction (start
+// here), the source transaction that is being written into it, and the Router from a change to its table.
 #pragma once
 
 #include <functional>
@@ -12,16 +12,15 @@
 
 namespace tandem {
 
-// One target transaction after another, and all that must commit or roll back with each. A transaction begins
-// with its first write, so an apply that has nothing to write leaves the target alone. For one thread.
+// The current target transaction, with all the state that must commit or roll back with it. A transaction
+// begins with its first write, so an apply that has nothing to write leaves the target alone. For one thread.
 class TargetTransaction {
  public:
-  // How much the open transaction has taken. BatchBuilder keeps the counts, and a commit or rollback resets
-  // them.
+  // The size of the open transaction. BatchBuilder keeps the counts, and a commit or rollback resets them.
   struct Size {
     size_t parts = 0;
     size_t parts_with_updates = 0;
-    // When it locked its first row in order to read it.
+    // When the row path first locked a row in this transaction.
     std::optional<Duration> locking_since;
   };
 
@@ -37,7 +36,7 @@ class TargetTransaction {
   // As TransactionControl::commit_and_continue().
   void commit_and_continue(const std::function<void()>& finish, const std::function<void()>& committed);
   void rollback();
-  // For what must be undone in memory if this transaction rolls back. It replaces any earlier one.
+  // Registers what to undo in memory if this transaction rolls back. Replaces any earlier `undo`.
   void on_rollback(std::function<void()> undo) { undo_ = std::move(undo); }
   // After a lock time-out or a deadlock, so that a long transaction has a better chance.
   void extend_lock_timeout();

@@ -14,25 +14,25 @@
 
 namespace tandem {
 
-// Whoever makes the target's schema changes.
+// Makes the target's schema changes for the applier.
 class DdlFollower {
  public:
   virtual ~DdlFollower() = default;
-  // Of every schema change, before anything is done about it.
+  // Called with every schema change, before prepare().
   virtual void learn(const SchemaChange& change) = 0;
-  // With those of one transaction that are new to the target, before it begins. Returns whether they are to
-  // be made.
+  // Called before a transaction begins, with its schema changes that are new to the target. Returns whether
+  // to make them.
   virtual bool prepare(const std::vector<SchemaChange>& changes, const std::set<TableName>& touched,
                        Position position) = 0;
-  // Inside it.
+  // Called inside the target transaction.
   virtual void follow(const SchemaChange& change, const TransactionHeader& transaction, DdlTurn turn) = 0;
-  // As the target's records have them now.
+  // The destinations as the target's records have them now.
   virtual std::vector<Destination> destinations() = 0;
 };
 
 struct HandlerSource {
   HandlerRule rule;
-  // Of a handler in Lua.
+  // The source text, for a Lua handler.
   std::string script;
 };
 
@@ -52,14 +52,15 @@ struct WriteSettings {
   Remap remap = nullptr;
   DdlFollower* ddl = nullptr;
   std::optional<SequenceSettings> sequences;
-  // Set if another apply brings the same trail to the target, and has schema changes and handlers of its own.
+  // Set if another apply brings the same trail to the target. Each has its own schema changes and handlers,
+  // so this suffix keeps their origin progress for those apart.
   std::string own_notes_suffix;
   OriginSettings origins;
   ResolverSettings resolver;
-  // Somebody else writes the target too. Tandem then gives way to their locks.
+  // Other sessions write the target too. Tandem then uses a short lock timeout, to give way to them.
   bool shares_target = false;
-  // Tandem checks the constraints that the target does not, for the transactions after this position. Until
-  // then the tables stand at different moments.
+  // For transactions after this position, Tandem checks the constraints that the target does not. Before it,
+  // the tables' copies are from different moments and may disagree.
   std::optional<Position> checks_constraints_after;
   // A batch is sent in parts of this size, and the target works on one while the next is folded.
   uint64_t part_bytes = 12 * mebibyte;
