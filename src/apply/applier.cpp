@@ -175,7 +175,7 @@ bool Applier::is_skipped(const TransactionHeader& transaction) const {
 void Applier::count_change() {
   constexpr uint64_t changes_between_signs = 256;
   throw_if_stopped(stop_);
-  if (++changes_read_ % changes_between_signs == 0 && settings_.on_headway) settings_.on_headway();
+  if (++changes_read_ % changes_between_signs == 0 && settings_.on_progress) settings_.on_progress();
 }
 
 void Applier::record_progress() {

@@ -27,7 +27,7 @@ struct ApplierSettings {
   // Stores the apply's position, in the same target transaction as the rows.
   std::function<void(Position)> record_progress;
   // Called every few hundred changes, to show that the apply is alive.
-  std::function<void()> on_headway;
+  std::function<void()> on_progress;
   // Turns the set-based path off. Tests check that both paths give the same result.
   bool row_by_row = false;
 };

@@ -27,9 +27,9 @@ class Throttle {
   void wait(const std::stop_token& stop) {
     if (!rate_) return;
     std::unique_lock lock(mutex_);
-    const Duration deferred = paid_until_ - clock_.elapsed();
+    const Duration delay = paid_until_ - clock_.elapsed();
     lock.unlock();
-    if (deferred > Duration::zero()) clock_.sleep(deferred, stop);
+    if (delay > Duration::zero()) clock_.sleep(delay, stop);
   }
 
  private:

@@ -14,7 +14,7 @@ namespace {
 
 ptrdiff_t count_withheld(const TablePlan& plan, const TableSchema& table) {
   return std::ranges::count_if(table.columns, [&](const Column& column) {
-    const TablePlan::Fate fate = plan.fate_of(column.name);
+    const TablePlan::Fate fate = plan.mapping_of(column.name);
     return !fate.name || fate.setting != nullptr;
   });
 }
@@ -81,7 +81,8 @@ RuleFilter::Table& RuleFilter::table_for(const SharedSchema& logged) {
   if (captured == nullptr || captured->stored_schema().name != logged->name) {
     aliases = plain_aliases(logged->name);
   }
-  Table table{.blind_through = captured != nullptr ? captured->blind_through : Position()};
+  Table table{.may_lack_changes_through =
+                  captured != nullptr ? captured->may_lack_changes_through : Position()};
   try {
     table.rules = std::make_unique<BoundRules>(settings_.rules, logged, aliases, BoundRules::Naming::renames);
     if (captured != nullptr && is_in_doubt(*table.rules, *captured)) table.rules.reset();
@@ -98,7 +99,7 @@ void RuleFilter::begin(const TransactionHeader& header) {
 
 void RuleFilter::add_row(const Change& change) {
   const Table& table = table_for(*change.schema);
-  if (header_->position <= table.blind_through) return;
+  if (header_->position <= table.may_lack_changes_through) return;
   if (!table.rules) {
     doubted_.insert(change.table().id);
     return;

@@ -45,7 +45,7 @@ class RuleFilter : public ChangeSink {
   struct Table {
     // Null if it is unclear which of the table's columns the rules mean.
     std::unique_ptr<BoundRules> rules;
-    Position blind_through;
+    Position may_lack_changes_through;
   };
 
   void map_table(CapturedTable& table);

@@ -19,7 +19,7 @@ bool are_named_alike(const TableSchema& a, const TableSchema& b) {
 }
 
 Manifest next_manifest(CapturedTables following, const Manifest& previous, const TableNews& news,
-                       const std::function<Position()>& mark) {
+                       const std::function<Position()>& current_position) {
   std::map<uint64_t, const CapturedTable*> by_id;
   std::map<TableName, const CapturedTable*> by_name;
   for (const CapturedTable& table : previous.tables) {
@@ -39,7 +39,7 @@ Manifest next_manifest(CapturedTables following, const Manifest& previous, const
                                    !following.logs_ddl_in_order &&
                                    !are_named_alike(known->stored_schema(), table.stored_schema());
     const bool is_blind = known != nullptr && (is_renamed_unseen || news.doubted.contains(known->schema.id) ||
-                                               known->blind_through == not_logged_yet);
+                                               known->may_lack_changes_through == not_logged_yet);
     // After a rename, other rules may match the table.
     const bool has_other_rows = known != nullptr &&
                                 known->stored_schema().name != table.stored_schema().name &&
@@ -50,15 +50,16 @@ Manifest next_manifest(CapturedTables following, const Manifest& previous, const
     table.membership = known == nullptr ? random_number() : known->membership;
     table.revision = is_whole ? known->revision : random_number();
     if (known != nullptr) {
-      std::tie(table.as_of, table.blind_through) = std::tie(known->as_of, known->blind_through);
+      std::tie(table.as_of, table.may_lack_changes_through) =
+          std::tie(known->as_of, known->may_lack_changes_through);
     }
     if (known != nullptr && table == *known && table.as_of != not_logged_yet &&
         !news.reshaped.contains(table.schema.id)) {
       continue;
     }
-    if (!now) now = mark();
+    if (!now) now = current_position();
     table.as_of = *now;
-    if (is_blind) table.blind_through = *now;
+    if (is_blind) table.may_lack_changes_through = *now;
   }
   return {std::move(following.tables), following.logs_ddl_in_order};
 }

@@ -25,7 +25,7 @@ struct TableNews {
 // A table keeps its membership through renames, and its revision while the log has missed nothing. `mark`
 // returns the source's current position, which is after all schema changes so far.
 Manifest next_manifest(CapturedTables following, const Manifest& previous, const TableNews& news,
-                       const std::function<Position()>& mark);
+                       const std::function<Position()>& current_position);
 
 // Throws unless `source` is the database that the trail was captured from.
 void require_same_origin(Source& source, const std::string& trail_origin, const CaptureSetup& setup);

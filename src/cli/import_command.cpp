@@ -28,7 +28,7 @@ Exit import_ogg(const Arguments& arguments) {
   std::set<goldengate::Place> open_lines;
   for (const goldengate::ImportNote& note : import.notes) {
     fmt::print(stderr, "{}\n", note.to_string());
-    if (note.weight == goldengate::ImportNote::Weight::needs_hand) open_lines.insert(note.place);
+    if (note.weight == goldengate::ImportNote::Weight::needs_manual_work) open_lines.insert(note.place);
   }
   if (arguments.output) fmt::print(stderr, "Wrote {}.\n", *arguments.output);
   if (!import.variables.empty()) fmt::print(stderr, "The config reads {}.\n", join(import.variables, ", "));

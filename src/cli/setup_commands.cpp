@@ -37,7 +37,7 @@ SyncOptions sync_options(const Arguments& arguments) {
 }
 
 // Prints problems first, across all stages. Notes are routine, so they share a line unless `is_verbose`.
-void print_findings(const std::vector<StageReport>& reports, bool is_verbose) {
+void print_diagnostics(const std::vector<StageReport>& reports, bool is_verbose) {
   using Kind = Diagnostic::Kind;
   for (const StageReport& report : reports) fmt::print("{}: {}\n", report.stage, report.summary);
   const auto print_all = [&](std::string_view heading, Kind first, Kind last) {
@@ -130,7 +130,7 @@ Exit check(const Arguments& arguments) {
       if (diagnostic.kind <= Diagnostic::Kind::harm) ++problems;
     }
   }
-  print_findings(reports, arguments.verbose);
+  print_diagnostics(reports, arguments.verbose);
   fmt::print("{}\n",
              problems == 0 ? "Ready to run." : fmt::format("Not ready: {}.", counted(problems, "problem")));
   if (counts.contains(Diagnostic::Kind::bad_config)) return Exit::bad_usage;

@@ -172,7 +172,7 @@ std::vector<Literal> Section::literals(const std::string& key) const {
   return items;
 }
 
-std::optional<Written> Section::written(const std::string& key) const {
+std::optional<ConfigExpression> Section::written(const std::string& key) const {
   const toml::node* node = table_->get(key);
   if (node == nullptr) return std::nullopt;
   const std::string text = literal_of(key, *node).text;
@@ -183,12 +183,12 @@ std::optional<Written> Section::written(const std::string& key) const {
             "an expression reads the environment outside quotes",
             R"(write name = "${NAME}" under [variables], and var.name here)");
   }
-  return Written{text, shown, place(key)};
+  return ConfigExpression{text, shown, place(key)};
 }
 
-std::vector<std::pair<std::string, Written>> Section::written_pairs(const std::string& key,
-                                                                    const std::string& example) const {
-  std::vector<std::pair<std::string, Written>> found;
+std::vector<std::pair<std::string, ConfigExpression>> Section::written_pairs(
+    const std::string& key, const std::string& example) const {
+  std::vector<std::pair<std::string, ConfigExpression>> found;
   if (const auto table = child(key, example)) {
     for (const std::string& name : table->keys()) found.emplace_back(name, table->written(name).value());
   }

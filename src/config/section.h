@@ -53,9 +53,9 @@ class Section {
                                                          const std::string& example) const;
 
   // For expressions and types: the text, with its unexpanded form and its place for messages.
-  std::optional<Written> written(const std::string& key) const;
-  std::vector<std::pair<std::string, Written>> written_pairs(const std::string& key,
-                                                             const std::string& example) const;
+  std::optional<ConfigExpression> written(const std::string& key) const;
+  std::vector<std::pair<std::string, ConfigExpression>> written_pairs(const std::string& key,
+                                                                      const std::string& example) const;
   // A single value counts as a list of one.
   std::vector<Literal> literals(const std::string& key) const;
   // The table under a key.

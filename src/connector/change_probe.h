@@ -76,7 +76,7 @@ class ChangeProbe {
   virtual std::optional<std::map<uint64_t, uint64_t>> write_counts() = 0;
   // The keys of rows written since the last call. `mark` is a cursor that each call updates; start it empty.
   virtual std::vector<OwnedRow> recent_keys(const TableSchema& table, const ActivityProbe& probe,
-                                            std::string& mark) = 0;
+                                            std::string& cursor) = 0;
   // Throws if open_log() would not work. Changes nothing.
   virtual void check_log() = 0;
   virtual std::unique_ptr<LogProbe> open_log() = 0;

@@ -150,7 +150,7 @@ class TargetTables {
 // Every call throws Stopped soon after the stop that it was opened with is requested.
 class Target : public AbilitySet<TransactionControl, ProgressStore, RecordStore, TargetTables, Staging,
                                  RowVersions, SchemaEditor, DdlExecutor, Executor, RowLookup,
-                                 UserTransactions, FellowApplies, LocalCaptures, SameEngineSource> {
+                                 UserTransactions, PeerApplies, LocalCaptures, SameEngineSource> {
  public:
   TransactionControl& transaction() const { return get<TransactionControl>(); }
   ProgressStore& progress() const { return get<ProgressStore>(); }
@@ -165,7 +165,7 @@ class Target : public AbilitySet<TransactionControl, ProgressStore, RecordStore,
   Executor& executor() const { return get<Executor>(); }
   RowLookup& lookup() const { return get<RowLookup>(); }
   UserTransactions& as_user() const { return get<UserTransactions>(); }
-  FellowApplies& fellows() const { return get<FellowApplies>(); }
+  PeerApplies& peers() const { return get<PeerApplies>(); }
 
   // These do nothing if the engine lacks them.
   LocalCaptures& captures() const { return get<LocalCaptures>(); }

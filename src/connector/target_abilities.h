@@ -67,10 +67,10 @@ class UserTransactions {
 };
 
 // For several applies that write one database.
-class FellowApplies {
+class PeerApplies {
  public:
   static constexpr std::string_view purpose = "be written by several applies";
-  virtual ~FellowApplies() = default;
+  virtual ~PeerApplies() = default;
 
   // The id of the capture that an apply follows. Only for an apply that has taken over.
   virtual std::string capture_followed_by(const std::string& apply_id) = 0;

@@ -72,7 +72,7 @@ class Viewer {
                                            uint64_t rows) = 0;
   virtual std::optional<int64_t> last_key(const TableSchema& table) = 0;
   // Whether rows come more slowly than the server can hash them.
-  virtual bool is_far() = 0;
+  virtual bool has_slow_link() = 0;
 
   // Opens a view: until end(), every read sees the same snapshot.
   virtual void begin() = 0;

@@ -40,7 +40,7 @@ class Planner {
         fmt::format(
             "{}; or put the rules back; or keep the rows as they are with `tandem resume {} --accept-rules`",
             recopy, goal_.apply_name));
-    refuse(unmarked_, "another apply writes {} too, and nothing says whose rows are whose",
+    refuse(without_shard_key_, "another apply writes {} too, and nothing says whose rows are whose",
            R"x(in each map, add set = { site = "source_database()" } and merge_by = ["site"])x");
     refuse(claimed_, "another Tandem setup already replicates {} from the same source to this target",
            fmt::format("use that setup's state folder; if it is lost, {} to take the tables over",
@@ -179,10 +179,10 @@ class Planner {
     const Placement& placement = goal_.placement_of(table);
     const auto [direct, staged, latest, is_ours, is_current] = standing_of(table);
     // Merged tables with no shard key cannot be told apart, so copying one again means copying them all.
-    const bool is_mingled = placement.shard_key.empty() && members_.at(placement.target) > 1;
-    const bool requested =
-        goal_.requested.contains(name) ||
-        (is_mingled && replaced_.contains(placement.target) && staged == nullptr && is_current);
+    const bool is_merged_without_shard_key = placement.shard_key.empty() && members_.at(placement.target) > 1;
+    const bool requested = goal_.requested.contains(name) ||
+                           (is_merged_without_shard_key && replaced_.contains(placement.target) &&
+                            staged == nullptr && is_current);
     if (is_current && !requested) return keep_table(table, *latest);
     forget_other_targets(name, placement);
     const bool is_outdated = direct != nullptr && direct->needs_copy;
@@ -194,13 +194,14 @@ class Planner {
         copies && placement.shard_key.empty() && std::any_of(first, last, [&](const auto& claim) {
           return claim.second.second.origin != goal_.origin;
         });
-    const bool joins_others = !plan_.starts_over && !stored_.mingled_with(name, placement).empty();
+    const bool joins_others =
+        !plan_.starts_over && !stored_.merged_without_shard_key(name, placement).empty();
     if (!target_.tables().has_table(placement.target)) {
       plan_.missing.push_back(name);
       if (!copies) absent_.push_back(placement.target.to_string());
     } else if (copies && !is_ours && !may_replace && !joins_others &&
                target_.tables().has_rows(placement.target, placement.shard_key)) {
-      (is_merged ? unmarked_ : occupied_).push_back(placement.target.to_string());
+      (is_merged ? without_shard_key_ : occupied_).push_back(placement.target.to_string());
     }
     if ((goal_.is_in_loop || is_merged) && latest != nullptr && !requested && !awaits_copy &&
         (!copies || position_)) {
@@ -240,7 +241,7 @@ class Planner {
       const bool are_apart = !placement.shard_key.empty() && !other.placement.shard_key.empty() &&
                              other.placement.shard_key != placement.shard_key;
       if (other.origin != goal_.origin && !are_apart && !placement.shard_key.empty()) {
-        unmarked_.push_back(name.to_string());
+        without_shard_key_.push_back(name.to_string());
       }
       if (other.origin != goal_.origin || are_apart) continue;
       if (may_replace) {
@@ -260,7 +261,7 @@ class Planner {
   std::map<TableName, size_t> members_;
   std::set<TableName> replaced_;
   std::vector<std::string> ruled_otherwise_;
-  std::vector<std::string> unmarked_;
+  std::vector<std::string> without_shard_key_;
   std::vector<std::string> claimed_;
   std::vector<std::string> occupied_;
   std::vector<std::string> absent_;
@@ -288,7 +289,7 @@ void put_off_tables(CopyGoal& goal, const StoredCopies& stored, std::optional<Po
     if (is_ready(table)) continue;
     waiting.insert(table.schema.name);
     if (const TableCopy* copy = find_in(stored.direct, table.schema.name)) {
-      std::ranges::copy(stored.mingled_with(copy->name, copy->placement),
+      std::ranges::copy(stored.merged_without_shard_key(copy->name, copy->placement),
                         std::inserter(waiting, waiting.end()));
     }
   }

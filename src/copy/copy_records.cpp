@@ -19,7 +19,8 @@ std::string key_of_step(uint64_t number) { return fmt::format("{:012}", number);
 
 }  // namespace
 
-std::vector<TableName> StoredCopies::mingled_with(const TableName& table, const Placement& placement) const {
+std::vector<TableName> StoredCopies::merged_without_shard_key(const TableName& table,
+                                                              const Placement& placement) const {
   std::set<TableName> names;
   for (const auto* copies : {&direct, &staged}) {
     for (const auto& [name, copy] : *copies) {
@@ -126,7 +127,7 @@ TableCopy CopyRecords::take_copy(const TableName& table, StoredCopies& copies) {
 }
 
 void CopyRecords::erase_foreign_copy(const std::string& apply_id, const TableCopy& copy) {
-  target_.fellows().revoke_tokens_of(apply_id);
+  target_.peers().revoke_tokens_of(apply_id);
   target_.records().erase_records(apply_id, "range", key_of(copy));
   target_.records().erase_records(apply_id, "table", key_of(copy));
 }

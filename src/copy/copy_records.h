@@ -21,7 +21,7 @@ struct StoredCopies {
   std::multimap<TableName, std::pair<std::string, TableCopy>> foreign;
 
   // The other source tables that are merged into the same target table, if no shard key tells them apart.
-  std::vector<TableName> mingled_with(const TableName& table, const Placement& placement) const;
+  std::vector<TableName> merged_without_shard_key(const TableName& table, const Placement& placement) const;
 };
 
 // What an apply stores on its target about copies. Methods that write need an open transaction.

@@ -11,7 +11,7 @@ namespace {
 using ProgressByOrigin = std::map<std::string, OriginProgress>;
 
 ProgressByOrigin lock_progress(Target& target) {
-  target.fellows().read_shared_record(origin_record_kind, "");
+  target.peers().read_shared_record(origin_record_kind, "");
   ProgressByOrigin progress;
   for (const TargetRecord& record : target.records().read_records(origin_record_kind)) {
     progress[record.key] = OriginProgress::decode(record.value);
@@ -21,7 +21,7 @@ ProgressByOrigin lock_progress(Target& target) {
 
 void write_progress(const ProgressByOrigin& progress, Target& target) {
   for (const auto& [origin, of_origin] : progress) {
-    target.fellows().write_shared_record(origin_record_kind, origin, of_origin.encode());
+    target.peers().write_shared_record(origin_record_kind, origin, of_origin.encode());
   }
 }
 

@@ -131,7 +131,8 @@ class Loader {
       return;
     }
     if (!copy.staged && copy.ranges.empty() &&
-        (table.is_mingled || !target.tables().has_rows(copy.target(), copy.placement.shard_key))) {
+        (table.is_merged_without_shard_key ||
+         !target.tables().has_rows(copy.target(), copy.placement.shard_key))) {
       return;
     }
     target.transaction().begin(pool_.token_of_worker(0));
@@ -262,7 +263,8 @@ class Loader {
 void restart_mingled_tables(std::vector<TableLoad>& tables, Target& target, const WriterPool& pool) {
   std::set<TableName> unfinished;
   for (const TableLoad& table : tables) {
-    if (table.is_mingled && !table.copy.loaded && !table.copy.staged) unfinished.insert(table.copy.target());
+    if (table.is_merged_without_shard_key && !table.copy.loaded && !table.copy.staged)
+      unfinished.insert(table.copy.target());
   }
   if (unfinished.empty()) return;
   CopyRecords records(target, pool.apply_id);

@@ -27,7 +27,7 @@ struct TableLoad {
 
   // Other tables are merged into the same target table with no shard key. With `joins_others`, some of their
   // rows stay while this table is copied.
-  bool is_mingled = false;
+  bool is_merged_without_shard_key = false;
   bool joins_others = false;
 
   TableSchema on_target() const {

@@ -30,7 +30,7 @@ std::optional<size_t> find_like_column(const TableSchema& table, const std::stri
   return found == table.columns.end() ? std::nullopt : std::optional<size_t>(found - table.columns.begin());
 }
 
-bool is_crowded(const std::vector<PortableType>& types) {
+bool may_exceed_row_size(const std::vector<PortableType>& types) {
   constexpr int64_t most_letters = 12'000;
   int64_t letters = 0;
   for (const PortableType& type : types) {
@@ -52,7 +52,7 @@ TableSchema Crossing::schema_for(const TableSchema& table, const std::optional<T
       continue;
     }
     const bool in_key = std::ranges::count(table.key, place) > 0;
-    column = to.declare(types[place], {in_key ? std::ssize(table.key) : 0, is_crowded(types)});
+    column = to.declare(types[place], {in_key ? std::ssize(table.key) : 0, may_exceed_row_size(types)});
     column.name = table.columns[place].name;
   }
   return twin;

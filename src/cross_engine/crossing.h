@@ -30,7 +30,7 @@ struct Crossing {
 // Prefers an exact match, but then ignores letter case, as some engines do.
 std::optional<size_t> find_like_column(const TableSchema& table, const std::string& name);
 // Whether the text columns, if declared with their lengths, could exceed an engine's limit on row size.
-bool is_crowded(const std::vector<PortableType>& types);
+bool may_exceed_row_size(const std::vector<PortableType>& types);
 
 // Converts a table's rows for its twin, which has the same columns in the same order. Results are valid until
 // clear().

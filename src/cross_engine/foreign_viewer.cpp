@@ -72,7 +72,7 @@ class ForeignViewer : public Viewer {
   }
 
   // Different engines hash equal rows differently, so rows are always fetched.
-  bool is_far() override { return false; }
+  bool has_slow_link() override { return false; }
   std::optional<std::map<int64_t, Fingerprint>> fingerprints(const TableSchema& /*table*/,
                                                              const RowSelection& /*rows*/) override {
     return std::nullopt;

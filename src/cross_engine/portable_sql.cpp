@@ -86,8 +86,8 @@ std::string PortableSql::create_table(const TableName& table, const PortablePart
   std::vector<std::string> items;
   bool declares_key = false;
   for (const Definition* object : columns) {
-    const Column& column =
-        made.columns.emplace_back(declare(*object, {parts.key_parts(object->part), is_crowded(types)}));
+    const Column& column = made.columns.emplace_back(
+        declare(*object, {parts.key_parts(object->part), may_exceed_row_size(types)}));
     const bool never_null =
         parts.find(Kind::not_null, column.name) != nullptr || std::ranges::count(key, column.name) > 0;
     std::string& item = items.emplace_back(

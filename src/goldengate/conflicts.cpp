@@ -112,9 +112,9 @@ void read_compare_columns(Cursor list, const Spelling& spelling, Resolution& res
   if (!compares) return;
   resolution.needs_old_rows = true;
   if (!is_exact || left_out.size() > 1) {
-    notes.needs_hand(place,
-                     "COMPARECOLS: all columns are compared, which finds more conflicts; "
-                     "list the others under ignore");
+    notes.needs_manual_work(place,
+                            "COMPARECOLS: all columns are compared, which finds more conflicts; "
+                            "list the others under ignore");
   } else if (!left_out.begin()->empty()) {
     resolution.rules.push_back({.ignored = *left_out.begin()});
   }

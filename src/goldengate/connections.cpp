@@ -54,7 +54,7 @@ Host read_host(const Statement& statement, const Secrets& secrets, ImportNotes& 
   const bool is_version_6 = std::ranges::count(address, ':') > 1;
   Host host{if_harmless(address, is_version_6 ? ".:" : ".-_", secrets)};
   if (host.name.empty()) {
-    notes.needs_hand(statement.place(), "RMTHOST: the host cannot be read, or is also a password");
+    notes.needs_manual_work(statement.place(), "RMTHOST: the host cannot be read, or is also a password");
   } else if (is_version_6) {
     host.name = "[" + host.name + "]";
   }
@@ -62,7 +62,7 @@ Host read_host(const Statement& statement, const Secrets& secrets, ImportNotes& 
     const Token& option = cursor.take();
     if (is_among(option.key, "mgrport port")) {
       const uint16_t port = parse_integer<uint16_t>(cursor.take().text).value_or(0);
-      if (port == 0) notes.needs_hand(option.place, "RMTHOST: the port is not from 1 to 65535");
+      if (port == 0) notes.needs_manual_work(option.place, "RMTHOST: the port is not from 1 to 65535");
       if (port > 0) host.port = port;
     } else if (!option.is(",")) {
       notes.note(option.place, "RMTHOST: its other options are not needed, as a send compresses and has TLS");

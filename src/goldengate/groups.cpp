@@ -46,7 +46,7 @@ class GroupReader {
 
  private:
   void hold_back(const Place& place, const std::string& why) {
-    notes_.needs_hand(place, why + ". All tables that it may be about are held back");
+    notes_.needs_manual_work(place, why + ". All tables that it may be about are held back");
     if (!group_.held_back_by) group_.held_back_by = place;
   }
 
@@ -76,7 +76,7 @@ class GroupReader {
     Flow& flow = group_.flows.back();
     if (is_among(keyword.key, "table map")) {
       if (!group_.name.empty() && keyword.is("map") != (group_.kind == Group::Kind::replicat)) {
-        notes_.needs_hand(keyword.place, keyword.keyword() + " moves no rows in this kind of group");
+        notes_.needs_manual_work(keyword.place, keyword.keyword() + " moves no rows in this kind of group");
         return true;
       }
       unused_switches_.clear();
@@ -119,8 +119,8 @@ class GroupReader {
       in_force_.switches.insert(key);
     }
     if (!statement.options().at_end()) {
-      notes_.needs_hand(statement.place(),
-                        statement.keyword().keyword() + ": its options have no equivalent");
+      notes_.needs_manual_work(statement.place(),
+                               statement.keyword().keyword() + ": its options have no equivalent");
     }
     unused_switches_.push_back(&statement.keyword());
     return true;
@@ -179,7 +179,7 @@ class GroupReader {
       if (cursor.seek("group")) installation_.initial_loads.insert(ascii_lower(cursor.take_text()));
       notes_.note(keyword.place, keyword.keyword() + ": an apply makes its own first copy");
     } else if (keyword.is("dboptions") && statement.has("nosuppresstriggers")) {
-      notes_.needs_hand(keyword.place, "DBOPTIONS NOSUPPRESSTRIGGERS: an apply fires no triggers");
+      notes_.needs_manual_work(keyword.place, "DBOPTIONS NOSUPPRESSTRIGGERS: an apply fires no triggers");
     } else if (is_among(keyword.key, "setenv dboptions")) {
       if (cursor.seek("oracle_sid") && cursor.accept("=") && group_.login.database.empty()) {
         group_.login.database = ascii_lower(cursor.take_text());
@@ -197,9 +197,9 @@ class GroupReader {
         statement.tokens, [](const Token& token) { return is_among(token.key, "ddl include mapped all ,"); });
     group_.ddl = takes_all && group_.ddl != DdlChoice::filtered ? DdlChoice::all : DdlChoice::filtered;
     if (!takes_all) {
-      notes_.needs_hand(statement.place(),
-                        "DDL: its choice of statements needs rules with operation "
-                        "(docs/rules.md). Until then, each schema change stops the apply");
+      notes_.needs_manual_work(statement.place(),
+                               "DDL: its choice of statements needs rules with operation "
+                               "(docs/rules.md). Until then, each schema change stops the apply");
     } else if (!statement.has("mapped")) {
       notes_.note(statement.place(), "DDL: only the schema changes of chosen tables flow");
     }
@@ -221,7 +221,7 @@ class GroupReader {
             "REPERROR: on_error = \"park\" sets aside the whole transaction, and those that depend on it");
       }
     } catch (const Untranslatable& problem) {
-      notes_.needs_hand(statement.place(), fmt::format("REPERROR: {}", problem.what()));
+      notes_.needs_manual_work(statement.place(), fmt::format("REPERROR: {}", problem.what()));
     }
   }
 
@@ -248,7 +248,8 @@ class GroupReader {
   void report(const Statement& statement) {
     const Verdict verdict = verdict_on(statement, secrets_, follows_secret_);
     if (verdict.effect == Verdict::Effect::none) notes_.note(statement.place(), verdict.reason);
-    if (verdict.effect == Verdict::Effect::needs_hand) notes_.needs_hand(statement.place(), verdict.reason);
+    if (verdict.effect == Verdict::Effect::needs_manual_work)
+      notes_.needs_manual_work(statement.place(), verdict.reason);
     if (verdict.effect == Verdict::Effect::holds_back) hold_back(statement.place(), verdict.reason);
   }
 
@@ -271,9 +272,9 @@ void report_loose(const Group& loose, const Place& start, Installation& installa
   if (loose.held_back_by) installation.held_back_by = loose.held_back_by;
   for (const Flow& flow : loose.flows) {
     const std::string text = "no EXTRACT or REPLICAT has this statement, or includes its file";
-    for (const Selection& selection : flow.selections) notes.needs_hand(selection.place, text);
+    for (const Selection& selection : flow.selections) notes.needs_manual_work(selection.place, text);
     for (const auto* names : {&flow.exclusions, &flow.sequences}) {
-      for (const PlacedName& one : *names) notes.needs_hand(one.place, text);
+      for (const PlacedName& one : *names) notes.needs_manual_work(one.place, text);
     }
   }
 }

@@ -47,9 +47,9 @@ class SelectionReader {
     try {
       work();
     } catch (const Untranslatable& problem) {
-      notes_.needs_hand(problem.place,
-                        fmt::format("{} {}: {}. It is held back", statement_.keyword().keyword(),
-                                    selection_.source.to_string(), problem.what()));
+      notes_.needs_manual_work(problem.place,
+                               fmt::format("{} {}: {}. It is held back", statement_.keyword().keyword(),
+                                           selection_.source.to_string(), problem.what()));
       selection_.is_held_back = true;
       while (!cursor_.at_end() && !is_object_option(cursor_.peek().key)) cursor_.take();
     }
@@ -111,7 +111,7 @@ class SelectionReader {
         in_force_.discarded.insert(response.kinds.begin(), response.kinds.end());
       }
     } catch (const Untranslatable& problem) {
-      notes_.needs_hand(problem.place, fmt::format("{}: {}", option.keyword(), problem.what()));
+      notes_.needs_manual_work(problem.place, fmt::format("{}: {}", option.keyword(), problem.what()));
     }
     return true;
   }
@@ -125,7 +125,7 @@ class SelectionReader {
     if (is_among(option.key, idle_options)) {
       notes_.note(option.place, option.keyword() + " is not needed");
     } else if (is_among(option.key, "tokens mapexception trimspaces trimvarspaces")) {
-      notes_.needs_hand(option.place, option.keyword() + " has no equivalent");
+      notes_.needs_manual_work(option.place, option.keyword() + " has no equivalent");
     } else {
       throw Untranslatable(option.place, "what it does to rows has no equivalent");
     }
@@ -186,7 +186,7 @@ class SelectionReader {
     }
     if (statement_.has_semicolon) return;
     if (statement_.tokens.back().is(",")) throw Untranslatable(place, "the statement breaks off");
-    notes_.needs_hand(place, "the statement has no semicolon: see that nothing of it is missing");
+    notes_.needs_manual_work(place, "the statement has no semicolon: see that nothing of it is missing");
   }
 
   void resolve_collisions() {
@@ -224,8 +224,8 @@ class SelectionReader {
 std::optional<Selection> read_selection(const Statement& statement, const InForce& in_force,
                                         const Spelling& spelling, ImportNotes& notes) {
   if (!statement.has("exceptionsonly")) return SelectionReader(statement, in_force, spelling, notes).read();
-  notes.needs_hand(statement.place(),
-                   "EXCEPTIONSONLY: the error queue takes the place of an exceptions table");
+  notes.needs_manual_work(statement.place(),
+                          "EXCEPTIONSONLY: the error queue takes the place of an exceptions table");
   return std::nullopt;
 }
 

@@ -37,8 +37,9 @@ bool name_the_same(const Choice& one, const Choice& other) {
 void hold_back_for(Choice& choice, const Choice& other, ImportNotes& notes) {
   if (choice.is_held_back) return;
   choice.is_held_back = true;
-  notes.needs_hand(choice.place, fmt::format("{} is also taken, in another way, at {}. It is held back",
-                                             choice.source.to_string(), other.place.to_string()));
+  notes.needs_manual_work(choice.place,
+                          fmt::format("{} is also taken, in another way, at {}. It is held back",
+                                      choice.source.to_string(), other.place.to_string()));
 }
 
 void settle_nested(const Choice& wide, Choice& narrow, ImportNotes& notes) {
@@ -48,10 +49,10 @@ void settle_nested(const Choice& wide, Choice& narrow, ImportNotes& notes) {
   const std::string name = narrow.source.to_string();
   const std::string there = wide.place.to_string();
   if (!go_to_one_table(wide, narrow) && !std::exchange(narrow.overrules_target, true)) {
-    notes.needs_hand(narrow.place,
-                     fmt::format("{} goes only where this statement says. GoldenGate also sends "
-                                 "it where {} does, which takes a second apply",
-                                 name, there));
+    notes.needs_manual_work(narrow.place,
+                            fmt::format("{} goes only where this statement says. GoldenGate also sends "
+                                        "it where {} does, which takes a second apply",
+                                        name, there));
   }
   if (!is_first) return;
   if (!act_alike(wide, narrow)) {

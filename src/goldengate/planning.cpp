@@ -58,7 +58,7 @@ class Planner {
   Plan plan() {
     for (const Hop& hop : hops_) {
       if (hop.flow->selections.empty())
-        notes_.needs_hand(hop.group->place, "this group, or a trail of it, has no tables");
+        notes_.needs_manual_work(hop.group->place, "this group, or a trail of it, has no tables");
       if (hop.before == nullptr) add_capture(hop);
     }
     for (const Hop& hop : hops_) {
@@ -159,9 +159,9 @@ class Planner {
                      translation.filters_inserts ? translation.filters_inserts : supply.filters_inserts) {
         stage.settings.push_back(
             {"copy", std::string("none"), "a copy would pass over " + place->to_string()});
-        notes_.needs_hand(*place,
-                          "a first copy would take the rows whose inserts are left out, so copy = "
-                          "\"none\": create and load the target's tables by other means");
+        notes_.needs_manual_work(*place,
+                                 "a first copy would take the rows whose inserts are left out, so copy = "
+                                 "\"none\": create and load the target's tables by other means");
       }
       stage.settings.push_back(ddl_setting(hop));
       if (hop.group->parks) stage.settings.push_back({"on_error", std::string("park")});
@@ -185,11 +185,11 @@ class Planner {
   void add_send(const Hop& hop) {
     const Supply& supply = hop.before == nullptr ? supplies_.at(&hop) : supply_from(*hop.before, *hop.flow);
     if (!hop.flow->is_remote) {
-      return notes_.needs_hand(hop.group->place,
-                               "this pump has no remote trail and no reader, so it is left out");
+      return notes_.needs_manual_work(hop.group->place,
+                                      "this pump has no remote trail and no reader, so it is left out");
     }
     if (hop.flow->host.name.empty())
-      notes_.needs_hand(hop.flow->place, "no RMTHOST says where this trail goes");
+      notes_.needs_manual_work(hop.flow->place, "no RMTHOST says where this trail goes");
     PlannedStage& send = add_route(hop, supply.trail, false);
     if (hop.before != nullptr) send.rules = translate(hop, supply.offer, Role::send).front().rules;
     notes_.note(hop.flow->place,

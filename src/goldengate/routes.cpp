@@ -93,7 +93,7 @@ class Linker {
                     hop.is_replicat() ? "REPLICAT" : "EXTRACT", group.name,
                     hop.is_replicat() ? "EXTTRAIL" : "EXTTRAILSOURCE");
     const auto hold_back = [&](const std::string& why) {
-      notes_.needs_hand(group.place, fmt::format("{}, so its tables are held back. {}", why, fix));
+      notes_.needs_manual_work(group.place, fmt::format("{}, so its tables are held back. {}", why, fix));
       hop.held_back_by = group.place;
     };
     if (candidates.empty()) {
@@ -153,9 +153,9 @@ class Linker {
   void check_excluded_users(Hop& hop) {
     for (const auto& [place, user] : hop.group->excluded_users) {
       if (installation_.own_users.contains(user)) continue;
-      notes_.needs_hand(place,
-                        "EXCLUDEUSER: no USERID names that user, whose transactions would need a tag "
-                        "(docs/several-writers.md). All tables are held back");
+      notes_.needs_manual_work(place,
+                               "EXCLUDEUSER: no USERID names that user, whose transactions would need a tag "
+                               "(docs/several-writers.md). All tables are held back");
       hop.held_back_by = place;
     }
   }
@@ -170,8 +170,8 @@ void leave_out_initial_loads(Installation& installation, ImportNotes& notes) {
     return group.is_initial_load || installation.initial_loads.contains(group.name);
   };
   if (std::ranges::all_of(installation.groups, is_load)) {
-    return notes.needs_hand(installation.groups.front().place,
-                            "a load ends by itself, and these stages do not: use `tandem run --once`");
+    return notes.needs_manual_work(installation.groups.front().place,
+                                   "a load ends by itself, and these stages do not: use `tandem run --once`");
   }
   for (const Group& group : installation.groups) {
     if (!is_load(group)) continue;

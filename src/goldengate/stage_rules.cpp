@@ -40,8 +40,9 @@ void keep_to_one_catalog(std::vector<Choice>& choices, ImportNotes& notes) {
       first = catalog;
       notes.note(place, fmt::format("the catalog {} stands for the database in the URL", catalog.folded()));
     } else if (!catalog.has_wildcard() && !first.has_wildcard()) {
-      notes.needs_hand(place, fmt::format("{} is another database than {}, and needs stages of its own",
-                                          catalog.folded(), first.folded()));
+      notes.needs_manual_work(
+          place, fmt::format("{} is another database than {}, and needs stages of its own", catalog.folded(),
+                             first.folded()));
       return true;
     }
     return false;
@@ -166,7 +167,7 @@ class StageTranslator {
     if (choice.is_off) return;
     if (leaves_out(choice, "insert")) result_.filters_inserts = choice.place;
     if (!shape.condition.empty() && (leaves_out(choice, "delete") || incoming_.ignored.contains("delete"))) {
-      notes_.needs_hand(
+      notes_.needs_manual_work(
           choice.place,
           "deletes are left out, but an update that moves a row out of the filter still deletes "
           "it on the target: if such rows must stay, filter in a handler");

@@ -159,7 +159,7 @@ std::string write_config(const Plan& plan, const std::vector<ImportNote>& notes)
       "Imported from GoldenGate. `tandem check` says what this would do, and `tandem run` does it.");
   text.add_comment(
       "An apply first copies its tables. For a target that is loaded already, see docs/from-oracle.md.");
-  for (const ImportNote::Weight weight : {ImportNote::Weight::needs_hand, ImportNote::Weight::note}) {
+  for (const ImportNote::Weight weight : {ImportNote::Weight::needs_manual_work, ImportNote::Weight::note}) {
     if (std::ranges::count(notes, weight, &ImportNote::weight) > 0) text.add_gap();
     for (const ImportNote& note : notes) {
       if (note.weight == weight) text.add_comment(note.to_string());

@@ -75,7 +75,7 @@ void note_delivery(rd_kafka_t* /*client*/, const rd_kafka_message_t* message, vo
 }
 
 // What the operator should do about an error. Empty if it may go away by itself.
-std::string_view cure_for(rd_kafka_resp_err_t code) {
+std::string_view fix_for(rd_kafka_resp_err_t code) {
   switch (code) {
     case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
     case RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED:
@@ -149,7 +149,7 @@ rd_kafka_topic_t* KafkaClient::Handle::topic(const std::string& name) {
 Error KafkaClient::Handle::error(std::string_view doing, rd_kafka_resp_err_t code, std::string_view detail) {
   const std::string cause =
       fmt::format("Kafka: cannot {}: {}", doing, detail.empty() ? rd_kafka_err2str(code) : detail);
-  if (const std::string_view cure = cure_for(code); !cure.empty())
+  if (const std::string_view cure = fix_for(code); !cure.empty())
     return operator_error(cause, std::string(cure));
   if (code == RD_KAFKA_RESP_ERR__FENCED || code == RD_KAFKA_RESP_ERR_PRODUCER_FENCED ||
       code == RD_KAFKA_RESP_ERR_INVALID_PRODUCER_EPOCH) {

@@ -74,7 +74,7 @@ inline const std::string logged_whole_fact = "logged_whole";
 // some of those are missing.
 inline const std::string left_out_fact = "left_out";
 // Set on a definition that a map on another host has changed.
-inline const std::string mapped_afar_fact = "mapped_afar";
+inline const std::string mapped_upstream_fact = "mapped_afar";
 
 // An object was created, changed or dropped.
 struct Alteration {

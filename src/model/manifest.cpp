@@ -88,7 +88,7 @@ std::string Manifest::encode() const {
     put_varint(out, table.logging);
     put_varint(out, table.shape);
     table.rules.encode(out);
-    table.blind_through.encode(out);
+    table.may_lack_changes_through.encode(out);
     put_byte(out, table.stored ? 1 : 0);
     if (!table.stored) continue;
     table.stored->schema.encode(out);
@@ -116,7 +116,7 @@ Manifest Manifest::decode(ByteReader& in) {
     table.logging = in.varint();
     table.shape = in.varint();
     table.rules = RuleDigest::decode(in);
-    table.blind_through = Position::decode(in);
+    table.may_lack_changes_through = Position::decode(in);
     if (in.byte() != 0) table.stored = {TableSchema::decode(in), TableAliases::decode(in)};
   }
   manifest.has_ddl_in_order = in.byte() != 0;

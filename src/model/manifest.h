@@ -52,7 +52,7 @@ struct CapturedTable {
   std::optional<StoredTable> stored;
   RuleDigest rules;
   // Up to this position the trail may lack the table's changes, since their columns could not be identified.
-  Position blind_through;
+  Position may_lack_changes_through;
 
   const TableSchema& stored_schema() const { return stored ? stored->schema : schema; }
   const TableAliases& stored_aliases() const { return stored ? stored->aliases : aliases; }

@@ -65,7 +65,7 @@ struct ColumnUse {
   // The number of columns in the widest unique key that has this column, or 0.
   int64_t key_parts = 0;
   // The table has so many strings that their declared lengths may not fit in one row.
-  bool is_crowded = false;
+  bool may_exceed_row_size = false;
 };
 
 }  // namespace tandem

@@ -17,8 +17,9 @@ std::optional<Position> count_of_gtids(std::string_view text) {
   Position count;
   for (const std::string_view item : split(text, ',')) {
     const std::vector<std::string_view> parts = split(trim(item), ':');
-    if (parts.size() == 1 && std::ranges::count(item, '-') != 2) return std::nullopt;
+    if (parts.size() <= 1 && std::ranges::count(item, '-') != 2) return std::nullopt;
     for (const std::string_view range : std::span(parts).subspan(parts.size() == 1 ? 0 : 1)) {
+      if (range.empty()) return std::nullopt;
       const auto first = parse_integer<uint64_t>(split(range, '-').front());
       const auto last = parse_integer<uint64_t>(split(range, '-').back());
       if (!first || !last) return std::nullopt;

@@ -29,7 +29,7 @@ struct SchemaChange {
 enum class DdlPolicy { apply, additive, stop, ignore };
 
 // What an apply is to do about a schema change.
-enum class DdlTurn {
+enum class DdlAction {
   make,
   already_applied,  // it has come by another route
   echo,             // it was made on the target first

@@ -11,7 +11,7 @@
 
 namespace tandem {
 
-struct ColumnFate {
+struct ColumnMapping {
   // The new name, or nothing if the column is left out.
   std::optional<std::string> name;
   // A rule computes the column's values.
@@ -26,7 +26,7 @@ struct Additions {
   std::vector<std::string> key;
 };
 
-struct TableFate {
+struct TableMapping {
   TableName name;
   TableAliases aliases;
   // The table gets another name, or other columns.
@@ -35,13 +35,13 @@ struct TableFate {
   bool is_merged = false;
   // It is partitioned, and its partitions become one plain table.
   bool is_flattened = false;
-  std::function<ColumnFate(const std::string&)> column;
+  std::function<ColumnMapping(const std::string&)> column;
   // What the rules add. Takes the names of the table's columns, if the definition has them.
   std::function<Additions(const std::vector<std::string>&)> additions;
 };
 
 // For a table or a sequence.
-using SchemaMap = std::function<TableFate(const TableName&, const TableAliases&)>;
+using SchemaMap = std::function<TableMapping(const TableName&, const TableAliases&)>;
 
 // What becomes of a definition. The first result, if it has the same id, is the object itself.
 using Remap = std::vector<Definition> (*)(const Definition&, const SchemaMap&);

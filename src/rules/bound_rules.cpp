@@ -64,9 +64,9 @@ BoundRules::Tests BoundRules::bind(const std::vector<const CompiledRule*>& rules
 BoundRules::Tests BoundRules::bind(const TablePlan::Conditions& conditions) const {
   Tests tests;
   for (const auto& [rule, parts] : conditions) {
-    Test& test = tests.emplace_back(Test{rule, tests_occasion(rule)});
+    Test& test = tests.emplace_back(Test{rule, tests_change_context(rule)});
     for (const Syntax* part : parts) {
-      test.conditions.emplace_back(*part, rule->written.where.value().place, surroundings_of(plan_, *input_),
+      test.conditions.emplace_back(*part, rule->written.where.value().place, environment_of(plan_, *input_),
                                    Expression::Role::condition);
     }
   }
@@ -152,7 +152,7 @@ bool BoundRules::admits(Scope scope, Row row) const {
   if (keeps_to_subset_) scope.after = row;
   return std::ranges::none_of(
              exclude_,
-             [&](const Test& test) { return !test.is_about_occasion && matches(test, scope, true); }) &&
+             [&](const Test& test) { return !test.is_about_change_context && matches(test, scope, true); }) &&
          (include_.empty() ||
           std::ranges::any_of(include_, [&](const Test& test) { return matches(test, scope, false); }));
 }
@@ -203,7 +203,7 @@ std::optional<Change> BoundRules::pass(const TransactionHeader& transaction, con
   const Scope scope = scope_of(transaction, change);
   // An exclusion by operation, transaction or old values drops the change whole, and moves no row in or out.
   const bool is_excluded = std::ranges::any_of(
-      exclude_, [&](const Test& test) { return test.is_about_occasion && matches(test, scope, true); });
+      exclude_, [&](const Test& test) { return test.is_about_change_context && matches(test, scope, true); });
   const bool is_in = !is_excluded && admits(scope, scope.row);
   const bool was_in =
       change.operation == Operation::update ? !is_excluded && admits(scope, scope.before) : is_in;

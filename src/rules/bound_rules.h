@@ -54,7 +54,7 @@ class BoundRules {
     bool holds(const Scope& scope) const;
 
     const CompiledRule* rule = nullptr;
-    bool is_about_occasion = false;
+    bool is_about_change_context = false;
     std::vector<Expression> conditions;
   };
   using Tests = std::vector<Test>;

@@ -23,19 +23,19 @@ bool is_large_enough_to_be_left_out(const Column& column) {
 
 }  // namespace
 
-Environment surroundings_of(const TablePlan& plan, const TableSchema& table,
-                            std::optional<size_t> first_choice) {
+Environment environment_of(const TablePlan& plan, const TableSchema& table,
+                           std::optional<size_t> first_choice) {
   const auto find_column = [&plan, &table, first_choice](const std::string& name) {
     // The parser folds names to lower case.
-    const auto is_applied = [&](const Column& column) {
+    const auto has_had_name = [&](const Column& column) {
       return std::ranges::count(plan.names_of(column.name), ascii_lower(name), ascii_lower) > 0;
     };
     if (first_choice && std::ranges::count(plan.names_of(table.columns[*first_choice].name), name) > 0) {
       return *first_choice;
     }
     if (const auto column = table.find_column(name)) return *column;
-    if (std::ranges::count_if(table.columns, is_applied) == 1) {
-      return static_cast<size_t>(std::ranges::find_if(table.columns, is_applied) - table.columns.begin());
+    if (std::ranges::count_if(table.columns, has_had_name) == 1) {
+      return static_cast<size_t>(std::ranges::find_if(table.columns, has_had_name) - table.columns.begin());
     }
     if (std::ranges::count(table.generated, name) > 0) {
       throw usage_error(fmt::format("\"{}\" of {} is generated, so the log does not carry it", name,
@@ -54,14 +54,14 @@ ColumnMap::ColumnMap(const TablePlan& plan, const TableSchema& table)
   try {
     std::vector<std::string> names;
     for (size_t column = 0; column < table.columns.size(); ++column) {
-      const TablePlan::Fate fate = plan.fate_of(names.emplace_back(table.columns[column].name));
+      const TablePlan::Fate fate = plan.mapping_of(names.emplace_back(table.columns[column].name));
       if (fate.name) add(plan, table, column, fate);
     }
     for (const Setting* setting : plan.additions(names)) {
       add(plan, table, std::nullopt, {setting->column, setting, plan.type_of(setting->column)});
     }
     for (const std::string& generated : table.generated) {
-      if (const auto name = plan.fate_of(generated).name; name && !schema_.find_column(*name)) {
+      if (const auto name = plan.mapping_of(generated).name; name && !schema_.find_column(*name)) {
         schema_.generated.push_back(*name);
       }
     }
@@ -102,18 +102,17 @@ void ColumnMap::add(const TablePlan& plan, const TableSchema& table, std::option
   plan.encode(setting.value, effect_);
   SqlType of_literal = column ? SqlType::of(table.columns[*column]) : SqlType();
   if (fate.type != nullptr || of_literal.is_dynamic()) of_literal = {};
-  const Expression& expression =
-      output.expression.emplace(setting.value, setting.place, surroundings_of(plan, table, column),
-                                Expression::Role::value, of_literal);
+  const Expression& expression = output.expression.emplace(
+      setting.value, setting.place, environment_of(plan, table, column), Expression::Role::value, of_literal);
   output.inputs = expression.columns();
   output.type = fate.type != nullptr ? *fate.type : expression.type();
   if (output.type.is_padded() && !output.type.size) output.type = {};
   if (fate.type != nullptr) output.wanted = output.type;
-  output.is_about_occasion =
-      depends_on_occasion(setting.value) || reads_image(setting.value, Syntax::Image::after);
+  output.is_about_change_context =
+      depends_on_change_context(setting.value) || reads_image(setting.value, Syntax::Image::after);
   const bool is_as_it_was = expression.bare_column() && output.type.name == expression.type().name;
-  output.is_comparable =
-      !output.is_about_occasion && (!is_opaque(output.type) || is_as_it_was || typing_ == Typing::of_values);
+  output.is_comparable = !output.is_about_change_context &&
+                         (!is_opaque(output.type) || is_as_it_was || typing_ == Typing::of_values);
   schema_.columns.push_back(output.type.column(name, typing_));
 }
 
@@ -123,7 +122,9 @@ void ColumnMap::choose_key(const TablePlan& plan, const TableSchema& table) {
   for (const size_t column : table.key) {
     if (places_[column]) key.push_back(*places_[column]);
   }
-  const auto is_about_occasion = [&](size_t column) { return outputs_[column].is_about_occasion; };
+  const auto is_about_change_context = [&](size_t column) {
+    return outputs_[column].is_about_change_context;
+  };
   // Part of a key is no key.
   if (key.size() < table.key.size()) key.clear();
   std::vector<std::string> named = plan.first(&MapRule::key);
@@ -146,7 +147,7 @@ void ColumnMap::choose_key(const TablePlan& plan, const TableSchema& table) {
     shard_key_.push_back({schema_.columns[column].name, value->form(), std::string(value->content())});
     if (!key.empty() && std::ranges::count(key, column) == 0) key.push_back(column);
   }
-  if (std::ranges::any_of(key, is_about_occasion)) {
+  if (std::ranges::any_of(key, is_about_change_context)) {
     throw usage_error(
         fmt::format("the key of {} would depend on when its rows were written", table.name.to_string()),
         "compute it from the row alone");
@@ -164,9 +165,9 @@ void ColumnMap::find_needs(const TableSchema& table) {
     const bool identifies = schema_.key.empty() || std::ranges::count(schema_.key, column) > 0;
     // The log leaves out a large value that an update has not changed. An output that combines it with
     // something else must then take it from the old row.
-    const bool mixes = output.inputs.size() > 1 || output.is_about_occasion;
+    const bool mixes = output.inputs.size() > 1 || output.is_about_change_context;
     for (const size_t input : output.inputs) {
-      if (identifies || output.is_about_occasion ||
+      if (identifies || output.is_about_change_context ||
           (mixes && is_large_enough_to_be_left_out(table.columns[input]))) {
         needs_old_.insert(input);
       }
@@ -181,7 +182,7 @@ std::optional<size_t> ColumnMap::source_of(size_t column) const {
 
 std::optional<Value> ColumnMap::constant_of(size_t column, Arena& arena) const {
   const Output& output = outputs_[column];
-  if (!output.inputs.empty() || output.is_about_occasion) return std::nullopt;
+  if (!output.inputs.empty() || output.is_about_change_context) return std::nullopt;
   const TransactionHeader none;
   const Value value = compute(output, {arena, none});
   return Value(value.form(), arena.copy(value.content()));
@@ -214,8 +215,8 @@ void ColumnMap::map(const Scope& scope, const Image& image, std::vector<Value>& 
       continue;
     }
     const bool is_known = image.is_old
-                              ? !output.is_about_occasion && std::ranges::all_of(output.inputs, is_sent)
-                              : output.is_about_occasion || output.inputs.empty() ||
+                              ? !output.is_about_change_context && std::ranges::all_of(output.inputs, is_sent)
+                              : output.is_about_change_context || output.inputs.empty() ||
                                     std::ranges::any_of(output.inputs, is_sent);
     try {
       if (is_known) value = compute(output, scope);

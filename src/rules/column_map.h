@@ -7,8 +7,8 @@
 namespace tandem {
 
 // Resolves the column names in a table's rules. `first_choice` wins where several columns have had a name.
-Environment surroundings_of(const TablePlan& plan, const TableSchema& table,
-                            std::optional<size_t> first_choice = std::nullopt);
+Environment environment_of(const TablePlan& plan, const TableSchema& table,
+                           std::optional<size_t> first_choice = std::nullopt);
 
 // A table's mapping, bound to one of its schemas. Thread-safe.
 class ColumnMap {
@@ -50,7 +50,7 @@ class ColumnMap {
     std::optional<Expression> expression;
     std::optional<SqlType> wanted;
     SqlType type;
-    bool is_about_occasion = false;
+    bool is_about_change_context = false;
     bool is_comparable = true;
   };
 

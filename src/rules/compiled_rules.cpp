@@ -67,7 +67,7 @@ bool CompiledRule::covers(const Alteration& alteration) const {
 
 // A rule that names no DDL operation matches only if it tests a tag or an origin, and has no `where`.
 bool CompiledRule::matches(const Alteration& alteration, const SchemaChange& change) const {
-  const bool tests_only_provenance = written.operations.empty() && !where && tests_occasion();
+  const bool tests_only_provenance = written.operations.empty() && !where && tests_change_context();
   return (names_ddl() || tests_only_provenance) && covers(alteration) &&
          std::ranges::any_of(ddl_names_of(alteration, change),
                              [&](const std::string& name) { return has_operation(name); });

@@ -25,7 +25,7 @@ struct CompiledRule {
   bool covers_rows() const;
   bool names_ddl() const;
   // Whether the rule tests the operation, the tag or the origin.
-  bool tests_occasion() const { return !written.operations.empty() || written.tags || written.origins; }
+  bool tests_change_context() const { return !written.operations.empty() || written.tags || written.origins; }
   bool has_operation(std::string_view operation) const;
   bool has_provenance(const std::string& tag, std::string_view origin) const;
   // The parts of its condition between the outermost ANDs.

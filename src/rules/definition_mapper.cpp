@@ -24,7 +24,7 @@ std::string type_of(const TablePlan& plan, const TableName& table, const Setting
     return false;
   });
   const TableSchema schema = untyped_schema(table, inputs);
-  const SqlType type = Expression(setting.value, setting.place, surroundings_of(plan, schema),
+  const SqlType type = Expression(setting.value, setting.place, environment_of(plan, schema),
                                   Expression::Role::value, SqlType::plain(LogicalType::dynamic))
                            .type();
   return type.is_dynamic() ? "" : type.column({}, plan.rules().site.typing).native_type;
@@ -32,7 +32,7 @@ std::string type_of(const TablePlan& plan, const TableName& table, const Setting
 
 Additions additions_of(const TablePlan& plan, const TableSchema& table, bool is_merged) {
   const ColumnMap map(plan, table);
-  const auto is_kept = [&](const Column& column) { return plan.fate_of(column.name).name.has_value(); };
+  const auto is_kept = [&](const Column& column) { return plan.mapping_of(column.name).name.has_value(); };
   const std::vector<Column>& columns = map.schema().columns;
   Additions additions{{columns.begin() + std::ranges::count_if(table.columns, is_kept), columns.end()}};
   if ((!map.has_new_key() && !is_merged) || map.schema().key_is_substitute) return additions;
@@ -92,9 +92,9 @@ void DefinitionMapper::know(const TableSchema& table, const TableAliases& aliase
   }
 }
 
-TableFate DefinitionMapper::fate_of(const TableName& table, const TableAliases& aliases) const {
+TableMapping DefinitionMapper::mapping_of(const TableName& table, const TableAliases& aliases) const {
   const auto plan = std::make_shared<const TablePlan>(rules_.plan_for(table, aliases));
-  TableFate fate{plan->target(), rules_.aliases_after(table, aliases), plan->is_mapped()};
+  TableMapping fate{plan->target(), rules_.aliases_after(table, aliases), plan->is_mapped()};
   // Maps a made-up partition, to see whether partitions get the same new name as their parent.
   const TableName partition{table.schema, table.name + "\n"};
   TableAliases of_partition = aliases;
@@ -113,8 +113,8 @@ TableFate DefinitionMapper::fate_of(const TableName& table, const TableAliases& 
   if (bound) fate.is_mapped = *bound != known->second || fate.name != table;
   fate.is_mapped = fate.is_mapped || fate.is_merged;
   fate.column = [plan, bound, table](const std::string& name) {
-    const TablePlan::Fate own = plan->fate_of(name);
-    ColumnFate column{own.name, own.setting != nullptr};
+    const TablePlan::Fate own = plan->mapping_of(name);
+    ColumnMapping column{own.name, own.setting != nullptr};
     if (const auto place = bound && own.name ? bound->find_column(*own.name) : std::nullopt) {
       if (own.setting != nullptr || own.type != nullptr) column.type = bound->columns[*place].native_type;
     } else if (own.type != nullptr) {
@@ -136,7 +136,7 @@ TableFate DefinitionMapper::fate_of(const TableName& table, const TableAliases& 
 
 std::vector<Definition> DefinitionMapper::map(const Definition& object) const {
   if (!rules_.has_maps()) return {object};
-  return remap_(object, std::bind_front(&DefinitionMapper::fate_of, this));
+  return remap_(object, std::bind_front(&DefinitionMapper::mapping_of, this));
 }
 
 std::vector<Alteration> DefinitionMapper::map(const Alteration& alteration) const {
@@ -150,7 +150,7 @@ std::vector<Alteration> DefinitionMapper::map(const Alteration& alteration) cons
     }
   }
   const auto is_merged = [&](const Definition& object) {
-    return object.belongs_to_table() && fate_of(object.table, object.aliases).is_merged;
+    return object.belongs_to_table() && mapping_of(object.table, object.aliases).is_merged;
   };
   const bool is_in_merged_table = is_merged(alteration.earliest()) || is_merged(alteration.latest());
   std::erase_if(mapped, [&](const Alteration& one) {
@@ -171,9 +171,9 @@ bool DefinitionMapper::rewrites_rows(const Alteration& alteration) const {
     std::map<std::string, TablePlan::Fate> fates;
     if (!object) return fates;
     const TablePlan plan = rules_.plan_for(object->table, object->aliases);
-    if (object->kind == ObjectKind::column) fates[""] = plan.fate_of(object->part);
+    if (object->kind == ObjectKind::column) fates[""] = plan.mapping_of(object->part);
     if (object->kind != ObjectKind::table) return fates;
-    for (const auto& [number, name] : object->facts_under("column.")) fates[number] = plan.fate_of(name);
+    for (const auto& [number, name] : object->facts_under("column.")) fates[number] = plan.mapping_of(name);
     return fates;
   };
   const auto before = columns_of(alteration.before);

@@ -20,7 +20,7 @@ class DefinitionMapper {
   void set_merged(const TableName& target) { merged_.insert(target); }
 
   const RuleSet& rules() const { return rules_; }
-  TableFate fate_of(const TableName& table, const TableAliases& aliases) const;
+  TableMapping mapping_of(const TableName& table, const TableAliases& aliases) const;
   std::vector<Definition> map(const Definition& object) const;
   std::vector<Alteration> map(const Alteration& alteration) const;
   // Nothing if the sequence is not carried over.

@@ -101,7 +101,7 @@ bool RuleSet::learn(const SchemaChange& change) {
       const TablePlan plan = before.plan_for(was.table, was.aliases);
       // In a rebuilt table, any new column may be any dropped one, so only `drop`, `keep` and `set` carry
       // over.
-      const TablePlan::Fate fate = plan.fate_of(old_name);
+      const TablePlan::Fate fate = plan.mapping_of(old_name);
       if (!plan.is_about(old_name) || (alteration.is_rebuild() && fate.name && fate.setting == nullptr)) {
         continue;
       }
@@ -109,7 +109,7 @@ bool RuleSet::learn(const SchemaChange& change) {
       for (const std::string& earlier : plan.names_of(old_name)) {
         if (earlier != name) known.columns[name].insert(earlier);
       }
-      if (!fate.name && plan.fate_of(name).name) known.held_back.insert(name);
+      if (!fate.name && plan.mapping_of(name).name) known.held_back.insert(name);
     }
   }
   return renames_ != before.renames_;

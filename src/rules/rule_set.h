@@ -13,7 +13,7 @@ namespace tandem {
 
 // Whether the rule tests the "occasion" of a write (its operation, transaction or old values), not only the
 // row.
-bool tests_occasion(const CompiledRule* rule);
+bool tests_change_context(const CompiledRule* rule);
 
 // What a stage's rules say about one table, whatever its columns.
 class TablePlan {
@@ -41,7 +41,7 @@ class TablePlan {
   const std::vector<const CompiledRule*>& queues() const { return queues_; }
   const std::vector<const CompiledRule*>& handlers() const { return handlers_; }
 
-  Fate fate_of(const std::string& column) const;
+  Fate mapping_of(const std::string& column) const;
   // The `set` entries that apply to none of `columns`, and therefore each add a column.
   std::vector<const Setting*> additions(const std::vector<std::string>& columns) const;
   const SqlType* type_of(const std::string& new_name) const;

@@ -16,8 +16,8 @@ bool reads_column(const Syntax& syntax, const std::string& name) {
 
 }  // namespace
 
-bool tests_occasion(const CompiledRule* rule) {
-  return rule->tests_occasion() || (rule->where && depends_on_occasion(*rule->where));
+bool tests_change_context(const CompiledRule* rule) {
+  return rule->tests_change_context() || (rule->where && depends_on_change_context(*rule->where));
 }
 
 TablePlan::TablePlan(std::shared_ptr<const CompiledRules> rules, TableName table, const TableAliases& aliases,
@@ -100,7 +100,7 @@ const SqlType* TablePlan::type_of(const std::string& new_name) const {
   return nullptr;
 }
 
-TablePlan::Fate TablePlan::fate_of(const std::string& column) const {
+TablePlan::Fate TablePlan::mapping_of(const std::string& column) const {
   if (maps_.empty()) return {column};
   std::vector<std::string> names = names_of(column);
   if (is_left_out(names)) return {};
@@ -129,7 +129,7 @@ std::vector<const Setting*> TablePlan::additions(const std::vector<std::string>&
   std::set<std::string> taken;
   std::set<std::string> known;
   for (const std::string& column : columns) {
-    if (const Setting* setting = fate_of(column).setting) taken.insert(setting->column);
+    if (const Setting* setting = mapping_of(column).setting) taken.insert(setting->column);
     for (const std::string& name : names_of(column)) known.insert(name);
   }
   std::vector<const Setting*> settings;
@@ -153,7 +153,7 @@ std::vector<std::string> TablePlan::first(std::vector<std::string> MapRule::*lis
 }
 
 bool TablePlan::is_about(const std::string& column) const {
-  const Fate fate = fate_of(column);
+  const Fate fate = mapping_of(column);
   const auto is_read_in = [&](const Syntax& syntax) {
     return std::ranges::any_of(names_of(column),
                                [&](const std::string& name) { return reads_column(syntax, name); });
@@ -175,7 +175,7 @@ TablePlan::Subset TablePlan::subset() const {
   Subset subset;
   for (const CompiledRule* rule : include_) {
     std::vector<const Syntax*> parts = rule->conjuncts();
-    std::erase_if(parts, [](const Syntax* part) { return depends_on_occasion(*part); });
+    std::erase_if(parts, [](const Syntax* part) { return depends_on_change_context(*part); });
     if (parts.empty()) {
       subset.wanted.reset();
       break;
@@ -183,7 +183,7 @@ TablePlan::Subset TablePlan::subset() const {
     (subset.wanted ? *subset.wanted : subset.wanted.emplace()).emplace_back(rule, parts);
   }
   for (const CompiledRule* rule : exclude_) {
-    if (!tests_occasion(rule)) subset.unwanted.emplace_back(rule, rule->conjuncts());
+    if (!tests_change_context(rule)) subset.unwanted.emplace_back(rule, rule->conjuncts());
   }
   return subset;
 }
@@ -197,7 +197,7 @@ bool TablePlan::subset_reads(const std::string& column) const {
 
 bool TablePlan::keeps_subset() const {
   const auto looks_beyond_row = [](const CompiledRule* rule) {
-    return tests_occasion(rule) || (rule->where && reads_image(*rule->where, Syntax::Image::after));
+    return tests_change_context(rule) || (rule->where && reads_image(*rule->where, Syntax::Image::after));
   };
   const auto changes_rows = [](const CompiledRule* handler) {
     return std::ranges::any_of(std::array{"insert", "update", "delete", "truncate"},

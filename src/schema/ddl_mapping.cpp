@@ -17,7 +17,7 @@ void find_merged_tables(const std::vector<Alteration>& alterations, const Stored
   }
   for (const auto& [old_table, table] : alterations) {
     if (table && table->kind == ObjectKind::table && table->has_logged_rows) {
-      after[table->table] = mapper.fate_of(table->table, table->aliases).name;
+      after[table->table] = mapper.mapping_of(table->table, table->aliases).name;
     }
   }
   for (const auto* targets : {&before, &after}) {
@@ -38,7 +38,7 @@ DdlMapping::DdlMapping(const std::vector<Alteration>& alterations, const DdlScop
   std::set<TableName> left_standing;
   for (const auto& [before, after] : alterations) {
     if (!after && before->kind == ObjectKind::table &&
-        mapper.fate_of(before->table, before->aliases).is_merged) {
+        mapper.mapping_of(before->table, before->aliases).is_merged) {
       left_standing.insert(before->table);
     }
     if (before || !after || after->kind != ObjectKind::table) continue;

@@ -110,9 +110,10 @@ bool SchemaFollower::is_to_make(const std::vector<SchemaChange>& changes, Positi
                                    settings_.resume_command));
 }
 
-void SchemaFollower::follow(const SchemaChange& logged, const TransactionHeader& transaction, DdlTurn turn) {
+void SchemaFollower::follow(const SchemaChange& logged, const TransactionHeader& transaction,
+                            DdlAction turn) {
   StoredCopies copies = records_.read_copies();
-  const bool swaps = turn == DdlTurn::make && !swaps_.empty();
+  const bool swaps = turn == DdlAction::make && !swaps_.empty();
   const SchemaChange change = swaps ? swaps_.admit(logged, copies) : logged;
   DdlScope scope(change, transaction.position, settings_.intake, *settings_.rules, copies, target_);
   const std::vector<Alteration> alterations = included(change, scope);
@@ -138,16 +139,17 @@ void SchemaFollower::follow(const SchemaChange& logged, const TransactionHeader&
   }
   for (const Alteration& alteration : mapping.alterations()) {
     const TableName name = mapping.recorded_name(alteration);
-    const bool is_unchecked = turn == DdlTurn::pass && !settings_.is_in_loop && copies.direct.contains(name);
+    const bool is_unchecked =
+        turn == DdlAction::pass && !settings_.is_in_loop && copies.direct.contains(name);
     if (is_unchecked && !target_.schema().holds_first_values(alteration)) outcome.outdated.insert(name);
   }
   for (const TableName& name : swaps ? swaps_.vacated_by(alterations) : std::vector<TableName>()) {
     if (const auto copy = copies.direct.find(name); copy != copies.direct.end())
       target_.schema().keep_rows(copy->second.target());
   }
-  if (turn == DdlTurn::make) make(mapping, copies, transaction.position, outcome);
-  const bool may_copy =
-      turn != DdlTurn::echo && settings_.copies_after(change.own_provenance.value_or(transaction.provenance));
+  if (turn == DdlAction::make) make(mapping, copies, transaction.position, outcome);
+  const bool may_copy = turn != DdlAction::echo &&
+                        settings_.copies_after(change.own_provenance.value_or(transaction.provenance));
   update_records(alterations, scope, mapper, copies, turn, may_copy, outcome);
   if (swaps) lend_old_rows(swaps_.taken_by(alterations), transaction.position);
 }

@@ -49,7 +49,7 @@ class SchemaFollower {
   // the apply must stop there.
   bool is_to_make(const std::vector<SchemaChange>& changes, Position position);
   // Call inside that transaction. Throws if a change cannot be made.
-  void follow(const SchemaChange& logged, const TransactionHeader& transaction, DdlTurn turn);
+  void follow(const SchemaChange& logged, const TransactionHeader& transaction, DdlAction turn);
   // Whether any copy record has changed, so that copies must be planned again.
   bool has_changed_tables() const { return has_changed_tables_; }
 
@@ -67,10 +67,11 @@ class SchemaFollower {
   DefinitionMapper mapper_for(const SchemaChange& change) const;
   Placement placement_of(const Definition& table) const;
   std::optional<TableCopy> renamed_record(TableCopy copy, const Alteration& alteration,
-                                          const DefinitionMapper& mapper, DdlTurn turn, StoredCopies& copies);
+                                          const DefinitionMapper& mapper, DdlAction turn,
+                                          StoredCopies& copies);
   void make(const DdlMapping& mapping, const StoredCopies& copies, Position position, Outcome& outcome);
   void update_records(const std::vector<Alteration>& alterations, const DdlScope& scope,
-                      const DefinitionMapper& mapper, StoredCopies& copies, DdlTurn turn, bool may_copy,
+                      const DefinitionMapper& mapper, StoredCopies& copies, DdlAction turn, bool may_copy,
                       const Outcome& outcome);
 
   Target& target_;

@@ -26,7 +26,7 @@ Placement SchemaFollower::placement_of(const Definition& table) const {
 // The record after a rename. Nothing if the table was dropped, or must start afresh. The caller has removed
 // `copy` from `copies`.
 std::optional<TableCopy> SchemaFollower::renamed_record(TableCopy copy, const Alteration& alteration,
-                                                        const DefinitionMapper& mapper, DdlTurn turn,
+                                                        const DefinitionMapper& mapper, DdlAction turn,
                                                         StoredCopies& copies) {
   const Definition& before = alteration.earliest();
   const Definition& table = alteration.latest();
@@ -36,14 +36,14 @@ std::optional<TableCopy> SchemaFollower::renamed_record(TableCopy copy, const Al
   const bool has_same_rows = digest(before) == digest(table);
   const bool stays_in_place =
       alteration.after && has_same_rows && placement_of(table).target == copy.target();
-  if (!stays_in_place && mapper.fate_of(before.table, before.aliases).is_merged) {
-    if (turn != DdlTurn::make || settings_.policy == DdlPolicy::additive) return std::nullopt;
-    const std::vector<TableName> others = copies.mingled_with(copy.name, copy.placement);
+  if (!stays_in_place && mapper.mapping_of(before.table, before.aliases).is_merged) {
+    if (turn != DdlAction::make || settings_.policy == DdlPolicy::additive) return std::nullopt;
+    const std::vector<TableName> others = copies.merged_without_shard_key(copy.name, copy.placement);
     for (const TableName& other : others) records_.require_new_copy(other, copies);
     if (others.empty()) target_.tables().delete_all(copy.target(), copy.placement.shard_key);
     return std::nullopt;
   }
-  if (!alteration.after || (!stays_in_place && mapper.fate_of(table.table, table.aliases).is_merged)) {
+  if (!alteration.after || (!stays_in_place && mapper.mapping_of(table.table, table.aliases).is_merged)) {
     return std::nullopt;
   }
   copy.name = table.table;
@@ -57,7 +57,7 @@ std::optional<TableCopy> SchemaFollower::renamed_record(TableCopy copy, const Al
 }
 
 void SchemaFollower::update_records(const std::vector<Alteration>& alterations, const DdlScope& scope,
-                                    const DefinitionMapper& mapper, StoredCopies& copies, DdlTurn turn,
+                                    const DefinitionMapper& mapper, StoredCopies& copies, DdlAction turn,
                                     bool may_copy, const Outcome& outcome) {
   std::set<TableName> restaged = outcome.outdated;
   for (const Alteration& alteration : alterations) {
@@ -88,7 +88,7 @@ void SchemaFollower::update_records(const std::vector<Alteration>& alterations, 
         alteration.before ? copies.direct.find(alteration.earliest().table) : copies.direct.end();
     if (record != copies.direct.end()) {
       const bool is_as_it_was =
-          turn == DdlTurn::pass && is_wanted && !target_.tables().has_table(placement_of(table).target);
+          turn == DdlAction::pass && is_wanted && !target_.tables().has_table(placement_of(table).target);
       if (is_as_it_was ||
           (is_wanted && table.table == record->first && table.aliases == record->second.aliases)) {
         continue;
@@ -98,7 +98,7 @@ void SchemaFollower::update_records(const std::vector<Alteration>& alterations, 
       has_changed_tables_ = true;
       if (is_wanted && copy) written.push_back(*copy);
     } else if (is_wanted && alteration.before && !alteration.before->has_logged_rows &&
-               turn != DdlTurn::pass) {
+               turn != DdlAction::pass) {
       // The table became logged, or got its first column. Any rows that it has on the target came by a copy.
       const bool needs_copy = must_copy(table);
       written.push_back({.name = table.table,
@@ -109,8 +109,8 @@ void SchemaFollower::update_records(const std::vector<Alteration>& alterations, 
                          .aliases = table.aliases,
                          .placement = placement_of(table)});
     } else if (!alteration.before && table.has_logged_rows) {
-      const bool came_otherwise =
-          (turn == DdlTurn::echo || turn == DdlTurn::already_applied) && !copies.direct.contains(table.table);
+      const bool came_otherwise = (turn == DdlAction::echo || turn == DdlAction::already_applied) &&
+                                  !copies.direct.contains(table.table);
       if (!outcome.created.contains(table.table) && !came_otherwise) continue;
       const bool needs_copy = must_copy(table);
       written.push_back({.name = table.table,

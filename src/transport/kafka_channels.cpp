@@ -139,9 +139,9 @@ struct KafkaExchange::Mailbox {
   bool is_closed = false;
 };
 
-class KafkaExchange::Line : public Channel {
+class KafkaExchange::AnswerChannel : public Channel {
  public:
-  Line(const KafkaExchange& exchange, std::string_view id, std::shared_ptr<Mailbox> mailbox)
+  AnswerChannel(const KafkaExchange& exchange, std::string_view id, std::shared_ptr<Mailbox> mailbox)
       : producer_(exchange.producer_),
         answers_(exchange.answers_),
         timeout_(exchange.timeout_),
@@ -150,7 +150,7 @@ class KafkaExchange::Line : public Channel {
     trust();
   }
 
-  ~Line() override { hang_up(*producer_, answers_, id_); }
+  ~AnswerChannel() override { hang_up(*producer_, answers_, id_); }
 
   const std::string& peer() const override { return peer_; }
 
@@ -212,15 +212,15 @@ std::unique_ptr<Channel> KafkaExchange::await_call(const std::stop_token& stop) 
       const auto fresh = std::make_shared<Mailbox>();
       fresh->add(numbered, requests_.topic());
       mailboxes_[std::string(message->key)] = fresh;
-      return std::make_unique<Line>(*this, message->key, fresh);
+      return std::make_unique<AnswerChannel>(*this, message->key, fresh);
     } else if (!numbered.is_end(requests_.topic())) {
       post_sign(*producer_, answers_, message->key, MessageType::end, stop);
     }
   }
 }
 
-std::unique_ptr<Channel> dial_through_kafka(const KafkaEndpoint& endpoint, Duration timeout,
-                                            const std::stop_token& stop) {
+std::unique_ptr<Channel> connect_through_kafka(const KafkaEndpoint& endpoint, Duration timeout,
+                                               const std::stop_token& stop) {
   return std::make_unique<RequestChannel>(endpoint, timeout, stop);
 }
 

@@ -23,7 +23,7 @@ class KafkaExchange {
   std::unique_ptr<Channel> await_call(const std::stop_token& stop);
 
  private:
-  class Line;
+  class AnswerChannel;
   struct Mailbox;
 
   std::string answers_;
@@ -34,7 +34,7 @@ class KafkaExchange {
   Interval pulse_interval_{system_clock(), 500ms};
 };
 
-std::unique_ptr<Channel> dial_through_kafka(const KafkaEndpoint& endpoint, Duration timeout,
-                                            const std::stop_token& stop);
+std::unique_ptr<Channel> connect_through_kafka(const KafkaEndpoint& endpoint, Duration timeout,
+                                               const std::stop_token& stop);
 
 }  // namespace tandem

@@ -10,7 +10,7 @@ namespace tandem {
 namespace {
 
 constexpr Duration greeting_timeout = 10s;
-constexpr size_t most_strangers = 64;
+constexpr size_t most_pending_peers = 64;
 
 }  // namespace
 
@@ -20,12 +20,12 @@ Listener::Listener(const HostPort& address, const std::optional<TlsFiles>& tls)
         accept_all(stop);
       }) {}
 
-void Listener::open_door(const std::string& trail, Acceptor acceptor) {
+void Listener::add_acceptor(const std::string& trail, Acceptor acceptor) {
   const std::lock_guard lock(mutex_);
   acceptors_[trail] = std::move(acceptor);
 }
 
-void Listener::close_door(const std::string& trail) {
+void Listener::remove_acceptor(const std::string& trail) {
   const std::lock_guard lock(mutex_);
   acceptors_.erase(trail);
 }
@@ -40,7 +40,7 @@ void Listener::accept_all(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     try {
       auto socket = std::make_shared<std::unique_ptr<Socket>>(port_.accept(stop));
-      if (greeters.size() >= most_strangers) continue;
+      if (greeters.size() >= most_pending_peers) continue;
       greeters.start(
           [this, socket](const std::stop_token& own_stop) { greet(std::move(*socket), own_stop); });
     } catch (const std::exception& error) {
@@ -51,21 +51,21 @@ void Listener::accept_all(const std::stop_token& stop) {
 
 void Listener::greet(std::unique_ptr<Socket> socket, const std::stop_token& stop) {
   if (tls_) socket->accept_tls(*tls_);
-  Peer visitor{std::make_unique<SocketChannel>(std::move(socket), greeting_timeout, true)};
-  SocketChannel& channel = *visitor.channel;
+  Peer peer{std::make_unique<SocketChannel>(std::move(socket), greeting_timeout, true)};
+  SocketChannel& channel = *peer.channel;
   const Deadline deadline(system_clock(), greeting_timeout, stop);
   try {
     std::optional<WireMessage> first;
     while (!first) first = channel.receive(1s, deadline.token());
     if (first->type != MessageType::hello) fail_protocol(channel.peer(), "a message out of turn");
-    visitor.hello = Hello::decode(first->bytes, channel.peer());
+    peer.hello = Hello::decode(first->bytes, channel.peer());
     const std::lock_guard lock(mutex_);
-    const auto acceptor = acceptors_.find(visitor.hello.trail);
+    const auto acceptor = acceptors_.find(peer.hello.trail);
     if (acceptor == acceptors_.end()) {
       throw Refusal("no receive of the trail's name is at work on that address",
                     "add [receive.NAME] there or resume it, or give its name with as = \"NAME\" in the send");
     }
-    acceptor->second(visitor);
+    acceptor->second(peer);
   } catch (const Error& error) {
     // Do not log a port scan or a health check.
     if (!std::string_view(error.what()).ends_with("has closed the connection")) {

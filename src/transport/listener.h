@@ -30,9 +30,9 @@ class Listener {
 
   Listener(const HostPort& address, const std::optional<TlsFiles>& tls);
 
-  void open_door(const std::string& trail, Acceptor acceptor);
+  void add_acceptor(const std::string& trail, Acceptor acceptor);
   // Returns once no call to that trail's acceptor is running.
-  void close_door(const std::string& trail);
+  void remove_acceptor(const std::string& trail);
   // Why a peer was last refused, for people. Empty if none was.
   std::string last_refusal() const;
 

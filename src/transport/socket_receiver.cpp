@@ -27,16 +27,16 @@ class AcceptQueue {
  public:
   AcceptQueue(Listener& listener, const ListenerSettings& reception, std::string trail)
       : listener_(listener), trail_(std::move(trail)) {
-    listener.open_door(trail_, [this, &reception](Peer& visitor) {
-      reception.admit(visitor.channel->peer_names());
-      visitor.channel->set_longest_silence(reception.timeout);
-      visitor.channel->trust();
-      let_in(visitor);
+    listener.add_acceptor(trail_, [this, &reception](Peer& peer) {
+      reception.admit(peer.channel->peer_names());
+      peer.channel->set_longest_silence(reception.timeout);
+      peer.channel->trust();
+      let_in(peer);
     });
   }
   AcceptQueue(const AcceptQueue&) = delete;
   AcceptQueue& operator=(const AcceptQueue&) = delete;
-  ~AcceptQueue() { listener_.close_door(trail_); }
+  ~AcceptQueue() { listener_.remove_acceptor(trail_); }
 
   std::optional<Peer> take_sender(Duration at_most, const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
@@ -66,13 +66,13 @@ class AcceptQueue {
   }
 
  private:
-  void let_in(Peer& visitor) {
+  void let_in(Peer& peer) {
     const std::lock_guard lock(mutex_);
-    if (visitor.hello.session == 0) {
-      sender_ = std::move(visitor);
-    } else if (visitor.hello.session == session_) {
+    if (peer.hello.session == 0) {
+      sender_ = std::move(peer);
+    } else if (peer.hello.session == session_) {
       if (spares_.size() == most_spares) spares_.pop_front();
-      spares_.push_back(std::move(visitor.channel));
+      spares_.push_back(std::move(peer.channel));
     }
     changed_.notify_all();
   }
@@ -87,7 +87,7 @@ class AcceptQueue {
 };
 
 // Relays messages both ways until either end has gone.
-void join_lines(Channel& local, Channel& far, const std::stop_token& stop) {
+void relay_channels(Channel& local, Channel& far, const std::stop_token& stop) {
   std::stop_source done;
   const std::stop_callback pass_on(stop, [&] { done.request_stop(); });
   const auto relay = [&](Channel& from, Channel& to) {
@@ -104,13 +104,13 @@ void join_lines(Channel& local, Channel& far, const std::stop_token& stop) {
   relay(far, local);
 }
 
-void hand_out_lines(Port& port, AcceptQueue& accept_queue, const std::string& name,
-                    const std::stop_token& stop) {
+void serve_local_channels(Port& port, AcceptQueue& accept_queue, const std::string& name,
+                          const std::stop_token& stop) {
   for (ThreadGroup channels;;) {
     auto local = std::make_shared<SocketChannel>(port.accept(stop), local_timeout, false);
     channels.start([local, &accept_queue, &name](const std::stop_token& own_stop) {
       local->trust();
-      if (const auto far = accept_queue.take_spare(own_stop)) return join_lines(*local, *far, own_stop);
+      if (const auto far = accept_queue.take_spare(own_stop)) return relay_channels(*local, *far, own_stop);
       local->await(own_stop);
       local->send_failure(
           transient_error(fmt::format("the source is out of reach: no sender is connected to {}", name),
@@ -126,7 +126,7 @@ class Receiver {
            std::stop_token stop)
       : listener_(listener), reception_(reception), settings_(settings), stop_(std::move(stop)) {
     channels_.start([this](const std::stop_token& own_stop) {
-      hand_out_lines(line_port_, accept_queue_, settings_.name, own_stop);
+      serve_local_channels(channel_port_, accept_queue_, settings_.name, own_stop);
     });
   }
 
@@ -134,8 +134,7 @@ class Receiver {
     while (true) {
       if (!arrivals_) show_absence();
       try {
-        if (auto visitor = accept_queue_.take_sender(arrivals_ ? 0ms : 200ms, stop_))
-          welcome(std::move(*visitor));
+        if (auto peer = accept_queue_.take_sender(arrivals_ ? 0ms : 200ms, stop_)) welcome(std::move(*peer));
         if (const auto message = arrivals_ ? next_message() : std::nullopt) take(*message);
       } catch (const Stopped&) {
         if (!arrivals_) throw;
@@ -158,20 +157,20 @@ class Receiver {
   }
 
   // A sender with another trail is refused without disconnecting the rightful sender.
-  void welcome(Peer visitor) {
-    const Hello& hello = visitor.hello;
+  void welcome(Peer peer) {
+    const Hello& hello = peer.hello;
     const bool is_other =
         settings_.trail.exists() && settings_.trail.oldest_segment().trail_id != hello.source.trail_id;
     if (!is_other) part();
     try {
-      arrivals_ = std::make_unique<Arrivals>(settings_, hello.source, hello.start, visitor.channel->peer());
+      arrivals_ = std::make_unique<Arrivals>(settings_, hello.source, hello.start, peer.channel->peer());
     } catch (const Refusal& refusal) {
       if (warning_interval_.due() || !std::exchange(has_warned_, true))
         log::warning("{}", refusal.cause_and_fix());
-      return tell(*visitor.channel, [&](Channel& channel) { channel.send_failure(refusal, {}); });
+      return tell(*peer.channel, [&](Channel& channel) { channel.send_failure(refusal, {}); });
     }
-    reception_.remember(visitor.channel->peer_names());
-    sender_ = std::move(visitor.channel);
+    reception_.remember(peer.channel->peer_names());
+    sender_ = std::move(peer.channel);
     const Welcome welcome{random_number() | 1, arrivals_->position()};
     accept_queue_.set_session(welcome.session);
     log::info("receiving from {}, after position {}", sender_->peer(), welcome.resume.to_string());
@@ -232,7 +231,7 @@ class Receiver {
   const ReceiveSettings& settings_;
   std::stop_token stop_;
   AcceptQueue accept_queue_{listener_, reception_, settings_.name};
-  Port line_port_{reception_.line_path};
+  Port channel_port_{reception_.channel_path};
   std::unique_ptr<SocketChannel> sender_;
   std::unique_ptr<Arrivals> arrivals_;
   std::string last_receipt_;
@@ -249,8 +248,8 @@ void receive_from_senders(Listener& listener, const ListenerSettings& reception,
   Receiver(listener, reception, settings, stop).run();
 }
 
-std::unique_ptr<Channel> dial_through_receive(const std::string& line_path, const std::string& name) {
-  auto socket = Socket::dial_local(line_path, "the route of " + name);
+std::unique_ptr<Channel> connect_through_receive(const std::string& channel_path, const std::string& name) {
+  auto socket = Socket::dial_local(channel_path, "the route of " + name);
   if (!socket) {
     throw transient_error(fmt::format("the source is out of reach while {} is not receiving", name),
                           "`tandem run` starts it");

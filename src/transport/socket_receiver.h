@@ -17,7 +17,7 @@ struct ListenerSettings {
   // Called with the same names once the sender's trail has been accepted.
   std::function<void(const std::vector<std::string>&)> remember;
   // The Unix socket through which this host's stages and commands get a channel to the sender.
-  std::string line_path;
+  std::string channel_path;
   Duration timeout{};
   // Adds to a receipt what has become of the changes.
   std::function<void(Receipt&)> report;
@@ -29,6 +29,6 @@ struct ListenerSettings {
 
 // Opens a channel to the sender through a running receive, in any process. Throws a transient error if the
 // receive is not running.
-std::unique_ptr<Channel> dial_through_receive(const std::string& line_path, const std::string& name);
+std::unique_ptr<Channel> connect_through_receive(const std::string& channel_path, const std::string& name);
 
 }  // namespace tandem

@@ -110,7 +110,7 @@ class ActivityFeed : public Feed {
       std::vector<OwnedRow> keys;
       const ActivityProbe probe{table->modified, most_keys, !sample.rows_per_table()};
       if (!tables_.attempt(entry.first,
-                           [&] { keys = reader_.recent_keys(table->pair.schema(), probe, seen.mark); })) {
+                           [&] { keys = reader_.recent_keys(table->pair.schema(), probe, seen.cursor); })) {
         seen = {};
       }
       for (const OwnedRow& key : keys) sample.add_key(table, key.view());
@@ -123,7 +123,7 @@ class ActivityFeed : public Feed {
   struct Seen {
     uint64_t id = 0;
     uint64_t writes = 0;
-    std::string mark;
+    std::string cursor;
   };
 
   Watchlist& tables_;

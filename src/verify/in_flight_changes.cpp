@@ -18,7 +18,7 @@ InFlightChanges::InFlightChanges(const std::vector<const TablePair*>& tables)
   }
 }
 
-bool InFlightChanges::add(const Change& change, Side side, std::unordered_set<uint64_t> Unsettled::*kind) {
+bool InFlightChanges::add(const Change& change, Side side, std::unordered_set<uint64_t> InFlightRows::*kind) {
   if (++changes_ > most_changes || ids_ > most_ids) {
     give_up("too many changes are on their way");
     return false;
@@ -31,7 +31,7 @@ bool InFlightChanges::add(const Change& change, Side side, std::unordered_set<ui
     }
   }
   for (auto [next, end] = numbers_[side].equal_range(change.table().name); next != end; ++next) {
-    Unsettled& unsettled = unsettled_[next->second];
+    InFlightRows& unsettled = unsettled_[next->second];
     if (const auto touched = tables_[next->second]->ids_in(change)) {
       for (const uint64_t id : *touched) ids_ += (unsettled.*kind).insert(id).second ? 1 : 0;
     } else if (unsettled.everything_because.empty()) {
@@ -42,7 +42,7 @@ bool InFlightChanges::add(const Change& change, Side side, std::unordered_set<ui
 }
 
 void InFlightChanges::set_lasting() {
-  for (Unsettled& unsettled : unsettled_) unsettled.is_lasting = true;
+  for (InFlightRows& unsettled : unsettled_) unsettled.is_lasting = true;
 }
 
 void InFlightChanges::give_up(const std::string& why) {
@@ -50,7 +50,7 @@ void InFlightChanges::give_up(const std::string& why) {
 }
 
 void InFlightChanges::give_up(const TablePair& table, const std::string& why) {
-  Unsettled& unsettled = unsettled_[numbers_.source.find(table.schema().name)->second];
+  InFlightRows& unsettled = unsettled_[numbers_.source.find(table.schema().name)->second];
   unsettled.everything_because = why;
   unsettled.is_lasting = true;
 }

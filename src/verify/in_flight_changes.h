@@ -16,22 +16,22 @@ class InFlightChanges {
 
   // Each returns false once there are too many changes to track; every row then counts as in flight. `change`
   // must have the compared columns, and its table's name on `side`.
-  bool add_moving(const Change& change, Side side) { return add(change, side, &Unsettled::moving); }
-  bool add_parked(const Change& change, Side side) { return add(change, side, &Unsettled::parked); }
+  bool add_moving(const Change& change, Side side) { return add(change, side, &InFlightRows::moving); }
+  bool add_parked(const Change& change, Side side) { return add(change, side, &InFlightRows::parked); }
   // Notes that new views would be no better, so that the rechecker does not try again.
   void set_lasting();
   void give_up(const std::string& why);
   void give_up(const TablePair& table, const std::string& why);
 
   const std::vector<const TablePair*>& tables() const { return tables_; }
-  std::vector<Unsettled> take() { return std::move(unsettled_); }
+  std::vector<InFlightRows> take() { return std::move(unsettled_); }
 
  private:
-  bool add(const Change& change, Side side, std::unordered_set<uint64_t> Unsettled::*kind);
+  bool add(const Change& change, Side side, std::unordered_set<uint64_t> InFlightRows::*kind);
 
   std::vector<const TablePair*> tables_;
   BySide<std::multimap<TableName, size_t>> numbers_;
-  std::vector<Unsettled> unsettled_;
+  std::vector<InFlightRows> unsettled_;
   uint64_t changes_ = 0;
   uint64_t ids_ = 0;
 };

@@ -15,16 +15,16 @@ void RecheckQueue::add(const Watched& table, Suspect suspect) {
   if (const auto open = cases_.find(name); open != cases_.end() && open->second.table->pair != table->pair) {
     conclude();
   }
-  Case& open = cases_[name];
+  TableSuspects& open = cases_[name];
   open.table = table;
   if (!open.ids.insert(suspect.id).second) return;
   open.suspects.push_back(std::move(suspect));
   if (++size_ >= most_suspects_of(table->pair)) conclude();
 }
 
-void RecheckQueue::hear(const std::vector<Case*>& cases, Corrections* corrections) {
+void RecheckQueue::recheck(const std::vector<TableSuspects*>& cases, Corrections* corrections) {
   std::vector<RecheckRequest> requests;
-  for (Case* open : cases) {
+  for (TableSuspects* open : cases) {
     const TablePair& pair = open->table->pair;
     open->report = {.table = pair.schema().name, .identifying = pair.identifying_names()};
     requests.push_back({{context_.viewers, pair, {}}, open->suspects, &open->report});
@@ -33,9 +33,9 @@ void RecheckQueue::hear(const std::vector<Case*>& cases, Corrections* correction
          stop_);
 }
 
-bool RecheckQueue::has_new_faults(const Case& heard) const {
-  const auto known = record_.tables.find(heard.report.table);
-  return std::ranges::any_of(heard.report.findings, [&](const RowFinding& finding) {
+bool RecheckQueue::has_new_faults(const TableSuspects& rechecked) const {
+  const auto known = record_.tables.find(rechecked.report.table);
+  return std::ranges::any_of(rechecked.report.findings, [&](const RowFinding& finding) {
     if (!is_fault(finding.verdict)) return false;
     if (known == record_.tables.end()) return true;
     const auto row = known->second.rows.find(finding.id);
@@ -45,58 +45,58 @@ bool RecheckQueue::has_new_faults(const Case& heard) const {
 
 void RecheckQueue::conclude() {
   const Duration start = clock_.elapsed();
-  std::map<TableName, Case> cases = std::exchange(cases_, {});
+  std::map<TableName, TableSuspects> cases = std::exchange(cases_, {});
   size_ = 0;
   if (cases.empty()) return;
-  std::vector<Case*> all;
+  std::vector<TableSuspects*> all;
   all.reserve(cases.size());
   for (auto& [name, open] : cases) all.push_back(&open);
   try {
-    hear(all, nullptr);
+    recheck(all, nullptr);
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::usage) throw;
-    for (Case* open : all) {
-      open->is_void = !tables_.attempt(open->table->pair.schema().name, [&] { hear({open}, nullptr); });
+    for (TableSuspects* open : all) {
+      open->is_void = !tables_.attempt(open->table->pair.schema().name, [&] { recheck({open}, nullptr); });
     }
   }
   std::optional<TableChoice> catalog;
-  for (Case* heard : all) {
-    const TableName& name = heard->table->pair.schema().name;
-    const bool is_news = has_new_faults(*heard);
-    const bool will_repair = context_.corrections != nullptr && heard->report.faults() > 0;
+  for (TableSuspects* rechecked : all) {
+    const TableName& name = rechecked->table->pair.schema().name;
+    const bool is_news = has_new_faults(*rechecked);
+    const bool will_repair = context_.corrections != nullptr && rechecked->report.faults() > 0;
     // Rows read with an outdated definition can look different.
-    if (!heard->is_void && (is_news || will_repair)) {
-      heard->is_void =
-          !tables_.is_current(heard->table, catalog ? *catalog : catalog.emplace(tables_.list_afresh()));
+    if (!rechecked->is_void && (is_news || will_repair)) {
+      rechecked->is_void =
+          !tables_.is_current(rechecked->table, catalog ? *catalog : catalog.emplace(tables_.list_afresh()));
     }
-    if (heard->is_void) {
+    if (rechecked->is_void) {
       record_.spoil_cycle(tables_.last_failure());
       continue;
     }
-    record_.note(heard->report, heard->suspects, now_);
+    record_.note(rechecked->report, rechecked->suspects, now_);
     if (is_news) {
-      log::warning("{}: {} different, {} missing and {} extra", name.to_string(), heard->report.different,
-                   heard->report.missing, heard->report.extra);
+      log::warning("{}: {} different, {} missing and {} extra", name.to_string(), rechecked->report.different,
+                   rechecked->report.missing, rechecked->report.extra);
     }
-    if (will_repair) repair(*heard);
+    if (will_repair) repair(*rechecked);
   }
   if (!context_.aligner->is_exact()) time_waited_ += clock_.elapsed() - start;
 }
 
 // Bisects to find the rows that the target refuses, so that they do not block the other repairs. The target's
 // errors can quote values, so they are not logged.
-void RecheckQueue::repair_some(Case& heard, const std::vector<Suspect>& faults) {
+void RecheckQueue::repair_some(TableSuspects& rechecked, const std::vector<Suspect>& faults) {
   int tries_left = 30;
-  const TableName name = heard.report.table;
+  const TableName name = rechecked.report.table;
   TableFindings& findings = record_.tables[name];
   for (std::vector<std::span<const Suspect>> parts = {faults}; !parts.empty();) {
     const std::span<const Suspect> part = parts.back();
     parts.pop_back();
-    heard.suspects.assign(part.begin(), part.end());
-    if (!tables_.attempt(name, [&] { hear({&heard}, context_.corrections); })) return;
-    findings.repaired += heard.report.repaired;
-    if (heard.report.problem.empty()) continue;
-    if (std::exchange(findings.repair_problem, heard.report.problem).empty()) {
+    rechecked.suspects.assign(part.begin(), part.end());
+    if (!tables_.attempt(name, [&] { recheck({&rechecked}, context_.corrections); })) return;
+    findings.repaired += rechecked.report.repaired;
+    if (rechecked.report.problem.empty()) continue;
+    if (std::exchange(findings.repair_problem, rechecked.report.problem).empty()) {
       log::warning("some rows of {} cannot be repaired; see `tandem findings`", name.to_string());
     }
     if (part.size() > 1 && --tries_left > 0) {
@@ -108,29 +108,29 @@ void RecheckQueue::repair_some(Case& heard, const std::vector<Suspect>& faults) 
 }
 
 // A repair opens new views, and judges the rows again in those before it writes.
-void RecheckQueue::repair(Case& heard) {
-  const TableName name = heard.report.table;
+void RecheckQueue::repair(TableSuspects& rechecked) {
+  const TableName name = rechecked.report.table;
   std::unordered_set<uint64_t> faults;
-  for (const RowFinding& finding : heard.report.findings) {
+  for (const RowFinding& finding : rechecked.report.findings) {
     if (is_fault(finding.verdict)) faults.insert(finding.id);
   }
   std::erase_if(refused_, [&](const auto& entry) { return entry.second <= clock_.elapsed(); });
-  std::vector<Suspect> suspects = std::move(heard.suspects);
+  std::vector<Suspect> suspects = std::move(rechecked.suspects);
   std::erase_if(suspects, [&](const Suspect& suspect) {
     return !faults.contains(suspect.id) || refused_.contains(suspect.id);
   });
   if (suspects.empty()) return;
   TableFindings& findings = record_.tables[name];
   const uint64_t repaired_before = findings.repaired;
-  repair_some(heard, suspects);
+  repair_some(rechecked, suspects);
   const uint64_t repaired = findings.repaired - repaired_before;
-  heard.suspects = std::move(suspects);
+  rechecked.suspects = std::move(suspects);
   if (repaired == 0) return;
   log::info("{}: repaired {}", name.to_string(), counted(repaired, "row"));
   record_.repaired += repaired;
   // Only reading a row again clears its finding.
-  if (tables_.attempt(name, [&] { hear({&heard}, nullptr); })) {
-    record_.note(heard.report, heard.suspects, now_);
+  if (tables_.attempt(name, [&] { recheck({&rechecked}, nullptr); })) {
+    record_.note(rechecked.report, rechecked.suspects, now_);
   }
 }
 

@@ -33,7 +33,7 @@ class RecheckQueue {
   Duration time_waited() const { return time_waited_; }
 
  private:
-  struct Case {
+  struct TableSuspects {
     Watched table;
     std::vector<Suspect> suspects;
     std::unordered_set<uint64_t> ids;
@@ -41,10 +41,10 @@ class RecheckQueue {
     bool is_void = false;
   };
 
-  void hear(const std::vector<Case*>& cases, Corrections* corrections);
-  bool has_new_faults(const Case& heard) const;
-  void repair(Case& heard);
-  void repair_some(Case& heard, const std::vector<Suspect>& faults);
+  void recheck(const std::vector<TableSuspects*>& cases, Corrections* corrections);
+  bool has_new_faults(const TableSuspects& rechecked) const;
+  void repair(TableSuspects& rechecked);
+  void repair_some(TableSuspects& rechecked, const std::vector<Suspect>& faults);
 
   Context context_;
   Watchlist& tables_;
@@ -52,7 +52,7 @@ class RecheckQueue {
   Clock& clock_;
   std::stop_token stop_;
   Moment now_;
-  std::map<TableName, Case> cases_;
+  std::map<TableName, TableSuspects> cases_;
   size_t size_ = 0;
   Duration time_waited_{0};
   // By suspect id: when to try again a repair that the target refused.

@@ -62,7 +62,7 @@ class Rechecker {
   }
 
   // Keeps the suspects that are still in doubt.
-  void judge(const Unsettled& unsettled, bool is_last) {
+  void judge(const InFlightRows& unsettled, bool is_last) {
     std::vector<Suspect> faults;
     for (Suspect& suspect : std::exchange(suspects_, {})) {
       const Observation& observation = observations_.at(suspect.id);
@@ -90,7 +90,7 @@ class Rechecker {
     report_.add(std::move(finding), settings_.most_findings);
   }
 
-  std::string why_undecided(const Unsettled& unsettled) const {
+  std::string why_undecided(const InFlightRows& unsettled) const {
     if (!unsettled.everything_because.empty()) return unsettled.everything_because;
     return aligner_.is_exact() ? "they have changes on their way" : "they kept changing";
   }
@@ -146,24 +146,24 @@ class Rechecker {
   std::vector<std::pair<Suspect, uint64_t>> written_;
 };
 
-void look(std::list<std::reference_wrapper<Rechecker>>& settlers, SnapshotAligner& aligner, bool repairs,
+void look(std::list<std::reference_wrapper<Rechecker>>& recheckers, SnapshotAligner& aligner, bool repairs,
           bool is_last) {
   const OpenViews views(aligner, repairs && (aligner.is_exact() || is_last), [&] {
-    for (Rechecker& rechecker : settlers) rechecker.observe(Side::source);
+    for (Rechecker& rechecker : recheckers) rechecker.observe(Side::source);
   });
-  for (Rechecker& rechecker : settlers) {
+  for (Rechecker& rechecker : recheckers) {
     rechecker.observe(Side::target);
     rechecker.drop_equal_rows();
   }
-  std::erase_if(settlers, [](const Rechecker& rechecker) { return rechecker.is_done(); });
-  if (settlers.empty()) return;
+  std::erase_if(recheckers, [](const Rechecker& rechecker) { return rechecker.is_done(); });
+  if (recheckers.empty()) return;
   std::vector<const TablePair*> tables;
-  tables.reserve(settlers.size());
-  for (const Rechecker& rechecker : settlers) tables.push_back(&rechecker.table());
-  const std::vector<Unsettled> unsettled = aligner.unsettled_in(tables);
+  tables.reserve(recheckers.size());
+  for (const Rechecker& rechecker : recheckers) tables.push_back(&rechecker.table());
+  const std::vector<InFlightRows> unsettled = aligner.in_flight_rows(tables);
   auto next = unsettled.begin();
-  for (Rechecker& rechecker : settlers) rechecker.judge(*next++, is_last);
-  std::erase_if(settlers, [](const Rechecker& rechecker) { return rechecker.is_done(); });
+  for (Rechecker& rechecker : recheckers) rechecker.judge(*next++, is_last);
+  std::erase_if(recheckers, [](const Rechecker& rechecker) { return rechecker.is_done(); });
 }
 
 // Sleeps for `pause`. Returns true as soon as the aligner's wait is over.
@@ -175,21 +175,21 @@ bool pause_waiting(SnapshotAligner& aligner, Duration pause, Clock& clock, const
   return false;
 }
 
-void judge_all(std::list<std::reference_wrapper<Rechecker>> settlers, SnapshotAligner& aligner,
+void judge_all(std::list<std::reference_wrapper<Rechecker>> recheckers, SnapshotAligner& aligner,
                const RecheckSettings& settings, Clock& clock, const std::stop_token& stop) {
   const auto look_again = [&](bool is_last) {
-    look(settlers, aligner, settings.corrections != nullptr, is_last);
+    look(recheckers, aligner, settings.corrections != nullptr, is_last);
   };
   look_again(false);
   if (aligner.is_exact()) {
-    for (int fences = 2; !settlers.empty(); ++fences) {
+    for (int fences = 2; !recheckers.empty(); ++fences) {
       clock.sleep(first_pause, stop);
       look_again(fences == most_fences);
     }
     return;
   }
-  if (!settlers.empty()) aligner.begin_wait();
-  for (Duration pause = first_pause; !settlers.empty(); pause *= 2) {
+  if (!recheckers.empty()) aligner.begin_wait();
+  for (Duration pause = first_pause; !recheckers.empty(); pause *= 2) {
     look_again(pause_waiting(aligner, pause, clock, stop));
   }
 }
@@ -199,10 +199,10 @@ void judge_all(std::list<std::reference_wrapper<Rechecker>> settlers, SnapshotAl
 void settle(std::vector<RecheckRequest> requests, SnapshotAligner& aligner, const RecheckSettings& settings,
             Clock& clock, const std::stop_token& stop) {
   TANDEM_ASSERT(settings.corrections == nullptr || requests.size() == 1);
-  std::list<Rechecker> settlers;
-  for (RecheckRequest& request : requests) settlers.emplace_back(std::move(request), aligner, settings);
-  judge_all({settlers.begin(), settlers.end()}, aligner, settings, clock, stop);
-  for (Rechecker& rechecker : settlers) rechecker.read_back(clock, stop);
+  std::list<Rechecker> recheckers;
+  for (RecheckRequest& request : requests) recheckers.emplace_back(std::move(request), aligner, settings);
+  judge_all({recheckers.begin(), recheckers.end()}, aligner, settings, clock, stop);
+  for (Rechecker& rechecker : recheckers) rechecker.read_back(clock, stop);
 }
 
 }  // namespace tandem

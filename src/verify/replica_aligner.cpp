@@ -94,7 +94,7 @@ bool ReplicaAligner::is_wait_over() {
   return true;
 }
 
-std::vector<Unsettled> ReplicaAligner::unsettled_in(const std::vector<const TablePair*>& tables) {
+std::vector<InFlightRows> ReplicaAligner::in_flight_rows(const std::vector<const TablePair*>& tables) {
   std::string failure = std::exchange(failure_, {});
   const bool has_failed = !failure.empty();
   return {tables.size(), {.everything_because = std::move(failure), .is_lasting = has_failed}};

@@ -29,7 +29,7 @@ class ReplicaAligner : public PlainAligner {
   ReplicaAligner(BySide<Viewer*> viewers, LagSource lag_source, Clock& clock, Duration time_limit)
       : PlainAligner(viewers, clock, time_limit), lag_source_(std::move(lag_source)) {}
 
-  std::vector<Unsettled> unsettled_in(const std::vector<const TablePair*>& tables) override;
+  std::vector<InFlightRows> in_flight_rows(const std::vector<const TablePair*>& tables) override;
   void begin_wait() override;
   bool is_wait_over() override;
 

@@ -115,9 +115,9 @@ class RuledChangeProbe : public ChangeProbe {
   }
 
   std::vector<OwnedRow> recent_keys(const TableSchema& table, const ActivityProbe& probe,
-                                    std::string& shard_value) override {
+                                    std::string& cursor) override {
     const auto ruled = tables_.find(table.name);
-    if (!ruled) return source_.recent_keys(table, probe, shard_value);
+    if (!ruled) return source_.recent_keys(table, probe, cursor);
     RowTransform& transform = *ruled->parts.front();
     const Translation translation(table, transform);
     if (!translation.finds_by_key()) return {};
@@ -125,7 +125,7 @@ class RuledChangeProbe : public ChangeProbe {
     const auto modified = transform.schema().find_column(probe.modified);
     const auto source = modified ? transform.source_of(*modified) : std::nullopt;
     stored.modified = source ? transform.stored().columns[*source].name : "";
-    return translation.wanted_keys(source_.recent_keys(translation.stored(), stored, shard_value));
+    return translation.wanted_keys(source_.recent_keys(translation.stored(), stored, cursor));
   }
 
   std::vector<OwnedRow> keys_of(const TableSchema& table, const std::vector<OwnedRow>& rows) override {
@@ -197,7 +197,7 @@ class RuledViewer : public Viewer {
   bool blocks_writers() override { return source_->blocks_writers(); }
   std::optional<TableSchema> match(const TableSchema& wanted) override { return source_->match(wanted); }
   std::string partition_bound(const TableSchema& table) override { return source_->partition_bound(table); }
-  bool is_far() override { return source_->is_far(); }
+  bool has_slow_link() override { return source_->has_slow_link(); }
   void begin() override { source_->begin(); }
   Visibility begin_for_capture(const std::string& capture_id, bool is_running) override {
     return source_->begin_for_capture(capture_id, is_running);

@@ -11,7 +11,7 @@
 namespace tandem {
 
 // The rows whose state in two views says nothing about whether replication is right.
-struct Unsettled {
+struct InFlightRows {
   std::unordered_set<uint64_t> moving;
   std::unordered_set<uint64_t> parked;
   // If set, every row is unsettled, for this reason.
@@ -29,11 +29,11 @@ class SnapshotAligner {
   // stayed unchanged during a wait.
   virtual bool is_exact() const = 0;
   // Opens the views, and calls `read_source` once. With `holds_target`, replication is paused until close(),
-  // if it can be. Only then may the source be read again, after unsettled_in(), and both sides may have moved
-  // on by that time.
+  // if it can be. Only then may the source be read again, after in_flight_rows(), and both sides may have
+  // moved on by that time.
   virtual void open(bool holds_target, const std::function<void()>& read_source) = 0;
   // One result for each of `tables`. Call at most once after each open().
-  virtual std::vector<Unsettled> unsettled_in(const std::vector<const TablePair*>& tables) = 0;
+  virtual std::vector<InFlightRows> in_flight_rows(const std::vector<const TablePair*>& tables) = 0;
   // Call after an error too.
   virtual void close() = 0;
 
@@ -55,8 +55,8 @@ class PlainAligner : public SnapshotAligner {
     viewers_.source->begin();
     read_source();
   }
-  std::vector<Unsettled> unsettled_in(const std::vector<const TablePair*>& tables) override {
-    return std::vector<Unsettled>(tables.size());
+  std::vector<InFlightRows> in_flight_rows(const std::vector<const TablePair*>& tables) override {
+    return std::vector<InFlightRows>(tables.size());
   }
   void close() override {
     for (const Side side : both_sides) viewers_[side]->end();

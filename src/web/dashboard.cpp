@@ -49,7 +49,8 @@ class Dashboard::Implementation {
   std::unique_ptr<WebServer> make_server(const WebConfig& config) {
     return std::make_unique<WebServer>(
         config, [this] { return setup_.load()->web_token(); },
-        [this](const Route& route, const Question& question, bool is_trusted, const std::stop_token& stop) {
+        [this](const Route& route, const RequestParams& question, bool is_trusted,
+               const std::stop_token& stop) {
           return route.answer({question, setup_, history_, inspections_, is_trusted, stop});
         });
   }

@@ -7,7 +7,8 @@
 
 namespace tandem {
 
-Question::Question(Tree members, const std::vector<std::string>& allowed) : members_(std::move(members)) {
+RequestParams::RequestParams(Tree members, const std::vector<std::string>& allowed)
+    : members_(std::move(members)) {
   if (members_.kind != Tree::Kind::map) throw usage_error("the body is no JSON object", "send one, or {}");
   for (const Tree& member : members_.children) {
     if (std::ranges::count(allowed, member.name) > 0) continue;
@@ -17,19 +18,19 @@ Question::Question(Tree members, const std::vector<std::string>& allowed) : memb
   }
 }
 
-std::optional<std::string> Question::text(std::string_view name) const {
+std::optional<std::string> RequestParams::text(std::string_view name) const {
   const Tree* member = find(name);
   if (member == nullptr || member->kind == Tree::Kind::null) return std::nullopt;
   if (!member->is_scalar()) throw usage_error(fmt::format("{} must be a single value", name));
   return member->text;
 }
 
-std::string Question::required_text(std::string_view name) const {
+std::string RequestParams::required_text(std::string_view name) const {
   if (auto given = text(name)) return std::move(*given);
   throw usage_error(fmt::format("{} is missing", name), "add it");
 }
 
-std::vector<std::string> Question::texts(std::string_view name) const {
+std::vector<std::string> RequestParams::texts(std::string_view name) const {
   const Tree* member = find(name);
   if (member == nullptr) return {};
   const auto is_text = [](const Tree& item) { return item.kind == Tree::Kind::text; };
@@ -42,7 +43,7 @@ std::vector<std::string> Question::texts(std::string_view name) const {
   return items;
 }
 
-std::optional<uint64_t> Question::number(std::string_view name, uint64_t most) const {
+std::optional<uint64_t> RequestParams::number(std::string_view name, uint64_t most) const {
   const std::optional<std::string> given = text(name);
   const auto parsed = given ? parse_integer<uint64_t>(*given) : std::nullopt;
   if (given && (!parsed || *parsed > most)) {
@@ -51,7 +52,7 @@ std::optional<uint64_t> Question::number(std::string_view name, uint64_t most) c
   return parsed;
 }
 
-bool Question::flag(std::string_view name) const {
+bool RequestParams::flag(std::string_view name) const {
   const std::string given = text(name).value_or("false");
   if (given != "true" && given != "false") throw usage_error(fmt::format("{} must be true or false", name));
   return given == "true";

@@ -11,10 +11,10 @@
 namespace tandem {
 
 // What a request asks for: a GET's query, or a POST's JSON object. Every error is a usage error.
-class Question {
+class RequestParams {
  public:
   // Throws if a member is not in `allowed`.
-  Question(Tree members, const std::vector<std::string>& allowed);
+  RequestParams(Tree members, const std::vector<std::string>& allowed);
 
   // Null if it is not given.
   const Tree* find(std::string_view name) const { return members_.find(name); }

@@ -16,7 +16,7 @@ constexpr uint64_t most_events = 10'000;
 constexpr uint64_t full_answer_bytes = 16 * mebibyte;
 constexpr Duration longest_wait = 60s;
 
-Message::Format format_of(const Question& question, const Tree& payload) {
+Message::Format format_of(const RequestParams& question, const Tree& payload) {
   const std::string name =
       question.text("format").value_or(payload.kind == Tree::Kind::text ? "text" : "json");
   if (std::ranges::count(Message::format_names, name) == 0) {
@@ -40,7 +40,7 @@ std::string payload_as(Message::Format format, const Tree& payload) {
 }
 
 Answer send_message(const Call& call) {
-  const Question& question = call.question;
+  const RequestParams& question = call.question;
   const Tree* given = question.find("payload");
   if (given == nullptr) throw usage_error("payload is missing", "add it");
   const Message::Format format = format_of(question, *given);
@@ -53,7 +53,7 @@ Answer send_message(const Call& call) {
 
 // A response can be lost in transit, so only a later request acknowledges its events.
 Answer read_messages(const Call& call) {
-  const Question& question = call.question;
+  const RequestParams& question = call.question;
   const uint64_t limit = question.number("limit", most_events).value_or(usual_events);
   const std::optional<Duration> wait = parse_duration(question.text("wait").value_or("0s"));
   if (!wait || *wait > longest_wait)

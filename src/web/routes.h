@@ -15,7 +15,7 @@ class Inspections;
 
 // One request that the guard has admitted.
 struct Call {
-  const Question& question;
+  const RequestParams& question;
   std::shared_ptr<const Setup> setup;
   const History& history;
   Inspections& inspections;

@@ -14,7 +14,7 @@ class WebServer {
  public:
   // Called on any thread. It may throw.
   using Responder =
-      std::function<Answer(const Route&, const Question&, bool is_trusted, const std::stop_token&)>;
+      std::function<Answer(const Route&, const RequestParams&, bool is_trusted, const std::stop_token&)>;
 
   // Throws if the token or the certificate cannot be loaded.
   WebServer(const WebConfig& config, std::function<std::string()> stored_token, Responder respond);

@@ -221,7 +221,7 @@ Answer repair_findings(const Call& call) {
 }
 
 Answer start_comparison(const Call& call) {
-  const Question& question = call.question;
+  const RequestParams& question = call.question;
   Inspections::Order order{subject_of_stage(call.setup->config(), question.required_text("stage")),
                            question.texts("tables"), question.flag("repair")};
   if (order.repairs) {

@@ -266,6 +266,14 @@ def test_a_delete_and_an_insert_of_one_key_keep_the_targets_count(tandem, pair, 
     assert values(target, "id, n") == [(1, 106), (2, 105)]
 
 
+def test_a_count_that_is_inserted_again_as_null_loses_only_the_sources_part(tandem, postgres):
+    source, target = start(tandem, postgres, '{ table = "t", resolve = "discard", additive = ["n"] }')
+    target.sql("update t set n = 15 where id = 1")
+    source.sql("begin; delete from t where id = 1; insert into t values (1, 'new', 5, null); commit")
+    tandem("run", "--once")
+    assert values(target, "id, n")[0] == (1, 5)
+
+
 def test_a_row_that_both_sides_moved_to_one_key_can_be_overwritten(tandem, postgres):
     source, target = start(tandem, postgres, "")
     target.sql("update t set id = 9, v = 'target' where id = 1")

@@ -56,9 +56,9 @@ class LineEnd {
   Connection connection_;
 };
 
-class LineOutlet : public Outlet {
+class ChannelOutlet : public Outlet {
  public:
-  LineOutlet(World& world, const std::stop_token& stop)
+  ChannelOutlet(World& world, const std::stop_token& stop)
       : line_(world, world.calling = std::make_shared<Line>(), true, stop) {}
 
   Checkpoint open(const TrailSource& source, const Checkpoint& start,
@@ -107,7 +107,7 @@ void send_to_far_host(World& world, const Setup& setup, CaptureLink& link, Progr
                       const std::stop_token& stop) {
   const SendConfig& send = *setup.config().find_send("send");
   await_trail(setup, send.trail, link, world.scheduler, stop);
-  LineOutlet outlet(world, stop);
+  ChannelOutlet outlet(world, stop);
   const Trail trail = setup.trail(send.trail);
   const SendSettings settings{
       .cursor = send.name,

@@ -161,7 +161,7 @@ class MemoryTarget : public Target,
     });
   }
 
-  bool has_rows(const TableName& table, const ShardKey& /*marks*/) override {
+  bool has_rows(const TableName& table, const ShardKey& /*shard_key*/) override {
     return !session_.read().tables.at(number_of_table(table).value()).empty();
   }
 

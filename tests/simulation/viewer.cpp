@@ -45,7 +45,7 @@ class MemoryViewer : public Viewer {
     fail_unsimulated();
   }
   std::optional<int64_t> last_key(const TableSchema&) override { fail_unsimulated(); }
-  bool is_far() override { fail_unsimulated(); }
+  bool has_slow_link() override { fail_unsimulated(); }
   std::string version_term(const TableSchema&) override { fail_unsimulated(); }
   std::optional<std::map<int64_t, Fingerprint>> fingerprints(const TableSchema&,
                                                              const RowSelection&) override {

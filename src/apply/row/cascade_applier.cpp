@@ -79,12 +79,12 @@ void CascadeApplier::cascade(const std::vector<Cascade>& cascades, uint64_t pare
     const Destination& destination = binding->state->destination;
     const TableSchema& child = transaction_.router().opened(*binding, one.child);
     const PlaceOf place_in_child = [&](const std::string& name) {
-      const auto mapped = binding->rules ? binding->rules->plan().fate_of(name).name : name;
+      const auto mapped = binding->rules ? binding->rules->plan().mapping_of(name).name : name;
       return mapped ? child.find_column(*mapped) : std::nullopt;
     };
     const bool has_columns = std::ranges::all_of(
         one.child_columns, [&](const std::string& name) { return place_in_child(name).has_value(); });
-    if (!effect->is_known || !has_columns || destination.is_mingled ||
+    if (!effect->is_known || !has_columns || destination.is_merged_without_shard_key ||
         incoming_.header().position <= destination.copy.newest_position()) {
       binding->state->give_up("a foreign key has changed some of its rows, and the log does not say which");
       give_up_below(cascades, one.child->id);

@@ -40,13 +40,13 @@ void DdlApplier::add_sequence_update(const Change& change) {
   transaction_.begin();
 }
 
-DdlTurn DdlApplier::turn_for(const SchemaChange& change) const {
+DdlAction DdlApplier::action_for(const SchemaChange& change) const {
   const Provenance& provenance =
       change.own_provenance ? *change.own_provenance : incoming_.header().provenance;
   const bool is_echo = transaction_.origins().has_been_here(provenance);
-  if (provenance.is_copy && (is_echo || !settings_.origins.takes_copies)) return DdlTurn::pass;
-  if (is_echo) return DdlTurn::echo;
-  return change.stays_local ? DdlTurn::pass : DdlTurn::make;
+  if (provenance.is_copy && (is_echo || !settings_.origins.takes_copies)) return DdlAction::pass;
+  if (is_echo) return DdlAction::echo;
+  return change.stays_local ? DdlAction::pass : DdlAction::make;
 }
 
 bool DdlApplier::prepare(ChangeStream& changes, bool is_skipped, const std::set<std::string>& held) {
@@ -62,7 +62,7 @@ bool DdlApplier::prepare(ChangeStream& changes, bool is_skipped, const std::set<
     settings_.ddl->learn(schema);
     touched.merge(schema.tables());
     settings_.rules->withhold(schema, schema.own_provenance.value_or(incoming_.header().provenance));
-    if (!is_skipped && turn_for(schema) == DdlTurn::make) to_make.push_back(std::move(schema));
+    if (!is_skipped && action_for(schema) == DdlAction::make) to_make.push_back(std::move(schema));
   });
   for (const SchemaChange& change : to_make) {
     for (const Alteration& alteration : change.alterations) {
@@ -88,18 +88,18 @@ bool DdlApplier::prepare(ChangeStream& changes, bool is_skipped, const std::set<
 void DdlApplier::follow(const Change& change, bool makes_it, uint64_t number) {
   if (settings_.ddl == nullptr) return;
   SchemaChange schema = SchemaChange::of(change);
-  DdlTurn turn = turn_for(schema);
+  DdlAction turn = action_for(schema);
   transaction_.begin();
-  if (turn == DdlTurn::make && !schema.own_provenance &&
+  if (turn == DdlAction::make && !schema.own_provenance &&
       incoming_.was_applied(incoming_.own_note_name(change))) {
-    turn = DdlTurn::already_applied;
+    turn = DdlAction::already_applied;
   }
   const SchemaChange withheld =
-      turn == DdlTurn::make
+      turn == DdlAction::make
           ? settings_.rules->withhold(schema, schema.own_provenance.value_or(incoming_.header().provenance))
           : SchemaChange();
-  if (turn == DdlTurn::make && (!makes_it || !handlers_.handlers_allow(schema))) turn = DdlTurn::pass;
-  if (turn == DdlTurn::make && !schema.own_provenance) incoming_.begin_writing();
+  if (turn == DdlAction::make && (!makes_it || !handlers_.handlers_allow(schema))) turn = DdlAction::pass;
+  if (turn == DdlAction::make && !schema.own_provenance) incoming_.begin_writing();
   if (auto& sequences = transaction_.sequences()) sequences->write();
   if (transaction_.target().ddl().commits_each_change()) {
     const std::string name = fmt::format("{} {}", incoming_.header().position.to_string(), number);
@@ -114,7 +114,7 @@ void DdlApplier::follow(const Change& change, bool makes_it, uint64_t number) {
   transaction_.router().reset({});
   handlers_.forget_tables();
   settings_.ddl->follow(schema, incoming_.header(), turn);
-  if (!withheld.alterations.empty()) settings_.ddl->follow(withheld, incoming_.header(), DdlTurn::pass);
+  if (!withheld.alterations.empty()) settings_.ddl->follow(withheld, incoming_.header(), DdlAction::pass);
   transaction_.router().reset(settings_.ddl->destinations());
 }
 

@@ -30,7 +30,7 @@ class DdlApplier {
   void forget_begun();
 
  private:
-  DdlTurn turn_for(const SchemaChange& change) const;
+  DdlAction action_for(const SchemaChange& change) const;
 
   TargetTransaction& transaction_;
   IncomingTransaction& incoming_;

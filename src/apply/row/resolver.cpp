@@ -236,9 +236,10 @@ bool Resolver::make_room(Case& now, Row row) {
 
 void Resolver::carry_out(Case& now) {
   TableWriter& writer = *now.binding.writer;
+  // This can turn "nothing to write" into an update.
+  counters_.carry(now.change.table(), now.policy, now.situation, now.verdict);
   const Action action = now.verdict.action;
   const Row found = now.situation.found.view();
-  counters_.carry(now.change.table(), now.policy, now.situation, now.verdict);
 
   std::vector<Value> row;
   if (action == Action::insert || action == Action::update) {

@@ -26,8 +26,8 @@ class Judge {
       : table_(table),
         policy_(policy),
         now_(situation),
-        has_no_say_(now_.is_versioned && now_.is_in_loop && !now_.is_stamped),
-        is_newer_(!now_.stored || (!has_no_say_ && !now_.version.is_older_than(*now_.stored))),
+        is_unversioned_in_loop_(now_.is_versioned && now_.is_in_loop && !now_.is_stamped),
+        is_newer_(!now_.stored || (!is_unversioned_in_loop_ && !now_.version.is_older_than(*now_.stored))),
         is_same_life_(!now_.is_stamped || now_.version.born_us == now_.stored.value_or(Version()).born_us) {}
 
   Verdict decide() {
@@ -39,7 +39,7 @@ class Judge {
       decide_merge();
     }
     if (has_failed_) verdict_.action = Action::fail;
-    if (has_no_say_) verdict_.stores_version = false;
+    if (is_unversioned_in_loop_) verdict_.stores_version = false;
     return std::move(verdict_);
   }
 
@@ -140,7 +140,7 @@ class Judge {
     if (in_conflict || !won) {
       note(kind, choice.method);
       (won ? verdict_.target_lost : verdict_.change_lost) = true;
-      if (has_no_say_ && choice.method == Method::latest) return settle_without_version(kind);
+      if (is_unversioned_in_loop_ && choice.method == Method::latest) return settle_without_version(kind);
     }
     return won;
   }
@@ -231,7 +231,7 @@ class Judge {
   const TableSchema& table_;
   const Policy& policy_;
   const Situation& now_;
-  bool has_no_say_;
+  bool is_unversioned_in_loop_;
   // An equal version counts as newer, since this same transaction wrote it.
   bool is_newer_;
   bool is_same_life_;

@@ -58,8 +58,7 @@ bool OriginTracker::can_join() const {
 
 OriginProgress& OriginTracker::locked_progress() {
   if (!locked_) {
-    locked_ =
-        OriginProgress::decode(target_.fellows().read_shared_record(origin_record_kind, current_.origin));
+    locked_ = OriginProgress::decode(target_.peers().read_shared_record(origin_record_kind, current_.origin));
     locked_origin_ = current_.origin;
     known_[locked_origin_] = *locked_;
   }
@@ -115,7 +114,7 @@ void OriginTracker::include() {
 }
 
 void OriginTracker::write() {
-  if (locked_) target_.fellows().write_shared_record(origin_record_kind, locked_origin_, locked_->encode());
+  if (locked_) target_.peers().write_shared_record(origin_record_kind, locked_origin_, locked_->encode());
   if (!included_) return;
   Provenance provenance = *included_;
   provenance.gaps_through = std::max(provenance.gaps_through, gaps_through_);

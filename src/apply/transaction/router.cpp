@@ -26,7 +26,8 @@ void Router::reset(const std::vector<Destination>& destinations) {
 std::optional<Change> DestinationState::pass(const TransactionHeader& transaction, const Change& change) {
   try {
     const auto news = filter.pass(transaction, change);
-    if (!news || news->operation != Operation::truncate || !destination.is_mingled) return news;
+    if (!news || news->operation != Operation::truncate || !destination.is_merged_without_shard_key)
+      return news;
     give_up("it was truncated, and its rows cannot be told from those of the tables that it is merged with");
     return std::nullopt;
   } catch (const NeedsNewCopy&) {

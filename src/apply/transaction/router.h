@@ -26,7 +26,7 @@ struct Destination {
   std::vector<ConflictRule> rules;
   bool is_versioned = false;
   // Other source tables are merged into the same table, with no shard key to tell their rows apart.
-  bool is_mingled = false;
+  bool is_merged_without_shard_key = false;
 
   const ShardKey& shard_key() const { return copy.staged ? no_shard_key : copy.placement.shard_key; }
   TableName tracked_as() const { return copy.staged ? table : copy.tracked_as(); }

@@ -25,7 +25,7 @@ class DdlFollower {
   virtual bool prepare(const std::vector<SchemaChange>& changes, const std::set<TableName>& touched,
                        Position position) = 0;
   // Called inside the target transaction.
-  virtual void follow(const SchemaChange& change, const TransactionHeader& transaction, DdlTurn turn) = 0;
+  virtual void follow(const SchemaChange& change, const TransactionHeader& transaction, DdlAction turn) = 0;
   // The destinations as the target's records have them now.
   virtual std::vector<Destination> destinations() = 0;
 };

@@ -22,7 +22,7 @@ struct Place {
 // A remark on a line that was not translated exactly. It names keywords and tables but never quotes the line,
 // which could hold a password in an unexpected place.
 struct ImportNote {
-  enum class Weight { needs_hand, note };
+  enum class Weight { needs_manual_work, note };
 
   std::string to_string() const;
   friend auto operator<=>(const ImportNote&, const ImportNote&) = default;
@@ -37,8 +37,8 @@ class ImportNotes {
   void note(const Place& place, const std::string& text) {
     all_.insert({place, ImportNote::Weight::note, text});
   }
-  void needs_hand(const Place& place, const std::string& text) {
-    all_.insert({place, ImportNote::Weight::needs_hand, text});
+  void needs_manual_work(const Place& place, const std::string& text) {
+    all_.insert({place, ImportNote::Weight::needs_manual_work, text});
   }
   std::vector<ImportNote> in_order() const { return {all_.begin(), all_.end()}; }
 

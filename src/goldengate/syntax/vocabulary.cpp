@@ -66,16 +66,20 @@ constexpr std::array families = {
            "namematchignorecase namematchnowarning decrypttrail noencrypttrail ddloptions checksequencevalue "
            "nochecksequencevalue",
            Effect::none, "has no counterpart, and needs none"},
-    Family{"encrypttrail", Effect::needs_hand, "needs a key: set trail_key (docs/routes.md)"},
-    Family{"ddlerror", Effect::needs_hand, "has no counterpart: a schema change that fails stops the apply"},
-    Family{"begin end", Effect::needs_hand, "takes a time; see start_position and `tandem run --once`"},
-    Family{"sqlexec", Effect::needs_hand, "runs SQL; see docs/handlers.md"},
-    Family{"formatascii formatsql formatxml outputformat noheaders genloadfiles", Effect::needs_hand,
+    Family{"encrypttrail", Effect::needs_manual_work, "needs a key: set trail_key (docs/routes.md)"},
+    Family{"ddlerror", Effect::needs_manual_work,
+           "has no counterpart: a schema change that fails stops the apply"},
+    Family{"begin end", Effect::needs_manual_work,
+           "takes a time; see start_position and `tandem run --once`"},
+    Family{"sqlexec", Effect::needs_manual_work, "runs SQL; see docs/handlers.md"},
+    Family{"formatascii formatsql formatxml outputformat noheaders genloadfiles", Effect::needs_manual_work,
            "writes files for other programs; see docs/publish.md"},
-    Family{"trimspaces trimvarspaces spacestonull replacebadchar replacebadnum", Effect::needs_hand,
+    Family{"trimspaces trimvarspaces spacestonull replacebadchar replacebadnum", Effect::needs_manual_work,
            "alters values, which Tandem does only by a map's set"},
-    Family{"excludewildcardobjectsonly", Effect::needs_hand, "has no counterpart: an exclusion always wins"},
-    Family{"deferapplyinterval", Effect::needs_hand, "has no counterpart: changes are applied at once"},
+    Family{"excludewildcardobjectsonly", Effect::needs_manual_work,
+           "has no counterpart: an exclusion always wins"},
+    Family{"deferapplyinterval", Effect::needs_manual_work,
+           "has no counterpart: changes are applied at once"},
     Family{"cuserexit", Effect::holds_back, "calls code that can drop or alter rows; see docs/handlers.md"},
     Family{"colmatch", Effect::holds_back, "maps the columns of all tables; write a map with rename"},
     Family{"ignoreapplops ignoreupdateafters ddlsubst charmap excludehiddencolumns nomapinvisiblecolumns",
@@ -135,7 +139,7 @@ Verdict verdict_on(const Statement& statement, const Secrets& secrets, bool foll
     return chooses_data(token.key) || is_among(token.key, "where filter cols colsexcept colmap");
   };
   const bool may_choose = resembles_choice(first.key) || std::ranges::any_of(statement.tokens, is_choice);
-  return {may_choose ? Effect::holds_back : Effect::needs_hand,
+  return {may_choose ? Effect::holds_back : Effect::needs_manual_work,
           (may_be_named ? first.keyword() : "this line") + " is not a known parameter"};
 }
 

@@ -11,7 +11,7 @@ namespace tandem::goldengate {
 
 // For a parameter that is not translated.
 struct Verdict {
-  enum class Effect { none, needs_hand, holds_back };
+  enum class Effect { none, needs_manual_work, holds_back };
 
   Effect effect = Effect::none;
   std::string reason;

@@ -12,9 +12,9 @@ Position TableCopy::position_of_key(int64_t key) const {
 }
 
 TableName TableCopy::tracked_as() const {
-  TableName marked = target();
-  for (const ShardValue& shard_value : placement.shard_key) put_string(marked.name, shard_value.content);
-  return marked;
+  TableName tracked = target();
+  for (const ShardValue& shard_value : placement.shard_key) put_string(tracked.name, shard_value.content);
+  return tracked;
 }
 
 Position TableCopy::newest_position() const {

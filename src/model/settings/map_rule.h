@@ -7,7 +7,7 @@
 namespace tandem {
 
 // An expression or a type in the config.
-struct Written {
+struct ConfigExpression {
   std::string text;
   // The text before ${NAME} was replaced, so messages can show it without secrets.
   std::string shown;
@@ -25,8 +25,8 @@ struct MapRule {
   std::vector<std::string> drop;
   std::vector<std::string> keep;
   // These hold the names that columns have on the other side.
-  std::vector<std::pair<std::string, Written>> set;
-  std::vector<std::pair<std::string, Written>> types;
+  std::vector<std::pair<std::string, ConfigExpression>> set;
+  std::vector<std::pair<std::string, ConfigExpression>> types;
   std::vector<std::string> key;
   std::vector<std::string> merge_by;
   std::string place;

@@ -36,7 +36,7 @@ struct Rule {
   // "" matches a change without a tag, and "*" a change with any tag.
   std::optional<std::vector<std::string>> tags;
   std::optional<std::vector<std::string>> origins;
-  std::optional<Written> where;
+  std::optional<ConfigExpression> where;
   // The topic under which each change that it matches is also sent as a message.
   std::string queue;
   std::string place;

@@ -85,7 +85,7 @@ Term Expression::bind(const Syntax& syntax, const Environment& environment) {
   std::vector<Term> arguments;
   for (const Syntax& argument : syntax.arguments) arguments.push_back(bind(argument, environment));
   const bool is_constant = std::ranges::all_of(arguments, &Term::is_constant) &&
-                           (syntax.kind != SyntaxKind::call || !is_about_occasion(syntax.text));
+                           (syntax.kind != SyntaxKind::call || !is_about_change_context(syntax.text));
   Term term;
   if (syntax.kind == SyntaxKind::cast) {
     term = bind_cast(arguments.front(), syntax.type);
@@ -111,9 +111,9 @@ Datum Expression::evaluate(const Scope& scope) const {
   }
 }
 
-bool depends_on_occasion(const Syntax& syntax) {
+bool depends_on_change_context(const Syntax& syntax) {
   return reads_image(syntax, Syntax::Image::before) || syntax.contains([](const Syntax& part) {
-    return part.kind == SyntaxKind::call && is_about_occasion(part.text);
+    return part.kind == SyntaxKind::call && is_about_change_context(part.text);
   });
 }
 

@@ -44,7 +44,7 @@ class Expression {
 };
 
 // Whether its value depends on more than a row: on the old values, or on how the row came to be written.
-bool depends_on_occasion(const Syntax& syntax);
+bool depends_on_change_context(const Syntax& syntax);
 bool reads_image(const Syntax& syntax, Syntax::Image image);
 
 }  // namespace tandem

@@ -49,7 +49,7 @@ Function rounding(Decimal::Rounding way, size_t most_arguments) {
           }};
 }
 
-Term absolute(const std::string& name, Terms terms, const Environment& /*surroundings*/) {
+Term absolute(const std::string& name, Terms terms, const Environment& /*environment*/) {
   const Term number = require_number(terms[0], name);
   return strict(SqlType::plain(number.type.logical), {number}, [](Values values, Arena& arena) {
     const Datum zero = Datum::of_integer(0);
@@ -75,7 +75,7 @@ bool is_endless(const Datum& instant) {
   return instant.number == endless_future || instant.number == endless_past;
 }
 
-Term extract(const std::string& name, Terms terms, const Environment& /*surroundings*/) {
+Term extract(const std::string& name, Terms terms, const Environment& /*environment*/) {
   const size_t field = choose_field(terms[0], {"year", "month", "day", "hour", "minute"});
   return strict(SqlType::plain(integer), {require_instant(terms[1], name)}, [field](Values values, Arena&) {
     if (is_endless(values[0])) return Datum();
@@ -86,7 +86,7 @@ Term extract(const std::string& name, Terms terms, const Environment& /*surround
   });
 }
 
-Term truncate_instant(const std::string& name, Terms terms, const Environment& /*surroundings*/) {
+Term truncate_instant(const std::string& name, Terms terms, const Environment& /*environment*/) {
   const size_t field = choose_field(terms[0], {"year", "month", "day", "hour", "minute", "second"});
   const Term instant = require_instant(terms[1], name);
   const LogicalType type = instant.type.logical == date ? timestamp_with_zone : instant.type.logical;
@@ -116,7 +116,7 @@ std::string secret_in(const Term& term) {
   return secret;
 }
 
-Term mask(const std::string& /*name*/, Terms terms, const Environment& /*surroundings*/) {
+Term mask(const std::string& /*name*/, Terms terms, const Environment& /*environment*/) {
   return strict({}, {terms[0]}, [secret = secret_in(terms[1])](Values values, Arena& arena) {
     std::string digits;
     append_hex(digits, hmac_sha256(secret, canonical_bytes(values[0], arena)));
@@ -125,7 +125,7 @@ Term mask(const std::string& /*name*/, Terms terms, const Environment& /*surroun
 }
 
 // A Feistel network permutes the 64-bit integers, so no two keys collide.
-Term mask_integer(const std::string& name, Terms terms, const Environment& /*surroundings*/) {
+Term mask_integer(const std::string& name, Terms terms, const Environment& /*environment*/) {
   return strict(SqlType::plain(integer), {require_type(terms[0], integer, name)},
                 [secret = secret_in(terms[1])](Values values, Arena&) {
                   constexpr uint8_t rounds = 6;
@@ -170,7 +170,7 @@ Datum text_unless_empty(std::string_view letters) {
   return letters.empty() ? Datum() : Datum::of_text(letters);
 }
 
-Term attribute(const std::string& /*name*/, Terms terms, const Environment& /*surroundings*/) {
+Term attribute(const std::string& /*name*/, Terms terms, const Environment& /*environment*/) {
   return {SqlType(), [name = terms[0].constant_text("an attribute's name")](const Scope& scope) {
             const auto& attributes = scope.transaction.provenance.attributes;
             return attributes.contains(name) ? Datum::of_text(attributes.at(name)) : Datum();
@@ -231,7 +231,9 @@ Function typed_function(LogicalType result, const std::vector<LogicalType>& type
           }};
 }
 
-bool is_about_occasion(const std::string& function) { return functions_about_occasion().contains(function); }
+bool is_about_change_context(const std::string& function) {
+  return functions_about_occasion().contains(function);
+}
 
 Term bind_function(const std::string& name, std::vector<Term> arguments, const Environment& environment) {
   static const Functions functions = all_functions();

@@ -260,7 +260,7 @@ Error at_place(const std::string& place, const Error& error) {
   return usage_error(has_place ? error.what() : fmt::format("{}: {}", place, error.what()), error.fix());
 }
 
-Syntax Syntax::parse(const Written& written, const RuleContext& context) {
+Syntax Syntax::parse(const ConfigExpression& written, const RuleContext& context) {
   try {
     return SyntaxReader("SELECT " + written.text, context).read_query();
   } catch (const Error& error) {
@@ -268,7 +268,7 @@ Syntax Syntax::parse(const Written& written, const RuleContext& context) {
   }
 }
 
-SqlType Syntax::parse_type(const Written& written) {
+SqlType Syntax::parse_type(const ConfigExpression& written) {
   const Syntax cast = parse({"NULL::" + written.text, "", written.place}, {});
   if (cast.kind == SyntaxKind::cast && cast.arguments.front().kind == SyntaxKind::null) return cast.type;
   throw at_place(written.place, usage_error(fmt::format("\"{}\" is not a type", written.shown),

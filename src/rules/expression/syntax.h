@@ -17,8 +17,8 @@ struct Syntax {
   enum class Image : uint8_t { row, before, after };
 
   // Each throws a usage error that starts with the place.
-  static Syntax parse(const Written& written, const RuleContext& context);
-  static SqlType parse_type(const Written& written);
+  static Syntax parse(const ConfigExpression& written, const RuleContext& context);
+  static SqlType parse_type(const ConfigExpression& written);
 
   bool contains(const std::function<bool(const Syntax&)>& is_wanted) const;
   // Gives the same bytes for expressions that differ only in spaces, comments and the case of keywords.

@@ -59,7 +59,7 @@ Term bind_function(const std::string& name, std::vector<Term> arguments, const E
 // For "~", "~*", and LIKE's "~~" and "~~*".
 Term bind_match(const std::string& sign, const Term& text, const Term& pattern);
 // Whether the function, such as commit_time(), depends on the transaction or the change rather than the row.
-bool is_about_occasion(const std::string& function);
+bool is_about_change_context(const std::string& function);
 
 // The result is NULL if any argument is.
 using Computation = std::function<Datum(std::span<const Datum> arguments, Arena& arena)>;

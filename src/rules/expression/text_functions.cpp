@@ -122,7 +122,7 @@ Computation padded(bool at_start) {
   };
 }
 
-Term concatenate(const std::string& name, std::vector<Term> terms, const Environment& /*surroundings*/) {
+Term concatenate(const std::string& name, std::vector<Term> terms, const Environment& /*environment*/) {
   const bool has_separator = name == "concat_ws";
   return {SqlType(), [terms = std::move(terms), has_separator](const Scope& scope) {
             std::vector<std::string_view> parts;
@@ -165,7 +165,7 @@ std::string expression_for_like(std::string_view pattern) {
   return expression + '$';
 }
 
-Term regexp_replace(const std::string& name, std::vector<Term> terms, const Environment& /*surroundings*/) {
+Term regexp_replace(const std::string& name, std::vector<Term> terms, const Environment& /*environment*/) {
   const std::string flags = terms.size() > 3 ? terms[3].constant_text("the flags") : "";
   if (flags.find_first_not_of("gi") != std::string::npos) {
     throw usage_error("regexp_replace has the flags g and i");
@@ -183,7 +183,7 @@ Term regexp_replace(const std::string& name, std::vector<Term> terms, const Envi
       });
 }
 
-Term length(const std::string& name, std::vector<Term> terms, const Environment& /*surroundings*/) {
+Term length(const std::string& name, std::vector<Term> terms, const Environment& /*environment*/) {
   const bool may_be_bytes = terms[0].type.logical == bytes || terms[0].type.is_dynamic();
   return strict(SqlType::plain(integer), {may_be_bytes ? terms[0] : require_type(terms[0], text, name)},
                 [counts_bytes = name == "octet_length"](Values values, Arena& arena) {

@@ -360,9 +360,9 @@ class Cutover {
               .address;
       std::set<std::string> fixes;
       for (const Diagnostic& diagnostic : report.diagnostics.all()) {
-        const bool is_seen_to =
+        const bool is_handled =
             !triggers_.empty() && diagnostic.what.find("ENABLE ALWAYS") != std::string::npos;
-        if (!diagnostic.blocks() || is_seen_to ||
+        if (!diagnostic.blocks() || is_handled ||
             (!diagnostic.fix.empty() && !fixes.insert(diagnostic.fix).second))
           continue;
         result_.reasons.push_back(

@@ -50,7 +50,7 @@ class HeldApplier {
     }
     const ApplyRole role(setup_, apply_);
     put_off_tables(goal, copies, target_->progress().read_position());
-    if (goal.later.empty())
+    if (goal.later.empty() && target_->has<RowVersions>())
       target_->versions().keep_versions(role.versioned(goal.tables), setup_.site(apply_.database));
     return applier_.emplace(
         *target_, hold_.fencing_token(), trail,

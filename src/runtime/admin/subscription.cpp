@@ -76,13 +76,13 @@ std::optional<Tree> Subscription::next() {
     if (change != nullptr) {
       ++read_.number;
       std::optional<Tree> event = read_ > subscriber_.acknowledged ? event_for(*change) : std::nullopt;
-      is_deferred_ = is_deferred_ || event.has_value();
+      has_unacknowledged_ = has_unacknowledged_ || event.has_value();
       if (event) return event;
       continue;
     }
     transaction_ = reader_.next_transaction();
     read_ = {reader_.position()};
-    if (!is_deferred_) settled_ = std::max(settled_, read_);
+    if (!has_unacknowledged_) settled_ = std::max(settled_, read_);
     if (transaction_ != nullptr) read_ = {transaction_->position, 0};
     if (transaction_ != nullptr) continue;
     if (std::exchange(has_refreshed, true)) return std::nullopt;
@@ -114,7 +114,7 @@ void Subscription::acknowledge(ChangeId id) {
 }
 
 void Subscription::acknowledge_all() {
-  is_deferred_ = false;
+  has_unacknowledged_ = false;
   store(read_);
 }
 

@@ -41,7 +41,7 @@ class Subscription {
   // The last change that was read, and the point up to which no event awaits acknowledgement.
   ChangeId read_;
   ChangeId settled_;
-  bool is_deferred_ = false;
+  bool has_unacknowledged_ = false;
 };
 
 }  // namespace tandem

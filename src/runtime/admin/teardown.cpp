@@ -164,8 +164,10 @@ bool tear_down_lost(const Setup& setup, const std::string& successor, const std:
   if (const ApplyConfig* apply = config.find_apply(successor)) {
     const DatabaseUrl& database = apply->database.url();
     const auto target = engine_for(database).open_target(database, id, {});
-    return remove_from(database, target->progress(),
-                       [&] { engine_for(database).open_write_watch(database, id, {})->remove(); });
+    return remove_from(database, target->progress(), [&] {
+      if (const auto open_watch = engine_for(database).open_write_watch)
+        open_watch(database, id, {})->remove();
+    });
   }
   const CaptureConfig* capture = config.find_capture(successor);
   if (capture == nullptr || capture->receive) {

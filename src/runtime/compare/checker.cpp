@@ -219,8 +219,9 @@ ChoiceSettings Checker::choice_settings(bool takes_unlogged) {
 HashDiffSettings Checker::hash_diff_settings(BySide<Viewer*> viewers,
                                              std::optional<bool> hashes_in_servers) const {
   const bool has_state = setup_ != nullptr && setup_->has_state();
-  return {.hashes_in_servers =
-              hashes_in_servers ? *hashes_in_servers : viewers.source->is_far() || viewers.target->is_far(),
+  return {.hashes_in_servers = hashes_in_servers
+                                   ? *hashes_in_servers
+                                   : viewers.source->has_slow_link() || viewers.target->has_slow_link(),
           .scratch_directory =
               has_state ? setup_->config().state_directory : environment_variable("TMPDIR").value_or("/tmp")};
 }

@@ -43,7 +43,7 @@ Suspect suspect_for(const TablePair& table, const RowFinding& finding) {
 std::string why_not_yet_there(ShapedTable table, SnapshotAligner& aligner) {
   const TablePair pair(std::move(table.schemas), std::move(table.terms));
   const OpenViews views(aligner, false, [] {});
-  return aligner.unsettled_in({&pair}).front().everything_because;
+  return aligner.in_flight_rows({&pair}).front().everything_because;
 }
 
 }  // namespace
@@ -171,10 +171,11 @@ void Comparison::compare_large_objects(TableReport& report, bool repairs) {
 
 void Comparison::run_with(std::vector<TableReport>& reports, RepairMode repair, Corrections* corrections,
                           const Listener& listener) {
-  HashDiffSettings sieving = checker_.hash_diff_settings(checker_.viewers(), options_.hashes_in_servers);
-  sieving.bytes_per_second = options_.bytes_per_second;
-  sieving.on_rows = listener.on_rows;
-  HashDiff hash_diff(checker_.viewers(), sieving, clock_, stop_);
+  HashDiffSettings diff_settings =
+      checker_.hash_diff_settings(checker_.viewers(), options_.hashes_in_servers);
+  diff_settings.bytes_per_second = options_.bytes_per_second;
+  diff_settings.on_rows = listener.on_rows;
+  HashDiff hash_diff(checker_.viewers(), diff_settings, clock_, stop_);
   Comparer comparer(hash_diff, checker_.aligner(),
                     {options_.rows, {options_.most_findings, corrections}, options_.part_rows}, clock_,
                     stop_);

@@ -42,7 +42,7 @@ void Fence::raise() {
 
 // Lets the apply run up to the last transaction that the source's view sees. The limit rises while the
 // capture catches up, so that the apply works in the meantime.
-void Fence::let_apply_reach_sight(Position head, Position mark) {
+void Fence::let_apply_reach_view(Position head, Position source_position) {
   TrailReader reader(trail_, head);
   Position limit = head;
   bool is_final = false;
@@ -50,13 +50,13 @@ void Fence::let_apply_reach_sight(Position head, Position mark) {
     const Position before = limit;
     reader.refresh();
     while (const TransactionHeader* next =
-               is_final ? nullptr : reader.next_transaction(std::max(head, mark))) {
+               is_final ? nullptr : reader.next_transaction(std::max(head, source_position))) {
       is_final = !visibility_.sees(*next);
       if (!is_final) limit = next->position;
     }
     if (limit != before) folder_.fence().set_limit(limit);
   };
-  end_ = end_of_changes(apply_.trail, mark, move_limit);
+  end_ = end_of_changes(apply_.trail, source_position, move_limit);
   if (!end_ || !is_working(apply_.name)) return;
   move_limit();
   wait_for(apply_.name, limit, [&] { return folder_.fence().reached().value_or(Position()); });
@@ -99,9 +99,9 @@ void Fence::align(bool holds_target, const std::function<void()>& read_source) {
     read_source();
     viewers_.source->end();
   }
-  let_apply_reach_sight(head, visibility_.position
-                                  ? std::max(*visibility_.position, visibility_.may_see_through)
-                                  : source.snapshots().current_position());
+  let_apply_reach_view(head, visibility_.position
+                                 ? std::max(*visibility_.position, visibility_.may_see_through)
+                                 : source.snapshots().current_position());
   viewers_.target->begin();
   if (!holds_target) lock_.reset();
   log::debug("the fence stood for {} ms", (clock_.elapsed() - start) / 1ms);
@@ -248,7 +248,7 @@ void Fence::require_copies(InFlightChanges& in_flight) {
   }
 }
 
-std::vector<Unsettled> Fence::unsettled_in(const std::vector<const TablePair*>& tables) {
+std::vector<InFlightRows> Fence::in_flight_rows(const std::vector<const TablePair*>& tables) {
   InFlightChanges in_flight(tables);
   if (blocks_writers_.target) viewers_.target->end();
   try {

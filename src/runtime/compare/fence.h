@@ -23,7 +23,7 @@ class Fence : public SnapshotAligner, private StageProbe {
 
   bool is_exact() const override { return true; }
   void open(bool holds_target, const std::function<void()>& read_source) override;
-  std::vector<Unsettled> unsettled_in(const std::vector<const TablePair*>& tables) override;
+  std::vector<InFlightRows> in_flight_rows(const std::vector<const TablePair*>& tables) override;
   void close() override;
 
   // Begins a transaction as the apply. Throws if the apply has moved on since the target's view was opened.
@@ -32,7 +32,7 @@ class Fence : public SnapshotAligner, private StageProbe {
  private:
   void raise();
   void align(bool holds_target, const std::function<void()>& read_source);
-  void let_apply_reach_sight(Position head, Position mark);
+  void let_apply_reach_view(Position head, Position source_position);
   // translated() maps a change from an apply's trail to the compared columns, and passes it to `add`.
   using Add = std::function<bool(const Change&, Side)>;
   std::function<bool(const Change&)> translated(const ApplyConfig& apply, Add add) const;

@@ -94,7 +94,7 @@ SchemaExpectation SchemaComparison::expectation(const std::vector<Definition>& s
   for (const Definition& table : chain.has_maps() ? std::span(source) : std::span<const Definition>()) {
     for (const Definition& logged :
          table.kind == ObjectKind::table ? chain.capture().map(table) : std::vector<Definition>()) {
-      if (const TableFate fate = chain.apply().fate_of(logged.table, logged.aliases); fate.is_merged)
+      if (const TableMapping fate = chain.apply().mapping_of(logged.table, logged.aliases); fate.is_merged)
         merged.insert(fate.name);
     }
   }

@@ -49,9 +49,9 @@ void SchemaWindow::add_changes(const ApplyConfig& apply, TrailReader& reader, bo
   if (asks_counters)
     source.sequences().note_sequences(
         sequences_of(setup_.config().capture(apply.trail)).select(source.sequences().list_sequences()));
-  const Position mark = source.snapshots().current_position();
-  if (demand_ && apply.trail == apply_.trail) demand_(mark);
-  const std::optional<Position> end = end_of_changes(apply.trail, mark);
+  const Position source_position = source.snapshots().current_position();
+  if (demand_ && apply.trail == apply_.trail) demand_(source_position);
+  const std::optional<Position> end = end_of_changes(apply.trail, source_position);
   if (!end) {
     moving.everything_because = unread_changes(apply.trail);
     moving.is_lasting = true;

@@ -33,11 +33,11 @@ ApplyRole::ApplyRole(const Setup& setup, const ApplyConfig& apply)
 // Forwarded copies are rows that another apply copied into this one's source. In a loop the target has them
 // already, and with copy = "none" and other feeders it gets them from one of those.
 bool ApplyRole::takes_forwarded_copies() const {
-  return !is_in_loop() && (apply_.copy != CopyMode::none || !has_fellow_feeders());
+  return !is_in_loop() && (apply_.copy != CopyMode::none || !has_other_feeders());
 }
 
 bool ApplyRole::tracks_origins() const {
-  return is_in_loop() || has_fellow_feeders() || topology_.feeds_a_meeting_of_routes(apply_);
+  return is_in_loop() || has_other_feeders() || topology_.feeds_a_meeting_of_routes(apply_);
 }
 
 bool ApplyRole::is_versioned(const CapturedTable& table) const {
@@ -62,11 +62,11 @@ bool ApplyRole::copies_after(const Provenance& provenance) const {
     return setup_.stage(feeder->trail).id() == provenance.origin;
   };
   return std::ranges::none_of(topology_.feeders_of(apply_.database.name), reads_origin) &&
-         (apply_.copy != CopyMode::none || !has_fellow_feeders());
+         (apply_.copy != CopyMode::none || !has_other_feeders());
 }
 
 SequenceSettings ApplyRole::sequence_settings() const {
-  return {sequences_of(apply_), apply_.sequence_headroom, is_in_loop() || has_fellow_feeders(), is_in_loop()};
+  return {sequences_of(apply_), apply_.sequence_headroom, is_in_loop() || has_other_feeders(), is_in_loop()};
 }
 
 std::vector<TableLoad> ApplyRole::loads_for(const CopyGoal& goal,
@@ -82,16 +82,16 @@ std::vector<TableLoad> ApplyRole::loads_for(const CopyGoal& goal,
     const auto copy = copies.find(table.schema.name);
     if (copy == copies.end() || copy->second.needs_copy) continue;
     const std::vector<TableName>& others = members[copy->second.target()];
-    TableLoad& load = loads.emplace_back(
-        TableLoad{.stored = table.stored_schema(),
-                  .schema = table.schema,
-                  .copy = copy->second,
-                  .inherits_versions = is_versioned(table),
-                  .inherits_progress_of = tracks_origins() ? setup_.stage(apply_.trail).id() : "",
-                  .is_mingled = copy->second.placement.shard_key.empty() && others.size() > 1});
-    load.joins_others = load.is_mingled && !std::ranges::all_of(others, [&](const TableName& other) {
-                          return copies.contains(other);
-                        });
+    TableLoad& load = loads.emplace_back(TableLoad{
+        .stored = table.stored_schema(),
+        .schema = table.schema,
+        .copy = copy->second,
+        .inherits_versions = is_versioned(table),
+        .inherits_progress_of = tracks_origins() ? setup_.stage(apply_.trail).id() : "",
+        .is_merged_without_shard_key = copy->second.placement.shard_key.empty() && others.size() > 1});
+    load.joins_others =
+        load.is_merged_without_shard_key &&
+        !std::ranges::all_of(others, [&](const TableName& other) { return copies.contains(other); });
     if (rules.is_plain()) continue;
     load.open_transform = [rules, stored = table.stored_schema(), aliases = table.stored_aliases(),
                            &clock](Position position) {
@@ -158,7 +158,7 @@ ApplierSettings ApplyRole::applier_settings(Target& target, DdlCoordinator& ddl,
   writes.origins = origin_settings(target);
   writes.resolver = {topology_.source_of(apply_), apply_.database.name, apply_.tombstone_retention,
                      is_in_loop()};
-  writes.shares_target = is_in_loop() || has_fellow_feeders() || apply_.parks || !apply_.conflicts.empty();
+  writes.shares_target = is_in_loop() || has_other_feeders() || apply_.parks || !apply_.conflicts.empty();
   const bool looks_for_conflicts =
       std::ranges::any_of(topology_.capture_of(apply_).logging, [](const LoggingRule& rule) {
         return rule.before_image.value_or(BeforeImage::key) != BeforeImage::key;

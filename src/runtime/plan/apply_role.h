@@ -43,7 +43,7 @@ class ApplyRole {
   ApplierSettings staging_settings(Target& target) const;
 
  private:
-  bool has_fellow_feeders() const { return topology_.feeders_of(apply_.database.name).size() > 1; }
+  bool has_other_feeders() const { return topology_.feeders_of(apply_.database.name).size() > 1; }
   OriginSettings origin_settings(Target& target) const;
 
   const Setup& setup_;

@@ -83,7 +83,7 @@ class CopyStart {
     std::set<std::string> others;
     for (const auto& [other, copy] : plan.taken_over) others.insert(other);
     for (const std::string& other : others) {
-      const std::string capture_id = target_.fellows().capture_followed_by(other);
+      const std::string capture_id = target_.peers().capture_followed_by(other);
       if (capture_id == setup_.stage(apply_.trail).id()) continue;
       log::warning(
           "taking tables over from another setup. If its state folder is lost, remove what it installed with "
@@ -101,7 +101,7 @@ class CopyStart {
         const TableCopy& copy = direct->second;
         if (target_.tables().has_table(copy.target()))
           target_.tables().delete_all(copy.target(), copy.placement.shard_key);
-        for (const TableName& other : copies.mingled_with(table, copy.placement)) {
+        for (const TableName& other : copies.merged_without_shard_key(table, copy.placement)) {
           records_.require_new_copy(other, copies);
         }
       }

@@ -103,7 +103,8 @@ std::vector<Destination> DdlCoordinator::destinations() {
          .expendable = is_to_be_replaced || is_outdated(copy),
          .rules = role_.rules().of(table != nullptr ? table->aliases : copy.aliases),
          .is_versioned = table != nullptr && role_.is_versioned(*table),
-         .is_mingled = rules_->has_maps() && !copies.mingled_with(name, copy.placement).empty()});
+         .is_merged_without_shard_key =
+             rules_->has_maps() && !copies.merged_without_shard_key(name, copy.placement).empty()});
   }
   return destinations;
 }

@@ -23,7 +23,7 @@ class DdlCoordinator : public DdlFollower {
   void learn(const SchemaChange& change) override;
   bool prepare(const std::vector<SchemaChange>& changes, const std::set<TableName>& touched,
                Position position) override;
-  void follow(const SchemaChange& change, const TransactionHeader& transaction, DdlTurn turn) override {
+  void follow(const SchemaChange& change, const TransactionHeader& transaction, DdlAction turn) override {
     has_followed_ = true;
     follower_.follow(change, transaction, turn);
   }

@@ -13,14 +13,14 @@ MappedObjects find_mapped(DefinitionChain& chain, const std::vector<Definition>&
   for (const Definition& object : objects) {
     if (object.kind != ObjectKind::table) continue;
     const std::vector<Definition> results = chain.map(object);
-    if (takes_all || object.has(mapped_afar_fact) || results != std::vector{object})
+    if (takes_all || object.has(mapped_upstream_fact) || results != std::vector{object})
       mapped.tables.insert(object.table);
     if (!results.empty()) first_sources.try_emplace(results.front().table, object.table);
   }
   for (const Definition& object : objects) {
     const std::vector<Definition> results = chain.map(object);
     // An unmapped table's foreign key or default may still refer to a mapped object.
-    if (!mapped.tables.contains(object.table) && !object.has(mapped_afar_fact) &&
+    if (!mapped.tables.contains(object.table) && !object.has(mapped_upstream_fact) &&
         results == std::vector{object})
       continue;
     for (const Definition& result : results) {
@@ -58,7 +58,7 @@ std::vector<SchemaStep> steps_for_missing(const Setup& setup, const ApplyConfig&
        (scope == SchemaScope::schemas && (apply.sequences || capture.sequences || distant.is_partial)))) {
     for (const auto& [stored, on_target] : sequences_for(setup, apply, source)) {
       if (stored.belongs_to_table() && has_maps) continue;
-      if (stored.name != on_target.name || stored.has(mapped_afar_fact)) {
+      if (stored.name != on_target.name || stored.has(mapped_upstream_fact)) {
         mapped.objects.push_back(on_target);
       } else if (scope == SchemaScope::schemas) {
         names.push_back(stored.name);

@@ -27,15 +27,15 @@ SequencesSet set_sequences(const Setup& setup, const ApplyConfig& apply, Source&
   SequencesSet set;
   for (const auto& [stored, sequence] : sequences_for(setup, apply, source)) {
     const std::optional<SequenceValue> reached = source.sequences().read_sequence(stored);
-    const SequenceUpdate mark{sequence, reached.value_or(SequenceValue())};
+    const SequenceUpdate update{sequence, reached.value_or(SequenceValue())};
     const std::optional<SequenceState> state = target.schema().read_sequence(sequence);
-    const std::string why = reached ? why_unfit(mark, state) : "the source's role may not read it";
+    const std::string why = reached ? why_unfit(update, state) : "the source's role may not read it";
     if (why.empty() && state) {
-      if (const auto value = value_for(mark, *state, settings)) {
+      if (const auto value = value_for(update, *state, settings)) {
         target.schema().write_sequence(sequence, *value);
       }
       ++set.count;
-    } else if (state || mark.reached.is_used || !reached) {
+    } else if (state || update.reached.is_used || !reached) {
       set.problems.push_back(fmt::format("{} is not in step: {}", sequence.describe(), why));
     }
   }

@@ -179,7 +179,7 @@ class ApplyCheck {
       const TableSchema& schema = table.on_target.schema;
       const TablePlan plan = rules_.apply.plan_for(table.logged.schema.name, table.logged.aliases);
       if (std::ranges::any_of(table.logged.schema.columns, [&](const Column& column) {
-            return !plan.fate_of(column.name).name || plan.fate_of(column.name).setting != nullptr;
+            return !plan.mapping_of(column.name).name || plan.mapping_of(column.name).setting != nullptr;
           })) {
         stripped.push_back(table.logged.schema.name.to_string());
       }

@@ -106,7 +106,7 @@ void check_cascades(const Setup& setup, const TrailUse& stage, const std::vector
     return (!needs_all_rows || (has_all_rows(first) && has_all_rows(second))) && !first.is_mapped() &&
            (!second.is_mapped() || setup.config().find_apply(stage.name) != nullptr) &&
            std::ranges::all_of(columns, [&](const std::string& name) {
-             const TablePlan::Fate fate = second.fate_of(name);
+             const TablePlan::Fate fate = second.mapping_of(name);
              return fate.name && fate.setting == nullptr && (needs_all_rows || !is_input(name));
            });
   };

@@ -73,11 +73,11 @@ class RouteCheck {
   // Where the table's rows go: the target table and, if a shard key keeps this apply's rows apart, the apply.
   static std::pair<TableName, const ApplyConfig*> place_of(const SourceTable& table,
                                                            const ApplyConfig& apply) {
-    const auto has_marks = [&](const MapRule& map) {
+    const auto has_shard_key = [&](const MapRule& map) {
       return !map.merge_by.empty() && TablePattern(map.table).matches(table.aliases);
     };
     return {TableMap(apply.rules.maps).name_of(table.schema.name, table.aliases),
-            std::ranges::any_of(apply.rules.maps, has_marks) ? &apply : nullptr};
+            std::ranges::any_of(apply.rules.maps, has_shard_key) ? &apply : nullptr};
   }
 
   static bool is_same(std::vector<ConflictRule> a, std::vector<ConflictRule> b) {

@@ -15,7 +15,7 @@ std::string describe_map(const BoundRules& bound) {
   std::map<std::string_view, std::vector<std::string>> lists;
   std::vector<std::string> names;
   for (const Column& column : table.columns) {
-    const TablePlan::Fate fate = bound.plan().fate_of(names.emplace_back(column.name));
+    const TablePlan::Fate fate = bound.plan().mapping_of(names.emplace_back(column.name));
     if (!fate.name) lists["drops"].push_back(column.name);
     if (fate.name && fate.name != column.name) {
       lists["renames"].push_back(fmt::format("{} to {}", column.name, *fate.name));
@@ -188,7 +188,7 @@ class RulesCheck {
       for (const Column& column : table.schema.columns) names.push_back(column.name);
       for (const std::string& name : names) {
         for (const std::string& known : plan.names_of(name)) columns.insert(known);
-        if (const auto result = plan.fate_of(name).name) results.insert(*result);
+        if (const auto result = plan.mapping_of(name).name) results.insert(*result);
       }
       for (const Setting* setting : plan.additions(names)) results.insert(setting->column);
     }

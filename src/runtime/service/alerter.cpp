@@ -35,9 +35,9 @@ Json notice_for(const AlertCondition& condition, int64_t since_us) {
 
 }  // namespace
 
-class Alerter::Teller {
+class Alerter::Notifier {
  public:
-  Teller(const Setup& setup, const AlertConfig& alert, bool is_once, Clock& clock)
+  Notifier(const Setup& setup, const AlertConfig& alert, bool is_once, Clock& clock)
       : setup_(setup), alert_(alert), is_once_(is_once), clock_(clock), path_(setup.alert_path(alert.name)) {}
 
   void tend(bool is_last, const std::stop_token& stop) {
@@ -176,7 +176,7 @@ class Alerter::Teller {
 };
 
 Alerter::Alerter(const Setup& setup, const AlertConfig& alert, bool is_once, Clock& clock)
-    : teller_(std::make_unique<Teller>(setup, alert, is_once, clock)),
+    : teller_(std::make_unique<Notifier>(setup, alert, is_once, clock)),
       thread_([this, &clock](const std::stop_token& stop) {
         try {
           while (true) {

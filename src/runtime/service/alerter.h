@@ -21,9 +21,9 @@ class Alerter {
   void finish(const std::stop_token& stop);
 
  private:
-  class Teller;
+  class Notifier;
 
-  std::unique_ptr<Teller> teller_;
+  std::unique_ptr<Notifier> teller_;
   std::jthread thread_;
 };
 

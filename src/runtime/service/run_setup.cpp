@@ -96,18 +96,18 @@ RunOutcome report_preflight(const std::vector<StageReport>& reports) {
 std::vector<std::string> require_fit_to_run(const Setup& setup, const std::vector<std::string>& stages,
                                             const std::stop_token& stop) {
   for (const AlertConfig& alert : setup.config().alerts) alert.channel();
-  std::vector<std::string> prefetch_list;
+  std::vector<std::string> operator_notes;
   for (const StageReport& report : check_setup(setup, stages, stop, Reach::this_host)) {
     for (const Diagnostic& diagnostic : report.diagnostics.all()) {
       if (report.is_dispensable || !stands_in_way(diagnostic, report)) continue;
       if (!diagnostic.what.starts_with(changed_rules_cause)) {
         throw operator_error(fmt::format("{}: {}", report.stage, diagnostic.what), diagnostic.fix);
       }
-      prefetch_list.push_back(fmt::format("{} waits: {}", report.stage,
-                                          operator_error(diagnostic.what, diagnostic.fix).cause_and_fix()));
+      operator_notes.push_back(fmt::format("{} waits: {}", report.stage,
+                                           operator_error(diagnostic.what, diagnostic.fix).cause_and_fix()));
     }
   }
-  return prefetch_list;
+  return operator_notes;
 }
 
 RunOutcome run_setup(const Setup& setup, const RunOptions& options, Clock& clock,

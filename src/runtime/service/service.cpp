@@ -61,7 +61,7 @@ class StageGroup {
       if (show) show(stages);
     };
     options.comes_back = [this](const std::string& stage) {
-      return is_relieved_ && std::ranges::count(successors_, stage) > 0;
+      return has_successors_ && std::ranges::count(successors_, stage) > 0;
     };
     outcome_ = std::async(std::launch::async, [this, options = std::move(options), run, &clock] {
       return run(*setup_, options, clock, stop_.get_token());
@@ -75,7 +75,7 @@ class StageGroup {
   // Names the stages that will be started after this group ends. Call at most once.
   void hand_over_to(std::vector<std::string> successors) {
     successors_ = std::move(successors);
-    is_relieved_ = true;
+    has_successors_ = true;
   }
 
   const std::shared_ptr<const Setup>& setup() const { return setup_; }
@@ -92,7 +92,7 @@ class StageGroup {
   std::vector<std::string> stages_;
   std::atomic<bool> has_begun_ = false;
   std::vector<std::string> successors_;
-  std::atomic<bool> is_relieved_ = false;
+  std::atomic<bool> has_successors_ = false;
   std::stop_source stop_;
   std::stop_callback<std::function<void()>> pass_stop_on_;
   std::future<RunOutcome> outcome_;
@@ -107,24 +107,24 @@ class Service {
     const std::stop_callback announce(stop_, [] { log::info("stopping"); });
     for (const std::string& stage : stages_to_run(setup->config(), options_)) {
       setup->stage(stage).require_not_running();
-      heeded_.insert(setup->stage(stage).reload_request());
+      handled_requests_.insert(setup->stage(stage).reload_request());
     }
     hooks_.adopt(setup);
-    shift_.emplace(setup, options_, run_setup, clock_, stop_);
-    while (!shift_->ends_within(250ms)) {
-      if (shift_->has_begun() && !stop_.stop_requested()) handle_requests();
+    group_.emplace(setup, options_, run_setup, clock_, stop_);
+    while (!group_->ends_within(250ms)) {
+      if (group_->has_begun() && !stop_.stop_requested()) handle_requests();
     }
-    return shift_->take_outcome();
+    return group_->take_outcome();
   }
 
  private:
   void handle_requests() {
     std::vector<std::pair<StageFolder, std::string>> requests;
-    for (const std::string& stage : shift_->stages()) {
-      const StageFolder folder = shift_->setup()->stage(stage);
+    for (const std::string& stage : group_->stages()) {
+      const StageFolder folder = group_->setup()->stage(stage);
       try {
         const std::string word = folder.reload_request();
-        if (!word.empty() && !heeded_.contains(word)) requests.emplace_back(folder, word);
+        if (!word.empty() && !handled_requests_.contains(word)) requests.emplace_back(folder, word);
       } catch (const Error& error) {
         log::debug("{}", error.what());
       }
@@ -140,7 +140,7 @@ class Service {
       return;
     }
     for (const auto& [folder, word] : requests) {
-      heeded_.insert(word);
+      handled_requests_.insert(word);
       try {
         folder.answer_reload(word, answer);
       } catch (const Error& error) {
@@ -155,45 +155,45 @@ class Service {
       throw usage_error("only a `tandem run` without --once reloads its config",
                         "stop Tandem, and start it again");
     }
-    const std::shared_ptr<const Setup> earlier = shift_->setup();
+    const std::shared_ptr<const Setup> earlier = group_->setup();
     const auto next = std::make_shared<const Setup>(hooks_.read_again());
     if (next->config().state_directory != earlier->config().state_directory) {
       throw usage_error("state_dir cannot change while Tandem runs",
                         "stop it, move the folder, and start it again");
     }
-    if (digest_of_stages(*next) == shift_->digest()) {
+    if (digest_of_stages(*next) == group_->digest()) {
       hooks_.adopt(next);
       log::info("the config is reloaded; the stages are as they were");
       return {};
     }
     const std::vector<std::string> stages = stages_to_run(next->config(), options_);
-    std::vector<std::string> prefetch_list = require_fit_to_run(*next, stages, stop_);
+    std::vector<std::string> operator_notes = require_fit_to_run(*next, stages, stop_);
     hooks_.adopt(next);
-    shift_->hand_over_to(stages);
+    group_->hand_over_to(stages);
     try {
-      change_shift(next);
+      restart_stages(next);
     } catch (...) {
-      shift_.emplace(earlier, options_, run_checked_setup, clock_, stop_);
+      group_.emplace(earlier, options_, run_checked_setup, clock_, stop_);
       hooks_.adopt(earlier);
       throw;
     }
     log::info("the config is reloaded, and the stages have started anew");
-    return prefetch_list;
+    return operator_notes;
   }
 
-  void change_shift(const std::shared_ptr<const Setup>& setup) {
-    shift_.emplace(setup, options_, run_checked_setup, clock_, stop_);
-    while (!shift_->ends_within(10ms) && !shift_->has_begun()) {
+  void restart_stages(const std::shared_ptr<const Setup>& setup) {
+    group_.emplace(setup, options_, run_checked_setup, clock_, stop_);
+    while (!group_->ends_within(10ms) && !group_->has_begun()) {
     }
-    if (!shift_->has_begun()) shift_->take_outcome();
+    if (!group_->has_begun()) group_->take_outcome();
   }
 
   const RunOptions& options_;
   const ServiceHooks& hooks_;
   Clock& clock_;
   std::stop_token stop_;
-  std::set<std::string> heeded_;
-  std::optional<StageGroup> shift_;
+  std::set<std::string> handled_requests_;
+  std::optional<StageGroup> group_;
 };
 
 }  // namespace

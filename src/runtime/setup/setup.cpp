@@ -201,8 +201,8 @@ std::unique_ptr<Source> Setup::open_source(const CaptureConfig& capture, const s
   if (capture.receive) {
     const Connect connect = [link = capture.receive->link,
                              folder = stage(capture.name)](const std::stop_token& token) {
-      return link.kafka ? dial_through_kafka(*link.kafka, link.timeout, token)
-                        : dial_through_receive(folder.line_path(), folder.name());
+      return link.kafka ? connect_through_kafka(*link.kafka, link.timeout, token)
+                        : connect_through_receive(folder.channel_path(), folder.name());
     };
     return open_remote_source(connect, stop);
   }

@@ -41,7 +41,7 @@ class StageFolder {
   std::string view_path() const { return directory_ + "/view"; }
   std::string source_path() const { return directory_ + "/source"; }
   std::string published_path() const { return directory_ + "/published"; }
-  std::string line_path() const { return directory_ + "/line"; }
+  std::string channel_path() const { return directory_ + "/line"; }
   std::string scratch_directory() const { return directory_ + "/scratch"; }
 
   // The key that encrypts parked changes, as an ErrorQueue::Key.

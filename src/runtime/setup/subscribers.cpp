@@ -43,8 +43,8 @@ std::string ChangeId::to_string() const { return fmt::format("{}:{}", position.t
 
 StageRules Interest::rules() const {
   StageRules rules;
-  const std::optional<Written> condition =
-      where.empty() ? std::nullopt : std::optional(Written{where, where, "--where"});
+  const std::optional<ConfigExpression> condition =
+      where.empty() ? std::nullopt : std::optional(ConfigExpression{where, where, "--where"});
   for (const std::string& table : tables) rules.include.push_back({.table = table, .where = condition});
   for (const std::string& topic : topics.empty() && tables.empty() ? std::vector<std::string>{"*"} : topics) {
     rules.include.push_back({.topic = topic, .where = condition});

@@ -17,7 +17,7 @@ namespace {
 
 constexpr Duration running_capture_timeout = 3s;
 
-std::map<std::string, std::string> keepsake_paths(const Setup& setup, const SendConfig& mirror) {
+std::map<std::string, std::string> standby_file_paths(const Setup& setup, const SendConfig& mirror) {
   const StageFolder send = setup.stage(mirror.name);
   return {{"capture renames", setup.stage(mirror.trail).renames_path()},
           {"manifest", setup.trail(mirror.trail).manifest_path()},
@@ -48,7 +48,7 @@ void restore_trail(const Setup& setup, const SendConfig& mirror, const TopicStat
   const Trail trail = setup.trail(mirror.trail);
   trail.remove();
   trail.create(state.source.origin, reached, state.source.trail_id);
-  for (const auto& [name, path] : keepsake_paths(setup, mirror)) {
+  for (const auto& [name, path] : standby_file_paths(setup, mirror)) {
     if (!state.standby_files.contains(name)) {
       setup.files().remove(path);
     } else {
@@ -111,8 +111,9 @@ void take_over_capture(const Setup& setup, const SendConfig& mirror, Source& sou
             endpoint.topic);
 }
 
-std::function<std::optional<StandbyFiles>()> watch_keepsakes(const Setup& setup, const SendConfig& mirror) {
-  return [&setup, paths = keepsake_paths(setup, mirror),
+std::function<std::optional<StandbyFiles>()> watch_standby_files(const Setup& setup,
+                                                                 const SendConfig& mirror) {
+  return [&setup, paths = standby_file_paths(setup, mirror),
           last_signs = std::string()]() mutable -> std::optional<StandbyFiles> {
     // The manifest and the view are large, but start with a checksum, so their first bytes reveal a change.
     std::string signs;

@@ -24,7 +24,8 @@ void take_over_capture(const Setup& setup, const SendConfig& mirror, Source& sou
                        const std::stop_token& stop);
 
 // For TopicWriter::standby_files: the files that a standby needs. Both arguments must outlive the result.
-std::function<std::optional<StandbyFiles>()> watch_keepsakes(const Setup& setup, const SendConfig& mirror);
+std::function<std::optional<StandbyFiles>()> watch_standby_files(const Setup& setup,
+                                                                 const SendConfig& mirror);
 
 // By stage: the encoded Renames that a host with an empty disk will inherit. Empty if Kafka does not answer.
 std::map<std::string, std::string> renames_in_kafka(const SendConfig& mirror, const std::stop_token& stop);

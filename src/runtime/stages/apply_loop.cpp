@@ -46,7 +46,7 @@ class ApplyLoop {
     const auto make_way = std::bind_front(&ApplyLoop::make_way_for_ddl, this);
     ApplierSettings settings = session_.role.applier_settings(
         target_, ddl_.emplace(setup_, apply_, session_.goal, target_, make_way), copies);
-    settings.on_headway = [this] { note_sign_of_life(); };
+    settings.on_progress = [this] { note_sign_of_life(); };
     applier_.emplace(target_, session_.fencing_token, session_.trail, position, std::move(settings),
                      session_.clock, session_.stop);
     note_sign_of_life();

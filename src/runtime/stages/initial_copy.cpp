@@ -84,7 +84,7 @@ class InitialCopy {
     SchemaOptions options{
         .most_looks = 1,
         .checks_trail = copies.trail_id == session_.goal.trail_id && position >= session_.goal.trail_start,
-        .demand = [this](Position mark) { session_.link.raise_demand(mark); }};
+        .demand = [this](Position source_position) { session_.link.raise_demand(source_position); }};
     for (const TableName& table : is_for_all ? std::set<TableName>() : session_.goal.requested)
       options.tables.include.push_back(TablePattern::only(table.to_string()));
     SchemaComparison schemas(&setup_, subject_of_stage(setup_.config(), apply_.name), options, session_.clock,

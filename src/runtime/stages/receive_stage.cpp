@@ -110,7 +110,7 @@ void run_receive(const Setup& setup, const CaptureConfig& capture, Listeners& li
   const StageFolder folder = setup.stage(name);
   ListenerSettings reception{
       .admit = [&](const std::vector<std::string>& names) { admit_sender(setup, capture, names); },
-      .line_path = folder.line_path(),
+      .channel_path = folder.channel_path(),
       .timeout = from.timeout};
   reception.remember = [&](const std::vector<std::string>& names) {
     if (!names.empty() && folder.read_first_sender().empty()) folder.write_first_sender(names.front());

@@ -150,7 +150,8 @@ void Restager::publish(Target& target, const FencingToken& fencing_token, Positi
   std::set<TableName> replaced;
   for (const TableLoad& table : job_.tables) {
     const auto old = copies.direct.find(table.copy.name);
-    if (old != copies.direct.end() && !table.is_mingled) require_no_own_rows(old->second, target);
+    if (old != copies.direct.end() && !table.is_merged_without_shard_key)
+      require_no_own_rows(old->second, target);
     if (table.joins_others) continue;
     if (old != copies.direct.end() && old->second.placement.shard_key != table.copy.placement.shard_key) {
       target.tables().delete_all(old->second.target(), old->second.placement.shard_key);

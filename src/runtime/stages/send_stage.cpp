@@ -20,7 +20,7 @@ std::unique_ptr<Outlet> outlet_of(const Setup& setup, const SendConfig& send, Ca
   if (!to.kafka)
     return make_socket_outlet({to.address, to.tls, send.receiver, send.received_as, to.timeout}, stop);
   TopicWriter writer{send.name, setup.stage(send.name).id(), to.timeout};
-  if (send.allows_takeover) writer.standby_files = watch_keepsakes(setup, send);
+  if (send.allows_takeover) writer.standby_files = watch_standby_files(setup, send);
   writer.give_way = [&link] {
     link.set_superseded(true);
     throw Standby();

@@ -98,15 +98,16 @@ class SendView : public TrailView, private ChangeSink {
           known->rules.effect != 0 && !has_ddl_in_order && !are_named_alike(was, table.stored_schema());
       const bool has_other_rows =
           was.name != table.stored_schema().name && !known->rules.gives_same_rows_as(table.rules);
-      std::tie(table.logging, table.blind_through) = std::tie(known->logging, known->blind_through);
+      std::tie(table.logging, table.may_lack_changes_through) =
+          std::tie(known->logging, known->may_lack_changes_through);
       if (is_renamed_unseen || has_other_rows || doubted.contains(known->schema.id)) {
         table.logging = random_number();
-        table.blind_through =
+        table.may_lack_changes_through =
             std::max(trail_.head().position, table.as_of == not_logged_yet ? Position() : table.as_of);
       }
     }
     table.revision = combined(table.revision, table.logging);
-    table.as_of = std::max(table.as_of, table.blind_through);
+    table.as_of = std::max(table.as_of, table.may_lack_changes_through);
   }
 
   void load() {

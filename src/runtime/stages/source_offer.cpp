@@ -54,7 +54,7 @@ std::vector<Definition> SourceOffer::list_sequences() {
   std::vector<Definition> offered;
   for (const auto& [stored, sent] : sequences_) {
     offered.push_back(sent);
-    if (stored.name != sent.name) offered.back().facts[mapped_afar_fact];
+    if (stored.name != sent.name) offered.back().facts[mapped_upstream_fact];
   }
   return offered;
 }
@@ -95,7 +95,7 @@ std::vector<Definition> SourceOffer::define_tables(const std::set<TableName>& ta
     const std::vector<Definition> results = chain.map(object);
     for (const Definition& result : results) {
       offered.push_back(result);
-      if (results != std::vector{object}) offered.back().facts[mapped_afar_fact];
+      if (results != std::vector{object}) offered.back().facts[mapped_upstream_fact];
     }
   }
   return offered;

@@ -17,7 +17,7 @@
 namespace tandem {
 namespace {
 
-constexpr size_t most_lines = 256;
+constexpr size_t most_channels = 256;
 // Each reader of the answers topic must also read past the answers for all others, so more would not help.
 constexpr size_t most_kafka_readers = 2;
 constexpr Duration schema_change_timeout = 2s;
@@ -40,9 +40,9 @@ struct SourceServer::OpenSnapshot {
 };
 
 // Serves one channel.
-class SourceServer::Clerk {
+class SourceServer::ChannelHandler {
  public:
-  Clerk(SourceServer& server, Channel& channel, const std::stop_token& stop)
+  ChannelHandler(SourceServer& server, Channel& channel, const std::stop_token& stop)
       : server_(server),
         channel_(channel),
         stop_(stop),
@@ -229,20 +229,21 @@ class SourceServer::Clerk {
 
 SourceServer::SourceServer(const Setup& setup, const SendConfig& send, Outlet& outlet, CaptureLink& link)
     : setup_(setup), send_(send), link_(link) {
-  taker_.start([this, &outlet](const std::stop_token& stop) { take_calls(outlet, stop); });
+  taker_.start([this, &outlet](const std::stop_token& stop) { accept_channels(outlet, stop); });
 }
 
 SourceServer::~SourceServer() = default;
 
-void SourceServer::take_calls(Outlet& outlet, const std::stop_token& stop) {
+void SourceServer::accept_channels(Outlet& outlet, const std::stop_token& stop) {
   for (ThreadGroup clerks;;) {
     try {
       const std::shared_ptr<Channel> channel = outlet.await_call(stop);
-      if (clerks.size() >= most_lines) continue;
-      clerks.start(
-          [this, channel](const std::stop_token& own_stop) { Clerk(*this, *channel, own_stop).serve(); });
+      if (clerks.size() >= most_channels) continue;
+      clerks.start([this, channel](const std::stop_token& own_stop) {
+        ChannelHandler(*this, *channel, own_stop).serve();
+      });
     } catch (const Error& error) {
-      log::debug("no line for the far end's requests: {}", error.what());
+      log::debug("no channel for the far end's requests: {}", error.what());
       system_clock().sleep(200ms, stop);
     }
   }

@@ -23,10 +23,10 @@ class SourceServer {
   void set_read(Position position) { read_ = position.ordinal; }
 
  private:
-  class Clerk;
+  class ChannelHandler;
   struct OpenSnapshot;
 
-  void take_calls(Outlet& outlet, const std::stop_token& stop);
+  void accept_channels(Outlet& outlet, const std::stop_token& stop);
 
   const Setup& setup_;
   const SendConfig& send_;

@@ -77,17 +77,18 @@ bool StageProbe::wait_for(const std::string& stage, Position goal,
 
 // Waits until the trail holds every change up to the source position `mark`, and returns a trail position
 // that covers them. Nothing if the capture does not get there.
-std::optional<Position> StageProbe::end_of_changes(const std::string& capture, Position mark,
+std::optional<Position> StageProbe::end_of_changes(const std::string& capture, Position source_position,
                                                    const std::function<void()>& meanwhile) {
   const Trail trail = setup_.trail(capture);
   const auto progress = [&] {
     if (meanwhile) meanwhile();
     return trail.head().position;
   };
-  if (is_working(capture) && wait_for(capture, mark, progress)) return mark;
+  if (is_working(capture) && wait_for(capture, source_position, progress)) return source_position;
   const Checkpoint reached = trail.last_checkpoint();
-  if (reached.position >= mark) return mark;
-  if (is_working(capture) || source_of(capture).snapshots().has_changes(reached, mark)) return std::nullopt;
+  if (reached.position >= source_position) return source_position;
+  if (is_working(capture) || source_of(capture).snapshots().has_changes(reached, source_position))
+    return std::nullopt;
   return reached.position;
 }
 

@@ -23,7 +23,7 @@ class StageProbe {
   Source& source_of(const std::string& capture);
   Target& target_of(const ApplyConfig& apply);
   bool wait_for(const std::string& stage, Position goal, const std::function<Position()>& progress) const;
-  std::optional<Position> end_of_changes(const std::string& capture, Position mark,
+  std::optional<Position> end_of_changes(const std::string& capture, Position source_position,
                                          const std::function<void()>& meanwhile = {});
   void disconnect();
   static std::string unread_changes(const std::string& capture);

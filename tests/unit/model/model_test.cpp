@@ -13,7 +13,7 @@ TEST(Position, IsWrittenAsItsEngineWritesIt) {
   EXPECT_EQ(Position::parse("16/b374D848"), Position{0x16B374D848});
   EXPECT_EQ(Position::parse("16/b374D848")->to_string(), "16/B374D848");
   EXPECT_EQ(Position::parse("42")->to_string(), "42");
-  for (const char* bad : {"", "-1", "1/", "1/100000000", "1/2/3", "now"}) {
+  for (const char* bad : {"", "-1", "1/", "1/100000000", "1/2/3", "now", "a-b::1", "0-1-5,,0-2-1"}) {
     EXPECT_EQ(Position::parse(bad), std::nullopt) << bad;
   }
 }

@@ -38,7 +38,7 @@ Session::Session(const DatabaseUrl& url, std::string apply_id, const std::stop_t
                   applying_variable, apply_id_.empty() ? 1 : 2));
 }
 
-void Session::count_transaction() {
+void Session::begin_fenced() {
   constexpr int64_t without_limit = 100'000'000;
   const std::vector<uint64_t> counts = connection_.run(
       fmt::format("SET innodb_lock_wait_timeout = {}; BEGIN; UPDATE _tandem_progress SET writes = writes + "
@@ -52,7 +52,7 @@ void Session::begin(const FencingToken& fencing_token) {
   fencing_token_ = fencing_token;
   provenance_.clear();
   if (capture_id_.empty()) capture_id_ = records_.read(apply_id_, follows_record_kind, "");
-  count_transaction();
+  begin_fenced();
 }
 
 void Session::begin_as_user() { connection_.run("SET innodb_lock_wait_timeout = 1; BEGIN"); }
@@ -154,7 +154,7 @@ void Session::run_outside(const std::string& statement, const std::string& key) 
   connection_.pin_settings();
   connection_.run("SET auto_increment_offset = DEFAULT");
   if (failure && !key.empty()) records_.erase(apply_id_, record_kind, key);
-  apply_id_.empty() ? begin_as_user() : count_transaction();
+  apply_id_.empty() ? begin_as_user() : begin_fenced();
   if (failure) std::rethrow_exception(failure);
 }
 

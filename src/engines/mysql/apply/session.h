@@ -38,7 +38,7 @@ class Session {
   void after_commit(const std::string& key, std::string statement) { deferred_[key] = std::move(statement); }
 
  private:
-  void count_transaction();
+  void begin_fenced();
   std::string note() const { return origin_note(capture_id_, provenance_); }
 
   void run_once(const std::string& statement);

@@ -28,7 +28,7 @@ class MysqlTarget : public Target,
                     public RowVersions,
                     public RowLookup,
                     public UserTransactions,
-                    public FellowApplies,
+                    public PeerApplies,
                     public LocalCaptures,
                     public SameEngineSource {
  public:

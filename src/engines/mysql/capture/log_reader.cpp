@@ -29,8 +29,8 @@ using Take = std::function<void(const Change&)>;
 constexpr char schema_change_entry = 'S';
 constexpr char truncation_entry = 'T';
 
-struct Open {
-  explicit Open(const std::string& directory) : spool(local_file_system(), directory) {}
+struct PendingTransaction {
+  explicit PendingTransaction(const std::string& directory) : spool(local_file_system(), directory) {}
 
   TransactionSpool spool;
   bool has_own_rows = false;
@@ -38,7 +38,7 @@ struct Open {
   std::optional<Provenance> provenance;
   std::map<std::string, uint32_t> savepoints;
   uint32_t last_savepoint = 0;
-  std::set<std::string> misfits;
+  std::set<std::string> mismatched_tables;
   std::string xa_id;
   Binlog::Place start;
 };
@@ -111,12 +111,12 @@ class BinlogReader : public LogReader {
         return take_query(query, sink);
       }
       case Event::Type::table_map: take_table_map(event.body); return false;
-      case Event::Type::commit: return end(open_.get(), sink);
+      case Event::Type::commit: return end(pending_.get(), sink);
       case Event::Type::prepare: {
-        open_->start = log_.place();
-        open_->spool.park();
-        const std::string id = open_->xa_id;
-        prepared_[id] = std::exchange(open_, std::make_unique<Open>(directory_));
+        pending_->start = log_.place();
+        pending_->spool.park();
+        const std::string id = pending_->xa_id;
+        prepared_[id] = std::exchange(pending_, std::make_unique<PendingTransaction>(directory_));
         return end(nullptr, sink);
       }
       default: break;
@@ -127,19 +127,19 @@ class BinlogReader : public LogReader {
       throw log_.cannot_read("a partial update of a JSON value",
                              "keep binlog_row_value_options empty in every session");
     }
-    open_->has_own_rows = open_->has_own_rows || role != TableRole::rows;
-    open_->spool.add(static_cast<char>(event.type), event.body);
+    pending_->has_own_rows = pending_->has_own_rows || role != TableRole::rows;
+    pending_->spool.add(static_cast<char>(event.type), event.body);
     return false;
   }
 
   void take_table_map(std::string_view body) {
     const LoggedTables::Entry& entry = tables_.describe(body);
     if (entry.role == TableRole::unwanted) return;
-    if (!entry.decoder && !is_old() && open_->misfits.insert(entry.name).second) {
+    if (!entry.decoder && !is_old() && pending_->mismatched_tables.insert(entry.name).second) {
       add(tracker_.look_up(std::string(entry.name)));
       tables_.describe(body);
     }
-    open_->spool.add(static_cast<char>(Event::Type::table_map), body);
+    pending_->spool.add(static_cast<char>(Event::Type::table_map), body);
   }
 
   bool take_query(const Query& query, ChangeSink& sink) {
@@ -147,21 +147,21 @@ class BinlogReader : public LogReader {
     if (words.take("begin") || words.take("xa start")) {
       is_transaction_ = true;
     } else if (words.take("xa end")) {
-      open_->xa_id = words.text();
+      pending_->xa_id = words.text();
     } else if (words.take("savepoint")) {
-      open_->spool.enter(open_->savepoints[ascii_lower(words.name())] = ++open_->last_savepoint);
+      pending_->spool.enter(pending_->savepoints[ascii_lower(words.name())] = ++pending_->last_savepoint);
     } else if (words.take("rollback to")) {
-      const uint32_t savepoint = open_->savepoints[ascii_lower(words.name())];
-      open_->spool.roll_back(savepoint);
-      open_->spool.enter(savepoint);
+      const uint32_t savepoint = pending_->savepoints[ascii_lower(words.name())];
+      pending_->spool.roll_back(savepoint);
+      pending_->spool.enter(savepoint);
     } else if (words.starts_with("commit") || words.starts_with("rollback")) {
-      return end(words.starts_with("commit") ? open_.get() : nullptr, sink);
+      return end(words.starts_with("commit") ? pending_.get() : nullptr, sink);
     } else if (words.take("xa")) {
       return end_prepared(words, sink);
     } else {
       if (!is_old() && !log_.group().is_tentative) follow(query);
       is_transaction_ = is_transaction_ || query.text.ends_with(" START TRANSACTION");
-      return !is_transaction_ && end(open_.get(), sink);
+      return !is_transaction_ && end(pending_.get(), sink);
     }
     return false;
   }
@@ -178,11 +178,11 @@ class BinlogReader : public LogReader {
 
   void follow(const Query& query) {
     if (const auto note = note_in_comment(query.text)) {
-      open_->provenance = provenance_in(*note);
+      pending_->provenance = provenance_in(*note);
     } else if (query.counter_offset == applying_offset) {
       // If the capture has restarted since the session's origin note, it knows only that an apply made this.
       const auto noted = origins_.find(query.session);
-      open_->provenance = noted == origins_.end() ? Provenance::of_applied("unknown", "") : noted->second;
+      pending_->provenance = noted == origins_.end() ? Provenance::of_applied("unknown", "") : noted->second;
     }
     origins_.erase(query.session);
     const SchemaTracker::Effect effect = tracker_.follow(query);
@@ -196,9 +196,10 @@ class BinlogReader : public LogReader {
   }
 
   void add(const SchemaTracker::Effect& effect) {
-    for (const SchemaChange& change : effect.changes) open_->spool.add(schema_change_entry, change.encode());
-    if (effect.truncated) open_->spool.add(truncation_entry, *effect.truncated);
-    open_->has_ddl = open_->has_ddl || !effect.changes.empty();
+    for (const SchemaChange& change : effect.changes)
+      pending_->spool.add(schema_change_entry, change.encode());
+    if (effect.truncated) pending_->spool.add(truncation_entry, *effect.truncated);
+    pending_->has_ddl = pending_->has_ddl || !effect.changes.empty();
     if (std::set<std::string> touched = tracker_.take_touched(); !touched.empty()) {
       touched_.merge(touched);
       tables_.forget();
@@ -206,20 +207,20 @@ class BinlogReader : public LogReader {
   }
 
   // `committed` is null if the group commits nothing.
-  bool end(Open* committed, ChangeSink& sink) {
+  bool end(PendingTransaction* committed, ChangeSink& sink) {
     const bool is_new = !is_old();
     log_.end_group();
     history_.write(position(), tracker_.tables(), std::exchange(touched_, {}));
     if (committed != nullptr && is_new) deliver(*committed, sink);
-    open_->spool.clear();
-    open_->has_own_rows = open_->has_ddl = false;
-    open_->provenance.reset();
-    open_->savepoints.clear();
-    open_->misfits.clear();
+    pending_->spool.clear();
+    pending_->has_own_rows = pending_->has_ddl = false;
+    pending_->provenance.reset();
+    pending_->savepoints.clear();
+    pending_->mismatched_tables.clear();
     return true;
   }
 
-  void scan(Open& open, std::initializer_list<TableRole> roles, const Take& take) {
+  void scan(PendingTransaction& open, std::initializer_list<TableRole> roles, const Take& take) {
     const bool takes_rows = std::ranges::count(roles, TableRole::rows) > 0;
     const auto decode = [&](std::string_view entry) {
       throw_if_stopped(connection_.stop());
@@ -260,7 +261,7 @@ class BinlogReader : public LogReader {
              .change());
   }
 
-  void deliver(Open& open, ChangeSink& sink) {
+  void deliver(PendingTransaction& open, ChangeSink& sink) {
     TransactionHeader header{.position = position(),
                              .commit_time_us = log_.group().commit_time_us,
                              .source_id = log_.group().number,
@@ -298,8 +299,8 @@ class BinlogReader : public LogReader {
   SchemaTracker tracker_;
   Binlog log_;
   LoggedTables tables_;
-  std::unique_ptr<Open> open_ = std::make_unique<Open>(directory_);
-  std::map<std::string, std::unique_ptr<Open>> prepared_;
+  std::unique_ptr<PendingTransaction> pending_ = std::make_unique<PendingTransaction>(directory_);
+  std::map<std::string, std::unique_ptr<PendingTransaction>> prepared_;
   std::set<std::string> touched_;
   // By session: the provenance of the schema change that the session is about to make.
   std::map<uint64_t, Provenance> origins_;

@@ -115,7 +115,7 @@ LoggedTables::Role LoggedTables::role_of(std::string_view rows) {
 
 void LoggedTables::add_defaults(Entry& entry, std::vector<Value>& row) {
   const Table& table = tracker_.tables().at(entry.name);
-  if (entry.defaults.empty()) entry.defaults = Trial(connection_).defaults_of(table);
+  if (entry.defaults.empty()) entry.defaults = DdlSimulator(connection_).defaults_of(table);
   for (size_t column = 0; column < row.size(); ++column) {
     if (row[column].is_sent()) continue;
     const Table::Column& own = *table.find_column(entry.schemas[0][0]->columns[column].name);

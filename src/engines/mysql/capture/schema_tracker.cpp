@@ -1,7 +1,7 @@
 // The binary log has DDL only as SQL text, and its table maps lack keys, generated columns and defaults. The
 // catalog cannot fill the gap, since it may be far ahead of the position being read. So definitions are
-// tracked here statement by statement. This file finds which table a statement is about, and Trial has the
-// server work out the result.
+// tracked here statement by statement. This file finds which table a statement is about, and DdlSimulator has
+// the server work out the result.
 #include "engines/mysql/capture/schema_tracker.h"
 
 #include <fmt/format.h>
@@ -40,7 +40,7 @@ bool alters_values(const Alteration& alteration) {
 }  // namespace
 
 Table database_defaults(Connection& connection) {
-  return Trial(connection).create(defaults_name, Words("(n int)"));
+  return DdlSimulator(connection).create(defaults_name, Words("(n int)"));
 }
 
 std::string origin_comment(std::string_view note) {
@@ -170,7 +170,8 @@ void SchemaTracker::alter_database(Words words) {
   if (!resolve({is_named ? words.name() : "", ""})) return;
   if (!words.has("character") && !words.has("charset") && !words.has("collate")) return;
   const std::string definition = "(n int) " + words.text();
-  tables_[defaults_name] = Trial(connection_, query_).create(defaults_name, Words(definition, flavour_));
+  tables_[defaults_name] =
+      DdlSimulator(connection_, query_).create(defaults_name, Words(definition, flavour_));
   touched_.insert(defaults_name);
 }
 
@@ -269,7 +270,7 @@ void SchemaTracker::create_table(Words words) {
     }
   } else if (!words.has("select") && !words.has("as")) {
     try {
-      table = Trial(connection_, query_)
+      table = DdlSimulator(connection_, query_)
                   .create(*name, words.take_until("start transaction"), tables_.at(defaults_name).options);
     } catch (const Error& error) {
       if (!error.is_lasting()) throw;
@@ -317,7 +318,7 @@ void SchemaTracker::alter(const std::string& name, Words clauses, bool may_drop_
   constexpr uint64_t pad_char_to_full_length = uint64_t{1} << 31;
   may_drop_rows = may_drop_rows || ((query_.sql_mode & pad_char_to_full_length) != 0 &&
                                     (clauses.has("modify") || clauses.has("change")));
-  Trial trial(connection_, query_);
+  DdlSimulator trial(connection_, query_);
   try {
     replace(name, trial.alter(tables_.at(name), std::move(clauses)), trial.moves(), may_drop_rows);
     // A separate change, since readers assume that a rewrite caused by a column's change keeps every row.

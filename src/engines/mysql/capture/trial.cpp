@@ -63,7 +63,7 @@ std::string joined(std::vector<std::string> items) {
 
 }  // namespace
 
-Trial::Trial(Connection& connection, const Query& query)
+DdlSimulator::DdlSimulator(Connection& connection, const Query& query)
     : connection_(connection), flavour_(query.flavour()) {
   constexpr uint64_t explicit_timestamps_option = 1 << 24;
   const bool is_explicit = connection.is_mariadb() ? (query.options & explicit_timestamps_option) != 0
@@ -73,7 +73,7 @@ Trial::Trial(Connection& connection, const Query& query)
                   literal(query.time_zone.empty() ? "+00:00" : query.time_zone), is_explicit, query.sql_mode);
 }
 
-std::string Trial::take_options(Words options) {
+std::string DdlSimulator::take_options(Words options) {
   std::vector<std::string> kept;
   while (!options.at_end()) {
     const std::string option = options.take("character set") || options.take("charset")
@@ -91,7 +91,7 @@ std::string Trial::take_options(Words options) {
   return join(kept, " ");
 }
 
-std::string Trial::take_item(Words item) {
+std::string DdlSimulator::take_item(Words item) {
   auto part = Table::Part::parse(item);
   if (part && is_kept_aside(*part)) {
     added_aside_.push_back(std::move(*part));
@@ -107,7 +107,7 @@ std::string Trial::take_item(Words item) {
   return text;
 }
 
-std::string Trial::take_drop(Words clause) {
+std::string DdlSimulator::take_drop(Words clause) {
   std::string text = "DROP " + clause.text();
   if (clause.starts_with("primary key") || clause.starts_with("check")) return text;
   const bool is_foreign_key = clause.take("foreign key");
@@ -123,7 +123,7 @@ std::string Trial::take_drop(Words clause) {
   return std::erase_if(aside_, is_it) > 0 || is_foreign_key ? "" : text;
 }
 
-std::string Trial::take_clause(Words clause) {
+std::string DdlSimulator::take_clause(Words clause) {
   std::string text = clause.text();
   if (clause.take("add")) {
     clause.take("column");
@@ -158,7 +158,7 @@ std::string Trial::take_clause(Words clause) {
 
 // In MySQL a check's name is unique in its database, so the temporary table's checks need other names. A
 // generated name (t_chk_1) keeps its number, so that the server gives the next check the right one.
-std::string Trial::with_own_check_names(const std::string& statement, SqlFlavour flavour) {
+std::string DdlSimulator::with_own_check_names(const std::string& statement, SqlFlavour flavour) {
   SqlEditor sql(statement, flavour);
   for (size_t at = 2; at < sql.tokens().size() && !connection_.is_mariadb(); ++at) {
     const std::string name = sql.tokens()[at].unquoted();
@@ -176,7 +176,7 @@ std::string Trial::with_own_check_names(const std::string& statement, SqlFlavour
   return sql.text();
 }
 
-void Trial::restore_names(Table& found) const {
+void DdlSimulator::restore_names(Table& found) const {
   if (found.find_column("_tandem_key") != nullptr) {
     std::erase_if(found.columns, [](const Table::Column& column) { return column.name == "_tandem_key"; });
     std::erase_if(found.parts, [](const Table::Part& part) {
@@ -192,7 +192,7 @@ void Trial::restore_names(Table& found) const {
   }
 }
 
-void Trial::create_from(const Table& table) {
+void DdlSimulator::create_from(const Table& table) {
   Table empty{.name = trial_name,
               .columns = table.columns,
               .engine = "InnoDB",
@@ -205,7 +205,7 @@ void Trial::create_from(const Table& table) {
                                        SqlFlavour::mysql_ansi)));
 }
 
-void Trial::run_and_read(const std::string& statement) {
+void DdlSimulator::run_and_read(const std::string& statement) {
   try {
     connection_.run("SET " + settings_);
     connection_.run(with_own_check_names(statement, flavour_));
@@ -223,7 +223,7 @@ void Trial::run_and_read(const std::string& statement) {
 }
 
 // Names an unnamed index or foreign key as the server would: a, a_2, or t_ibfk_1.
-void Trial::name_part(Table::Part& part) const {
+void DdlSimulator::name_part(Table::Part& part) const {
   const std::string prefix = part.is_index() ? part.columns.at(0) + "_" : table_.name + "_ibfk_";
   int number = part.is_index() ? 2 : 1;
   for (const Table::Part& other : table_.parts) {
@@ -235,7 +235,7 @@ void Trial::name_part(Table::Part& part) const {
   part.name = is_free ? part.columns.front() : prefix + std::to_string(number);
 }
 
-void Trial::put_back_aside() {
+void DdlSimulator::restore_withheld_parts() {
   for (Table::Part& part : aside_) {
     for (std::string& column : part.columns) column = moves_.name_after(column);
     std::erase(part.columns, "");
@@ -269,7 +269,7 @@ void Trial::put_back_aside() {
   }
 }
 
-Table Trial::create(const std::string& name, Words words, const std::string& inherited) {
+Table DdlSimulator::create(const std::string& name, Words words, const std::string& inherited) {
   table_ = {.name = name, .engine = "InnoDB"};
   std::vector<std::string> items;
   for (const Words& item : words.take_list()) items.push_back(take_item(item));
@@ -283,11 +283,11 @@ Table Trial::create(const std::string& name, Words words, const std::string& inh
   connection_.run(drop_trial);
   run_and_read(
       fmt::format("CREATE TEMPORARY TABLE {} ({}) ENGINE = InnoDB {}", trial_name, joined(items), options));
-  put_back_aside();
+  restore_withheld_parts();
   return table_;
 }
 
-Table Trial::alter(const Table& table, Words words) {
+Table DdlSimulator::alter(const Table& table, Words words) {
   table_ = table;
   std::ranges::copy_if(table.parts, std::back_inserter(aside_), is_kept_aside);
   std::erase_if(table_.parts, is_kept_aside);
@@ -300,11 +300,11 @@ Table Trial::alter(const Table& table, Words words) {
     const bool gains_key = table.find_part("PRIMARY", true) == nullptr && names_primary_key(all, flavour_);
     run_and_read(fmt::format("ALTER TABLE {} {}{}", trial_name, gains_key ? "DROP _tandem_key, " : "", all));
   }
-  put_back_aside();
+  restore_withheld_parts();
   return table_;
 }
 
-OwnedRow Trial::defaults_of(const Table& table) {
+OwnedRow DdlSimulator::defaults_of(const Table& table) {
   Table bare{.name = trial_name};
   for (const Table::Column& column : table.columns) {
     if (column.is_generated) continue;

@@ -16,10 +16,10 @@ namespace tandem::mysql {
 // Finds what a logged CREATE or ALTER TABLE does by running it on an empty temporary table, so that Tandem
 // need not imitate the server. Clauses that could name another table are never run: foreign keys, partitions
 // and renaming are worked out here.
-class Trial {
+class DdlSimulator {
  public:
   // The statement is read with the settings of `query`.
-  explicit Trial(Connection& connection, const Query& query = {});
+  explicit DdlSimulator(Connection& connection, const Query& query = {});
 
   // Each takes the words after the table's name, and throws a lasting error if the server refuses them.
   // `inherited` has the database's options, for a table that names no character set.
@@ -43,7 +43,7 @@ class Trial {
   void restore_names(Table& found) const;
   void create_from(const Table& table);
   void run_and_read(const std::string& statement);
-  void put_back_aside();
+  void restore_withheld_parts();
   void name_part(Table::Part& part) const;
 
   Connection& connection_;

@@ -84,7 +84,7 @@ std::string declared_string(const PortableType& type, ColumnUse use) {
   const bool is_bytes = type.logical == LogicalType::bytes;
   const int64_t most = use.key_parts > 0 ? most_key_letters / use.key_parts : most_inline_letters;
   const int64_t size = type.size > 0 && type.size <= most ? type.size : (use.key_parts > 0 ? most : 0);
-  if (size == 0 || (use.key_parts == 0 && use.is_crowded)) {
+  if (size == 0 || (use.key_parts == 0 && use.may_exceed_row_size)) {
     return is_bytes ? "longblob" : "longtext character set utf8mb4 collate utf8mb4_0900_bin";
   }
   return is_bytes ? fmt::format("varbinary({})", size)

@@ -21,7 +21,7 @@ const Charset& Charset::named(Connection& connection, const std::string& name) {
   const std::pair key(connection.is_mariadb(), name);
   if (const auto found = known.find(key); found != known.end()) return found->second;
   std::optional<Charset> charset = of_unicode(name);
-  if (!charset) charset.emplace().ask_for_letters(connection, name);
+  if (!charset) charset.emplace().load_characters(connection, name);
   return known[key] = std::move(*charset);
 }
 
@@ -41,7 +41,7 @@ std::optional<Charset> Charset::of_unicode(const std::string& name) {
 
 // Tries every code of one or two bytes, and of three that start with 8F. gb18030's four-byte codes are not
 // tried, so text that has one travels as bytes.
-void Charset::ask_for_letters(Connection& connection, const std::string& name) {
+void Charset::load_characters(Connection& connection, const std::string& name) {
   const int64_t longest = connection.number(
       "SELECT maxlen FROM information_schema.character_sets WHERE character_set_name = " + literal(name));
   TANDEM_ASSERT(longest > 0);
@@ -55,7 +55,7 @@ void Charset::ask_for_letters(Connection& connection, const std::string& name) {
   size_t as_in_ascii = 0;
   for (const auto& row : found) {
     const uint32_t code = parse_integer<uint32_t>(row[0]).value();
-    letters_[code] = row[1];
+    characters_[code] = row[1];
     if (code < 0x80 && row[1] == std::string(1, static_cast<char>(code))) ++as_in_ascii;
   }
   keeps_ascii_ = as_in_ascii == 0x80;
@@ -91,7 +91,7 @@ std::optional<std::string_view> Charset::decode(std::string_view bytes, std::str
   uint32_t code = 0;
   for (const char byte : bytes) {
     code = code << 8 | static_cast<uint8_t>(byte);
-    if (const auto letter = letters_.find(code); letter != letters_.end()) {
+    if (const auto letter = characters_.find(code); letter != characters_.end()) {
       storage += letter->second;
       code = 0;
     } else if (code > 0xffff || code < 0x80) {

@@ -24,7 +24,7 @@ class Charset {
   std::optional<std::string_view> decode(std::string_view bytes, std::string& storage) const;
 
  private:
-  void ask_for_letters(Connection& connection, const std::string& name);
+  void load_characters(Connection& connection, const std::string& name);
   bool decode_units(std::string_view bytes, std::string& out) const;
 
   bool is_utf8_ = false;
@@ -34,7 +34,7 @@ class Charset {
   bool is_little_endian_ = false;
   bool has_surrogates_ = false;
   // Each character in UTF-8, by its bytes in this set read as a big-endian number.
-  std::unordered_map<uint32_t, std::string> letters_;
+  std::unordered_map<uint32_t, std::string> characters_;
 };
 
 using CharsetLookup = std::function<const Charset&(const std::string& name)>;

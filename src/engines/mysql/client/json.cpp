@@ -138,7 +138,7 @@ std::string with_type_marks(std::string_view json, std::string_view types) {
   using Container = std::vector<std::string_view>;
   std::array<std::vector<Container>, 3> containers{{{{}}, {}, {}}};
   std::vector<std::pair<size_t, size_t>> open = {{0, 0}};
-  for_each_json_token(json, [&](std::string_view token, int /*marks*/) {
+  for_each_json_token(json, [&](std::string_view token, int /*shard_key*/) {
     Container& values = containers.at(open.back().first)[open.back().second];
     if (token == "}" || token == "]") return open.pop_back();
     if (token == ":") return values.pop_back();

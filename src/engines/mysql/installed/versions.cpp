@@ -91,10 +91,10 @@ void VersionTriggers::install(const TableSchema& table, const Site& site) {
   for (const std::string_view event : events) {
     const std::string trigger = fmt::format("{}_{}", name, event);
     const std::string body = trigger_body(table, site, event);
-    const std::string mark = fmt::format("{:016x}", checksum(body));
-    if (found[trigger].find(mark) != std::string::npos) continue;
+    const std::string body_digest = fmt::format("{:016x}", checksum(body));
+    if (found[trigger].find(body_digest) != std::string::npos) continue;
     const std::string create = fmt::format("{} AFTER {} ON {} FOR EACH ROW m{}: BEGIN {}; END", trigger,
-                                           event, identifier(actual->name), mark, body);
+                                           event, identifier(actual->name), body_digest, body);
     // A capture and an apply may both be about to create this trigger.
     run_briefly(
         connection_.is_mariadb()

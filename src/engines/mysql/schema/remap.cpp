@@ -14,27 +14,27 @@ namespace {
 class Remapper {
  public:
   Remapper(const Definition& object, const SchemaMap& map)
-      : from_(object), to_(object), map_(map), fate_(map(object.table, object.aliases)) {
-    to_.name = to_.table = fate_.name;
-    to_.aliases = fate_.aliases;
+      : from_(object), to_(object), map_(map), mapping_(map(object.table, object.aliases)) {
+    to_.name = to_.table = mapping_.name;
+    to_.aliases = mapping_.aliases;
   }
 
   std::vector<Definition> remap() {
     if (from_.kind == ObjectKind::table) return remap_table();
-    bool stays = !fate_.is_mapped;
+    bool stays = !mapping_.is_mapped;
     if (from_.kind == ObjectKind::column) stays = remap_column();
     if (from_.kind == ObjectKind::index || from_.kind == ObjectKind::constraint) stays = remap_part();
     if (from_.kind == ObjectKind::sequence) {
-      const ColumnFate column = fate_.column(from_.fact("column"));
+      const ColumnMapping column = mapping_.column(from_.fact("column"));
       to_.facts["column"] = column.name.value_or("");
-      stays = column.name && !column.is_set && !fate_.is_merged;
+      stays = column.name && !column.is_set && !mapping_.is_merged;
     }
     return stays ? std::vector{to_} : std::vector<Definition>();
   }
 
  private:
   std::vector<Definition> remap_table() {
-    if (!fate_.is_mapped) return {to_};
+    if (!mapping_.is_mapped) return {to_};
     to_.facts[mapped_fact] = "yes";
     to_.facts.erase("partitioning");
     to_.facts.erase("partition_change");
@@ -46,7 +46,7 @@ class Remapper {
       part.part = name;
       part.facts = {{"text", text}};
     };
-    const Additions additions = fate_.additions({});
+    const Additions additions = mapping_.additions({});
     for (const Column& column : additions.columns) {
       add(ObjectKind::column, column.name, Type::declaration_for(column.native_type));
     }
@@ -61,7 +61,7 @@ class Remapper {
   std::optional<std::string> renamed(const Words& words, bool takes_any_values) const {
     bool is_lost = false;
     const std::string text = words.text([&](const std::string& name) {
-      const ColumnFate column = fate_.column(name);
+      const ColumnMapping column = mapping_.column(name);
       is_lost = is_lost || !column.name || (column.is_set && !takes_any_values);
       return column.name.value_or(name);
     });
@@ -69,12 +69,12 @@ class Remapper {
   }
 
   bool remap_column() {
-    const ColumnFate column = fate_.column(from_.part);
+    const ColumnMapping column = mapping_.column(from_.part);
     const Table::Column own = column_in(from_);
     const auto text = renamed(Words(own.text), false);
     if (!column.name || (own.is_generated && (!text || column.is_set))) return false;
     to_.part = *column.name;
-    if (const auto previous = fate_.column(from_.fact("after")).name;
+    if (const auto previous = mapping_.column(from_.fact("after")).name;
         previous && !from_.fact("after").empty()) {
       to_.facts["after"] = *previous;
     }
@@ -89,14 +89,14 @@ class Remapper {
   }
 
   bool has_new_key() const {
-    return fate_.is_merged || (fate_.is_mapped && !fate_.additions({}).key.empty());
+    return mapping_.is_merged || (mapping_.is_mapped && !mapping_.additions({}).key.empty());
   }
 
   bool remap_part() {
     Table::Part part = part_in(from_);
     if (part.kind == Table::Part::Kind::foreign_key) return remap_foreign_key(part);
-    if (!fate_.is_mapped) return true;
-    if ((part.is_unique() && has_new_key()) || (fate_.is_merged && !part.is_index())) return false;
+    if (!mapping_.is_mapped) return true;
+    if ((part.is_unique() && has_new_key()) || (mapping_.is_merged && !part.is_index())) return false;
     Words words(part.text);
     const std::string heading = words.take_until("(").text();
     const auto body =
@@ -107,20 +107,20 @@ class Remapper {
 
   bool remap_foreign_key(Table::Part& part) {
     const TableName name = table_named(part.parent.name);
-    const TableFate parent = map_(name, plain_aliases(name));
-    const auto rename = [](const TableFate& table, std::vector<std::string>& columns) {
+    const TableMapping parent = map_(name, plain_aliases(name));
+    const auto rename = [](const TableMapping& table, std::vector<std::string>& columns) {
       return !table.is_merged && std::ranges::all_of(columns, [&](std::string& name) {
-        const ColumnFate column = table.column(name);
+        const ColumnMapping column = table.column(name);
         name = column.name.value_or("");
         return column.name && !column.is_set && column.type.empty();
       });
     };
-    if (!rename(fate_, part.columns) ||
+    if (!rename(mapping_, part.columns) ||
         (part.parent.schema.empty() && !rename(parent, part.parent_columns))) {
       return false;
     }
     if (part.parent.schema.empty()) part.parent.name = parent.name.name;
-    to_.part = part.name = renamed_part(part.name, from_.table, fate_.name);
+    to_.part = part.name = renamed_part(part.name, from_.table, mapping_.name);
     part.write_foreign_key();
     to_.facts["text"] = part.text;
     return true;
@@ -129,7 +129,7 @@ class Remapper {
   const Definition& from_;
   Definition to_;
   const SchemaMap& map_;
-  TableFate fate_;
+  TableMapping mapping_;
 };
 
 }  // namespace

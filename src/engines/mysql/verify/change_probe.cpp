@@ -125,7 +125,7 @@ class MysqlChangeProbe : public ChangeProbe {
 
   // Without a modified-time column, only new rows with higher integer keys are found.
   std::vector<OwnedRow> recent_keys(const TableSchema& table, const ActivityProbe& probe,
-                                    std::string& mark) override {
+                                    std::string& cursor) override {
     if (probe.modified.empty() && (!table.integer_key() || !is_indexed(table))) return {};
     std::vector<Column> columns = key_shape_of(table).columns;
     columns.push_back({probe.modified.empty() ? columns.front().name : probe.modified});
@@ -133,9 +133,9 @@ class MysqlChangeProbe : public ChangeProbe {
     const Codec& order = reader.codec(table.key.size());
     std::vector<OwnedRow> keys;
     reader.read(fmt::format("WHERE {0} {1} ORDER BY {0} DESC LIMIT {2}", order.name(),
-                            mark.empty() ? "IS NOT NULL" : "> " + mark, probe.most_keys),
+                            cursor.empty() ? "IS NOT NULL" : "> " + cursor, probe.most_keys),
                 [&](Row row) {
-                  if (keys.empty()) order.append_literal(mark.erase(), row.back());
+                  if (keys.empty()) order.append_literal(cursor.erase(), row.back());
                   keys.emplace_back(row.first(table.key.size()));
                 });
     return keys;

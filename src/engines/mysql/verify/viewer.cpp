@@ -77,7 +77,7 @@ class MysqlViewer : public Viewer {
         fmt::format("SELECT MAX({}) + 0 FROM {}", key_name(table), identifier(table.name.name))));
   }
 
-  bool is_far() override { return false; }
+  bool has_slow_link() override { return false; }
   void begin() override {
     connection_.run(
         "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; START TRANSACTION WITH CONSISTENT SNAPSHOT, READ "

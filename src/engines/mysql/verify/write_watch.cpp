@@ -26,7 +26,7 @@ class MysqlWriteWatch : public WriteWatch {
         fmt::format("CREATE TABLE IF NOT EXISTS {} (name varbinary(256) PRIMARY KEY, mark blob NOT NULL, "
                     "is_confirmed bool NOT NULL) ENGINE = InnoDB",
                     name_));
-    const std::set<std::string> clean = with_same_shard_key(false);
+    const std::set<std::string> clean = with_same_fingerprint(false);
     for (const TableName& table : tables) {
       if (clean.contains(table.name)) continue;
       try {
@@ -39,7 +39,8 @@ class MysqlWriteWatch : public WriteWatch {
                           identifier(table.name), applying_variable, name_, binary_literal(table.name)));
         }
         connection_.run(fmt::format("REPLACE INTO {} VALUES ({}, {}, false)", name_,
-                                    binary_literal(table.name), literal(marks(table.name)[table.name])));
+                                    binary_literal(table.name),
+                                    literal(fingerprints(table.name)[table.name])));
       } catch (const ServerError& error) {
         if (!error.is_lasting()) throw;
       }
@@ -54,7 +55,7 @@ class MysqlWriteWatch : public WriteWatch {
 
   std::set<TableName> unwritten() override {
     if (!has_table(connection_, name_)) return {};
-    const std::set<std::string> clean = with_same_shard_key(true);
+    const std::set<std::string> clean = with_same_fingerprint(true);
     std::set<TableName> tables;
     for (const std::string& name : clean) tables.insert(table_named(name));
     for (const auto& [parent, cascades] : cascades_in(read_tables(connection_))) {
@@ -80,7 +81,7 @@ class MysqlWriteWatch : public WriteWatch {
 
   // A fingerprint of each table that still has its three triggers, or just of `only`: when the table and the
   // triggers were created, and whether it has rows.
-  std::map<std::string, std::string> marks(const std::string& only = {}) {
+  std::map<std::string, std::string> fingerprints(const std::string& only = {}) {
     const auto named = [&](std::string_view column) {
       return only.empty() ? "" : fmt::format(" AND {} = {}", column, literal(only));
     };
@@ -103,22 +104,22 @@ class MysqlWriteWatch : public WriteWatch {
     } catch (const ServerError& error) {
       if (!error.is_lasting()) throw;
     }
-    std::map<std::string, std::string> marks;
+    std::map<std::string, std::string> fingerprints;
     for (const auto& row : connection_.query(
              fmt::format("SELECT event_object_table, MAX(created) {}{} GROUP BY 1 HAVING COUNT(*) = 3",
                          own_triggers(), named("event_object_table")))) {
       if (!connection_.is_mariadb() && made[row[0]].find(" id ") == std::string::npos) continue;
-      marks[row[0]] =
+      fingerprints[row[0]] =
           fmt::format("{} {} {}", made[row[0]], row[1],
                       connection_.number(fmt::format("SELECT 1 FROM {} LIMIT 1", identifier(row[0]))));
     }
-    return marks;
+    return fingerprints;
   }
 
   // The watched tables whose fingerprint is unchanged. An empty table never counts: it may have been
   // truncated.
-  std::set<std::string> with_same_shard_key(bool must_be_confirmed) {
-    std::map<std::string, std::string> now = marks();
+  std::set<std::string> with_same_fingerprint(bool must_be_confirmed) {
+    std::map<std::string, std::string> now = fingerprints();
     std::set<std::string> names;
     for (const auto& row : connection_.query(
              fmt::format("SELECT name, mark FROM {} WHERE is_confirmed >= {:d}", name_, must_be_confirmed))) {

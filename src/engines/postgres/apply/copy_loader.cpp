@@ -18,7 +18,7 @@ class CopyLoader : public RowLoader {
  public:
   CopyLoader(Pipeline& pipeline, const TargetTable& table)
       : pipeline_(pipeline),
-        connection_(pipeline.settle()),
+        connection_(pipeline.sync()),
         table_(table),
         is_binary_(!table.columns.empty() &&
                    std::ranges::count(table.columns, BinaryType::none, &TargetTable::Column::binary) == 0) {
@@ -59,7 +59,7 @@ class CopyLoader : public RowLoader {
   }
 
   void start() {
-    pipeline_.settle();
+    pipeline_.sync();
     try {
       connection_.execute(fmt::format("{}COPY {} ({}) FROM STDIN{}", is_binary_ ? type_check() : "",
                                       identifier(table_.name), column_list(table_.source),

@@ -51,7 +51,7 @@ class PostgresExecutor : public Executor {
     set_up(true);
     pipeline_.enqueue(user_statement, [&](const Result& result) { outcome = outcome_of(result); });
     set_up(false);
-    pipeline_.settle();
+    pipeline_.sync();
     return outcome;
   }
 
@@ -68,7 +68,7 @@ class PostgresExecutor : public Executor {
   void check_procedure(const std::string& procedure) override { find_call(procedure); }
 
   std::optional<TableSchema> describe(const std::string& name) override {
-    Connection& connection = pipeline_.settle();
+    Connection& connection = pipeline_.sync();
     const Result found = connection.query(fmt::format(R"(
       SELECT c.oid, nspname, relname, attname, atttypid, atttypmod
       FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
@@ -100,7 +100,7 @@ class PostgresExecutor : public Executor {
 
   // The statement, and whether it returns anything.
   std::pair<std::string, bool> find_call(const std::string& procedure) {
-    const Result found = pipeline_.settle().query(R"(
+    const Result found = pipeline_.sync().query(R"(
       SELECT format('%s %I.%I($1::%s)', CASE prokind WHEN 'p' THEN 'CALL' ELSE 'SELECT' END, nspname, proname,
                     proargtypes[0]::regtype),
         prorettype <> 'void'::regtype, has_function_privilege(p.oid, 'EXECUTE')
@@ -108,7 +108,7 @@ class PostgresExecutor : public Executor {
       WHERE $1 IN (nspname || '.' || proname, CASE nspname WHEN 'public' THEN proname::text END)
         AND pronargs = 1 AND proargtypes[0] IN ('jsonb'::regtype, 'json'::regtype) AND NOT proretset
         AND (prokind = 'p' OR prokind = 'f' AND prorettype IN ('void'::regtype, 'jsonb'::regtype, 'json'::regtype)))",
-                                                  {procedure});
+                                                {procedure});
     if (found.rows() == 0) {
       throw operator_error(fmt::format("the target has no procedure or function {}(jsonb)", procedure),
                            "create it there; a function returns jsonb or void");

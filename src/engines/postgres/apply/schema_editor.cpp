@@ -59,13 +59,13 @@ class PostgresSchemaEditor : public NativeSchemaEditor {
   }
 
   bool create(const SchemaStep& step) override {
-    pipeline_.settle().execute(planner_setting(false, true));
+    pipeline_.sync().execute(planner_setting(false, true));
     try {
-      pipeline_.settle().execute((step.runs_code_of.name.empty()
-                                      ? step.statement
-                                      : with_code_of(pipeline_.settle(), step.runs_code_of, step.statement)) +
-                                 "\n;RESET SESSION AUTHORIZATION");
-      pipeline_.settle().require_privileges_changed();
+      pipeline_.sync().execute((step.runs_code_of.name.empty()
+                                    ? step.statement
+                                    : with_code_of(pipeline_.sync(), step.runs_code_of, step.statement)) +
+                               "\n;RESET SESSION AUTHORIZATION");
+      pipeline_.sync().require_privileges_changed();
       return true;
     } catch (const ServerError& error) {
       if (says_object_exists(error)) return false;
@@ -228,7 +228,7 @@ class PostgresSchemaEditor : public NativeSchemaEditor {
   }
 
  private:
-  Connection& sql() { return pipeline_.settle(); }
+  Connection& sql() { return pipeline_.sync(); }
 
   static std::string kept_rows_of(const TableName& table) {
     return fmt::format("pg_temp._tandem_rows_{:016x}", checksum(identifier(table)));

@@ -41,7 +41,7 @@ void create_staging(Connection& connection, const TableSchema& table, const Tabl
 
 // The source's rows may violate a NOT VALID check, so such checks are dropped for the insert and added back.
 void insert_from_staging(Pipeline& pipeline, const TableSchema& table, const TableName& staging) {
-  Connection& connection = pipeline.settle();
+  Connection& connection = pipeline.sync();
   const Result checks = connection.query(R"(
     SELECT string_agg(format('ALTER TABLE %s DROP CONSTRAINT %I;', $1::regclass, conname), ''),
            string_agg(format('ALTER TABLE %s ADD CONSTRAINT %I %s;', $1::regclass, conname, pg_get_constraintdef(k.oid)), '')
@@ -60,7 +60,7 @@ void insert_from_staging(Pipeline& pipeline, const TableSchema& table, const Tab
   connection.execute(
       fmt::format("{} GRANT SELECT ON {} TO {}", checks.text(0, 0), identifier(staging), code->role));
   enqueue_as_owner(pipeline, *code, name, as_owner(*code, insert, {}), {});
-  pipeline.settle().execute(with_code_of(connection, table.name, checks.text(0, 1) + "SELECT"));
+  pipeline.sync().execute(with_code_of(connection, table.name, checks.text(0, 1) + "SELECT"));
 }
 
 }  // namespace tandem::postgres

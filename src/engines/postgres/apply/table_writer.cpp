@@ -119,7 +119,7 @@ class PostgresTableWriter : public TableWriter {
           if (found.rows() > 1) throw duplicate_key_error(table_.name);
           if (found.rows() == 1) row = summary_in(found, table_.source);
         });
-    pipeline_.settle();
+    pipeline_.sync();
     return row;
   }
 
@@ -134,12 +134,12 @@ class PostgresTableWriter : public TableWriter {
     pipeline_.enqueue(query, [&](const Result& found) {
       for (int row = 0; row < found.rows(); ++row) broken.push_back(found.number(row, 0));
     });
-    pipeline_.settle();
+    pipeline_.sync();
     return broken;
   }
 
   bool has_orphans(size_t constraint) override {
-    return pipeline_.settle().execute(table_.checks[constraint].orphans).rows() > 0;
+    return pipeline_.sync().execute(table_.checks[constraint].orphans).rows() > 0;
   }
 
  private:
@@ -193,7 +193,7 @@ class PostgresTableWriter : public TableWriter {
   bool touches_one(const Statement& statement) {
     uint64_t touched = 0;
     send(statement, [&](const Result& result) { touched = result.rows_affected(); });
-    pipeline_.settle();
+    pipeline_.sync();
     if (touched > 1) throw row_count_error(table_.name);
     return touched == 1;
   }

@@ -37,7 +37,7 @@ class PostgresTarget : public Target,
                        public RowVersions,
                        public RowLookup,
                        public UserTransactions,
-                       public FellowApplies,
+                       public PeerApplies,
                        public LocalCaptures,
                        public SameEngineSource {
  public:
@@ -55,7 +55,7 @@ class PostgresTarget : public Target,
   }
 
   void begin_prefetch(const PrefetchList& prefetch_list) override {
-    pipeline_.begin_remembering();
+    pipeline_.begin_caching();
     try {
       if (records_.is_installed()) {
         for (const std::string& kind : prefetch_list.record_kinds)
@@ -64,7 +64,7 @@ class PostgresTarget : public Target,
       }
       if (!prefetch_list.tables.empty()) pipeline_.ask(statement(table_list_query));
       for (const TableName& table : prefetch_list.tables) ask_about_table(pipeline_, table);
-      pipeline_.settle();
+      pipeline_.sync();
     } catch (...) {
       end_prefetch();
       throw;
@@ -72,8 +72,8 @@ class PostgresTarget : public Target,
   }
 
   void end_prefetch() noexcept override {
-    pipeline_.end_remembering();
-    if (!pipeline_.is_remembering()) prefetched_tables_.reset();
+    pipeline_.end_caching();
+    if (!pipeline_.is_caching()) prefetched_tables_.reset();
   }
 
   bool sees(const std::string& source_presence) override {
@@ -90,7 +90,7 @@ class PostgresTarget : public Target,
   }
 
   bool has_table(const TableName& table) override {
-    if (!pipeline_.is_remembering()) return find_table(sql(), table).has_value();
+    if (!pipeline_.is_caching()) return find_table(sql(), table).has_value();
     if (!prefetched_tables_) prefetched_tables_ = tables_in(*pipeline_.answer(statement(table_list_query)));
     return prefetched_tables_->contains(table);
   }
@@ -244,7 +244,7 @@ class PostgresTarget : public Target,
                            const std::function<void()>& committed) override {
     pipeline_.before_next_call([this, fencing_token, committed] {
       pipeline_.enqueue(statement("SET LOCAL synchronous_commit = off"));
-      pipeline_.settle();
+      pipeline_.sync();
       pipeline_.enqueue(statement("COMMIT"), [committed](const Result& result) {
         TANDEM_ASSERT(result.command_tag() == "COMMIT");
         committed();
@@ -256,7 +256,7 @@ class PostgresTarget : public Target,
   void rollback() override {
     pipeline_.before_next_call({});
     try {
-      pipeline_.settle();
+      pipeline_.sync();
     } catch (const Error& error) {
       if (error.kind() == ErrorKind::transient && error.detail() != ErrorDetail::contention) throw;
     }
@@ -367,7 +367,7 @@ class PostgresTarget : public Target,
 
  private:
   // The connection, once everything that was queued has been answered.
-  Connection& sql() { return pipeline_.settle(); }
+  Connection& sql() { return pipeline_.sync(); }
 
   Statement position_query() const {
     return statement("SELECT position FROM tandem.progress WHERE apply_id = $1 AND slot = 0", {apply_id_});

@@ -63,7 +63,7 @@ void check_target(Pipeline& pipeline, const std::vector<SourceTable>& tables, bo
     SELECT current_setting('transaction_read_only')::bool, rolsuper OR rolbypassrls
     FROM pg_roles WHERE rolname = current_user)"));
   const std::map<TableName, int64_t> present = tables_in(*pipeline.answer(statement(table_list_query)));
-  Connection& connection = pipeline.settle();
+  Connection& connection = pipeline.sync();
   if (session->flag(0, 0)) {
     diagnostics.problem("the target is read-only", "point the URL at a primary that takes writes");
   }

@@ -288,7 +288,7 @@ TableAnswers ask_about_table(Pipeline& pipeline, const TableName& destination) {
 TargetTable bind_table(Pipeline& pipeline, const TableSchema& source, const TableName& destination, Use use,
                        bool is_replica) {
   const auto [facts, columns, indexes] = ask_about_table(pipeline, destination);
-  Connection& connection = pipeline.settle();
+  Connection& connection = pipeline.sync();
   if (facts->rows() == 0) throw missing_table_error(destination);
   if (!is_replica && facts->flag(0, 1)) throw side_effects_error(connection, destination);
   if (!facts->is_null(0, 3)) {

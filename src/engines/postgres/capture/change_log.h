@@ -13,7 +13,7 @@
 namespace tandem::postgres {
 
 // Where a capture finds its source's changes: in the server's own log, or in a table that triggers fill.
-// Methods without a comment are as in LogSource and SnapshotSource; mark() is current_position().
+// Methods without a comment are as in LogSource and SnapshotSource; current_position() is current_position().
 class ChangeLog {
  public:
   virtual ~ChangeLog() = default;
@@ -32,7 +32,7 @@ class ChangeLog {
   virtual std::vector<std::string> installed_objects() = 0;
   virtual Checkpoint hold() = 0;
   virtual std::unique_ptr<LogReader> read(const Checkpoint& resume) = 0;
-  virtual Position mark() = 0;
+  virtual Position current_position() = 0;
   virtual std::unique_ptr<Snapshot> take_snapshot() = 0;
   virtual void release() = 0;
   // After release(). The shared tables stay.

@@ -257,8 +257,8 @@ class SlotReader : public LogReader {
     const SlotState slot = slot_.verify(filter_.reached());
     if (slot.confirmed >= acknowledged_) return;
     log::debug("advancing the slot to {}", acknowledged_.to_string());
-    const bool is_far = acknowledged_.ordinal - slot.restart.ordinal > longest_advance_bytes;
-    if (is_far && !slot.would_be_synchronous) tell_walsender();
+    const bool has_slow_link = acknowledged_.ordinal - slot.restart.ordinal > longest_advance_bytes;
+    if (has_slow_link && !slot.would_be_synchronous) tell_walsender();
     if (slot_.wait_until_free()) slot_.advance(acknowledged_);
   }
 

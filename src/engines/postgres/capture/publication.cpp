@@ -211,7 +211,7 @@ CapturedTables Publication::set_tables(const WantedTables& wanted) {
     std::vector<uint64_t> kept(oids.begin(), oids.end());
     std::erase_if(kept, [&](uint64_t oid) { return others.contains(oid); });
     if ((wanted.may_take_all && std::ranges::none_of(others, is_harmed)) || !narrow(kept))
-      return following_of(tables, members(), unfit);
+      return captured_tables_of(tables, members(), unfit);
     try_to_restore_identities(connection_);
   }
   const std::map<uint64_t, LoggedTable> published = members();
@@ -225,12 +225,12 @@ CapturedTables Publication::set_tables(const WantedTables& wanted) {
     const bool is_known = member.name.schema == "tandem" || wanted.listed.contains(oid);
     if (own.erase(member.name) == 0 && is_known && !oids.contains(oid)) dropped.push_back(member.name);
   }
-  if (added.empty() && dropped.empty() && own.empty()) return following_of(tables, published, unfit);
+  if (added.empty() && dropped.empty() && own.empty()) return captured_tables_of(tables, published, unfit);
   // Tandem's own tables come first: no user row may be logged without its transaction's provenance.
   if (change_members("ADD", std::vector(own.begin(), own.end()))) change_members("ADD", added);
   change_members("DROP", dropped);
   if (!dropped.empty()) try_to_restore_identities(connection_);
-  return following_of(tables, members(), unfit);
+  return captured_tables_of(tables, members(), unfit);
 }
 
 // In batches, since the server's work grows with the square of the number of tables, and their locks are held

@@ -78,7 +78,7 @@ class SlotLog : public ChangeLog {
                            access_.setup, resume, access_.stop);
   }
 
-  Position mark() override {
+  Position current_position() override {
     return parse_lsn(
         connection_.execute(fmt::format("SET LOCAL synchronous_commit = local; {}", empty_commit))
             .view(0, 0));
@@ -108,7 +108,7 @@ class SlotLog : public ChangeLog {
   void remove() override { publication_.drop(); }
 
  private:
-  // Connects to the standby only on first use, since snapshots and mark() need only the primary.
+  // Connects to the standby only on first use, since snapshots and current_position() need only the primary.
   Connection& slot_server() {
     if (!access_.setup.standby) return connection_;
     return standby_ ? *standby_ : standby_.emplace(*access_.setup.standby, access_.stop);
@@ -131,7 +131,7 @@ class SlotLog : public ChangeLog {
   // The slot must start after the publication was created. On a standby it can start only at a record of
   // running transactions, which only the primary writes, so a thread keeps prompting the primary for one.
   Position create_on_standby() {
-    const Position published = mark();
+    const Position published = current_position();
     while (parse_lsn(slot_server().execute("SELECT pg_last_wal_replay_lsn()").view(0, 0)) < published) {
       system_clock().sleep(20ms, access_.stop);
     }

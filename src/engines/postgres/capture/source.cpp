@@ -111,7 +111,7 @@ class PostgresSource : public Source,
     require_known_format(connection_);
     Pipeline pipeline(connection_);
     pipeline.enqueue(statement_to_enqueue(message));
-    pipeline.settle();
+    pipeline.sync();
   }
 
   void check(const std::vector<SourceTable>& tables, bool installed, Diagnostics& diagnostics) override {
@@ -217,7 +217,7 @@ class PostgresSource : public Source,
     return log_.read(resume);
   }
 
-  Position current_position() override { return log_.mark(); }
+  Position current_position() override { return log_.current_position(); }
   std::unique_ptr<Snapshot> take_snapshot() override { return log_.take_snapshot(); }
   void release_log() override { log_.release(); }
 

@@ -76,7 +76,7 @@ class TriggerLog : public ChangeLog {
       if (is_known && !wanted.contains(name) && !wanted_oids.contains(member.oid)) try_to_drop(name);
       if (member.is_whole) logged[member.oid] = {name, member.stretch, member.columns_ever};
     }
-    return following_of(tables, logged, unfit);
+    return captured_tables_of(tables, logged, unfit);
   }
 
   void verify(const Checkpoint& resume) override { verify_trigger_log(access_, resume); }
@@ -100,7 +100,7 @@ class TriggerLog : public ChangeLog {
   }
 
   Checkpoint hold() override {
-    const Position start = mark();
+    const Position start = current_position();
     return {start, token_at(access_, start)};
   }
 
@@ -108,7 +108,7 @@ class TriggerLog : public ChangeLog {
     return open_trigger_reader(access_, resume);
   }
 
-  Position mark() override {
+  Position current_position() override {
     if (!exists()) verify({});
     return seal_trigger_log(access_);
   }

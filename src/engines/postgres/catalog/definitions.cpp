@@ -74,20 +74,20 @@ std::string as_text(char letter, std::string_view body) {
       letter, body);
 }
 
-std::vector<Passage> read_passages(std::string_view text) {
-  std::vector<Passage> passages;
+std::vector<NoteEntry> read_note_entries(std::string_view text) {
+  std::vector<NoteEntry> entries;
   while (!text.empty()) {
-    Passage& passage = passages.emplace_back(Passage{text.front()});
+    NoteEntry& entry = entries.emplace_back(NoteEntry{text.front()});
     text.remove_prefix(1);
     while (text.starts_with('\'')) {
       const std::string key = read_quoted(text);
-      passage.facts[key] = read_quoted(text);
+      entry.facts[key] = read_quoted(text);
     }
   }
-  return passages;
+  return entries;
 }
 
-Definition Passage::definition() && {
+Definition NoteEntry::definition() && {
   std::map<std::string, std::string> rest = std::move(facts);
   const auto kind = parse_object_kind(take(rest, "kind"));
   if (!kind) ByteReader({}, "a definition in PostgreSQL's log").fail("its kind is unknown");
@@ -143,7 +143,7 @@ std::vector<Definition> read_definitions(Connection& connection, std::string_vie
     const Result found = run(
         "", fmt::format("SELECT id, body FROM ({}) found(id, object, owner, body)", query.with + query.text));
     for (int row = 0; row < found.rows(); ++row) {
-      definitions.push_back(Passage{'>', facts_in_json(found.view(row, 1))}.definition());
+      definitions.push_back(NoteEntry{'>', facts_in_json(found.view(row, 1))}.definition());
       definitions.back().id = found.text(row, 0);
     }
   }

@@ -43,14 +43,14 @@ std::string all_owners();
 std::string as_text(char letter, std::string_view body);
 
 // One letter of as_text()'s format, with its keys and values.
-struct Passage {
+struct NoteEntry {
   char letter = 0;
   std::map<std::string, std::string> facts;
 
-  Definition definition() const& { return Passage(*this).definition(); }
+  Definition definition() const& { return NoteEntry(*this).definition(); }
   Definition definition() &&;
 };
-std::vector<Passage> read_passages(std::string_view text);
+std::vector<NoteEntry> read_note_entries(std::string_view text);
 
 std::vector<Definition> read_definitions(Connection& connection, std::string_view owners);
 

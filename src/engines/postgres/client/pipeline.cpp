@@ -23,7 +23,7 @@ Statement statement(std::string text, const std::vector<std::string>& parameters
 
 void Pipeline::enqueue(const Statement& statement, std::function<void(const Result&)> inspect) {
   if (const auto work = std::exchange(put_off_, {})) work();
-  if (awaited_.size() >= most_awaited || inspect_copy_) settle();
+  if (awaited_.size() >= most_awaited || inspect_copy_) sync();
   PGconn* handle = connection_.handle();
   if (awaited_.empty() && PQenterPipelineMode(handle) == 0) connection_.fail();
 
@@ -55,25 +55,25 @@ void Pipeline::enqueue(const Statement& statement, std::function<void(const Resu
 
 std::shared_ptr<const Result> Pipeline::ask(const Statement& query) {
   std::string question;
-  if (is_remembering()) {
+  if (is_caching()) {
     put_string(question, query.text);
     for (const auto& parameter : query.parameters) put_string(question, parameter.value.value_or(""));
     if (const auto known = remembered_.find(question); known != remembered_.end()) return known->second;
   }
   enqueue(query);
   const auto answer = awaited_.back().answer = std::make_shared<Result>();
-  if (is_remembering()) remembered_[question] = answer;
+  if (is_caching()) remembered_[question] = answer;
   return answer;
 }
 
 std::shared_ptr<const Result> Pipeline::answer(const Statement& query) {
   auto result = ask(query);
-  settle();
+  sync();
   return result;
 }
 
-void Pipeline::end_remembering() noexcept {
-  if (--rememberers_ == 0) remembered_.clear();
+void Pipeline::end_caching() noexcept {
+  if (--cache_depth_ == 0) remembered_.clear();
 }
 
 void Pipeline::end_copy(std::function<void(const Result&)> inspect) {
@@ -94,7 +94,7 @@ const std::string* Pipeline::name_for(const Statement& statement) {
   return &name;
 }
 
-Connection& Pipeline::settle() {
+Connection& Pipeline::sync() {
   if (const auto work = std::exchange(put_off_, {})) work();
   if (const auto inspect = std::exchange(inspect_copy_, {})) inspect(connection_.last_result());
   if (awaited_.empty()) return connection_;

@@ -41,7 +41,7 @@ struct Statement {
 Statement statement(std::string text, const std::vector<std::string>& parameters = {});
 
 // Sends statements without waiting for their results, to save round trips. Results are checked later, in
-// order, so a statement's error is thrown by a later call. Call settle() before using the connection
+// order, so a statement's error is thrown by a later call. Call sync() before using the connection
 // directly.
 class Pipeline {
  public:
@@ -51,25 +51,25 @@ class Pipeline {
   // has failed.
   void enqueue(const Statement& statement, std::function<void(const Result&)> inspect = {});
 
-  // The result is there once settle() has returned.
+  // The result is there once sync() has returned.
   std::shared_ptr<const Result> ask(const Statement& query);
-  // ask() followed by settle().
+  // ask() followed by sync().
   std::shared_ptr<const Result> answer(const Statement& query);
   // While remembering, ask() caches its results, so the same query is sent only once. Calls may nest.
-  void begin_remembering() { ++rememberers_; }
-  void end_remembering() noexcept;
-  bool is_remembering() const { return rememberers_ > 0; }
+  void begin_caching() { ++cache_depth_; }
+  void end_caching() noexcept;
+  bool is_caching() const { return cache_depth_ > 0; }
 
   // Ends a COPY that was started on the settled connection. `inspect` runs inside the next call.
   void end_copy(std::function<void(const Result&)> inspect);
 
-  // Defers `work` to the start of the next enqueue() or settle(). It replaces any work deferred earlier.
+  // Defers `work` to the start of the next enqueue() or sync(). It replaces any work deferred earlier.
   void before_next_call(std::function<void()> work) { put_off_ = std::move(work); }
 
   Duration round_trip() const { return connection_.round_trip(); }
 
   // Waits for every answer, and throws the first failure. Returns the connection, free for other use.
-  Connection& settle();
+  Connection& sync();
 
  private:
   struct Awaited {
@@ -86,7 +86,7 @@ class Pipeline {
   // Set while the outcome of a COPY is awaited, and nothing else is.
   std::function<void(const Result&)> inspect_copy_;
   std::function<void()> put_off_;
-  size_t rememberers_ = 0;
+  size_t cache_depth_ = 0;
   std::unordered_map<std::string, std::shared_ptr<const Result>> remembered_;
   std::unordered_map<std::string, std::string> prepared_names_;
   uint64_t names_used_ = 0;

@@ -34,9 +34,9 @@ std::map<uint64_t, std::string> tables_out_of_reach(Connection& connection,
   return reasons;
 }
 
-CapturedTables following_of(const std::vector<SourceTable>& tables,
-                            const std::map<uint64_t, LoggedTable>& logged,
-                            const std::map<uint64_t, std::string>& unfit) {
+CapturedTables captured_tables_of(const std::vector<SourceTable>& tables,
+                                  const std::map<uint64_t, LoggedTable>& logged,
+                                  const std::map<uint64_t, std::string>& unfit) {
   CapturedTables following;
   for (const SourceTable& table : tables) {
     const auto member = logged.find(table.schema.id);

@@ -49,8 +49,8 @@ std::set<TableName> own_logged_tables();
 // By oid, the tables that Tandem's role may not publish or read, each with a message.
 std::map<uint64_t, std::string> tables_out_of_reach(Connection& connection,
                                                     const std::vector<SourceTable>& tables);
-CapturedTables following_of(const std::vector<SourceTable>& tables,
-                            const std::map<uint64_t, LoggedTable>& logged,
-                            const std::map<uint64_t, std::string>& unfit);
+CapturedTables captured_tables_of(const std::vector<SourceTable>& tables,
+                                  const std::map<uint64_t, LoggedTable>& logged,
+                                  const std::map<uint64_t, std::string>& unfit);
 
 }  // namespace tandem::postgres

@@ -18,7 +18,7 @@ std::shared_ptr<const Result> Records::ask_for_all(const std::string& kind, bool
 std::vector<TargetRecord> Records::read_all(const std::string& kind, bool in_transaction) {
   if (!is_installed()) return {};
   const auto answer = ask_for_all(kind, in_transaction);
-  pipeline_.settle();
+  pipeline_.sync();
   const Result& found = *answer;
   std::vector<TargetRecord> records;
   records.reserve(found.rows());
@@ -36,7 +36,7 @@ std::string Records::read(const std::string& apply_id, const std::string& kind, 
       [&](const Result& found) {
         if (found.rows() > 0) value = found.bytes(0, 0);
       });
-  pipeline_.settle();
+  pipeline_.sync();
   return value;
 }
 
@@ -51,9 +51,10 @@ void Records::write(const std::string& apply_id, const std::string& kind, const 
 }
 
 void Records::erase(const std::string& apply_id, const std::string& kind, const std::string& key_prefix) {
-  pipeline_.enqueue(statement(
-      "DELETE FROM tandem.records WHERE apply_id = $1 AND kind = $2 AND key >= $3 AND key < $3 || '~'",
-      {apply_id, kind, key_prefix}));
+  pipeline_.enqueue(
+      statement("DELETE FROM tandem.records WHERE apply_id = $1 AND kind = $2 AND key >= $3 AND ($3 = '' OR "
+                "key < $3 || '~')",
+                {apply_id, kind, key_prefix}));
 }
 
 void Records::trim(const std::string& apply_id, const std::string& kind, const std::string& lowest_key,

@@ -208,8 +208,8 @@ void remove_schema_log(Connection& connection) {
 std::vector<uint32_t> tables_created_in(std::string_view note) {
   std::vector<uint32_t> tables;
   // 'C' passages come before the first '#'. That part has no user-chosen names, so it cannot contain a '#'.
-  for (Passage& passage : read_passages(note.substr(0, note.find('#')))) {
-    if (passage.letter == 'C') tables.push_back(parse_integer<uint32_t>(passage.facts["table"]).value_or(0));
+  for (NoteEntry& entry : read_note_entries(note.substr(0, note.find('#')))) {
+    if (entry.letter == 'C') tables.push_back(parse_integer<uint32_t>(entry.facts["table"]).value_or(0));
   }
   return tables;
 }
@@ -219,26 +219,26 @@ void read_schema_log(const Change& row, std::string_view capture,
   if (row.after.empty()) return;
   SchemaChange change;
   bool is_late = false;
-  std::vector<Passage> rewrites;
+  std::vector<NoteEntry> rewrites;
   std::set<std::string> logged_whole;
   const ByteReader note({}, "a schema change in PostgreSQL's log");
   const auto last_alteration = [&]() -> Alteration& {
     if (change.alterations.empty()) note.fail("a definition belongs to no object");
     return change.alterations.back();
   };
-  for (Passage& passage : read_passages(row.after.back().content())) {
-    switch (passage.letter) {
+  for (NoteEntry& entry : read_note_entries(row.after.back().content())) {
+    switch (entry.letter) {
       case 'L': is_late = true; break;
-      case 'W': rewrites.push_back(std::move(passage)); break;
+      case 'W': rewrites.push_back(std::move(entry)); break;
       case 'C':
-        if (std::ranges::count(split(passage.facts["captures"], ' '), capture) > 0)
-          logged_whole.insert(passage.facts["table"]);
+        if (std::ranges::count(split(entry.facts["captures"], ' '), capture) > 0)
+          logged_whole.insert(entry.facts["table"]);
         break;
       case '#': change.alterations.emplace_back(); break;
-      case '<': last_alteration().before = passage.definition(); break;
-      case '>': last_alteration().after = passage.definition(); break;
+      case '<': last_alteration().before = entry.definition(); break;
+      case '>': last_alteration().after = entry.definition(); break;
       default: {
-        SequenceUpdate update{passage.definition()};
+        SequenceUpdate update{entry.definition()};
         update.reached = {parse_integer<int64_t>(update.sequence.fact("value")).value_or(0),
                           update.sequence.fact("is_used") == "true"};
         update.went_back = update.sequence.fact("went_back") == "true";
@@ -267,7 +267,7 @@ void read_schema_log(const Change& row, std::string_view capture,
       change.alterations.push_back({.before = std::exchange(before, {})});
     change.alterations.push_back(std::move(alteration));
   }
-  for (Passage& rewrite : rewrites) {
+  for (NoteEntry& rewrite : rewrites) {
     const auto table = parse_integer<uint64_t>(rewrite.facts["table"]);
     if (!table) note.fail("a rewrite names no table");
     if (has_unlogged_rows(rewrite.facts, *table, change)) change.rewritten.insert(*table);

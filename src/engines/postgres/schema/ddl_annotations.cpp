@@ -71,15 +71,15 @@ class Annotator {
             int target_version)
       : object_(alteration.latest()),
         is_new_(!alteration.before || alteration.before->fact(left_out_fact) == "object"),
-        is_redone_(is_new_ || alteration.before->has(left_out_fact)),
+        is_redone_(is_new_ || alteration.before->new_grants(left_out_fact)),
         before_(is_new_ ? initial_state_of(object_) : *alteration.before),
         after_(alteration.after ? object_ : initial_state_of(object_)),
         default_grantees_(default_grantees),
         target_version_(target_version) {}
 
   std::vector<Annotation> annotate() {
-    const bool is_only_grants = object_.has("grantor");
-    if (object_.has("owner") || is_only_grants) set_grants();
+    const bool is_only_grants = object_.new_grants("grantor");
+    if (object_.new_grants("owner") || is_only_grants) set_grants();
     if (!is_only_grants) {
       set_owner();
       set_comments();
@@ -90,7 +90,7 @@ class Annotator {
 
  private:
   bool differs(const std::string& fact) const {
-    return before_.fact(fact) != after_.fact(fact) || (is_redone_ && after_.has(fact));
+    return before_.fact(fact) != after_.fact(fact) || (is_redone_ && after_.new_grants(fact));
   }
 
   DdlStep& add(std::string statements, Turn turn = Turn::rest) {
@@ -109,10 +109,10 @@ class Annotator {
 
   // OWNED BY needs the sequence to have the same owner as its table, so that owner is set first.
   void set_owner() {
-    if (object_.kind == Kind::sequence && !object_.has("identity") && differs("column_id")) {
+    if (object_.kind == Kind::sequence && !object_.new_grants("identity") && differs("column_id")) {
       const std::string title = title_of(object_);
       std::string link = fmt::format("ALTER {} OWNED BY NONE", title);
-      if (object_.has("column")) {
+      if (object_.new_grants("column")) {
         const std::string table = identifier(object_.table);
         link += fmt::format(
             ";\nDO {};\nALTER {} OWNED BY {}.{}",
@@ -123,8 +123,9 @@ class Annotator {
       }
       add(link, Turn::link);
     }
-    const bool runs_as_owner = object_.has("runs_as_owner");
-    if (!object_.has("owner") || object_.has("column") || (!differs("owner") && !runs_as_owner)) return;
+    const bool runs_as_owner = object_.new_grants("runs_as_owner");
+    if (!object_.new_grants("owner") || object_.new_grants("column") || (!differs("owner") && !runs_as_owner))
+      return;
     DdlStep step =
         step_to_set_owner(title_of(object_), object_.kind == Kind::schema ? "" : object_.name.schema,
                           object_.fact("owner"), object_.kind == Kind::view, runs_as_owner);
@@ -136,7 +137,7 @@ class Annotator {
   }
 
   std::string granted_on() const {
-    if (object_.has("granted_on")) return object_.fact("granted_on");
+    if (object_.new_grants("granted_on")) return object_.fact("granted_on");
     return object_.kind == Kind::view || object_.kind == Kind::table ? "TABLE " + identifier(object_.name)
                                                                      : title_of(object_);
   }
@@ -158,14 +159,14 @@ class Annotator {
     add(as_right_owner() + statement).purpose = "a grant for " + like.grantee;
   }
 
-  std::set<std::string> find_losers(const std::set<Grant>& already_applied,
-                                    const std::set<Grant>& has) const {
+  std::set<std::string> find_losers(const std::set<Grant>& old_grants,
+                                    const std::set<Grant>& new_grants) const {
     std::set<std::string> losers;
     const bool is_passed_on =
-        std::ranges::any_of(already_applied, [](const Grant& one) { return !one.grantor.empty(); });
-    const bool loses_any = !std::ranges::includes(has, already_applied);
-    for (const Grant& one : already_applied) {
-      if (!has.contains(one) || (is_passed_on && loses_any)) losers.insert(one.grantee);
+        std::ranges::any_of(old_grants, [](const Grant& one) { return !one.grantor.empty(); });
+    const bool loses_any = !std::ranges::includes(new_grants, old_grants);
+    for (const Grant& one : old_grants) {
+      if (!new_grants.contains(one) || (is_passed_on && loses_any)) losers.insert(one.grantee);
     }
     const bool takes_defaults = object_.kind != Kind::object || object_.fact("class") == "AGGREGATE";
     if (is_new_ && takes_defaults && object_.fact("form") != "p")
@@ -176,28 +177,28 @@ class Annotator {
   // A grantee that loses any privilege gets REVOKE ALL, since the privilege may have spread to columns or
   // been passed on. The remaining privileges are then granted again, each after the grant that allows it.
   void set_grants() {
-    std::set<Grant> already_applied = grants_of(before_);
-    const std::set<Grant> has = grants_of(after_);
-    const std::set<std::string> losers = find_losers(already_applied, has);
-    const std::string owner = identifier(object_.fact(object_.has("grantor") ? "grantor" : "owner"));
+    std::set<Grant> old_grants = grants_of(before_);
+    const std::set<Grant> new_grants = grants_of(after_);
+    const std::set<std::string> losers = find_losers(old_grants, new_grants);
+    const std::string owner = identifier(object_.fact(object_.new_grants("grantor") ? "grantor" : "owner"));
     for (const std::string& loser : losers) revoke("ALL", loser, Turn::revoke);
     const bool is_reset = is_redone_ && !is_new_;
-    std::erase_if(already_applied,
-                  [&](const Grant& one) { return is_reset || losers.contains(one.grantee); });
+    std::erase_if(old_grants, [&](const Grant& one) { return is_reset || losers.contains(one.grantee); });
     const bool owner_has_lost = std::ranges::any_of(
         losers, [&](const std::string& loser) { return identifier(loser) == owner || loser == owner; });
     const bool adds_to_defaults = object_.fact("grant_opening").find(" IN SCHEMA ") != std::string::npos;
-    if ((before_.has("owner_lacks") && differs("owner_lacks")) || (owner_has_lost && !adds_to_defaults) ||
-        (is_new_ && !losers.empty() && !default_grantees_.empty() && !object_.has("grantor"))) {
+    if ((before_.new_grants("owner_lacks") && differs("owner_lacks")) ||
+        (owner_has_lost && !adds_to_defaults) ||
+        (is_new_ && !losers.empty() && !default_grantees_.empty() && !object_.new_grants("grantor"))) {
       grant({.grantee = owner}, {"ALL"});
     }
-    if (after_.has("owner_lacks") && (differs("owner_lacks") || owner_has_lost)) {
+    if (after_.new_grants("owner_lacks") && (differs("owner_lacks") || owner_has_lost)) {
       revoke(join(known_privileges(privileges_in(after_.fact("owner_lacks"))), ", "), owner, Turn::rest);
     }
 
     std::map<Grant, std::vector<std::string>> lists;
-    for (const Grant& one : has) {
-      if (!already_applied.contains(one))
+    for (const Grant& one : new_grants) {
+      if (!old_grants.contains(one))
         lists[{one.grantee, one.grantor, one.has_option, one.privilege.ends_with(')') ? "columns" : ""}]
             .push_back(one.privilege);
     }
@@ -227,7 +228,7 @@ class Annotator {
 
   void comment(const std::string& title, const std::string& fact) {
     DdlStep& step = add(fmt::format("COMMENT ON {} IS {}", title, literal(after_.fact(fact))));
-    step.may_be_missing = !after_.has(fact);
+    step.may_be_missing = !after_.new_grants(fact);
     step.purpose = "a comment";
   }
 
@@ -253,7 +254,7 @@ class Annotator {
       const std::string fact = "security_label." + provider;
       if (!differs(fact)) continue;
       add(fmt::format("SECURITY LABEL FOR {} ON {} IS {}", identifier(provider), title_of(object_),
-                      after_.has(fact) ? literal(after_.fact(fact)) : "NULL"));
+                      after_.new_grants(fact) ? literal(after_.fact(fact)) : "NULL"));
     }
   }
 
@@ -264,29 +265,30 @@ class Annotator {
         add(std::move(step.statements)).may_be_missing = step.may_be_missing;
     }
     if (differs("tablespace")) {
-      add(fmt::format("{} SET TABLESPACE {}", alter,
-                      identifier(after_.has("tablespace") ? after_.fact("tablespace") : "pg_default")));
+      add(fmt::format(
+          "{} SET TABLESPACE {}", alter,
+          identifier(after_.new_grants("tablespace") ? after_.fact("tablespace") : "pg_default")));
     }
     if (!is_new_ && differs("method")) {
       add(fmt::format("{} SET ACCESS METHOD {}", alter,
-                      identifier(after_.has("method") ? after_.fact("method") : "heap")));
+                      identifier(after_.new_grants("method") ? after_.fact("method") : "heap")));
     }
     if (differs("clustered")) {
       // Another index may take its place in the same statement.
-      add(alter_table(object_) +
-              (after_.has("clustered") ? " CLUSTER ON " + identifier(object_.part) : " SET WITHOUT CLUSTER"),
-          after_.has("clustered") ? Turn::rest : Turn::link);
+      add(alter_table(object_) + (after_.new_grants("clustered") ? " CLUSTER ON " + identifier(object_.part)
+                                                                 : " SET WITHOUT CLUSTER"),
+          after_.new_grants("clustered") ? Turn::rest : Turn::link);
     }
     if (differs("replica_identity")) {
-      add(fmt::format(
-          "{} REPLICA IDENTITY {}", alter_table(object_, "ONLY "),
-          identity_clause(after_.has("replica_identity") ? after_.fact("replica_identity") : "default")));
+      add(fmt::format("{} REPLICA IDENTITY {}", alter_table(object_, "ONLY "),
+                      identity_clause(after_.new_grants("replica_identity") ? after_.fact("replica_identity")
+                                                                            : "default")));
     }
     if (object_.kind == Kind::sequence && differs("unlogged"))
-      add(alter + (after_.has("unlogged") ? " SET UNLOGGED" : " SET LOGGED"));
+      add(alter + (after_.new_grants("unlogged") ? " SET UNLOGGED" : " SET LOGGED"));
     if (differs("filled")) {
       DdlStep& step = add(fmt::format("{}REFRESH {}{}", as_right_owner(), title_of(object_),
-                                      after_.has("filled") ? "" : " WITH NO DATA"));
+                                      after_.new_grants("filled") ? "" : " WITH NO DATA"));
       step.runs_code_of = object_.name;
       step.purpose = "the rows";
     }
@@ -308,7 +310,7 @@ class Annotator {
 std::vector<Annotation> annotations_for(const Alteration& alteration,
                                         const std::vector<std::string>& default_grantees,
                                         int target_version) {
-  if (!alteration.after && !alteration.latest().has("grantor")) return {};
+  if (!alteration.after && !alteration.latest().new_grants("grantor")) return {};
   return Annotator(alteration, default_grantees, target_version).annotate();
 }
 

@@ -28,31 +28,31 @@ TableAliases own_aliases(const TableName& name) {
 // this text, and the object is recorded as left out.
 constexpr const char* unmappable = R"("Tandem cannot follow the map through this definition")";
 
-bool changes_column(const TableFate& table, const std::string& name) {
+bool changes_column(const TableMapping& table, const std::string& name) {
   if (!table.is_mapped) return false;
-  const ColumnFate column = table.column(name);
+  const ColumnMapping column = table.column(name);
   return column.name != name || column.is_set;
 }
 
 class Remapper {
  public:
   Remapper(const Definition& object, const SchemaMap& map) : from_(object), to_(object), map_(map) {
-    if (object.belongs_to_table()) fate_ = map(object.table, object.aliases);
+    if (object.belongs_to_table()) mapping_ = map(object.table, object.aliases);
   }
 
   std::vector<Definition> remap() {
     if (from_.belongs_to_table()) {
-      if (fate_.is_flattened && !from_.has_logged_rows && from_.kind != Kind::sequence) return {};
-      to_.table = fate_.name;
-      to_.aliases = fate_.aliases;
-      if (from_.kind != Kind::sequence) to_.name = fate_.name;
+      if (mapping_.is_flattened && !from_.has_logged_rows && from_.kind != Kind::sequence) return {};
+      to_.table = mapping_.name;
+      to_.aliases = mapping_.aliases;
+      if (from_.kind != Kind::sequence) to_.name = mapping_.name;
     }
-    if (fate_.is_mapped) {
+    if (mapping_.is_mapped) {
       for (const char* fact :
            {"parent_index", "constraint", "replica_identity", "of_type", "of_type_id", "typed"})
         to_.facts.erase(fact);
     }
-    if (fate_.is_merged) {
+    if (mapping_.is_merged) {
       for (const char* fact : {"inherited", "is_partition"}) to_.facts.erase(fact);
     }
     if (!remap_by_kind()) return {};
@@ -60,7 +60,7 @@ class Remapper {
       to_.facts["schema_id"] = "of " + to_.name.schema;
     }
     std::vector<Definition> objects = {to_};
-    if (from_.kind == Kind::table && fate_.is_mapped) add_additions(objects);
+    if (from_.kind == Kind::table && mapping_.is_mapped) add_additions(objects);
     return objects;
   }
 
@@ -72,7 +72,7 @@ class Remapper {
       case Kind::table: return remap_table();
       case Kind::column: return remap_column();
       case Kind::default_value: return rename_column(false) && remap_default();
-      case Kind::not_null: return rename_column(false) && !(fate_.is_mapped && from_.has("not_valid"));
+      case Kind::not_null: return rename_column(false) && !(mapping_.is_mapped && from_.has("not_valid"));
       case Kind::parent: return remap_parent();
       case Kind::constraint: return remap_constraint();
       case Kind::index: return remap_index();
@@ -80,7 +80,7 @@ class Remapper {
       // Left out of a mapped table, since their code names tables and columns in ways that cannot be
       // rewritten.
       case Kind::trigger:
-      case Kind::rule: return !fate_.is_mapped;
+      case Kind::rule: return !mapping_.is_mapped;
       default: return true;
     }
   }
@@ -89,31 +89,31 @@ class Remapper {
     const bool is_named_after_table =
         name.schema == from_.table.schema && name.name.starts_with(from_.table.name + "_");
     if (!is_named_after_table && !from_.has("identity")) return map_(name, own_aliases(name)).name;
-    return {fate_.name.schema, renamed_part(name.name, from_.table, fate_.name)};
+    return {mapping_.name.schema, renamed_part(name.name, from_.table, mapping_.name)};
   }
 
   bool remap_sequence() {
     to_.name = sequence_name(from_.name);
     if (!from_.belongs_to_table()) return true;
-    const ColumnFate column = fate_.column(from_.fact("column"));
+    const ColumnMapping column = mapping_.column(from_.fact("column"));
     to_.facts["column"] = column.name.value_or("");
-    return column.name && !column.is_set && !fate_.is_merged;
+    return column.name && !column.is_set && !mapping_.is_merged;
   }
 
   bool remap_table() {
-    if (fate_.is_mapped) to_.facts[mapped_fact] = "true";
+    if (mapping_.is_mapped) to_.facts[mapped_fact] = "true";
     if (from_.has("partition_by")) rewrite("partition_by");
     return true;
   }
 
   bool rename_column(bool may_be_set) {
-    const ColumnFate column = fate_.column(from_.part);
+    const ColumnMapping column = mapping_.column(from_.part);
     to_.part = column.name.value_or("");
     return column.name && (may_be_set || !column.is_set);
   }
 
   bool remap_column() {
-    const ColumnFate column = fate_.column(from_.part);
+    const ColumnMapping column = mapping_.column(from_.part);
     if (from_.has("generated")) return rename_column(true) && rewrite("expression") && !reads_set_column_;
     if (!column.type.empty() && column.type != from_.fact("type")) {
       to_.facts["type"] = column.type;
@@ -128,7 +128,7 @@ class Remapper {
     SqlEditor sql(from_.fact("expression"), SqlFlavour::standard);
     for (size_t at = 2; at < sql.tokens().size(); ++at) {
       if (!sql.is(at - 2, "nextval") || sql.tokens()[at].text.front() != '\'') continue;
-      if (fate_.is_merged) return false;
+      if (mapping_.is_merged) return false;
       const std::string written = sql.tokens()[at].unquoted();
       const std::vector<SqlToken> parts = tokenize_sql(written, SqlFlavour::standard);
       const TableName name{parts.size() == 3 ? parts[0].unquoted() : "",
@@ -151,20 +151,20 @@ class Remapper {
     const TableName name = map_(parent, aliases).name;
     to_.facts["parent_schema"] = name.schema;
     to_.facts["parent"] = name.name;
-    return !fate_.is_merged;
+    return !mapping_.is_merged;
   }
 
   bool remap_constraint() {
-    to_.part = renamed_part(from_.part, from_.table, fate_.name);
+    to_.part = renamed_part(from_.part, from_.table, mapping_.name);
     if (!rewrite("definition")) return false;
-    if (from_.fact("type") == "p") return fate_.additions({}).key.empty();
-    return !reads_set_column_ && !fate_.is_merged;
+    if (from_.fact("type") == "p") return mapping_.additions({}).key.empty();
+    return !reads_set_column_ && !mapping_.is_merged;
   }
 
   bool remap_index() {
-    to_.part = renamed_part(from_.part, from_.table, fate_.name);
+    to_.part = renamed_part(from_.part, from_.table, mapping_.name);
     if (!rewrite("definition")) return false;
-    if (reads_set_column_ || fate_.is_merged) to_.facts.erase("unique");
+    if (reads_set_column_ || mapping_.is_merged) to_.facts.erase("unique");
     return true;
   }
 
@@ -176,19 +176,19 @@ class Remapper {
     return from_.fact("definition").starts_with("AS RESTRICTIVE");
   }
 
-  TableFate fate_of(const TableName& table) const {
-    return table == from_.table ? fate_ : map_(table, own_aliases(table));
+  TableMapping mapping_of(const TableName& table) const {
+    return table == from_.table ? mapping_ : map_(table, own_aliases(table));
   }
 
   // Every mapped table that the text could mean, judging by its words alone.
-  std::vector<TableFate> mapped_tables_in(const SqlEditor& sql) const {
-    std::vector<TableFate> tables;
-    if (fate_.is_mapped) tables.push_back(fate_);
+  std::vector<TableMapping> mapped_tables_in(const SqlEditor& sql) const {
+    std::vector<TableMapping> tables;
+    if (mapping_.is_mapped) tables.push_back(mapping_);
     const std::vector<SqlToken>& tokens = sql.tokens();
     const bool may_name_others = from_.kind == Kind::policy || from_.fact("type") == "f";
     for (size_t at = 2; may_name_others && at < tokens.size(); ++at) {
       if (!sql.is(at - 1, ".") || !may_be_name(tokens[at]) || !may_be_name(tokens[at - 2])) continue;
-      TableFate table = fate_of({tokens[at - 2].unquoted(), tokens[at].unquoted()});
+      TableMapping table = mapping_of({tokens[at - 2].unquoted(), tokens[at].unquoted()});
       if (table.is_mapped || table.is_merged) tables.push_back(std::move(table));
     }
     return tables;
@@ -198,7 +198,7 @@ class Remapper {
   // table.
   bool rewrite(const std::string& fact) {
     SqlEditor sql(from_.fact(fact), SqlFlavour::standard);
-    const std::vector<TableFate> mapped = mapped_tables_in(sql);
+    const std::vector<TableMapping> mapped = mapped_tables_in(sql);
     if (mapped.empty()) return true;
     auto names = find_names(opening_for(from_, fact).value(), from_.fact(fact), from_.table);
     if (!names) {
@@ -216,7 +216,7 @@ class Remapper {
     return true;
   }
 
-  bool rewrite_name(const SqlName& name, const std::vector<TableFate>& mapped, SqlEditor& sql) {
+  bool rewrite_name(const SqlName& name, const std::vector<TableMapping>& mapped, SqlEditor& sql) {
     using Role = SqlName::Role;
     const size_t at = name.token;
     const std::string word = sql.tokens()[at].unquoted();
@@ -225,11 +225,11 @@ class Remapper {
       sql.replace(at, at, unmappable);
     };
     if (name.role == Role::unresolved_column) {
-      if (std::ranges::any_of(mapped, [&](const TableFate& table) { return changes_column(table, word); }))
+      if (std::ranges::any_of(mapped, [&](const TableMapping& table) { return changes_column(table, word); }))
         mark_unsure();
       return true;
     }
-    const TableFate table = name.table.schema.empty() ? TableFate{name.table} : fate_of(name.table);
+    const TableMapping table = name.table.schema.empty() ? TableMapping{name.table} : mapping_of(name.table);
     const bool is_renamed = table.name != name.table;
     switch (name.role) {
       case Role::table:
@@ -253,7 +253,7 @@ class Remapper {
         return true;
       default:
         if (!changes_column(table, word)) return true;
-        const ColumnFate column = table.column(word);
+        const ColumnMapping column = table.column(word);
         reads_set_column_ = reads_set_column_ || column.is_set;
         if (column.name && *column.name != word) sql.replace(at, at, identifier(*column.name));
         return column.name.has_value();
@@ -262,7 +262,7 @@ class Remapper {
 
   void add_additions(std::vector<Definition>& objects) const {
     constexpr int after_every_column = 10'000;
-    const Additions additions = fate_.additions({});
+    const Additions additions = mapping_.additions({});
     const auto add = [&](Kind kind, const std::string& part, std::map<std::string, std::string> facts) {
       Definition& object = objects.emplace_back(to_);
       object.kind = kind;
@@ -282,13 +282,13 @@ class Remapper {
         join(additions.key, ", ", [](const std::string& name) { return identifier(name); });
     add(Kind::constraint, renamed_part("_pkey", {}, to_.name),
         {{"type", "p"}, {"definition", fmt::format("PRIMARY KEY ({})", columns)}});
-    if (fate_.is_merged) objects.back().facts[shared_key_fact] = "true";
+    if (mapping_.is_merged) objects.back().facts[shared_key_fact] = "true";
   }
 
   const Definition& from_;
   Definition to_;
   const SchemaMap& map_;
-  TableFate fate_;
+  TableMapping mapping_;
   bool reads_set_column_ = false;
   bool is_unsure_ = false;
 };

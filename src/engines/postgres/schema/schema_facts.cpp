@@ -38,7 +38,7 @@ Definition read_access(Connection& connection) {
       "jsonb_strip_nulls(jsonb_build_object('kind', 'object', 'id', 'access', 'name', 'access', 'class', "
       "'{}', 'owner', pg_get_userbyid(datdba)) || {})",
       database_class, grant_facts("datdba", "datacl", "acldefault('d', datdba)"));
-  return read_passages(
+  return read_note_entries(
              connection
                  .execute(fmt::format("SELECT {} FROM pg_database WHERE datname = current_database()",
                                       as_text('>', facts)))

@@ -138,15 +138,16 @@ class PostgresChangeProbe : public ChangeProbe {
   }
 
   std::vector<OwnedRow> recent_keys(const TableSchema& table, const ActivityProbe& probe,
-                                    std::string& mark) override {
+                                    std::string& cursor) override {
     const std::string from = from_of(table);
-    std::string next_mark;
+    std::string next_cursor;
     std::string rows;
     if (probe.modified.empty()) {
       // Using the snapshot's xmin makes every transaction that is open now count as recent in the next call.
-      next_mark = sql().execute("SELECT pg_snapshot_xmin(pg_current_snapshot())").text();
+      next_cursor = sql().execute("SELECT pg_snapshot_xmin(pg_current_snapshot())").text();
       const std::string is_recent =
-          mark.empty() ? "true" : fmt::format("age(xmin) BETWEEN 0 AND age({}::xid8::xid)", literal(mark));
+          cursor.empty() ? "true"
+                         : fmt::format("age(xmin) BETWEEN 0 AND age({}::xid8::xid)", literal(cursor));
       const auto recent_among = [&](const std::string& blocks) {
         return fmt::format("SELECT * FROM {} WHERE {} AND {}", from, blocks, is_recent);
       };
@@ -155,13 +156,13 @@ class PostgresChangeProbe : public ChangeProbe {
                          identifier(table.name.name));
     } else {
       const std::string column = identifier(probe.modified);
-      next_mark =
+      next_cursor =
           reading([&] { return sql().execute(fmt::format("SELECT max({}) FROM {}", column, from)).text(); });
-      const std::string is_recent = mark.empty() ? "IS NOT NULL" : "> " + literal(mark);
+      const std::string is_recent = cursor.empty() ? "IS NOT NULL" : "> " + literal(cursor);
       rows = fmt::format("FROM {0} WHERE {1} {2} ORDER BY {1} DESC", from, column, is_recent);
     }
     std::vector<OwnedRow> keys = select_keys(table, fmt::format("{} LIMIT {}", rows, probe.most_keys));
-    mark = next_mark;
+    cursor = next_cursor;
     return keys;
   }
 

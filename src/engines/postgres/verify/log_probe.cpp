@@ -15,7 +15,7 @@ namespace tandem::postgres {
 namespace {
 
 constexpr int most_sampled_lines = 50'000;
-constexpr int most_lines = 200'000;
+constexpr int most_channels = 200'000;
 // A larger backlog is skipped even without `may_skip`, so that the source does not keep retaining it.
 constexpr uint64_t most_held_bytes = 4 * gibibyte;
 
@@ -94,7 +94,7 @@ class TestDecodingProbe : public LogProbe {
   // Returns whether it reached the log's end. The line limit applies only between transactions, hence the
   // timeout.
   bool read_some(bool may_skip, const std::function<void(const Change&)>& take) {
-    const int limit = may_skip ? most_sampled_lines : most_lines;
+    const int limit = may_skip ? most_sampled_lines : most_channels;
     connection_->execute(may_skip ? "SET statement_timeout = '5s'" : "SET statement_timeout = 0");
     int lines = 0;
     try {

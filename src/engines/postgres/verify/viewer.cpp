@@ -25,7 +25,7 @@ std::string literal_of(const Value& value) {
 }
 
 // The log has the low 32 bits of a transaction id and a snapshot all 64, so the id is widened to the nearest.
-Visibility sight_of(std::string_view snapshot) {
+Visibility visibility_of(std::string_view snapshot) {
   const std::vector<std::string_view> parts = split(snapshot, ':');
   const uint64_t next = parse_integer<uint64_t>(parts.at(1)).value_or(0);
   std::set<uint64_t> open;
@@ -120,7 +120,7 @@ class PostgresViewer : public Viewer {
             .view(0, 0));
   }
 
-  bool is_far() override {
+  bool has_slow_link() override {
     // A server hashes about this much of short rows in that time.
     constexpr uint64_t probe_bytes = mebibyte;
     constexpr Duration hashing_time = 40ms;
@@ -145,7 +145,7 @@ class PostgresViewer : public Viewer {
 
   Visibility begin_for_capture(const std::string& /*capture_id*/, bool /*is_running*/) override {
     begin();
-    return sight_of(snapshot_);
+    return visibility_of(snapshot_);
   }
 
   void end() override { session_.end_transaction(); }

@@ -29,7 +29,7 @@ class PostgresWriteWatch : public WriteWatch {
   PostgresWriteWatch(const DatabaseUrl& url, const std::string& apply_id, const std::stop_token& stop)
       : connection_(url, stop),
         name_(fmt::format("watched_{:012x}", checksum(apply_id) >> 16)),
-        marks_(fmt::format(
+        signatures_query_(fmt::format(
             "SELECT tgrelid, concat_ws(' ', g.oid, g.xmin, relfilenode, (SELECT sum(hashtext(a.xmin::text)) "
             "FROM pg_attribute a WHERE attrelid = tgrelid)) FROM pg_trigger g JOIN pg_class c ON c.oid = "
             "tgrelid WHERE tgname = '_tandem_{}' AND tgenabled = 'A'",
@@ -46,7 +46,8 @@ class PostgresWriteWatch : public WriteWatch {
         R"(
       WITH RECURSIVE family(id) AS (SELECT to_regclass(name)::oid FROM unnest(ARRAY[{}]::text[]) name UNION SELECT inhparent FROM family JOIN pg_inherits ON inhrelid = id)
       SELECT id::regclass FROM family JOIN pg_class ON oid = id WHERE pg_has_role(relowner, 'USAGE') AND id NOT IN (SELECT tgrelid FROM ({}) marks))",
-        join(tables, ", ", [](const TableName& table) { return literal(identifier(table)); }), marks_));
+        join(tables, ", ", [](const TableName& table) { return literal(identifier(table)); }),
+        signatures_query_));
     for (const std::string& table : lacking.first_column()) {
       try_with_locks(connection_, LockStrength::weak, [&] {
         connection_.execute(fmt::format(R"(
@@ -59,18 +60,18 @@ class PostgresWriteWatch : public WriteWatch {
     // An open transaction that has already written would not fire the trigger again, so the SHARE lock waits
     // for it.
     connection_.execute(
-        fmt::format("DELETE FROM tandem.{0} WHERE (relation, mark) NOT IN ({1})", name_, marks_));
+        fmt::format("DELETE FROM tandem.{0} WHERE (relation, mark) NOT IN ({1})", name_, signatures_query_));
     for (const std::string& table :
          connection_
              .execute(fmt::format("SELECT tgrelid::regclass FROM ({1}) m WHERE tgrelid NOT IN (SELECT "
                                   "relation FROM tandem.{0})",
-                                  name_, marks_))
+                                  name_, signatures_query_))
              .first_column()) {
       try_with_locks(connection_, LockStrength::weak, [&] {
         connection_.execute(
             fmt::format("LOCK ONLY {2} IN SHARE MODE; INSERT INTO tandem.{0} SELECT *, false FROM ({1}) m "
                         "WHERE tgrelid = {3}::regclass",
-                        name_, marks_, table, literal(table)));
+                        name_, signatures_query_, table, literal(table)));
       });
     }
   }
@@ -87,7 +88,7 @@ class PostgresWriteWatch : public WriteWatch {
       WITH RECURSIVE clean AS (SELECT relation FROM tandem.{} WHERE is_confirmed AND (relation, mark) IN ({})),
       below_written(id) AS (SELECT inhrelid FROM pg_inherits WHERE inhparent NOT IN (TABLE clean) UNION SELECT inhrelid FROM below_written JOIN pg_inherits ON inhparent = id)
       SELECT nspname, relname FROM clean JOIN pg_class c ON c.oid = relation JOIN pg_namespace n ON n.oid = relnamespace WHERE relation NOT IN (TABLE below_written))",
-                                                         name_, marks_));
+                                                         name_, signatures_query_));
     const std::vector<TableName> names = names_in(found);
     return {names.begin(), names.end()};
   }
@@ -112,7 +113,7 @@ class PostgresWriteWatch : public WriteWatch {
   Connection connection_;
   std::string name_;
   // A query for each watched table and its signature.
-  std::string marks_;
+  std::string signatures_query_;
 };
 
 }  // namespace

@@ -36,7 +36,7 @@ class SqliteTarget : public Target,
                      public RowVersions,
                      public RowLookup,
                      public UserTransactions,
-                     public FellowApplies,
+                     public PeerApplies,
                      public LocalCaptures,
                      public SameEngineSource {
  public:

@@ -47,9 +47,9 @@ std::vector<Clause> clauses_of(std::string_view item) {
 class Remapper {
  public:
   Remapper(const Definition& object, const SchemaMap& map)
-      : from_(object), to_(object), map_(map), fate_(map(object.table, object.aliases)) {
-    to_.name = to_.table = fate_.name;
-    to_.aliases = fate_.aliases;
+      : from_(object), to_(object), map_(map), mapping_(map(object.table, object.aliases)) {
+    to_.name = to_.table = mapping_.name;
+    to_.aliases = mapping_.aliases;
     for (const char* prefix : {"column.", "uses."}) {
       for (const auto& [number, name] : object.facts_under(prefix)) columns_.push_back(name);
     }
@@ -57,12 +57,12 @@ class Remapper {
 
   std::vector<Definition> remap() {
     if (from_.kind == ObjectKind::sequence) {
-      const ColumnFate column = fate_.column(from_.fact("column"));
+      const ColumnMapping column = mapping_.column(from_.fact("column"));
       to_.facts["column"] = column.name.value_or("");
-      if (!column.name || column.is_set || fate_.is_merged) return {};
+      if (!column.name || column.is_set || mapping_.is_merged) return {};
     } else if (from_.kind == ObjectKind::table && from_.has_logged_rows) {
       remap_table();
-    } else if (!fate_.is_mapped || from_.kind == ObjectKind::table) {
+    } else if (!mapping_.is_mapped || from_.kind == ObjectKind::table) {
       return {from_};
     } else if (from_.kind != ObjectKind::index || !remap_index()) {
       return {};
@@ -75,7 +75,7 @@ class Remapper {
   std::optional<std::string> rewritten(std::string_view text) {
     SqlEditor sql(text, SqlFlavour::sqlite);
     const std::vector<SqlToken>& tokens = sql.tokens();
-    std::optional<TableFate> parent;
+    std::optional<TableMapping> parent;
     bool has_begun = false;
     reads_set_column_ = false;
     for (size_t at = 0; at < tokens.size(); ++at) {
@@ -91,13 +91,13 @@ class Remapper {
           sql.is(at - 1, "collate")) {
         continue;
       }
-      if (sql.is(at + 1, ".") && ascii_lower(name) == ascii_lower(from_.table.name) && fate_.is_mapped) {
+      if (sql.is(at + 1, ".") && ascii_lower(name) == ascii_lower(from_.table.name) && mapping_.is_mapped) {
         sql.replace(at, at + 1, "");
         continue;
       }
       const auto own = std::ranges::find(columns_, ascii_lower(name), ascii_lower);
       if (!parent && own == columns_.end()) continue;
-      const ColumnFate column = parent ? parent->column(name) : fate_.column(*own);
+      const ColumnMapping column = parent ? parent->column(name) : mapping_.column(*own);
       if (!column.name) return std::nullopt;
       reads_set_column_ = reads_set_column_ || column.is_set;
       if (*column.name != (parent ? name : *own)) sql.replace(at, at, identifier(*column.name));
@@ -110,13 +110,14 @@ class Remapper {
     const std::vector<SqlToken> tokens = tokenize_sql(statement, SqlFlavour::sqlite);
     const auto terms = rewritten(
         {std::ranges::find(tokens, "(", &SqlToken::text)->text.begin(), std::string_view(statement).end()});
-    to_.part = renamed_part(from_.part, from_.table, fate_.name);
+    to_.part = renamed_part(from_.part, from_.table, mapping_.name);
     to_.facts = {
-        {"sql", fmt::format("CREATE {}INDEX {} ON {} {}",
-                            tokens[1].is("unique") && !reads_set_column_ && !fate_.is_merged ? "UNIQUE " : "",
-                            identifier(to_.part), identifier(fate_.name.name), terms.value_or(""))}};
+        {"sql",
+         fmt::format("CREATE {}INDEX {} ON {} {}",
+                     tokens[1].is("unique") && !reads_set_column_ && !mapping_.is_merged ? "UNIQUE " : "",
+                     identifier(to_.part), identifier(mapping_.name.name), terms.value_or(""))}};
     for (const std::string& column : columns_) {
-      if (const auto name = fate_.column(column).name) to_.facts["uses." + *name] = *name;
+      if (const auto name = mapping_.column(column).name) to_.facts["uses." + *name] = *name;
     }
     return terms.has_value();
   }
@@ -131,7 +132,7 @@ class Remapper {
     const bool is_about_one_value = clause.word == "not" || clause.word == "default" ||
                                     clause.word == "collate" || clause.word == "generated" ||
                                     clause.word == "as";
-    return is_of_set_column || reads_set_column_ || (fate_.is_merged && !is_about_one_value) ? "" : text;
+    return is_of_set_column || reads_set_column_ || (mapping_.is_merged && !is_about_one_value) ? "" : text;
   }
 
   std::string column_head(const std::string& name, std::string type) const {
@@ -145,7 +146,7 @@ class Remapper {
 
   // Empty if the column is left out.
   std::string remap_column(const std::string& name, const std::string& item) {
-    const ColumnFate column = fate_.column(name);
+    const ColumnMapping column = mapping_.column(name);
     if (!column.name) return {};
     const std::vector<Clause> clauses = clauses_of(item);
     std::string text = clauses.front().text;
@@ -172,7 +173,7 @@ class Remapper {
       return std::ranges::any_of(options, [&](const SqlToken& token) { return token.is(word); });
     };
     is_strict_ = has_option("strict");
-    if (fate_.is_mapped) additions_ = fate_.additions(columns_);
+    if (mapping_.is_mapped) additions_ = mapping_.additions(columns_);
 
     std::vector<std::string> items;
     const auto add_column = [&](const std::string& number, const std::string& name, const std::string& text) {
@@ -182,7 +183,7 @@ class Remapper {
     for (const auto& [number, name] : from_.facts_under("column.")) {
       for (const char* prefix : {"column.", "text."}) to_.facts.erase(prefix + number);
       const std::string text = remap_column(name, from_.fact("text." + number));
-      if (!text.empty()) add_column(number, fate_.column(name).name.value_or(name), text);
+      if (!text.empty()) add_column(number, mapping_.column(name).name.value_or(name), text);
     }
     for (const Column& column : additions_.columns) {
       add_column("x" + column.name, column.name,
@@ -205,16 +206,16 @@ class Remapper {
     if (has_option("without") && (has_key_ || !additions_.key.empty())) {
       kept_options.emplace_back(" WITHOUT ROWID");
     }
-    to_.facts["sql"] = fmt::format("CREATE TABLE {} ({}){}", identifier(fate_.name.name), join(items, ", "),
-                                   join(kept_options, ","));
-    if (fate_.is_mapped) to_.facts[mapped_fact] = "true";
-    if (!fate_.is_mapped && !is_changed_) to_ = from_;
+    to_.facts["sql"] = fmt::format("CREATE TABLE {} ({}){}", identifier(mapping_.name.name),
+                                   join(items, ", "), join(kept_options, ","));
+    if (mapping_.is_mapped) to_.facts[mapped_fact] = "true";
+    if (!mapping_.is_mapped && !is_changed_) to_ = from_;
   }
 
   const Definition& from_;
   Definition to_;
   const SchemaMap& map_;
-  TableFate fate_;
+  TableMapping mapping_;
   std::vector<std::string> columns_;
   Additions additions_;
   bool is_strict_ = false;

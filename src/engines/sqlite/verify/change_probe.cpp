@@ -92,16 +92,16 @@ class SqliteChangeProbe : public ChangeProbe {
 
   // Without a modified-time column, only new rows with higher rowids are found.
   std::vector<OwnedRow> recent_keys(const TableSchema& table, const ActivityProbe& probe,
-                                    std::string& mark) override {
+                                    std::string& cursor) override {
     const std::string order =
         probe.modified.empty() ? definition_of(table).rowid : identifier(probe.modified);
     if (order.empty()) return {};
     Statement found = database_.prepare(fmt::format(
         "SELECT {0}, quote({1}) FROM {2} WHERE {1} {3} ORDER BY {1} DESC LIMIT {4}", key_terms(table), order,
-        identifier(table.name.name), mark.empty() ? "IS NOT NULL" : "> " + mark, probe.most_keys));
+        identifier(table.name.name), cursor.empty() ? "IS NOT NULL" : "> " + cursor, probe.most_keys));
     std::vector<OwnedRow> keys;
     while (found.step()) {
-      if (keys.empty()) mark = found.text(static_cast<int>(table.key.size()));
+      if (keys.empty()) cursor = found.text(static_cast<int>(table.key.size()));
       keys.emplace_back(found.row(0, table.key.size()));
     }
     return keys;

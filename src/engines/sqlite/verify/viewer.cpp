@@ -92,7 +92,7 @@ class SqliteViewer : public Viewer {
         "SELECT max({}) FROM {}", name_of(table, table.key.front()), identifier(table.name.name))));
   }
 
-  bool is_far() override { return false; }
+  bool has_slow_link() override { return false; }
 
   void begin() override {
     database_.execute("BEGIN");

@@ -8,18 +8,18 @@ namespace {
 
 // orders becomes sales, with year and owner renamed, secret dropped and email masked. members swaps two
 // columns.
-TableFate shop_map(const TableName& name, const TableAliases& aliases) {
-  TableFate fate{
+TableMapping shop_map(const TableName& name, const TableAliases& aliases) {
+  TableMapping mapping{
       .name = name, .aliases = aliases, .is_mapped = name.name == "orders" || name.name == "members"};
-  if (name.name == "orders") fate.name.name = "sales";
-  if (name.name == "members") fate.name.name = "people";
-  fate.column = [table = name.name](const std::string& column) -> ColumnFate {
+  if (name.name == "orders") mapping.name.name = "sales";
+  if (name.name == "members") mapping.name.name = "people";
+  mapping.column = [table = name.name](const std::string& column) -> ColumnMapping {
     if (table == "members") return {column == "id" ? "team" : (column == "team" ? "id" : column)};
     if (column == "secret") return {};
     return {column == "year" ? "fiscal" : (column == "owner" ? "seller" : column), column == "email"};
   };
-  fate.additions = [](const std::vector<std::string>& /*columns*/) { return Additions(); };
-  return fate;
+  mapping.additions = [](const std::vector<std::string>& /*columns*/) { return Additions(); };
+  return mapping;
 }
 
 std::string remapped(ObjectKind kind, const std::string& sql, const std::string& table = "orders") {
