@@ -1,4 +1,4 @@
-# Untested: this image has not been built. The package that it installs is tested on Debian 12.
+# tests/e2e/test_installed.py runs these steps in a clean Debian 12 root.
 FROM debian:12 AS build
 COPY . /src
 RUN /src/dev package
