@@ -71,15 +71,15 @@ class Annotator {
             int target_version)
       : object_(alteration.latest()),
         is_new_(!alteration.before || alteration.before->fact(left_out_fact) == "object"),
-        is_redone_(is_new_ || alteration.before->new_grants(left_out_fact)),
+        is_redone_(is_new_ || alteration.before->has(left_out_fact)),
         before_(is_new_ ? initial_state_of(object_) : *alteration.before),
         after_(alteration.after ? object_ : initial_state_of(object_)),
         default_grantees_(default_grantees),
         target_version_(target_version) {}
 
   std::vector<Annotation> annotate() {
-    const bool is_only_grants = object_.new_grants("grantor");
-    if (object_.new_grants("owner") || is_only_grants) set_grants();
+    const bool is_only_grants = object_.has("grantor");
+    if (object_.has("owner") || is_only_grants) set_grants();
     if (!is_only_grants) {
       set_owner();
       set_comments();
@@ -90,7 +90,7 @@ class Annotator {
 
  private:
   bool differs(const std::string& fact) const {
-    return before_.fact(fact) != after_.fact(fact) || (is_redone_ && after_.new_grants(fact));
+    return before_.fact(fact) != after_.fact(fact) || (is_redone_ && after_.has(fact));
   }
 
   DdlStep& add(std::string statements, Turn turn = Turn::rest) {
@@ -109,10 +109,10 @@ class Annotator {
 
   // OWNED BY needs the sequence to have the same owner as its table, so that owner is set first.
   void set_owner() {
-    if (object_.kind == Kind::sequence && !object_.new_grants("identity") && differs("column_id")) {
+    if (object_.kind == Kind::sequence && !object_.has("identity") && differs("column_id")) {
       const std::string title = title_of(object_);
       std::string link = fmt::format("ALTER {} OWNED BY NONE", title);
-      if (object_.new_grants("column")) {
+      if (object_.has("column")) {
         const std::string table = identifier(object_.table);
         link += fmt::format(
             ";\nDO {};\nALTER {} OWNED BY {}.{}",
@@ -123,8 +123,8 @@ class Annotator {
       }
       add(link, Turn::link);
     }
-    const bool runs_as_owner = object_.new_grants("runs_as_owner");
-    if (!object_.new_grants("owner") || object_.new_grants("column") || (!differs("owner") && !runs_as_owner))
+    const bool runs_as_owner = object_.has("runs_as_owner");
+    if (!object_.has("owner") || object_.has("column") || (!differs("owner") && !runs_as_owner))
       return;
     DdlStep step =
         step_to_set_owner(title_of(object_), object_.kind == Kind::schema ? "" : object_.name.schema,
@@ -137,7 +137,7 @@ class Annotator {
   }
 
   std::string granted_on() const {
-    if (object_.new_grants("granted_on")) return object_.fact("granted_on");
+    if (object_.has("granted_on")) return object_.fact("granted_on");
     return object_.kind == Kind::view || object_.kind == Kind::table ? "TABLE " + identifier(object_.name)
                                                                      : title_of(object_);
   }
@@ -180,19 +180,19 @@ class Annotator {
     std::set<Grant> old_grants = grants_of(before_);
     const std::set<Grant> new_grants = grants_of(after_);
     const std::set<std::string> losers = find_losers(old_grants, new_grants);
-    const std::string owner = identifier(object_.fact(object_.new_grants("grantor") ? "grantor" : "owner"));
+    const std::string owner = identifier(object_.fact(object_.has("grantor") ? "grantor" : "owner"));
     for (const std::string& loser : losers) revoke("ALL", loser, Turn::revoke);
     const bool is_reset = is_redone_ && !is_new_;
     std::erase_if(old_grants, [&](const Grant& one) { return is_reset || losers.contains(one.grantee); });
     const bool owner_has_lost = std::ranges::any_of(
         losers, [&](const std::string& loser) { return identifier(loser) == owner || loser == owner; });
     const bool adds_to_defaults = object_.fact("grant_opening").find(" IN SCHEMA ") != std::string::npos;
-    if ((before_.new_grants("owner_lacks") && differs("owner_lacks")) ||
+    if ((before_.has("owner_lacks") && differs("owner_lacks")) ||
         (owner_has_lost && !adds_to_defaults) ||
-        (is_new_ && !losers.empty() && !default_grantees_.empty() && !object_.new_grants("grantor"))) {
+        (is_new_ && !losers.empty() && !default_grantees_.empty() && !object_.has("grantor"))) {
       grant({.grantee = owner}, {"ALL"});
     }
-    if (after_.new_grants("owner_lacks") && (differs("owner_lacks") || owner_has_lost)) {
+    if (after_.has("owner_lacks") && (differs("owner_lacks") || owner_has_lost)) {
       revoke(join(known_privileges(privileges_in(after_.fact("owner_lacks"))), ", "), owner, Turn::rest);
     }
 
@@ -228,7 +228,7 @@ class Annotator {
 
   void comment(const std::string& title, const std::string& fact) {
     DdlStep& step = add(fmt::format("COMMENT ON {} IS {}", title, literal(after_.fact(fact))));
-    step.may_be_missing = !after_.new_grants(fact);
+    step.may_be_missing = !after_.has(fact);
     step.purpose = "a comment";
   }
 
@@ -254,7 +254,7 @@ class Annotator {
       const std::string fact = "security_label." + provider;
       if (!differs(fact)) continue;
       add(fmt::format("SECURITY LABEL FOR {} ON {} IS {}", identifier(provider), title_of(object_),
-                      after_.new_grants(fact) ? literal(after_.fact(fact)) : "NULL"));
+                      after_.has(fact) ? literal(after_.fact(fact)) : "NULL"));
     }
   }
 
@@ -267,28 +267,28 @@ class Annotator {
     if (differs("tablespace")) {
       add(fmt::format(
           "{} SET TABLESPACE {}", alter,
-          identifier(after_.new_grants("tablespace") ? after_.fact("tablespace") : "pg_default")));
+          identifier(after_.has("tablespace") ? after_.fact("tablespace") : "pg_default")));
     }
     if (!is_new_ && differs("method")) {
       add(fmt::format("{} SET ACCESS METHOD {}", alter,
-                      identifier(after_.new_grants("method") ? after_.fact("method") : "heap")));
+                      identifier(after_.has("method") ? after_.fact("method") : "heap")));
     }
     if (differs("clustered")) {
       // Another index may take its place in the same statement.
-      add(alter_table(object_) + (after_.new_grants("clustered") ? " CLUSTER ON " + identifier(object_.part)
+      add(alter_table(object_) + (after_.has("clustered") ? " CLUSTER ON " + identifier(object_.part)
                                                                  : " SET WITHOUT CLUSTER"),
-          after_.new_grants("clustered") ? Turn::rest : Turn::link);
+          after_.has("clustered") ? Turn::rest : Turn::link);
     }
     if (differs("replica_identity")) {
       add(fmt::format("{} REPLICA IDENTITY {}", alter_table(object_, "ONLY "),
-                      identity_clause(after_.new_grants("replica_identity") ? after_.fact("replica_identity")
+                      identity_clause(after_.has("replica_identity") ? after_.fact("replica_identity")
                                                                             : "default")));
     }
     if (object_.kind == Kind::sequence && differs("unlogged"))
-      add(alter + (after_.new_grants("unlogged") ? " SET UNLOGGED" : " SET LOGGED"));
+      add(alter + (after_.has("unlogged") ? " SET UNLOGGED" : " SET LOGGED"));
     if (differs("filled")) {
       DdlStep& step = add(fmt::format("{}REFRESH {}{}", as_right_owner(), title_of(object_),
-                                      after_.new_grants("filled") ? "" : " WITH NO DATA"));
+                                      after_.has("filled") ? "" : " WITH NO DATA"));
       step.runs_code_of = object_.name;
       step.purpose = "the rows";
     }
@@ -310,7 +310,7 @@ class Annotator {
 std::vector<Annotation> annotations_for(const Alteration& alteration,
                                         const std::vector<std::string>& default_grantees,
                                         int target_version) {
-  if (!alteration.after && !alteration.latest().new_grants("grantor")) return {};
+  if (!alteration.after && !alteration.latest().has("grantor")) return {};
   return Annotator(alteration, default_grantees, target_version).annotate();
 }
 
