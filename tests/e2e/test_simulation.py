@@ -7,6 +7,22 @@ from builds import ROOT, output_of
 
 SIMULATION = ROOT / "build/simulation"
 LONG = [pytest.mark.torture, pytest.mark.timeout(3600)]
+# What the target must have gone through, and been found right after.
+EVENTS = [
+    "columns added",
+    "columns renamed",
+    "columns dropped",
+    "tables created",
+    "schema changes under rules",
+    "changes mapped",
+    "moves into a subset",
+    "moves out of a subset",
+    "conflicts overwritten",
+    "conflicts discarded",
+    "transactions parked for a conflict",
+    "transactions parked behind another",
+    "transactions applied past a parked one",
+]
 
 
 @pytest.mark.parametrize("seeds", [300, pytest.param(10_000, marks=LONG)])
@@ -14,6 +30,8 @@ def test_every_promise_holds_under_faults_by_chance(seeds):
     print(report := output_of(SIMULATION, "seeds", 1, seeds))
     faults, rows = map(int, re.findall(r"(\d+) (?:crashes|rows)", report))
     assert faults > 3 * seeds and rows > 100 * seeds
+    tally = {what: int(times) for what, times in re.findall(r"^(.+): (\d+)$", report, re.MULTILINE)}
+    assert [what for what in EVENTS if tally.get(what, 0) < seeds / 10] == []
 
 
 @pytest.mark.parametrize("seed", [856, 1317, 2008])

@@ -1,8 +1,7 @@
 # Without libFuzzer they are only there to be linted.
 add_custom_target(fuzzers)
-add_library(fuzzed OBJECT EXCLUDE_FROM_ALL fuzz.cpp ../simulation/disk.cpp ../simulation/scheduler.cpp)
-target_include_directories(fuzzed PUBLIC ../simulation)
-target_link_libraries(fuzzed PUBLIC tandem_model)
+add_library(fuzzed OBJECT EXCLUDE_FROM_ALL fuzz.cpp)
+target_link_libraries(fuzzed PUBLIC simulated_host tandem_model)
 
 function(add_fuzzer name)
   add_executable(fuzz_${name} EXCLUDE_FROM_ALL ${name}.cpp)

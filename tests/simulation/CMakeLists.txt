@@ -1,6 +1,13 @@
+# The unit tests and the fuzzers use the disk and the clock too.
+add_library(simulated_host STATIC disk.cpp scheduler.cpp)
+target_include_directories(simulated_host PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(simulated_host PUBLIC tandem_base)
+target_compile_options(simulated_host PRIVATE -O1)
+
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/(disk|scheduler)\\.cpp$")
 add_library(simulated_world OBJECT ${sources})
-target_link_libraries(simulated_world PUBLIC tandem_runtime)
+target_link_libraries(simulated_world PUBLIC memory_engine simulated_host tandem_runtime)
 target_compile_options(simulated_world PRIVATE -O1)
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -21,7 +21,7 @@ int run_seeds(uint64_t first, uint64_t last) {
   Outcome total;
   for (uint64_t seed = first; seed <= last; ++seed) {
     Outcome outcome = run_with_chance(seed);
-    if (first != last && seed % 20 == 0 && run_with_chance(seed).fingerprint != outcome.fingerprint) {
+    if (first != last && seed % 19 == 0 && run_with_chance(seed).fingerprint != outcome.fingerprint) {
       outcome.violation = "it does not replay alike";
     }
     if (!outcome.violation.empty()) {
@@ -30,9 +30,11 @@ int run_seeds(uint64_t first, uint64_t last) {
     }
     total.faults += outcome.faults;
     total.rows_settled += outcome.rows_settled;
+    for (const auto& [what, times] : outcome.tally) total.tally[what] += times;
   }
   fmt::print("seeds {} to {} are clean: {} crashes and disk faults, {} rows settled behind fences\n", first,
              last, total.faults, total.rows_settled);
+  for (const auto& [what, times] : total.tally) fmt::print("{}: {}\n", what, times);
   return 0;
 }
 

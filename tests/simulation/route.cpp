@@ -23,17 +23,17 @@ class LineEnd {
         breaker_(&line_->is_broken, [](bool* is_broken) { *is_broken = true; }),
         out_(is_sender ? line_->outward : line_->back),
         in_(is_sender ? line_->back : line_->outward),
-        connection_(world.network, stop) {}
+        travel_(world.network.connect(stop)) {}
 
   void send(MessageType type, std::string_view bytes) {
-    connection_.travel();
+    travel_();
     if (line_->is_broken) throw transient_error("the line is broken");
     out_.push_back({type, std::string(bytes)});
   }
 
   std::optional<WireMessage> receive(Duration at_most) {
     world_.scheduler.wait_until([&] { return !in_.empty() || line_->is_broken; }, at_most);
-    connection_.travel();
+    travel_();
     if (in_.empty() && line_->is_broken) throw transient_error("the line is broken");
     if (in_.empty()) return std::nullopt;
     WireMessage message = std::move(in_.front());
@@ -50,16 +50,16 @@ class LineEnd {
  private:
   World& world_;
   std::shared_ptr<Line> line_;
-  Claim breaker_;
+  memory::Claim breaker_;
   std::deque<WireMessage>& out_;
   std::deque<WireMessage>& in_;
-  Connection connection_;
+  Server::Travel travel_;
 };
 
 class LineOutlet : public Outlet {
  public:
   LineOutlet(World& world, const std::stop_token& stop)
-      : line_(world, world.calling = std::make_shared<Line>(), true, stop) {}
+      : clock_(world.scheduler), line_(world, world.calling = std::make_shared<Line>(), true, stop) {}
 
   Checkpoint open(const TrailSource& source, const Checkpoint& start,
                   const Checkpoint& /*released*/) override {
@@ -79,9 +79,13 @@ class LineOutlet : public Outlet {
     return receipt_;
   }
 
-  std::unique_ptr<Channel> await_call(const std::stop_token&) override { fail_unsimulated(); }
+  // The far host has no apply, so it never calls.
+  std::unique_ptr<Channel> await_call(const std::stop_token& stop) override {
+    while (true) clock_.sleep(1h, stop);
+  }
 
  private:
+  Clock& clock_;
   LineEnd line_;
   std::optional<Receipt> receipt_;
 };

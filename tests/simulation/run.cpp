@@ -23,14 +23,17 @@ class Run {
   // Says what strikes a file operation.
   using Fate = std::function<std::optional<Strike>(bool needs_room)>;
 
-  explicit Run(uint64_t seed) : world(seed) {}
+  Run(uint64_t seed, const Scenario& scenario) : world(seed, scenario) {}
 
   Outcome play(uint64_t commits, Duration longest_pause, const std::function<void()>& between_commits) {
     for (Host& host : hosts) start(host);
     for (; commits > 0 && world.violation.empty(); --commits) {
       await([] { return false; }, world.dice.up_to(longest_pause));
-      // During the first copy, a truncate calls for a later one, whose thread is not the scheduler's.
-      world.source.commit_something(world.target.committed.position.has_value());
+      // During the first copy, a truncate or a schema change calls for a later one, whose thread is not the
+      // scheduler's.
+      commit_something(world.source, world.scenario, world.dice, world.scheduler.wall_time_us(),
+                       world.target.committed.position.has_value());
+      if (world.dice.one_in(world.scenario.stray_odds())) world.write_behind_apply();
       between_commits();
     }
     calm_down();
@@ -40,10 +43,11 @@ class Run {
     // A commit replaces the whole state, and would undo it.
     expect("a transaction on the target never ended", [&] { return !world.target.has_writer; });
     world.is_spoilt = true;
-    world.target.committed.tables.front()[0] += "spoilt";
+    memory::Table& spoilt = world.target.committed.tables.at("one");
+    spoilt.rows[world.scenario.key_to_spoil()][spoilt.columns.front()] += "spoilt";
     expect("validation never found a wrong row", [&] { return world.has_found_spoilt_row; });
     for (Host& host : hosts) host.process.reset();
-    return {world.violation, world.scheduler.fingerprint, faults, world.rows_settled};
+    return {world.violation, world.scheduler.fingerprint, faults, world.rows_settled, world.oracle.tally};
   }
 
   void restart(Host& host, Strike strike) {
@@ -100,7 +104,7 @@ class Run {
   void calm_down() {
     is_calm = true;
     world.scheduler.stall_odds = 0;
-    for (Server* server : {&world.source.server, &world.target.server, &world.network}) server->cut_odds = 0;
+    for (Server* server : {&world.source_server, &world.target_server, &world.network}) server->cut_odds = 0;
   }
 
   // Each commit on the target has been held against its position already.
@@ -109,7 +113,7 @@ class Run {
     const std::optional<Position> applied = world.target.committed.position;
     return source.held_from == source.end && world.consumed == source.end && applied &&
            source.after(*applied) == source.log.end() &&
-           world.target.committed.tables == source.log.back().result;
+           world.oracle.are_right(world.target.committed.tables, source.end);
   }
 
   void check_that_damage_is_reported() {
@@ -137,13 +141,13 @@ class Run {
 }  // namespace
 
 Outcome run_with_chance(uint64_t seed) {
-  Run run(seed);
+  Run run(seed, scenario_of(seed));
   World& world = run.world;
   Dice& dice = world.dice;
   // Each sort of fault is left out of some runs and frequent in others, so that none hides another.
   const auto odds = [&](uint64_t shortest) { return dice.one_in(3) ? 0 : shortest << dice.below(4); };
   world.scheduler.stall_odds = odds(500);
-  const std::array servers = {&world.source.server, &world.target.server, &world.network};
+  const std::array servers = {&world.source_server, &world.target_server, &world.network};
   for (Server* server : servers) server->cut_odds = odds(60);
   run.fate = [&, disk_odds = odds(150), death_odds = odds(300)](bool needs_room) -> std::optional<Strike> {
     if (run.is_calm) return std::nullopt;
@@ -162,7 +166,7 @@ Outcome run_with_chance(uint64_t seed) {
 }
 
 Outcome run_with_one_fault(Strike strike, uint64_t operation) {
-  Run run(1);
+  Run run(1, {});
   const bool needs_writing = strike == Strike::full_disk || strike == Strike::short_write;
   run.fate = [&](bool needs_room) {
     const bool is_due = (needs_room || !needs_writing) && --operation == 0;

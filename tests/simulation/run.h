@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 
 namespace tandem::simulation {
@@ -11,9 +12,11 @@ struct Outcome {
   uint64_t fingerprint = 0;
   uint64_t faults = 0;
   uint64_t rows_settled = 0;
+  // As in Oracle.
+  std::map<std::string, uint64_t> tally;
 };
 
-// The seed chooses the writes, the faults and the order of everything.
+// The seed chooses the scenario, the writes, the faults and the order of everything.
 Outcome run_with_chance(uint64_t seed);
 
 enum class Strike { io_error, full_disk, short_write, kill, power_cut };

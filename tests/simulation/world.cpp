@@ -1,35 +1,27 @@
 #include "world.h"
 
 #include "base/log.h"
-#include "engine.h"
+#include "memory/engine.h"
 #include "trail/trail_writer.h"
 
-namespace tandem::simulation {
+namespace tandem {
 namespace {
 
-// The least limit, so that a short run fills the trail and goes through many segments.
-constexpr const char* config = R"(
-  state_dir = "/state"
-  [database.source]
-  url = "memory://host/source"
-  [database.target]
-  url = "memory://host/target"
-  [capture.capture]
-  database = "source"
-  trail_limit = "64kB"
-  [apply.apply]
-  trail = "capture"
-  database = "target"
-  [send.send]
-  trail = "capture"
-  to = "127.0.0.1:1"
-)";
+simulation::Dice* dice_of_run = nullptr;
 
 }  // namespace
 
-World::World(uint64_t seed) : dice(seed) {
-  serve_urls_from(source, target);
-  near_disk->replace_file(config_path, config);
+// The linker takes this in place of Tandem's own, which has an object file to itself.
+uint64_t random_number() { return dice_of_run->any(); }
+
+}  // namespace tandem
+
+namespace tandem::simulation {
+
+World::World(uint64_t seed, const Scenario& chosen) : scenario(chosen), dice(seed) {
+  dice_of_run = &dice;
+  memory::serve_urls_from(source, target);
+  near_disk->replace_file(config_path, config_for(scenario));
   source.on_acknowledged = [this](Position position) { check_durable(*near_disk, near_trail, position); };
   target.on_commit = [this](const TargetDatabase::State& next) { check_commit(next); };
 }
@@ -63,13 +55,26 @@ void World::check_durable(const Disk& disk, const std::string& trail, Position p
   }
 }
 
+void World::write_behind_apply() {
+  // A commit replaces the whole state, and would undo it.
+  if (target.has_writer || target.committed.position < source.last_snapshot) return;
+  const std::string table = dice.one_in(2) ? "one" : "two";
+  const auto key = static_cast<int64_t>(dice.below(keys_in_table));
+  auto& rows = target.committed.tables.at(table).rows;
+  if (dice.one_in(3)) {
+    rows.erase(key);
+  } else {
+    rows[key] = {{"v", fmt::format("stray {}", dice.any())}};
+  }
+  oracle.note_stray_write(target.committed.tables, table, key);
+}
+
 void World::check_commit(const TargetDatabase::State& next) {
   if (next.position < target.committed.position) note_violation("the target's position went back");
   // Until the last snapshot is passed, the ranges of the first copy stand at different positions.
   if (is_spoilt || !next.position || next.position < source.last_snapshot) return;
-  if (next.tables != source.tables_at(*next.position)) {
-    note_violation(
-        fmt::format("the target's rows are not those of its position, {}", next.position->to_string()));
+  if (const std::string wrong = oracle.judge(next); !wrong.empty()) {
+    note_violation(fmt::format("{}, {}", wrong, next.position->to_string()));
   }
 }
 

@@ -4,8 +4,9 @@
 #include <memory>
 #include <string>
 
-#include "databases.h"
 #include "disk.h"
+#include "oracle.h"
+#include "server.h"
 #include "transport/frame.h"
 
 namespace tandem::simulation {
@@ -20,7 +21,7 @@ struct Line {
 // All that outlives Tandem's processes, and the promises that are checked as they run.
 class World {
  public:
-  explicit World(uint64_t seed);
+  World(uint64_t seed, const Scenario& chosen);
 
   // Keeps the first.
   void note_violation(const std::string& what);
@@ -28,12 +29,18 @@ class World {
   void note_error(const std::exception& error);
   // A power cut now must leave the trail whole up to there.
   void check_durable(const Disk& disk, const std::string& trail, Position position);
+  // As an application on the target would, once the first copy is whole.
+  void write_behind_apply();
 
+  Scenario scenario;
   Dice dice;
   Scheduler scheduler{dice};
-  SourceDatabase source{{scheduler, dice}};
-  TargetDatabase target{{scheduler, dice}};
+  Server source_server{scheduler, dice};
+  Server target_server{scheduler, dice};
   Server network{scheduler, dice};
+  SourceDatabase source{source_server, first_tables(scenario, dice)};
+  TargetDatabase target{target_server, {empty_target(scenario)}};
+  Oracle oracle{scenario, source};
   // The host of the capture, the apply and the send; and that of the receive.
   std::unique_ptr<Disk> near_disk = std::make_unique<Disk>(dice);
   std::unique_ptr<Disk> far_disk = std::make_unique<Disk>(dice);

@@ -1,16 +1,20 @@
-// The connector's interfaces over the databases in memory. Each database must outlive its connections.
+// The smallest whole engine, for the unit tests and the simulation, and the one to read before adding
+// another. source.cpp and target.cpp are enough to replicate rows; schema_editor.cpp follows schema changes,
+// and viewer.cpp serves compare. Each database must outlive its connections.
 #pragma once
 
 #include "connector/target.h"
 #include "connector/viewer.h"
-#include "databases.h"
+#include "memory/databases.h"
 
-namespace tandem::simulation {
+namespace tandem::memory {
 
 std::unique_ptr<Source> connect_as_source(SourceDatabase& database, const CaptureSetup& setup,
                                           const std::stop_token& stop);
 std::unique_ptr<Target> connect_as_target(TargetDatabase& database, const std::string& apply_id,
                                           const std::stop_token& stop);
+// `tables` gives those of the target's transaction.
+std::unique_ptr<NativeSchemaEditor> make_schema_editor(std::function<Tables&()> tables);
 
 struct Showing {
   Tables tables;
@@ -19,7 +23,9 @@ struct Showing {
 };
 std::unique_ptr<Viewer> connect_as_viewer(Server& server, std::function<Showing()> show);
 
+std::vector<SourceTable> list_tables_in(const Tables& tables);
+
 // Registers the engine "memory", whose URLs lead to these two from now on.
 void serve_urls_from(SourceDatabase& source, TargetDatabase& target);
 
-}  // namespace tandem::simulation
+}  // namespace tandem::memory

@@ -1,8 +1,9 @@
+#include <algorithm>
 #include <utility>
 
-#include "engine.h"
+#include "memory/engine.h"
 
-namespace tandem::simulation {
+namespace tandem::memory {
 namespace {
 
 using State = TargetDatabase::State;
@@ -11,15 +12,17 @@ using State = TargetDatabase::State;
 class Session {
  public:
   Session(TargetDatabase& database, const std::stop_token& stop)
-      : database_(database), connection_(database.server, stop) {}
+      : database_(database), travel_(database.server.connect(stop)) {}
+
+  const State& state() const { return draft_ ? *draft_ : database_.committed; }
 
   const State& read() {
-    connection_.travel();
-    return draft_ ? *draft_ : database_.committed;
+    travel_();
+    return state();
   }
 
   State& write() {
-    connection_.travel();
+    travel_();
     return draft_.value();
   }
 
@@ -28,8 +31,8 @@ class Session {
   State& begin() {
     TANDEM_ASSERT(!draft_);
     do {
-      connection_.travel();
-      database_.server.scheduler.wait_until([&] { return !database_.has_writer; }, 100ms);
+      travel_();
+      database_.server.wait_until([&] { return !database_.has_writer; });
     } while (!(writing_ = try_to_claim(database_.has_writer)));
     return draft_.emplace(database_.committed);
   }
@@ -39,7 +42,7 @@ class Session {
     database_.on_commit(write());
     database_.committed = std::move(draft_.value());
     rollback();
-    connection_.travel();
+    travel_();
   }
 
   void rollback() {
@@ -49,59 +52,54 @@ class Session {
 
  private:
   TargetDatabase& database_;
-  Connection connection_;
+  Server::Travel travel_;
   Claim writing_;
   std::optional<State> draft_;
 };
 
 class MemoryTableWriter : public TableWriter {
  public:
-  MemoryTableWriter(Session& session, size_t table) : session_(session), table_(table) {}
+  MemoryTableWriter(Session& session, TableSchema table) : session_(session), table_(std::move(table)) {}
 
   const TableLayout& layout() const override { return layout_; }
 
-  void write_set(SetOperation operation, std::span<const RowChange> changes) override {
-    for (const RowChange& change : changes) {
-      if (!try_to_write(operation, change)) throw row_count_error(table_schemas().at(table_)->name);
-    }
-  }
-
   bool write_row(Operation operation, const RowChange& row) override {
-    if (operation == Operation::insert) write_set(SetOperation::insert, {&row, 1});
-    return operation == Operation::insert ||
-           try_to_write(operation == Operation::erase ? SetOperation::erase : SetOperation::update, row);
+    std::map<int64_t, Cells>& present = rows();
+    Cells cells;
+    if (operation != Operation::insert) {
+      const auto old = present.find(key_of(row.before));
+      if (old == present.end() || !fits(row.before, row_of(table_, old->first, old->second))) return false;
+      cells = std::move(present.extract(old).mapped());
+    }
+    if (operation == Operation::erase) return true;
+    for (size_t column = 1; column < table_.columns.size(); ++column) {
+      const Value& value = row.after[column];
+      if (value.is_sent()) cells[table_.columns[column].name] = value.content();
+      if (value.is_null()) cells.erase(table_.columns[column].name);
+    }
+    if (present.emplace(key_of(row.after), std::move(cells)).second) return true;
+    throw Error(ErrorKind::rejected, "the key is taken", {}, ErrorDetail::duplicate);
   }
 
   void truncate() override { rows().clear(); }
 
   OwnedRow find(const Value* image, std::optional<size_t> /*unique_key*/) override {
-    const Rows& present = rows();
+    const std::map<int64_t, Cells>& present = rows();
     const auto found = present.find(key_of(image));
-    return found == present.end() ? OwnedRow() : row_of(found->first, found->second);
+    return found == present.end() ? OwnedRow() : row_of(table_, found->first, found->second);
   }
 
  private:
-  Rows& rows() { return session_.write().tables.at(table_); }
+  std::map<int64_t, Cells>& rows() { return session_.write().tables.at(table_.name.name).rows; }
 
-  bool try_to_write(SetOperation operation, const RowChange& change) {
-    Rows& present = rows();
-    if (operation == SetOperation::expect_absent) return !present.contains(key_of(change.before));
-    std::string value;
-    if (operation != SetOperation::insert) {
-      const auto old = present.find(key_of(change.before));
-      if (old == present.end() || (change.before[1].is_sent() && change.before[1].content() != old->second)) {
-        return false;
-      }
-      value = present.extract(old).mapped();
-    }
-    if (operation == SetOperation::erase) return true;
-    if (change.after[1].is_sent()) value = change.after[1].content();
-    if (present.emplace(key_of(change.after), value).second) return true;
-    throw Error(ErrorKind::rejected, "the key is taken", {}, ErrorDetail::duplicate);
+  static bool fits(const Value* before, const OwnedRow& found) {
+    return std::ranges::equal(
+        Row(before, found.view().size()), found.view(),
+        [](const Value& sent, const Value& held) { return !sent.is_sent() || sent == held; });
   }
 
   Session& session_;
-  size_t table_;
+  TableSchema table_;
   TableLayout layout_{{0}};
 };
 
@@ -114,6 +112,7 @@ class MemoryTarget : public Target,
   MemoryTarget(TargetDatabase& database, std::string apply_id, const std::stop_token& stop)
       : database_(database), session_(database, stop), apply_id_(std::move(apply_id)) {
     offer(*this);
+    offer(*editor_);
   }
 
   bool try_lock() override { return (lock_ = try_to_claim(database_.is_locked)) != nullptr; }
@@ -132,6 +131,19 @@ class MemoryTarget : public Target,
 
   std::optional<Position> read_position() override { return session_.read().position; }
   void write_position(Position position) override { session_.write().position = position; }
+
+  int64_t current_epoch() override { return session_.read().epoch; }
+
+  std::vector<std::string> installed_objects() override {
+    if (current_epoch() == 0) return {};
+    return {"an apply's position and records"};
+  }
+
+  void uninstall() override {
+    State& state = session_.begin();
+    state = {std::move(state.tables)};
+    session_.commit();
+  }
 
   std::vector<TargetRecord> read_records(const std::string& kind) override {
     std::vector<TargetRecord> records;
@@ -161,31 +173,50 @@ class MemoryTarget : public Target,
     });
   }
 
-  bool has_rows(const TableName& table, const ShardKey& /*marks*/) override {
-    return !session_.read().tables.at(number_of_table(table).value()).empty();
-  }
-
-  std::unique_ptr<TableWriter> open_table(const TableSchema&, const TableName& destination, Use) override {
-    return std::make_unique<MemoryTableWriter>(session_, number_of_table(destination).value());
+  void trim_records(const std::string& kind, const std::string& lowest_key, uint64_t most_bytes) override {
+    std::vector<std::string> doomed;
+    uint64_t bytes = 0;
+    const auto& records = session_.state().records;
+    for (auto record = records.rbegin(); record != records.rend(); ++record) {
+      const auto& [its_kind, owner, key] = record->first;
+      if (its_kind != kind || owner != apply_id_) continue;
+      bytes += record->second.size();
+      if (key < lowest_key || bytes > most_bytes) doomed.push_back(key);
+    }
+    if (doomed.empty()) return;
+    State& state = session_.begin();
+    for (const std::string& key : doomed) state.records.erase({kind, apply_id_, key});
+    session_.commit();
   }
 
   std::optional<TableSchema> describe(const TableName& table) override {
-    const auto number = number_of_table(table);
-    return number ? std::optional(*table_schemas().at(*number)) : std::nullopt;
+    const Tables& tables = session_.state().tables;
+    const auto found = tables.find(table.name);
+    return found == tables.end() ? std::nullopt : std::optional(schema_of(found->first, found->second));
   }
+
+  bool has_rows(const TableName& table, const ShardKey& /*shard_key*/) override {
+    return !session_.read().tables.at(table.name).rows.empty();
+  }
+
   void delete_all(const TableName& table, const ShardKey& /*shard_key*/) override {
-    session_.write().tables.at(number_of_table(table).value()).clear();
+    session_.write().tables.at(table.name).rows.clear();
   }
-  int64_t current_epoch() override { return session_.read().epoch; }
-  void trim_records(const std::string&, const std::string&, uint64_t) override {}
-  std::vector<std::string> installed_objects() override { fail_unsimulated(); }
-  void uninstall() override { fail_unsimulated(); }
+
+  std::unique_ptr<TableWriter> open_table(const TableSchema& source, const TableName& destination,
+                                          Use) override {
+    TableSchema table = source;
+    table.name = destination;
+    table_for(session_.state().tables, table);
+    return std::make_unique<MemoryTableWriter>(session_, std::move(table));
+  }
 
  private:
   TargetDatabase& database_;
   Session session_;
   std::string apply_id_;
-
+  std::unique_ptr<NativeSchemaEditor> editor_ =
+      make_schema_editor([this]() -> Tables& { return session_.write().tables; });
   Claim lock_;
 };
 
@@ -196,4 +227,4 @@ std::unique_ptr<Target> connect_as_target(TargetDatabase& database, const std::s
   return std::make_unique<MemoryTarget>(database, apply_id, stop);
 }
 
-}  // namespace tandem::simulation
+}  // namespace tandem::memory

@@ -1,18 +1,18 @@
 #include <utility>
 
-#include "engine.h"
+#include "memory/engine.h"
 
-namespace tandem::simulation {
+namespace tandem::memory {
 namespace {
 
 class MemoryLogReader : public LogReader {
  public:
   MemoryLogReader(SourceDatabase& database, Position start, const std::stop_token& stop)
-      : database_(database), connection_(database.server, stop), reached_(start) {}
+      : database_(database), travel_(database.server.connect(stop)), reached_(start) {}
 
   LogProgress read(ChangeSink& sink) override {
-    database_.server.scheduler.wait_until([&] { return database_.end > reached_; }, 100ms);
-    connection_.travel();
+    database_.server.wait_until([&] { return database_.end > reached_; });
+    travel_();
     while (database_.after(reached_) != database_.log.end()) {
       // The log may grow meanwhile.
       const TransactionHeader header = database_.after(reached_)->header;
@@ -20,18 +20,18 @@ class MemoryLogReader : public LogReader {
       sink.begin(header);
       for (const Commit::Step& step : steps) {
         sink.add(step.change());
-        connection_.travel();
+        travel_();
       }
       sink.commit();
       reached_ = header.position;
-      if (sink.is_full() || dice().one_in(4)) return {{reached_}, false, dice().one_in(4)};
+      if (sink.is_full() || now_and_then()) return {{reached_}, false, now_and_then()};
     }
     reached_ = database_.end;
     return {{reached_}, true};
   }
 
   void acknowledge(Position durable) override {
-    connection_.travel();
+    travel_();
     if (durable <= database_.held_from) return;
     database_.held_from = durable;
     database_.on_acknowledged(durable);
@@ -40,36 +40,36 @@ class MemoryLogReader : public LogReader {
   void close(Position durable) override { acknowledge(durable); }
 
  private:
-  Dice& dice() const { return database_.server.dice; }
+  bool now_and_then() const { return database_.server.choose(4) == 0; }
 
   SourceDatabase& database_;
-  Connection connection_;
+  Server::Travel travel_;
   Position reached_;
 };
 
 class MemoryChunkReader : public ChunkReader {
  public:
   MemoryChunkReader(Server& server, const Tables& tables, const std::stop_token& stop)
-      : connection_(server, stop), tables_(tables) {}
+      : travel_(server.connect(stop)), tables_(tables) {}
 
   void read(const TableSchema& table, const Chunk& chunk, const std::function<void(Row)>& take) override {
     const KeyRange keys = chunk.keys.value();
-    for (const auto& [key, value] : tables_.at(table.id - 1)) {
+    for (const auto& [key, cells] : table_for(tables_, table).rows) {
       if (key < keys.low || key > keys.high) continue;
-      connection_.travel();
-      take(row_of(key, value).view());
+      travel_();
+      take(row_of(table, key, cells).view());
     }
   }
 
  private:
-  Connection connection_;
+  Server::Travel travel_;
   const Tables& tables_;
 };
 
 class MemorySnapshot : public Snapshot {
  public:
   explicit MemorySnapshot(SourceDatabase& database)
-      : server_(database.server), position_(database.end), tables_(database.log.back().result) {
+      : server_(database.server), position_(database.end), tables_(database.tables()) {
     database.last_snapshot = position_;
   }
 
@@ -78,10 +78,9 @@ class MemorySnapshot : public Snapshot {
 
   // Each snapshot is cut in other places.
   std::vector<Chunk> split(const TableSchema& /*table*/, uint64_t /*chunk_bytes*/) override {
-    const auto start = static_cast<int64_t>(server_.dice.below(keys_in_table / 2));
+    const auto start = static_cast<int64_t>(server_.choose(12));
     std::vector<Chunk> chunks;
-    for (const KeyRange& keys : ranges_starting_at({start, start + keys_in_table / 3}))
-      chunks.push_back({keys});
+    for (const KeyRange& keys : ranges_starting_at({start, start + 8})) chunks.push_back({keys});
     return chunks;
   }
 
@@ -89,9 +88,10 @@ class MemorySnapshot : public Snapshot {
     return std::make_unique<MemoryChunkReader>(server_, tables_, stop);
   }
 
-  std::string share() override { fail_unsimulated(); }
-  void read_versions(const TableSchema&, const std::function<void(Row)>&) override { fail_unsimulated(); }
-  std::map<std::string, std::string> read_shared_records(const std::string&) override { fail_unsimulated(); }
+  std::string share() override { return position_.to_string(); }
+  // Nothing writes this database but its application, so a copy has nothing to inherit.
+  void read_versions(const TableSchema&, const std::function<void(Row)>&) override {}
+  std::map<std::string, std::string> read_shared_records(const std::string&) override { return {}; }
 
  private:
   Server& server_;
@@ -103,30 +103,32 @@ class MemorySource : public Source, public SourceCatalog, public SnapshotSource,
  public:
   MemorySource(SourceDatabase& database, std::string capture_id, const std::stop_token& stop)
       : database_(database),
-        connection_(database.server, stop),
+        travel_(database.server.connect(stop)),
         capture_id_(std::move(capture_id)),
         stop_(stop) {
     offer(*this);
   }
 
   std::vector<SourceTable> list_tables() override {
-    connection_.travel();
-    std::vector<SourceTable> tables;
-    for (const SharedSchema& schema : table_schemas())
-      tables.push_back({*schema, plain_aliases(schema->name)});
-    return tables;
+    travel_();
+    return list_tables_in(database_.tables());
   }
 
   CapturedTables follow(const std::vector<SourceTable>& tables, bool /*installing*/) override {
     CapturedTables following;
-    for (const SourceTable& table : tables) following.tables.push_back({table.schema, table.aliases});
+    database_.with_old_rows.clear();
+    for (const SourceTable& table : tables) {
+      if (table.schema.before_image != BeforeImage::key)
+        database_.with_old_rows.insert(table.schema.name.name);
+      following.tables.push_back({table.schema, table.aliases});
+    }
     return following;
   }
 
   bool try_lock() override { return (lock_ = try_to_claim(database_.is_locked)) != nullptr; }
 
   Checkpoint hold_log() override {
-    connection_.travel();
+    travel_();
     if (!database_.held_from)
       std::tie(database_.held_from, database_.holder) = std::tie(database_.end, capture_id_);
     Checkpoint start{database_.held_from.value_or(Position())};
@@ -135,7 +137,7 @@ class MemorySource : public Source, public SourceCatalog, public SnapshotSource,
   }
 
   void verify(const Checkpoint& resume) override {
-    connection_.travel();
+    travel_();
     if (database_.holder != capture_id_)
       throw operator_error("the log is held under an id that has been lost");
     if (resume.position < database_.held_from) throw operator_error("the log is no longer held from there");
@@ -151,26 +153,35 @@ class MemorySource : public Source, public SourceCatalog, public SnapshotSource,
   }
 
   Position current_position() override {
-    connection_.travel();
+    travel_();
     return database_.end;
   }
 
   std::unique_ptr<Snapshot> take_snapshot() override {
-    connection_.travel();
+    travel_();
     return std::make_unique<MemorySnapshot>(database_);
   }
 
   std::string origin() override { return "memory"; }
-  std::string presence() override { return "source"; }
-  std::optional<std::string> schema_version() override { return "constant"; }
-  std::vector<std::string> open_writers() override { fail_unsimulated(); }
-  void check(const std::vector<SourceTable>&, bool, Diagnostics&) override { fail_unsimulated(); }
-  std::vector<std::string> installed_objects() override { fail_unsimulated(); }
-  void uninstall() override { fail_unsimulated(); }
+  std::optional<std::string> schema_version() override { return std::to_string(database_.schema_version); }
+  // A transaction is written all at once, and the log needs no setting.
+  std::vector<std::string> open_writers() override { return {}; }
+  void check(const std::vector<SourceTable>&, bool, Diagnostics&) override {}
+
+  std::vector<std::string> installed_objects() override {
+    if (database_.holder != capture_id_) return {};
+    return {"a hold on the log"};
+  }
+
+  void uninstall() override {
+    if (database_.holder != capture_id_) return;
+    database_.held_from.reset();
+    database_.holder.clear();
+  }
 
  private:
   SourceDatabase& database_;
-  Connection connection_;
+  Server::Travel travel_;
   std::string capture_id_;
   std::stop_token stop_;
   Claim lock_;
@@ -183,4 +194,4 @@ std::unique_ptr<Source> connect_as_source(SourceDatabase& database, const Captur
   return std::make_unique<MemorySource>(database, setup.id, stop);
 }
 
-}  // namespace tandem::simulation
+}  // namespace tandem::memory

@@ -1,0 +1,5 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(memory_engine STATIC ${sources})
+target_include_directories(memory_engine PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(memory_engine PUBLIC tandem_connector)
+target_compile_options(memory_engine PRIVATE -O1)
