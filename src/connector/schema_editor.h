@@ -110,8 +110,10 @@ class SchemaEditor {
   // Inside a transaction.
 
   // SQL for an alteration that comes from another engine. Empty if nothing can or need be done.
-  virtual std::string alter_column(const TableName& table, const std::string& column,
-                                   const ColumnChange& change) = 0;
+  virtual std::string alter_column(const TableName& /*table*/, const std::string& /*column*/,
+                                   const ColumnChange& /*change*/) {
+    return {};
+  }
   // The steps, in an order that usually works. The caller retries a failed step after the others.
   virtual std::vector<DdlStep> plan(const std::vector<Alteration>& alterations,
                                     const DdlOptions& options) = 0;
@@ -126,10 +128,10 @@ class SchemaEditor {
   // table that has the name by then, and returns false if they do not fit.
   virtual void keep_rows(const TableName& /*table*/) {}
   virtual bool bring_back_rows(const TableName& /*table*/) { return false; }
-  virtual void write_sequence(const Definition& sequence, SequenceValue value) = 0;
+  virtual void write_sequence(const Definition& /*sequence*/, SequenceValue /*value*/) {}
 
   // These also work outside a transaction.
-  virtual std::optional<SequenceState> read_sequence(const Definition& sequence) = 0;
+  virtual std::optional<SequenceState> read_sequence(const Definition& /*sequence*/) { return std::nullopt; }
   // Returns false if there is no such view.
   virtual bool refresh_view(const TableName& /*view*/) { return false; }
 };

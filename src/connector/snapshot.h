@@ -46,8 +46,8 @@ class Snapshot {
   virtual ~Snapshot() = default;
 
   virtual Position position() const = 0;
-  // The name by which the engine's own tools can read the same snapshot.
-  virtual std::string share() = 0;
+  // The name by which the engine's own tools can read the same snapshot, if they can.
+  virtual std::optional<std::string> share() { return std::nullopt; }
 
   // Chunks of roughly `chunk_bytes` that cover the table once. If it has an integer key, each has
   // `keys`, in order.
@@ -55,8 +55,8 @@ class Snapshot {
 
   // A site that is copied from this one also inherits these: the rows of a table's version table, if it has
   // one, and the shared records of a kind, by key.
-  virtual void read_versions(const TableSchema& table, const std::function<void(Row)>& take) = 0;
-  virtual std::map<std::string, std::string> read_shared_records(const std::string& kind) = 0;
+  virtual void read_versions(const TableSchema& /*table*/, const std::function<void(Row)>& /*take*/) {}
+  virtual std::map<std::string, std::string> read_shared_records(const std::string& /*kind*/) { return {}; }
 
   virtual size_t most_readers() const = 0;
   // Thread-safe.

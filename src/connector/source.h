@@ -198,7 +198,8 @@ class LogSource {
   virtual ~LogSource() = default;
 
   // For `tandem check`. `installed` says whether the capture has a trail already.
-  virtual void check(const std::vector<SourceTable>& tables, bool installed, Diagnostics& diagnostics) = 0;
+  virtual void check(const std::vector<SourceTable>& /*tables*/, bool /*installed*/,
+                     Diagnostics& /*diagnostics*/) {}
   // False if another connection has the capture's lock. The lock is held until this connection closes.
   virtual bool try_lock() = 0;
   // Has the changes of exactly `tables` logged, without waiting long for any lock. With `installing`, it may

@@ -54,9 +54,9 @@ class Viewer {
   virtual ChangeProbe& change_probe() = 0;
 
   // Whether the server converts the encoding of text, so that a key that was read may not find its row again.
-  virtual bool converts_text() = 0;
+  virtual bool converts_text() { return false; }
   // Commits wait while a view is open.
-  virtual bool blocks_writers() = 0;
+  virtual bool blocks_writers() { return false; }
 
   // Outside a view.
   virtual std::vector<SourceTable> list_tables() = 0;
@@ -65,14 +65,14 @@ class Viewer {
   // throws if it lacks a column.
   virtual std::optional<TableSchema> match(const TableSchema& wanted) = 0;
   // Which rows a partition takes. Empty for any other table.
-  virtual std::string partition_bound(const TableSchema& table) = 0;
+  virtual std::string partition_bound(const TableSchema& /*table*/) { return {}; }
   virtual uint64_t estimate_rows(const TableSchema& table) = 0;
   // The integer key that lies `rows` rows after `from`, if there are that many.
   virtual std::optional<int64_t> key_after(const TableSchema& table, std::optional<int64_t> from,
                                            uint64_t rows) = 0;
   virtual std::optional<int64_t> last_key(const TableSchema& table) = 0;
   // Whether rows come more slowly than the server can hash them.
-  virtual bool has_slow_link() = 0;
+  virtual bool has_slow_link() { return false; }
 
   // Opens a view: until end(), every read sees the same snapshot.
   virtual void begin() = 0;
@@ -87,7 +87,7 @@ class Viewer {
   virtual void read(const TableSchema& table, const RowSelection& rows,
                     const std::function<void(Row)>& take) = 0;
   // An SQL expression whose value changes with each write to a row. Empty if the engine has none.
-  virtual std::string version_term(const TableSchema& table) = 0;
+  virtual std::string version_term(const TableSchema& /*table*/) { return {}; }
   // Fingerprints by bucket; equal rows of equal types give equal fingerprints. Nothing if the engine has no
   // server to compute them.
   virtual std::optional<std::map<int64_t, Fingerprint>> fingerprints(const TableSchema& table,

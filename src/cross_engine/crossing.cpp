@@ -23,6 +23,26 @@ std::string Crossing::sql_name_of(const TableName& table) const {
   return (to.has_schemas ? enquote(name.schema, '"') + "." : "") + enquote(name.name, '"');
 }
 
+// A shard key does not record its source types, so the target's column says how to read each value. That
+// leaves one thing unknown: whether spaces at the end are padding, which the rows have lost.
+ShardKey Crossing::shard_key_for(ShardKey shard_key, const TableSchema& table) const {
+  Arena arena;
+  for (ShardValue& part : shard_key) {
+    const auto column = find_like_column(table, part.column);
+    if (!column) continue;
+    const PortableType type = to.type_of(table.columns[*column]);
+    const auto value = fit(part.value(), {.logical = type.logical}, type, arena);
+    if (!value || (part.form == Value::Form::text && part.content.ends_with(' '))) {
+      throw usage_error(
+          fmt::format("the rows of {} cannot be told apart by {} = {} on another engine",
+                      table.name.to_string(), part.column, part.value().describe()),
+          "give that merge_by column a value of the target column's type, with no space at its end");
+    }
+    part = {table.columns[*column].name, value->form(), std::string(value->content())};
+  }
+  return shard_key;
+}
+
 std::optional<size_t> find_like_column(const TableSchema& table, const std::string& name) {
   if (const auto exact = table.find_column(name)) return exact;
   const auto found = std::ranges::find(table.columns, ascii_lower(name),

@@ -10,6 +10,7 @@
 #include "base/arena.h"
 #include "base/error.h"
 #include "connector/portability.h"
+#include "model/placement.h"
 
 namespace tandem {
 
@@ -22,6 +23,9 @@ struct Crossing {
   std::string sql_name_of(const TableName& table) const;
   // The twin of `table`. A column that the target's `existing` table has keeps its type from there.
   TableSchema schema_for(const TableSchema& table, const std::optional<TableSchema>& existing) const;
+
+  // The values as the rows of the target's `table` hold them. Throws if that cannot be told.
+  ShardKey shard_key_for(ShardKey shard_key, const TableSchema& table) const;
 
   const Portability& from;
   const Portability& to;

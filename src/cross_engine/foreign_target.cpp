@@ -61,7 +61,7 @@ class ForeignTarget : public Target,
     return inner_->lookup().loose_keys(name_of(table));
   }
   bool has_rows(const TableName& table, const ShardKey& shard_key) override {
-    return inner_->tables().has_rows(name_of(table), shard_key);
+    return inner_->tables().has_rows(name_of(table), converted(shard_key, table));
   }
 
   std::vector<OwnedRow> lock_rows(const TableSchema& source, const TableName& destination,
@@ -103,7 +103,7 @@ class ForeignTarget : public Target,
     inner_->versions().prune_tombstones(renamed(table), older_than_us);
   }
   void delete_all(const TableName& table, const ShardKey& shard_key) override {
-    inner_->tables().delete_all(name_of(table), shard_key);
+    inner_->tables().delete_all(name_of(table), converted(shard_key, table));
   }
   TableName staging_name(const TableName& table) const override {
     return inner_->staging().staging_name(name_of(table));
@@ -154,6 +154,11 @@ class ForeignTarget : public Target,
   }
 
   TableName name_of(const TableName& table) const { return crossing_.name_of(table); }
+
+  ShardKey converted(const ShardKey& shard_key, const TableName& table) {
+    const auto existing = shard_key.empty() ? std::nullopt : describe(table);
+    return existing ? crossing_.shard_key_for(shard_key, *existing) : shard_key;
+  }
 
   TableSchema renamed(TableSchema table) const {
     table.name = name_of(table.name);

@@ -45,8 +45,9 @@ class ForeignViewer : public Viewer {
 
   void read(const TableSchema& table, const RowSelection& rows,
             const std::function<void(Row)>& take) override {
-    if (rows.keys.empty()) return inner_->read(table, rows, take);
     RowSelection own = rows;
+    if (&crossing_.from != &crossing_.to) own.shard_key = crossing_.shard_key_for(rows.shard_key, table);
+    if (rows.keys.empty()) return inner_->read(table, own, take);
     Arena arena;
     std::vector<PortableType> types;
     for (const size_t column : table.key) types.push_back(crossing_.to.type_of(table.columns[column]));
@@ -71,13 +72,10 @@ class ForeignViewer : public Viewer {
     inner_->begin();
   }
 
-  // Different engines hash equal rows differently, so rows are always fetched.
-  bool has_slow_link() override { return false; }
   std::optional<std::map<int64_t, Fingerprint>> fingerprints(const TableSchema& /*table*/,
                                                              const RowSelection& /*rows*/) override {
     return std::nullopt;
   }
-  std::string partition_bound(const TableSchema& /*table*/) override { return {}; }
 
   ChangeProbe& change_probe() override { return inner_->change_probe(); }
   bool blocks_writers() override { return inner_->blocks_writers(); }

@@ -66,7 +66,6 @@ class RemoteSnapshot : public Snapshot {
         ticket_(caller_.ask<SnapshotTicket>(SourceCall::take_snapshot)) {}
 
   Position position() const override { return ticket_.position; }
-  std::string share() override { throw usage_error("a snapshot can be shared only on the capture's host"); }
   size_t most_readers() const override { return std::max<uint64_t>(ticket_.most_readers, 1); }
 
   std::vector<Chunk> split(const TableSchema& table, uint64_t chunk_bytes) override {

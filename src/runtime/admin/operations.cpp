@@ -231,10 +231,18 @@ std::optional<Position> prepare_capture(const Setup& setup, const CaptureConfig&
 
   const auto snapshot = source->snapshots().take_snapshot();
   if (command) {
-    const Program shell{.arguments = {"/bin/sh", "-c", *command},
-                        .environment = {{"TANDEM_SNAPSHOT", snapshot->share()},
-                                        {"TANDEM_POSITION", snapshot->position().to_string()}},
-                        .show_output = true};
+    const std::optional<std::string> shared = snapshot->share();
+    if (!shared && capture.receive) throw usage_error("a snapshot can be shared only on the capture's host");
+    if (!shared) {
+      throw usage_error(fmt::format("{} cannot share a snapshot with another program",
+                                    capture.database.url().traits().title),
+                        "run `tandem prepare` alone, dump with --single-transaction and GTIDs, and give "
+                        "those as start_position");
+    }
+    const Program shell{
+        .arguments = {"/bin/sh", "-c", *command},
+        .environment = {{"TANDEM_SNAPSHOT", *shared}, {"TANDEM_POSITION", snapshot->position().to_string()}},
+        .show_output = true};
     if (const int status = run_program(shell, stop).exit_status; status != 0) {
       throw operator_error(fmt::format("the command given with --exec ended with status {}", status),
                            "fix it and run `tandem prepare` again");

@@ -1,4 +1,5 @@
 #include "runtime/plan/apply_goal.h"
+#include <fmt/format.h>
 #include "config/topology.h"
 #include "runtime/setup/stage_rules.h"
 

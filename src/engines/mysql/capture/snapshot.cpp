@@ -34,12 +34,6 @@ class MysqlSnapshot : public Snapshot {
 
   Position position() const override { return position_; }
 
-  std::string share() override {
-    throw usage_error("MySQL cannot share a snapshot with another program",
-                      "run `tandem prepare` alone, dump with --single-transaction and GTIDs, and give those "
-                      "as start_position");
-  }
-
   std::vector<Chunk> split(const TableSchema& table, uint64_t chunk_bytes) override {
     Connection& connection = *idle_.front();
     const auto bytes =

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "engines/mysql/catalog/catalog.h"
+#include "engines/mysql/client/gtids.h"
 #include "engines/mysql/client/rights.h"
 
 namespace tandem::mysql {

@@ -34,8 +34,6 @@ class MysqlViewer : public Viewer {
   MysqlViewer(const DatabaseUrl& url, const std::stop_token& stop) : connection_(url, stop) {}
 
   ChangeProbe& change_probe() override { return *change_probe_; }
-  bool converts_text() override { return false; }
-  bool blocks_writers() override { return false; }
   std::vector<SourceTable> list_tables() override { return mysql::list_tables(read_tables(connection_)); }
 
   std::optional<TableSchema> match(const TableSchema& wanted) override {
@@ -57,8 +55,6 @@ class MysqlViewer : public Viewer {
     return table;
   }
 
-  std::string partition_bound(const TableSchema& /*table*/) override { return {}; }
-
   uint64_t estimate_rows(const TableSchema& table) override {
     return connection_.number(
         "SELECT table_rows FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = " +
@@ -77,7 +73,6 @@ class MysqlViewer : public Viewer {
         fmt::format("SELECT MAX({}) + 0 FROM {}", key_name(table), identifier(table.name.name))));
   }
 
-  bool has_slow_link() override { return false; }
   void begin() override {
     connection_.run(
         "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; START TRANSACTION WITH CONSISTENT SNAPSHOT, READ "
@@ -136,7 +131,6 @@ class MysqlViewer : public Viewer {
     }
   }
 
-  std::string version_term(const TableSchema& /*table*/) override { return {}; }
   std::optional<std::map<int64_t, Fingerprint>> fingerprints(const TableSchema& /*table*/,
                                                              const RowSelection& /*rows*/) override {
     return std::nullopt;

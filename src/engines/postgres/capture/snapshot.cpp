@@ -103,7 +103,7 @@ class ExportedSnapshot : public Snapshot {
         name_(holder_.execute("SELECT pg_export_snapshot()").text()) {}
 
   Position position() const override { return position_; }
-  std::string share() override { return name_; }
+  std::optional<std::string> share() override { return name_; }
   size_t most_readers() const override { return std::numeric_limits<size_t>::max(); }
 
   std::unique_ptr<ChunkReader> open_reader(const std::stop_token& stop) override {

@@ -124,8 +124,7 @@ class Annotator {
       add(link, Turn::link);
     }
     const bool runs_as_owner = object_.has("runs_as_owner");
-    if (!object_.has("owner") || object_.has("column") || (!differs("owner") && !runs_as_owner))
-      return;
+    if (!object_.has("owner") || object_.has("column") || (!differs("owner") && !runs_as_owner)) return;
     DdlStep step =
         step_to_set_owner(title_of(object_), object_.kind == Kind::schema ? "" : object_.name.schema,
                           object_.fact("owner"), object_.kind == Kind::view, runs_as_owner);
@@ -187,8 +186,7 @@ class Annotator {
     const bool owner_has_lost = std::ranges::any_of(
         losers, [&](const std::string& loser) { return identifier(loser) == owner || loser == owner; });
     const bool adds_to_defaults = object_.fact("grant_opening").find(" IN SCHEMA ") != std::string::npos;
-    if ((before_.has("owner_lacks") && differs("owner_lacks")) ||
-        (owner_has_lost && !adds_to_defaults) ||
+    if ((before_.has("owner_lacks") && differs("owner_lacks")) || (owner_has_lost && !adds_to_defaults) ||
         (is_new_ && !losers.empty() && !default_grantees_.empty() && !object_.has("grantor"))) {
       grant({.grantee = owner}, {"ALL"});
     }
@@ -265,9 +263,8 @@ class Annotator {
         add(std::move(step.statements)).may_be_missing = step.may_be_missing;
     }
     if (differs("tablespace")) {
-      add(fmt::format(
-          "{} SET TABLESPACE {}", alter,
-          identifier(after_.has("tablespace") ? after_.fact("tablespace") : "pg_default")));
+      add(fmt::format("{} SET TABLESPACE {}", alter,
+                      identifier(after_.has("tablespace") ? after_.fact("tablespace") : "pg_default")));
     }
     if (!is_new_ && differs("method")) {
       add(fmt::format("{} SET ACCESS METHOD {}", alter,
@@ -275,14 +272,14 @@ class Annotator {
     }
     if (differs("clustered")) {
       // Another index may take its place in the same statement.
-      add(alter_table(object_) + (after_.has("clustered") ? " CLUSTER ON " + identifier(object_.part)
-                                                                 : " SET WITHOUT CLUSTER"),
+      add(alter_table(object_) +
+              (after_.has("clustered") ? " CLUSTER ON " + identifier(object_.part) : " SET WITHOUT CLUSTER"),
           after_.has("clustered") ? Turn::rest : Turn::link);
     }
     if (differs("replica_identity")) {
-      add(fmt::format("{} REPLICA IDENTITY {}", alter_table(object_, "ONLY "),
-                      identity_clause(after_.has("replica_identity") ? after_.fact("replica_identity")
-                                                                            : "default")));
+      add(fmt::format(
+          "{} REPLICA IDENTITY {}", alter_table(object_, "ONLY "),
+          identity_clause(after_.has("replica_identity") ? after_.fact("replica_identity") : "default")));
     }
     if (object_.kind == Kind::sequence && differs("unlogged"))
       add(alter + (after_.has("unlogged") ? " SET UNLOGGED" : " SET LOGGED"));

@@ -1,6 +1,7 @@
 // The part of ddl_text.h that alters an object in place.
 
 #include <fmt/format.h>
+#include <algorithm>
 
 #include "base/sql_tokens.h"
 #include "engines/postgres/client/sql.h"

@@ -48,7 +48,6 @@ class PostgresViewer : public Viewer {
   bool converts_text() override {
     return sql().encoding() != PQparameterStatus(sql().handle(), "server_encoding");
   }
-  bool blocks_writers() override { return false; }
 
   std::vector<SourceTable> list_tables() override { return postgres::list_tables(sql()); }
 

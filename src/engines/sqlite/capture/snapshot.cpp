@@ -57,7 +57,7 @@ class SqliteSnapshot : public Snapshot {
 
   Position position() const override { return position_; }
 
-  std::string share() override {
+  std::optional<std::string> share() override {
     if (database_->path() != copy_path_) move_to(copy_path_);
     return copy_path_;
   }

@@ -74,8 +74,6 @@ class SqliteViewer : public Viewer {
     return table;
   }
 
-  std::string partition_bound(const TableSchema& /*table*/) override { return {}; }
-
   uint64_t estimate_rows(const TableSchema& table) override {
     return database_.number("SELECT count(*) FROM " + identifier(table.name.name));
   }
@@ -91,8 +89,6 @@ class SqliteViewer : public Viewer {
     return parse_integer<int64_t>(database_.text(fmt::format(
         "SELECT max({}) FROM {}", name_of(table, table.key.front()), identifier(table.name.name))));
   }
-
-  bool has_slow_link() override { return false; }
 
   void begin() override {
     database_.execute("BEGIN");
@@ -128,8 +124,6 @@ class SqliteViewer : public Viewer {
       if (keys.empty() || keys.contains(encoded(key_of(table, row)))) take(row);
     }
   }
-
-  std::string version_term(const TableSchema& /*table*/) override { return {}; }
 
   std::optional<std::map<int64_t, Fingerprint>> fingerprints(const TableSchema& /*table*/,
                                                              const RowSelection& /*rows*/) override {
