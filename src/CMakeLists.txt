@@ -31,7 +31,7 @@ tandem_library(schema PUBLIC tandem_copy tandem_verify)
 tandem_library(engines/mysql PUBLIC tandem_connector
   PRIVATE PkgConfig::mariadb PkgConfig::zstd ZLIB::ZLIB nlohmann_json::nlohmann_json)
 tandem_library(engines/postgres PUBLIC tandem_connector PostgreSQL::PostgreSQL
-  PRIVATE nlohmann_json::nlohmann_json ${pg_query_library})
+  PRIVATE nlohmann_json::nlohmann_json PkgConfig::re2 ${pg_query_library})
 tandem_library(engines/sqlite PUBLIC tandem_connector SQLite::SQLite3)
 add_library(tandem_engines STATIC engines/engines.cpp)
 target_link_libraries(tandem_engines PUBLIC tandem_mysql tandem_postgres tandem_sqlite)

@@ -14,7 +14,7 @@ namespace {
 
 ptrdiff_t count_withheld(const TablePlan& plan, const TableSchema& table) {
   return std::ranges::count_if(table.columns, [&](const Column& column) {
-    const TablePlan::Fate fate = plan.mapping_of(column.name);
+    const TablePlan::ColumnPlan fate = plan.mapping_of(column.name);
     return !fate.name || fate.setting != nullptr;
   });
 }

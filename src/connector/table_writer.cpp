@@ -12,7 +12,6 @@ void TableWriter::write_set(SetOperation operation, std::span<const RowChange> r
                             ? Operation::insert
                             : (operation == SetOperation::erase ? Operation::erase : Operation::update),
                         row);
-    // The apply finds out which row it was, and says so, by going through the transaction row by row.
     if (!is_as_expected) throw Error(ErrorKind::rejected, "the rows of a table are not as expected");
   }
 }

@@ -54,7 +54,7 @@ ColumnMap::ColumnMap(const TablePlan& plan, const TableSchema& table)
   try {
     std::vector<std::string> names;
     for (size_t column = 0; column < table.columns.size(); ++column) {
-      const TablePlan::Fate fate = plan.mapping_of(names.emplace_back(table.columns[column].name));
+      const TablePlan::ColumnPlan fate = plan.mapping_of(names.emplace_back(table.columns[column].name));
       if (fate.name) add(plan, table, column, fate);
     }
     for (const Setting* setting : plan.additions(names)) {
@@ -78,7 +78,7 @@ ColumnMap::ColumnMap(const TablePlan& plan, const TableSchema& table)
 }
 
 void ColumnMap::add(const TablePlan& plan, const TableSchema& table, std::optional<size_t> column,
-                    const TablePlan::Fate& fate) {
+                    const TablePlan::ColumnPlan& fate) {
   const std::string name = fate.name.value_or("");
   if (name.empty() || schema_.find_column(name)) {
     throw usage_error(fmt::format("two columns of {} would be named \"{}\"", table.name.to_string(), name),

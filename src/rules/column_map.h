@@ -55,7 +55,7 @@ class ColumnMap {
   };
 
   void add(const TablePlan& plan, const TableSchema& table, std::optional<size_t> column,
-           const TablePlan::Fate& fate);
+           const TablePlan::ColumnPlan& fate);
   void choose_key(const TablePlan& plan, const TableSchema& table);
   void find_needs(const TableSchema& table);
   Value compute(const Output& output, const Scope& scope) const;

@@ -94,26 +94,26 @@ void DefinitionMapper::know(const TableSchema& table, const TableAliases& aliase
 
 TableMapping DefinitionMapper::mapping_of(const TableName& table, const TableAliases& aliases) const {
   const auto plan = std::make_shared<const TablePlan>(rules_.plan_for(table, aliases));
-  TableMapping fate{plan->target(), rules_.aliases_after(table, aliases), plan->is_mapped()};
+  TableMapping mapping{plan->target(), rules_.aliases_after(table, aliases), plan->is_mapped()};
   // Maps a made-up partition, to see whether partitions get the same new name as their parent.
   const TableName partition{table.schema, table.name + "\n"};
   TableAliases of_partition = aliases;
   of_partition.qualified.insert(of_partition.qualified.begin(), partition.to_string());
-  fate.is_flattened = rules_.name_of(partition, of_partition) == fate.name;
-  fate.is_merged = merged_.contains(fate.name) || !plan->first(&MapRule::merge_by).empty() ||
-                   fate.aliases.qualified.size() - plain_aliases(fate.name).qualified.size() <
-                       aliases.qualified.size() -
-                           std::min(aliases.qualified.size(), plain_aliases(table).qualified.size());
+  mapping.is_flattened = rules_.name_of(partition, of_partition) == mapping.name;
+  mapping.is_merged = merged_.contains(mapping.name) || !plan->first(&MapRule::merge_by).empty() ||
+                      mapping.aliases.qualified.size() - plain_aliases(mapping.name).qualified.size() <
+                          aliases.qualified.size() -
+                              std::min(aliases.qualified.size(), plain_aliases(table).qualified.size());
 
   const auto known = schemas_.find(table);
   const auto bound = known == schemas_.end() || !plan->is_mapped()
                          ? nullptr
                          : std::make_shared<const TableSchema>(ColumnMap(*plan, known->second).schema());
   // A map for "*" matches every table, but changes only some.
-  if (bound) fate.is_mapped = *bound != known->second || fate.name != table;
-  fate.is_mapped = fate.is_mapped || fate.is_merged;
-  fate.column = [plan, bound, table](const std::string& name) {
-    const TablePlan::Fate own = plan->mapping_of(name);
+  if (bound) mapping.is_mapped = *bound != known->second || mapping.name != table;
+  mapping.is_mapped = mapping.is_mapped || mapping.is_merged;
+  mapping.column = [plan, bound, table](const std::string& name) {
+    const TablePlan::ColumnPlan own = plan->mapping_of(name);
     ColumnMapping column{own.name, own.setting != nullptr};
     if (const auto place = bound && own.name ? bound->find_column(*own.name) : std::nullopt) {
       if (own.setting != nullptr || own.type != nullptr) column.type = bound->columns[*place].native_type;
@@ -124,18 +124,20 @@ TableMapping DefinitionMapper::mapping_of(const TableName& table, const TableAli
     }
     return column;
   };
-  fate.additions = [plan, table, schema = bound ? std::optional(known->second) : std::nullopt,
-                    is_merged = fate.is_merged](const std::vector<std::string>& columns) {
+  mapping.additions = [plan, table, schema = bound ? std::optional(known->second) : std::nullopt,
+                       is_merged = mapping.is_merged](const std::vector<std::string>& columns) {
     if (schema) return additions_of(*plan, *schema, is_merged);
     return columns.empty() || !plan->is_mapped()
                ? Additions()
                : additions_of(*plan, untyped_schema(table, columns), is_merged);
   };
-  return fate;
+  return mapping;
 }
 
 std::vector<Definition> DefinitionMapper::map(const Definition& object) const {
   if (!rules_.has_maps()) return {object};
+  if (remap_ == nullptr)
+    throw usage_error("this kind of database cannot have its definitions mapped", "remove the maps");
   return remap_(object, std::bind_front(&DefinitionMapper::mapping_of, this));
 }
 
@@ -168,7 +170,7 @@ bool DefinitionMapper::rewrites_rows(const Alteration& alteration) const {
   if (rules_.is_plain() || !alteration.after || !alteration.latest().belongs_to_table()) return false;
   if (takes_name_of_condition(alteration, rules_)) return true;
   const auto columns_of = [&](const std::optional<Definition>& object) {
-    std::map<std::string, TablePlan::Fate> fates;
+    std::map<std::string, TablePlan::ColumnPlan> fates;
     if (!object) return fates;
     const TablePlan plan = rules_.plan_for(object->table, object->aliases);
     if (object->kind == ObjectKind::column) fates[""] = plan.mapping_of(object->part);
@@ -178,7 +180,7 @@ bool DefinitionMapper::rewrites_rows(const Alteration& alteration) const {
   };
   const auto before = columns_of(alteration.before);
   return std::ranges::any_of(columns_of(alteration.after), [&](const auto& column) {
-    const TablePlan::Fate& now = column.second;
+    const TablePlan::ColumnPlan& now = column.second;
     const auto was = before.find(column.first);
     if (was == before.end()) return now.name && (now.setting != nullptr || now.type != nullptr);
     return now.name && (!was->second.name || was->second.setting != now.setting);

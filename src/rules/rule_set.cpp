@@ -101,7 +101,7 @@ bool RuleSet::learn(const SchemaChange& change) {
       const TablePlan plan = before.plan_for(was.table, was.aliases);
       // In a rebuilt table, any new column may be any dropped one, so only `drop`, `keep` and `set` carry
       // over.
-      const TablePlan::Fate fate = plan.mapping_of(old_name);
+      const TablePlan::ColumnPlan fate = plan.mapping_of(old_name);
       if (!plan.is_about(old_name) || (alteration.is_rebuild() && fate.name && fate.setting == nullptr)) {
         continue;
       }

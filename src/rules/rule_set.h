@@ -18,7 +18,7 @@ bool tests_change_context(const CompiledRule* rule);
 // What a stage's rules say about one table, whatever its columns.
 class TablePlan {
  public:
-  struct Fate {
+  struct ColumnPlan {
     // Nothing if the column is left out.
     std::optional<std::string> name;
     const Setting* setting = nullptr;
@@ -41,7 +41,7 @@ class TablePlan {
   const std::vector<const CompiledRule*>& queues() const { return queues_; }
   const std::vector<const CompiledRule*>& handlers() const { return handlers_; }
 
-  Fate mapping_of(const std::string& column) const;
+  ColumnPlan mapping_of(const std::string& column) const;
   // The `set` entries that apply to none of `columns`, and therefore each add a column.
   std::vector<const Setting*> additions(const std::vector<std::string>& columns) const;
   const SqlType* type_of(const std::string& new_name) const;

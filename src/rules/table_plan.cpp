@@ -100,14 +100,14 @@ const SqlType* TablePlan::type_of(const std::string& new_name) const {
   return nullptr;
 }
 
-TablePlan::Fate TablePlan::mapping_of(const std::string& column) const {
+TablePlan::ColumnPlan TablePlan::mapping_of(const std::string& column) const {
   if (maps_.empty()) return {column};
   std::vector<std::string> names = names_of(column);
   if (is_left_out(names)) return {};
-  Fate fate{column};
+  ColumnPlan mapping{column};
   for (const std::string& name : names) {
     const std::string renamed = rules_->names.renamed_column(name, all_names_);
-    if (renamed != name && fate.name == column) fate.name = renamed;
+    if (renamed != name && mapping.name == column) mapping.name = renamed;
   }
   // `set` and `types` also match a column's old names, so that a rename cannot unmask it. An old name that a
   // rename gives to some column now means that column.
@@ -117,12 +117,12 @@ TablePlan::Fate TablePlan::mapping_of(const std::string& column) const {
     });
   };
   std::erase_if(names, is_taken);
-  names.insert(names.begin(), fate.name.value_or(column));
+  names.insert(names.begin(), mapping.name.value_or(column));
   for (const std::string& name : names) {
-    if (fate.setting == nullptr) fate.setting = setting_named(name);
-    if (fate.type == nullptr) fate.type = type_of(name);
+    if (mapping.setting == nullptr) mapping.setting = setting_named(name);
+    if (mapping.type == nullptr) mapping.type = type_of(name);
   }
-  return fate;
+  return mapping;
 }
 
 std::vector<const Setting*> TablePlan::additions(const std::vector<std::string>& columns) const {
@@ -153,7 +153,7 @@ std::vector<std::string> TablePlan::first(std::vector<std::string> MapRule::*lis
 }
 
 bool TablePlan::is_about(const std::string& column) const {
-  const Fate fate = mapping_of(column);
+  const ColumnPlan mapping = mapping_of(column);
   const auto is_read_in = [&](const Syntax& syntax) {
     return std::ranges::any_of(names_of(column),
                                [&](const std::string& name) { return reads_column(syntax, name); });
@@ -166,7 +166,7 @@ bool TablePlan::is_about(const std::string& column) const {
     return std::ranges::any_of(
         *some, [&](const CompiledRule* rule) { return rule->where && is_read_in(*rule->where); });
   };
-  return fate.name != column || fate.setting != nullptr || fate.type != nullptr ||
+  return mapping.name != column || mapping.setting != nullptr || mapping.type != nullptr ||
          std::ranges::any_of(maps_, is_used_by) ||
          std::ranges::any_of(std::array{&include_, &exclude_, &queues_, &handlers_}, tests_it);
 }

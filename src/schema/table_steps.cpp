@@ -42,7 +42,7 @@ void add_steps_to_create(const std::vector<Definition>& objects, SchemaEditor& e
   std::map<TableName, uint64_t> table_steps;
   for (const DdlStep& one : planned) {
     const Definition& object = objects[one.alteration];
-    SchemaStep step{.number = steps.size(),
+    SchemaStep step{.number = steps.empty() ? 0 : steps.back().number + 1,
                     .description = object.describe(),
                     .statement = one.statements,
                     .object_id = object.id,

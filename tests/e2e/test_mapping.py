@@ -82,6 +82,25 @@ def test_a_mapped_table_gets_what_still_fits_it(tandem, postgres):
     assert "would be rounded" in tandem("run", "--once", code=3).text
 
 
+def test_grants_keys_and_policies_of_other_tables_follow_a_map(tandem, postgres):
+    source, target = postgres
+    source.sql("""create table u (id int primary key, name text, pic text, bio text); insert into u values (1, 'a');
+        grant update (name, pic, bio) on u to public;
+        create table s (id int primary key, u int references u); alter table s enable row level security;
+        create policy same on s using (u in (select id from u));
+        create policy renamed on s as restrictive using (exists (select from u where name = 'a'))""")
+    tandem.configure(*postgres, apply='map = [{ table = "u", rename = { name = "user" }, drop = ["pic"] }]')
+    tandem("run", "--once")
+    assert target.rows(
+        "select attname from pg_attribute where attrelid = 'u'::regclass and attacl is not null"
+    ) == [("user",), ("bio",)]
+    assert target.rows("select confrelid::regclass::text from pg_constraint where contype = 'f'") == [("u",)]
+    policies = dict(target.rows("select policyname, qual from pg_policies"))
+    assert "u.id" in policies["same"] and 'u."user"' in policies["renamed"]
+    assert "left out" not in tandem("status").stdout
+    tandem("compare", "--stage", "apply")
+
+
 def test_a_mapped_sqlite_table_gets_what_still_fits_it(tandem, sqlite):
     source, target = sqlite
     source.sql("""create table orders (id integer primary key autoincrement,

@@ -11,11 +11,14 @@ namespace {
 
 const std::string begun_kind = "begun";
 
+bool commits_each_change(const Target& target) {
+  return target.has<DdlExecutor>() && target.ddl().commits_each_change();
+}
+
 }  // namespace
 
 uint64_t DdlApplier::begun_at() {
-  if (!incoming_.header().has_ddl || settings_.ddl == nullptr ||
-      !transaction_.target().ddl().commits_each_change())
+  if (!incoming_.header().has_ddl || settings_.ddl == nullptr || !commits_each_change(transaction_.target()))
     return 0;
   const std::string record = transaction_.target().records().read_record(begun_kind, "");
   const std::string position = incoming_.header().position.to_string() + " ";
@@ -101,7 +104,7 @@ void DdlApplier::follow(const Change& change, bool makes_it, uint64_t number) {
   if (turn == DdlAction::make && (!makes_it || !handlers_.handlers_allow(schema))) turn = DdlAction::pass;
   if (turn == DdlAction::make && !schema.own_provenance) incoming_.begin_writing();
   if (auto& sequences = transaction_.sequences()) sequences->write();
-  if (transaction_.target().ddl().commits_each_change()) {
+  if (commits_each_change(transaction_.target())) {
     const std::string name = fmt::format("{} {}", incoming_.header().position.to_string(), number);
     transaction_.target().records().write_record(begun_kind, "", name);
     transaction_.target().ddl().begin_change(name, transaction_.origins().current());

@@ -129,6 +129,7 @@ class Cutover {
 
   std::unique_ptr<WriteWatch> open_watch() const {
     const DatabaseUrl& target = apply_.database.url();
+    require_comparable(target);
     return engine_for(target).open_write_watch(target, setup_.stage(apply_.name).id(), stop_);
   }
 

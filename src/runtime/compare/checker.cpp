@@ -105,6 +105,7 @@ Checker::Checker(const Setup* setup, ValidateConfig subject, Clock& clock, std::
       clock_(clock),
       stop_(std::move(stop)) {
   const BySide<DatabaseUrl> urls{subject_.source.url(), subject_.target.url()};
+  for (const Side side : both_sides) require_comparable(urls[side]);
   if (apply_ != nullptr && setup_->read_trail_source(apply_->trail).value_or(TrailSource()).has_rules) {
     throw usage_error(
         fmt::format("rules on another host choose or change what {} gets, and they are not known here",

@@ -189,6 +189,7 @@ void SchemaComparison::look_again(SchemaDiff& diff, SchemaReport& report) {
 SchemaReport SchemaComparison::compare_once() {
   for (const Side side : both_sides) {
     const DatabaseUrl& url = (side == Side::source ? subject_.source : subject_.target).url();
+    require_comparable(url);
     if (!readers_[side]) readers_[side] = engine_for(url).open_schema_reader(url, stop_);
   }
   SchemaReport report;

@@ -53,7 +53,7 @@ class CopyStart {
       records_.write_copy(copy);
       std::string analyze = target_.tables().analyze_statement(copy.target());
       if (copy.loaded || analyze.empty()) continue;
-      steps.push_back({.number = steps.size(),
+      steps.push_back({.number = steps.empty() ? 0 : steps.back().number + 1,
                        .phase = SchemaStep::Phase::statistics,
                        .description = "statistics for " + copy.target().to_string(),
                        .statement = std::move(analyze),

@@ -1,5 +1,6 @@
 #include "runtime/plan/missing_schema.h"
 
+#include <algorithm>
 #include "runtime/plan/sequences.h"
 #include "runtime/setup/engines.h"
 #include "runtime/setup/stage_rules.h"
@@ -66,6 +67,11 @@ std::vector<SchemaStep> steps_for_missing(const Setup& setup, const ApplyConfig&
     }
   }
   std::vector<SchemaStep> steps = source.schema().describe_schema(names, scope, mapped.tables);
+  // The dump keeps a restrictive policy that reads a mapped table, under that table's old names.
+  std::erase_if(steps, [&](const SchemaStep& step) {
+    return !step.object_id.empty() &&
+           std::ranges::count(mapped.objects, step.object_id, &Definition::id) > 0 && !step.stand_in.empty();
+  });
   add_steps_to_create(mapped.objects, target.schema(), steps);
   return steps;
 }

@@ -124,7 +124,7 @@ class ApplyCheck {
     if (copy == copies_.direct.end()) {
       // Where DDL is not transactional, a crash can leave a new table without its copy record until the
       // schema change is applied again.
-      if (is_recent && target_.ddl().commits_each_change() &&
+      if (is_recent && target_.has<DdlExecutor>() && target_.ddl().commits_each_change() &&
           target_.tables().has_table(table.on_target.schema.name)) {
         return false;
       }

@@ -106,7 +106,7 @@ void check_cascades(const Setup& setup, const TrailUse& stage, const std::vector
     return (!needs_all_rows || (has_all_rows(first) && has_all_rows(second))) && !first.is_mapped() &&
            (!second.is_mapped() || setup.config().find_apply(stage.name) != nullptr) &&
            std::ranges::all_of(columns, [&](const std::string& name) {
-             const TablePlan::Fate fate = second.mapping_of(name);
+             const TablePlan::ColumnPlan fate = second.mapping_of(name);
              return fate.name && fate.setting == nullptr && (needs_all_rows || !is_input(name));
            });
   };
@@ -169,6 +169,7 @@ void check_data(const Setup& setup, const ApplyConfig& apply, Diagnostics& diagn
   const CaptureConfig& capture = setup.config().capture(apply.trail);
   const auto crossing = crossing_for(capture.database.url(), apply.database.url());
   const RuleChain rules = rule_chain_of(setup, apply);
+  require_comparable(capture.database.url());
   const auto viewer = engine_for(capture.database.url()).open_viewer(capture.database.url(), {});
   const auto target = setup.open_target(apply, {});
   for (const SourceTable& table : select_tables(viewer->list_tables(), filter_for(capture.tables))) {

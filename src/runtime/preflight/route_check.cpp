@@ -23,7 +23,7 @@ class RouteCheck {
  public:
   RouteCheck(const Config& config, const ApplyConfig& apply, const CapturedSites& sites,
              GroupedDiagnostics& remarks)
-      : config_(config), apply_(apply), sites_(sites), remarks_(remarks) {
+      : config_(config), apply_(apply), sites_(sites), grouped_(remarks) {
     for (const ApplyConfig& other : config.applies) {
       filters_.try_emplace(&other, filter_for(config.capture(other.trail).tables), filter_for(other.tables));
       rules_.try_emplace(&other, config, other);
@@ -44,7 +44,7 @@ class RouteCheck {
     if (!routes.is_in_loop(apply_)) return;
 
     if (table.schema.before_image != BeforeImage::all) {
-      remarks_.refuse(
+      grouped_.refuse(
           table, "changes to {} go round a loop, where conflicts cannot be seen without full before-images",
           full_images_advice(apply_));
     }
@@ -56,12 +56,12 @@ class RouteCheck {
       check_sequences(table, other);
       if (&other != &apply_ &&
           !is_same(rules_.at(&other).of(table.aliases), rules_.at(&apply_).of(table.aliases))) {
-        remarks_.note(table, "{} may not converge: the applies of its loop have different conflict rules",
+        grouped_.note(table, "{} may not converge: the applies of its loop have different conflict rules",
                       "give them the same");
       }
       const std::string& source = routes.source_of(apply_);
       if (source != other.database.name && !routes.reaches(source, other.database.name)) {
-        remarks_.note(table,
+        grouped_.note(table,
                       fmt::format("changes made to {{}} in {} never reach {}", source, other.database.name),
                       "remove forward = false, or add an apply between them");
       }
@@ -103,7 +103,7 @@ class RouteCheck {
     // A received trail is exempt from the loop test: neither config says which of two hosts fills the other.
     if ((earlier.is_in_loop(apply_) && !config_.capture(apply_.trail).receive) ||
         std::ranges::any_of(copiers, is_earlier_rival)) {
-      remarks_.refuse(
+      grouped_.refuse(
           table, "the rows of {} would be copied to a database that has them already",
           fmt::format("set copy = \"none\" in [apply.{}]: each database is filled by one apply, and "
                       "the first by none",
@@ -125,7 +125,7 @@ class RouteCheck {
                routes.passes_on(other, last.database.name);
       };
       if (std::ranges::none_of(config_.applies, meets)) continue;
-      remarks_.refuse(
+      grouped_.refuse(
           table,
           fmt::format("changes to {{}} are read by both {} and {}, and would be applied twice where their "
                       "routes meet",
@@ -155,14 +155,14 @@ class RouteCheck {
         if (theirs.table != ours.table || theirs.column != ours.column || !collide(ours, theirs)) continue;
         if (is_interleaved(ours) && is_interleaved(theirs)) continue;
         if (ours.is_implicit || theirs.is_implicit) {
-          remarks_.note(table, what + ", if inserts leave the key out",
+          grouped_.note(table, what + ", if inserts leave the key out",
                         "let the application choose keys that differ by site");
         } else if (ours.name.empty()) {
-          remarks_.refuse(
+          grouped_.refuse(
               table, what,
               "remove AUTOINCREMENT, and let the application choose keys that differ by site" + or_else);
         } else {
-          remarks_.refuse(
+          grouped_.refuse(
               table, what,
               R"(give each site numbers of its own: write interleave = "1 of 2" under one database and "2 of 2" under the other)" +
                   or_else);
@@ -182,25 +182,25 @@ class RouteCheck {
     };
     const std::string unpromised = "convergence of {} cannot be promised: ";
     if (table.schema.key.empty()) {
-      return remarks_.note(table, unpromised + "without a key, updates and deletes cannot be ordered",
+      return grouped_.note(table, unpromised + "without a key, updates and deletes cannot be ordered",
                            "add a primary key, or name a substitute in a logging rule");
     }
     if (std::ranges::none_of(rules, is_general) || std::ranges::any_of(rules, is_not_latest)) {
-      remarks_.note(table, unpromised + "only resolve = \"latest\" picks the same winner on every site",
+      grouped_.note(table, unpromised + "only resolve = \"latest\" picks the same winner on every site",
                     "use it, or make sure that each row is written on one site");
     }
     if (std::ranges::any_of(rules, is_additive)) {
-      remarks_.note(table,
+      grouped_.note(table,
                     unpromised + "an additive delta that meets a delete of its row counts on some sites only",
                     "do not delete rows whose counters other sites may be changing");
     }
     if (table.has_second_unique_key) {
-      remarks_.note(table,
+      grouped_.note(table,
                     unpromised + "two sites can give different rows the same value in a second unique key",
                     "let each site choose such values from a range of its own");
     }
     if (table.has_foreign_key) {
-      remarks_.note(table, unpromised + "one site can delete a row while another adds a foreign key to it",
+      grouped_.note(table, unpromised + "one site can delete a row while another adds a foreign key to it",
                     "mark parents as deleted instead of deleting them");
     }
   }
@@ -208,7 +208,7 @@ class RouteCheck {
   const Config& config_;
   const ApplyConfig& apply_;
   const CapturedSites& sites_;
-  GroupedDiagnostics& remarks_;
+  GroupedDiagnostics& grouped_;
   std::map<const ApplyConfig*, std::pair<TableFilter, TableFilter>> filters_;
   std::map<const ApplyConfig*, ConflictRules> rules_;
 };

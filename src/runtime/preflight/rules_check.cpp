@@ -15,7 +15,7 @@ std::string describe_map(const BoundRules& bound) {
   std::map<std::string_view, std::vector<std::string>> lists;
   std::vector<std::string> names;
   for (const Column& column : table.columns) {
-    const TablePlan::Fate fate = bound.plan().mapping_of(names.emplace_back(column.name));
+    const TablePlan::ColumnPlan fate = bound.plan().mapping_of(names.emplace_back(column.name));
     if (!fate.name) lists["drops"].push_back(column.name);
     if (fate.name && fate.name != column.name) {
       lists["renames"].push_back(fmt::format("{} to {}", column.name, *fate.name));
@@ -46,7 +46,7 @@ class RulesCheck {
         if (is_steady) refuse(error);
       }
       if (!is_steady) {
-        remarks_.note(
+        grouped_.note(
             table, "the rules for {} cannot be checked until the schema changes on their way have arrived");
       }
     }
@@ -56,7 +56,7 @@ class RulesCheck {
     }
     for (const CompiledMap& map : rules.maps) attempt(map.written.place, [&] { check_map(map); });
     attempt("", [&] { BoundRules(rules_, MessageNote::schema(), {}, BoundRules::Naming::keeps); });
-    remarks_.report(diagnostics_);
+    grouped_.report(diagnostics_);
     return said_.empty();
   }
 
@@ -100,16 +100,16 @@ class RulesCheck {
                         "leave the key as it is, or resolve conflicts by another method");
     }
     if (mapped.key.empty() && !table.schema.key.empty()) {
-      remarks_.note(table, "the map leaves {} without a key, so rows are found by all their values",
+      grouped_.note(table, "the map leaves {} without a key, so rows are found by all their values",
                     "name one with key = [...]");
     }
     if (!plan.keeps_subset()) {
-      remarks_.note(
+      grouped_.note(
           table,
           "rules or handlers can make {} differ from the source: compare reports that, and repair refuses");
     }
     if (plan.target() != table.schema.name || !bound.columns().is_identity()) {
-      remarks_.note(table,
+      grouped_.note(table,
                     "the triggers of {}, and the views that read them, are not carried over through a map");
     }
   }
@@ -225,7 +225,7 @@ class RulesCheck {
   const RuleSet& rules_;
   const RuledSource& source_;
   Diagnostics& diagnostics_;
-  GroupedDiagnostics remarks_;
+  GroupedDiagnostics grouped_;
   std::set<std::string> said_;
 };
 

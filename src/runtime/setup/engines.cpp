@@ -9,6 +9,15 @@ std::optional<Crossing> crossing_for(const DatabaseUrl& source, const DatabaseUr
   return Crossing{engine_for(source).portability, engine_for(target).portability};
 }
 
+void require_comparable(const DatabaseUrl& url) {
+  const Engine& engine = engine_for(url);
+  if (engine.open_viewer != nullptr && engine.open_schema_reader != nullptr &&
+      engine.open_write_watch != nullptr)
+    return;
+  throw usage_error(fmt::format("{} cannot be compared", engine.traits.title),
+                    "remove the validation, if there is one");
+}
+
 std::unique_ptr<Target> open_target(const DatabaseUrl& source, const DatabaseUrl& target,
                                     const std::string& apply_id, const std::stop_token& stop) {
   std::unique_ptr<Target> own = engine_for(target).open_target(target, apply_id, stop);

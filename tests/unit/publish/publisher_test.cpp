@@ -44,10 +44,7 @@ struct FixedReader : ChunkReader {
 struct FixedSnapshot : Snapshot {
   explicit FixedSnapshot(const Contents& held) : contents(held) {}
   Position position() const override { return contents.position; }
-  std::string share() override { return {}; }
   std::vector<Chunk> split(const TableSchema& /*table*/, uint64_t /*bytes*/) override { return {Chunk()}; }
-  void read_versions(const TableSchema& /*table*/, const std::function<void(Row)>& /*take*/) override {}
-  std::map<std::string, std::string> read_shared_records(const std::string& /*kind*/) override { return {}; }
   size_t most_readers() const override { return 1; }
   std::unique_ptr<ChunkReader> open_reader(const std::stop_token& /*stop*/) override {
     return std::make_unique<FixedReader>(contents);

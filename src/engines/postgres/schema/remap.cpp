@@ -24,9 +24,17 @@ TableAliases own_aliases(const TableName& name) {
   return aliases;
 }
 
-// Replaces a name that cannot be resolved. The target then refuses the definition with an error that quotes
-// this text, and the object is recorded as left out.
+// Takes the place of a name whose meaning is unsure, so that the target refuses the definition with these
+// words.
 constexpr const char* unmappable = R"("Tandem cannot follow the map through this definition")";
+
+// Grants are compared as text, so a name gets quotes only where quote_ident() would give it some.
+std::string as_server_prints(const std::string& name) {
+  const bool is_plain = name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == std::string::npos;
+  return is_plain && parse_tree(fmt::format("CREATE FUNCTION {0}() RETURN 1; CREATE TABLE {0} ()", name))
+             ? name
+             : identifier(name);
+}
 
 bool changes_column(const TableMapping& table, const std::string& name) {
   if (!table.is_mapped) return false;
@@ -103,7 +111,26 @@ class Remapper {
   bool remap_table() {
     if (mapping_.is_mapped) to_.facts[mapped_fact] = "true";
     if (from_.has("partition_by")) rewrite("partition_by");
+    if (mapping_.is_mapped) remap_column_grants();
     return true;
+  }
+
+  // Each is like "SELECT (a), UPDATE (b)".
+  void remap_column_grants() {
+    for (const auto& [grantee, list] : from_.facts_under("column_grant.")) {
+      const std::vector<SqlToken> tokens = tokenize_sql(list, SqlFlavour::standard);
+      std::vector<std::string> kept;
+      for (size_t at = 2; at < tokens.size(); at += 5) {
+        const std::string name = tokens[at].unquoted();
+        const auto column = mapping_.column(name).name;
+        if (column)
+          kept.push_back(
+              fmt::format("{} ({})", tokens[at - 2].text,
+                          *column == name ? std::string(tokens[at].text) : as_server_prints(*column)));
+      }
+      to_.facts["column_grant." + grantee] = join(kept, ", ");
+      if (kept.empty()) to_.facts.erase("column_grant." + grantee);
+    }
   }
 
   bool rename_column(bool may_be_set) {
@@ -225,15 +252,19 @@ class Remapper {
       sql.replace(at, at, unmappable);
     };
     if (name.role == Role::unresolved_column) {
-      if (std::ranges::any_of(mapped, [&](const TableMapping& table) { return changes_column(table, word); }))
-        mark_unsure();
+      const auto changes = [&](const TableMapping& table) { return changes_column(table, word); };
+      if (std::ranges::any_of(mapped, changes)) mark_unsure();
       return true;
     }
     const TableMapping table = name.table.schema.empty() ? TableMapping{name.table} : mapping_of(name.table);
     const bool is_renamed = table.name != name.table;
-    switch (name.role) {
+    // Only a policy can be harmed by a row that has other values, or an alias that hides a name.
+    const bool is_own_row = name.role == Role::whole_row && from_.kind != Kind::policy;
+    switch (is_own_row ? Role::qualifier : name.role) {
       case Role::table:
       case Role::unaliased_table:
+        // A dump leaves out whatever depends on a mapped table, even if its text stays the same.
+        if (table.is_mapped) to_.facts[mapped_fact] = "true";
         if (is_renamed)
           sql.replace(at - 2, at,
                       identifier(table.name) + (name.role == Role::table ? "" : " " + identifier(word)));

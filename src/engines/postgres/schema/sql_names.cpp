@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include <re2/re2.h>
 #include <algorithm>
 #include <array>
 #include <map>
@@ -59,17 +60,40 @@ void add_ranges(const Json& node, Ranges& ranges) {
   for (const Json& child : node) add_ranges(child, ranges);
 }
 
-// Replaces the token `marked`. Also removes clauses too new for the parser, which contain no names.
+// The parser is PostgreSQL 15's. Each clause of a later version is taken out, or becomes one that keeps its
+// expressions in place. `keywords` are words in capitals, with a space between them.
+std::string for_older_parser(std::string keywords) {
+  static const RE2 is_json("IS (NOT )?JSON( SCALAR| ARRAY| OBJECT)?");
+  static const RE2 names_nothing(
+      "WITHOUT OVERLAPS|PERIOD|NOT ENFORCED|AT LOCAL|WITH UNIQUE KEYS|FORMAT JSON|(KEEP|OMIT) QUOTES|"
+      "WITH(OUT)?( (UN)?CONDITIONAL)? WRAPPER|((NULL|ERROR|TRUE|FALSE|UNKNOWN|ABSENT|EMPTY ARRAY|EMPTY "
+      "OBJECT) )?"
+      "ON (EMPTY|ERROR|NULL)");
+  RE2::GlobalReplace(&keywords, is_json, "IS NULL");
+  RE2::GlobalReplace(&keywords, names_nothing, "");
+  if (keywords.ends_with("RETURNING"))
+    return keywords.replace(keywords.rfind("RETURNING"), std::string::npos, ", NULL::");
+  if (keywords.ends_with("DEFAULT") && !keywords.ends_with("SET DEFAULT"))
+    return keywords.replace(keywords.rfind("DEFAULT"), std::string::npos, ",");
+  return keywords;
+}
+
+bool is_keyword(const SqlToken& token) {
+  return std::ranges::all_of(token.text, [](char letter) { return letter >= 'A' && letter <= 'Z'; });
+}
+
 std::string with_marker(const std::string& sql, std::optional<size_t> marked) {
   SqlEditor editor(sql, SqlFlavour::standard);
   const std::vector<SqlToken>& tokens = editor.tokens();
   for (size_t at = 0; at < tokens.size(); ++at) {
-    const std::string_view next = at + 1 < tokens.size() ? tokens[at + 1].text : "";
-    if ((tokens[at].text == "WITHOUT" && next == "OVERLAPS") ||
-        (tokens[at].text == "NOT" && next == "ENFORCED"))
-      editor.replace(at, at + 1, "");
-    if (tokens[at].text == "PERIOD") editor.replace(at, at, "");
     if (at == marked) editor.replace(at, at, marker);
+    // As in JSON_OBJECT('a' : b).
+    if (tokens[at].text == ":" && tokens[at].after_space) editor.replace(at, at, ",");
+    if (!is_keyword(tokens[at])) continue;
+    const size_t first = at;
+    std::string keywords(tokens[at].text);
+    while (at + 1 < tokens.size() && is_keyword(tokens[at + 1])) (keywords += ' ') += tokens[++at].text;
+    editor.replace(first, at, for_older_parser(std::move(keywords)));
   }
   return editor.text();
 }
@@ -84,7 +108,7 @@ std::optional<SqlName> role_in_reference(const TreePath& path, const std::string
   const bool is_qualifier = fields.size() == 2 && fields[0].value(text, "") == marker;
   const auto range =
       fields.size() == 2 ? ranges.find(is_qualifier ? word : fields[0].value(text, "")) : ranges.end();
-  if (range == ranges.end() || range->second.name.empty()) return SqlName{.role = Role::unresolved_column};
+  if (range == ranges.end() || range->second.schema.empty()) return SqlName{.role = Role::unresolved_column};
   if (!is_qualifier) return SqlName{.role = Role::column, .table = range->second};
   if (fields[1].contains("A_Star")) return SqlName{.role = Role::whole_row, .table = range->second};
   if (word == own.name && range->second == own) return SqlName{.role = Role::qualifier, .table = own};
@@ -134,8 +158,10 @@ std::optional<std::vector<SqlName>> find_names(std::string_view opening, const s
   std::vector<SqlName> names;
   const std::vector<SqlToken> tokens = tokenize_sql(sql, SqlFlavour::standard);
   for (size_t at = 0; at < tokens.size(); ++at) {
+    // Sparing these a parse keeps a long list of constants quick.
+    const bool is_type = at > 1 && tokens[at - 1].text == ":" && tokens[at - 2].text == ":";
     // The marker is valid wherever a name is, so if the statement no longer parses, the word was not a name.
-    const std::optional<Json> marked = may_be_name(tokens[at]) ? parse(at) : std::nullopt;
+    const std::optional<Json> marked = may_be_name(tokens[at]) && !is_type ? parse(at) : std::nullopt;
     const auto path = marked ? find_marker(*marked) : std::nullopt;
     if (auto name = path ? role_at(*path, tokens[at].unquoted(), ranges, own) : std::nullopt) {
       name->token = at;

@@ -158,12 +158,14 @@ class PostgresSchemaReader : public SchemaReader {
 
   std::vector<Definition> read(bool checks_counters) override {
     Connection& connection = session_.sql();
-    connection.execute("SET lock_timeout = '3s'; SET max_parallel_workers_per_gather = 0");
+    constexpr const char* reading_settings =
+        "SET lock_timeout = '3s'; SET max_parallel_workers_per_gather = 0";
+    connection.execute(reading_settings);
     std::future<CountersBehind> behind;
     if (checks_counters) {
       behind = std::async(std::launch::async, [this] {
         Connection own(url_, stop_);
-        own.execute("SET lock_timeout = '3s'");
+        own.execute(reading_settings);
         return find_counters_behind(own);
       });
     }

@@ -36,7 +36,12 @@ class SqliteTableWriter : public TableWriter {
       if (!change_in_one_pass(rows)) throw row_count_error(table_.source.name);
       return;
     }
-    TableWriter::write_set(operation, rows);
+    for (const RowChange& row : rows) {
+      if (operation == SetOperation::insert) insert(row.after);
+      const bool is_there =
+          operation == SetOperation::expect_absent && !find(row.before, std::nullopt).empty();
+      if (is_there || (searches && !change_one(row))) throw row_count_error(table_.source.name);
+    }
   }
 
   bool write_row(Operation operation, const RowChange& row) override {

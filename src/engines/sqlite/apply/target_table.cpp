@@ -80,8 +80,9 @@ class Binder {
     const bool has_own_key = !own_key.empty() && std::ranges::all_of(own_key, [&](size_t position) {
       return source_column(position).has_value();
     });
-    // Other unique indexes may hold NULLs, so one is the key only if the user has named its columns as such.
-    auto key = has_own_key && choose_key(source_, {{keys.front(), true}}) ? keys.begin() : keys.end();
+    // Not choose_key(): other unique indexes may hold NULLs, and rows are found by whichever values were
+    // sent.
+    auto key = has_own_key ? keys.begin() : keys.end();
     if (source_.key_is_substitute) {
       key = std::ranges::find_if(
           keys, [&](const auto& columns) { return std::ranges::is_permutation(columns, source_.key); });

@@ -1,4 +1,5 @@
 #include "engines/postgres/schema/remap.h"
+#include "base/text.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -58,6 +59,25 @@ TEST(PostgresRemap, KnowsTheClausesOfLaterVersions) {
             R"(UNIQUE ("seller", "fiscal" WITHOUT OVERLAPS))");
 }
 
+TEST(PostgresRemap, FindsColumnsInSqlJson) {
+  for (const std::string form :
+       {"(@ IS NOT JSON OBJECT WITH UNIQUE KEYS)", "((@ AT LOCAL) > at)",
+        "(JSON_VALUE(@, '$.a' RETURNING integer DEFAULT @ ON EMPTY ERROR ON ERROR) > 0)",
+        "(JSON_QUERY(@, '$' RETURNING jsonb WITHOUT WRAPPER KEEP QUOTES) = JSON_OBJECT('a' : @ RETURNING "
+        "jsonb))"}) {
+    const auto with = [&](std::string_view name) {
+      return "CHECK (" + join(split(form, '@'), name, std::identity()) + ")";
+    };
+    EXPECT_EQ(remapped(ObjectKind::constraint, with("owner")), with(R"("seller")"));
+    EXPECT_EQ(remapped(ObjectKind::constraint, with("secret")), "(left out)");
+  }
+}
+
+TEST(PostgresRemap, AWholeRowInACheckTakesTheTablesNewName) {
+  EXPECT_EQ(remapped(ObjectKind::constraint, "CHECK (public.valid(orders.*))"),
+            R"(CHECK (public.valid("sales".*)))");
+}
+
 TEST(PostgresRemap, LeavesOutWhatNeedsADroppedColumn) {
   EXPECT_EQ(remapped(ObjectKind::index, "USING btree (lower(secret))"), "(left out)");
   EXPECT_EQ(remapped(ObjectKind::index, "USING btree (secret(id))"), "USING btree (secret(id))");
@@ -79,7 +99,8 @@ TEST(PostgresRemap, APolicyThatCannotBeFollowedShowsNoRows) {
        {"(EXISTS ( SELECT 1 FROM public.blocked b WHERE (b.email = orders.email)))",
         "(EXISTS ( SELECT 1 FROM (public.members a JOIN public.teams b USING (team))))",
         "(EXISTS ( SELECT 1 FROM public.teams sales WHERE (sales.id = orders.id)))",
-        "public.allowed(orders.*)", "(owner IS JSON)"}) {
+        "public.allowed(orders.*)", "JSON_EXISTS(owner, '$' PASSING 1 AS x)",
+        "(id IN ( WITH w AS ( SELECT members.id FROM public.members) SELECT w.id FROM w))"}) {
     EXPECT_EQ(remapped(ObjectKind::policy, "FOR ALL TO PUBLIC USING (" + condition + ")"), "(left out)")
         << condition;
     EXPECT_EQ(remapped(ObjectKind::policy, "AS RESTRICTIVE FOR ALL TO PUBLIC USING (" + condition + ")"),
@@ -89,11 +110,13 @@ TEST(PostgresRemap, APolicyThatCannotBeFollowedShowsNoRows) {
 }
 
 TEST(PostgresRemap, WhatCannotBeParsedIsRefusedOnlyIfTheMapCouldChangeIt) {
-  EXPECT_THAT(remapped(ObjectKind::constraint, "CHECK ((owner IS JSON))"),
+  EXPECT_THAT(remapped(ObjectKind::constraint, "CHECK (JSON_EXISTS(owner, '$' PASSING 1 AS x))"),
               testing::HasSubstr("Tandem cannot follow the map"));
-  EXPECT_EQ(remapped(ObjectKind::constraint, "CHECK ((doc IS JSON))"), "CHECK ((doc IS JSON))");
-  EXPECT_EQ(remapped(ObjectKind::policy, "FOR ALL TO PUBLIC USING ((owner IS JSON))", "notes"),
-            "FOR ALL TO PUBLIC USING ((owner IS JSON))");
+  EXPECT_EQ(remapped(ObjectKind::constraint, "CHECK (JSON_EXISTS(doc, '$' PASSING 1 AS x))"),
+            "CHECK (JSON_EXISTS(doc, '$' PASSING 1 AS x))");
+  EXPECT_EQ(remapped(ObjectKind::policy, "FOR ALL TO PUBLIC USING (JSON_EXISTS(owner, '$' PASSING 1 AS x))",
+                     "notes"),
+            "FOR ALL TO PUBLIC USING (JSON_EXISTS(owner, '$' PASSING 1 AS x))");
 }
 
 }  // namespace
