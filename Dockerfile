@@ -1,4 +1,4 @@
-# tests/e2e/test_installed.py runs these steps in a clean Debian 12 root.
+# tests/e2e/operating/test_installed.py runs these steps in a clean Debian 12 root.
 FROM debian:12 AS build
 COPY . /src
 RUN /src/dev package

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from databases import assert_same, assert_same_schema
 
-CASES = Path(__file__).parent / "cases"
+CASES = Path(__file__).parents[1] / "cases"
 WITHOUT_TRIGGERS = {
     "postgres": "set session_replication_role = replica",
     "mysql": "set foreign_key_checks = 0, @tandem_applying = 1",
@@ -19,7 +19,7 @@ RACES = [
     "ddl-remade-while-catalog-is-read",
     "ddl-table-remade-without-key",
 ]
-SAMPLES = Path(__file__).parents[3] / "shared/data"
+SAMPLES = Path(__file__).parents[4] / "shared/data"
 
 
 def play(tandem, case, source, target):

@@ -13,7 +13,7 @@ from databases import eventually
 from routes import address, apply, capture, printed, publish, receive, send
 from workloads import fill
 
-STORED = Path(__file__).parent / "stored"
+STORED = Path(__file__).parents[1] / "stored"
 ENGINES = ["sqlite", "postgres", "triggers", "mariadb", "mysql"]
 SETTINGS = """on_error = "park"
     [[apply.apply.conflict]]

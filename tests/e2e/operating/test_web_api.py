@@ -12,7 +12,7 @@ from workloads import fill
 
 from web import VALIDATE, Web, park, serve
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 RULES = ROOT / "examples/prometheus/alerts.yml"
 PARKS = 'on_error = "park"'
 

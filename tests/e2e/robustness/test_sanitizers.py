@@ -21,7 +21,7 @@ def test_no_sanitizer_finds_anything(preset, tmp_path):
     try:
         output_of(folder / "unit_tests", env=environment)
         output_of(folder / "simulation", "seeds", 1, 50, env=environment)
-        scenarios = [f"tests/e2e/test_{name}.py" for name in SCENARIOS]
+        scenarios = [next(ROOT.glob(f"tests/e2e/*/test_{name}.py")) for name in SCENARIOS]
         print(output_of(sys.executable, "-m", "pytest", *scenarios, env=environment, cwd=ROOT))
     finally:
         assert "".join(report.read_text() for report in tmp_path.glob("report*")) == ""

@@ -14,7 +14,7 @@ from tandem import BINARY, method_for
 
 from web import Web
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 ORDERS = (
     "create table orders (id integer primary key, v text, w text); "
     "insert into orders values (1, 'a', 'a'), (2, 'b', 'b');"

@@ -9,7 +9,7 @@ import pytest
 from databases import assert_same
 from workloads import fill
 
-BUILD = Path(__file__).parents[2] / "build"
+BUILD = Path(__file__).parents[3] / "build"
 
 
 def run(*command, **options):

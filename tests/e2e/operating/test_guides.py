@@ -12,7 +12,7 @@ import pytest
 from databases import assert_same, eventually
 from tandem import BINARY
 
-GUIDES = Path(__file__).parents[2] / "docs/guides"
+GUIDES = Path(__file__).parents[3] / "docs/guides"
 STEP = re.compile(
     r"^## (?P<heading>[^\n]*)"
     r"|^\*\*(?P<by_hand>[^\n]*)\*\*$"
