@@ -84,7 +84,8 @@ def test_a_mapped_table_gets_what_still_fits_it(tandem, postgres):
 
 def test_grants_keys_and_policies_of_other_tables_follow_a_map(tandem, postgres):
     source, target = postgres
-    source.sql("""create table u (id int primary key, name text, pic text, bio text); insert into u values (1, 'a');
+    source.sql("""create table u (id int primary key, name text, pic text, bio text);
+        insert into u values (1, 'a');
         grant update (name, pic, bio) on u to public;
         create table s (id int primary key, u int references u); alter table s enable row level security;
         create policy same on s using (u in (select id from u));
