@@ -70,8 +70,11 @@ class Capture::Recorder : public ChangeSink {
  private:
   void note_reshaped(const SchemaChange& change) {
     for (const Alteration& alteration : change.alterations) {
-      if (alteration.changes_column() || alteration.earliest().table != alteration.latest().table) {
-        reshaped.insert(alteration.latest().table_id);
+      const Definition& before = alteration.earliest();
+      const Definition& after = alteration.latest();
+      if (alteration.changes_column() || before.table != after.table ||
+          before.has_logged_rows != after.has_logged_rows) {
+        reshaped.insert(after.table_id);
       }
     }
   }

@@ -68,7 +68,7 @@ def test_races_on_other_versions(tandem, new_server, version, name):
     play(tandem, CASES / f"postgres/{name}.sql", server.database(), server.database())
 
 
-@pytest.mark.parametrize("version", [14, *(pytest.param(n, marks=pytest.mark.torture) for n in (16, 17)), 18])
+@pytest.mark.parametrize("version", [*(pytest.param(n, marks=pytest.mark.torture) for n in (14, 16, 17)), 18])
 @pytest.mark.parametrize("wal_level", ["logical", pytest.param("replica", marks=pytest.mark.torture)])
 def test_every_case_on_other_versions(tandem, new_server, version, wal_level):
     server = new_server(version, wal_level=wal_level)

@@ -191,6 +191,15 @@ def test_a_table_can_be_made_unlogged_and_logged_again(tandem, followed):
     assert_same(source, target, ["prices"])
 
 
+def test_a_table_that_was_unlogged_between_two_looks_of_the_capture_is_copied_again(tandem, postgres):
+    source, target = postgres
+    source.sql("create table t (id int primary key, v int); insert into t values (1, 0)")
+    tandem.sync(source, target)
+    source.sql("alter table t set unlogged; update t set v = 1; alter table t set logged")
+    tandem.sync(source, target)
+    assert target.rows("table t") == [(1, 1)]
+
+
 def test_a_foreign_key_that_the_sources_rows_break_arrives_not_valid(tandem, postgres):
     source, target = postgres
     source.sql("""create table p (id int primary key); create table c (p int references p);
