@@ -21,7 +21,7 @@ ROWS: dict[str, list[list[str]]] = {
         ["model"],
         ["base"],
     ],
-    "apply": [[""], ["queue"], ["row"], ["transaction"], ["batch"]],
+    "apply": [[""], ["queue"], ["row"], ["transaction"], ["parallel"], ["batch"]],
     "engines": [[""], ["postgres", "mysql", "sqlite"]],
     "engines/mysql": ENGINE,
     "engines/postgres": ENGINE,

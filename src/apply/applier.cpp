@@ -1,7 +1,8 @@
 // A set-based write is fast, but cannot say which change failed. So a batch that fails is rolled back and
 // halved until one transaction is left, and that transaction is written row by row. Only the row path stops
-// or parks. Lock contention is not the fault of any change: the batch then shrinks to one transaction at
-// once, whose lock timeout grows with each further failure.
+// or parks. Halving is too slow where conflicts are many, so after a failure the coming rows are first
+// screened for them. Lock contention is not the fault of any change: the batch then shrinks to one
+// transaction at once, whose lock timeout grows with each further failure.
 
 #include "apply/applier.h"
 
@@ -9,8 +10,17 @@
 #include <utility>
 
 #include "base/log.h"
+#include "model/manifest.h"
 
 namespace tandem {
+namespace {
+
+constexpr Duration longest_call = 5s;
+// For fewer transactions, bisecting is as quick.
+constexpr size_t fewest_to_screen = 16;
+
+}  // namespace
+
 // The changes of the reader's current transaction. Each further pass reads them from the trail again.
 class Applier::TrailChanges : public ChangeStream {
  public:
@@ -42,7 +52,8 @@ Applier::Applier(Target& target, FencingToken fencing_token, Trail trail, Positi
     : settings_(std::move(settings)),
       stop_(std::move(stop)),
       reader_(std::move(trail), position),
-      transaction_(target, fencing_token, settings_.writes),
+      clock_(clock),
+      transaction_(target, fencing_token, settings_.writes, clock, stop_),
       writer_(transaction_, incoming_, dependencies_, settings_.writes.resolver, clock),
       handlers_(transaction_, incoming_, writer_, settings_.writes, clock, stop_),
       batch_(transaction_, incoming_, handlers_, cascades_, dependencies_, settings_.writes, clock),
@@ -51,7 +62,9 @@ Applier::Applier(Target& target, FencingToken fencing_token, Trail trail, Positi
 
 bool Applier::apply_next(std::optional<Position> limit) {
   parking_.learn_dependencies();
+  if (suspects_ == 0 && !settings_.row_by_row && !is_at_ddl_) screen_if_due(limit);
   *commit_point_ = {position()};
+  const bool is_screened = batch_.screen().covers(position());
   const bool by_rows = suspects_ == 1 || settings_.row_by_row || std::exchange(is_at_ddl_, false);
   transactions_read_ = 0;
   changes_read_ = 0;
@@ -59,9 +72,12 @@ bool Applier::apply_next(std::optional<Position> limit) {
   try {
     if (by_rows) {
       apply_as_rows(limit, std::nullopt);
-      if (std::exchange(suspects_, 0) > 0) most_transactions_ = 1;
+      if (std::exchange(suspects_, 0) > 0 && !std::exchange(is_last_suspect_known_, false))
+        most_transactions_ = 1;
     } else {
-      apply_as_sets(suspects_ == 0 ? most_transactions_ : suspects_ / 2, limit);
+      const size_t probably_sound = is_last_suspect_known_ ? suspects_ - 1 : suspects_ / 2;
+      if (is_screened) limit = std::min(limit.value_or(not_logged_yet), batch_.screen().through());
+      apply_as_sets(suspects_ == 0 ? most_transactions_ : probably_sound, limit);
       suspects_ -= std::min(suspects_, transactions_read_);
       if (transactions_read_ == most_transactions_) most_transactions_ *= 2;
     }
@@ -75,8 +91,13 @@ bool Applier::apply_next(std::optional<Position> limit) {
     traffic_ += commit_point_->traffic;
     transactions_read_ -= commit_point_->traffic.transactions;
     if (transactions_read_ == 0) throw;
+    // Only the row path throws a Conflict, and it writes a change as soon as that is read.
+    is_last_suspect_known_ = dynamic_cast<const Conflict*>(&error) != nullptr;
+    const bool can_screen = transactions_read_ >= fewest_to_screen && !batch_.screen().covers(position());
     if (!is_contended) {
-      suspects_ = transactions_read_;
+      if (can_screen) batch_.screen().switch_on();
+      suspects_ =
+          can_screen && !is_last_suspect_known_ && screened_at_ != position() ? 0 : transactions_read_;
     } else if (transactions_read_ > 1) {
       most_transactions_ = suspects_ = 1;
     } else {
@@ -86,11 +107,55 @@ bool Applier::apply_next(std::optional<Position> limit) {
   // With nothing to write the target is left alone, unless that would keep a segment from being deleted.
   const bool must_record = reader_.segment_number() > recorded_segment_ || parking_.is_past_stop(position());
   if (must_record && suspects_ == 0) record_position();
-  return transactions_read_ > 0 || is_at_ddl_;
+  transaction_.workers().release_idle_workers();
+  return transactions_read_ > 0 || is_at_ddl_ || (is_screened && position() == batch_.screen().through());
+}
+
+// Folds one batch without writing it. It gives up at the first change that must be written at once.
+void Applier::screen_if_due(std::optional<Position> limit) {
+  ConflictScreen& screen = batch_.screen();
+  if (screen.covers(position())) return;
+  const bool is_due = screen.is_due(position());
+  screen.switch_off();
+  if (!is_due) return;
+  const Position start = position();
+  screened_at_ = start;
+  try {
+    while (const TransactionHeader* transaction = reader_.next_transaction(limit)) {
+      if (transaction->has_ddl) break;
+      fold_transaction(incoming_.admit(*transaction) && !settings_.skipped.contains(transaction->position));
+      if (transaction_.sets().bytes() >= settings_.writes.part_bytes / 2 ||
+          transaction_.checks().is_half_due() || transaction_.size().parts > 0 ||
+          transaction_.size().locking_since)
+        break;
+    }
+    screen.screen(transaction_.sets().take().sets, position());
+  } catch (const Error& error) {
+    if (!error.is_lasting() && error.detail() != ErrorDetail::contention) throw;
+    screen.switch_off();
+  }
+  transaction_.rollback();
+  reader_.seek(start);
+}
+
+void Applier::fold_transaction(bool is_wanted) {
+  while (const Change* change = reader_.next_change()) {
+    count_change();
+    if (change->operation == Operation::sequence) {
+      ddl_.add_sequence_update(*change);
+    } else if (is_wanted) {
+      batch_.add(*change);
+    }
+  }
+  incoming_.end();
 }
 
 void Applier::apply_as_sets(size_t most_transactions, std::optional<Position> limit) {
   const uint64_t segment = reader_.segment_number();
+  // The caller can reach a fence, or report progress, only between two calls.
+  const Duration end = clock_.elapsed() + longest_call;
+  const bool uses_workers = suspects_ == 0 && transaction_.workers().is_usable();
+  bool has_handed_over = false;
   while (transactions_read_ < most_transactions) {
     has_read_on_ = transactions_read_ > 0;
     const TransactionHeader* transaction = reader_.next_transaction(limit);
@@ -108,29 +173,39 @@ void Applier::apply_as_sets(size_t most_transactions, std::optional<Position> li
       transaction_.origins().give_up();
     }
     ++transactions_read_;
-    while (const Change* change = reader_.next_change()) {
-      count_change();
-      if (change->operation == Operation::sequence) {
-        ddl_.add_sequence_update(*change);
-      } else if (is_wanted) {
-        batch_.add(*change);
-      }
-    }
-    incoming_.end();
+    fold_transaction(is_wanted);
     // End the batch after two segments: changes that fold away or are filtered out never fill it, and the
     // position must still advance.
     if (batch_.is_full() || reader_.segment_number() > segment + 1) break;
-    if (batch_.wants_commit()) commit_and_continue();
+    if (uses_workers && batch_.is_due_for_worker()) {
+      if (hand_over()) {
+        has_handed_over = true;
+      } else {
+        transaction_.commit(record_progress_);
+        note_commit();
+        next_commit_point()();
+      }
+      if (clock_.elapsed() > end || !transaction_.workers().is_usable()) break;
+    } else if (batch_.wants_commit()) {
+      transaction_.commit_and_continue(record_progress_, next_commit_point());
+    }
+  }
+  if (has_handed_over) {
+    if (!transaction_.sets().empty()) hand_over();
+    // Only a commit on this connection makes the workers' commits durable.
+    transaction_.begin();
   }
   transaction_.commit(record_progress_);
   note_commit();
 }
 
-void Applier::commit_and_continue() {
-  const CommitPoint next{position(), {transactions_read_, changes_read_}};
+bool Applier::hand_over() { return transaction_.hand_over(position(), next_commit_point()); }
+
+std::function<void()> Applier::next_commit_point() {
   has_read_on_ = true;
-  transaction_.commit_and_continue(record_progress_,
-                                   [commit_point = commit_point_, next] { *commit_point = next; });
+  return [commit_point = commit_point_, next = CommitPoint{position(), {transactions_read_, changes_read_}}] {
+    *commit_point = next;
+  };
 }
 
 void Applier::apply_as_rows(std::optional<Position> limit, std::optional<Method> one_off) {

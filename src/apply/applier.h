@@ -1,6 +1,6 @@
 // apply/ writes a trail's transactions to a target. Start here: the Applier chooses between the set-based
-// path (BatchBuilder, batch/) and the row path (row/), and hands what cannot be applied to the error queue
-// (queue/).
+// path (BatchBuilder, batch/, parallel/) and the row path (row/), and hands what cannot be applied to the
+// error queue (queue/).
 #pragma once
 
 #include <functional>
@@ -40,6 +40,10 @@ class Applier {
   Applier(Target& target, FencingToken fencing_token, Trail trail, Position position,
           ApplierSettings settings, Clock& clock, std::stop_token stop);
 
+  Applier(const Applier&) = delete;
+  Applier& operator=(const Applier&) = delete;
+  ~Applier() { transaction_.workers().stop(); }
+
   // Takes in what has been added to the trail.
   void refresh() { reader_.refresh(); }
   // Works on the next batch, of transactions no later than `limit`. Returns false if there are none.
@@ -78,6 +82,9 @@ class Applier {
   };
 
   void apply_as_sets(size_t most_transactions, std::optional<Position> limit);
+  void screen_if_due(std::optional<Position> limit);
+  // Reads the changes of the current transaction into the batch.
+  void fold_transaction(bool is_wanted);
   void apply_as_rows(std::optional<Position> limit, std::optional<Method> one_off);
   bool is_skipped(const TransactionHeader& transaction) const;
 
@@ -85,7 +92,10 @@ class Applier {
   void record_progress();
   void note_commit();
 
-  void commit_and_continue();
+  bool hand_over();
+
+  // Returns what to call once all that has been read so far is committed.
+  std::function<void()> next_commit_point();
   void rewind();
 
   ApplierSettings settings_;
@@ -93,6 +103,7 @@ class Applier {
   TrailReader reader_;
   // What the parked transactions before the incoming one touch.
   Dependencies dependencies_;
+  Clock& clock_;
   TargetTransaction transaction_;
   IncomingTransaction incoming_{transaction_, settings_.writes};
   ChangeWriter writer_;
@@ -108,7 +119,7 @@ class Applier {
   uint64_t recorded_segment_;
   std::optional<Position> being_recorded_;
   Traffic traffic_;
-  // Shared with the callback of commit_and_continue(), which the target may call later.
+  // Shared with the callbacks from next_commit_point().
   std::shared_ptr<CommitPoint> commit_point_ = std::make_shared<CommitPoint>();
   size_t transactions_read_ = 0;
   uint64_t changes_read_ = 0;
@@ -117,6 +128,9 @@ class Applier {
   bool is_at_ddl_ = false;
   // While bisecting: how many of the next transactions are known to hold a failure.
   size_t suspects_ = 0;
+  bool is_last_suspect_known_ = false;
+  // A batch that fails again where it has been screened is bisected.
+  std::optional<Position> screened_at_;
   // The batch size limit. It restarts at 1 after a failure and doubles, so that frequent failures do not each
   // cost a full batch.
   size_t most_transactions_ = std::numeric_limits<size_t>::max();

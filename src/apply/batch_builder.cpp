@@ -1,6 +1,7 @@
 #include "apply/batch_builder.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 namespace tandem {
@@ -9,29 +10,47 @@ namespace {
 // A batch ends with the transaction that fills this many parts.
 constexpr size_t most_parts = 8;
 constexpr Duration longest_locking = 50ms;
+// Beyond this, sending the values takes far longer than the row path's extra round trip.
+constexpr uint64_t largest_change_in_set = 4 * mebibyte;
 
-bool is_large(Row row) { return std::ranges::any_of(row, &Value::is_large); }
+uint64_t bytes_in(Row row) {
+  uint64_t bytes = 0;
+  for (const Value& value : row) bytes += value.content().size();
+  return bytes;
+}
 
-bool computes_from_tables(const TableBinding& binding) {
-  return binding.writer->layout().computes_from_tables;
+bool computes_from_tables(const OpenTable& table) { return table.writer->layout().computes_from_tables; }
+
+// Folding knows a row by the bytes of its key. A handler could spell one key in two ways, or give only part
+// of a row that has none.
+bool keeps_identity(const TableLayout& layout, const Change& original, const Change& result) {
+  if (layout.key.empty()) return result.operation == Operation::insert;
+  return std::ranges::all_of(std::array{result.before, result.after}, [&](Row image) {
+    return image.empty() || std::ranges::all_of(layout.key, [&](size_t column) {
+             const auto has_it = [&](Row known) { return !known.empty() && known[column] == image[column]; };
+             return image[column].form() == Value::Form::integer || has_it(original.before) ||
+                    has_it(original.after);
+           });
+  });
 }
 
 }  // namespace
 
-// Whether a set-based write could miss a conflict in this change, or would buffer a large value.
+// Whether a set-based write could miss a conflict in this change, or would copy very large values.
 bool BatchBuilder::needs_row_path(const TableBinding& binding, const Change& change) const {
   const TableLayout& layout = binding.writer->layout();
-  if (change.operation == Operation::truncate && !binding.state->destination.shard_key().empty()) return true;
-  if (binding.versions || !layout.key_is_enforced || is_large(change.before) || is_large(change.after)) {
+  if (change.operation == Operation::truncate || binding.versions ||
+      bytes_in(change.before) + bytes_in(change.after) > largest_change_in_set) {
     return true;
   }
-  const auto is_null = [&](size_t column) {
-    return (change.before.empty() ? change.after : change.before)[column].is_null();
+  const auto is_null_or_moves = [&](size_t column) {
+    return (change.before.empty() ? change.after : change.before)[column].is_null() ||
+           (!layout.key_is_enforced && change.operation == Operation::update &&
+            change.before[column] != change.after[column]);
   };
-  if (change.table().key_is_substitute && change.operation != Operation::truncate &&
-      std::ranges::any_of(layout.key, is_null)) {
+  if ((change.table().key_is_substitute || !layout.key_is_enforced) &&
+      std::ranges::any_of(layout.key, is_null_or_moves))
     return true;
-  }
   const auto is_unknown = [&](size_t column) { return !change.before[column].is_sent(); };
   const auto loses_parent_unseen = [&](const Constraint& constraint) {
     return constraint.role == Constraint::Role::referred &&
@@ -60,35 +79,66 @@ void BatchBuilder::add_row(const Change& change) {
   if (!parked_.empty() && parked_.blocker_of(*whole, binding.writer->layout())) {
     throw Error(ErrorKind::rejected, "a change must wait for a parked transaction");
   }
-  incoming_.begin_writing();
+  incoming_.note_write();
   PendingSets& sets = transaction_.sets();
   ConstraintChecks& checks = transaction_.checks();
   TargetTransaction::Size& size = transaction_.size();
+  ++size.changes;
 
   const TableSchema* previous = std::exchange(binding.state->last_schema, &whole->table());
-  const bool handles = binding.rules && handlers_.is_handled(*bound, *whole);
-  // A handler or a generated column's function may read any table, so write the earlier changes first.
-  const TableBinding* newest = sets.newest();
-  const bool is_out_of_turn = newest != nullptr && newest != &binding &&
-                              (computes_from_tables(binding) || computes_from_tables(*newest));
-  if (handles || is_out_of_turn || (previous != nullptr && previous != &whole->table())) sets.flush();
+  // A generated column's function may read any table, so write the earlier changes first.
+  const OpenTable* newest = sets.newest();
+  const bool is_out_of_turn =
+      newest != nullptr && newest->writer.get() != binding.writer &&
+      (binding.writer->layout().computes_from_tables || computes_from_tables(*newest));
+  if (is_out_of_turn || (previous != nullptr && previous != &whole->table())) transaction_.flush();
 
-  if (handles || needs_row_path(binding, *whole)) {
-    if (binding.batch) binding.batch->flush();
-    if (!size.locking_since) size.locking_since = clock_.elapsed();
-    handlers_.write_row(*bound, *whole, handles, std::nullopt, nullptr);
+  if (binding.rules && handlers_.is_handled(*bound, *whole)) {
+    handlers_.handle_in_batch(*bound, *whole, [&](const Change& original, const Change& result) {
+      write(*bound, result, !keeps_identity(binding.writer->layout(), original, result));
+    });
+    if (transaction_.is_open()) note_locking();
   } else {
-    if (incoming_.checks_constraints())
-      checks.note(*binding.writer, whole->before, whole->after, incoming_.change_number());
-    sets.add(binding, transaction_.router().without_ignored(binding, *whole));
+    write(*bound, *whole, false);
   }
 
-  if (sets.bytes() >= settings_.part_bytes || checks.is_due()) {
+  if (is_part_full() || checks.is_due()) {
     if (sets.has_updates()) ++size.parts_with_updates;
     ++size.parts;
-    sets.flush();
+    transaction_.flush();
     if (checks.is_due()) checks.narrow();
   }
+}
+
+void BatchBuilder::write(const BoundChange& bound, const Change& change, bool by_rows) {
+  TableBinding& binding = bound.binding;
+  if (by_rows || needs_row_path(binding, change) || screen_.suspects(binding.table.value(), change)) {
+    transaction_.begin();
+    transaction_.sets().flush(binding.table.value());
+    note_locking();
+    return handlers_.write_row(bound, change, false, std::nullopt, nullptr);
+  }
+  if (incoming_.checks_constraints())
+    transaction_.checks().note(*binding.writer, change.before, change.after, incoming_.change_number());
+  transaction_.sets().add(binding.table.value(), transaction_.router().without_ignored(binding, change));
+}
+
+void BatchBuilder::note_locking() {
+  if (auto& since = transaction_.size().locking_since; !since) since = clock_.elapsed();
+}
+
+// Sets that may still go to a worker get more room, since writing a part would keep them on this connection.
+bool BatchBuilder::is_part_full() const {
+  const uint64_t bytes = transaction_.sets().bytes();
+  return bytes >= settings_.part_bytes &&
+         (transaction_.is_open() || bytes >= settings_.worker_batch_bytes() * 5 / 4 ||
+          !transaction_.workers().is_usable());
+}
+
+bool BatchBuilder::is_due_for_worker() const {
+  const uint64_t bytes = transaction_.sets().bytes();
+  return transaction_.workers().is_due(transaction_.size().changes, bytes) ||
+         bytes >= settings_.worker_batch_bytes() || transaction_.checks().is_half_due();
 }
 
 bool BatchBuilder::is_full() const {

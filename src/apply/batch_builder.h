@@ -1,5 +1,6 @@
 #pragma once
 
+#include "apply/conflict_screen.h"
 #include "apply/row/cascade_applier.h"
 #include "apply/row/handler_runner.h"
 
@@ -24,17 +25,24 @@ class BatchBuilder {
   // flush, if a row is not as expected or the change must wait for a parked transaction.
   void add(const Change& change);
 
-  // Call is_full() and wants_commit() only between source transactions.
-  // A batch is full when it has grown large, or has held its locks for long.
+  // Call these only between source transactions.
 
+  // The batch has the size that a worker should get.
+  bool is_due_for_worker() const;
   // The batch has grown large, or has held its locks for long.
   bool is_full() const;
   // A commit lets the target reuse the space of old row versions, so a backlog of updates needs frequent
   // commits. But each commit makes the target prune the same pages again. Every second part measured fastest.
   bool wants_commit() const { return transaction_.size().parts_with_updates >= 2; }
 
+  ConflictScreen& screen() { return screen_; }
+
  private:
   void add_row(const Change& change);
+  void write(const BoundChange& bound, const Change& change, bool by_rows);
+
+  void note_locking();
+  bool is_part_full() const;
   bool needs_row_path(const TableBinding& binding, const Change& change) const;
 
   TargetTransaction& transaction_;
@@ -44,6 +52,7 @@ class BatchBuilder {
   const Dependencies& parked_;
   const WriteSettings& settings_;
   Clock& clock_;
+  ConflictScreen screen_;
 };
 
 }  // namespace tandem

@@ -1,6 +1,9 @@
 #include "base/clock.h"
 
+#include <thread>
+
 #include "base/event_count.h"
+#include "base/log.h"
 
 namespace tandem {
 namespace {
@@ -22,6 +25,13 @@ class SystemClock : public Clock {
 
 void Clock::wait(EventCount& wakeups, uint64_t seen, Duration at_most, const std::stop_token& stop) {
   wakeups.wait(seen, at_most, stop);
+}
+
+std::shared_ptr<void> Clock::start_thread(std::function<void()> work) {
+  return std::make_shared<std::jthread>([work = std::move(work), label = log::thread_label()] {
+    log::set_thread_label(label);
+    work();
+  });
 }
 
 Clock& system_clock() {

@@ -2,6 +2,8 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <stop_token>
 
 namespace tandem {
@@ -23,6 +25,9 @@ class Clock {
   virtual void sleep(Duration duration, const std::stop_token& stop) = 0;
   // Like sleep(), but also returns once the count of `wakeups` differs from `seen`.
   virtual void wait(EventCount& wakeups, uint64_t seen, Duration at_most, const std::stop_token& stop);
+  // For a thread that waits only through this clock, so that a simulated clock can schedule it. Releasing the
+  // result joins the thread.
+  virtual std::shared_ptr<void> start_thread(std::function<void()> work);
 };
 
 Clock& system_clock();

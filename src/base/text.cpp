@@ -5,6 +5,7 @@
 #include <utf8proc.h>
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <numeric>
 
 namespace tandem {
@@ -84,6 +85,10 @@ bool is_valid_utf8(std::string_view text) {
   utf8proc_int32_t code_point = 0;
   while (true) {
     // Most text is ASCII, which needs no call for each byte.
+    for (uint64_t eight = 0; text.size() >= sizeof eight; text.remove_prefix(sizeof eight)) {
+      std::memcpy(&eight, text.data(), sizeof eight);
+      if ((eight & 0x8080808080808080) != 0) break;
+    }
     text = {std::ranges::find_if(text, [](char byte) { return static_cast<uint8_t>(byte) >= 0x80; }),
             text.end()};
     if (text.empty()) return true;

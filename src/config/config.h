@@ -74,6 +74,7 @@ struct ApplyConfig {
   CopyMode copy = CopyMode::if_empty;
   std::optional<Position> start_position;
   size_t copy_workers = 4;
+  size_t max_workers = 32;
   std::optional<uint64_t> copy_bytes_per_second;
   std::vector<ConflictRule> conflicts;
   bool parks = false;

@@ -213,6 +213,7 @@ class ConfigParser {
                         "copy",
                         "start_position",
                         "copy_workers",
+                        "max_workers",
                         "copy_rate",
                         "on_error",
                         "park_limit",
@@ -256,6 +257,7 @@ class ConfigParser {
     }
     constexpr int64_t most_workers = 64;
     apply.copy_workers = section.number("copy_workers", 1, most_workers).value_or(apply.copy_workers);
+    apply.max_workers = section.number("max_workers", 1, most_workers).value_or(apply.max_workers);
     apply.copy_bytes_per_second = section.size("copy_rate", kibibyte);
     apply.ddl = section
                     .choice<DdlPolicy>("ddl", {{"apply", DdlPolicy::apply},

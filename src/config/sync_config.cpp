@@ -74,6 +74,7 @@ database = "target"
          setting("copy_rate", quoted_if_given(options.copy_rate), R"("50MB")",
                  "a second; no limit by default") +
          setting("copy_workers", {}, "4", "connections on each side") +
+         setting("max_workers", {}, "32", "the most connections that apply a backlog") +
          setting("ddl", {}, R"("apply")", R"(or "additive", "stop" or "ignore")") + on_error_setting();
 }
 

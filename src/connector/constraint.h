@@ -18,6 +18,8 @@ struct Constraint {
   std::string name;
   // Indexes into the source's columns, in the constraint's order.
   std::vector<size_t> columns;
+
+  friend bool operator==(const Constraint&, const Constraint&) = default;
 };
 
 }  // namespace tandem

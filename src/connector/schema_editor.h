@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "connector/schema_step.h"
+#include "model/omission.h"
 #include "model/provenance.h"
 #include "model/schema_change.h"
 
@@ -81,6 +82,15 @@ struct SequenceState {
   bool is_writable = true;
 };
 
+// A table whose rows on the target are not the source's, because rules filter or map them.
+struct AlteredTable {
+  TableName target;
+  // Without a schema, as the code of a function may name it.
+  std::string source_name;
+  // It may lack rows, or differ in ways that a rewritten definition does not allow for.
+  bool may_lack_rows = false;
+};
+
 // Runs statements that change a target's schema, inside its transaction.
 class DdlExecutor {
  public:
@@ -129,6 +139,12 @@ class SchemaEditor {
   virtual void keep_rows(const TableName& /*table*/) {}
   virtual bool bring_back_rows(const TableName& /*table*/) { return false; }
   virtual void write_sequence(const Definition& /*sequence*/, SequenceValue /*value*/) {}
+
+  // From now on, a row security policy that depends on one of `tables` shows no rows, since it could show
+  // more than on the source. It replaces this apply's earlier list. Outside a transaction.
+  virtual void guard_policies(const std::vector<AlteredTable>& /*tables*/) {}
+  // Those policies, and how to open each.
+  virtual std::vector<Omission> closed_policies() { return {}; }
 
   // These also work outside a transaction.
   virtual std::optional<SequenceState> read_sequence(const Definition& /*sequence*/) { return std::nullopt; }

@@ -38,6 +38,12 @@ class ChunkReader {
   // A row is valid only during its call. After any exception, TableUnreadable too, the reader is of no
   // further use.
   virtual void read(const TableSchema& table, const Chunk& chunk, const std::function<void(Row)>& take) = 0;
+  // As read(), but each row stays in the engine's own encoding, for RowLoader::add_native(). False, with
+  // nothing read, if the engine has none.
+  virtual bool read_native(const TableSchema& /*table*/, const Chunk& /*chunk*/,
+                           const std::function<void(std::string_view)>& /*take*/) {
+    return false;
+  }
 };
 
 // The source as it was at one position. It must outlive its readers.

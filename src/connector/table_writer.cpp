@@ -3,15 +3,17 @@
 
 namespace tandem {
 
+Operation operation_of(SetOperation operation) {
+  if (operation == SetOperation::insert) return Operation::insert;
+  return operation == SetOperation::erase ? Operation::erase : Operation::update;
+}
+
+// find() itself throws if several rows have the key.
 void TableWriter::write_set(SetOperation operation, std::span<const RowChange> rows) {
   for (const RowChange& row : rows) {
-    const bool is_as_expected =
-        operation == SetOperation::expect_absent
-            ? find(row.before, std::nullopt).empty()
-            : write_row(operation == SetOperation::insert
-                            ? Operation::insert
-                            : (operation == SetOperation::erase ? Operation::erase : Operation::update),
-                        row);
+    const bool is_as_expected = only_checks(operation) ? find(row.before, std::nullopt).empty() ||
+                                                             operation == SetOperation::expect_unique
+                                                       : write_row(operation_of(operation), row);
     if (!is_as_expected) throw Error(ErrorKind::rejected, "the rows of a table are not as expected");
   }
 }

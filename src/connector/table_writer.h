@@ -31,6 +31,8 @@ struct TableLayout {
   // functions also compute stored columns.
   bool may_read_tables = false;
   bool computes_from_tables = false;
+
+  friend bool operator==(const TableLayout&, const TableLayout&) = default;
 };
 
 // Each image is null, or has one value for each column of the schema.
@@ -47,13 +49,24 @@ struct RowChange {
 // table with other writers, where Tandem must know more of the constraints.
 enum class Use { load, apply, share };
 
-enum class SetOperation { erase, expect_absent, update, insert };
+// `expect_absent` and `expect_unique` only check: that no row has the key, or that at most one has.
+enum class SetOperation { erase, update, insert, expect_absent, expect_unique };
+
+constexpr bool only_checks(SetOperation operation) { return operation >= SetOperation::expect_absent; }
+constexpr bool expects_no_row(SetOperation operation) {
+  return operation == SetOperation::insert || operation == SetOperation::expect_absent;
+}
+// For a set that writes.
+Operation operation_of(SetOperation operation);
 
 // Streams rows in. Nothing else may use the connection until it has finished.
 class RowLoader {
  public:
   virtual ~RowLoader() = default;
   virtual void add(Row row) = 0;
+  // Whether it takes the rows of ChunkReader::read_native() from a source of its own engine.
+  virtual bool takes_native() const { return false; }
+  virtual void add_native(std::string_view /*row*/) {}
   virtual void finish() = 0;
 };
 
@@ -66,10 +79,18 @@ class TableWriter {
 
   virtual const TableLayout& layout() const = 0;
 
-  // No two of `rows` are about the same table row. Each must touch exactly one row, or none for
-  // `expect_absent`. A failure may be thrown by a later call on the Target, by its commit at the latest. By
-  // default they are written one by one.
+  // No two of `rows` are about the same table row. Each write must touch exactly one row. A failure may be
+  // thrown by a later call on the Target, by its commit at the latest. By default they are written one by
+  // one.
   virtual void write_set(SetOperation operation, std::span<const RowChange> rows);
+  // Only reads. Returns the indexes of the rows that write_set() would not find as it expects, or of some of
+  // them. Worth implementing where it is much cheaper than a round trip for each row. Only for a table with a
+  // key.
+  // Where no row is expected, the before-image has the key alone.
+  virtual std::vector<size_t> find_unexpected(SetOperation /*operation*/,
+                                              std::span<const RowChange> /*rows*/) {
+    return {};
+  }
   // Returns false if an update or a delete found no such row.
   virtual bool write_row(Operation operation, const RowChange& row) = 0;
   virtual void truncate() = 0;

@@ -26,15 +26,6 @@ constexpr int64_t database_format_version = 1;
 // Throws if `found` is not a version that this Tandem reads.
 void require_database_format(int64_t found);
 
-// The right to write for an apply. It is revoked when another process takes the apply over.
-struct FencingToken {
-  int64_t epoch = 0;
-  // Which progress row to update. Concurrent transactions use different slots.
-  size_t slot = 0;
-  // How long to wait for a row that another session has locked. Without limit if not set.
-  std::optional<Duration> lock_timeout;
-};
-
 class TransactionControl {
  public:
   static constexpr std::string_view purpose = "run transactions";
@@ -149,8 +140,8 @@ class TargetTables {
 // One connection of one apply to its database, for one thread. It must outlive its table writers.
 // Every call throws Stopped soon after the stop that it was opened with is requested.
 class Target : public AbilitySet<TransactionControl, ProgressStore, RecordStore, TargetTables, Staging,
-                                 RowVersions, SchemaEditor, DdlExecutor, Executor, RowLookup,
-                                 UserTransactions, PeerApplies, LocalCaptures, SameEngineSource> {
+                                 ConcurrentTransactions, RowVersions, SchemaEditor, DdlExecutor, Executor,
+                                 RowLookup, UserTransactions, PeerApplies, LocalCaptures, SameEngineSource> {
  public:
   TransactionControl& transaction() const { return get<TransactionControl>(); }
   ProgressStore& progress() const { return get<ProgressStore>(); }
@@ -159,6 +150,7 @@ class Target : public AbilitySet<TransactionControl, ProgressStore, RecordStore,
 
   // These throw if the engine lacks them.
   Staging& staging() const { return get<Staging>(); }
+  ConcurrentTransactions& concurrent() const { return get<ConcurrentTransactions>(); }
   RowVersions& versions() const { return get<RowVersions>(); }
   SchemaEditor& schema() const { return get<SchemaEditor>(); }
   DdlExecutor& ddl() const { return get<DdlExecutor>(); }

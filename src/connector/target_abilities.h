@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/clock.h"
 #include "connector/diagnostics.h"
 #include "connector/loose_key.h"
 #include "connector/schema_need.h"
@@ -28,6 +29,32 @@ class Staging {
   virtual void insert_from_staging(const TableSchema& table, const TableName& destination) = 0;
   // A missing staging table is no error.
   virtual void drop_staging(const TableName& table) = 0;
+};
+
+// The right to write for an apply. It is revoked when another process takes the apply over.
+struct FencingToken {
+  int64_t epoch = 0;
+  // Which progress row to update. Concurrent transactions use different slots.
+  size_t slot = 0;
+  // How long to wait for a row that another session has locked. Without limit if not set.
+  std::optional<Duration> lock_timeout;
+};
+
+// For applying on several connections. Their transactions write side by side, and then take turns to commit.
+class ConcurrentTransactions {
+ public:
+  static constexpr std::string_view purpose = "be written on several connections";
+  virtual ~ConcurrentTransactions() = default;
+
+  // How many more connections the server would accept for this role. Outside a transaction.
+  virtual size_t spare_connections() = 0;
+  // In place of TransactionControl::begin(). The commit need not be durable before the next ordinary one.
+  virtual void begin_unfenced(Duration lock_timeout) = 0;
+  // Returns once the target has done the writes so far, for an engine that queues them.
+  virtual void await_writes() {}
+  // Updates the progress row, as begin() would have. Throws a transient error, by the commit at the latest,
+  // if the token has been revoked or the stored position is not `expected`.
+  virtual void fence(const FencingToken& fencing_token, Position expected) = 0;
 };
 
 // For resolving conflicts by the latest write. Call these outside a transaction.

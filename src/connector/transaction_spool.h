@@ -31,6 +31,7 @@ class TransactionSpool {
   // Passes each message to `take`, with its type as the first byte.
   void scan(const std::function<void(std::string_view)>& take);
   void clear();
+  uint64_t bytes() const { return file_size_ + tail_.size(); }
 
  private:
   struct Start {

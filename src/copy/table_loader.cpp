@@ -184,12 +184,7 @@ class Loader {
       estimate_left -= share_of_estimate;
       report(std::exchange(rows, 0), share_of_estimate);
     };
-    reader.read(table.stored, job.chunk, [&](Row row) {
-      if (const Row wanted = transform ? transform->pass(row) : row; !wanted.empty()) {
-        rows_out->add(wanted);
-        ++rows;
-      }
-      for (const Value& value : row) bytes += value.content().size() + 1;
+    const auto pace = [&] {
       if (bytes < report_bytes) return;
       account(std::min(bytes, estimate_left));
       if (!shares_writer_) return throttle_.wait(stop);
@@ -200,7 +195,23 @@ class Loader {
       uncommitted_bytes = 0;
       target.transaction().begin(fencing_token);
       rows_out = writer->load();
-    });
+    };
+    const auto take_native = [&](std::string_view row) {
+      rows_out->add_native(row);
+      ++rows;
+      bytes += row.size();
+      pace();
+    };
+    const auto take = [&](Row row) {
+      if (const Row wanted = transform ? transform->pass(row) : row; !wanted.empty()) {
+        rows_out->add(wanted);
+        ++rows;
+      }
+      for (const Value& value : row) bytes += value.content().size() + 1;
+      pace();
+    };
+    if (transform || !rows_out->takes_native() || !reader.read_native(table.stored, job.chunk, take_native))
+      reader.read(table.stored, job.chunk, take);
     rows_out->finish();
     account(estimate_left);
     const CopiedRange range{job.chunk.keys.value_or(KeyRange()), snapshot_.position()};

@@ -16,10 +16,11 @@ class ForeignWriter : public TableWriter {
   const TableLayout& layout() const override { return inner_->layout(); }
 
   void write_set(SetOperation operation, std::span<const RowChange> rows) override {
-    fitter_.clear();
-    fitted_.clear();
-    for (const RowChange& row : rows) fitted_.push_back(fit(row));
-    inner_->write_set(operation, fitted_);
+    inner_->write_set(operation, fit(rows));
+  }
+
+  std::vector<size_t> find_unexpected(SetOperation operation, std::span<const RowChange> rows) override {
+    return inner_->find_unexpected(operation, fit(rows));
   }
 
   bool write_row(Operation operation, const RowChange& row) override {
@@ -79,6 +80,13 @@ class ForeignWriter : public TableWriter {
     RowFitter& fitter_;
     std::unique_ptr<RowLoader> inner_;
   };
+
+  std::span<const RowChange> fit(std::span<const RowChange> rows) {
+    fitter_.clear();
+    fitted_.clear();
+    for (const RowChange& row : rows) fitted_.push_back(fit(row));
+    return fitted_;
+  }
 
   RowChange fit(const RowChange& row) {
     return {fitter_.fit_row(row.before, &identifies_), fitter_.fit_row(row.after), row.must_be_logged};

@@ -76,6 +76,7 @@ Tree tree_of(const Value& value, LogicalType type) {
 
 Tree tree_of(const TableSchema& table, Row row) {
   Tree values{Kind::map};
+  values.children.reserve(row.size());
   for (size_t column = 0; column < row.size(); ++column) {
     if (row[column].is_sent() && row[column].form() != Form::digest) {
       values.add(table.columns[column].name, tree_of(row[column], table.columns[column].type));
@@ -100,7 +101,9 @@ void add_transaction(Tree& event, const TransactionHeader& transaction, std::str
 
 Tree tree_of(const TransactionHeader& transaction, std::string_view origin, const Change& change,
              const TableName& table) {
+  constexpr size_t usual_members = 10;
   Tree event{Kind::map};
+  event.children.reserve(usual_members);
   event.add("operation", Tree::of_text(name_of(change.operation)));
   if (change.operation == Operation::message) {
     const Message message = Message::of(change);
@@ -191,12 +194,22 @@ std::vector<std::string> Draft::columns() const {
   return names;
 }
 
+bool Draft::fits(const TableSchema& table) const {
+  const auto is_column = [&](const Tree& value) { return table.find_column(value.name).has_value(); };
+  return std::ranges::all_of(std::array{image("before"), image("after")}, [&](const Tree* values) {
+    return values == nullptr ||
+           (std::ranges::all_of(values->children, is_column) &&
+            (operation_ != Operation::insert || values->children.size() == table.columns.size()));
+  });
+}
+
 OwnedRow Draft::row_for(const Tree* image, const TableSchema& table, const Change* original) const {
   if (image == nullptr) return {};
   OwnedRow row(std::vector<Value>(table.columns.size()));
   for (const Tree& value : image->children) {
     try {
-      const size_t column = table.columns_named({value.name}, "the change").front();
+      const auto found = table.find_column(value.name);
+      const size_t column = found ? *found : table.columns_named({value.name}, "the change").front();
       const LogicalType type = table.columns[column].type;
       const Value kept = original == nullptr ? Value() : unchanged_value(value, *original);
       row.set(column, kept.is_sent() ? kept : value_in(value, type)[0]);

@@ -30,6 +30,8 @@ class Draft {
   bool is_for(const TableName& table) const;
   // The columns that the draft has values for.
   std::vector<std::string> columns() const;
+  // Whether `table` has all of those and, for an insert, no others.
+  bool fits(const TableSchema& table) const;
 
   // A value that equals `original`'s keeps its exact bytes. The result points into this draft.
   Change change_for(const SharedSchema& schema, const Change* original);

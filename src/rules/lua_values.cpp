@@ -13,6 +13,8 @@ namespace {
 
 using Kind = Tree::Kind;
 
+constexpr size_t usual_names = 16;
+
 class Reader {
  public:
   Reader(lua_State* lua, uint64_t most_bytes) : lua_(lua), bytes_left_(most_bytes) {}
@@ -29,7 +31,7 @@ class Reader {
     bytes_left_ -= bytes;
   }
 
-  std::string string_at(int index) const {
+  std::string_view string_at(int index) const {
     size_t size = 0;
     const char* bytes = lua_tolstring(lua_, index, &size);
     return {bytes, size};
@@ -40,7 +42,7 @@ class Reader {
       case LUA_TNIL:
       case LUA_TLIGHTUSERDATA: return {};
       case LUA_TBOOLEAN: return Tree::of_flag(lua_toboolean(lua_, index) != 0);
-      case LUA_TSTRING: return {Kind::text, string_at(index)};
+      case LUA_TSTRING: return Tree::of_text(string_at(index));
       case LUA_TNUMBER:
         if (lua_isinteger(lua_, index) != 0) return Tree::of_integer(lua_tointeger(lua_, index));
         return {Kind::real, fmt::format("{}", lua_tonumber(lua_, index))};
@@ -55,21 +57,30 @@ class Reader {
       luaL_error(lua_, "a table is nested more than %d deep, or holds itself", deepest_tree);
     }
     luaL_checkstack(lua_, 3, nullptr);
-    Tree tree{Kind::map};
+    // Lua keeps no order among names. Sorting them first is cheaper than sorting their trees.
+    std::vector<std::string_view> names;
     lua_Unsigned items = 0;
     for (lua_pushnil(lua_); lua_next(lua_, index) != 0; lua_pop(lua_, 1)) {
       if (lua_type(lua_, -2) != LUA_TSTRING) {
         ++items;
         continue;
       }
-      spend(tree.add(string_at(-2), read(-1, depth + 1)).name.size());
+      if (names.empty()) names.reserve(usual_names);
+      spend(names.emplace_back(string_at(-2)).size());
     }
-    // Lua keeps no order among names.
-    std::ranges::sort(tree.children, {}, &Tree::name);
-    if (!tree.children.empty() && items == 0) return tree;
-    if (!tree.children.empty() || items != lua_rawlen(lua_, index)) {
+    if (items != (names.empty() ? lua_rawlen(lua_, index) : 0)) {
       luaL_error(lua_, "a table must be a list without gaps, or have only names");
     }
+    std::ranges::sort(names);
+    Tree tree{Kind::map};
+    tree.children.reserve(names.size() + items);
+    for (const std::string_view name : names) {
+      lua_pushlstring(lua_, name.data(), name.size());
+      lua_rawget(lua_, index);
+      tree.children.emplace_back(read(-1, depth + 1)).name = name;
+      lua_pop(lua_, 1);
+    }
+    if (!names.empty()) return tree;
     tree.kind = Kind::list;
     for (lua_Unsigned item = 1; item <= items; ++item, lua_pop(lua_, 1)) {
       lua_rawgeti(lua_, index, static_cast<lua_Integer>(item));
@@ -102,9 +113,15 @@ void push_tree(lua_State* lua, const Tree& tree) {
     lua_pushlstring(lua, tree.text.data(), tree.text.size());
     return;
   }
-  lua_newtable(lua);
+  const bool is_list = tree.kind == Kind::list;
+  const int size = static_cast<int>(tree.children.size());
+  lua_createtable(lua, is_list ? size : 0, is_list ? 0 : size);
   for (lua_Integer item = 0; const Tree& child : tree.children) {
-    push_tree(lua, tree.kind == Kind::list ? Tree::of_integer(++item) : Tree::of_text(child.name));
+    if (is_list) {
+      lua_pushinteger(lua, ++item);
+    } else {
+      lua_pushlstring(lua, child.name.data(), child.name.size());
+    }
     push_tree(lua, child);
     lua_rawset(lua, -3);
   }

@@ -24,6 +24,13 @@ Omissions::Omissions(Target& target, std::string apply_id) : target_(target), ap
   }
 }
 
+std::vector<Omission> Omissions::to_report() const {
+  std::vector<Omission> reported = omissions_;
+  if (target_.has<SchemaEditor>())
+    std::ranges::move(target_.schema().closed_policies(), std::back_inserter(reported));
+  return reported;
+}
+
 bool Omissions::has_objects() const { return !std::ranges::all_of(omissions_, &Omission::is_annotation); }
 
 void Omissions::write(const Omission& omission) {

@@ -20,6 +20,8 @@ class Omissions {
 
   // In the order in which they were left out.
   const std::vector<Omission>& all() const { return omissions_; }
+  // For `status`: all(), and the policies that the target keeps closed.
+  std::vector<Omission> to_report() const;
   // Whether an object, not just an annotation, is missing. Other objects may depend on it.
   bool has_objects() const;
 

@@ -1,4 +1,7 @@
-"""Runs the benchmarks that are named, or all of them. Start it with ./dev bench."""
+"""Runs the benchmarks that are named, or all of them. Start it with ./dev bench.
+
+`paths:Lua,TLS` and `operations:compare` run only the parts with such a word in their names.
+"""
 
 import sys
 from contextlib import ExitStack
@@ -6,20 +9,32 @@ from functools import partial
 from pathlib import Path
 
 import backlogs
+import cold
 import debezium
 import distance
 import features
 import first_copy
 import growth
 import live
+import mariadb_copy
 import mariadb_replica
+import operations
+import paths
+import triggers
 from chart import draw
-from workloads import WORKLOADS
+from loads import WORKLOADS
+from rig import IS_TINY
 
 # Each prints what it measures. Those that race a peer return their ratios, by label.
 BENCHMARKS = {
     **{name: partial(backlogs.race, name) for name in WORKLOADS},
+    "cold": cold.race,
     "copy": first_copy.race,
+    "copy-mariadb": mariadb_copy.race_to_mariadb,
+    "copy-across": mariadb_copy.race_to_postgres,
+    "paths": paths.measure,
+    "operations": operations.measure,
+    "triggers": triggers.measure,
     "mariadb": mariadb_replica.race,
     "kafka": debezium.race,
     "distance": distance.measure,
@@ -39,13 +54,14 @@ BENCHMARKS = {
 
 
 def main(names):
-    if unknown := [name for name in names if name not in BENCHMARKS]:
+    if unknown := [name for name in names if name.partition(":")[0] not in BENCHMARKS]:
         sys.exit(f"There is no benchmark named {unknown[0]}. Choose from: {' '.join(BENCHMARKS)}")
     ratios = {}
     for name in names or BENCHMARKS:
         with ExitStack() as stack:
-            ratios |= BENCHMARKS[name](stack) or {}
-    if ratios:
+            benchmark, _, parts = name.partition(":")
+            ratios |= BENCHMARKS[benchmark](stack, *filter(None, parts.split(","))) or {}
+    if ratios and not IS_TINY:
         Path("build/performance.svg").write_text(draw(ratios))
         print("The chart is in build/performance.svg")
 

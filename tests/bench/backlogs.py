@@ -7,8 +7,8 @@ from collections import defaultdict
 from contextlib import ExitStack
 
 from contenders import OwnStages, Pglogical, Subscription, copy_definitions
-from rig import ROUNDS, cost_of, digest, report_race, start_server
-from workloads import WORKLOADS
+from rig import ROUNDS, cost_of, digest, report_race, sized, start_server
+from loads import WORKLOADS
 
 
 def seconds_to_decode(source):
@@ -71,7 +71,7 @@ def race_on(version, name, stack):
 
 def race(name, _):
     ratios = {}
-    for version in (15, 18):
+    for version in sized((15, 18), (15,)):
         with ExitStack() as stack:
             ratios |= race_on(version, name, stack)
     return ratios

@@ -9,10 +9,10 @@ from pathlib import Path
 from confluent_kafka import TopicPartition
 from databases import PostgresServer, eventually
 from kafka_servers import Debezium, Kafka
-from rig import ROUNDS, peak_megabytes
+from rig import ROUNDS, peak_megabytes, sized
 from routes import Host, capture
 
-ROWS = 600_000
+ROWS = sized(600_000)
 # Those of Kafka's own start scripts.
 BROKER, CONNECT = ["-Xms1G", "-Xmx1G"], ["-Xms256M", "-Xmx2G"]
 # The same events as Tandem's, with large batches and compression.

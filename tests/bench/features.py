@@ -7,8 +7,8 @@ import time
 from contextlib import ExitStack
 
 from contenders import OwnStages
-from rig import cost_of, digest, median_cost, new_tandem, start_server
-from workloads import EVENTS, WORKLOADS, events
+from rig import cost_of, digest, median_cost, new_tandem, sized, start_server
+from loads import EVENTS, WORKLOADS, events
 
 
 def measure_compare(stack):
@@ -29,7 +29,7 @@ def measure_compare(stack):
         lambda: [copy.wait() for copy in list(map(start_copy, pair))],
         lambda: tandem("compare", *(database.url for database in pair)),
     ]
-    times = [[cost_of(way, pair[1]).seconds for way in ways] for _ in range(5)]
+    times = [[cost_of(way, pair[1]).seconds for way in ways] for _ in range(sized(5, 1))]
     in_turn, at_once, own = (statistics.median(column) for column in zip(*times, strict=True))
     print(f"compare: COPY in turn {in_turn:.2f} s, at once {at_once:.2f} s, Tandem {own:.2f} s: ", end="")
     print(f"{own / in_turn:.2f} and {own / at_once:.2f} times as long")
@@ -49,13 +49,13 @@ def replicate_under_pgbench(stack, scale, settings=""):
 
 def measure_validation(stack):
     """Windows of one interval, with a validation at its defaults and with it paused, in the order ABBA."""
-    tandem, target = replicate_under_pgbench(stack, 10, '[validate.watch]\napply = "apply"')
+    tandem, target = replicate_under_pgbench(stack, sized(10, 1), '[validate.watch]\napply = "apply"')
     rates = {"resume": [], "pause": []}
-    for command in ["resume", "pause", "pause", "resume"] * 8:
+    for command in ["resume", "pause", "pause", "resume"] * sized(8, 1):
         tandem("pause", "watch")
         before, start = target.value("select count(*) from pgbench_history"), time.monotonic()
         tandem(command, "watch")
-        time.sleep(9.5)
+        time.sleep(sized(9.5, 0.2))
         applied = target.value("select count(*) from pgbench_history") - before
         rates[command].append(applied / (time.monotonic() - start))
     checking, paused = (statistics.mean(column) for column in rates.values())
@@ -68,10 +68,12 @@ def measure_validation(stack):
 def measure_fence(stack):
     tandem, _ = replicate_under_pgbench(stack, 1)
     holds = []
-    while len(holds) < 200:
+    while len(holds) < sized(200, 2):
         log = tandem("compare", "--stage", "apply", "--tables", "*branches", "--verbose").stderr
         holds += map(int, re.findall(r"the fence stood for (\d+) ms", log))
-    print(f"fence: median {statistics.median(holds):.0f} ms, 95th percentile {sorted(holds)[189]} ms")
+    print(
+        f"fence: median {statistics.median(holds):.0f} ms, 95th percentile {statistics.quantiles(holds, n=20)[-1]:.0f} ms"
+    )
     tandem.processes.pop().stop()
 
 
@@ -91,7 +93,10 @@ def measure_rules(_):
                 source = start_server(stack).database()
                 WORKLOADS[name].prepare(source)
                 setups.append(
-                    [(source, OwnStages(stack, source, far.database(), apply=rules)) for _ in range(5)]
+                    [
+                        (source, OwnStages(stack, source, far.database(), apply=rules))
+                        for _ in range(sized(5, 1))
+                    ]
                 )
                 WORKLOADS[name].write(source)
             costs = []

@@ -6,8 +6,8 @@ import time
 from contextlib import ExitStack
 
 from contenders import OwnStages
-from rig import cost_of_tandem, digest, new_tandem, start_server
-from workloads import EVENT, EVENTS, WORKLOADS, Workload, commits, events
+from rig import cost_of_tandem, digest, new_tandem, seconds_for, sized, start_server
+from loads import EVENT, EVENTS, WORKLOADS, Workload, commits, events
 
 # While it lasts, the source decodes from its start whenever it is asked.
 OPEN_TRANSACTION = "begin; insert into finished values (2)"
@@ -45,7 +45,7 @@ def report(label, names, costs):
 
 def measure_tenfold(_):
     names = ("once", "ten times")
-    for name, workload in WORKLOADS.items():
+    for name, workload in list(WORKLOADS.items())[: sized(None, 1)]:
         report(f"tenfold, {name}", names, [cost_to_drain(workload, scale) for scale in (1, 10)])
     report("tenfold, first copy", names, [cost_to_copy(EVENTS + events(rows)) for rows in (10**6, 10**7)])
 
@@ -59,7 +59,7 @@ def spread_over(count):
 
 
 def measure_many_tables(_):
-    names, workloads = ("200 tables", "2,000 tables"), (spread_over(200), spread_over(2000))
+    names, workloads = ("200 tables", "2,000 tables"), (spread_over(sized(200, 2)), spread_over(sized(2000)))
     report("tables, first copy", names, [cost_to_copy(workload.tables) for workload in workloads])
     report("tables, inserts", names, [cost_to_drain(workload) for workload in workloads])
 
@@ -76,7 +76,7 @@ def in_batches(form, count):
 
 def measure_many_objects(_):
     table = "create table t%1$s (id serial primary key, v text); insert into t%1$s (v) values ('a')"
-    costs = [cost_to_copy(in_batches(table, count)) for count in (1000, 10_000)]
+    costs = [cost_to_copy(in_batches(table, sized(count))) for count in (1000, 10_000)]
     report("tables with sequences, setup and first copy", ("1,000", "10,000"), costs)
 
 
@@ -97,7 +97,7 @@ def milliseconds_per_statement(source, pair):
     times = []
     with source.connect() as connection:
         connection.execute("set synchronous_commit = off")
-        for _ in range(50):
+        for _ in range(sized(50, 2)):
             start = time.monotonic()
             for statement in pair:
                 connection.execute(statement, prepare=False)
@@ -106,7 +106,7 @@ def milliseconds_per_statement(source, pair):
 
 
 def measure_ddl(_):
-    for count in (100, 1000):
+    for count in sized((100, 1000), (2,)):
         with ExitStack() as stack:
             source, target = start_server(stack).database(), start_server(stack).database()
             source.sql(
@@ -124,18 +124,12 @@ def measure_ddl(_):
                 )
 
 
-def seconds_for(work):
-    start = time.monotonic()
-    work()
-    return time.monotonic() - start
-
-
 def measure_schema_comparison(_):
     table = """create table t%1$s (id serial primary key, v text not null default '', n int check (n > 0));
         create index on t%1$s (v)"""
     with ExitStack() as stack:
         source, target = start_server(stack).database(), start_server(stack).database()
-        source.sql(in_batches(table, 2000))
+        source.sql(in_batches(table, sized(2000)))
         tandem = new_tandem(stack)
         tandem.sync(source, target)
         for side in (source, target):
@@ -146,6 +140,6 @@ def measure_schema_comparison(_):
                 subprocess.run([side.server.programs / "pg_dump", "-s", "-f/dev/null", side.url], check=True)
 
         works = (dump_both, lambda: tandem("compare", "--stage", "apply", "--schema-only"))
-        runs = [[seconds_for(work) for work in works] for _ in range(5)]
+        runs = [[seconds_for(work) for work in works] for _ in range(sized(5, 1))]
         theirs, ours = map(statistics.median, zip(*runs, strict=True))
         print(f"schemas of 2,000 tables: pg_dump {theirs:.2f} s, Tandem {ours:.2f} s, {theirs / ours:.1f}x")

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from contenders import OwnStages
 from databases import eventually
-from rig import ROUNDS, TICKS_PER_SECOND, digest, start_server
-from workloads import WORKLOADS
+from rig import ROUNDS, TICKS_PER_SECOND, digest, sized, start_server
+from loads import WORKLOADS
 
-SECONDS = 10
-IDLE_SECONDS = 30
+SECONDS = sized(10, 1)
+IDLE_SECONDS = sized(30, 1)
 COMMIT_TIMES = "select mtime, aid, pg_xact_commit_timestamp(xmin) from pgbench_history"
 
 

@@ -2,11 +2,11 @@
 
 import statistics
 import time
-from contextlib import closing
 
-from mysql_databases import Mysql, MysqlServer
-from rig import new_tandem
+from mysql_databases import Mysql
+from rig import new_tandem, sized, start_mariadb
 
+ACCOUNTS, TRANSACTIONS = sized(200_000), sized(100_000)
 # As mode and threads.
 REPLICA_SETTINGS = [
     ("none", 0),
@@ -19,14 +19,14 @@ REPLICA_SETTINGS = [
 
 def race(stack):
     """Both targets are on one server, which syncs each commit. The replica drains at each setting in turn."""
-    durable = {"innodb_flush_log_at_trx_commit": 1, "sync_binlog": 1, "innodb_buffer_pool_size": "1G"}
-    near = stack.enter_context(closing(MysqlServer(innodb_buffer_pool_size="1G")))
-    far = stack.enter_context(closing(MysqlServer(log_slave_updates=1, **durable)))
+    durable = {"innodb_flush_log_at_trx_commit": 1, "sync_binlog": 1}
+    near = start_mariadb(stack)
+    far = start_mariadb(stack, log_slave_updates=1, **durable)
     tandem = new_tandem(stack)
     source, ours = near.database(), far.database()
     theirs = Mysql(far, source.name)
-    source.sql("""create table account (id int primary key, balance bigint not null, note char(84));
-        insert into account select seq, 0, '' from seq_1_to_200000;
+    source.sql(f"""create table account (id int primary key, balance bigint not null, note char(84));
+        insert into account select seq, 0, '' from seq_1_to_{ACCOUNTS};
         create table history (id bigint primary key, account int, at datetime(6))""")
     tandem.sync(source, ours)
     far.admin.sql(
@@ -43,9 +43,9 @@ def race(stack):
     times = {}
     for number, (mode, threads) in enumerate(REPLICA_SETTINGS):
         with source.connect() as connection:
-            connection.execute(f"""begin not atomic for i in {number * 100_000} ..
-                {number * 100_000 + 99_999} do
-                set @r = 1 + floor(rand() * 200000); start transaction;
+            connection.execute(f"""begin not atomic for i in {number * TRANSACTIONS} ..
+                {(number + 1) * TRANSACTIONS - 1} do
+                set @r = 1 + floor(rand() * {ACCOUNTS}); start transaction;
                 update account set balance = balance + 1 where id = @r;
                 insert into history values (i, @r, now(6)); commit; end for; end""")
         far.admin.sql(f"set global slave_parallel_mode = {mode}, global slave_parallel_threads = {threads}")

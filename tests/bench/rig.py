@@ -1,5 +1,6 @@
 """Durable servers, and the meter that every contender is held against."""
 
+import os
 import re
 import statistics
 import tempfile
@@ -10,9 +11,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from databases import PostgresServer
+from mysql_databases import MysqlServer
 from tandem import Tandem
 
-ROUNDS = 3
+# For the tests, which only see that every benchmark still runs.
+IS_TINY = "TANDEM_BENCH_TINY" in os.environ
+ROUNDS = 1 if IS_TINY else 3
 SETTINGS = {
     "fsync": "on",
     "shared_buffers": "2GB",
@@ -26,8 +30,22 @@ SETTINGS = {
 TICKS_PER_SECOND = 100
 
 
+def sized(full, tiny=None):
+    return (tiny or full // 500) if IS_TINY else full
+
+
+def seconds_for(work):
+    start = time.monotonic()
+    work()
+    return time.monotonic() - start
+
+
+def start_mariadb(stack, **settings):
+    return stack.enter_context(closing(MysqlServer(innodb_buffer_pool_size="1G", **settings)))
+
+
 def start_server(stack, version=None, **settings):
-    return stack.enter_context(closing(PostgresServer(version, **SETTINGS, **settings)))
+    return stack.enter_context(closing(PostgresServer(version, **(SETTINGS | settings))))
 
 
 def new_tandem(stack):
@@ -75,7 +93,8 @@ def median_cost(costs):
 
 
 def cost_of(work, target, tandem=None):
-    target.sql("checkpoint")
+    if target.engine == "postgres":
+        target.sql("checkpoint")
     ended, private, own = threading.Event(), [megabytes("/proc/meminfo", "AnonPages")], [0.0]
     earlier = len(tandem.processes) if tandem else 0
 

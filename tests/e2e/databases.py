@@ -66,7 +66,8 @@ def free_port():
 
 
 class PostgresServer:
-    def __init__(self, version=None, port=None, clone_of=None, standby_of=None, **settings):
+    def __init__(self, version=None, port=None, clone_of=None, standby_of=None, environment=None, **settings):
+        self.environment = environment
         self.programs = postgres_programs(version)
         self.port = port or free_port()
         self.folder = Path(tempfile.mkdtemp(prefix="tandem-test-"))
@@ -103,7 +104,9 @@ class PostgresServer:
         options = [f"--{name}={value}" for name, value in {"port": self.port, **self.settings}.items()]
         with open(self.folder / "log", "ab") as log:
             command = [self.programs / "postgres", "-D", self.data, *options]
-            self.process = subprocess.Popen(command, cwd=self.folder, stdout=log, stderr=log, **self.owner)
+            self.process = subprocess.Popen(
+                command, cwd=self.folder, stdout=log, stderr=log, env=self.environment, **self.owner
+            )
         self.admin = Postgres(self, "postgres")
 
         def is_ready():

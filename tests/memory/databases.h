@@ -50,6 +50,8 @@ class Server {
   virtual Travel connect(const std::stop_token& stop);
   // It may give up early.
   virtual void wait_until(const std::function<bool()>& /*condition*/) {}
+  // The time that it takes to get at a row.
+  virtual void reach_row() {}
   // A number below `ways`, where an engine is free to act in several.
   virtual uint64_t choose(uint64_t ways) { return ways - 1; }
 };
@@ -124,6 +126,8 @@ class SourceDatabase {
 };
 
 struct TargetDatabase {
+  bool is_being_written() const { return has_writer || unfenced_transactions > 0; }
+
   struct State {
     Tables tables;
     std::optional<Position> position;
@@ -136,6 +140,11 @@ struct TargetDatabase {
   State committed;
   bool is_locked = false;
   bool has_writer = false;
+  // By table and key: the locks of the transactions that write side by side.
+  std::map<std::pair<std::string, int64_t>, bool> row_locks;
+  size_t unfenced_transactions = 0;
+  // How many transactions began while such a one was open.
+  uint64_t overlaps = 0;
   std::function<void(const State& next)> on_commit = [](const State&) {};
 };
 

@@ -8,7 +8,8 @@ namespace {
 
 using State = TargetDatabase::State;
 
-// One writer at a time works on a copy of everything.
+// One writer at a time works on a copy of everything. Until its fence, a concurrent transaction holds only
+// the rows that it has locked.
 class Session {
  public:
   Session(TargetDatabase& database, const std::stop_token& stop)
@@ -37,6 +38,40 @@ class Session {
     return draft_.emplace(database_.committed);
   }
 
+  void begin_unfenced() {
+    travel_();
+    if (database_.unfenced_transactions++ > 0) ++database_.overlaps;
+    unfenced_ = Claim(&database_, [](TargetDatabase* database) { --database->unfenced_transactions; });
+  }
+
+  State& fence() {
+    State& state = begin();
+    for (auto& [name, rows] : own_rows_) {
+      for (const int64_t key : locked_keys_[name]) state.tables.at(name).rows.erase(key);
+      state.tables.at(name).rows.merge(rows);
+    }
+    return state;
+  }
+
+  // A table's rows, of which those with these keys are locked and up to date.
+  std::map<int64_t, Cells>& lock_rows(const std::string& table, std::initializer_list<const Value*> images) {
+    travel_();
+    database_.server.reach_row();
+    if (draft_) return draft_->tables.at(table).rows;
+    TANDEM_ASSERT(unfenced_ != nullptr);
+    for (const Value* image : images) {
+      if (image == nullptr || !locked_keys_[table].insert(key_of(image)).second) continue;
+      bool& is_locked = database_.row_locks[{table, key_of(image)}];
+      database_.server.wait_until([&] { return !is_locked; });
+      if (!row_locks_.emplace_back(try_to_claim(is_locked)))
+        throw Error(ErrorKind::transient, "a row is locked", {}, ErrorDetail::contention);
+      const auto& committed = database_.committed.tables.at(table).rows;
+      if (const auto row = committed.find(key_of(image)); row != committed.end())
+        own_rows_[table].insert(*row);
+    }
+    return own_rows_[table];
+  }
+
   // The answer can be lost too.
   void commit() {
     database_.on_commit(write());
@@ -48,6 +83,10 @@ class Session {
   void rollback() {
     draft_.reset();
     writing_.reset();
+    unfenced_.reset();
+    row_locks_.clear();
+    locked_keys_.clear();
+    own_rows_.clear();
   }
 
  private:
@@ -55,6 +94,10 @@ class Session {
   Server::Travel travel_;
   Claim writing_;
   std::optional<State> draft_;
+  Claim unfenced_;
+  std::vector<Claim> row_locks_;
+  std::map<std::string, std::set<int64_t>> locked_keys_;
+  std::map<std::string, std::map<int64_t, Cells>> own_rows_;
 };
 
 class MemoryTableWriter : public TableWriter {
@@ -64,7 +107,7 @@ class MemoryTableWriter : public TableWriter {
   const TableLayout& layout() const override { return layout_; }
 
   bool write_row(Operation operation, const RowChange& row) override {
-    std::map<int64_t, Cells>& present = rows();
+    std::map<int64_t, Cells>& present = session_.lock_rows(table_.name.name, {row.before, row.after});
     Cells cells;
     if (operation != Operation::insert) {
       const auto old = present.find(key_of(row.before));
@@ -81,17 +124,15 @@ class MemoryTableWriter : public TableWriter {
     throw Error(ErrorKind::rejected, "the key is taken", {}, ErrorDetail::duplicate);
   }
 
-  void truncate() override { rows().clear(); }
+  void truncate() override { session_.write().tables.at(table_.name.name).rows.clear(); }
 
   OwnedRow find(const Value* image, std::optional<size_t> /*unique_key*/) override {
-    const std::map<int64_t, Cells>& present = rows();
+    const std::map<int64_t, Cells>& present = session_.lock_rows(table_.name.name, {image});
     const auto found = present.find(key_of(image));
     return found == present.end() ? OwnedRow() : row_of(table_, found->first, found->second);
   }
 
  private:
-  std::map<int64_t, Cells>& rows() { return session_.write().tables.at(table_.name.name).rows; }
-
   static bool fits(const Value* before, const OwnedRow& found) {
     return std::ranges::equal(
         Row(before, found.view().size()), found.view(),
@@ -107,6 +148,7 @@ class MemoryTarget : public Target,
                      public TransactionControl,
                      public ProgressStore,
                      public RecordStore,
+                     public ConcurrentTransactions,
                      public TargetTables {
  public:
   MemoryTarget(TargetDatabase& database, std::string apply_id, const std::stop_token& stop)
@@ -125,6 +167,12 @@ class MemoryTarget : public Target,
 
   void begin(const FencingToken& fencing_token) override {
     if (session_.begin().epoch != fencing_token.epoch) throw fenced_out_error();
+  }
+  size_t spare_connections() override { return 2 * database_.server.choose(5); }
+  void begin_unfenced(Duration /*lock_timeout*/) override { session_.begin_unfenced(); }
+  void fence(const FencingToken& fencing_token, Position expected) override {
+    const State& state = session_.fence();
+    if (state.epoch != fencing_token.epoch || state.position != expected) throw fenced_out_error();
   }
   void commit() override { session_.commit(); }
   void rollback() override { session_.rollback(); }

@@ -37,6 +37,8 @@ endfunction()
 add_mutant(no_sync trail/trail_writer.cpp "  file_->sync();\n  synced_ = reached;" "  synced_ = reached;")
 add_mutant(early_acknowledgement capture/capture.cpp
   "writer_->sync(log.reached);" "reader_->acknowledge(log.reached.position); writer_->sync(log.reached);")
+add_mutant(late_rows_lost apply/parallel/worker.cpp
+  "  write(job.schedule.late);" "  if (!job.predecessor) write(job.schedule.late);")
 add_mutant(position_apart apply/applier.cpp
   "  }\n  transaction_.commit(record_progress_);"
   "  } if (transaction_.is_open()) { transaction_.commit([] {}); transaction_.begin(); } transaction_.commit(record_progress_);")

@@ -41,12 +41,13 @@ class Run {
     fate = {};
     check_that_damage_is_reported();
     // A commit replaces the whole state, and would undo it.
-    expect("a transaction on the target never ended", [&] { return !world.target.has_writer; });
+    expect("a transaction on the target never ended", [&] { return !world.target.is_being_written(); });
     world.is_spoilt = true;
     memory::Table& spoilt = world.target.committed.tables.at("one");
     spoilt.rows[world.scenario.key_to_spoil()][spoilt.columns.front()] += "spoilt";
     expect("validation never found a wrong row", [&] { return world.has_found_spoilt_row; });
     for (Host& host : hosts) host.process.reset();
+    world.oracle.tally["batches written side by side"] = world.target.overlaps;
     return {world.violation, world.scheduler.fingerprint, faults, world.rows_settled, world.oracle.tally};
   }
 
@@ -149,6 +150,7 @@ Outcome run_with_chance(uint64_t seed) {
   world.scheduler.stall_odds = odds(500);
   const std::array servers = {&world.source_server, &world.target_server, &world.network};
   for (Server* server : servers) server->cut_odds = odds(60);
+  if (dice.one_in(3)) world.target_server.slowest_row = 40ms;
   run.fate = [&, disk_odds = odds(150), death_odds = odds(300)](bool needs_room) -> std::optional<Strike> {
     if (run.is_calm) return std::nullopt;
     if (dice.one_in(death_odds)) return dice.one_in(2) ? Strike::kill : Strike::power_cut;

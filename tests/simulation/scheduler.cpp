@@ -33,6 +33,12 @@ void Scheduler::wait(EventCount& wakeups, uint64_t seen, Duration at_most, const
   throw_if_stopped(stop);
 }
 
+std::shared_ptr<void> Scheduler::start_thread(std::function<void()> work) {
+  auto crowd = std::make_shared<Crowd>(*this);
+  crowd->start(log::thread_label(), std::move(work));
+  return crowd;
+}
+
 bool Scheduler::wait_until(const std::function<bool()>& condition, Duration at_most) {
   Actor& self = *running_;
   if (!self.is_killed) {
@@ -57,6 +63,7 @@ void Scheduler::give_way() {
 
 Scheduler::Actor& Scheduler::choose_next() {
   const auto due_at = [&](const Actor* actor) {
+    if (actor->joins != nullptr) return (*actor->joins)() ? Duration::min() : Duration::max();
     if (actor->is_killed) return Duration::min();
     return actor->condition != nullptr && (*actor->condition)() ? now_ : actor->wakes_at;
   };
@@ -88,10 +95,11 @@ void Crowd::start(std::string label, std::function<void()> work) {
 // The killed run before anybody else, and no time passes meanwhile.
 Crowd::~Crowd() {
   for (Member& member : members_) member.actor.is_killed = true;
-  while (!std::ranges::all_of(members_, &Member::has_ended)) {
-    scheduler_.running_->wakes_at = Duration::min() + 1us;
-    scheduler_.give_way();
-  }
+  const std::function<bool()> have_ended = [&] { return std::ranges::all_of(members_, &Member::has_ended); };
+  Scheduler::Actor& self = *scheduler_.running_;
+  self.joins = &have_ended;
+  scheduler_.give_way();
+  self.joins = nullptr;
 }
 
 }  // namespace tandem::simulation

@@ -41,6 +41,8 @@ class Scheduler : public Clock {
   void sleep(Duration duration, const std::stop_token& stop) override;
   void wait(EventCount& wakeups, uint64_t seen, Duration at_most, const std::stop_token& stop) override;
 
+  std::shared_ptr<void> start_thread(std::function<void()> work) override;
+
   // These throw Killed. The first returns whether the condition came true.
   bool wait_until(const std::function<bool()>& condition, Duration at_most);
   // The time that an operation takes: usually little, but one in `stall_odds` takes seconds.
@@ -59,6 +61,8 @@ class Scheduler : public Clock {
     Duration wakes_at{0};
     const std::function<bool()>* condition = nullptr;
     bool is_killed = false;
+    // Set while it waits for other actors to unwind.
+    const std::function<bool()>* joins = nullptr;
   };
 
   void give_way();

@@ -25,6 +25,9 @@ class Server : public memory::Server {
   void wait_until(const std::function<bool()>& condition) override {
     scheduler_.wait_until(condition, 100ms);
   }
+  void reach_row() override {
+    if (slowest_row > 0us) scheduler_.wait_until({}, dice_.up_to(slowest_row));
+  }
   uint64_t choose(uint64_t ways) override { return dice_.below(ways); }
 
   void crash(Duration down_for) {
@@ -34,6 +37,8 @@ class Server : public memory::Server {
 
   // One call in this many loses its connection.
   uint64_t cut_odds = 0;
+  // A slow target falls behind, and so gets its batches on several connections.
+  Duration slowest_row{0};
 
  private:
   Scheduler& scheduler_;

@@ -57,7 +57,7 @@ void World::check_durable(const Disk& disk, const std::string& trail, Position p
 
 void World::write_behind_apply() {
   // A commit replaces the whole state, and would undo it.
-  if (target.has_writer || target.committed.position < source.last_snapshot) return;
+  if (target.is_being_written() || target.committed.position < source.last_snapshot) return;
   const std::string table = dice.one_in(2) ? "one" : "two";
   const auto key = static_cast<int64_t>(dice.below(keys_in_table));
   auto& rows = target.committed.tables.at(table).rows;

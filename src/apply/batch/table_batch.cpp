@@ -52,33 +52,31 @@ void sort_by_key(std::vector<RowChange>& rows, const std::vector<size_t>& key) {
 
 }  // namespace
 
-TableBatch::TableBatch(TableWriter& writer, size_t width, Arena& arena)
-    : writer_(writer),
-      layout_(writer.layout()),
-      width_(width),
+TableBatch::TableBatch(const OpenTable& table, Arena& arena, std::vector<RowSet>& sealed)
+    : table_(table),
+      layout_(table.writer->layout()),
+      width_(table.spec->source.columns.size()),
       arena_(arena),
+      sealed_(sealed),
       identifying_(layout_.key),
       entries_(&arena),
       keys_(same_row_, arena),
       keyless_(0, same_row_, same_row_, &arena_) {
   if (identifying_.empty()) {
-    identifying_.resize(width);
+    identifying_.resize(width_);
     std::iota(identifying_.begin(), identifying_.end(), 0);
   }
 }
 
 void TableBatch::add(Operation operation, Row before, Row after) {
-  if (operation == Operation::truncate) {
-    flush();
-    writer_.truncate();
-  } else if (layout_.key.empty()) {
+  if (layout_.key.empty()) {
     add_keyless(operation, before, after);
   } else {
     add_keyed(operation, before, after);
   }
 }
 
-// Returns false if two inserts have the same key. The caller then flushes, so that the target reports it.
+// Returns false if two inserts have the same key. The caller then seals, so that the target reports it.
 bool TableBatch::index_inserts() {
   for (; entries_indexed_ < entries_.size(); ++entries_indexed_) {
     if (keys_.find(entries_[entries_indexed_].after) != nullptr) return false;
@@ -89,7 +87,7 @@ bool TableBatch::index_inserts() {
 
 void TableBatch::add_keyed(Operation operation, Row before, Row after) {
   if (operation == Operation::insert && entries_indexed_ == 0) return append(operation, before, after);
-  if (!index_inserts()) flush();
+  if (!index_inserts()) seal();
   const bool moves = operation == Operation::update && !same_row_(before.data(), after.data());
   uint32_t* found = keys_.find(operation == Operation::insert ? after.data() : before.data());
   if (found != nullptr && !moves) {
@@ -103,7 +101,7 @@ void TableBatch::add_keyed(Operation operation, Row before, Row after) {
       return fold(entry, before, after);
     }
   }
-  if (found != nullptr || (moves && keys_.find(after.data()) != nullptr)) flush();
+  if (found != nullptr || (moves && keys_.find(after.data()) != nullptr)) seal();
 
   append(operation, before, after);
   Entry& entry = entries_.back();
@@ -129,7 +127,7 @@ void TableBatch::add_keyless(Operation operation, Row before, Row after) {
       if (!after.empty()) keyless_.emplace(entries_[number].after, number);
       return;
     }
-    flush();
+    seal();
   }
   append(operation, before, after);
 }
@@ -190,12 +188,18 @@ bool TableBatch::has(Net net) const {
   return std::ranges::find(entries_, net, &Entry::net) != entries_.end();
 }
 
-void TableBatch::flush() {
+void TableBatch::seal() {
   if (entries_.empty()) return;
-  write(Net::erased, SetOperation::erase);
-  if (!layout_.key.empty()) write(Net::came_and_went, SetOperation::expect_absent);
-  write(Net::updated, SetOperation::update);
-  write(Net::inserted, SetOperation::insert);
+  // Without a unique index, a row count could hide a key that has two rows behind one that has none.
+  if (!layout_.key_is_enforced) seal(Net::erased, SetOperation::expect_unique);
+  seal(Net::erased, SetOperation::erase);
+  if (!layout_.key.empty()) seal(Net::came_and_went, SetOperation::expect_absent);
+  seal(Net::updated, SetOperation::update);
+  seal(Net::inserted, SetOperation::insert);
+  if (!layout_.key_is_enforced) {
+    seal(Net::updated, SetOperation::expect_unique);
+    seal(Net::inserted, SetOperation::expect_unique);
+  }
   entries_.clear();
   keys_.clear();
   keyless_ = KeylessIndex(0, same_row_, same_row_, &arena_);
@@ -203,16 +207,18 @@ void TableBatch::flush() {
   has_moves_ = false;
 }
 
-void TableBatch::write(Net net, SetOperation operation) {
+void TableBatch::seal(Net net, SetOperation operation) {
   std::vector<RowChange> rows;
   for (const Entry& entry : entries_) {
-    if (entry.net == net) rows.push_back({entry.before, entry.after});
+    if (entry.net != net) continue;
+    const bool checks_insert = net == Net::inserted && only_checks(operation);
+    rows.push_back({checks_insert ? entry.after : entry.before, entry.after});
   }
   if (rows.empty()) return;
   const bool order_matters =
       net == Net::inserted || (net == Net::updated && (has_moves_ || !layout_.constrained.empty()));
   if (!order_matters && !layout_.key.empty()) sort_by_key(rows, layout_.key);
-  writer_.write_set(operation, rows);
+  sealed_.push_back({&table_, operation, std::move(rows)});
 }
 
 }  // namespace tandem

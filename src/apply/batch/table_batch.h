@@ -1,4 +1,4 @@
-// apply/batch/ folds one table's changes into a net change for each row, and writes those as sets. Start with
+// apply/batch/ folds one table's changes into a net change for each row, and makes sets of those. Start with
 // TableBatch; KeyIndex is its hash table.
 #pragma once
 
@@ -7,22 +7,23 @@
 #include <vector>
 
 #include "apply/batch/key_index.h"
+#include "apply/batch/row_set.h"
 #include "base/arena.h"
-#include "connector/table_writer.h"
 
 namespace tandem {
 
-// Gathers one table's changes until flush(). It also flushes by itself where folding could hide a conflict or
-// break a needed order.
+// Gathers one table's changes, until seal() turns them into sets. It also seals by itself where folding could
+// hide a conflict or break a needed order.
 class TableBatch {
  public:
-  // `arena` holds the values, and must not be cleared while the batch lives.
-  TableBatch(TableWriter& writer, size_t width, Arena& arena);
+  // `arena` holds the values, and must not be cleared while the batch lives. Sets are appended to `sealed`.
+  TableBatch(const OpenTable& table, Arena& arena, std::vector<RowSet>& sealed);
 
-  // An update or delete has a before-image that holds the key; an update's after-image holds it too.
-  // For a table with no key, that means every value.
+  // Not for a truncate. An update or delete has a before-image that holds the key; an update's after-image
+  // holds it too. For a table with no key, that means every value.
   void add(Operation operation, Row before, Row after);
-  void flush();
+  void seal();
+  const OpenTable& table() const { return table_; }
   bool has_inserts() const { return has(Net::inserted); }
   bool has_updates() const { return has(Net::updated); }
 
@@ -46,14 +47,15 @@ class TableBatch {
   void append(Operation operation, Row before, Row after);
   bool can_fold(const Entry& entry, Row before, Row after) const;
   void fold(Entry& entry, Row before, Row after);
-  void write(Net net, SetOperation operation);
+  void seal(Net net, SetOperation operation);
   Value keep(const Value& value) { return {value.form(), arena_.copy(value.content())}; }
   Value* keep(Row row);
 
-  TableWriter& writer_;
+  const OpenTable& table_;
   const TableLayout& layout_;
   size_t width_;
   Arena& arena_;
+  std::vector<RowSet>& sealed_;
   // The key's columns, or all of them if there is no key.
   std::vector<size_t> identifying_;
   SameRow same_row_{&identifying_};

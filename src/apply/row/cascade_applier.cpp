@@ -98,7 +98,7 @@ void CascadeApplier::cascade(const std::vector<Cascade>& cascades, uint64_t pare
                         std::string(value.content())});
     }
     incoming_.begin_writing();
-    transaction_.sets().flush();
+    transaction_.flush();
     // Under a collation, an updated row can still match the old value ('a' to 'A') and is found again. So
     // raise the limit by the number of such rows, or they could crowd out the rest.
     for (size_t unchanged = 0, found = 1; found > unchanged;) {

@@ -39,8 +39,9 @@ void DdlApplier::add_sequence_update(const Change& change) {
   auto mapped = DefinitionMapper(*settings_.rules, settings_.remap).map_sequence(update.sequence);
   if (!mapped) return;
   update.sequence = std::move(*mapped);
+  // A sequence must not go back before the rows that it has numbered are gone, so that is never postponed.
+  if (update.went_back) transaction_.begin();
   sequences->add(std::move(update));
-  transaction_.begin();
 }
 
 DdlAction DdlApplier::action_for(const SchemaChange& change) const {

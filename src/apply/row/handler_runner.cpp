@@ -51,7 +51,7 @@ HandlerRunner::HandlerRunner(TargetTransaction& transaction, IncomingTransaction
                              ChangeWriter& writer, const WriteSettings& settings, Clock& clock,
                              const std::stop_token& stop)
     : transaction_(transaction), incoming_(incoming), writer_(writer), settings_(settings) {
-  if (settings.handlers) handlers_.emplace(*settings.handlers, transaction.target(), clock, stop);
+  if (settings.handlers) handlers_.emplace(*settings.handlers, transaction, clock, stop);
 }
 
 void HandlerRunner::write_row(const BoundChange& bound, const Change& whole, bool handles,
@@ -62,6 +62,10 @@ void HandlerRunner::write_row(const BoundChange& bound, const Change& whole, boo
   } catch (const Conflict& conflict) {
     if (!rescue(bound, conflict, objection)) throw;
   }
+}
+
+void HandlerRunner::handle_in_batch(const BoundChange& bound, const Change& whole, const WriteResult& write) {
+  handle(bound, whole, std::nullopt, nullptr, &write);
 }
 
 bool HandlerRunner::is_handled(const BoundChange& bound, const Change& whole) {
@@ -92,28 +96,24 @@ void HandlerRunner::enqueue_for_rules(const BoundChange& bound, const std::optio
 }
 
 void HandlerRunner::write_event(const Tree& event, const BoundChange* bound, const Change* whole,
-                                std::optional<Method> one_off, const Objection* objection) {
+                                std::optional<Method> one_off, const Objection* objection,
+                                const WriteResult* in_batch) {
   if (event.text_of("operation") == "message") return handlers_->enqueue(event);
   Draft draft(event);
   const TableName* own = bound != nullptr ? &bound->binding.state->destination.table : nullptr;
   if (own == nullptr || (!draft.table().empty() && !draft.is_for(*own))) {
-    return handlers_->write(draft, std::string(draft.table()), whole);
+    return handlers_->write(draft, std::string(draft.table()), whole, in_batch != nullptr);
   }
-  const std::vector<std::string> columns = draft.columns();
-  const auto is_replicated = [&](const std::string& name) {
-    return whole->table().find_column(name).has_value();
-  };
-  const bool is_like_any_change =
-      std::ranges::all_of(columns, is_replicated) &&
-      (draft.operation() != Operation::insert || columns.size() == whole->table().columns.size());
-  if (!is_like_any_change) return handlers_->write(draft, own->to_string(), whole);
+  if (!draft.fits(whole->table())) return handlers_->write(draft, own->to_string(), whole, false);
   Change change = draft.change_for(*whole->schema, whole);
   change.version = whole->version;
-  writer_.write(bound->binding, transaction_.router().complete(bound->binding, change), one_off, objection);
+  change = transaction_.router().complete(bound->binding, change);
+  if (in_batch != nullptr) return (*in_batch)(*whole, change);
+  writer_.write(bound->binding, change, one_off, objection);
 }
 
 void HandlerRunner::handle(const BoundChange& bound, const Change& change, std::optional<Method> one_off,
-                           const Objection* objection) {
+                           const Objection* objection, const WriteResult* in_batch) {
   if (objection != nullptr && objection->by != Objection::By::target) {
     if (one_off == Method::discard) return;
     throw failure_of_handler(incoming_.header(), change, *objection);
@@ -129,7 +129,7 @@ void HandlerRunner::handle(const BoundChange& bound, const Change& change, std::
     if (objection != nullptr && events.size() != 1) {
       throw failure_of_handler(incoming_.header(), whole, *objection);
     }
-    for (const Tree& event : events) write_event(event, &bound, &whole, one_off, objection);
+    for (const Tree& event : events) write_event(event, &bound, &whole, one_off, objection, in_batch);
   });
 }
 
@@ -159,7 +159,7 @@ bool HandlerRunner::rescue(const BoundChange& bound, const Conflict& conflict, c
   event.add("error", Tree::of_text(report.why));
   Handlers::Outcome outcome;
   as_handler(Refused::While::rescuing, [&] {
-    transaction_.sets().flush();
+    transaction_.flush();
     outcome = handlers_->run_until_answered(numbers, event);
     for (const Tree& one : outcome.events) write_event(one, &bound, &whole, std::nullopt, nullptr);
   });
@@ -195,7 +195,6 @@ void HandlerRunner::write_message(const Change& change, std::optional<Method> on
   const std::vector<size_t> numbers = message_rules_->handlers_for(incoming_.header(), change, "message");
   bool goes_on = true;
   if (!numbers.empty()) {
-    transaction_.sets().flush();
     as_handler(Refused::While::handling, [&] {
       const Tree given =
           tree_of(incoming_.header(), message_rules_->origin_of(incoming_.header()), change, {});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <stop_token>
 #include <vector>
@@ -22,6 +23,10 @@ class HandlerRunner {
   // Writes through those handlers if `handles`, or else directly. A conflict goes to rescue().
   void write_row(const BoundChange& bound, const Change& whole, bool handles, std::optional<Method> one_off,
                  const Objection* objection);
+  // Runs those handlers, and leaves it to `write` to write each result that is like any other change of the
+  // table.
+  using WriteResult = std::function<void(const Change& original, const Change& result)>;
+  void handle_in_batch(const BoundChange& bound, const Change& whole, const WriteResult& write);
   // Offers the conflict to the "conflict" and "error" handlers. Returns whether one handled it.
   bool rescue(const BoundChange& bound, const Conflict& conflict, const Objection* objection);
   // Enqueues the change as a message for each matching rule that has `queue`.
@@ -39,11 +44,12 @@ class HandlerRunner {
 
  private:
   void handle(const BoundChange& bound, const Change& change, std::optional<Method> one_off,
-              const Objection* objection);
+              const Objection* objection, const WriteResult* in_batch = nullptr);
   Tree event_for(const BoundChange& bound, const Change& whole) const;
   // `bound` and `whole` are null if the event came from a message.
   void write_event(const Tree& event, const BoundChange* bound, const Change* whole,
-                   std::optional<Method> one_off, const Objection* objection);
+                   std::optional<Method> one_off, const Objection* objection,
+                   const WriteResult* in_batch = nullptr);
 
   TargetTransaction& transaction_;
   IncomingTransaction& incoming_;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace tandem {
 namespace {
@@ -11,12 +12,19 @@ using Kind = Tree::Kind;
 
 Error failure(const std::string& why) { return {ErrorKind::rejected, why}; }
 
+// An initializer list would copy the event.
+Handlers::Outcome only(Tree event, bool is_answered) {
+  Handlers::Outcome outcome{.is_answered = is_answered};
+  outcome.events.push_back(std::move(event));
+  return outcome;
+}
+
 Handlers::Outcome outcome_of(Tree event, std::optional<Tree> result) {
-  if (!result || result->text == "true") return {{std::move(event)}, result.has_value()};
+  if (!result || result->text == "true") return only(std::move(event), result.has_value());
   if (result->kind == Kind::null || (result->kind == Kind::boolean && result->text == "false")) {
     return {{}, true};
   }
-  if (result->kind == Kind::map) return {{std::move(*result)}, true};
+  if (result->kind == Kind::map) return only(std::move(*result), true);
   if (result->kind != Kind::list ||
       !std::ranges::all_of(result->children, [](const Tree& one) { return one.kind == Kind::map; })) {
     throw failure("it must return nothing, false, a change or a list of changes");
@@ -26,9 +34,9 @@ Handlers::Outcome outcome_of(Tree event, std::optional<Tree> result) {
 
 }  // namespace
 
-Handlers::Handlers(const std::vector<HandlerSource>& sources, Target& target, Clock& clock,
+Handlers::Handlers(const std::vector<HandlerSource>& sources, TargetTransaction& transaction, Clock& clock,
                    const std::stop_token& stop)
-    : target_(target) {
+    : transaction_(transaction), target_(transaction.target()) {
   for (const auto& [rule, script] : sources) {
     rules_.push_back(rule);
     scripts_.push_back(rule.lua_path.empty() ? nullptr
@@ -39,21 +47,23 @@ Handlers::Handlers(const std::vector<HandlerSource>& sources, Target& target, Cl
 std::pair<Tree, uint64_t> Handlers::run_sql(const std::string& statement, std::span<const Tree> parameters) {
   OwnedRow values;
   for (const Tree& parameter : parameters) values.add(value_in(parameter, LogicalType::dynamic)[0]);
+  transaction_.flush();
   const Executor::Outcome outcome = target_.executor().run(statement, values.view());
   Tree rows{Kind::list};
   for (const OwnedRow& row : outcome.rows) rows.children.push_back(tree_of(outcome.shape, row.view()));
   return {std::move(rows), outcome.rows_touched};
 }
 
-Handlers::Outcome Handlers::call(size_t number, const Tree& event) {
+Handlers::Outcome Handlers::call(size_t number, Tree event) {
   try {
     if (scripts_[number]) {
       auto [changed, result] = scripts_[number]->call(event, std::bind_front(&Handlers::run_sql, this));
       return outcome_of(std::move(changed), std::move(result));
     }
+    transaction_.flush();
     const std::optional<std::string> json =
         target_.executor().call(rules_[number].procedure, event.to_json());
-    return outcome_of(event, json ? std::optional(Tree::parse_json(*json)) : std::nullopt);
+    return outcome_of(std::move(event), json ? std::optional(Tree::parse_json(*json)) : std::nullopt);
   } catch (const Error& error) {
     if (!error.is_lasting()) throw;
     throw failure(fmt::format("the handler at {} failed: {}", rules_[number].rule.place, error.what()));
@@ -61,8 +71,9 @@ Handlers::Outcome Handlers::call(size_t number, const Tree& event) {
 }
 
 Handlers::Outcome Handlers::run(const std::vector<size_t>& numbers, Tree event) {
-  const Tree original = numbers.size() > 1 ? event : Tree();
-  Outcome outcome{{std::move(event)}};
+  if (numbers.size() == 1) return call(numbers.front(), std::move(event));
+  const Tree original = event;
+  Outcome outcome = only(std::move(event), false);
   for (const size_t number : numbers) {
     const std::vector<std::string>& events = rules_[number].rule.operations;
     for (Tree& one : std::exchange(outcome.events, {})) {
@@ -74,7 +85,7 @@ Handlers::Outcome Handlers::run(const std::vector<size_t>& numbers, Tree event) 
       const bool is_for_it =
           number == numbers.front() || (one.text_of("table") == original.text_of("table") &&
                                         std::ranges::count(events, one.text_of("operation")) > 0);
-      Outcome next = is_for_it ? call(number, one) : Outcome{{std::move(one)}};
+      Outcome next = is_for_it ? call(number, std::move(one)) : only(std::move(one), false);
       std::ranges::move(next.events, std::back_inserter(outcome.events));
       outcome.is_answered = outcome.is_answered || next.is_answered;
     }
@@ -102,16 +113,31 @@ Handlers::Table Handlers::open_table(const std::string& name, const std::vector<
     std::erase_if(schema->columns,
                   [&](const Column& column) { return std::ranges::count(inserted, column.name) == 0; });
   }
-  return {std::make_shared<const TableSchema>(*schema),
-          target_.tables().open_table(*schema, schema->name, Use::apply)};
+  Table table{std::make_shared<const TableSchema>(*schema),
+              {target_, *schema, schema->name, Use::apply},
+              !transaction_.router().writes(schema->name)};
+  // The target may number the rows, as in a history.
+  table.open.keeps_order = true;
+  return table;
 }
 
-void Handlers::write(Draft& draft, const std::string& table, const Change* original) {
-  const std::pair key{table,
-                      draft.operation() == Operation::insert ? draft.columns() : std::vector<std::string>()};
-  if (!tables_.contains(key)) tables_[key] = open_table(key.first, key.second);
-  const auto& [schema, writer] = tables_.at(key);
+void Handlers::write(Draft& draft, const std::string& name, const Change* original, bool in_batch) {
+  const bool inserts = draft.operation() == Operation::insert;
+  const std::pair key{name, inserts ? draft.columns() : std::vector<std::string>()};
+  auto known = tables_.find(key);
+  if (known == tables_.end()) known = tables_.emplace(key, open_table(key.first, key.second)).first;
+  const Table& table = known->second;
+  const SharedSchema& schema = table.schema;
+  TableWriter* writer = table.open.writer.get();
   const Change change = draft.change_for(schema, original);
+  if (in_batch && inserts && table.is_unreplicated && !writer->layout().may_read_tables &&
+      std::ranges::none_of(change.after, &Value::is_large)) {
+    // Inserts with other columns are in another set, so they could overtake this one.
+    const Table* last = std::exchange(last_batched_[schema->name], &table);
+    if (last != nullptr && last != &table) transaction_.flush();
+    return transaction_.sets().add(table.open, change);
+  }
+  transaction_.flush();
   if (change.operation == Operation::truncate) return writer->truncate();
   std::vector<Value> before(change.before.begin(), change.before.end());
   if (change.operation == Operation::update && before.empty()) {
@@ -139,6 +165,7 @@ void Handlers::enqueue(const Tree& message) {
   const std::string content = format == Message::Format::json
                                   ? payload->to_json()
                                   : std::string(value_in(*payload, LogicalType::bytes)[0].content());
+  transaction_.begin();
   target_.captures().enqueue({topic, format, content});
 }
 

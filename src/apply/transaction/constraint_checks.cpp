@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
+#include "base/error.h"
 #include "base/text.h"
 
 namespace tandem {
@@ -145,6 +147,16 @@ Objections ConstraintChecks::finish() {
   }
   clear();
   return objections;
+}
+
+void ConstraintChecks::require_none() {
+  if (!finish().empty()) throw Error(ErrorKind::rejected, "a constraint objects");
+}
+
+void ConstraintChecks::rebind(const std::function<TableWriter*(TableWriter*)>& counterpart) {
+  for (auto& [place, waiting] : std::exchange(by_constraint_, {})) {
+    by_constraint_[{counterpart(place.first), place.second}] = std::move(waiting);
+  }
 }
 
 void ConstraintChecks::clear() {

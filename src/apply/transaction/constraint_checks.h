@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -32,9 +33,14 @@ class ConstraintChecks {
 
   // Whether to call narrow(), which bounds memory by forgetting the values that already pass.
   bool is_due() const { return waiting_ >= due_at_; }
+  bool is_half_due() const { return 2 * waiting_ >= due_at_; }
+  // For finishing on another connection: replaces each noted writer by that connection's.
+  void rebind(const std::function<TableWriter*(TableWriter*)>& counterpart);
   // Before narrow() or finish(), every noted row must have been written.
   void narrow();
   Objections finish();
+  // finish(), for a batch: throws a `rejected` error if there is any objection.
+  void require_none();
   void clear();
 
  private:

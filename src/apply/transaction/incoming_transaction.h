@@ -56,8 +56,10 @@ class IncomingTransaction {
   // Call before each write for this source transaction.
   void begin_writing() {
     transaction_.begin();
-    has_written_ = true;
+    note_write();
   }
+  // Enough for a change that only joins the pending sets.
+  void note_write() { has_written_ = true; }
 
  private:
   TargetTransaction& transaction_;

@@ -113,15 +113,19 @@ void OriginTracker::include() {
   if (included_->attributes != current_.attributes) included_->attributes.clear();
 }
 
-void OriginTracker::write() {
-  if (locked_) target_.peers().write_shared_record(origin_record_kind, locked_origin_, locked_->encode());
-  if (!included_) return;
+std::optional<Provenance> OriginTracker::provenance() const {
+  if (!included_) return std::nullopt;
   Provenance provenance = *included_;
   provenance.gaps_through = std::max(provenance.gaps_through, gaps_through_);
   if (locked_ && !locked_->parked.empty()) {
     provenance.held_back = older(provenance.held_back, *locked_->parked.begin());
   }
-  target_.captures().write_provenance(provenance);
+  return provenance;
+}
+
+void OriginTracker::write() {
+  if (locked_) target_.peers().write_shared_record(origin_record_kind, locked_origin_, locked_->encode());
+  if (const auto included = provenance()) target_.captures().write_provenance(*included);
 }
 
 void OriginTracker::committed() {

@@ -49,6 +49,8 @@ class OriginTracker {
   // Call after the current transaction's last change, if any was written.
   void include();
 
+  // What the target's captures must be told of the open target transaction, if anything.
+  std::optional<Provenance> provenance() const;
   // Stores the origin progress and the provenance. Call just before the commit.
   void write();
   void committed();

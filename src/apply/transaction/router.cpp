@@ -1,4 +1,5 @@
 #include "apply/transaction/router.h"
+#include "base/text.h"
 
 #include <algorithm>
 
@@ -57,6 +58,12 @@ DestinationState* Router::state_of(const TableSchema& schema) {
   return best;
 }
 
+bool Router::writes(const TableName& table) const {
+  return std::ranges::any_of(states_, [&](const DestinationState& state) {
+    return ascii_lower(state.destination.table.name) == ascii_lower(table.name);
+  });
+}
+
 TableBinding* Router::binding_for(const TableSchema& schema) {
   const auto [entry, is_new] = bindings_.try_emplace(&schema);
   TableBinding& binding = entry->second;
@@ -77,7 +84,7 @@ void Router::open(TableBinding& binding, const SharedSchema& logged) {
     table.name = destination.copy.target();
     if (binding.rules->is_idle()) binding.rules.reset();
   }
-  auto writer = target_.tables().open_table(table, destination.table, use_);
+  TableWriter* writer = binding.table.emplace(target_, table, destination.table, use_).writer.get();
   TableSchema as_found = table;
   as_found.key = writer->layout().key;
   binding.policy = Policy::bind(destination.rules, as_found);
@@ -92,11 +99,11 @@ void Router::open(TableBinding& binding, const SharedSchema& logged) {
     binding.versions = target_.tables().open_table(version_schema(as_found),
                                                    target_.versions().version_table(as_found), Use::apply);
   }
-  binding.writer = std::move(writer);
+  binding.writer = writer;
 }
 
 const TableSchema& Router::opened(TableBinding& binding, const SharedSchema& logged) {
-  if (!binding.writer) open(binding, logged);
+  if (binding.writer == nullptr) open(binding, logged);
   return binding.rules ? *binding.rules->schema() : *logged;
 }
 
@@ -113,7 +120,7 @@ Change Router::without_ignored(const TableBinding& binding, Change change) {
 
 std::optional<Change> Router::shape(TableBinding& binding, const TransactionHeader& transaction,
                                     const Change& change) {
-  if (!binding.writer) open(binding, *change.schema);
+  if (binding.writer == nullptr) open(binding, *change.schema);
   if (!binding.rules) return complete(binding, change);
   try {
     const std::optional<Change> passed = binding.rules->pass(transaction, change);

@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "apply/batch/table_batch.h"
+#include "apply/batch/row_set.h"
 #include "apply/transaction/copy_filter.h"
 #include "apply/transaction/policy.h"
 #include "connector/target.h"
@@ -55,11 +55,12 @@ struct TableBinding {
   DestinationState* state = nullptr;
   // Null if its changes pass as they are.
   std::unique_ptr<BoundRules> rules;
-  std::unique_ptr<TableWriter> writer;
+  // Unset until the first change that needs it.
+  std::optional<OpenTable> table;
+  TableWriter* writer = nullptr;
   // The writer of its version table, if it has one.
   std::unique_ptr<TableWriter> versions;
   Policy policy;
-  std::optional<TableBatch> batch;
 };
 
 // Finds the table binding for each change, and maps the change through that binding's rules.
@@ -73,6 +74,8 @@ class Router {
   // Null if the table's changes are not wanted. `schema` must keep its address.
   TableBinding* binding_for(const TableSchema& schema);
   DestinationState* state_of(const TableSchema& schema);
+  // Whether the apply replicates into this table of the target.
+  bool writes(const TableName& table) const;
 
   // Opens the binding if need be, and returns the schema that its writer takes.
   const TableSchema& opened(TableBinding& binding, const SharedSchema& logged);

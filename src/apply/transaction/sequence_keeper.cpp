@@ -9,6 +9,8 @@
 namespace tandem {
 namespace {
 
+const std::string postponed_kind = "postponed sequences";
+
 __extension__ using Wide = __int128;
 
 int64_t step_of(const SequenceUpdate& update) {
@@ -60,6 +62,34 @@ std::optional<SequenceValue> value_for(const SequenceUpdate& update, const Seque
   return wanted;
 }
 
+SequenceKeeper::SequenceKeeper(Target& target, SequenceSettings settings)
+    : target_(target), settings_(std::move(settings)) {
+  const std::string stored = target.records().read_record(postponed_kind, "");
+  for (ByteReader in(stored, "Tandem's records on the target"); !in.rest().empty();) {
+    const SequenceUpdate update =
+        SequenceUpdate::of(Note(Operation::sequence, std::string(in.string())).change());
+    postponed_[update.sequence.name] = update;
+  }
+}
+
+std::function<void(Target&)> SequenceKeeper::postpone() {
+  if (updates_.empty()) return nullptr;
+  updates_.merge(postponed_);
+  postponed_ = std::exchange(updates_, {});
+  std::string stored;
+  for (const auto& [name, update] : postponed_) put_string(stored, update.encode());
+  return [stored](Target& target) { target.records().write_record(postponed_kind, "", stored); };
+}
+
+void SequenceKeeper::committed() {
+  if (std::exchange(has_written_postponed_, false)) postponed_.clear();
+}
+
+void SequenceKeeper::rolled_back() {
+  updates_.clear();
+  has_written_postponed_ = false;
+}
+
 void SequenceKeeper::add(SequenceUpdate update) {
   SequenceUpdate& kept = updates_[update.sequence.name];
   update.went_back = update.went_back || kept.went_back;
@@ -67,8 +97,12 @@ void SequenceKeeper::add(SequenceUpdate update) {
 }
 
 void SequenceKeeper::write() {
+  if (!postponed_.empty() && !std::exchange(has_written_postponed_, true)) {
+    updates_.insert(postponed_.begin(), postponed_.end());
+    target_.records().write_record(postponed_kind, "", "");
+  }
   for (const auto& [name, update] : std::exchange(updates_, {})) {
-    const std::optional<SequenceState> state = editor_.read_sequence(update.sequence);
+    const std::optional<SequenceState> state = target_.schema().read_sequence(update.sequence);
     const std::string why = why_unfit(update, state);
     if (!state) continue;
     if (!why.empty()) {
@@ -76,7 +110,7 @@ void SequenceKeeper::write() {
         log::warning("{} is not kept in step: {}", update.sequence.describe(), why);
       }
     } else if (const auto value = value_for(update, *state, settings_)) {
-      editor_.write_sequence(update.sequence, *value);
+      target_.schema().write_sequence(update.sequence, *value);
     }
   }
 }

@@ -1,12 +1,13 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
-#include "connector/schema_editor.h"
+#include "connector/target.h"
 #include "rules/sequence_filter.h"
 
 namespace tandem {
@@ -30,19 +31,25 @@ std::string why_unfit(const SequenceUpdate& update, const std::optional<Sequence
 // Keeps a target's sequences at or beyond the source's. write() sets each once, for its latest update.
 class SequenceKeeper {
  public:
-  // `editor` must outlive it.
-  SequenceKeeper(SchemaEditor& editor, SequenceSettings settings)
-      : editor_(editor), settings_(std::move(settings)) {}
+  // `target` must outlive it.
+  SequenceKeeper(Target& target, SequenceSettings settings);
 
   void add(SequenceUpdate update);
+  bool has_work() const { return !updates_.empty() || !postponed_.empty(); }
   // Inside a transaction.
   void write();
-  void forget() { updates_.clear(); }
+  // For a batch that a worker commits. Setting sequences takes round trips and may take table locks, so the
+  // worker only stores the updates, by calling the result, and the next write() makes them.
+  std::function<void(Target&)> postpone();
+  void committed();
+  void rolled_back();
 
  private:
-  SchemaEditor& editor_;
+  Target& target_;
   SequenceSettings settings_;
   std::map<TableName, SequenceUpdate> updates_;
+  std::map<TableName, SequenceUpdate> postponed_;
+  bool has_written_postponed_ = false;
   std::set<TableName> warned_;
 };
 

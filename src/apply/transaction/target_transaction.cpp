@@ -18,21 +18,49 @@ Use use_for(const WriteSettings& settings) {
 }  // namespace
 
 TargetTransaction::TargetTransaction(Target& target, FencingToken fencing_token,
-                                     const WriteSettings& settings)
+                                     const WriteSettings& settings, Clock& clock, const std::stop_token& stop)
     : target_(target),
       fencing_token_(fencing_token),
-      sets_(settings.part_bytes),
+
       router_(target, settings.destinations, *settings.rules, use_for(settings)),
-      origins_(target, settings.origins) {
+      sets_(settings.worker_batch_bytes()),
+      origins_(target, settings.origins),
+      clock_(clock),
+      workers_(settings.workers, target, clock, stop) {
   if (settings.shares_target) fencing_token_.lock_timeout = usual_lock_timeout;
-  if (settings.sequences && target.has<SchemaEditor>())
-    sequences_.emplace(target.schema(), *settings.sequences);
+  if (settings.sequences && target.has<SchemaEditor>()) sequences_.emplace(target, *settings.sequences);
+}
+
+void TargetTransaction::open() {
+  workers_.drain();
+  is_open_ = true;
+  opened_at_ = clock_.elapsed();
+  target_.transaction().begin(fencing_token_);
+}
+
+bool TargetTransaction::hand_over(Position position, std::function<void()> committed) {
+  if (is_open_ || !workers_.reserve()) return false;
+  auto [arena, sets] = sets_.take();
+  auto job =
+      std::make_unique<Job>(Job{.arena = std::move(arena), .fencing_token = fencing_token_, .to = position});
+  job->sample.changes = std::exchange(size_, {}).changes;
+  job->finish = [checks = std::exchange(checks_, {}), provenance = origins_.provenance(),
+                 store_sequences = sequences_ ? sequences_->postpone() : nullptr](
+                    Target& target, const Job::Counterpart& counterpart) mutable {
+    checks.rebind(counterpart);
+    checks.require_none();
+    if (store_sequences) store_sequences(target);
+    if (provenance) target.captures().write_provenance(*provenance);
+  };
+  origins_.committed();
+  workers_.hand_over(std::move(job), std::move(sets), std::move(committed));
+  return true;
 }
 
 void TargetTransaction::write_all(const std::function<void()>& finish) {
-  sets_.flush();
+  flush();
   if (sequences_) sequences_->write();
-  if (!checks_.finish().empty()) throw Error(ErrorKind::rejected, "a constraint objects");
+  checks_.require_none();
   finish();
   origins_.write();
   size_.parts_with_updates = 0;
@@ -46,10 +74,13 @@ void TargetTransaction::commit_and_continue(const std::function<void()>& finish,
 }
 
 void TargetTransaction::commit(const std::function<void()>& finish) {
-  if (!is_open_) return;
-  write_all(finish);
-  target_.transaction().commit();
+  if (has_work()) {
+    write_all(finish);
+    target_.transaction().commit();
+    if (size_.changes > 0) workers_.observe(size_.changes, clock_.elapsed() - opened_at_);
+  }
   origins_.committed();
+  if (sequences_) sequences_->committed();
   undo_ = nullptr;
   is_open_ = false;
   size_ = {};
@@ -61,7 +92,8 @@ void TargetTransaction::rollback() {
   checks_.clear();
   origins_.rolled_back();
   size_ = {};
-  if (sequences_) sequences_->forget();
+  if (sequences_) sequences_->rolled_back();
+  workers_.roll_back();
   if (std::exchange(is_open_, false)) target_.transaction().rollback();
   if (const auto undo = std::exchange(undo_, nullptr)) undo();
 }

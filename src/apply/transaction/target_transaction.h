@@ -18,21 +18,33 @@ class TargetTransaction {
  public:
   // The size of the open transaction. BatchBuilder keeps the counts, and a commit or rollback resets them.
   struct Size {
+    uint64_t changes = 0;
     size_t parts = 0;
     size_t parts_with_updates = 0;
     // When the row path first locked a row in this transaction.
     std::optional<Duration> locking_since;
   };
 
-  // `target` and `settings` must outlive it.
-  TargetTransaction(Target& target, FencingToken fencing_token, const WriteSettings& settings);
+  // The references must outlive it.
+  TargetTransaction(Target& target, FencingToken fencing_token, const WriteSettings& settings, Clock& clock,
+                    const std::stop_token& stop);
 
+  // Call before any write on the apply's own connection. It waits for the batches that workers have.
   void begin() {
-    if (!std::exchange(is_open_, true)) target_.transaction().begin(fencing_token_);
+    if (!is_open_) open();
   }
   bool is_open() const { return is_open_; }
-  // `finish` makes the last writes. Does nothing unless a transaction has begun.
+  bool has_work() const { return is_open_ || !sets_.empty() || (sequences_ && sequences_->has_work()); }
+  // Writes the pending sets.
+  void flush() {
+    begin();
+    sets_.flush();
+  }
+  // `finish` makes the last writes. Does nothing without work.
   void commit(const std::function<void()>& finish);
+  // Has a worker commit the pending sets, with `position`. False if none can, as when the transaction has
+  // begun. `committed` is as in WorkerPool::hand_over().
+  bool hand_over(Position position, std::function<void()> committed);
   // As TransactionControl::commit_and_continue().
   void commit_and_continue(const std::function<void()>& finish, const std::function<void()>& committed);
   void rollback();
@@ -45,24 +57,29 @@ class TargetTransaction {
   Router& router() { return router_; }
   OriginTracker& origins() { return origins_; }
   ConstraintChecks& checks() { return checks_; }
+  WorkerPool& workers() { return workers_; }
   PendingSets& sets() { return sets_; }
   // Unset if sequences are not replicated.
   std::optional<SequenceKeeper>& sequences() { return sequences_; }
   Size& size() { return size_; }
 
  private:
+  void open();
   void write_all(const std::function<void()>& finish);
 
   Target& target_;
   FencingToken fencing_token_;
-  PendingSets sets_;
   Router router_;
+  PendingSets sets_;
   OriginTracker origins_;
   ConstraintChecks checks_;
   std::optional<SequenceKeeper> sequences_;
   Size size_;
   bool is_open_ = false;
   std::function<void()> undo_;
+  Clock& clock_;
+  Duration opened_at_{0};
+  WorkerPool workers_;
 };
 
 }  // namespace tandem

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "apply/parallel/worker_pool.h"
 #include "apply/transaction/origin_tracker.h"
 #include "apply/transaction/router.h"
 #include "apply/transaction/sequence_keeper.h"
@@ -45,6 +46,8 @@ struct ResolverSettings {
 };
 
 struct WriteSettings {
+  uint64_t worker_batch_bytes() const { return part_bytes * 5 / 3; }
+
   std::vector<Destination> destinations;
   std::shared_ptr<const RuleSet> rules = std::make_shared<RuleSet>();
   // These four are unset for an applier that writes only rows.
@@ -64,6 +67,7 @@ struct WriteSettings {
   std::optional<Position> checks_constraints_after;
   // A batch is sent in parts of this size, and the target works on one while the next is folded.
   uint64_t part_bytes = 12 * mebibyte;
+  WorkerSettings workers;
 };
 
 }  // namespace tandem

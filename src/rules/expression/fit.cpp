@@ -90,6 +90,19 @@ bool has_only_places(std::string_view text, int64_t places) {
   return true;
 }
 
+// Whether a valid timestamp is written just as format_instant() would write it.
+bool is_plain_timestamp(std::string_view text) {
+  // A digit stands for any digit up to itself, which keeps out the second 60.
+  constexpr std::string_view form = "9999-19-39 29:59:59.999999";
+  constexpr size_t whole_seconds = 19;
+  const auto fits = [](char letter, char of_form) {
+    return of_form >= '0' && of_form <= '9' ? letter >= '0' && letter <= of_form : letter == of_form;
+  };
+  return text.size() >= whole_seconds && text.size() <= form.size() && text.substr(11, 2) < "24" &&
+         (text.size() == whole_seconds || text.back() > '0') &&
+         std::ranges::equal(text, form.substr(0, text.size()), fits);
+}
+
 class Fitter {
  public:
   Fitter(const Value& value, const PortableType& from, const PortableType& to, Arena& arena)
@@ -151,10 +164,20 @@ class Fitter {
     return fits ? Fitted({Form::text, text_}) : std::nullopt;
   }
 
+  // Spares the usual decimal any arithmetic: it has just the target's places, and no sign or leading zero.
+  bool is_as_declared() const {
+    if (is_loose_ || to_.logical != LogicalType::decimal || to_.scale <= 0) return false;
+    const int64_t whole = std::ssize(text_) - to_.scale - 1;
+    const auto is_digit = [](char letter) { return letter >= '0' && letter <= '9'; };
+    return whole >= 1 && whole <= to_.size - to_.scale && text_[whole] == '.' &&
+           (text_[0] != '0' || whole == 1) && std::ranges::count_if(text_, is_digit) == whole + to_.scale;
+  }
+
   Fitted to_number() const {
     const bool is_kept_as_text = from_.is_number() && (from_.reach != Reach::loose || from_.is_fixed);
     if (value_.form() == Form::text && !is_kept_as_text) return std::nullopt;
     if (to_.logical == LogicalType::integer && value_.form() == Form::integer) return to_integer(text_);
+    if (is_as_declared()) return Value(Form::text, text_);
     const auto number = Decimal::parse_scientific(text_);
     if (!number) return to_special();
     if (to_.logical == LogicalType::boolean) {
@@ -182,8 +205,12 @@ class Fitter {
   }
 
   Fitted to_integer(std::string_view digits) const {
-    const auto number = parse_integer<int64_t>(digits);
     const int64_t bits = (to_.size == 0 ? 64 : to_.size) - (to_.is_unsigned ? 0 : 1);
+    // Ten bits hold any three digits.
+    if (value_.form() == Form::integer && !to_.is_unsigned && !to_.is_year &&
+        10 * std::ssize(digits) <= 3 * bits)
+      return Value(Form::integer, digits);
+    const auto number = parse_integer<int64_t>(digits);
     if (!number || (to_.is_unsigned && *number < 0) ||
         (to_.is_year && *number != 0 && (*number < 1901 || *number > 2155)) ||
         (bits < 63 && (*number < 0 ? ~*number : *number) >> bits != 0)) {
@@ -217,7 +244,8 @@ class Fitter {
     const auto instant = parse_instant(text_, LogicalType::timestamp_with_zone);
     const bool has_zone =
         to_.logical == LogicalType::timestamp_with_zone || from_.logical == LogicalType::timestamp_with_zone;
-    if (!instant || (!has_zone && instant != parse_instant(text_, LogicalType::timestamp))) {
+    const bool is_plain = is_plain_timestamp(text_);
+    if (!instant || (!has_zone && !is_plain && instant != parse_instant(text_, LogicalType::timestamp))) {
       return std::nullopt;
     }
     const bool is_endless = *instant == endless_future || *instant == endless_past;
@@ -228,6 +256,7 @@ class Fitter {
                                    *instant < instant_of_wall_time((int64_t{1} << 31) * 1'000'000);
       if (year < 1 || year > 9999 || (to_.reach == Reach::unix_time && !is_in_unix_time)) return std::nullopt;
     }
+    if (is_plain && to_.logical == LogicalType::timestamp) return Value(Form::text, text_);
     return kept(Form::text, format_instant(*instant, to_.logical));
   }
 

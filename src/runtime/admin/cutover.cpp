@@ -247,7 +247,7 @@ class Cutover {
     Omissions omissions(target, setup_.stage(apply_.name).id());
     omissions.forget(unlogged_data_id);
     target.transaction().commit();
-    setup_.stage(apply_.name).set_omissions(omissions.all());
+    setup_.stage(apply_.name).set_omissions(omissions.to_report());
   }
 
   // A materialized view may read another through a function, which no catalog shows. So after a failure all

@@ -113,8 +113,9 @@ std::vector<Omission> settle_omissions(const Setup& setup, const ApplyConfig& ap
   Omissions omissions(*target, folder.id());
   retries ? omissions.retry() : omissions.dismiss();
   target->transaction().commit();
-  folder.set_omissions(omissions.all());
-  return omissions.all();
+  std::vector<Omission> left = omissions.to_report();
+  folder.set_omissions(left);
+  return left;
 }
 
 void accept_rules(const Setup& setup, const ApplyConfig& apply) {

@@ -56,6 +56,38 @@ std::vector<TableSchema> ApplyRole::versioned(const std::vector<CapturedTable>& 
   return schemas;
 }
 
+// The manifest has the tables' present names, and the copies those that they have on the target so far.
+std::vector<AlteredTable> ApplyRole::altered_tables(const CopyGoal& goal, const StoredCopies& copies) const {
+  const RuleChain rules = rule_chain_of(setup_, apply_);
+  const bool is_received = topology_.capture_of(apply_).receive.has_value();
+  if (rules.is_plain() && !is_received) return {};
+  const auto leaves_out_rows = [](const TablePlan& plan) {
+    const TablePlan::Subset subset = plan.subset();
+    return subset.wanted || !subset.unwanted.empty() || !plan.keeps_subset();
+  };
+  std::vector<AlteredTable> ruled;
+  for (const auto* tables : {&goal.tables, &goal.later}) {
+    for (const CapturedTable& table : *tables) {
+      const auto* placement = std::get_if<Placement>(&goal.placements.at(table.schema.name));
+      // Of another host's rules, only a digest is known.
+      const bool may_lack_rows =
+          (is_received && table.rules.effect != 0) ||
+          leaves_out_rows(rules.capture.plan_for(table.stored_schema().name, table.stored_aliases())) ||
+          leaves_out_rows(rules.apply.plan_for(table.schema.name, table.aliases));
+      if (!may_lack_rows && placement != nullptr && placement->of_capture.effect == 0 &&
+          placement->of_apply.effect == 0)
+        continue;
+      const std::string& name = table.stored_schema().name.name;
+      ruled.push_back({rules.apply.name_of(table.schema.name, table.aliases), name, may_lack_rows});
+      for (const auto& [earlier, copy] : copies.direct) {
+        if (copy.table_id == table.schema.id && earlier != table.schema.name)
+          ruled.push_back({copy.target(), earlier.name, may_lack_rows});
+      }
+    }
+  }
+  return ruled;
+}
+
 bool ApplyRole::copies_after(const Provenance& provenance) const {
   if (!provenance.is_forwarded()) return true;
   const auto reads_origin = [&](const ApplyConfig* feeder) {

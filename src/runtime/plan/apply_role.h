@@ -30,6 +30,8 @@ class ApplyRole {
   std::vector<TableLoad> loads_for(const CopyGoal& goal, const std::map<TableName, TableCopy>& copies,
                                    Clock& clock) const;
 
+  std::vector<AlteredTable> altered_tables(const CopyGoal& goal, const StoredCopies& copies) const;
+
   const ConflictRules& rules() const { return rules_; }
   bool is_versioned(const CapturedTable& table) const;
   // Whether this apply copies the tables that a schema change with this provenance creates or rewrites. If

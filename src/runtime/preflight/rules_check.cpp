@@ -109,8 +109,10 @@ class RulesCheck {
           "rules or handlers can make {} differ from the source: compare reports that, and repair refuses");
     }
     if (plan.target() != table.schema.name || !bound.columns().is_identity()) {
-      grouped_.note(table,
-                    "the triggers of {}, and the views that read them, are not carried over through a map");
+      grouped_.note(
+          table,
+          "the triggers of {}, and the views that read them, are not carried over through a map, nor is "
+          "anything that needs a dropped or set column; a function that uses an old name will fail");
     }
   }
 

@@ -46,6 +46,7 @@ class ApplyLoop {
     const auto make_way = std::bind_front(&ApplyLoop::make_way_for_ddl, this);
     ApplierSettings settings = session_.role.applier_settings(
         target_, ddl_.emplace(setup_, apply_, session_.goal, target_, make_way), copies);
+    settings.writes.workers = {session_.pool.connect, apply_.max_workers};
     settings.on_progress = [this] { note_sign_of_life(); };
     applier_.emplace(target_, session_.fencing_token, session_.trail, position, std::move(settings),
                      session_.clock, session_.stop);
@@ -83,7 +84,9 @@ class ApplyLoop {
   }
 
   // Caches the omissions in the state folder for `status`, which queries no database.
-  void note_omissions() { session_.folder.set_omissions(Omissions(target_, session_.pool.apply_id).all()); }
+  void note_omissions() {
+    session_.folder.set_omissions(Omissions(target_, session_.pool.apply_id).to_report());
+  }
 
   // Once every table is in place, deferred DDL must succeed. Sequences are set again too, since their updates
   // may have arrived before they existed.

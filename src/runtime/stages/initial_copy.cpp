@@ -44,6 +44,8 @@ class InitialCopy {
     session_.pool.epoch = session_.fencing_token.epoch =
         target_.progress().take_over(setup_.stage(apply_.trail).id(), session_.pool.slots());
     undo_cutover_steps(target_, session_.fencing_token);
+    if (target_.has<SchemaEditor>())
+      target_.schema().guard_policies(session_.role.altered_tables(session_.goal, copies));
     if (found_at && !session_.goal.requested.empty()) update_schema(copies, *found_at, requests.everything);
     begin_copies(setup_, apply_, session_.goal, target_, session_.fencing_token, session_.board,
                  session_.stop);

@@ -22,6 +22,7 @@ EVENTS = [
     "transactions parked for a conflict",
     "transactions parked behind another",
     "transactions applied past a parked one",
+    "batches written side by side",
 ]
 
 
@@ -60,7 +61,8 @@ def test_a_fault_at_any_file_operation_is_survived(step):
         ("no_sync", "acknowledged before it was durable|the trail is damaged"),
         ("early_acknowledgement", "acknowledged before it was durable"),
         ("position_apart", "rows are not those of its position"),
+        ("late_rows_lost", "rows are not those of its position"),
     ],
 )
 def test_a_planted_fault_is_caught(mutant, verdict):
-    assert re.search(verdict, output_of(ROOT / f"build/mutant_{mutant}", "seeds", 1, 20, code=1))
+    assert re.search(verdict, output_of(ROOT / f"build/mutant_{mutant}", "seeds", 1, 300, code=1))

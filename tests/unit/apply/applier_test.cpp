@@ -6,10 +6,12 @@
 
 #include <algorithm>
 #include <list>
+#include <set>
 
 #include "apply/row/conflict.h"
 #include "engines/sqlite/apply/target.h"
 #include "engines/sqlite/client/database.h"
+#include "scheduler.h"
 #include "support.h"
 #include "trail/trail_writer.h"
 
@@ -18,7 +20,7 @@ namespace {
 
 using Cells = std::array<int, 3>;
 
-enum class Shape { keyed, second_unique_index, keyless };
+enum class Shape { keyed, second_unique_index, substitute_key, keyless };
 
 int small() { return *rc::gen::resize(100, rc::gen::inRange(0, 6)); }
 
@@ -32,9 +34,10 @@ std::vector<Value> values_of(const Cells& cells) {
 // Makes changes that a source with this table could make, logged as PostgreSQL would log them.
 struct SourceModel {
   SourceModel(Shape shape, bool full_images)
-      : shape(shape), full_images(full_images || shape == Shape::keyless) {
+      : shape(shape), full_images(full_images || shape >= Shape::substitute_key) {
     TableSchema table{1, {"main", "t"}, {{"id", LogicalType::integer}, {"u"}, {"large"}}, {0}};
     if (shape == Shape::keyless) table.key.clear();
+    table.key_is_substitute = shape == Shape::substitute_key;
     table.before_image = this->full_images ? BeforeImage::all : BeforeImage::key;
     schema = std::make_shared<const TableSchema>(table);
   }
@@ -89,6 +92,9 @@ struct Outcome {
   // The positions of the parked transactions, and of the resolved conflicts.
   std::vector<uint64_t> parked;
   std::vector<uint64_t> resolved;
+  // The positions of the inserts that lost to another row's unique value.
+  std::set<uint64_t> inserts_without_room;
+  size_t commits_of_workers = 0;
 };
 
 std::vector<std::string> lines_of(const std::list<Cells>& rows) {
@@ -101,6 +107,60 @@ std::vector<std::string> lines_of(const std::list<Cells>& rows) {
 struct Handling {
   std::vector<ConflictRule> rules;
   bool parks = false;
+  size_t most_workers = 1;
+};
+
+// SQLite has one writer at a time, so a worker that is overtaken times out. The sets are still divided into
+// early and late as if they were written side by side.
+class SharedSqlite : public Target, public ConcurrentTransactions, public TransactionControl {
+ public:
+  struct Shared {
+    simulation::Scheduler& scheduler;
+    bool is_locked = false;
+    size_t commits_of_workers = 0;
+  };
+
+  SharedSqlite(const DatabaseUrl& url, const FencingToken& fencing_token, Shared& shared)
+      : inner_(sqlite::open_target(url, "test", {})), fencing_token_(fencing_token), shared_(shared) {
+    borrow_from(*inner_);
+    offer(*this);
+  }
+
+  size_t spare_connections() override { return 100; }
+  void begin(const FencingToken& fencing_token) override { inner_->transaction().begin(fencing_token); }
+
+  void begin_unfenced(Duration lock_timeout) override {
+    if (!shared_.scheduler.wait_until([&] { return !shared_.is_locked; }, lock_timeout))
+      throw Error(ErrorKind::transient, "locked", {}, ErrorDetail::contention);
+    shared_.is_locked = holds_lock_ = true;
+    begin(fencing_token_);
+  }
+
+  void await_writes() override { shared_.scheduler.sleep(100ms, {}); }
+  void fence(const FencingToken& /*fencing_token*/, Position expected) override {
+    EXPECT_EQ(progress().read_position().value_or(Position()), expected);
+  }
+
+  void commit() override {
+    inner_->transaction().commit();
+    shared_.commits_of_workers += holds_lock_ ? 1 : 0;
+    unlock();
+  }
+
+  void rollback() override {
+    inner_->transaction().rollback();
+    unlock();
+  }
+
+ private:
+  void unlock() {
+    if (std::exchange(holds_lock_, false)) shared_.is_locked = false;
+  }
+
+  std::unique_ptr<Target> inner_;
+  const FencingToken& fencing_token_;
+  Shared& shared_;
+  bool holds_lock_ = false;
 };
 
 Outcome apply_all(const Trail& trail, const SourceModel& model, const std::string& preparation,
@@ -109,21 +169,34 @@ Outcome apply_all(const Trail& trail, const SourceModel& model, const std::strin
   const DatabaseUrl url = DatabaseUrl::parse("sqlite:target.db", folder.path);
   sqlite::Database database(sqlite::path_of(url), sqlite::Database::Mode::create, {});
   database.execute(fmt::format("CREATE TABLE t (id {}, u {}, large); {}",
-                               model.shape == Shape::keyless ? "" : "NOT NULL PRIMARY KEY",
+                               model.shape >= Shape::substitute_key ? "" : "NOT NULL PRIMARY KEY",
                                model.shape == Shape::second_unique_index ? "UNIQUE" : "", preparation));
-  const auto target = sqlite::open_target(url, "test", {});
-  const FencingToken fencing_token{target->progress().take_over("origin", 1)};
+  simulation::Dice dice(0);
+  simulation::Scheduler scheduler(dice);
+  SharedSqlite::Shared shared{scheduler};
+  FencingToken fencing_token;
+  const auto connect = [&](const std::stop_token&) {
+    return std::make_unique<SharedSqlite>(url, fencing_token, shared);
+  };
+  const auto target = connect({});
+  fencing_token.epoch = target->progress().take_over("origin", 1);
   Applier applier(*target, fencing_token, trail, {0},
                   {.writes = {.destinations = {{{.table_id = 1, .placement = {model.schema->name}},
                                                 model.schema->name,
                                                 false,
                                                 handling.rules}},
                               .origins = {"origin"},
-                              .part_bytes = part_bytes},
+                              .part_bytes = part_bytes,
+                              .workers = {connect, handling.most_workers}},
                    .parking = ParkingSettings{"test", handling.parks, false, gibibyte},
-                   .record_progress = [&](Position position) { target->progress().write_position(position); },
+                   .record_progress =
+                       [&](Position position) {
+                         target->progress().write_position(position);
+                         // A slow target gets small batches. Meanwhile the workers connect.
+                         scheduler.sleep(1s, {});
+                       },
                    .row_by_row = row_by_row},
-                  system_clock(), {});
+                  scheduler, {});
   Outcome outcome;
   try {
     while (applier.apply_next()) {
@@ -131,6 +204,7 @@ Outcome apply_all(const Trail& trail, const SourceModel& model, const std::strin
   } catch (const Conflict& conflict) {
     outcome.conflict_at = conflict.position().ordinal;
   }
+  outcome.commits_of_workers = shared.commits_of_workers;
   outcome.position = applier.position().ordinal;
   outcome.rows = database.first_column("SELECT format('%d,%d,%d', id, u, large) FROM t ORDER BY 1");
   outcome.target_transactions = database.number("SELECT writes FROM _tandem_progress");
@@ -139,6 +213,8 @@ Outcome apply_all(const Trail& trail, const SourceModel& model, const std::strin
   }
   for (const ConflictReport& report : ConflictLog::read(*target, "test")) {
     outcome.resolved.push_back(report.transaction.position.ordinal);
+    if (report.kind == ConflictKind::unique && report.operation == Operation::insert)
+      outcome.inserts_without_room.insert(outcome.resolved.back());
   }
   return outcome;
 }
@@ -154,7 +230,7 @@ std::string write_history(SourceModel& model, const Trail& trail) {
 
   trail.create("origin", {{0}});
   TrailWriter writer(trail, gibibyte);
-  const auto transactions = *rc::gen::inRange<uint64_t>(1, 40);
+  const auto transactions = *rc::gen::inRange<uint64_t>(1, 60);
   for (uint64_t position = 1; position <= transactions; ++position) {
     writer.begin({.position = {position}});
     for (int changes = small(); changes >= 0; --changes) model.change(writer);
@@ -180,6 +256,7 @@ TEST_P(ApplierTest, AnIntactTargetTakesAnyHistoryInOneBatch) {
 
 TEST_P(ApplierTest, SetsAndRowsStopParkAndResolveAlike) {
   int conflicts = 0;
+  size_t commits_of_workers = 0;
   EXPECT_TRUE(rc::check([&] {
     const ScratchFolder folder;
     const Trail trail(local_file_system(), folder.path + "/trail");
@@ -192,9 +269,15 @@ TEST_P(ApplierTest, SetsAndRowsStopParkAndResolveAlike) {
     Handling handling{{{.method = *rc::gen::element(Method::error, Method::overwrite, Method::discard)}},
                       *rc::gen::arbitrary<bool>()};
     if (*rc::gen::inRange(0, 4) == 3) handling.rules.push_back({.ignored = {"large"}});
-    const Outcome sets =
-        apply_all(trail, model, preparation, false, *rc::gen::element<uint64_t>(700, gibibyte), handling);
+    handling.most_workers = *rc::gen::resize(100, rc::gen::element(1, 4, 4));
+    const Outcome sets = apply_all(trail, model, preparation, false,
+                                   *rc::gen::element<uint64_t>(700, 1500, gibibyte), handling);
+    commits_of_workers += sets.commits_of_workers;
     const Outcome rows = apply_all(trail, model, preparation, true, gibibyte, handling);
+    // The one way in which they may differ: a value that a row holds only within a batch meets no unique
+    // index.
+    const auto first_unseen = std::ranges::mismatch(rows.resolved, sets.resolved).in1;
+    RC_PRE(first_unseen == rows.resolved.end() || !rows.inserts_without_room.contains(*first_unseen));
     RC_ASSERT(sets.conflict_at == rows.conflict_at);
     RC_ASSERT(sets.position == rows.position);
     RC_ASSERT(sets.rows == rows.rows);
@@ -203,10 +286,12 @@ TEST_P(ApplierTest, SetsAndRowsStopParkAndResolveAlike) {
     conflicts += rows.parked.empty() && rows.resolved.empty() ? 0 : 1;
   }));
   EXPECT_GT(conflicts, 10);
+  EXPECT_GT(commits_of_workers, 10);
 }
 
 INSTANTIATE_TEST_SUITE_P(Shapes, ApplierTest,
-                         testing::Values(Shape::keyed, Shape::second_unique_index, Shape::keyless));
+                         testing::Values(Shape::keyed, Shape::second_unique_index, Shape::substitute_key,
+                                         Shape::keyless));
 
 }  // namespace
 }  // namespace tandem

@@ -38,21 +38,37 @@ Session::Session(const DatabaseUrl& url, std::string apply_id, const std::stop_t
                   applying_variable, apply_id_.empty() ? 1 : 2));
 }
 
-void Session::begin_fenced() {
+std::string Session::begin_statements() const {
   constexpr int64_t without_limit = 100'000'000;
-  const std::vector<uint64_t> counts = connection_.run(
-      fmt::format("SET innodb_lock_wait_timeout = {}; BEGIN; UPDATE _tandem_progress SET writes = writes + "
-                  "1, note = {} WHERE apply_id = {} AND slot = {} AND epoch = {}",
-                  fencing_token_.lock_timeout ? 1 : without_limit, binary_literal(note()), literal(apply_id_),
-                  fencing_token_.slot, fencing_token_.epoch));
+  return fmt::format("SET innodb_lock_wait_timeout = {}; BEGIN",
+                     fencing_token_.lock_timeout ? 1 : without_limit);
+}
+
+void Session::update_progress_row(std::string_view first, std::string_view condition) {
+  if (capture_id_.empty()) capture_id_ = records_.read(apply_id_, follows_record_kind, "");
+  const std::vector<uint64_t> counts = connection_.run(fmt::format(
+      "{}UPDATE _tandem_progress SET writes = writes + 1, note = {} WHERE apply_id = {} AND slot = {} "
+      "AND epoch = {}{}",
+      first, binary_literal(note()), literal(apply_id_), fencing_token_.slot, fencing_token_.epoch,
+      condition));
   if (counts.back() != 1) throw fenced_out_error();
 }
 
 void Session::begin(const FencingToken& fencing_token) {
   fencing_token_ = fencing_token;
   provenance_.clear();
-  if (capture_id_.empty()) capture_id_ = records_.read(apply_id_, follows_record_kind, "");
   begin_fenced();
+}
+
+void Session::begin_unfenced(Duration lock_timeout) {
+  fencing_token_.lock_timeout = lock_timeout;
+  provenance_.clear();
+  connection_.run(begin_statements());
+}
+
+void Session::fence(const FencingToken& fencing_token, Position expected) {
+  fencing_token_ = fencing_token;
+  update_progress_row("", fmt::format(" AND position = '{}'", expected.to_string()));
 }
 
 void Session::begin_as_user() { connection_.run("SET innodb_lock_wait_timeout = 1; BEGIN"); }

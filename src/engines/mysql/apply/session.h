@@ -22,8 +22,10 @@ class Session {
   Connection& sql() { return connection_; }
   const std::string& apply_id() const { return apply_id_; }
 
-  // As in TransactionControl, UserTransactions and ProgressStore.
+  // As in TransactionControl, ConcurrentTransactions, UserTransactions and ProgressStore.
   void begin(const FencingToken& fencing_token);
+  void begin_unfenced(Duration lock_timeout);
+  void fence(const FencingToken& fencing_token, Position expected);
   void begin_as_user();
   void commit();
   void rollback();
@@ -38,7 +40,10 @@ class Session {
   void after_commit(const std::string& key, std::string statement) { deferred_[key] = std::move(statement); }
 
  private:
-  void begin_fenced();
+  std::string begin_statements() const;
+  // The statements `first` go in the same round trip.
+  void update_progress_row(std::string_view first, std::string_view condition);
+  void begin_fenced() { update_progress_row(begin_statements() + "; ", ""); }
   std::string note() const { return origin_note(capture_id_, provenance_); }
 
   void run_once(const std::string& statement);

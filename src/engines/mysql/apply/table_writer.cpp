@@ -7,7 +7,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
+#include "base/arena.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -45,6 +47,23 @@ class MysqlTableWriter : public TableWriter {
       if (packet_.size() >= packet_bytes) send();
     }
     send();
+  }
+
+  std::vector<size_t> find_unexpected(SetOperation operation, Rows rows) override {
+    std::vector<size_t> unexpected;
+    for (size_t next = 0; next < rows.size() && table_.layout.key_is_enforced;) {
+      std::string queries;
+      size_t row = next;
+      for (; next < rows.size() && queries.size() < packet_bytes; queries += ';') {
+        append_condition(queries += fmt::format("SELECT 1 FROM {} WHERE ", name_), rows[next++].before,
+                         expects_no_row(operation));
+      }
+      for (const uint64_t found : connection_.run(queries)) {
+        if ((found > 0) == expects_no_row(operation)) unexpected.push_back(row);
+        ++row;
+      }
+    }
+    return unexpected;
   }
 
   bool write_row(Operation operation, const RowChange& row) override {
@@ -129,6 +148,8 @@ class MysqlTableWriter : public TableWriter {
     explicit Loader(MysqlTableWriter& writer) : writer_(writer) {}
 
     void add(Row row) override {
+      if (takes_parameters_ && add_as_parameters(row)) return;
+      if (std::exchange(takes_parameters_, false)) finish();
       if (writer_.invalid_labels_in({.after = row.data()}) > 0) {
         writer_.write_row(Operation::insert, {.after = row.data()});
         return;
@@ -141,10 +162,34 @@ class MysqlTableWriter : public TableWriter {
     void finish() override {
       if (!statement_.empty()) writer_.connection_.run(statement_);
       statement_.clear();
+      if (parameters_.empty()) return;
+      const std::string places = join(writer_.codecs_, ",", [](const Codec&) { return "?"; });
+      writer_.connection_.run_in_bulk(fmt::format("{}({})", writer_.insert_, places), parameters_,
+                                      writer_.codecs_.size());
+      parameters_.clear();
+      arena_.clear();
     }
 
    private:
+    bool add_as_parameters(Row row) {
+      const size_t row_start = parameters_.size();
+      for (size_t column = 0; column < row.size(); ++column) {
+        const auto value = writer_.codecs_[column].as_parameter(row[column]);
+        if (!value || arena_.used_bytes() > 4 * packet_bytes) {
+          parameters_.resize(row_start);
+          return false;
+        }
+        parameters_.emplace_back(value->form(), arena_.copy(value->content()));
+      }
+      if (arena_.used_bytes() + parameters_.size() >= packet_bytes) finish();
+      return true;
+    }
+
     MysqlTableWriter& writer_;
+    // Until a row has a value that needs a literal.
+    bool takes_parameters_ = writer_.connection_.is_mariadb();
+    Arena arena_{2 * packet_bytes};
+    std::vector<Value> parameters_;
     std::string statement_;
   };
 
@@ -258,6 +303,8 @@ class MysqlTableWriter : public TableWriter {
     expected_.push_back(rows);
   }
 
+  // If a row meets another's unique value, the server may update that other row. But the key is assigned too,
+  // and its own row is known to exist, so the statement then fails.
   size_t add_updates(Rows rows) {
     packet_ += fmt::format("SELECT COUNT(*) AS n FROM {} WHERE ", name_);
     const size_t count = append_conditions(rows, false);
@@ -274,25 +321,26 @@ class MysqlTableWriter : public TableWriter {
   // Appends statements for the first few of `rows`, and returns how many they cover.
   size_t add_some(SetOperation operation, Rows rows) {
     const bool has_key = !key_.empty() && table_.layout.key_is_enforced;
-    if (operation == SetOperation::expect_absent || (operation == SetOperation::erase && has_key)) {
+    if (only_checks(operation) || (operation == SetOperation::erase && has_key)) {
       packet_ +=
           fmt::format("{} FROM {} WHERE ", operation == SetOperation::erase ? "DELETE" : "SELECT 1", name_);
-      const size_t count = append_conditions(rows, operation == SetOperation::expect_absent);
+      const size_t count = append_conditions(rows, only_checks(operation));
+      if (operation == SetOperation::expect_unique) {
+        packet_ += fmt::format(" GROUP BY {} HAVING COUNT(*) > 1",
+                               join(key_, ",", [&](size_t column) { return codecs_[column].name(); }));
+      }
       end_statement(operation == SetOperation::erase ? count : 0);
       return count;
     }
     const bool inserts = operation == SetOperation::insert;
-    const size_t plain =
-        inserts || (has_key && table_.layout.constrained.empty()) ? count_plain(rows, !inserts) : 0;
+    const size_t plain = inserts || has_key ? count_plain(rows, !inserts) : 0;
     if (plain > 1 && !inserts) return add_updates(rows.first(plain));
     if (plain > 1) {
       append_insert(rows.first(plain));
       end_statement(plain);
       return plain;
     }
-    const Operation single = inserts
-                                 ? Operation::insert
-                                 : (operation == SetOperation::erase ? Operation::erase : Operation::update);
+    const Operation single = operation_of(operation);
     if (invalid_labels_in(rows.front()) == 0) {
       append_statement(packet_, single, rows.front());
       end_statement(1);

@@ -25,6 +25,7 @@ class MysqlTarget : public Target,
                     public RecordStore,
                     public TargetTables,
                     public Staging,
+                    public ConcurrentTransactions,
                     public RowVersions,
                     public RowLookup,
                     public UserTransactions,
@@ -145,6 +146,20 @@ class MysqlTarget : public Target,
     records_.trim(apply_id_, kind, lowest_key, most_bytes);
   }
   void begin(const FencingToken& fencing_token) override { session_.begin(fencing_token); }
+  void begin_unfenced(Duration lock_timeout) override { session_.begin_unfenced(lock_timeout); }
+  void fence(const FencingToken& fencing_token, Position expected) override {
+    session_.fence(fencing_token, expected);
+  }
+
+  size_t spare_connections() override {
+    const Result connected = sql_.query("SHOW GLOBAL STATUS LIKE 'Threads_connected'");
+    return sql_.number(fmt::format(
+        "SELECT GREATEST(0, LEAST(CAST(@@max_connections AS SIGNED) - {}, IF(@@max_user_connections > 0, "
+        "CAST(@@max_user_connections AS SIGNED) - COUNT(*), @@max_connections))) FROM "
+        "information_schema.processlist WHERE user = SUBSTRING_INDEX(USER(), '@', 1)",
+        parse_integer<int64_t>(connected.at(0).at(1)).value_or(0)));
+  }
+
   int64_t current_epoch() override {
     if (!is_installed()) return 0;
     return sql_.number(fmt::format("SELECT epoch FROM _tandem_progress WHERE {} AND slot = 0", own_rows_));

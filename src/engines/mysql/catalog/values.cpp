@@ -27,6 +27,21 @@ std::optional<Real> parse_real(std::string_view text) {
              : std::nullopt;
 }
 
+bool is_plain_number(std::string_view text) {
+  const auto is_digit = [](char letter) { return (letter >= '0' && letter <= '9') || letter == '.'; };
+  const std::string_view digits = text.substr(text.starts_with('-') ? 1 : 0);
+  return !digits.empty() && std::ranges::all_of(digits, is_digit) && std::ranges::count(digits, '.') <= 1;
+}
+
+// The session's zone is UTC.
+std::string_view without_zone(std::string_view text, const Type& type) {
+  if (type.kind != TypeKind::timestamp && type.kind != TypeKind::datetime) return text;
+  for (const std::string_view utc : {"+00", "Z"}) {
+    if (text.ends_with(utc)) text.remove_suffix(utc.size());
+  }
+  return text;
+}
+
 Error no_number_error(const std::string& column, const Value& value) {
   return {ErrorKind::rejected, fmt::format("column {} cannot hold {}", column, value.describe())};
 }
@@ -122,11 +137,7 @@ void Codec::append_literal(std::string& out, const Value& value) const {
     if (value.form() == Form::text && (content == "t" || content == "f")) {
       content = content == "t" ? "1" : "0";
     }
-    const auto is_digit = [](char letter) { return (letter >= '0' && letter <= '9') || letter == '.'; };
-    const std::string_view digits = content.substr(content.starts_with('-') ? 1 : 0);
-    if (digits.empty() || !std::ranges::all_of(digits, is_digit) || std::ranges::count(digits, '.') > 1) {
-      throw no_number_error(name_, value);
-    }
+    if (!is_plain_number(content)) throw no_number_error(name_, value);
     out += content;
   } else if (type_.kind == TypeKind::single || type_.kind == TypeKind::real) {
     const auto real = type_.kind == TypeKind::real ? parse_real<double>(content)
@@ -141,13 +152,21 @@ void Codec::append_literal(std::string& out, const Value& value) const {
   } else if (type_.kind == TypeKind::json) {
     append_json_literal(out, content);
   } else {
-    for (const std::string_view utc : {"+00", "Z"}) {
-      if ((type_.kind == TypeKind::timestamp || type_.kind == TypeKind::datetime) && content.ends_with(utc)) {
-        content.remove_suffix(utc.size());
-      }
-    }
-    append_quoted(out, content);
+    append_quoted(out, without_zone(content, type_));
   }
+}
+
+std::optional<Value> Codec::as_parameter(const Value& value) const {
+  if (value.is_null()) return value;
+  if (value.is_large() || (value.form() == Form::bytes) != (type_.kind == TypeKind::bytes))
+    return std::nullopt;
+  const std::string_view content = value.content();
+  const bool is_number =
+      (type_.kind == TypeKind::integer || type_.kind == TypeKind::decimal) && is_plain_number(content);
+  const bool is_string =
+      type_.kind == TypeKind::bytes || (type_.kind >= TypeKind::date && type_.kind <= TypeKind::text);
+  if (!is_number && !is_string) return std::nullopt;
+  return Value(value.form(), without_zone(content, type_));
 }
 
 void Codec::append_is_exactly(std::string& out, const Value& value) const {

@@ -38,6 +38,8 @@ class Codec {
 
   // Throws a `rejected` error if the column is numeric and the value is not a number.
   void append_literal(std::string& out, const Value& value) const;
+  // The value as a parameter of a prepared statement, if it means the same there as its literal does.
+  std::optional<Value> as_parameter(const Value& value) const;
   // An SQL condition that matches exactly this value, whatever the collation.
   void append_is_exactly(std::string& out, const Value& value) const;
   // An SQL condition that an index can serve. It follows the collation, so 'a' may match 'A'.

@@ -310,6 +310,40 @@ std::vector<uint64_t> Connection::run(std::string_view statements, const std::fu
   return counts;
 }
 
+void Connection::run_in_bulk(const std::string& statement, std::span<const Value> values, size_t width) {
+  const auto rows = static_cast<unsigned>(values.size() / width);
+  // The library takes each of these column by column.
+  std::vector<const char*> contents(values.size());
+  std::vector<unsigned long> sizes(values.size());
+  std::vector<char> indicators(values.size());
+  std::vector<MYSQL_BIND> columns(width);
+  for (size_t column = 0; column < width; ++column) {
+    MYSQL_BIND& bound = columns[column];
+    bound.buffer_type = MYSQL_TYPE_STRING;
+    bound.buffer = static_cast<void*>(&contents[column * rows]);
+    bound.length = &sizes[column * rows];
+    bound.u.indicator = &indicators[column * rows];
+    for (size_t row = 0, at = column * rows; row < rows; ++row, ++at) {
+      const Value& value = values[row * width + column];
+      if (value.form() == Value::Form::bytes) bound.buffer_type = MYSQL_TYPE_BLOB;
+      contents[at] = value.content().data();
+      sizes[at] = value.content().size();
+      indicators[at] = value.is_null() ? STMT_INDICATOR_NULL : STMT_INDICATOR_NONE;
+    }
+  }
+  log::trace_sql(statement);
+  const std::unique_ptr<MYSQL_STMT, my_bool (*)(MYSQL_STMT*)> prepared(mysql_stmt_init(handle_->mysql.get()),
+                                                                       mysql_stmt_close);
+  if (!prepared) fail();
+  if (mysql_stmt_prepare(prepared.get(), statement.data(), statement.size()) != 0 ||
+      mysql_stmt_attr_set(prepared.get(), STMT_ATTR_ARRAY_SIZE, &rows) != 0 ||
+      mysql_stmt_bind_param(prepared.get(), columns.data()) != 0 || mysql_stmt_execute(prepared.get()) != 0) {
+    throw_if_stopped(stop_);
+    throw ServerError(mysql_stmt_errno(prepared.get()), mysql_stmt_sqlstate(prepared.get()),
+                      mysql_stmt_error(prepared.get()));
+  }
+}
+
 Result Connection::query(std::string_view statements) {
   Result result;
   run(statements, [&](Fields fields) {

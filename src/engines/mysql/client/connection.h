@@ -15,6 +15,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "model/settings/database_url.h"
+#include "model/value.h"
 
 namespace tandem::mysql {
 
@@ -72,6 +73,9 @@ class Connection {
   std::string text(std::string_view statements);
   int64_t number(std::string_view statements);
   std::vector<std::string> first_column(std::string_view statements);
+  // Only on MariaDB. Runs a statement with placeholders once for each row of `values`, which has `width` in
+  // each. The server then parses no values. They must be text or bytes, and alike within a column, or NULL.
+  void run_in_bulk(const std::string& statement, std::span<const Value> values, size_t width);
   // Puts the session's settings back after statements that have changed them.
   void pin_settings();
 

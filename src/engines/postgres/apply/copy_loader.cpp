@@ -32,10 +32,23 @@ class CopyLoader : public RowLoader {
       start();
     }
     if (!is_binary_) append_copy_line(unsent_, row, send_);
-    ++rows_;
-    if (unsent_.size() < 128 * kibibyte) return;
-    connection_.send(unsent_);
-    unsent_.clear();
+    end_row();
+  }
+
+  // The binary forms of these built-in types are the same in every version.
+  bool takes_native() const override {
+    const auto is_same = [](const TargetTable::Column& target, const Column& source) {
+      return target.full_type == source.native_type && target.type.find('.') == std::string::npos;
+    };
+    return is_binary_ && std::ranges::equal(table_.columns, table_.source.columns, is_same);
+  }
+
+  void add_native(std::string_view row) override {
+    for (; row.size() > large_value_bytes; row.remove_prefix(large_value_bytes)) {
+      connection_.send(std::exchange(unsent_, {}).append(row.substr(0, large_value_bytes)));
+    }
+    unsent_ += row;
+    end_row();
   }
 
   void finish() override {
@@ -48,6 +61,13 @@ class CopyLoader : public RowLoader {
   }
 
  private:
+  void end_row() {
+    ++rows_;
+    if (unsent_.size() < 128 * kibibyte) return;
+    connection_.send(unsent_);
+    unsent_.clear();
+  }
+
   // Binary rows carry no types, so a retyped column would misread them. This query divides by zero if a type
   // has changed, and its lock on the table prevents a later change.
   std::string type_check() const {

@@ -19,6 +19,11 @@
 namespace tandem::postgres {
 namespace {
 
+// Indexes build faster in memory. A server's cache shows what it can afford, so a stock one gets no more.
+constexpr std::string_view sorting_setting = R"(
+  SELECT set_config('maintenance_work_mem', (greatest(pg_size_bytes(current_setting('maintenance_work_mem')),
+    least(pg_size_bytes(current_setting('shared_buffers')) / 8, pg_size_bytes('1GB'))) / 1024)::text, true))";
+
 bool says_object_is_missing(const ServerError& error) { return error.detail() == ErrorDetail::missing; }
 
 std::string place_of(const Definition& object) {
@@ -48,7 +53,10 @@ std::map<std::string, std::string> substance_of(const Definition& object) {
 
 class PostgresSchemaEditor : public NativeSchemaEditor {
  public:
-  explicit PostgresSchemaEditor(Pipeline& pipeline) : pipeline_(pipeline) {}
+  PostgresSchemaEditor(Pipeline& pipeline, PolicyGuard& guard) : pipeline_(pipeline), guard_(guard) {}
+
+  void guard_policies(const std::vector<AlteredTable>& tables) override { guard_.set_tables(tables); }
+  std::vector<Omission> closed_policies() override { return guard_.closed(); }
 
   std::vector<DdlStep> plan(const std::vector<Alteration>& alterations, const DdlOptions& options) override {
     dropped_.clear();
@@ -59,7 +67,10 @@ class PostgresSchemaEditor : public NativeSchemaEditor {
   }
 
   bool create(const SchemaStep& step) override {
-    pipeline_.sync().execute(planner_setting(false, true));
+    // Indexes and statistics run side by side, and no policy depends on them.
+    if (!step.parallel) guard_.note_schema_change();
+    pipeline_.sync().execute(
+        fmt::format("{}; {}", planner_setting(false, true), step.parallel ? sorting_setting : ""));
     try {
       pipeline_.sync().execute((step.runs_code_of.name.empty()
                                     ? step.statement
@@ -76,6 +87,7 @@ class PostgresSchemaEditor : public NativeSchemaEditor {
   // Runs deferred checks first, since a table with pending ones cannot be altered. Restores the default
   // planner settings meanwhile, since validating a constraint scans the table.
   Outcome run(const DdlStep& step) override {
+    guard_.note_schema_change();
     const std::string statements = step.runs_code_of.name.empty()
                                        ? step.statements
                                        : with_code_of(sql(), step.runs_code_of, step.statements);
@@ -283,6 +295,7 @@ class PostgresSchemaEditor : public NativeSchemaEditor {
   }
 
   Pipeline& pipeline_;
+  PolicyGuard& guard_;
   // place_of() each object that the last plan drops.
   std::set<std::string> dropped_;
 };
@@ -300,8 +313,8 @@ bool says_object_exists(const ServerError& error) {
   return second_key || is_race || std::ranges::find(codes, error.sqlstate()) != codes.end();
 }
 
-std::unique_ptr<NativeSchemaEditor> open_schema_editor(Pipeline& pipeline) {
-  return std::make_unique<PostgresSchemaEditor>(pipeline);
+std::unique_ptr<NativeSchemaEditor> open_schema_editor(Pipeline& pipeline, PolicyGuard& guard) {
+  return std::make_unique<PostgresSchemaEditor>(pipeline, guard);
 }
 
 }  // namespace tandem::postgres

@@ -48,6 +48,19 @@ class Builder {
 
   Statement select_by_key() { return select_by(table_.lookup, ""); }
 
+  Statement select_numbers_found() {
+    const std::string condition = match();
+    unnested_.push_back(fmt::format("pg_catalog.generate_series(0, {}) AS number", rows_.size() - 1));
+    return finish(fmt::format("SELECT v.number FROM {} t{} WHERE {}", scanned(), joined(", "), condition));
+  }
+
+  Statement select_repeated_keys() {
+    const std::string condition = join(lookup_terms(table_.lookup), " AND ");
+    const auto name = [&](size_t column) { return "t." + table_.columns[column].name; };
+    return finish(fmt::format("SELECT FROM {} t{} WHERE {} GROUP BY {} HAVING count(*) > 1", scanned(),
+                              joined(", "), condition, join(table_.layout.key, ", ", name)));
+  }
+
   Statement erase() {
     const std::string condition = match();
     return finish(fmt::format("DELETE FROM {} t{} WHERE {}", scanned(), joined(" USING "), condition));
@@ -281,6 +294,7 @@ Statement build(Builder builder, SetOperation operation) {
   switch (operation) {
     case SetOperation::erase: return builder.erase();
     case SetOperation::expect_absent: return builder.select_by_key();
+    case SetOperation::expect_unique: return builder.select_repeated_keys();
     case SetOperation::update: return builder.update();
     case SetOperation::insert: break;
   }
@@ -296,6 +310,10 @@ Statement statement_for_row(const TargetTable& table, SetOperation operation, co
 Statement statement_for_set(const TargetTable& table, SetOperation operation,
                             std::span<const RowChange> rows) {
   return build(Builder(table, rows, true), operation);
+}
+
+Statement statement_to_match(const TargetTable& table, std::span<const RowChange> rows) {
+  return Builder(table, rows, true, false).select_numbers_found();
 }
 
 Statement statement_to_rewrite(const TargetTable& table, const RowChange& row) {

@@ -27,4 +27,8 @@ inline bool can_be_large(LogicalType type) {
 Statement statement_to_find(const TargetTable& table, const std::vector<TargetTable::IndexColumn>& lookup,
                             const Value* image);
 
+// Selects the indexes of those of `rows` whose before-image the table has. They must all send the same
+// columns.
+Statement statement_to_match(const TargetTable& table, std::span<const RowChange> rows);
+
 }  // namespace tandem::postgres

@@ -88,6 +88,21 @@ class PostgresTableWriter : public TableWriter {
     }
   }
 
+  std::vector<size_t> find_unexpected(SetOperation operation, std::span<const RowChange> rows) override {
+    if (table_.code || !table_.layout.key_is_enforced) return {};
+    std::vector<char> is_found(rows.size());
+    for (size_t first = 0, count = 0; first < rows.size(); first += count) {
+      count = count_alike(rows.subspan(first), most_rows_in_set);
+      const auto found = pipeline_.answer(statement_to_match(table_, rows.subspan(first, count)));
+      for (int row = 0; row < found->rows(); ++row) is_found[first + found->number(row, 0)] = 1;
+    }
+    std::vector<size_t> unexpected;
+    for (size_t row = 0; row < rows.size(); ++row) {
+      if ((is_found[row] != 0) == expects_no_row(operation)) unexpected.push_back(row);
+    }
+    return unexpected;
+  }
+
   bool write_row(Operation operation, const RowChange& row) override {
     if (operation == Operation::insert) {
       return touches_one(statement_for_row(table_, SetOperation::insert, row));
@@ -160,21 +175,24 @@ class PostgresTableWriter : public TableWriter {
 
   void write_in_sets(SetOperation operation, std::span<const RowChange> rows) {
     const bool is_insert = operation == SetOperation::insert;
-    const bool scans = !has_key() && !is_insert;
+    const bool scans = (!has_key() || !table_.layout.key_is_enforced) && !is_insert;
     if (scans) pipeline_.enqueue({.text = planner_setting(false, true)});
     while (!rows.empty()) {
       const size_t most = scans ? rows.size() : std::min(rows.size(), most_rows_in_set);
-      size_t count = is_insert ? most : 1;
-      while (count < most && sends_same_columns(rows[0].before, rows[count].before)) ++count;
+      const size_t count = is_insert ? most : count_alike(rows, most);
       enqueue(statement_for_set(table_, operation, rows.first(count)), operation, count);
       rows = rows.subspan(count);
     }
     if (scans) pipeline_.enqueue({.text = planner_setting(true, true)});
   }
 
-  bool sends_same_columns(const Value* a, const Value* b) const {
-    return std::equal(a, a + table_.columns.size(), b,
-                      [](const Value& x, const Value& y) { return x.is_sent() == y.is_sent(); });
+  // How many rows from the start send the same columns in their before-images.
+  size_t count_alike(std::span<const RowChange> rows, size_t most) const {
+    const auto differs = [&](const RowChange& row) {
+      return !std::equal(row.before, row.before + table_.columns.size(), rows.front().before,
+                         [](const Value& a, const Value& b) { return a.is_sent() == b.is_sent(); });
+    };
+    return std::ranges::find_if(rows.first(std::min(most, rows.size())), differs) - rows.begin();
   }
 
   void send(const Statement& statement, std::function<void(const Result&)> inspect) {
@@ -183,7 +201,7 @@ class PostgresTableWriter : public TableWriter {
   }
 
   void enqueue(const Statement& statement, SetOperation operation, uint64_t rows) {
-    const uint64_t expected = operation == SetOperation::expect_absent ? 0 : rows;
+    const uint64_t expected = only_checks(operation) ? 0 : rows;
     // The name is copied, since the answer may come after this writer has gone.
     send(statement, [expected, name = table_.name](const Result& result) {
       if (result.rows_affected() != expected) throw row_count_error(name);

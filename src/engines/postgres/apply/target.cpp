@@ -34,6 +34,7 @@ class PostgresTarget : public Target,
                        public RecordStore,
                        public TargetTables,
                        public Staging,
+                       public ConcurrentTransactions,
                        public RowVersions,
                        public RowLookup,
                        public UserTransactions,
@@ -201,22 +202,36 @@ class PostgresTarget : public Target,
   }
 
   void begin(const FencingToken& fencing_token) override {
-    in_transaction_ = true;
-    pipeline_.enqueue(statement("BEGIN"));
-    pipeline_.enqueue(
-        statement("UPDATE tandem.progress SET writes = writes + 1, provenance = NULL WHERE "
-                  "apply_id = $1 AND slot = $2 AND epoch = $3",
-                  {apply_id_, std::to_string(fencing_token.slot), std::to_string(fencing_token.epoch)}),
-        [](const Result& result) {
-          if (result.rows_affected() != 1) throw fenced_out_error();
-        });
-    if (!is_replica_) pipeline_.enqueue(statement("SET CONSTRAINTS ALL DEFERRED"));
-    if (fencing_token.lock_timeout) {
-      pipeline_.enqueue(statement("SELECT set_config('lock_timeout', $1, true)",
-                                  {std::to_string(*fencing_token.lock_timeout / 1ms)}));
-    }
-    slot_ = fencing_token.slot;
+    begin_transaction();
+    update_progress_row(fencing_token, {});
+    if (fencing_token.lock_timeout) set_lock_timeout(*fencing_token.lock_timeout);
   }
+
+  // A pooler does not say how large its pool is, and the application shares it.
+  size_t spare_connections() override {
+    if (connection_.is_pooled()) return 0;
+    return sql()
+        .execute(R"(
+      SELECT greatest(0, least(
+        (SELECT sum(CASE name WHEN 'max_connections' THEN 1 ELSE -1 END * setting::int) FROM pg_settings
+         WHERE name IN ('max_connections', 'superuser_reserved_connections', 'reserved_connections')) - count(*),
+        (SELECT nullif(rolconnlimit, -1) FROM pg_roles WHERE rolname = session_user) - count(*) FILTER (WHERE usename = session_user),
+        (SELECT nullif(datconnlimit, -1) FROM pg_database WHERE datname = current_database()) - count(*) FILTER (WHERE datname = current_database())))
+      FROM pg_stat_activity WHERE datid IS NOT NULL)")
+        .number();
+  }
+
+  void begin_unfenced(Duration lock_timeout) override {
+    begin_transaction();
+    set_lock_timeout(lock_timeout);
+    pipeline_.enqueue(statement("SET LOCAL synchronous_commit = off"));
+  }
+
+  void fence(const FencingToken& fencing_token, Position expected) override {
+    update_progress_row(fencing_token, expected.to_string());
+  }
+
+  void await_writes() override { sql(); }
 
   int64_t current_epoch() override {
     require_known_format(sql());
@@ -233,6 +248,7 @@ class PostgresTarget : public Target,
   }
 
   void commit() override {
+    guard_.before_commit();
     // In a failed transaction, COMMIT rolls back without an error.
     const Result result = sql().execute("COMMIT");
     in_transaction_ = false;
@@ -369,6 +385,29 @@ class PostgresTarget : public Target,
   // The connection, once everything that was queued has been answered.
   Connection& sql() { return pipeline_.sync(); }
 
+  void begin_transaction() {
+    in_transaction_ = true;
+    pipeline_.enqueue(statement("BEGIN"));
+    if (!is_replica_) pipeline_.enqueue(statement("SET CONSTRAINTS ALL DEFERRED"));
+  }
+
+  void set_lock_timeout(Duration timeout) {
+    pipeline_.enqueue(
+        statement("SELECT set_config('lock_timeout', $1, true)", {std::to_string(timeout / 1ms)}));
+  }
+
+  // An empty `position` matches any.
+  void update_progress_row(const FencingToken& fencing_token, const std::string& position) {
+    pipeline_.enqueue(statement("UPDATE tandem.progress SET writes = writes + 1, provenance = NULL WHERE "
+                                "apply_id = $1 AND slot = $2 AND epoch = $3 AND $4 IN ('', position)",
+                                {apply_id_, std::to_string(fencing_token.slot),
+                                 std::to_string(fencing_token.epoch), position}),
+                      [](const Result& result) {
+                        if (result.rows_affected() != 1) throw fenced_out_error();
+                      });
+    slot_ = fencing_token.slot;
+  }
+
   Statement position_query() const {
     return statement("SELECT position FROM tandem.progress WHERE apply_id = $1 AND slot = 0", {apply_id_});
   }
@@ -381,7 +420,8 @@ class PostgresTarget : public Target,
   Connection connection_;
   Pipeline pipeline_{connection_};
   Records records_{pipeline_};
-  std::unique_ptr<NativeSchemaEditor> editor_ = open_schema_editor(pipeline_);
+  PolicyGuard guard_{pipeline_, records_, apply_id_};
+  std::unique_ptr<NativeSchemaEditor> editor_ = open_schema_editor(pipeline_, guard_);
   std::unique_ptr<Executor> executor_ = open_executor(pipeline_);
   std::optional<std::map<TableName, int64_t>> prefetched_tables_;
   bool is_replica_ = false;

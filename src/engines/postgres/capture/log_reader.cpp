@@ -26,6 +26,7 @@ constexpr uint64_t longest_advance_bytes = 4 * mebibyte;
 constexpr uint64_t fallen_behind_bytes = 32 * mebibyte;
 // The log can end inside a record, which the walsender then cannot pass.
 constexpr uint64_t unfinished_record_bytes = mebibyte;
+constexpr uint64_t long_transaction_bytes = 32 * mebibyte;
 constexpr Duration longest_read = 50ms;
 constexpr Duration polling_pause = 500ms;
 
@@ -113,7 +114,8 @@ class SlotReader : public LogReader {
     decoder_.forget_open_transactions();
     filter_.restart_from(slot.confirmed);
     const bool is_first = !std::exchange(has_read_slice_, false);
-    planned_ = plan_slices(slot, filter_.reached(), is_first);
+    planned_ =
+        plan_slices(slot, filter_.reached(), is_first, std::exchange(has_cut_long_transaction_, false));
     if (planned_.empty() || (slices_fail_ && !slot.would_be_synchronous)) {
       walsender_ = start_walsender();
       return send_feedback(*walsender_, acknowledged_, true);
@@ -206,6 +208,7 @@ class SlotReader : public LogReader {
   void end_slice() {
     filter_.pass(slice_->end());
     is_polling_ = slice_->end() == polls_at_;
+    has_cut_long_transaction_ = decoder_.open_bytes() > long_transaction_bytes;
     decoder_.forget_open_transactions();
     slice_ = std::move(next_slice_);
     is_decoded_ = false;
@@ -294,6 +297,7 @@ class SlotReader : public LogReader {
   bool has_read_slice_ = false;
   // The end of the log when the slices were planned, if the protocol cannot take over there.
   std::optional<Position> polls_at_;
+  bool has_cut_long_transaction_ = false;
   bool slices_fail_ = false;
   // The last slice reached the end of the log, and the protocol cannot take over.
   bool is_polling_ = false;

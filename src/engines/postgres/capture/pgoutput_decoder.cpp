@@ -233,6 +233,12 @@ void PgoutputDecoder::deliver(Open& open, uint32_t xid, ByteReader& commit, Chan
   if (transaction.begun) sink.commit();
 }
 
+uint64_t PgoutputDecoder::open_bytes() const {
+  uint64_t bytes = 0;
+  for (const auto& [xid, open] : streamed_) bytes += open.spool.bytes();
+  return bytes;
+}
+
 void PgoutputDecoder::forget_open_transactions() {
   streamed_.clear();
   unstreamed_.clear();

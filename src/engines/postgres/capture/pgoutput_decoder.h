@@ -27,6 +27,7 @@ class PgoutputDecoder {
   // For a new stream, which starts every open transaction again.
   void forget_open_transactions();
   bool has_open_transactions() const { return current_ != nullptr || !streamed_.empty(); }
+  uint64_t open_bytes() const;
   // The ids of the transactions with schema changes that were delivered since the last call.
   std::vector<uint32_t> take_schema_changers() { return std::exchange(schema_changers_, {}); }
 

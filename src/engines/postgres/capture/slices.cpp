@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "engines/postgres/client/sql.h"
+#include "engines/postgres/client/values.h"
 
 namespace tandem::postgres {
 namespace {
@@ -29,23 +30,27 @@ constexpr const char* decoding_settings = R"(
 
 // One row of COPY's binary format with one field. Empty for the trailer.
 std::string_view unwrap_copy_row(std::string_view data) {
-  ByteReader in(data, "a slice of PostgreSQL's log");
-  if (data.starts_with(copy_signature)) {
-    in.bytes(copy_signature.size() + 4);
-    in.bytes(in.fixed<uint32_t>());
-  }
-  if (in.fixed<int16_t>() == -1) return {};
+  ByteReader in(binary_copy_row(data), "a slice of PostgreSQL's log");
+  if (in.rest().empty()) return {};
+  in.fixed<int16_t>();
   return in.bytes(in.fixed<uint32_t>());
 }
 
 }  // namespace
 
-std::deque<Position> plan_slices(const SlotState& slot, Position reached, bool is_first) {
+std::deque<Position> plan_slices(const SlotState& slot, Position reached, bool is_first,
+                                 bool is_inside_long_transaction) {
   const uint64_t backlog = slot.log_end.ordinal - reached.ordinal;
   const uint64_t read_again = reached.ordinal - slot.restart.ordinal;
-  // An old open transaction pins the restart position. Slices then grow, to keep the total work linear.
-  const uint64_t most = std::clamp(2 * read_again, usual_slice_bytes, largest_slice_bytes);
-  const bool pays = backlog >= smallest_slice_bytes && read_again <= 4 * std::min(backlog, most);
+  // An old open transaction pins the restart position. Slices then grow, to keep the total work linear. A
+  // large transaction must not be cut at all, since each slice would decode it again from its start.
+  const bool has_small_transactions = (backlog + read_again) / (slot.transactions + 1) < 64 * kibibyte;
+  const bool may_cut_one =
+      is_inside_long_transaction || backlog / (slot.transactions + 1) > usual_slice_bytes / 64;
+  const uint64_t most =
+      may_cut_one ? largest_slice_bytes : std::clamp(2 * read_again, usual_slice_bytes, largest_slice_bytes);
+  const bool pays = backlog >= smallest_slice_bytes && read_again <= 4 * std::min(backlog, most) &&
+                    !(may_cut_one && backlog > most);
   if (!pays && !slot.would_be_synchronous) return {};
   const uint64_t size = backlog < most + most / 2 ? backlog : most;
   const auto after = [&](uint64_t bytes) {
@@ -53,9 +58,8 @@ std::deque<Position> plan_slices(const SlotState& slot, Position reached, bool i
   };
 
   // The apply is idle until the first slice is decoded, so that slice is short, and the second is sized to be
-  // ready in time. Large transactions gain nothing: each slice would decode them again from their start.
-  const bool has_small_transactions = (backlog + read_again) / (slot.transactions + 1) < 64 * kibibyte;
-  const bool splits = is_first && has_small_transactions && size >= smallest_split_bytes &&
+  // ready in time.
+  const bool splits = is_first && has_small_transactions && !may_cut_one && size >= smallest_split_bytes &&
                       read_again < size && slot.spare_slots >= fewest_spare_slots;
   if (!splits) return {after(size)};
   const uint64_t first = std::min(size / 8, largest_first_slice_bytes);

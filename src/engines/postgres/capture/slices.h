@@ -11,8 +11,10 @@
 namespace tandem::postgres {
 
 // Where each slice ends, in order. Empty if the replication protocol is the better way. `is_first` says that
-// no slice came just before.
-std::deque<Position> plan_slices(const SlotState& slot, Position reached, bool is_first);
+// no slice came just before, and `is_inside_long_transaction` that the last one was mostly an unfinished
+// transaction.
+std::deque<Position> plan_slices(const SlotState& slot, Position reached, bool is_first,
+                                 bool is_inside_long_transaction = false);
 
 // A range of the log, decoded through SQL on a connection of its own. The constructor starts the decoding.
 class Slice {

@@ -55,21 +55,47 @@ class SnapshotReader : public ChunkReader {
   }
 
   void read(const TableSchema& table, const Chunk& chunk, const std::function<void(Row)>& take) override {
-    reading(table, [&] {
-      lock_unchanged(table);
-      connection_.execute(fmt::format("COPY (SELECT {} FROM ONLY {} WHERE {}) TO STDOUT", column_list(table),
-                                      identifier(table.name), chunk_condition(table, chunk)));
-    });
+    reading(table, [&] { lock_unchanged(table); });
     CopyLineDecoder decoder(table);
+    copy_out(table, chunk, "text", [&](std::string_view line) { take(decoder.decode(line)); });
+  }
+
+  // A binary row does not say its types, so they are checked first.
+  bool read_native(const TableSchema& table, const Chunk& chunk,
+                   const std::function<void(std::string_view)>& take) override {
+    reading(table, [&] { lock_unchanged(table); });
+    const Result types =
+        connection_.execute(fmt::format("SELECT format_type(atttypid, atttypmod) FROM pg_attribute WHERE "
+                                        "attrelid = {} AND attnum > 0 AND NOT "
+                                        "attisdropped AND attgenerated = '' ORDER BY attnum",
+                                        table.id));
+    for (int column = 0; column < types.rows(); ++column) {
+      if (types.view(column, 0) == table.columns.at(column).native_type) continue;
+      connection_.execute("COMMIT");
+      return false;
+    }
+    copy_out(table, chunk, "binary", [&](std::string_view data) {
+      if (const std::string_view row = binary_copy_row(data); !row.empty()) take(row);
+    });
+    return true;
+  }
+
+ private:
+  template <typename Take>
+  void copy_out(const TableSchema& table, const Chunk& chunk, std::string_view format, Take take) {
+    reading(table, [&] {
+      connection_.execute(fmt::format("COPY (SELECT {} FROM ONLY {} WHERE {}) TO STDOUT (FORMAT {})",
+                                      column_list(table), identifier(table.name),
+                                      chunk_condition(table, chunk), format));
+    });
     while (true) {
-      const auto line = reading(table, [&] { return connection_.receive(1s); });
-      if (line && line->empty()) break;
-      if (line) take(decoder.decode(*line));
+      const auto data = reading(table, [&] { return connection_.receive(1s); });
+      if (data && data->empty()) break;
+      if (data) take(*data);
     }
     connection_.execute("COMMIT");
   }
 
- private:
   void lock_unchanged(const TableSchema& table) {
     const std::string name = identifier(table.name);
     // The pg_class row is as of the snapshot, while the functions see the present, so any difference shows.

@@ -11,6 +11,9 @@
 
 namespace tandem::postgres {
 
+// Of the policies that a PolicyGuard adds to a target.
+constexpr std::string_view guard_policy_prefix = "_tandem_guard_";
+
 // A definition is a flat jsonb object. Its *owner* is not a role, but the top-level object that it describes
 // or is part of: a column's owner is its table, and a function is its own owner.
 

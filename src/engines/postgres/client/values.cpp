@@ -5,6 +5,7 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
+#include "engines/postgres/client/sql.h"
 
 namespace tandem::postgres {
 namespace {
@@ -136,6 +137,15 @@ Row CopyLineDecoder::decode(std::string_view line) {
     }
   }
   return values_;
+}
+
+std::string_view binary_copy_row(std::string_view data) {
+  ByteReader in(data, "a binary COPY from PostgreSQL");
+  if (data.starts_with(copy_signature)) {
+    in.bytes(copy_signature.size() + 4);
+    in.bytes(in.fixed<uint32_t>());
+  }
+  return in.rest() == "\xff\xff" ? std::string_view() : in.rest();
 }
 
 ArrayParameter::ArrayParameter(size_t elements, BinaryType type) : type_(type) {

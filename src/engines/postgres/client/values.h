@@ -51,4 +51,7 @@ class ArrayParameter {
   std::string bytes_;
 };
 
+// One message of a binary COPY, without the header that the first begins with. Empty for the trailer.
+std::string_view binary_copy_row(std::string_view data);
+
 }  // namespace tandem::postgres

@@ -23,7 +23,8 @@ namespace {
 //
 // Transactions are ordered by the last number that each took from the sequence, normally at its commit. A
 // turn is numbered after every commit that its write waited for, so conflicting transactions keep their order
-// even if the deferred trigger fires early.
+// even if the deferred trigger fires early. That trigger's condition is a function, since the server parses a
+// condition again for every statement.
 constexpr std::string_view log_objects = R"sql(
   CREATE SEQUENCE tandem.numbers_{id};
   CREATE TABLE tandem.changes_{id} (
@@ -45,7 +46,8 @@ constexpr std::string_view log_objects = R"sql(
 
   CREATE FUNCTION tandem.log_{id}() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER
     SET search_path = pg_catalog, pg_temp SET datestyle = 'ISO, YMD' SET intervalstyle = postgres SET timezone = UTC
-    SET extra_float_digits = 3 SET bytea_output = hex SET lc_monetary = 'C' SET quote_all_identifiers = off AS $$
+    SET extra_float_digits = 3 SET bytea_output = hex SET lc_monetary = 'C' SET quote_all_identifiers = off
+    SET plan_cache_mode = force_generic_plan AS $$
   DECLARE _columns text; _may_be_stale boolean; _column record; _type oid;
   BEGIN
     SELECT string_agg(concat(ROW(attname, atttypid, atttypmod, attgenerated <> '')), '' ORDER BY attnum) FILTER (WHERE NOT attisdropped),
@@ -77,9 +79,12 @@ constexpr std::string_view log_objects = R"sql(
     INSERT INTO tandem.changes_{id} (kind, after) VALUES ('O', substr(current_setting('tandem.session_tag', true), 2));
     RETURN NULL;
   END $$;
+  CREATE FUNCTION tandem.first_{id}() RETURNS boolean LANGUAGE plpgsql AS $$
+  BEGIN
+    RETURN CASE WHEN current_setting('tandem.began_{id}', true) = 'on' THEN false ELSE set_config('tandem.began_{id}', 'on', true) = 'on' END;
+  END $$;
   CREATE CONSTRAINT TRIGGER _tandem_end AFTER INSERT ON tandem.changes_{id} DEFERRABLE INITIALLY DEFERRED FOR EACH ROW
-    WHEN (CASE WHEN current_setting('tandem.began_{id}', true) = 'on' THEN false ELSE set_config('tandem.began_{id}', 'on', true) = 'on' END)
-    EXECUTE FUNCTION tandem.end_{id}();
+    WHEN (tandem.first_{id}()) EXECUTE FUNCTION tandem.end_{id}();
   ALTER TABLE tandem.changes_{id} ENABLE ALWAYS TRIGGER _tandem_end;
 
   CREATE FUNCTION tandem.seal_{id}(_seen pg_snapshot) RETURNS bigint LANGUAGE plpgsql SET enable_seqscan = off AS $$
@@ -99,7 +104,7 @@ constexpr std::string_view log_objects = R"sql(
     GET DIAGNOSTICS _added = ROW_COUNT;
     RETURN _last.position + _added;
   END $$;
-  REVOKE ALL ON FUNCTION tandem.log_{id}, tandem.end_{id}, tandem.seal_{id} FROM PUBLIC)sql";
+  REVOKE ALL ON FUNCTION tandem.log_{id}, tandem.end_{id}, tandem.first_{id}, tandem.seal_{id} FROM PUBLIC)sql";
 
 struct LogTrigger {
   std::string_view name;
@@ -141,7 +146,7 @@ std::string TriggerSql::drop_triggers(const TableName& table) const {
 
 std::string TriggerSql::drop_objects() const {
   return (*this)(R"(
-    DROP FUNCTION IF EXISTS tandem.log_{id}, tandem.turn_{id}, tandem.end_{id}, tandem.seal_{id} CASCADE;
+    DROP FUNCTION IF EXISTS tandem.log_{id}, tandem.turn_{id}, tandem.end_{id}, tandem.first_{id}, tandem.seal_{id} CASCADE;
     DROP TABLE IF EXISTS tandem.changes_{id}, tandem.commits_{id}, tandem.home_{id}; DROP SEQUENCE IF EXISTS tandem.numbers_{id})");
 }
 

@@ -174,6 +174,9 @@ class PostgresSchemaReader : public SchemaReader {
         fmt::format("{} || ARRAY(SELECT oid FROM pg_proc WHERE oid < 16384 AND proacl IS NOT NULL UNION ALL "
                     "SELECT oid FROM pg_class WHERE oid < 16384 AND relacl IS NOT NULL)",
                     all_owners()));
+    std::erase_if(objects, [](const Definition& object) {
+      return object.kind == Kind::policy && object.part.starts_with(guard_policy_prefix);
+    });
     add_unlogged_facts(connection, objects);
     const CountersBehind counters = checks_counters ? behind.get() : CountersBehind();
     for (Definition& object : objects) {

@@ -36,12 +36,7 @@ class SqliteTableWriter : public TableWriter {
       if (!change_in_one_pass(rows)) throw row_count_error(table_.source.name);
       return;
     }
-    for (const RowChange& row : rows) {
-      if (operation == SetOperation::insert) insert(row.after);
-      const bool is_there =
-          operation == SetOperation::expect_absent && !find(row.before, std::nullopt).empty();
-      if (is_there || (searches && !change_one(row))) throw row_count_error(table_.source.name);
-    }
+    TableWriter::write_set(operation, rows);
   }
 
   bool write_row(Operation operation, const RowChange& row) override {

@@ -3,11 +3,16 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from rig import sized
+
+PGBENCH_SCALE = sized(10, 1)
+CUSTOMERS = sized(100_000)
+
 EVENTS = (
     "create table events (id bigint primary key, kind int, price numeric(10, 2), body text, at timestamptz);"
 )
 EVENT = "i, i % 100, i % 9999 / 100.0, repeat(md5(i::text), 2), clock_timestamp()"
-SHOP = """
+SHOP = f"""
     create table customer (id int primary key, email text not null unique, name text, street text, city text,
         country char(2), phone text, notes text, settings jsonb, credit numeric(12, 2), joined date,
         seen_at timestamptz);
@@ -20,17 +25,17 @@ SHOP = """
     insert into customer select i, 'customer' || i || '@example.com', md5(i::text), repeat(md5(i::text), 2),
         'city ' || i % 500, 'NL', i * 7919::bigint, repeat(md5(i::text), 12),
         jsonb_build_object('language', 'nl', 'newsletter', i % 2 = 0, 'theme', md5(i::text)), 1000,
-        current_date, now() from generate_series(1, 100000) i;"""
+        current_date, now() from generate_series(1, {CUSTOMERS}) i;"""
 
 
 def events(count):
-    return f"insert into events select {EVENT} from generate_series(1, {count}) i;"
+    return f"insert into events select {EVENT} from generate_series(1, {sized(count)}) i;"
 
 
 def commits(count, body, every=1):
-    """`body` may use the round `i`, and `r`, a random number below a million."""
+    """`body` may use the round `i`, and `r`, a random number below a million. `count` is that of the full size."""
     return f"""set synchronous_commit = off; set enable_seqscan = off;
-        do $$ declare r int; begin for i in 1..{count} loop r := random() * 999999;
+        do $$ declare r int; begin for i in 1..{sized(count)} loop r := random() * {sized(10**6) - 1};
         {body}; if i % {every} = 0 then commit; end if; end loop; end $$;"""
 
 
@@ -44,7 +49,7 @@ class Workload(NamedTuple):
 
     def prepare(self, source):
         if self.tables is None:
-            source.server.run("pgbench", "-iq", "-s10", source.url)
+            source.server.run("pgbench", "-iq", f"-s{PGBENCH_SCALE}", source.url)
         source.sql(f"{self.tables or ''} create table finished (id int primary key); analyze")
 
     def write(self, source, scale=1):
@@ -69,10 +74,10 @@ def scattered_updates(scale):
 def shop_backlog(scale):
     return commits(
         50_000 * scale,
-        """insert into purchase values (i, gen_random_uuid(), r % 100000 + 1, 'new', r % 9999 / 100.0,
+        f"""insert into purchase values (i, gen_random_uuid(), r % {CUSTOMERS} + 1, 'new', r % 9999 / 100.0,
             repeat(md5(i::text), 3), now(), now());
         insert into line select i, n, r % 5000, n, r % 999 / 10.0 from generate_series(1, 3) n;
-        update customer set credit = credit - 1, seen_at = now() where id = r % 100000 + 1;
+        update customer set credit = credit - 1, seen_at = now() where id = r % {CUSTOMERS} + 1;
         update purchase set status = 'paid', changed_at = now() where id = i - r % 5000;
         if r % 20 = 0 then delete from purchase where id = i - 6000; end if""",
     )

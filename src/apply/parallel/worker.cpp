@@ -1,0 +1,111 @@
+#include "apply/parallel/worker.h"
+
+#include "base/log.h"
+
+namespace tandem {
+namespace {
+
+// The server cannot see that a later batch waits for an earlier one's commit. If the earlier needs one of its
+// locks, only this ends the deadlock.
+constexpr Duration worker_lock_timeout = 1s;
+
+}  // namespace
+
+Worker::Worker(const ConnectToTarget& connect, EventCount& events, Clock& clock)
+    : events_(events), clock_(clock), thread_(clock.start_thread([this, &connect] {
+        try {
+          run(connect);
+        } catch (const std::exception& error) {
+          if (!stop_.stop_requested()) log::debug("going on with fewer connections: {}", error.what());
+          state_ = State::refused;
+          events_.notify();
+        }
+      })) {}
+
+void Worker::start(Job& job) {
+  next_ = &job;
+  events_.notify();
+}
+
+void Worker::await(const std::function<bool()>& condition) {
+  for (uint64_t seen = events_.count(); !condition(); seen = events_.count()) {
+    clock_.wait(events_, seen, 1h, stop_.get_token());
+  }
+}
+
+void Worker::run(const ConnectToTarget& connect) {
+  target_ = connect(stop_.get_token());
+  state_ = State::connected;
+  while (true) {
+    events_.notify();
+    await([&] { return next_ != nullptr; });
+    Job& job = *next_.exchange(nullptr);
+    bool has_committed = false;
+    try {
+      try {
+        has_committed = apply(job);
+      } catch (const Error& error) {
+        if (!error.is_lasting() && error.detail() != ErrorDetail::contention) throw;
+        job.error = std::current_exception();
+      }
+      if (!has_committed) target_->transaction().rollback();
+    } catch (const std::exception&) {
+      job.error = std::current_exception();
+    }
+    // The job may be gone as soon as its state changes.
+    const Job::SharedState state = job.state;
+    *state = has_committed ? Job::State::committed : Job::State::failed;
+  }
+}
+
+std::map<TableWriter*, TableWriter*> Worker::open_tables(const Schedule& schedule) {
+  std::map<TableWriter*, TableWriter*> counterparts;
+  for (const auto* sets : {&schedule.early, &schedule.late}) {
+    for (const RowSet& set : *sets) {
+      const OpenTable& table = *set.table;
+      if (!writers_.contains(table.spec)) {
+        // Nobody else holds the tables from before a schema change.
+        std::erase_if(writers_, [](const auto& entry) { return entry.first.use_count() == 1; });
+        auto writer = table.spec->open(*target_);
+        if (writer->layout() != table.writer->layout()) {
+          throw transient_error(
+              fmt::format("{} has been altered on the target", table.spec->name.to_string()));
+        }
+        writers_.emplace(table.spec, std::move(writer));
+      }
+      counterparts[table.writer.get()] = writers_.at(table.spec).get();
+    }
+  }
+  return counterparts;
+}
+
+// Returns false if the predecessor has failed.
+bool Worker::apply(Job& job) {
+  const std::map<TableWriter*, TableWriter*> counterparts = open_tables(job.schedule);
+  const Job::Counterpart counterpart = [&](TableWriter* writer) { return counterparts.at(writer); };
+  const auto write = [&](const std::vector<RowSet>& sets) {
+    const Duration start = clock_.elapsed();
+    for (const RowSet& set : sets) counterpart(set.table->writer.get())->write_set(set.operation, set.rows);
+    target_->concurrent().await_writes();
+    job.sample.writing += clock_.elapsed() - start;
+  };
+
+  const Duration start = clock_.elapsed();
+  target_->concurrent().begin_unfenced(job.fencing_token.lock_timeout.value_or(worker_lock_timeout));
+  write(job.schedule.early);
+  if (job.predecessor) await([&] { return *job.predecessor != Job::State::open; });
+  if (job.predecessor && *job.predecessor == Job::State::failed) return false;
+  write(job.schedule.late);
+  // A server that has restarted may have lost the predecessor's commit, which was not yet durable.
+  target_->concurrent().fence(job.fencing_token, job.from);
+  job.finish(*target_, counterpart);
+
+  const Duration written_at = clock_.elapsed();
+  target_->progress().write_position(job.to);
+  target_->transaction().commit();
+  job.sample.committing = clock_.elapsed() - written_at;
+  job.sample.occupying = clock_.elapsed() - start;
+  return true;
+}
+
+}  // namespace tandem
