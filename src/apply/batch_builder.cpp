@@ -95,11 +95,15 @@ void BatchBuilder::add_row(const Change& change) {
 
   if (binding.rules && handlers_.is_handled(*bound, *whole)) {
     handlers_.handle_in_batch(*bound, *whole, [&](const Change& original, const Change& result) {
-      write(*bound, result, !keeps_identity(binding.writer->layout(), original, result));
+      if (!keeps_identity(binding.writer->layout(), original, result) || !add_to_sets(binding, result)) {
+        make_way_for_row(binding);
+        handlers_.write_result(binding, result);
+      }
     });
     if (transaction_.is_open()) note_locking();
-  } else {
-    write(*bound, *whole, false);
+  } else if (!add_to_sets(binding, *whole)) {
+    make_way_for_row(binding);
+    handlers_.write_row(*bound, *whole, false, std::nullopt, nullptr);
   }
 
   if (is_part_full() || checks.is_due()) {
@@ -110,17 +114,19 @@ void BatchBuilder::add_row(const Change& change) {
   }
 }
 
-void BatchBuilder::write(const BoundChange& bound, const Change& change, bool by_rows) {
-  TableBinding& binding = bound.binding;
-  if (by_rows || needs_row_path(binding, change) || screen_.suspects(binding.table.value(), change)) {
-    transaction_.begin();
-    transaction_.sets().flush(binding.table.value());
-    note_locking();
-    return handlers_.write_row(bound, change, false, std::nullopt, nullptr);
-  }
+void BatchBuilder::make_way_for_row(const TableBinding& binding) {
+  transaction_.begin();
+  transaction_.sets().flush(binding.table.value());
+  note_locking();
+}
+
+// Returns false if the change must go by the row path.
+bool BatchBuilder::add_to_sets(TableBinding& binding, const Change& change) {
+  if (needs_row_path(binding, change) || screen_.suspects(binding.table.value(), change)) return false;
   if (incoming_.checks_constraints())
     transaction_.checks().note(*binding.writer, change.before, change.after, incoming_.change_number());
   transaction_.sets().add(binding.table.value(), transaction_.router().without_ignored(binding, change));
+  return true;
 }
 
 void BatchBuilder::note_locking() {

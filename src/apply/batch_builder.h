@@ -39,7 +39,8 @@ class BatchBuilder {
 
  private:
   void add_row(const Change& change);
-  void write(const BoundChange& bound, const Change& change, bool by_rows);
+  bool add_to_sets(TableBinding& binding, const Change& change);
+  void make_way_for_row(const TableBinding& binding);
 
   void note_locking();
   bool is_part_full() const;

@@ -89,6 +89,8 @@ struct AlteredTable {
   std::string source_name;
   // It may lack rows, or differ in ways that a rewritten definition does not allow for.
   bool may_lack_rows = false;
+  // Changes when the rules do.
+  uint64_t rules_digest = 0;
 };
 
 // Runs statements that change a target's schema, inside its transaction.
@@ -141,7 +143,7 @@ class SchemaEditor {
   virtual void write_sequence(const Definition& /*sequence*/, SequenceValue /*value*/) {}
 
   // From now on, a row security policy that depends on one of `tables` shows no rows, since it could show
-  // more than on the source. It replaces this apply's earlier list. Outside a transaction.
+  // more than on the source. Tables from earlier calls still count, since their rows outlast a rule.
   virtual void guard_policies(const std::vector<AlteredTable>& /*tables*/) {}
   // Those policies, and how to open each.
   virtual std::vector<Omission> closed_policies() { return {}; }

@@ -34,9 +34,13 @@ void SchemaBuilder::run(SchemaStep::Phase phase, const std::stop_token& stop) {
 
 void SchemaBuilder::run_side_by_side(SchemaStep::Phase phase, const std::stop_token& stop) {
   std::vector<SchemaStep> steps;
+  std::set<uint64_t> busy_tables;
   for (const auto& [number, step] : pending_) {
     const bool owner_exists = !step.owner || !pending_.contains(*step.owner);
-    if (step.phase == phase && step.parallel && owner_exists) steps.push_back(step);
+    if (step.phase != phase || !step.parallel || !owner_exists) continue;
+    // Where DDL commits by itself, two statements on one table would deadlock.
+    if (!step.owner || !target_.ddl().commits_each_change() || busy_tables.insert(*step.owner).second)
+      steps.push_back(step);
   }
   if (steps.size() < 2 || pool_.size < 2) return;
   if (phase != SchemaStep::Phase::statistics) log::info("building {} indexes", steps.size());

@@ -69,6 +69,8 @@ void add_steps_to_create(const std::vector<Definition>& objects, SchemaEditor& e
     } else if (object.kind >= Kind::constraint) {
       step.phase = Phase::finish;
     }
+    step.parallel = !one.is_late() && step.phase != Phase::tables &&
+                    (object.kind == Kind::index || is_key(object, objects));
     steps.push_back(std::move(step));
   }
 }

@@ -58,30 +58,23 @@ void Worker::run(const ConnectToTarget& connect) {
   }
 }
 
-std::map<TableWriter*, TableWriter*> Worker::open_tables(const Schedule& schedule) {
+std::map<TableWriter*, TableWriter*> Worker::open_tables(const Job& job) {
+  // Nobody else holds the tables from before a schema change.
+  std::erase_if(writers_, [](const auto& entry) { return entry.first.use_count() == 1; });
   std::map<TableWriter*, TableWriter*> counterparts;
-  for (const auto* sets : {&schedule.early, &schedule.late}) {
-    for (const RowSet& set : *sets) {
-      const OpenTable& table = *set.table;
-      if (!writers_.contains(table.spec)) {
-        // Nobody else holds the tables from before a schema change.
-        std::erase_if(writers_, [](const auto& entry) { return entry.first.use_count() == 1; });
-        auto writer = table.spec->open(*target_);
-        if (writer->layout() != table.writer->layout()) {
-          throw transient_error(
-              fmt::format("{} has been altered on the target", table.spec->name.to_string()));
-        }
-        writers_.emplace(table.spec, std::move(writer));
-      }
-      counterparts[table.writer.get()] = writers_.at(table.spec).get();
-    }
+  for (const OpenTable* table : job.tables) {
+    std::unique_ptr<TableWriter>& writer = writers_[table->spec];
+    if (!writer) writer = table->spec->open(*target_);
+    if (writer->layout() != table->writer->layout())
+      throw transient_error(fmt::format("{} has been altered on the target", table->spec->name.to_string()));
+    counterparts[table->writer.get()] = writer.get();
   }
   return counterparts;
 }
 
 // Returns false if the predecessor has failed.
 bool Worker::apply(Job& job) {
-  const std::map<TableWriter*, TableWriter*> counterparts = open_tables(job.schedule);
+  const std::map<TableWriter*, TableWriter*> counterparts = open_tables(job);
   const Job::Counterpart counterpart = [&](TableWriter* writer) { return counterparts.at(writer); };
   const auto write = [&](const std::vector<RowSet>& sets) {
     const Duration start = clock_.elapsed();

@@ -24,6 +24,7 @@ struct Job {
   using Counterpart = std::function<TableWriter*(TableWriter*)>;
 
   std::unique_ptr<Arena> arena;
+  std::vector<const OpenTable*> tables;
   Schedule schedule;
   FencingToken fencing_token;
   // The position that the target must have before the commit, and the one that it has afterwards.
@@ -60,7 +61,7 @@ class Worker {
   void run(const ConnectToTarget& connect);
   void await(const std::function<bool()>& condition);
   bool apply(Job& job);
-  std::map<TableWriter*, TableWriter*> open_tables(const Schedule& schedule);
+  std::map<TableWriter*, TableWriter*> open_tables(const Job& job);
 
   EventCount& events_;
   Clock& clock_;

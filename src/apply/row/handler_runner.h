@@ -27,6 +27,11 @@ class HandlerRunner {
   // table.
   using WriteResult = std::function<void(const Change& original, const Change& result)>;
   void handle_in_batch(const BoundChange& bound, const Change& whole, const WriteResult& write);
+  // For such a result. A conflict fails the batch, since it is the original change that rescue() must be
+  // given.
+  void write_result(TableBinding& binding, const Change& result) {
+    writer_.write(binding, result, std::nullopt, nullptr);
+  }
   // Offers the conflict to the "conflict" and "error" handlers. Returns whether one handled it.
   bool rescue(const BoundChange& bound, const Conflict& conflict, const Objection* objection);
   // Enqueues the change as a message for each matching rule that has `queue`.

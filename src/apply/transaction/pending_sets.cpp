@@ -39,6 +39,7 @@ void PendingSets::flush(const OpenTable& table) {
 }
 
 PendingSets::Sealed PendingSets::take() {
+  for (const TableBatch& batch : tables_) sealed_.tables.push_back(&batch.table());
   seal();
   return std::exchange(sealed_, {std::make_unique<Arena>(arena_bytes_)});
 }

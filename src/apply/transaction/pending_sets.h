@@ -17,6 +17,8 @@ class PendingSets {
   struct Sealed {
     std::unique_ptr<Arena> arena;
     std::vector<RowSet> sets;
+    // Also those whose changes have folded away.
+    std::vector<const OpenTable*> tables;
   };
 
   explicit PendingSets(uint64_t usual_bytes) : arena_bytes_(usual_bytes + mebibyte) {}

@@ -40,9 +40,11 @@ void TargetTransaction::open() {
 
 bool TargetTransaction::hand_over(Position position, std::function<void()> committed) {
   if (is_open_ || !workers_.reserve()) return false;
-  auto [arena, sets] = sets_.take();
-  auto job =
-      std::make_unique<Job>(Job{.arena = std::move(arena), .fencing_token = fencing_token_, .to = position});
+  auto [arena, sets, tables] = sets_.take();
+  auto job = std::make_unique<Job>(Job{.arena = std::move(arena),
+                                       .tables = std::move(tables),
+                                       .fencing_token = fencing_token_,
+                                       .to = position});
   job->sample.changes = std::exchange(size_, {}).changes;
   job->finish = [checks = std::exchange(checks_, {}), provenance = origins_.provenance(),
                  store_sequences = sequences_ ? sequences_->postpone() : nullptr](

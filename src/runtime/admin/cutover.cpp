@@ -93,6 +93,15 @@ class Cutover {
     take_step([&] { set_sequences_and_views(); });
     take_step([&] { compare_schemas(); });
     take_step([&] { look_for_unlogged_data(); });
+    take_step([&] { look_for_closed_policies(); });
+  }
+
+  // The application would find these tables empty.
+  void look_for_closed_policies() {
+    const auto target = setup_.open_target(apply_, stop_);
+    if (!target->has<SchemaEditor>()) return;
+    for (const Omission& closed : target->schema().closed_policies())
+      result_.reasons.push_back(fmt::format("the target lacks {}: {}", closed.what, closed.why));
   }
 
   // After the long comparison, runs the cutover's own steps and times them for the estimate.

@@ -129,7 +129,7 @@ void forget_omissions(const SchemaComparison& comparison, ApplyHold& hold) {
   Omissions omissions(hold.target(), folder.id());
   omissions.retry();
   hold.target().transaction().commit();
-  folder.set_omissions(omissions.all());
+  folder.set_omissions(omissions.to_report());
 }
 
 }  // namespace

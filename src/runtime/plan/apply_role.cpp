@@ -78,10 +78,12 @@ std::vector<AlteredTable> ApplyRole::altered_tables(const CopyGoal& goal, const 
           placement->of_apply.effect == 0)
         continue;
       const std::string& name = table.stored_schema().name.name;
-      ruled.push_back({rules.apply.name_of(table.schema.name, table.aliases), name, may_lack_rows});
+      const uint64_t digest =
+          table.rules.written ^ rules.apply.plan_for(table.schema.name, table.aliases).digest();
+      ruled.push_back({rules.apply.name_of(table.schema.name, table.aliases), name, may_lack_rows, digest});
       for (const auto& [earlier, copy] : copies.direct) {
         if (copy.table_id == table.schema.id && earlier != table.schema.name)
-          ruled.push_back({copy.target(), earlier.name, may_lack_rows});
+          ruled.push_back({copy.target(), earlier.name, may_lack_rows, digest});
       }
     }
   }

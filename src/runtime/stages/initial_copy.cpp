@@ -44,8 +44,7 @@ class InitialCopy {
     session_.pool.epoch = session_.fencing_token.epoch =
         target_.progress().take_over(setup_.stage(apply_.trail).id(), session_.pool.slots());
     undo_cutover_steps(target_, session_.fencing_token);
-    if (target_.has<SchemaEditor>())
-      target_.schema().guard_policies(session_.role.altered_tables(session_.goal, copies));
+    guard_policies(copies);
     if (found_at && !session_.goal.requested.empty()) update_schema(copies, *found_at, requests.everything);
     begin_copies(setup_, apply_, session_.goal, target_, session_.fencing_token, session_.board,
                  session_.stop);
@@ -74,6 +73,14 @@ class InitialCopy {
   std::pair<StoredCopies, std::optional<Position>> read_state() {
     const Prefetch prefetch(target_, CopyRecords::prefetch_list());
     return {session_.records.read_copies(), target_.progress().read_position()};
+  }
+
+  void guard_policies(const StoredCopies& copies) {
+    const std::vector<AlteredTable> altered = session_.role.altered_tables(session_.goal, copies);
+    if (altered.empty() || !target_.has<SchemaEditor>()) return;
+    target_.transaction().begin(session_.fencing_token);
+    target_.schema().guard_policies(altered);
+    target_.transaction().commit();
   }
 
   // Repairs the schema before a recopy, since a gap in the log may have swallowed schema changes. After a

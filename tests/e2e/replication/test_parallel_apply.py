@@ -153,3 +153,14 @@ def test_a_site_after_the_target_learns_where_the_workers_transactions_came_from
         str(entry.get("origin")) for entry in tandem.dump("from_b") if entry.get("operation") == "insert"
     }
     assert writers(sites["b"]) > 2 and len(origins) == 1 and "None" not in origins
+
+
+def test_a_keyless_child_whose_rows_come_and_go_within_a_batch(tandem, postgres, slow):
+    postgres[0].sql("create table t (id int primary key); create table queue (t int references t)")
+    source, target = slow("t", "check_constraints = true")
+    each_in_a_transaction(
+        source, "insert into t values (i); insert into queue values (i); delete from queue", 600
+    )
+    tandem("run", "--once")
+    assert_same(source, target, ["t", "queue"])
+    assert writers(target) > 2

@@ -45,6 +45,7 @@ def policy(test):
         ("apply", FILTER, "not banned(email)"),
         ("apply", MASK, READS.format("bans0")),
         ("capture", MASK, "not banned_somehow(email)"),
+        ("apply", FILTER, "strpos(query_to_xml('table public.bans', true, false, '')::text, email) = 0"),
     ],
 )
 @pytest.mark.parametrize("is_later", [False, True])
@@ -77,8 +78,9 @@ def test_a_closed_policy_is_reported_and_stays_open_once_accepted_until_its_code
     tandem("run", "--once", code=None)
     assert visible() == []
     (closed,) = tandem.status("apply")["left_out"]
-    assert "public.bans0, which rules change" in closed["why"]
+    assert "public.bans0, which rules have changed" in closed["why"]
     tandem("compare", "--stage", "apply")
+    assert "ALTER POLICY" in tandem("cutover", "apply", code=1).stdout
 
     target.sql(closed["why"].partition("open it: ")[2])
     source.sql("create table unrelated (id int primary key); alter table posts add n int")
@@ -91,3 +93,31 @@ def test_a_closed_policy_is_reported_and_stays_open_once_accepted_until_its_code
     source.sql("drop policy shown on posts")
     tandem("run", "--once")
     assert target.rows("select from pg_policy") == []
+
+
+def test_a_policy_that_reads_a_table_with_a_closed_policy_is_closed_too(tandem, postgres, visible):
+    postgres[
+        0
+    ].sql(f"""{SCHEMA} create table blocks (email text primary key); insert into blocks values ('bad');
+        grant select on blocks to public; alter table blocks enable row level security;
+        create policy seen on blocks using (banned(email)); {policy(READS.format("blocks"))}""")
+    tandem.configure(*postgres, apply=FILTER.replace("}]", '}, { table = "blocks" }]'))
+    tandem("run", "--once", code=None)
+    assert visible() == []
+
+
+def test_a_guard_outlasts_its_rule_and_closes_again_under_another(tandem, postgres, visible):
+    source, target = postgres
+    source.sql(SCHEMA + policy("not banned(email)"))
+    for rules in (FILTER, ""):
+        tandem.configure(*postgres, apply=rules)
+        tandem("run", "--once", code=None)
+        assert visible() == []
+    tandem("recopy", "apply", "bans", "--yes")
+    tandem("run", "--once", code=None)
+    target.sql(tandem.status("apply")["left_out"][0]["why"].partition("open it: ")[2])
+    assert visible() == ["good"]
+    tandem.configure(*postgres, apply=FILTER.replace("site = 2", "site = 3"))
+    tandem("recopy", "apply", "bans", "--yes")
+    tandem("run", "--once", code=None)
+    assert visible() == []

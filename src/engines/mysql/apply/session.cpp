@@ -63,7 +63,8 @@ void Session::begin(const FencingToken& fencing_token) {
 void Session::begin_unfenced(Duration lock_timeout) {
   fencing_token_.lock_timeout = lock_timeout;
   provenance_.clear();
-  connection_.run(begin_statements());
+  // An ALTER TABLE that waits between two workers would otherwise hold both for ever.
+  connection_.run("SET lock_wait_timeout = 1; " + begin_statements());
 }
 
 void Session::fence(const FencingToken& fencing_token, Position expected) {

@@ -26,13 +26,15 @@ namespace {
 const std::string ruled_tables_kind = "ruled tables";
 
 // The users' functions, operators and views, and for each table those that hold its rows. Code is opaque if
-// it could build a name as it runs.
+// it could build a name as it runs, as do the stock functions that take a query.
 constexpr const char* readable_code_query = R"(
   SELECT name, body, is_opaque FROM (
     SELECT 'pg_proc'::regclass AS class, p.oid, proname::text AS name, concat(prosrc, ' ', pg_get_function_sqlbody(p.oid), ' ', pg_get_expr(proargdefaults, 0), ' ',
              (SELECT concat_ws(' ', aggtransfn, aggfinalfn) FROM pg_aggregate WHERE aggfnoid = p.oid)) AS body,
-           lanname NOT IN ('sql', 'plpgsql', 'internal') OR prosrc ~* '\m(execute|dblink\w*|query_to_xml\w*)\M' AS is_opaque
+           lanname NOT IN ('sql', 'plpgsql', 'internal') OR prosrc ~* '\mexecute\M' AS is_opaque
     FROM pg_proc p JOIN pg_language l ON l.oid = prolang WHERE p.oid >= 16384 AND pronamespace <> 'tandem'::regnamespace
+    UNION ALL SELECT NULL, NULL, proname, '', true FROM pg_proc
+    WHERE proname ~ '^(dblink|crosstab|connectby|xpath_table|ts_stat|ts_rewrite|(query|table|schema|database|cursor)_to_xml)'
     UNION ALL SELECT 'pg_operator'::regclass, oid, oprname, oprcode::text, false FROM pg_operator WHERE oid >= 16384
     UNION ALL SELECT 'pg_class'::regclass, oid, relname, pg_get_viewdef(oid), false FROM pg_class WHERE oid >= 16384 AND relkind IN ('v', 'm')
     UNION ALL SELECT 'pg_class'::regclass, above.oid, above.relname, string_agg(below.relname, ' ' ORDER BY below.relname), false
@@ -46,8 +48,8 @@ constexpr const char* policies_to_judge_query = R"(
          format('FOR %s TO %s %s', CASE polcmd WHEN 'r' THEN 'SELECT' WHEN 'a' THEN 'INSERT' WHEN 'w' THEN 'UPDATE' WHEN 'd' THEN 'DELETE' ELSE 'ALL' END,
                 (SELECT string_agg(CASE one WHEN 0 THEN 'PUBLIC' ELSE one::regrole::text END, ', ') FROM unnest(polroles) one),
                 CASE polcmd WHEN 'a' THEN 'WITH CHECK' ELSE 'USING' END),
-         nspname, c.relname, c.relispartition
-  FROM pg_policy p
+         n.nspname, c.relname, c.relispartition, home.nspname, own.relname
+  FROM pg_policy p JOIN pg_class own ON own.oid = polrelid JOIN pg_namespace home ON home.oid = own.relnamespace
   LEFT JOIN LATERAL regexp_matches(concat(polqual::text, polwithcheck::text), ':relid (\d+)', 'g') AS named (relid) ON true
   LEFT JOIN pg_class c ON c.oid = relid[1]::oid LEFT JOIN pg_namespace n ON n.oid = c.relnamespace
   WHERE NOT starts_with(polname, $1) ORDER BY p.oid)";
@@ -76,37 +78,89 @@ bool mentions(std::string_view text, std::string_view name) {
   return false;
 }
 
+std::vector<AlteredTable> decode_tables(const std::string& stored) {
+  std::vector<AlteredTable> tables;
+  for (ByteReader in(stored, "Tandem's records on the target"); !in.rest().empty();) {
+    tables.push_back({TableName::decode(in), std::string(in.string()), in.byte() != 0, in.varint()});
+  }
+  return tables;
+}
+
+struct Policy {
+  TableName table;
+  std::string sql_table;
+  std::string name;
+  std::string text;
+  // Such as "FOR SELECT TO app USING".
+  std::string clauses;
+  // The tables in its subqueries, and whether each is a partition.
+  std::map<TableName, bool> reads;
+};
+
+std::vector<Policy> read_policies(Connection& connection) {
+  const Result found = connection.query(policies_to_judge_query, {std::string(guard_policy_prefix)});
+  std::vector<Policy> policies;
+  for (int row = 0; row < found.rows(); ++row) {
+    if (row == 0 || found.view(row, 0) != found.view(row - 1, 0) ||
+        found.view(row, 1) != found.view(row - 1, 1)) {
+      policies.push_back({{found.text(row, 7), found.text(row, 8)},
+                          found.text(row, 0),
+                          found.text(row, 1),
+                          found.text(row, 2),
+                          found.text(row, 3)});
+    }
+    if (!found.is_null(row, 5))
+      policies.back().reads[{found.text(row, 4), found.text(row, 5)}] = found.flag(row, 6);
+  }
+  return policies;
+}
+
 class PolicyJudge {
  public:
-  PolicyJudge(Connection& connection, const std::string& stored) {
-    for (ByteReader in(stored, "Tandem's records on the target"); !in.rest().empty();) {
-      tables_.push_back({TableName::decode(in), std::string(in.string()), in.byte() != 0});
-    }
+  struct Doubt {
+    // Empty if there is none.
+    std::string why;
+    // Of all that the doubt rests on.
+    uint64_t digest = 0;
+  };
+
+  PolicyJudge(Connection& connection, std::vector<AlteredTable> tables) : tables_(std::move(tables)) {
     const Result found = connection.execute(readable_code_query);
     for (int row = 0; row < found.rows(); ++row) {
       code_.push_back({searchable(found.view(row, 0)), searchable(found.view(row, 1)), found.flag(row, 2)});
     }
   }
 
-  // For a table that a policy names itself. A map is followed through the policy's text, or closes it, unless
-  // the map is that of a partition's parent.
-  std::string doubt_about(const TableName& read, bool is_partition) const {
-    for (const AlteredTable& table : tables_) {
-      if (table.target == read && (table.may_lack_rows || is_partition)) return "it reads " + changed(table);
-    }
-    return {};
+  // Row security holds inside other policies too, so a table with a closed policy lacks rows for those.
+  // Returns whether that is news.
+  bool note_closed(const TableName& table) {
+    if (!closed_.insert(table).second) return false;
+    tables_.push_back({table, table.name, true});
+    return true;
   }
 
-  // For what a policy reaches through other objects. Appends their code to `text`.
-  std::string doubt_about(std::string& text) const {
-    std::vector<std::string> texts = {searchable(text)};
-    std::set<const Code*> reached;
-    std::string doubt;
-    for (size_t next = 0; next < texts.size(); ++next) {
-      for (const Code& code : code_) {
-        if (!mentions(texts[next], code.name) || !reached.insert(&code).second) continue;
-        text += texts.emplace_back(code.body);
-        if (doubt.empty()) doubt = doubt_about(code);
+  Doubt doubt_about(const Policy& policy) const {
+    Doubt doubt{.digest = checksum(policy.name + policy.clauses + policy.text)};
+    const auto add = [&](const std::string& why, uint64_t rules_digest) {
+      if (doubt.why.empty()) doubt.why = why;
+      doubt.digest = checksum(std::to_string(rules_digest), doubt.digest);
+    };
+    // A map is followed through the policy's own text, or closes it, unless it is that of a partition's
+    // parent.
+    for (const AlteredTable& table : tables_) {
+      const auto read = policy.reads.find(table.target);
+      if (read != policy.reads.end() && (table.may_lack_rows || read->second))
+        add("it reads " + describe(table), table.rules_digest);
+    }
+    for (const Code* code : code_reached_from(policy.text)) {
+      doubt.digest = checksum(code->body, doubt.digest);
+      for (const AlteredTable& table : tables_) {
+        if (mentions(code->body, searchable(table.target.name)) ||
+            mentions(code->body, searchable(table.source_name))) {
+          add(fmt::format("through {}, it reads {}", code->name, describe(table)), table.rules_digest);
+        } else if (code->is_opaque) {
+          add(fmt::format("it calls {}, which may read {}", code->name, describe(table)), table.rules_digest);
+        }
       }
     }
     return doubt;
@@ -119,21 +173,24 @@ class PolicyJudge {
     bool is_opaque = false;
   };
 
-  static std::string changed(const AlteredTable& table) {
-    return table.target.to_string() + ", which rules change";
+  static std::string describe(const AlteredTable& table) {
+    return table.target.to_string() + ", which rules have changed";
   }
 
-  std::string doubt_about(const Code& code) const {
-    for (const AlteredTable& table : tables_) {
-      if (mentions(code.body, searchable(table.target.name)) ||
-          mentions(code.body, searchable(table.source_name)))
-        return fmt::format("through {}, it reads {}", code.name, changed(table));
-    }
-    return code.is_opaque ? fmt::format("it calls {}, which may read a table that rules change", code.name)
-                          : "";
+  std::vector<const Code*> code_reached_from(const std::string& text) const {
+    std::vector<const Code*> reached;
+    const auto follow = [&](const std::string& body) {
+      for (const Code& code : code_) {
+        if (mentions(body, code.name) && std::ranges::count(reached, &code) == 0) reached.push_back(&code);
+      }
+    };
+    follow(searchable(text));
+    for (size_t next = 0; next < reached.size();) follow(reached[next++]->body);
+    return reached;
   }
 
   std::vector<AlteredTable> tables_;
+  std::set<TableName> closed_;
   std::vector<Code> code_;
 };
 
@@ -141,49 +198,56 @@ class PolicyJudge {
 using Guards = std::map<std::pair<std::string, std::string>, std::string>;
 
 Guards guards_needed(Connection& connection, const std::string& prefix, const std::string& tables) {
-  const Result policies = connection.query(policies_to_judge_query, {std::string(guard_policy_prefix)});
-  if (tables.empty() || policies.rows() == 0) return {};
-  const PolicyJudge judge(connection, tables);
+  const std::vector<Policy> policies = read_policies(connection);
+  if (policies.empty()) return {};
+  PolicyJudge judge(connection, decode_tables(tables));
+  for (bool has_news = true; std::exchange(has_news, false);) {
+    for (const Policy& policy : policies) {
+      // This is what a map leaves of a policy that it cannot follow.
+      const bool is_closed = trim(policy.text) == "false" || !judge.doubt_about(policy).why.empty();
+      has_news = (is_closed && judge.note_closed(policy.table)) || has_news;
+    }
+  }
   Guards guards;
-  for (int row = 0; row < policies.rows(); ++row) {
-    std::string text = policies.text(row, 2);
-    std::string doubt = judge.doubt_about(text);
-    if (doubt.empty())
-      doubt = judge.doubt_about({policies.text(row, 4), policies.text(row, 5)}, policies.flag(row, 6));
-    if (doubt.empty()) continue;
-    const std::string table = policies.text(row, 0);
-    const std::string policy = policies.text(row, 1);
-    const std::string clauses = policies.text(row, 3);
-    const std::string name = fmt::format("{}{:016x}", prefix, checksum(policy + clauses + text));
-    guards[{table, name}] = fmt::format(
+  for (const Policy& policy : policies) {
+    const auto [why, digest] = judge.doubt_about(policy);
+    if (why.empty()) continue;
+    const std::string name = fmt::format("{}{:016x}", prefix, digest);
+    guards[{policy.sql_table, name}] = fmt::format(
         "CREATE POLICY {0} ON {1} AS RESTRICTIVE {2} (false); COMMENT ON POLICY {0} ON {1} IS {3}", name,
-        table, clauses,
-        literal(fmt::format("policy {} allows nothing, since {}", identifier(policy), doubt)));
+        policy.sql_table, policy.clauses,
+        literal(fmt::format("Tandem has closed it to the roles of policy {}, since {}",
+                            identifier(policy.name), why)));
   }
   return guards;
 }
 
 }  // namespace
 
-void PolicyGuard::set_tables(const std::vector<AlteredTable>& tables) {
+void PolicyGuard::add_tables(const std::vector<AlteredTable>& tables) {
+  std::map<std::pair<TableName, std::string>, AlteredTable> all;
+  for (const auto& some : {decode_tables(records_.read(apply_id_, ruled_tables_kind, "")), tables}) {
+    for (const AlteredTable& table : some) {
+      AlteredTable& known = all[{table.target, table.source_name}];
+      known = {table.target, table.source_name, known.may_lack_rows || table.may_lack_rows,
+               table.rules_digest};
+    }
+  }
   std::string stored;
-  for (const AlteredTable& table : tables) {
+  for (const auto& [names, table] : all) {
     table.target.encode(stored);
     put_string(stored, table.source_name);
     put_byte(stored, table.may_lack_rows ? 1 : 0);
+    put_varint(stored, table.rules_digest);
   }
-  if (stored.empty() && records_.read(apply_id_, ruled_tables_kind, "").empty()) return;
-  pipeline_.sync().execute("BEGIN");
   records_.write(apply_id_, ruled_tables_kind, "", stored);
-  update(apply_id_, stored);
-  pipeline_.sync().execute("COMMIT");
+  note_schema_change();
 }
 
 void PolicyGuard::before_commit() {
   if (!std::exchange(is_outdated_, false)) return;
-  for (const TargetRecord& record : records_.read_all(ruled_tables_kind, false)) {
-    if (!record.value.empty()) update(record.apply_id, record.value);
-  }
+  for (const TargetRecord& record : records_.read_all(ruled_tables_kind, false))
+    update(record.apply_id, record.value);
 }
 
 void PolicyGuard::update(const std::string& apply_id, const std::string& tables) {
@@ -198,13 +262,24 @@ void PolicyGuard::update(const std::string& apply_id, const std::string& tables)
     connection.execute(fmt::format("DROP POLICY IF EXISTS {} ON {}", identifier(present.view(row, 1)),
                                    present.view(row, 0)));
   }
-  for (const auto& [guard, statements] : missing) connection.execute(statements);
+  for (const auto& [guard, statements] : missing) {
+    try {
+      connection.execute(statements);
+    } catch (const Error& error) {
+      if (!error.is_lasting()) throw;
+      throw operator_error(
+          fmt::format("a policy on {} depends on rows that rules change, and Tandem cannot close it: {}",
+                      guard.first, error.what()),
+          fmt::format("grant the table's owner to {}, or drop the policy on the target",
+                      identifier(connection.user())));
+    }
+  }
 }
 
 std::vector<Omission> PolicyGuard::closed() {
   const Result found = pipeline_.sync().query(R"(
-    SELECT 'open row security on ' || polrelid::regclass,
-           format('%s. If it shows no more here than on the source, open it: ALTER POLICY %I ON %s %s (true);', obj_description(oid, 'pg_policy'),
+    SELECT 'access to the rows of ' || polrelid::regclass,
+           format('%s. If that policy shows no more here than on the source, open it: ALTER POLICY %I ON %s %s (true);', obj_description(oid, 'pg_policy'),
                   polname, polrelid::regclass, CASE polcmd WHEN 'a' THEN 'WITH CHECK' ELSE 'USING' END)
     FROM pg_policy WHERE starts_with(polname, $1) AND pg_get_expr(coalesce(polqual, polwithcheck), polrelid) = 'false' ORDER BY 1, 2)",
                                               {guard_prefix_of(apply_id_)});

@@ -18,7 +18,7 @@ class PolicyGuard {
       : pipeline_(pipeline), records_(records), apply_id_(apply_id) {}
 
   // As SchemaEditor::guard_policies() and closed_policies().
-  void set_tables(const std::vector<AlteredTable>& tables);
+  void add_tables(const std::vector<AlteredTable>& tables);
   std::vector<Omission> closed();
   void note_schema_change() { is_outdated_ = true; }
   // So that no policy is ever open without having been judged.

@@ -55,7 +55,7 @@ class PostgresSchemaEditor : public NativeSchemaEditor {
  public:
   PostgresSchemaEditor(Pipeline& pipeline, PolicyGuard& guard) : pipeline_(pipeline), guard_(guard) {}
 
-  void guard_policies(const std::vector<AlteredTable>& tables) override { guard_.set_tables(tables); }
+  void guard_policies(const std::vector<AlteredTable>& tables) override { guard_.add_tables(tables); }
   std::vector<Omission> closed_policies() override { return guard_.closed(); }
 
   std::vector<DdlStep> plan(const std::vector<Alteration>& alterations, const DdlOptions& options) override {

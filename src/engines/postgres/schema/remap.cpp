@@ -195,12 +195,12 @@ class Remapper {
     return true;
   }
 
-  // A policy that cannot be rewritten must not expose rows: a restrictive one denies all, a permissive one is
-  // dropped.
+  // A policy that cannot be rewritten must not expose rows, so it allows nothing.
   bool remap_policy() {
     if (rewrite("definition") && !reads_set_column_ && !is_unsure_) return true;
-    to_.facts["definition"] = "AS RESTRICTIVE USING (false)";
-    return from_.fact("definition").starts_with("AS RESTRICTIVE");
+    const bool restricts = from_.fact("definition").starts_with("AS RESTRICTIVE");
+    to_.facts["definition"] = fmt::format("AS {} USING (false)", restricts ? "RESTRICTIVE" : "PERMISSIVE");
+    return true;
   }
 
   TableMapping mapping_of(const TableName& table) const {
@@ -259,8 +259,8 @@ class Remapper {
     const TableMapping table = name.table.schema.empty() ? TableMapping{name.table} : mapping_of(name.table);
     const bool is_renamed = table.name != name.table;
     // Only a policy can be harmed by a row that has other values, or an alias that hides a name.
-    const bool is_own_row = name.role == Role::whole_row && from_.kind != Kind::policy;
-    switch (is_own_row ? Role::qualifier : name.role) {
+    const bool is_harmless_row = name.role == Role::whole_row && from_.kind != Kind::policy;
+    switch (is_harmless_row ? Role::qualifier : name.role) {
       case Role::table:
       case Role::unaliased_table:
         // A dump leaves out whatever depends on a mapped table, even if its text stays the same.

@@ -101,7 +101,8 @@ TEST(PostgresRemap, APolicyThatCannotBeFollowedShowsNoRows) {
         "(EXISTS ( SELECT 1 FROM public.teams sales WHERE (sales.id = orders.id)))",
         "public.allowed(orders.*)", "JSON_EXISTS(owner, '$' PASSING 1 AS x)",
         "(id IN ( WITH w AS ( SELECT members.id FROM public.members) SELECT w.id FROM w))"}) {
-    EXPECT_EQ(remapped(ObjectKind::policy, "FOR ALL TO PUBLIC USING (" + condition + ")"), "(left out)")
+    EXPECT_EQ(remapped(ObjectKind::policy, "FOR ALL TO PUBLIC USING (" + condition + ")"),
+              "AS PERMISSIVE USING (false)")
         << condition;
     EXPECT_EQ(remapped(ObjectKind::policy, "AS RESTRICTIVE FOR ALL TO PUBLIC USING (" + condition + ")"),
               "AS RESTRICTIVE USING (false)")
