@@ -7,8 +7,8 @@ from collections import defaultdict
 from contextlib import ExitStack
 
 from contenders import OwnStages, Pglogical, Subscription, copy_definitions
-from rig import ROUNDS, cost_of, digest, report_race, sized, start_server
 from loads import WORKLOADS
+from rig import ROUNDS, cost_of, digest, report_race, sized, start_server
 
 
 def seconds_to_decode(source):

@@ -7,8 +7,8 @@ import time
 from contextlib import closing, suppress
 
 from contenders import OwnStages
-from rig import ROUNDS, digest, median_cost, start_server
 from loads import WORKLOADS
+from rig import ROUNDS, digest, median_cost, start_server
 
 ONE_WAY_SECONDS = 0.010
 # With reads of 256 kB, no more than 4 MB is on its way: Linux's largest send buffer, by default.

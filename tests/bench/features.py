@@ -7,8 +7,8 @@ import time
 from contextlib import ExitStack
 
 from contenders import OwnStages
-from rig import cost_of, digest, median_cost, new_tandem, sized, start_server
 from loads import EVENTS, WORKLOADS, events
+from rig import cost_of, digest, median_cost, new_tandem, sized, start_server
 
 
 def measure_compare(stack):
@@ -72,7 +72,8 @@ def measure_fence(stack):
         log = tandem("compare", "--stage", "apply", "--tables", "*branches", "--verbose").stderr
         holds += map(int, re.findall(r"the fence stood for (\d+) ms", log))
     print(
-        f"fence: median {statistics.median(holds):.0f} ms, 95th percentile {statistics.quantiles(holds, n=20)[-1]:.0f} ms"
+        f"fence: median {statistics.median(holds):.0f} ms, "
+        f"95th percentile {statistics.quantiles(holds, n=20)[-1]:.0f} ms"
     )
     tandem.processes.pop().stop()
 

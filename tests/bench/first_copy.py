@@ -5,8 +5,8 @@ import tempfile
 from collections import defaultdict
 
 from contenders import copy_definitions
-from rig import ROUNDS, cost_of, cost_of_tandem, digest, new_tandem, report_race, start_server
 from loads import EVENTS, WORKLOADS, events
+from rig import ROUNDS, cost_of, cost_of_tandem, digest, new_tandem, report_race, start_server
 
 INDEXES = "select indexdef from pg_indexes where schemaname = 'public' order by 1"
 

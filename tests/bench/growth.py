@@ -6,8 +6,8 @@ import time
 from contextlib import ExitStack
 
 from contenders import OwnStages
-from rig import cost_of_tandem, digest, new_tandem, seconds_for, sized, start_server
 from loads import EVENT, EVENTS, WORKLOADS, Workload, commits, events
+from rig import cost_of_tandem, digest, new_tandem, seconds_for, sized, start_server
 
 # While it lasts, the source decodes from its start whenever it is asked.
 OPEN_TRANSACTION = "begin; insert into finished values (2)"

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from contenders import OwnStages
 from databases import eventually
-from rig import ROUNDS, TICKS_PER_SECOND, digest, sized, start_server
 from loads import WORKLOADS
+from rig import ROUNDS, TICKS_PER_SECOND, digest, sized, start_server
 
 SECONDS = sized(10, 1)
 IDLE_SECONDS = sized(30, 1)

@@ -33,7 +33,7 @@ def events(count):
 
 
 def commits(count, body, every=1):
-    """`body` may use the round `i`, and `r`, a random number below a million. `count` is that of the full size."""
+    """`body` may use the round `i`, and `r`, a random number below a million. `count` is at full size."""
     return f"""set synchronous_commit = off; set enable_seqscan = off;
         do $$ declare r int; begin for i in 1..{sized(count)} loop r := random() * {sized(10**6) - 1};
         {body}; if i % {every} = 0 then commit; end if; end loop; end $$;"""

@@ -7,13 +7,16 @@ from collections import defaultdict
 from rig import ROUNDS, cost_of, cost_of_tandem, new_tandem, report_race, sized, start_mariadb, start_server
 
 SHOP = f"""
-    create table customer (id int primary key, email varchar(80) not null unique, name varchar(40), notes text,
+    create table customer (id int primary key, email varchar(80) not null unique, name varchar(40),
+        notes text,
         credit decimal(12, 2), joined date);
     create table purchase (id bigint primary key, customer int not null, status varchar(12) not null,
         total decimal(12, 2), address varchar(200), placed_at datetime(6), key (customer), key (placed_at));
-    insert into customer select seq, concat('customer', seq, '@example.com'), md5(seq), repeat(md5(seq), 8), 1000,
+    insert into customer select seq, concat('customer', seq, '@example.com'), md5(seq),
+        repeat(md5(seq), 8), 1000,
         current_date from seq_1_to_{sized(100_000)};
-    insert into purchase select seq, seq * 7919 % {sized(100_000)} + 1, 'paid', seq % 9999 / 100, repeat(md5(seq), 2),
+    insert into purchase select seq, seq * 7919 % {sized(100_000)} + 1, 'paid', seq % 9999 / 100,
+        repeat(md5(seq), 2),
         now(6) - interval seq second from seq_1_to_{sized(1_000_000)};
     analyze table customer, purchase"""
 SUMS = """select count(*), sum(total), sum(customer), sum(length(address)),

@@ -4,6 +4,7 @@ import statistics
 
 from loads import EVENTS, commits, events
 from rig import digest, new_tandem, seconds_for, sized, start_mariadb, start_server
+
 from web import Web
 
 
@@ -61,7 +62,8 @@ def time_copies(tandem, source, target):
 
 def time_large_values(tandem, source, target):
     source.sql(
-        "create table files (id int primary key, content bytea); alter table files alter content set storage external"
+        "create table files (id int primary key, content bytea);"
+        "alter table files alter content set storage external"
     )
     tandem.configure(source, target)
     tandem("run", "--once")
@@ -95,7 +97,8 @@ def time_messages_and_starts(tandem, source, target):
         report(f"tandem {command}", median(lambda command=command: tandem(*command.split())))
     count = sized(100_000)
     source.sql(
-        f"select count(tandem.enqueue('orders', jsonb_build_object('id', i))) from generate_series(1, {count}) i"
+        f"select count(tandem.enqueue('orders', jsonb_build_object('id', i))) "
+        f"from generate_series(1, {count}) i"
     )
     tandem("wait")
 
@@ -115,7 +118,8 @@ def time_messages_and_starts(tandem, source, target):
 
 def time_compare(tandem, source, target, label, key):
     rows = sized(500_000)
-    source.sql(f"""create table t (id {"bigint" if key == "i" else "varchar(40)"} primary key, n int, v varchar(80));
+    source.sql(f"""create table t (id {"bigint" if key == "i" else "varchar(40)"} primary key,
+        n int, v varchar(80));
         insert into t select {key}, i, md5(i::text) from generate_series(1, {rows}) i; vacuum analyze""")
     tandem.sync(source, target)
     timed(f"compare {rows} rows, {label}", lambda: tandem("compare", "--stage", "apply"))

@@ -12,14 +12,17 @@ from routes import Host, address, apply, capture, receive, send, tls
 TICKETS, AGENTS = sized(30_000, 200), sized(15_000)
 DESK = f"""
     create table agent (id int primary key, login varchar(60) not null unique, minutes int not null);
-    create table ticket (id bigint {{key}}, agent int not null, state varchar(12) not null, minutes int not null,
+    create table ticket (id bigint {{key}}, agent int not null, state varchar(12) not null,
+        minutes int not null,
         subject varchar(200), foreign key (agent) references agent (id));
     create index ticket_agent on ticket (agent); create index ticket_number on ticket (id, state);
     insert into agent values {", ".join(f"({n}, 'agent{n}', 0)" for n in range(AGENTS))};"""
-WORK = f"""insert into ticket values (n, n * 104729 % {AGENTS}, 'open', n % 90, 'the printer is on fire again');
+WORK = f"""insert into ticket values (n, n * 104729 % {AGENTS}, 'open', n % 90,
+        'the printer is on fire again');
     update agent set minutes = minutes + n % 90 where id = n * 104729 % {AGENTS};
     update ticket set state = 'closed' where id = n - 50; commit;"""
-SUMS = """select count(*), sum(minutes), (select sum(minutes) from agent), count(case state when 'open' then 1 end)
+SUMS = """select count(*), sum(minutes), (select sum(minutes) from agent),
+    count(case state when 'open' then 1 end)
     from ticket"""
 SCRIPTS = {
     "reshape.lua": "function handle(change) change.after.subject = change.after.subject:upper() end",

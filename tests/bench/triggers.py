@@ -6,8 +6,10 @@ from databases import SQLite
 from rig import ROUNDS, new_tandem, seconds_for, sized, start_server
 
 ROWS = sized(100_000)
-TABLES = """create table item (id integer primary key, name text not null, stock integer, price numeric(10, 2));
-    create index item_name on item (name); create table sale (id integer primary key, item integer, note text);"""
+TABLES = """create table item (id integer primary key, name text not null, stock integer,
+        price numeric(10, 2));
+    create index item_name on item (name);
+    create table sale (id integer primary key, item integer, note text);"""
 NUMBERS = f"with recursive n(i) as (select 1 union all select i + 1 from n where i < {ROWS})"
 FILL = f"{NUMBERS} insert into item select i, 'item ' || i, 100, i % 999 from n"
 
@@ -52,5 +54,6 @@ def measure(stack):
         for number, name in enumerate(WRITES):
             plain, captured = (statistics.median(one[side][number] for one in rounds) for side in (0, 1))
             print(
-                f"triggers, {engine}: {name}: {captured:.2f} s, {plain:.2f} s without, {captured / plain:.1f} times as long"
+                f"triggers, {engine}: {name}: {captured:.2f} s, {plain:.2f} s without, "
+                f"{captured / plain:.1f} times as long"
             )

@@ -259,3 +259,17 @@ def test_a_generated_column_that_the_target_would_leave_empty_is_refused(tandem,
     source.sql("create table t (id integer primary key, twice int generated always as (id * 2) stored)")
     target.sql("create table t (id integer primary key, twice int)")
     assert "generated on the source but not on the target" in tandem.sync(source, target, code=3).stderr
+
+
+def test_a_copy_of_many_tables_does_not_read_its_whole_plan_for_each_step(tandem, postgres):
+    source, target = postgres
+    source.sql("".join(f"create table t{number} (id serial primary key);" for number in range(100)))
+    tandem.configure(source, target)
+    tandem("run", "--once")
+    # A session reports its statistics as it ends.
+    others = f"select count(*) from pg_stat_activity where datname = '{target.name}' and usename is not null"
+    eventually(lambda: target.value(others) == 1)
+    [(written, read)] = target.rows(
+        "select n_tup_ins, seq_tup_read + idx_tup_fetch from pg_stat_user_tables where relname = 'records'"
+    )
+    assert written > 500 and read < 20 * written

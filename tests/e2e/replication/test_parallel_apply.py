@@ -131,7 +131,8 @@ def test_mysql_takes_a_backlog_on_several_connections(tandem, mysql):
     source, target = mysql
     open_bank(source)
     tandem.sync(source, target)
-    target.native_sql("""create table writers (pid int); create trigger slowly before update on account for each row
+    target.native_sql("""create table writers (pid int);
+        create trigger slowly before update on account for each row
         insert into writers select connection_id() + sleep(0.002) where @tandem_applying is not null""")
     transfers(source, 1000)
     with repeating(target, audit):

@@ -10,7 +10,8 @@ SCHEMA = """create table bans (email text primary key, site int) partition by li
     create view banned_now as select email from bans;
     create function banned(who text) returns boolean language plpgsql stable as
         'begin return exists (select from public.banned_now where email = who); end';
-    create function banned_somehow(who text) returns boolean language plpgsql stable as $$ declare is_it boolean;
+    create function banned_somehow(who text) returns boolean language plpgsql stable as $$
+        declare is_it boolean;
         begin execute 'select count(*) > 0 from public.ba' || 'ns where email = $1' into is_it using who;
         return is_it; end $$;
     create function is_good(who text) returns boolean language sql as $$ select who = 'good' $$;

@@ -50,7 +50,7 @@ std::deque<Position> plan_slices(const SlotState& slot, Position reached, bool i
   const uint64_t most =
       may_cut_one ? largest_slice_bytes : std::clamp(2 * read_again, usual_slice_bytes, largest_slice_bytes);
   const bool pays = backlog >= smallest_slice_bytes && read_again <= 4 * std::min(backlog, most) &&
-                    !(may_cut_one && backlog > most);
+                    (!may_cut_one || backlog <= most);
   if (!pays && !slot.would_be_synchronous) return {};
   const uint64_t size = backlog < most + most / 2 ? backlog : most;
   const auto after = [&](uint64_t bytes) {

@@ -132,10 +132,10 @@ class PostgresSource : public Source,
       WHERE d.refclassid = 'pg_authid'::regclass AND d.dbid = (SELECT oid FROM pg_database WHERE datname = current_database())
         AND classid <> 'pg_publication'::regclass AND (pg_identify_object(classid, objid, 0)).identity !~ '^tandem(\.|$)'
       UNION SELECT $3 || pg_get_userbyid(relowner) FROM pg_class WHERE relnamespace = to_regnamespace('public')
-        AND NOT EXISTS (SELECT FROM pg_depend WHERE objid = pg_class.oid AND deptype = 'e') AND relkind IN ('r', 'p', 'v', 'm')
+        AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = pg_class.tableoid AND objid = pg_class.oid AND deptype = 'e') AND relkind IN ('r', 'p', 'v', 'm')
       UNION SELECT $2 || extname FROM pg_extension WHERE oid >= 16384
       UNION SELECT $1 || rolname FROM pg_roles r WHERE oid = 10 AND EXISTS (SELECT FROM pg_class c WHERE relowner = 10 AND c.oid >= 16384 AND relkind IN ('r', 'p', 'v')
-        AND relnamespace IS DISTINCT FROM to_regnamespace('tandem') AND NOT EXISTS (SELECT FROM pg_depend WHERE objid = c.oid AND deptype = 'e'))
+        AND relnamespace IS DISTINCT FROM to_regnamespace('tandem') AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = c.tableoid AND objid = c.oid AND deptype = 'e'))
       ORDER BY 1)",
                {std::string(owner_need), std::string(extension_need), std::string(public_owner_need)})
         .first_column();

@@ -51,10 +51,11 @@ void Records::write(const std::string& apply_id, const std::string& kind, const 
 }
 
 void Records::erase(const std::string& apply_id, const std::string& kind, const std::string& key_prefix) {
-  pipeline_.enqueue(
-      statement("DELETE FROM tandem.records WHERE apply_id = $1 AND kind = $2 AND key >= $3 AND ($3 = '' OR "
-                "key < $3 || '~')",
-                {apply_id, kind, key_prefix}));
+  // Two statements, since an OR would keep the index from ending the scan.
+  const std::string erase_all = "DELETE FROM tandem.records WHERE apply_id = $1 AND kind = $2";
+  pipeline_.enqueue(key_prefix.empty() ? statement(erase_all, {apply_id, kind})
+                                       : statement(erase_all + " AND key >= $3 AND key < $3 || '~'",
+                                                   {apply_id, kind, key_prefix}));
 }
 
 void Records::trim(const std::string& apply_id, const std::string& kind, const std::string& lowest_key,

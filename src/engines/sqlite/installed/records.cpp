@@ -33,9 +33,10 @@ void Records::write(const std::string& apply_id, const std::string& kind, const 
 }
 
 void Records::erase(const std::string& apply_id, const std::string& kind, const std::string& key_prefix) {
+  // Every text sorts before a blob. An OR would keep the index from ending the scan.
   about(apply_id, kind, key_prefix,
-        "DELETE FROM _tandem_records WHERE apply_id = ?1 AND kind = ?2 AND key >= ?3 AND (?3 = '' OR key < "
-        "?3 || '~')")
+        "DELETE FROM _tandem_records WHERE apply_id = ?1 AND kind = ?2 AND key >= ?3 AND "
+        "key < iif(?3 = '', x'', ?3 || '~')")
       .run();
 }
 
