@@ -85,6 +85,7 @@ bool Applier::apply_next(std::optional<Position> limit) {
   } catch (const Error& error) {
     const bool is_contended = error.detail() == ErrorDetail::contention;
     if (transactions_read_ == 0 || (!is_contended && (by_rows || !error.is_lasting()))) throw;
+    eager_.give_up("another transaction has failed");
     log::debug("a batch of {} transactions failed: {}", transactions_read_, error.what());
     rewind();
     is_at_ddl_ = false;
@@ -131,7 +132,7 @@ void Applier::screen_if_due(std::optional<Position> limit) {
     }
     screen.screen(transaction_.sets().take().sets, position());
   } catch (const Error& error) {
-    if (!error.is_lasting() && error.detail() != ErrorDetail::contention) throw;
+    if (!error.is_recoverable()) throw;
     screen.switch_off();
   }
   transaction_.rollback();
@@ -160,6 +161,17 @@ void Applier::apply_as_sets(size_t most_transactions, std::optional<Position> li
     has_read_on_ = transactions_read_ > 0;
     const TransactionHeader* transaction = reader_.next_transaction(limit);
     if (transaction == nullptr) break;
+    if (eager_.has_begun(*transaction)) {
+      if (transactions_read_ > 0) {
+        reader_.put_back();
+        break;
+      }
+      if (finish_eagerly(*transaction)) {
+        has_handed_over = true;
+        break;
+      }
+      continue;
+    }
     // Schema changes go row by row, in a transaction of their own.
     is_at_ddl_ = transaction->has_ddl;
     const bool is_admitted = incoming_.admit(*transaction);
@@ -199,6 +211,24 @@ void Applier::apply_as_sets(size_t most_transactions, std::optional<Position> li
   note_commit();
 }
 
+bool Applier::finish_eagerly(const TransactionHeader& transaction) {
+  if (transaction.has_ddl || settings_.skipped.contains(transaction.position))
+    eager_.give_up("it is not plain");
+  const auto next_change = [this] {
+    const Change* change = reader_.next_change();
+    if (change != nullptr) count_change();
+    return change;
+  };
+  if (eager_.has_begun(transaction) && eager_.finish(transaction, next_change)) {
+    ++transactions_read_;
+    next_commit_point()();
+    return true;
+  }
+  reader_.put_back();
+  changes_read_ = 0;
+  return false;
+}
+
 bool Applier::hand_over() { return transaction_.hand_over(position(), next_commit_point()); }
 
 std::function<void()> Applier::next_commit_point() {
@@ -212,6 +242,7 @@ void Applier::apply_as_rows(std::optional<Position> limit, std::optional<Method>
   const TransactionHeader* transaction = reader_.next_transaction(limit);
   if (transaction == nullptr) return;
   ++transactions_read_;
+  eager_.give_up("a transaction is applied row by row");
   TrailChanges changes(*this, *transaction);
   try {
     const bool is_admitted = incoming_.admit(changes.header());

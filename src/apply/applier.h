@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "apply/batch_builder.h"
+#include "apply/eager_apply.h"
 #include "apply/queue/parking.h"
 #include "model/progress/stage_progress.h"
 #include "trail/trail_reader.h"
@@ -28,6 +29,8 @@ struct ApplierSettings {
   std::function<void(Position)> record_progress;
   // Called every few hundred changes, to show that the apply is alive.
   std::function<void()> on_progress;
+  // For apply_eagerly(). It must outlive the applier.
+  CaptureLink* link = nullptr;
   // Turns the set-based path off. Tests check that both paths give the same result.
   bool row_by_row = false;
 };
@@ -49,6 +52,9 @@ class Applier {
   // Works on the next batch, of transactions no later than `limit`. Returns false if there are none.
   // Throws Conflict, with everything before that transaction committed.
   bool apply_next(std::optional<Position> limit = std::nullopt);
+  // Works on a long transaction that the trail does not have yet, if any. Call it after apply_next(), once
+  // all tables are in place. The link is notified when there is more to do.
+  void apply_eagerly(bool is_held) { eager_.advance(is_held); }
 
   // Makes the target record position(), even if there was nothing to write.
   void record_position();
@@ -82,6 +88,8 @@ class Applier {
   };
 
   void apply_as_sets(size_t most_transactions, std::optional<Position> limit);
+  // Returns false, with the transaction put back, if it must be applied as any other.
+  bool finish_eagerly(const TransactionHeader& transaction);
   void screen_if_due(std::optional<Position> limit);
   // Reads the changes of the current transaction into the batch.
   void fold_transaction(bool is_wanted);
@@ -113,6 +121,8 @@ class Applier {
   RowApplier rows_{transaction_, incoming_, handlers_, cascades_, ddl_, settings_.writes};
   BatchBuilder batch_;
   Parking parking_{transaction_, incoming_, rows_, ddl_, dependencies_, settings_.parking};
+  EagerApply eager_{settings_.link, reader_,          transaction_, incoming_,
+                    batch_,         settings_.writes, clock_,       stop_};
   std::function<void()> record_progress_ = [this] { record_progress(); };
 
   Position recorded_;

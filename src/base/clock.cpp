@@ -27,6 +27,10 @@ void Clock::wait(EventCount& wakeups, uint64_t seen, Duration at_most, const std
   wakeups.wait(seen, at_most, stop);
 }
 
+void Clock::await(EventCount& wakeups, const std::function<bool()>& condition, const std::stop_token& stop) {
+  for (uint64_t seen = wakeups.count(); !condition(); seen = wakeups.count()) wait(wakeups, seen, 1h, stop);
+}
+
 std::shared_ptr<void> Clock::start_thread(std::function<void()> work) {
   return std::make_shared<std::jthread>([work = std::move(work), label = log::thread_label()] {
     log::set_thread_label(label);

@@ -25,6 +25,8 @@ class Clock {
   virtual void sleep(Duration duration, const std::stop_token& stop) = 0;
   // Like sleep(), but also returns once the count of `wakeups` differs from `seen`.
   virtual void wait(EventCount& wakeups, uint64_t seen, Duration at_most, const std::stop_token& stop);
+  // Waits until `condition` holds. Whoever makes it hold must notify `wakeups`.
+  void await(EventCount& wakeups, const std::function<bool()>& condition, const std::stop_token& stop);
   // For a thread that waits only through this clock, so that a simulated clock can schedule it. Releasing the
   // result joins the thread.
   virtual std::shared_ptr<void> start_thread(std::function<void()> work);

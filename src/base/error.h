@@ -41,6 +41,8 @@ class Error : public std::runtime_error {
   ErrorDetail detail() const { return detail_; }
   // Trying the same again would end the same way, and it is no fault of Tandem's.
   bool is_lasting() const { return kind_ != ErrorKind::transient && kind_ != ErrorKind::bug; }
+  // The statement was refused or timed out on a lock, and the connection is still good.
+  bool is_recoverable() const { return is_lasting() || detail_ == ErrorDetail::contention; }
   const std::string& fix() const { return fix_; }
   std::string cause_and_fix() const;
 

@@ -9,6 +9,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "capture/eager_feed.h"
 #include "capture/table_selection.h"
 
 namespace tandem {
@@ -117,13 +118,14 @@ std::vector<SourceTable> Capture::wanted_tables() {
   const auto is_new = [&](const SourceTable& table) {
     return manifest_.find_stored(0, table.schema.name) == nullptr;
   };
-  expects_tables_ = tables.empty();
-  if (std::ranges::none_of(tables, is_new)) return tables;
+  const bool has_new = std::ranges::any_of(tables, is_new);
+  expects_tables_ = settings_.once || tables.empty() || has_new;
+  if (!has_new) return tables;
   // Asked after the listing: an apply records its work before it creates a table.
   const std::set<TableName> unfinished = settings_.unfinished_tables(stop_);
-  expects_tables_ = std::erase_if(tables, [&](const SourceTable& table) {
-                      return is_new(table) && unfinished.contains(table.schema.name);
-                    }) > 0;
+  std::erase_if(tables, [&](const SourceTable& table) {
+    return is_new(table) && unfinished.contains(table.schema.name);
+  });
   return tables;
 }
 
@@ -181,6 +183,7 @@ void Capture::run(CaptureLink& link) {
     progress.position = writer_->synced().position;
     progress.heard_at_us = clock_.wall_time_us();
   });
+  EagerFeed eager_feed(link, trail_.files(), settings_.setup.scratch_directory, clock_);
   try {
     while (true) {
       throw_if_stopped(stop_);
@@ -194,6 +197,7 @@ void Capture::run(CaptureLink& link) {
       if (link.is_starting()) link.set_starting(false);
       if (const auto goal = link.goal();
           goal && writer_->synced().position >= std::max(*goal, link.demand())) {
+        eager_feed.close();
         close_reader();
         board_.update([](StageProgress& progress) { progress.heard_at_us.reset(); });
         clock_.wait(link.wakeups, seen, 100ms, stop_);
@@ -201,6 +205,8 @@ void Capture::run(CaptureLink& link) {
       }
       if (quota_.is_reached(*writer_)) wait_for_room();
       read_some(link);
+      // Rules may withhold values, and can judge only committed transactions.
+      if (settings_.rules.rules.is_plain()) eager_feed.tend(*reader_, refiner_, writer_->synced().position);
     }
   } catch (const Stopped&) {
     try {

@@ -75,7 +75,7 @@ class Capture {
   std::stop_token stop_;
   Manifest manifest_;
   std::string put_off_;
-  // Applies are about to create tables on the source, so the catalog is polled more often.
+  // Applies may be about to create tables on the source, so the catalog is polled more often.
   bool expects_tables_ = false;
   uint64_t round_ = 0;
   Refiner refiner_;

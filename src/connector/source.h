@@ -133,6 +133,13 @@ class LogReader {
   // one transaction takes longer.
   virtual LogProgress read(ChangeSink& sink) = 0;
 
+  // For a log that shows transactions before they commit. Returns the source id of a long one, if there is
+  // any that it has not returned before.
+  virtual std::optional<uint64_t> follow_long_transaction() { return std::nullopt; }
+  // Unless `sink` is full, delivers some more changes of that transaction, as if they were a whole one.
+  // Returns false if it has ended, or has undone changes that were delivered.
+  virtual bool read_uncommitted(ChangeSink& /*sink*/) { return false; }
+
   // Lets the source drop its log up to `durable`, which must be synced in the trail. May take effect later.
   virtual void acknowledge(Position durable) = 0;
   // The last call: acknowledges at once. It still works for a few seconds after a stop was requested.

@@ -81,10 +81,12 @@ void TransactionSpool::park() {
   });
 }
 
-void TransactionSpool::scan(const std::function<void(std::string_view)>& take) {
+uint64_t TransactionSpool::scan(const std::function<void(std::string_view)>& take, uint64_t offset,
+                                uint64_t most_bytes) {
   writing_.finish();
   size_t wanted = memory_bytes;
-  for (uint64_t offset = 0; offset < file_size_;) {
+  for (const uint64_t start = offset; offset < file_size_;) {
+    if (offset - start >= most_bytes) return offset;
     const size_t size = std::min<uint64_t>(wanted, file_size_ - offset);
     const std::string window = file_->read(offset, size);
     TANDEM_ASSERT(window.size() == size);
@@ -93,7 +95,7 @@ void TransactionSpool::scan(const std::function<void(std::string_view)>& take) {
     wanted = used > 0 ? memory_bytes : size_field_bytes + size_at(window);
     TANDEM_ASSERT(used > 0 || wanted <= file_size_ - offset);
   }
-  take_whole_messages(tail_, take);
+  return offset + take_whole_messages(std::string_view(tail_).substr(offset - file_size_), take);
 }
 
 void TransactionSpool::clear() {

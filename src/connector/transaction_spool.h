@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -28,8 +29,10 @@ class TransactionSpool {
   // Moves the buffered messages to disk, for a transaction that may get no more for a while.
   void park();
 
-  // Passes each message to `take`, with its type as the first byte.
-  void scan(const std::function<void(std::string_view)>& take);
+  // Passes each message to `take`, with its type as the first byte. It may stop after about `most_bytes`, and
+  // returns the `offset` from which to go on.
+  uint64_t scan(const std::function<void(std::string_view)>& take, uint64_t offset = 0,
+                uint64_t most_bytes = std::numeric_limits<uint64_t>::max());
   void clear();
   uint64_t bytes() const { return file_size_ + tail_.size(); }
 

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <memory>
 #include <mutex>
 #include <optional>
+#include <utility>
 
 #include "base/event_count.h"
 #include "model/position.h"
+#include "trail/uncommitted_transaction.h"
 
 namespace tandem {
 
@@ -43,6 +46,20 @@ class CaptureLink {
     write([&] { demand_ = std::max(demand_, position); });
   }
 
+  // A long transaction that the capture is reading. It is read for as long as an apply holds on to it.
+  std::shared_ptr<const UncommittedTransaction> uncommitted() const {
+    return read(&CaptureLink::uncommitted_).lock();
+  }
+  void offer(const std::shared_ptr<UncommittedTransaction>& uncommitted) {
+    write([&] { uncommitted_ = uncommitted; });
+  }
+  // True once for each transaction. It outlasts a capture's attempt, which the offer may have made fail by
+  // filling the disk.
+  bool may_offer(uint64_t source_id) {
+    const std::lock_guard lock(mutex_);
+    return std::exchange(last_offered_, source_id) != source_id;
+  }
+
   // How much of the trail is in the Kafka topic through which a standby can take over.
   Position mirrored() const { return read(&CaptureLink::mirrored_); }
   void set_mirrored(Position position) {
@@ -76,6 +93,8 @@ class CaptureLink {
   std::optional<Position> goal_;
   uint64_t round_ = 0;
   Position demand_;
+  std::weak_ptr<const UncommittedTransaction> uncommitted_;
+  uint64_t last_offered_ = 0;
   Position mirrored_;
   bool is_superseded_ = false;
 };

@@ -184,9 +184,19 @@ void TrailReader::learn_schema() {
   const uint64_t number = in.varint();
   if (number > schemas_by_number_.size()) in.fail("its table schemas are out of order");
   if (number < schemas_by_number_.size()) return;
-  SharedSchema& schema = schemas_by_encoding_[std::string(in.rest())];
-  if (!schema) schema = std::make_shared<const TableSchema>(TableSchema::decode(in));
-  schemas_by_number_.push_back(&schema);
+  schemas_by_number_.push_back(&intern(in));
+}
+
+const SharedSchema& TrailReader::intern(ByteReader encoded) {
+  SharedSchema& schema = schemas_by_encoding_[std::string(encoded.rest())];
+  if (!schema) schema = std::make_shared<const TableSchema>(TableSchema::decode(encoded));
+  return schema;
+}
+
+const SharedSchema& TrailReader::intern(const TableSchema& table) {
+  std::string encoded;
+  table.encode(encoded);
+  return intern(ByteReader(encoded, "a table's schema"));
 }
 
 }  // namespace tandem

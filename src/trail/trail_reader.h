@@ -39,6 +39,8 @@ class TrailReader {
   const Change* next_change();
   // Makes the transaction that was last returned the next one again. Cheap unless it is long.
   void put_back();
+  // The schema that next_change() gives for one that is equal to `table`.
+  const SharedSchema& intern(const TableSchema& table);
 
   // Every commit at or before it has been read in full.
   Position position() const { return position_; }
@@ -52,6 +54,7 @@ class TrailReader {
   bool enter_next_segment();
   uint64_t segment_end();
   void learn_schema();
+  const SharedSchema& intern(ByteReader encoded);
 
   Trail trail_;
   HeadFile head_file_;

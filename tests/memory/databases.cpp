@@ -118,6 +118,7 @@ void SourceDatabase::alter_column(const std::string& table, const std::string& f
 void SourceDatabase::commit(int64_t time_us) {
   ++end.ordinal;
   open_.header.position = end;
+  open_.header.source_id = end.ordinal;
   open_.header.commit_time_us = time_us;
   log.push_back({std::exchange(open_.header, {}), std::exchange(open_.steps, {}), open_.result});
 }

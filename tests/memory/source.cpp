@@ -1,3 +1,4 @@
+#include <deque>
 #include <utility>
 
 #include "memory/engine.h"
@@ -14,6 +15,7 @@ class MemoryLogReader : public LogReader {
     database_.server.wait_until([&] { return database_.end > reached_; });
     travel_();
     while (database_.after(reached_) != database_.log.end()) {
+      if (is_uncommitted(*database_.after(reached_))) return {{reached_}};
       // The log may grow meanwhile.
       const TransactionHeader header = database_.after(reached_)->header;
       const std::vector<Commit::Step> steps = database_.after(reached_)->steps;
@@ -30,6 +32,19 @@ class MemoryLogReader : public LogReader {
     return {{reached_}, true};
   }
 
+  std::optional<uint64_t> follow_long_transaction() override {
+    return std::exchange(long_one_, std::nullopt);
+  }
+
+  bool read_uncommitted(ChangeSink& sink) override {
+    if (!followed_ || followed_->empty() || sink.is_full()) return followed_.has_value();
+    sink.begin({});
+    sink.add(followed_->front().change());
+    sink.commit();
+    followed_->pop_front();
+    return true;
+  }
+
   void acknowledge(Position durable) override {
     travel_();
     if (durable <= database_.held_from) return;
@@ -42,9 +57,24 @@ class MemoryLogReader : public LogReader {
  private:
   bool now_and_then() const { return database_.server.choose(4) == 0; }
 
+  // Some transactions show for a while before their commit, and some of those with a value that they lack.
+  bool is_uncommitted(const Commit& next) {
+    if (followed_) {
+      if (database_.server.choose(16) == 0) followed_.reset();
+    } else if (!next.header.has_ddl && !next.steps.empty() && database_.server.choose(16) == 0) {
+      long_one_ = next.header.source_id;
+      Commit::Step& first = followed_.emplace(next.steps.begin(), next.steps.end()).front();
+      if (!first.after.view().empty() && database_.server.choose(2) == 0)
+        first.after = row_of(*first.schema, key_of(first.after.view().data()), {});
+    }
+    return followed_.has_value();
+  }
+
   SourceDatabase& database_;
   Server::Travel travel_;
   Position reached_;
+  std::optional<uint64_t> long_one_;
+  std::optional<std::deque<Commit::Step>> followed_;
 };
 
 class MemoryChunkReader : public ChunkReader {

@@ -42,3 +42,4 @@ add_mutant(late_rows_lost apply/parallel/worker.cpp
 add_mutant(position_apart apply/applier.cpp
   "  }\n  transaction_.commit(record_progress_);"
   "  } if (transaction_.is_open()) { transaction_.commit([] {}); transaction_.begin(); } transaction_.commit(record_progress_);")
+add_mutant(forecast_trusted apply/eager_apply.cpp "committed != attempt_->digest" "committed.changes == 0")

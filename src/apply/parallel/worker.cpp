@@ -1,5 +1,7 @@
 #include "apply/parallel/worker.h"
 
+#include <utility>
+
 #include "base/log.h"
 
 namespace tandem {
@@ -27,34 +29,29 @@ void Worker::start(Job& job) {
   events_.notify();
 }
 
-void Worker::await(const std::function<bool()>& condition) {
-  for (uint64_t seen = events_.count(); !condition(); seen = events_.count()) {
-    clock_.wait(events_, seen, 1h, stop_.get_token());
-  }
-}
-
 void Worker::run(const ConnectToTarget& connect) {
   target_ = connect(stop_.get_token());
   state_ = State::connected;
   while (true) {
     events_.notify();
-    await([&] { return next_ != nullptr; });
+    clock_.await(
+        events_, [&] { return next_ != nullptr; }, stop_.get_token());
     Job& job = *next_.exchange(nullptr);
-    bool has_committed = false;
+    bool is_done = false;
     try {
       try {
-        has_committed = apply(job);
+        is_done = apply(job);
       } catch (const Error& error) {
-        if (!error.is_lasting() && error.detail() != ErrorDetail::contention) throw;
+        if (!error.is_recoverable()) throw;
         job.error = std::current_exception();
       }
-      if (!has_committed) target_->transaction().rollback();
+      if (!is_done) target_->transaction().rollback();
     } catch (const std::exception&) {
       job.error = std::current_exception();
     }
     // The job may be gone as soon as its state changes.
     const Job::SharedState state = job.state;
-    *state = has_committed ? Job::State::committed : Job::State::failed;
+    *state = is_done ? Job::State::done : Job::State::failed;
   }
 }
 
@@ -84,17 +81,22 @@ bool Worker::apply(Job& job) {
   };
 
   const Duration start = clock_.elapsed();
-  target_->concurrent().begin_unfenced(job.fencing_token.lock_timeout.value_or(worker_lock_timeout));
+  if (!std::exchange(has_open_transaction_, !job.to))
+    target_->concurrent().begin_unfenced(job.fencing_token.lock_timeout.value_or(worker_lock_timeout));
   write(job.schedule.early);
-  if (job.predecessor) await([&] { return *job.predecessor != Job::State::open; });
-  if (job.predecessor && *job.predecessor == Job::State::failed) return false;
+  if (job.predecessor) {
+    clock_.await(
+        events_, [&] { return *job.predecessor != Job::State::open; }, stop_.get_token());
+    if (*job.predecessor == Job::State::failed) return false;
+  }
   write(job.schedule.late);
   // A server that has restarted may have lost the predecessor's commit, which was not yet durable.
-  target_->concurrent().fence(job.fencing_token, job.from);
+  if (job.to) target_->concurrent().fence(job.fencing_token, job.from);
   job.finish(*target_, counterpart);
+  if (!job.to) return true;
 
   const Duration written_at = clock_.elapsed();
-  target_->progress().write_position(job.to);
+  target_->progress().write_position(*job.to);
   target_->transaction().commit();
   job.sample.committing = clock_.elapsed() - written_at;
   job.sample.occupying = clock_.elapsed() - start;

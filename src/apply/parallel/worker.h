@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <stop_token>
 
 #include "apply/parallel/tuner.h"
@@ -16,9 +17,9 @@ namespace tandem {
 
 using ConnectToTarget = std::function<std::unique_ptr<Target>(const std::stop_token&)>;
 
-// One target transaction for a worker. The worker owns it while its state is `open`.
+// One target transaction for a worker, or a part of one. The worker owns it while its state is `open`.
 struct Job {
-  enum class State { open, committed, failed };
+  enum class State { open, done, failed };
   using SharedState = std::shared_ptr<std::atomic<State>>;
   // The writer on the worker's connection that stands for one on the apply's own.
   using Counterpart = std::function<TableWriter*(TableWriter*)>;
@@ -27,9 +28,10 @@ struct Job {
   std::vector<const OpenTable*> tables;
   Schedule schedule;
   FencingToken fencing_token;
-  // The position that the target must have before the commit, and the one that it has afterwards.
+  // The position that the target must have before the commit, and the one that it has afterwards. Without
+  // `to`, the job does not commit, and the worker's next job goes on in the same transaction.
   Position from;
-  Position to;
+  std::optional<Position> to;
   // Makes the last checks and writes, once every row is written.
   std::function<void(Target&, const Counterpart&)> finish;
   // The job that must commit first, if any.
@@ -53,13 +55,13 @@ class Worker {
   ~Worker() { request_stop(); }
 
   State state() const { return state_; }
-  // It must be connected, and done with its last job. `job` must live until it has ended, or the worker has.
+  // It must be connected, and its last job must have ended, and not failed if it was a part. `job` must live
+  // until it has ended, or the worker has.
   void start(Job& job);
   void request_stop() { stop_.request_stop(); }
 
  private:
   void run(const ConnectToTarget& connect);
-  void await(const std::function<bool()>& condition);
   bool apply(Job& job);
   std::map<TableWriter*, TableWriter*> open_tables(const Job& job);
 
@@ -69,6 +71,7 @@ class Worker {
   std::atomic<State> state_ = State::connecting;
   std::atomic<Job*> next_ = nullptr;
   std::unique_ptr<Target> target_;
+  bool has_open_transaction_ = false;
   std::map<std::shared_ptr<const OpenTable::Spec>, std::unique_ptr<TableWriter>> writers_;
   std::shared_ptr<void> thread_;
 };

@@ -58,7 +58,7 @@ Worker* WorkerPool::free_worker() {
 }
 
 void WorkerPool::collect_committed() {
-  while (!running_.empty() && *running_.front().job->state == Job::State::committed) {
+  while (!running_.empty() && *running_.front().job->state == Job::State::done) {
     tuner_.observe(running_.front().job->sample);
     running_.front().committed();
     running_.pop_front();
@@ -67,11 +67,11 @@ void WorkerPool::collect_committed() {
 }
 
 void WorkerPool::await(const std::function<bool()>& condition) {
-  for (uint64_t seen = events_.count();; seen = events_.count()) {
+  const auto holds = [&] {
     collect_committed();
-    if (condition()) return;
-    clock_.wait(events_, seen, 1h, stop_);
-  }
+    return condition();
+  };
+  clock_.await(events_, holds, stop_);
 }
 
 void WorkerPool::throw_if_failed() const {
@@ -93,11 +93,10 @@ bool WorkerPool::reserve() {
   return free_worker() != nullptr;
 }
 
-void WorkerPool::hand_over(std::unique_ptr<Job> job, std::vector<RowSet> sets,
-                           std::function<void()> committed) {
+void WorkerPool::hand_over(std::unique_ptr<Job> job, std::function<void()> committed) {
   std::vector<const WriteSet*> earlier;
   for (const Running& other : running_) earlier.push_back(&other.job->schedule.written);
-  job->schedule = schedule(std::move(sets), earlier);
+  job->schedule = schedule(std::move(job->schedule.early), earlier);
   job->from = handed_over_to_ ? *handed_over_to_ : target_.progress().read_position().value_or(Position());
   handed_over_to_ = job->to;
   if (!running_.empty()) job->predecessor = running_.back().job->state;
@@ -128,7 +127,7 @@ void WorkerPool::roll_back() {
     try {
       if (failed.job->error) std::rethrow_exception(failed.job->error);
     } catch (const Error& error) {
-      if (!error.is_lasting() && error.detail() != ErrorDetail::contention) throw;
+      if (!error.is_recoverable()) throw;
     }
   }
 }

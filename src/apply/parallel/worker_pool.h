@@ -36,8 +36,9 @@ class WorkerPool {
 
   // Waits until a worker is free. False if none has connected yet. Outside a transaction.
   bool reserve();
-  // Call after reserve(). `committed` is called by a later call on this pool, if the batch commits.
-  void hand_over(std::unique_ptr<Job> job, std::vector<RowSet> sets, std::function<void()> committed);
+  // Call after reserve(), with all of the job's sets as early. `committed` is called by a later call on this
+  // pool, if the batch commits.
+  void hand_over(std::unique_ptr<Job> job, std::function<void()> committed);
   // Waits until every batch has committed.
   void drain();
 

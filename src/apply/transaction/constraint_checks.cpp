@@ -153,10 +153,17 @@ void ConstraintChecks::require_none() {
   if (!finish().empty()) throw Error(ErrorKind::rejected, "a constraint objects");
 }
 
-void ConstraintChecks::rebind(const std::function<TableWriter*(TableWriter*)>& counterpart) {
-  for (auto& [place, waiting] : std::exchange(by_constraint_, {})) {
-    by_constraint_[{counterpart(place.first), place.second}] = std::move(waiting);
+void ConstraintChecks::take_over(ConstraintChecks later,
+                                 const std::function<TableWriter*(TableWriter*)>& counterpart) {
+  for (auto& [place, noted] : later.by_constraint_) {
+    Waiting& waiting = by_constraint_[{counterpart(place.first), place.second}];
+    std::ranges::move(noted.values, std::back_inserter(waiting.values));
+    std::ranges::copy(noted.change_numbers, std::back_inserter(waiting.change_numbers));
+    if (noted.truncated_by) waiting.truncated_by = noted.truncated_by;
   }
+  waiting_ += later.waiting_;
+  // The later changes may have removed the parents that the earlier ones wrote.
+  written_parents_ = std::move(later.written_parents_);
 }
 
 void ConstraintChecks::clear() {

@@ -34,8 +34,8 @@ class ConstraintChecks {
   // Whether to call narrow(), which bounds memory by forgetting the values that already pass.
   bool is_due() const { return waiting_ >= due_at_; }
   bool is_half_due() const { return 2 * waiting_ >= due_at_; }
-  // For finishing on another connection: replaces each noted writer by that connection's.
-  void rebind(const std::function<TableWriter*(TableWriter*)>& counterpart);
+  // For finishing on another connection: adds what `later` has noted, with that connection's writers.
+  void take_over(ConstraintChecks later, const std::function<TableWriter*(TableWriter*)>& counterpart);
   // Before narrow() or finish(), every noted row must have been written.
   void narrow();
   Objections finish();

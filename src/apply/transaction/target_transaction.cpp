@@ -21,42 +21,66 @@ TargetTransaction::TargetTransaction(Target& target, FencingToken fencing_token,
                                      const WriteSettings& settings, Clock& clock, const std::stop_token& stop)
     : target_(target),
       fencing_token_(fencing_token),
-
       router_(target, settings.destinations, *settings.rules, use_for(settings)),
       sets_(settings.worker_batch_bytes()),
       origins_(target, settings.origins),
       clock_(clock),
       workers_(settings.workers, target, clock, stop) {
-  if (settings.shares_target) fencing_token_.lock_timeout = usual_lock_timeout;
+  if (settings.shares_target) give_way(true);
   if (settings.sequences && target.has<SchemaEditor>()) sequences_.emplace(target, *settings.sequences);
 }
 
 void TargetTransaction::open() {
+  if (!may_begin_) throw Error(ErrorKind::rejected, "a change cannot be written as part of a set");
   workers_.drain();
   is_open_ = true;
   opened_at_ = clock_.elapsed();
   target_.transaction().begin(fencing_token_);
 }
 
-bool TargetTransaction::hand_over(Position position, std::function<void()> committed) {
-  if (is_open_ || !workers_.reserve()) return false;
+std::unique_ptr<Job> TargetTransaction::take_job(std::optional<Position> position,
+                                                 const std::shared_ptr<ConstraintChecks>& carried) {
   auto [arena, sets, tables] = sets_.take();
   auto job = std::make_unique<Job>(Job{.arena = std::move(arena),
                                        .tables = std::move(tables),
+                                       .schedule = {.early = std::move(sets)},
                                        .fencing_token = fencing_token_,
                                        .to = position});
   job->sample.changes = std::exchange(size_, {}).changes;
-  job->finish = [checks = std::exchange(checks_, {}), provenance = origins_.provenance(),
-                 store_sequences = sequences_ ? sequences_->postpone() : nullptr](
+  job->finish = [checks = std::exchange(checks_, {}), carried, commits = position.has_value(),
+                 provenance = origins_.provenance(),
+                 store_sequences = position && sequences_ ? sequences_->postpone() : nullptr](
                     Target& target, const Job::Counterpart& counterpart) mutable {
-    checks.rebind(counterpart);
-    checks.require_none();
+    carried->take_over(std::move(checks), counterpart);
+    if (!commits) return carried->is_due() ? carried->narrow() : void();
+    carried->require_none();
     if (store_sequences) store_sequences(target);
     if (provenance) target.captures().write_provenance(*provenance);
   };
   origins_.committed();
-  workers_.hand_over(std::move(job), std::move(sets), std::move(committed));
+  return job;
+}
+
+bool TargetTransaction::hand_over(Position position, std::function<void()> committed) {
+  if (is_open_ || !workers_.reserve()) return false;
+  workers_.hand_over(take_job(position, std::make_shared<ConstraintChecks>()), std::move(committed));
   return true;
+}
+
+void TargetTransaction::fold_only(const std::function<void()>& fold) {
+  TANDEM_ASSERT(!is_open_ && sets_.empty());
+  may_begin_ = false;
+  try {
+    fold();
+    may_begin_ = true;
+  } catch (...) {
+    may_begin_ = true;
+    throw;
+  }
+}
+
+void TargetTransaction::give_way(bool gives_way) {
+  fencing_token_.lock_timeout = gives_way ? std::optional(usual_lock_timeout) : std::nullopt;
 }
 
 void TargetTransaction::write_all(const std::function<void()>& finish) {

@@ -45,11 +45,19 @@ class TargetTransaction {
   // Has a worker commit the pending sets, with `position`. False if none can, as when the transaction has
   // begun. `committed` is as in WorkerPool::hand_over().
   bool hand_over(Position position, std::function<void()> committed);
+  // Makes the pending sets a job that commits with `position` or, without one, leaves its transaction open.
+  // `carried` takes the checks from one job of a transaction to the next.
+  std::unique_ptr<Job> take_job(std::optional<Position> position,
+                                const std::shared_ptr<ConstraintChecks>& carried);
+  // Between transactions. Runs `fold`, during which begin() throws a `rejected` error.
+  void fold_only(const std::function<void()>& fold);
   // As TransactionControl::commit_and_continue().
   void commit_and_continue(const std::function<void()>& finish, const std::function<void()>& committed);
   void rollback();
   // Registers what to undo in memory if this transaction rolls back. Replaces any earlier `undo`.
   void on_rollback(std::function<void()> undo) { undo_ = std::move(undo); }
+  // Whether later transactions wait only briefly for a lock.
+  void give_way(bool gives_way);
   // After a lock time-out or a deadlock, so that a long transaction has a better chance.
   void extend_lock_timeout();
 
@@ -76,6 +84,7 @@ class TargetTransaction {
   std::optional<SequenceKeeper> sequences_;
   Size size_;
   bool is_open_ = false;
+  bool may_begin_ = true;
   std::function<void()> undo_;
   Clock& clock_;
   Duration opened_at_{0};

@@ -47,6 +47,7 @@ class ApplyLoop {
     ApplierSettings settings = session_.role.applier_settings(
         target_, ddl_.emplace(setup_, apply_, session_.goal, target_, make_way), copies);
     settings.writes.workers = {session_.pool.connect, apply_.max_workers};
+    settings.link = &session_.link;
     settings.on_progress = [this] { note_sign_of_life(); };
     applier_.emplace(target_, session_.fencing_token, session_.trail, position, std::move(settings),
                      session_.clock, session_.stop);
@@ -152,6 +153,7 @@ class ApplyLoop {
       if (!restager_ && position >= consistent_at_) build_rest();
       const bool is_consistent = !restager_ && position >= consistent_at_ && session_.goal.later.empty();
       if (is_consistent && !std::exchange(is_complete, true)) complete_schema();
+      if (is_consistent) applier_->apply_eagerly(limit.has_value());
       // Writing the cursor costs two syncs, so it is done now and then, or at once if that frees a segment.
       if (segment != applier_->recorded_segment() || release_interval_.due()) release_trail();
       segment = applier_->recorded_segment();

@@ -62,6 +62,7 @@ def test_a_fault_at_any_file_operation_is_survived(step):
         ("early_acknowledgement", "acknowledged before it was durable"),
         ("position_apart", "rows are not those of its position"),
         ("late_rows_lost", "rows are not those of its position"),
+        ("forecast_trusted", "rows are not those of its position"),
     ],
 )
 def test_a_planted_fault_is_caught(mutant, verdict):

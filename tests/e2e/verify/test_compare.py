@@ -186,7 +186,9 @@ def test_a_repair_asks_first(tandem, twins):
     assert_same(*twins)
 
 
-@pytest.mark.parametrize("rounds", [15, pytest.param(1000, marks=pytest.mark.torture)])
+@pytest.mark.parametrize(
+    "rounds", [15, pytest.param(1000, marks=[pytest.mark.torture, pytest.mark.timeout(3600)])]
+)
 def test_behind_the_fence_even_the_hottest_row_gets_a_verdict(tandem, pair, rounds):
     source, target = pair
     open_bank(source)

@@ -97,7 +97,7 @@ void Session::commit() {
         connection_.run(fmt::format("SET lock_wait_timeout = 1; {}{}", origin_comment(note()), statement));
       }
     } catch (const ServerError& error) {
-      if (!error.is_lasting() && error.detail() != ErrorDetail::contention) throw;
+      if (!error.is_recoverable()) throw;
       log::warning("going on without this, since {}: {}", error.what(), statement);
     }
   }
@@ -165,7 +165,7 @@ void Session::run_outside(const std::string& statement, const std::string& key) 
   try {
     connection_.run(origin_comment(note()) + statement.substr(own_start));
   } catch (const Error& error) {
-    if (!error.is_lasting() && error.detail() != ErrorDetail::contention) throw;
+    if (!error.is_recoverable()) throw;
     failure = std::current_exception();
   }
   connection_.pin_settings();

@@ -297,8 +297,14 @@ Table DdlSimulator::alter(const Table& table, Words words) {
   }
   if (const std::string all = joined(clauses); !all.empty()) {
     create_from(table);
+    const Table unaltered = read_table(connection_, trial_name).value();
     const bool gains_key = table.find_part("PRIMARY", true) == nullptr && names_primary_key(all, flavour_);
     run_and_read(fmt::format("ALTER TABLE {} {}{}", trial_name, gains_key ? "DROP _tandem_key, " : "", all));
+    // The server may print a column in other words on the temporary table, which is no change to it.
+    for (Table::Column& column : table_.columns) {
+      const Table::Column* before = unaltered.find_column(column.name);
+      if (before != nullptr && before->item() == column.item()) column = *table.find_column(column.name);
+    }
   }
   restore_withheld_parts();
   return table_;

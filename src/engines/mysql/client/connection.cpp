@@ -237,12 +237,14 @@ Connection::~Connection() = default;
 void Connection::pin_settings() {
   run(fmt::format(
       "SET NAMES utf8mb4; SET character_set_results = binary, sql_mode = '{}', time_zone = '+00:00', "
-      "autocommit = 1, explicit_defaults_for_timestamp = 1, "
+      "autocommit = 1, {}"
       "sql_quote_show_create = 1, sql_safe_updates = 0, sql_auto_is_null = 0, sql_big_selects = 1, "
       "completion_type = 0, "
       "sql_select_limit = 18446744073709551615, group_concat_max_len = 1073741824, wait_timeout = 31536000, "
       "net_write_timeout = 31536000, {}",
       strict_mode,
+      // MySQL refuses this one inside a transaction, where it cannot have changed either.
+      in_transaction() ? "" : "explicit_defaults_for_timestamp = 1, ",
       is_mariadb_
           ? "max_statement_time = 0, in_predicate_conversion_threshold = 0"
           : "max_execution_time = 0, information_schema_stats_expiry = 0, range_optimizer_max_mem_size = 0 "

@@ -64,6 +64,9 @@ class SlotReader : public LogReader {
     return progress;
   }
 
+  std::optional<uint64_t> follow_long_transaction() override { return decoder_.follow_long_transaction(); }
+  bool read_uncommitted(ChangeSink& sink) override { return decoder_.read_uncommitted(sink); }
+
   void acknowledge(Position durable) override {
     acknowledged_ = durable;
     if (walsender_) {
@@ -137,6 +140,8 @@ class SlotReader : public LogReader {
 
   std::unique_ptr<Connection> start_walsender(Duration grace = {}) {
     auto walsender = std::make_unique<Connection>(url_, stop_, Connection::Mode::replication, grace);
+    // Beyond this, the server sends a transaction's changes without waiting for its commit.
+    walsender->execute(limit_on_decoding_memory(8 * mebibyte));
     walsender->execute(slot_.start_replication_command());
     return walsender;
   }

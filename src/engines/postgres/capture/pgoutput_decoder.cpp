@@ -3,6 +3,7 @@
 // row versions, and last for the changes. The server streams large transactions in interleaved parts before
 // they commit, so each has its own spool.
 #include "engines/postgres/capture/pgoutput_decoder.h"
+#include "base/units.h"
 #include "engines/postgres/installed/messages.h"
 #include "engines/postgres/installed/schema_log.h"
 #include "engines/postgres/installed/shared_tables.h"
@@ -96,8 +97,10 @@ void PgoutputDecoder::feed(std::string_view message, ChangeSink& sink) {
       // The server also announces the end of transactions of which it streamed nothing.
       if (aborted == xid) {
         streamed_.erase(xid);
+        stop_following(xid);
       } else if (const auto open = streamed_.find(xid); open != streamed_.end()) {
         open->second.spool.roll_back(aborted);
+        if (open->second.spool.bytes() < open->second.scanned_bytes) stop_following(xid);
       }
       break;
     }
@@ -154,7 +157,7 @@ std::vector<uint32_t> PgoutputDecoder::tables_created_by(char type, std::string_
 }
 
 void PgoutputDecoder::scan_in_order(Open& open, const std::function<void(std::string_view)>& take) {
-  if (open.created.empty()) return open.spool.scan(take);
+  if (open.created.empty()) return void(open.spool.scan(take));
   std::unordered_set<uint32_t> undefined = open.created;
   std::map<uint32_t, TransactionSpool> early;
   open.spool.scan([&](std::string_view message) {
@@ -180,6 +183,7 @@ PgoutputDecoder::Open& PgoutputDecoder::streamed(uint32_t xid, ByteReader& in) {
 }
 
 void PgoutputDecoder::deliver(Open& open, uint32_t xid, ByteReader& commit, ChangeSink& sink) {
+  stop_following(xid);
   commit.bytes(1 + 8);  // flags, and the start of the commit record
   struct {
     ChangeSink& sink;
@@ -207,7 +211,7 @@ void PgoutputDecoder::deliver(Open& open, uint32_t xid, ByteReader& commit, Chan
       const bool is_own = open.has_own_messages && is_about_own_table(message.front(), message.substr(1));
       if (is_own == own_tables) rows_.decode(message, taker);
     };
-    own_tables ? open.spool.scan(std::cref(decode)) : scan_in_order(open, std::cref(decode));
+    own_tables ? void(open.spool.scan(std::cref(decode))) : scan_in_order(open, std::cref(decode));
   };
 
   // Where a transaction comes from, and the versions of its rows, are logged after the rows.
@@ -226,11 +230,49 @@ void PgoutputDecoder::deliver(Open& open, uint32_t xid, ByteReader& commit, Chan
   pass(false, [&](const Change& change) {
     if (change.table().id == messages_) return read_message(change, take);
     if (change.table().id != schema_log_) return take(change);
-    read_schema_log(change, rows_.capture(), take);
+    read_schema_log(change, rows_.catalog().capture, take);
   });
   open.clear();
   rows_.release_memory();
   if (transaction.begun) sink.commit();
+}
+
+std::optional<uint32_t> PgoutputDecoder::follow_long_transaction() {
+  constexpr uint64_t least_bytes = 4 * mebibyte;
+  for (auto& [xid, open] : streamed_) {
+    if (open.spool.bytes() < least_bytes || open.has_ddl || std::exchange(open.was_followed, true)) continue;
+    followed_.emplace(Followed{xid, RowDecoder(rows_.catalog())});
+    return xid;
+  }
+  return std::nullopt;
+}
+
+void PgoutputDecoder::stop_following(uint32_t xid) {
+  if (followed_ && followed_->xid == xid) followed_.reset();
+}
+
+bool PgoutputDecoder::read_uncommitted(ChangeSink& sink) {
+  // Few enough not to hold up the short transactions that commit meanwhile.
+  constexpr uint64_t most_bytes = 32 * mebibyte;
+  if (!followed_) return false;
+  const auto found = streamed_.find(followed_->xid);
+  if (found == streamed_.end() || sink.is_full()) return true;
+  Open& open = found->second;
+  open.was_followed = true;
+  // Tandem's own rows change how the others are read, which is left to deliver().
+  if (open.has_ddl || open.has_own_messages) return !open.has_ddl;
+  const std::function<void(const Change&)> take = [&](const Change& change) {
+    const bool is_row = change.table().id != messages_ && change.table().id != schema_log_;
+    if (!is_row || ++open.scanned_changes <= followed_->delivered_changes) return;
+    ++followed_->delivered_changes;
+    sink.add(change);
+  };
+  sink.begin({.source_id = followed_->xid});
+  open.scanned_bytes =
+      open.spool.scan([&](std::string_view message) { followed_->rows.decode(message, take); },
+                      open.scanned_bytes, most_bytes);
+  sink.commit();
+  return true;
 }
 
 uint64_t PgoutputDecoder::open_bytes() const {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <unordered_set>
@@ -23,6 +24,10 @@ class PgoutputDecoder {
 
   // Every transaction with a change goes to `sink`, including repeats: ResumeFilter drops those.
   void feed(std::string_view message, ChangeSink& sink);
+
+  // As in LogReader.
+  std::optional<uint32_t> follow_long_transaction();
+  bool read_uncommitted(ChangeSink& sink);
 
   // For a new stream, which starts every open transaction again.
   void forget_open_transactions();
@@ -46,6 +51,17 @@ class PgoutputDecoder {
     bool has_ddl = false;
     // The tables that it creates. CREATE TABLE AS writes the rows before the definition is logged.
     std::unordered_set<uint32_t> created;
+    bool was_followed = false;
+    // How much of the spool read_uncommitted() has scanned, and how many changes that was.
+    uint64_t scanned_bytes = 0;
+    uint64_t scanned_changes = 0;
+  };
+
+  // The transaction that read_uncommitted() delivers. It outlasts its spool, which a new stream fills again.
+  struct Followed {
+    uint32_t xid;
+    RowDecoder rows;
+    uint64_t delivered_changes = 0;
   };
 
   void spool(char type, std::string_view body);
@@ -55,6 +71,7 @@ class PgoutputDecoder {
   std::vector<uint32_t> tables_created_by(char type, std::string_view body) const;
   void deliver(Open& open, uint32_t xid, ByteReader& commit, ChangeSink& sink);
   Open& streamed(uint32_t xid, ByteReader& in);
+  void stop_following(uint32_t xid);
 
   RowDecoder rows_;
   FileSystem& files_;
@@ -72,6 +89,7 @@ class PgoutputDecoder {
   Open unstreamed_;
   uint32_t unstreamed_xid_ = 0;
   std::map<uint32_t, Open> streamed_;
+  std::optional<Followed> followed_;
   // Where row messages go now.
   Open* current_ = nullptr;
   std::vector<uint32_t> schema_changers_;

@@ -28,7 +28,7 @@ class RowDecoder {
   explicit RowDecoder(CatalogLookup catalog) : catalog_(std::move(catalog)) {}
 
   void decode(std::string_view message, const std::function<void(const Change&)>& take);
-  const std::string& capture() const { return catalog_.capture; }
+  const CatalogLookup& catalog() const { return catalog_; }
   // Frees the buffers, if large values have made them grow.
   void release_memory();
 

@@ -24,9 +24,7 @@ constexpr uint64_t largest_slice_bytes = 4 * gibibyte;
 // memory. This runs in its own transaction: up to PostgreSQL 15, a transaction that has changed a setting
 // scans all settings for each commit that it decodes.
 constexpr const char* decoding_settings = R"(
-  SELECT set_config('work_mem', CASE current_setting('temp_file_limit') WHEN '-1' THEN '4MB' ELSE '128MB' END, false),
-         set_config('logical_decoding_work_mem',
-                    least(pg_size_bytes(current_setting('logical_decoding_work_mem')) / 1024, 2048)::text, false))";
+  SELECT set_config('work_mem', CASE current_setting('temp_file_limit') WHEN '-1' THEN '4MB' ELSE '128MB' END, false); )";
 
 // One row of COPY's binary format with one field. Empty for the trailer.
 std::string_view unwrap_copy_row(std::string_view data) {
@@ -37,6 +35,13 @@ std::string_view unwrap_copy_row(std::string_view data) {
 }
 
 }  // namespace
+
+std::string limit_on_decoding_memory(uint64_t bytes) {
+  return fmt::format(
+      "SELECT set_config('logical_decoding_work_mem', (least(pg_size_bytes(current_setting("
+      "'logical_decoding_work_mem')), {}) / 1024)::text, false)",
+      bytes);
+}
 
 std::deque<Position> plan_slices(const SlotState& slot, Position reached, bool is_first,
                                  bool is_inside_long_transaction) {
@@ -71,7 +76,7 @@ Slice::Slice(const DatabaseUrl& url, const std::stop_token& stop, const Slot& sl
     : connection_(url, stop), end_(end), is_from_copy_(start.has_value()) {
   log::debug("reading the log up to {} as one slice{}", end.to_string(),
              start ? ", from a copy of the slot" : "");
-  connection_.execute(decoding_settings);
+  connection_.execute(decoding_settings + limit_on_decoding_memory(2 * mebibyte));
   connection_.start(fmt::format("{}COPY (SELECT data FROM {}) TO STDOUT (FORMAT binary)",
                                 start ? slot.statements_to_copy(*start) : "",
                                 start ? slot.peek_at_copy(*start, end) : slot.peek(end)));

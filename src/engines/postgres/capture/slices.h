@@ -10,6 +10,9 @@
 
 namespace tandem::postgres {
 
+// SQL that lowers the session's logical_decoding_work_mem.
+std::string limit_on_decoding_memory(uint64_t bytes);
+
 // Where each slice ends, in order. Empty if the replication protocol is the better way. `is_first` says that
 // no slice came just before, and `is_inside_long_transaction` that the last one was mostly an unfinished
 // transaction.
