@@ -13,7 +13,12 @@ namespace tandem {
 namespace {
 
 // Whoever holds the apply for longer may be waiting for a row that the worker has locked.
-constexpr Duration longest_hold = 1s;
+// A repair waits for 500 ms.
+constexpr Duration longest_hold = 250ms;
+// A session that is left idle in a transaction must not hold locks on the target too.
+constexpr Duration longest_silence = 60s;
+// Short transactions and fences wait meanwhile.
+constexpr Duration longest_folding = 50ms;
 // One to write, and the next.
 constexpr size_t jobs_in_hand = 2;
 
@@ -56,6 +61,7 @@ void EagerApply::start() {
   log::debug("starting on transaction {} before its commit", forecast_.source_id);
   attempt_.emplace().uncommitted = std::move(uncommitted);
   attempt_->worker = std::make_unique<Worker>(settings_.workers.connect, link_->wakeups, clock_);
+  attempt_->last_read_at = clock_.elapsed();
   transaction_.give_way(true);
 }
 
@@ -73,6 +79,8 @@ void EagerApply::advance(bool is_held) {
   held_since = is_held ? std::optional(held_since.value_or(clock_.elapsed())) : std::nullopt;
   if (held_since && clock_.elapsed() - *held_since > longest_hold) return give_up("the apply is being held");
   if (attempt_->uncommitted->is_closed_by(reader_.position())) return give_up("the capture has withdrawn it");
+  if (attempt_->jobs.empty() && clock_.elapsed() - attempt_->last_read_at > longest_silence)
+    return give_up("nothing more has come");
   try {
     if (feed_worker() < jobs_in_hand) transaction_.fold_only([this] { fold_parts(); });
     feed_worker();
@@ -93,9 +101,15 @@ void EagerApply::fold_parts() {
     attempt_->digest.add(change);
     fold(change);
   };
+  const Duration end = clock_.elapsed() + longest_folding;
   while (feed_worker() < jobs_in_hand &&
          attempt_->uncommitted->read_part(attempt_->parts_read, reader_.position(), intern, take)) {
     ++attempt_->parts_read;
+    attempt_->last_read_at = clock_.elapsed();
+    if (attempt_->last_read_at > end) {
+      link_->wakeups.notify();
+      break;
+    }
   }
   if (!transaction_.sets().empty())
     attempt_->jobs.push_back(transaction_.take_job(std::nullopt, attempt_->checks));

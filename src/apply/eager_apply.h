@@ -49,6 +49,7 @@ class EagerApply {
   struct Attempt {
     std::shared_ptr<const UncommittedTransaction> uncommitted;
     size_t parts_read = 0;
+    Duration last_read_at{0};
     Digest digest;
     bool has_rows = false;
     std::optional<Duration> held_since;

@@ -183,7 +183,7 @@ void Capture::run(CaptureLink& link) {
     progress.position = writer_->synced().position;
     progress.heard_at_us = clock_.wall_time_us();
   });
-  EagerFeed eager_feed(link, trail_.files(), settings_.setup.scratch_directory, clock_);
+  EagerFeed eager_feed(link, trail_.files(), settings_.setup.scratch_directory);
   try {
     while (true) {
       throw_if_stopped(stop_);

@@ -3,12 +3,6 @@
 #include <utility>
 
 namespace tandem {
-namespace {
-
-// A session that is left idle in a transaction must not hold locks on the target too.
-constexpr Duration longest_silence = 60s;
-
-}  // namespace
 
 void EagerFeed::tend(LogReader& reader, Refiner& refiner, Position trail_end) {
   trail_end_ = trail_end;
@@ -17,18 +11,17 @@ void EagerFeed::tend(LogReader& reader, Refiner& refiner, Position trail_end) {
     if (!source_id || !link_.may_offer(*source_id)) return;
     offered_ = std::make_shared<UncommittedTransaction>(*source_id, files_.open_scratch(scratch_directory_));
     was_wanted_ = false;
-    last_grown_at_ = clock_.elapsed();
+    refiner.forget_unused_schemas();
     link_.offer(offered_);
   }
   refiner.deliver_to(*this);
-  const bool is_in_vain = (was_wanted_ && is_full()) || clock_.elapsed() - last_grown_at_ > longest_silence;
+  const bool is_in_vain = was_wanted_ && is_full();
   if (is_in_vain || !reader.read_uncommitted(refiner)) close();
 }
 
 void EagerFeed::commit() {
   offered_->end_part(trail_end_);
   was_wanted_ = true;
-  last_grown_at_ = clock_.elapsed();
   link_.wakeups.notify();
 }
 

@@ -13,8 +13,8 @@ namespace tandem {
 class EagerFeed : private ChangeSink {
  public:
   // The references must outlive it.
-  EagerFeed(CaptureLink& link, FileSystem& files, const std::string& scratch_directory, Clock& clock)
-      : link_(link), files_(files), scratch_directory_(scratch_directory), clock_(clock) {}
+  EagerFeed(CaptureLink& link, FileSystem& files, const std::string& scratch_directory)
+      : link_(link), files_(files), scratch_directory_(scratch_directory) {}
   EagerFeed(const EagerFeed&) = delete;
   EagerFeed& operator=(const EagerFeed&) = delete;
   ~EagerFeed() override { close(); }
@@ -32,11 +32,9 @@ class EagerFeed : private ChangeSink {
   CaptureLink& link_;
   FileSystem& files_;
   const std::string& scratch_directory_;
-  Clock& clock_;
   std::shared_ptr<UncommittedTransaction> offered_;
   Position trail_end_;
   bool was_wanted_ = false;
-  Duration last_grown_at_{0};
 };
 
 }  // namespace tandem

@@ -20,6 +20,10 @@ void Refiner::set_shape(const TableSchema& shaped, const TableShape& shape) {
   if (shape.is_versioned) joiner_.expect(std::make_shared<const TableSchema>(shaped));
 }
 
+void Refiner::forget_unused_schemas() {
+  std::erase_if(tables_, [](const auto& entry) { return entry.first.use_count() == 1; });
+}
+
 const Refiner::Table& Refiner::table_for(const SharedSchema& logged) {
   if (const auto known = tables_.find(logged); known != tables_.end()) return known->second;
   Table& table = tables_[logged] = {.holds_versions = is_version_table(logged->name)};

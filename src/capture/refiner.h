@@ -37,6 +37,7 @@ class Refiner : public ChangeSink {
 
   // Between transactions. A table keeps its shape after it has left the capture.
   void set_shape(const TableSchema& shaped, const TableShape& shape);
+  void forget_unused_schemas();
   void deliver_to(ChangeSink& sink) { sink_ = &sink; }
 
   void begin(const TransactionHeader& header) override;

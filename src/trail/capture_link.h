@@ -3,7 +3,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <utility>
+#include <set>
 
 #include "base/event_count.h"
 #include "model/position.h"
@@ -57,7 +57,9 @@ class CaptureLink {
   // filling the disk.
   bool may_offer(uint64_t source_id) {
     const std::lock_guard lock(mutex_);
-    return std::exchange(last_offered_, source_id) != source_id;
+    constexpr size_t most_remembered = 1000;
+    if (offered_.size() == most_remembered) offered_.clear();
+    return offered_.insert(source_id).second;
   }
 
   // How much of the trail is in the Kafka topic through which a standby can take over.
@@ -94,7 +96,7 @@ class CaptureLink {
   uint64_t round_ = 0;
   Position demand_;
   std::weak_ptr<const UncommittedTransaction> uncommitted_;
-  uint64_t last_offered_ = 0;
+  std::set<uint64_t> offered_;
   Position mirrored_;
   bool is_superseded_ = false;
 };

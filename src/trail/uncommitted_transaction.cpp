@@ -20,9 +20,9 @@ void UncommittedTransaction::end_part(Position trail_end) {
   if (records_.empty()) return;
   next_.size = records_.size();
   next_.after = trail_end;
-  const std::lock_guard lock(mutex_);
   scratch_->write_at(next_.offset, records_);
   records_.clear();
+  const std::lock_guard lock(mutex_);
   parts_.push_back(std::exchange(next_, {next_.offset + next_.size}));
 }
 
@@ -36,8 +36,8 @@ bool UncommittedTransaction::read_part(size_t number, Position applied, const In
   std::unique_lock lock(mutex_);
   if (number >= parts_.size() || parts_[number].after > applied) return false;
   const Part part = parts_[number];
-  const std::string records = scratch_->read(part.offset, part.size);
   lock.unlock();
+  const std::string records = scratch_->read(part.offset, part.size);
 
   std::vector<const SharedSchema*> schemas;
   schemas.reserve(part.schemas.size());

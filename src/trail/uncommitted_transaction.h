@@ -46,9 +46,10 @@ class UncommittedTransaction {
   const uint64_t source_id_;
   Part next_;
   std::string records_;
+  // A part is read only after it has been written, so the file needs no lock.
+  const std::unique_ptr<File> scratch_;
 
   mutable std::mutex mutex_;
-  std::unique_ptr<File> scratch_;
   std::vector<Part> parts_;
   std::optional<Position> closed_at_;
 };

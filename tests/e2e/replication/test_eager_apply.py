@@ -103,3 +103,39 @@ def test_its_foreign_keys_are_checked_at_its_end(tandem, postgres, begun, lacks_
     else:
         tandem("wait")
         assert authors(target) == {writer}
+
+
+def test_a_replica_trigger_sees_what_committed_before_its_row(tandem, postgres, cleanups):
+    source, target = postgres
+    source.sql("""create table t (id int primary key, n int, v text);
+        create table prices (price int); insert into prices values (1)""")
+    tandem.configure(source, target)
+    tandem("run", "--once")
+    target.sql("""create table charged (price int);
+        create function charge() returns trigger language plpgsql as
+            'begin insert into public.charged table public.prices; return new; end';
+        create trigger charge before insert on t for each row execute function charge();
+        alter table t enable replica trigger charge""")
+    process = tandem.start("run", "-v")
+    tandem("wait")
+    session = source.connect()
+    cleanups.append(session.close)
+    session.execute("begin;" + MANY.format(0))
+    eventually(lambda: "t has rules or functions" in process.log())
+    source.sql("update prices set price = 2")
+    session.execute("commit")
+    tandem("wait")
+    assert target.rows("select distinct price from charged") == [(2,)]
+
+
+def test_it_gives_way_to_a_command_that_holds_the_apply_and_needs_its_lock(tandem, postgres, begun, cleanups):
+    source, target = postgres
+    _, session, _ = begun()
+    command = target.connect()
+    cleanups.append(command.close)
+    command.execute("begin; select from tandem.progress for update")
+    source.sql("insert into t values (-1, 0, 'short')")
+    command.execute("set lock_timeout = '30s'; lock t in share mode; commit")
+    session.execute("commit")
+    tandem("wait")
+    assert_same(source, target)

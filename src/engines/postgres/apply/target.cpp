@@ -203,8 +203,9 @@ class PostgresTarget : public Target,
 
   void begin(const FencingToken& fencing_token) override {
     begin_transaction();
-    update_progress_row(fencing_token, {});
+    // Whoever has the progress row may be waiting for a transaction that this apply keeps open.
     if (fencing_token.lock_timeout) set_lock_timeout(*fencing_token.lock_timeout);
+    update_progress_row(fencing_token, {});
   }
 
   // A pooler does not say how large its pool is, and the application shares it.

@@ -278,7 +278,10 @@ TableAnswers ask_about_table(Pipeline& pipeline, const TableName& destination) {
            c.relkind = 'r' AND has_table_privilege(c.oid, 'TRUNCATE')
              AND NOT EXISTS (SELECT FROM pg_constraint WHERE confrelid = c.oid AND conrelid <> c.oid),
            (SELECT quote_ident(min(tgname::text)) FROM pg_trigger WHERE tgrelid = c.oid AND tgenabled = 'A' AND tgname !~ '^_tandem_'),
-           c.oid, {}
+           c.oid, {},
+           EXISTS (SELECT FROM (SELECT c.oid UNION SELECT relid::oid FROM pg_partition_tree(c.oid)) part
+                   WHERE EXISTS (SELECT FROM pg_trigger WHERE tgrelid = part.oid AND tgenabled = 'R' OFFSET 0)
+                      OR EXISTS (SELECT FROM pg_rewrite WHERE ev_class = part.oid AND ev_enabled IN ('R', 'A') OFFSET 0))
     FROM pg_class c WHERE c.oid = {})",
                                      has_side_effects, may_run_code, named_table));
   const auto columns = ask(column_query());
@@ -304,7 +307,8 @@ TargetTable bind_table(Pipeline& pipeline, const TableSchema& source, const Tabl
   // Outside replica mode, a deferred unique check that is pending makes TRUNCATE fail.
   table.can_truncate = facts->flag(0, 2) && is_replica;
   if (facts->flag(0, 5)) table.code = find_owner_code(connection, destination);
-  table.layout.may_read_tables = table.code.has_value();
+  const bool fires_on_replica = facts->flag(0, 6);
+  table.layout.may_read_tables = table.code || fires_on_replica;
   table.layout.computes_from_tables = table.code && table.code->computes_columns;
   bind_columns(connection, *columns, table, use);
   bind_indexes(table, indexes_in(*indexes, source), use);

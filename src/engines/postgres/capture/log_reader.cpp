@@ -125,8 +125,8 @@ class SlotReader : public LogReader {
     }
     polls_at_ = slot.would_be_synchronous ? std::optional(slot.log_end) : std::nullopt;
     is_polling_ = filter_.reached() == polls_at_;
-    if (planned_.back() == filter_.reached()) return;
-    slice_ = std::make_unique<Slice>(url_, stop_, slot_, std::nullopt, planned_.front());
+    if (planned_.back().end == filter_.reached()) return;
+    slice_ = std::make_unique<Slice>(url_, stop_, slot_, std::nullopt, planned_.front().end);
     is_decoded_ = false;
     start_next_slice();
   }
@@ -134,8 +134,9 @@ class SlotReader : public LogReader {
   void start_next_slice() {
     planned_.pop_front();
     if (planned_.empty()) return;
-    try_shortcut(
-        [&] { next_slice_ = std::make_unique<Slice>(url_, stop_, slot_, slice_->end(), planned_.front()); });
+    try_shortcut([&] {
+      next_slice_ = std::make_unique<Slice>(url_, stop_, slot_, planned_.front().start, planned_.front().end);
+    });
   }
 
   std::unique_ptr<Connection> start_walsender(Duration grace = {}) {
@@ -293,10 +294,10 @@ class SlotReader : public LogReader {
   // At most one of these two is set.
   std::unique_ptr<Connection> walsender_;
   std::unique_ptr<Slice> slice_;
-  // Being decoded meanwhile, from where `slice_` ends.
+  // Being decoded meanwhile.
   std::unique_ptr<Slice> next_slice_;
-  // The ends of `next_slice_` and of those after it.
-  std::deque<Position> planned_;
+  // The ranges of `next_slice_` and of those after it.
+  std::deque<SliceRange> planned_;
   bool is_decoded_ = false;
   // A slice has been read to its end since open_stream() last ran.
   bool has_read_slice_ = false;

@@ -43,8 +43,8 @@ std::string limit_on_decoding_memory(uint64_t bytes) {
       bytes);
 }
 
-std::deque<Position> plan_slices(const SlotState& slot, Position reached, bool is_first,
-                                 bool is_inside_long_transaction) {
+std::deque<SliceRange> plan_slices(const SlotState& slot, Position reached, bool is_first,
+                                   bool is_inside_long_transaction) {
   const uint64_t backlog = slot.log_end.ordinal - reached.ordinal;
   const uint64_t read_again = reached.ordinal - slot.restart.ordinal;
   // An old open transaction pins the restart position. Slices then grow, to keep the total work linear. A
@@ -64,11 +64,14 @@ std::deque<Position> plan_slices(const SlotState& slot, Position reached, bool i
 
   // The apply is idle until the first slice is decoded, so that slice is short, and the second is sized to be
   // ready in time.
-  const bool splits = is_first && has_small_transactions && !may_cut_one && size >= smallest_split_bytes &&
-                      read_again < size && slot.spare_slots >= fewest_spare_slots;
-  if (!splits) return {after(size)};
+  const bool can_split =
+      is_first && size >= smallest_split_bytes && read_again < size && slot.spare_slots >= fewest_spare_slots;
+  // The apply starts on the first part of a long transaction, while the whole of it is being decoded.
+  if (can_split && may_cut_one) return {{reached, after(size / 3)}, {reached, after(size)}};
+  if (!can_split || !has_small_transactions) return {{reached, after(size)}};
   const uint64_t first = std::min(size / 8, largest_first_slice_bytes);
-  return {after(first), after(first * 7 / 2), after(size)};
+  const uint64_t second = first * 7 / 2;
+  return {{reached, after(first)}, {after(first), after(second)}, {after(second), after(size)}};
 }
 
 Slice::Slice(const DatabaseUrl& url, const std::stop_token& stop, const Slot& slot,
