@@ -19,8 +19,6 @@ uint64_t bytes_in(Row row) {
   return bytes;
 }
 
-bool computes_from_tables(const OpenTable& table) { return table.writer->layout().computes_from_tables; }
-
 // Folding knows a row by the bytes of its key. A handler could spell one key in two ways, or give only part
 // of a row that has none.
 bool keeps_identity(const TableLayout& layout, const Change& original, const Change& result) {
@@ -90,7 +88,7 @@ void BatchBuilder::add_row(const Change& change) {
   const OpenTable* newest = sets.newest();
   const bool is_out_of_turn =
       newest != nullptr && newest->writer.get() != binding.writer &&
-      (binding.writer->layout().computes_from_tables || computes_from_tables(*newest));
+      (binding.writer->layout().computes_from_tables || newest->writer->layout().computes_from_tables);
   if (is_out_of_turn || (previous != nullptr && previous != &whole->table())) transaction_.flush();
 
   if (binding.rules && handlers_.is_handled(*bound, *whole)) {

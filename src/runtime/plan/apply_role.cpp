@@ -69,17 +69,17 @@ std::vector<AlteredTable> ApplyRole::altered_tables(const CopyGoal& goal, const 
   for (const auto* tables : {&goal.tables, &goal.later}) {
     for (const CapturedTable& table : *tables) {
       const auto* placement = std::get_if<Placement>(&goal.placements.at(table.schema.name));
+      const auto& plan = rules.apply.plan_for(table.schema.name, table.aliases);
       // Of another host's rules, only a digest is known.
       const bool may_lack_rows =
           (is_received && table.rules.effect != 0) ||
           leaves_out_rows(rules.capture.plan_for(table.stored_schema().name, table.stored_aliases())) ||
-          leaves_out_rows(rules.apply.plan_for(table.schema.name, table.aliases));
+          leaves_out_rows(plan);
       if (!may_lack_rows && placement != nullptr && placement->of_capture.effect == 0 &&
           placement->of_apply.effect == 0)
         continue;
       const std::string& name = table.stored_schema().name.name;
-      const uint64_t digest =
-          table.rules.written ^ rules.apply.plan_for(table.schema.name, table.aliases).digest();
+      const uint64_t digest = table.rules.written ^ plan.digest();
       ruled.push_back({rules.apply.name_of(table.schema.name, table.aliases), name, may_lack_rows, digest});
       for (const auto& [earlier, copy] : copies.direct) {
         if (copy.table_id == table.schema.id && earlier != table.schema.name)

@@ -39,7 +39,7 @@ def test_a_slice_that_the_server_cannot_spool_is_read_by_protocol(tandem, postgr
     assert target.rows("select count(*), sum(length(v)) from t") == [(200, 200_000_000)]
 
 
-@pytest.mark.parametrize(("slots", "copies"), [(10, 2), (2, 0)])
+@pytest.mark.parametrize(("slots", "copies"), [(10, 1), (2, 0)])
 def test_slices_lose_nothing_that_spans_their_borders(tandem, new_server, new_database, slots, copies):
     source, target = new_server(max_replication_slots=slots).database(), new_database("postgres")
     source.sql("create table t (id int primary key, v text)")
@@ -57,6 +57,25 @@ def test_slices_lose_nothing_that_spans_their_borders(tandem, new_server, new_da
     assert_same(source, target)
     tandem("teardown", "--yes")
     assert source.own_objects() == []
+
+
+def test_a_backlog_s_long_transaction_is_begun_early_and_no_short_one_is_doubled(
+    tandem, new_server, new_database
+):
+    source, target = new_server().database(), new_database("postgres")
+    source.sql("create table t (id int primary key, v text); create table log (n int)")
+    tandem.sync(source, target)
+    with source.connect() as long:
+        long.execute("begin")
+        for part in range(3):
+            source.sql(f"insert into log values ({part})")
+            long.execute(
+                f"insert into t select {part} + 3 * g, repeat('x', 1000) from generate_series(1, 20000) g"
+            )
+        long.execute("commit")
+    assert "from a copy of the slot" in tandem.sync(source, target, "--verbose").stderr
+    assert target.rows("table log order by 1") == [(0,), (1,), (2,)]
+    assert_same(source, target)
 
 
 def test_binary_forms_give_way_to_text_at_any_row(tandem, postgres):

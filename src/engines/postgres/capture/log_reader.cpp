@@ -117,26 +117,20 @@ class SlotReader : public LogReader {
     decoder_.forget_open_transactions();
     filter_.restart_from(slot.confirmed);
     const bool is_first = !std::exchange(has_read_slice_, false);
-    planned_ =
+    const std::vector<SliceRange> planned =
         plan_slices(slot, filter_.reached(), is_first, std::exchange(has_cut_long_transaction_, false));
-    if (planned_.empty() || (slices_fail_ && !slot.would_be_synchronous)) {
+    if (planned.empty() || (slices_fail_ && !slot.would_be_synchronous)) {
       walsender_ = start_walsender();
       return send_feedback(*walsender_, acknowledged_, true);
     }
     polls_at_ = slot.would_be_synchronous ? std::optional(slot.log_end) : std::nullopt;
     is_polling_ = filter_.reached() == polls_at_;
-    if (planned_.back().end == filter_.reached()) return;
-    slice_ = std::make_unique<Slice>(url_, stop_, slot_, std::nullopt, planned_.front().end);
+    if (planned.back().end == filter_.reached()) return;
+    slice_ = std::make_unique<Slice>(url_, stop_, slot_, std::nullopt, planned.front().end);
     is_decoded_ = false;
-    start_next_slice();
-  }
-
-  void start_next_slice() {
-    planned_.pop_front();
-    if (planned_.empty()) return;
-    try_shortcut([&] {
-      next_slice_ = std::make_unique<Slice>(url_, stop_, slot_, planned_.front().start, planned_.front().end);
-    });
+    if (planned.size() == 1) return;
+    try_shortcut(
+        [&] { next_slice_ = std::make_unique<Slice>(url_, stop_, slot_, planned[1].start, planned[1].end); });
   }
 
   std::unique_ptr<Connection> start_walsender(Duration grace = {}) {
@@ -219,7 +213,6 @@ class SlotReader : public LogReader {
     slice_ = std::move(next_slice_);
     is_decoded_ = false;
     has_read_slice_ = true;
-    if (slice_) start_next_slice();
   }
 
   LogProgress read_protocol() {
@@ -296,8 +289,6 @@ class SlotReader : public LogReader {
   std::unique_ptr<Slice> slice_;
   // Being decoded meanwhile.
   std::unique_ptr<Slice> next_slice_;
-  // The ranges of `next_slice_` and of those after it.
-  std::deque<SliceRange> planned_;
   bool is_decoded_ = false;
   // A slice has been read to its end since open_stream() last ran.
   bool has_read_slice_ = false;

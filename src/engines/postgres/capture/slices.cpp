@@ -13,8 +13,7 @@ namespace {
 
 constexpr uint64_t smallest_slice_bytes = 2 * mebibyte;
 constexpr uint64_t smallest_split_bytes = 16 * mebibyte;
-constexpr uint64_t largest_first_slice_bytes = 16 * mebibyte;
-// Tandem's two copies of the slot must not take the server's last free slots, which others may need.
+// Tandem's copy of the slot must not take the server's last free slots, which others may need.
 constexpr int64_t fewest_spare_slots = 4;
 constexpr uint64_t usual_slice_bytes = 256 * mebibyte;
 // The server spools a slice, so this bounds its temporary files.
@@ -43,8 +42,8 @@ std::string limit_on_decoding_memory(uint64_t bytes) {
       bytes);
 }
 
-std::deque<SliceRange> plan_slices(const SlotState& slot, Position reached, bool is_first,
-                                   bool is_inside_long_transaction) {
+std::vector<SliceRange> plan_slices(const SlotState& slot, Position reached, bool is_first,
+                                    bool is_inside_long_transaction) {
   const uint64_t backlog = slot.log_end.ordinal - reached.ordinal;
   const uint64_t read_again = reached.ordinal - slot.restart.ordinal;
   // An old open transaction pins the restart position. Slices then grow, to keep the total work linear. A
@@ -62,16 +61,15 @@ std::deque<SliceRange> plan_slices(const SlotState& slot, Position reached, bool
     return Position{reached.ordinal + bytes, Position::Notation::lsn};
   };
 
-  // The apply is idle until the first slice is decoded, so that slice is short, and the second is sized to be
-  // ready in time.
+  // The apply is idle until the first slice is decoded, so that slice is short. The rest is decoded
+  // meanwhile. A third slice would cost more than it gains, since each reads the log from its restart
+  // position.
   const bool can_split =
       is_first && size >= smallest_split_bytes && read_again < size && slot.spare_slots >= fewest_spare_slots;
   // The apply starts on the first part of a long transaction, while the whole of it is being decoded.
   if (can_split && may_cut_one) return {{reached, after(size / 3)}, {reached, after(size)}};
   if (!can_split || !has_small_transactions) return {{reached, after(size)}};
-  const uint64_t first = std::min(size / 8, largest_first_slice_bytes);
-  const uint64_t second = first * 7 / 2;
-  return {{reached, after(first)}, {after(first), after(second)}, {after(second), after(size)}};
+  return {{reached, after(size / 5)}, {after(size / 5), after(size)}};
 }
 
 Slice::Slice(const DatabaseUrl& url, const std::stop_token& stop, const Slot& slot,

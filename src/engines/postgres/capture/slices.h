@@ -1,9 +1,9 @@
 #pragma once
 
-#include <deque>
 #include <optional>
 #include <stop_token>
 #include <string_view>
+#include <vector>
 
 #include "engines/postgres/client/connection.h"
 #include "engines/postgres/client/slot.h"
@@ -13,17 +13,17 @@ namespace tandem::postgres {
 // SQL that lowers the session's logical_decoding_work_mem.
 std::string limit_on_decoding_memory(uint64_t bytes);
 
-// The first slice is read from the slot, and each later one from a copy of it that is set to `start`.
+// The first slice is read from the slot, and a second from a copy of it that is set to `start`.
 struct SliceRange {
   Position start;
   Position end;
 };
 
-// The slices, in order. Empty if the replication protocol is the better way. `is_first` says that
+// One or two slices, in order. Empty if the replication protocol is the better way. `is_first` says that
 // no slice came just before, and `is_inside_long_transaction` that the last one was mostly an unfinished
 // transaction.
-std::deque<SliceRange> plan_slices(const SlotState& slot, Position reached, bool is_first,
-                                   bool is_inside_long_transaction = false);
+std::vector<SliceRange> plan_slices(const SlotState& slot, Position reached, bool is_first,
+                                    bool is_inside_long_transaction = false);
 
 // A range of the log, decoded through SQL on a connection of its own. The constructor starts the decoding.
 class Slice {
