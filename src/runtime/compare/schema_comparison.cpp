@@ -145,10 +145,15 @@ MovingObjects SchemaComparison::look_in_window(SchemaDiff& diff) {
     MovingObjects moving = window_->around(read);
     if (unlogged() != before) moving.everything_because = "the source's schema kept changing";
     // Rows arrive before their sequence update, so a counter with an update in flight is not a difference.
-    std::erase_if(diff.mismatches, [&](const Mismatch& mismatch) {
-      return mismatch.is_only_behind() && !moving.is_lasting &&
+    // If the apply stands still, it is undecided.
+    const auto awaits_update = [&](const Mismatch& mismatch) {
+      return mismatch.is_only_behind() &&
              std::ranges::any_of(moving.counters, std::bind_front(&Mismatch::involves, &mismatch));
-    });
+    };
+    if (!moving.is_lasting) std::erase_if(diff.mismatches, awaits_update);
+    for (Mismatch& mismatch : diff.mismatches) {
+      if (awaits_update(mismatch)) mismatch.difference.severity = Severity::undecided;
+    }
     return moving;
   }
   std::set<uint64_t> earlier;

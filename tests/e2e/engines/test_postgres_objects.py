@@ -256,3 +256,21 @@ def test_not_null_can_be_dropped_from_an_identity_that_tandem_chose(tandem, new_
     )
     tandem.sync(source, target)
     assert_same(source, target)
+
+
+def test_a_newer_pg_dump_brings_column_options_but_no_internal_one(tandem, new_server):
+    source, target = new_server(15).database(), new_server(18).database()
+    tandem.environment["PG_BIN"] = str(target.server.programs)
+    text = "x;\nALTER TABLE ONLY public.t ALTER COLUMN a SET (pg_attver=1);\n"
+    source.sql(f"""create table t (a int primary key, b text default '{text}', c int);
+        alter table t alter b set (n_distinct = 5), alter c set (n_distinct = 6), alter c type bigint;
+        create table later (a int); alter table later alter a set (n_distinct = 7);
+        alter table later rename a to b; create materialized view m as table t""")
+    tandem.sync(source, target)
+    assert target.rows("""select attname::text, attoptions from pg_attribute
+        where attoptions is not null order by attoptions""") == [
+        ("b", ["n_distinct=5"]),
+        ("c", ["n_distinct=6"]),
+        ("b", ["n_distinct=7"]),
+    ]
+    assert target.value("insert into t values (1) returning b") == text

@@ -252,6 +252,19 @@ def test_a_counter_that_follows_its_rows_raises_no_finding(tandem, postgres):
     assert differences(tandem) == {"sequence public.t_id_seq": "fault"}
 
 
+def test_a_counter_whose_update_waits_for_a_paused_apply_is_undecided(tandem, postgres):
+    source, target = postgres
+    source.sql("create table t (id serial primary key); insert into t values (default), (default)")
+    tandem.configure(source, target)
+    tandem.start("run")
+    tandem("wait")
+    tandem("pause", "apply")
+    tandem.wait_for_state("apply", "paused")
+    target.sql("select setval('t_id_seq', 1)")
+    source.sql("select nextval('t_id_seq')")
+    assert differences(tandem, code=None) == {"sequence public.t_id_seq": "undecided"}
+
+
 def test_maps_and_patterns_are_followed(tandem, shop, new_database):
     source, first = shop
     tandem("teardown", "--yes")

@@ -2,6 +2,8 @@
 
 #include <pg_query.h>
 
+#include <span>
+
 namespace tandem::postgres {
 
 std::optional<nlohmann::json> parse_tree(const std::string& statement) {
@@ -11,6 +13,16 @@ std::optional<nlohmann::json> parse_tree(const std::string& statement) {
   pg_query_free_parse_result(result);
   if (!tree.is_object()) return std::nullopt;
   return tree;
+}
+
+std::vector<std::string_view> split_statements(const std::string& script) {
+  const PgQuerySplitResult result = pg_query_split_with_scanner(script.c_str());
+  std::vector<std::string_view> statements;
+  statements.reserve(result.n_stmts);
+  for (const PgQuerySplitStmt* one : std::span(result.stmts, result.n_stmts))
+    statements.push_back(std::string_view(script).substr(one->stmt_location, one->stmt_len));
+  pg_query_free_split_result(result);
+  return statements;
 }
 
 std::optional<std::string_view> opening_for(const Definition& object, std::string_view fact) {

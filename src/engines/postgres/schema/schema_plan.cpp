@@ -8,12 +8,14 @@
 #include <map>
 #include <set>
 
+#include "base/text.h"
 #include "engines/postgres/catalog/catalog.h"
 #include "engines/postgres/client/sql.h"
 #include "engines/postgres/installed/replica_identity.h"
 #include "engines/postgres/schema/ddl_annotations.h"
 #include "engines/postgres/schema/dump_archive.h"
 #include "engines/postgres/schema/dump_facts.h"
+#include "engines/postgres/schema/parse_tree.h"
 
 namespace tandem::postgres {
 namespace {
@@ -66,6 +68,36 @@ std::string without_identity(const std::string& definition) {
       definition.substr(start, end - start).find(" REPLICA IDENTITY ") == std::string::npos)
     return definition;
   return definition.substr(0, start) + definition.substr(end + 1);
+}
+
+// Some versions keep an internal option, pg_attver, on each column. A pg_dump that does not know it prints
+// it.
+std::string without_column_versions(const std::string& definition) {
+  constexpr std::string_view option = "pg_attver=";
+  constexpr std::string_view opening = " SET (";
+  if (definition.find(option) == std::string::npos) return definition;
+  std::string kept;
+  size_t done = 0;
+  for (const std::string_view statement : split_statements(definition)) {
+    const size_t list = statement.rfind(opening);
+    if (!trim(statement).starts_with("ALTER ") || list == std::string_view::npos) continue;
+    const size_t at = statement.find(option, list);
+    if (at == std::string_view::npos) continue;
+    size_t from = at;
+    size_t to = statement.find_first_of(",)", at);
+    if (statement[to] == ',') {
+      ++to;
+    } else if (at > list + opening.size()) {
+      from = statement.rfind(',', at);
+    } else {
+      from = 0;
+      to = statement.size() + 1;
+    }
+    const auto start = static_cast<size_t>(statement.data() - definition.data());
+    kept += definition.substr(done, start + from - done);
+    done = start + to;
+  }
+  return kept + definition.substr(done);
 }
 
 bool is_restrictive_policy(const DumpEntry& entry) {
@@ -244,7 +276,7 @@ class DumpPlanner {
   std::string statement_for(const DumpEntry& entry, const DumpEntry* owner) const {
     const DumpEntry& whole = owner != nullptr ? *owner : entry;
     const std::string name = identifier(TableName{whole.schema, whole.tag});
-    std::string statement = entry.definition;
+    std::string statement = without_column_versions(entry.definition);
     if (is_one_of(entry, {"TABLE", "INDEX", "CONSTRAINT"}) &&
         facts_.identities.contains({whole.schema, whole.tag})) {
       statement = without_identity(statement);
