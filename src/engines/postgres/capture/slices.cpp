@@ -66,10 +66,10 @@ std::vector<SliceRange> plan_slices(const SlotState& slot, Position reached, boo
   // position.
   const bool can_split =
       is_first && size >= smallest_split_bytes && read_again < size && slot.spare_slots >= fewest_spare_slots;
+  if (!can_split || !(may_cut_one || has_small_transactions)) return {{reached, after(size)}};
+  const Position cut = after(size / 3);
   // The apply starts on the first part of a long transaction, while the whole of it is being decoded.
-  if (can_split && may_cut_one) return {{reached, after(size / 3)}, {reached, after(size)}};
-  if (!can_split || !has_small_transactions) return {{reached, after(size)}};
-  return {{reached, after(size / 5)}, {after(size / 5), after(size)}};
+  return {{reached, cut}, {may_cut_one ? reached : cut, after(size)}};
 }
 
 Slice::Slice(const DatabaseUrl& url, const std::stop_token& stop, const Slot& slot,
