@@ -59,9 +59,9 @@ void EagerApply::start() {
       target.concurrent().spare_connections() < 2)
     return;
   log::debug("starting on transaction {} before its commit", forecast_.source_id);
-  attempt_.emplace().uncommitted = std::move(uncommitted);
-  attempt_->worker = std::make_unique<Worker>(settings_.workers.connect, link_->wakeups, clock_);
-  attempt_->last_read_at = clock_.elapsed();
+  attempt_ = Attempt{.uncommitted = std::move(uncommitted),
+                     .last_read_at = clock_.elapsed(),
+                     .worker = std::make_unique<Worker>(settings_.workers.connect, link_->wakeups, clock_)};
   transaction_.give_way(true);
 }
 

@@ -6,7 +6,18 @@ import sys
 import pytest
 from builds import ROOT, build_preset, output_of
 
-SCENARIOS = ["backlogs", "exactly_once", "copy", "random_writes", "routes", "validate", "reload", "web_api"]
+SCENARIOS = [
+    "backlogs",
+    "parallel_apply",
+    "eager_apply",
+    "exactly_once",
+    "copy",
+    "random_writes",
+    "routes",
+    "validate",
+    "reload",
+    "web_api",
+]
 
 
 @pytest.mark.torture
