@@ -39,7 +39,7 @@ def test_it_changes_skips_replaces_and_runs_sql(tandem, pair, handled):
           what = change.operation } } }
         end
         local rows, count = tandem.sql(
-          "select count(*) as n, cast($2 as varchar(99)) as second from orders where id < $1", row.id, row.v)
+          "select count(*) as n, substr($2, 1, 99) as second from orders where id < $1", row.id, row.v)
         row.v = rows[1].second .. rows[1].n .. count""",
     )
     for number, text in enumerate(["skip", "split", "''); drop table log; --"], 3):
