@@ -1,5 +1,7 @@
 #include "runtime/service/service.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <atomic>
 #include <future>
@@ -111,8 +113,10 @@ class Service {
     }
     hooks_.adopt(setup);
     group_.emplace(setup, options_, run_setup, clock_, stop_);
-    while (!group_->ends_within(250ms)) {
+    for (Interval trimming(clock_, 10s); !group_->ends_within(250ms);) {
       if (group_->has_begun() && !stop_.stop_requested()) handle_requests();
+      // The C library keeps what each thread has freed, so every backlog would leave the process larger.
+      if (trimming.due()) malloc_trim(0);
     }
     return group_->take_outcome();
   }
